@@ -1,0 +1,45 @@
+"""A checkpoint: a snapshot, and how far each source was read and each sink written."""
+
+import dataclasses
+from typing import Any, Self
+
+from streambin import restore
+from streambin.discretizer import Discretizer
+from streambin.errors import SnapshotError
+
+# Positions outlive their run, so that file A, then B, then A again learns nothing twice.
+MAX_POSITIONS = 1000
+
+
+@dataclasses.dataclass
+class Checkpoint:
+    model: Discretizer
+    fields: Any = None
+    sources: dict[str, Any] = dataclasses.field(default_factory=dict)
+    sinks: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        model, saved = restore.with_checkpoint(data)
+        if not isinstance(model, Discretizer):
+            raise SnapshotError(f"the state holds a {type(model).__name__}, and a run needs a Discretizer")
+        if saved is None:
+            return cls(model)
+        try:
+            return cls(model, saved["fields"], dict(saved["sources"]), dict(saved["sinks"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise SnapshotError("the checkpoint in the state is damaged") from error
+
+    def to_bytes(self) -> bytes:
+        # Pairs, because their order says which to forget first and a map's order is not kept everywhere.
+        sources, sinks = ([list(pair) for pair in kept.items()] for kept in (self.sources, self.sinks))
+        return self.model._to_bytes({"fields": self.fields, "sources": sources, "sinks": sinks})
+
+
+def remember(positions: dict[str, Any], name: str, position: Any) -> None:
+    """Make `position` the latest of `positions`, forgetting the oldest when there are too many."""
+    positions.pop(name, None)
+    if position is not None:
+        positions[name] = position
+    if len(positions) > MAX_POSITIONS:
+        del positions[next(iter(positions))]
