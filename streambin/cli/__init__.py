@@ -1,0 +1,65 @@
+"""The `streambin` command. Each subcommand is a module with `add_parser(subparsers)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import streambin
+from streambin import core
+from streambin.cli import merge, run, terminal
+from streambin.errors import StreambinError
+
+_COMMANDS = (run, merge)
+_EXAMPLES = """\
+examples:
+  streambin run river:ImageSegments --to binned.csv
+  streambin run data.csv --target class --state model.bin --to binned.csv
+  streambin run --help
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when a flag is added.
+        super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"streambin: error: {terminal.safe(message)} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    try:
+        with terminal.messages():
+            args = _parser().parse_args(argv)
+            args.command(args)
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has all it wants. Python flushes once more at exit, and must not complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    except KeyboardInterrupt:
+        return 130
+    except (StreambinError, ModuleNotFoundError, OSError) as error:
+        terminal.say(f"streambin: error: {_describe(error)}")
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="streambin", description="Turn numeric streams into categories as they arrive.", epilog=_EXAMPLES
+    )
+    slow = "" if core.COMPILED else " (not compiled, so slow: reinstall with a C compiler)"
+    parser.add_argument("--version", action="version", version=f"streambin {streambin.__version__}{slow}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in _COMMANDS:
+        module.add_parser(subparsers)
+    return parser
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)

@@ -1,0 +1,139 @@
+"""`streambin run`: bin a file, a pipe or a queue."""
+
+import argparse
+import contextlib
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+
+from streambin import worker
+from streambin.cli import options, terminal
+from streambin.connectors import names, routing
+from streambin.discretizer import Discretizer
+from streambin.errors import RecordError, StreambinError
+
+_DESCRIPTION = """\
+Bin each row of SOURCE with the bins so far, then learn from it. The target and
+the columns that are not numbers pass through."""
+_EXAMPLES = """\
+examples:
+  try it on data that ships with river
+    streambin run river:ImageSegments --to binned.csv
+  learn once, then bin the whole file with the final bins
+    streambin run data.csv --target class --ignore id --state model.bin --to /dev/null
+    streambin run data.csv --state model.bin --frozen --to binned.csv
+  follow a log that has no class, forgetting old values
+    tail -f log.jsonl | streambin run - --method quantile --halflife 10000
+  consume a queue
+    streambin run kafka://localhost:9092/raw --to kafka://localhost:9092/binned --target class
+"""
+
+
+def add_parser(subparsers: "options.Subparsers") -> None:
+    parser = subparsers.add_parser(
+        "run", help="bin a file, a pipe or a queue", description=_DESCRIPTION, epilog=_EXAMPLES
+    )
+    parser.set_defaults(command=_run)
+    add = parser.add_argument
+    add(
+        "source",
+        metavar="SOURCE",
+        help="a CSV, TSV, JSON Lines or ARFF file, gzipped or not; - for standard input; river:NAME; "
+        "or a kafka://, redis:// or amqp:// address",
+    )
+    add("--to", metavar="SINK", help="a file or a queue's address (default: standard output)")
+    add("--state", metavar="FILE", help="restore the model from FILE if it exists, and checkpoint to it")
+    add("--frozen", action="store_true", help="only bin, from the first row, and leave the state alone")
+    add("--rejects", metavar="DEST", help="send bad rows to this file or queue, and carry on")
+    options.add_discretizer_flags(parser)
+    options.add_reading_flags(parser)
+    add = parser.add_argument_group("queues").add_argument
+    add("--stop-at-end", action="store_true", help="exit once the queue is drained")
+    add("--accept-gap", action="store_true", help="carry on past messages lost to retention or trimming")
+    add("--job", metavar="NAME", help="the name under which the broker keeps the checkpoint")
+    for side in ("source", "sink"):
+        text = f"a setting for the {side}'s client; may be repeated"
+        add(f"--{side}-option", metavar="KEY=VALUE", type=_setting, action="append", default=[], help=text)
+
+
+def _run(args: argparse.Namespace) -> None:
+    fresh = None if args.frozen else options.discretizer(args)
+    with _stop_on_signal() as stop:
+        route = routing.route(
+            args.source,
+            args.to,
+            fields=options.fields(args, frozen=args.frozen),
+            state=args.state,
+            frozen=args.frozen,
+            rejects=args.rejects,
+            stop_at_end=args.stop_at_end,
+            accept_gap=args.accept_gap,
+            job=args.job,
+            source_options=dict(args.source_option),
+            sink_options=dict(args.sink_option),
+            file_options=options.file_options(args),
+            stop=stop,
+        )
+        share_read = getattr(route.source, "share_read", lambda: None)
+        rows_on_screen = args.to in (None, "-") and sys.stdout.isatty()
+        with terminal.progress(hidden=rows_on_screen or route.queue) as show:
+            try:
+                result = worker.Worker(
+                    route,
+                    fresh,
+                    check=lambda model: _check(args, model),
+                    progress=lambda result: show(result.rows, share_read()),
+                ).run()
+            except RecordError as error:
+                raise RecordError(f"{error} (--rejects FILE sets such rows aside)") from None
+    _report(args, result, stopped=stop.is_set())
+
+
+def _check(args: argparse.Namespace, model: Discretizer) -> None:
+    if args.frozen and args.output:
+        # How a bin is written is no part of what was learned, and a frozen run saves nothing.
+        model.output = args.output
+    options.check_restored(args, model)
+    for name in () if args.frozen else args.ignore:
+        for feature in names.matches(name, model.cut_points):
+            raise StreambinError(
+                f"--ignore {name} contradicts the state, which bins {feature!r}: start with a new --state"
+            )
+
+
+def _report(args: argparse.Namespace, result: worker.Result, *, stopped: bool) -> None:
+    terminal.summarize(result.model)
+    facts = [f"{'stopped after' if stopped else 'binned'} {terminal.count(result.rows, 'row')}"]
+    if result.rejected:
+        facts.append(f"rejected {result.rejected:,}")
+    if args.state:
+        total = terminal.count(result.model.n_rows, "row")
+        facts.append(f"{args.state} {'is unchanged, at' if args.frozen else 'has learned'} {total}")
+    terminal.say("; ".join(facts))
+
+
+@contextlib.contextmanager
+def _stop_on_signal() -> Iterator[threading.Event]:
+    """Yield an event that SIGINT or SIGTERM sets. A second SIGINT ends the process at once."""
+    stop = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        if number == signal.SIGINT:
+            signal.signal(number, signal.SIG_DFL)
+        stop.set()
+
+    before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, found, value = text.partition("=")
+    if not (key and found):
+        # The text is not repeated, since it may be a password.
+        raise argparse.ArgumentTypeError("must be KEY=VALUE")
+    return key, value

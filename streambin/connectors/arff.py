@@ -1,0 +1,131 @@
+"""ARFF, the format of Weka and MOA, with dense or sparse rows."""
+
+import re
+from typing import Any
+
+from streambin.connectors.columns import NOMINAL, NUMBER
+from streambin.connectors.lines import fault
+from streambin.connectors.names import shown
+from streambin.connectors.protocols import Message
+from streambin.errors import StreambinError
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+_TOKEN = re.compile(rf"{_QUOTED}|[,%]|[^,%\s]+")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+class Arff:
+    """The layout of one file, from its declarations."""
+
+    format = "arff"
+
+    def __init__(self, head: list[str]) -> None:
+        self.types: dict[str, str] = {}
+        """Each attribute's type, as it is written."""
+        self.relation = "data"
+        self.start = data_start(head)
+        if not self.start:
+            raise StreambinError("the ARFF header has no @data line")
+        for row, line in enumerate(head[: self.start - 1], 1):
+            self._declare(line.strip(), row)
+        self.header = list(self.types)
+        self.kinds = {name: NUMBER if _is_numeric(type_) else NOMINAL for name, type_ in self.types.items()}
+        # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
+        self._zeros = [_first_value(type_) for type_ in self.types.values()]
+
+    def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
+        messages = []
+        for row, line in enumerate(lines, before + 1):
+            text = line.strip()
+            if text and text[0] != "%":
+                try:
+                    messages.append(Message(self._record(text), row, True, line))
+                except ValueError as error:
+                    messages.append(Message({}, row, True, line, str(error)))
+        return messages, len(lines)
+
+    def _declare(self, line: str, row: int) -> None:
+        if line.lower().startswith("@relation"):
+            self.relation = line[len("@relation") :].strip() or self.relation
+        elif line and not line.startswith("%"):
+            found = _ATTRIBUTE.fullmatch(line)
+            if fault(line) or not found or found[2].lower().startswith("relational"):
+                raise StreambinError(f"row {row}: cannot read the ARFF declaration {shown(line)}")
+            name = _unquote(found[1])
+            if name in self.types:
+                raise StreambinError(f"row {row}: the header has a duplicate attribute {shown(name)}: rename one")
+            self.types[name] = found[2]
+
+    def _record(self, text: str) -> dict[str, str]:
+        if error := fault(text):
+            raise ValueError(error)
+        if text.endswith("}") and re.search(r",\s*\{[\d.]+\}$", text):
+            raise ValueError("it has an instance weight, which streambin does not read")
+        if text[0] == "{":
+            cells = list(self._zeros)
+            for index, *value in filter(None, _split(text[1:].rpartition("}")[0])):
+                if not (value and index.isdecimal() and int(index) < len(cells)):
+                    raise ValueError(f"the sparse entry {shown(index)} is not an attribute's index and a value")
+                cells[int(index)] = " ".join(value)
+            if "}" not in text:
+                raise ValueError("the sparse row has no closing brace")
+        elif re.search(r"""['"%\s]""", text):
+            parts = _split(text)
+            cells = parts[0] if len(parts) == 1 < len(self.header) else [" ".join(part) for part in parts]
+        else:
+            cells = text.split(",")
+        if len(cells) == len(self.header) + 1 and not cells[-1]:
+            cells.pop()  # MOA ends its rows with a comma.
+        if len(cells) != len(self.header):
+            raise ValueError(f"it has {len(cells)} fields where the header has {len(self.header)}")
+        return dict(zip(self.header, cells, strict=True))
+
+
+def is_arff(head: list[str]) -> bool:
+    first = next((line for line in map(str.strip, head) if line and not line.startswith("%")), "")
+    return first.lower().startswith("@relation")
+
+
+def data_start(head: list[str]) -> int:
+    """Return the number of the @data line, or 0 when it has not come yet."""
+    return next((row for row, line in enumerate(head, 1) if line.strip().lower().startswith("@data")), 0)
+
+
+def quote(value: Any) -> str:
+    """Return a name or a value as ARFF writes it."""
+    text = "?" if value is None or value == "" or value != value else str(value)
+    if not re.search(r"""[\s,'"%{}\\]""", text):
+        return text
+    for letter, character in {"\\": "\\", "'": "'", **_ESCAPES}.items():
+        text = text.replace(character, "\\" + letter)
+    return f"'{text}'"
+
+
+def _split(text: str) -> list[list[str]]:
+    """Return the words between commas, up to a comment."""
+    parts: list[list[str]] = [[]]
+    for token in _TOKEN.findall(text):
+        if token == "%":
+            break
+        if token == ",":
+            parts.append([])
+        else:
+            parts[-1].append(_unquote(token))
+    return parts
+
+
+def _unquote(token: str) -> str:
+    if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
+        return token
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+
+
+def _is_numeric(type_: str) -> bool:
+    return type_.lower().startswith(("numeric", "real", "integer"))
+
+
+def _first_value(type_: str) -> str:
+    if type_.startswith("{"):
+        return " ".join(_split(type_[1:].rpartition("}")[0])[0])
+    return "0" if _is_numeric(type_) else "?"

@@ -1,0 +1,72 @@
+"""Which columns hold numbers, decided from the first rows and kept from then on."""
+
+import dataclasses
+import numbers
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from streambin.connectors import numerals
+from streambin.connectors.numerals import Notation
+
+# A code is digits with leading zeros. A nominal column is one that its source declares not to be numeric.
+NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"
+
+
+class Missing:
+    """The spellings of a missing value: the usual ones and the user's."""
+
+    def __init__(self, extra: Iterable[str]) -> None:
+        extra = [spelling.strip().casefold() for spelling in extra]
+        self.numbers = {_sentinel(spelling) for spelling in extra if numerals.is_number(spelling)}
+        self._words = numerals.MISSING.union(word for word in extra if not numerals.is_number(word))
+
+    def label(self, text: str) -> bool:
+        """Tell whether a label is missing. "none" and a sentinel such as 0 or -1 may well be classes."""
+        return text.strip().casefold() in self._words
+
+    def value(self, value: Any) -> bool:
+        if not isinstance(value, str):
+            return value is None or (isinstance(value, float) and value != value)
+        word = value.strip().casefold()
+        return word in self._words or word == "none"
+
+
+@dataclasses.dataclass(frozen=True)
+class Columns:
+    """What is known of a source's columns. It is never changed, so a bad row can leave no trace."""
+
+    kinds: dict[Any, str]
+    """A column is absent until it has had a value."""
+    notation: Notation
+
+    def after(self, values: dict[Any, list[Any]], cells: bool, chosen: Collection[Any]) -> "Columns":
+        """Return what is known once these values, none of them missing, are seen too.
+
+        `chosen` are the features that the user named: there, anything that can be a number is one.
+        """
+        kinds = dict(self.kinds)
+        for name, column in values.items():
+            if column and kinds.get(name) != NUMBER and (name in chosen or name not in kinds or not cells):
+                kinds[name] = _kind(column, cells, name in chosen)
+        numeric = [column for name, column in values.items() if kinds.get(name) == NUMBER]
+        texts = (value for column in numeric for value in column if isinstance(value, str))
+        return Columns(kinds, self.notation.after(texts))
+
+
+def is_real(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _kind(column: list[Any], cells: bool, chosen: bool) -> str:
+    texts = {value for value in column if isinstance(value, str)}
+    spelled = {text for text in texts if numerals.is_number(text)} if cells or chosen else set()
+    if any(map(is_real, column)) or (chosen and spelled):
+        return NUMBER
+    if any(map(numerals.is_code, spelled)):
+        return CODE
+    # Distinct values are counted, so that a column that is mostly "unknown" is still seen to be numeric.
+    return NUMBER if spelled and 2 * len(spelled) >= len(texts) else TEXT
+
+
+def _sentinel(spelling: str) -> float:
+    return Notation("," if "," in spelling and "." not in spelling else ".", True).read(spelling)

@@ -1,0 +1,78 @@
+"""The datasets that ship with river, as sources."""
+
+import inspect
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from river import datasets
+
+from streambin.connectors import codec, names
+from streambin.connectors.fields import Fields
+from streambin.connectors.protocols import Message
+from streambin.errors import StreambinError
+
+LABEL = "label"
+_BATCH = 1000
+
+
+class DatasetSource:
+    """A position is a number of rows. What river gives as `y` is the column "label"."""
+
+    replays = True
+    format = "csv"
+    layout = None
+
+    def __init__(self, name: str, fields: Fields) -> None:
+        known = {
+            name: kind
+            for name, kind in vars(datasets).items()
+            if inspect.isclass(kind) and issubclass(kind, datasets.base.FileDataset)
+        }
+        bundled = [name for name, kind in known.items() if not issubclass(kind, datasets.base.RemoteDataset)]
+        found = names.matches(name, bundled)
+        if not found:
+            close = None if names.matches(name, known) else names.nearest(name, bundled)
+            hint = f"did you mean river:{close}?" if close else f"those that do are {', '.join(bundled)}"
+            raise StreambinError(f"no dataset named {name!r} ships with river; {hint}")
+        self.name = f"river:{found[0]}"
+        self.fields = fields
+        self.resumed = self.ended = False
+        self._dataset = known[found[0]]()
+        self._count = 0
+        y = next(iter(self._dataset))[1]
+        if fields.target is None and self._dataset.task in (datasets.base.BINARY_CLF, datasets.base.MULTI_CLF):
+            fields.target = LABEL
+        else:
+            fields.pass_through(y if isinstance(y, dict) else [LABEL])
+
+    def open(self, position: Any) -> None:
+        self.fields.preview(None, list(itertools.islice(self._messages(), _BATCH)))
+        self.resumed = position is not None
+        self._count = position or 0
+        self._rest = itertools.islice(self._messages(), self._count, None)
+
+    def read(self) -> list[Message] | None:
+        batch = list(itertools.islice(self._rest, _BATCH))
+        self._count += len(batch)
+        self.ended = not batch
+        return batch or None
+
+    def position(self, unused: int = 0) -> Any:
+        return self._count - unused
+
+    def committed(self) -> None:
+        pass
+
+    def lag(self) -> int | None:
+        return max(0, int(self._dataset.n_samples) - self._count)
+
+    def share_read(self) -> float | None:
+        return min(1.0, self._count / int(self._dataset.n_samples))
+
+    def close(self) -> None:
+        self._rest = itertools.islice((), 0)
+
+    def _messages(self) -> Iterator[Message]:
+        for row, (x, y) in enumerate(self._dataset, 1):
+            yield Message(codec.plain(x | (y if isinstance(y, dict) else {LABEL: y})), row)

@@ -1,0 +1,174 @@
+"""CSV and TSV: finding the header, and cutting lines into rows."""
+
+import collections
+import csv
+import itertools
+import logging
+import re
+from collections.abc import Sequence
+
+from streambin.connectors import numerals
+from streambin.connectors.lines import fault
+from streambin.connectors.names import shown
+from streambin.connectors.protocols import MAX_RECORD_BYTES, Message
+from streambin.errors import StreambinError
+
+log = logging.getLogger("streambin")
+
+DELIMITERS = ",;\t|"
+_HEAD = 100
+
+
+class Delimited:
+    """The layout of one file, worked out from its first lines."""
+
+    def __init__(
+        self,
+        head: list[str],
+        *,
+        delimiter: str | None,
+        header_row: int | None,
+        columns: Sequence[str] | None,
+    ) -> None:
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+        skipped = (header_row or 1) - 1
+        self.delimiter = delimiter or _sniff(head[skipped:])
+        self.format = "tsv" if self.delimiter == "\t" else "csv"
+        self._padded = re.compile(rf"\s(?:{re.escape(self.delimiter)}|\n)").search
+        rows = self._rows(head[skipped : skipped + _HEAD], skipped)
+        if not rows:
+            raise StreambinError(f"there is no header on or after row {skipped + 1}")
+        found = _find_header(rows, named=columns is not None) if header_row is None else 0
+        first, self.start, cells = rows[found]
+        if header_row == 0:
+            self.start, cells = 0, [""] * len(cells)
+        elif problem := fault("".join(head[first - 1 : self.start])):
+            raise StreambinError(f"row {first}: {problem}")
+        if found:
+            log.warning("taking row %d as the header; if it is not, pass --header-row", first)
+        # Spreadsheets leave separators after the last column.
+        width = max(_span(row) for _, _, row in rows[found:] if len(row) <= len(cells))
+        self.header = [name or f"column_{i}" for i, name in enumerate(cells[:width], 1)]
+        if columns is not None:
+            self.header = list(columns)
+        for name, count in collections.Counter(self.header).items():
+            if count > 1:
+                raise StreambinError(
+                    f"row {first}: the header has a duplicate column {shown(name)}: "
+                    "rename one, or name every column with --columns"
+                )
+
+    def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
+        """Return the rows in `lines`, which come after `before` others, and how many lines they took."""
+        messages: list[Message] = []
+        header, width, padded = self.header, len(self.header), self._padded
+        suspect = fault("".join(lines)) is not None
+        used = 0
+        while used < len(lines):
+            # A row that swallows the added empty line has a quote still open.
+            base, error = used, None
+            reader = self._reader([*lines[used:], "\n"])
+            try:
+                for row in reader:
+                    end = base + reader.line_num
+                    if end > len(lines):
+                        break
+                    raw = lines[used] if end == used + 1 else "".join(lines[used:end])
+                    if " " in raw and padded(raw):
+                        row = [cell.strip() for cell in row]
+                    if (suspect or end > used + 1) and (error := fault(raw)):
+                        break
+                    if any(row) and not raw.isspace():
+                        if len(row) != width and (error := self._ragged(row)):
+                            break
+                        record = dict(zip(header, row))  # noqa: B905 (checked above; a keyword is slow)
+                        messages.append(Message(record, before + used + 1, True, raw))
+                    used = end
+            except csv.Error:
+                error = f"a field is longer than the limit of {MAX_RECORD_BYTES:,} characters"
+            if used < len(lines):
+                if error is None and not final and sum(map(len, lines[used:])) <= MAX_RECORD_BYTES:
+                    break
+                # Only the first line is given up, so that a stray quote costs no other row.
+                error = error or "a quote is opened and never closed"
+                messages.append(Message({}, before + used + 1, True, lines[used], error))
+                used += 1
+        return messages, used
+
+    def _ragged(self, row: list[str]) -> str | None:
+        width = len(self.header)
+        if len(row) > width and not any(row[width:]):
+            return None
+        return (
+            f"it has {len(row)} fields where the header has {width}: "
+            "fix the row, or pass --delimiter or --header-row if the file is misread"
+        )
+
+    def _reader(self, lines: list[str]) -> "csv._reader":
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
+
+    def _rows(self, lines: list[str], before: int) -> list[tuple[int, int, list[str]]]:
+        """Return the first line, the last line and the cells of each row that is not empty."""
+        rows, end = [], before
+        reader = self._reader([line[:MAX_RECORD_BYTES] for line in lines])
+        try:
+            for row in reader:
+                first, end = end + 1, before + reader.line_num
+                if any(cells := [cell.strip() for cell in row]):
+                    rows.append((first, end, cells))
+        except csv.Error:
+            pass  # `parse` reports it, at its row.
+        return rows
+
+
+def has_a_row(head: list[str], header_row: int | None) -> bool:
+    """Tell whether the first lines of a pipe reach past the header."""
+    lines = [line for line in head[header_row or 0 : (header_row or 0) + _HEAD] if line.strip()]
+    if header_row is not None:
+        return bool(lines)
+    split = sum(any(delimiter in line for delimiter in DELIMITERS) for line in lines)
+    return split > 1 or (len(lines) > 1 and any(map(numerals.is_number, lines[-1].split()))) or len(lines) > 9
+
+
+def _sniff(head: list[str]) -> str:
+    import clevercsv  # Slow to import, and only delimited text needs it.
+
+    sample = "".join(itertools.islice((line[:2000].rstrip("\n") + "\n" for line in head if line.strip()), 30))
+    dialect = clevercsv.Detector().detect(sample, delimiters=list(DELIMITERS))
+    return (dialect and dialect.delimiter) or ","
+
+
+def _find_header(rows: list[tuple[int, int, list[str]]], *, named: bool) -> int:
+    """Return the index of the header: the fullest row above the data, passing over titles and notes."""
+    table = [cells for _, _, cells in rows]
+    lengths = collections.Counter(map(len, table))
+    width = max(lengths, key=lambda length: (lengths[length], length))
+    spans = max(_span(cells) for cells in table if len(cells) == width)
+
+    def is_data(cells: list[str]) -> bool:
+        return len(cells) >= width and 2 * _span(cells) > spans and any(map(numerals.is_number, cells))
+
+    data = next((i for i, cells in enumerate(table) if is_data(cells)), len(table))
+    above = [i for i in range(data) if 2 * _span(table[i]) > spans and not _numbers(table[i])]
+    if above:
+        return max(above, key=lambda i: min(sum(map(bool, table[i])), spans))
+    if data == len(table) or (data and _span(table[0]) > 1 and not _numbers(table[0])):
+        return 0
+    numbers = _numbers(table[data])
+    counting = len(numbers) > 1 and all(number.isdecimal() and len(number) < 9 for number in numbers)
+    if not named and counting and all(int(b) == int(a) + 1 for a, b in itertools.pairwise(numbers)):
+        log.warning("taking row %d as the header; if it is data, pass --header-row 0", rows[data][0])
+        return data
+    raise StreambinError(
+        f"row {rows[data][0]} holds numbers where a header should be: "
+        f"pass --header-row 0 if there is no header, or --header-row {rows[data][0]} if this is it"
+    )
+
+
+def _numbers(cells: list[str]) -> list[str]:
+    return [cell for cell in cells if numerals.is_number(cell)]
+
+
+def _span(cells: list[str]) -> int:
+    """Return how many cells there are up to the last that is not empty."""
+    return max((i for i, cell in enumerate(cells, 1) if cell), default=0)

@@ -1,0 +1,140 @@
+"""A file or a pipe as lines of text, handed over as soon as they are there."""
+
+import codecs
+import gzip
+import io
+import logging
+import os
+import re
+import select
+import stat
+import sys
+import zlib
+
+import chardet
+
+from streambin.connectors.protocols import MAX_RECORD_BYTES
+from streambin.errors import StreambinError
+
+log = logging.getLogger("streambin")
+
+_CHUNK = 1 << 16
+_LIKELY = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_NOT_ASCII = re.compile(rb"[^\x01-\x7f][^\r\n]*[\r\n]?")
+_NOT_TEXT = {
+    b"PK\x03\x04": "a spreadsheet or a zip archive",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet",
+    b"PAR1\x15": "a Parquet file",
+}
+
+
+class Lines:
+    """Lines that each end in one line feed, however the file was compressed, encoded and broken.
+
+    Bytes that are not text come out as lone surrogates, and a line past the size limit is cut just
+    after the limit, so that either spoils one row only.
+    """
+
+    def __init__(self, path: str, encoding: str | None) -> None:
+        self.name = "standard input" if path == "-" else path
+        self.ended = False
+        self._raw = io.FileIO(0 if path == "-" else path, closefd=path != "-")
+        status = os.fstat(self._raw.fileno())
+        self.is_file = stat.S_ISREG(status.st_mode)
+        self._size = status.st_size
+        self._buffer = io.BufferedReader(self._raw, _CHUNK)
+        self._stream: io.BufferedIOBase | None = None
+        self._decoder = None if encoding is None else _decoder(encoding)
+        self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        self._bytes = b""
+        self._partial = ""
+        self._overlong = False
+        self._first = True
+
+    def read(self, wait: float) -> list[str]:
+        """Return the whole lines that one more read gives, waiting at most `wait` seconds on a pipe."""
+        if self.ended or not self.ready(wait):
+            return []
+        data = self._read_bytes()
+        self.ended = not data
+        text = self._newlines.decode(self._decode(data), final=self.ended)
+        if self._first and text:
+            text, self._first = text.removeprefix("\ufeff"), False
+        if self._overlong:
+            _, found, text = text.partition("\n")
+            self._overlong = not found
+        lines = io.StringIO(self._partial + text).readlines()
+        self._partial = ""
+        if lines and len(lines[0]) > MAX_RECORD_BYTES + 1:
+            self._overlong = not lines[0].endswith("\n")
+            lines[0] = lines[0][: MAX_RECORD_BYTES + 1] + "\n"
+        if lines and not lines[-1].endswith("\n"):
+            self._partial = lines.pop()
+        if self.ended and self._partial:
+            lines.append(self._partial + "\n")
+        return lines
+
+    def ready(self, wait: float) -> bool:
+        # Windows cannot poll a pipe, so a read blocks there.
+        return self.is_file or sys.platform == "win32" or bool(select.select([self._raw], [], [], wait)[0])
+
+    def share_read(self) -> float | None:
+        """Return how far into a file the reading is, from 0 to 1."""
+        return min(1.0, self._raw.tell() / self._size) if self.is_file and self._size else None
+
+    def close(self) -> None:
+        self._buffer.close()
+
+    def _read_bytes(self) -> bytes:
+        if self._stream is None:
+            head = self._buffer.peek()
+            for magic, kind in _NOT_TEXT.items():
+                if head.startswith(magic):
+                    raise StreambinError(f"{self.name} is {kind}: save it as CSV")
+            zipped = head.startswith(b"\x1f\x8b")
+            self._stream = gzip.GzipFile(fileobj=self._buffer) if zipped else self._buffer
+        try:
+            return self._stream.read1(_CHUNK)
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise StreambinError(f"{self.name} is a damaged gzip file: {error}") from None
+
+    def _decode(self, data: bytes) -> str:
+        if self._decoder is None:
+            # The likely encodings agree on ASCII, so the first line with anything else decides,
+            # however late it comes.
+            data, self._bytes = self._bytes + data, b""
+            found = _NOT_ASCII.search(data)
+            if found is None:
+                return data.decode("ascii")
+            if not (found[0].endswith((b"\r", b"\n")) or self.ended or len(data) > _CHUNK):
+                start = data.rfind(b"\n", 0, found.start()) + 1
+                self._bytes = data[start:]
+                return data[:start].decode("ascii")
+            sample = data if b"\0" in found[0] else data[: found.end()]
+            encoding = chardet.detect(sample[-2 * _CHUNK :], include_encodings=_LIKELY)["encoding"] or "utf-8"
+            if codecs.lookup(encoding).name == "cp1252":
+                log.warning("reading %s as Windows-1252; if its text looks wrong, pass --encoding", self.name)
+            self._decoder = _decoder(encoding)
+        try:
+            return self._decoder.decode(data, final=self.ended)
+        except UnicodeError as error:
+            raise StreambinError(f"{self.name} cannot be decoded ({error}): pass --encoding") from None
+
+
+def fault(text: str) -> str | None:
+    """Return why the text of a row cannot be read in any format, if it cannot."""
+    if len(text) > MAX_RECORD_BYTES + 1:
+        return f"it is longer than the limit of {MAX_RECORD_BYTES:,} characters"
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return "it holds bytes that are not text in the file's encoding: fix them, or pass --encoding"
+    return None
+
+
+def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+    try:
+        "a".encode(encoding)
+    except LookupError:
+        raise StreambinError(f"there is no text encoding named {encoding!r}") from None
+    return codecs.getincrementaldecoder(encoding)(errors="surrogateescape")

@@ -1,0 +1,91 @@
+"""How people write numbers, and missing values, in a cell."""
+
+import dataclasses
+import re
+from collections.abc import Iterable
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
+
+_GAP = "[ '\u2019\u00a0\u2009\u202f]"
+_WHOLE = re.compile(r"[+-]?(\d+(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+_CODE = re.compile(r"0\d+")
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_DECORATED = re.compile(r"[-+(<>~]?\s*([$€£¥]|[A-Z]{3} )?\s*-?[\d.,' ]*\d\s*([-)%$€£¥]|[°µ]?[^\W\d_]{0,4})")
+_OTHER = {".": ",", ",": "."}
+_PLAIN = {mark: re.compile(rf"[+-]?(\d+[{mark}]\d*|[{mark}]\d+)([eE][+-]?\d+)?") for mark in _OTHER}
+_SPACED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}({_GAP}\d{{3}})+([{mark}]\d+)?") for mark in _OTHER}
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d+)?") for mark, other in _OTHER.items()
+}
+_ANY = re.compile(
+    "|".join([_WHOLE.pattern, *(form[mark].pattern for form in (_PLAIN, _SPACED, _GROUPED) for mark in _OTHER)]),
+    re.IGNORECASE,
+)
+_NAMES = {".": "point", ",": "comma"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Notation:
+    """The decimal mark of one source, as far as it is known."""
+
+    mark: str | None = None
+    grouped: bool = False
+    """Whether the other mark is known to separate thousands."""
+    wary: bool = False
+    """Whether 1.234 may well be a whole number, as it may between semicolons."""
+
+    def after(self, cells: Iterable[str]) -> "Notation":
+        """Return what is known once these cells are seen too. A mark that is known stays."""
+        votes = dict.fromkeys(_OTHER, 0.0)
+        grouped = set()
+        for cell in map(_tidy, cells):
+            if _EITHER.fullmatch(cell):
+                # 1.234 is what most files mean by it, unless a single cell says otherwise.
+                votes["."] += 1e-9 * ("." in cell and not self.wary)
+                continue
+            for mark in _OTHER:
+                if _GROUPED[mark].fullmatch(cell):
+                    grouped.add(mark)
+                    votes[mark] += 1
+                elif mark in cell and (_PLAIN[mark].fullmatch(cell) or _SPACED[mark].fullmatch(cell)):
+                    votes[mark] += 1
+        best = self.mark or (max(votes, key=votes.__getitem__) if any(votes.values()) else None)
+        return Notation(best, self.grouped or best in grouped, self.wary)
+
+    def read(self, cell: str) -> float:
+        """Return the value of a cell that `is_number`, or raise ValueError with the doubt about it."""
+        cell = _tidy(cell)
+        mark = self.mark or "."
+        if _EITHER.fullmatch(cell) and (self.mark is None or not (self.grouped or mark in cell)):
+            mark = "," if "," in cell else "."
+            raise ValueError(
+                f"which is ambiguous: pass --decimal {_NAMES[_OTHER[mark]]} if it is {cell.replace(mark, '')}, "
+                f"or --decimal {_NAMES[mark]} if it has decimals"
+            )
+        if _WHOLE.fullmatch(cell) or _PLAIN[mark].fullmatch(cell) or _SPACED[mark].fullmatch(cell):
+            return float(re.sub(_GAP, "", cell).replace(",", "."))
+        if _GROUPED[mark].fullmatch(cell):
+            return float(cell.replace(_OTHER[mark], "").replace(",", "."))
+        raise ValueError(
+            f"but numbers here have a decimal {_NAMES[mark]}: "
+            f"fix it, or pass --decimal {_NAMES[_OTHER[mark]]} or --ignore"
+        )
+
+
+def is_number(cell: str) -> bool:
+    """Tell whether a cell is a number with either decimal mark."""
+    return bool(_ANY.fullmatch(_tidy(cell)))
+
+
+def is_code(cell: str) -> bool:
+    """Tell whether a cell is digits with a leading zero, which reading as a number would lose."""
+    return bool(_CODE.fullmatch(cell.strip()))
+
+
+def resembles_number(cell: str) -> bool:
+    """Tell whether a cell is a number, or one with a unit, a currency or an accountant's sign."""
+    return is_number(cell) or (len(cell) < 40 and bool(_DECORATED.fullmatch(cell.strip())))
+
+
+def _tidy(cell: str) -> str:
+    return cell.strip().replace("\u2212", "-")

@@ -1,0 +1,43 @@
+"""Checkpoints kept in a file."""
+
+import os
+
+import filelock
+
+from streambin import snapshot
+from streambin.errors import StreambinError
+
+
+class FileStore:
+    """A snapshot file that one process at a time may write.
+
+    The lock is on a file beside it, since each commit replaces the snapshot file with a new one.
+    """
+
+    interval = 1.0
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        # Through a link, two workers would otherwise take two different locks.
+        self.path = os.path.realpath(path)
+        self._name = os.fspath(path)
+        self._lock = filelock.FileLock(self.path + ".lock", blocking=False, thread_local=False)
+
+    def open(self) -> bytes | None:
+        if os.path.isdir(self.path):
+            raise StreambinError(f"{self._name} is a folder, not a state file")
+        if not os.path.isdir(os.path.dirname(self.path)):
+            raise StreambinError(f"the folder of {self._name} does not exist")
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise StreambinError(f"{self._name} is in use by another streambin process") from None
+        return snapshot.read(self.path) if os.path.exists(self.path) else None
+
+    def commit(self, checkpoint: bytes) -> None:
+        try:
+            snapshot.write(self.path, checkpoint)
+        except OSError as error:
+            raise StreambinError(f"cannot write {self._name}: {error.strerror or error}") from error
+
+    def close(self) -> None:
+        self._lock.release()
