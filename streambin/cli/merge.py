@@ -3,11 +3,14 @@
 import argparse
 import contextlib
 import os
+from typing import Any
 
-import streambin
+from streambin import restore, snapshot
 from streambin.cli import options, terminal
+from streambin.connectors.checkpoint import Checkpoint
 from streambin.connectors.files import FileStore
-from streambin.errors import StreambinError
+from streambin.discretizer import Discretizer
+from streambin.errors import SnapshotError, StreambinError
 
 _DESCRIPTION = """\
 Join states that were learned on separate shards, with the same settings.
@@ -30,4 +33,37 @@ def add_parser(subparsers: "options.Subparsers") -> None:
 
 
 def _merge(args: argparse.Namespace) -> None:
-    raise NotImplementedError
+    paths = [os.path.realpath(path) for path in args.states]
+    for name, path in zip(args.states, paths, strict=True):
+        if paths.count(path) > 1:
+            raise StreambinError(f"{name} is given twice, which would count its rows twice")
+    with contextlib.closing(FileStore(args.to)) as store:
+        # The lock comes first, since the destination may be one of the inputs.
+        store.open()
+        merged = _load(args.states[0])
+        for name in args.states[1:]:
+            try:
+                merged.merge(_load(name))
+            except SnapshotError:
+                raise
+            except (ValueError, TypeError) as error:
+                raise StreambinError(f"cannot merge {name} into {args.states[0]}: {error}") from None
+        if not isinstance(merged, Discretizer):
+            store.commit(merged.to_bytes())
+        else:
+            # A state that takes in others still knows what it has read and written. A new one has read nothing.
+            own = store.path in paths
+            checkpoint = Checkpoint.from_bytes(snapshot.read(args.to if own else args.states[0]))
+            if not own:
+                checkpoint = Checkpoint(merged, fields=checkpoint.fields)
+            checkpoint.model = merged
+            store.commit(checkpoint.to_bytes())
+            terminal.summarize(merged)
+    terminal.say(f"merged {terminal.count(len(paths), 'state')} into {args.to}")
+
+
+def _load(path: str) -> Any:
+    try:
+        return restore.with_checkpoint(snapshot.read(path))[0]
+    except SnapshotError as error:
+        raise SnapshotError(f"{path}: {error}") from None

@@ -66,7 +66,9 @@ def progress(*, hidden: bool = False) -> Iterator[Callable[[int, float | None], 
     console = Console(stderr=True, soft_wrap=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None, rows=0)
-        yield lambda rows, share: bar.update(task, rows=rows, completed=share, total=None if share is None else 1)
+        yield lambda rows, share: bar.update(
+            task, rows=rows, completed=share, total=None if share is None else 1
+        )
 
 
 def summarize(model: Discretizer) -> None:

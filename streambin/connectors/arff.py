@@ -54,7 +54,9 @@ class Arff:
                 raise StreambinError(f"row {row}: cannot read the ARFF declaration {shown(line)}")
             name = _unquote(found[1])
             if name in self.types:
-                raise StreambinError(f"row {row}: the header has a duplicate attribute {shown(name)}: rename one")
+                raise StreambinError(
+                    f"row {row}: the header has a duplicate attribute {shown(name)}: rename one"
+                )
             self.types[name] = found[2]
 
     def _record(self, text: str) -> dict[str, str]:
@@ -66,7 +68,9 @@ class Arff:
             cells = list(self._zeros)
             for index, *value in filter(None, _split(text[1:].rpartition("}")[0])):
                 if not (value and index.isdecimal() and int(index) < len(cells)):
-                    raise ValueError(f"the sparse entry {shown(index)} is not an attribute's index and a value")
+                    raise ValueError(
+                        f"the sparse entry {shown(index)} is not an attribute's index and a value"
+                    )
                 cells[int(index)] = " ".join(value)
             if "}" not in text:
                 raise ValueError("the sparse row has no closing brace")

@@ -41,7 +41,10 @@ class DatasetSource:
         self._dataset = known[found[0]]()
         self._count = 0
         y = next(iter(self._dataset))[1]
-        if fields.target is None and self._dataset.task in (datasets.base.BINARY_CLF, datasets.base.MULTI_CLF):
+        if fields.target is None and self._dataset.task in (
+            datasets.base.BINARY_CLF,
+            datasets.base.MULTI_CLF,
+        ):
             fields.target = LABEL
         else:
             fields.pass_through(y if isinstance(y, dict) else [LABEL])

@@ -192,7 +192,9 @@ class Fields:
     def _number(self, name: Any, value: Any, cells: bool, notation: Notation) -> float:
         where, flag = f"column {shown(name)} holds {shown(value)}", _typed(name)
         if not (isinstance(value, str) and numerals.is_number(value)):
-            as_missing = f"--missing={_typed(value)} if that means missing, " if isinstance(value, str) else ""
+            as_missing = (
+                f"--missing={_typed(value)} if that means missing, " if isinstance(value, str) else ""
+            )
             raise RecordError(f"{where} among numbers: pass {as_missing}--ignore {flag} to leave it unbinned")
         if name not in self._chosen and (not cells or numerals.is_code(value)):
             raise RecordError(
@@ -240,14 +242,18 @@ class Fields:
     def _adopt(self, columns: Columns) -> None:
         self._columns = columns
         self._mark = columns.notation.mark or ""
-        self._numeric = {name for name, kind in columns.kinds.items() if kind == NUMBER and self._is_feature(name)}
+        self._numeric = {
+            name for name, kind in columns.kinds.items() if kind == NUMBER and self._is_feature(name)
+        }
 
     def _inherit(self, saved: dict[str, Any]) -> None:
         if self.target is None:
             self.target = saved["target"]
         elif saved["target"] is not None and names.fold(saved["target"]) != names.fold(self.target):
             if not self._frozen:
-                raise StreambinError(f"--target {self.target} contradicts the state, which has {saved['target']}")
+                raise StreambinError(
+                    f"--target {self.target} contradicts the state, which has {saved['target']}"
+                )
         self._ignore = list(dict.fromkeys([*saved["ignore"], *self._ignore]))
         self._spellings = list(dict.fromkeys([*saved["missing"], *self._spellings]))
 
@@ -289,7 +295,9 @@ def _why_unbinned(name: Any, value: str, kind: str | None, cells: bool) -> str:
         return f"holds text such as {shown(value)}, so it passes through; to bin it, leave only the numbers"
     if cells and kind == TEXT:
         return f"holds {shown(value)} among text, so it passes through; if that text means missing, pass --missing"
-    return f"holds the string {shown(value)}, so it passes through; to bin it, list {_typed(name)} in --features"
+    return (
+        f"holds the string {shown(value)}, so it passes through; to bin it, list {_typed(name)} in --features"
+    )
 
 
 def _typed(value: Any) -> str:

@@ -15,10 +15,13 @@ _OTHER = {".": ",", ",": "."}
 _PLAIN = {mark: re.compile(rf"[+-]?(\d+[{mark}]\d*|[{mark}]\d+)([eE][+-]?\d+)?") for mark in _OTHER}
 _SPACED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}({_GAP}\d{{3}})+([{mark}]\d+)?") for mark in _OTHER}
 _GROUPED = {
-    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d+)?") for mark, other in _OTHER.items()
+    mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d+)?")
+    for mark, other in _OTHER.items()
 }
 _ANY = re.compile(
-    "|".join([_WHOLE.pattern, *(form[mark].pattern for form in (_PLAIN, _SPACED, _GROUPED) for mark in _OTHER)]),
+    "|".join(
+        [_WHOLE.pattern, *(form[mark].pattern for form in (_PLAIN, _SPACED, _GROUPED) for mark in _OTHER)]
+    ),
     re.IGNORECASE,
 )
 _NAMES = {".": "point", ",": "comma"}

@@ -71,7 +71,9 @@ class Writer:
 
     def _delimited(self, rows: list[Any]) -> bytes:
         text = io.StringIO()
-        csv.writer(text, delimiter="\t" if self._format == "tsv" else ",", lineterminator="\n").writerows(rows)
+        csv.writer(text, delimiter="\t" if self._format == "tsv" else ",", lineterminator="\n").writerows(
+            rows
+        )
         return text.getvalue().encode(errors="backslashreplace")
 
     def _arff_header(self) -> str:
