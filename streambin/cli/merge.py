@@ -51,7 +51,7 @@ def _merge(args: argparse.Namespace) -> None:
         if not isinstance(merged, Discretizer):
             store.commit(merged.to_bytes())
         else:
-            # A state that takes in others still knows what it has read and written. A new one has read nothing.
+            # A state that takes in others keeps its own positions. A new one has read nothing.
             own = store.path in paths
             checkpoint = Checkpoint.from_bytes(snapshot.read(args.to if own else args.states[0]))
             if not own:

@@ -2,14 +2,13 @@
 
 import dataclasses
 import logging
-import re
-import shlex
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from streambin.connectors import names, numerals
+from streambin.connectors import complaints, names, numerals
 from streambin.connectors.cells import take_numbers
-from streambin.connectors.columns import CODE, NOMINAL, NUMBER, TEXT, Columns, Missing, is_real
+from streambin.connectors.columns import CODE, NOMINAL, NUMBER, Columns, Missing, is_real
+from streambin.connectors.labels import Labels
 from streambin.connectors.names import shown
 from streambin.connectors.numerals import Notation
 from streambin.connectors.protocols import Message
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("streambin")
 
 MAX_COLUMNS = 100_000
-_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
 
 
 class Fields:
@@ -57,7 +55,6 @@ class Fields:
         self._chosen = frozenset(model.features or ()) if model else frozenset()
         self._learned = set(model.cut_points) if model else set()
         self._onehot = model is not None and model.output == "onehot"
-        self._labels: dict[str, Any] = {}
         kinds, notation = {}, self._notation
         if saved:
             self._inherit(saved)
@@ -67,6 +64,7 @@ class Fields:
             # Cells in a feature that a model from elsewhere has cut can only be numbers.
             kinds = {name: NUMBER for name, cuts in model.cut_points.items() if cuts}
         self._missing = Missing(self._spellings)
+        self._labels = Labels(self._missing, lambda: model.classes if model else ())
         self._adopt(Columns(kinds, notation))
 
     def state(self) -> dict[str, Any]:
@@ -154,12 +152,11 @@ class Fields:
         for name in take_numbers(record, self._numeric, message.cells, self._mark, x):
             value = record[name]
             if name == self.target:
-                y = self._label(value, message.cells)
+                y = self._labels.read(value, message.cells)
             elif self._is_feature(name):
                 columns = self._read_value(name, value, message.cells, columns, x)
-            elif self._frozen and name not in self._warned and self._is_wanted(name):
-                if is_real(value) or (message.cells and numerals.is_number(value)):
-                    self._warn(name, "is not a numeric feature of the state, so it passes through")
+            elif self._frozen and self._is_wanted(name) and self._is_news(name, value, message.cells):
+                self._warn(name, "is not a numeric feature of the state, so it passes through")
         if self._missing.numbers:
             for name, value in x.items():
                 if is_real(value) and value in self._missing.numbers:
@@ -184,60 +181,31 @@ class Fields:
             x[name] = value if is_real(value) else self._number(name, value, cells, columns.notation)
         elif text and (kind == CODE or numerals.resembles_number(value)):
             if kind != NOMINAL:
-                self._warn(name, _why_unbinned(name, value, kind, cells))
+                self._warn(name, complaints.unbinned(name, value, code=kind == CODE, cells=cells))
         elif text or isinstance(value, bool):
             x[name] = value
         return columns
 
     def _number(self, name: Any, value: Any, cells: bool, notation: Notation) -> float:
-        where, flag = f"column {shown(name)} holds {shown(value)}", _typed(name)
         if not (isinstance(value, str) and numerals.is_number(value)):
-            as_missing = (
-                f"--missing={_typed(value)} if that means missing, " if isinstance(value, str) else ""
-            )
-            raise RecordError(f"{where} among numbers: pass {as_missing}--ignore {flag} to leave it unbinned")
+            raise complaints.not_a_number(name, value)
         if name not in self._chosen and (not cells or numerals.is_code(value)):
-            raise RecordError(
-                f"{where}, which is text, among numbers: "
-                f"list {flag} in --features to read it as a number, or pass --ignore {flag}"
-            )
+            raise complaints.number_as_text(name, value)
         try:
             return notation.read(value)
         except ValueError as doubt:
-            raise RecordError(f"{where}, {doubt}") from None
-
-    def _label(self, value: Any, cells: bool) -> Any:
-        if isinstance(value, float):
-            return int(value) if value.is_integer() else None if value != value else repr(value)
-        if not isinstance(value, str):
-            return value
-        if not cells:
-            return None if self._missing.label(value) else value
-        if value not in self._labels:
-            if len(self._labels) > 4096:
-                self._labels.clear()
-            self._labels[value] = self._read_label(value.strip())
-        return self._labels[value]
-
-    def _read_label(self, text: str) -> Any:
-        classes = self.model.classes if self.model else ()
-        if text in classes:
-            return text
-        if self._missing.label(text):
-            return None
-        if integer := _INTEGER.fullmatch(text):
-            return int(integer[1])
-        if text.lower() in ("true", "false"):
-            return text.lower() == "true"
-        for other in names.matches(text, classes):
-            self._warn(self.target, f"holds both {shown(other)} and {shown(text)}, which are two classes")
-        return text
+            raise complaints.bad_value(name, value, str(doubt)) from None
 
     def _is_wanted(self, name: Any) -> bool:
         return name != self.target and name not in self._ignore and (not self._chosen or name in self._chosen)
 
     def _is_feature(self, name: Any) -> bool:
         return self._is_wanted(name) and (not self._frozen or name in self._learned)
+
+    def _is_news(self, name: Any, value: Any, cells: bool) -> bool:
+        """Tell whether `value` is a number in a column that the user has not heard about yet."""
+        unknown = name not in self._warned and self._columns.kinds.get(name, NUMBER) == NUMBER
+        return unknown and (numerals.is_number(value) if cells else is_real(value))
 
     def _adopt(self, columns: Columns) -> None:
         self._columns = columns
@@ -247,13 +215,11 @@ class Fields:
         }
 
     def _inherit(self, saved: dict[str, Any]) -> None:
+        target = saved["target"]
         if self.target is None:
-            self.target = saved["target"]
-        elif saved["target"] is not None and names.fold(saved["target"]) != names.fold(self.target):
-            if not self._frozen:
-                raise StreambinError(
-                    f"--target {self.target} contradicts the state, which has {saved['target']}"
-                )
+            self.target = target
+        elif not self._frozen and target is not None and names.fold(target) != names.fold(self.target):
+            raise StreambinError(f"--target {self.target} contradicts the state, which has {target}")
         self._ignore = list(dict.fromkeys([*saved["ignore"], *self._ignore]))
         self._spellings = list(dict.fromkeys([*saved["missing"], *self._spellings]))
 
@@ -286,21 +252,3 @@ class Fields:
         if name not in self._warned and len(self._warned) < 1000:
             self._warned.add(name)
             log.warning("column %s %s", shown(name), problem)
-
-
-def _why_unbinned(name: Any, value: str, kind: str | None, cells: bool) -> str:
-    if kind == CODE:
-        return f"has leading zeros, so it passes through; to bin it, list {_typed(name)} in --features"
-    if not numerals.is_number(value):
-        return f"holds text such as {shown(value)}, so it passes through; to bin it, leave only the numbers"
-    if cells and kind == TEXT:
-        return f"holds {shown(value)} among text, so it passes through; if that text means missing, pass --missing"
-    return (
-        f"holds the string {shown(value)}, so it passes through; to bin it, list {_typed(name)} in --features"
-    )
-
-
-def _typed(value: Any) -> str:
-    """Return a value as the user would type it after a flag."""
-    text = str(value)
-    return shlex.quote(text) if len(text) < 40 and text.isprintable() else "..."

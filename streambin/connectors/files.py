@@ -40,9 +40,9 @@ def file_sink(spec: str | None, *, source: Source, state_path: str | None = None
     if path.lower().endswith(_UNWRITABLE):
         raise StreambinError(f"cannot write {path}: output is plain CSV, TSV, JSON Lines or ARFF")
     repeats = table is not None and table.replays
-    if table in _outputs if table else False:
+    if table is not None and table in _outputs:
         table = None
-    elif table:
+    elif table is not None:
         _outputs[table] = path
     if path == "-":
         return StreamSink(path, "standard output", None, table)

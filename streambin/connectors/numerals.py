@@ -61,9 +61,9 @@ class Notation:
         mark = self.mark or "."
         if _EITHER.fullmatch(cell) and (self.mark is None or not (self.grouped or mark in cell)):
             mark = "," if "," in cell else "."
+            whole = f"--decimal {_NAMES[_OTHER[mark]]} if it is {cell.replace(mark, '')}"
             raise ValueError(
-                f"which is ambiguous: pass --decimal {_NAMES[_OTHER[mark]]} if it is {cell.replace(mark, '')}, "
-                f"or --decimal {_NAMES[mark]} if it has decimals"
+                f"which is ambiguous: pass {whole}, or --decimal {_NAMES[mark]} if it has decimals"
             )
         if _WHOLE.fullmatch(cell) or _PLAIN[mark].fullmatch(cell) or _SPACED[mark].fullmatch(cell):
             return float(re.sub(_GAP, "", cell).replace(",", "."))

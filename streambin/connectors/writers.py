@@ -38,6 +38,9 @@ class Writer:
         if table and table.layout and table.layout.header is None and table.fields.target is not None:
             self._blank.setdefault(table.fields.target)
         self.columns = [] if format == "jsonl" else list(self._blank)
+        # Rows that came as a table's cells hold every column, and nothing that needs converting.
+        self._plain = bool(table) and format != "arff" and self._output not in ("centroid", "onehot")
+        self._plain &= len(self.columns) > 1
         if format == "arff" and not (table and isinstance(table.layout, arff.Arff)):
             raise StreambinError("only an ARFF file can be written as ARFF: write .csv or .jsonl instead")
 
@@ -49,12 +52,9 @@ class Writer:
     def encode(self, messages: list[Message]) -> bytes:
         if self._format == "jsonl":
             return b"".join([codec.encode(message.record, "json") + b"\n" for message in messages])
-        width = len(self.columns)
-        if self._format != "arff" and self._output not in ("centroid", "onehot") and width > 1:
-            # Rows that came as cells hold every column, and nothing that needs converting.
-            if self._table and messages[0].cells and len(messages[0].record) == width:
-                cells = operator.itemgetter(*self.columns)
-                return self._delimited([cells(message.record) for message in messages])
+        if self._plain and messages[0].cells:
+            cells = operator.itemgetter(*self.columns)
+            return self._delimited([cells(message.record) for message in messages])
         rows = [self._row(message) for message in messages]
         if self._format == "arff":
             return "".join([",".join(map(arff.quote, row)) + "\n" for row in rows]).encode()

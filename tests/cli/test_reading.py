@@ -1,0 +1,212 @@
+"""Files as people save them give what a clean file gives, or a message with the cause."""
+
+import gzip
+import json
+import pathlib
+import re
+
+import pytest
+from scipy.io import arff
+
+import streambin
+
+CLEAN = "größe,when,zip,b,label\n" + "".join(
+    f"{i * 37 % 101 / 8},2024-01-{i % 28 + 1:02},{i * 91 % 1000:05},{'' if i % 7 == 0 else i * 211 - 2000},"
+    f"{'léger' if i * 37 % 101 < 50 else 'lourd'}\n"
+    for i in range(60)
+)
+HEADER, BODY = CLEAN.split("\n", 1)
+
+
+def german(text):
+    return text.replace(",", ";").replace(".", ",")
+
+
+def missing(spelling):
+    return CLEAN.replace(",,", f",{spelling},")
+
+
+SAME = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": german(CLEAN),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "no last line feed": CLEAN[:-1],
+    "quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "padded": CLEAN.replace(",", "  ,  ").replace("\n", " \n"),
+    "empty rows": "\n" + CLEAN.replace("lourd\n", "lourd\n\n,,,,\n  \n"),
+    "title": "Sizes, as of 2024\n\n" + CLEAN,
+    "title in a spreadsheet": "Sizes;;;;\nRows;60;;;\n;;;;\n" + german(CLEAN),
+    "separator hint": "sep=;\n" + german(CLEAN),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "minus signs": CLEAN.replace(",-", ",\u2212"),
+    "thousands": re.sub(r",(-?\d+)(\d{3}),l", r',"\1,\2.0",l', CLEAN),
+    "gzip": gzip.compress(CLEAN.encode()),
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
+    **{spelling: missing(spelling) for spelling in ("NA", "N/A", "NaN", "null", "?", "#N/A", "None")},
+}
+
+
+@pytest.fixture
+def run(command):
+    def run(content, *flags, name="in.csv", status=0):
+        for old in pathlib.Path().iterdir():
+            old.unlink()
+        pathlib.Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        result = command("run", name, "--state", "s", *flags, status=status)
+        result.model = None if status else streambin.load("s")
+        return result
+
+    return run
+
+
+def assert_as_clean(run, content, *flags):
+    clean, other = run(CLEAN, "--target", "label"), run(content, "--target", "label", *flags)
+    assert list(clean.model.cut_points) == ["b", "größe"]
+    assert other.out.replace("\t", ",") == clean.out
+    assert other.model.to_bytes() == clean.model.to_bytes()
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_the_same_result_with_no_flag(run, name):
+    assert_as_clean(run, SAME[name])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause", "flags"),
+    [
+        (missing("unknown"), "row 2: column 'b' holds 'unknown'", ["--missing=unknown"]),
+        (
+            re.sub(r",(-?\d+)(\d{3}),l", r',"\1,\2",l', CLEAN),
+            "'-1,789' which is ambiguous",
+            ["--decimal", "point"],
+        ),
+        (CLEAN.replace("when", "b"), "duplicate column 'b'", ["--columns", HEADER]),
+        (BODY, "numbers where a header should be", ["--header-row", 0, "--columns", HEADER]),
+        ("v,w,x,y,z\n" + CLEAN, "--target", ["--header-row", 2]),
+    ],
+    ids=["stray text", "1,234", "duplicate header", "no header", "two headers"],
+)
+def test_what_is_ambiguous_names_the_cause_and_the_flag_settles_it(run, content, cause, flags):
+    assert cause in run(content, "--target", "label", status=1).err
+    assert_as_clean(run, content, *flags)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,2\n3\n4,5\n", "row 3: it has 1 fields where the header has 2"),
+        ("x,y\n1,2,3\n4,5,6\n", "row 2: it has 3 fields"),
+        ("x;y\n1,234;a\n2,345;b\n", "--decimal comma if it has decimals"),
+        ("x;y\n1.234;a\n987;b\n", "--decimal comma if it is 1234"),
+        ("x;y\n1,5;a\n2,5;a\n3.5;b\n", "row 4: column 'x' holds '3.5'"),
+        ("x,y\n1,a\n2,b\n1_000,b\n", "'1_000'"),
+        ("x,y\n" + "1,a\n" * 1100 + "007,b\n", "row 1102: column 'x' holds '007'"),
+        ("x,y\n1,a\n2," + "b" * 1_100_000 + "\n", "row 3: it is longer than the limit"),
+        ("x,é\n1,a\n".encode() + b"2,\xff\n", "row 3: it holds bytes that are not text"),
+        (gzip.compress(CLEAN.encode())[:-30], "damaged gzip"),
+        (b"PK\x03\x04" + bytes(99), "save it as CSV"),
+        ('[{"x": 1}, {"x": 2}]', "one object on each line"),
+        ('{"x": 1}\n[2]\n', "row 2: the message is not a map"),
+        ('{"x": "oops"}\n{"x": 2}\n', "row 1: column 'x' holds 'oops'"),
+        ('{"x": 1}\n{"x": "2"}\n', "--features"),
+        ("@relation r\n@attribute x numeric\n1\n", "no @data"),
+    ],
+    ids=lambda value: ascii(value[:24]),
+)
+def test_bad_input_names_the_cause(run, content, message):
+    assert message in run(content, status=1).err
+
+
+def test_sentinels_are_missing_in_features_but_not_in_the_target(run):
+    assert_as_clean(run, missing("-9.0"), "--missing", "-9")
+    result = run("x,y\n0,0\n5,1\n", "--missing", 0, "--target", "y")
+    assert result.out == "x,y\n-1,0\n0,1\n"
+    assert result.model.classes == (0, 1)
+
+
+def test_codes_and_dates_pass_through_as_typed(run):
+    result = run(CLEAN, "--target", "label")
+    assert [line.split(",")[1:3] for line in result.out.splitlines()] == [
+        line.split(",")[1:3] for line in CLEAN.splitlines()
+    ]
+    assert "'zip' has leading zeros" in result.err
+    assert list(run(CLEAN, "--features", "zip").model.cut_points) == ["zip"]
+
+
+def test_a_column_that_is_missing_for_long_is_still_binned(run):
+    result = run("x,y\n" + "NA,a\n" * 3000 + "2.5,b\n", "--target", "y")
+    assert [centroid.mean for centroid in result.model.centroids("x")] == [2.5]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["x,y\n$1.50,1\n$2,2\n", "x,y\n12%,1\n", "x,y\n" + "a,1\n" * 1200 + "3,1\n", '{"x": "1.5", "y": 1}\n'],
+    ids=["currency", "percent", "numbers after text", "JSON string"],
+)
+def test_numbers_are_never_left_unbinned_in_silence(run, content):
+    assert run(content).err.count("column 'x'") == 1
+
+
+def test_an_encoding_that_shows_late_is_still_found(run):
+    assert run(b"x,y\n" + b"1,a\n" * 30_000 + b"2,caf\xe9\n").out.endswith(",café\n")
+
+
+def test_text_with_quotes_and_line_breaks_survives_across_reads(run):
+    note = '"a ""b"",\n' + "c" * 900 + '\n d "'
+    assert run("x,note\n" + f"1,{note}\n" * 200).out == "x,note\n" + f"0,{note}\n" * 200
+
+
+def test_a_file_with_no_rows(run):
+    assert run("x,y\n").out == "x,y\n"
+    assert "is empty" in run("").err
+
+
+def test_json_lines_keeps_what_it_does_not_bin(run):
+    records = [
+        {"x": None, "country": "NA", "ok": True, "tags": [1, {"a": 2}], "y": 1},
+        {"x": 2, "country": "FR", "ok": None},
+        {"x": "N/A", "country": None, "y": 0.0},
+    ]
+    result = run("\ufeff" + "\r\n\r\n".join(map(json.dumps, records)), "--target", "y", name="in.ndjson")
+    expected = [record | {"x": id_} for record, id_ in zip(records, (-1, 0, -1), strict=True)]
+    assert list(map(json.loads, result.out.splitlines())) == expected
+    assert result.model.classes == (1, 0)
+
+
+def test_json_lines_to_csv_has_every_field(run):
+    run('{"x": 1}\n{"note": "a,b", "x": 2, "tags": [1]}\n', "--to", "out.csv")
+    assert pathlib.Path("out.csv").read_text() == 'x,note,tags\n0,,\n0,"a,b",[1]\n'
+
+
+ARFF = """% Made up.
+@RELATION 'a b'
+@ATTRIBUTE 'leaf size' REAL
+@attribute n integer
+@attribute flag {0,1}
+@attribute class {'very low', high}
+
+@DATA
+1.5,007,1,high,
+% A comment.
+?, 3, 0, 'very low'
+{0 2.5, 3 high}
+{}
+"""
+
+
+def test_arff_in_and_out(run):
+    result = run(ARFF, "--target", "class", "--to", "out.arff", name="in.txt")
+    assert [centroid.mean for centroid in result.model.centroids("leaf size")] == [0, 1.5, 2.5]
+    assert [centroid.mean for centroid in result.model.centroids("n")] == [0, 3, 7]
+    data, meta = arff.loadarff("out.arff")
+    assert meta.names() == ["leaf size", "n", "flag", "class"]
+    assert data.tolist() == [
+        (b"0", b"0", b"1", b"high"),
+        (b"-1", b"0", b"0", b"very low"),
+        (b"0", b"0", b"0", b"high"),
+        (b"0", b"0", b"0", b"very low"),
+    ]

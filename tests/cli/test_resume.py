@@ -1,0 +1,248 @@
+"""Running again: after a kill, a bad row or a full disk, and on files that grew or changed."""
+
+import contextlib
+import gzip
+import json
+import pathlib
+import shutil
+
+import pytest
+
+import streambin
+from streambin.connectors.files import FileStore
+
+RUN = "run", "in.csv", "--target", "label", "--state", "s", "--to", "out.csv"
+IN, OUT = pathlib.Path("in.csv"), pathlib.Path("out.csv")
+
+# Imports once, then forks run after run. Each is killed at its nth write or commit, a little later than the last.
+KILLER = """
+import os, signal, sys
+from streambin import cli, snapshot
+from streambin.connectors import files
+import clevercsv
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def arm(when, calls):
+    write, commit = os.write, snapshot.write
+    def due():
+        nonlocal calls
+        calls -= 1
+        return calls == 0
+    def torn_write(fd, data):
+        if when == "in a write" and due():
+            write(fd, data[: len(data) // 2])
+            die()
+        return write(fd, data)
+    def fatal_commit(path, data):
+        if when == "before a commit" and due():
+            die()
+        commit(path, data)
+        if when == "after a commit" and due():
+            die()
+    os.write, snapshot.write = torn_write, fatal_commit
+
+files.FileStore.interval = 0
+for turn in range(18):
+    if not (pid := os.fork()):
+        arm(["in a write", "before a commit", "after a commit"][turn % 3], 1 + turn % 2)
+        os._exit(cli.main(sys.argv[1:]))
+    print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
+"""
+
+
+@pytest.fixture
+def unbroken(command, folder):
+    """Return the output and the model of one run over some lines."""
+
+    def run(lines, *flags):
+        (folder / "whole").mkdir()
+        with contextlib.chdir("whole"):
+            IN.write_text("".join(lines))
+            command(*RUN, *flags)
+            return outcome()
+
+    return run
+
+
+def outcome():
+    return OUT.read_bytes(), streambin.load("s").to_bytes()
+
+
+def test_kills_at_every_step_change_nothing(command, spawn, table, unbroken):
+    lines = table(60_000)
+    lines[5::997] = ["oops,x,1,hi\n"] * len(lines[5::997])
+    flags = "--rejects", "bad.jsonl"
+    IN.write_text("".join(lines))
+    out, err = spawn(*RUN, *flags, code=KILLER).communicate(timeout=300)
+    assert out.split() == [b"-9"] * 18, err
+    assert 0 < streambin.load("s").n_rows < 59_000
+    command(*RUN, *flags)
+    assert outcome() == unbroken(lines, *flags)
+    assert pathlib.Path("bad.jsonl").read_bytes() == pathlib.Path("whole/bad.jsonl").read_bytes()
+
+
+def test_a_finished_file_is_not_learned_twice(command, table):
+    IN.write_text("".join(table(100)))
+    command(*RUN)
+    before = outcome()
+    assert "nothing new" in command(*RUN).err
+    IN.write_bytes(gzip.compress(IN.read_bytes().replace(b"\n", b"\r\n")))
+    assert "nothing new" in command(*RUN).err
+    assert outcome() == before
+
+
+def test_a_grown_file_gives_only_its_new_rows(command, table, unbroken):
+    lines = table(5000)
+    for size in (1, 2, 70, 3000):
+        IN.write_text("".join(lines[:size]).rstrip("\n"))
+        command(*RUN)
+    IN.write_text("".join(lines))
+    assert "binned 2,001 rows" in command(*RUN).err
+    assert outcome() == unbroken(lines)
+
+
+def test_a_row_that_was_learned_half_written_stops_the_run(command, table):
+    text = "".join(table(50))
+    IN.write_text(text[:-2])
+    command(*RUN)
+    IN.write_text(text)
+    assert "row 51: it was learned when only" in command(*RUN, status=1).err
+    assert streambin.load("s").n_rows == 50
+
+
+@pytest.mark.parametrize("size", [30, 100, 200])
+def test_new_contents_are_read_from_the_first_row(command, table, unbroken, size):
+    first, second = table(100), table(size, seed=1)
+    IN.write_text("".join(first))
+    command(*RUN)
+    IN.write_text("".join(second))
+    assert "new contents" in command(*RUN).err
+    assert outcome() == unbroken(first + second[1:])
+
+
+def test_one_changed_row_in_the_middle_is_noticed(command, table):
+    lines = table(9000)
+    IN.write_text("".join(lines))
+    command(*RUN)
+    lines[4500] = lines[4500].replace("n", "m")
+    IN.write_text("".join(lines))
+    assert "binned 9,000 rows" in command(*RUN).err
+
+
+def test_each_file_keeps_its_position_and_the_folder_can_move(command, folder, table, unbroken, monkeypatch):
+    first, second = table(100), table(60, seed=1)
+    (folder / "job").mkdir()
+    with contextlib.chdir("job"):
+        IN.write_text("".join(first))
+        # The second file has its columns in another order, and the state remembers the target.
+        swapped = [",".join(line.strip().split(",")[::-1]) + "\n" for line in second]
+        pathlib.Path("b.csv").write_text("".join(swapped))
+        command(*RUN)
+        command("run", "b.csv", "--state", "s", "--to", "out.csv")
+    shutil.move("job", "moved")
+    for name in ("in.csv", "b.csv"):
+        result = command("run", f"moved/{name}", "--state", "moved/s", "--to", "moved/out.csv")
+        assert "nothing new" in result.err
+    expected = unbroken(first + second[1:])
+    monkeypatch.chdir("moved")
+    assert outcome() == expected
+
+
+def test_a_bad_row_stops_the_run_and_once_fixed_it_carries_on(command, table, unbroken):
+    lines = table(3000)
+    IN.write_text("".join([*lines[:2500], "0.5,x,oops,hi\n", *lines[2501:]]))
+    for _ in range(2):
+        assert "in.csv, row 2501: column 'b' holds 'oops'" in command(*RUN, status=1).err
+        assert streambin.load("s").n_rows == 2499
+    IN.write_text("".join(lines))
+    command(*RUN)
+    assert outcome() == unbroken(lines)
+
+
+def test_rejected_rows_are_kept_with_their_reason_and_change_nothing(command, table, unbroken):
+    lines = table(50)
+    bad = ["0.5,x,oops,new class\n", "1,2\n", '1,"never closed,2,hi\n']
+    IN.write_text("".join(lines[:10] + bad + lines[10:]))
+    assert "rejected 3" in command(*RUN, "--rejects", "bad").err
+    with open("bad") as file:
+        letters = [json.loads(line) for line in file]
+    assert [(letter["position"], letter["message"]) for letter in letters] == list(enumerate(bad, 11))
+    for letter, cause in zip(letters, ["'oops'", "2 fields", "quote"], strict=True):
+        assert cause in letter["reason"]
+    assert outcome() == unbroken(lines)
+
+
+@pytest.mark.parametrize("theirs", ["precious\n", "a,note,b,label\n9,9,9,9\n"])
+def test_somebody_elses_file_is_never_touched(command, table, theirs):
+    IN.write_text("".join(table(20)))
+    OUT.write_text(theirs)
+    for args in (RUN, RUN, ("run", "in.csv", "--to", "out.csv")):
+        assert "never overwrites" in command(*args, status=1).err
+    assert OUT.read_text() == theirs
+
+
+@pytest.mark.parametrize("edit", [lambda old: old + b"mine\n", lambda old: old[:-9], lambda old: old.upper()])
+def test_an_output_edited_between_runs_is_left_as_it_is(command, table, edit):
+    lines = table(40)
+    IN.write_text("".join(lines[:20]))
+    command(*RUN)
+    OUT.write_bytes(edited := edit(OUT.read_bytes()))
+    IN.write_text("".join(lines))
+    assert "never overwrites" in command(*RUN, status=1).err
+    assert OUT.read_bytes() == edited
+    assert streambin.load("s").n_rows == 19
+
+
+def test_without_a_state_the_same_command_may_be_repeated_but_stale_rows_are_reported(command, table):
+    lines = table(40)
+    IN.write_text("".join(lines))
+    for _ in range(2):
+        command("run", "in.csv", "--to", "out.csv")
+    assert len(OUT.read_text().splitlines()) == 41
+    IN.write_text("".join(lines[:20]))
+    assert "holds more" in command("run", "in.csv", "--to", "out.csv", status=1).err
+
+
+def test_a_source_with_other_columns_is_not_appended(command, table):
+    IN.write_text("".join(table(20)))
+    command(*RUN)
+    before = outcome()
+    IN.write_text("a,c,label\n1,2,hi\n")
+    assert "other columns" in command(*RUN, status=1).err
+    assert outcome() == before
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_good(command, spawn, table, unbroken):
+    lines = table(20_000)
+    IN.write_text("".join(lines))
+    limited = (
+        "import resource, sys; from streambin import cli; from streambin.connectors import files;"
+        "files.FileStore.interval = 0; resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000));"
+        "sys.exit(cli.main())"
+    )
+    process = spawn(*RUN, code=limited)
+    assert b"cannot write out.csv" in process.communicate(timeout=120)[1]
+    assert process.returncode == 1
+    assert 0 < streambin.load("s").n_rows < 20_000
+    command(*RUN)
+    assert outcome() == unbroken(lines)
+
+
+def test_a_second_writer_is_refused_but_a_frozen_reader_is_not(command, table):
+    IN.write_text("".join(table(20)))
+    command(*RUN)
+    pathlib.Path("link").symlink_to("s")
+    with contextlib.closing(FileStore("link")) as store:
+        store.open()
+        assert "in use" in command(*RUN, status=1).err
+        assert "in use" in command("merge", "link", "--to", "s", status=1).err
+        command("run", "in.csv", "--state", "s", "--frozen")
+
+
+def test_a_file_that_is_not_a_snapshot_is_never_replaced(command, table):
+    IN.write_text("".join(table(20)))
+    pathlib.Path("s").write_text("my notes")
+    assert "snapshot" in command(*RUN, status=1).err
+    assert pathlib.Path("s").read_text() == "my notes"

@@ -1,0 +1,67 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import streambin
+from streambin.connectors.fields import Fields
+from streambin.connectors.protocols import Message
+from streambin.errors import RecordError
+
+quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+cell = st.sampled_from(["1", "2.5", "2,5", "1,234", "1,234.5", "007", "", "NA", "oops", "-9", "1e3", "inf"])
+records = st.lists(st.dictionaries(st.sampled_from(["a", "b", "y"]), cell), max_size=8)
+
+
+def opened(model, saved=None, **options):
+    fields = Fields(target="y", **options)
+    fields.open(model, saved)
+    return fields
+
+
+def apply(fields, model, record):
+    message = Message(dict(record), 1, cells=True)
+    before = fields.state(), model.to_bytes()
+    try:
+        fields.apply(model, message, True)
+    except RecordError:
+        assert (fields.state(), model.to_bytes()) == before
+        assert message.record == record
+        return None
+    return message.record
+
+
+@quick
+@given(records)
+def test_a_bad_record_leaves_no_trace_and_a_restart_changes_nothing(records):
+    model, other = streambin.Discretizer(), streambin.Discretizer()
+    fields, saved = opened(model, missing=["-9"]), opened(other, missing=["-9"]).state()
+    for record in records:
+        restarted = opened(other, saved)
+        assert apply(fields, model, record) == apply(restarted, other, record)
+        saved, other = restarted.state(), streambin.from_bytes(other.to_bytes())
+    assert model.to_bytes() == other.to_bytes()
+
+
+@quick
+@given(st.floats(-1e12, 1e12), st.sampled_from(["", ",", " ", "'"]), st.booleans())
+def test_numbers_are_read_back_however_they_are_written(value, separator, comma):
+    text = f"{value:,.2f}".replace(",", separator)
+    if comma:
+        text = text.translate(str.maketrans(".,", ",."))
+    assert Fields().decode(Message({"x": text}, 1, cells=True)) == {"x": float(f"{value:.2f}")}
+
+
+@pytest.mark.parametrize(
+    ("text", "label"),
+    [("1", 1), ("-1.0", -1), ("01", "01"), ("TRUE", True), (" a ", "a"), ("?", None), ("none", "none")],
+)
+def test_labels_in_cells(text, label):
+    _, y = Fields(target="y").split(Message({"y": text}, 1, cells=True))
+    assert (y, type(y)) == (label, type(label))
+
+
+def test_a_label_stays_text_when_the_model_has_it_as_text():
+    model = streambin.Discretizer()
+    model.learn_one({"a": 1.0}, "1")
+    apply(opened(model), model, {"a": "2", "y": "1"})
+    assert model.classes == ("1",)
