@@ -1,0 +1,26 @@
+"""Turn numeric streams into categories as they arrive."""
+
+from streambin import methods
+from streambin.core.views import Bin, Centroid
+from streambin.discretizer import Discretizer
+from streambin.errors import NumericTextWarning, RecordError, SnapshotError, StreambinError
+from streambin.naive_bayes import NaiveBayes
+from streambin.restore import from_bytes, load
+from streambin.worker import run
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Bin",
+    "Centroid",
+    "Discretizer",
+    "NaiveBayes",
+    "NumericTextWarning",
+    "RecordError",
+    "SnapshotError",
+    "StreambinError",
+    "from_bytes",
+    "load",
+    "methods",
+    "run",
+]

@@ -1,0 +1,131 @@
+"""Class counts of the features that naive Bayes does not bin."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from streambin.core.limits import MAX_CATEGORIES
+from streambin.core.packing import MAX_ROWS, read_counts, require, to_bytes
+from streambin.core.settings import positive, whole
+from streambin.core.state import State
+from streambin.core.values import Name, as_name, is_missing, name_order
+from streambin.errors import RecordError
+
+MAX_SCALE = 256.0
+FADED = 2.0**-24
+
+
+@dataclasses.dataclass
+class Table:
+    """One feature's counts by category and class column, which are stored `scale` times too large."""
+
+    row: int  # when `scale` was last brought up to date
+    scale: float = 1.0
+    counts: dict[Name, dict[int, float]] = dataclasses.field(default_factory=dict)
+    totals: dict[int, float] = dataclasses.field(default_factory=dict)
+
+    def scale_at(self, row: int, halflife: float | None) -> float:
+        return self.scale * math.pow(2.0, min((row - self.row) / halflife, 256.0)) if halflife else 1.0
+
+    def advance(self, row: int, halflife: float | None) -> None:
+        self.scale, self.row = self.scale_at(row, halflife), row
+        if self.scale >= MAX_SCALE:
+            counts, scale = self.counts, self.scale
+            floor = max(FADED * math.fsum(self.totals.values()), 1e-140 * scale)
+            self.counts, self.totals, self.scale = {}, {}, 1.0
+            for category in sorted(counts, key=name_order):
+                for column, count in counts[category].items():
+                    if count > floor:
+                        self.add(category, column, count / scale)
+
+    def add(self, category: Name, column: int, weight: float) -> None:
+        counts = self.counts.setdefault(category, {})
+        counts[column] = counts.get(column, 0.0) + weight
+        self.totals[column] = self.totals.get(column, 0.0) + weight
+
+
+class Categories:
+    """Tables by feature. They take their classes, clock and half-life from a discretizer's state."""
+
+    def __init__(self) -> None:
+        self.tables: dict[Name, Table] = {}
+
+    def checked(self, values: dict[Any, Any]) -> dict[Name, Name]:
+        """Return the values that can be counted, or raise RecordError."""
+        row = {
+            as_name(name, "a feature name"): as_name(value, f"a category of feature {name!r}")
+            for name, value in values.items()
+            if not is_missing(value)
+        }
+        new = [name for name in row if name not in self.tables or row[name] not in self.tables[name].counts]
+        if new:
+            self._check_size(len(new))
+        return row
+
+    def _check_size(self, more: int = 0) -> None:
+        sizes = {name: len(table.counts) or 1 for name, table in self.tables.items()}
+        if sum(sizes.values()) + more > MAX_CATEGORIES:
+            largest = max(sizes, key=sizes.__getitem__, default=None)
+            raise RecordError(
+                f"more than {MAX_CATEGORIES:,} categories: feature {largest!r} looks like an id"
+            )
+
+    def learn(self, state: State, now: int, row: dict[Name, Name], label: Any, weight: float) -> None:
+        column = state.columns[as_name(label, "a label")]
+        for name, category in row.items():
+            table = self.tables.get(name) or self.tables.setdefault(name, Table(now))
+            table.advance(now, state.settings.halflife)
+            table.add(category, column, weight * table.scale)
+
+    def add_evidence(self, scores: Any, state: State, name: Any, value: Any, alpha: float) -> None:
+        """Add a category's log-likelihood to each class's score. One never seen says nothing."""
+        table = self.tables.get(name)
+        if table is None or is_missing(value):
+            return
+        counts = table.counts.get(as_name(value, f"a category of feature {name!r}"))
+        if counts is not None:
+            alpha *= table.scale_at(state.rows, state.settings.halflife)
+            for c in range(len(scores)):
+                total = table.totals.get(c + 1, 0.0) + alpha * len(table.counts)
+                scores[c] += math.log(counts.get(c + 1, 0.0) + alpha) - math.log(total)
+
+    def merge(self, state: State, own_rows: int, other: "Categories", other_state: State) -> None:
+        """Add the other tables, after `state` has taken in `other_state`."""
+        halflife = state.settings.halflife
+        columns = {column: state.columns[label] for label, column in other_state.columns.items()}
+        for table in self.tables.values():
+            table.row += state.rows - own_rows  # the other model's rows are not time that has passed
+        for name, theirs in other.tables.items():
+            table = self.tables.setdefault(name, Table(state.rows))
+            table.advance(state.rows, halflife)
+            theirs.advance(other_state.rows, halflife)
+            for category in sorted(theirs.counts, key=name_order):
+                for column, count in theirs.counts[category].items():
+                    table.add(category, columns[column], count * (table.scale / theirs.scale))
+        self._check_size()
+
+    def pack(self, state: State) -> list[dict[str, Any]]:
+        packed = []
+        for name in sorted(self.tables, key=name_order):
+            table = self.tables[name]
+            values = sorted(table.counts, key=name_order)
+            rows = [table.totals, *(table.counts[value] for value in values)]
+            counts = to_bytes([[row.get(c, 0.0) for c in state.columns.values()] for row in rows])
+            packed.append(
+                {"name": name, "row": table.row, "scale": table.scale, "values": values, "counts": counts}
+            )
+        return packed
+
+    def unpack(self, state: State, packed: list[dict[str, Any]]) -> None:
+        for data in packed:
+            values = [as_name(value, "a category") for value in data["values"]]
+            counts = read_counts(data, "counts", len(values) + 1, len(state.columns))
+            rows = [{int(c) + 1: float(row[c]) for c in np.flatnonzero(row)} for row in counts]
+            row = whole("row", data["row"], 0, min(state.rows, MAX_ROWS))
+            scale = positive("scale", data["scale"], MAX_SCALE)
+            require(scale >= 1, "scale is out of range")
+            table = Table(row, scale, dict(zip(values, rows[1:], strict=True)), rows[0])
+            self.tables[as_name(data["name"], "a feature name")] = table
+        self._check_size()

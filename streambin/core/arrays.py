@@ -1,0 +1,22 @@
+"""Storage for the compiled loops."""
+
+from typing import Any
+
+import numpy as np
+
+# A memoryview of a NumPy array. Indexing gives plain Python numbers, so the loops round and overflow
+# alike whether or not they are compiled.
+View = Any
+
+
+def filled(shape: tuple[int, ...], value: float) -> View:
+    """Return a view of doubles, or of indexes when `value` is an int."""
+    return np.full(shape, value, dtype=np.intp if isinstance(value, int) else np.float64).data
+
+
+def grown(view: View, shape: tuple[int, ...], value: float) -> View:
+    """Return a copy of `view` with room for `shape`."""
+    old = np.asarray(view)
+    new = filled(shape, value)
+    np.asarray(new)[tuple(map(slice, old.shape))] = old
+    return new

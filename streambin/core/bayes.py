@@ -1,0 +1,57 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=True
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
+"""Naive Bayes on the bins' class counts."""
+
+import math
+from typing import Any
+
+from streambin.core.state import State
+
+TINY = 1e-300  # keeps the log finite for a class that was wholly forgotten
+
+
+def posterior(state: State, x: Any, alpha: float, categories: Any) -> dict[Any, float]:
+    """Return each class's probability; `categories` speaks for the values that are not binned."""
+    with state.lock:
+        scores = [log_prior(state, c) for c in range(len(state.columns))]
+        for name, value in x.items():
+            slot = state.slots.get(name)
+            number = value if slot is not None and type(value) is float else state.read(name, value)
+            if number is None:
+                categories.add_evidence(scores, state, name, value, alpha)
+            elif slot is not None:
+                f = slot
+                b = state.bins.row_of(f, number)
+                for c in range(len(scores)):
+                    score = scores[c]
+                    scores[c] = score + log_likelihood(state, f, b, c, alpha)
+        top = max(scores) if scores else 0.0
+        total = 0.0
+        for c in range(len(scores)):
+            score = scores[c]
+            scores[c] = score = math.exp(score - top)
+            total += score
+        probabilities = {}
+        for c, label in enumerate(state.columns):
+            score = scores[c]
+            probabilities[label] = score / total
+        return probabilities
+
+
+def log_prior(state: State, c: int) -> float:
+    return math.log(state.totals[c + 1] + TINY)
+
+
+def log_likelihood(state: State, f: int, b: int, c: int, alpha: float) -> float:
+    if b == state.bins.missing and state.bins.counts[f, b, 0] == 0:
+        return 0.0  # a feature that was never missing says nothing by missing now
+    return math.log(state.bins.share(f, b, c + 1, alpha * state.scale) + TINY)
+
+
+def unbinned(state: State, x: Any) -> dict[Any, Any]:
+    """Return the part of a row that passes through the discretizer."""
+    rest = {}
+    for name, value in x.items():
+        if (state.chosen is not None or type(value) is not float) and state.read(name, value) is None:
+            rest[name] = value
+    return rest

@@ -1,0 +1,34 @@
+cimport cython
+from libc cimport math
+
+from streambin.core.row cimport Row
+
+cdef double INF, HEAVY, FADED
+
+@cython.final
+cdef class CentroidTable:
+    cdef readonly Py_ssize_t capacity, width
+    cdef double cap
+    cdef readonly Py_ssize_t[::1] size
+    cdef readonly double[::1] total, low, high
+    cdef readonly double[:, ::1] means
+    cdef readonly double[:, :, ::1] counts
+
+    @cython.locals(j=Py_ssize_t, below=Py_ssize_t, step=double, held=double)
+    cdef void learn(self, Row row) noexcept nogil
+    @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
+    cdef inline Py_ssize_t _search(self, Py_ssize_t f, double x) noexcept nogil
+    cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil
+    cdef Py_ssize_t _insert(self, Py_ssize_t f, double x) noexcept nogil
+    @cython.locals(cheapest=Py_ssize_t, lightest=Py_ssize_t)
+    cdef Py_ssize_t _cheapest_pair(self, Py_ssize_t f) noexcept nogil
+    cdef void _join(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
+    cdef inline void _move(self, Py_ssize_t f, Py_ssize_t source, Py_ssize_t target) noexcept nogil
+    cdef void _fold(self, Py_ssize_t f, Py_ssize_t source, Py_ssize_t target) noexcept nogil
+    @cython.locals(pooled=CentroidTable)
+    cpdef void absorb(self, Py_ssize_t f, object means, object counts)
+    cpdef void drop_faded(self, Py_ssize_t f) noexcept
+    @cython.locals(c=Py_ssize_t, k=Py_ssize_t, cells='double[:, ::1]')
+    cpdef object summary(self, Py_ssize_t f, double scale)
+
+cpdef double blend(double a, double b, double share) noexcept nogil

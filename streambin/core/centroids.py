@@ -1,0 +1,189 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=True
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
+"""Running 1-D k-means centroids with class counts, for every feature of a model."""
+
+import math
+
+import numpy as np
+
+from streambin.core.arrays import View, filled, grown
+from streambin.core.method import Centroids
+from streambin.core.row import Row
+
+INF = float("inf")
+# A centroid takes in no new value once it holds this many times an equal share of the weight.
+HEAVY = 2.5
+# A centroid is forgotten below this share of the weight.
+FADED = 2.0**-24
+
+
+def blend(a: float, b: float, share: float) -> float:
+    """Return the point `share` of the way from `a` up to `b`, even if their distance overflows."""
+    if b - a == INF:
+        return a * (1.0 - share) + b * share
+    return min(a + (b - a) * share, b)
+
+
+class CentroidTable:
+    """Sorted centroids by feature slot. A row of counts is the weight, then one count for each class."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.width = 1
+        self.cap = HEAVY / capacity
+        self.size = filled((0,), 0)
+        self.total = self.low = self.high = filled((0,), 0.0)
+        self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
+        self.counts = filled((0, capacity, 1), 0.0)
+
+    def arrays(self) -> list[View]:
+        return [self.size, self.total, self.low, self.high, self.means, self.counts]
+
+    def reserve(self, slots: int, columns: int, width: int) -> None:
+        """Make room for `slots` features and `columns` counts a row, of which `width` are in use."""
+        if slots != self.counts.shape[0] or columns != self.counts.shape[2]:
+            self.size = grown(self.size, (slots,), 0)
+            self.total = grown(self.total, (slots,), 0.0)
+            self.low = grown(self.low, (slots,), INF)
+            self.high = grown(self.high, (slots,), -INF)
+            self.means = grown(self.means, (slots, self.capacity), INF)
+            self.counts = grown(self.counts, (slots, self.capacity, columns), 0.0)
+        self.width = width
+
+    def learn(self, row: Row) -> None:
+        # Searching for every feature first lets the processor overlap the searches.
+        for i in range(row.size):
+            row.found[i] = self._search(row.slots[i], row.values[i])
+        weight = row.weight
+        column = row.column
+        for i in range(row.size):
+            f = row.slots[i]
+            x = row.values[i]
+            if not math.isfinite(x):
+                continue
+            j = row.found[i]
+            below = j - (j > 0)
+            j -= (j - below) * (x - self.means[f, below] <= self.means[f, j] - x)
+            step = x - self.means[f, j]
+            held = self.counts[f, j, 0] + weight
+            self.total[f] += weight
+            self.low[f] = min(self.low[f], x)
+            self.high[f] = max(self.high[f], x)
+            # Plain k-means would spend its centroids on outliers and leave the bulk in a few heavy ones.
+            if step != 0 and (
+                self.size[f] < self.capacity
+                or held > self.cap * self.total[f]
+                or self._is_outlier(f, x)
+                or not math.isfinite(step)
+            ):
+                j = self._insert(f, x)
+            else:
+                self.means[f, j] += step * (weight / held)
+            self.counts[f, j, 0] += weight
+            if column:
+                self.counts[f, j, column] += weight
+
+    def _search(self, f: int, x: float) -> int:
+        """Return the first place whose mean is at least `x`, or the last place."""
+        j = 0
+        n = self.capacity
+        while n > 1:
+            half = n >> 1
+            j += half * (self.means[f, j + half - 1] < x)
+            n -= half
+        return j
+
+    def _is_outlier(self, f: int, x: float) -> bool:
+        """Tell whether `x` would drag an outer centroid away from the values it stands for."""
+        last = self.capacity - 1
+        if x < self.means[f, 0]:
+            return self.means[f, 0] - x > self.means[f, 1] - self.means[f, 0]
+        return x - self.means[f, last] > self.means[f, last] - self.means[f, last - 1]
+
+    def _insert(self, f: int, x: float) -> int:
+        """Return the place of a centroid at exactly `x`, making an empty one if need be."""
+        if self.size[f] == self.capacity and self.means[f, self._search(f, x)] != x:
+            self._join(f, self._cheapest_pair(f))
+        j = self._search(f, x)
+        if self.means[f, j] != x:
+            for k in range(self.size[f], j, -1):
+                self._move(f, k - 1, k)
+            self.size[f] += 1
+            self.means[f, j] = x + 0.0  # turns -0.0 into 0.0
+            for c in range(self.width):
+                self.counts[f, j, c] = 0.0
+        return j
+
+    def _cheapest_pair(self, f: int) -> int:
+        """Pick light, close neighbours whose join stays under the cap; failing that, the lightest."""
+        cheapest = lightest = 0
+        least_cost = least_weight = INF
+        for j in range(self.size[f] - 1):
+            weight = self.counts[f, j, 0] + self.counts[f, j + 1, 0]
+            cost = weight * (self.means[f, j + 1] - self.means[f, j])
+            if weight < least_weight:
+                lightest, least_weight = j, weight
+            if cost < least_cost and weight <= self.cap * self.total[f]:
+                cheapest, least_cost = j, cost
+        return cheapest if least_cost < INF else lightest
+
+    def _join(self, f: int, j: int) -> None:
+        """Make one centroid of those at `j` and `j + 1`."""
+        share = self.counts[f, j + 1, 0] / (self.counts[f, j, 0] + self.counts[f, j + 1, 0])
+        self.means[f, j] = blend(self.means[f, j], self.means[f, j + 1], share)
+        self._fold(f, j + 1, j)
+
+    def _fold(self, f: int, source: int, target: int) -> None:
+        """Remove the centroid at `source`, adding its counts to `target`."""
+        for c in range(self.width):
+            self.counts[f, target, c] += self.counts[f, source, c]
+        self.size[f] -= 1
+        for k in range(source, self.size[f]):
+            self._move(f, k + 1, k)
+        self.means[f, self.size[f]] = INF
+
+    def _move(self, f: int, source: int, target: int) -> None:
+        self.means[f, target] = self.means[f, source]
+        for c in range(self.width):
+            self.counts[f, target, c] = self.counts[f, source, c]
+
+    def absorb(self, f: int, means: View, counts: View) -> None:
+        """Replace a feature's centroids by sorted ones of any number, joining them until they fit."""
+        pooled = CentroidTable(max(len(means), self.capacity))
+        pooled.reserve(1, self.width, self.width)
+        pooled.cap = self.cap
+        pooled.size[0] = len(means)
+        pooled.total[0] = self.total[f]
+        np.asarray(pooled.means)[0, : len(means)] = means
+        np.asarray(pooled.counts)[0, : len(means)] = counts
+        while pooled.size[0] > self.capacity:
+            pooled._join(0, pooled._cheapest_pair(0))
+        self.size[f] = pooled.size[0]
+        np.asarray(self.means)[f] = np.asarray(pooled.means)[0, : self.capacity]
+        np.asarray(self.counts)[f, :, : self.width] = np.asarray(pooled.counts)[0, : self.capacity]
+
+    def drop_faded(self, f: int) -> None:
+        """Free the centroids that forgetting has emptied, and forget the extremes beyond the others."""
+        for j in range(self.size[f] - 1, -1, -1):
+            if self.counts[f, j, 0] <= FADED * self.total[f]:
+                self._fold(f, j, j - 1 if j else min(1, self.size[f] - 1))
+        self.low[f] = self.means[f, 0]
+        self.high[f] = self.means[f, self.size[f] - 1] if self.size[f] else -INF
+
+    def summary(self, f: int, scale: float) -> Centroids:
+        """Return what a method sees. It leaves out absent classes, which a batch announces early."""
+        n = self.size[f]
+        columns = [0]
+        for c in range(1, self.width):
+            for j in range(n):
+                if self.counts[f, j, c] > 0:
+                    columns.append(c)
+                    break
+        block = np.empty((len(columns) + 1, n))
+        cells: View = block.data
+        for k, c in enumerate(columns):
+            for j in range(n):
+                cells[k + 1, j] = self.counts[f, j, c] / scale
+        for j in range(n):
+            cells[0, j] = self.means[f, j]
+        return Centroids(block[0], block[1], block[2:].T, self.low[f], self.high[f])

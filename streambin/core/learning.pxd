@@ -1,0 +1,22 @@
+cimport cython
+from libc cimport math
+
+from streambin.core.row cimport Row
+from streambin.core.state cimport State
+
+cdef double MAX_SCALE, LIGHTEST, HEAVIEST
+
+@cython.locals(weight=double)
+cpdef void learn_row(State state, object x, object y, object w)
+@cython.locals(n=Py_ssize_t, number=double)
+cdef bint _gather(State state, Row row, object x) except -1
+@cython.locals(r=Py_ssize_t, pending=bint, columns='Py_ssize_t[::1]')
+cpdef void learn_block(
+    State state, Py_ssize_t[::1] slots, const double[:, :] values, list labels, const double[:] weights)
+cdef object _as_label(State state, object y)
+@cython.locals(pending=bint)
+cdef bint _step(State state, Row row, double weight) noexcept nogil
+@cython.locals(live=Py_ssize_t, f=Py_ssize_t)
+cdef void _catch_up(State state, Row row)
+@cython.locals(previous=double, cut=double, cuts=list)
+cpdef void refresh(State state, Py_ssize_t f, Py_ssize_t least_wait=*)

@@ -1,0 +1,199 @@
+# cython: annotation_typing=False, infer_types=True, cdivision=True
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
+"""Learning rows: the one step that single rows and batches share, the refresh schedule, and forgetting."""
+
+import math
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from streambin.core.arrays import View, filled
+from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
+from streambin.core.row import Row
+from streambin.core.state import MIN_WAIT, State
+from streambin.core.values import as_name, as_number, is_missing, name_order
+from streambin.errors import RecordError
+
+try:
+    import cython
+except ImportError:
+    from streambin.core import uncompiled as cython  # type: ignore[no-redef]
+
+COMPILED = cython.compiled
+
+# A feature is refreshed when its new values reach this share of those it holds.
+NEW_SHARE = 0.05
+MAX_WAIT = 10_000
+# So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
+FEATURES_A_ROW = 16
+ROWS_A_ROUND = 64
+# Eight half-lives: often enough to free faded centroids, seldom enough to cost nothing.
+MAX_SCALE = 256.0
+NEGLIGIBLE = 1e-150
+LIGHTEST, HEAVIEST = MIN_WEIGHT, MAX_WEIGHT
+
+
+def checked_weight(w: Any) -> float:
+    weight = float(w) if isinstance(w, (bool, np.bool_)) else as_number(w)
+    if weight is None or not 0 <= weight <= MAX_WEIGHT:
+        raise RecordError(f"a weight must be a number from 0 to {MAX_WEIGHT:g}, not {reprlib.repr(w)}")
+    return weight
+
+
+def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
+    weight = w if type(w) is float and 0 <= w <= HEAVIEST else checked_weight(w)
+    if weight < LIGHTEST:
+        return
+    with state.lock:
+        y = _as_label(state, y)
+        if not _gather(state, state.row, x) or (y is not None and y not in state.columns):
+            _admit(state, x, y)
+            if not _gather(state, state.row, x):
+                raise RecordError("the row changed while it was being learned")
+        row = state.row
+        row.column = 0 if y is None else state.columns[y]
+        if _step(state, row, weight):
+            _catch_up(state, row)
+
+
+def _as_label(state: State, y: Any) -> Any:
+    kind = type(y)
+    if y is None or ((kind is int or kind is str or kind is bool) and y in state.columns):
+        return y
+    return None if is_missing(y) else as_name(y, "a label")
+
+
+def _gather(state: State, row: Row, x: Any) -> bool:
+    """Fill `row` from `x`; return False if a feature must be admitted first."""
+    n = 0
+    for name, value in x.items():
+        slot = state.slots.get(name)
+        if slot is None or type(value) is not float:
+            value = state.read(name, value)
+            if value is None and (state.chosen is not None or name in state.text):
+                continue
+            if value is None or slot is None:
+                return False
+        if n == row.slots.shape[0]:
+            return False
+        row.slots[n] = slot
+        row.values[n] = value
+        n += 1
+    row.size = n
+    return True
+
+
+def _admit(state: State, x: Any, y: Any) -> None:
+    numeric: list[Any] = []
+    text: list[Any] = []
+    for name, value in x.items():
+        if state.read(name, value) is not None:
+            numeric.append(name)
+        elif state.chosen is None:
+            text.append(name)
+    state.admit(numeric, text, [y])
+
+
+def learn_block(state: State, slots: View, values: View, labels: list[Any], weights: View) -> None:
+    """Learn rows whose features are admitted; `values` has a line for each of `slots`."""
+    if (values.shape[0], values.shape[1], weights.shape[0]) != (slots.shape[0], len(labels), len(labels)):
+        raise RecordError("the columns differ in length")
+    columns = filled((len(labels),), 0)
+    for r in range(len(labels)):
+        label = _as_label(state, labels[r])
+        if label is not None and label not in state.columns:
+            state.admit((), (), [label])
+        columns[r] = 0 if label is None else state.columns[label]
+    r = 0
+    while r < values.shape[1]:
+        row = state.row
+        row.size = slots.shape[0]
+        for i in range(row.size):
+            row.slots[i] = slots[i]
+        pending = False
+        with cython.nogil:
+            while r < values.shape[1] and not pending:
+                for i in range(row.size):
+                    row.values[i] = values[i, r]
+                row.column = columns[r]
+                pending = _step(state, row, weights[r])
+                r += 1
+        if pending:
+            _catch_up(state, row)
+
+
+def _step(state: State, row: Row, weight: float) -> bool:
+    """Count one row, and tell whether a refresh or a rescaling is due."""
+    state.rows += 1
+    state.scale *= state.growth
+    row.weight = weight * state.scale
+    state.totals[0] += row.weight
+    if row.column:
+        state.totals[row.column] += row.weight
+    state.centroids.learn(row)
+    state.bins.learn(row)
+    pending = state.scale >= MAX_SCALE
+    for i in range(row.size):
+        f = row.slots[i]
+        state.seen[f] += not math.isnan(row.values[i])
+        pending |= state.seen[f] >= state.due[f]
+    return pending
+
+
+def _catch_up(state: State, row: Row) -> None:
+    if state.scale >= MAX_SCALE:
+        _rescale(state)
+    live = 0
+    due = []
+    for i in range(row.size):
+        f = row.slots[i]
+        live += not math.isnan(row.values[i])
+        if state.seen[f] >= state.due[f]:
+            due.append(f)
+    quota = len(due) + 1 if state.settings.refresh_every else max(FEATURES_A_ROW, live // ROWS_A_ROUND + 1)
+    if len(due) > quota:
+        due = [slot for _, slot in sorted([(name_order(state.names[slot]), slot) for slot in due])]
+    for rank, f in enumerate(due):
+        if rank < quota:
+            refresh(state, f, live // quota + 1)
+        else:
+            state.due[f] = state.seen[f] + rank // quota
+
+
+def refresh(state: State, f: int, least_wait: int = 0) -> None:
+    """Run the method on one feature, and set when to do it next."""
+    settings = state.settings
+    if state.centroids.size[f]:
+        summary = state.centroids.summary(f, state.scale)
+        cuts = [float(point) for point in settings.method.cut_points(summary, settings.max_bins)]
+        previous = -float("inf")
+        for cut in cuts:
+            if len(cuts) >= state.bins.capacity or not (math.isfinite(cut) and cut > previous):
+                raise ValueError(
+                    f"{settings.method!r} must give fewer than {settings.max_bins} finite, strictly increasing"
+                    f" cut points, but gave {reprlib.repr(cuts)} for feature {state.names[f]!r}"
+                )
+            previous = cut
+        state.bins.recut(f, cuts, state.centroids)
+        state.codes[f] = None
+        state.refreshes += 1
+    held = state.seen[f] if settings.halflife is None else min(state.seen[f], settings.halflife / math.log(2))
+    wait = max(MIN_WAIT, least_wait, min(int(NEW_SHARE * held), MAX_WAIT))
+    state.due[f] = state.seen[f] + (settings.refresh_every or wait)
+
+
+def _rescale(state: State) -> None:
+    for view in (state.totals, state.centroids.total, state.centroids.counts, state.bins.counts):
+        counts = np.asarray(view)
+        counts /= state.scale
+        counts[counts < NEGLIGIBLE] = 0.0
+    state.scale = 1.0
+    for f in state.slots.values():
+        state.centroids.drop_faded(f)
+
+
+def may_refresh(state: State) -> bool:
+    """Tell whether the next row could run the method."""
+    near = [f for f in range(state.seen.shape[0]) if state.seen[f] + 1 >= state.due[f]]
+    return bool(near) or state.settings.refresh_every == 1

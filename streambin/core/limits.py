@@ -1,0 +1,14 @@
+"""Every stated limit of a model. Together they keep any model's snapshot under the size limit."""
+
+MAX_CLASSES = 1024
+MAX_FEATURES = 32_768
+MAX_NAME_BYTES = 1024
+MAX_CATEGORIES = 32_768
+MAX_BINS = 1024
+MAX_CENTROIDS = 4096
+MAX_NUMBERS = 1 << 24
+MAX_SNAPSHOT_BYTES = 256 << 20
+
+# Within these bounds no product of two counts overflows or underflows. A lighter row is ignored.
+MIN_WEIGHT = 1e-100
+MAX_WEIGHT = 1e100

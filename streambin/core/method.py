@@ -1,0 +1,36 @@
+"""What a method is given and what it must answer."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Centroids(NamedTuple):
+    """One feature's centroids, at least one, in value order. The arrays are copies."""
+
+    means: Floats
+    """Finite and strictly increasing."""
+    weights: Floats
+    """Positive; they include rows without a label."""
+    class_counts: Floats
+    """A row for each centroid and a column for each class seen with this feature."""
+    low: float
+    """The least finite value."""
+    high: float
+    """The greatest finite value."""
+
+
+@runtime_checkable
+class Method(Protocol):
+    """A pure function from one feature's centroids to its cut points."""
+
+    @property
+    def supervised(self) -> bool:
+        """Whether it needs labels, which decides the order of calls in a river pipeline."""
+
+    def cut_points(self, centroids: Centroids, max_bins: int) -> Iterable[float]:
+        """Return at most `max_bins - 1` finite, strictly increasing cut points."""

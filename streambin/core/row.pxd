@@ -1,0 +1,5 @@
+cdef class Row:
+    cdef Py_ssize_t size, column
+    cdef double weight
+    cdef Py_ssize_t[::1] slots, found
+    cdef double[::1] values

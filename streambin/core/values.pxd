@@ -1,0 +1,1 @@
+cpdef object as_number(object value)

@@ -1,0 +1,38 @@
+"""The methods, which turn a feature's centroids into cut points, and the protocol for writing another."""
+
+from streambin.core.method import Centroids, Method
+from streambin.methods.caim import CAIM
+from streambin.methods.camna import CAMNA
+from streambin.methods.camna_classic import ClassicCAMNA
+from streambin.methods.chimerge import ChiMerge
+from streambin.methods.entropy import Entropy
+from streambin.methods.kmeans import KMeans
+from streambin.methods.mdlp import MDLP
+from streambin.methods.quantile import EqualFrequency
+from streambin.methods.uniform import EqualWidth
+
+__all__ = [
+    "CAIM",
+    "CAMNA",
+    "MDLP",
+    "Centroids",
+    "ChiMerge",
+    "ClassicCAMNA",
+    "Entropy",
+    "EqualFrequency",
+    "EqualWidth",
+    "KMeans",
+    "Method",
+]
+
+BY_NAME: dict[str, type[Method]] = {
+    "uniform": EqualWidth,
+    "quantile": EqualFrequency,
+    "kmeans": KMeans,
+    "camna": CAMNA,
+    "camna-classic": ClassicCAMNA,
+    "chimerge": ChiMerge,
+    "entropy": Entropy,
+    "mdlp": MDLP,
+    "caim": CAIM,
+}

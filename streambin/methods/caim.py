@@ -1,0 +1,45 @@
+import dataclasses
+
+import numpy as np
+
+from streambin.core.method import Centroids, Floats
+from streambin.methods._base import Supervised, labelled
+from streambin.methods._intervals import cuts_before
+
+ROUNDING = 1e-12
+
+
+@dataclasses.dataclass(frozen=True)
+class CAIM(Supervised):
+    """`"caim"`: add the cut that makes single classes dominate the bins most (Kurgan and Cios 2004)."""
+
+    def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
+        means, _, counts, _, _ = labelled(centroids)
+        n, n_classes = counts.shape
+        if n_classes < 2:
+            return []
+        edges = [0, n]
+        gains = np.full(n + 1, -np.inf)  # what a cut before each centroid would add to `total`
+        gains[1:n] = _gains(counts)
+        total = float(_dominance(counts.sum(axis=0)))
+        while len(edges) <= min(max_bins, n):
+            bins = len(edges) - 1
+            j = int((gains >= gains.max() - ROUNDING * total).argmax())
+            rises = (total + gains[j]) / (bins + 1) > total / bins * (1 + ROUNDING)
+            if not rises and bins >= n_classes:
+                break
+            total += gains[j]
+            edges = sorted([*edges, j])
+            start, stop = edges[edges.index(j) - 1], edges[edges.index(j) + 1]
+            gains[start + 1 : stop] = [*_gains(counts[start:j]), -np.inf, *_gains(counts[j:stop])]
+        return cuts_before(means.data, edges[1:-1])
+
+
+def _dominance(counts: Floats) -> Floats:
+    largest: Floats = counts.max(axis=-1)
+    return largest * (largest / counts.sum(axis=-1))
+
+
+def _gains(counts: Floats) -> Floats:
+    below, above = counts.cumsum(axis=0), counts[::-1].cumsum(axis=0)[::-1]
+    return _dominance(below[:-1]) + _dominance(above[1:]) - _dominance(above[0])

@@ -1,0 +1,34 @@
+import dataclasses
+
+import numpy as np
+
+from streambin.core.method import Centroids
+from streambin.core.settings import positive
+from streambin.methods._base import Supervised, labelled
+from streambin.methods._intervals import cuts_before, join_neighbours
+
+
+@dataclasses.dataclass(frozen=True)
+class ChiMerge(Supervised):
+    """`"chimerge"`: join the neighbours with the least chi-square until all differ (Kerber 1992).
+
+    Parameters
+    ----------
+    alpha
+        The significance level.
+    """
+
+    alpha: float = 0.05
+
+    def __post_init__(self) -> None:
+        positive("alpha", self.alpha, below=1)
+
+    def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
+        from scipy.special import chdtri  # slow to import, and no other method needs it
+
+        freedom = centroids.class_counts.shape[1] - 1
+        if freedom < 1:
+            return []
+        means, _, counts, _, _ = labelled(centroids)
+        critical = np.full(freedom, chdtri(freedom, self.alpha)).data
+        return cuts_before(means.data, join_neighbours(counts, max_bins, critical, critical, True))

@@ -1,0 +1,55 @@
+import dataclasses
+import heapq
+import math
+from collections.abc import Callable
+
+from streambin.core.method import Centroids, Floats
+from streambin.core.settings import positive
+from streambin.methods._base import Supervised, labelled
+from streambin.methods._intervals import best_split, cuts_before
+
+
+@dataclasses.dataclass(frozen=True)
+class Entropy(Supervised):
+    """`"entropy"`: split at the least weighted class entropy, best split first.
+
+    Parameters
+    ----------
+    min_gain
+        A split must lower the feature's class entropy by at least this many bits a row.
+    """
+
+    min_gain: float = 0.005
+
+    def __post_init__(self) -> None:
+        if self.min_gain != 0:
+            positive("min_gain", self.min_gain)
+
+    def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
+        least = self.min_gain * centroids.class_counts.sum()
+        return split_best_first(centroids, max_bins, lambda left, right, bits: bool(bits >= least))
+
+
+def split_best_first(
+    centroids: Centroids, max_bins: int, accept: Callable[[Floats, Floats, float], bool]
+) -> list[float]:
+    """Split while `accept(left counts, right counts, bits saved over all rows)` allows and bins last."""
+    means, _, counts, _, _ = labelled(centroids)
+    weight = counts.sum()
+    candidates: list[tuple[float, int, int, int]] = []
+    starts: list[int] = []
+
+    def consider(start: int, stop: int) -> None:
+        if stop - start > 1:
+            j, nats = best_split(counts.data, start, stop)
+            gain = round(nats / weight, 12)  # so that rounding neither breaks a tie nor passes for a gain
+            if gain > 0 and accept(counts[start:j], counts[j:stop], nats / math.log(2)):
+                heapq.heappush(candidates, (-gain, j, start, stop))
+
+    consider(0, len(means))
+    while candidates and len(starts) < max_bins - 1:
+        _, j, start, stop = heapq.heappop(candidates)
+        starts.append(j)
+        consider(start, j)
+        consider(j, stop)
+    return cuts_before(means.data, sorted(starts))

@@ -1,0 +1,43 @@
+import dataclasses
+import itertools
+import math
+
+import numpy as np
+
+from streambin.core.method import Centroids
+from streambin.core.settings import whole
+from streambin.methods._base import Unsupervised
+from streambin.methods._clusters import cluster_starts, optimal_starts
+from streambin.methods._intervals import midpoint
+
+
+@dataclasses.dataclass(frozen=True)
+class KMeans(Unsupervised):
+    """`"kmeans"`: the optimal clustering; a value goes to the nearest mean.
+
+    Parameters
+    ----------
+    k
+        How many bins. None: the floor of the square root of the number of centroids held.
+    distinct
+        Count each centroid once, whatever its weight.
+    """
+
+    k: int | None = None
+    distinct: bool = False
+
+    def __post_init__(self) -> None:
+        if self.k is not None:
+            whole("k", self.k, 1)
+
+    def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
+        values, n = centroids.means, len(centroids.means)
+        weights = np.ones(n) if self.distinct else centroids.weights
+        k = min(self.k or math.isqrt(n), n, max_bins)
+        starts = cluster_starts(optimal_starts(values, weights, k), k)
+        sizes = np.diff([*starts, n])
+        shares = weights / np.add.reduceat(weights, starts).repeat(sizes)
+        # Rounding must not move a mean out of its cluster.
+        with np.errstate(over="ignore"):
+            means = np.add.reduceat(values * shares, starts).clip(values[starts], values[sizes.cumsum() - 1])
+        return list(itertools.starmap(midpoint, itertools.pairwise(means.tolist())))

@@ -1,0 +1,24 @@
+import dataclasses
+
+import numpy as np
+
+from streambin.core.method import Centroids
+from streambin.methods._base import Unsupervised
+
+
+@dataclasses.dataclass(frozen=True)
+class EqualWidth(Unsupervised):
+    """`"uniform"`: equal steps from the least to the greatest finite value.
+
+    With fewer distinct values than bins, the steps that would leave a bin empty are dropped.
+    """
+
+    def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
+        low, high, means = centroids.low, centroids.high, centroids.means
+        unit = 1.0 if high - low < np.inf else 2.0  # halved, the range of ±1e308 does not overflow
+        steps = np.linspace(low / unit, high / unit, max_bins + 1)[1:-1] * unit
+        cuts = np.unique(steps[steps < high])
+        # Values that were joined into a centroid leave the extremes outside the means.
+        if len(means) < max_bins and (low, high) == (means[0], means[-1]):
+            cuts = cuts[np.unique(means.searchsorted(cuts, side="right"), return_index=True)[1]]
+        return list(cuts)

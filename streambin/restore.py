@@ -1,0 +1,36 @@
+"""From a snapshot back to a model."""
+
+import os
+from typing import Any
+
+from streambin import snapshot
+from streambin.core.packing import require
+from streambin.discretizer import Discretizer
+from streambin.errors import SnapshotError
+from streambin.naive_bayes import NaiveBayes
+
+
+def with_checkpoint(data: bytes) -> tuple[Discretizer | NaiveBayes, dict[str, Any] | None]:
+    content = snapshot.unseal(data)
+    try:
+        require(content["model"] in ("Discretizer", "NaiveBayes"), "it holds an unknown kind of model")
+        require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
+        kind = Discretizer if content["model"] == "Discretizer" else NaiveBayes
+        return kind._unpack(content), content.get("checkpoint")
+    except KeyError as error:
+        raise SnapshotError(f"the snapshot is malformed: {error} is missing") from error
+    except (ValueError, TypeError) as error:
+        raise SnapshotError(f"the snapshot is malformed: {error!s:.200}") from error
+
+
+def from_bytes(data: bytes | bytearray | memoryview) -> Any:
+    """Restore the Discretizer or NaiveBayes that `to_bytes` gave, or raise SnapshotError."""
+    return with_checkpoint(data if isinstance(data, bytes) else bytes(memoryview(data)))[0]
+
+
+def load(path: snapshot.StrPath) -> Any:
+    """Restore the Discretizer or NaiveBayes in a file, or raise SnapshotError."""
+    try:
+        return from_bytes(snapshot.read(path))
+    except SnapshotError as error:
+        raise SnapshotError(f"{os.fspath(path)}: {error}") from error
