@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.limits import MAX_CATEGORIES
-from streambin.core.packing import MAX_ROWS, read_counts, require, to_bytes
+from streambin.core.limits import FADED, MAX_CATEGORIES, MAX_SCALE, NEGLIGIBLE
+from streambin.core.packing import read_counts, require, to_bytes
 from streambin.core.settings import positive, whole
 from streambin.core.state import State
 from streambin.core.values import Name, as_name, is_missing, name_order
 from streambin.errors import RecordError
-
-MAX_SCALE = 256.0
-FADED = 2.0**-24
 
 
 @dataclasses.dataclass
@@ -33,7 +30,7 @@ class Table:
         self.scale, self.row = self.scale_at(row, halflife), row
         if self.scale >= MAX_SCALE:
             counts, scale = self.counts, self.scale
-            floor = max(FADED * math.fsum(self.totals.values()), 1e-140 * scale)
+            floor = max(FADED * math.fsum(self.totals.values()), NEGLIGIBLE * scale)
             self.counts, self.totals, self.scale = {}, {}, 1.0
             for category in sorted(counts, key=name_order):
                 for column, count in counts[category].items():
@@ -123,7 +120,7 @@ class Categories:
             values = [as_name(value, "a category") for value in data["values"]]
             counts = read_counts(data, "counts", len(values) + 1, len(state.columns))
             rows = [{int(c) + 1: float(row[c]) for c in np.flatnonzero(row)} for row in counts]
-            row = whole("row", data["row"], 0, min(state.rows, MAX_ROWS))
+            row = whole("row", data["row"], 0, state.rows)
             scale = positive("scale", data["scale"], MAX_SCALE)
             require(scale >= 1, "scale is out of range")
             table = Table(row, scale, dict(zip(values, rows[1:], strict=True)), rows[0])

@@ -21,7 +21,7 @@ _METHOD_NAMES = {kind: name for name, kind in BY_NAME.items()}
 
 
 # With any other set of bases, some part of river learns the next step from raw values or withholds `y`.
-class Discretizer(  # type: ignore[misc]
+class Discretizer(
     Model, base.MiniBatchSupervisedTransformer, base.MiniBatchTransformer, base.SupervisedTransformer
 ):
     """Turn numeric features into bins as they arrive.
@@ -84,7 +84,7 @@ class Discretizer(  # type: ignore[misc]
         self._built_in = type(settings.method) in _METHOD_NAMES
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None, w: float = 1.0) -> None:
-        """Learn a row that counts `w` times. Without a label it moves the centroids and counts for no class."""
+        """Learn a row that counts `w` times. Without a label it counts for no class."""
         if self._built_in or not learning.may_refresh(self._state):
             learning.learn_row(self._state, x, y, w)
         else:

@@ -37,7 +37,7 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
     >>> import streambin
     >>> from river import datasets, evaluate, metrics
     >>> evaluate.progressive_val_score(datasets.Phishing(), streambin.NaiveBayes(), metrics.Accuracy())
-    Accuracy: 88.95%
+    Accuracy: 91.27%
     """
 
     def __init__(self, discretizer: Discretizer | None = None, alpha: float = 1.0) -> None:

@@ -3,7 +3,7 @@ from libc cimport math
 
 from streambin.core.row cimport Row
 
-cdef double INF, HEAVY, FADED
+cdef double INF, HEAVY
 
 @cython.final
 cdef class CentroidTable:
@@ -18,6 +18,7 @@ cdef class CentroidTable:
     cdef void learn(self, Row row) noexcept nogil
     @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
     cdef inline Py_ssize_t _search(self, Py_ssize_t f, double x) noexcept nogil
+    @cython.locals(outlier=bint)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil
     cdef Py_ssize_t _insert(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(cheapest=Py_ssize_t, lightest=Py_ssize_t)
@@ -27,7 +28,7 @@ cdef class CentroidTable:
     cdef void _fold(self, Py_ssize_t f, Py_ssize_t source, Py_ssize_t target) noexcept nogil
     @cython.locals(pooled=CentroidTable)
     cpdef void absorb(self, Py_ssize_t f, object means, object counts)
-    cpdef void drop_faded(self, Py_ssize_t f) noexcept
+    cpdef void drop_faded(self, Py_ssize_t f)
     @cython.locals(c=Py_ssize_t, k=Py_ssize_t, cells='double[:, ::1]')
     cpdef object summary(self, Py_ssize_t f, double scale)
 

@@ -7,14 +7,13 @@ import math
 import numpy as np
 
 from streambin.core.arrays import View, filled, grown
+from streambin.core.limits import FADED
 from streambin.core.method import Centroids
 from streambin.core.row import Row
 
 INF = float("inf")
 # A centroid takes in no new value once it holds this many times an equal share of the weight.
 HEAVY = 2.5
-# A centroid is forgotten below this share of the weight.
-FADED = 2.0**-24
 
 
 def blend(a: float, b: float, share: float) -> float:
@@ -96,9 +95,11 @@ class CentroidTable:
     def _is_outlier(self, f: int, x: float) -> bool:
         """Tell whether `x` would drag an outer centroid away from the values it stands for."""
         last = self.capacity - 1
-        if x < self.means[f, 0]:
-            return self.means[f, 0] - x > self.means[f, 1] - self.means[f, 0]
-        return x - self.means[f, last] > self.means[f, last] - self.means[f, last - 1]
+        outlier: bool = (
+            self.means[f, 0] - x > self.means[f, 1] - self.means[f, 0]
+            or x - self.means[f, last] > self.means[f, last] - self.means[f, last - 1]
+        )
+        return outlier
 
     def _insert(self, f: int, x: float) -> int:
         """Return the place of a centroid at exactly `x`, making an empty one if need be."""

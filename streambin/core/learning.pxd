@@ -4,7 +4,7 @@ from libc cimport math
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
-cdef double MAX_SCALE, LIGHTEST, HEAVIEST
+cdef double RESCALE_AT, LIGHTEST, HEAVIEST
 
 @cython.locals(weight=double)
 cpdef void learn_row(State state, object x, object y, object w)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streambin.core.arrays import View, filled
-from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
+from streambin.core.limits import MAX_SCALE, MAX_WEIGHT, MIN_WEIGHT, NEGLIGIBLE
 from streambin.core.row import Row
 from streambin.core.state import MIN_WAIT, State
 from streambin.core.values import as_name, as_number, is_missing, name_order
@@ -18,7 +18,7 @@ from streambin.errors import RecordError
 try:
     import cython
 except ImportError:
-    from streambin.core import uncompiled as cython  # type: ignore[no-redef]
+    from streambin.core import uncompiled as cython
 
 COMPILED = cython.compiled
 
@@ -28,10 +28,8 @@ MAX_WAIT = 10_000
 # So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
 FEATURES_A_ROW = 16
 ROWS_A_ROUND = 64
-# Eight half-lives: often enough to free faded centroids, seldom enough to cost nothing.
-MAX_SCALE = 256.0
-NEGLIGIBLE = 1e-150
-LIGHTEST, HEAVIEST = MIN_WEIGHT, MAX_WEIGHT
+# Copies that the compiled loops can read without the GIL.
+LIGHTEST, HEAVIEST, RESCALE_AT = MIN_WEIGHT, MAX_WEIGHT, MAX_SCALE
 
 
 def checked_weight(w: Any) -> float:
@@ -133,7 +131,7 @@ def _step(state: State, row: Row, weight: float) -> bool:
         state.totals[row.column] += row.weight
     state.centroids.learn(row)
     state.bins.learn(row)
-    pending = state.scale >= MAX_SCALE
+    pending = state.scale >= RESCALE_AT
     for i in range(row.size):
         f = row.slots[i]
         state.seen[f] += not math.isnan(row.values[i])
@@ -142,7 +140,7 @@ def _step(state: State, row: Row, weight: float) -> bool:
 
 
 def _catch_up(state: State, row: Row) -> None:
-    if state.scale >= MAX_SCALE:
+    if state.scale >= RESCALE_AT:
         _rescale(state)
     live = 0
     due = []
@@ -171,8 +169,8 @@ def refresh(state: State, f: int, least_wait: int = 0) -> None:
         for cut in cuts:
             if len(cuts) >= state.bins.capacity or not (math.isfinite(cut) and cut > previous):
                 raise ValueError(
-                    f"{settings.method!r} must give fewer than {settings.max_bins} finite, strictly increasing"
-                    f" cut points, but gave {reprlib.repr(cuts)} for feature {state.names[f]!r}"
+                    f"{settings.method!r} must give fewer than {settings.max_bins} finite, strictly"
+                    f" increasing cut points, but gave {reprlib.repr(cuts)} for feature {state.names[f]!r}"
                 )
             previous = cut
         state.bins.recut(f, cuts, state.centroids)

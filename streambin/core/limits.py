@@ -12,3 +12,9 @@ MAX_SNAPSHOT_BYTES = 256 << 20
 # Within these bounds no product of two counts overflows or underflows. A lighter row is ignored.
 MIN_WEIGHT = 1e-100
 MAX_WEIGHT = 1e100
+
+# Forgetting tidies up every eight half-lives: often enough to free what has faded, seldom enough to cost
+# nothing. It drops what holds less than a FADED share of the weight, and counts below NEGLIGIBLE.
+MAX_SCALE = 256.0
+FADED = 2.0**-24
+NEGLIGIBLE = 1e-150

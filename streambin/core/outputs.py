@@ -12,7 +12,7 @@ from streambin.core.state import State
 try:
     import cython
 except ImportError:
-    from streambin.core import uncompiled as cython  # type: ignore[no-redef]
+    from streambin.core import uncompiled as cython
 
 SMOOTHING = 0.5
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.learning import MAX_SCALE, NEGLIGIBLE
+from streambin.core.limits import MAX_SCALE, NEGLIGIBLE
 from streambin.core.method import Floats
 from streambin.core.settings import Settings, positive, whole
 from streambin.core.state import State

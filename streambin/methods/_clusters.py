@@ -11,7 +11,7 @@ TIE = 1.0 + 1e-12
 
 
 def optimal_starts(values: Floats, weights: Floats, k: int) -> View:
-    """Return a table whose `[stop, m]` is where the last of the best `m` clusters of `values[:stop]` starts."""
+    """Tabulate at `[stop, m]` where the last of the best `m` clusters of `values[:stop]` starts."""
     n = len(values)
     # A power of two rescales exactly, and keeps the squares of 1e-300 and of 1e308 in range.
     x: View = np.ldexp(values, 500 - np.frexp(max(-values[0], values[n - 1]))[1]).data

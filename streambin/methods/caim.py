@@ -36,8 +36,8 @@ class CAIM(Supervised):
 
 
 def _dominance(counts: Floats) -> Floats:
-    largest: Floats = counts.max(axis=-1)
-    return largest * (largest / counts.sum(axis=-1))
+    largest = counts.max(axis=-1)
+    return np.asarray(largest * (largest / counts.sum(axis=-1)))
 
 
 def _gains(counts: Floats) -> Floats:
