@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-from typing import Any
 
 from streambin import restore, snapshot
 from streambin.cli import options, terminal
@@ -40,10 +39,10 @@ def _merge(args: argparse.Namespace) -> None:
     with contextlib.closing(FileStore(args.to)) as store:
         # The lock comes first, since the destination may be one of the inputs.
         store.open()
-        merged = _load(args.states[0])
+        merged = restore.load(args.states[0])
         for name in args.states[1:]:
             try:
-                merged.merge(_load(name))
+                merged.merge(restore.load(name))
             except SnapshotError:
                 raise
             except (ValueError, TypeError) as error:
@@ -60,10 +59,3 @@ def _merge(args: argparse.Namespace) -> None:
             store.commit(checkpoint.to_bytes())
             terminal.summarize(merged)
     terminal.say(f"merged {terminal.count(len(paths), 'state')} into {args.to}")
-
-
-def _load(path: str) -> Any:
-    try:
-        return restore.with_checkpoint(snapshot.read(path))[0]
-    except SnapshotError as error:
-        raise SnapshotError(f"{path}: {error}") from None

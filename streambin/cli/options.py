@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from streambin import methods
 from streambin.connectors.fields import Fields
+from streambin.core.settings import OUTPUTS
 from streambin.discretizer import Discretizer
 from streambin.errors import StreambinError
 
@@ -17,7 +18,6 @@ _SETTINGS = ("method", "max_bins", "n_centroids", "refresh_every", "halflife", "
 _READING = ("format", "encoding", "delimiter", "header_row", "columns")
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe")
 
 
 def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collection[str] = ()) -> None:
@@ -37,7 +37,7 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add("n_centroids", "N", "centroids kept for each feature (default: 64)", type=int)
     add("refresh_every", "ROWS", "rows between refreshes of the cut points (default: adaptive)", type=int)
     add("halflife", "ROWS", "rows after which a value counts half (default: never forget)", type=float)
-    add("output", "KIND", f"{', '.join(_OUTPUTS)} (default: id)", choices=_OUTPUTS, type=str.lower)
+    add("output", "KIND", f"{', '.join(OUTPUTS)} (default: id)", choices=OUTPUTS, type=str.lower)
     add("features", "A,B", "bin these columns only (default: every numeric one)", type=_list, action="extend")
 
 
@@ -60,9 +60,9 @@ def check_restored(args: argparse.Namespace, model: Discretizer) -> None:
     """Refuse the flags that contradict a restored model."""
     for name, given in settings(args).items():
         saved = getattr(model, name)
-        if name == "method":
-            saved = getattr(saved, "name", saved)
-        elif name == "features" and saved is not None:
+        if name == "method" and type(saved) is methods.BY_NAME[given]:
+            continue
+        if name == "features" and saved is not None:
             given, saved = (",".join(sorted(set(map(str, names)))) for names in (given, saved))
         if given != saved:
             raise StreambinError(

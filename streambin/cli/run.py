@@ -7,11 +7,11 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from streambin import worker
+from streambin import snapshot, worker
 from streambin.cli import options, terminal
 from streambin.connectors import names, routing
 from streambin.discretizer import Discretizer
-from streambin.errors import RecordError, StreambinError
+from streambin.errors import RecordError, SnapshotError, StreambinError
 
 _DESCRIPTION = """\
 Bin each row of SOURCE with the bins so far, then learn from it. The target and
@@ -87,13 +87,17 @@ def _run(args: argparse.Namespace) -> None:
                 ).run()
             except RecordError as error:
                 raise RecordError(f"{error} (--rejects FILE sets such rows aside)") from None
+            except SnapshotError as error:
+                raise SnapshotError(f"{args.state}: {error}" if args.state else error) from None
     _report(args, result, stopped=stop.is_set())
 
 
 def _check(args: argparse.Namespace, model: Discretizer) -> None:
     if args.frozen and args.output:
         # How a bin is written is no part of what was learned, and a frozen run saves nothing.
-        model.output = args.output
+        content = snapshot.unseal(model.to_bytes())
+        content["settings"]["output"] = model.output = args.output
+        model._state = Discretizer._unpack(content)._state
     options.check_restored(args, model)
     for name in () if args.frozen else args.ignore:
         for feature in names.matches(name, model.cut_points):

@@ -1,12 +1,12 @@
 """Which columns hold numbers, decided from the first rows and kept from then on."""
 
 import dataclasses
-import numbers
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from streambin.connectors import numerals
 from streambin.connectors.numerals import Notation
+from streambin.core.values import as_number, is_missing
 
 # A code is digits with leading zeros. A nominal column is one that its source declares not to be numeric.
 NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"
@@ -26,7 +26,7 @@ class Missing:
 
     def value(self, value: Any) -> bool:
         if not isinstance(value, str):
-            return value is None or (isinstance(value, float) and value != value)
+            return is_missing(value)
         word = value.strip().casefold()
         return word in self._words or word == "none"
 
@@ -54,7 +54,7 @@ class Columns:
 
 
 def is_real(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return as_number(value) is not None
 
 
 def _kind(column: list[Any], cells: bool, chosen: bool) -> str:

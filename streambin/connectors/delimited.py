@@ -134,6 +134,7 @@ def _sniff(head: list[str]) -> str:
     import clevercsv  # Slow to import, and only delimited text needs it.
 
     sample = "".join(itertools.islice((line[:2000].rstrip("\n") + "\n" for line in head if line.strip()), 30))
+    sample = re.sub("[\0\ud800-\udfff]", "?", sample)
     dialect = clevercsv.Detector().detect(sample, delimiters=list(DELIMITERS))
     return (dialect and dialect.delimiter) or ","
 

@@ -47,11 +47,13 @@ class Fields:
         self._frozen = frozen
         self._warned: set[Any] = set()
         self.names: list[Any] = []
+        self._declared: dict[Any, str] = {}
         self.open(None, None)
 
     def open(self, model: "Discretizer | None", saved: dict[str, Any] | None) -> None:
         """Start on `model`, with what `state` returned at its last checkpoint."""
         self.model = model
+        self._started = False
         self._chosen = frozenset(model.features or ()) if model else frozenset()
         self._learned = set(model.cut_points) if model else set()
         self._onehot = model is not None and model.output == "onehot"
@@ -92,6 +94,7 @@ class Fields:
         """
         records = [message.record for message in sample if message.error is None]
         self.names = list(header or dict.fromkeys(name for record in records for name in record))
+        self._declared = declared or {}
         if self.names:
             self._check_names(certain=header is not None or len(records) > 1)
         values = {
@@ -102,7 +105,7 @@ class Fields:
         cells = any(message.cells for message in sample)
         # The decimal mark belongs to the file, not to the model: another file starts afresh.
         notation = dataclasses.replace(self._notation, wary=wary)
-        seen = Columns((declared or {}) | self._columns.kinds, notation).after(values, cells, self._chosen)
+        seen = Columns(self._declared | self._columns.kinds, notation).after(values, cells, self._chosen)
         if resumed and self._mark and seen.notation.mark in (None, self._mark):
             seen = Columns(seen.kinds, self._columns.notation)
         self._adopt(seen)
@@ -130,9 +133,8 @@ class Fields:
 
     def apply(self, model: "Discretizer", message: Message, learn: bool) -> None:
         """Bin the record in place, then learn from it. A RecordError leaves everything as it was."""
-        if not (learn or self._frozen):
-            self._frozen = True
-            self._adopt(self._columns)
+        if not self._started:
+            self._start(model, learn)
         x, y, columns = self._read(message)
         binned = model.transform_one(x)
         if learn:
@@ -144,6 +146,17 @@ class Fields:
             message.record = {name: value for name, value in kept if name not in x} | binned
         else:
             message.record = message.record | binned
+
+    def _start(self, model: "Discretizer", learn: bool) -> None:
+        if learn and self.target is None and model._supervised:
+            if model.method != "camna":
+                raise StreambinError(
+                    "this method learns from a class: pass --target, or --method kmeans, quantile or uniform"
+                )
+            if not model.classes:
+                log.warning("with no --target, camna gives k-means bins")
+        self._started, self._frozen = True, not learn
+        self._adopt(self._columns)
 
     def _read(self, message: Message) -> tuple[dict[Any, Any], Any, Columns]:
         record, columns = message.record, self._columns
@@ -189,7 +202,7 @@ class Fields:
     def _number(self, name: Any, value: Any, cells: bool, notation: Notation) -> float:
         if not (isinstance(value, str) and numerals.is_number(value)):
             raise complaints.not_a_number(name, value)
-        if name not in self._chosen and (not cells or numerals.is_code(value)):
+        if name not in self._chosen and name not in self._declared and (not cells or numerals.is_code(value)):
             raise complaints.number_as_text(name, value)
         try:
             return notation.read(value)

@@ -30,7 +30,7 @@ class Labels:
                 self._cells[value] = self._read_cell(value.strip())
             return self._cells[value]
         if isinstance(value, float):
-            return None if value != value else int(value) if value.is_integer() else str(value)
+            return int(value) if value.is_integer() else value
         return None if isinstance(value, str) and self._missing.label(value) else value
 
     def _read_cell(self, text: str) -> Any:

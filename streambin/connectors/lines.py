@@ -38,13 +38,13 @@ class Lines:
     def __init__(self, path: str, encoding: str | None) -> None:
         self.name = "standard input" if path == "-" else path
         self.ended = False
+        self._decoder = None if encoding is None else _decoder(encoding)
         self._raw = io.FileIO(0 if path == "-" else path, closefd=path != "-")
         status = os.fstat(self._raw.fileno())
         self.is_file = stat.S_ISREG(status.st_mode)
         self._size = status.st_size
         self._buffer = io.BufferedReader(self._raw, _CHUNK)
         self._stream: io.BufferedIOBase | None = None
-        self._decoder = None if encoding is None else _decoder(encoding)
         self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
         self._bytes = b""
         self._partial = ""

@@ -31,7 +31,8 @@ class FileStore:
             self._lock.acquire()
         except filelock.Timeout:
             raise StreambinError(f"{self._name} is in use by another streambin process") from None
-        return snapshot.read(self.path) if os.path.exists(self.path) else None
+        # An empty file, as mktemp makes, is a state that has learned nothing.
+        return (snapshot.read(self.path) or None) if os.path.exists(self.path) else None
 
     def commit(self, checkpoint: bytes) -> None:
         try:

@@ -84,7 +84,7 @@ def test_the_number_to_predict_in_a_river_dataset_passes_through(command):
         (["in.csv", "--target", "label", "--features", "A"], "did you mean 'a'"),
         (["in.csv", "--method", "mdlp"], "--target"),
         (["in.csv", "--max-bins", "0"], "--max-bins"),
-        (["in.csv", "--frozen"], "state"),
+        (["in.csv", "--frozen"], "s: No such file"),
         (["in.csv", "--encoding", "klingon"], "klingon"),
         (["in.csv", "--to", "in.csv"], "both the source and the output"),
         (["in.csv", "--to", "s"], "already the state"),
