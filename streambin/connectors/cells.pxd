@@ -1,7 +1,13 @@
 cimport cython
 
-@cython.locals(rest=list, point=bint, comma=bint, cell=str)
+@cython.locals(rest=list)
 cpdef list take_numbers(dict record, set numeric, bint cells, str mark, dict x)
 
-@cython.locals(second=Py_UCS4)
+@cython.locals(
+    point=Py_UCS4, character=Py_UCS4, code=long, digits=double, scale=double, count=int, negative=bint, fraction=bint
+)
+cpdef object short_decimal(str cell, str mark)
+
+cdef object _any_decimal(str cell, str mark)
+
 cdef bint _has_leading_zero(str cell) except -1

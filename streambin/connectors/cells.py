@@ -1,7 +1,12 @@
-# cython: annotation_typing=False
+# cython: annotation_typing=False, cdivision=True
 """The loop over the values of a row. It takes the plain ones, and leaves the rest to `Fields`."""
 
 from typing import Any
+
+try:
+    import cython
+except ImportError:
+    from streambin.core import uncompiled as cython
 
 
 def take_numbers(
@@ -12,33 +17,64 @@ def take_numbers(
     `mark` is the decimal mark of cells, or empty when it is not known yet.
     """
     rest = []
-    point = mark == "."
-    comma = mark == ","
     for name, value in record.items():
         if name not in numeric:
-            rest.append(name)
+            number = None
         elif not cells:
-            if type(value) is float or type(value) is int:
-                x[name] = value
-            else:
-                rest.append(name)
+            number = value if type(value) is float or type(value) is int else None
+        elif _has_leading_zero(value):
+            number = None
         else:
-            cell = value
-            # float() also takes 1_000 and 007, which in a file are text.
-            if "_" in cell or (not point and "." in cell) or _has_leading_zero(cell):
-                rest.append(name)
-                continue
-            if comma:
-                cell = cell.replace(",", ".")
-            try:
-                x[name] = float(cell)
-            except ValueError:
-                rest.append(name)
+            # A loop over characters beats float() only once it is compiled.
+            number = short_decimal(value, mark) if cython.compiled else None
+            if number is None:
+                number = _any_decimal(value, mark)
+        if number is None:
+            rest.append(name)
+        else:
+            x[name] = number
     return rest
 
 
+def short_decimal(cell: str, mark: str) -> float | None:
+    """Return what float() would for a sign, up to 15 digits and a mark; None for anything else.
+
+    The digits and the power of ten are both exact as floats, so their quotient is correctly rounded.
+    """
+    if len(cell) > 17 or not mark:
+        return None
+    point = mark[0]
+    digits = 0.0
+    scale = 1.0
+    count = 0
+    negative = fraction = False
+    for character in cell:
+        code = ord(character)
+        if 48 <= code <= 57:
+            digits = digits * 10 + (code - 48)
+            count += 1
+            if fraction:
+                scale *= 10
+        elif character == point and not fraction:
+            fraction = True
+        elif character == "-" and not (count or fraction or negative):
+            negative = True
+        else:
+            return None
+    if not 0 < count <= 15:
+        return None
+    return -digits / scale if negative else digits / scale
+
+
+def _any_decimal(cell: str, mark: str) -> float | None:
+    # float() also takes 1_000, which in a file is text.
+    if "_" in cell or (mark != "." and "." in cell):
+        return None
+    try:
+        return float(cell.replace(",", ".") if mark == "," else cell)
+    except ValueError:
+        return None
+
+
 def _has_leading_zero(cell: str) -> bool:
-    if len(cell) < 2 or cell[0] != "0":
-        return False
-    second = cell[1]
-    return second >= "0" and second <= "9"
+    return len(cell) > 1 and cell[0] == "0" and 48 <= ord(cell[1]) <= 57

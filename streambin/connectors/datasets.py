@@ -5,8 +5,6 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from river import datasets
-
 from streambin.connectors import codec, names
 from streambin.connectors.fields import Fields
 from streambin.connectors.protocols import Message
@@ -24,6 +22,8 @@ class DatasetSource:
     layout = None
 
     def __init__(self, name: str, fields: Fields) -> None:
+        from river import datasets  # Slow to import, and only this source needs it.
+
         known = {
             name: kind
             for name, kind in vars(datasets).items()

@@ -17,6 +17,12 @@ log = logging.getLogger("streambin")
 
 DELIMITERS = ",;\t|"
 _HEAD = 100
+_TOTALS = frozenset(
+    case(word) + end
+    for word in ("total", "totals", "subtotal", "grand total", "sum")
+    for case in (str.upper, str.title, str.capitalize)
+    for end in ("", ":")
+)
 
 
 class Delimited:
@@ -33,6 +39,7 @@ class Delimited:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         skipped = (header_row or 1) - 1
         self.delimiter = delimiter or _sniff(head[skipped:])
+        self._saw_totals = False
         self.format = "tsv" if self.delimiter == "\t" else "csv"
         self._padded = re.compile(rf"\s(?:{re.escape(self.delimiter)}|\n)").search
         rows = self._rows(head[skipped : skipped + _HEAD], skipped)
@@ -62,7 +69,10 @@ class Delimited:
         """Return the rows in `lines`, which come after `before` others, and how many lines they took."""
         messages: list[Message] = []
         header, width, padded = self.header, len(self.header), self._padded
-        suspect = fault("".join(lines)) is not None
+        text = "".join(lines)
+        suspect = fault(text) is not None
+        if not suspect and (plain := self._parse_plain(text, lines, before)):
+            return plain, len(lines)
         used = 0
         while used < len(lines):
             # A row that swallows the added empty line has a quote still open.
@@ -81,6 +91,8 @@ class Delimited:
                     if any(row) and not raw.isspace():
                         if len(row) != width and (error := self._ragged(row)):
                             break
+                        if row[0] in _TOTALS and (error := self._totals(row, before + end)):
+                            break
                         record = dict(zip(header, row))  # noqa: B905 (checked above; a keyword is slow)
                         messages.append(Message(record, before + used + 1, True, raw))
                     used = end
@@ -95,14 +107,33 @@ class Delimited:
                 used += 1
         return messages, used
 
+    def _parse_plain(self, text: str, lines: list[str], before: int) -> list[Message] | None:
+        """Do what `parse` does, faster, if no row needs more than splitting."""
+        if '"' in text or " " in text:
+            return None
+        header, delimiter = self.header, self.delimiter
+        rows = [line[:-1].split(delimiter) for line in lines]
+        if any(len(row) != len(header) or not row[0].strip() or row[0] in _TOTALS for row in rows):
+            return None
+        records = map(dict, map(zip, itertools.repeat(header), rows))
+        return list(map(Message, records, itertools.count(before + 1), itertools.repeat(True), lines))
+
     def _ragged(self, row: list[str]) -> str | None:
         width = len(self.header)
         if len(row) > width and not any(row[width:]):
             return None
         return (
-            f"it has {len(row)} fields where the header has {width}: "
+            f"it has {len(row)} field{'s' * (len(row) != 1)} where the header has {width}: "
             "fix the row, or pass --delimiter or --header-row if the file is misread"
         )
+
+    def _totals(self, row: list[str], number: int) -> str | None:
+        if not all(row[1 : len(self.header)]):
+            return "it is a row of totals, not data: remove it"
+        if not self._saw_totals:
+            self._saw_totals = True
+            log.warning("row %d starts with %r, and is read as data like any other", number, row[0])
+        return None
 
     def _reader(self, lines: list[str]) -> "csv._reader":
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
@@ -131,11 +162,14 @@ def has_a_row(head: list[str], header_row: int | None) -> bool:
 
 
 def _sniff(head: list[str]) -> str:
-    import clevercsv  # Slow to import, and only delimited text needs it.
-
     sample = "".join(itertools.islice((line[:2000].rstrip("\n") + "\n" for line in head if line.strip()), 30))
+    present = [delimiter for delimiter in DELIMITERS if delimiter in sample]
+    if present in ([], [","]):
+        return ","
+    import clevercsv  # Slow to import, and most files leave it nothing to choose.
+
     sample = re.sub("[\0\ud800-\udfff]", "?", sample)
-    dialect = clevercsv.Detector().detect(sample, delimiters=list(DELIMITERS))
+    dialect = clevercsv.Detector().detect(sample, delimiters=present)
     return (dialect and dialect.delimiter) or ","
 
 

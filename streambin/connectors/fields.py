@@ -144,7 +144,10 @@ class Fields:
         if self._onehot:
             kept = message.record.items()
             message.record = {name: value for name, value in kept if name not in x} | binned
+        elif message.cells:
+            message.record.update(binned)
         else:
+            # The record may be the caller's own dict.
             message.record = message.record | binned
 
     def _start(self, model: "Discretizer", learn: bool) -> None:

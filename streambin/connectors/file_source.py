@@ -85,14 +85,13 @@ class FileSource:
             if not self._read_head(self._lines, self._pending):
                 return []
             self._lay_out(self._pending, self._lines.ended)
-        elif self._starved or not self._pending:
+        else:
             self._pending += self._lines.read(_IDLE)
         if self.layout is None or (self._lines.ended and not self._pending):
             self.ended = True
             return None
         self._consume(max(0, min(self.layout.start - self._count, len(self._pending))))
         self._batch, self._taken = self.layout.parse(self._pending, self._count, self._lines.ended)
-        self._starved = True
         return self._batch
 
     def position(self, unused: int = 0) -> Any:
@@ -123,7 +122,6 @@ class FileSource:
         self._pending: list[str] = []
         self._batch: list[Message] = []
         self._count = self._size = self._taken = 0
-        self._starved = False
         self._digest = hashlib.sha256()
 
     def _consume(self, count: int) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -20,28 +21,28 @@ class Labels:
     def __init__(self, missing: Missing, classes: Callable[[], Collection[Any]]) -> None:
         self._missing = missing
         self._classes = classes
-        self._cells: dict[str, Any] = {}
+        self._known: dict[bool, dict[str, Any]] = {False: {}, True: {}}
 
     def read(self, value: Any, cells: bool) -> Any:
-        if cells:
-            if value not in self._cells:
-                if len(self._cells) > _CACHED:
-                    self._cells.clear()
-                self._cells[value] = self._read_cell(value.strip())
-            return self._cells[value]
-        if isinstance(value, float):
-            return int(value) if value.is_integer() else value
-        return None if isinstance(value, str) and self._missing.label(value) else value
+        if not isinstance(value, str):
+            return int(value) if isinstance(value, float) and value.is_integer() else value
+        known = self._known[cells]
+        if value not in known:
+            if len(known) > _CACHED:
+                known.clear()
+            known[value] = self._read_text(value, cells)
+        return known[value]
 
-    def _read_cell(self, text: str) -> Any:
+    def _read_text(self, typed: str, cells: bool) -> Any:
         classes = self._classes()
+        text = typed if typed in classes else unicodedata.normalize("NFC", typed.strip())
         if text in classes:
             return text
         if self._missing.label(text):
             return None
-        if integer := _INTEGER.fullmatch(text):
+        if cells and (integer := _INTEGER.fullmatch(text)):
             return int(integer[1])
-        if text.lower() in ("true", "false"):
+        if cells and text.lower() in ("true", "false"):
             return text.lower() == "true"
         for other in names.matches(text, classes)[:1]:
             log.warning("the labels %s and %s count as two classes", names.shown(other), names.shown(text))

@@ -18,7 +18,7 @@ from streambin.errors import StreambinError
 
 log = logging.getLogger("streambin")
 
-_CHUNK = 1 << 16
+_CHUNK = 1 << 15
 _LIKELY = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f][^\r\n]*[\r\n]?")
 _NOT_TEXT = {
@@ -103,7 +103,7 @@ class Lines:
             # The likely encodings agree on ASCII, so the first line with anything else decides,
             # however late it comes.
             data, self._bytes = self._bytes + data, b""
-            found = _NOT_ASCII.search(data)
+            found = None if data.isascii() and b"\0" not in data else _NOT_ASCII.search(data)
             if found is None:
                 return data.decode("ascii")
             if not (found[0].endswith((b"\r", b"\n")) or self.ended or len(data) > _CHUNK):

@@ -10,7 +10,10 @@ _GAP = "[ '\u2019\u00a0\u2009\u202f]"
 _WHOLE = re.compile(r"[+-]?(\d+(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_DECORATED = re.compile(r"[-+(<>~]?\s*([$€£¥]|[A-Z]{3} )?\s*-?[\d.,' ]*\d\s*([-)%$€£¥]|[°µ]?[^\W\d_]{0,4})")
+_DECORATED = re.compile(
+    r"[-+(<>~]?\s*(?:[$€£¥]|[A-Z]{3} )?\s*(-?[\d.,' ]*\d)\s*(?:[-)%$€£¥]|°?[^\W\d_]{0,4})"
+)
+_LOOKALIKES = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c", "--+.,")
 _OTHER = {".": ",", ",": "."}
 _PLAIN = {mark: re.compile(rf"[+-]?(\d+[{mark}]\d*|[{mark}]\d+)([eE][+-]?\d+)?") for mark in _OTHER}
 _SPACED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}({_GAP}\d{{3}})+([{mark}]\d+)?") for mark in _OTHER}
@@ -87,8 +90,9 @@ def is_code(cell: str) -> bool:
 
 def resembles_number(cell: str) -> bool:
     """Tell whether a cell is a number, or one with a unit, a currency or an accountant's sign."""
-    return is_number(cell) or (len(cell) < 40 and bool(_DECORATED.fullmatch(cell.strip())))
+    found = _DECORATED.fullmatch(cell.strip()) if len(cell) < 40 else None
+    return is_number(found[1] if found else cell)
 
 
 def _tidy(cell: str) -> str:
-    return cell.strip().replace("\u2212", "-")
+    return cell.strip() if cell.isascii() else cell.strip().translate(_LOOKALIKES)

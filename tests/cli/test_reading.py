@@ -98,7 +98,8 @@ def test_what_is_ambiguous_names_the_cause_and_the_flag_settles_it(run, content,
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("x,y\n1,2\n3\n4,5\n", "row 3: it has 1 fields where the header has 2"),
+        ("x,y\n1,2\n3\n4,5\n", "row 3: it has 1 field where the header has 2"),
+        ("n,x,y\na,1,b\nTotal,1,\n", "row 3: it is a row of totals"),
         ("x,y\n1,2,3\n4,5,6\n", "row 2: it has 3 fields"),
         ("x;y\n1,234;a\n2,345;b\n", "--decimal comma if it has decimals"),
         ("x;y\n1.234;a\n987;b\n", "--decimal comma if it is 1234"),
@@ -190,7 +191,7 @@ ARFF = """% Made up.
 @attribute class {'very low', high}
 
 @DATA
-1.5,007,1,high,
+1.5,007,1,'very low',
 % A comment.
 ?, 3, 0, 'very low'
 {0 2.5, 3 high}
@@ -205,7 +206,7 @@ def test_arff_in_and_out(run):
     data, meta = arff.loadarff("out.arff")
     assert meta.names() == ["leaf size", "n", "flag", "class"]
     assert data.tolist() == [
-        (b"0", b"0", b"1", b"high"),
+        (b"0", b"0", b"1", b"very low"),
         (b"-1", b"0", b"0", b"very low"),
         (b"0", b"0", b"0", b"high"),
         (b"0", b"0", b"0", b"very low"),

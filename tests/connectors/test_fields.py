@@ -1,8 +1,11 @@
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streambin
+from streambin.connectors.cells import short_decimal
 from streambin.connectors.fields import Fields
 from streambin.connectors.protocols import Message
 from streambin.errors import RecordError
@@ -65,3 +68,13 @@ def test_a_label_stays_text_when_the_model_has_it_as_text():
     model.learn_one({"a": 1.0}, "1")
     apply(opened(model), model, {"a": "2", "y": "1"})
     assert model.classes == ("1",)
+
+
+@settings(quick, max_examples=500)
+@given(st.from_regex(r"-?[0-9]{0,9}\.?[0-9]{0,9}", fullmatch=True) | st.text("-.,1e ", max_size=5))
+def test_the_short_way_to_read_a_decimal_agrees_with_float(cell):
+    number = short_decimal(cell, ".")
+    if re.fullmatch(r"-?\d*\.?\d*", cell) and 0 < sum(map(str.isdigit, cell)) <= 15:
+        assert repr(number) == repr(float(cell))
+    else:
+        assert number is None
