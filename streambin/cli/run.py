@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import os
 import signal
 import sys
 import threading
@@ -86,7 +87,10 @@ def _run(args: argparse.Namespace) -> None:
                     progress=lambda result: show(result.rows, share_read()),
                 ).run()
             except RecordError as error:
-                raise RecordError(f"{error} (--rejects FILE sets such rows aside)") from None
+                # A checkpoint knows a file by its path from the state, and the user by the path typed.
+                place = args.source if os.path.isfile(args.source) else route.source.name
+                message = str(error).replace(route.source.name, place, 1)
+                raise RecordError(f"{message} (--rejects FILE sets such rows aside)") from None
             except SnapshotError as error:
                 raise SnapshotError(f"{args.state}: {error}" if args.state else error) from None
     _report(args, result, stopped=stop.is_set())

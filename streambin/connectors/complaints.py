@@ -36,7 +36,7 @@ def unbinned(name: Any, value: str, *, code: bool, cells: bool) -> str:
     if not numerals.is_number(value):
         return f"holds text such as {shown(value)}, so it passes through; to bin it, leave only the numbers"
     if cells:
-        return f"holds {shown(value)} among text, so it passes through; if the text means missing, pass --missing"
+        return f"holds {shown(value)} among text, so it passes through; to bin it, see --missing"
     return f"holds the string {shown(value)}, so it passes through; {to_bin}"
 
 

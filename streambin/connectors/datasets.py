@@ -20,11 +20,12 @@ class DatasetSource:
     replays = True
     format = "csv"
     layout = None
+    empty = False
 
     def __init__(self, name: str, fields: Fields) -> None:
         from river import datasets  # Slow to import, and only this source needs it.
 
-        known = {
+        known: dict[str, Any] = {
             name: kind
             for name, kind in vars(datasets).items()
             if inspect.isclass(kind) and issubclass(kind, datasets.base.FileDataset)

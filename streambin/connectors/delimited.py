@@ -6,6 +6,7 @@ import itertools
 import logging
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from streambin.connectors import numerals
 from streambin.connectors.lines import fault
@@ -135,7 +136,7 @@ class Delimited:
             log.warning("row %d starts with %r, and is read as data like any other", number, row[0])
         return None
 
-    def _reader(self, lines: list[str]) -> "csv._reader":
+    def _reader(self, lines: list[str]) -> Any:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
 
     def _rows(self, lines: list[str], before: int) -> list[tuple[int, int, list[str]]]:

@@ -36,15 +36,17 @@ class StreamSink:
 
     def write(self, messages: list[Message]) -> None:
         if self._writer is None:
-            format = self._format or (self._table.format if self._table else "jsonl")
-            self._writer = Writer(format, self._table, messages[0].record if messages else {})
+            # Dead letters have columns of their own.
+            table = None if messages and messages[0].error is not None else self._table
+            format = self._format or (table.format if table else "jsonl")
+            self._writer = Writer(format, table, messages[0].record if messages else {})
             self._begin(self._writer)
         if messages:
             self._put(self._writer.encode(messages))
 
     def flush(self) -> Any:
         table = self._table
-        if table and table.ended and table.fields.names and not table.resumed:
+        if table and table.ended and table.empty and table.fields.names and not table.resumed:
             self.write([])  # A table with no rows still has its header.
 
     def close(self) -> None:

@@ -46,15 +46,21 @@ class FileSource:
         self.path = path
         self.fields = fields
         self.replays = path != "-" and os.path.isfile(path)
-        self.name = "standard input" if path == "-" else name if self.replays else path
+        self._shown = "standard input" if path == "-" else path
+        self.name = name if self.replays else self._shown
         self.layout: Layout | None = None
         self.resumed = self.ended = False
+        self.empty = True
         self._format = format
         self._encoding = encoding
         self._delimiter = delimiter or ("\t" if format == "tsv" else None)
         self._header_row = header_row
         self._columns = columns
         self._lines: Lines | None = None
+        # `_count` lines of `_size` characters are behind us. The last batch took `_taken` of those pending.
+        self._count = self._size = self._taken = 0
+        self._pending: list[str] = []
+        self._batch: list[Message] = []
 
     @property
     def format(self) -> str:
@@ -92,6 +98,7 @@ class FileSource:
             return None
         self._consume(max(0, min(self.layout.start - self._count, len(self._pending))))
         self._batch, self._taken = self.layout.parse(self._pending, self._count, self._lines.ended)
+        self.empty &= not self._batch
         return self._batch
 
     def position(self, unused: int = 0) -> Any:
@@ -119,8 +126,7 @@ class FileSource:
     def _rewind(self) -> None:
         self.close()
         self._lines = Lines(self.path, self._encoding)
-        self._pending: list[str] = []
-        self._batch: list[Message] = []
+        self._pending, self._batch = [], []
         self._count = self._size = self._taken = 0
         self._digest = hashlib.sha256()
 
@@ -183,7 +189,7 @@ class FileSource:
 
     def _lay_out(self, head: list[str], final: bool) -> None:
         if all(line.isspace() for line in head):
-            log.warning("%s is empty", self.name)
+            log.warning("%s is empty", self._shown)
             return
         layout: Layout
         try:
@@ -197,7 +203,7 @@ class FileSource:
                         head, delimiter=self._delimiter, header_row=self._header_row, columns=self._columns
                     )
         except StreambinError as error:
-            raise StreambinError(f"{self.name}: {error}") from None
+            raise StreambinError(f"{self._shown}: {error}") from None
         sample, _ = layout.parse(head[layout.start : layout.start + _PREVIEW_ROWS], layout.start, final)
         self.fields.preview(
             layout.header,

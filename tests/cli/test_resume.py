@@ -14,7 +14,7 @@ from streambin.connectors.files import FileStore
 RUN = "run", "in.csv", "--target", "label", "--state", "s", "--to", "out.csv"
 IN, OUT = pathlib.Path("in.csv"), pathlib.Path("out.csv")
 
-# Imports once, then forks run after run. Each is killed at its nth write or commit, a little later than the last.
+# Imports once, then forks run after run. Each is killed at its nth write or commit.
 KILLER = """
 import os, signal, sys
 from streambin import cli, snapshot
