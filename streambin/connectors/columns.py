@@ -1,6 +1,7 @@
 """Which columns hold numbers, decided from the first rows and kept from then on."""
 
 import dataclasses
+import zlib
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -10,6 +11,8 @@ from streambin.core.values import as_number, is_missing
 
 # A code is digits with leading zeros. A nominal column is one that its source declares not to be numeric.
 NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"
+# One text, however often it came, may be a stray value or a word for missing, so a number overturns it.
+_ONLY = "only "
 
 
 class Missing:
@@ -42,12 +45,17 @@ class Columns:
     def after(self, values: dict[Any, list[Any]], cells: bool, chosen: Collection[Any]) -> "Columns":
         """Return what is known once these values, none of them missing, are seen too.
 
-        `chosen` are the features that the user named: there, anything that can be a number is one.
+        `chosen` are the features that the user named, which are numeric whatever they hold.
         """
         kinds = dict(self.kinds)
         for name, column in values.items():
-            if column and kinds.get(name) != NUMBER and (name in chosen or name not in kinds or not cells):
-                kinds[name] = _kind(column, cells, name in chosen)
+            kind = kinds.get(name)
+            if name in chosen:
+                kinds[name] = NUMBER
+            elif column and kind is None:
+                kinds[name] = _kind(column, cells)
+            elif kind is not None and kind.startswith(_ONLY):
+                kinds[name] = _kind(column, cells, kind)
         numeric = [column for name, column in values.items() if kinds.get(name) == NUMBER]
         texts = (value for column in numeric for value in column if isinstance(value, str))
         return Columns(kinds, self.notation.after(texts))
@@ -57,15 +65,29 @@ def is_real(value: Any) -> bool:
     return as_number(value) is not None
 
 
-def _kind(column: list[Any], cells: bool, chosen: bool) -> str:
-    texts = {value for value in column if isinstance(value, str)}
-    spelled = {text for text in texts if numerals.is_number(text)} if cells or chosen else set()
-    if any(map(is_real, column)) or (chosen and spelled):
-        return NUMBER
-    if any(map(numerals.is_code, spelled)):
+def is_unsettled(kind: str | None, value: Any) -> bool:
+    """Tell whether `value` may change the kind of its column."""
+    return kind is None or (kind.startswith(_ONLY) and kind != _only(value))
+
+
+def _kind(column: list[Any], cells: bool, *before: str) -> str:
+    numbers, texts = set(), set(before)
+    for value in column:
+        if numerals.is_number(value) if cells else is_real(value):
+            numbers.add(value)
+        else:
+            texts.add(_only(value))
+    if cells and any(map(numerals.is_code, numbers)):
         return CODE
     # Distinct values are counted, so that a column that is mostly "unknown" is still seen to be numeric.
-    return NUMBER if spelled and 2 * len(spelled) >= len(texts) else TEXT
+    if len(numbers) >= len(texts):
+        return NUMBER
+    return texts.pop() if len(texts) == 1 else TEXT
+
+
+def _only(value: Any) -> str:
+    """Return the kind of a column that has held nothing else. A checkpoint keeps a hash, not users' text."""
+    return f"{_ONLY}{zlib.crc32(ascii(value).encode())}"
 
 
 def _sentinel(spelling: str) -> float:

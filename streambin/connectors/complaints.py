@@ -28,15 +28,15 @@ def bad_value(name: Any, value: Any, problem: str) -> RecordError:
     return RecordError(f"column {shown(name)} holds {shown(value)} {problem}")
 
 
-def unbinned(name: Any, value: str, *, code: bool, cells: bool) -> str:
+def unbinned(name: Any, value: Any, *, code: bool, cells: bool) -> str:
     """Say why a column passes through although `value` resembles a number."""
     to_bin = f"to bin it, list {_typed(name)} in --features"
     if code:
         return f"has leading zeros, so it passes through; {to_bin}"
-    if not numerals.is_number(value):
+    if isinstance(value, str) and not numerals.is_number(value):
         return f"holds text such as {shown(value)}, so it passes through; to bin it, leave only the numbers"
-    if cells:
-        return f"holds {shown(value)} among text, so it passes through; to bin it, see --missing"
+    if cells or not isinstance(value, str):
+        return f"holds {shown(value)} among text, so it passes through; if the text is stray, see --missing"
     return f"holds the string {shown(value)}, so it passes through; {to_bin}"
 
 

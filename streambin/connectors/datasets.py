@@ -46,12 +46,12 @@ class DatasetSource:
             datasets.base.BINARY_CLF,
             datasets.base.MULTI_CLF,
         ):
-            fields.target = LABEL
+            fields.roles.target = LABEL
         else:
-            fields.pass_through(y if isinstance(y, dict) else [LABEL])
+            fields.roles.ignore += y if isinstance(y, dict) else [LABEL]
 
     def open(self, position: Any) -> None:
-        self.fields.preview(None, list(itertools.islice(self._messages(), _BATCH)))
+        self.fields.preview(None, list(itertools.islice(self._messages(), _BATCH)), complete=True)
         self.resumed = position is not None
         self._count = position or 0
         self._rest = itertools.islice(self._messages(), self._count, None)

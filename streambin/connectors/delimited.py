@@ -57,6 +57,8 @@ class Delimited:
         # Spreadsheets leave separators after the last column.
         width = max(_span(row) for _, _, row in rows[found:] if len(row) <= len(cells))
         self.header = [name or f"column_{i}" for i, name in enumerate(cells[:width], 1)]
+        if header_row != 0 and not cells[0]:
+            self.header[0] = ""  # The index, as pandas and R write it.
         if columns is not None:
             self.header = list(columns)
         for name, count in collections.Counter(self.header).items():
@@ -175,7 +177,7 @@ def _sniff(head: list[str]) -> str:
 
 
 def _find_header(rows: list[tuple[int, int, list[str]]], *, named: bool) -> int:
-    """Return the index of the header: the fullest row above the data, passing over titles and notes."""
+    """Return the index of the header: the first full row above the data, passing over titles and notes."""
     table = [cells for _, _, cells in rows]
     lengths = collections.Counter(map(len, table))
     width = max(lengths, key=lambda length: (lengths[length], length))
@@ -186,13 +188,18 @@ def _find_header(rows: list[tuple[int, int, list[str]]], *, named: bool) -> int:
 
     data = next((i for i, cells in enumerate(table) if is_data(cells)), len(table))
     above = [i for i in range(data) if 2 * _span(table[i]) > spans and not _numbers(table[i])]
-    if above:
-        return max(above, key=lambda i: min(sum(map(bool, table[i])), spans))
-    if data == len(table) or (data and _span(table[0]) > 1 and not _numbers(table[0])):
-        return 0
+    full = [i for i in above if not any(cell.casefold() in numerals.MISSING for cell in table[i][1:spans])]
+    full = [i for i in full if _span(table[i]) >= spans]
+    # A title can look just like a header, but an empty row sets it apart from the table.
+    attached = [i for i in full if data < len(table) and rows[i + 1][0] == rows[i][1] + 1]
+    if above or data == len(table):
+        return (attached or full or above or [0])[0]
     numbers = _numbers(table[data])
     counting = len(numbers) > 1 and all(number.isdecimal() and len(number) < 9 for number in numbers)
-    if not named and counting and all(int(b) == int(a) + 1 for a, b in itertools.pairwise(numbers)):
+    counting = counting and all(int(b) == int(a) + 1 for a, b in itertools.pairwise(numbers))
+    if data and not _numbers(table[0]) and (_span(table[0]) > 1 or not counting):
+        return 0  # A header that is too short, which `parse` reports.
+    if counting and not named:
         log.warning("taking row %d as the header; if it is data, pass --header-row 0", rows[data][0])
         return data
     raise StreambinError(

@@ -73,7 +73,7 @@ class FileSource:
                 log.warning("%s has new contents, so it is read from its first row", self.path)
             self._rewind()
         if self.replays:
-            lines = Lines(self.path, self._encoding)
+            lines = Lines(self.path, self._encoding, quiet=True)
             try:
                 head: list[str] = []
                 while not self._read_head(lines, head):
@@ -208,6 +208,7 @@ class FileSource:
         self.fields.preview(
             layout.header,
             sample,
+            complete=final and self.replays and len(head) <= _PREVIEW_ROWS,
             declared=layout.kinds if isinstance(layout, arff.Arff) else None,
             wary=isinstance(layout, delimited.Delimited) and layout.delimiter == ";",
             resumed=self.resumed,

@@ -35,9 +35,10 @@ class Lines:
     after the limit, so that either spoils one row only.
     """
 
-    def __init__(self, path: str, encoding: str | None) -> None:
+    def __init__(self, path: str, encoding: str | None, *, quiet: bool = False) -> None:
         self.name = "standard input" if path == "-" else path
         self.ended = False
+        self._quiet = quiet
         self._decoder = None if encoding is None else _decoder(encoding)
         self._raw = io.FileIO(0 if path == "-" else path, closefd=path != "-")
         status = os.fstat(self._raw.fileno())
@@ -112,7 +113,7 @@ class Lines:
                 return data[:start].decode("ascii")
             sample = data if b"\0" in found[0] else data[: found.end()]
             encoding = chardet.detect(sample[-2 * _CHUNK :], include_encodings=_LIKELY)["encoding"] or "utf-8"
-            if codecs.lookup(encoding).name == "cp1252":
+            if codecs.lookup(encoding).name == "cp1252" and not self._quiet:
                 log.warning("reading %s as Windows-1252; if its text looks wrong, pass --encoding", self.name)
             self._decoder = _decoder(encoding)
         try:

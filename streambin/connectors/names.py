@@ -16,9 +16,9 @@ def matches(typed: Any, names: Collection[Any]) -> list[Any]:
     return [typed] if typed in names else [name for name in names if fold(name) == fold(typed)]
 
 
-def nearest(typed: Any, names: Collection[Any]) -> Any:
+def nearest(typed: Any, names: Collection[Any], *, cutoff: float = 0.6) -> Any:
     folded = {fold(name): name for name in names}
-    close = difflib.get_close_matches(fold(typed), folded, n=1)
+    close = difflib.get_close_matches(fold(typed), folded, n=1, cutoff=cutoff)
     return folded[close[0]] if close else None
 
 

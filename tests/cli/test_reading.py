@@ -145,7 +145,12 @@ def test_a_column_that_is_missing_for_long_is_still_binned(run):
 
 @pytest.mark.parametrize(
     "content",
-    ["x,y\n$1.50,1\n$2,2\n", "x,y\n12%,1\n", "x,y\n" + "a,1\n" * 1200 + "3,1\n", '{"x": "1.5", "y": 1}\n'],
+    [
+        "x,y\n$1.50,1\n$2,2\n",
+        "x,y\n12%,1\n",
+        "x,y\n" + "a,1\nb,1\n" * 600 + "3,1\n",
+        '{"x": "1.5", "y": 1}\n',
+    ],
     ids=["currency", "percent", "numbers after text", "JSON string"],
 )
 def test_numbers_are_never_left_unbinned_in_silence(run, content):
@@ -159,6 +164,21 @@ def test_an_encoding_that_shows_late_is_still_found(run):
 def test_text_with_quotes_and_line_breaks_survives_across_reads(run):
     note = '"a ""b"",\n' + "c" * 900 + '\n d "'
     assert run("x,note\n" + f"1,{note}\n" * 200).out == "x,note\n" + f"0,{note}\n" * 200
+
+
+@pytest.mark.parametrize(
+    ("content", "out"),
+    [
+        ("Report, March\n\nx,y\n1,a\n", "x,y\n0,a\n"),
+        ("Sizes\n\nx\n1\n", "x\n0\n"),
+        (",x,y\nr1,NA,a\nr2,1,a\n", ",x,y\nr1,-1,a\nr2,0,a\n"),
+        (",x\n5,1\n6,2\n", ",x\n5,0\n6,0\n"),
+        ("x,y\r\r\nNA,a\r\r\n1,b\r\r\n", "x,y\n-1,a\n0,b\n"),
+        ("0,1,y\n5,5,a\n", "0,1,y\n0,0,a\n"),
+    ],
+)
+def test_headers_that_are_easy_to_miss(run, content, out):
+    assert run(content).out == out
 
 
 def test_a_file_with_no_rows(run):

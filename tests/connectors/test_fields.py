@@ -78,3 +78,15 @@ def test_the_short_way_to_read_a_decimal_agrees_with_float(cell):
         assert repr(number) == repr(float(cell))
     else:
         assert number is None
+
+
+@pytest.mark.parametrize(("cells", "number"), [(True, "7"), (False, 7)])
+def test_one_odd_message_does_not_decide_a_column_for_good(cells, number):
+    model = streambin.Discretizer()
+    fields = opened(model)
+    out = []
+    for a, b in [("oops", "red"), (number, "blue"), (number, number), (number, "red")]:
+        message = Message({"a": a, "b": b}, 1, cells=cells)
+        fields.apply(model, message, True)
+        out.append(tuple(message.record.values()))
+    assert out == [("oops", "red"), (0, "blue"), (0, number), (0, "red")]

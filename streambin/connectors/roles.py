@@ -1,0 +1,101 @@
+"""Which column is the target, which are ignored, and which are left to be features."""
+
+import logging
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from streambin.connectors import names
+from streambin.discretizer import Discretizer
+from streambin.errors import StreambinError
+
+log = logging.getLogger("streambin")
+
+
+class Roles:
+    def __init__(self, target: Any, ignore: Iterable[Any], frozen: bool) -> None:
+        self.target = target
+        self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+        self.frozen = frozen
+        self.chosen: frozenset[Any] = frozenset()
+        """The features that the user named; empty for all."""
+        self._learned: set[Any] = set()
+        self._trusted: list[Any] = []
+        """Names that cannot be misspelt, so a source may lack them."""
+        self._matched = False
+        self._warned: set[Any] = set()
+
+    def open(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
+        self.chosen = frozenset(model.features or ())
+        self._learned = set(model.cut_points)
+        if saved is None:
+            return
+        target = saved["target"]
+        if self.target is None or (target is not None and names.fold(target) == names.fold(self.target)):
+            self.target = target
+        elif target is not None and not self.frozen:
+            raise StreambinError(f"--target {self.target} contradicts the state, which has {target}")
+        self.ignore = list(dict.fromkeys([*saved["ignore"], *self.ignore]))
+        self._trusted = [target, *saved["ignore"]]
+
+    def is_wanted(self, name: Any) -> bool:
+        return name != self.target and name not in self.ignore and (not self.chosen or name in self.chosen)
+
+    def is_feature(self, name: Any) -> bool:
+        return self.is_wanted(name) and (not self.frozen or name in self._learned)
+
+    def match(self, columns: Collection[Any], *, complete: bool) -> None:
+        """Match the user's names to a source's. Unless `complete`, later records may have more fields."""
+        self._matched = True
+        if self.target is not None:
+            self.target = self._resolve("--target", self.target, columns, complete)
+            if self.target not in columns and not self.frozen:
+                self.warn(self.target, "is the target, but the first rows lack it and have no label")
+        self.ignore = [self._resolve("--ignore", name, columns, complete) for name in self.ignore]
+        for name in sorted(self.chosen - self._learned, key=str):
+            if complete and name not in columns:
+                raise StreambinError(names.not_found("--features", name, columns))
+        for name in [self.target, *self.ignore]:
+            if name in self.chosen and not self.frozen:
+                raise StreambinError(f"column {name!r} is in --features, and also the target or ignored")
+        if "" in columns and self.is_wanted(""):
+            log.warning("the column with no name is taken for an index, and passes through")
+            self.ignore.append("")
+        unseen = {names.fold(name): name for name in self._learned.difference(columns)}
+        for name in columns if unseen else ():
+            if name not in self._learned and (other := unseen.get(names.fold(name))) is not None:
+                self.warn(name, f"is not the state's {other!r}; if it should be, rename it or pass --columns")
+
+    def begin(self, model: Discretizer, first: Collection[Any]) -> None:
+        """Check, at the first record to learn from, that the method gets the label it needs."""
+        if self.target is None and model._supervised:
+            if model.method != "camna":
+                raise StreambinError(
+                    "this method learns from a class: pass --target, or --method kmeans, quantile or uniform"
+                )
+            if not model.classes:
+                log.warning("with no --target, camna gives k-means bins")
+        elif not (self._matched or self.target is None or self.target in first):
+            # One message of a queue proves nothing, so it must not stop the run.
+            close = names.nearest(self.target, first)
+            hint = "" if close is None else f"; did you mean {close!r}?"
+            self.warn(self.target, f"is the target, but the first record lacks it and has no label{hint}")
+
+    def has_warned(self, name: Any) -> bool:
+        return name in self._warned or len(self._warned) >= 1000
+
+    def warn(self, name: Any, problem: str) -> None:
+        """Say something about a column, unless something was said already."""
+        if not self.has_warned(name):
+            self._warned.add(name)
+            log.warning("column %s %s", names.shown(name), problem)
+
+    def _resolve(self, flag: str, typed: Any, columns: Collection[Any], complete: bool) -> Any:
+        found = names.matches(typed, columns)
+        if len(found) > 1:
+            raise StreambinError(f"{flag}: {typed!r} could be {' or '.join(map(repr, found))}")
+        if found:
+            return found[0]
+        excused = typed in self._trusted or (self.frozen and flag == "--target")
+        if not excused and (complete or names.nearest(typed, columns, cutoff=0.8) is not None):
+            raise StreambinError(names.not_found(flag, typed, columns))
+        return typed
