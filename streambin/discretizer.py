@@ -150,6 +150,30 @@ class Discretizer(
         with self._state.lock:
             return views.centroids(self._state, feature)
 
+    def table(
+        self, *, features: Iterable[Name] | None = None, against: "Discretizer | None" = None
+    ) -> list[dict[str, Any]]:
+        """Return a row for each bin, for a data frame to take. It prints as `streambin show` does.
+
+        With `against`, an older model, a row for each feature: its stability index and the cuts that moved.
+        """
+        from streambin.reports import binning_table, stability, summary
+
+        if against is not None:
+            return stability.Stability(self, against, features).table()
+        return binning_table.table(summary.Summary(self, features))
+
+    def plot(self, *, features: Iterable[Name] | None = None) -> Any:
+        """Return a matplotlib figure of each feature's distribution and bins. Needs the extra `plot`."""
+        from streambin.reports import plot, summary
+
+        return plot.plot(summary.Summary(self, features))
+
+    def _repr_html_(self) -> str:
+        from streambin.reports import binning_table
+
+        return super()._repr_html_() + binning_table.preview(self)
+
     @property
     def _supervised(self) -> bool:
         return bool(self._state.settings.method.supervised)

@@ -1,0 +1,1 @@
+"""Tables, plots and the comparison of methods. Nothing here changes a model."""

@@ -1,0 +1,70 @@
+"""What a feature's centroids say about its values."""
+
+import numpy as np
+
+from streambin.core.method import Floats
+from streambin.core.state import State
+from streambin.core.values import Name
+from streambin.reports.layout import number
+
+# A centroid reaches at most this many times as far one way as the other, so a wide gap stays empty.
+_LOPSIDED = 3.0
+# Only repeats of one value take a centroid to this many times an equal share of the weight.
+_REPEATED = 3.0
+
+
+class Distribution:
+    """A feature's weight along the line. A row of counts is the weight, then one count for each class.
+
+    A centroid that stands for one value stays a point. Any other is spread evenly towards its neighbours.
+    """
+
+    def __init__(self, state: State, name: Name) -> None:
+        f, table, bins = state.slots[name], state.centroids, state.bins
+        n, width = table.size[f], len(state.columns) + 1
+        self.means: Floats = np.asarray(table.means)[f, :n].copy()
+        self.counts: Floats = np.asarray(table.counts)[f, :n, :width] / state.scale
+        apart = np.asarray(bins.counts)[f, bins.missing :, :width] / state.scale
+        self.missing, self._least, self._greatest = apart
+        # Centroids are joined only once there is no room for another, and only forgetting frees one.
+        self.exact = n < table.capacity and state.settings.halflife is None
+        weights = self.counts[:, 0]
+        heavy = weights > _REPEATED / table.capacity * weights.sum()
+        # A mean of several values seldom has few digits.
+        typed = np.array([float(f"{mean:.10g}") == mean for mean in self.means.tolist()], dtype=bool)
+        self.points = (n < table.capacity) | heavy | (weights == 1) | typed
+        self._range = table.low[f], table.high[f]
+
+    def below(self, edges: Floats) -> Floats:
+        """Return a row of counts for the finite values up to each edge."""
+        with np.errstate(all="ignore"):  # values may lie further apart than the largest float
+            gaps = np.diff([self._range[0], *self.means, self._range[1]])
+            gaps[1:-1] /= 2
+            left, right = gaps[:-1], gaps[1:]
+            left, right = np.minimum(left, _LOPSIDED * right), np.minimum(right, _LOPSIDED * left)
+            offsets = edges[:, None] - self.means
+            spread = np.clip((offsets + left) / (left + right), 0, 1)
+        counts: Floats = np.where(self.points | np.isnan(spread), offsets >= 0, spread) @ self.counts
+        return counts
+
+    def in_bins(self, cuts: Floats) -> Floats:
+        """Return the weight in each bin that `cuts` make, then that of the missing values."""
+        weights = np.diff([0.0, *self.below(cuts)[:, 0], self.counts[:, 0].sum()]).clip(min=0)
+        weights[0] += self._least[0]
+        weights[-1] += self._greatest[0]
+        return np.append(weights, self.missing[0])
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """Return the centroid that holds each quantile."""
+        running = self.counts[:, 0].cumsum()
+        return np.array([self.means[j] for j in np.searchsorted(running, shares * running[-1])])
+
+    def digits(self, cuts: Floats, least: int = 5) -> int:
+        """Return how many digits keep the cut points apart, and every centroid on its side of each."""
+        sides = np.searchsorted(cuts, self.means)
+        for digits in range(least, 17):
+            shown = [float(number(cut, digits)) for cut in cuts.tolist()]
+            distinct = len(set(shown) - {-np.inf, np.inf}) == len(cuts)
+            if distinct and np.array_equal(np.searchsorted(shown, self.means), sides):
+                return digits
+        return 17

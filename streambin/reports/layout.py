@@ -1,0 +1,144 @@
+"""Tables as text and as HTML. Users' names and labels stay text in both."""
+
+import html
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+
+_GAP = "  "
+_JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and in emoji
+# These classes keep a notebook from typesetting a name such as $x$.
+_NO_MATH = "tex2jax_ignore mathjax_ignore"
+
+
+class Column(NamedTuple):
+    header: str
+    cells: Sequence[str]
+    left: bool = False
+    spare: bool = False
+    """Whether a narrow terminal may do without it."""
+
+
+class Section(NamedTuple):
+    title: str
+    columns: Sequence[Column] = ()
+    notes: Sequence[str] = ()
+
+
+class Table(list[dict[str, Any]]):
+    """Rows that any data frame takes, and that print, and show in a notebook, as a report."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]], sections: Sequence[Section]) -> None:
+        super().__init__(rows)
+        self._sections = sections
+
+    def __repr__(self) -> str:
+        return as_text(self._sections)
+
+    def _repr_html_(self) -> str:
+        return as_html(self._sections)
+
+
+def printable(value: object, most: int | None = None) -> str:
+    """Return `value` as one line without control codes, its middle left out if it is wider than `most`."""
+    text = str(value)
+    if not text.isprintable():
+        text = "".join(char if _is_harmless(char) else ascii(char)[1:-1] for char in text)
+    if most is None or cell_len(text) <= most:
+        return text
+    half = (most - 3) // 2
+    return f"{set_cell_size(text, half).rstrip()}...{set_cell_size(text[::-1], half).rstrip()[::-1]}"
+
+
+def _is_harmless(char: str) -> bool:
+    return char.isprintable() or char in _JOINERS or unicodedata.category(char) == "Zs"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def percent(share: float | None) -> str:
+    """Never round a share to nothing or to everything, since a pure bin is news."""
+    if share is None:
+        return "-"
+    text = f"{share:.1%}"
+    if text == "0.0%" and share > 1e-12:
+        return "<0.1%"
+    return ">99.9%" if text == "100.0%" and share < 1 - 1e-12 else text
+
+
+def fixed(value: float | None, decimals: int = 3) -> str:
+    return "-" if value is None else f"{value:z,.{decimals}f}"
+
+
+def number(value: float, digits: int = 5) -> str:
+    """Round to significant digits, but keep every digit before the point, as of a price or a timestamp."""
+    if 10 ** min(digits, 15) <= abs(value) < 1e15:
+        return f"{value:.0f}"
+    return repr(float(f"{value:z.{digits}g}")).removesuffix(".0")
+
+
+def as_text(sections: Iterable[Section], width: int | None = None) -> str:
+    """Lay the sections out. Columns that do not fit in `width` continue below, so no figure is cut."""
+    blocks = []
+    for title, columns, notes in sections:
+        tables = ["\n".join(map(_line, zip(*part, strict=True))) for part in _fold(columns, width)]
+        parts = [printable(title), "\n\n".join(tables), *map(printable, notes)]
+        blocks.append("\n".join(filter(None, parts)))
+    return "\n\n".join(blocks)
+
+
+def _fold(columns: Sequence[Column], width: int | None) -> list[list[list[str]]]:
+    """Return the padded columns in parts that fit, each starting with the first column."""
+    padded = [_padded(column) for column in columns]
+    if width is None or _width(padded) <= width:
+        return [padded]
+    first, *rest = (cells for cells, column in zip(padded, columns, strict=True) if not column.spare)
+    parts = [[first]]
+    for cells in rest:
+        if len(parts[-1]) > 1 and _width([*parts[-1], cells]) > width:
+            parts.append([first])
+        parts[-1].append(cells)
+    return parts
+
+
+def _padded(column: Column) -> list[str]:
+    texts = [printable(text) for text in (column.header, *column.cells)]
+    width = max(map(cell_len, texts))
+    spaces = [" " * (width - cell_len(text)) for text in texts]
+    return [text + space if column.left else space + text for text, space in zip(texts, spaces, strict=True)]
+
+
+def _width(padded: list[list[str]]) -> int:
+    return cell_len(_GAP.join(cells[0] for cells in padded))
+
+
+def _line(cells: Sequence[str]) -> str:
+    return _GAP.join(cells).rstrip()
+
+
+def as_html(sections: Iterable[Section]) -> str:
+    parts = []
+    for title, columns, notes in sections:
+        head = _row("th", columns, [column.header for column in columns])
+        rows = zip(*(column.cells for column in columns), strict=True)
+        body = "".join(_row("td", columns, cells) for cells in rows)
+        table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>" if columns else ""
+        below = "".join(f"<p>{_escaped(note)}</p>" for note in notes)
+        parts.append(f"<details open><summary><b>{_escaped(title)}</b></summary>{table}{below}</details>")
+    return f'<div class="{_NO_MATH}">{"".join(parts)}</div>'
+
+
+def _row(tag: str, columns: Sequence[Column], cells: Sequence[str]) -> str:
+    tags = (
+        f'<{tag} style="text-align:{"left" if column.left else "right"}">{_escaped(cell)}</{tag}>'
+        for column, cell in zip(columns, cells, strict=True)
+    )
+    return f"<tr>{''.join(tags)}</tr>"
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text))

@@ -1,0 +1,141 @@
+"""The picture of a model: a panel for each feature, under one legend."""
+
+import io
+import logging
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from rich.cells import cell_len
+
+from streambin.core.method import Floats
+from streambin.errors import needs_extra
+from streambin.reports.binning_table import headline
+from streambin.reports.layout import plural, printable
+from streambin.reports.summary import FeatureSummary, Summary
+
+with needs_extra("plot"):
+    import matplotlib
+    from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
+    from matplotlib.patches import Patch
+
+    from streambin.reports import fonts, panel
+
+log = logging.getLogger("streambin")
+
+MAX_PANELS = 60
+# In inches: a panel, and within it the left, bottom, width and height of its two parts.
+_WIDTH, _HEIGHT = 5.2, 3.75
+_TOP, _BOTTOM = (0.5, 2.0, 4.15, 1.3), (0.5, 0.6, 4.15, 0.85)
+_LINE = 0.2
+_NAME_WIDTH = 44
+_OWN_LAYOUT: Any = dict.fromkeys(["text.usetex", "figure.autolayout", "figure.constrained_layout.use"], False)
+_GREY = "#b0b0b0"
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+_FEW = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#f0e442"]
+
+
+class Picture(Figure):
+    """A figure that a notebook shows though pyplot, and so a window, knows nothing of it."""
+
+    def _repr_png_(self) -> bytes:
+        return self.render("png")
+
+    def render(self, format: str) -> bytes:
+        data = io.BytesIO()
+        # Text in an SVG stays text, and the same model gives the same file.
+        with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "streambin"}):
+            self.savefig(data, format=format, metadata={"Date": None} if format == "svg" else None)
+        return data.getvalue()
+
+
+def plot(summary: Summary) -> Picture:
+    features = summary.features[:MAX_PANELS]
+    across = min(4, round(math.sqrt(len(features)))) or 1
+    down = math.ceil(len(features) / across)
+    names = [printable(feature.name, _NAME_WIDTH) for feature in features]
+    palette = _palette(summary, names)
+    width = across * _WIDTH
+    longest = max(map(cell_len, palette.labels), default=0)
+    per_line = max(1, int((width - 1.6) / (0.45 + 0.085 * longest)))
+    height = 0.5 + _LINE * math.ceil((len(palette.labels) + 2) / per_line) + down * _HEIGHT
+    title = headline(summary) + (f"; the first {MAX_PANELS}" if len(summary.features) > MAX_PANELS else "")
+
+    with matplotlib.rc_context(_OWN_LAYOUT):
+        figure = Picture(figsize=(width, height), dpi=110, facecolor="white")
+        left = _TOP[0] / width
+        figure.text(left, 1 - 0.3 / height, printable(title, 70 * across), size=9, **palette.font)
+        _legend(figure, palette, (left - 0.1 / width, 1 - 0.33 / height), per_line)
+        for i, (feature, name) in enumerate(zip(features, names, strict=True)):
+            left, low = i % across * _WIDTH, (down - 1 - i // across) * _HEIGHT
+            top, bottom = (
+                figure.add_axes(((left + x) / width, (low + y) / height, w / width, h / height))
+                for x, y, w, h in (_TOP, _BOTTOM)
+            )
+            panel.draw(top, bottom, feature, _counts(feature, summary), palette)
+            top.set_title(name, loc="left", size=10.5, y=1, pad=16, color=panel.INK, **palette.font)
+            top.text(0, 1.06, _measures(feature), size=panel.SMALL, color=panel.FAINT)
+    return figure
+
+
+def render(summary: Summary, format: str) -> bytes:
+    """Return the picture as a file's bytes, with one note in place of a warning for each missing glyph."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph .* missing from")
+        data = plot(summary).render(format)
+    if format != "svg" and any("Glyph" in str(warning.message) for warning in caught):
+        log.warning("no installed font has every letter of the names: install one, or plot to an .svg file")
+    return data
+
+
+def _legend(figure: Figure, palette: panel.Palette, corner: tuple[float, float], per_line: int) -> None:
+    keys = [
+        *(Patch(color=color) for color in palette.colors[: len(palette.labels)]),
+        Line2D([], [], color=panel.INK, marker="|", linestyle=""),
+        Line2D([], [], color=panel.INK, dashes=(3, 2), linewidth=0.7),
+    ]
+    style: dict[str, Any] = {"frameon": False, "fontsize": 8.5, "handlelength": 1.2, "columnspacing": 1.2}
+    # The labels come afterwards, since a legend drops those that start with an underscore.
+    legend = figure.legend(
+        keys, ["-"] * len(keys), loc="upper left", bbox_to_anchor=corner, ncols=per_line, **style
+    )
+    for text, label in zip(legend.get_texts(), [*palette.labels, "centroid", "cut point"], strict=True):
+        text.set(text=label, **palette.font)
+
+
+def _palette(summary: Summary, names: list[str]) -> panel.Palette:
+    """Give the commonest classes a colour each, and choose fonts for their labels and for `names`."""
+    tab20, tab20b = (matplotlib.colormaps[name](range(20)).tolist() for name in ("tab20", "tab20b"))
+    del tab20[14:16]  # grey is for the rest
+    colors: list[Any] = [*tab20[::2], *tab20[1::2], *tab20b[::4], *tab20b[2::4]]
+    colors = _FEW if len(summary.classes) <= len(_FEW) else colors
+    commonest = np.argsort(np.negative(summary.class_counts), kind="stable")[: len(colors)].tolist()
+    shown = sorted(commonest)
+    # Two classes keep their colours from one model to the next.
+    order = shown if len(shown) == 2 else commonest
+    colors = [*(colors[order.index(c)] for c in shown), _GREY if shown else _FEW[0]]
+    labels = [printable(summary.classes[c], 24) for c in shown]
+    bins = [one for feature in summary.features for one in (*feature.bins, feature.missing)]
+    if len(shown) < len(summary.classes):
+        labels.append("other")
+    elif shown and any(one.weight > sum(one.class_counts) * (1 + 1e-9) for one in bins):
+        labels.append("no label")
+    font = {"parse_math": False, "family": fonts.covering("".join(names + labels))}
+    return panel.Palette([summary.columns[c] for c in shown], colors, labels, font)
+
+
+def _counts(feature: FeatureSummary, summary: Summary) -> Floats:
+    """Return the counts of the bins in use, in the columns that the model and its centroids have."""
+    bins = feature.bins + [feature.missing] * (feature.missing.weight > 0)
+    counts = np.zeros((len(bins), len(summary.classes) + 1))
+    counts[:, [0, *summary.columns]] = [[one.weight, *one.class_counts] for one in bins]
+    return counts
+
+
+def _measures(feature: FeatureSummary) -> str:
+    facts = [plural(len(feature.bins), "bin")]
+    facts += [] if feature.information is None else [f"{feature.information:.3f} bits"]
+    facts += [] if feature.iv is None else [f"IV {feature.iv:.3f}"]
+    return ", ".join(facts)

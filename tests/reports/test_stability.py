@@ -1,0 +1,138 @@
+import copy
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import streambin
+from streambin.reports import strict_json
+from streambin.reports.stability import Stability
+
+
+def learned(values, model=None, **options):
+    model = copy.deepcopy(model) or streambin.Discretizer(**{"method": "quantile", "max_bins": 8} | options)
+    model.learn_many(pd.DataFrame({"x": values}, dtype=float))
+    model.refresh()
+    return model
+
+
+def raw_psi(older, newer, cuts):
+    def shares(values):
+        places = [len(cuts) + 1 if math.isnan(x) else sum(x > cut for cut in cuts) for x in values]
+        return [max(places.count(b) / len(values), 1e-4) for b in range(len(cuts) + 2)]
+
+    return sum(
+        (new - old) * math.log(new / old) for old, new in zip(shares(older), shares(newer), strict=True)
+    )
+
+
+def test_a_worked_example():
+    older = learned([1] * 50 + [2] * 50)
+    (row,) = learned([1] * 10 + [2] * 90, older).table(against=older)
+    assert row["psi"] == pytest.approx(0.2 * math.log(0.7 / 0.3))
+    assert row["psi_since"] == pytest.approx(0.4 * math.log(0.9 / 0.1))
+    assert (row["exact"], row["kept"], row["moved"]) == (True, [1.5], [])
+
+
+few = st.lists(st.integers(-20, 20).map(float) | st.sampled_from([math.nan, math.inf, -math.inf]), min_size=1)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(few, few, st.sampled_from(["quantile", "uniform", "kmeans"]))
+def test_exact_while_the_centroids_are(first, second, method):
+    older = learned(first, method=method)
+    (continued,) = Stability(learned(second, older), older).features
+    (separate,) = Stability(learned(second, method=method), older).features
+    cuts = list(older.cut_points["x"]) or continued.cut_points
+    assert continued.exact
+    assert continued.psi == pytest.approx(raw_psi(first, first + second, cuts))
+    assert continued.psi_since == pytest.approx(raw_psi(first, second, cuts))
+    assert separate.psi == pytest.approx(raw_psi(first, second, cuts))
+
+
+def test_exact_with_as_many_values_as_centroids():
+    rng = np.random.default_rng(0)
+    first, second = rng.integers(0, 64, 3000), rng.integers(9, 73, 3000)
+    older = learned(first, method="uniform")
+    (row,) = learned(second, method="uniform").table(against=older)
+    assert row["psi"] == pytest.approx(raw_psi(first, second, older.cut_points["x"]))
+
+
+@pytest.mark.parametrize("shift", [0, 0.3, 1])
+@pytest.mark.parametrize(
+    "shape", [np.positive, np.exp, lambda x: x.clip(min=0)], ids=["bell", "tail", "zeros"]
+)
+def test_close_to_the_raw_rows_otherwise(shift, shape):
+    rng = np.random.default_rng(1)
+    first, second = shape(rng.normal(0, 1, 10_000)), shape(rng.normal(shift, 1, 10_000))
+    older = learned(first)
+    cuts = older.cut_points["x"]
+    (row,) = learned(second, older).table(against=older)
+    assert not row["exact"]
+    assert row["psi"] == pytest.approx(raw_psi(first, [*first, *second], cuts), rel=0.1, abs=0.005)
+    assert row["psi_since"] == pytest.approx(raw_psi(first, second, cuts), rel=0.1, abs=0.01)
+
+
+def test_a_model_has_not_changed_from_itself():
+    model = learned(np.random.default_rng(0).normal(size=999))
+    (row,) = table = model.table(against=model)
+    assert (row["psi"], row["psi_since"], row["kept"]) == (0, None, list(model.cut_points["x"]))
+    assert "the same" in str(table)
+
+
+def test_a_shift_shows_though_the_older_model_has_one_bin():
+    older, newer = streambin.Discretizer(), streambin.Discretizer()
+    for i in range(800):
+        older.learn_one({"x": i // 2 % 40}, i % 2)
+        newer.learn_one({"x": i // 2 % 40 + 20}, i % 2)
+    assert older.cut_points == {"x": ()}
+    table = newer.table(against=older)
+    assert table[0]["psi"] > 1
+    assert "deciles" in str(table)
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [
+        (learned([1, 2] * 9), learned([2] * 99)),
+        (learned([1, 2] * 9, halflife=50), learned([1, 2] * 99, halflife=50)),
+        (learned(np.sin(range(999))), learned(np.sin(range(1009)))),
+    ],
+    ids=["lacks the older rows", "forgets", "too few to estimate"],
+)
+def test_the_added_rows_are_not_judged_when_they_cannot_be_told(older, newer):
+    assert newer.table(against=older)[0]["psi_since"] is None
+
+
+def test_cuts_are_kept_moved_added_or_removed():
+    older, newer = learned([0, 2, 18, 22, 58]), learned([0, 2, 20, 180, 220])
+    table = newer.table(against=older)
+    (row,) = table
+    assert (row["kept"], row["moved"], row["added"], row["removed"]) == (
+        [1],
+        [(10, 11)],
+        [100, 200],
+        [20, 40],
+    )
+    assert "cut moved    10 -> 11\ncut removed  20" in str(table)
+
+
+def test_features_that_one_side_lacks_are_listed():
+    older, newer = learned([1, 2]), streambin.Discretizer()
+    newer.learn_one({"y": 1})
+    assert str(newer.table(against=older)).endswith("only in the newer state: y\nonly in the older state: x")
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(st.floats(), max_size=30), st.lists(st.floats(), max_size=30), st.sampled_from([None, 0.5]))
+def test_any_floats_give_a_finite_index(first, second, halflife):
+    older = learned(first, n_centroids=6, halflife=halflife)
+    newer = learned(second, older)
+    change = Stability(newer, older)
+    for one in change.features:
+        assert 0 <= one.psi < 20
+        assert sum(one.newer_shares) == pytest.approx(1)
+    assert "nan" not in f"{change.table()}{newer.table()}{strict_json.dumps(change.plain())}".lower()

@@ -1,0 +1,116 @@
+import json
+import math
+import random
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.metrics import mutual_info_score
+
+import streambin
+from streambin.reports import strict_json
+from streambin.reports.summary import Summary
+
+
+def learned(rows, **settings):
+    model = streambin.Discretizer(**settings)
+    for row in rows:
+        model.learn_one(*row)
+    model.refresh()
+    return model
+
+
+def loans(n=1500, seed=0):
+    rng = random.Random(seed)
+    for _ in range(n):
+        age, noise = rng.randrange(18, 70), rng.randrange(40)
+        label = "bad" if rng.random() < (0.6 if age < 30 else 0.3 if age < 50 else 0.1) else "good"
+        yield {"noise": noise, "years": None if rng.random() < 0.1 else age, "city": "Oslo"}, label
+
+
+def test_evidence_agrees_with_a_worked_example():
+    rows = [({"x": 1}, 0, 90), ({"x": 1}, 1, 10), ({"x": 2}, 0, 30), ({"x": 2}, 1, 70)]
+    low, high, missing = learned(rows).table()
+    # ln((90.5 / 121) / (10.5 / 81)) and ln((30.5 / 121) / (70.5 / 81))
+    assert [low["woe"], high["woe"], missing["woe"]] == pytest.approx([1.75263, -1.23923, 0], abs=1e-5)
+    assert [low["iv"], high["iv"], missing["iv"]] == pytest.approx([1.08366, 0.76622, 0], abs=1e-5)
+    assert (low["majority"], high["majority"], missing["majority"]) == (0, 1, None)
+
+
+@pytest.mark.parametrize("halflife", [None, 100])
+def test_measures_agree_with_those_of_the_raw_rows(halflife):
+    rows = list(loans())
+    model = learned(rows, halflife=halflife, method="quantile", max_bins=4)
+    frame = pd.DataFrame({"x": [x["years"] for x, _ in rows], "y": [y for _, y in rows]})
+    frame["w"] = 0.5 ** (np.arange(len(rows))[::-1] / halflife) if halflife else 1.0
+    places = np.where(frame.x.isna(), 99, np.searchsorted(model.cut_points["years"], frame.x))
+    counts = pd.crosstab(places, frame.y, frame.w, aggfunc="sum")
+    shares = (counts + 0.5) / (counts + 0.5).sum()
+    woe = np.log(shares.bad / shares.good)
+
+    table = pd.DataFrame(model.table(features=["years"]))
+    assert list(table.woe) == pytest.approx(list(woe))
+    assert list(table.iv) == pytest.approx(list((shares.bad - shares.good) * woe))
+    assert list(table.count_bad) == pytest.approx(list(counts.bad))
+    assert list(table.share) == pytest.approx(list(counts.sum(axis=1) / frame.w.sum()))
+    assert list(table.majority) == list(counts.idxmax(axis=1))
+
+
+def test_evidence_is_what_the_output_gives():
+    model = learned(loans(), output="woe", halflife=700)
+    for row in model.table(features="years"):
+        assert model.transform_one({"years": row["centroid"]}) == {"years": row["woe"]}
+
+
+def test_features_are_ranked_by_mutual_information():
+    rows = [(x, y + "ab"[x["noise"] < 3]) for x, y in loans()]
+    model = learned(rows, output="ordinal")
+    found = {row["feature"]: row["information"] for row in model.table()}
+    labels = [y for _, y in rows]
+    binned = pd.DataFrame([model.transform_one(x) for x, _ in rows])
+    assert found == pytest.approx({f: mutual_info_score(binned[f], labels) / math.log(2) for f in found})
+    assert list(found.values()) == sorted(found.values(), reverse=True)
+    assert "woe" not in model.table()[0]
+
+
+def test_a_key_that_few_rows_have_does_not_come_first():
+    rows = [*loans(), *[({"rare": i % 2}, ["bad", "good"][i % 2]) for i in range(20)]]
+    assert learned(rows).table()[0]["feature"] == "years"
+
+
+def test_json_is_strict_and_its_cut_points_give_the_models_bins():
+    rng = random.Random(1)
+    values = [rng.gauss(0, 1) for _ in range(2000)] + [math.inf, -math.inf]
+    model = learned([({"x": x}, x + rng.gauss(0, 1) > 0) for x in values])
+    data = json.loads(strict_json.dumps(Summary(model).plain()), parse_constant=pytest.fail)
+    (feature,) = data["features"]
+    cuts, ids = feature["cut_points"], np.array([one["id"] for one in feature["bins"]])
+    probes = np.array([*values, *cuts, *np.nextafter(cuts, np.inf), *np.nextafter(cuts, -np.inf)])
+    expected = [model.transform_one({"x": x})["x"] for x in probes]
+
+    assert len(cuts) > 2
+    assert list(ids[np.searchsorted(cuts, probes)]) == expected
+    assert list(pd.cut(probes, [-np.inf, *cuts, np.inf], labels=ids, include_lowest=True)) == expected
+    assert data["classes"] == [False, True]
+    assert feature["bins"][0]["low"] is feature["bins"][-1]["high"] is feature["missing"]["centroid"] is None
+
+
+def test_polars_takes_the_table():
+    table = learned(loans()).table()
+    assert pl.DataFrame(table).filter(feature="years")["weight"].sum() == 1500
+
+
+def test_labels_that_read_alike_keep_their_own_columns():
+    row = learned([({"x": 1}, 1), ({"x": 1}, "1"), ({"x": 1}, "1")]).table()[0]
+    assert (row["count_1"], row["count_'1'"]) == (1, 2)
+
+
+def test_rows_without_a_label_count_in_the_share_alone():
+    row = learned([({"x": 1}, None), ({"x": 1}, "a")]).table()[0]
+    assert (row["weight"], row["count_a"], row["majority"]) == (2, 1, "a")
+
+
+def test_an_unknown_feature_is_named():
+    with pytest.raises(KeyError, match="'yaers'"):
+        learned(loans(20)).table(features=["yaers"])
