@@ -8,14 +8,16 @@ from typing import Any, NoReturn
 
 import streambin
 from streambin import core
-from streambin.cli import merge, run, terminal
+from streambin.cli import compare, merge, run, show, terminal
 from streambin.errors import StreambinError
 
-_COMMANDS = (run, merge)
+_COMMANDS = (run, show, compare, merge)
 _EXAMPLES = """\
 examples:
   streambin run river:ImageSegments --to binned.csv
   streambin run data.csv --target class --state model.bin --to binned.csv
+  streambin show model.bin --plot bins.png
+  streambin compare data.csv --target class
   streambin run --help
 """
 

@@ -1,0 +1,119 @@
+"""`streambin compare`: every method on the user's data."""
+
+import argparse
+import contextlib
+import math
+
+from streambin import methods
+from streambin.cli import options, show, terminal
+from streambin.connectors import files, names, routing
+from streambin.connectors.fields import Fields
+from streambin.discretizer import Discretizer
+from streambin.errors import RecordError, StreambinError
+from streambin.reports import binning_table, strict_json
+from streambin.reports.sample import Sample
+
+MAX_ROWS = 100_000
+MAX_VALUES = 10_000_000
+
+_DESCRIPTION = """\
+Try every method on the numeric columns of SOURCE, and report its bins,
+inconsistency, test-then-train naive Bayes accuracy and time, beside no binning
+and repeating the last label. The rows are held in memory: see --max-rows."""
+_EXAMPLES = """\
+examples:
+  try it on data that ships with river
+    streambin compare river:ImageSegments
+  on your own file, with fewer bins
+    streambin compare data.csv --target class --ignore id --max-bins 8
+  on the head of a pipe, for another program
+    zcat log.jsonl.gz | streambin compare - --target class --max-rows 20000 --json
+"""
+
+
+def add_parser(subparsers: "options.Subparsers") -> None:
+    parser = subparsers.add_parser(
+        "compare", help="try every method on your data", description=_DESCRIPTION, epilog=_EXAMPLES
+    )
+    parser.set_defaults(command=_compare)
+    add = parser.add_argument
+    add(
+        "source",
+        metavar="SOURCE",
+        help="a CSV, TSV, JSON Lines or ARFF file, gzipped or not; - for standard input; or river:NAME",
+    )
+    limit = f"use the first N rows (default: {MAX_ROWS:,}, or as many as hold {MAX_VALUES:,} numbers)"
+    add("--max-rows", metavar="N", type=_positive, help=limit)
+    add("--json", action="store_true", help="print JSON in place of the table")
+    options.add_discretizer_flags(parser, without=("method", "output"))
+    options.add_reading_flags(parser)
+
+
+def _compare(args: argparse.Namespace) -> None:
+    from streambin.reports import comparison  # river's classifiers would slow the start of every command
+
+    discretizers = {name: options.discretizer(args, method=name) for name in methods.BY_NAME}
+    fields, checker = options.fields(args), options.discretizer(args, method="uniform")
+    fields.open(checker, None)
+    sample, complete = _read(args, fields, checker)
+    rows, features = len(sample.labels), list(sample.features())
+    if not rows:
+        raise StreambinError("there are no rows to compare the methods on")
+    if not features:
+        raise StreambinError("there is no numeric column to bin")
+    if len(sample.classes) < 2:
+        more = "" if complete else ": if the rows are sorted by class, shuffle them or raise --max-rows"
+        found = f"only {names.shown(sample.classes[0])}" if sample.classes else "no label"
+        raise StreambinError(
+            f"comparing takes two classes, but {names.shown(fields.target)} holds {found}{more}"
+        )
+    if not complete:
+        terminal.say(f"streambin: using the first {terminal.count(rows, 'row')}; --max-rows changes that")
+    if text := sorted(checker._state.text, key=str):
+        terminal.say(f"streambin: leaving out the columns that are not numbers: {binning_table.listed(text)}")
+
+    with terminal.progress() as progress:
+        scores, baselines = comparison.compare(sample, discretizers, lambda done: progress(done, done / rows))
+    if args.json:
+        head = {"n_rows": rows, "complete": complete, "features": features, "classes": sample.classes}
+        lists = {"methods": list(map(vars, scores)), "baselines": list(map(vars, baselines))}
+        print(strict_json.dumps(head | lists))
+    else:
+        sizes = (rows, "row"), (len(features), "feature"), (len(sample.classes), "class")
+        title = ("" if complete else "the first ") + ", ".join(terminal.count(*size) for size in sizes)
+        show.print_report([comparison.section(title, scores, baselines)])
+
+
+def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tuple[Sample, bool]:
+    """Return the first rows, and whether they are all. `checker` learns them, to find a bad one early."""
+    if "://" in args.source:  # not repeated, since it may hold a password
+        raise StreambinError("compare reads files and pipes: save some of the queue's messages to a file")
+    source = files.file_source(args.source, fields=fields, **options.file_options(args))
+    if fields.target is None:
+        raise StreambinError("--target is needed: it names the column that holds the class")
+    max_rows, max_values = (args.max_rows, math.inf) if args.max_rows else (MAX_ROWS, MAX_VALUES)
+    sample = Sample()
+    with contextlib.closing(source), terminal.progress() as progress:
+        source.open(None)
+        while (batch := source.read()) is not None:
+            for message in batch:
+                if len(sample.labels) >= max_rows or sample.n_values >= max_values:
+                    return sample, False
+                try:
+                    if message.error is not None:
+                        raise RecordError(message.error)
+                    x, y = fields.split(message)
+                    checker.learn_one(x, y)
+                except RecordError as error:
+                    raise RecordError(f"{routing.where(source, message)}: {error}") from None
+                sample.add(x, y)
+            if not batch and not source.replays and len(sample.labels) >= max_rows:
+                return sample, False  # a live pipe may never send the row that would tell
+            progress(len(sample.labels), None)
+    return sample, True
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("must be a whole number above 0")
+    return int(text)

@@ -1,0 +1,100 @@
+"""`streambin show`: a state's bins as a table, as JSON or as a picture."""
+
+import argparse
+import io
+import pathlib
+import shutil
+import sys
+from collections.abc import Collection, Iterable
+
+from streambin import restore
+from streambin.cli import options, terminal
+from streambin.connectors import names
+from streambin.core.values import Name
+from streambin.discretizer import Discretizer
+from streambin.errors import StreambinError
+from streambin.naive_bayes import NaiveBayes
+from streambin.reports import binning_table, layout, strict_json
+from streambin.reports.stability import Stability
+from streambin.reports.summary import Summary
+
+_DESCRIPTION = """\
+Show each feature's bins, starting with the features that tell most about the
+class. With two classes, also weight of evidence and information value."""
+_EXAMPLES = """\
+examples:
+  from a file to a table and a picture
+    streambin run data.csv --target class --state model.bin --to /dev/null
+    streambin show model.bin --plot bins.png
+  cut points for another program
+    streambin show model.bin --json --features age,income
+  what has changed since last month
+    streambin show model.bin --against january.bin
+"""
+
+
+def add_parser(subparsers: "options.Subparsers") -> None:
+    parser = subparsers.add_parser(
+        "show", help="show a state's bins, or how they changed", description=_DESCRIPTION, epilog=_EXAMPLES
+    )
+    parser.set_defaults(command=_show)
+    add = parser.add_argument
+    add("state", metavar="STATE", help="a file saved by --state or by save()")
+    add("--features", metavar="A,B", type=options._list, action="extend", help="show these features only")
+    add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
+    add(
+        "--against", metavar="OLDER", help="show the stability index and the cuts that moved since this state"
+    )
+    add("--plot", metavar="FILE", type=_picture, help="also draw the bins to a .png or .svg file")
+
+
+def print_report(sections: Iterable[layout.Section]) -> None:
+    """Print to standard output: fitted to a terminal, and at full width for a pipe or a file."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    print(layout.as_text(sections, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
+
+
+def _show(args: argparse.Namespace) -> None:
+    model = _load(args.state)
+    features = args.features and [_feature(name, model.cut_points) for name in args.features]
+    report = Summary(model, features)
+    change = None if args.against is None else Stability(model, _load(args.against), features)
+    if args.plot:  # first, since the reader of the table may close the pipe
+        _draw(report, args.plot)
+    if args.json:
+        print(strict_json.dumps((change or report).plain()))
+    else:
+        print_report(change.sections() if change else binning_table.sections(report))
+
+
+def _draw(summary: Summary, path: pathlib.Path) -> None:
+    from streambin.reports import plot  # matplotlib is an extra, and slow to import
+
+    if not summary.features:
+        raise StreambinError("there is nothing to plot: no numeric feature has been learned")
+    path.write_bytes(plot.render(summary, path.suffix.lower()[1:]))
+    drawn = min(len(summary.features), plot.MAX_PANELS)
+    rest = f" of {len(summary.features):,}; --features picks others" if drawn < len(summary.features) else ""
+    terminal.say(f"{path}: drew {terminal.count(drawn, 'feature')}{rest}")
+
+
+def _load(path: str) -> Discretizer:
+    model: Discretizer | NaiveBayes = restore.load(path)
+    return model.discretizer if isinstance(model, NaiveBayes) else model
+
+
+def _feature(typed: str, known: Collection[Name]) -> Name:
+    found: list[Name] = names.matches(typed, known)
+    if len(found) > 1:
+        raise StreambinError(f"--features: {typed!r} could be {' or '.join(map(repr, found))}")
+    if not found:
+        raise StreambinError(names.not_found("--features", typed, known))
+    return found[0]
+
+
+def _picture(text: str) -> pathlib.Path:
+    path = pathlib.Path(text)
+    if path.suffix.lower() not in (".png", ".svg"):
+        raise argparse.ArgumentTypeError("must end in .png or .svg")
+    return path
