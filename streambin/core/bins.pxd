@@ -2,7 +2,7 @@ cimport cython
 from libc cimport math
 
 from streambin.core.centroids cimport CentroidTable, blend
-from streambin.core.row cimport Row
+from streambin.core.row cimport Row, search
 
 cdef double INF
 
@@ -14,8 +14,6 @@ cdef class BinTable:
     cdef readonly double[:, ::1] cuts, centers
     cdef readonly double[:, :, ::1] counts
 
-    @cython.locals(b=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
-    cdef Py_ssize_t locate(self, Py_ssize_t f, double x) noexcept nogil
     cdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
     cdef void learn(self, Row row) noexcept nogil
     cdef inline void _count(self, Py_ssize_t f, Py_ssize_t b, Row row) noexcept nogil
@@ -23,6 +21,7 @@ cdef class BinTable:
     cpdef void recut(self, Py_ssize_t f, list cuts, CentroidTable centroids)
     @cython.locals(old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double, ids=list)
     cdef list _inherit_ids(self, Py_ssize_t f, list cuts, CentroidTable centroids)
-    @cython.locals(j=Py_ssize_t, center=double)
+    @cython.locals(j=Py_ssize_t, center=double, empty=bint)
     cdef void _recount(self, Py_ssize_t f, CentroidTable centroids) noexcept
+    @cython.locals(total=double, in_use=Py_ssize_t)
     cpdef double share(self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t column, double smoothing) noexcept

@@ -8,7 +8,7 @@ import numpy as np
 
 from streambin.core.arrays import View, filled, grown
 from streambin.core.centroids import CentroidTable, blend
-from streambin.core.row import Row
+from streambin.core.row import Row, search
 
 INF = float("inf")
 
@@ -51,23 +51,12 @@ class BinTable:
             self.counts = grown(self.counts, (slots, self.capacity + 3, columns), 0.0)
         self.width = width
 
-    def locate(self, f: int, x: float) -> int:
-        """Return the ordinal of the bin that holds `x`, without a branch that depends on `x`."""
-        b = 0
-        n = self.capacity
-        while n > 1:
-            half = n >> 1
-            b += half * (self.cuts[f, b + half - 1] < x)
-            n -= half
-        return b
-
     def row_of(self, f: int, x: float) -> int:
         """Return the row of counts for `x`: its bin's ordinal, or that of the missing values."""
-        return self.missing if math.isnan(x) else self.locate(f, x)
+        return self.missing if math.isnan(x) else search(self.cuts, f, x)
 
     def learn(self, row: Row) -> None:
-        for i in range(row.size):
-            row.found[i] = self.locate(row.slots[i], row.values[i])
+        row.search(self.cuts)
         for i in range(row.size):
             f = row.slots[i]
             x = row.values[i]

@@ -1,7 +1,7 @@
 cimport cython
 from libc cimport math
 
-from streambin.core.row cimport Row
+from streambin.core.row cimport Row, search
 
 cdef double INF, HEAVY
 
@@ -16,8 +16,6 @@ cdef class CentroidTable:
 
     @cython.locals(j=Py_ssize_t, below=Py_ssize_t, step=double, held=double)
     cdef void learn(self, Row row) noexcept nogil
-    @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
-    cdef inline Py_ssize_t _search(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(outlier=bint)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil
     cdef Py_ssize_t _insert(self, Py_ssize_t f, double x) noexcept nogil

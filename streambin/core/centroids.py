@@ -9,7 +9,7 @@ import numpy as np
 from streambin.core.arrays import View, filled, grown
 from streambin.core.limits import FADED
 from streambin.core.method import Centroids
-from streambin.core.row import Row
+from streambin.core.row import Row, search
 
 INF = float("inf")
 # A centroid takes in no new value once it holds this many times an equal share of the weight.
@@ -50,9 +50,13 @@ class CentroidTable:
         self.width = width
 
     def learn(self, row: Row) -> None:
-        # Searching for every feature first lets the processor overlap the searches.
-        for i in range(row.size):
-            row.found[i] = self._search(row.slots[i], row.values[i])
+        row.search(self.means)
+        for i in range(row.size):  # the nearer of the two neighbours
+            f = row.slots[i]
+            x = row.values[i]
+            j = row.found[i]
+            below = j - (j > 0)
+            row.found[i] = j - (j - below) * (x - self.means[f, below] <= self.means[f, j] - x)
         weight = row.weight
         column = row.column
         for i in range(row.size):
@@ -61,8 +65,6 @@ class CentroidTable:
             if not math.isfinite(x):
                 continue
             j = row.found[i]
-            below = j - (j > 0)
-            j -= (j - below) * (x - self.means[f, below] <= self.means[f, j] - x)
             step = x - self.means[f, j]
             held = self.counts[f, j, 0] + weight
             self.total[f] += weight
@@ -82,16 +84,6 @@ class CentroidTable:
             if column:
                 self.counts[f, j, column] += weight
 
-    def _search(self, f: int, x: float) -> int:
-        """Return the first place whose mean is at least `x`, or the last place."""
-        j = 0
-        n = self.capacity
-        while n > 1:
-            half = n >> 1
-            j += half * (self.means[f, j + half - 1] < x)
-            n -= half
-        return j
-
     def _is_outlier(self, f: int, x: float) -> bool:
         """Tell whether `x` would drag an outer centroid away from the values it stands for."""
         last = self.capacity - 1
@@ -103,9 +95,9 @@ class CentroidTable:
 
     def _insert(self, f: int, x: float) -> int:
         """Return the place of a centroid at exactly `x`, making an empty one if need be."""
-        if self.size[f] == self.capacity and self.means[f, self._search(f, x)] != x:
+        if self.size[f] == self.capacity and self.means[f, search(self.means, f, x)] != x:
             self._join(f, self._cheapest_pair(f))
-        j = self._search(f, x)
+        j = search(self.means, f, x)
         if self.means[f, j] != x:
             for k in range(self.size[f], j, -1):
                 self._move(f, k - 1, k)

@@ -16,7 +16,7 @@ cpdef void learn_block(
 cdef object _as_label(State state, object y)
 @cython.locals(pending=bint)
 cdef bint _step(State state, Row row, double weight) noexcept nogil
-@cython.locals(live=Py_ssize_t, f=Py_ssize_t)
+@cython.locals(live=Py_ssize_t, quota=Py_ssize_t, rank=Py_ssize_t, f=Py_ssize_t)
 cdef void _catch_up(State state, Row row)
 @cython.locals(previous=double, cut=double, cuts=list)
 cpdef void refresh(State state, Py_ssize_t f, Py_ssize_t least_wait=*)

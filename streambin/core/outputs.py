@@ -15,6 +15,7 @@ except ImportError:
     from streambin.core import uncompiled as cython
 
 SMOOTHING = 0.5
+BLOCK = 512
 
 
 def transform_row(state: State, x: Any) -> dict[Any, Any]:
@@ -38,7 +39,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                 known = state.codes[f]
                 if known is None:
                     known = state.codes[f] = codes(state, name)
-                code = known[state.bins.size[f] if math.isnan(x_value) else state.bins.locate(f, x_value)]
+                code = known[min(state.bins.row_of(f, x_value), state.bins.size[f])]
             if onehot:
                 out[code] = 1
             else:
@@ -88,12 +89,17 @@ def weight_of_evidence(state: State, f: int, b: int) -> float:
 def look_up(cuts: View, table: View, values: View, out: View) -> None:
     """Fill `out` with the entry of `table` for each value's bin; the last entry is for NaN."""
     with cython.nogil:
-        for i in range(values.shape[0]):
-            x = values[i]
-            b = 0
+        start = 0
+        while start < values.shape[0]:  # a block at a time, in step, as in Row.search
+            stop = min(start + BLOCK, values.shape[0])
+            for i in range(start, stop):
+                out[i] = 0
             n = cuts.shape[0] + 1
             while n > 1:
                 half = n >> 1
-                b += half * (cuts[b + half - 1] < x)
+                for i in range(start, stop):
+                    out[i] += half * (cuts[out[i] + half - 1] < values[i])
                 n -= half
-            out[i] = table[b + (x != x) * (cuts.shape[0] + 1)]
+            for i in range(start, stop):
+                out[i] = table[out[i] + (values[i] != values[i]) * (cuts.shape[0] + 1)]
+            start = stop

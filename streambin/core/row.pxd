@@ -1,5 +1,14 @@
+cimport cython
+
+@cython.final
 cdef class Row:
     cdef Py_ssize_t size, column
     cdef double weight
     cdef Py_ssize_t[::1] slots, found
     cdef double[::1] values
+
+    @cython.locals(n=Py_ssize_t, half=Py_ssize_t, j=Py_ssize_t, size=Py_ssize_t)
+    cdef void search(self, double[:, ::1] table) noexcept nogil
+
+@cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
+cpdef Py_ssize_t search(double[:, ::1] table, Py_ssize_t f, double x) noexcept nogil

@@ -1,9 +1,11 @@
 """What the built-in methods share."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import ClassVar
 
-from streambin.core.method import Centroids
+from streambin.core.method import Centroids, Floats
+from streambin.methods._intervals import midpoint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,3 +23,7 @@ def labelled(centroids: Centroids) -> Centroids:
     means, weights, counts, low, high = centroids
     keep = counts.any(axis=1)
     return centroids if keep.all() else Centroids(means[keep], weights[keep], counts[keep], low, high)
+
+
+def cuts_before(means: Floats, starts: Iterable[int]) -> list[float]:
+    return [midpoint(float(means[j - 1]), float(means[j])) for j in starts]

@@ -2,18 +2,27 @@ cimport cython
 from libc cimport math
 
 cdef double TIE
+cdef Py_ssize_t HELD, JOINED, BELOW, ABOVE
 
 cpdef double midpoint(double a, double b) noexcept
-cpdef list cuts_before(const double[:] means, object starts)
-cdef double _entropy(double[:, ::1] counts, Py_ssize_t i) noexcept
-@cython.locals(sides='double[:, ::1]', best=Py_ssize_t, j=Py_ssize_t, c=Py_ssize_t, least=double)
-cpdef tuple best_split(const double[:, :] counts, Py_ssize_t start, Py_ssize_t stop)
-@cython.locals(
-    table='double[:, ::1]', scores='double[::1]', first='Py_ssize_t[::1]', n=Py_ssize_t, i=Py_ssize_t,
-    least=Py_ssize_t)
-cpdef list join_neighbours(
-    object counts, Py_ssize_t max_bins, const double[::1] agreeing, const double[::1] differing, bint pearson)
-@cython.locals(present=Py_ssize_t, top_a=Py_ssize_t, top_b=Py_ssize_t, critical=double)
-cdef double _difference(
-    double[:, ::1] table, Py_ssize_t a, Py_ssize_t b, const double[::1] agreeing, const double[::1] differing,
-    bint pearson) noexcept
+
+@cython.final
+cdef class Intervals:
+    cdef readonly Py_ssize_t size, n_classes
+    cdef readonly double weight
+    cdef double[:, :, ::1] cells
+
+    @cython.locals(given='const double[:, :]', values='const double[:]', total=double, n=Py_ssize_t)
+    cdef void _fill(self, object centroids)
+    @cython.locals(j=Py_ssize_t)
+    cpdef list cuts(self, list starts)
+    @cython.locals(total=double, entropy=double)
+    cdef double _entropy(self, Py_ssize_t table, Py_ssize_t j) noexcept
+    @cython.locals(best=Py_ssize_t, least=double)
+    cpdef tuple best_split(self, Py_ssize_t start, Py_ssize_t stop)
+    @cython.locals(first='Py_ssize_t[::1]', n=Py_ssize_t, i=Py_ssize_t, least=Py_ssize_t, last=Py_ssize_t, score=double)
+    cpdef list join(self, Py_ssize_t max_bins, list agreeing, list differing, bint pearson)
+    @cython.locals(
+        present=Py_ssize_t, top_a=Py_ssize_t, top_b=Py_ssize_t, total_a=double, total_b=double,
+        statistic=double, share_a=double, share_b=double, pooled=double, gap=double, critical=double)
+    cdef double _difference(self, Py_ssize_t a, Py_ssize_t b, list agreeing, list differing, bint pearson) except -1

@@ -3,8 +3,7 @@ import dataclasses
 import numpy as np
 
 from streambin.core.method import Centroids, Floats
-from streambin.methods._base import Supervised, labelled
-from streambin.methods._intervals import cuts_before
+from streambin.methods._base import Supervised, cuts_before, labelled
 
 ROUNDING = 1e-12
 
@@ -32,7 +31,7 @@ class CAIM(Supervised):
             edges = sorted([*edges, j])
             start, stop = edges[edges.index(j) - 1], edges[edges.index(j) + 1]
             gains[start + 1 : stop] = [*_gains(counts[start:j]), -np.inf, *_gains(counts[j:stop])]
-        return cuts_before(means.data, edges[1:-1])
+        return cuts_before(means, edges[1:-1])
 
 
 def _dominance(counts: Floats) -> Floats:

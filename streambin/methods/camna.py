@@ -2,11 +2,9 @@ import dataclasses
 import math
 import statistics
 
-import numpy as np
-
-from streambin.core.method import Centroids, Floats
-from streambin.methods._base import Supervised, labelled
-from streambin.methods._intervals import best_split, cuts_before, join_neighbours
+from streambin.core.method import Centroids
+from streambin.methods._base import Supervised
+from streambin.methods._intervals import Intervals
 from streambin.methods.kmeans import KMeans
 
 # The significance level falls as evidence grows; a fixed one would keep about ten bins of pure noise.
@@ -27,17 +25,20 @@ class CAMNA(Supervised):
         n_classes = centroids.class_counts.shape[1]
         if n_classes < 2:
             return KMeans(max(2, math.isqrt(len(centroids.means)))).cut_points(centroids, max_bins)
-        means, _, counts, _, _ = labelled(centroids)
-        level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / counts.sum())
-        agreeing, differing = (_critical(a, n_classes) for a in (level / SAME_MAJORITY_STRICTER, level))
-        edges = [0, *join_neighbours(counts, max_bins, agreeing.data, differing.data, False), len(means)]
+        intervals = Intervals(centroids)
+        level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / intervals.weight)
+        agreeing, differing = (
+            _critical(level / SAME_MAJORITY_STRICTER, n_classes),
+            _critical(level, n_classes),
+        )
+        edges = [0, *intervals.join(max_bins, agreeing, differing, False), intervals.size]
         # Greedy joins leave a cut near its best place but seldom on it, and wandering cuts blur bin ids.
         for i in range(1, len(edges) - 1):
-            edges[i] = best_split(counts.data, edges[i - 1], edges[i + 1])[0]
-        return cuts_before(means.data, edges[1:-1])
+            edges[i] = intervals.best_split(edges[i - 1], edges[i + 1])[0]
+        return intervals.cuts(edges[1:-1])
 
 
-def _critical(level: float, n_classes: int) -> Floats:
+def _critical(level: float, n_classes: int) -> list[float]:
     """Return chi-square critical values for 1 to `n_classes - 1` degrees of freedom (Wilson-Hilferty)."""
     z = -_NORMAL.inv_cdf(level)
-    return np.array([k * (1 - 2 / (9 * k) + z * math.sqrt(2 / (9 * k))) ** 3 for k in range(1, n_classes)])
+    return [k * (1 - 2 / (9 * k) + z * math.sqrt(2 / (9 * k))) ** 3 for k in range(1, n_classes)]

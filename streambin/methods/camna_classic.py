@@ -4,9 +4,8 @@ import numpy as np
 
 from streambin.core.method import Centroids
 from streambin.core.settings import whole
-from streambin.methods._base import Supervised, labelled
+from streambin.methods._base import Supervised, cuts_before, labelled
 from streambin.methods._clusters import cluster_starts, optimal_starts
-from streambin.methods._intervals import cuts_before
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,5 +38,5 @@ class ClassicCAMNA(Supervised):
             marks = np.add.reduceat(counts, clusters).argmax(axis=1)
             starts = [clusters[i] for i in range(1, k) if marks[i] != marks[i - 1]]
             if len(starts) < max_bins:
-                return cuts_before(means.data, starts)
+                return cuts_before(means, starts)
             k = max(1, len(starts) + 1 - self.k_step)

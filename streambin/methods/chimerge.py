@@ -1,11 +1,9 @@
 import dataclasses
 
-import numpy as np
-
 from streambin.core.method import Centroids
 from streambin.core.settings import positive
-from streambin.methods._base import Supervised, labelled
-from streambin.methods._intervals import cuts_before, join_neighbours
+from streambin.methods._base import Supervised
+from streambin.methods._intervals import Intervals
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,6 +27,6 @@ class ChiMerge(Supervised):
         freedom = centroids.class_counts.shape[1] - 1
         if freedom < 1:
             return []
-        means, _, counts, _, _ = labelled(centroids)
-        critical = np.full(freedom, chdtri(freedom, self.alpha)).data
-        return cuts_before(means.data, join_neighbours(counts, max_bins, critical, critical, True))
+        intervals = Intervals(centroids)
+        critical = [float(chdtri(freedom, self.alpha))] * freedom
+        return intervals.cuts(intervals.join(max_bins, critical, critical, True))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from streambin.core.method import Centroids, Floats
 from streambin.core.settings import positive
 from streambin.methods._base import Supervised, labelled
-from streambin.methods._intervals import best_split, cuts_before
+from streambin.methods._intervals import Intervals
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,22 +34,21 @@ def split_best_first(
     centroids: Centroids, max_bins: int, accept: Callable[[Floats, Floats, float], bool]
 ) -> list[float]:
     """Split while `accept(left counts, right counts, bits saved over all rows)` allows and bins last."""
-    means, _, counts, _, _ = labelled(centroids)
-    weight = counts.sum()
+    intervals, counts = Intervals(centroids), labelled(centroids).class_counts
     candidates: list[tuple[float, int, int, int]] = []
     starts: list[int] = []
 
     def consider(start: int, stop: int) -> None:
         if stop - start > 1:
-            j, nats = best_split(counts.data, start, stop)
-            gain = round(nats / weight, 12)  # so that rounding neither breaks a tie nor passes for a gain
+            j, nats = intervals.best_split(start, stop)
+            gain = round(nats / intervals.weight, 12)  # so that rounding breaks no tie and is no gain
             if gain > 0 and accept(counts[start:j], counts[j:stop], nats / math.log(2)):
                 heapq.heappush(candidates, (-gain, j, start, stop))
 
-    consider(0, len(means))
+    consider(0, intervals.size)
     while candidates and len(starts) < max_bins - 1:
         _, j, start, stop = heapq.heappop(candidates)
         starts.append(j)
         consider(start, j)
         consider(j, stop)
-    return cuts_before(means.data, sorted(starts))
+    return intervals.cuts(sorted(starts))

@@ -4,8 +4,7 @@ import itertools
 import numpy as np
 
 from streambin.core.method import Centroids, Floats
-from streambin.methods._base import Unsupervised
-from streambin.methods._intervals import cuts_before
+from streambin.methods._base import Unsupervised, cuts_before
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,7 +14,7 @@ class EqualFrequency(Unsupervised):
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
         weights = centroids.weights
         if len(weights) <= max_bins:
-            return cuts_before(centroids.means.data, range(1, len(weights)))
+            return cuts_before(centroids.means, range(1, len(weights)))
         runs = list(itertools.pairwise(_fence_heavy(weights, max_bins)))
         totals = [weights[start:stop].sum() for start, stop in runs]
         bins = [1] * len(runs)
@@ -28,7 +27,7 @@ class EqualFrequency(Unsupervised):
             if k > 1:
                 misses = np.abs(weights[start : stop - 1].cumsum() * k - total * np.arange(1, k)[:, None])
                 starts.update((start + 1 + misses.argmin(axis=1)).tolist())
-        return cuts_before(centroids.means.data, sorted(starts - {0}))
+        return cuts_before(centroids.means, sorted(starts - {0}))
 
 
 def _fence_heavy(weights: Floats, max_bins: int) -> list[int]:
