@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -37,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with terminal.messages():
             args = _parser().parse_args(argv)
             args.command(args)
-            sys.stdout.flush()
+            print(end="", flush=True)
     except BrokenPipeError:
         # The reader has all it wants. Python flushes once more at exit, and must not complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

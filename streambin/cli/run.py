@@ -4,7 +4,6 @@ import argparse
 import contextlib
 import os
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 
@@ -77,7 +76,7 @@ def _run(args: argparse.Namespace) -> None:
             stop=stop,
         )
         share_read = getattr(route.source, "share_read", lambda: None)
-        rows_on_screen = args.to in (None, "-") and sys.stdout.isatty()
+        rows_on_screen = args.to in (None, "-") and os.isatty(1)
         with terminal.progress(hidden=rows_on_screen or route.queue) as show:
             try:
                 result = worker.Worker(

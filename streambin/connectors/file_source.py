@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,6 +58,7 @@ class FileSource:
         self._header_row = header_row
         self._columns = columns
         self._lines: Lines | None = None
+        self._deadline = 0.0
         # `_count` lines of `_size` characters are behind us. The last batch took `_taken` of those pending.
         self._count = self._size = self._taken = 0
         self._pending: list[str] = []
@@ -161,7 +163,7 @@ class FileSource:
         return self._digest.digest() == digest
 
     def _read_head(self, lines: Lines, head: list[str]) -> bool:
-        """Add to the first lines, and return whether they will do. No row is kept waiting for a later one."""
+        """Add to the first lines, and return whether they will do."""
         head += lines.read(_IDLE)
         size = sum(map(len, head))
         if lines.ended or size > _MAX_HEAD:
@@ -176,7 +178,13 @@ class FileSource:
             case _:
                 usable = delimited.has_a_row(head, self._header_row) or size > _PREVIEW_SIZE
                 usable = usable and not all(line.isspace() or line.startswith("%") for line in head)
-        return usable and (len(head) > start + _PREVIEW_ROWS or size > _PREVIEW_SIZE or not lines.ready(0.01))
+        if not usable:
+            return False
+        if len(head) > start + _PREVIEW_ROWS or size > _PREVIEW_SIZE:
+            return True
+        # On a pipe, a steady trickle must not hold the first row back.
+        self._deadline = self._deadline or time.monotonic() + _IDLE
+        return not lines.is_file and (time.monotonic() > self._deadline or not lines.ready(0.01))
 
     def _format_of(self, head: list[str]) -> str:
         named = format_of(self.path.lower().removesuffix(".gz"))

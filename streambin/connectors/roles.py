@@ -7,6 +7,7 @@ from typing import Any
 from streambin.connectors import names
 from streambin.discretizer import Discretizer
 from streambin.errors import StreambinError
+from streambin.methods import BY_NAME
 
 log = logging.getLogger("streambin")
 
@@ -68,7 +69,7 @@ class Roles:
     def begin(self, model: Discretizer, first: Collection[Any]) -> None:
         """Check, at the first record to learn from, that the method gets the label it needs."""
         if self.target is None and model._supervised:
-            if model.method != "camna":
+            if not isinstance(model._state.settings.method, BY_NAME["camna"]):
                 raise StreambinError(
                     "this method learns from a class: pass --target, or --method kmeans, quantile or uniform"
                 )
