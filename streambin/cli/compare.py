@@ -69,6 +69,8 @@ def _compare(args: argparse.Namespace) -> None:
         )
     if not complete:
         terminal.say(f"streambin: using the first {terminal.count(rows, 'row')}; --max-rows changes that")
+    if len(sample.classes) > max(20, rows / 5):
+        terminal.say(f"streambin: the target looks continuous: it has {len(sample.classes):,} classes")
     if text := sorted(checker._state.text, key=str):
         terminal.say(f"streambin: leaving out the columns that are not numbers: {binning_table.listed(text)}")
 

@@ -97,6 +97,8 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
         notes.append(
             f"IV: information value; WoE: weight of evidence, above 0 for {lesser}, below for {greater}"
         )
+    if not all(feature.distribution.exact for feature in features):
+        notes.append("where a feature has more distinct values than centroids, counts are estimates")
     if summary.not_binned:
         notes.append(f"not binned: {listed(summary.not_binned)}")
     if not features:

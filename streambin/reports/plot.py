@@ -53,7 +53,7 @@ class Picture(Figure):
 
 def plot(summary: Summary) -> Picture:
     features = summary.features[:MAX_PANELS]
-    across = min(4, round(math.sqrt(len(features)))) or 1
+    across = min(4, math.ceil(math.sqrt(len(features)))) or 1
     down = math.ceil(len(features) / across)
     names = [printable(feature.name, _NAME_WIDTH) for feature in features]
     palette = _palette(summary, names)
