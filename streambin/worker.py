@@ -1,6 +1,7 @@
 """The one loop that reads, transforms, learns and commits."""
 
 import contextlib
+import copy
 import dataclasses
 import logging
 import time
@@ -8,9 +9,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from streambin.connectors import codec, routing
+from streambin.connectors.brokers.adapters import BrokerStore
+from streambin.connectors.brokers.base import BrokerLost
 from streambin.connectors.checkpoint import Checkpoint, remember
 from streambin.connectors.fields import Fields
 from streambin.connectors.protocols import Message
+from streambin.connectors.pulse import Pulse
 from streambin.discretizer import Discretizer
 from streambin.errors import RecordError, StreambinError
 
@@ -44,11 +48,47 @@ def run(
     source_options: routing.Options = None,
     sink_options: routing.Options = None,
 ) -> Result:
-    """Bin each record of `source`, send it to `to`, then learn from it."""
+    """Bin each record of `source`, send it to `to`, then learn from it, as `streambin run` does.
+
+    Parameters
+    ----------
+    source
+        A path, `"-"`, `"river:NAME"`, a queue's URL, a `Source`, or any iterable of dicts.
+    to
+        A path, `"-"`, a queue's URL, a `Sink`, or a function of one dict. None discards the output.
+    discretizer
+        The model, which learns in place. A restored model takes its place, and must have its settings.
+    target, ignore
+        The field that holds the label, and the fields that pass through without being binned.
+    state
+        The file of the checkpoints. Kafka to Kafka and Redis to Redis keep them in the broker, and there
+        this file seeds the first run and gets a copy.
+    frozen
+        Only bin, and leave the state alone.
+    rejects
+        Where bad messages go, named as `to` is. By default a queue's go to `NAME.rejects`, and any other
+        source raises a ValueError.
+    stop_at_end, accept_gap, job, source_options, sink_options
+        For queues: return once drained; carry on past lost messages; the name of the checkpoint in the
+        broker; and settings for the clients.
+
+    Returns
+    -------
+    An object with the `model`, and this run's counts of `rows` binned and messages `rejected`.
+
+    Examples
+    --------
+    >>> import streambin
+    >>> rows = [{"id": f"r{n}", "x": n % 10, "big": n % 10 > 4} for n in range(100)]
+    >>> outputs = []
+    >>> result = streambin.run(rows, outputs.append, target="big")
+    >>> result.rows, result.model.cut_points
+    (100, {'x': (4.5,)})
+    """
     route = routing.route(
         source,
         (lambda record: None) if to is None else to,
-        fields=Fields(target=target, ignore=tuple(ignore)),
+        fields=Fields(target=target, ignore=ignore, frozen=frozen),
         state=state,
         frozen=frozen,
         rejects=rejects,
@@ -58,7 +98,14 @@ def run(
         source_options=source_options,
         sink_options=sink_options,
     )
-    return Worker(route, discretizer).run()
+
+    def check(restored: Discretizer) -> None:
+        if discretizer is not None and discretizer.clone().to_bytes() != restored.clone().to_bytes():
+            raise StreambinError(
+                "the discretizer's settings contradict the state's: leave it out to carry on"
+            )
+
+    return Worker(route, discretizer, check=check).run()
 
 
 class Worker:
@@ -82,26 +129,49 @@ class Worker:
         self._progress = progress
         self._sinks = [route.sink] if route.rejects is None else [route.sink, route.rejects]
         self._opened = contextlib.ExitStack()
-        self._committed: bytes | None = None
+        self._pulse = Pulse(route.source) if route.queue or progress is None else None
+        self._saved: bytes | None = None
+        self._saved_counts = (0, 0)
+        self._in_doubt: tuple[bytes | None, tuple[int, int]] = (None, (0, 0))
 
     def run(self) -> Result:
+        route = self._route
         with self._opened:
             self._open()
-            resumed = self._route.source.name in self._checkpoint.sources
-            while self._step():
+            resumed = route.source.name in self._checkpoint.sources
+            while self._outlast_the_broker():
                 pass
-            self._commit()
-        if resumed and not (self._result.rows or self._result.rejected or self._route.stop.is_set()):
-            log.warning(
-                "nothing new in %s since the last run: nothing was learned twice", self._route.source.name
-            )
+        if resumed and not (self._result.rows or self._result.rejected or route.stop.is_set()):
+            log.warning("nothing new in %s since the last run: nothing was learned twice", route.source.name)
         return self._result
+
+    def _outlast_the_broker(self) -> bool:
+        """Advance. Sources and sinks reconnect by themselves, but a lost commit leaves the model ahead."""
+        try:
+            return self._advance()
+        except BrokerLost as error:
+            cause = error
+        from streambin.connectors.brokers.retrying import persist
+
+        def reload() -> bool:
+            self._opened.close()
+            self._open()
+            return self._advance()
+
+        try:
+            return persist(reload, self._route.stop, cause)
+        except BrokerLost as error:
+            if not self._route.source.replays:
+                raise StreambinError(f"stopped before the last rows were written to {error}") from None
+            log.warning("stopped with the broker out of reach: the next run goes on from the last checkpoint")
+            self._restore()
+            return False
 
     def _open(self) -> None:
         route = self._route
         if route.store is not None:
             self._opened.callback(route.store.close)
-            self._committed = route.store.open()
+            self._saved = route.store.open() or self._saved
         self._restore()
         self._opened.callback(route.source.close)
         route.source.open(self._checkpoint.sources.get(route.source.name))
@@ -110,50 +180,80 @@ class Worker:
             self._opened.callback(sink.close)
             sink.open(before.get(sink.name))
         self._flush()
+        self._dirty, self._due = False, 0.0
         # Where a sink starts must be on record before it grows, or a restart could not tell our output
         # from the user's. That waits for the first write, so that a run with a wrong flag leaves no state.
         moved = route.store is not None and self._checkpoint.sinks != before
         self._start = self._checkpoint.to_bytes() if moved else None
-        self._dirty = False
-        self._due = time.monotonic() + (route.store.interval if route.store else 1.0)
+        if route.queue and route.store is not None:
+            # A store that cannot be written must fail before any message is taken.
+            self._save(self._checkpoint.to_bytes())
 
     def _restore(self) -> None:
         route = self._route
-        saved = route.snapshot or self._committed
-        if saved is not None:
-            self._checkpoint = Checkpoint.from_bytes(saved)
+        if (data := route.snapshot or self._saved) is not None:
+            start = Checkpoint.from_bytes(data)
             if self._check is not None:
-                self._check(self._checkpoint.model)
+                self._check(start.model)
         elif route.frozen and self._discretizer is None:
             raise StreambinError("a frozen run needs the state of a model that has learned")
         else:
-            self._checkpoint = Checkpoint(Discretizer() if self._discretizer is None else self._discretizer)
-        self._result = Result(self._checkpoint.model)
-        route.fields.open(self._checkpoint.model, self._checkpoint.fields)
+            start = Checkpoint(Discretizer() if self._discretizer is None else self._discretizer)
+        route.fields.open(start.model, start.fields)
+        self._checkpoint = start
         if route.frozen:
-            self._checkpoint.sources, self._checkpoint.sinks = {}, {}
+            # It moves only the positions, and a first run starts at the first message.
+            self._checkpoint = Checkpoint(start.model, start.fields)
+            if self._saved is not None:
+                self._checkpoint = Checkpoint.from_bytes(self._saved)
+        if self._saved == self._in_doubt[0]:
+            self._saved_counts = self._in_doubt[1]
+        self._result = Result(start.model, *self._saved_counts)
 
-    def _step(self) -> bool:
-        """Take one batch through, commit if it is time, and return whether to go on."""
-        if self._route.stop.is_set() or (batch := self._route.source.read()) is None:
-            return False
-        if batch:
-            self._process(batch)
-        if self._dirty and time.monotonic() >= self._due:
-            self._commit()
-        if self._progress is not None:
-            self._progress(self._result)
-        return True
+    def _advance(self) -> bool:
+        """Work until all that was read is committed, and return whether to go on."""
+        route = self._route
+        while not route.stop.is_set() and (batch := self._read()) is not None:
+            if batch:
+                self._process(batch)
+            if self._progress is not None:
+                self._progress(self._result)
+            if self._pulse is not None:
+                self._pulse.beat(
+                    self._result.rows, self._result.rejected, self._result.model._state.refreshes
+                )
+            if not self._dirty:
+                if route.queue:
+                    route.source.committed()
+                if isinstance(route.store, BrokerStore):
+                    route.store.idle()
+                return True
+            # A queue's outputs and acknowledgements wait for the commit, so a lull there brings it forward.
+            if time.monotonic() >= self._due or (route.queue and not batch):
+                self._commit()
+                return True
+        self._commit()
+        return False
+
+    def _read(self) -> list[Message] | None:
+        try:
+            return self._route.source.read()
+        except BaseException:
+            if self._dirty and not self._route.source.replays:
+                self._commit()  # These rows will not come again.
+            raise
 
     def _process(self, batch: list[Message]) -> None:
         route, model = self._route, self._result.model
-        apply, learn = route.fields.apply, not route.frozen
+        apply, learn, screen = route.fields.apply, not route.frozen, route.screen
         good: list[Message] = []
         dead: list[Message] = []
         for message in batch:
             try:
                 if message.error is not None:
                     raise RecordError(message.error)
+                if screen is not None and screen.doubts(message):
+                    screen.check(self._rehearse(message))
                 apply(model, message, learn)
             except RecordError as error:
                 if route.rejects is None:
@@ -165,6 +265,11 @@ class Worker:
             else:
                 good.append(message)
         self._write(good, dead)
+
+    def _rehearse(self, message: Message) -> Message:
+        """Return the output for `message`, changing nothing."""
+        x, _ = copy.copy(self._route.fields).split(message)
+        return dataclasses.replace(message, record=message.record | self._result.model.transform_one(x))
 
     def _write(self, good: list[Message], dead: list[Message]) -> None:
         for sink, messages in zip(self._sinks, (good, dead), strict=False):
@@ -181,20 +286,24 @@ class Worker:
             remember(self._checkpoint.sinks, sink.name, sink.flush())
 
     def _commit(self, unused: int = 0) -> None:
-        route = self._route
+        route, began = self._route, time.monotonic()
         self._flush()
-        position = route.source.position(unused)
         if route.store is not None:
-            remember(self._checkpoint.sources, route.source.name, position)
-            self._checkpoint.fields = route.fields.state()
+            remember(self._checkpoint.sources, route.source.name, route.source.position(unused))
+            if not route.frozen:
+                self._checkpoint.fields = route.fields.state()
             data = self._checkpoint.to_bytes()
-            if self._dirty or data != self._committed:
+            if self._dirty or data != self._saved:
                 self._save(data)
         route.source.committed()
         self._dirty = False
-        self._due = time.monotonic() + (route.store.interval if route.store else 1.0)
+        # A model so wide that it is slow to save is saved less often.
+        now = time.monotonic()
+        self._due = now + max(route.store.interval if route.store else 1.0, min(2 * (now - began), 10.0))
 
     def _save(self, data: bytes) -> None:
         assert self._route.store is not None
+        # A commit that loses the broker may yet have gone through.
+        self._in_doubt = data, (self._result.rows, self._result.rejected)
         self._route.store.commit(data)
-        self._committed, self._start = data, None
+        (self._saved, self._saved_counts), self._start = self._in_doubt, None

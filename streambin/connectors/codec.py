@@ -3,11 +3,11 @@
 import base64
 import dataclasses
 import json
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgpack
+import msgspec
 
 from streambin.connectors.protocols import MAX_NESTING, MAX_RECORD_BYTES, Message
 
@@ -17,26 +17,34 @@ REASON = "streambin_reason"
 # The first bytes of msgpack's maps. No JSON text starts with one.
 MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _CONTAINERS = frozenset([dict, list])
+_NAMES = frozenset([str, int, bool])
+_TOO_DEEP = f"the message is past the nesting limit of {MAX_NESTING} levels"
 
-_parse_json = json.JSONDecoder().decode
-_write_json = json.JSONEncoder(
-    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":")
-).encode
+_parse_json = msgspec.json.Decoder().decode
+_write_json = msgspec.json.Encoder().encode
 
 
 @dataclasses.dataclass(slots=True)
 class Envelope:
     """What came with a body, for a broker's sink to keep."""
 
+    broker: str | None = None
     format: str = "json"
-    key: bytes | None = None
-    headers: Sequence[tuple[Any, Any]] | None = None
     native: Any = None
-    """What only the same kind of broker understands: a Redis field name, or AMQP properties."""
+    """What only the same kind of broker understands, such as a key and headers."""
 
 
-def decode(body: bytes, origin: str, envelope: Envelope) -> Message:
+_NO_ENVELOPE = Envelope()
+
+
+def envelope_of(message: Message) -> Envelope:
+    return message.envelope if type(message.envelope) is Envelope else _NO_ENVELOPE
+
+
+def decode(body: bytes | None, origin: str, envelope: Envelope) -> Message:
     """Return the message in `body`, or one that says what is wrong with it. Never raises."""
+    if body is None:
+        return Message({}, origin, False, b"", "the message is a tombstone, not a map", envelope)
     try:
         return Message(_record(body, envelope), origin, False, body, None, envelope)
     except ValueError as error:
@@ -49,36 +57,42 @@ def check_size(size: int) -> None:
 
 
 def _record(body: bytes, envelope: Envelope) -> dict[Any, Any]:
-    check_size(len(body))
-    if not body:
+    if not 0 < len(body) <= MAX_RECORD_BYTES:
+        check_size(len(body))
         raise ValueError("the message is empty")
-    too_deep = False
     try:
         if body[0] in MSGPACK_MAPS:
             envelope.format = "msgpack"
             record = msgpack.unpackb(body, strict_map_key=False)
-            nested = not _CONTAINERS.isdisjoint(map(type, record.values()))
+            if not _NAMES.issuperset(map(type, record)):
+                raise ValueError("a field's name must be text or an integer")
         else:
-            text = body.decode().removeprefix("\ufeff")
-            record = _parse_json(text)
-            nested = "[" in text or text.find("{", 1) > 0
-            if "\\u" in text:
-                # An escape can spell half a surrogate pair, which no snapshot or sink can hold.
-                json.dumps(record, ensure_ascii=False).encode()
+            try:
+                record = _parse_json(body)
+            except msgspec.DecodeError:
+                record = _parse_lax_json(body)
     except (RecursionError, msgpack.StackError):
-        too_deep = True
+        raise ValueError(_TOO_DEEP) from None
     except (ValueError, TypeError, msgpack.UnpackException) as error:
         cause = str(error) or type(error).__name__
         raise ValueError(f"the message cannot be decoded as a JSON or msgpack map: {cause}") from None
-    if too_deep or (nested and _too_deep(record)):
-        raise ValueError(f"the message is past the nesting limit of {MAX_NESTING} levels")
     if type(record) is not dict:
         raise ValueError("the message is not a map")
+    if not _CONTAINERS.isdisjoint(map(type, record.values())) and _too_deep(record):
+        raise ValueError(_TOO_DEEP)
     return record
 
 
-def _too_deep(value: Any) -> bool:
-    level = [value] if type(value) in _CONTAINERS else []
+def _parse_lax_json(body: bytes) -> Any:
+    """Read what is not quite JSON but often sent as such: NaN, Infinity, a byte order mark."""
+    record = json.loads(body.decode("utf-8-sig"))
+    # An escape can spell half a surrogate pair, which no snapshot or sink can hold.
+    json.dumps(record, ensure_ascii=False).encode()
+    return record
+
+
+def _too_deep(record: dict[Any, Any]) -> bool:
+    level: list[Any] = [record]
     for _ in range(MAX_NESTING):
         items = (item for parent in level for item in (parent.values() if type(parent) is dict else parent))
         level = [item for item in items if type(item) in _CONTAINERS]
@@ -87,20 +101,13 @@ def _too_deep(value: Any) -> bool:
     return True
 
 
-def encode(record: dict[Any, Any], format: str) -> bytes:
+def encode(record: Any, format: str) -> bytes:
     """Return the body for `record`. Never raises, since the record has been learned by now."""
+    write: Callable[[Any], bytes] = msgpack.packb if format == "msgpack" else _write_json
     try:
-        return _encode(record, format)
+        return write(record)
     except (ValueError, TypeError, OverflowError):
-        return _encode(plain(record, format), format)
-
-
-def _encode(record: Any, format: str) -> bytes:
-    if format == "msgpack":
-        body: bytes = msgpack.packb(record)
-        return body
-    # Python's escape for a lone surrogate is also JSON's.
-    return _write_json(record).encode(errors="backslashreplace")
+        return write(plain(record, format))
 
 
 def plain(value: Any, format: str = "json") -> Any:
@@ -111,9 +118,9 @@ def plain(value: Any, format: str = "json") -> Any:
         case str():
             return value.encode(errors="backslashreplace").decode()
         case int():
-            return value if format == "json" or -(1 << 63) <= value < 1 << 64 else str(value)
+            return int(value) if format == "json" or -(1 << 63) <= value < 1 << 64 else str(value)
         case float():
-            return value if format == "msgpack" or math.isfinite(value) else None
+            return float(value)
         case bytes():
             return value if format == "msgpack" else base64.b64encode(value).decode()
         case Mapping():
@@ -129,7 +136,8 @@ def plain(value: Any, format: str = "json") -> Any:
 
 
 def _plain_key(key: Any, format: str) -> Any:
-    return plain(key if isinstance(key, str | int | bytes) else str(key), format)
+    fits = isinstance(key, str | bytes) or type(key) is int
+    return plain(key if fits else str(key), format)
 
 
 def dead_letter(message: Message, reason: str, source: str) -> Message:
@@ -150,5 +158,4 @@ def dead_letter(message: Message, reason: str, source: str) -> Message:
         "encoding": encoding,
         "message": text,
     }
-    envelope = message.envelope if isinstance(message.envelope, Envelope) else None
-    return Message(record, message.origin, raw=raw, error=reason, envelope=envelope)
+    return Message(record, message.origin, raw=raw, error=reason, envelope=envelope_of(message))

@@ -5,7 +5,7 @@ record with the snapshot, each under its owner's `name`, and hands them back to 
 """
 
 import dataclasses
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 MAX_RECORD_BYTES = 1 << 20
 MAX_NESTING = 32
@@ -65,6 +65,17 @@ class Sink(Protocol):
         """Make all that was written durable, and return the position after it."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Screen(Protocol):
+    """A sink that cannot take every output. It refuses one before the row is learned."""
+
+    def doubts(self, message: Message) -> bool:
+        """Tell cheaply, from an input, whether its output needs checking."""
+
+    def check(self, output: Message) -> None:
+        """Raise RecordError if the output cannot be written."""
 
 
 class Store(Protocol):

@@ -1,0 +1,1 @@
+"""Kafka, Redis and RabbitMQ. Only `address` and `base` can be imported without the extras."""

@@ -1,0 +1,117 @@
+"""What every broker's connectors have in common."""
+
+import abc
+import contextlib
+import logging
+from typing import Any, Protocol
+
+from streambin.connectors import codec
+from streambin.connectors.brokers.address import Address
+from streambin.connectors.protocols import Message, Store
+from streambin.errors import StreambinError
+
+BATCH = 1000
+IDLE_WAIT = 0.03
+TIMEOUT = 10.0
+
+log = logging.getLogger("streambin")
+
+
+class BrokerLost(StreambinError):
+    """A failure that may pass. It ends a run that is starting, and is retried in one that has started."""
+
+    unsent: list[Message] | None = None
+    """What a sink must send again, when that is known to be less than all since the last flush."""
+
+
+class Fenced(StreambinError):
+    def __init__(self, job: str) -> None:
+        super().__init__(f"another worker has taken over the job {job}, so this one is fenced and stops")
+
+
+class Transaction(Store, Protocol):
+    """A store in a broker, whose commit also publishes what its sinks were given."""
+
+    def verify(self) -> None:
+        """Raise Fenced if the job has another writer by now."""
+
+
+class BrokerSource(abc.ABC):
+    replays = True
+
+    def __init__(self, address: Address, job: str | None, *, stop_at_end: bool, accept_gap: bool) -> None:
+        self.name = address.name
+        self._address = address
+        self._job = job
+        self._stop_at_end = stop_at_end
+        self._accept_gap = accept_gap
+        self._opened = contextlib.ExitStack()
+
+    @abc.abstractmethod
+    def open(self, position: Any) -> None: ...
+
+    @abc.abstractmethod
+    def read(self) -> list[Message] | None: ...
+
+    @abc.abstractmethod
+    def position(self, unused: int = 0) -> Any:
+        """`unused` is always 0, because a run on a queue never stops at a bad message."""
+
+    @abc.abstractmethod
+    def committed(self) -> None: ...
+
+    @abc.abstractmethod
+    def lag(self) -> int | None: ...
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _gap(self, what: str) -> None:
+        """Stop the run, unless the user accepts gaps."""
+        problem = f"{self._address} has a gap: {what}"
+        if not self._accept_gap:
+            raise StreambinError(f"{problem}; --accept-gap carries on from the oldest message that is there")
+        log.warning("%s; carrying on from the oldest message that is there", problem)
+
+    def _replaced(self) -> None:
+        self._gap("it does not hold what the checkpoint has read, so it was deleted, replaced or rolled back")
+
+
+class BrokerSink(abc.ABC):
+    """Writes outputs, and messages that have an `error` as dead letters."""
+
+    def __init__(self, address: Address, source: str, transaction: Any = None) -> None:
+        self.name = address.name
+        self._address = address
+        self._source = source
+        self._transaction = transaction
+        self.in_transaction = transaction is not None
+        self._format = address.ours.get("format")
+        self._opened = contextlib.ExitStack()
+
+    @abc.abstractmethod
+    def open(self, position: Any) -> None: ...
+
+    @abc.abstractmethod
+    def write(self, messages: list[Message]) -> None: ...
+
+    @abc.abstractmethod
+    def flush(self) -> None: ...
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _body(self, message: Message, envelope: codec.Envelope) -> bytes:
+        if message.error is not None:
+            assert isinstance(message.raw, bytes)
+            return message.raw
+        return codec.encode(message.record, self._format or envelope.format)
+
+    def _notes(self, message: Message) -> dict[str, str]:
+        """Return what goes beside the body. Output that is exactly once needs no position."""
+        if message.error is None and self._transaction is not None:
+            return {}
+        notes = {codec.POSITION: f"{self._source}#{message.origin}"}
+        if message.error is not None:
+            notes[codec.REASON] = message.error
+        return notes

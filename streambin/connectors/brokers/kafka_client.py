@@ -1,0 +1,146 @@
+"""Kafka clients: their settings, their errors, and the topics that they need."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+from streambin.connectors.brokers import base
+from streambin.connectors.brokers.address import Address
+from streambin.errors import StreambinError
+
+MAX_MESSAGE_BYTES = 1_000_000
+
+# The guarantees rest on these, so the user cannot set them.
+_RESERVED = {"transactional.id", "enable.auto.commit", "auto.offset.reset", "enable.partition.eof"}
+# Words in the names of the errors that waiting does not cure.
+_LASTING = re.compile(
+    "AUTH|TOO_LARGE|POLICY|TOPIC_EXCEPTION|UNSUPPORTED|INVALID_(ARG|CONFIG|RECORD|REPLICATION|TRANSACTION_TIMEOUT)"
+)
+
+
+def failure(address: Address, error: Any) -> StreambinError:
+    text = error.str()
+    if "TOO_LARGE" in error.name():
+        text += "; set the option message.max.bytes to the topic's max.message.bytes"
+    elif "AUTHENTICATION" in error.name():
+        text = f"authentication failed: {text}"
+    return (StreambinError if _LASTING.search(error.name()) else base.BrokerLost)(address.describe(text))
+
+
+@contextlib.contextmanager
+def errors(address: Address) -> Iterator[None]:
+    try:
+        yield
+    except KafkaException as error:
+        raise failure(address, error.args[0]) from None
+
+
+def _client(kind: Any, address: Address, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
+    if reserved := _RESERVED & address.options.keys():
+        raise StreambinError(f"the Kafka option {min(reserved)} is set by streambin and cannot be changed")
+    settings = {
+        "bootstrap.servers": address.hosts,
+        "client.id": "streambin",
+        "allow.auto.create.topics": False,
+        # Failures reach the log through us, once and without secrets.
+        "log_level": 0,
+    }
+    username, password = address.login()
+    if username:
+        settings["sasl.username"] = username
+    if password:
+        settings |= {"security.protocol": "SASL_SSL", "sasl.password": password}
+        if "sasl.mechanisms" not in address.options:
+            settings["sasl.mechanism"] = "PLAIN"
+    with errors(address):
+        try:
+            return kind(settings | defaults | address.options | fixed)
+        except (TypeError, ValueError) as error:
+            raise StreambinError(address.describe(f"bad option: {error}")) from None
+
+
+def consumer(address: Address, group: str, **fixed: Any) -> Any:
+    defaults = {
+        "group.id": group,
+        "isolation.level": "read_committed",
+        "fetch.wait.max.ms": 50,
+        "queued.min.messages": 20 * base.BATCH,
+        "fetch.queue.backoff.ms": 10,
+        # We join no group, so this only bounds the wait for a lost broker when closing.
+        "session.timeout.ms": 6000,
+    }
+    fixed |= {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
+    return _client(Consumer, address, defaults, fixed)
+
+
+def producer(address: Address, **fixed: Any) -> Any:
+    # murmur2 sends a key to the partition that Java's producer would choose.
+    defaults = {"enable.idempotence": True, "partitioner": "murmur2_random"}
+    return _client(Producer, address, defaults, fixed)
+
+
+def produce(client: Any, topic: str, value: bytes, key: bytes | None, **more: Any) -> None:
+    try:
+        client.produce(topic, value, key, **more)
+    except BufferError:
+        if client.flush(3 * base.TIMEOUT):
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
+        client.produce(topic, value, key, **more)
+
+
+class Cluster:
+    """Answers questions about topics, and fails fast when no broker does."""
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._reported: list[Any] = []
+        self._admin = _client(AdminClient, address, {}, {"error_cb": self._reported.append})
+
+    def partitions(self, topic: str) -> list[int] | None:
+        """Return the topic's partitions, or None if there is no such topic."""
+        found = self._metadata(topic).topics[topic]
+        if found.error is None:
+            return sorted(found.partitions)
+        if found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise failure(self._address, found.error)
+        return None
+
+    def identity(self, topic: str) -> str:
+        """Return what tells the topic from one of the same name, made later or in another cluster."""
+        cluster = self._metadata(topic).cluster_id
+        with errors(self._address):
+            answer = self._admin.describe_topics(TopicCollection([topic]), request_timeout=base.TIMEOUT)
+            return f"{cluster}/{answer[topic].result().topic_id}"
+
+    def ensure(self, topic: str, partitions: int = -1, config: dict[str, str] | None = None) -> None:
+        if self.partitions(topic) is not None:
+            return
+        request = NewTopic(topic, partitions, config=config or {})
+        try:
+            self._admin.create_topics([request], request_timeout=3 * base.TIMEOUT)[topic].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                reason = self._address.describe(f"cannot create the topic {topic}: {error.args[0].str()}")
+                raise type(failure(self._address, error.args[0]))(reason) from None
+
+    def _metadata(self, topic: str) -> Any:
+        # The request itself only times out. The causes come through the callback, and the longest says most.
+        for timeout in (1.0, 3.0, base.TIMEOUT):
+            try:
+                metadata = self._admin.list_topics(topic, timeout)
+            except KafkaException as error:
+                self._admin.poll(0)
+                causes = [cause for cause in self._reported if cause.code() != KafkaError._ALL_BROKERS_DOWN]
+                cause = max(causes, key=lambda cause: len(cause.str()), default=error.args[0])
+                if len(causes) < len(self._reported):
+                    break
+            else:
+                self._admin.poll(0)
+                self._reported.clear()
+                return metadata
+        raise failure(self._address, cause)

@@ -1,0 +1,134 @@
+"""A job's checkpoints in a compacted Kafka topic, committed in one transaction with its outputs."""
+
+import contextlib
+import re
+import time
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, TopicPartition
+
+from streambin.connectors.brokers import base, kafka_client
+from streambin.connectors.brokers.address import Address
+from streambin.errors import SnapshotError, StreambinError
+
+_CHECKPOINTS, _CLAIMS = 0, 1
+# Small segments, because only closed ones are compacted.
+_TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(32 << 20)}
+
+
+class Transaction:
+    """A checkpoint is records keyed 0, 1, ... in partition 0, since a snapshot may not fit in one.
+
+    Kafka fences the earlier producer of a transactional id, but would let it take the id back on
+    reconnecting. So a starting worker first appends a claim to partition 1, and the last claim owns the job.
+    """
+
+    interval = 0.05
+
+    def __init__(self, address: Address, job: str) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9._-]{1,220}", job):
+            raise StreambinError(
+                "a Kafka job's name is at most 220 letters, digits, dots, dashes and underscores"
+            )
+        self._address = address
+        self._job = job
+        self._id = f"streambin.{job}"
+        self._topic = f"{self._id}.checkpoint"
+        self._claim: int | None = None
+        self._reader: Any = None
+        self.producer: Any = None
+
+    def open(self) -> bytes | None:
+        cluster = kafka_client.Cluster(self._address)
+        cluster.ensure(self._topic, 2, _TOPIC_CONFIG)
+        if cluster.partitions(self._topic) == [0]:
+            raise StreambinError(f"the topic {self._topic} needs two partitions")
+        with kafka_client.errors(self._address):
+            self._reader = kafka_client.consumer(
+                self._address, self._id, **{"isolation.level": "read_committed"}
+            )
+            if self._claim is None or self._end(_CLAIMS) <= self._claim:
+                self._claim = self._append_claim()
+            self.verify()
+            self.producer = kafka_client.producer(self._address, **{"transactional.id": self._id})
+            # This also settles whatever transaction the last worker left open.
+            self.producer.init_transactions(3 * base.TIMEOUT)
+            self.producer.begin_transaction()
+            return self._last_checkpoint()
+
+    def _append_claim(self) -> int:
+        reports: list[Any] = []
+        producer = kafka_client.producer(self._address, on_delivery=lambda *report: reports.append(report))
+        producer.produce(self._topic, b"", b"claim", partition=_CLAIMS)
+        if producer.flush(3 * base.TIMEOUT):
+            raise base.BrokerLost(f"{self._address}: {self._topic} cannot be written")
+        error, record = reports[0]
+        if error is not None:
+            raise KafkaException(error)
+        return int(record.offset())
+
+    def _end(self, partition: int) -> int:
+        marks = self._reader.get_watermark_offsets(TopicPartition(self._topic, partition), base.TIMEOUT)
+        if marks is None:
+            raise base.BrokerLost(f"{self._address}: {self._topic} does not answer")
+        return int(marks[1])
+
+    def verify(self) -> None:
+        assert self._claim is not None
+        with kafka_client.errors(self._address):
+            if self._end(_CLAIMS) > self._claim + 1:
+                raise base.Fenced(self._job)
+
+    def _last_checkpoint(self) -> bytes | None:
+        # Compaction lags, so look back from the end, further each time, for a checkpoint's first part.
+        start, end = self._reader.get_watermark_offsets(
+            TopicPartition(self._topic, _CHECKPOINTS), base.TIMEOUT
+        )
+        offset, reach, parts = end, 16, {}
+        while offset > start and b"0" not in parts:
+            offset, reach = max(start, end - reach), reach * 8
+            parts = self._latest_by_key(offset)
+        if b"0" not in parts:
+            return None
+        try:
+            count = int(dict(parts[b"0"].headers())["parts"])
+            return b"".join(parts[b"%d" % number].value() for number in range(count))
+        except (KeyError, TypeError, ValueError):
+            raise SnapshotError(f"the last checkpoint in {self._topic} is incomplete") from None
+
+    def _latest_by_key(self, offset: int) -> dict[bytes, Any]:
+        self._reader.assign([TopicPartition(self._topic, _CHECKPOINTS, offset)])
+        latest: dict[bytes, Any] = {}
+        deadline = time.monotonic() + 6 * base.TIMEOUT
+        while time.monotonic() < deadline:
+            if (record := self._reader.poll(1.0)) is None:
+                continue
+            if record.error() is None:
+                latest[record.key()] = record
+            elif record.error().code() == KafkaError._PARTITION_EOF:
+                self._reader.unassign()
+                return latest
+            else:
+                raise KafkaException(record.error())
+        raise base.BrokerLost(f"{self._address}: {self._topic} could not be read in time")
+
+    def commit(self, checkpoint: bytes) -> None:
+        size = int(self._address.options.get("message.max.bytes", kafka_client.MAX_MESSAGE_BYTES))
+        size = min(size, kafka_client.MAX_MESSAGE_BYTES) // 2
+        starts = range(0, len(checkpoint), size)
+        place = {"partition": _CHECKPOINTS, "headers": {"parts": str(len(starts))}}
+        with kafka_client.errors(self._address):
+            for number, start in enumerate(starts):
+                part = checkpoint[start : start + size]
+                kafka_client.produce(self.producer, self._topic, part, b"%d" % number, **place)
+            self.producer.commit_transaction(2 * base.TIMEOUT)
+            self.producer.begin_transaction()
+
+    def close(self) -> None:
+        if self.producer is not None:
+            # An open transaction would hold up readers of the sink until it timed out.
+            with contextlib.suppress(KafkaException):
+                self.producer.abort_transaction(2.0)
+        if self._reader is not None:
+            self._reader.close()
+        self.producer = self._reader = None

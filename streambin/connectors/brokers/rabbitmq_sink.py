@@ -1,0 +1,115 @@
+"""A RabbitMQ queue as a sink, with publisher confirms."""
+
+import threading
+import time
+from typing import Any
+
+import pika
+from pika import exceptions
+
+from streambin.connectors import codec
+from streambin.connectors.brokers import base, rabbitmq_client
+from streambin.connectors.protocols import Message
+
+# Not user_id, which the broker checks against our login, nor expiration, which would drop outputs.
+_KEPT = ("message_id", "correlation_id", "reply_to", "timestamp", "type", "app_id", "priority")
+_CONTENT_TYPES = {"json": "application/json", "msgpack": "application/msgpack"}
+# Headers travel in one frame, of 128 KiB unless the broker is set otherwise.
+_MAX_HEADER_BYTES = 120_000
+
+
+class _Confirms:
+    """Which messages of one channel the broker has answered for. pika's thread reports the answers."""
+
+    def __init__(self) -> None:
+        self.changed = threading.Condition()
+        self.waiting: dict[int, Message] = {}
+        self.refused: list[Message] = []
+        self.returned = False
+        self.sent = 0
+
+    def expect(self, messages: list[Message]) -> None:
+        with self.changed:
+            self.waiting.update(enumerate(messages, self.sent + 1))
+            self.sent += len(messages)
+
+    def on_answer(self, frame: Any) -> None:
+        tag = frame.method.delivery_tag
+        with self.changed:
+            first = next(iter(self.waiting), tag) if frame.method.multiple else tag
+            answered = [self.waiting.pop(n) for n in range(first, tag + 1) if n in self.waiting]
+            if isinstance(frame.method, pika.spec.Basic.Nack):
+                self.refused += answered
+            if not self.waiting:
+                self.changed.notify()
+
+    def on_return(self, *_: Any) -> None:
+        self.returned = True
+
+
+class Sink(base.BrokerSink):
+    def open(self, position: Any) -> None:
+        self._connection = self._opened.enter_context(rabbitmq_client.connection(self._address))
+        self._confirms = _Confirms()
+        with rabbitmq_client.errors(self._address):
+            self._channel = self._connection.channel()
+            try:
+                self._channel.queue_declare(self._address.queue, passive=True)
+            except exceptions.ChannelClosedByBroker as error:
+                if error.reply_code != rabbitmq_client.NOT_FOUND:
+                    raise
+                self._channel = self._connection.channel()
+                self._channel.queue_declare(self._address.queue, durable=True)
+            self._channel.add_on_return_callback(self._confirms.on_return)
+            self._channel.confirm_delivery(self._confirms.on_answer)
+
+    def write(self, messages: list[Message]) -> None:
+        self._confirms.expect(messages)
+        with rabbitmq_client.errors(self._address):
+            for message in messages:
+                envelope = codec.envelope_of(message)
+                body, properties = self._body(message, envelope), self._properties(message, envelope)
+                self._channel.basic_publish("", self._address.queue, body, properties, mandatory=True)
+
+    def _properties(self, message: Message, envelope: codec.Envelope) -> Any:
+        headers = self._notes(message)
+        properties = pika.BasicProperties(delivery_mode=2, headers=headers)
+        if message.error is None:
+            properties.content_type = _CONTENT_TYPES.get(self._format or envelope.format, "application/json")
+        if envelope.broker == "rabbitmq":
+            for name in _KEPT if message.error is None else (*_KEPT, "content_type", "content_encoding"):
+                setattr(properties, name, getattr(envelope.native, name))
+            if envelope.native.headers:
+                properties.headers = _users_headers(envelope.native.headers) | headers
+        return properties
+
+    def flush(self) -> None:
+        confirms, deadline = self._confirms, time.monotonic() + 6 * base.TIMEOUT
+        with confirms.changed:
+            while confirms.waiting and self._channel.is_open and time.monotonic() < deadline:
+                confirms.changed.wait(0.1)
+            unsent = [*confirms.refused, *confirms.waiting.values()]
+        if confirms.returned:
+            raise base.BrokerLost(f"{self._address}: the queue was deleted")
+        if unsent:
+            error = base.BrokerLost(
+                f"{self._address}: {len(unsent):,} messages were refused or not confirmed"
+            )
+            # Sending the rest again too could keep a queue with a length limit full for ever.
+            error.unsent = unsent
+            raise error
+
+
+def _users_headers(headers: dict[Any, Any]) -> dict[Any, Any]:
+    """Return the headers that can be sent on, without the broker's own and those that would route a copy."""
+    brokers = ("x-stream-", "x-delivery-", "x-acquired-", "x-death", "x-first-death", "x-last-death")
+    kept = {
+        name: value
+        for name, value in headers.items()
+        if name not in ("CC", "BCC") and not str(name).startswith(brokers)
+    }
+    try:
+        fits = not kept or sum(map(len, pika.BasicProperties(headers=kept).encode())) <= _MAX_HEADER_BYTES
+    except exceptions.AMQPError:
+        fits = False
+    return kept if fits else {}

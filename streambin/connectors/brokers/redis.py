@@ -1,0 +1,165 @@
+"""Redis streams as sources and sinks."""
+
+import math
+from typing import Any
+
+from streambin.connectors import codec
+from streambin.connectors.brokers import base, redis_client
+from streambin.connectors.brokers.redis_transaction import Transaction
+from streambin.connectors.protocols import Message
+from streambin.errors import StreambinError
+
+__all__ = ["Sink", "Source", "Transaction"]
+
+_BODY_FIELDS = frozenset([b"data", b"payload", b"message", b"body", b"json", b"msgpack"])
+_MAP_STARTS = codec.MSGPACK_MAPS | {ord("{")}
+_POSITION = codec.POSITION.encode()
+
+
+def _order(entry_id: bytes) -> tuple[int, ...]:
+    return tuple(map(int, entry_id.split(b"-")))
+
+
+class Source(base.BrokerSource):
+    """A position is the last id read, and how many entries had been added up to it.
+
+    Redis trims without a trace, so a gap shows only as more entries gone than were read.
+    """
+
+    _last: bytes
+    _count: int | None
+
+    def open(self, position: Any) -> None:
+        self._last, self._count = position or (b"0-0", None)
+        self._lag = 0
+        field = self._address.ours.get("field")
+        self._field = None if field is None else field.encode()
+        self._client = self._opened.enter_context(redis_client.connect(self._address))
+        with redis_client.errors(self._address):
+            redis_client.require_stream(self._client, self._address.queue)
+
+    def read(self) -> list[Message] | None:
+        with redis_client.errors(self._address):
+            entries = self._fetch()
+            if not entries:
+                if self._stop_at_end:
+                    return None
+                # This only waits: entries are taken together with the counts that vouch for them.
+                if self._client.xread({self._address.queue: self._last}, 1, int(base.IDLE_WAIT * 1000)):
+                    entries = self._fetch()
+        return [self._message(entry_id.decode(), entry) for entry_id, entry in entries]
+
+    def _fetch(self) -> list[tuple[bytes, dict[bytes, bytes]]]:
+        key = self._address.queue
+        request = self._client.pipeline().xinfo_stream(key).xread({key: self._last}, base.BATCH)
+        info, reply = request.execute(raise_on_error=False)
+        if isinstance(info, Exception):
+            if "no such key" not in str(info):
+                raise info
+            info = {"entries-added": 0, "length": 0, "last-generated-id": b"0-0"}
+        if "entries-added" not in info:
+            raise StreambinError(
+                f"{self._address}: Redis 7 or later is needed, to tell when entries were trimmed"
+            )
+        added, gone = info["entries-added"], info["entries-added"] - info["length"]
+        all_unread = not info["length"] or _order(info["first-entry"][0]) > _order(self._last)
+        if self._count is None:
+            self._count = gone
+        elif _order(info["last-generated-id"]) < _order(self._last) or self._count > (
+            gone if all_unread else added
+        ):
+            self._replaced()
+            self._last, self._count = b"0-0", None
+            return self._fetch()
+        elif all_unread and gone > self._count:
+            self._gap(
+                f"{gone - self._count:,} entries after {self._last.decode()} were trimmed or deleted unread"
+            )
+            self._count = gone
+        entries = reply[0][1] if reply else []
+        if entries:
+            self._last = entries[-1][0]
+        # At the end the count is known exactly, whatever XDEL took from the middle.
+        self._count = self._count + len(entries) if len(entries) == base.BATCH else added
+        self._lag = added - self._count
+        return entries
+
+    def _message(self, origin: str, entry: dict[bytes, bytes]) -> Message:
+        field = _body_field(entry) if self._field is None else self._field
+        if field in entry:
+            return codec.decode(entry[field], origin, codec.Envelope("redis", "json", (field, entry)))
+        message = Message({}, origin, True, envelope=codec.Envelope("redis", "flat", (None, entry)))
+        try:
+            if field:
+                raise ValueError(f"the entry has no field {field.decode()}")
+            codec.check_size(sum(map(len, entry)) + sum(map(len, entry.values())))
+            message.record = {name.decode(): value.decode() for name, value in entry.items()}
+        except ValueError as error:
+            message.error = "the entry is not UTF-8 text" if isinstance(error, UnicodeError) else str(error)
+            message.raw = codec.encode(entry, "msgpack")
+        return message
+
+    def position(self, unused: int = 0) -> Any:
+        return None if self._count is None else [self._last, self._count]
+
+    def committed(self) -> None:
+        pass
+
+    def lag(self) -> int:
+        return int(self._lag)
+
+
+def _body_field(entry: dict[bytes, bytes]) -> bytes | None:
+    """Return the field that holds the whole record, or None for a flat entry."""
+    alone = len(entry) - (_POSITION in entry) == 1
+    if alone or not _BODY_FIELDS.isdisjoint(entry):
+        for name, value in entry.items():
+            named, is_map = name in _BODY_FIELDS, bool(value) and value[0] in _MAP_STARTS
+            if (named or is_map) if alone else (named and is_map):
+                return name
+    return None
+
+
+class Sink(base.BrokerSink):
+    def open(self, position: Any) -> None:
+        maxlen = self._address.ours.get("maxlen")
+        self._command = ["XADD", self._address.queue, *(["MAXLEN", "~", maxlen] if maxlen else []), "*"]
+        self._client = self._opened.enter_context(redis_client.connect(self._address))
+        with redis_client.errors(self._address):
+            redis_client.require_stream(self._client, self._address.queue)
+
+    def write(self, messages: list[Message]) -> None:
+        commands = [self._xadd(message) for message in messages]
+        if self._transaction is not None:
+            self._transaction.add(self._address.queue, commands)
+            return
+        with redis_client.errors(self._address):
+            redis_client.execute(self._client.pipeline(transaction=False), commands)
+
+    def _xadd(self, message: Message) -> list[Any]:
+        envelope = codec.envelope_of(message)
+        field, entry = envelope.native if envelope.broker == "redis" else (None, {})
+        if message.error is not None:
+            entry = entry or {b"data": message.raw}
+        elif (self._format or envelope.format) == "flat" and message.record:
+            entry = {_text(name): _text(value) for name, value in message.record.items()}
+        else:
+            name = self._address.ours.get("field", "").encode() or field or b"data"
+            beside = {other: value for other, value in entry.items() if field and other != field}
+            entry = beside | {name: self._body(message, envelope)}
+        if notes := self._notes(message):
+            entry = entry | {name.encode(): note for name, note in notes.items()}
+        return [*self._command, *(part for pair in entry.items() for part in pair)]
+
+    def flush(self) -> None:
+        pass
+
+
+def _text(value: Any) -> bytes:
+    if type(value) is int:
+        return b"%d" % value
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace")
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return b""
+    return value if isinstance(value, bytes) else codec.encode(value, "json")

@@ -1,0 +1,26 @@
+"""The periodic log line of a long run."""
+
+import logging
+import time
+
+from streambin.connectors.protocols import Source
+
+log = logging.getLogger("streambin")
+
+SECONDS = 10.0
+
+
+class Pulse:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._time = time.monotonic()
+        self._rows = 0
+
+    def beat(self, rows: int, rejected: int, refreshes: int) -> None:
+        elapsed = time.monotonic() - self._time
+        if elapsed < SECONDS:
+            return
+        rate, lag = max(0, rows - self._rows) / elapsed, self._source.lag()
+        self._time, self._rows = self._time + elapsed, rows
+        facts = f"rows={rows} rate={rate:.0f}/s lag={'unknown' if lag is None else lag}"
+        log.info("%s: %s rejects=%d refreshes=%d", self._source.name, facts, rejected, refreshes)

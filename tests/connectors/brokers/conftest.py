@@ -1,0 +1,118 @@
+import contextlib
+import importlib.util
+import itertools
+import os
+import types
+import uuid
+
+import pytest
+from clients import PASSWORD, KafkaClient, RabbitClient, RedisClient
+from servers import KafkaServer, RabbitServer, RedisServer
+from workers import Process
+
+
+def require(server, *modules):
+    missing = [name for name in ("tenacity", *modules) if importlib.util.find_spec(name) is None]
+    if missing := missing + (server.missing() if server else []):
+        advice = (
+            f"missing {', '.join(missing)}: run pip install '.[kafka,redis,rabbitmq,test-brokers]' "
+            'and PATH="$PATH:$(.ci/brokers)"'
+        )
+        (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(advice)
+
+
+@pytest.fixture(scope="session")
+def tls(tmp_path_factory):
+    require(None, "trustme")
+    import trustme
+
+    folder, authority = tmp_path_factory.mktemp("tls"), trustme.CA()
+    issued = authority.issue_cert("127.0.0.1")
+    authority.cert_pem.write_to_path(folder / "ca.pem")
+    issued.cert_chain_pems[0].write_to_path(folder / "server.pem")
+    issued.private_key_pem.write_to_path(folder / "server.key")
+    return types.SimpleNamespace(ca=folder / "ca.pem", pair=(folder / "server.pem", folder / "server.key"))
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory, tls):
+    require(RedisServer, "redis")
+    with RedisServer(tmp_path_factory.mktemp("redis"), password=PASSWORD, certificate=tls.pair) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def rabbit_server(tmp_path_factory, tls):
+    require(RabbitServer, "pika")
+    with RabbitServer(tmp_path_factory.mktemp("rabbitmq"), password=PASSWORD, certificate=tls.pair) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka_hosts(tmp_path_factory):
+    """The emulator, or the plaintext cluster that STREAMBIN_TEST_KAFKA names."""
+    if hosts := os.environ.get("STREAMBIN_TEST_KAFKA"):
+        require(None, "confluent_kafka")
+        yield hosts
+        return
+    require(KafkaServer, "confluent_kafka")
+    with KafkaServer(tmp_path_factory.mktemp("kafka")) as server:
+        yield f"127.0.0.1:{server.port}"
+
+
+@pytest.fixture
+def redis(redis_server):
+    with contextlib.closing(RedisClient(redis_server)) as client:
+        yield client
+
+
+@pytest.fixture
+def kafka(kafka_hosts):
+    with contextlib.closing(KafkaClient(kafka_hosts)) as client:
+        yield client
+
+
+@pytest.fixture
+def rabbit(rabbit_server):
+    return RabbitClient(rabbit_server)
+
+
+@pytest.fixture
+def rabbit_quorum(rabbit_server):
+    return RabbitClient(rabbit_server, "quorum")
+
+
+@pytest.fixture
+def rabbit_stream(rabbit_server):
+    return RabbitClient(rabbit_server, "stream")
+
+
+@pytest.fixture(params=["kafka", "redis", "rabbit"])
+def broker(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def names():
+    """Names of queues that no other test uses."""
+    tag = uuid.uuid4().hex[:8]
+    return types.SimpleNamespace(source=f"in{tag}", sink=f"out{tag}", rejects=f"in{tag}.rejects")
+
+
+@pytest.fixture
+def state(tmp_path):
+    return tmp_path / "model.bin"
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts `streambin run` with the given arguments."""
+    processes, numbers = [], itertools.count()
+
+    def start(*arguments, **settings):
+        processes.append(Process(tmp_path / f"{next(numbers)}.log", arguments, **settings))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()

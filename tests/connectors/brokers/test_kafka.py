@@ -1,0 +1,135 @@
+import os
+import random
+
+import pytest
+from servers import wait_until
+from workers import FLAGS, make_rows
+
+import streambin
+from streambin.connectors.brokers import address
+from streambin.errors import StreambinError
+
+
+@pytest.fixture
+def drain(kafka, names):
+    def drain(**settings):
+        source, sink = kafka.url(names.source), kafka.url(names.sink)
+        return streambin.run(source, sink, target="label", ignore=["n"], stop_at_end=True, **settings)
+
+    return drain
+
+
+def test_keys_and_headers_are_kept(kafka, names, drain):
+    headers = [("trace", b"\x00\xff"), ("trace", b"again"), ("empty", None)]
+    kafka.create(names.source)
+    kafka.put(names.source, [{"x": 1.5}, None], key=b"\xfe", headers=headers)
+    drain()
+    (output,), (letter,) = kafka.read(names.sink), kafka.read(names.rejects)
+    assert (output.native.key(), output.native.headers()) == (b"\xfe", headers)
+    assert (letter.native.key(), letter.native.headers()[:3]) == (b"\xfe", headers)
+    assert "tombstone" in letter.headers["streambin_reason"]
+
+
+def test_partitions_added_later_are_read(kafka, names, start):
+    rows = make_rows(30)
+    kafka.create(names.source)
+    kafka.put(names.source, rows[:10])
+    process = start(kafka.url(names.source), "--to", kafka.url(names.sink), *FLAGS)
+    process.wait_for("rows=10")
+    kafka.admin.create_partitions([kafka.kafka.admin.NewPartitions(names.source, 3)])[names.source].result()
+    wait_until(lambda: len(kafka.producer.list_topics(names.source, 30).topics[names.source].partitions) == 3)
+    kafka.put(names.source, rows[10:20], partition=1)
+    kafka.put(names.source, rows[20:], partition=2)
+    process.wait_for("rows=30")
+    process.terminate()
+    assert sorted(item.record["n"] for item in kafka.read(names.sink)) == list(range(30))
+
+
+def test_aborted_input_is_not_read_and_its_offsets_are_no_gap(kafka, names, drain):
+    kafka.create(names.source)
+    for number in range(4):
+        # One producer each, as the emulator hides from a resumed reader what follows a producer's abort.
+        producer = kafka.kafka.Producer(kafka.settings | {"transactional.id": f"{names.source}.{number}"})
+        producer.init_transactions(30)
+        producer.begin_transaction()
+        producer.produce(names.source, b'{"x": 1}')
+        producer.flush(30)
+        (producer.abort_transaction if number % 2 else producer.commit_transaction)(30)
+        result = drain()
+    assert result.model.n_rows == 2
+
+
+def test_the_group_shows_how_far_the_job_has_read(kafka, names, drain):
+    kafka.create(names.source)
+    kafka.put(names.source, make_rows(25))
+    drain(job=names.sink)
+    with kafka.consumer(**{"group.id": f"streambin.{names.sink}"}) as consumer:
+        assert consumer.committed([kafka.kafka.TopicPartition(names.source, 0)], 30)[0].offset == 25
+
+
+def test_retention_is_a_gap(kafka, names, drain):
+    kafka.create(names.source)
+    kafka.put(names.source, make_rows(10))
+    drain()
+    kafka.put(names.source, make_rows(30))
+    for deletion in kafka.admin.delete_records([kafka.kafka.TopicPartition(names.source, 0, 25)]).values():
+        deletion.result()
+    with pytest.raises(StreambinError, match=r"gap: offsets 10 to 24 of partition 0 .*--accept-gap"):
+        drain()
+    assert drain(accept_gap=True).rows == 15
+    assert drain().rows == 0
+
+
+def test_a_topic_made_again_is_a_gap(kafka, names, drain):
+    kafka.create(names.source)
+    kafka.put(names.source, make_rows(30))
+    drain()
+    kafka.admin.delete_topics([names.source])[names.source].result()
+    kafka.create(names.source)
+    producer = kafka.kafka.Producer(kafka.settings)
+    producer.produce(names.source, b'{"x": 1}')
+    producer.flush(30)
+    with pytest.raises(StreambinError, match="deleted, replaced"):
+        drain()
+    assert drain(accept_gap=True).model.n_rows == 31
+
+
+def test_a_checkpoint_may_be_larger_than_a_message(kafka, names):
+    from streambin.connectors.brokers.kafka import Transaction
+
+    transaction = Transaction(address.parse(kafka.url(names.sink)), names.sink)
+    try:
+        transaction.open()
+        for size in (11_000_000, 10, 2_500_000):
+            checkpoint = random.Random(size).randbytes(size)
+            transaction.commit(checkpoint)
+            transaction.close()
+            assert transaction.open() == checkpoint
+    finally:
+        transaction.close()
+
+
+def test_an_output_too_large_for_the_sink_is_rejected_before_it_is_learned(kafka, names, drain):
+    kafka.create(names.source)
+    kafka.put(names.source, [{"x": 1, "text": "a" * 900_000}, {"y": 2, "text": "a" * 1_010_000}, {"x": 3}])
+    result = drain()
+    assert (result.model.n_rows, result.rejected, list(result.model.cut_points)) == (2, 1, ["x"])
+    assert "size limit" in kafka.read(names.rejects)[0].headers["streambin_reason"]
+
+
+def test_settings_that_the_guarantees_rest_on_cannot_be_changed(drain):
+    with pytest.raises(StreambinError, match=r"enable\.auto\.commit"):
+        drain(source_options={"enable.auto.commit": "true"})
+
+
+def test_a_password_is_sent_only_over_tls_unless_the_user_says_otherwise(kafka, names, start):
+    kafka.create(names.source)
+    kafka.put(names.source, make_rows(5))
+    arguments = [kafka.url(names.source).replace("://", "://worker:hunter2@"), "--stop-at-end"]
+    secure = start(*arguments)
+    assert secure.wait() == 1
+    assert "SSL" in secure.log
+    # The emulator goes through the SASL exchange, and lets anyone in.
+    plain = start(*arguments, "--source-option", "security.protocol=SASL_PLAINTEXT")
+    assert plain.wait() == 0 or "STREAMBIN_TEST_KAFKA" in os.environ
+    assert "hunter2" not in secure.log + plain.log

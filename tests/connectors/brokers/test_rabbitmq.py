@@ -1,0 +1,109 @@
+import os
+
+import pytest
+from servers import wait_until
+from workers import FLAGS, make_rows, unbroken
+
+import streambin
+from streambin.errors import StreambinError
+
+
+@pytest.fixture
+def drain(rabbit, names, state):
+    def drain(**settings):
+        source, sink = rabbit.url(names.source), rabbit.url(names.sink)
+        return streambin.run(
+            source, sink, target="label", ignore=["n"], state=state, stop_at_end=True, **settings
+        )
+
+    return drain
+
+
+def test_properties_and_headers_are_kept(rabbit, names, drain):
+    rabbit.create(names.source)
+    headers = {"trace": "abc", "ratio": 0.5, "CC": ["nowhere"]}
+    rabbit.put(
+        names.source, [{"x": 1}], headers=headers, correlation_id="c", user_id="worker", expiration="600000"
+    )
+    drain()
+    (output,) = rabbit.read(names.sink)
+    assert output.headers == {"trace": "abc", "ratio": 0.5, "streambin_position": f"amqp:{names.source}#m1"}
+    properties = output.native
+    assert (properties.message_id, properties.correlation_id, properties.expiration) == ("m1", "c", None)
+    assert (properties.delivery_mode, properties.content_type) == (2, "application/json")
+    assert rabbit.waiting(names.source) == 0
+
+
+def test_a_new_message_with_a_used_id_is_learned(rabbit, names, drain):
+    rabbit.create(names.source)
+    for _ in range(2):
+        rabbit.put(names.source, [{"x": 1}] * 5, message_id="always the same")
+        assert drain().rows == 5
+
+
+@pytest.mark.parametrize("broker", ["rabbit", "rabbit_quorum"], indirect=True)
+def test_clean_stops_repeat_nothing_even_without_ids(broker, names, state, start):
+    rows = make_rows(9000)
+    broker.create(names.source)
+    arguments = [broker.url(names.source), "--state", state, "--to", os.devnull, *FLAGS]
+    for first in range(0, len(rows), 3000):
+        broker.put(names.source, rows[first : first + 3000], ids=False)
+        process = start(*arguments)
+        process.wait_for("writing")
+        process.terminate()
+    assert start(*arguments, "--stop-at-end").wait() == 0
+    assert streambin.load(state).to_bytes() == unbroken(rows)[1].to_bytes()
+
+
+def test_a_sink_with_a_length_limit_slows_the_run_and_loses_nothing(rabbit, names, start):
+    rabbit.create(names.sink, **{"x-max-length": 400, "x-overflow": "reject-publish"})
+    process = start("river:Phishing", "--to", rabbit.url(names.sink))
+    process.wait_for("refused")
+    wait_until(lambda: len({item.headers["streambin_position"] for item in rabbit.read(names.sink)}) == 1250)
+    assert process.wait() == 0
+
+
+def test_a_deleted_sink_is_declared_again(rabbit, names, state, start):
+    rows = make_rows(20)
+    rabbit.create(names.source)
+    process = start(rabbit.url(names.source), "--to", rabbit.url(names.sink), "--state", state, *FLAGS)
+    process.wait_for("rows=0")
+    with rabbit.channel() as channel:
+        channel.queue_delete(names.sink)
+    rabbit.put(names.source, rows)
+    process.wait_for("is back")
+    process.wait_for("rows=20")
+    process.terminate()
+    assert [item.record for item in rabbit.read(names.sink)] == unbroken(rows)[0]
+
+
+def test_retention_in_a_stream_is_a_gap(rabbit_stream, names, drain):
+    limits = {"x-max-length-bytes": 20_000, "x-stream-max-segment-size-bytes": 10_000}
+    rabbit_stream.create(names.source, **limits)
+    rabbit_stream.put(names.source, make_rows(10))
+    drain()
+    for _ in range(10):
+        rabbit_stream.put(names.source, make_rows(100))
+    wait_until(
+        lambda: (
+            len(list(streambin.connectors.records(rabbit_stream.url(names.source), stop_at_end=True))) < 900
+        )
+    )
+    with pytest.raises(StreambinError, match=r"gap: offsets 10 to .*--accept-gap"):
+        drain()
+    assert 0 < drain(accept_gap=True).rows < 900
+    assert drain().rows == 0
+
+
+@pytest.mark.parametrize("size", [5, 40])
+def test_a_stream_made_again_is_a_gap(rabbit_stream, names, drain, size):
+    rabbit_stream.create(names.source)
+    rabbit_stream.put(names.source, make_rows(20))
+    drain()
+    with rabbit_stream.channel() as channel:
+        channel.queue_delete(names.source)
+    rabbit_stream.create(names.source)
+    rabbit_stream.put(names.source, make_rows(size, seed=1))
+    with pytest.raises(StreambinError, match="deleted, replaced"):
+        drain()
+    assert drain(accept_gap=True).model.n_rows == 20 + size

@@ -1,0 +1,92 @@
+import datetime
+import decimal
+import json
+
+import msgpack
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streambin.connectors import codec
+from streambin.connectors.protocols import MAX_NESTING, MAX_RECORD_BYTES
+
+seeded = settings(derandomize=True, deadline=None)
+
+
+def nest(leaves, keys):
+    return st.recursive(leaves, lambda inner: st.lists(inner) | st.dictionaries(keys, inner), max_leaves=8)
+
+
+def decode(body):
+    return codec.decode(body, "0", codec.Envelope())
+
+
+def strict_json(body):
+    return json.loads(body.decode(), parse_constant=pytest.fail)
+
+
+SCALARS = st.none() | st.booleans() | st.integers(-(2**63), 2**64 - 1) | st.text()
+ANYTHING = SCALARS | st.floats() | st.integers() | st.binary() | st.dates() | st.text(st.characters())
+
+
+@seeded
+@given(
+    st.dictionaries(st.text(), nest(SCALARS | st.floats(allow_nan=False, allow_infinity=False), st.text()))
+)
+@pytest.mark.parametrize("format", ["json", "msgpack"])
+def test_round_trip(format, record):
+    message = decode(codec.encode(record, format))
+    assert (message.error, message.record, message.envelope.format) == (None, record, format)
+
+
+@seeded
+@given(st.sampled_from([b"", b"{", b'{"a":', b"\x81", b"\x82\xa1a", b"\xdf"]), st.binary(max_size=30))
+def test_decoding_never_raises_and_what_it_gives_can_be_encoded(start, rest):
+    message = decode(start + rest)
+    assert message.error or isinstance(strict_json(codec.encode(message.record, "json")), dict)
+
+
+@seeded
+@given(st.dictionaries(ANYTHING, nest(ANYTHING, ANYTHING), max_size=3))
+def test_encoding_never_raises(record):
+    assert isinstance(strict_json(codec.encode(record, "json")), dict)
+    assert isinstance(msgpack.unpackb(codec.encode(record, "msgpack"), strict_map_key=False), dict)
+
+
+def test_values_that_json_lacks():
+    record = {
+        "nan": float("nan"),
+        "bytes": b"\xff",
+        "day": datetime.date(2020, 1, 2),
+        "money": decimal.Decimal("1.10"),
+        "numpy": np.int64(3),
+        "huge": 10**30,
+    }
+    expected = {
+        "nan": None,
+        "bytes": "/w==",
+        "day": "2020-01-02",
+        "money": "1.10",
+        "numpy": 3,
+        "huge": 10**30,
+    }
+    assert strict_json(codec.encode(record, "json")) == expected
+
+
+@pytest.mark.parametrize("pack", [lambda record: json.dumps(record).encode(), msgpack.packb])
+def test_the_limits_are_exact(pack):
+    record = {"x": 1}
+    for _ in range(MAX_NESTING - 1):
+        record = {"in": record}
+    assert decode(pack(record)).error is None
+    assert "nesting limit" in decode(pack({"in": record})).error
+    room = MAX_RECORD_BYTES - (len(pack({"t": "a" * 100_000})) - 100_000)
+    assert decode(pack({"t": "a" * room})).error is None
+    assert "size limit" in decode(pack({"t": "a" * (room + 1)})).error
+
+
+def test_json_as_producers_write_it():
+    message = decode(b'\xef\xbb\xbf {"x": NaN, "smile": "\\ud83d\\ude00"}\r\n')
+    assert message.record["x"] != message.record["x"]
+    assert message.record["smile"] == "\N{GRINNING FACE}"
