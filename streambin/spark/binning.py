@@ -1,0 +1,73 @@
+"""A model's bins as Spark SQL expressions."""
+
+import math
+from typing import Any
+
+from pyspark.sql import DataFrame
+
+from streambin.core import outputs
+from streambin.core.values import Name
+from streambin.discretizer import Discretizer
+from streambin.spark.columns import Table
+
+# Up to this many columns (spark.sql.codegen.maxFields), Spark compiles a projection into one Java method.
+NARROW = 100
+
+
+def transform(df: DataFrame, discretizer: Discretizer) -> DataFrame:
+    """Return a frame, batch or streaming, with its features binned as `transform_many` would bin them.
+
+    The features are the columns that the discretizer has learned or lists in `features`. The others, such
+    as the target and ids, pass through. The bins are those of now: later learning does not change the result.
+    """
+    if not isinstance(discretizer, Discretizer):
+        raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
+    table, state = Table(df), discretizer._state
+    with state.lock:
+        # A model that has met no feature puts every number in bin 0, here as anywhere.
+        named = table.known(state) if state.chosen or state.slots else dict(enumerate(table.names))
+        return binned(table, discretizer, table.numeric(state, named))
+
+
+def binned(table: Table, model: Discretizer, features: dict[int, Name]) -> DataFrame:
+    state = model._state
+    columns: list[tuple[str, str]] = []
+    for i, name in enumerate(table.names):
+        if i not in features:
+            columns.append((name, table.sql[i]))
+            continue
+        x, codes = table.number(i), outputs.codes(state, features[i])
+        # Neither null nor NaN, which Spark sorts last, is at most infinity: past that edge is the missing bin.
+        edges = [*outputs.cut_points(state, features[i]), math.inf]
+        if state.settings.output == "onehot":
+            columns.extend(zip(codes, _indicators(x, edges), strict=True))
+        else:
+            search = _search(x, edges, codes)
+            # A repeated expression gets a method of its own. Otherwise the one method soon grows too long
+            # for the JIT compiler, which makes it several times slower, and then too long for Java.
+            columns.append((name, f"least({search}, {search})" if len(table.names) <= NARROW else search))
+    return table.select(columns)
+
+
+def _search(x: str, edges: list[float], codes: list[Any]) -> str:
+    """Return a binary search for the code of the first edge that `x` does not pass, else the last code."""
+    if not edges:
+        return _literal(codes[0])
+    middle = (len(edges) - 1) // 2
+    below = _search(x, edges[:middle], codes[: middle + 1])
+    above = _search(x, edges[middle + 1 :], codes[middle + 1 :])
+    return f"IF({x} <= {_literal(edges[middle])}, {below}, {above})"
+
+
+def _indicators(x: str, edges: list[float]) -> list[str]:
+    within = [f"{x} <= {_literal(edge)}" for edge in edges]
+    above = ["true", *(f"{x} > {_literal(edge)}" for edge in edges[:-1])]
+    bins = [f"IF({low} AND {high}, 1Y, 0Y)" for low, high in zip(above, within, strict=True)]
+    return [*bins, f"IF({within[-1]}, 0Y, 1Y)"]
+
+
+def _literal(value: float | str) -> str:
+    """Write a value exactly. The only text is an interval's label, which holds no quote."""
+    if isinstance(value, float):
+        return f"{value!r}D" if math.isfinite(value) else f"double('{value}')"
+    return repr(value)

@@ -1,0 +1,123 @@
+"""Which of a frame's columns are features, target and weight, and how SQL refers to them."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from pyspark.sql import DataFrame, types
+
+from streambin.connectors import names
+from streambin.core.state import State
+from streambin.core.values import Name
+from streambin.errors import RecordError
+
+NUMERIC = (types.NumericType, types.NullType)
+LABELS = (*NUMERIC, types.StringType, types.BooleanType)
+
+
+class Table:
+    """A frame whose columns are known by position, since Spark lets names repeat or differ only by case."""
+
+    def __init__(self, df: DataFrame) -> None:
+        self.names = [field.name for field in df.schema]
+        self.types = [field.dataType for field in df.schema]
+        self._case_sensitive = str(df.sparkSession.conf.get("spark.sql.caseSensitive")).lower() == "true"
+        # No quoting keeps Spark from expanding ${...} in SQL, so awkward names are swapped for plain ones.
+        # Other frames are left alone, so that `df.id` still refers to a column of the result.
+        distinct = len({name.lower() for name in self.names}) == len(self.names)
+        self._plain = distinct and all(name and "$" not in name and "`" not in name for name in self.names)
+        aliases = self.names if self._plain else [f"c{i}" for i in range(len(self.names))]
+        self.df = df if self._plain else df.toDF(*aliases)
+        self.sql = [f"`{alias}`" for alias in aliases]
+
+    def select(self, columns: list[tuple[str, str]]) -> DataFrame:
+        """Return a frame of `(name, SQL)` pairs. Text spares the calls to the JVM that build a Column."""
+        if not self._plain:
+            return self.df.selectExpr(*(sql for _, sql in columns)).toDF(*(name for name, _ in columns))
+        return self.df.selectExpr(
+            *(sql if sql == f"`{name}`" else f"{sql} AS `{name}`" for name, sql in columns)
+        )
+
+    def number(self, i: int) -> str:
+        """Return SQL for a column as the 64-bit floats that a model works in."""
+        return self.sql[i] if isinstance(self.types[i], types.DoubleType) else f"double({self.sql[i]})"
+
+    def label(self, i: int) -> str:
+        kind = self.types[i]
+        if not isinstance(kind, LABELS):
+            raise RecordError(
+                f"the target {self.names[i]!r} is {kind.simpleString()}: cast it to a string or a number"
+            )
+        if isinstance(kind, types.DecimalType):
+            return self.number(i) if kind.scale else f"bigint({self.sql[i]})"
+        return self.sql[i]
+
+    def find(self, argument: str, typed: Name) -> int:
+        """Return the position of the one column that the user means."""
+        found = names.matches(str(typed), self.names)
+        if not found:
+            raise ValueError(names.not_found(argument, typed, self.names))
+        if len(found) > 1 or self.names.count(found[0]) > 1:
+            raise ValueError(f"{argument}: more than one column is named {typed!r}")
+        return self.names.index(found[0])
+
+    def known(self, state: State) -> dict[int, Name]:
+        """Return, by position, the columns that a model has learned or lists, with its name for each."""
+        # A model that learned from pandas or river may have numbers for names.
+        exact = {str(name): name for name in state.chosen or state.slots}
+        present = set(self.names)
+        absent = [] if self._case_sensitive else sorted(exact.keys() - present)
+        lookup = {name.lower(): exact[name] for name in absent}
+        found = {i: exact.get(name, lookup.get(name.lower())) for i, name in enumerate(self.names)}
+        return {i: name for i, name in found.items() if name is not None}
+
+    def numeric(self, state: State, candidates: dict[int, Name]) -> dict[int, Name]:
+        """Keep the columns that hold numbers, and refuse one that should but does not."""
+        kept = {}
+        for i, name in candidates.items():
+            if isinstance(self.types[i], types.NumericType if name in state.text else NUMERIC):
+                kept[i] = name
+            elif state.is_numeric(name):
+                raise RecordError(
+                    f"feature {name!r} is numeric, but its column is {self.types[i].simpleString()}:"
+                    " cast it to double"
+                )
+        return kept
+
+
+@dataclasses.dataclass(frozen=True)
+class Roles:
+    """The columns to learn from, by position."""
+
+    features: dict[int, Name]
+    text: list[Name]
+    target: int | None
+    weight: int | None
+
+
+def assign_roles(
+    table: Table, state: State, target: str | None, weight: str | None, ignore: Iterable[str]
+) -> Roles:
+    y = None if target is None else table.find("target", target)
+    w = None if weight is None else table.find("weight", weight)
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    taken = {y, w, *(table.find("ignore", name) for name in ignored)}
+    if y is None and state.settings.method.supervised and not state.columns:
+        raise ValueError("this method needs labels: give target=, or use uniform, quantile or kmeans")
+    if w is not None and not isinstance(table.types[w], types.NumericType):
+        raise RecordError(f"the weight {weight!r} is {table.types[w].simpleString()}: cast it to double")
+
+    named = table.known(state)
+    if state.chosen is None:
+        named = dict(enumerate(table.names)) | named
+    elif absent := state.chosen.difference(named.values()):
+        raise ValueError(names.not_found("features", min(absent, key=str), table.names))
+    candidates = {i: name for i, name in named.items() if i not in taken}
+    features = table.numeric(state, candidates)
+    if not features:
+        raise ValueError("there is no numeric column to bin: cast the features, or read them with a schema")
+    seen: set[Name] = set()
+    for i, name in candidates.items():
+        if name in seen:
+            raise ValueError(f"more than one column is named {table.names[i]!r}")
+        seen.add(name)
+    return Roles(features, [name for i, name in candidates.items() if i not in features], y, w)

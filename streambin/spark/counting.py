@@ -1,0 +1,93 @@
+"""The work of the executors: one snapshot of centroids for each partition, merged as a tree."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import pyarrow as pa
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+
+from streambin import frames, snapshot
+from streambin.core import merging, packing
+from streambin.core.method import Centroids
+from streambin.core.settings import Settings
+from streambin.core.state import State
+from streambin.errors import RecordError
+
+FAN_IN = 16  # the most snapshots that a task, or the driver, merges
+NEVER = 10**15
+
+# A node of the tree. A bad row travels as `error`, since Spark would retry an exception and then bury it.
+NODE = "position int, snapshot binary, error string"
+ARROW_NODE = pa.schema({"position": pa.int32(), "snapshot": pa.binary(), "error": pa.string()})
+
+
+class NoCuts:
+    """Centroids do not depend on the method, so the real one runs only on the driver, when all are in."""
+
+    supervised = False
+
+    def cut_points(self, centroids: Centroids, max_bins: int) -> Iterable[float]:
+        return ()
+
+
+def count(rows: DataFrame, like: Settings) -> State:
+    """Return the centroids and counts of a frame whose columns are `y`, `w` and then the features."""
+    settings = Settings(NoCuts(), like.max_bins, like.n_centroids, NEVER, None, "id", None)
+    # Spark Connect does not tell how many partitions there are, so the leaves are kept and asked.
+    leaves = rows.mapInArrow(functools.partial(_learn_partition, settings), NODE).persist()
+    try:
+        last, error = leaves.selectExpr("max(position)", "min(error)").collect()[0]
+        if error is not None:
+            raise RecordError(error)
+        nodes, width = leaves, (last or 0) + 1
+        while width > FAN_IN:
+            width = -(-width // FAN_IN)
+            nodes = (
+                nodes.selectExpr("*", f"position DIV {FAN_IN} AS parent")
+                .repartition(width, "parent")
+                .sortWithinPartitions("position")
+                .mapInArrow(functools.partial(_merge_siblings, settings), NODE)
+            )
+        return _merge(settings, sorted(nodes.collect()))
+    finally:
+        leaves.unpersist()
+
+
+def _learn_partition(settings: Settings, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    task = TaskContext.get()
+    assert task is not None
+    yield _node(task.partitionId(), functools.partial(_learn, settings, batches))
+
+
+def _learn(settings: Settings, batches: Iterable[pa.RecordBatch]) -> State:
+    state = State(settings)
+    for batch in batches:
+        table = pa.Table.from_batches([batch])
+        frames.learn(state, *frames.weighted_rows(table.drop_columns(["y", "w"]), table["y"], table["w"]))
+    return state
+
+
+def _merge_siblings(settings: Settings, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    nodes = (node for batch in batches for node in batch.to_pylist())
+    for parent, siblings in itertools.groupby(nodes, lambda node: node["parent"]):
+        yield _node(parent, functools.partial(_merge, settings, siblings))
+
+
+def _merge(settings: Settings, nodes: Iterable[Any]) -> State:
+    state = State(settings)
+    for node in nodes:
+        if node["error"] is not None:
+            raise RecordError(node["error"])
+        merging.merge(state, packing.unpack(settings, snapshot.unseal(bytes(node["snapshot"]))))
+    return state
+
+
+def _node(position: int, work: Callable[[], State]) -> pa.RecordBatch:
+    try:
+        outcome: dict[str, Any] = {"snapshot": snapshot.seal(packing.pack(work()))}
+    except RecordError as error:
+        outcome = {"error": str(error)}
+    return pa.RecordBatch.from_pylist([{"position": position, **outcome}], ARROW_NODE)

@@ -1,0 +1,86 @@
+"""Learning a frame: the executors count, and the driver's model takes in their counts."""
+
+import copy
+import math
+from collections.abc import Iterable
+
+from pyspark.sql import DataFrame
+
+from streambin.core import learning, merging, packing
+from streambin.core.limits import MAX_SCALE
+from streambin.core.state import State
+from streambin.discretizer import Discretizer
+from streambin.spark import counting
+from streambin.spark.columns import Roles, Table, assign_roles
+
+
+def fit(
+    df: DataFrame,
+    *,
+    target: str | None = None,
+    discretizer: Discretizer | None = None,
+    ignore: Iterable[str] = (),
+    weight: str | None = None,
+) -> Discretizer:
+    """Learn a frame in one pass on the executors, and return an ordinary Discretizer.
+
+    Parameters
+    ----------
+    df
+        Every numeric column is a feature, unless it is named below or the discretizer lists `features`.
+    target
+        The column of labels.
+    discretizer
+        The settings, and whatever it has learned already. It is copied, not changed. None: `Discretizer()`.
+        With a `halflife`, the frame's rows all count the same, and what came before ages by their number.
+    ignore
+        Numeric columns that are not features, such as ids.
+    weight
+        The column that says how many times each row counts.
+    """
+    if df.isStreaming:
+        raise ValueError("fit needs a frame that ends: for a stream, use streambin.spark.batch_handler")
+    model = starting_model(discretizer)
+    table = Table(df)
+    roles = assign_roles(table, model._state, target, weight, ignore)
+    model._state.admit(roles.features.values(), roles.text, ())
+    learn(model, table, roles)
+    return model
+
+
+def starting_model(discretizer: Discretizer | None) -> Discretizer:
+    if not isinstance(discretizer, Discretizer | None):
+        raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
+    return Discretizer() if discretizer is None else copy.deepcopy(discretizer)
+
+
+def learn(model: Discretizer, table: Table, roles: Roles) -> None:
+    """Add a frame to a model that the caller discards if this fails."""
+    state = model._state
+    rows = table.df.selectExpr(
+        f"{'null' if roles.target is None else table.label(roles.target)} AS y",
+        f"{'1D' if roles.weight is None else table.number(roles.weight)} AS w",
+        *(f"{table.number(i)} AS `{i}`" for i in roles.features),
+    )
+    content = packing.pack(counting.count(rows, state.settings))
+    if not content["rows"]:
+        return
+    for feature in content["features"]:
+        feature["name"] = roles.features[int(feature["name"])]
+    counted = packing.unpack(state.settings, content)
+    if state.settings.halflife is not None:
+        _age(state, counted, state.settings.halflife)
+    merging.merge(state, counted)
+    if state.scale >= MAX_SCALE:
+        learning._rescale(state)
+    model.refresh()
+
+
+def _age(old: State, new: State, halflife: float) -> None:
+    """Weigh both as one worker would after the new rows, but share the new weight out evenly.
+
+    Partitions have no order among them, so no row of a frame is older than another.
+    """
+    rate = math.log(2) / halflife
+    old.scale *= math.pow(2.0, min(new.rows / halflife, 64.0))
+    new.scale = max(1.0, new.rows * math.expm1(-rate) / math.expm1(-rate * new.rows))

@@ -1,0 +1,145 @@
+"""Structured Streaming: bin each micro-batch, hand it on, and learn it exactly once."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+from collections.abc import Callable, Iterable
+
+from pyspark.sql import DataFrame
+
+from streambin.connectors.checkpoint import Checkpoint, remember
+from streambin.connectors.state_file import FileStore
+from streambin.core.settings import Settings
+from streambin.discretizer import Discretizer
+from streambin.errors import SnapshotError, StreambinError
+from streambin.snapshot import StrPath
+from streambin.spark import binning, fitting
+from streambin.spark.columns import Roles, Table, assign_roles
+
+log = logging.getLogger("streambin")
+
+SOURCE = "spark"
+WAY_OUT = (
+    "Use the state file and the checkpointLocation that belong together or, to carry this model on"
+    " regardless, clear its position with streambin.load(path).save(path)"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Position:
+    """The last micro-batch that a model learned."""
+
+    batch: int
+    query: str | None
+    """The id that Spark keeps in the query's checkpointLocation. Spark Connect does not tell it."""
+    digest: list[int] | None
+    """In place of `query`: enough of the rows to tell a replay from another query's batch."""
+    before: bytes
+    """The snapshot that binned the batch, which must bin a replay of it too."""
+
+
+def batch_handler(
+    sink: Callable[[DataFrame, int], object],
+    *,
+    state: StrPath,
+    target: str | None = None,
+    discretizer: Discretizer | None = None,
+    ignore: Iterable[str] = (),
+    weight: str | None = None,
+) -> Callable[[DataFrame, int], None]:
+    """Return a function for `foreachBatch` that bins each micro-batch and then learns it.
+
+    A batch that Spark replays after a failure gets the same bins again, and is not learned twice.
+
+    Parameters
+    ----------
+    sink
+        Called with each batch, binned by the model from before it, and with the batch id.
+    state
+        A file on the driver for the model and the last batch id. `streambin.load` reads it at any time.
+    discretizer
+        The model to start from when `state` does not exist. Otherwise, its settings must be the state's.
+    target, ignore, weight
+        As for `fit`.
+    """
+    if not callable(sink):
+        raise TypeError(f"sink must be a function of a frame and a batch id, not {sink!r}")
+    path = os.fspath(state)
+    seed = fitting.starting_model(discretizer).to_bytes()
+    settings = None if discretizer is None else discretizer._state.settings
+    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+
+    # Nothing is held between batches: Spark Connect pickles this function, and a query may restart with it.
+    def handle(df: DataFrame, batch_id: int) -> None:
+        with contextlib.ExitStack() as stack:
+            store = stack.enter_context(contextlib.closing(FileStore(path)))
+            saved = store.open()
+            if not saved and batch_id:
+                raise StreambinError(
+                    f"the query is at batch {batch_id}, but {path} does not hold the model of the batches"
+                    " before. Restore it or, to start learning here, save a Discretizer there"
+                )
+            checkpoint, last = _restore(path, saved or seed, settings)
+            stack.callback(df.persist().unpersist)  # one read of the source, and the same rows for both uses
+            table = Table(df)
+            roles = assign_roles(table, checkpoint.model._state, target, weight, ignored)
+            query = _query_id(df)
+            digest = _digest(table, roles) if query is None else None
+            if last is not None and _is_replay(path, last, batch_id, query, digest):
+                sink(
+                    binning.binned(table, Checkpoint.from_bytes(last.before).model, roles.features), batch_id
+                )
+                return
+            if last is None and batch_id:
+                log.warning("%s starts at batch %d, and has not learned those before", path, batch_id)
+
+            model = checkpoint.model
+            model._state.admit(roles.features.values(), roles.text, ())
+            position = Position(batch_id, query, digest, model.to_bytes())
+            binned = binning.binned(table, model, roles.features)
+            fitting.learn(model, table, roles)  # first, so that a batch with a bad row reaches no sink
+            sink(binned, batch_id)
+            remember(checkpoint.sources, SOURCE, dataclasses.asdict(position))
+            store.commit(checkpoint.to_bytes())
+
+    return handle
+
+
+def _restore(path: str, data: bytes, wanted: Settings | None) -> tuple[Checkpoint, Position | None]:
+    try:
+        checkpoint = Checkpoint.from_bytes(data)
+        last = Position(**checkpoint.sources[SOURCE]) if SOURCE in checkpoint.sources else None
+    except SnapshotError as error:
+        raise SnapshotError(f"{path}: {error}") from None
+    except TypeError:
+        raise SnapshotError(f"{path}: the checkpoint in the state is damaged") from None
+    held = checkpoint.model._state.settings
+    for name, ours, theirs in zip(Settings._fields, wanted or held, held, strict=True):
+        if ours != theirs:
+            raise StreambinError(f"the discretizer has {name}={ours!r}, but {path} has {name}={theirs!r}")
+    return checkpoint, last
+
+
+def _is_replay(path: str, last: Position, batch_id: int, query: str | None, digest: list[int] | None) -> bool:
+    """Tell a replay from the next batch, and refuse whatever is neither."""
+    if query and last.query and query != last.query:
+        raise StreambinError(f"{path} belongs to query {last.query}, not to {query}. {WAY_OUT}")
+    if batch_id not in (last.batch, last.batch + 1):
+        raise StreambinError(
+            f"the query is at batch {batch_id}, but {path} has learned up to batch {last.batch}. {WAY_OUT}"
+        )
+    if batch_id == last.batch and digest and last.digest and digest != last.digest:
+        raise StreambinError(f"{path} has learned a batch {batch_id} that had other rows. {WAY_OUT}")
+    return batch_id == last.batch
+
+
+def _query_id(df: DataFrame) -> str | None:
+    context = getattr(df.sparkSession, "sparkContext", None)
+    return None if context is None else context.getLocalProperty("sql.streaming.queryId")
+
+
+def _digest(table: Table, roles: Roles) -> list[int]:
+    learned = ", ".join(table.sql[i] for i in (*roles.features, roles.target) if i is not None)
+    # The remainder keeps the sum from overflowing, which is an error in ANSI mode.
+    return list(table.df.selectExpr("count(*)", f"sum(xxhash64({learned}) % 1000003)").collect()[0])
