@@ -12,6 +12,7 @@ from streambin.spark.columns import Table
 
 # Up to this many columns (spark.sql.codegen.maxFields), Spark compiles a projection into one Java method.
 NARROW = 100
+EDGES_A_METHOD = 64
 
 
 def transform(df: DataFrame, discretizer: Discretizer) -> DataFrame:
@@ -24,8 +25,9 @@ def transform(df: DataFrame, discretizer: Discretizer) -> DataFrame:
         raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
     table, state = Table(df), discretizer._state
     with state.lock:
-        # A model that has met no feature puts every number in bin 0, here as anywhere.
-        named = table.known(state) if state.chosen or state.slots else dict(enumerate(table.names))
+        named = table.known(state)
+        if not (state.chosen or state.slots):  # before any learning, every number is in bin 0
+            named = dict(enumerate(table.names))
         return binned(table, discretizer, table.numeric(state, named))
 
 
@@ -37,25 +39,29 @@ def binned(table: Table, model: Discretizer, features: dict[int, Name]) -> DataF
             columns.append((name, table.sql[i]))
             continue
         x, codes = table.number(i), outputs.codes(state, features[i])
-        # Neither null nor NaN, which Spark sorts last, is at most infinity: past that edge is the missing bin.
+        # Null and NaN, which Spark sorts last, fail `x <= inf`: past that edge is the missing bin.
         edges = [*outputs.cut_points(state, features[i]), math.inf]
         if state.settings.output == "onehot":
             columns.extend(zip(codes, _indicators(x, edges), strict=True))
         else:
-            search = _search(x, edges, codes)
-            # A repeated expression gets a method of its own. Otherwise the one method soon grows too long
-            # for the JIT compiler, which makes it several times slower, and then too long for Java.
-            columns.append((name, f"least({search}, {search})" if len(table.names) <= NARROW else search))
+            place = _place(x, edges, narrow=len(table.names) <= NARROW)
+            columns.append((name, f"array({', '.join(map(_literal, codes))})[{place}]"))
     return table.select(columns)
 
 
-def _search(x: str, edges: list[float], codes: list[Any]) -> str:
-    """Return a binary search for the code of the first edge that `x` does not pass, else the last code."""
+def _place(x: str, edges: list[float], narrow: bool) -> str:
+    """Return SQL for the number of edges that `x` passes."""
+    counts = [_search(x, edges[i : i + EDGES_A_METHOD], 0) for i in range(0, len(edges), EDGES_A_METHOD)]
+    # A repeated expression gets a method of its own. Otherwise the one method soon grows too long for the
+    # JIT compiler, which makes it several times slower, and then too long for Java.
+    return " + ".join(f"least({count}, {count})" if narrow else count for count in counts)
+
+
+def _search(x: str, edges: list[float], passed: int) -> str:
     if not edges:
-        return _literal(codes[0])
+        return str(passed)
     middle = (len(edges) - 1) // 2
-    below = _search(x, edges[:middle], codes[: middle + 1])
-    above = _search(x, edges[middle + 1 :], codes[middle + 1 :])
+    below, above = _search(x, edges[:middle], passed), _search(x, edges[middle + 1 :], passed + middle + 1)
     return f"IF({x} <= {_literal(edges[middle])}, {below}, {above})"
 
 

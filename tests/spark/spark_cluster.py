@@ -28,11 +28,11 @@ def environment(folder):
     }
 
 
-def start(folder, settings=()):
+def start(folder, settings=(), executors=2):
     quick = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"  # these JVMs do not live long enough to repay more
     session = SparkSession.builder.config(
         map={
-            "spark.master": "local-cluster[2,1,1024]",
+            "spark.master": f"local-cluster[{executors},1,1024]",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.extraJavaOptions": quick,
             "spark.executor.extraJavaOptions": quick,
@@ -46,7 +46,7 @@ def start(folder, settings=()):
         }
     ).getOrCreate()
     deadline = time.monotonic() + 300
-    while session.sparkContext._jsc.sc().getExecutorMemoryStatus().size() < 3:  # the driver is one
+    while session.sparkContext._jsc.sc().getExecutorMemoryStatus().size() <= executors:  # the driver is one
         assert time.monotonic() < deadline, "the executors did not start"
         time.sleep(0.1)
     return session

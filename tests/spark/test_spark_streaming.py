@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 import spark_job
 from pyspark.errors import StreamingQueryException
-from pyspark.sql.connect.session import SparkSession as RemoteSession
 from spark_frames import class_counts, sample
 
 import streambin
@@ -209,6 +208,8 @@ def test_the_command_reads_the_state(job, two_batches):
 
 
 def test_spark_connect(spark, connect_port, tmp_path):
+    from pyspark.sql.connect.session import SparkSession as RemoteSession  # warns about pandas
+
     source = tmp_path / "in"
     write_files(source, 4)
     remote = RemoteSession(f"sc://127.0.0.1:{connect_port}")

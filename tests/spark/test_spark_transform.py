@@ -151,7 +151,7 @@ def test_text_in_a_numeric_feature_is_refused(spark):
     [(100, 16, "interval"), (5, 19, "onehot"), (1, 1024, "ordinal")],
 )
 def test_many_bins_compile(spark, features, bins, output):
-    table = pa.table({f"x{i}": [None, *range(i, i + 30)] for i in range(features)})
+    table = pa.table({f"x{i}": [None, *np.roll(np.arange(bins), i).tolist()] for i in range(features)})
     model = learned(table, [cut + 0.5 for cut in range(bins - 1)], max_bins=bins, output=output)
     assert_same(
         transform(to_spark(spark, table).coalesce(1).localCheckpoint(), model), model.transform_many(table)
