@@ -91,7 +91,7 @@ class Writer:
 
 def _cell(value: Any) -> Any:
     if isinstance(value, dict | list | bool):
-        return codec.encode(value, "json").decode()  # type: ignore[arg-type]
+        return codec.encode(value, "json").decode()
     if isinstance(value, str) and "\r" in value:
         # Before Python 3.13, csv leaves a lone carriage return unquoted, which would end the row.
         return value.replace("\r\n", "\n").replace("\r", "\n")
