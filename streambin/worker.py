@@ -11,8 +11,8 @@ from typing import Any
 from streambin.connectors import codec, routing
 from streambin.connectors.brokers.adapters import BrokerStore
 from streambin.connectors.brokers.base import BrokerLost
-from streambin.connectors.checkpoint import Checkpoint, remember
 from streambin.connectors.fields import Fields
+from streambin.connectors.ledger import Ledger
 from streambin.connectors.protocols import Message
 from streambin.connectors.pulse import Pulse
 from streambin.discretizer import Discretizer
@@ -127,18 +127,15 @@ class Worker:
         self._discretizer = discretizer
         self._check = check
         self._progress = progress
-        self._sinks = [route.sink] if route.rejects is None else [route.sink, route.rejects]
+        self._ledger = Ledger(route)
         self._opened = contextlib.ExitStack()
         self._pulse = Pulse(route.source) if route.queue or progress is None else None
-        self._saved: bytes | None = None
-        self._saved_counts = (0, 0)
-        self._in_doubt: tuple[bytes | None, tuple[int, int]] = (None, (0, 0))
 
     def run(self) -> Result:
         route = self._route
         with self._opened:
             self._open()
-            resumed = route.source.name in self._checkpoint.sources
+            resumed = route.source.name in self._ledger.checkpoint.sources
             while self._outlast_the_broker():
                 pass
         if resumed and not (self._result.rows or self._result.rejected or route.stop.is_set()):
@@ -171,65 +168,38 @@ class Worker:
         route = self._route
         if route.store is not None:
             self._opened.callback(route.store.close)
-            self._saved = route.store.open() or self._saved
+        self._ledger.open_store()
         self._restore()
+        checkpoint = self._ledger.checkpoint
         self._opened.callback(route.source.close)
-        route.source.open(self._checkpoint.sources.get(route.source.name))
-        before = dict(self._checkpoint.sinks)
-        for sink in self._sinks:
+        route.source.open(checkpoint.sources.get(route.source.name))
+        for sink in route.sinks:
             self._opened.callback(sink.close)
-            sink.open(before.get(sink.name))
-        self._flush()
-        self._dirty, self._due = False, 0.0
-        # Where a sink starts must be on record before it grows, or a restart could not tell our output
-        # from the user's. That waits for the first write, so that a run with a wrong flag leaves no state.
-        moved = route.store is not None and self._checkpoint.sinks != before
-        self._start = self._checkpoint.to_bytes() if moved else None
-        if route.queue and route.store is not None:
-            # A store that cannot be written must fail before any message is taken.
-            self._save(self._checkpoint.to_bytes())
+            sink.open(checkpoint.sinks.get(sink.name))
+        self._ledger.begin()
 
     def _restore(self) -> None:
-        route = self._route
-        if (data := route.snapshot or self._saved) is not None:
-            start = Checkpoint.from_bytes(data)
-            if self._check is not None:
-                self._check(start.model)
-        elif route.frozen and self._discretizer is None:
-            raise StreambinError("a frozen run needs the state of a model that has learned")
-        else:
-            start = Checkpoint(Discretizer() if self._discretizer is None else self._discretizer)
-        route.fields.open(start.model, start.fields)
-        self._checkpoint = start
-        if route.frozen:
-            # It moves only the positions, and a first run starts at the first message.
-            self._checkpoint = Checkpoint(start.model, start.fields)
-            if self._saved is not None:
-                self._checkpoint = Checkpoint.from_bytes(self._saved)
-        if self._saved == self._in_doubt[0]:
-            self._saved_counts = self._in_doubt[1]
-        self._result = Result(start.model, *self._saved_counts)
+        model = self._ledger.restore(self._discretizer, self._check)
+        self._result = Result(model, *self._ledger.counts)
 
     def _advance(self) -> bool:
         """Work until all that was read is committed, and return whether to go on."""
-        route = self._route
+        route, result = self._route, self._result
         while not route.stop.is_set() and (batch := self._read()) is not None:
             if batch:
                 self._process(batch)
             if self._progress is not None:
-                self._progress(self._result)
+                self._progress(result)
             if self._pulse is not None:
-                self._pulse.beat(
-                    self._result.rows, self._result.rejected, self._result.model._state.refreshes
-                )
-            if not self._dirty:
+                self._pulse.beat(result.rows, result.rejected, result.model._state.refreshes)
+            if not self._ledger.dirty:
                 if route.queue:
                     route.source.committed()
                 if isinstance(route.store, BrokerStore):
                     route.store.idle()
                 return True
             # A queue's outputs and acknowledgements wait for the commit, so a lull there brings it forward.
-            if time.monotonic() >= self._due or (route.queue and not batch):
+            if time.monotonic() >= self._ledger.due or (route.queue and not batch):
                 self._commit()
                 return True
         self._commit()
@@ -239,7 +209,7 @@ class Worker:
         try:
             return self._route.source.read()
         except BaseException:
-            if self._dirty and not self._route.source.replays:
+            if self._ledger.dirty and not self._route.source.replays:
                 self._commit()  # These rows will not come again.
             raise
 
@@ -258,7 +228,7 @@ class Worker:
             except RecordError as error:
                 if route.rejects is None:
                     self._write(good, dead)
-                    if self._dirty:
+                    if self._ledger.dirty:
                         self._commit(unused=len(batch) - len(good))
                     raise RecordError(f"{routing.where(route.source, message)}: {error}") from None
                 dead.append(codec.dead_letter(message, str(error), route.source.name))
@@ -272,38 +242,12 @@ class Worker:
         return dataclasses.replace(message, record=message.record | self._result.model.transform_one(x))
 
     def _write(self, good: list[Message], dead: list[Message]) -> None:
-        for sink, messages in zip(self._sinks, (good, dead), strict=False):
+        for sink, messages in zip(self._route.sinks, (good, dead), strict=False):
             if messages:
-                if self._start is not None:
-                    self._save(self._start)
+                self._ledger.before_write()
                 sink.write(messages)
-                self._dirty = True
         self._result.rows += len(good)
         self._result.rejected += len(dead)
 
-    def _flush(self) -> None:
-        for sink in self._sinks:
-            remember(self._checkpoint.sinks, sink.name, sink.flush())
-
     def _commit(self, unused: int = 0) -> None:
-        route, began = self._route, time.monotonic()
-        self._flush()
-        if route.store is not None:
-            remember(self._checkpoint.sources, route.source.name, route.source.position(unused))
-            if not route.frozen:
-                self._checkpoint.fields = route.fields.state()
-            data = self._checkpoint.to_bytes()
-            if self._dirty or data != self._saved:
-                self._save(data)
-        route.source.committed()
-        self._dirty = False
-        # A model so wide that it is slow to save is saved less often.
-        now = time.monotonic()
-        self._due = now + max(route.store.interval if route.store else 1.0, min(2 * (now - began), 10.0))
-
-    def _save(self, data: bytes) -> None:
-        assert self._route.store is not None
-        # A commit that loses the broker may yet have gone through.
-        self._in_doubt = data, (self._result.rows, self._result.rejected)
-        self._route.store.commit(data)
-        (self._saved, self._saved_counts), self._start = self._in_doubt, None
+        self._ledger.commit((self._result.rows, self._result.rejected), unused)

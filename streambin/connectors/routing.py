@@ -45,6 +45,10 @@ class Route:
     snapshot: bytes | None = None
     """The model of a frozen run."""
 
+    @property
+    def sinks(self) -> list[Sink]:
+        return [self.sink] if self.rejects is None else [self.sink, self.rejects]
+
 
 def route(
     source: SourceLike,

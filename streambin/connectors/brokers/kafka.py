@@ -96,8 +96,7 @@ class Source(base.BrokerSource):
             if item.error() is None:
                 offsets[number] = offset + 1
                 self._behind.add(number)
-                envelope = codec.Envelope("kafka", "json", (item.key(), item.headers()))
-                messages.append(codec.decode(item.value(), f"{number}:{offset}", envelope))
+                messages.append(_message(item, f"{number}:{offset}"))
             elif item.error().code() == KafkaError._PARTITION_EOF:
                 # This steps over transaction markers, whose deletion would look like a gap.
                 offsets[number] = max(offset, offsets[number])
@@ -125,6 +124,14 @@ class Source(base.BrokerSource):
         with contextlib.suppress(KafkaException):
             self._publish()
             self._consumer.close()
+
+
+def _message(item: Any, origin: str) -> Message:
+    try:
+        envelope = codec.Envelope("kafka", "json", (item.key(), item.headers()))
+    except (UnicodeDecodeError, SystemError):
+        return Message({}, origin, raw=item.value() or b"", error="the name of a header is not UTF-8 text")
+    return codec.decode(item.value(), origin, envelope)
 
 
 class Sink(base.BrokerSink):

@@ -66,11 +66,11 @@ class Server:
             wait_until(lambda process=process, port=port: listening(port) or process.poll() is not None, 180)
             assert process.poll() is None, (self.folder / "server.log").read_text()
 
-    def kill(self):
+    def kill(self, number=signal.SIGKILL):
         while self._processes:
             process = self._processes.pop()
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(process.pid, number)
             process.wait()
         wait_until(lambda: not listening(self.port))
 

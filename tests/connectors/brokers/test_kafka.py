@@ -1,9 +1,13 @@
+import contextlib
 import os
 import random
+import signal
+from unittest import mock
 
 import pytest
-from servers import wait_until
-from workers import FLAGS, make_rows
+from clients import KafkaClient
+from servers import KafkaServer, wait_until
+from workers import FLAGS, make_rows, unbroken
 
 import streambin
 from streambin.connectors.brokers import address
@@ -28,6 +32,35 @@ def test_keys_and_headers_are_kept(kafka, names, drain):
     assert (output.native.key(), output.native.headers()) == (b"\xfe", headers)
     assert (letter.native.key(), letter.native.headers()[:3]) == (b"\xfe", headers)
     assert "tombstone" in letter.headers["streambin_reason"]
+
+
+def test_a_header_that_the_client_cannot_read_makes_a_dead_letter(kafka):
+    from streambin.connectors.brokers.kafka import _message
+
+    # Python's producer cannot send such a header, though others can.
+    item = mock.Mock(value=lambda: b"{}", headers=b"\xff".decode)
+    assert (_message(item, "0:0").raw, "header" in _message(item, "0:0").error) == (b"{}", True)
+
+
+@pytest.mark.skipif("STREAMBIN_TEST_KAFKA" in os.environ, reason="it restarts the emulator")
+def test_a_restarted_broker_is_waited_for(kafka_hosts, names, tmp_path, start):
+    rows = make_rows(200)
+    with (
+        KafkaServer(tmp_path) as server,
+        contextlib.closing(KafkaClient(f"127.0.0.1:{server.port}")) as kafka,
+    ):
+        kafka.create(names.source)
+        kafka.put(names.source, rows[:100])
+        process = start(kafka.url(names.source), "--to", kafka.url(names.sink), *FLAGS)
+        process.wait_for("rows=100")
+        server.kill(signal.SIGTERM)
+        process.wait_for("retrying in")
+        server.start()
+        kafka = KafkaClient(kafka.hosts)
+        kafka.put(names.source, rows[100:])
+        process.wait_for("rows=200")
+        process.terminate()
+        assert [item.record for item in kafka.read(names.sink)] == unbroken(rows)[0]
 
 
 def test_partitions_added_later_are_read(kafka, names, start):

@@ -89,6 +89,7 @@ class Process:
 def _main(log, arguments, die, environment, file_size_limit, stdin):
     from streambin import cli, worker
     from streambin.connectors import pulse
+    from streambin.connectors.ledger import Ledger
 
     for descriptor in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), descriptor)
@@ -100,15 +101,15 @@ def _main(log, arguments, die, environment, file_size_limit, stdin):
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
     os.environ.update(environment)
     pulse.SECONDS = 0.5
-    save, write = worker.Worker._save, worker.Worker._write
+    save, write = Ledger._save, worker.Worker._write
 
-    def save_and_die(self, data):
-        if self._dirty and die == "before commit":
+    def save_and_die(self, *record):
+        if self.dirty and die == "before commit":
             if producer := getattr(getattr(self._route.store, "_transaction", None), "producer", None):
                 producer.flush(30)
             os.kill(os.getpid(), signal.SIGKILL)
-        save(self, data)
-        if self._dirty and die == "after commit":
+        save(self, *record)
+        if self.dirty and die == "after commit":
             os.kill(os.getpid(), signal.SIGKILL)
 
     def write_and_tell(self, *batches):
@@ -116,5 +117,5 @@ def _main(log, arguments, die, environment, file_size_limit, stdin):
             os.write(2, b"writing\n")
         write(self, *batches)
 
-    worker.Worker._save, worker.Worker._write = save_and_die, write_and_tell
+    Ledger._save, worker.Worker._write = save_and_die, write_and_tell
     sys.exit(cli.main(arguments))

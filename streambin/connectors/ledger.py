@@ -1,0 +1,101 @@
+"""What a run has committed, and how it goes back to that."""
+
+import time
+from collections.abc import Callable
+
+from streambin.connectors.checkpoint import Checkpoint, remember
+from streambin.connectors.routing import Route
+from streambin.discretizer import Discretizer
+from streambin.errors import StreambinError
+
+Counts = tuple[int, int]
+
+
+class Ledger:
+    """Builds a route's checkpoints, and keeps the last one that its store took."""
+
+    def __init__(self, route: Route) -> None:
+        self._route = route
+        self._saved: bytes | None = None
+        self._start: bytes | None = None
+        self._in_doubt: tuple[bytes | None, Counts] = (None, (0, 0))
+        self.counts: Counts = (0, 0)
+        """The rows and rejects of this run that the last checkpoint covers."""
+        self.dirty = False
+        """Whether anything was written since."""
+        self.due = 0.0
+
+    def open_store(self) -> None:
+        if self._route.store is not None:
+            self._saved = self._route.store.open() or self._saved
+        if self._saved == self._in_doubt[0]:
+            self.counts = self._in_doubt[1]
+
+    def restore(
+        self, fresh: Discretizer | None, check: Callable[[Discretizer], object] | None
+    ) -> Discretizer:
+        """Go back to the last checkpoint, and return the model to bin with."""
+        route = self._route
+        if (data := route.snapshot or self._saved) is not None:
+            start = Checkpoint.from_bytes(data)
+            if check is not None:
+                check(start.model)
+        elif route.frozen and fresh is None:
+            raise StreambinError("a frozen run needs the state of a model that has learned")
+        else:
+            start = Checkpoint(Discretizer() if fresh is None else fresh)
+        route.fields.open(start.model, start.fields)
+        # A frozen run moves only the positions, and its first run starts at the first message.
+        if not route.frozen:
+            self.checkpoint = start
+        elif self._saved is None:
+            self.checkpoint = Checkpoint(start.model, start.fields)
+        else:
+            self.checkpoint = Checkpoint.from_bytes(self._saved)
+        self.dirty = False
+        return start.model
+
+    def begin(self) -> None:
+        """Take note of where the sinks, just opened, start."""
+        route, before = self._route, dict(self.checkpoint.sinks)
+        self._flush()
+        if route.store is not None and route.queue:
+            # A store that cannot be written must fail before any message is taken.
+            self._save(self.checkpoint.to_bytes(), self.counts)
+        elif route.store is not None and self.checkpoint.sinks != before:
+            self._start = self.checkpoint.to_bytes()
+
+    def before_write(self) -> None:
+        # Where a sink starts must be on record before it grows, or a restart could not tell our output
+        # from the user's. That has waited until now, so that a run with a wrong flag leaves no state.
+        if self._start is not None:
+            self._save(self._start, self.counts)
+        self.dirty = True
+
+    def commit(self, counts: Counts, unused: int = 0) -> None:
+        """Make the outputs durable, then the checkpoint, and only then let the source forget."""
+        route, began = self._route, time.monotonic()
+        self._flush()
+        if route.store is not None:
+            remember(self.checkpoint.sources, route.source.name, route.source.position(unused))
+            if not route.frozen:
+                self.checkpoint.fields = route.fields.state()
+            data = self.checkpoint.to_bytes()
+            if self.dirty or data != self._saved:
+                self._save(data, counts)
+        route.source.committed()
+        self.counts, self.dirty = counts, False
+        # A model so wide that it is slow to save is saved less often.
+        now = time.monotonic()
+        self.due = now + max(route.store.interval if route.store else 1.0, min(2 * (now - began), 10.0))
+
+    def _flush(self) -> None:
+        for sink in self._route.sinks:
+            remember(self.checkpoint.sinks, sink.name, sink.flush())
+
+    def _save(self, data: bytes, counts: Counts) -> None:
+        assert self._route.store is not None
+        # A commit that loses the broker may yet have gone through.
+        self._in_doubt = data, counts
+        self._route.store.commit(data)
+        self._saved, self._start, self.counts = data, None, counts
