@@ -51,7 +51,7 @@ def _numbers(state: State, name: Any, column: Series) -> Floats | None:
             return np.array(numbers, dtype=np.float64)
         other = cells[numbers.index(None)]
         if any(number is not None and number == number for number in numbers):
-            raise RecordError(f"feature {name!r} is numeric, but one of its values is {other!r:.40}")
+            raise RecordError(f"feature {name!r} is numeric, but holds {other!r:.40}")
     elif column.null_count() == len(column):
         return np.full(len(column), np.nan)
     else:

@@ -58,7 +58,7 @@ class State:
             return None if number != number else number
         if number is None:
             if self.is_numeric(name):
-                raise RecordError(f"feature {name!r} is numeric, but its value is {reprlib.repr(value)}")
+                raise RecordError(f"feature {name!r} is numeric, but holds {reprlib.repr(value)}")
             if not self.warned and isinstance(value, str):
                 self._warn_if_numeric(name, value)
         return number

@@ -37,7 +37,10 @@ class KMeans(Unsupervised):
         starts = cluster_starts(optimal_starts(values, weights, k), k)
         sizes = np.diff([*starts, n])
         shares = weights / np.add.reduceat(weights, starts).repeat(sizes)
-        # Rounding must not move a mean out of its cluster.
         with np.errstate(over="ignore"):
-            means = np.add.reduceat(values * shares, starts).clip(values[starts], values[sizes.cumsum() - 1])
-        return list(itertools.starmap(midpoint, itertools.pairwise(means.tolist())))
+            means = np.add.reduceat(values * shares, starts).tolist()
+        # Rounding must not move a cut into a cluster.
+        return [
+            min(max(midpoint(a, b), values[j - 1]), math.nextafter(values[j], -math.inf))
+            for (a, b), j in zip(itertools.pairwise(means), starts[1:], strict=True)
+        ]

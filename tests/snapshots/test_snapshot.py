@@ -1,0 +1,203 @@
+import contextlib
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import msgpack
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from make import behaviour, rows
+from support import fed, trained
+
+import streambin
+from streambin import Discretizer, NaiveBayes, SnapshotError
+
+HERE = Path(__file__).parent
+GOOD = fed(NaiveBayes(Discretizer(n_centroids=8, max_bins=4, halflife=90)), rows(0, 200)).to_bytes()
+
+
+def body(data):
+    return msgpack.unpackb(msgpack.unpackb(data)["body"])
+
+
+def sealed(content, version=1):
+    packed = content if isinstance(content, bytes) else msgpack.packb(content)
+    checksum = hashlib.sha256(packed).digest()
+    return msgpack.packb({"format": "streambin", "version": version, "checksum": checksum, "body": packed})
+
+
+@pytest.mark.parametrize("name", ["discretizer-v1", "naive-bayes-v1"])
+def test_stored_snapshots_still_open_and_learn(name):
+    model = streambin.load(HERE / f"{name}.msgpack")
+    assert behaviour(model) == json.loads((HERE / f"{name}.json").read_text())
+    fed(model, rows(3, 500))
+    assert getattr(model, "discretizer", model).n_rows == 2500
+
+
+def test_the_documented_layout_is_enough_to_bin_a_value():
+    d = fed(Discretizer(), rows(0, 500))
+    assert sealed(body(d.to_bytes())) == d.to_bytes()
+    feature = next(f for f in body(d.to_bytes())["features"] if f["name"] == "x")
+    for x in np.linspace(0, 1, 30):
+        ordinal = sum(np.frombuffer(feature["cuts"], "<f8") < x)
+        assert d.transform_one({"x": x}) == {"x": feature["ids"][ordinal]}
+
+
+CONTINUE = """
+import itertools, json, sys, streambin, make
+d = streambin.load(sys.argv[1])
+for x, y, w in itertools.islice(make.rows(5, 600), d.n_rows, None):
+    print(json.dumps(list(d.transform_one(x).items())))
+    d.learn_one(x, y, w)
+d.save(sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize("stop", [0, 7, 333])
+def test_another_process_carries_on_as_if_nothing_had_stopped(tmp_path, stop):
+    d, expected = Discretizer(halflife=40), []
+    for i, (x, y, w) in enumerate(rows(5, 600)):
+        if i == stop:
+            d.save(tmp_path / "s")
+        expected.append(json.dumps(list(d.transform_one(x).items())))
+        d.learn_one(x, y, w)
+    env = os.environ | {"PYTHONHASHSEED": str(stop)}
+    out = subprocess.check_output(
+        [sys.executable, "-c", CONTINUE, tmp_path / "s"], cwd=HERE, env=env, text=True
+    )
+    assert out.splitlines() == expected[stop:]
+    assert (tmp_path / "s").read_bytes() == d.to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (GOOD[:5], "truncated"),
+        (GOOD[:-1], "truncated"),
+        (GOOD[:-1] + b"?", "altered: its checksum"),
+        (GOOD + b"\n", "altered"),
+        (b"a,b\n1,2\n", "not a streambin snapshot"),
+        (msgpack.packb({"format": "other"}), "not a streambin snapshot"),
+        (sealed({"anything": 1}, version=2), "version 2, which is newer"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_named_and_never_overwritten(tmp_path, data, cause):
+    path = tmp_path / "state"
+    path.write_bytes(data)
+    with pytest.raises(SnapshotError, match=f"state: .*{cause}"):
+        streambin.load(path)
+    with pytest.raises(SnapshotError, match=f"will not overwrite .*{cause}"):
+        Discretizer().save(path)
+    assert path.read_bytes() == data
+
+
+def test_every_truncation_and_every_flipped_byte_is_refused():
+    for i in range(len(GOOD)):
+        for data in (GOOD[:i], GOOD[:i] + bytes([GOOD[i] ^ 1 << i % 8]) + GOOD[i + 1 :]):
+            with pytest.raises(SnapshotError):
+                streambin.from_bytes(data)
+
+
+def test_huge_claims_are_refused_in_little_memory(tmp_path):
+    with open(tmp_path / "big", "wb") as file:
+        file.write(GOOD)
+        file.truncate(1 << 32)
+    wide = body(GOOD)
+    wide["settings"]["n_centroids"] = 4096
+    wide["features"] = [{"name": i} for i in range(30_000)]
+    nested = b"\xdc\xff\xff" + (b"\xdc\x01\x00" + b"\x90" * 256) * 0xFFFF
+    cases = {
+        "counts": sealed(wide),
+        "exceeds": sealed(b"\xdd\xff\xff\xff\xff"),
+        "too many items": sealed(nested),
+    }
+    tracemalloc.start()
+    with pytest.raises(SnapshotError, match="too large"):
+        streambin.load(tmp_path / "big")
+    for cause, data in cases.items():
+        with pytest.raises(SnapshotError, match=cause):
+            streambin.from_bytes(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 << 20
+
+
+def places(node):
+    for key, child in list(node.items() if isinstance(node, dict) else enumerate(node[:3])):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from places(child)
+
+
+junk = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**63), 2**64 - 1)
+    | st.floats()
+    | st.text(max_size=3)
+    | st.binary(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@settings(max_examples=1500)
+@given(st.data())
+def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
+    content = body(GOOD)
+    node, key = data.draw(st.sampled_from(list(places(content))))
+    if isinstance(node[key], bytes) and data.draw(st.booleans()):
+        numbers = np.frombuffer(node[key], "<f8").tolist()
+        changed = [*numbers, 0.0]
+        changed[data.draw(st.integers(0, len(numbers)))] = data.draw(st.floats())
+        options = [changed, changed[:-1], changed[:-1], numbers[::-1], numbers[1:], numbers * 2]
+        node[key] = np.array(data.draw(st.sampled_from(options)), "<f8").tobytes()
+    elif data.draw(st.integers(0, 9)):
+        node[key] = data.draw(junk | st.integers(0, 70))
+    else:
+        del node[key]
+    try:
+        model = streambin.from_bytes(sealed(content))
+    except SnapshotError:
+        return
+    for x, y, w in rows(1, 30):
+        with contextlib.suppress(streambin.RecordError):  # a renamed feature may now be the wrong kind
+            assert sum(model.predict_proba_one(x).values()) == pytest.approx(1)
+            model.learn_one(x, y, w)
+    model.discretizer.transform_many(pd.DataFrame({"x": [0.5, None]}))
+    assert streambin.from_bytes(model.to_bytes()).to_bytes() == model.to_bytes()
+
+
+def test_saving_syncs_the_file_then_renames_then_syncs_the_folder(tmp_path, monkeypatch):
+    path, fsync, existed = tmp_path / "state", os.fsync, []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: (existed.append(path.exists()), fsync(descriptor)))
+    Discretizer().save(path)
+    assert existed == [False, True]
+
+
+def test_a_failed_save_leaves_the_old_snapshot_and_no_litter(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "state"
+    Discretizer().save(path)
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space left.*state"):
+        trained([1.0]).save(path)
+    assert (list(tmp_path.iterdir()), streambin.load(path).n_rows) == ([path], 0)
+
+
+def test_saving_keeps_a_link_and_the_files_permissions(tmp_path):
+    (tmp_path / "real").touch(0o600)
+    (tmp_path / "link").symlink_to("real")
+    trained([1.0]).save(tmp_path / "link")
+    assert streambin.load(tmp_path / "real").n_rows == 1
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600

@@ -1,0 +1,63 @@
+"""Generated data and shortcuts that several test files use."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from hypothesis import strategies as st
+
+import streambin
+
+METHODS = list(streambin.methods.BY_NAME)
+UNSUPERVISED = ["uniform", "quantile", "kmeans"]
+SUPERVISED = [method for method in METHODS if method not in UNSUPERVISED]
+OUTPUTS = ["id", "ordinal", "onehot", "interval", "centroid", "woe"]
+
+values = st.one_of(
+    st.floats(-10, 10), st.integers(-5, 5).map(float), st.floats(), st.sampled_from([math.nan, -0.0, 1e308])
+)
+weights = st.sampled_from([1.0, 1.0, 1.0, 0.0, 0.25, 3.0, 1e-30, 1e30])
+labels = st.sampled_from(["a", "b", 3, None])
+streams = st.lists(st.tuples(st.fixed_dictionaries({"u": values, 7: values}), labels, weights), max_size=80)
+small_settings = st.fixed_dictionaries(
+    {
+        "method": st.sampled_from(METHODS),
+        "max_bins": st.integers(2, 6),
+        "n_centroids": st.sampled_from([2, 3, 8, 11]),
+        "refresh_every": st.sampled_from([None, 1, 5]),
+        "halflife": st.sampled_from([None, None, 0.01, 2, 50]),
+    }
+)
+
+
+def fed(model, stream):
+    for x, y, w in stream:
+        model.learn_one(x, y, w)
+    return model
+
+
+def as_batch(stream):
+    rows, y, w = zip(*stream, strict=True)
+    return pd.DataFrame(rows), list(y), list(w)
+
+
+def trained(x, y=None, w=None, **settings):
+    """Return a refreshed discretizer of one feature, "x"."""
+    d = streambin.Discretizer(**settings)
+    d.learn_many(pd.DataFrame({"x": x}), y, w)
+    d.refresh()
+    return d
+
+
+def cuts(x, y=None, w=None, **settings):
+    return list(trained(x, y, w, **settings).cut_points["x"])
+
+
+def miss(cut_points, target):
+    return min((abs(cut - target) for cut in cut_points), default=math.inf)
+
+
+def two_classes(n, features=3, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=n)
+    return pd.DataFrame({f"x{i}": rng.normal(size=n) + y * (i % 3) for i in range(features)}), pd.Series(y)
