@@ -10,8 +10,11 @@ import sys
 import time
 from pathlib import Path
 
-# pip puts the Kafka emulator beside Python, which is not on PATH unless the environment is activated.
-SEARCH = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+# Debian's rabbitmq-server on PATH is a wrapper that switches to the system's user and data, so the real one
+# comes first. pip puts the Kafka emulator beside Python, which is on PATH only in an activated environment.
+SEARCH = os.pathsep.join(
+    ["/usr/lib/rabbitmq/bin", os.environ.get("PATH", ""), str(Path(sys.executable).parent)]
+)
 
 
 def free_port():
