@@ -23,8 +23,6 @@ from threadpoolctl import threadpool_limits
 
 from streambin import Discretizer, NaiveBayes
 
-REPEATS = 5
-
 
 def data(n, features=10, classes=2):
     """Normal features whose mean shifts with the class."""
@@ -34,7 +32,7 @@ def data(n, features=10, classes=2):
     return pd.DataFrame(columns), pd.Series(y)
 
 
-def best_times(*jobs, repeats=REPEATS):
+def best_times(*jobs, repeats=3):
     def seconds(job):
         start = time.process_time()
         job()
@@ -107,7 +105,7 @@ def against_peers():
     ]
     table = []
     for work, peer, values, *jobs in pairs:
-        ours, theirs = best_times(*jobs)
+        ours, theirs = best_times(*jobs, repeats=1 if "Gaussian" in peer else 3)  # that peer takes long
         table.append([work, peer, ours / values * 1e9, theirs / values * 1e9, f"**{ours / theirs:.3f}**"])
     print_table(["Work", "Peer", "Ours, ns a value", "Theirs", "Ratio"], table)
 

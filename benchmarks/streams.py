@@ -17,7 +17,7 @@ def from_command_line(description):
         "folder",
         nargs="?",
         type=Path,
-        help="CSV files, gzipped or not, with the class in a column 'label' (default: data that ships with river)",
+        help="CSV files, gzipped or not, with the class in a column 'label' (default: river's own data)",
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="use just these streams")
     args = parser.parse_args()

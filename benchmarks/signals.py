@@ -1,0 +1,38 @@
+"""How well the default method finds a known cut, in 20 seeded trials on uniform values."""
+
+import numpy as np
+import pandas as pd
+from streams import print_table
+
+import streambin
+
+
+def cuts(x, y, **settings):
+    d = streambin.Discretizer(**settings)
+    d.learn_many(pd.DataFrame({"x": x}), y)
+    return np.array(d.cut_points["x"])
+
+
+def trial(seed):
+    x, chance = np.random.default_rng(seed).random((2, 50_000))
+    late = np.arange(len(x)) >= 45_000
+    found = (
+        cuts(x, chance < np.where(x < 0.8, 0.01, 0.1)) - 0.8,
+        cuts(x, x > np.where(late, 0.7, 0.3), halflife=1000) - 0.7,
+        cuts(x + 1000 * late, x > 0.3, halflife=1000) - 1000.3,
+    )
+    return *(np.abs(offsets).min(initial=np.inf) for offsets in found), len(cuts(x, chance < 0.5)) == 0
+
+
+if __name__ == "__main__":
+    *misses, one_bin = zip(*map(trial, range(20)), strict=True)
+    cases = (
+        "1% positives below 0.8 and 10% above",
+        "`halflife=1000`, 5,000 rows after the boundary jumps from 0.3 to 0.7",
+        "`halflife=1000`, 5,000 rows after every value jumps by 1,000",
+    )
+    rows = [
+        [case, f"a cut within {max(miss):.3f} in every trial"]
+        for case, miss in zip(cases, misses, strict=True)
+    ]
+    print_table(["50,000 rows", "Result"], [*rows, ["Pure noise", f"one bin in {sum(one_bin)} of 20 trials"]])
