@@ -11,12 +11,14 @@ cdef class BinTable:
     cdef readonly Py_ssize_t capacity, width, pool, missing
     cdef readonly Py_ssize_t[::1] size
     cdef readonly Py_ssize_t[:, ::1] ids
+    cdef double[::1] flat_cuts
     cdef readonly double[:, ::1] cuts, centers
     cdef readonly double[:, :, ::1] counts
 
     cdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
+    @cython.locals(b=Py_ssize_t)
     cdef void learn(self, Row row) noexcept nogil
-    cdef inline void _count(self, Py_ssize_t f, Py_ssize_t b, Row row) noexcept nogil
+    cdef inline void _count(self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t column, double weight) noexcept nogil
     @cython.locals(n=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
     cpdef void recut(self, Py_ssize_t f, list cuts, CentroidTable centroids)
     @cython.locals(old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double, ids=list)

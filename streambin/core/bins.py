@@ -34,6 +34,7 @@ class BinTable:
         self.size = filled((0,), 1)
         self.ids = filled((0, self.pool), 0)
         self.cuts = self.centers = filled((0, capacity), 0.0)
+        self.flat_cuts = filled((0,), 0.0)  # the same memory as `cuts`
         self.counts = filled((0, capacity + 3, 1), 0.0)
 
     def arrays(self) -> list[View]:
@@ -47,6 +48,7 @@ class BinTable:
             self.ids = grown(self.ids, (slots, self.pool), 0)
             np.asarray(self.ids)[known:] = np.arange(self.pool)
             self.cuts = grown(self.cuts, (slots, self.capacity), INF)
+            self.flat_cuts = np.asarray(self.cuts).reshape(-1).data
             self.centers = grown(self.centers, (slots, self.capacity), 0.0)
             self.counts = grown(self.counts, (slots, self.capacity + 3, columns), 0.0)
         self.width = width
@@ -56,22 +58,24 @@ class BinTable:
         return self.missing if math.isnan(x) else search(self.cuts, f, x)
 
     def learn(self, row: Row) -> None:
-        row.search(self.cuts)
+        row.search(self.flat_cuts, self.capacity)
+        weight = row.weight
+        column = row.column
         for i in range(row.size):
             f = row.slots[i]
             x = row.values[i]
-            if math.isfinite(x):
-                self._count(f, row.found[i], row)
-            elif math.isnan(x):
-                self._count(f, self.missing, row)
-            else:
-                self._count(f, row.found[i], row)
-                self._count(f, self.missing + 1 + (x > 0), row)
+            b = row.found[i] - f * self.capacity
+            if not math.isfinite(x):
+                if math.isnan(x):
+                    b = self.missing
+                else:
+                    self._count(f, self.missing + 1 + (x > 0), column, weight)
+            self._count(f, b, column, weight)
 
-    def _count(self, f: int, b: int, row: Row) -> None:
-        self.counts[f, b, 0] += row.weight
-        if row.column:
-            self.counts[f, b, row.column] += row.weight
+    def _count(self, f: int, b: int, column: int, weight: float) -> None:
+        self.counts[f, b, 0] += weight
+        if column:
+            self.counts[f, b, column] += weight
 
     def recut(self, f: int, cuts: list[float], centroids: CentroidTable) -> None:
         """Adopt new cut points, which the caller has checked."""

@@ -3,7 +3,7 @@ from libc cimport math
 
 from streambin.core.row cimport Row, search
 
-cdef double INF, HEAVY
+cdef double INF, LARGEST, HEAVY
 
 @cython.final
 cdef class CentroidTable:
@@ -12,9 +12,10 @@ cdef class CentroidTable:
     cdef readonly Py_ssize_t[::1] size
     cdef readonly double[::1] total, low, high
     cdef readonly double[:, ::1] means
+    cdef double[::1] flat_means
     cdef readonly double[:, :, ::1] counts
 
-    @cython.locals(j=Py_ssize_t, below=Py_ssize_t, step=double, held=double)
+    @cython.locals(j=Py_ssize_t, apart=bint, step=double, held=double)
     cdef void learn(self, Row row) noexcept nogil
     @cython.locals(outlier=bint)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil

@@ -3,6 +3,7 @@
 """Running 1-D k-means centroids with class counts, for every feature of a model."""
 
 import math
+import sys
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from streambin.core.method import Centroids
 from streambin.core.row import Row, search
 
 INF = float("inf")
+LARGEST = sys.float_info.max
 # A centroid takes in no new value once it holds this many times an equal share of the weight.
 HEAVY = 2.5
 
@@ -33,6 +35,7 @@ class CentroidTable:
         self.size = filled((0,), 0)
         self.total = self.low = self.high = filled((0,), 0.0)
         self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
+        self.flat_means = filled((0,), INF)  # the same memory
         self.counts = filled((0, capacity, 1), 0.0)
 
     def arrays(self) -> list[View]:
@@ -46,37 +49,33 @@ class CentroidTable:
             self.low = grown(self.low, (slots,), INF)
             self.high = grown(self.high, (slots,), -INF)
             self.means = grown(self.means, (slots, self.capacity), INF)
+            self.flat_means = np.asarray(self.means).reshape(-1).data
             self.counts = grown(self.counts, (slots, self.capacity, columns), 0.0)
         self.width = width
 
     def learn(self, row: Row) -> None:
-        row.search(self.means)
-        for i in range(row.size):  # the nearer of the two neighbours
-            f = row.slots[i]
-            x = row.values[i]
-            j = row.found[i]
-            below = j - (j > 0)
-            row.found[i] = j - (j - below) * (x - self.means[f, below] <= self.means[f, j] - x)
+        row.search(self.flat_means, self.capacity)
+        last = self.capacity - 1
         weight = row.weight
         column = row.column
         for i in range(row.size):
             f = row.slots[i]
             x = row.values[i]
-            if not math.isfinite(x):
-                continue
-            j = row.found[i]
+            j = row.found[i] - f * self.capacity
+            apart = False
+            if j == 0 or not x <= self.means[f, last] < INF:  # rare, once the centroids are all in use
+                if not math.isfinite(x):
+                    continue
+                self.low[f] = min(self.low[f], x)
+                self.high[f] = max(self.high[f], x)
+                apart = self.size[f] < self.capacity or self._is_outlier(f, x)
+            if j:
+                j -= x - self.means[f, j - 1] <= self.means[f, j] - x
             step = x - self.means[f, j]
             held = self.counts[f, j, 0] + weight
             self.total[f] += weight
-            self.low[f] = min(self.low[f], x)
-            self.high[f] = max(self.high[f], x)
             # Plain k-means would spend its centroids on outliers and leave the bulk in a few heavy ones.
-            if step != 0 and (
-                self.size[f] < self.capacity
-                or held > self.cap * self.total[f]
-                or self._is_outlier(f, x)
-                or not math.isfinite(step)
-            ):
+            if (apart or held > self.cap * self.total[f]) and step != 0:
                 j = self._insert(f, x)
             else:
                 self.means[f, j] += step * (weight / held)
@@ -87,10 +86,9 @@ class CentroidTable:
     def _is_outlier(self, f: int, x: float) -> bool:
         """Tell whether `x` would drag an outer centroid away from the values it stands for."""
         last = self.capacity - 1
-        outlier: bool = (
-            self.means[f, 0] - x > self.means[f, 1] - self.means[f, 0]
-            or x - self.means[f, last] > self.means[f, last] - self.means[f, last - 1]
-        )
+        outlier: bool = self.means[f, 0] - x > min(
+            self.means[f, 1] - self.means[f, 0], LARGEST
+        ) or x - self.means[f, last] > min(self.means[f, last] - self.means[f, last - 1], LARGEST)
         return outlier
 
     def _insert(self, f: int, x: float) -> int:

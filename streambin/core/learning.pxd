@@ -6,14 +6,14 @@ from streambin.core.state cimport State
 
 cdef double RESCALE_AT, LIGHTEST, HEAVIEST
 
-@cython.locals(weight=double)
+@cython.locals(weight=double, column=Py_ssize_t)
 cpdef void learn_row(State state, object x, object y, object w)
 @cython.locals(n=Py_ssize_t, number=double)
 cdef bint _gather(State state, Row row, object x) except -1
 @cython.locals(r=Py_ssize_t, pending=bint, columns='Py_ssize_t[::1]')
 cpdef void learn_block(
     State state, Py_ssize_t[::1] slots, const double[:, :] values, list labels, const double[:] weights)
-cdef object _as_label(State state, object y)
+cdef Py_ssize_t _column(State state, object y) except -2
 @cython.locals(pending=bint)
 cdef bint _step(State state, Row row, double weight) noexcept nogil
 @cython.locals(live=Py_ssize_t, quota=Py_ssize_t, rank=Py_ssize_t, f=Py_ssize_t)

@@ -44,22 +44,26 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
     if weight < LIGHTEST:
         return
     with state.lock:
-        y = _as_label(state, y)
-        if not _gather(state, state.row, x) or (y is not None and y not in state.columns):
+        column = _column(state, y)
+        if not _gather(state, state.row, x) or column < 0:
             _admit(state, x, y)
-            if not _gather(state, state.row, x):
+            column = _column(state, y)
+            if not _gather(state, state.row, x) or column < 0:
                 raise RecordError("the row changed while it was being learned")
         row = state.row
-        row.column = 0 if y is None else state.columns[y]
+        row.column = column
         if _step(state, row, weight):
             _catch_up(state, row)
 
 
-def _as_label(state: State, y: Any) -> Any:
+def _column(state: State, y: Any) -> int:
+    """Return a label's column of counts: 0 if it is missing, -1 if its class must be admitted first."""
     kind = type(y)
-    if y is None or ((kind is int or kind is str or kind is bool) and y in state.columns):
-        return y
-    return None if is_missing(y) else as_name(y, "a label")
+    if kind is not int and kind is not str and kind is not bool:
+        if y is None or is_missing(y):
+            return 0
+        y = as_name(y, "a label")
+    return state.columns.get(y, -1)
 
 
 def _gather(state: State, row: Row, x: Any) -> bool:
@@ -99,10 +103,10 @@ def learn_block(state: State, slots: View, values: View, labels: list[Any], weig
         raise RecordError("the columns differ in length")
     columns = filled((len(labels),), 0)
     for r in range(len(labels)):
-        label = _as_label(state, labels[r])
-        if label is not None and label not in state.columns:
-            state.admit((), (), [label])
-        columns[r] = 0 if label is None else state.columns[label]
+        columns[r] = _column(state, labels[r])
+        if columns[r] < 0:
+            state.admit((), (), [labels[r]])
+            columns[r] = len(state.columns)
     r = 0
     while r < values.shape[1]:
         row = state.row

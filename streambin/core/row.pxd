@@ -8,7 +8,7 @@ cdef class Row:
     cdef double[::1] values
 
     @cython.locals(n=Py_ssize_t, half=Py_ssize_t, j=Py_ssize_t, size=Py_ssize_t)
-    cdef void search(self, double[:, ::1] table) noexcept nogil
+    cdef void search(self, double[::1] table, Py_ssize_t length) noexcept nogil
 
 @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
 cpdef Py_ssize_t search(double[:, ::1] table, Py_ssize_t f, double x) noexcept nogil
