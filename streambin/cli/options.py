@@ -38,7 +38,7 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add("refresh_every", "ROWS", "rows between refreshes of the cut points (default: adaptive)", type=int)
     add("halflife", "ROWS", "rows after which a value counts half (default: never forget)", type=float)
     add("output", "KIND", f"{', '.join(OUTPUTS)} (default: id)", choices=OUTPUTS, type=str.lower)
-    add("features", "A,B", "bin these columns only (default: every numeric one)", type=_list, action="extend")
+    add("features", "A,B", "bin these columns only (default: every numeric one)", type=name_list, action="extend")
 
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags behind `fields` and `file_options`."""
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COLUMN", help="the column that holds the class")
-    add("--ignore", metavar="A,B", type=_list, action="extend", default=[], help="columns to leave unbinned")
+    add("--ignore", metavar="A,B", type=name_list, action="extend", default=[], help="columns to leave unbinned")
     add(
         "--missing",
         metavar="TEXT",
@@ -89,7 +89,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--delimiter", metavar="CHAR", type=_delimiter, help="one character, tab or space")
     add("--decimal", metavar="{point,comma}", choices=_MARKS, help="the other mark separates thousands")
     add("--header-row", metavar="N", type=_row, help="the line of the header, from 1; 0 when there is none")
-    add("--columns", metavar="A,B", type=_list, help="a name for every column, in place of the header's")
+    add("--columns", metavar="A,B", type=name_list, help="a name for every column, in place of the header's")
 
 
 def fields(args: argparse.Namespace, *, frozen: bool = False) -> Fields:
@@ -112,7 +112,7 @@ def _typed(value: Any) -> str:
     return "none" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def _list(text: str) -> list[str]:
+def name_list(text: str) -> list[str]:
     """Split names at commas. As in CSV, double quotes keep a comma inside a name."""
     return [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
 

@@ -40,7 +40,7 @@ def add_parser(subparsers: "options.Subparsers") -> None:
     parser.set_defaults(command=_show)
     add = parser.add_argument
     add("state", metavar="STATE", help="a file saved by --state or by save()")
-    add("--features", metavar="A,B", type=options._list, action="extend", help="show these features only")
+    add("--features", metavar="A,B", type=options.name_list, action="extend", help="show these features only")
     add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
     add(
         "--against", metavar="OLDER", help="show the stability index and the cuts that moved since this state"

@@ -1,7 +1,6 @@
 """A model's bins as Spark SQL expressions."""
 
 import math
-from typing import Any
 
 from pyspark.sql import DataFrame
 
