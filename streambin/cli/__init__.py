@@ -9,6 +9,7 @@ import streambin
 from streambin import core
 from streambin.cli import compare, merge, run, show, terminal
 from streambin.errors import StreambinError
+from streambin.reports.layout import printable
 
 _COMMANDS = (run, show, compare, merge)
 _EXAMPLES = """\
@@ -27,7 +28,7 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"streambin: error: {terminal.safe(message)} (see {self.prog} --help)\n")
+        self.exit(2, f"streambin: error: {printable(message)} (see {self.prog} --help)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -10,7 +10,7 @@ from streambin.connectors import files, names, routing
 from streambin.connectors.fields import Fields
 from streambin.discretizer import Discretizer
 from streambin.errors import RecordError, StreambinError
-from streambin.reports import binning_table, strict_json
+from streambin.reports import binning_table, layout, strict_json
 from streambin.reports.sample import Sample
 
 MAX_ROWS = 100_000
@@ -68,7 +68,7 @@ def _compare(args: argparse.Namespace) -> None:
             f"comparing takes two classes, but {names.shown(fields.target)} holds {found}{more}"
         )
     if not complete:
-        terminal.say(f"streambin: using the first {terminal.count(rows, 'row')}; --max-rows changes that")
+        terminal.say(f"streambin: using the first {layout.plural(rows, 'row')}; --max-rows changes that")
     if len(sample.classes) > max(20, rows / 5):
         terminal.say(f"streambin: the target looks continuous: it has {len(sample.classes):,} classes")
     if text := sorted(checker._state.text, key=str):
@@ -82,7 +82,7 @@ def _compare(args: argparse.Namespace) -> None:
         print(strict_json.dumps(head | lists))
     else:
         sizes = (rows, "row"), (len(features), "feature"), (len(sample.classes), "class")
-        title = ("" if complete else "the first ") + ", ".join(terminal.count(*size) for size in sizes)
+        title = ("" if complete else "the first ") + ", ".join(layout.plural(*size) for size in sizes)
         show.print_report([comparison.section(title, scores, baselines)])
 
 

@@ -10,6 +10,7 @@ from streambin.connectors.checkpoint import Checkpoint
 from streambin.connectors.files import FileStore
 from streambin.discretizer import Discretizer
 from streambin.errors import SnapshotError, StreambinError
+from streambin.reports import layout
 
 _DESCRIPTION = """\
 Join states that were learned on separate shards, with the same settings.
@@ -58,4 +59,4 @@ def _merge(args: argparse.Namespace) -> None:
             checkpoint.model = merged
             store.commit(checkpoint.to_bytes())
             terminal.summarize(merged)
-    terminal.say(f"merged {terminal.count(len(paths), 'state')} into {args.to}")
+    terminal.say(f"merged {layout.plural(len(paths), 'state')} into {args.to}")

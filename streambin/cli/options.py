@@ -38,7 +38,13 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add("refresh_every", "ROWS", "rows between refreshes of the cut points (default: adaptive)", type=int)
     add("halflife", "ROWS", "rows after which a value counts half (default: never forget)", type=float)
     add("output", "KIND", f"{', '.join(OUTPUTS)} (default: id)", choices=OUTPUTS, type=str.lower)
-    add("features", "A,B", "bin these columns only (default: every numeric one)", type=name_list, action="extend")
+    add(
+        "features",
+        "A,B",
+        "bin these columns only (default: every numeric one)",
+        type=name_list,
+        action="extend",
+    )
 
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -75,7 +81,14 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags behind `fields` and `file_options`."""
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COLUMN", help="the column that holds the class")
-    add("--ignore", metavar="A,B", type=name_list, action="extend", default=[], help="columns to leave unbinned")
+    add(
+        "--ignore",
+        metavar="A,B",
+        type=name_list,
+        action="extend",
+        default=[],
+        help="columns to leave unbinned",
+    )
     add(
         "--missing",
         metavar="TEXT",

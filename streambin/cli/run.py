@@ -12,6 +12,7 @@ from streambin.cli import options, terminal
 from streambin.connectors import names, routing
 from streambin.discretizer import Discretizer
 from streambin.errors import RecordError, SnapshotError, StreambinError
+from streambin.reports import layout
 
 _DESCRIPTION = """\
 Bin each row of SOURCE with the bins so far, then learn from it. The target and
@@ -111,11 +112,11 @@ def _check(args: argparse.Namespace, model: Discretizer) -> None:
 
 def _report(args: argparse.Namespace, result: worker.Result, *, stopped: bool) -> None:
     terminal.summarize(result.model)
-    facts = [f"{'stopped after' if stopped else 'binned'} {terminal.count(result.rows, 'row')}"]
+    facts = [f"{'stopped after' if stopped else 'binned'} {layout.plural(result.rows, 'row')}"]
     if result.rejected:
         facts.append(f"rejected {result.rejected:,}")
     if args.state:
-        total = terminal.count(result.model.n_rows, "row")
+        total = layout.plural(result.model.n_rows, "row")
         facts.append(f"{args.state} {'is unchanged, at' if args.frozen else 'has learned'} {total}")
     terminal.say("; ".join(facts))
 

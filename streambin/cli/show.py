@@ -76,7 +76,7 @@ def _draw(summary: Summary, path: pathlib.Path) -> None:
     path.write_bytes(plot.render(summary, path.suffix.lower()[1:]))
     drawn = min(len(summary.features), plot.MAX_PANELS)
     rest = f" of {len(summary.features):,}; --features picks others" if drawn < len(summary.features) else ""
-    terminal.say(f"{path}: drew {terminal.count(drawn, 'feature')}{rest}")
+    terminal.say(f"{path}: drew {layout.plural(drawn, 'feature')}{rest}")
 
 
 def _load(path: str) -> Discretizer:

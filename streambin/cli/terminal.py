@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,28 +11,18 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from streambin.discretizer import Discretizer
+from streambin.reports.layout import plural, printable
 
 log = logging.getLogger("streambin")
 
-# Control codes, line separators, and the marks that reorder the text around them.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _SUMMARY_ROWS = 60
 _SUMMARY_CUTS = 8
-
-
-def safe(value: object) -> str:
-    """Return `value` as one line that cannot steer a terminal."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
 def say(line: str) -> None:
     # With nobody listening there is still the run to finish.
     with contextlib.suppress(OSError):
-        print(safe(line), file=sys.stderr, flush=True)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+        print(printable(line), file=sys.stderr, flush=True)
 
 
 class _Handler(logging.Handler):
@@ -75,12 +64,12 @@ def summarize(model: Discretizer) -> None:
     """Print each feature's number of bins and its cut points."""
     cut_points = list(model.cut_points.items())
     rows = [("feature", "bins", "cut points")] if cut_points else []
-    rows += [(safe(name), str(len(cuts) + 1), _cuts(cuts)) for name, cuts in cut_points[:_SUMMARY_ROWS]]
+    rows += [(printable(name), str(len(cuts) + 1), _cuts(cuts)) for name, cuts in cut_points[:_SUMMARY_ROWS]]
     width = min(40, max((cell_len(name) for name, _, _ in rows), default=0))
     for name, bins, cuts in rows:
         say(f"{name}{' ' * (width - cell_len(name))}  {bins:>4}  {cuts}".rstrip())
     if len(cut_points) > _SUMMARY_ROWS:
-        say(f"and {count(len(cut_points) - _SUMMARY_ROWS, 'more feature')}")
+        say(f"and {plural(len(cut_points) - _SUMMARY_ROWS, 'more feature')}")
 
 
 def _cuts(cuts: tuple[float, ...]) -> str:

@@ -4,7 +4,7 @@ from libc cimport math
 from streambin.core.bins cimport BinTable
 from streambin.core.state cimport State
 
-cdef double SMOOTHING
+cdef double PRIOR
 cdef Py_ssize_t BLOCK
 
 @cython.locals(x_value=double, f=Py_ssize_t, b=Py_ssize_t, woe=bint, onehot=bint, out=dict, known=list)

@@ -15,6 +15,7 @@ except ImportError:
     from streambin.core import uncompiled as cython
 
 SMOOTHING = 0.5
+PRIOR = SMOOTHING  # a copy that the compiled loops read faster, and Python cannot
 BLOCK = 512
 
 
@@ -81,7 +82,7 @@ def weight_of_evidence(state: State, f: int, b: int) -> float:
     """Return the log of the lesser label's share in row `b` over the greater's; 0 without evidence."""
     if not state.event or (b == state.bins.missing and state.bins.counts[f, b, 0] == 0):
         return 0.0
-    smoothing = SMOOTHING * state.scale
+    smoothing = PRIOR * state.scale
     other = 3 - state.event
     return math.log(state.bins.share(f, b, other, smoothing) / state.bins.share(f, b, state.event, smoothing))
 

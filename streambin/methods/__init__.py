@@ -12,6 +12,7 @@ from streambin.methods.quantile import EqualFrequency
 from streambin.methods.uniform import EqualWidth
 
 __all__ = [
+    "BY_NAME",
     "CAIM",
     "CAMNA",
     "MDLP",

@@ -14,8 +14,6 @@ from streambin.core.values import Name, name_order
 from streambin.discretizer import Discretizer
 from streambin.reports.distribution import Distribution
 
-_SMOOTHING = 0.5  # as in `output="woe"`, whose compiled constant Python cannot read
-
 
 @dataclasses.dataclass(frozen=True)
 class BinSummary:
@@ -112,7 +110,7 @@ def _evidence(state: State, f: int, b: int) -> tuple[float | None, float | None]
     if not state.event:
         return None, None
     woe = outputs.weight_of_evidence(state, f, b)
-    smoothing = _SMOOTHING * state.scale
+    smoothing = outputs.SMOOTHING * state.scale
     lesser, greater = (state.bins.share(f, b, column, smoothing) for column in (3 - state.event, state.event))
     return woe, abs((lesser - greater) * woe)
 
