@@ -1,0 +1,79 @@
+"""The manual's and the docstrings' examples, and the scripts in examples/."""
+
+import doctest
+import importlib
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+from river import naive_bayes
+
+import streambin
+from streambin import cli
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PACKAGE = Path(streambin.__file__).parent
+MODULES = [
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+    for path in sorted(PACKAGE.rglob("*.py"))
+    if ">>> " in path.read_text("utf-8")
+]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if ">>> " in page.read_text("utf-8")], ids=lambda page: page.name
+)
+def test_a_pages_examples(page):
+    if "CategoricalNB()" in page.read_text("utf-8") and not hasattr(naive_bayes, "CategoricalNB"):
+        pytest.skip("needs river 0.27")
+    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_docstring_examples(name):
+    failed, attempted = doctest.testmod(importlib.import_module(name))
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_readmes_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    args = shlex.split(re.search(r"\.venv/bin/streambin (.*)", PAGES[0].read_text("utf-8"))[1])
+    assert cli.main(args) == 0
+    assert len(Path(args[-1]).read_text().splitlines()) == 1 + 2310
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+
+
+def test_the_river_pipeline_example():
+    assert min(example("river_pipeline")["scores"].values()) > 0.85
+
+
+def test_the_stop_and_restore_example(capsys):
+    example("stop_and_restore")
+    assert capsys.readouterr().out.endswith("same outputs: True\nsame final bytes: True\n")
+
+
+def test_the_drifting_stream_example():
+    models = example("drifting_stream")["models"]
+    assert {name: model.predict_one({"load": 0.5}) for name, model in models.items()} == {
+        "never forgets": True,
+        "halflife=1000": False,
+    }
