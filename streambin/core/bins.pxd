@@ -16,8 +16,12 @@ cdef class BinTable:
     cdef readonly double[:, :, ::1] counts
 
     cdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
-    @cython.locals(b=Py_ssize_t)
     cdef void learn(self, Row row) noexcept nogil
+    cdef void learn_line(
+        self, Py_ssize_t f, const double[::1] values, const Py_ssize_t[::1] columns, const double[::1] weights,
+        bint finite_too) noexcept nogil
+    cdef inline void _count_value(
+        self, Py_ssize_t f, Py_ssize_t b, double x, Py_ssize_t column, double weight) noexcept nogil
     cdef inline void _count(self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t column, double weight) noexcept nogil
     @cython.locals(n=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
     cpdef void recut(self, Py_ssize_t f, list cuts, CentroidTable centroids)

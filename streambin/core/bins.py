@@ -59,18 +59,23 @@ class BinTable:
 
     def learn(self, row: Row) -> None:
         row.search(self.flat_cuts, self.capacity)
-        weight = row.weight
-        column = row.column
         for i in range(row.size):
             f = row.slots[i]
-            x = row.values[i]
-            b = row.found[i] - f * self.capacity
-            if not math.isfinite(x):
-                if math.isnan(x):
-                    b = self.missing
-                else:
-                    self._count(f, self.missing + 1 + (x > 0), column, weight)
-            self._count(f, b, column, weight)
+            self._count_value(f, row.found[i] - f * self.capacity, row.values[i], row.column, row.weight)
+
+    def learn_line(self, f: int, values: View, columns: View, weights: View, finite_too: bool) -> None:
+        """Count one feature's values. A refresh that follows at once recounts the finite ones anyway."""
+        for r in range(values.shape[0]):
+            if finite_too or not math.isfinite(values[r]):
+                self._count_value(f, search(self.cuts, f, values[r]), values[r], columns[r], weights[r])
+
+    def _count_value(self, f: int, b: int, x: float, column: int, weight: float) -> None:
+        if not math.isfinite(x):
+            if math.isnan(x):
+                b = self.missing
+            else:
+                self._count(f, self.missing + 1 + (x > 0), column, weight)
+        self._count(f, b, column, weight)
 
     def _count(self, f: int, b: int, column: int, weight: float) -> None:
         self.counts[f, b, 0] += weight

@@ -52,8 +52,10 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
                 raise RecordError("the row changed while it was being learned")
         row = state.row
         row.column = column
-        if _step(state, row, weight):
-            _catch_up(state, row)
+        pending = _step(state, row, weight)
+        state.bins.learn(row)
+        if pending:
+            _catch_up(state, _take_due(state, row))
 
 
 def _column(state: State, y: Any) -> int:
@@ -107,12 +109,17 @@ def learn_block(state: State, slots: View, values: View, labels: list[Any], weig
         if columns[r] < 0:
             state.admit((), (), [labels[r]])
             columns[r] = len(state.columns)
+    # Bins are counted late, so that most values never are: a refresh recounts them from the centroids.
+    scaled = filled((len(labels),), 0.0)
+    counted = filled((state.seen.shape[0],), 0)
+    lines = filled((state.seen.shape[0],), 0)
+    row = Row(slots.shape[0])
+    row.size = slots.shape[0]
+    for i in range(row.size):
+        row.slots[i] = slots[i]
+        lines[slots[i]] = i
     r = 0
     while r < values.shape[1]:
-        row = state.row
-        row.size = slots.shape[0]
-        for i in range(row.size):
-            row.slots[i] = slots[i]
         pending = False
         with cython.nogil:
             while r < values.shape[1] and not pending:
@@ -120,13 +127,22 @@ def learn_block(state: State, slots: View, values: View, labels: list[Any], weig
                     row.values[i] = values[i, r]
                 row.column = columns[r]
                 pending = _step(state, row, weights[r])
+                scaled[r] = row.weight
                 r += 1
-        if pending:
-            _catch_up(state, row)
+        due = _take_due(state, row)
+        rescaling = state.scale >= RESCALE_AT
+        for f in due if r < values.shape[1] and not rescaling else list(slots):
+            start, counted[f] = counted[f], r
+            finite_too = rescaling or f not in due
+            with cython.nogil:
+                state.bins.learn_line(
+                    f, values[lines[f], start:r], columns[start:r], scaled[start:r], finite_too
+                )
+        _catch_up(state, due)
 
 
 def _step(state: State, row: Row, weight: float) -> bool:
-    """Count one row, and tell whether a refresh or a rescaling is due."""
+    """Count one row in all but the bins, and tell whether a refresh or a rescaling is due."""
     state.rows += 1
     state.scale *= state.growth
     row.weight = weight * state.scale
@@ -134,7 +150,6 @@ def _step(state: State, row: Row, weight: float) -> bool:
     if row.column:
         state.totals[row.column] += row.weight
     state.centroids.learn(row)
-    state.bins.learn(row)
     pending = state.scale >= RESCALE_AT
     for i in range(row.size):
         f = row.slots[i]
@@ -143,9 +158,8 @@ def _step(state: State, row: Row, weight: float) -> bool:
     return pending
 
 
-def _catch_up(state: State, row: Row) -> None:
-    if state.scale >= RESCALE_AT:
-        _rescale(state)
+def _take_due(state: State, row: Row) -> dict[int, int]:
+    """Return the features to refresh now, each with its least wait afterwards, and put off the others."""
     live = 0
     due = []
     for i in range(row.size):
@@ -156,11 +170,22 @@ def _catch_up(state: State, row: Row) -> None:
     quota = len(due) + 1 if state.settings.refresh_every else max(FEATURES_A_ROW, live // ROWS_A_ROUND + 1)
     if len(due) > quota:
         due = [slot for _, slot in sorted([(name_order(state.names[slot]), slot) for slot in due])]
-    for rank, f in enumerate(due):
-        if rank < quota:
-            refresh(state, f, live // quota + 1)
-        else:
-            state.due[f] = state.seen[f] + rank // quota
+    for rank in range(quota, len(due)):
+        f = due[rank]
+        state.due[f] = state.seen[f] + rank // quota
+    return dict.fromkeys(due[:quota], live // quota + 1)
+
+
+def _catch_up(state: State, due: dict[int, int]) -> None:
+    if state.scale >= RESCALE_AT:
+        _rescale(state)
+    for f, least_wait in due.items():
+        refresh(state, f, least_wait)
+
+
+def rows_to_refresh(state: State, slots: View) -> int:
+    """Return how many more rows it takes for the first of these features to be due."""
+    return min([state.due[f] - state.seen[f] for f in slots], default=0)
 
 
 def refresh(state: State, f: int, least_wait: int = 0) -> None:

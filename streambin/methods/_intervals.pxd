@@ -1,10 +1,21 @@
 cimport cython
 from libc cimport math
 
-cdef double TIE
+cdef double TIE, INF
 cdef Py_ssize_t HELD, JOINED, BELOW, ABOVE
 
 cpdef double midpoint(double a, double b) noexcept
+
+@cython.final
+cdef class Least:
+    cdef Py_ssize_t leaves
+    cdef double[::1] nodes
+
+    @cython.locals(k=Py_ssize_t)
+    cdef inline void set(self, Py_ssize_t place, double score) noexcept
+    cdef inline double least(self) noexcept
+    @cython.locals(k=Py_ssize_t)
+    cdef inline Py_ssize_t first_least(self) noexcept
 
 @cython.final
 cdef class Intervals:
@@ -20,7 +31,9 @@ cdef class Intervals:
     cdef double _entropy(self, Py_ssize_t table, Py_ssize_t j) noexcept
     @cython.locals(best=Py_ssize_t, least=double)
     cpdef tuple best_split(self, Py_ssize_t start, Py_ssize_t stop)
-    @cython.locals(first='Py_ssize_t[::1]', n=Py_ssize_t, i=Py_ssize_t, least=Py_ssize_t, last=Py_ssize_t, score=double)
+    @cython.locals(
+        after='Py_ssize_t[::1]', before='Py_ssize_t[::1]', scores=Least,
+        n=Py_ssize_t, left=Py_ssize_t, i=Py_ssize_t, a=Py_ssize_t, b=Py_ssize_t)
     cpdef list join(self, Py_ssize_t max_bins, list agreeing, list differing, bint pearson)
     @cython.locals(
         present=Py_ssize_t, top_a=Py_ssize_t, top_b=Py_ssize_t, total_a=double, total_b=double,

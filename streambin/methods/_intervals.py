@@ -11,7 +11,8 @@ from streambin.core.method import Centroids
 
 # Scores this close are equal but for rounding, and the lower cut wins.
 TIE = 1.0 - 1e-12
-# One allocation holds four tables of class counts. A last column has the means in HELD, scores in JOINED.
+INF = float("inf")
+# One allocation holds four tables of class counts. A last column has the means in HELD.
 HELD, JOINED, BELOW, ABOVE = 0, 1, 2, 3
 
 
@@ -19,6 +20,36 @@ def midpoint(a: float, b: float) -> float:
     """Return a cut that puts `a` below and `b` above, even if they are neighbouring or huge floats."""
     cut = a / 2 + b / 2
     return cut if a <= cut < b else a
+
+
+class Least:
+    """Scores by place, in a tree whose nodes hold the least below them. An unset score is infinite."""
+
+    def __init__(self, size: int) -> None:
+        self.leaves = 1
+        while self.leaves < size:
+            self.leaves *= 2
+        self.nodes: View = np.empty(2 * self.leaves).data
+        for k in range(2 * self.leaves):
+            self.nodes[k] = INF
+
+    def set(self, place: int, score: float) -> None:
+        k = self.leaves + place
+        self.nodes[k] = score
+        while k > 1:
+            score = min(score, self.nodes[k ^ 1])
+            k >>= 1
+            self.nodes[k] = score
+
+    def least(self) -> float:
+        score: float = self.nodes[1]
+        return score
+
+    def first_least(self) -> int:
+        k = 1
+        while k < self.leaves:
+            k = 2 * k + (self.nodes[2 * k] * TIE > self.nodes[1])
+        return k - self.leaves
 
 
 class Intervals:
@@ -84,30 +115,36 @@ class Intervals:
         Critical values are listed from one degree of freedom up, for neighbours whose majority classes
         agree and for those where they differ. Returns where each interval but the first starts.
         """
-        n, last = self.size, self.n_classes
-        first: View = np.arange(n + 1, dtype=np.intp).data
+        n = left = self.size
+        # An interval's neighbours, and the score of joining it to the next.
+        after: View = np.arange(1, n + 2, dtype=np.intp).data
+        before: View = np.arange(-1, n, dtype=np.intp).data
+        scores = Least(n)
         for i in range(n):
-            for c in range(last):
+            for c in range(self.n_classes):
                 self.cells[JOINED, i, c] = self.cells[HELD, i, c]
-        for i in range(n - 1):
-            self.cells[JOINED, i, last] = self._difference(i, i + 1, agreeing, differing, pearson)
-        while n > 1:
-            least = 0
-            score = self.cells[JOINED, 0, last]
-            for i in range(1, n - 1):
-                if self.cells[JOINED, first[i], last] < score * TIE:
-                    least, score = i, self.cells[JOINED, first[i], last]
-            if score > 1 and n <= max_bins:
-                break
-            for c in range(last):
-                self.cells[JOINED, first[least], c] += self.cells[JOINED, first[least + 1], c]
-            n -= 1
-            for i in range(least + 1, n):
-                first[i] = first[i + 1]
-            for i in range(max(least - 1, 0), min(least + 1, n - 1)):
-                score = self._difference(first[i], first[i + 1], agreeing, differing, pearson)
-                self.cells[JOINED, first[i], last] = score
-        return [first[i] for i in range(1, n)]
+            if i:
+                scores.set(i - 1, self._difference(i - 1, i, agreeing, differing, pearson))
+        while left > 1 and (scores.least() <= 1 or left > max_bins):
+            a = scores.first_least()
+            b = after[a]
+            for c in range(self.n_classes):
+                self.cells[JOINED, a, c] += self.cells[JOINED, b, c]
+            left -= 1
+            after[a] = after[b]
+            before[after[b]] = a
+            scores.set(b, INF)
+            scores.set(
+                a, self._difference(a, after[a], agreeing, differing, pearson) if after[a] < n else INF
+            )
+            if a:
+                scores.set(before[a], self._difference(before[a], a, agreeing, differing, pearson))
+        starts = []
+        i = after[0]
+        while i < n:
+            starts.append(i)
+            i = after[i]
+        return starts
 
     def _difference(
         self, a: int, b: int, agreeing: list[float], differing: list[float], pearson: bool
@@ -136,7 +173,7 @@ class Intervals:
                     statistic += 2 * count_a * math.log(share_a / pooled)
                 if share_b > 0:
                     statistic += 2 * count_b * math.log(share_b / pooled)
-        if statistic <= 0 or present < 2:
+        if not statistic > 0 or present < 2:
             return 0.0
         critical = agreeing[present - 2] if top_a == top_b else differing[present - 2]
-        return statistic / critical
+        return min(statistic / max(critical, 1e-100), 1e300)  # `join` reads infinity as no neighbour
