@@ -44,7 +44,8 @@ def _numbers(state: State, name: Any, column: Series) -> Floats | None:
     dtype, native = column.dtype, column.to_native()
     if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         return np.asarray(column.to_numpy(), dtype=np.float64)
-    if dtype.is_numeric() or dtype in (nw.Object, nw.Unknown) or getattr(native, "dtype", None) == "object":
+    may_hold_numbers = dtype.is_numeric() or dtype in (nw.Object, nw.Unknown, nw.Categorical, nw.Enum)
+    if may_hold_numbers or getattr(native, "dtype", None) == "object":
         cells = column.to_list()
         numbers = [as_number(cell) for cell in cells]
         if None not in numbers:

@@ -222,3 +222,14 @@ def test_a_method_of_ones_own_works_and_pickles_but_cannot_be_saved():
     assert pickle.loads(pickle.dumps(d)).cut_points == {"x": (5,)}
     with pytest.raises(streambin.SnapshotError, match="method is a Median"):
         d.to_bytes()
+
+
+@pytest.mark.parametrize("kind", [lambda frame: frame, pa.Table.from_pandas])
+def test_a_categorical_column_of_numbers_is_binned_as_its_rows_are(kind):
+    values = [*range(10), None] * 3
+    by_batch, by_row = streambin.Discretizer("quantile"), streambin.Discretizer("quantile")
+    by_batch.learn_many(kind(pd.DataFrame({"a": pd.Categorical(values)})))
+    for value in values:
+        by_row.learn_one({"a": value})
+    assert by_row.cut_points["a"]
+    assert by_batch.to_bytes() == by_row.to_bytes()

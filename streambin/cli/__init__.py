@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import streambin
 from streambin import core
 from streambin.cli import compare, merge, run, show, terminal
+from streambin.connectors.brokers.address import redact
 from streambin.errors import StreambinError
 from streambin.reports.layout import printable
 
@@ -28,7 +29,7 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"streambin: error: {printable(message)} (see {self.prog} --help)\n")
+        self.exit(2, f"streambin: error: {printable(redact(message))} (see {self.prog} --help)\n")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except (StreambinError, ModuleNotFoundError, OSError) as error:
-        terminal.say(f"streambin: error: {_describe(error)}")
+        terminal.say(f"streambin: error: {redact(_describe(error))}")
         return 1
     return 0
 

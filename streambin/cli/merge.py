@@ -3,9 +3,11 @@
 import argparse
 import contextlib
 import os
+from collections.abc import Sequence
 
 from streambin import restore, snapshot
 from streambin.cli import options, terminal
+from streambin.connectors import names
 from streambin.connectors.checkpoint import Checkpoint
 from streambin.connectors.files import FileStore
 from streambin.discretizer import Discretizer
@@ -51,6 +53,7 @@ def _merge(args: argparse.Namespace) -> None:
         if not isinstance(merged, Discretizer):
             store.commit(merged.to_bytes())
         else:
+            _check_targets(args.states)
             # A state that takes in others keeps its own positions. A new one has read nothing.
             own = store.path in paths
             checkpoint = Checkpoint.from_bytes(snapshot.read(args.to if own else args.states[0]))
@@ -60,3 +63,14 @@ def _merge(args: argparse.Namespace) -> None:
             store.commit(checkpoint.to_bytes())
             terminal.summarize(merged)
     terminal.say(f"merged {layout.plural(len(paths), 'state')} into {args.to}")
+
+
+def _check_targets(paths: Sequence[str]) -> None:
+    """Refuse states whose classes came from different columns."""
+    found: dict[str, str] = {}
+    for path in paths:
+        fields = Checkpoint.from_bytes(snapshot.read(path)).fields
+        if fields and (target := fields["target"]) is not None:
+            found.setdefault(names.fold(target), f"{names.shown(target)} in {path}")
+    if len(found) > 1:
+        raise StreambinError(f"cannot merge states with different targets: {' and '.join(found.values())}")

@@ -52,7 +52,8 @@ def print_report(sections: Iterable[layout.Section]) -> None:
     """Print to standard output: fitted to a terminal, and at full width for a pipe or a file."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    print(layout.as_text(sections, shutil.get_terminal_size().columns if sys.stdout.isatty() else None))
+    on_screen = sys.stdout is not None and sys.stdout.isatty()
+    print(layout.as_text(sections, shutil.get_terminal_size().columns if on_screen else None))
 
 
 def _show(args: argparse.Namespace) -> None:

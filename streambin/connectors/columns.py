@@ -21,17 +21,14 @@ class Missing:
     def __init__(self, extra: Iterable[str]) -> None:
         extra = [spelling.strip().casefold() for spelling in extra]
         self.numbers = {_sentinel(spelling) for spelling in extra if numerals.is_number(spelling)}
-        self._words = numerals.MISSING.union(word for word in extra if not numerals.is_number(word))
-
-    def label(self, text: str) -> bool:
-        """Tell whether a label is missing. "none" and a sentinel such as 0 or -1 may well be classes."""
-        return text.strip().casefold() in self._words
+        self.surely = {"", "?", *(word for word in extra if not numerals.is_number(word))}
+        """What is missing even as a label, where "none" and a sentinel such as -1 may well be classes."""
+        self._words = numerals.MISSING | self.surely | {"none"}
 
     def value(self, value: Any) -> bool:
         if not isinstance(value, str):
             return is_missing(value)
-        word = value.strip().casefold()
-        return word in self._words or word == "none"
+        return value.strip().casefold() in self._words
 
 
 @dataclasses.dataclass(frozen=True)

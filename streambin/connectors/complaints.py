@@ -40,6 +40,10 @@ def unbinned(name: Any, value: Any, *, code: bool, cells: bool) -> str:
     return f"holds the string {shown(value)}, so it passes through; {to_bin}"
 
 
+def late_text(name: Any) -> str:
+    return f"holds text, but its empty values so far were binned; --ignore {_typed(name)} avoids that"
+
+
 def _typed(value: Any) -> str:
     """Return a value as the user would type it after a flag."""
     text = str(value)

@@ -20,8 +20,8 @@ DELIMITERS = ",;\t|"
 _HEAD = 100
 _TOTALS = frozenset(
     case(word) + end
-    for word in ("total", "totals", "subtotal", "grand total", "sum")
-    for case in (str.upper, str.title, str.capitalize)
+    for word in ("total", "totals", "subtotal", "grand total", "sum", "average")
+    for case in (str.lower, str.upper, str.title, str.capitalize)
     for end in ("", ":")
 )
 
@@ -192,8 +192,13 @@ def _find_header(rows: list[tuple[int, int, list[str]]], *, named: bool) -> int:
     full = [i for i in full if _span(table[i]) >= spans]
     # A title can look just like a header, but an empty row sets it apart from the table.
     attached = [i for i in full if data < len(table) and rows[i + 1][0] == rows[i][1] + 1]
+    if len(attached) > 1 and not attached[0]:
+        log.warning("taking row %d as the header; if it is a title, pass --header-row", rows[0][0])
     if above or data == len(table):
         return (attached or full or above or [0])[0]
+    short = data + 2 < len(table) and _span(table[data]) < spans <= _span(table[data + 1])
+    if short and is_data(table[data + 2]) and not _numbers(table[data + 1]):
+        return data + 1  # Under a title that holds a number, such as a year.
     numbers = _numbers(table[data])
     counting = len(numbers) > 1 and all(number.isdecimal() and len(number) < 9 for number in numbers)
     counting = counting and all(int(b) == int(a) + 1 for a, b in itertools.pairwise(numbers))

@@ -84,11 +84,13 @@ class Fields:
         declared: dict[Any, str] | None = None,
         wary: bool = False,
         resumed: bool = False,
+        later: Iterable[Message] = (),
     ) -> None:
         """Check the names that the user gave, and settle from a source's first rows what they can settle.
 
         A `complete` sample has every field that the source has. `declared` are the kinds of column that the
-        source states itself, and `wary` is as in `Notation`.
+        source states itself, and `wary` is as in `Notation`. The `later` rows are read only to find a first
+        value for each column that has none.
         """
         records = [message.record for message in sample if message.error is None]
         self.names = list(header or dict.fromkeys(name for record in records for name in record))
@@ -100,10 +102,19 @@ class Fields:
             for name in self.names
             if self.roles.is_feature(name)
         }
+        self._labels.declared = self._declared.get(self.target) == NOMINAL
+        known = self._declared | self._columns.kinds
+        empty = [name for name, column in values.items() if not column and name not in known]
+        for message in later if empty else ():
+            for name in [name for name in empty if not self._missing.value(message.record.get(name))]:
+                values[name].append(message.record[name])
+                empty.remove(name)
+            if not empty:
+                break
         cells = any(message.cells for message in sample)
         # The decimal mark belongs to the file, not to the model: another file starts afresh.
         notation = dataclasses.replace(self._notation, wary=wary)
-        seen = Columns(self._declared | self._columns.kinds, notation).after(values, cells, self.roles.chosen)
+        seen = Columns(known, notation).after(values, cells, self.roles.chosen)
         if resumed and self._mark and seen.notation.mark in (None, self._mark):
             seen = Columns(seen.kinds, self._columns.notation)
         self._adopt(seen)
@@ -188,6 +199,8 @@ class Fields:
                 self.roles.warn(
                     name, "began with text, which passed through; its numbers are binned from here"
                 )
+            if was is None and kind != NUMBER and self.model and name in self.model._state.slots:
+                self.roles.warn(name, complaints.late_text(name))
         if kind == NUMBER:
             x[name] = value if is_real(value) else self._number(name, value, cells, columns.notation)
         elif (kind == CODE or numerals.resembles_number(value)) if text else is_real(value):

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from streambin.connectors import arff, delimited
@@ -22,6 +22,8 @@ EXTENSIONS = {".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".arff": "arff"}
 EXTENSIONS |= dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl")
 _PREVIEW_ROWS = 1000
 _PREVIEW_SIZE = MAX_RECORD_BYTES
+_LOOK_AHEAD_ROWS = 100_000
+_MAX_TRAILING = 100
 _MAX_HEAD = 16 * MAX_RECORD_BYTES
 _IDLE = 0.1
 
@@ -80,7 +82,7 @@ class FileSource:
                 head: list[str] = []
                 while not self._read_head(lines, head):
                     pass
-                self._lay_out(head, lines.ended)
+                self._lay_out(head, lines)
             finally:
                 lines.close()
 
@@ -92,16 +94,18 @@ class FileSource:
             # A pipe's layout waits until here, where the worker can be stopped between two reads.
             if not self._read_head(self._lines, self._pending):
                 return []
-            self._lay_out(self._pending, self._lines.ended)
+            self._lay_out(self._pending, self._lines)
         else:
             self._pending += self._lines.read(_IDLE)
-        if self.layout is None or (self._lines.ended and not self._pending):
-            self.ended = True
-            return None
-        self._consume(max(0, min(self.layout.start - self._count, len(self._pending))))
-        self._batch, self._taken = self.layout.parse(self._pending, self._count, self._lines.ended)
+        if self.layout is not None:
+            self._consume(max(0, min(self.layout.start - self._count, len(self._pending))))
+            self._batch, parsed = self.layout.parse(self._pending, self._count, self._lines.ended)
+            # Empty rows at the end are not behind us, since the file may grow into them.
+            used = _last_line(self._batch[-1]) - self._count if self._batch else 0
+            self._taken = used if parsed - used <= _MAX_TRAILING else parsed
         self.empty &= not self._batch
-        return self._batch
+        self.ended = self.layout is None or (self._lines.ended and not self._batch)
+        return None if self.ended else self._batch
 
     def position(self, unused: int = 0) -> Any:
         if not self.replays:
@@ -156,7 +160,7 @@ class FileSource:
         then.update(_bytes(cut + "\n"))
         if then.digest() == digest and cut + "\n" != last:
             raise StreambinError(
-                f"{self.path}, row {count}: it was learned when only its first {len(cut)} characters were "
+                f"{self.path}, row {count}: it was read when only its first {len(cut)} characters were "
                 "written: put it back as it was to carry on, or start with a new --state"
             )
         self._consume(1)
@@ -195,7 +199,7 @@ class FileSource:
             return "jsonl"
         return "arff" if arff.is_arff(head) else "csv"
 
-    def _lay_out(self, head: list[str], final: bool) -> None:
+    def _lay_out(self, head: list[str], lines: Lines) -> None:
         if all(line.isspace() for line in head):
             log.warning("%s is empty", self._shown)
             return
@@ -212,7 +216,8 @@ class FileSource:
                     )
         except StreambinError as error:
             raise StreambinError(f"{self._shown}: {error}") from None
-        sample, _ = layout.parse(head[layout.start : layout.start + _PREVIEW_ROWS], layout.start, final)
+        final = lines.ended
+        sample, used = layout.parse(head[layout.start : layout.start + _PREVIEW_ROWS], layout.start, final)
         self.fields.preview(
             layout.header,
             sample,
@@ -220,8 +225,25 @@ class FileSource:
             declared=layout.kinds if isinstance(layout, arff.Arff) else None,
             wary=isinstance(layout, delimited.Delimited) and layout.delimiter == ";",
             resumed=self.resumed,
+            later=_look_ahead(layout, head, layout.start + used, lines) if self.replays else (),
         )
         self.layout = layout
+
+
+def _look_ahead(layout: Layout, head: list[str], count: int, lines: Lines) -> Iterator[Message]:
+    """Yield the rows after the first `count` lines."""
+    pending = head[count:]
+    while count < _LOOK_AHEAD_ROWS and (pending or not lines.ended):
+        pending += lines.read(0)
+        batch, used = layout.parse(pending, count, lines.ended)
+        yield from batch
+        del pending[:used]
+        count += used
+
+
+def _last_line(message: Message) -> int:
+    """Return the number of the line on which a row ends."""
+    return int(message.origin) - 1 + (message.raw.count("\n") if isinstance(message.raw, str) else 1)
 
 
 def format_of(path: str) -> str | None:

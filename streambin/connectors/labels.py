@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
-from streambin.connectors import names
+from streambin.connectors import names, numerals
 from streambin.connectors.columns import Missing
 
 log = logging.getLogger("streambin")
@@ -21,6 +21,8 @@ class Labels:
     def __init__(self, missing: Missing, classes: Callable[[], Collection[Any]]) -> None:
         self._missing = missing
         self._classes = classes
+        self.declared = False
+        """Whether the source lists the classes, so that a word such as NA is one of them."""
         self._known: dict[bool, dict[str, Any]] = {False: {}, True: {}}
 
     def read(self, value: Any, cells: bool) -> Any:
@@ -38,7 +40,10 @@ class Labels:
         text = typed if typed in classes else unicodedata.normalize("NFC", typed.strip())
         if text in classes:
             return text
-        if self._missing.label(text):
+        if text.casefold() in self._missing.surely:
+            return None
+        if text.casefold() in numerals.MISSING and not self.declared:
+            log.warning("the label %s is read as missing; if it is a class, rename it", names.shown(text))
             return None
         if cells and (integer := _INTEGER.fullmatch(text)):
             return int(integer[1])

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from streambin.core.arrays import View
+from streambin.core.arrays import View, filled
 from streambin.core.method import Centroids
 
 # Scores this close are equal but for rounding, and the lower cut wins.
@@ -29,9 +29,7 @@ class Least:
         self.leaves = 1
         while self.leaves < size:
             self.leaves *= 2
-        self.nodes: View = np.empty(2 * self.leaves).data
-        for k in range(2 * self.leaves):
-            self.nodes[k] = INF
+        self.nodes = filled((2 * self.leaves,), INF)
 
     def set(self, place: int, score: float) -> None:
         k = self.leaves + place

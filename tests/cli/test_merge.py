@@ -34,6 +34,7 @@ def test_merging_into_an_input_keeps_its_positions(command, shards):
     [
         (["a", "./a", "--to", "c"], "twice"),
         (["a", "other", "--to", "c"], "cannot merge other"),
+        (["a", "by-note", "--to", "c"], "different targets: 'label' in a and 'note' in by-note"),
         (["a", "b.csv", "--to", "c"], "b.csv"),
         (["a", "absent", "--to", "c"], "absent"),
         (["a", "b", "--to", "a.csv"], "snapshot"),
@@ -41,6 +42,7 @@ def test_merging_into_an_input_keeps_its_positions(command, shards):
 )
 def test_what_cannot_be_merged_is_refused(command, folder, args, message):
     streambin.Discretizer(method="quantile").save("other")
+    command("run", "b.csv", "--target", "note", "--state", "by-note")
     text = (folder / "a.csv").read_text()
     assert message in command("merge", *args, status=1).err
     assert not (folder / "c").exists()

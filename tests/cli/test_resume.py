@@ -108,7 +108,7 @@ def test_a_row_that_was_learned_half_written_stops_the_run(command, table):
     IN.write_text(text[:-2])
     command(*RUN)
     IN.write_text(text)
-    assert "row 51: it was learned when only" in command(*RUN, status=1).err
+    assert "row 51: it was read when only" in command(*RUN, status=1).err
     assert streambin.load("s").n_rows == 50
 
 
@@ -246,3 +246,14 @@ def test_a_file_that_is_not_a_snapshot_is_never_replaced(command, table):
     pathlib.Path("s").write_text("my notes")
     assert "snapshot" in command(*RUN, status=1).err
     assert pathlib.Path("s").read_text() == "my notes"
+
+
+@pytest.mark.parametrize("empty", ["\n", "\n \n\n", ",,,\n,,,\n"])
+def test_a_file_may_grow_into_the_empty_rows_at_its_end(command, table, empty):
+    lines = table(80)
+    IN.write_text("".join(lines[:51]) + empty)
+    command(*RUN)
+    IN.write_text("".join(lines) + empty)
+    command(*RUN)
+    assert streambin.load("s").n_rows == 80
+    assert OUT.read_text() == command("run", "in.csv", "--target", "label").out

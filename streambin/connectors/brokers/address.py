@@ -86,6 +86,12 @@ class Address:
         return f"{self}: {' '.join(text.split())}"
 
 
+def redact(text: str) -> str:
+    """Hide the secrets in text that repeats what a user typed, such as an address in the wrong place."""
+    text = re.sub(r"(\w\w:/+[^/\s:]*:)\S*@", r"\1***@", text)
+    return re.sub(rf"((?:{_SECRET.pattern})[\w.]*=).*", r"\1***", text)
+
+
 def is_url(spec: object) -> bool:
     return isinstance(spec, str) and _URL.fullmatch(spec) is not None
 

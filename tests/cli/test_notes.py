@@ -1,0 +1,66 @@
+"""What the command decides on the user's behalf, and how it says so."""
+
+import pathlib
+
+import pytest
+
+import streambin
+
+IN = pathlib.Path("in.csv")
+ROWS = "".join(f"{n},{n % 3},{'ab'[n % 2]}\n" for n in range(20))
+
+
+@pytest.mark.parametrize("output", ["id", "onehot"])
+def test_a_text_column_that_starts_empty_passes_through(command, output):
+    notes = [""] * 5000 + ["hello", ""]
+    IN.write_text("note,x\n" + "".join(f"{note},{n}\n" for n, note in enumerate(notes)))
+    lines = command("run", IN, "--output", output).out.splitlines()
+    assert [line.partition(",")[0] for line in lines] == ["note", *notes]
+
+
+def test_text_that_comes_too_late_to_be_seen_gets_a_note(caplog):
+    streambin.run([{"note": None, "x": 1}, {"note": "hello", "x": 2}])
+    assert "--ignore note" in caplog.text
+
+
+def test_a_label_read_as_missing_gets_a_note(command):
+    IN.write_text("x,y\n1,EU\n2,NA\n3,\n4,NA\n")
+    assert command("run", IN, "--target", "y").err.count("is read as missing") == 1
+
+
+def test_a_class_that_arff_declares_is_never_missing(command):
+    IN.write_text("@relation r\n@attribute x real\n@attribute y {EU,NA}\n@data\n1,EU\n2,NA\n3,?\n")
+    command("run", IN, "--target", "y", "--state", "s")
+    assert streambin.load("s").classes == ("EU", "NA")
+
+
+@pytest.mark.parametrize("word", ["total", "Total", "TOTAL:", "Average"])
+def test_a_row_of_totals_is_refused_in_any_case(command, word):
+    IN.write_text(f"name,x,y\nfirst,1,a\nsecond,2,b\n{word},3,\n")
+    assert "row of totals" in command("run", IN, "--target", "y", status=1).err
+
+
+def test_a_title_may_hold_a_number(command):
+    IN.write_text("u,v,y\n" + ROWS)
+    clean = command("run", IN, "--target", "y").out
+    IN.write_text("Report,2024,\nu,v,y\n" + ROWS)
+    assert command("run", IN, "--target", "y").out == clean
+
+
+def test_a_title_that_looks_like_a_header_gets_a_note(command):
+    IN.write_text("Sales, by region, all stores\nu,v,y\n" + ROWS)
+    assert "--header-row" in command("run", IN, status=1).err
+
+
+@pytest.mark.parametrize(
+    ("args", "status"),
+    [
+        (["run", "in.csv", "redis://user:hunter2@127.0.0.1:1/0?stream=x"], 2),
+        (["run", "in.csv", "--sink-options", "sasl.password=hunter2"], 2),
+        (["show", "amqp://user:hunter2@127.0.0.1:1/?queue=x"], 1),
+        (["run", "in.csv", "--state", "redis://:hunter2@127.0.0.1:1/0", "--frozen"], 1),
+    ],
+)
+def test_a_password_in_the_wrong_place_is_not_repeated(command, args, status):
+    IN.write_text("u,v,y\n" + ROWS)
+    assert "hunter2" not in command(*args, status=status).err
