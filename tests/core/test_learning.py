@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from support import METHODS, cuts, miss, trained, two_classes
+from support import METHODS, cuts, fed, miss, trained, two_classes
 
 import streambin
 from streambin import Discretizer
@@ -190,3 +190,17 @@ def test_threads_may_share_a_model():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(12)))
     assert sum(b.weight for name in d.cut_points for b in d.bins(name)) == 12 * 5200 * 3
+
+
+@pytest.mark.parametrize("halflife", [None, 40, 3000])
+@pytest.mark.parametrize(("rows", "features"), [(30_000, 6), (1500, 150)])
+def test_a_long_batch_with_gaps_and_infinities_is_learned_as_its_rows_are(rows, features, halflife):
+    X, y = two_classes(rows, features)
+    rng = np.random.default_rng(0)
+    for share, value in (0.05, math.nan), (0.01, math.inf), (0.01, -math.inf):
+        X = X.mask(rng.random(X.shape) < share * (np.arange(features) % 3), value)
+    w = rng.random(rows) * 3
+    by_batch = Discretizer(halflife=halflife)
+    by_batch.learn_many(X, y, w)
+    by_row = fed(by_batch.clone(), zip(X.to_dict("records"), y, w, strict=True))
+    assert by_batch.to_bytes() == by_row.to_bytes()
