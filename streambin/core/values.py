@@ -42,7 +42,7 @@ def as_name(value: Any, what: str) -> Name:
         # msgpack's text is UTF-8, which has no lone surrogates.
         encoded = value.encode(errors="replace")
         if len(encoded) <= MAX_NAME_BYTES and encoded.decode() == value:
-            return encoded.decode()
+            return value if type(value) is str else encoded.decode()  # the same object is found faster
     elif isinstance(value, bool):
         return value
     elif isinstance(value, int) and -(2**63) <= value < 2**64:
