@@ -43,7 +43,8 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
     weight = w if type(w) is float and 0 <= w <= HEAVIEST else checked_weight(w)
     if weight < LIGHTEST:
         return
-    with state.lock:
+    state.acquire()
+    try:
         column = _column(state, y)
         if not _gather(state, state.row, x) or column < 0:
             _admit(state, x, y)
@@ -56,6 +57,8 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         state.bins.learn(row)
         if pending:
             _catch_up(state, _take_due(state, row))
+    finally:
+        state.release()
 
 
 def _column(state: State, y: Any) -> int:

@@ -23,7 +23,8 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
     output = state.settings.output
     woe, onehot = output == "woe", output == "onehot"
     out = {} if onehot else dict(x)
-    with state.lock:
+    state.acquire()
+    try:
         for name, value in x.items():
             slot = state.slots.get(name)
             number = value if slot is not None and type(value) is float else state.read(name, value)
@@ -45,6 +46,8 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                 out[code] = 1
             else:
                 out[name] = code
+    finally:
+        state.release()
     return out
 
 

@@ -7,7 +7,7 @@ from streambin.core.values cimport as_number
 
 @cython.final
 cdef class State:
-    cdef readonly object settings, lock
+    cdef readonly object settings, lock, acquire, release
     cdef readonly frozenset chosen
     cdef readonly CentroidTable centroids
     cdef readonly BinTable bins

@@ -32,6 +32,7 @@ class State:
         self.settings = settings
         self.chosen = settings.features
         self.lock = threading.RLock()
+        self.acquire, self.release = self.lock.acquire, self.lock.release  # cheaper for a row than `with`
         self.centroids = CentroidTable(settings.n_centroids)
         self.bins = BinTable(settings.max_bins)
         self.row = Row(0)
