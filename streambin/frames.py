@@ -17,8 +17,7 @@ from streambin.errors import RecordError
 Frame = nw.DataFrame[Any]
 Series = nw.Series[Any]
 
-BLOCK_VALUES = 1 << 17  # copied at a time, so that they are still in the cache when they are learned
-MIN_BLOCK_ROWS = 256
+RUN_ROWS = 1 << 17  # learned at a time, which bounds the memory that their labels take
 
 
 def as_frame(X: Any) -> Frame:
@@ -103,16 +102,11 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         names = [name for name in numeric if firsts.get(name, 0) <= first]
         state.admit(names, text if state.chosen is None else (), ())
         slots = np.array([state.slots[name] for name in names], dtype=np.intp)
-        most = max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(len(names), 1))
-        start = first
-        while start < last:
-            # A block costs least when it ends with a refresh.
-            wait = learning.rows_to_refresh(state, slots.data)
-            rows = slice(start, min(start + (wait if most // 16 < wait < most else most), last))
-            block = np.array([numeric[name][rows] for name in names]).reshape(len(names), rows.stop - start)
-            given = [None] * block.shape[1] if labels is None else labels[rows].tolist()
-            learning.learn_block(state, slots.data, block.data, given, weights[rows].data)
-            start = rows.stop
+        for start in range(first, last, RUN_ROWS):
+            rows = slice(start, min(start + RUN_ROWS, last))
+            lines = [numeric[name][rows] for name in names]
+            given = [None] * (rows.stop - start) if labels is None else labels[rows].tolist()
+            learning.learn_lines(state, slots.data, lines, given, weights[rows].data)
 
 
 def look_up(state: State, name: Any, values: Floats, table: list[int] | None = None) -> NDArray[np.intc]:

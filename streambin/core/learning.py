@@ -28,6 +28,8 @@ MAX_WAIT = 10_000
 # So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
 FEATURES_A_ROW = 16
 ROWS_A_ROUND = 64
+BLOCK_VALUES = 1 << 17  # copied at a time, so that they are still in the cache when they are learned
+MIN_BLOCK_ROWS = 256
 # Copies that the compiled loops can read without the GIL.
 LIGHTEST, HEAVIEST, RESCALE_AT = MIN_WEIGHT, MAX_WEIGHT, MAX_SCALE
 
@@ -102,45 +104,48 @@ def _admit(state: State, x: Any, y: Any) -> None:
     state.admit(numeric, text, [y])
 
 
-def learn_block(state: State, slots: View, values: View, labels: list[Any], weights: View) -> None:
-    """Learn rows whose features are admitted; `values` has a line for each of `slots`."""
-    if (values.shape[0], values.shape[1], weights.shape[0]) != (slots.shape[0], len(labels), len(labels)):
+def learn_lines(state: State, slots: View, lines: list[Any], labels: list[Any], weights: View) -> None:
+    """Learn rows whose features are admitted; `lines` has an array of values for each of `slots`."""
+    n = len(labels)
+    if len(lines) != slots.shape[0] or weights.shape[0] != n:
         raise RecordError("the columns differ in length")
-    columns = filled((len(labels),), 0)
-    for r in range(len(labels)):
+    columns = filled((n,), 0)
+    for r in range(n):
         columns[r] = _column(state, labels[r])
         if columns[r] < 0:
             state.admit((), (), [labels[r]])
             columns[r] = len(state.columns)
     # Bins are counted late, so that most values never are: a refresh recounts them from the centroids.
-    scaled = filled((len(labels),), 0.0)
+    scaled = filled((n,), 0.0)
     counted = filled((state.seen.shape[0],), 0)
-    lines = filled((state.seen.shape[0],), 0)
+    places = filled((state.seen.shape[0],), 0)
     row = Row(slots.shape[0])
     row.size = slots.shape[0]
     for i in range(row.size):
         row.slots[i] = slots[i]
-        lines[slots[i]] = i
-    r = 0
-    while r < values.shape[1]:
+        places[slots[i]] = i
+    r = first = stop = 0
+    while r < n:
+        if r == stop:
+            first, stop = r, min(r + max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(row.size, 1)), n)
+            block = np.array([line[first:stop] for line in lines]).reshape(row.size, stop - first).data
         pending = False
         with cython.nogil:
-            while r < values.shape[1] and not pending:
+            while r < stop and not pending:
                 for i in range(row.size):
-                    row.values[i] = values[i, r]
+                    row.values[i] = block[i, r - first]
                 row.column = columns[r]
                 pending = _step(state, row, weights[r])
                 scaled[r] = row.weight
                 r += 1
         due = _take_due(state, row)
         rescaling = state.scale >= RESCALE_AT
-        for f in due if r < values.shape[1] and not rescaling else list(slots):
+        for f in due if r < n and not rescaling else list(slots):
             start, counted[f] = counted[f], r
             finite_too = rescaling or f not in due
+            values = np.array(lines[places[f]][start:r]).data
             with cython.nogil:
-                state.bins.learn_line(
-                    f, values[lines[f], start:r], columns[start:r], scaled[start:r], finite_too
-                )
+                state.bins.learn_line(f, values, columns[start:r], scaled[start:r], finite_too)
         _catch_up(state, due)
 
 
@@ -184,11 +189,6 @@ def _catch_up(state: State, due: dict[int, int]) -> None:
         _rescale(state)
     for f, least_wait in due.items():
         refresh(state, f, least_wait)
-
-
-def rows_to_refresh(state: State, slots: View) -> int:
-    """Return how many more rows it takes for the first of these features to be due."""
-    return min([state.due[f] - state.seen[f] for f in slots], default=0)
 
 
 def refresh(state: State, f: int, least_wait: int = 0) -> None:

@@ -193,7 +193,7 @@ def test_threads_may_share_a_model():
 
 
 @pytest.mark.parametrize("halflife", [None, 40, 3000])
-@pytest.mark.parametrize(("rows", "features"), [(30_000, 6), (1500, 150)])
+@pytest.mark.parametrize(("rows", "features"), [(135_000, 2), (30_000, 6), (1500, 150)])
 def test_a_long_batch_with_gaps_and_infinities_is_learned_as_its_rows_are(rows, features, halflife):
     X, y = two_classes(rows, features)
     rng = np.random.default_rng(0)
