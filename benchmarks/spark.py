@@ -83,7 +83,8 @@ def speed(spark, path, rows):
 def wide(spark, folder, rows):
     """Split the time for 1,000 features into what each call costs and what each value adds."""
     sizes = rows // 1000, rows // 40
-    frames = [generate(spark, f"{folder}/wide{size}", size, 1000, 2) for size in sizes]
+    # Parquet's writer runs out of an executor's 1 GB on larger files.
+    frames = [generate(spark, f"{folder}/wide{size}", size, 1000, max(2, size // 5000)) for size in sizes]
     fits = [best(learn, df, rounds=2) for df in frames]
     model = fits[-1][1]
     print(f"\n| 1,000 features, {len(model.to_bytes()):,} bytes | Seconds a call | Core-ns a value |")
