@@ -84,11 +84,12 @@ def test_retention_in_a_stream_is_a_gap(rabbit_stream, names, drain):
     drain()
     for _ in range(10):
         rabbit_stream.put(names.source, make_rows(100))
-    wait_until(
-        lambda: (
-            len(list(streambin.connectors.records(rabbit_stream.url(names.source), stop_at_end=True))) < 900
-        )
-    )
+
+    def remaining():  # retention may strike while this reads
+        url = rabbit_stream.url(names.source)
+        return len(list(streambin.connectors.records(url, stop_at_end=True, accept_gap=True)))
+
+    wait_until(lambda: remaining() < 900)
     with pytest.raises(StreambinError, match=r"gap: offsets 10 to .*--accept-gap"):
         drain()
     assert 0 < drain(accept_gap=True).rows < 900
