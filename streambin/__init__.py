@@ -2,10 +2,10 @@
 
 from streambin import methods
 from streambin.core.views import Bin, Centroid
-from streambin.discretizer import Discretizer
 from streambin.errors import NumericTextWarning, RecordError, SnapshotError, StreambinError
-from streambin.naive_bayes import NaiveBayes
-from streambin.restore import from_bytes, load
+from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.naive_bayes import NaiveBayes
+from streambin.estimators.restore import from_bytes, load
 from streambin.worker import run
 
 __version__ = "0.1.0"

@@ -15,8 +15,8 @@ from streambin.connectors.fields import Fields
 from streambin.connectors.ledger import Ledger
 from streambin.connectors.protocols import Message
 from streambin.connectors.pulse import Pulse
-from streambin.discretizer import Discretizer
 from streambin.errors import RecordError, StreambinError
+from streambin.estimators.discretizer import Discretizer, view_of
 
 log = logging.getLogger("streambin")
 
@@ -191,7 +191,7 @@ class Worker:
             if self._progress is not None:
                 self._progress(result)
             if self._pulse is not None:
-                self._pulse.beat(result.rows, result.rejected, result.model._state.refreshes)
+                self._pulse.beat(result.rows, result.rejected, view_of(result.model).refreshes)
             if not self._ledger.dirty:
                 if route.queue:
                     route.source.committed()

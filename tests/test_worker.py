@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streambin
-from streambin.connectors import Message, checkpoint, codec, records
+from streambin.connectors import Message, codec, records
 from streambin.errors import RecordError, StreambinError
+from streambin.estimators import checkpoint
 
 
 def make_rows(count, seed=0):

@@ -6,12 +6,13 @@ import math
 
 from streambin import methods
 from streambin.cli import options, show, terminal
-from streambin.connectors import files, names, routing
+from streambin.connectors import files, routing
 from streambin.connectors.fields import Fields
-from streambin.discretizer import Discretizer
 from streambin.errors import RecordError, StreambinError
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import binning_table, layout, strict_json
 from streambin.reports.sample import Sample
+from streambin.schema import names
 
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
@@ -71,7 +72,7 @@ def _compare(args: argparse.Namespace) -> None:
         terminal.say(f"streambin: using the first {layout.plural(rows, 'row')}; --max-rows changes that")
     if len(sample.classes) > max(20, rows / 5):
         terminal.say(f"streambin: the target looks continuous: it has {len(sample.classes):,} classes")
-    if text := sorted(checker._state.text, key=str):
+    if text := sorted(view_of(checker).text, key=str):
         terminal.say(f"streambin: leaving out the columns that are not numbers: {binning_table.listed(text)}")
 
     with terminal.progress() as progress:

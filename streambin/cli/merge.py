@@ -5,14 +5,15 @@ import contextlib
 import os
 from collections.abc import Sequence
 
-from streambin import restore, snapshot
 from streambin.cli import options, terminal
-from streambin.connectors import names
-from streambin.connectors.checkpoint import Checkpoint
 from streambin.connectors.files import FileStore
-from streambin.discretizer import Discretizer
 from streambin.errors import SnapshotError, StreambinError
+from streambin.estimators import restore
+from streambin.estimators.checkpoint import Checkpoint
+from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
+from streambin.schema import names
+from streambin.snapshots import storage
 
 _DESCRIPTION = """\
 Join states that were learned on separate shards, with the same settings.
@@ -56,7 +57,7 @@ def _merge(args: argparse.Namespace) -> None:
             _check_targets(args.states)
             # A state that takes in others keeps its own positions. A new one has read nothing.
             own = store.path in paths
-            checkpoint = Checkpoint.from_bytes(snapshot.read(args.to if own else args.states[0]))
+            checkpoint = Checkpoint.from_bytes(storage.read(args.to if own else args.states[0]))
             if not own:
                 checkpoint = Checkpoint(merged, fields=checkpoint.fields)
             checkpoint.model = merged
@@ -69,7 +70,7 @@ def _check_targets(paths: Sequence[str]) -> None:
     """Refuse states whose classes came from different columns."""
     found: dict[str, str] = {}
     for path in paths:
-        fields = Checkpoint.from_bytes(snapshot.read(path)).fields
+        fields = Checkpoint.from_bytes(storage.read(path)).fields
         if fields and (target := fields["target"]) is not None:
             found.setdefault(names.fold(target), f"{names.shown(target)} in {path}")
     if len(found) > 1:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from streambin import methods
 from streambin.connectors.fields import Fields
 from streambin.core.settings import OUTPUTS
-from streambin.discretizer import Discretizer
 from streambin.errors import StreambinError
+from streambin.estimators.discretizer import Discretizer
 
 if TYPE_CHECKING:
     Subparsers: TypeAlias = argparse._SubParsersAction[Any]

@@ -7,12 +7,14 @@ import signal
 import threading
 from collections.abc import Iterator
 
-from streambin import snapshot, worker
+from streambin import worker
 from streambin.cli import options, terminal
-from streambin.connectors import names, routing
-from streambin.discretizer import Discretizer
+from streambin.connectors import routing
 from streambin.errors import RecordError, SnapshotError, StreambinError
+from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
+from streambin.schema import names
+from streambin.snapshots import envelope
 
 _DESCRIPTION = """\
 Bin each row of SOURCE with the bins so far, then learn from it. The target and
@@ -99,7 +101,7 @@ def _run(args: argparse.Namespace) -> None:
 def _check(args: argparse.Namespace, model: Discretizer) -> None:
     if args.frozen and args.output:
         # How a bin is written is no part of what was learned, and a frozen run saves nothing.
-        content = snapshot.unseal(model.to_bytes())
+        content = envelope.unseal(model.to_bytes())
         content["settings"]["output"] = model.output = args.output
         model._state = Discretizer._unpack(content)._state
     options.check_restored(args, model)

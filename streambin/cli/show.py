@@ -7,16 +7,16 @@ import shutil
 import sys
 from collections.abc import Collection, Iterable
 
-from streambin import restore
 from streambin.cli import options, terminal
-from streambin.connectors import names
 from streambin.core.values import Name
-from streambin.discretizer import Discretizer
 from streambin.errors import StreambinError
-from streambin.naive_bayes import NaiveBayes
+from streambin.estimators import restore
+from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.reports import binning_table, layout, strict_json
 from streambin.reports.stability import Stability
 from streambin.reports.summary import Summary
+from streambin.schema import names
 
 _DESCRIPTION = """\
 Show each feature's bins, starting with the features that tell most about the

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from streambin.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer
 from streambin.reports.layout import plural, printable
 
 log = logging.getLogger("streambin")

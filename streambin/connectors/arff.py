@@ -5,9 +5,9 @@ from typing import Any
 
 from streambin.connectors.columns import NOMINAL, NUMBER
 from streambin.connectors.lines import fault
-from streambin.connectors.names import shown
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.schema.names import shown
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)

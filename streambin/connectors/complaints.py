@@ -4,8 +4,8 @@ import shlex
 from typing import Any
 
 from streambin.connectors import numerals
-from streambin.connectors.names import shown
 from streambin.errors import RecordError
+from streambin.schema.names import shown
 
 
 def not_a_number(name: Any, value: Any) -> RecordError:

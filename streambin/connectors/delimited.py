@@ -10,9 +10,9 @@ from typing import Any
 
 from streambin.connectors import numerals
 from streambin.connectors.lines import fault
-from streambin.connectors.names import shown
 from streambin.connectors.protocols import MAX_RECORD_BYTES, Message
 from streambin.errors import StreambinError
+from streambin.schema.names import shown
 
 log = logging.getLogger("streambin")
 

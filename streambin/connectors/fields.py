@@ -9,12 +9,12 @@ from streambin.connectors import complaints, numerals
 from streambin.connectors.cells import take_numbers
 from streambin.connectors.columns import CODE, NOMINAL, NUMBER, Columns, Missing, is_real, is_unsettled
 from streambin.connectors.labels import Labels
-from streambin.connectors.names import shown
 from streambin.connectors.numerals import Notation
 from streambin.connectors.protocols import Message
 from streambin.connectors.roles import Roles
-from streambin.discretizer import Discretizer
 from streambin.errors import RecordError
+from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.schema.names import shown
 
 log = logging.getLogger("streambin")
 
@@ -199,7 +199,7 @@ class Fields:
                 self.roles.warn(
                     name, "began with text, which passed through; its numbers are binned from here"
                 )
-            if was is None and kind != NUMBER and self.model and name in self.model._state.slots:
+            if was is None and kind != NUMBER and self.model and name in view_of(self.model).numeric:
                 self.roles.warn(name, complaints.late_text(name))
         if kind == NUMBER:
             x[name] = value if is_real(value) else self._number(name, value, cells, columns.notation)

@@ -10,9 +10,9 @@ from streambin.connectors.fields import Fields
 from streambin.connectors.file_sink import FileSink, StreamSink
 from streambin.connectors.file_source import FileSource, format_of
 from streambin.connectors.protocols import Sink, Source
-from streambin.connectors.state_file import FileStore
 from streambin.connectors.writers import Table
 from streambin.errors import StreambinError
+from streambin.snapshots.state_file import FileStore
 
 __all__ = ["FileStore", "file_sink", "file_source"]
 

@@ -6,8 +6,9 @@ import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
-from streambin.connectors import names, numerals
+from streambin.connectors import numerals
 from streambin.connectors.columns import Missing
+from streambin.schema import names
 
 log = logging.getLogger("streambin")
 

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable
 
-from streambin.connectors.checkpoint import Checkpoint, remember
 from streambin.connectors.routing import Route
-from streambin.discretizer import Discretizer
 from streambin.errors import StreambinError
+from streambin.estimators.checkpoint import Checkpoint, remember
+from streambin.estimators.discretizer import Discretizer
 
 Counts = tuple[int, int]
 

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from streambin.connectors import names
-from streambin.discretizer import Discretizer
 from streambin.errors import StreambinError
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.methods import BY_NAME
+from streambin.schema import names
 
 log = logging.getLogger("streambin")
 
@@ -68,8 +68,8 @@ class Roles:
 
     def begin(self, model: Discretizer, first: Collection[Any]) -> None:
         """Check, at the first record to learn from, that the method gets the label it needs."""
-        if self.target is None and model._supervised:
-            if not isinstance(model._state.settings.method, BY_NAME["camna"]):
+        if self.target is None and view_of(model).settings.method.supervised:
+            if not isinstance(view_of(model).settings.method, BY_NAME["camna"]):
                 raise StreambinError(
                     "this method learns from a class: pass --target, or --method kmeans, quantile or uniform"
                 )

@@ -10,7 +10,6 @@ import urllib.parse
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, cast
 
-from streambin import snapshot
 from streambin.connectors import files
 from streambin.connectors.brokers import adapters, address
 from streambin.connectors.brokers.address import Address
@@ -19,6 +18,7 @@ from streambin.connectors.file_source import format_of
 from streambin.connectors.objects import FunctionSink, IterableSource
 from streambin.connectors.protocols import Message, Screen, Sink, Source, Store
 from streambin.errors import RecordError, StreambinError, needs_extra
+from streambin.snapshots import storage
 
 log = logging.getLogger("streambin")
 
@@ -102,7 +102,7 @@ def route(
         chosen.rejects = lasting(sink(rejects, dead), dead)
 
     if frozen and path is not None:
-        chosen.snapshot = snapshot.read(path)
+        chosen.snapshot = storage.read(path)
         # The state is left alone, but a restart must still find its place in a queue.
         keeps_place = origin is not None and transaction is None
         path = f"{path}.{urllib.parse.quote(str(job), safe='')}.frozen" if keeps_place else None

@@ -8,9 +8,10 @@ from typing import Any
 from streambin.connectors import arff, codec
 from streambin.connectors.datasets import DatasetSource
 from streambin.connectors.file_source import FileSource
-from streambin.connectors.names import shown
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.estimators.discretizer import view_of
+from streambin.schema.names import shown
 
 Table = FileSource | DatasetSource
 
@@ -23,7 +24,7 @@ class Writer:
         self._table = table
         model = table.fields.model if table else None
         self._output = model.output if model else None
-        self._ids = range(-1, model._n_ids) if model else range(0)
+        self._ids = range(-1, view_of(model).n_ids) if model else range(0)
         self._blank: dict[Any, Any] = {}
         """Each column, with what it holds when a record lacks it."""
         self._binned = set()

@@ -1,11 +1,16 @@
 """Bins and centroids as users see them."""
 
+import copy
 import dataclasses
 import math
+from collections.abc import Set
+from typing import Any
 
 import numpy as np
 
+from streambin.core import outputs
 from streambin.core.outputs import cut_points, interval
+from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name
 
@@ -37,6 +42,64 @@ class Bin:
     def interval(self) -> str:
         """The label that `output="interval"` gives."""
         return "missing" if self.id < 0 else interval(self.low, self.high)
+
+
+class View:
+    """What a model has learned, for everything outside `core` to read. It follows the model as that learns.
+
+    Hold `lock` across reads that must agree, or take a `copy`.
+    """
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self.lock = state.lock
+
+    def copy(self) -> "View":
+        return View(copy.deepcopy(self._state))
+
+    @property
+    def settings(self) -> Settings:
+        return self._state.settings
+
+    @property
+    def rows(self) -> int:
+        return self._state.rows
+
+    @property
+    def refreshes(self) -> int:
+        return self._state.refreshes
+
+    @property
+    def n_ids(self) -> int:
+        return self._state.bins.pool
+
+    @property
+    def classes(self) -> tuple[Name, ...]:
+        return tuple(self._state.columns)
+
+    @property
+    def numeric(self) -> Set[Name]:
+        return self._state.slots.keys()
+
+    @property
+    def text(self) -> Set[Name]:
+        """The features that pass through."""
+        return self._state.text
+
+    def features(self) -> list[Name]:
+        return self._state.features()
+
+    def is_numeric(self, name: Any) -> bool:
+        return self._state.is_numeric(name)
+
+    def read(self, name: Any, value: Any) -> float | None:
+        return self._state.read(name, value)
+
+    def cut_points(self, name: Any) -> list[float]:
+        return outputs.cut_points(self._state, name)
+
+    def codes(self, name: Any) -> list[Any]:
+        return outputs.codes(self._state, name)
 
 
 def centroids(state: State, feature: Name) -> list[Centroid]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from streambin.core.values import Name
-from streambin.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer
 from streambin.reports.layout import (
     Column,
     Section,

@@ -11,8 +11,8 @@ import numpy as np
 from river import naive_bayes
 
 from streambin.core.values import Name
-from streambin.discretizer import Discretizer
-from streambin.naive_bayes import NaiveBayes
+from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.reports.layout import Column, Section, fixed
 from streambin.reports.sample import Row, Sample, inconsistency
 

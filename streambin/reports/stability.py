@@ -11,7 +11,7 @@ from streambin.core import outputs
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.values import Name
-from streambin.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer
 from streambin.reports.binning_table import NAME_WIDTH, intervals, listed
 from streambin.reports.distribution import Distribution
 from streambin.reports.layout import Column, Section, Table, fixed, number, percent, plural, printable

@@ -11,7 +11,7 @@ import numpy as np
 from streambin.core import outputs, views
 from streambin.core.state import State
 from streambin.core.values import Name, name_order
-from streambin.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer
 from streambin.reports.distribution import Distribution
 
 

@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 
 from streambin.core import outputs
 from streambin.core.values import Name
-from streambin.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer
 from streambin.spark.columns import Table
 
 # Up to this many columns (spark.sql.codegen.maxFields), Spark compiles a projection into one Java method.

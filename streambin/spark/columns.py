@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame, types
 
-from streambin.connectors import names
 from streambin.core.state import State
 from streambin.core.values import Name
 from streambin.errors import RecordError
+from streambin.schema import names
 
 NUMERIC = (types.NumericType, types.NullType)
 LABELS = (*NUMERIC, types.StringType, types.BooleanType)

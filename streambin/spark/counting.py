@@ -9,12 +9,13 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
-from streambin import frames, snapshot
-from streambin.core import merging, packing
+from streambin.core import merging
 from streambin.core.method import Centroids
 from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.errors import RecordError
+from streambin.estimators import frames
+from streambin.snapshots import envelope, packing
 
 FAN_IN = 16  # the most snapshots that a task, or the driver, merges
 NEVER = 10**15
@@ -81,13 +82,13 @@ def _merge(settings: Settings, nodes: Iterable[Any]) -> State:
     for node in nodes:
         if node["error"] is not None:
             raise RecordError(node["error"])
-        merging.merge(state, packing.unpack(settings, snapshot.unseal(bytes(node["snapshot"]))))
+        merging.merge(state, packing.unpack(settings, envelope.unseal(bytes(node["snapshot"]))))
     return state
 
 
 def _node(position: int, work: Callable[[], State]) -> pa.RecordBatch:
     try:
-        outcome: dict[str, Any] = {"snapshot": snapshot.seal(packing.pack(work()))}
+        outcome: dict[str, Any] = {"snapshot": envelope.seal(packing.pack(work()))}
     except RecordError as error:
         outcome = {"error": str(error)}
     return pa.RecordBatch.from_pylist([{"position": position, **outcome}], ARROW_NODE)

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
-from streambin.core import learning, merging, packing
+from streambin.core import learning, merging
 from streambin.core.limits import MAX_SCALE
 from streambin.core.state import State
-from streambin.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer
+from streambin.snapshots import packing
 from streambin.spark import counting
 from streambin.spark.columns import Roles, Table, assign_roles
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable
 
 from pyspark.sql import DataFrame
 
-from streambin.connectors.checkpoint import Checkpoint, remember
-from streambin.connectors.state_file import FileStore
 from streambin.core.settings import Settings
-from streambin.discretizer import Discretizer
 from streambin.errors import SnapshotError, StreambinError
-from streambin.snapshot import StrPath
+from streambin.estimators.checkpoint import Checkpoint, remember
+from streambin.estimators.discretizer import Discretizer
+from streambin.snapshots.state_file import FileStore
+from streambin.snapshots.storage import StrPath
 from streambin.spark import binning, fitting
 from streambin.spark.columns import Roles, Table, assign_roles
 

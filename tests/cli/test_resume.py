@@ -17,7 +17,8 @@ IN, OUT = pathlib.Path("in.csv"), pathlib.Path("out.csv")
 # Imports once, then forks run after run. Each is killed at its nth write or commit.
 KILLER = """
 import os, signal, sys
-from streambin import cli, snapshot
+from streambin import cli
+from streambin.snapshots import envelope, storage
 from streambin.connectors import files
 import clevercsv
 
@@ -25,7 +26,7 @@ def die():
     os.kill(os.getpid(), signal.SIGKILL)
 
 def arm(when, calls):
-    write, commit = os.write, snapshot.write
+    write, commit = os.write, storage.write
     def due():
         nonlocal calls
         calls -= 1
@@ -41,7 +42,7 @@ def arm(when, calls):
         commit(path, data)
         if when == "after a commit" and due():
             die()
-    os.write, snapshot.write = torn_write, fatal_commit
+    os.write, storage.write = torn_write, fatal_commit
 
 files.FileStore.interval = 0
 for turn in range(18):

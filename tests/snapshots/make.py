@@ -8,7 +8,7 @@ import random
 from pathlib import Path
 
 import streambin
-from streambin.snapshot import VERSION
+from streambin.snapshots.envelope import VERSION
 
 
 def rows(seed, n):

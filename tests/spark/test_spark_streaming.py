@@ -13,7 +13,7 @@ from spark_frames import class_counts, sample
 
 import streambin
 from streambin import Discretizer, RecordError, SnapshotError, StreambinError
-from streambin.connectors.state_file import FileStore
+from streambin.snapshots.state_file import FileStore
 from streambin.spark import batch_handler, fit, transform
 
 

@@ -3,13 +3,13 @@
 import time
 from typing import Any
 
-from streambin import restore
 from streambin.connectors import codec
 from streambin.connectors.brokers.base import Transaction, log
 from streambin.connectors.fields import Fields
-from streambin.connectors.names import shown
 from streambin.connectors.protocols import Message, Sink, Store
 from streambin.errors import RecordError, StreambinError
+from streambin.estimators import restore
+from streambin.schema.names import shown
 
 _SECONDS_BETWEEN_COPIES = 2.0
 _SECONDS_BETWEEN_CHECKS = 2.0

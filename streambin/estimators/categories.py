@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from streambin.core.limits import FADED, MAX_CATEGORIES, MAX_SCALE, NEGLIGIBLE
-from streambin.core.packing import read_counts, require, to_bytes
 from streambin.core.settings import positive, whole
 from streambin.core.state import State
 from streambin.core.values import Name, as_name, is_missing, name_order
 from streambin.errors import RecordError
+from streambin.snapshots.packing import read_counts, require, to_bytes
 
 
 @dataclasses.dataclass

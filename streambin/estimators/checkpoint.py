@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any, Self
 
-from streambin import restore
-from streambin.discretizer import Discretizer
 from streambin.errors import SnapshotError
+from streambin.estimators import restore
+from streambin.estimators.discretizer import Discretizer
 
 # Positions outlive their run, so that file A, then B, then A again learns nothing twice.
 MAX_POSITIONS = 1000

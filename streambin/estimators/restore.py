@@ -3,15 +3,15 @@
 import os
 from typing import Any
 
-from streambin import snapshot
-from streambin.core.packing import require
-from streambin.discretizer import Discretizer
 from streambin.errors import SnapshotError
-from streambin.naive_bayes import NaiveBayes
+from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.naive_bayes import NaiveBayes
+from streambin.snapshots import envelope, storage
+from streambin.snapshots.packing import require
 
 
 def with_checkpoint(data: bytes) -> tuple[Discretizer | NaiveBayes, dict[str, Any] | None]:
-    content = snapshot.unseal(data)
+    content = envelope.unseal(data)
     try:
         require(content["model"] in ("Discretizer", "NaiveBayes"), "it holds an unknown kind of model")
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
@@ -28,9 +28,9 @@ def from_bytes(data: bytes | bytearray | memoryview) -> Any:
     return with_checkpoint(data if isinstance(data, bytes) else bytes(memoryview(data)))[0]
 
 
-def load(path: snapshot.StrPath) -> Any:
+def load(path: storage.StrPath) -> Any:
     """Restore the Discretizer or NaiveBayes in a file, or raise SnapshotError."""
     try:
-        return from_bytes(snapshot.read(path))
+        return from_bytes(storage.read(path))
     except SnapshotError as error:
         raise SnapshotError(f"{os.fspath(path)}: {error}") from error

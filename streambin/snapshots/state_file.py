@@ -4,8 +4,8 @@ import os
 
 import filelock
 
-from streambin import snapshot
 from streambin.errors import StreambinError
+from streambin.snapshots import storage
 
 
 class FileStore:
@@ -32,11 +32,11 @@ class FileStore:
         except filelock.Timeout:
             raise StreambinError(f"{self._name} is in use by another streambin process") from None
         # An empty file, as mktemp makes, is a state that has learned nothing.
-        return (snapshot.read(self.path) or None) if os.path.exists(self.path) else None
+        return (storage.read(self.path) or None) if os.path.exists(self.path) else None
 
     def commit(self, checkpoint: bytes) -> None:
         try:
-            snapshot.write(self.path, checkpoint)
+            storage.write(self.path, checkpoint)
         except OSError as error:
             raise StreambinError(f"cannot write {self._name}: {error.strerror or error}") from error
 

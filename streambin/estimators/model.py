@@ -3,9 +3,9 @@
 import abc
 from typing import Any, Self
 
-from streambin import snapshot
 from streambin.core.method import Method
 from streambin.errors import SnapshotError
+from streambin.snapshots import envelope, storage
 
 
 class Model(abc.ABC):
@@ -27,12 +27,12 @@ class Model(abc.ABC):
         """Return a snapshot, which `streambin.from_bytes` restores."""
         return self._to_bytes(None)
 
-    def save(self, path: snapshot.StrPath) -> None:
+    def save(self, path: storage.StrPath) -> None:
         """Write a snapshot atomically and durably, which `streambin.load` restores.
 
         An existing file is replaced only if it is empty or an intact snapshot.
         """
-        snapshot.write(path, self.to_bytes())
+        storage.write(path, self.to_bytes())
 
     def _to_bytes(self, checkpoint: dict[str, Any] | None) -> bytes:
         if self._own_method is not None:
@@ -40,14 +40,14 @@ class Model(abc.ABC):
                 f"cannot save a model whose method is a {type(self._own_method).__name__}: a snapshot holds"
                 " no code, so only built-in methods can be restored from one (pickle does keep it)"
             )
-        return snapshot.seal(
+        return envelope.seal(
             self._pack() if checkpoint is None else {**self._pack(), "checkpoint": checkpoint}
         )
 
     # Pickles hold the versioned snapshot, so that they outlive releases of river and of streambin.
     def __getstate__(self) -> Any:
-        return snapshot.seal(self._pack()), self._own_method
+        return envelope.seal(self._pack()), self._own_method
 
     def __setstate__(self, state: Any) -> None:
         data, own_method = state
-        self.__dict__.update(self._unpack(snapshot.unseal(data), own_method).__dict__)
+        self.__dict__.update(self._unpack(envelope.unseal(data), own_method).__dict__)

@@ -1,0 +1,1 @@
+"""The models that users hold: arguments, rows and frames in, encodings out."""

@@ -1,0 +1,53 @@
+"""A snapshot's file."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from streambin.core.limits import MAX_SNAPSHOT_BYTES
+from streambin.errors import SnapshotError
+from streambin.snapshots.envelope import SIGNATURE, check_size, checked_body
+
+StrPath = str | os.PathLike[str]
+
+
+def read(path: StrPath) -> bytes:
+    with open(path, "rb") as file:
+        check_size(os.fstat(file.fileno()).st_size)
+        data = file.read(1 + len(SIGNATURE))
+        # A device or a pipe has no size, so a foreign one is known by its start.
+        return data + file.read(MAX_SNAPSHOT_BYTES) if data[1:] == SIGNATURE else data
+
+
+def write(path: StrPath, data: bytes) -> None:
+    """Replace the file in one durable step, unless it holds something other than a snapshot we can read."""
+    target = Path(path).resolve()
+    exists = target.exists()
+    if exists:
+        try:
+            if not target.is_file():
+                raise SnapshotError("it is not a regular file")
+            if target.stat().st_size:  # an empty file, as tempfile makes, holds nothing to lose
+                checked_body(read(target))
+        except SnapshotError as error:
+            raise SnapshotError(f"will not overwrite {os.fspath(path)}: {error}") from None
+    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            if exists:
+                shutil.copymode(target, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":  # the new name too must survive a power cut
+        descriptor = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
