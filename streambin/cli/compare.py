@@ -7,12 +7,12 @@ import math
 from streambin import methods
 from streambin.cli import options, show, terminal
 from streambin.connectors import files, routing
-from streambin.connectors.fields import Fields
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import binning_table, layout, strict_json
 from streambin.reports.sample import Sample
 from streambin.schema import names
+from streambin.schema.fields import Fields
 
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000

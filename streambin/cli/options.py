@@ -6,10 +6,10 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from streambin import methods
-from streambin.connectors.fields import Fields
 from streambin.core.settings import OUTPUTS
 from streambin.errors import StreambinError
 from streambin.estimators.discretizer import Discretizer
+from streambin.schema.fields import Fields
 
 if TYPE_CHECKING:
     Subparsers: TypeAlias = argparse._SubParsersAction[Any]

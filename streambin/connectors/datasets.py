@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from streambin.connectors import codec
-from streambin.connectors.fields import Fields
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.formats import codec
 from streambin.schema import names
+from streambin.schema.fields import Fields
 
 LABEL = "label"
 _BATCH = 1000

@@ -13,11 +13,11 @@ from typing import Any, TypeAlias, cast
 from streambin.connectors import files
 from streambin.connectors.brokers import adapters, address
 from streambin.connectors.brokers.address import Address
-from streambin.connectors.fields import Fields
-from streambin.connectors.file_source import format_of
+from streambin.connectors.files.source import format_of
 from streambin.connectors.objects import FunctionSink, IterableSource
 from streambin.connectors.protocols import Message, Screen, Sink, Source, Store
 from streambin.errors import RecordError, StreambinError, needs_extra
+from streambin.schema.fields import Fields
 from streambin.snapshots import storage
 
 log = logging.getLogger("streambin")

@@ -3,12 +3,12 @@
 import time
 from typing import Any
 
-from streambin.connectors import codec
 from streambin.connectors.brokers.base import Transaction, log
-from streambin.connectors.fields import Fields
 from streambin.connectors.protocols import Message, Sink, Store
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators import restore
+from streambin.formats import codec
+from streambin.schema.fields import Fields
 from streambin.schema.names import shown
 
 _SECONDS_BETWEEN_COPIES = 2.0

@@ -5,10 +5,10 @@ import contextlib
 import logging
 from typing import Any, Protocol
 
-from streambin.connectors import codec
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.protocols import Message, Store
 from streambin.errors import StreambinError
+from streambin.formats import codec
 
 BATCH = 1000
 IDLE_WAIT = 0.03

@@ -137,9 +137,10 @@ class RabbitClient:
 
     @contextlib.contextmanager
     def channel(self):
-        from streambin.connectors.brokers import address, rabbitmq_client
+        from streambin.connectors.brokers import address
+        from streambin.connectors.brokers.rabbitmq import client
 
-        with rabbitmq_client.connection(address.parse(self.url("any"))) as connection:
+        with client.connection(address.parse(self.url("any"))) as connection:
             yield connection.channel()
 
     def create(self, name, **arguments):

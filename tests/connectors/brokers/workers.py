@@ -88,8 +88,8 @@ class Process:
 
 def _main(log, arguments, die, environment, file_size_limit, stdin):
     from streambin import cli, worker
-    from streambin.connectors import pulse
-    from streambin.connectors.ledger import Ledger
+    from streambin.worker import pulse
+    from streambin.worker.ledger import Ledger
 
     for descriptor in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), descriptor)

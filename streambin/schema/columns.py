@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from streambin.connectors import numerals
-from streambin.connectors.numerals import Notation
 from streambin.core.values import as_number, is_missing
+from streambin.schema import numerals
+from streambin.schema.numerals import Notation
 
 # A code is digits with leading zeros. A nominal column is one that its source declares not to be numeric.
 NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"

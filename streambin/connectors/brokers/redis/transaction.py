@@ -3,8 +3,9 @@
 import uuid
 from typing import Any, cast
 
-from streambin.connectors.brokers import base, redis_client
+from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
+from streambin.connectors.brokers.redis import client
 
 
 class Transaction:
@@ -27,8 +28,8 @@ class Transaction:
     def open(self) -> bytes | None:
         self._commands: list[list[Any]] = []
         self._streams: set[str] = set()
-        self._client = redis_client.connect(self._address)
-        with redis_client.errors(self._address), self._client.pipeline() as pipeline:
+        self._client = client.connect(self._address)
+        with client.errors(self._address), self._client.pipeline() as pipeline:
             if self._claimed:
                 pipeline.watch(self._key)
                 self._stored_serial(pipeline)
@@ -45,28 +46,28 @@ class Transaction:
         self._commands += commands
 
     def commit(self, checkpoint: bytes) -> None:
-        with redis_client.errors(self._address), self._client.pipeline() as pipeline:
+        with client.errors(self._address), self._client.pipeline() as pipeline:
             pipeline.watch(self._key)
             self._require_unchanged(pipeline)
             for stream in self._streams:
-                redis_client.require_stream(pipeline, stream)
+                client.require_stream(pipeline, stream)
             pipeline.multi()
             save = ["HSET", self._key, "serial", self._serial + 1, "checkpoint", checkpoint]
-            redis_client.execute(pipeline, [*self._commands, save])
+            client.execute(pipeline, [*self._commands, save])
         self._commands, self._streams = [], set()
         self._serial += 1
 
     def verify(self) -> None:
-        with redis_client.errors(self._address):
+        with client.errors(self._address):
             self._require_unchanged(self._client)
 
-    def _require_unchanged(self, client: Any) -> None:
-        if self._stored_serial(client) != self._serial:
+    def _require_unchanged(self, connection: Any) -> None:
+        if self._stored_serial(connection) != self._serial:
             raise base.BrokerLost(f"{self._address}: the server has lost the last checkpoint")
 
-    def _stored_serial(self, client: Any) -> int | None:
+    def _stored_serial(self, connection: Any) -> int | None:
         """Return how many commits the server knows of, or None if it knows nothing of the job."""
-        owner, serial = client.hmget(self._key, "owner", "serial")
+        owner, serial = connection.hmget(self._key, "owner", "serial")
         if owner not in (self._token, None):
             raise base.Fenced(self._job)
         return None if owner is None else int(serial or 0)

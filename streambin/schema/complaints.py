@@ -3,8 +3,8 @@
 import shlex
 from typing import Any
 
-from streambin.connectors import numerals
 from streambin.errors import RecordError
+from streambin.schema import numerals
 from streambin.schema.names import shown
 
 

@@ -3,10 +3,10 @@
 import re
 from typing import Any
 
-from streambin.connectors.columns import NOMINAL, NUMBER
-from streambin.connectors.lines import fault
-from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.formats.lines import fault
+from streambin.schema.columns import NOMINAL, NUMBER
+from streambin.schema.message import Message
 from streambin.schema.names import shown
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -7,8 +7,9 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from streambin.connectors.brokers import base, kafka_client
+from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
+from streambin.connectors.brokers.kafka import client
 from streambin.errors import SnapshotError, StreambinError
 
 _CHECKPOINTS, _CLAIMS = 0, 1
@@ -39,18 +40,16 @@ class Transaction:
         self.producer: Any = None
 
     def open(self) -> bytes | None:
-        cluster = kafka_client.Cluster(self._address)
+        cluster = client.Cluster(self._address)
         cluster.ensure(self._topic, 2, _TOPIC_CONFIG)
         if cluster.partitions(self._topic) == [0]:
             raise StreambinError(f"the topic {self._topic} needs two partitions")
-        with kafka_client.errors(self._address):
-            self._reader = kafka_client.consumer(
-                self._address, self._id, **{"isolation.level": "read_committed"}
-            )
+        with client.errors(self._address):
+            self._reader = client.consumer(self._address, self._id, **{"isolation.level": "read_committed"})
             if self._claim is None or self._end(_CLAIMS) <= self._claim:
                 self._claim = self._append_claim()
             self.verify()
-            self.producer = kafka_client.producer(self._address, **{"transactional.id": self._id})
+            self.producer = client.producer(self._address, **{"transactional.id": self._id})
             # This also settles whatever transaction the last worker left open.
             self.producer.init_transactions(3 * base.TIMEOUT)
             self.producer.begin_transaction()
@@ -58,7 +57,7 @@ class Transaction:
 
     def _append_claim(self) -> int:
         reports: list[Any] = []
-        producer = kafka_client.producer(self._address, on_delivery=lambda *report: reports.append(report))
+        producer = client.producer(self._address, on_delivery=lambda *report: reports.append(report))
         producer.produce(self._topic, b"", b"claim", partition=_CLAIMS)
         if producer.flush(3 * base.TIMEOUT):
             raise base.BrokerLost(f"{self._address}: {self._topic} cannot be written")
@@ -75,7 +74,7 @@ class Transaction:
 
     def verify(self) -> None:
         assert self._claim is not None
-        with kafka_client.errors(self._address):
+        with client.errors(self._address):
             if self._end(_CLAIMS) > self._claim + 1:
                 raise base.Fenced(self._job)
 
@@ -113,14 +112,14 @@ class Transaction:
         raise base.BrokerLost(f"{self._address}: {self._topic} could not be read in time")
 
     def commit(self, checkpoint: bytes) -> None:
-        size = int(self._address.options.get("message.max.bytes", kafka_client.MAX_MESSAGE_BYTES))
-        size = min(size, kafka_client.MAX_MESSAGE_BYTES) // 2
+        size = int(self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES))
+        size = min(size, client.MAX_MESSAGE_BYTES) // 2
         starts = range(0, len(checkpoint), size)
         place = {"partition": _CHECKPOINTS, "headers": {"parts": str(len(starts))}}
-        with kafka_client.errors(self._address):
+        with client.errors(self._address):
             for number, start in enumerate(starts):
                 part = checkpoint[start : start + size]
-                kafka_client.produce(self.producer, self._topic, part, b"%d" % number, **place)
+                client.produce(self.producer, self._topic, part, b"%d" % number, **place)
             self.producer.commit_transaction(2 * base.TIMEOUT)
             self.producer.begin_transaction()
 

@@ -6,12 +6,12 @@ import weakref
 from typing import Any
 
 from streambin.connectors.datasets import DatasetSource
-from streambin.connectors.fields import Fields
-from streambin.connectors.file_sink import FileSink, StreamSink
-from streambin.connectors.file_source import FileSource, format_of
+from streambin.connectors.files.sink import FileSink, StreamSink
+from streambin.connectors.files.source import FileSource, format_of
 from streambin.connectors.protocols import Sink, Source
-from streambin.connectors.writers import Table
 from streambin.errors import StreambinError
+from streambin.formats.writers import Table
+from streambin.schema.fields import Fields
 from streambin.snapshots.state_file import FileStore
 
 __all__ = ["FileStore", "file_sink", "file_source"]

@@ -8,11 +8,12 @@ from typing import Any
 
 from pika import exceptions
 
-from streambin.connectors import codec
-from streambin.connectors.brokers import base, rabbitmq_client
-from streambin.connectors.brokers.rabbitmq_sink import Sink
+from streambin.connectors.brokers import base
+from streambin.connectors.brokers.rabbitmq import client
+from streambin.connectors.brokers.rabbitmq.sink import Sink
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.formats import codec
 
 __all__ = ["Sink", "Source"]
 
@@ -43,8 +44,8 @@ class Source(base.BrokerSource):
         self._channel: Any = None
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._delivered = self._acknowledged = self._quiet = 0
-        self._connection = self._opened.enter_context(rabbitmq_client.connection(self._address))
-        with rabbitmq_client.errors(self._address):
+        self._connection = self._opened.enter_context(client.connection(self._address))
+        with client.errors(self._address):
             self._control = self._connection.channel()
             self._declare(self._control)
 
@@ -74,7 +75,7 @@ class Source(base.BrokerSource):
             )
             is_stream = True
         except exceptions.ChannelClosedByBroker as error:
-            if error.reply_code != rabbitmq_client.PRECONDITION_FAILED:
+            if error.reply_code != client.PRECONDITION_FAILED:
                 raise
             if self._declare(self._control).consumer_count:
                 # After a lost connection, the other consumer may be our own ghost.
@@ -90,7 +91,7 @@ class Source(base.BrokerSource):
         self._delivered = self._acknowledged = 0
 
     def read(self) -> list[Message] | None:
-        with rabbitmq_client.errors(self._address):
+        with client.errors(self._address):
             if self._channel is None:
                 self._start()
             deliveries = self._receive()
@@ -171,12 +172,12 @@ class Source(base.BrokerSource):
 
     def committed(self) -> None:
         if self._channel is not None and self._delivered > self._acknowledged:
-            with rabbitmq_client.errors(self._address):
+            with client.errors(self._address):
                 self._channel.basic_ack(self._delivered, multiple=True)
             self._acknowledged = self._delivered
 
     def lag(self) -> int | None:
-        with rabbitmq_client.errors(self._address):
+        with client.errors(self._address):
             if not self._is_stream:
                 return int(self._declare(self._control).message_count) + self._inbox.qsize()
             return max(0, (self._peek("last", base.IDLE_WAIT) or 0) - self._count)

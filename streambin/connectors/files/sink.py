@@ -8,8 +8,8 @@ import re
 from typing import Any
 
 from streambin.connectors.protocols import Message
-from streambin.connectors.writers import Table, Writer
 from streambin.errors import StreambinError
+from streambin.formats.writers import Table, Writer
 
 log = logging.getLogger("streambin")
 

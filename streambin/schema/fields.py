@@ -5,16 +5,16 @@ import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from streambin.connectors import complaints, numerals
-from streambin.connectors.cells import take_numbers
-from streambin.connectors.columns import CODE, NOMINAL, NUMBER, Columns, Missing, is_real, is_unsettled
-from streambin.connectors.labels import Labels
-from streambin.connectors.numerals import Notation
-from streambin.connectors.protocols import Message
-from streambin.connectors.roles import Roles
 from streambin.errors import RecordError
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.schema import complaints, numerals
+from streambin.schema.cells import take_numbers
+from streambin.schema.columns import CODE, NOMINAL, NUMBER, Columns, Missing, is_real, is_unsettled
+from streambin.schema.labels import Labels
+from streambin.schema.message import Message
 from streambin.schema.names import shown
+from streambin.schema.numerals import Notation
+from streambin.schema.roles import Roles
 
 log = logging.getLogger("streambin")
 

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streambin
-from streambin.connectors.cells import short_decimal
-from streambin.connectors.fields import Fields
-from streambin.connectors.protocols import Message
 from streambin.errors import RecordError
+from streambin.schema.cells import short_decimal
+from streambin.schema.fields import Fields
+from streambin.schema.message import Message
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 cell = st.sampled_from(["1", "2.5", "2,5", "1,234", "1,234.5", "007", "", "NA", "oops", "-9", "1e3", "inf"])

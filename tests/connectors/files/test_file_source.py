@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streambin.connectors import files, lines
-from streambin.connectors.fields import Fields
+from streambin.connectors import files
 from streambin.errors import StreambinError
+from streambin.formats import lines
+from streambin.schema.fields import Fields
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 notes = st.text('ab,;"\né温', max_size=8).map(lambda text: f"<{text}>")

@@ -8,15 +8,16 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from streambin.connectors import codec, routing
+from streambin.connectors import routing
 from streambin.connectors.brokers.adapters import BrokerStore
 from streambin.connectors.brokers.base import BrokerLost
-from streambin.connectors.fields import Fields
-from streambin.connectors.ledger import Ledger
-from streambin.connectors.protocols import Message
-from streambin.connectors.pulse import Pulse
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.formats import codec
+from streambin.schema.fields import Fields
+from streambin.schema.message import Message
+from streambin.worker.ledger import Ledger
+from streambin.worker.pulse import Pulse
 
 log = logging.getLogger("streambin")
 

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from streambin.connectors import codec
-from streambin.connectors.brokers import base, redis_client
-from streambin.connectors.brokers.redis_transaction import Transaction
+from streambin.connectors.brokers import base
+from streambin.connectors.brokers.redis import client
+from streambin.connectors.brokers.redis.transaction import Transaction
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.formats import codec
 
 __all__ = ["Sink", "Source", "Transaction"]
 
@@ -34,12 +35,12 @@ class Source(base.BrokerSource):
         self._lag = 0
         field = self._address.ours.get("field")
         self._field = None if field is None else field.encode()
-        self._client = self._opened.enter_context(redis_client.connect(self._address))
-        with redis_client.errors(self._address):
-            redis_client.require_stream(self._client, self._address.queue)
+        self._client = self._opened.enter_context(client.connect(self._address))
+        with client.errors(self._address):
+            client.require_stream(self._client, self._address.queue)
 
     def read(self) -> list[Message] | None:
-        with redis_client.errors(self._address):
+        with client.errors(self._address):
             entries = self._fetch()
             if not entries:
                 if self._stop_at_end:
@@ -124,17 +125,17 @@ class Sink(base.BrokerSink):
     def open(self, position: Any) -> None:
         maxlen = self._address.ours.get("maxlen")
         self._command = ["XADD", self._address.queue, *(["MAXLEN", "~", maxlen] if maxlen else []), "*"]
-        self._client = self._opened.enter_context(redis_client.connect(self._address))
-        with redis_client.errors(self._address):
-            redis_client.require_stream(self._client, self._address.queue)
+        self._client = self._opened.enter_context(client.connect(self._address))
+        with client.errors(self._address):
+            client.require_stream(self._client, self._address.queue)
 
     def write(self, messages: list[Message]) -> None:
         commands = [self._xadd(message) for message in messages]
         if self._transaction is not None:
             self._transaction.add(self._address.queue, commands)
             return
-        with redis_client.errors(self._address):
-            redis_client.execute(self._client.pipeline(transaction=False), commands)
+        with client.errors(self._address):
+            client.execute(self._client.pipeline(transaction=False), commands)
 
     def _xadd(self, message: Message) -> list[Any]:
         envelope = codec.envelope_of(message)

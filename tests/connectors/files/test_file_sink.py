@@ -6,8 +6,8 @@ import pytest
 from streambin import worker
 from streambin.connectors import files
 from streambin.connectors.objects import IterableSource
-from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.schema.message import Message
 
 
 def write(path, position, *values):

@@ -8,10 +8,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from streambin.connectors import numerals
-from streambin.connectors.lines import fault
-from streambin.connectors.protocols import MAX_RECORD_BYTES, Message
 from streambin.errors import StreambinError
+from streambin.formats.lines import fault
+from streambin.schema import numerals
+from streambin.schema.message import MAX_RECORD_BYTES, Message
 from streambin.schema.names import shown
 
 log = logging.getLogger("streambin")

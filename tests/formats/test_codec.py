@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from streambin.connectors import codec
-from streambin.connectors.protocols import MAX_NESTING, MAX_RECORD_BYTES
+from streambin.formats import codec
+from streambin.schema.message import MAX_NESTING, MAX_RECORD_BYTES
 
 seeded = settings(derandomize=True, deadline=None)
 

@@ -7,9 +7,10 @@ from typing import Any
 import pika
 from pika import exceptions
 
-from streambin.connectors import codec
-from streambin.connectors.brokers import base, rabbitmq_client
+from streambin.connectors.brokers import base
+from streambin.connectors.brokers.rabbitmq import client
 from streambin.connectors.protocols import Message
+from streambin.formats import codec
 
 # Not user_id, which the broker checks against our login, nor expiration, which would drop outputs.
 _KEPT = ("message_id", "correlation_id", "reply_to", "timestamp", "type", "app_id", "priority")
@@ -49,14 +50,14 @@ class _Confirms:
 
 class Sink(base.BrokerSink):
     def open(self, position: Any) -> None:
-        self._connection = self._opened.enter_context(rabbitmq_client.connection(self._address))
+        self._connection = self._opened.enter_context(client.connection(self._address))
         self._confirms = _Confirms()
-        with rabbitmq_client.errors(self._address):
+        with client.errors(self._address):
             self._channel = self._connection.channel()
             try:
                 self._channel.queue_declare(self._address.queue, passive=True)
             except exceptions.ChannelClosedByBroker as error:
-                if error.reply_code != rabbitmq_client.NOT_FOUND:
+                if error.reply_code != client.NOT_FOUND:
                     raise
                 self._channel = self._connection.channel()
                 self._channel.queue_declare(self._address.queue, durable=True)
@@ -65,7 +66,7 @@ class Sink(base.BrokerSink):
 
     def write(self, messages: list[Message]) -> None:
         self._confirms.expect(messages)
-        with rabbitmq_client.errors(self._address):
+        with client.errors(self._address):
             for message in messages:
                 envelope = codec.envelope_of(message)
                 body, properties = self._body(message, envelope), self._properties(message, envelope)

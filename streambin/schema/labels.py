@@ -6,9 +6,8 @@ import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
-from streambin.connectors import numerals
-from streambin.connectors.columns import Missing
-from streambin.schema import names
+from streambin.schema import names, numerals
+from streambin.schema.columns import Missing
 
 log = logging.getLogger("streambin")
 

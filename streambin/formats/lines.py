@@ -13,8 +13,8 @@ import zlib
 
 import chardet
 
-from streambin.connectors.protocols import MAX_RECORD_BYTES
 from streambin.errors import StreambinError
+from streambin.schema.message import MAX_RECORD_BYTES
 
 log = logging.getLogger("streambin")
 

@@ -5,12 +5,12 @@ import io
 import operator
 from typing import Any
 
-from streambin.connectors import arff, codec
 from streambin.connectors.datasets import DatasetSource
-from streambin.connectors.file_source import FileSource
-from streambin.connectors.protocols import Message
+from streambin.connectors.files.source import FileSource
 from streambin.errors import StreambinError
 from streambin.estimators.discretizer import view_of
+from streambin.formats import arff, codec
+from streambin.schema.message import Message
 from streambin.schema.names import shown
 
 Table = FileSource | DatasetSource

@@ -1,9 +1,9 @@
 """JSON Lines: one object on each line."""
 
-from streambin.connectors import codec
-from streambin.connectors.lines import fault
-from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.formats import codec
+from streambin.formats.lines import fault
+from streambin.schema.message import Message
 
 
 class JsonLines:

@@ -6,11 +6,12 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from streambin.connectors import codec
-from streambin.connectors.brokers import base, kafka_client
-from streambin.connectors.brokers.kafka_transaction import Transaction
+from streambin.connectors.brokers import base
+from streambin.connectors.brokers.kafka import client
+from streambin.connectors.brokers.kafka.transaction import Transaction
 from streambin.connectors.protocols import Message
 from streambin.errors import RecordError
+from streambin.formats import codec
 
 __all__ = ["Sink", "Source", "Transaction"]
 
@@ -31,14 +32,14 @@ class Source(base.BrokerSource):
         self._published = self._durable = dict(self._offsets)
         self._assigned: set[int] = set()
         self._behind: set[int] = set()
-        self._cluster = kafka_client.Cluster(self._address)
+        self._cluster = client.Cluster(self._address)
         partitions = self._partitions()
         identity = self._cluster.identity(topic)
         if self._identity not in (None, identity) or not self._offsets.keys() <= set(partitions):
             self._replaced()
             self._offsets = {}
         self._identity = identity
-        self._consumer = kafka_client.consumer(self._address, f"streambin.{self._job or 'reader'}")
+        self._consumer = client.consumer(self._address, f"streambin.{self._job or 'reader'}")
         self._opened.callback(self._leave)
         self._survey()
 
@@ -51,7 +52,7 @@ class Source(base.BrokerSource):
     def _survey(self) -> None:
         """Take up the partitions that are not being read, and show the group's offsets to lag monitors."""
         first_run = not self._offsets
-        with kafka_client.errors(self._address):
+        with client.errors(self._address):
             for number in sorted(set(self._partitions()) - self._assigned):
                 low, high = self._watermarks(number)
                 offset = self._offsets.get(number, low if first_run else 0)
@@ -87,7 +88,7 @@ class Source(base.BrokerSource):
             self._survey()
             if at_end and not self._behind:
                 return None
-        with kafka_client.errors(self._address):
+        with client.errors(self._address):
             received = self._consumer.consume(base.BATCH, base.IDLE_WAIT)
         # The position moves only once the whole batch is sure to be handed over.
         offsets, messages = dict(self._offsets), []
@@ -106,7 +107,7 @@ class Source(base.BrokerSource):
                 self._assigned.discard(number)
                 self._next_survey = 0.0
             else:
-                raise kafka_client.failure(self._address, item.error())
+                raise client.failure(self._address, item.error())
         self._offsets = offsets
         return messages
 
@@ -117,7 +118,7 @@ class Source(base.BrokerSource):
         self._durable = dict(self._offsets)
 
     def lag(self) -> int:
-        with kafka_client.errors(self._address):
+        with client.errors(self._address):
             return sum(max(0, self._watermarks(n, cached=True)[1] - self._offsets[n]) for n in self._assigned)
 
     def _leave(self) -> None:
@@ -138,8 +139,8 @@ class Sink(base.BrokerSink):
     _producer: Any = None
 
     def open(self, position: Any) -> None:
-        kafka_client.Cluster(self._address).ensure(self._address.queue)
-        limit = self._address.options.get("message.max.bytes", kafka_client.MAX_MESSAGE_BYTES)
+        client.Cluster(self._address).ensure(self._address.queue)
+        limit = self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES)
         self._room = int(limit) - _MARGIN
         failures: list[Any] = []
         self._failures = failures
@@ -150,7 +151,7 @@ class Sink(base.BrokerSink):
                 "on_delivery": lambda error, _: failures.append(error),
                 "delivery.report.only.error": True,
             }
-            self._producer = kafka_client.producer(self._address, **reports)
+            self._producer = client.producer(self._address, **reports)
 
     def doubts(self, message: Message) -> bool:
         # No output is sixteen times its input.
@@ -165,7 +166,7 @@ class Sink(base.BrokerSink):
 
     def write(self, messages: list[Message]) -> None:
         topic = self._address.queue
-        with kafka_client.errors(self._address):
+        with client.errors(self._address):
             for message in messages:
                 envelope = codec.envelope_of(message)
                 key, headers = _key_and_headers(envelope)
@@ -175,15 +176,15 @@ class Sink(base.BrokerSink):
                     body, key, headers = body[: self._room], None, None
                 if notes:
                     headers = [*(pair for pair in headers or () if pair[0] not in notes), *notes.items()]
-                kafka_client.produce(self._producer, topic, body, key, headers=headers)
+                client.produce(self._producer, topic, body, key, headers=headers)
 
     def flush(self) -> None:
         if self._transaction is not None:
             return
-        with kafka_client.errors(self._address):
+        with client.errors(self._address):
             waiting = self._producer.flush(base.TIMEOUT)
         if self._failures:
-            raise kafka_client.failure(self._address, self._failures[0])
+            raise client.failure(self._address, self._failures[0])
         if waiting:
             raise base.BrokerLost(f"{self._address}: {waiting:,} messages were not acknowledged in time")
 

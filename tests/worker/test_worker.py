@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streambin
-from streambin.connectors import Message, codec, records
+from streambin.connectors import Message, records
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators import checkpoint
+from streambin.formats import codec
 
 
 def make_rows(count, seed=0):

@@ -7,12 +7,13 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from streambin.connectors import arff, delimited
-from streambin.connectors.fields import Fields
-from streambin.connectors.json_lines import JsonLines
-from streambin.connectors.lines import Lines
-from streambin.connectors.protocols import MAX_RECORD_BYTES, Message
+from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
+from streambin.formats import arff, delimited
+from streambin.formats.json_lines import JsonLines
+from streambin.formats.lines import Lines
+from streambin.schema.fields import Fields
+from streambin.schema.message import MAX_RECORD_BYTES
 
 log = logging.getLogger("streambin")
 

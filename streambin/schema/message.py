@@ -1,0 +1,25 @@
+"""What every layer passes on."""
+
+import dataclasses
+from typing import Any
+
+MAX_RECORD_BYTES = 1 << 20
+MAX_NESTING = 32
+
+
+@dataclasses.dataclass(slots=True)
+class Message:
+    """One record on its way from a source to a sink."""
+
+    record: dict[Any, Any]
+    """The fields as they came. The worker replaces them with the output."""
+    origin: int | str
+    """Where in the source it stood: a row number, or a broker's position as text."""
+    cells: bool = False
+    """Whether every value is text still to be read as a number, as in CSV."""
+    raw: bytes | str | None = None
+    """What was received, for the dead-letter destination; None when `record` says it all."""
+    error: str | None = None
+    """Why it could not be decoded."""
+    envelope: Any = None
+    """What a sink of the same kind should keep, such as a key, headers and the encoding."""
