@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from make import behaviour, rows
+from releases.recipes import rows
 from support import fed, trained
 
 import streambin
@@ -33,14 +33,6 @@ def sealed(content, version=1):
     return msgpack.packb({"format": "streambin", "version": version, "checksum": checksum, "body": packed})
 
 
-@pytest.mark.parametrize("name", ["discretizer-v1", "naive-bayes-v1"])
-def test_stored_snapshots_still_open_and_learn(name):
-    model = streambin.load(HERE / f"{name}.msgpack")
-    assert behaviour(model) == json.loads((HERE / f"{name}.json").read_text())
-    fed(model, rows(3, 500))
-    assert getattr(model, "discretizer", model).n_rows == 2500
-
-
 def test_the_documented_layout_is_enough_to_bin_a_value():
     d = fed(Discretizer(), rows(0, 500))
     assert sealed(body(d.to_bytes())) == d.to_bytes()
@@ -51,9 +43,10 @@ def test_the_documented_layout_is_enough_to_bin_a_value():
 
 
 CONTINUE = """
-import itertools, json, sys, streambin, make
+import itertools, json, sys, streambin
+from releases.recipes import rows
 d = streambin.load(sys.argv[1])
-for x, y, w in itertools.islice(make.rows(5, 600), d.n_rows, None):
+for x, y, w in itertools.islice(rows(5, 600), d.n_rows, None):
     print(json.dumps(list(d.transform_one(x).items())))
     d.learn_one(x, y, w)
 d.save(sys.argv[1])
@@ -70,7 +63,7 @@ def test_another_process_carries_on_as_if_nothing_had_stopped(tmp_path, stop):
         d.learn_one(x, y, w)
     env = os.environ | {"PYTHONHASHSEED": str(stop)}
     out = subprocess.check_output(
-        [sys.executable, "-c", CONTINUE, tmp_path / "s"], cwd=HERE, env=env, text=True
+        [sys.executable, "-c", CONTINUE, tmp_path / "s"], cwd=HERE.parent, env=env, text=True
     )
     assert out.splitlines() == expected[stop:]
     assert (tmp_path / "s").read_bytes() == d.to_bytes()

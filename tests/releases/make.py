@@ -1,0 +1,236 @@
+"""Store what the installed streambin writes, with what it must go on to do.
+
+    python tests/releases/make.py tests/releases/v2 [PART ...]
+
+Run it once for each release that stores something new, with that release installed, and the brokers and
+Spark that the tests need. It uses public names alone. The files of earlier releases never change.
+"""
+
+import contextlib
+import json
+import pickle
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import msgpack
+import numpy as np
+
+import streambin
+from streambin import Discretizer, NaiveBayes, methods
+from streambin.connectors import Message
+
+sys.path.append(str(Path(__file__).parents[1]))
+sys.path.append(str(Path(__file__).parents[1] / "connectors" / "brokers"))
+import clients
+import servers
+from releases import recipes
+
+
+def small(method="camna", **settings):
+    return Discretizer(method, max_bins=5, n_centroids=16, **settings)
+
+
+def taught(name, model):
+    for row in recipes.lessons(name, 1, 2000):
+        model.learn_one(*row)
+    return model
+
+
+def write_json(path, content):
+    path.write_text(json.dumps(content, separators=(",", ":")) + "\n")
+
+
+def expect(path, model, **more):
+    write_json(path.with_suffix(".json"), {"behaviour": recipes.behaviour(model), **more})
+
+
+def models(folder):
+    outputs = ["ordinal", "onehot", "interval", "centroid", "woe"]
+    samples = {
+        "discretizer": Discretizer(),
+        "naive-bayes": NaiveBayes(Discretizer(methods.ChiMerge(0.01), halflife=300)),
+        "naive-bayes-without-halflife": NaiveBayes(small(), alpha=0.5),
+        "halflife": small(halflife=150, refresh_every=70),
+        "features": small(features=["gaps", 7]),
+        **{f"method-{name}": small(name) for name in methods.BY_NAME},
+        **{f"output-{name}": small(output=name) for name in outputs},
+    }
+    for name, model in samples.items():
+        taught(name, model).save(folder / f"{name}.msgpack")
+        expect(folder / name, model)
+    pickled = {
+        "pickled-discretizer": small(methods.KMeans(3), output="interval"),
+        "pickled-naive-bayes": NaiveBayes(small(halflife=500)),
+        "pickled-own-method": small(recipes.Halves(0.25)),
+    }
+    for name, model in pickled.items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(taught(name, model)))
+        expect(folder / name, model)
+
+
+def objects(folder):
+    d, older = small(), small()
+    recipes.carried_on(older, recipes.records(50))
+    result = streambin.run(recipes.records(200), discretizer=d, target="label", ignore=["n"])
+    try:
+        d.learn_one({"x": "text"})
+    except streambin.RecordError as error:
+        refusal = error
+    settings = {"kmeans": (3, True), "chimerge": (0.01,), "entropy": (0.02,), "camna-classic": (8, 1)}
+    counts = np.array([[9.0, 0.0], [0.0, 9.0]])
+    samples = {
+        "result": result,
+        "bins": [*d.bins("gaps"), d.missing_bin("gaps")],
+        "centroids": d.centroids("gaps"),
+        "table": d.table(),
+        "stability": d.table(against=older),
+        "methods": {name: kind(*settings.get(name, ())) for name, kind in methods.BY_NAME.items()},
+        "method-input": methods.Centroids(np.array([1.0, 3.0]), counts.sum(axis=1), counts, 0.5, 3.5),
+        "message": Message({"x": "1"}, 7, cells=True, raw="1\n", error="why"),
+        "errors": [
+            refusal,
+            streambin.SnapshotError("a"),
+            streambin.StreambinError("b"),
+            streambin.NumericTextWarning("c"),
+        ],
+    }
+    for name, value in samples.items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(value))
+    tables = {name: repr(list(samples[name])) for name in ("table", "stability")}
+    expect(folder / "expected", d, refusal=str(refusal), **tables)
+
+
+def files(folder):
+    """A row with too many cells stops a run in the middle of its file. The tests use the mended file."""
+    for name, (style, flags) in recipes.FILE_JOBS.items():
+        job = folder / name
+        job.mkdir()
+        lines = recipes.as_csv(recipes.records(600), **style).splitlines(keepends=True)
+        states = []
+        for stop in [310] if name == "stopped" else [310, 340]:
+            bad = style["delimiter"].join("123456") + "\n"
+            (job / "in.csv").write_text("".join([*lines[: stop + 1], bad, *lines[stop + 2 :]]))
+            run = recipes.run_file_job(job, *flags, "--n-centroids=16", "--refresh-every=100")
+            assert streambin.load(job / "state.msgpack").n_rows == stop, run.stderr
+            states.append((job / "state.msgpack").read_bytes())
+        if name == "killed":
+            # What a kill between two commits leaves: output past the checkpoint, ending inside a row.
+            (job / "state.msgpack").write_bytes(states[0])
+            (job / "out.csv").write_bytes((job / "out.csv").read_bytes()[:-4])
+        (job / "in.csv").unlink()
+        expect(job / "state", streambin.load(job / "state.msgpack"))
+
+
+@contextlib.contextmanager
+def connected(server, client):
+    with tempfile.TemporaryDirectory() as home, server(home) as up, contextlib.closing(client(up)) as made:
+        yield made
+
+
+def to_a_file(job, url):
+    job.mkdir()
+    result = recipes.run_queue_job(url, job / "out.jsonl", state=job / "state.msgpack", discretizer=small())
+    expect(job / "state", result.model)
+
+
+class Keeper:
+    """A sink of a user's own."""
+
+    name = "keeper"
+
+    def write(self, messages):
+        self.last = messages[-1]
+
+    def open(self, *position):
+        pass
+
+    flush = close = open
+
+
+def redis(folder):
+    source, sink = (f"{folder.parent.name}-{name}" for name in ("in", "out"))
+    with connected(servers.RedisServer, clients.RedisClient) as client:
+        client.put(source, recipes.records(80))
+        result = recipes.run_queue_job(client.url(source), client.url(sink), discretizer=small())
+        to_a_file(folder / "to-file", client.url(source))
+        (frozen := folder / "frozen").mkdir()
+        result.model.save(frozen / "state.msgpack")
+        recipes.run_queue_job(client.url(source), None, state=frozen / "state.msgpack", frozen=True)
+        recipes.run_queue_job(client.url(source), keeper := Keeper(), discretizer=small())
+        (folder / "message.pickle").write_bytes(pickle.dumps(keeper.last))
+        dump = {"streams": {}, "hashes": {}}
+        for key in sorted(map(bytes.decode, client.redis.keys())):
+            if client.redis.type(key) == b"hash":
+                dump["hashes"][key] = client.redis.hgetall(key)
+            else:
+                dump["streams"][key] = client.redis.xrange(key)
+    (folder / "server.msgpack").write_bytes(msgpack.packb(dump))
+    expect(folder / "server", result.model)
+
+
+def kafka(folder):
+    source, sink = (f"{folder.parent.name}-{name}" for name in ("in", "out"))
+    with connected(servers.KafkaServer, lambda up: clients.KafkaClient(f"127.0.0.1:{up.port}")) as client:
+        client.create(source, 2)
+        client.put(source, recipes.records(80)[:50], partition=0)
+        client.put(source, recipes.records(80)[50:], partition=1)
+        result = recipes.run_queue_job(client.url(source), client.url(sink), discretizer=small())
+        dump = {
+            name: {
+                "partitions": len(topic.partitions),
+                "records": [
+                    [m.native.partition(), m.native.key(), m.body, m.headers] for m in client.read(name)
+                ],
+            }
+            for name, topic in sorted(client.admin.list_topics(timeout=30).topics.items())
+            if not name.startswith("__")
+        }
+    (folder / "server.msgpack").write_bytes(msgpack.packb(dump))
+    expect(folder / "server", result.model)
+
+
+def rabbitmq(folder):
+    source = f"{folder.parent.name}-in"
+    with connected(servers.RabbitServer, lambda up: clients.RabbitClient(up, "stream")) as client:
+        client.create(source)
+        client.put(source, recipes.records(80))
+        to_a_file(folder / "to-file", client.url(source))
+
+
+def spark(folder):
+    """A classic session tells a handler its query's id. Spark Connect does not."""
+    from pyspark.sql import SparkSession
+
+    from streambin.spark import batch_handler
+
+    local = {"spark.master": "local[1]", "spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
+    with SparkSession.builder.config(map=local).getOrCreate() as session:
+        for name, query in {"with-query": "the-query", "without-query": None}.items():
+            session.sparkContext.setLocalProperty("sql.streaming.queryId", query)
+            state, outputs = folder / f"{name}.msgpack", {}
+            handle = batch_handler(
+                lambda df, number, outputs=outputs: outputs.update({number: sorted(map(list, df.collect()))}),
+                state=state,
+                target="label",
+                ignore=["n"],
+                discretizer=small(),
+            )
+            for number in range(2):
+                handle(recipes.spark_batch(session, number), number)
+            expect(state, streambin.load(state), query=query, last_batch=outputs[1])
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (models, objects, files, redis, kafka, rabbitmq, spark)}
+    for name in sys.argv[2:] or parts:
+        folder = Path(sys.argv[1], name).resolve()
+        folder.mkdir(parents=True)  # refuses to change a sample that exists
+        try:
+            parts[name](folder)
+        except BaseException:
+            shutil.rmtree(folder)
+            raise
+        for lock in folder.rglob("*.lock"):
+            lock.unlink()
