@@ -1,12 +1,30 @@
 """Turn numeric streams into categories as they arrive."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from streambin import methods
 from streambin.core.views import Bin, Centroid
 from streambin.errors import NumericTextWarning, RecordError, SnapshotError, StreambinError
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.estimators.restore import from_bytes, load
-from streambin.worker import run
+
+if TYPE_CHECKING:
+    from streambin import connectors as connectors
+    from streambin.worker import run
+else:
+    # A program that only bins should not wait for the readers and their dependencies.
+    def __getattr__(name: str) -> Any:
+        if name == "run":
+            return importlib.import_module("streambin.worker").run
+        if name in ("connectors", "worker"):
+            return importlib.import_module(f"streambin.{name}")
+        raise AttributeError(f"module 'streambin' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), "connectors", "run"})
+
 
 __version__ = "0.1.0"
 

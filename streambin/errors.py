@@ -1,7 +1,15 @@
-"""The exceptions that streambin raises on purpose."""
+"""What streambin tells its user: the exceptions, the log, and how either names an option."""
 
 import contextlib
-from collections.abc import Iterator
+import contextvars
+import logging
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+log = logging.getLogger("streambin")
+
+SETTINGS = ("method", "max_bins", "n_centroids", "refresh_every", "halflife", "output", "features")
+"""The options that are arguments of `Discretizer`. The others are arguments of `run`."""
 
 
 class StreambinError(Exception):
@@ -18,6 +26,29 @@ class RecordError(StreambinError, ValueError):
 
 class NumericTextWarning(UserWarning):
     """Text that looks like a number was passed through without binning."""
+
+
+class Spelling(NamedTuple):
+    """How the user gives options: what one is called, and a function like `option`."""
+
+    noun: str
+    option: Callable[[str, Any], str]
+
+
+def _argument(name: str, value: Any) -> str:
+    text = "..." if value is ... or len(repr(value)) > 60 else repr(value)
+    if name in SETTINGS:
+        return f"Discretizer({name}={text})"
+    return f"`{name}`" if value is ... else f"{name}={text}"
+
+
+_PYTHON = Spelling("argument", _argument)
+spelling = contextvars.ContextVar("spelling", default=_PYTHON)
+
+
+def option(name: str, value: Any = ...) -> str:
+    """Name an option for a message as the user would give it, with its Python `value` if there is one."""
+    return spelling.get().option(name, value)
 
 
 @contextlib.contextmanager

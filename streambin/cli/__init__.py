@@ -1,4 +1,4 @@
-"""The `streambin` command. Each subcommand is a module with `add_parser(subparsers)`."""
+"""The `streambin` command. A subcommand is a module with its help texts, `add_arguments` and `execute`."""
 
 import argparse
 import os
@@ -7,12 +7,12 @@ from typing import Any, NoReturn
 
 import streambin
 from streambin import core
-from streambin.cli import compare, merge, run, show, terminal
+from streambin.cli import compare, merge, options, run, show, terminal
 from streambin.connectors.brokers.address import redact
 from streambin.errors import StreambinError
 from streambin.reports.layout import printable
 
-_COMMANDS = (run, show, compare, merge)
+_COMMANDS = {"run": run, "show": show, "compare": compare, "merge": merge}
 _EXAMPLES = """\
 examples:
   streambin run river:ImageSegments --to binned.csv
@@ -35,7 +35,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     try:
-        with terminal.messages():
+        with terminal.messages(), options.as_flags():
             args = _parser().parse_args(argv)
             args.command(args)
             print(end="", flush=True)
@@ -57,8 +57,12 @@ def _parser() -> argparse.ArgumentParser:
     slow = "" if core.COMPILED else " (not compiled, so slow: reinstall with a C compiler)"
     parser.add_argument("--version", action="version", version=f"streambin {streambin.__version__}{slow}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in _COMMANDS:
-        module.add_parser(subparsers)
+    for name, module in _COMMANDS.items():
+        command = subparsers.add_parser(
+            name, help=module.SUMMARY, description=module.DESCRIPTION, epilog=module.EXAMPLES
+        )
+        command.set_defaults(command=module.execute)
+        module.add_arguments(command)
     return parser
 
 

@@ -6,7 +6,7 @@ import math
 
 from streambin import methods
 from streambin.cli import options, show, terminal
-from streambin.connectors import files, routing
+from streambin.connectors import sources
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import binning_table, layout, strict_json
@@ -17,11 +17,12 @@ from streambin.schema.fields import Fields
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
 
-_DESCRIPTION = """\
+SUMMARY = "try every method on your data"
+DESCRIPTION = """\
 Try every method on the numeric columns of SOURCE, and report its bins,
 inconsistency, test-then-train naive Bayes accuracy and time, beside no binning
 and repeating the last label. The rows are held in memory: see --max-rows."""
-_EXAMPLES = """\
+EXAMPLES = """\
 examples:
   try it on data that ships with river
     streambin compare river:ImageSegments
@@ -32,11 +33,7 @@ examples:
 """
 
 
-def add_parser(subparsers: "options.Subparsers") -> None:
-    parser = subparsers.add_parser(
-        "compare", help="try every method on your data", description=_DESCRIPTION, epilog=_EXAMPLES
-    )
-    parser.set_defaults(command=_compare)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "source",
@@ -50,7 +47,7 @@ def add_parser(subparsers: "options.Subparsers") -> None:
     options.add_reading_flags(parser)
 
 
-def _compare(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     from streambin.reports import comparison  # river's classifiers would slow the start of every command
 
     discretizers = {name: options.discretizer(args, method=name) for name in methods.BY_NAME}
@@ -91,24 +88,22 @@ def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tup
     """Return the first rows, and whether they are all. `checker` learns them, to find a bad one early."""
     if "://" in args.source:  # not repeated, since it may hold a password
         raise StreambinError("compare reads files and pipes: save some of the queue's messages to a file")
-    source = files.file_source(args.source, fields=fields, **options.file_options(args))
+    source = sources.local(args.source, fields, options.reading(args))
     if fields.target is None:
         raise StreambinError("--target is needed: it names the column that holds the class")
     max_rows, max_values = (args.max_rows, math.inf) if args.max_rows else (MAX_ROWS, MAX_VALUES)
     sample = Sample()
     with contextlib.closing(source), terminal.progress() as progress:
         source.open(None)
-        while (batch := source.read()) is not None:
+        while (batch := sources.read(source, fields)) is not None:
             for message in batch:
                 if len(sample.labels) >= max_rows or sample.n_values >= max_values:
                     return sample, False
                 try:
-                    if message.error is not None:
-                        raise RecordError(message.error)
                     x, y = fields.split(message)
                     checker.learn_one(x, y)
                 except RecordError as error:
-                    raise RecordError(f"{routing.where(source, message)}: {error}") from None
+                    raise RecordError(f"{sources.where(source, message)}: {error}") from None
                 sample.add(x, y)
             if not batch and not source.replays and len(sample.labels) >= max_rows:
                 return sample, False  # a live pipe may never send the row that would tell

@@ -5,8 +5,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 
-from streambin.cli import options, terminal
-from streambin.connectors.files import FileStore
+from streambin.cli import terminal
 from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators import restore
 from streambin.estimators.checkpoint import Checkpoint
@@ -14,11 +13,13 @@ from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
 from streambin.schema import names
 from streambin.snapshots import storage
+from streambin.snapshots.state_file import FileStore
 
-_DESCRIPTION = """\
+SUMMARY = "join states learned on separate shards"
+DESCRIPTION = """\
 Join states that were learned on separate shards, with the same settings.
 The bin ids of the first one carry on."""
-_EXAMPLES = """\
+EXAMPLES = """\
 examples:
   streambin run january.csv --target class --state january.bin --to /dev/null
   streambin run february.csv --target class --state february.bin --to /dev/null
@@ -26,16 +27,12 @@ examples:
 """
 
 
-def add_parser(subparsers: "options.Subparsers") -> None:
-    parser = subparsers.add_parser(
-        "merge", help="join states learned on separate shards", description=_DESCRIPTION, epilog=_EXAMPLES
-    )
-    parser.set_defaults(command=_merge)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("states", metavar="STATE", nargs="+", help="a file saved by --state or by save()")
     parser.add_argument("--to", metavar="FILE", required=True, help="where to save the merged state")
 
 
-def _merge(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     paths = [os.path.realpath(path) for path in args.states]
     for name, path in zip(args.states, paths, strict=True):
         if paths.count(path) > 1:

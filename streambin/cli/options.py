@@ -1,23 +1,38 @@
 """The flags that several subcommands share: the Discretizer's options, and how to read a file."""
 
 import argparse
+import contextlib
 import csv
-from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Collection, Iterator
+from typing import Any
 
-from streambin import methods
+from streambin import formats, methods
 from streambin.core.settings import OUTPUTS
-from streambin.errors import StreambinError
+from streambin.errors import SETTINGS, Spelling, StreambinError, spelling
 from streambin.estimators.discretizer import Discretizer
+from streambin.formats import delimited
+from streambin.formats.layout import Reading
+from streambin.schema import names, numerals
 from streambin.schema.fields import Fields
 
-if TYPE_CHECKING:
-    Subparsers: TypeAlias = argparse._SubParsersAction[Any]
 
-_SETTINGS = ("method", "max_bins", "n_centroids", "refresh_every", "halflife", "output", "features")
-_READING = ("format", "encoding", "delimiter", "header_row", "columns")
-_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
-_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+@contextlib.contextmanager
+def as_flags() -> Iterator[None]:
+    """Have every message name an option by its flag."""
+    token = spelling.set(Spelling("flag", _flag))
+    try:
+        yield
+    finally:
+        spelling.reset(token)
+
+
+def _flag(name: str, value: Any = ...) -> str:
+    flag = "--" + name.replace("_", "-")
+    if value is ... or value is True:
+        return flag
+    text = ",".join(map(names.typed, value)) if isinstance(value, list) else names.plainly(value)
+    # A spelling such as -9 or -- would be taken for a flag.
+    return f"{flag}={text}" if name == "missing" else f"{flag} {text}"
 
 
 def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collection[str] = ()) -> None:
@@ -49,7 +64,7 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the Discretizer's options that the user gave."""
-    return {name: value for name in _SETTINGS if (value := getattr(args, name, None)) is not None}
+    return {name: value for name in SETTINGS if (value := getattr(args, name, None)) is not None}
 
 
 def discretizer(args: argparse.Namespace, **overrides: Any) -> Discretizer:
@@ -57,28 +72,13 @@ def discretizer(args: argparse.Namespace, **overrides: Any) -> Discretizer:
         return Discretizer(**settings(args) | overrides)
     except ValueError as error:
         message = str(error)
-        for name in _SETTINGS:
+        for name in SETTINGS:
             message = message.replace(name, _flag(name)) if "_" in name else message
         raise StreambinError(message) from None
 
 
-def check_restored(args: argparse.Namespace, model: Discretizer) -> None:
-    """Refuse the flags that contradict a restored model."""
-    for name, given in settings(args).items():
-        saved = getattr(model, name)
-        if name == "method" and type(saved) is methods.BY_NAME[given]:
-            continue
-        if name == "features" and saved is not None:
-            given, saved = (",".join(sorted(set(map(str, names)))) for names in (given, saved))
-        if given != saved:
-            raise StreambinError(
-                f"{_flag(name)} {_typed(given)} contradicts the state, which has {_typed(saved)}: "
-                "leave the flag out, or start with a new --state"
-            )
-
-
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    """Add the flags behind `fields` and `file_options`."""
+    """Add the flags behind `fields` and `reading`."""
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COLUMN", help="the column that holds the class")
     add(
@@ -97,32 +97,27 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         help="one more spelling of a missing value, such as -9; may be repeated",
     )
     add = parser.add_argument_group("reading files (detected unless given)").add_argument
-    add("--format", choices=("csv", "tsv", "jsonl", "arff"), type=str.lower, help="the format of the source")
+    add("--format", choices=list(formats.FORMATS), type=str.lower, help="the format of the source")
     add("--encoding", metavar="NAME", help="such as utf-8, cp1251 or shift_jis")
     add("--delimiter", metavar="CHAR", type=_delimiter, help="one character, tab or space")
-    add("--decimal", metavar="{point,comma}", choices=_MARKS, help="the other mark separates thousands")
+    add(
+        "--decimal",
+        metavar="{point,comma}",
+        choices=numerals.MARKS,
+        help="the other mark separates thousands",
+    )
     add("--header-row", metavar="N", type=_row, help="the line of the header, from 1; 0 when there is none")
     add("--columns", metavar="A,B", type=name_list, help="a name for every column, in place of the header's")
 
 
 def fields(args: argparse.Namespace, *, frozen: bool = False) -> Fields:
-    mark = _MARKS.get(args.decimal)
-    return Fields(target=args.target, ignore=args.ignore, missing=args.missing, decimal=mark, frozen=frozen)
+    return Fields(
+        target=args.target, ignore=args.ignore, missing=args.missing, decimal=args.decimal, frozen=frozen
+    )
 
 
-def file_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the keyword arguments for `files.file_source` that the user gave."""
-    return {name: value for name in _READING if (value := getattr(args, name)) is not None}
-
-
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _typed(value: Any) -> str:
-    if isinstance(value, list):
-        return ",".join(value)
-    return "none" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+def reading(args: argparse.Namespace) -> Reading:
+    return Reading(args.format, args.encoding, args.delimiter, args.header_row, args.columns)
 
 
 def name_list(text: str) -> list[str]:
@@ -131,8 +126,7 @@ def name_list(text: str) -> list[str]:
 
 
 def _delimiter(text: str) -> str:
-    delimiter = _DELIMITERS.get(text.lower(), text)
-    if len(delimiter) != 1 or delimiter in '"\r\n':
+    if (delimiter := delimited.character(text)) is None:
         raise argparse.ArgumentTypeError("must be one character, tab or space")
     return delimiter
 

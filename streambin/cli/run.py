@@ -9,17 +9,17 @@ from collections.abc import Iterator
 
 from streambin import worker
 from streambin.cli import options, terminal
-from streambin.connectors import routing
-from streambin.errors import RecordError, SnapshotError, StreambinError
+from streambin.connectors.protocols import Tabular
+from streambin.errors import RecordError, SnapshotError
 from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
-from streambin.schema import names
-from streambin.snapshots import envelope
+from streambin.worker.routing import Queues, Route
 
-_DESCRIPTION = """\
+SUMMARY = "bin a file, a pipe or a queue"
+DESCRIPTION = """\
 Bin each row of SOURCE with the bins so far, then learn from it. The target and
 the columns that are not numbers pass through."""
-_EXAMPLES = """\
+EXAMPLES = """\
 examples:
   try it on data that ships with river
     streambin run river:ImageSegments --to binned.csv
@@ -33,11 +33,7 @@ examples:
 """
 
 
-def add_parser(subparsers: "options.Subparsers") -> None:
-    parser = subparsers.add_parser(
-        "run", help="bin a file, a pipe or a queue", description=_DESCRIPTION, epilog=_EXAMPLES
-    )
-    parser.set_defaults(command=_run)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "source",
@@ -45,7 +41,7 @@ def add_parser(subparsers: "options.Subparsers") -> None:
         help="a CSV, TSV, JSON Lines or ARFF file, gzipped or not; - for standard input; river:NAME; "
         "or a kafka://, redis:// or amqp:// address",
     )
-    add("--to", metavar="SINK", help="a file or a queue's address (default: standard output)")
+    add("--to", metavar="SINK", default="-", help="a file or a queue's address (default: standard output)")
     add("--state", metavar="FILE", help="restore the model from FILE if it exists, and checkpoint to it")
     add("--frozen", action="store_true", help="only bin, from the first row, and leave the state alone")
     add("--rejects", metavar="DEST", help="send bad rows to this file or queue, and carry on")
@@ -60,56 +56,27 @@ def add_parser(subparsers: "options.Subparsers") -> None:
         add(f"--{side}-option", metavar="KEY=VALUE", type=_setting, action="append", default=[], help=text)
 
 
-def _run(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     fresh = None if args.frozen else options.discretizer(args)
+    fields, reading = options.fields(args, frozen=args.frozen), options.reading(args)
+    clients = dict(args.source_option), dict(args.sink_option)
+    queues = Queues(args.stop_at_end, args.accept_gap, args.job, *clients)
     with _stop_on_signal() as stop:
-        route = routing.route(
-            args.source,
-            args.to,
-            fields=options.fields(args, frozen=args.frozen),
-            state=args.state,
-            frozen=args.frozen,
-            rejects=args.rejects,
-            stop_at_end=args.stop_at_end,
-            accept_gap=args.accept_gap,
-            job=args.job,
-            source_options=dict(args.source_option),
-            sink_options=dict(args.sink_option),
-            file_options=options.file_options(args),
-            stop=stop,
-        )
-        share_read = getattr(route.source, "share_read", lambda: None)
-        rows_on_screen = args.to in (None, "-") and os.isatty(1)
-        with terminal.progress(hidden=rows_on_screen or route.queue) as show:
-            try:
-                result = worker.Worker(
-                    route,
-                    fresh,
-                    check=lambda model: _check(args, model),
-                    progress=lambda result: show(result.rows, share_read()),
-                ).run()
-            except RecordError as error:
-                # A checkpoint knows a file by its path from the state, and the user by the path typed.
-                place = args.source if os.path.isfile(args.source) else route.source.name
-                message = str(error).replace(route.source.name, place, 1)
-                raise RecordError(f"{message} (--rejects FILE sets such rows aside)") from None
-            except SnapshotError as error:
-                raise SnapshotError(f"{args.state}: {error}" if args.state else error) from None
+        route = Route(args.source, args.to, args.rejects, args.state, fields, reading, queues, stop)
+        result = _work(args, route, fresh)
     _report(args, result, stopped=stop.is_set())
 
 
-def _check(args: argparse.Namespace, model: Discretizer) -> None:
-    if args.frozen and args.output:
-        # How a bin is written is no part of what was learned, and a frozen run saves nothing.
-        content = envelope.unseal(model.to_bytes())
-        content["settings"]["output"] = model.output = args.output
-        model._state = Discretizer._unpack(content)._state
-    options.check_restored(args, model)
-    for name in () if args.frozen else args.ignore:
-        for feature in names.matches(name, model.cut_points):
-            raise StreambinError(
-                f"--ignore {name} contradicts the state, which bins {feature!r}: start with a new --state"
-            )
+def _work(args: argparse.Namespace, route: Route, fresh: Discretizer | None) -> worker.Result:
+    stated = options.settings(args) | {"ignore": args.ignore}
+    share_read = route.source.share_read if isinstance(route.source, Tabular) else lambda: None
+    try:
+        with terminal.progress(hidden=route.queue or (args.to == "-" and os.isatty(1))) as show:
+            return worker.Worker(route, fresh, stated, lambda done: show(done.rows, share_read())).run()
+    except RecordError as error:
+        raise RecordError(f"{error} (--rejects FILE sets such rows aside)") from None
+    except SnapshotError as error:
+        raise SnapshotError(f"{args.state}: {error}" if args.state else error) from None
 
 
 def _report(args: argparse.Namespace, result: worker.Result, *, stopped: bool) -> None:

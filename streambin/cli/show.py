@@ -5,10 +5,9 @@ import io
 import pathlib
 import shutil
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from streambin.cli import options, terminal
-from streambin.core.values import Name
 from streambin.errors import StreambinError
 from streambin.estimators import restore
 from streambin.estimators.discretizer import Discretizer
@@ -18,10 +17,11 @@ from streambin.reports.stability import Stability
 from streambin.reports.summary import Summary
 from streambin.schema import names
 
-_DESCRIPTION = """\
+SUMMARY = "show a state's bins, or how they changed"
+DESCRIPTION = """\
 Show each feature's bins, starting with the features that tell most about the
 class. With two classes, also weight of evidence and information value."""
-_EXAMPLES = """\
+EXAMPLES = """\
 examples:
   from a file to a table and a picture
     streambin run data.csv --target class --state model.bin --to /dev/null
@@ -33,11 +33,7 @@ examples:
 """
 
 
-def add_parser(subparsers: "options.Subparsers") -> None:
-    parser = subparsers.add_parser(
-        "show", help="show a state's bins, or how they changed", description=_DESCRIPTION, epilog=_EXAMPLES
-    )
-    parser.set_defaults(command=_show)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("state", metavar="STATE", help="a file saved by --state or by save()")
     add("--features", metavar="A,B", type=options.name_list, action="extend", help="show these features only")
@@ -56,9 +52,9 @@ def print_report(sections: Iterable[layout.Section]) -> None:
     print(layout.as_text(sections, shutil.get_terminal_size().columns if on_screen else None))
 
 
-def _show(args: argparse.Namespace) -> None:
+def execute(args: argparse.Namespace) -> None:
     model = _load(args.state)
-    features = args.features and [_feature(name, model.cut_points) for name in args.features]
+    features = args.features and [names.find("--features", name, model.cut_points) for name in args.features]
     report = Summary(model, features)
     change = None if args.against is None else Stability(model, _load(args.against), features)
     if args.plot:  # first, since the reader of the table may close the pipe
@@ -83,15 +79,6 @@ def _draw(summary: Summary, path: pathlib.Path) -> None:
 def _load(path: str) -> Discretizer:
     model: Discretizer | NaiveBayes = restore.load(path)
     return model.discretizer if isinstance(model, NaiveBayes) else model
-
-
-def _feature(typed: str, known: Collection[Name]) -> Name:
-    found: list[Name] = names.matches(typed, known)
-    if len(found) > 1:
-        raise StreambinError(f"--features: {typed!r} could be {' or '.join(map(repr, found))}")
-    if not found:
-        raise StreambinError(names.not_found("--features", typed, known))
-    return found[0]
 
 
 def _picture(text: str) -> pathlib.Path:

@@ -10,10 +10,9 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from streambin.errors import log
 from streambin.estimators.discretizer import Discretizer
 from streambin.reports.layout import plural, printable
-
-log = logging.getLogger("streambin")
 
 _SUMMARY_ROWS = 60
 _SUMMARY_CUTS = 8

@@ -5,25 +5,22 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from streambin.connectors.protocols import Message
+from streambin.connectors.protocols import Message, Tabular
 from streambin.errors import StreambinError
 from streambin.formats import codec
 from streambin.schema import names
-from streambin.schema.fields import Fields
+from streambin.schema.table import Table
 
 LABEL = "label"
 _BATCH = 1000
 
 
-class DatasetSource:
+class DatasetSource(Tabular):
     """A position is a number of rows. What river gives as `y` is the column "label"."""
 
     replays = True
-    format = "csv"
-    layout = None
-    empty = False
 
-    def __init__(self, name: str, fields: Fields) -> None:
+    def __init__(self, name: str) -> None:
         from river import datasets  # Slow to import, and only this source needs it.
 
         known: dict[str, Any] = {
@@ -38,36 +35,27 @@ class DatasetSource:
             hint = f"did you mean river:{close}?" if close else f"those that do are {', '.join(bundled)}"
             raise StreambinError(f"no dataset named {name!r} ships with river; {hint}")
         self.name = f"river:{found[0]}"
-        self.fields = fields
-        self.resumed = self.ended = False
         self._dataset = known[found[0]]()
         self._count = 0
         y = next(iter(self._dataset))[1]
-        if fields.target is None and self._dataset.task in (
-            datasets.base.BINARY_CLF,
-            datasets.base.MULTI_CLF,
-        ):
-            fields.roles.target = LABEL
-        else:
-            fields.roles.ignore += y if isinstance(y, dict) else [LABEL]
+        self.outcomes = list(y) if isinstance(y, dict) else [LABEL]
+        if self._dataset.task in (datasets.base.BINARY_CLF, datasets.base.MULTI_CLF):
+            self.target = LABEL
 
     def open(self, position: Any) -> None:
-        self.fields.preview(None, list(itertools.islice(self._messages(), _BATCH)), complete=True)
-        self.resumed = position is not None
+        sample = list(itertools.islice(self._messages(), _BATCH))
+        header = list(dict.fromkeys(name for message in sample for name in message.record))
+        self.table = Table("csv", header, sample, resumed=position is not None)
         self._count = position or 0
         self._rest = itertools.islice(self._messages(), self._count, None)
 
     def read(self) -> list[Message] | None:
         batch = list(itertools.islice(self._rest, _BATCH))
         self._count += len(batch)
-        self.ended = not batch
         return batch or None
 
     def position(self, unused: int = 0) -> Any:
         return self._count - unused
-
-    def committed(self) -> None:
-        pass
 
     def lag(self) -> int | None:
         return max(0, int(self._dataset.n_samples) - self._count)

@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from streambin.connectors.protocols import Message
+from streambin.connectors.protocols import Message, Sink, Source
 
 
-class IterableSource:
+class IterableSource(Source):
     name = "the iterable"
     replays = False
 
@@ -16,23 +16,8 @@ class IterableSource:
         self._batch = 256 if isinstance(rows, Collection) else 1
         self._rows = enumerate(rows, 1)
 
-    def open(self, position: Any) -> None:
-        pass
-
     def read(self) -> list[Message] | None:
         return [_message(*item) for item in itertools.islice(self._rows, self._batch)] or None
-
-    def position(self, unused: int = 0) -> None:
-        return None
-
-    def committed(self) -> None:
-        pass
-
-    def lag(self) -> None:
-        return None
-
-    def close(self) -> None:
-        pass
 
 
 def _message(number: int, row: Any) -> Message:
@@ -41,21 +26,12 @@ def _message(number: int, row: Any) -> Message:
     return Message({}, number, raw=repr(row), error=f"expected a dict, not a {type(row).__name__}")
 
 
-class FunctionSink:
+class FunctionSink(Sink):
     name = "the function"
 
     def __init__(self, function: Callable[[dict[Any, Any]], object]) -> None:
         self._function = function
 
-    def open(self, position: Any) -> None:
-        pass
-
     def write(self, messages: list[Message]) -> None:
         for message in messages:
             self._function(message.record)
-
-    def flush(self) -> None:
-        return None
-
-    def close(self) -> None:
-        pass

@@ -1,1 +1,53 @@
-"""Bytes to records, and records to bytes."""
+"""Bytes to records, and records to bytes. A format is one module and an entry in `FORMATS`."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from streambin.errors import option
+from streambin.formats import arff, delimited, json_lines, writers
+from streambin.formats.layout import Layout, Reading
+
+
+class Format(NamedTuple):
+    extensions: tuple[str, ...]
+    layout: type[Layout]
+    writer: type[writers.Writer]
+
+
+FORMATS = {
+    "csv": Format((".csv",), delimited.Delimited, writers.Writer),
+    "tsv": Format((".tsv", ".tab"), delimited.Delimited, writers.TabWriter),
+    "jsonl": Format((".jsonl", ".ndjson", ".json"), json_lines.JsonLines, json_lines.Writer),
+    "arff": Format((".arff",), arff.Arff, arff.Writer),
+}
+
+
+def format_of(path: str) -> str | None:
+    extension = os.path.splitext(path)[1].lower()
+    return next((name for name, format in FORMATS.items() if extension in format.extensions), None)
+
+
+def layout_of(path: str, head: list[str], reading: Reading) -> type[Layout]:
+    """Go by the user's word, then the extension, then the first lines. Anything may be named .csv."""
+    named = FORMATS[reading.format or format_of(path.lower().removesuffix(".gz")) or "csv"].layout
+    if reading.format or named is not delimited.Delimited:
+        return named
+    return next((format.layout for format in FORMATS.values() if format.layout.recognises(head)), named)
+
+
+def reading(format: Any, encoding: Any, delimiter: Any, header_row: Any, columns: Any) -> Reading:
+    """Return the reading options, or raise ValueError."""
+    character = delimited.character(delimiter)
+    is_list = isinstance(columns, Iterable) and not isinstance(columns, str)
+    names = list(columns) if is_list else None
+    for name, value, fits, rule in [
+        ("format", format, format in list(FORMATS), f"one of {', '.join(FORMATS)}"),
+        ("encoding", encoding, isinstance(encoding, str), "a name such as 'utf-8'"),
+        ("delimiter", delimiter, character, "one character, 'tab' or 'space'"),
+        ("header_row", header_row, type(header_row) is int and header_row >= 0, "a line number, or 0"),
+        ("columns", columns, is_list and all(isinstance(n, str) for n in names or ()), "a list of names"),
+    ]:
+        if value is not None and not fits:
+            raise ValueError(f"{option(name)} must be {rule}, not {value!r}")
+    return Reading(format, encoding, character, header_row, names)

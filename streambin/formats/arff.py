@@ -4,6 +4,8 @@ import re
 from typing import Any
 
 from streambin.errors import StreambinError
+from streambin.formats import writers
+from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
 from streambin.schema.columns import NOMINAL, NUMBER
 from streambin.schema.message import Message
@@ -15,24 +17,33 @@ _TOKEN = re.compile(rf"{_QUOTED}|[,%]|[^,%\s]+")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
-class Arff:
-    """The layout of one file, from its declarations."""
-
+class Arff(Layout):
     format = "arff"
+    header: list[str]
 
-    def __init__(self, head: list[str]) -> None:
+    def __init__(self, head: list[str], reading: Reading) -> None:
         self.types: dict[str, str] = {}
         """Each attribute's type, as it is written."""
         self.relation = "data"
-        self.start = data_start(head)
+        self.start = _data_start(head)
         if not self.start:
             raise StreambinError("the ARFF header has no @data line")
         for row, line in enumerate(head[: self.start - 1], 1):
             self._declare(line.strip(), row)
         self.header = list(self.types)
-        self.kinds = {name: NUMBER if _is_numeric(type_) else NOMINAL for name, type_ in self.types.items()}
+        self.native = self.relation, self.types
+        self.declared = {name: NUMBER if _is_numeric(kind) else NOMINAL for name, kind in self.types.items()}
         # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
         self._zeros = [_first_value(type_) for type_ in self.types.values()]
+
+    @staticmethod
+    def recognises(head: list[str]) -> bool:
+        first = next((line for line in map(str.strip, head) if line and not line.startswith("%")), "")
+        return first.lower().startswith("@relation")
+
+    @staticmethod
+    def rows_start(head: list[str], reading: Reading) -> int | None:
+        return start if 0 < (start := _data_start(head)) < len(head) else None
 
     def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
         messages = []
@@ -86,17 +97,28 @@ class Arff:
         return dict(zip(self.header, cells, strict=True))
 
 
-def is_arff(head: list[str]) -> bool:
-    first = next((line for line in map(str.strip, head) if line and not line.startswith("%")), "")
-    return first.lower().startswith("@relation")
+class Writer(writers.Writer):
+    def header(self) -> bytes:
+        heading = self._heading
+        if heading.table is None or heading.table.format != "arff":
+            raise StreambinError("only an ARFF file can be written as ARFF: write .csv or .jsonl instead")
+        relation, types = heading.table.native
+        ids = "{" + ",".join(map(str, heading.ids)) + "}"
+        binned = {"id": ids, "ordinal": ids, "interval": "string"}.get(str(heading.output), "numeric")
+        types = types | dict.fromkeys(heading.binned, binned)
+        attributes = [f"@attribute {_quote(name)} {types.get(name, '{0,1}')}" for name in self.columns]
+        return "\n".join([f"@relation {relation}", "", *attributes, "", "@data", ""]).encode()
+
+    def encode(self, messages: list[Message]) -> bytes:
+        return "".join([",".join(map(_quote, self._row(message))) + "\n" for message in messages]).encode()
 
 
-def data_start(head: list[str]) -> int:
+def _data_start(head: list[str]) -> int:
     """Return the number of the @data line, or 0 when it has not come yet."""
     return next((row for row, line in enumerate(head, 1) if line.strip().lower().startswith("@data")), 0)
 
 
-def quote(value: Any) -> str:
+def _quote(value: Any) -> str:
     """Return a name or a value as ARFF writes it."""
     text = "?" if value is None or value == "" or value != value else str(value)
     if not re.search(r"""[\s,'"%{}\\]""", text):

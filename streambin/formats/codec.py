@@ -70,7 +70,10 @@ def _record(body: bytes, envelope: Envelope) -> dict[Any, Any]:
             try:
                 record = _parse_json(body)
             except msgspec.DecodeError:
-                record = _parse_lax_json(body)
+                # msgspec refuses NaN, Infinity and a byte order mark, and json is too slow for every message.
+                record = json.loads(body.decode("utf-8-sig"))
+                # An escape can spell half a surrogate pair, which no snapshot or sink can hold.
+                json.dumps(record, ensure_ascii=False).encode()
     except (RecursionError, msgpack.StackError):
         raise ValueError(_TOO_DEEP) from None
     except (ValueError, TypeError, msgpack.UnpackException) as error:
@@ -80,14 +83,6 @@ def _record(body: bytes, envelope: Envelope) -> dict[Any, Any]:
         raise ValueError("the message is not a map")
     if not _CONTAINERS.isdisjoint(map(type, record.values())) and _too_deep(record):
         raise ValueError(_TOO_DEEP)
-    return record
-
-
-def _parse_lax_json(body: bytes) -> Any:
-    """Read what is not quite JSON but often sent as such: NaN, Infinity, a byte order mark."""
-    record = json.loads(body.decode("utf-8-sig"))
-    # An escape can spell half a surrogate pair, which no snapshot or sink can hold.
-    json.dumps(record, ensure_ascii=False).encode()
     return record
 
 

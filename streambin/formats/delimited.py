@@ -3,20 +3,18 @@
 import collections
 import csv
 import itertools
-import logging
 import re
-from collections.abc import Sequence
 from typing import Any
 
-from streambin.errors import StreambinError
+from streambin.errors import StreambinError, log, option
+from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
 from streambin.schema import numerals
 from streambin.schema.message import MAX_RECORD_BYTES, Message
 from streambin.schema.names import shown
 
-log = logging.getLogger("streambin")
-
 DELIMITERS = ",;\t|"
+_NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _HEAD = 100
 _TOTALS = frozenset(
     case(word) + end
@@ -26,20 +24,15 @@ _TOTALS = frozenset(
 )
 
 
-class Delimited:
-    """The layout of one file, worked out from its first lines."""
+class Delimited(Layout):
+    header: list[str]
 
-    def __init__(
-        self,
-        head: list[str],
-        *,
-        delimiter: str | None,
-        header_row: int | None,
-        columns: Sequence[str] | None,
-    ) -> None:
+    def __init__(self, head: list[str], reading: Reading) -> None:
+        header_row, columns = reading.header_row, reading.columns
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         skipped = (header_row or 1) - 1
-        self.delimiter = delimiter or _sniff(head[skipped:])
+        self.delimiter = reading.delimiter or ("\t" if reading.format == "tsv" else _sniff(head[skipped:]))
+        self.wary = self.delimiter == ";"
         self._saw_totals = False
         self.format = "tsv" if self.delimiter == "\t" else "csv"
         self._padded = re.compile(rf"\s(?:{re.escape(self.delimiter)}|\n)").search
@@ -53,7 +46,7 @@ class Delimited:
         elif problem := fault("".join(head[first - 1 : self.start])):
             raise StreambinError(f"row {first}: {problem}")
         if found:
-            log.warning("taking row %d as the header; if it is not, pass --header-row", first)
+            log.warning("taking row %d as the header; if it is not, pass %s", first, option("header_row"))
         # Spreadsheets leave separators after the last column.
         width = max(_span(row) for _, _, row in rows[found:] if len(row) <= len(cells))
         self.header = [name or f"column_{i}" for i, name in enumerate(cells[:width], 1)]
@@ -65,11 +58,17 @@ class Delimited:
             if count > 1:
                 raise StreambinError(
                     f"row {first}: the header has a duplicate column {shown(name)}: "
-                    "rename one, or name every column with --columns"
+                    f"rename one, or name every column with {option('columns')}"
                 )
 
+    @staticmethod
+    def rows_start(head: list[str], reading: Reading) -> int | None:
+        enough = _has_a_row(head, reading.header_row) or sum(map(len, head)) > MAX_RECORD_BYTES
+        # Comments alone may yet turn out to be the start of an ARFF file.
+        comments = all(line.isspace() or line.startswith("%") for line in head)
+        return (reading.header_row or 0) if enough and not comments else None
+
     def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
-        """Return the rows in `lines`, which come after `before` others, and how many lines they took."""
         messages: list[Message] = []
         header, width, padded = self.header, len(self.header), self._padded
         text = "".join(lines)
@@ -127,7 +126,7 @@ class Delimited:
             return None
         return (
             f"it has {len(row)} field{'s' * (len(row) != 1)} where the header has {width}: "
-            "fix the row, or pass --delimiter or --header-row if the file is misread"
+            f"fix the row, or pass {option('delimiter')} or {option('header_row')} if the file is misread"
         )
 
     def _totals(self, row: list[str], number: int) -> str | None:
@@ -155,7 +154,13 @@ class Delimited:
         return rows
 
 
-def has_a_row(head: list[str], header_row: int | None) -> bool:
+def character(typed: Any) -> str | None:
+    """Return the delimiter that the user means, if it can be one."""
+    found = _NAMED.get(typed.lower(), typed) if isinstance(typed, str) else ""
+    return found if len(found) == 1 and found not in '"\r\n' else None
+
+
+def _has_a_row(head: list[str], header_row: int | None) -> bool:
     """Tell whether the first lines of a pipe reach past the header."""
     lines = [line for line in head[header_row or 0 : (header_row or 0) + _HEAD] if line.strip()]
     if header_row is not None:
@@ -166,13 +171,12 @@ def has_a_row(head: list[str], header_row: int | None) -> bool:
 
 def _sniff(head: list[str]) -> str:
     sample = "".join(itertools.islice((line[:2000].rstrip("\n") + "\n" for line in head if line.strip()), 30))
-    present = [delimiter for delimiter in DELIMITERS if delimiter in sample]
-    if present in ([], [","]):
+    if not any(delimiter in sample for delimiter in DELIMITERS[1:]):
         return ","
     import clevercsv  # Slow to import, and most files leave it nothing to choose.
 
-    sample = re.sub("[\0\ud800-\udfff]", "?", sample)
-    dialect = clevercsv.Detector().detect(sample, delimiters=present)
+    # It raises on what is not text, which must spoil one row only.
+    dialect = clevercsv.Detector().detect(re.sub("[\0\ud800-\udfff]", "?", sample), delimiters=DELIMITERS)
     return (dialect and dialect.delimiter) or ","
 
 
@@ -193,7 +197,9 @@ def _find_header(rows: list[tuple[int, int, list[str]]], *, named: bool) -> int:
     # A title can look just like a header, but an empty row sets it apart from the table.
     attached = [i for i in full if data < len(table) and rows[i + 1][0] == rows[i][1] + 1]
     if len(attached) > 1 and not attached[0]:
-        log.warning("taking row %d as the header; if it is a title, pass --header-row", rows[0][0])
+        log.warning(
+            "taking row %d as the header; if it is a title, pass %s", rows[0][0], option("header_row")
+        )
     if above or data == len(table):
         return (attached or full or above or [0])[0]
     short = data + 2 < len(table) and _span(table[data]) < spans <= _span(table[data + 1])
@@ -204,13 +210,12 @@ def _find_header(rows: list[tuple[int, int, list[str]]], *, named: bool) -> int:
     counting = counting and all(int(b) == int(a) + 1 for a, b in itertools.pairwise(numbers))
     if data and not _numbers(table[0]) and (_span(table[0]) > 1 or not counting):
         return 0  # A header that is too short, which `parse` reports.
+    row, headless = rows[data][0], option("header_row", 0)
     if counting and not named:
-        log.warning("taking row %d as the header; if it is data, pass --header-row 0", rows[data][0])
+        log.warning("taking row %d as the header; if it is data, pass %s", row, headless)
         return data
-    raise StreambinError(
-        f"row {rows[data][0]} holds numbers where a header should be: "
-        f"pass --header-row 0 if there is no header, or --header-row {rows[data][0]} if this is it"
-    )
+    advice = f"pass {headless} if there is no header, or {option('header_row', row)} if this is it"
+    raise StreambinError(f"row {row} holds numbers where a header should be: {advice}")
 
 
 def _numbers(cells: list[str]) -> list[str]:

@@ -1,23 +1,31 @@
 """JSON Lines: one object on each line."""
 
 from streambin.errors import StreambinError
-from streambin.formats import codec
+from streambin.formats import codec, writers
+from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
 from streambin.schema.message import Message
+from streambin.schema.table import Heading
 
 
-class JsonLines:
+class JsonLines(Layout):
     format = "jsonl"
-    header = None
-    start = 0
 
-    def __init__(self, head: list[str]) -> None:
-        first = next((line.strip() for line in head if line.strip()), "")
-        if first == "{" or first == "[" or first.replace(" ", "").startswith("[{"):
+    def __init__(self, head: list[str], reading: Reading) -> None:
+        first = _first(head).strip()
+        if first in ("{", "[") or first.startswith("[{"):
             raise StreambinError(
                 "this is one JSON document, and JSON Lines has one object on each line: "
                 "convert it, for example with jq -c '.[]'"
             )
+
+    @staticmethod
+    def recognises(head: list[str]) -> bool:
+        return _first(head).startswith(('{"', "{}", "{\n", "[{", "[\n"))
+
+    @staticmethod
+    def rows_start(head: list[str], reading: Reading) -> int | None:
+        return (reading.header_row or 0) if _first(head) else None
 
     def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
         suspect = fault("".join(lines)) is not None
@@ -30,3 +38,15 @@ class JsonLines:
                 message = codec.decode(text.encode(), "", envelope)
                 messages.append(Message(message.record, row, False, line, message.error))
         return messages, len(lines)
+
+
+class Writer(writers.Writer):
+    def __init__(self, heading: Heading) -> None:
+        super().__init__(Heading({}))
+
+    def encode(self, messages: list[Message]) -> bytes:
+        return b"".join([codec.encode(message.record, "json") + b"\n" for message in messages])
+
+
+def _first(head: list[str]) -> str:
+    return next((line.replace(" ", "") for line in head if line.strip()), "")

@@ -3,7 +3,6 @@
 import codecs
 import gzip
 import io
-import logging
 import os
 import re
 import select
@@ -13,10 +12,8 @@ import zlib
 
 import chardet
 
-from streambin.errors import StreambinError
+from streambin.errors import StreambinError, log, option
 from streambin.schema.message import MAX_RECORD_BYTES
-
-log = logging.getLogger("streambin")
 
 _CHUNK = 1 << 15
 _LIKELY = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -114,12 +111,15 @@ class Lines:
             sample = data if b"\0" in found[0] else data[: found.end()]
             encoding = chardet.detect(sample[-2 * _CHUNK :], include_encodings=_LIKELY)["encoding"] or "utf-8"
             if codecs.lookup(encoding).name == "cp1252" and not self._quiet:
-                log.warning("reading %s as Windows-1252; if its text looks wrong, pass --encoding", self.name)
+                advice = f"if its text looks wrong, pass {option('encoding')}"
+                log.warning("reading %s as Windows-1252; %s", self.name, advice)
             self._decoder = _decoder(encoding)
         try:
             return self._decoder.decode(data, final=self.ended)
         except UnicodeError as error:
-            raise StreambinError(f"{self.name} cannot be decoded ({error}): pass --encoding") from None
+            raise StreambinError(
+                f"{self.name} cannot be decoded ({error}): pass {option('encoding')}"
+            ) from None
 
 
 def fault(text: str) -> str | None:
@@ -129,7 +129,9 @@ def fault(text: str) -> str | None:
     try:
         text.encode()
     except UnicodeEncodeError:
-        return "it holds bytes that are not text in the file's encoding: fix them, or pass --encoding"
+        return (
+            f"it holds bytes that are not text in the file's encoding: fix them, or pass {option('encoding')}"
+        )
     return None
 
 

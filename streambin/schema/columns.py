@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from streambin.core.values import as_number, is_missing
+from streambin.errors import option
 from streambin.schema import numerals
 from streambin.schema.numerals import Notation
 
@@ -13,6 +14,14 @@ from streambin.schema.numerals import Notation
 NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"
 # One text, however often it came, may be a stray value or a word for missing, so a number overturns it.
 _ONLY = "only "
+
+
+def spellings(missing: Any) -> list[str]:
+    """Return what the user gave for missing values as a list of texts."""
+    listed = list(missing) if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
+    if not all(isinstance(value, str) or is_real(value) for value in listed):
+        raise ValueError(f"{option('missing')} must be a list of texts or numbers, not {missing!r}")
+    return list(map(str, listed))
 
 
 class Missing:

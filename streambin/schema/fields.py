@@ -1,22 +1,20 @@
 """From the fields of a record to the model's features and label, and back."""
 
 import dataclasses
-import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from streambin.errors import RecordError
+from streambin.errors import RecordError, log, option
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.schema import complaints, numerals
 from streambin.schema.cells import take_numbers
-from streambin.schema.columns import CODE, NOMINAL, NUMBER, Columns, Missing, is_real, is_unsettled
+from streambin.schema.columns import CODE, NOMINAL, NUMBER, Columns, Missing, is_real, is_unsettled, spellings
 from streambin.schema.labels import Labels
 from streambin.schema.message import Message
 from streambin.schema.names import shown
 from streambin.schema.numerals import Notation
 from streambin.schema.roles import Roles
-
-log = logging.getLogger("streambin")
+from streambin.schema.table import Heading, Table
 
 MAX_COLUMNS = 100_000
 
@@ -33,17 +31,17 @@ class Fields:
         *,
         target: Any = None,
         ignore: Iterable[Any] = (),
-        missing: Iterable[str] = (),
+        missing: Iterable[str | float] = (),
         decimal: str | None = None,
         frozen: bool = False,
     ) -> None:
         self.roles = Roles(target, ignore, frozen)
-        self.names: list[Any] = []
-        """The source's columns, once it has shown them to `preview`."""
+        self.table: Table | None = None
+        self._names: list[Any] = []
         self.model: Discretizer | None = None
-        self._spellings = list(missing)
-        self._notation = Notation(decimal, grouped=decimal is not None)
-        self._declared: dict[Any, str] = {}
+        self._spellings = spellings(missing)
+        self._notation = Notation.given(decimal)
+        self._declared: Mapping[Any, str] = {}
         self._onehot = self._started = False
         self._reset(Columns({}, self._notation))
 
@@ -75,55 +73,53 @@ class Fields:
             "notation": [notation.mark, notation.grouped],
         }
 
-    def preview(
-        self,
-        header: Sequence[Any] | None,
-        sample: list[Message],
-        *,
-        complete: bool = False,
-        declared: dict[Any, str] | None = None,
-        wary: bool = False,
-        resumed: bool = False,
-        later: Iterable[Message] = (),
-    ) -> None:
-        """Check the names that the user gave, and settle from a source's first rows what they can settle.
-
-        A `complete` sample has every field that the source has. `declared` are the kinds of column that the
-        source states itself, and `wary` is as in `Notation`. The `later` rows are read only to find a first
-        value for each column that has none.
-        """
-        records = [message.record for message in sample if message.error is None]
-        self.names = list(header or dict.fromkeys(name for record in records for name in record))
-        self._declared = declared or {}
-        if self.names:
-            self.roles.match(dict.fromkeys(self.names), complete=complete or header is not None)
+    def preview(self, table: Table | None) -> None:
+        """Check the names that the user gave, and settle from a source's first rows what they can settle."""
+        if table is None or table is self.table:
+            return
+        self.table, self._declared = table, table.declared
+        records = [message.record for message in table.sample if message.error is None]
+        self._names = list(table.header or dict.fromkeys(name for record in records for name in record))
+        if self._names:
+            self.roles.match(dict.fromkeys(self._names), complete=table.complete or table.header is not None)
         values = {
             name: [record[name] for record in records if not self._missing.value(record.get(name))]
-            for name in self.names
+            for name in self._names
             if self.roles.is_feature(name)
         }
         self._labels.declared = self._declared.get(self.target) == NOMINAL
-        known = self._declared | self._columns.kinds
+        known = {**self._declared, **self._columns.kinds}
         empty = [name for name, column in values.items() if not column and name not in known]
-        for message in later if empty else ():
+        for message in table.later if empty else ():
             for name in [name for name in empty if not self._missing.value(message.record.get(name))]:
                 values[name].append(message.record[name])
                 empty.remove(name)
             if not empty:
                 break
-        cells = any(message.cells for message in sample)
+        cells = any(message.cells for message in table.sample)
         # The decimal mark belongs to the file, not to the model: another file starts afresh.
-        notation = dataclasses.replace(self._notation, wary=wary)
+        notation = dataclasses.replace(self._notation, wary=table.wary)
         seen = Columns(known, notation).after(values, cells, self.roles.chosen)
-        if resumed and self._mark and seen.notation.mark in (None, self._mark):
+        if table.resumed and self._mark and seen.notation.mark in (None, self._mark):
             seen = Columns(seen.kinds, self._columns.notation)
         self._adopt(seen)
-        if cells and not any(map(self.is_binned, self.names)):
-            log.warning(
-                "no column is binned; if %s is misread, pass --delimiter or --header-row", shown(self.names)
-            )
+        if cells and not any(map(self._is_binned, self._names)):
+            advice = f"pass {option('delimiter')} or {option('header_row')}"
+            log.warning("no column is binned; if %s is misread, %s", shown(self._names), advice)
 
-    def is_binned(self, name: Any) -> bool:
+    def heading(self) -> Heading | None:
+        """Describe the output of a source that has shown its table."""
+        if self.table is None or self.model is None:
+            return None
+        binned, ids = frozenset(filter(self._is_binned, self._names)), range(-1, view_of(self.model).n_ids)
+        blank: dict[Any, Any] = {}
+        for name in self._names:
+            blank |= {f"{name}={id_}": 0 for id_ in ids} if self._onehot and name in binned else {name: None}
+        if self.table.header is None and self.target is not None:
+            blank.setdefault(self.target)
+        return Heading(blank, self.table, frozenset() if self._onehot else binned, self.model.output, ids)
+
+    def _is_binned(self, name: Any) -> bool:
         """Tell whether the output holds a bin in place of this column."""
         return self.roles.is_feature(name) and self._columns.kinds.get(name, NUMBER) == NUMBER
 
@@ -139,13 +135,13 @@ class Fields:
         x, y = self.split(message)
         return message.record | x | ({self.target: y} if self.target in message.record else {})
 
-    def apply(self, model: Discretizer, message: Message, learn: bool) -> None:
+    def apply(self, message: Message) -> None:
         """Bin the record in place, then learn from it. A RecordError leaves everything as it was."""
-        if not self._started:
-            if learn:
-                self.roles.begin(model, message.record)
-            self._started, self.roles.frozen = True, not learn
-            self._adopt(self._columns)
+        model, learn = self.model, not self.roles.frozen
+        assert model is not None
+        if learn and not self._started and message.error is None:
+            self.roles.begin(model, message.record)
+            self._started = True
         x, y, columns = self._read(message)
         binned = model.transform_one(x)
         if learn:
@@ -162,6 +158,8 @@ class Fields:
             message.record = message.record | binned
 
     def _read(self, message: Message) -> tuple[dict[Any, Any], Any, Columns]:
+        if message.error is not None:
+            raise RecordError(message.error)
         record, columns = message.record, self._columns
         x: dict[Any, Any] = {}
         y = None

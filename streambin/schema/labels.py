@@ -1,15 +1,13 @@
 """From a value of the target column to a class."""
 
-import logging
 import re
 import unicodedata
 from collections.abc import Callable, Collection
 from typing import Any
 
+from streambin.errors import log
 from streambin.schema import names, numerals
 from streambin.schema.columns import Missing
-
-log = logging.getLogger("streambin")
 
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
 _CACHED = 4096

@@ -1,9 +1,12 @@
 """Matching the column names that a user types with those that a source has."""
 
 import difflib
+import shlex
 import unicodedata
 from collections.abc import Collection
 from typing import Any
+
+from streambin.errors import StreambinError
 
 
 def fold(name: Any) -> str:
@@ -22,13 +25,36 @@ def nearest(typed: Any, names: Collection[Any], *, cutoff: float = 0.6) -> Any:
     return folded[close[0]] if close else None
 
 
-def not_found(flag: str, typed: Any, names: Collection[Any]) -> str:
+def not_found(argument: str, typed: Any, names: Collection[Any]) -> str:
     """Word the error for a name that no column has."""
     close = nearest(typed, names)
     if close is not None:
-        return f"{flag}: there is no column {typed!r}; did you mean {close!r}?"
+        return f"{argument}: there is no column {typed!r}; did you mean {close!r}?"
     listed = ", ".join(shown(name) for name in list(names)[:12]) + (", ..." if len(names) > 12 else "")
-    return f"{flag}: there is no column {typed!r}; the columns are {listed}"
+    return f"{argument}: there is no column {typed!r}; the columns are {listed}"
+
+
+def find(argument: str, typed: Any, names: Collection[Any]) -> Any:
+    """Return the one name that `typed` stands for, or say why there is none."""
+    found = matches(typed, names)
+    if len(found) > 1:
+        raise StreambinError(f"{argument}: {typed!r} could be {' or '.join(map(repr, found))}")
+    if not found:
+        raise StreambinError(not_found(argument, typed, names))
+    return found[0]
+
+
+def typed(value: Any) -> str:
+    """Return a user's value as one word, for advice on what to type."""
+    text = str(value)
+    return shlex.quote(text) if len(text) < 40 and text.isprintable() else "..."
+
+
+def plainly(setting: Any) -> str:
+    """Return the value of a setting without Python's notation."""
+    if isinstance(setting, tuple):
+        return ",".join(setting)
+    return "none" if setting is None else f"{setting:.15g}" if isinstance(setting, float) else str(setting)
 
 
 def shown(value: Any) -> str:

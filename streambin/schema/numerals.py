@@ -4,6 +4,9 @@ import dataclasses
 import re
 from collections.abc import Iterable
 
+from streambin.errors import option
+
+MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 
 _GAP = "[ '\u2019\u00a0\u2009\u202f]"
@@ -40,6 +43,12 @@ class Notation:
     wary: bool = False
     """Whether 1.234 may well be a whole number, as it may between semicolons."""
 
+    @classmethod
+    def given(cls, decimal: str | None) -> "Notation":
+        if decimal not in (None, *MARKS):
+            raise ValueError(f"{option('decimal')} must be 'point' or 'comma', not {decimal!r}")
+        return cls() if decimal is None else cls(MARKS[decimal], grouped=True)
+
     def after(self, cells: Iterable[str]) -> "Notation":
         """Return what is known once these cells are seen too. A mark that is known stays."""
         votes = dict.fromkeys(_OTHER, 0.0)
@@ -64,18 +73,15 @@ class Notation:
         mark = self.mark or "."
         if _EITHER.fullmatch(cell) and (self.mark is None or not (self.grouped or mark in cell)):
             mark = "," if "," in cell else "."
-            whole = f"--decimal {_NAMES[_OTHER[mark]]} if it is {cell.replace(mark, '')}"
-            raise ValueError(
-                f"which is ambiguous: pass {whole}, or --decimal {_NAMES[mark]} if it has decimals"
-            )
+            whole = f"{option('decimal', _NAMES[_OTHER[mark]])} if it is {cell.replace(mark, '')}"
+            decimals = f"{option('decimal', _NAMES[mark])} if it has decimals"
+            raise ValueError(f"which is ambiguous: pass {whole}, or {decimals}")
         if _WHOLE.fullmatch(cell) or _PLAIN[mark].fullmatch(cell) or _SPACED[mark].fullmatch(cell):
             return float(re.sub(_GAP, "", cell).replace(",", "."))
         if _GROUPED[mark].fullmatch(cell):
             return float(cell.replace(_OTHER[mark], "").replace(",", "."))
-        raise ValueError(
-            f"but numbers here have a decimal {_NAMES[mark]}: "
-            f"fix it, or pass --decimal {_NAMES[_OTHER[mark]]} or --ignore"
-        )
+        advice = f"fix it, or pass {option('decimal', _NAMES[_OTHER[mark]])} or {option('ignore')}"
+        raise ValueError(f"but numbers here have a decimal {_NAMES[mark]}: {advice}")
 
 
 def is_number(cell: str) -> bool:

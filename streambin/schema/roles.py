@@ -1,15 +1,12 @@
 """Which column is the target, which are ignored, and which are left to be features."""
 
-import logging
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from streambin.errors import StreambinError
+from streambin.errors import StreambinError, log, option
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.methods import BY_NAME
 from streambin.schema import names
-
-log = logging.getLogger("streambin")
 
 
 class Roles:
@@ -25,6 +22,13 @@ class Roles:
         self._matched = False
         self._warned: set[Any] = set()
 
+    def expect(self, target: Any, outcomes: Iterable[Any]) -> None:
+        """Take a source's own target, unless the user has one. Else its `outcomes` pass through."""
+        if self.target is None and target is not None:
+            self.target = target
+        else:
+            self.ignore += outcomes
+
     def open(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
         self.chosen = frozenset(model.features or ())
         self._learned = set(model.cut_points)
@@ -34,7 +38,7 @@ class Roles:
         if self.target is None or (target is not None and names.fold(target) == names.fold(self.target)):
             self.target = target
         elif target is not None and not self.frozen:
-            raise StreambinError(f"--target {self.target} contradicts the state, which has {target}")
+            raise StreambinError(f"{option('target', self.target)} contradicts the state, which has {target}")
         self.ignore = list(dict.fromkeys([*saved["ignore"], *self.ignore]))
         self._trusted = [target, *saved["ignore"]]
 
@@ -48,33 +52,35 @@ class Roles:
         """Match the user's names to a source's. Unless `complete`, later records may have more fields."""
         self._matched = True
         if self.target is not None:
-            self.target = self._resolve("--target", self.target, columns, complete)
+            self.target = self._resolve("target", self.target, columns, complete)
             if self.target not in columns and not self.frozen:
                 self.warn(self.target, "is the target, but the first rows lack it and have no label")
-        self.ignore = [self._resolve("--ignore", name, columns, complete) for name in self.ignore]
+        self.ignore = [self._resolve("ignore", name, columns, complete) for name in self.ignore]
         for name in sorted(self.chosen - self._learned, key=str):
             if complete and name not in columns:
-                raise StreambinError(names.not_found("--features", name, columns))
+                raise StreambinError(names.not_found(option("features"), name, columns))
         for name in [self.target, *self.ignore]:
             if name in self.chosen and not self.frozen:
-                raise StreambinError(f"column {name!r} is in --features, and also the target or ignored")
+                raise StreambinError(
+                    f"column {name!r} is in {option('features')}, and also the target or ignored"
+                )
         if "" in columns and self.is_wanted(""):
             log.warning("the column with no name is taken for an index, and passes through")
             self.ignore.append("")
         unseen = {names.fold(name): name for name in self._learned.difference(columns)}
         for name in columns if unseen else ():
             if name not in self._learned and (other := unseen.get(names.fold(name))) is not None:
-                self.warn(name, f"is not the state's {other!r}; if it should be, rename it or pass --columns")
+                advice = f"if it should be, rename it or pass {option('columns')}"
+                self.warn(name, f"is not the state's {other!r}; {advice}")
 
     def begin(self, model: Discretizer, first: Collection[Any]) -> None:
         """Check, at the first record to learn from, that the method gets the label it needs."""
         if self.target is None and view_of(model).settings.method.supervised:
             if not isinstance(view_of(model).settings.method, BY_NAME["camna"]):
-                raise StreambinError(
-                    "this method learns from a class: pass --target, or --method kmeans, quantile or uniform"
-                )
+                advice = f"pass {option('target')}, or {option('method', 'kmeans')}, quantile or uniform"
+                raise StreambinError(f"this method learns from a class: {advice}")
             if not model.classes:
-                log.warning("with no --target, camna gives k-means bins")
+                log.warning("with no %s, camna gives k-means bins", option("target"))
         elif not (self._matched or self.target is None or self.target in first):
             # One message of a queue proves nothing, so it must not stop the run.
             close = names.nearest(self.target, first)
@@ -90,13 +96,9 @@ class Roles:
             self._warned.add(name)
             log.warning("column %s %s", names.shown(name), problem)
 
-    def _resolve(self, flag: str, typed: Any, columns: Collection[Any], complete: bool) -> Any:
-        found = names.matches(typed, columns)
-        if len(found) > 1:
-            raise StreambinError(f"{flag}: {typed!r} could be {' or '.join(map(repr, found))}")
-        if found:
-            return found[0]
-        excused = typed in self._trusted or (self.frozen and flag == "--target")
-        if not excused and (complete or names.nearest(typed, columns, cutoff=0.8) is not None):
-            raise StreambinError(names.not_found(flag, typed, columns))
-        return typed
+    def _resolve(self, role: str, typed: Any, columns: Collection[Any], complete: bool) -> Any:
+        excused = typed in self._trusted or (self.frozen and role == "target")
+        expected = not excused and (complete or names.nearest(typed, columns, cutoff=0.8) is not None)
+        return (
+            names.find(option(role), typed, columns) if expected or names.matches(typed, columns) else typed
+        )

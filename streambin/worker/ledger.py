@@ -1,12 +1,14 @@
 """What a run has committed, and how it goes back to that."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
+from typing import Any
 
-from streambin.connectors.routing import Route
 from streambin.errors import StreambinError
 from streambin.estimators.checkpoint import Checkpoint, remember
 from streambin.estimators.discretizer import Discretizer
+from streambin.worker import restored
+from streambin.worker.routing import Route
 
 Counts = tuple[int, int]
 
@@ -31,15 +33,12 @@ class Ledger:
         if self._saved == self._in_doubt[0]:
             self.counts = self._in_doubt[1]
 
-    def restore(
-        self, fresh: Discretizer | None, check: Callable[[Discretizer], object] | None
-    ) -> Discretizer:
+    def restore(self, fresh: Discretizer | None, stated: Mapping[str, Any]) -> Discretizer:
         """Go back to the last checkpoint, and return the model to bin with."""
         route = self._route
         if (data := route.snapshot or self._saved) is not None:
             start = Checkpoint.from_bytes(data)
-            if check is not None:
-                check(start.model)
+            restored.check(start.model, stated, route.frozen)
         elif route.frozen and fresh is None:
             raise StreambinError("a frozen run needs the state of a model that has learned")
         else:

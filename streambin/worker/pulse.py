@@ -1,11 +1,9 @@
 """The periodic log line of a long run."""
 
-import logging
 import time
 
 from streambin.connectors.protocols import Source
-
-log = logging.getLogger("streambin")
+from streambin.errors import log
 
 SECONDS = 10.0
 

@@ -20,7 +20,7 @@ def test_a_text_column_that_starts_empty_passes_through(command, output):
 
 def test_text_that_comes_too_late_to_be_seen_gets_a_note(caplog):
     streambin.run([{"note": None, "x": 1}, {"note": "hello", "x": 2}])
-    assert "--ignore note" in caplog.text
+    assert "ignore=['note']" in caplog.text
 
 
 def test_a_label_read_as_missing_gets_a_note(command):

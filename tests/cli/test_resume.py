@@ -9,7 +9,7 @@ import shutil
 import pytest
 
 import streambin
-from streambin.connectors.files import FileStore
+from streambin.snapshots.state_file import FileStore
 
 RUN = "run", "in.csv", "--target", "label", "--state", "s", "--to", "out.csv"
 IN, OUT = pathlib.Path("in.csv"), pathlib.Path("out.csv")
@@ -19,7 +19,7 @@ KILLER = """
 import os, signal, sys
 from streambin import cli
 from streambin.snapshots import envelope, storage
-from streambin.connectors import files
+from streambin.snapshots import state_file
 import clevercsv
 
 def die():
@@ -44,7 +44,7 @@ def arm(when, calls):
             die()
     os.write, storage.write = torn_write, fatal_commit
 
-files.FileStore.interval = 0
+state_file.FileStore.interval = 0
 for turn in range(18):
     if not (pid := os.fork()):
         arm(["in a write", "before a commit", "after a commit"][turn % 3], 1 + turn % 2)
@@ -219,8 +219,8 @@ def test_a_full_disk_leaves_the_last_checkpoint_good(command, spawn, table, unbr
     lines = table(20_000)
     IN.write_text("".join(lines))
     limited = (
-        "import resource, sys; from streambin import cli; from streambin.connectors import files;"
-        "files.FileStore.interval = 0; resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000));"
+        "import resource, sys; from streambin import cli; from streambin.snapshots import state_file;"
+        "state_file.FileStore.interval = 0; resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, 150_000));"
         "sys.exit(cli.main())"
     )
     process = spawn(*RUN, code=limited)

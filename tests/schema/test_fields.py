@@ -25,7 +25,7 @@ def apply(fields, model, record):
     message = Message(dict(record), 1, cells=True)
     before = fields.state(), model.to_bytes()
     try:
-        fields.apply(model, message, True)
+        fields.apply(message)
     except RecordError:
         assert (fields.state(), model.to_bytes()) == before
         assert message.record == record
@@ -87,6 +87,6 @@ def test_one_odd_message_does_not_decide_a_column_for_good(cells, number):
     out = []
     for a, b in [("oops", "red"), (number, "blue"), (number, number), (number, "red")]:
         message = Message({"a": a, "b": b}, 1, cells=cells)
-        fields.apply(model, message, True)
+        fields.apply(message)
         out.append(tuple(message.record.values()))
     assert out == [("oops", "red"), (0, "blue"), (0, number), (0, "red")]

@@ -1,1 +1,3 @@
-"""Kafka, Redis and RabbitMQ. Only `address` and `base` can be imported without the extras."""
+"""A broker is one folder, which offers `Source`, `Sink` and perhaps `Transaction`, and an entry in
+`address.BROKERS`. Only those folders need the extras.
+"""

@@ -1,28 +1,46 @@
 """A broker's URL, taken apart so that its secrets stay out of names, logs and errors."""
 
 import dataclasses
+import importlib
 import os
 import re
 import urllib.parse
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from streambin.errors import StreambinError
+from streambin.errors import StreambinError, needs_extra
 
-# Each scheme's extra, default port, and word for what holds the messages.
-_SCHEMES = {
-    "kafka": ("kafka", 9092, "topic"),
-    "redis": ("redis", 6379, "stream"),
-    "rediss": ("redis", 6379, "stream"),
-    "amqp": ("rabbitmq", 5672, "queue"),
-    "amqps": ("rabbitmq", 5671, "queue"),
+
+class Broker(NamedTuple):
+    ports: dict[str, int]
+    """Each scheme's default port. Checkpoints know the broker by the first scheme."""
+    noun: str
+    """What holds the messages."""
+    example: str
+    space: str = ""
+    """The default path. A broker without one has the queue's name there, and not in the query."""
+    spaces: str = ".*"
+    ours: tuple[str, ...] = ("format",)
+    formats: tuple[str, ...] = ("json", "msgpack")
+    cluster: bool = False
+    """Whether an address may have several hosts."""
+
+
+# The key names the broker's folder and its extra.
+BROKERS = {
+    "kafka": Broker({"kafka": 9092}, "topic", "kafka://host:9092/topic", cluster=True),
+    "redis": Broker(
+        {"redis": 6379, "rediss": 6379},
+        "stream",
+        "redis://host:6379/0?stream=name",
+        space="0",
+        spaces=r"\d+",
+        ours=("format", "field", "maxlen"),
+        formats=("json", "msgpack", "flat"),
+    ),
+    "rabbitmq": Broker({"amqp": 5672, "amqps": 5671}, "queue", "amqp://host:5672/vhost?queue=name", "/"),
 }
-_EXAMPLES = {
-    "kafka": "kafka://host:9092/topic",
-    "redis": "redis://host:6379/0?stream=name",
-    "rabbitmq": "amqp://host:5672/vhost?queue=name",
-}
-_OURS = {"kafka": {"format"}, "redis": {"format", "field", "maxlen"}, "rabbitmq": {"format"}}
+_KINDS = {scheme: kind for kind, broker in BROKERS.items() for scheme in broker.ports}
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://([^/?#]*)([^?]*)\??(.*)", re.IGNORECASE | re.DOTALL)
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?", re.IGNORECASE)
 _SECRET = re.compile("password|secret|token|jaas|key.pem|ssl_options|oauthbearer.config")
@@ -48,10 +66,16 @@ class Address:
     def name(self) -> str:
         """What checkpoints know it by. It has no host, since a broker may move or go by several names."""
         space = "" if self.space in ("", "/") else f"{self.space}/"
-        return f"{'amqp' if self.kind == 'rabbitmq' else self.kind}:{space}{self.queue}"
+        return f"{next(iter(BROKERS[self.kind].ports))}:{space}{self.queue}"
 
     def __repr__(self) -> str:
         return f"{self.name} at {self.hosts}"
+
+    def connectors(self) -> Any:
+        """Return the broker's folder."""
+        with needs_extra(self.kind):
+            importlib.import_module("tenacity")  # Else it would be missed only once the broker is lost.
+            return importlib.import_module(f"streambin.connectors.brokers.{self.kind}")
 
     def beside(self, other: "Address") -> bool:
         """Return whether one connection reaches both."""
@@ -92,18 +116,16 @@ def redact(text: str) -> str:
     return re.sub(rf"((?:{_SECRET.pattern})[\w.]*=).*", r"\1***", text)
 
 
-def is_url(spec: object) -> bool:
-    return isinstance(spec, str) and _URL.fullmatch(spec) is not None
-
-
-def parse(url: str, options: Mapping[str, Any] | None = None) -> Address:
-    """Read `url`, with `options` overriding its query. No error quotes it, as it may hold a password."""
-    match = _URL.fullmatch(url)
-    assert match is not None
+def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | None:
+    """Read `url`, if it is one, with `options` overriding its query. No error quotes it, or its password."""
+    if not (isinstance(url, str) and (match := _URL.fullmatch(url))):
+        if options:
+            raise StreambinError("source and sink options are for a queue's client, and this is not a queue")
+        return None
     scheme, authority, path, query = match[1].lower(), match[2], match[3], match[4]
-    if scheme not in _SCHEMES:
-        raise StreambinError(f"{scheme}:// is not a known scheme: use {', '.join(_SCHEMES)} or a file's path")
-    kind, default_port, noun = _SCHEMES[scheme]
+    if scheme not in _KINDS:
+        raise StreambinError(f"{scheme}:// is not a known scheme: use {', '.join(_KINDS)} or a file's path")
+    kind, broker = _KINDS[scheme], BROKERS[_KINDS[scheme]]
     if "@" in path + query:
         raise StreambinError(
             f"the {scheme} URL has an @ after its host: write it as %40, and percent-encode the password "
@@ -111,24 +133,20 @@ def parse(url: str, options: Mapping[str, Any] | None = None) -> Address:
         )
     login, _, hosts = authority.rpartition("@")
     username, _, password = (urllib.parse.unquote(part) or None for part in login.partition(":"))
-    found = [_HOST.fullmatch(host) for host in (hosts.split(",") if kind == "kafka" else [hosts])]
-    places = [(host[1].lower(), int(host[2] or default_port)) for host in found if host]
+    found = [_HOST.fullmatch(host) for host in (hosts.split(",") if broker.cluster else [hosts])]
+    places = [(host[1].lower(), int(host[2] or broker.ports[scheme])) for host in found if host]
     if len(places) < len(found) or any(port > 65535 for _, port in places):
-        raise StreambinError(f"the {scheme} URL has no valid host and port, as in {_EXAMPLES[kind]}")
+        raise StreambinError(f"the {scheme} URL has no valid host and port, as in {broker.example}")
 
     settings = dict(urllib.parse.parse_qsl(query, keep_blank_values=True)) | dict(options or {})
     settings = {name: _resolve(name, value) for name, value in settings.items()}
     path = urllib.parse.unquote(path[1:])
-    if kind == "kafka":
-        space, queue = "", path
-    else:
-        space, queue = path or ("0" if kind == "redis" else "/"), str(settings.pop(noun, ""))
-    if not queue or (kind == "redis" and not space.isdecimal()):
-        raise StreambinError(f"the {scheme} URL must name a {noun}, as in {_EXAMPLES[kind]}")
-    ours = {name: str(settings.pop(name)) for name in _OURS[kind] & settings.keys()}
-    formats = ["json", "msgpack", "flat"] if kind == "redis" else ["json", "msgpack"]
-    if ours.get("format", "json") not in formats:
-        raise StreambinError(f"the format of a {scheme} sink is one of {', '.join(formats)}")
+    space, queue = (path or broker.space, str(settings.pop(broker.noun, ""))) if broker.space else ("", path)
+    if not (queue and re.fullmatch(broker.spaces, space, re.DOTALL)):
+        raise StreambinError(f"the {scheme} URL must name a {broker.noun}, as in {broker.example}")
+    ours = {name: str(settings.pop(name)) for name in settings.keys() & broker.ours}
+    if ours.get("format", "json") not in broker.formats:
+        raise StreambinError(f"the format of a {scheme} sink is one of {', '.join(broker.formats)}")
     if not ours.get("maxlen", "1").isdecimal():
         raise StreambinError("maxlen must be a number of entries")
     username, password = settings.pop("username", username), settings.pop("password", password)

@@ -1,20 +1,16 @@
 """What every broker's connectors have in common."""
 
-import abc
 import contextlib
-import logging
 from typing import Any, Protocol
 
 from streambin.connectors.brokers.address import Address
-from streambin.connectors.protocols import Message, Store
-from streambin.errors import StreambinError
+from streambin.connectors.protocols import Message, Sink, Source, Store
+from streambin.errors import StreambinError, log, option
 from streambin.formats import codec
 
 BATCH = 1000
 IDLE_WAIT = 0.03
 TIMEOUT = 10.0
-
-log = logging.getLogger("streambin")
 
 
 class BrokerLost(StreambinError):
@@ -36,7 +32,9 @@ class Transaction(Store, Protocol):
         """Raise Fenced if the job has another writer by now."""
 
 
-class BrokerSource(abc.ABC):
+class BrokerSource(Source):
+    """A position never has `unused` messages, because a run on a queue does not stop at a bad one."""
+
     replays = True
 
     def __init__(self, address: Address, job: str | None, *, stop_at_end: bool, accept_gap: bool) -> None:
@@ -47,22 +45,6 @@ class BrokerSource(abc.ABC):
         self._accept_gap = accept_gap
         self._opened = contextlib.ExitStack()
 
-    @abc.abstractmethod
-    def open(self, position: Any) -> None: ...
-
-    @abc.abstractmethod
-    def read(self) -> list[Message] | None: ...
-
-    @abc.abstractmethod
-    def position(self, unused: int = 0) -> Any:
-        """`unused` is always 0, because a run on a queue never stops at a bad message."""
-
-    @abc.abstractmethod
-    def committed(self) -> None: ...
-
-    @abc.abstractmethod
-    def lag(self) -> int | None: ...
-
     def close(self) -> None:
         self._opened.close()
 
@@ -70,14 +52,15 @@ class BrokerSource(abc.ABC):
         """Stop the run, unless the user accepts gaps."""
         problem = f"{self._address} has a gap: {what}"
         if not self._accept_gap:
-            raise StreambinError(f"{problem}; --accept-gap carries on from the oldest message that is there")
+            advice = f"{option('accept_gap', True)} carries on from the oldest message that is there"
+            raise StreambinError(f"{problem}; {advice}")
         log.warning("%s; carrying on from the oldest message that is there", problem)
 
     def _replaced(self) -> None:
         self._gap("it does not hold what the checkpoint has read, so it was deleted, replaced or rolled back")
 
 
-class BrokerSink(abc.ABC):
+class BrokerSink(Sink):
     """Writes outputs, and messages that have an `error` as dead letters."""
 
     def __init__(self, address: Address, source: str, transaction: Any = None) -> None:
@@ -88,15 +71,6 @@ class BrokerSink(abc.ABC):
         self.in_transaction = transaction is not None
         self._format = address.ours.get("format")
         self._opened = contextlib.ExitStack()
-
-    @abc.abstractmethod
-    def open(self, position: Any) -> None: ...
-
-    @abc.abstractmethod
-    def write(self, messages: list[Message]) -> None: ...
-
-    @abc.abstractmethod
-    def flush(self) -> None: ...
 
     def close(self) -> None:
         self._opened.close()

@@ -5,16 +5,16 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import tenacity
-
-from streambin.connectors.brokers.base import BrokerLost, BrokerSink, BrokerSource, log
+from streambin.connectors.brokers.base import BrokerLost, BrokerSink, BrokerSource
 from streambin.connectors.protocols import Message
+from streambin.errors import log
 
 T = TypeVar("T")
 
 
 def persist(action: Callable[[], T], stop: threading.Event, cause: BrokerLost) -> T:
     """Call `action`, with back-off, until it keeps the broker. BrokerLost means that `stop` is set."""
+    import tenacity  # It comes with the brokers' extras.
 
     def report(attempt: tenacity.RetryCallState) -> None:
         assert attempt.outcome is not None

@@ -1,53 +1,53 @@
 """Output to a file, which only ever grows, or to a stream such as standard output."""
 
+import contextlib
 import hashlib
 import io
-import logging
 import os
 import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from streambin.connectors.protocols import Message
-from streambin.errors import StreambinError
-from streambin.formats.writers import Table, Writer
-
-log = logging.getLogger("streambin")
+from streambin.connectors.protocols import Message, Sink
+from streambin.errors import StreambinError, log
+from streambin.formats import FORMATS, format_of
+from streambin.formats.writers import Writer
+from streambin.schema.table import Heading
 
 _TAIL = 4096
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 
 
-class StreamSink:
+Describe = Callable[[], Heading | None]
+
+
+class StreamSink(Sink):
     """Standard output, a named pipe or a device. Each run writes its own header.
 
-    `table` is the source whose columns are written, when the records are its rows.
+    `describe` is asked for the columns at the first write. Failing that, they are the first record's.
     """
 
-    def __init__(self, path: str, name: str, format: str | None, table: Table | None) -> None:
-        self.name = name
-        self._path = path
-        self._format = format
-        self._table = table
+    def __init__(self, path: str, describe: Describe | None) -> None:
+        self.name = "standard output" if path == "-" else path
+        self.path = path
+        self._describe = describe
         self._file: io.FileIO | None = None
         self._writer: Writer | None = None
 
     def open(self, position: Any) -> None:
-        self._file = io.FileIO(1, "w", closefd=False) if self._path == "-" else io.FileIO(self._path, "a")
+        self._file = io.FileIO(1, "w", closefd=False) if self.path == "-" else io.FileIO(self.path, "a")
 
     def write(self, messages: list[Message]) -> None:
         if self._writer is None:
-            # Dead letters have columns of their own.
-            table = None if messages and messages[0].error is not None else self._table
-            format = self._format or (table.format if table else "jsonl")
-            self._writer = Writer(format, table, messages[0].record if messages else {})
+            heading = (self._describe and self._describe()) or Heading(dict.fromkeys(messages[0].record))
+            format = format_of(self.path) or (heading.table.format if heading.table else "jsonl")
+            self._writer = FORMATS[format].writer(heading)
             self._begin(self._writer)
         if messages:
             self._put(self._writer.encode(messages))
 
-    def flush(self) -> Any:
-        table = self._table
-        if table and table.ended and table.empty and table.fields.names and not table.resumed:
-            self.write([])  # A table with no rows still has its header.
+    def finish(self) -> None:
+        """Take note that the source has ended."""
 
     def close(self) -> None:
         if self._file is not None:
@@ -61,9 +61,14 @@ class StreamSink:
         if self._file.isatty():
             data = _CONTROL.sub(lambda found: b"\\x%02x" % found[0][-1], data)
         rest = memoryview(data)
-        try:
+        with self._writing():
             while rest:
                 rest = rest[os.write(self._file.fileno(), rest) :]
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -75,45 +80,46 @@ class FileSink(StreamSink):
 
     Whatever lies past the position was written after the last commit, or by somebody else. When the source
     repeats itself, those bytes must be the very ones that this run would write, and they are passed over.
-    Otherwise the rows go after them.
+    Otherwise the rows go after them. A `whole` file holds one table's run, and nothing after it.
     """
 
     def __init__(
-        self, path: str, name: str, format: str | None, table: Table | None, *, repeats: bool, durable: bool
+        self, path: str, name: str, describe: Describe | None, *, repeats: bool, whole: bool, durable: bool
     ) -> None:
-        super().__init__(path, name, format, table)
+        super().__init__(path, describe)
+        self.name = name
         self._repeats = repeats
+        self._whole = whole
         self._durable = durable
         self._size = self._existing = 0
         self._columns: list[Any] | None = None
 
     def open(self, position: Any) -> None:
-        self._file = io.FileIO(self._path, "a+")
+        self._file = io.FileIO(self.path, "a+")
         self._existing = os.fstat(self._file.fileno()).st_size
         if position is not None and position[0] and not self._existing:
-            log.warning("%s is gone or empty, and the rows of earlier runs are not written again", self._path)
+            log.warning("%s is gone or empty, and the rows of earlier runs are not written again", self.path)
         elif position is not None:
             self._size, tail, self._columns = position
             if self._size > self._existing or self._tail() != tail:
                 raise self._foreign("no longer holds what an earlier run wrote")
         # With no record of the file, a pipe too has to repeat what is there.
-        self._repeats |= position is None and self._table is not None
+        self._repeats |= position is None and self._whole
+
+    def finish(self) -> None:
+        if self._whole and self._repeats and self._size < self._existing:
+            raise self._foreign("holds more than this run writes")
 
     def flush(self) -> Any:
         assert self._file is not None
-        super().flush()
-        if self._table and self._table.ended and self._repeats and self._size < self._existing:
-            raise self._foreign("holds more than this run writes")
         if self._durable:
-            try:
+            with self._writing():
                 os.fsync(self._file.fileno())
-            except OSError as error:
-                raise StreambinError(f"cannot write {self.name}: {error.strerror}") from error
         return [self._size, self._tail(), self._columns]
 
     def _begin(self, writer: Writer) -> None:
+        header = writer.header()
         if self._columns is None:
-            header = writer.header()
             self._columns = writer.columns
             if not self._repeats and not (header or b"{").startswith(self._read(0, len(header) or 1)):
                 raise self._foreign("holds something else")
@@ -145,5 +151,5 @@ class FileSink(StreamSink):
 
     def _foreign(self, problem: str) -> StreambinError:
         return StreambinError(
-            f"{self._path} {problem}, and streambin never overwrites: remove it, or write to another file"
+            f"{self.path} {problem}, and streambin never overwrites: remove it, or write to another file"
         )

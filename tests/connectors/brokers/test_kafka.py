@@ -107,7 +107,7 @@ def test_retention_is_a_gap(kafka, names, drain):
     kafka.put(names.source, make_rows(30))
     for deletion in kafka.admin.delete_records([kafka.kafka.TopicPartition(names.source, 0, 25)]).values():
         deletion.result()
-    with pytest.raises(StreambinError, match=r"gap: offsets 10 to 24 of partition 0 .*--accept-gap"):
+    with pytest.raises(StreambinError, match=r"gap: offsets 10 to 24 of partition 0 .*accept_gap=True"):
         drain()
     assert drain(accept_gap=True).rows == 15
     assert drain().rows == 0

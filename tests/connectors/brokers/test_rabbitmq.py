@@ -90,7 +90,7 @@ def test_retention_in_a_stream_is_a_gap(rabbit_stream, names, drain):
         return len(list(streambin.connectors.records(url, stop_at_end=True, accept_gap=True)))
 
     wait_until(lambda: remaining() < 900)
-    with pytest.raises(StreambinError, match=r"gap: offsets 10 to .*--accept-gap"):
+    with pytest.raises(StreambinError, match=r"gap: offsets 10 to .*accept_gap=True"):
         drain()
     assert 0 < drain(accept_gap=True).rows < 900
     assert drain().rows == 0

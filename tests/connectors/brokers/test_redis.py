@@ -72,7 +72,7 @@ def test_trimming_unread_entries_is_a_gap(redis, names, drain, left):
     drain()
     redis.put(names.source, rows[50:])
     redis.redis.xtrim(names.source, left, approximate=False)
-    with pytest.raises(StreambinError, match=rf"gap: {50 - left} entries .*--accept-gap"):
+    with pytest.raises(StreambinError, match=rf"gap: {50 - left} entries .*accept_gap=True"):
         drain()
     assert drain(accept_gap=True).model.n_rows == 50 + left
     assert drain().rows == 0

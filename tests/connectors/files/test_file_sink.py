@@ -12,7 +12,7 @@ from streambin.schema.message import Message
 
 def write(path, position, *values):
     """Write records from a source that does not repeat itself, and return the position after them."""
-    with contextlib.closing(files.file_sink(str(path), source=IterableSource([]))) as sink:
+    with contextlib.closing(files.file_sink(str(path), IterableSource([]))) as sink:
         sink.open(position)
         if values:
             sink.write([Message({"x": value, "y": "a"}, 1) for value in values])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from streambin.connectors import files
 from streambin.errors import StreambinError
 from streambin.formats import lines
-from streambin.schema.fields import Fields
+from streambin.formats.layout import Reading
 
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 notes = st.text('ab,;"\né温', max_size=8).map(lambda text: f"<{text}>")
@@ -20,7 +20,7 @@ tables = st.lists(st.tuples(st.integers(0, 99).map(str), notes), min_size=1, max
 def opened(path, chunk, position=None, **reading):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lines, "_CHUNK", chunk)
-        with contextlib.closing(files.file_source(str(path), fields=Fields(), **reading)) as source:
+        with contextlib.closing(files.file_source(str(path), Reading(**reading))) as source:
             source.open(position)
             yield source
 

@@ -103,9 +103,6 @@ class Source(base.BrokerSource):
     def position(self, unused: int = 0) -> Any:
         return None if self._count is None else [self._last, self._count]
 
-    def committed(self) -> None:
-        pass
-
     def lag(self) -> int:
         return int(self._lag)
 
@@ -151,9 +148,6 @@ class Sink(base.BrokerSink):
         if notes := self._notes(message):
             entry = entry | {name.encode(): note for name, note in notes.items()}
         return [*self._command, *(part for pair in entry.items() for part in pair)]
-
-    def flush(self) -> None:
-        pass
 
 
 def _text(value: Any) -> bytes:

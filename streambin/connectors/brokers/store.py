@@ -1,0 +1,60 @@
+"""Checkpoints in a broker, and the state file's copy of them."""
+
+import time
+
+from streambin.connectors.brokers.base import Transaction
+from streambin.connectors.protocols import Store
+from streambin.errors import log
+from streambin.estimators import restore
+
+_SECONDS_BETWEEN_COPIES = 2.0
+_SECONDS_BETWEEN_CHECKS = 2.0
+
+
+class BrokerStore:
+    """Checkpoints in a broker. The state file, if any, seeds the first run and then gets a copy."""
+
+    def __init__(self, transaction: Transaction, file: Store | None) -> None:
+        self.interval = transaction.interval
+        self._transaction = transaction
+        self._file = file
+        self._uncopied: bytes | None = None
+        self._next_copy = self._next_check = 0.0
+
+    def open(self) -> bytes | None:
+        # The file comes first: a worker that it refuses must not have fenced the one that holds it.
+        seed = None if self._file is None else self._file.open()
+        if seed is not None:
+            restore.with_checkpoint(seed)
+        checkpoint = self._transaction.open()
+        if self._file is not None and checkpoint not in (None, seed):
+            log.info("resuming from the checkpoint in the broker, of which the state file is only a copy")
+        return checkpoint or seed
+
+    def commit(self, checkpoint: bytes) -> None:
+        self._transaction.commit(checkpoint)
+        self._uncopied = checkpoint
+        if time.monotonic() >= self._next_copy:
+            self._copy()
+
+    def idle(self) -> None:
+        """Catch up on the copy, and notice a take-over without waiting for the next commit to fail."""
+        if time.monotonic() >= self._next_copy:
+            self._copy()
+        if time.monotonic() >= self._next_check:
+            self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+            self._transaction.verify()
+
+    def _copy(self) -> None:
+        checkpoint, self._uncopied = self._uncopied, None
+        if self._file is not None and checkpoint is not None:
+            self._file.commit(checkpoint)
+            self._next_copy = time.monotonic() + _SECONDS_BETWEEN_COPIES
+
+    def close(self) -> None:
+        try:
+            self._transaction.close()
+            self._copy()
+        finally:
+            if self._file is not None:
+                self._file.close()

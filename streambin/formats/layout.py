@@ -1,0 +1,40 @@
+"""What is asked of a format whose rows are lines of text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from streambin.schema.message import Message
+
+
+class Reading(NamedTuple):
+    """What the user has said about a file. The rest is detected."""
+
+    format: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header_row: int | None = None
+    columns: Sequence[str] | None = None
+
+
+class Layout(Protocol):
+    """One file's layout, from its first lines. Rows follow line `start`; the rest is as in `Table`."""
+
+    format: str
+    start: int = 0
+    header: list[str] | None = None
+    declared: Mapping[Any, str] = {}
+    wary: bool = False
+    native: Any = None
+
+    def __init__(self, head: list[str], reading: Reading) -> None: ...
+
+    @staticmethod
+    def recognises(head: list[str]) -> bool:
+        return False
+
+    @staticmethod
+    def rows_start(head: list[str], reading: Reading) -> int | None:
+        """Return about how many lines are above the rows, or None while `head` holds no row."""
+
+    def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
+        """Return the rows in `lines`, which come after `before` others, and how many lines they took."""

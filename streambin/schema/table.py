@@ -1,0 +1,40 @@
+"""Plain data about columns: what a source shows of its own, and what the output will have."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from streambin.schema.message import Message
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """A source's description of itself."""
+
+    format: str
+    header: Sequence[Any] | None
+    """None when each record has fields of its own."""
+    sample: list[Message]
+    complete: bool = False
+    """Whether the sample has every field that the source has."""
+    resumed: bool = False
+    declared: Mapping[Any, str] = dataclasses.field(default_factory=dict)
+    """The kinds of column that the source states itself."""
+    wary: bool = False
+    """As in `Notation`."""
+    later: Iterable[Message] = ()
+    """The rows after the sample, read only to find a first value for each column that has none."""
+    native: Any = None
+    """What only a writer of the same format understands."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Heading:
+    """The columns of an output."""
+
+    blank: dict[Any, Any]
+    """Each column, with what it holds when a record lacks it."""
+    table: Table | None = None
+    binned: frozenset[Any] = frozenset()
+    output: str | None = None
+    ids: range = range(0)

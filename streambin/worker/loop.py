@@ -1,0 +1,190 @@
+"""The one loop that reads, transforms, learns and commits."""
+
+import contextlib
+import copy
+import dataclasses
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from streambin.connectors import sources
+from streambin.connectors.brokers.base import BrokerLost
+from streambin.connectors.brokers.retrying import persist
+from streambin.connectors.brokers.store import BrokerStore
+from streambin.connectors.files.sink import StreamSink
+from streambin.connectors.protocols import Tabular
+from streambin.errors import RecordError, StreambinError, log
+from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.formats import codec
+from streambin.schema.message import Message
+from streambin.worker.ledger import Ledger
+from streambin.worker.pulse import Pulse
+from streambin.worker.routing import Route
+
+
+@dataclasses.dataclass
+class Result:
+    """What a run did."""
+
+    model: Discretizer
+    rows: int = 0
+    """Rows that this run binned."""
+    rejected: int = 0
+    """Messages that this run sent to the dead-letter destination."""
+
+
+class Worker:
+    """Runs one route.
+
+    `discretizer` is the model when there is none to restore. A restored one must agree with the `stated`
+    options. `progress` is called after each read.
+    """
+
+    def __init__(
+        self,
+        route: Route,
+        discretizer: Discretizer | None,
+        stated: Mapping[str, Any],
+        progress: Callable[[Result], object] | None = None,
+    ) -> None:
+        self._route = route
+        self._discretizer = discretizer
+        self._stated = stated
+        self._progress = progress
+        self._ledger = Ledger(route)
+        self._opened = contextlib.ExitStack()
+        self._pulse = Pulse(route.source) if route.queue or progress is None else None
+
+    def run(self) -> Result:
+        route = self._route
+        with self._opened:
+            self._open()
+            resumed = route.source.name in self._ledger.checkpoint.sources
+            while self._outlast_the_broker():
+                pass
+        if resumed and not (self._result.rows or self._result.rejected or route.stop.is_set()):
+            log.warning("nothing new in %s since the last run: nothing was learned twice", route.source.name)
+        return self._result
+
+    def _outlast_the_broker(self) -> bool:
+        """Advance. Sources and sinks reconnect by themselves, but a lost commit leaves the model ahead."""
+        try:
+            return self._advance()
+        except BrokerLost as error:
+            cause = error
+
+        def reload() -> bool:
+            self._opened.close()
+            self._open()
+            return self._advance()
+
+        try:
+            return persist(reload, self._route.stop, cause)
+        except BrokerLost as error:
+            if not self._route.source.replays:
+                raise StreambinError(f"stopped before the last rows were written to {error}") from None
+            log.warning("stopped with the broker out of reach: the next run goes on from the last checkpoint")
+            self._restore()
+            return False
+
+    def _open(self) -> None:
+        route = self._route
+        if route.store is not None:
+            self._opened.callback(route.store.close)
+        self._ledger.open_store()
+        self._restore()
+        checkpoint = self._ledger.checkpoint
+        self._opened.callback(route.source.close)
+        route.source.open(checkpoint.sources.get(route.source.name))
+        if isinstance(route.source, Tabular):
+            route.fields.preview(route.source.table)  # A wrong name must not leave an output behind.
+        for sink in route.sinks:
+            self._opened.callback(sink.close)
+            sink.open(checkpoint.sinks.get(sink.name))
+        self._ledger.begin()
+
+    def _restore(self) -> None:
+        model = self._ledger.restore(self._discretizer, self._stated)
+        self._result = Result(model, *self._ledger.counts)
+
+    def _advance(self) -> bool:
+        """Work until all that was read is committed, and return whether to go on."""
+        route, result = self._route, self._result
+        while not route.stop.is_set():
+            if (batch := self._read()) is None:
+                self._finish()
+                break
+            if batch:
+                self._process(batch)
+            if self._progress is not None:
+                self._progress(result)
+            if self._pulse is not None:
+                self._pulse.beat(result.rows, result.rejected, view_of(result.model).refreshes)
+            if not self._ledger.dirty:
+                if route.queue:
+                    route.source.committed()
+                if isinstance(route.store, BrokerStore):
+                    route.store.idle()
+                return True
+            # A queue's outputs and acknowledgements wait for the commit, so a lull there brings it forward.
+            if time.monotonic() >= self._ledger.due or (route.queue and not batch):
+                self._commit()
+                return True
+        self._commit()
+        return False
+
+    def _read(self) -> list[Message] | None:
+        try:
+            return sources.read(self._route.source, self._route.fields)
+        except BaseException:
+            if self._ledger.dirty and not self._route.source.replays:
+                self._commit()  # These rows will not come again.
+            raise
+
+    def _finish(self) -> None:
+        route, table = self._route, self._route.fields.table
+        empty = table and table.header and not (table.resumed or self._result.rows or self._result.rejected)
+        if empty and isinstance(route.sinks[0], StreamSink):
+            route.sinks[0].write([])  # A table with no rows still has its header.
+        for sink in route.sinks:
+            if isinstance(sink, StreamSink):
+                sink.finish()
+
+    def _process(self, batch: list[Message]) -> None:
+        route = self._route
+        apply, screen = route.fields.apply, route.screen
+        good: list[Message] = []
+        dead: list[Message] = []
+        for message in batch:
+            try:
+                if screen is not None and screen.doubts(message):
+                    screen.check(self._rehearse(message))
+                apply(message)
+            except RecordError as error:
+                if len(route.sinks) == 1:
+                    self._write(good, dead)
+                    if self._ledger.dirty:
+                        self._commit(unused=len(batch) - len(good))
+                    raise RecordError(f"{sources.where(route.source, message)}: {error}") from None
+                dead.append(codec.dead_letter(message, str(error), route.source.name))
+            else:
+                good.append(message)
+        self._write(good, dead)
+
+    def _rehearse(self, message: Message) -> Message:
+        """Return the output for `message`, changing nothing."""
+        x, _ = copy.copy(self._route.fields).split(message)
+        return dataclasses.replace(message, record=message.record | self._result.model.transform_one(x))
+
+    def _write(self, good: list[Message], dead: list[Message]) -> None:
+        for message in good if self._route.stamps else ():
+            message.record[codec.POSITION] = f"{self._route.source.name}#{message.origin}"
+        for sink, messages in zip(self._route.sinks, (good, dead), strict=False):
+            if messages:
+                self._ledger.before_write()
+                sink.write(messages)
+        self._result.rows += len(good)
+        self._result.rejected += len(dead)
+
+    def _commit(self, unused: int = 0) -> None:
+        self._ledger.commit((self._result.rows, self._result.rejected), unused)

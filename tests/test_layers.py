@@ -1,0 +1,78 @@
+"""What the import contracts in pyproject.toml cannot see."""
+
+import ast
+import graphlib
+import inspect
+import pathlib
+import re
+import subprocess
+import sys
+
+import pytest
+
+import streambin
+from streambin import cli, errors
+from streambin.cli import options
+
+ROOT = pathlib.Path(streambin.__file__).parent
+BELOW = [path for path in ROOT.rglob("*.py") if path.parent.name != "cli"]
+NODES = [(path, node) for path in BELOW for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))]
+
+
+def named_options():
+    """Yield each option that a message names, with the folder that names it."""
+    for path, node in NODES:
+        called = isinstance(node, ast.Call) and getattr(node.func, "id", getattr(node.func, "attr", None))
+        if called in ("option", "_resolve") and node.args and isinstance(node.args[0], ast.Constant):
+            yield node.args[0].value, path.relative_to(ROOT).parts[0]
+
+
+def test_only_the_command_knows_a_flag():
+    texts = [(path.name, node.value) for path, node in NODES if isinstance(node, ast.Constant)]
+    assert [pair for pair in texts if re.search(r"(?<![\w-])--[a-z]", str(pair[1]))] == []
+
+
+def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
+        patch.setenv("COLUMNS", "200")
+        cli.main(["run", "--help"])
+    flags = re.findall(r"(?m)^  (--[a-z-]+)", capsys.readouterr().out)
+    named = {name for name, _ in named_options()}
+    assert {"header_row", "accept_gap", "features", "target"} <= named
+    for name in named | set(errors.SETTINGS):
+        owner = streambin.Discretizer if name in errors.SETTINGS else streambin.run
+        assert name in inspect.signature(owner).parameters
+        with options.as_flags():
+            assert errors.option(name) in flags
+        assert "--" not in errors.option(name)
+
+
+def test_records_takes_what_its_messages_advise():
+    named = {name for name, folder in named_options() if folder in ("connectors", "formats", "schema")}
+    # It learns nothing and keeps no checkpoint, so it never comes to the messages that name these.
+    named -= {"target", "state"}
+    arguments = {"discretizer" if name in errors.SETTINGS else name for name in named}
+    assert arguments <= inspect.signature(streambin.connectors.records).parameters.keys()
+
+
+def test_no_two_modules_import_each_other():
+    grimp = pytest.importorskip("grimp", reason="it comes with the lint extra")
+    graph = grimp.build_graph("streambin", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(graphlib.TopologicalSorter(imports).static_order())) == len(imports)
+
+
+def test_importing_the_package_loads_only_what_bins():
+    script = """
+import sys, river.base
+before = set(sys.modules)
+import streambin
+print(*set(sys.modules) - before)
+print(streambin.run([{"x": 1}]).rows, *streambin.connectors.records([{"x": 1}]))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    loaded, used = done.stdout.splitlines()
+    ours = {f"streambin.{name}" for name in ("connectors", "formats", "schema", "worker", "reports", "cli")}
+    assert "streambin.estimators" in loaded.split()
+    assert not {*ours, "rich", "chardet", "clevercsv", "msgspec", "filelock"} & set(loaded.split())
+    assert used == "1 {'x': 1}"
