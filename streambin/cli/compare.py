@@ -35,11 +35,7 @@ examples:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "source",
-        metavar="SOURCE",
-        help="a CSV, TSV, JSON Lines or ARFF file, gzipped or not; - for standard input; or river:NAME",
-    )
+    add("source", metavar="SOURCE", help=f"{options.FILES}; or river:NAME")
     limit = f"use the first N rows (default: {MAX_ROWS:,}, or as many as hold {MAX_VALUES:,} numbers)"
     add("--max-rows", metavar="N", type=_positive, help=limit)
     add("--json", action="store_true", help="print JSON in place of the table")

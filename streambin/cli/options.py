@@ -15,6 +15,8 @@ from streambin.formats.layout import Reading
 from streambin.schema import names, numerals
 from streambin.schema.fields import Fields
 
+FILES = "a CSV, TSV, JSON Lines or ARFF file, gzipped or not; - for standard input"
+
 
 @contextlib.contextmanager
 def as_flags() -> Iterator[None]:
@@ -53,13 +55,7 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add("refresh_every", "ROWS", "rows between refreshes of the cut points (default: adaptive)", type=int)
     add("halflife", "ROWS", "rows after which a value counts half (default: never forget)", type=float)
     add("output", "KIND", f"{', '.join(OUTPUTS)} (default: id)", choices=OUTPUTS, type=str.lower)
-    add(
-        "features",
-        "A,B",
-        "bin these columns only (default: every numeric one)",
-        type=name_list,
-        action="extend",
-    )
+    add("features", help="bin these columns only (default: every numeric one)", **NAME_LIST)
 
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -81,14 +77,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags behind `fields` and `reading`."""
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COLUMN", help="the column that holds the class")
-    add(
-        "--ignore",
-        metavar="A,B",
-        type=name_list,
-        action="extend",
-        default=[],
-        help="columns to leave unbinned",
-    )
+    add("--ignore", default=[], help="columns to leave unbinned", **NAME_LIST)
     add(
         "--missing",
         metavar="TEXT",
@@ -107,7 +96,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         help="the other mark separates thousands",
     )
     add("--header-row", metavar="N", type=_row, help="the line of the header, from 1; 0 when there is none")
-    add("--columns", metavar="A,B", type=name_list, help="a name for every column, in place of the header's")
+    add("--columns", metavar="A,B", type=_names, help="a name for every column, in place of the header's")
 
 
 def fields(args: argparse.Namespace, *, frozen: bool = False) -> Fields:
@@ -120,9 +109,12 @@ def reading(args: argparse.Namespace) -> Reading:
     return Reading(args.format, args.encoding, args.delimiter, args.header_row, args.columns)
 
 
-def name_list(text: str) -> list[str]:
+def _names(text: str) -> list[str]:
     """Split names at commas. As in CSV, double quotes keep a comma inside a name."""
     return [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
+
+
+NAME_LIST: dict[str, Any] = {"metavar": "A,B", "type": _names, "action": "extend"}
 
 
 def _delimiter(text: str) -> str:

@@ -38,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "source",
         metavar="SOURCE",
-        help="a CSV, TSV, JSON Lines or ARFF file, gzipped or not; - for standard input; river:NAME; "
-        "or a kafka://, redis:// or amqp:// address",
+        help=f"{options.FILES}; river:NAME; or a kafka://, redis:// or amqp:// address",
     )
     add("--to", metavar="SINK", default="-", help="a file or a queue's address (default: standard output)")
     add("--state", metavar="FILE", help="restore the model from FILE if it exists, and checkpoint to it")

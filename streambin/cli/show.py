@@ -36,7 +36,7 @@ examples:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("state", metavar="STATE", help="a file saved by --state or by save()")
-    add("--features", metavar="A,B", type=options.name_list, action="extend", help="show these features only")
+    add("--features", help="show these features only", **options.NAME_LIST)
     add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
     add(
         "--against", metavar="OLDER", help="show the stability index and the cuts that moved since this state"

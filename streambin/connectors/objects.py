@@ -4,7 +4,10 @@ import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from streambin.connectors.protocols import Message, Sink, Source
+from streambin.connectors.protocols import Message, Sink, Source, Tabular
+from streambin.schema.table import Table
+
+_BATCH = 1000
 
 
 class IterableSource(Source):
@@ -18,6 +21,41 @@ class IterableSource(Source):
 
     def read(self) -> list[Message] | None:
         return [_message(*item) for item in itertools.islice(self._rows, self._batch)] or None
+
+
+class RowSource(Tabular):
+    """A table whose records a function gives afresh at each call. A position is a number of rows."""
+
+    replays = True
+
+    def __init__(self, name: str, rows: Callable[[], Iterable[Any]], total: int | None = None) -> None:
+        self.name = name
+        self._rows = rows
+        self._total = total
+
+    def open(self, position: Any) -> None:
+        sample = list(itertools.islice(map(_message, itertools.count(1), self._rows()), _BATCH))
+        header = list(dict.fromkeys(name for message in sample for name in message.record))
+        self.table = Table("csv", header, sample, resumed=position is not None)
+        self._count: int = position or 0
+        self._rest = itertools.islice(map(_message, itertools.count(1), self._rows()), self._count, None)
+
+    def read(self) -> list[Message] | None:
+        batch = list(itertools.islice(self._rest, _BATCH))
+        self._count += len(batch)
+        return batch or None
+
+    def position(self, unused: int = 0) -> Any:
+        return self._count - unused
+
+    def lag(self) -> int | None:
+        return self._total and max(0, self._total - self._count)
+
+    def share_read(self) -> float | None:
+        return self._total and min(1.0, self._count / self._total)
+
+    def close(self) -> None:
+        self._rest = itertools.islice((), 0)
 
 
 def _message(number: int, row: Any) -> Message:

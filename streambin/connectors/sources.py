@@ -10,7 +10,7 @@ from streambin import formats
 from streambin.connectors import files
 from streambin.connectors.brokers import address
 from streambin.connectors.brokers.retrying import RetryingSource
-from streambin.connectors.datasets import DatasetSource
+from streambin.connectors.datasets import dataset
 from streambin.connectors.files.source import FileSource
 from streambin.connectors.objects import IterableSource
 from streambin.connectors.protocols import Message, Source, Tabular
@@ -31,7 +31,7 @@ def local(spec: SourceLike, fields: Fields, reading: Reading, state: str | None 
     path = os.fspath(spec)
     if not path.lower().startswith("river:"):
         return files.file_source(path, reading, state)
-    source = DatasetSource(path[len("river:") :])
+    source = dataset(path[len("river:") :])
     fields.roles.expect(source.target, source.outcomes)
     return source
 

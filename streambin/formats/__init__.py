@@ -1,7 +1,7 @@
 """Bytes to records, and records to bytes. A format is one module and an entry in `FORMATS`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from streambin.errors import option
@@ -11,15 +11,17 @@ from streambin.formats.layout import Layout, Reading
 
 class Format(NamedTuple):
     extensions: tuple[str, ...]
-    layout: type[Layout]
     writer: type[writers.Writer]
+    layout: type[Layout] = delimited.Delimited
+    rows: Callable[[str, Reading], Iterable[dict[Any, Any]]] | None = None
+    """In place of a layout, where a file is not lines of text: gives the records at a path."""
 
 
 FORMATS = {
-    "csv": Format((".csv",), delimited.Delimited, writers.Writer),
-    "tsv": Format((".tsv", ".tab"), delimited.Delimited, writers.TabWriter),
-    "jsonl": Format((".jsonl", ".ndjson", ".json"), json_lines.JsonLines, json_lines.Writer),
-    "arff": Format((".arff",), arff.Arff, arff.Writer),
+    "csv": Format((".csv",), writers.Writer),
+    "tsv": Format((".tsv", ".tab"), writers.TabWriter),
+    "jsonl": Format((".jsonl", ".ndjson", ".json"), json_lines.Writer, json_lines.JsonLines),
+    "arff": Format((".arff",), arff.Writer, arff.Arff),
 }
 
 
@@ -28,12 +30,16 @@ def format_of(path: str) -> str | None:
     return next((name for name, format in FORMATS.items() if extension in format.extensions), None)
 
 
+def named(path: str, reading: Reading) -> Format:
+    return FORMATS[reading.format or format_of(path.lower().removesuffix(".gz")) or "csv"]
+
+
 def layout_of(path: str, head: list[str], reading: Reading) -> type[Layout]:
     """Go by the user's word, then the extension, then the first lines. Anything may be named .csv."""
-    named = FORMATS[reading.format or format_of(path.lower().removesuffix(".gz")) or "csv"].layout
-    if reading.format or named is not delimited.Delimited:
-        return named
-    return next((format.layout for format in FORMATS.values() if format.layout.recognises(head)), named)
+    layout = named(path, reading).layout
+    if reading.format or layout is not delimited.Delimited:
+        return layout
+    return next((format.layout for format in FORMATS.values() if format.layout.recognises(head)), layout)
 
 
 def reading(format: Any, encoding: Any, delimiter: Any, header_row: Any, columns: Any) -> Reading:

@@ -10,6 +10,7 @@ from streambin.formats.lines import fault
 from streambin.schema.columns import NOMINAL, NUMBER
 from streambin.schema.message import Message
 from streambin.schema.names import shown
+from streambin.schema.table import Table
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -18,9 +19,6 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 class Arff(Layout):
-    format = "arff"
-    header: list[str]
-
     def __init__(self, head: list[str], reading: Reading) -> None:
         self.types: dict[str, str] = {}
         """Each attribute's type, as it is written."""
@@ -31,8 +29,8 @@ class Arff(Layout):
         for row, line in enumerate(head[: self.start - 1], 1):
             self._declare(line.strip(), row)
         self.header = list(self.types)
-        self.native = self.relation, self.types
-        self.declared = {name: NUMBER if _is_numeric(kind) else NOMINAL for name, kind in self.types.items()}
+        kinds = {name: NUMBER if _is_numeric(kind) else NOMINAL for name, kind in self.types.items()}
+        self.table = Table("arff", self.header, declared=kinds, native=(self.relation, self.types))
         # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
         self._zeros = [_first_value(type_) for type_ in self.types.values()]
 

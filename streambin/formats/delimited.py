@@ -12,6 +12,7 @@ from streambin.formats.lines import fault
 from streambin.schema import numerals
 from streambin.schema.message import MAX_RECORD_BYTES, Message
 from streambin.schema.names import shown
+from streambin.schema.table import Table
 
 DELIMITERS = ",;\t|"
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -25,16 +26,12 @@ _TOTALS = frozenset(
 
 
 class Delimited(Layout):
-    header: list[str]
-
     def __init__(self, head: list[str], reading: Reading) -> None:
         header_row, columns = reading.header_row, reading.columns
         csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
         skipped = (header_row or 1) - 1
         self.delimiter = reading.delimiter or ("\t" if reading.format == "tsv" else _sniff(head[skipped:]))
-        self.wary = self.delimiter == ";"
         self._saw_totals = False
-        self.format = "tsv" if self.delimiter == "\t" else "csv"
         self._padded = re.compile(rf"\s(?:{re.escape(self.delimiter)}|\n)").search
         rows = self._rows(head[skipped : skipped + _HEAD], skipped)
         if not rows:
@@ -60,6 +57,9 @@ class Delimited(Layout):
                     f"row {first}: the header has a duplicate column {shown(name)}: "
                     f"rename one, or name every column with {option('columns')}"
                 )
+        self.table = Table(
+            "tsv" if self.delimiter == "\t" else "csv", self.header, wary=self.delimiter == ";"
+        )
 
     @staticmethod
     def rows_start(head: list[str], reading: Reading) -> int | None:

@@ -1,9 +1,10 @@
 """What is asked of a format whose rows are lines of text."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 from streambin.schema.message import Message
+from streambin.schema.table import Table
 
 
 class Reading(NamedTuple):
@@ -17,14 +18,11 @@ class Reading(NamedTuple):
 
 
 class Layout(Protocol):
-    """One file's layout, from its first lines. Rows follow line `start`; the rest is as in `Table`."""
+    """One file's layout, worked out from its first lines."""
 
-    format: str
+    table: Table
     start: int = 0
-    header: list[str] | None = None
-    declared: Mapping[Any, str] = {}
-    wary: bool = False
-    native: Any = None
+    """How many lines are above the rows."""
 
     def __init__(self, head: list[str], reading: Reading) -> None: ...
 

@@ -3,6 +3,7 @@
 import dataclasses
 import zlib
 from collections.abc import Collection, Iterable
+from numbers import Real
 from typing import Any
 
 from streambin.core.values import as_number, is_missing
@@ -19,7 +20,7 @@ _ONLY = "only "
 def spellings(missing: Any) -> list[str]:
     """Return what the user gave for missing values as a list of texts."""
     listed = list(missing) if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
-    if not all(isinstance(value, str) or is_real(value) for value in listed):
+    if not all(isinstance(value, str | Real) for value in listed):
         raise ValueError(f"{option('missing')} must be a list of texts or numbers, not {missing!r}")
     return list(map(str, listed))
 

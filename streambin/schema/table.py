@@ -14,7 +14,7 @@ class Table:
     format: str
     header: Sequence[Any] | None
     """None when each record has fields of its own."""
-    sample: list[Message]
+    sample: Sequence[Message] = ()
     complete: bool = False
     """Whether the sample has every field that the source has."""
     resumed: bool = False

@@ -42,7 +42,7 @@ class RetryingSource:
     replays = True
 
     def __init__(self, source: BrokerSource, stop: threading.Event) -> None:
-        self.name = source.name
+        self.name, self.position, self.close = source.name, source.position, source.close
         self._source = source
         self._stop = stop
         self._lost: BrokerLost | None = None
@@ -67,9 +67,6 @@ class RetryingSource:
         self.open(position)
         return self._source.read()
 
-    def position(self, unused: int = 0) -> Any:
-        return self._source.position()
-
     def committed(self) -> None:
         # The next read meets the same failure, and deals with it.
         with contextlib.suppress(BrokerLost):
@@ -82,15 +79,12 @@ class RetryingSource:
         except BrokerLost:
             return None
 
-    def close(self) -> None:
-        self._source.close()
-
 
 class RetryingSink:
     """Holds on to messages until they are durable, since a source such as a pipe cannot give them again."""
 
     def __init__(self, sink: BrokerSink, stop: threading.Event) -> None:
-        self.name = sink.name
+        self.name, self.close = sink.name, sink.close
         self._sink = sink
         self._stop = stop
         self._held: list[Message] = []
@@ -126,6 +120,3 @@ class RetryingSink:
         self._sink.open(None)
         self._sink.write(self._held)
         self._flush()
-
-    def close(self) -> None:
-        self._sink.close()

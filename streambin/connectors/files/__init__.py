@@ -3,8 +3,10 @@
 import os
 import stat
 
+from streambin import formats
 from streambin.connectors.files.sink import Describe, FileSink, StreamSink
 from streambin.connectors.files.source import FileSource
+from streambin.connectors.objects import RowSource
 from streambin.connectors.protocols import Source, Tabular
 from streambin.errors import StreambinError
 from streambin.formats.layout import Reading
@@ -12,7 +14,9 @@ from streambin.formats.layout import Reading
 _UNWRITABLE = (".gz", ".bz2", ".xz", ".zst", ".zip", ".parquet", ".xlsx", ".xls")
 
 
-def file_source(path: str, reading: Reading, state_path: str | None = None) -> FileSource:
+def file_source(path: str, reading: Reading, state_path: str | None = None) -> Tabular:
+    if (rows := formats.named(path, reading).rows) is not None:
+        return RowSource(_name(path, state_path), lambda: rows(path, reading))
     return FileSource(path, _name(path, state_path), reading)
 
 

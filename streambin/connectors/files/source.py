@@ -1,6 +1,7 @@
 """The rows of a file or a pipe, with a position that recognises the content it was taken in."""
 
 import contextlib
+import dataclasses
 import hashlib
 import os
 import time
@@ -13,7 +14,6 @@ from streambin.errors import StreambinError, log, option
 from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import Lines
 from streambin.schema.message import MAX_RECORD_BYTES
-from streambin.schema.table import Table
 
 _PREVIEW_ROWS = 1000
 _PREVIEW_SIZE = MAX_RECORD_BYTES
@@ -158,16 +158,10 @@ class FileSource(Tabular):
             raise StreambinError(f"{self.shown}: {error}") from None
         final = lines.ended
         sample, used = layout.parse(head[layout.start : layout.start + _PREVIEW_ROWS], layout.start, final)
-        self.table = Table(
-            layout.format,
-            layout.header,
-            sample,
-            complete=final and self.replays and len(head) <= _PREVIEW_ROWS,
-            resumed=self._resumed,
-            declared=layout.declared,
-            wary=layout.wary,
-            later=_look_ahead(layout, head, layout.start + used, lines) if self.replays else (),
-            native=layout.native,
+        complete = final and self.replays and len(head) <= _PREVIEW_ROWS
+        later = _look_ahead(layout, head, layout.start + used, lines) if self.replays else ()
+        self.table = dataclasses.replace(
+            layout.table, sample=sample, complete=complete, resumed=self._resumed, later=later
         )
         self._layout = layout
 

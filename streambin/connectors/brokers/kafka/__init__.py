@@ -8,12 +8,10 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.kafka import client
-from streambin.connectors.brokers.kafka.transaction import Transaction
+from streambin.connectors.brokers.kafka.transaction import Transaction as Transaction
 from streambin.connectors.protocols import Message
 from streambin.errors import RecordError
 from streambin.formats import codec
-
-__all__ = ["Sink", "Source", "Transaction"]
 
 _SECONDS_BETWEEN_SURVEYS = 2.0
 # Room for a record's framing, and for the headers that we add.

@@ -10,12 +10,10 @@ from pika import exceptions
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.rabbitmq import client
-from streambin.connectors.brokers.rabbitmq.sink import Sink
+from streambin.connectors.brokers.rabbitmq.sink import Sink as Sink
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
 from streambin.formats import codec
-
-__all__ = ["Sink", "Source"]
 
 _PREFETCH = 2000
 # A crashing broker forgets its last acknowledgements, so more is remembered than can be in flight.

@@ -5,12 +5,10 @@ from typing import Any
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.redis import client
-from streambin.connectors.brokers.redis.transaction import Transaction
+from streambin.connectors.brokers.redis.transaction import Transaction as Transaction
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError
 from streambin.formats import codec
-
-__all__ = ["Sink", "Source", "Transaction"]
 
 _BODY_FIELDS = frozenset([b"data", b"payload", b"message", b"body", b"json", b"msgpack"])
 _MAP_STARTS = codec.MSGPACK_MAPS | {ord("{")}
