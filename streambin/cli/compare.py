@@ -9,7 +9,8 @@ from streambin.cli import options, show, terminal
 from streambin.connectors import sources
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.reports import binning_table, layout, strict_json
+from streambin.estimators.naive_bayes import NaiveBayes
+from streambin.reports import binning_table, layout
 from streambin.reports.sample import Sample
 from streambin.schema import names
 from streambin.schema.fields import Fields
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     from streambin.reports import comparison  # river's classifiers would slow the start of every command
 
-    discretizers = {name: options.discretizer(args, method=name) for name in methods.BY_NAME}
+    models = {name: NaiveBayes(options.discretizer(args, method=name)) for name in methods.BY_NAME}
     fields, checker = options.fields(args), options.discretizer(args, method="uniform")
     fields.open(checker, None)
     sample, complete = _read(args, fields, checker)
@@ -69,11 +70,11 @@ def execute(args: argparse.Namespace) -> None:
         terminal.say(f"streambin: leaving out the columns that are not numbers: {binning_table.listed(text)}")
 
     with terminal.progress() as progress:
-        scores, baselines = comparison.compare(sample, discretizers, lambda done: progress(done, done / rows))
+        scores, baselines = comparison.compare(sample, models, lambda done: progress(done, done / rows))
     if args.json:
         head = {"n_rows": rows, "complete": complete, "features": features, "classes": sample.classes}
         lists = {"methods": list(map(vars, scores)), "baselines": list(map(vars, baselines))}
-        print(strict_json.dumps(head | lists))
+        print(layout.as_json(head | lists))
     else:
         sizes = (rows, "row"), (len(features), "feature"), (len(sample.classes), "class")
         title = ("" if complete else "the first ") + ", ".join(layout.plural(*size) for size in sizes)

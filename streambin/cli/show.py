@@ -8,11 +8,12 @@ import sys
 from collections.abc import Iterable
 
 from streambin.cli import options, terminal
+from streambin.core.views import View
 from streambin.errors import StreambinError
 from streambin.estimators import restore
-from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.discretizer import view_of
 from streambin.estimators.naive_bayes import NaiveBayes
-from streambin.reports import binning_table, layout, strict_json
+from streambin.reports import binning_table, layout
 from streambin.reports.stability import Stability
 from streambin.reports.summary import Summary
 from streambin.schema import names
@@ -54,13 +55,13 @@ def print_report(sections: Iterable[layout.Section]) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     model = _load(args.state)
-    features = args.features and [names.find("--features", name, model.cut_points) for name in args.features]
+    features = args.features and [names.find("--features", name, model.features()) for name in args.features]
     report = Summary(model, features)
     change = None if args.against is None else Stability(model, _load(args.against), features)
     if args.plot:  # first, since the reader of the table may close the pipe
         _draw(report, args.plot)
     if args.json:
-        print(strict_json.dumps((change or report).plain()))
+        print(layout.as_json((change or report).plain()))
     else:
         print_report(change.sections() if change else binning_table.sections(report))
 
@@ -76,9 +77,9 @@ def _draw(summary: Summary, path: pathlib.Path) -> None:
     terminal.say(f"{path}: drew {layout.plural(drawn, 'feature')}{rest}")
 
 
-def _load(path: str) -> Discretizer:
-    model: Discretizer | NaiveBayes = restore.load(path)
-    return model.discretizer if isinstance(model, NaiveBayes) else model
+def _load(path: str) -> View:
+    model = restore.load(path)
+    return view_of(model.discretizer if isinstance(model, NaiveBayes) else model)
 
 
 def _picture(text: str) -> pathlib.Path:

@@ -6,13 +6,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from streambin.errors import log
 from streambin.estimators.discretizer import Discretizer
-from streambin.reports.layout import plural, printable
+from streambin.reports.binning_table import NAME_WIDTH
+from streambin.reports.layout import Column, Section, as_text, plural, printable
 
 _SUMMARY_ROWS = 60
 _SUMMARY_CUTS = 8
@@ -62,11 +62,14 @@ def progress(*, hidden: bool = False) -> Iterator[Callable[[int, float | None], 
 def summarize(model: Discretizer) -> None:
     """Print each feature's number of bins and its cut points."""
     cut_points = list(model.cut_points.items())
-    rows = [("feature", "bins", "cut points")] if cut_points else []
-    rows += [(printable(name), str(len(cuts) + 1), _cuts(cuts)) for name, cuts in cut_points[:_SUMMARY_ROWS]]
-    width = min(40, max((cell_len(name) for name, _, _ in rows), default=0))
-    for name, bins, cuts in rows:
-        say(f"{name}{' ' * (width - cell_len(name))}  {bins:>4}  {cuts}".rstrip())
+    shown = dict(cut_points[:_SUMMARY_ROWS])
+    columns = [
+        Column("feature", [printable(name, NAME_WIDTH) for name in shown], left=True),
+        Column("bins", [str(len(cuts) + 1) for cuts in shown.values()]),
+        Column("cut points", list(map(_cuts, shown.values())), left=True),
+    ]
+    for line in as_text([Section("", columns)]).split("\n") if shown else ():
+        say(line)
     if len(cut_points) > _SUMMARY_ROWS:
         say(f"and {plural(len(cut_points) - _SUMMARY_ROWS, 'more feature')}")
 

@@ -1,5 +1,3 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """Naive Bayes on the bins' class counts."""
 
 import math
@@ -10,15 +8,15 @@ from streambin.core.state import State
 TINY = 1e-300  # keeps the log finite for a class that was wholly forgotten
 
 
-def posterior(state: State, x: Any, alpha: float, categories: Any) -> dict[Any, float]:
+def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) -> dict[Any, float]:
     """Return each class's probability; `categories` speaks for the values that are not binned."""
     with state.lock:
-        scores = [log_prior(state, c) for c in range(len(state.columns))]
+        scores = [log_prior(state, c) for c in range(len(state.classes))]
         for name, value in x.items():
             slot = state.slots.get(name)
             number = value if slot is not None and type(value) is float else state.read(name, value)
             if number is None:
-                categories.add_evidence(scores, state, name, value, alpha)
+                categories.add_evidence(scores, view, name, value, alpha)
             elif slot is not None:
                 f = slot
                 b = state.bins.row_of(f, number)
@@ -32,20 +30,20 @@ def posterior(state: State, x: Any, alpha: float, categories: Any) -> dict[Any, 
             scores[c] = score = math.exp(score - top)
             total += score
         probabilities = {}
-        for c, label in enumerate(state.columns):
+        for c, label in enumerate(state.classes):
             score = scores[c]
             probabilities[label] = score / total
         return probabilities
 
 
 def log_prior(state: State, c: int) -> float:
-    return math.log(state.totals[c + 1] + TINY)
+    return math.log(state.totals[state.layout.column(c)] + TINY)
 
 
 def log_likelihood(state: State, f: int, b: int, c: int, alpha: float) -> float:
-    if b == state.bins.missing and state.bins.counts[f, b, 0] == 0:
+    if state.bins.is_unused(f, b):
         return 0.0  # a feature that was never missing says nothing by missing now
-    return math.log(state.bins.share(f, b, c + 1, alpha * state.scale) + TINY)
+    return math.log(state.bins.share(f, b, state.layout.column(c), alpha * state.layout.scales[0]) + TINY)
 
 
 def unbinned(state: State, x: Any) -> dict[Any, Any]:

@@ -1,16 +1,14 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
-"""Cut points, stable ids and class counts, for every feature of a model."""
+"""Cut points, stable ids and statistics, for every feature of a model."""
 
 import math
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, grown
+from streambin.core.arrays import View, filled, flat, grown
 from streambin.core.centroids import CentroidTable, blend
 from streambin.core.row import Row, search
 
-INF = float("inf")
+INF, NAN = float("inf"), float("nan")
 
 
 def pool_size(max_bins: int) -> int:
@@ -21,24 +19,26 @@ def pool_size(max_bins: int) -> int:
 class BinTable:
     """Bins by feature slot.
 
-    A feature's `ids` are the whole pool: those of its bins in value order, then the others, longest retired
-    first. Its `counts` end with three more rows: missing values, -inf and +inf. The infinities are counted
-    in the outer bins too, and are kept apart because no centroid would bring them through a refresh.
+    A feature's `ids` are the whole pool: those of its intervals in value order, then the others, longest
+    retired first. Its `counts` have a row for each interval that it may have. Two follow for -inf and +inf,
+    which are in the outer intervals too, but which no centroid would bring through a refresh. From `missing`
+    on come the bins that are not intervals, with the ids -1, -2, ...: one for missing values, and one for
+    each `special` value.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
-        self.missing = capacity
+    def __init__(self, capacity: int, n_special: int) -> None:
+        self.capacity, self.n_special = capacity, n_special
+        self.missing = capacity + 2
         self.pool = pool_size(capacity)
         self.width = 1
         self.size = filled((0,), 1)
         self.ids = filled((0, self.pool), 0)
         self.cuts = self.centers = filled((0, capacity), 0.0)
-        self.flat_cuts = filled((0,), 0.0)  # the same memory as `cuts`
-        self.counts = filled((0, capacity + 3, 1), 0.0)
+        self.special = filled((0, n_special), NAN)
+        self.counts = filled((0, self.missing + 1 + n_special, 1), 0.0)
 
     def arrays(self) -> list[View]:
-        return [self.size, self.ids, self.cuts, self.centers, self.counts]
+        return [self.size, self.ids, self.cuts, self.centers, self.special, self.counts]
 
     def reserve(self, slots: int, columns: int, width: int) -> None:
         """Make room for `slots` features and `columns` counts a row, of which `width` are in use."""
@@ -48,39 +48,52 @@ class BinTable:
             self.ids = grown(self.ids, (slots, self.pool), 0)
             np.asarray(self.ids)[known:] = np.arange(self.pool)
             self.cuts = grown(self.cuts, (slots, self.capacity), INF)
-            self.flat_cuts = np.asarray(self.cuts).reshape(-1).data
             self.centers = grown(self.centers, (slots, self.capacity), 0.0)
-            self.counts = grown(self.counts, (slots, self.capacity + 3, columns), 0.0)
-        self.width = width
+            self.special = grown(self.special, (slots, self.n_special), NAN)
+            self.counts = grown(self.counts, (slots, self.counts.shape[1], columns), 0.0)
+        self.flat_cuts, self.flat_counts, self.width = flat(self.cuts), flat(self.counts), width
 
     def row_of(self, f: int, x: float) -> int:
-        """Return the row of counts for `x`: its bin's ordinal, or that of the missing values."""
+        """Return the row of counts for `x`."""
+        for k in range(self.n_special):
+            if self.special[f, k] == x:
+                return self.missing + 1 + k
         return self.missing if math.isnan(x) else search(self.cuts, f, x)
+
+    def rows(self, f: int) -> list[int]:
+        """Return the row of each of a feature's bins: the intervals, then the others."""
+        others = [self.missing + 1 + k for k in range(self.n_special) if not math.isnan(self.special[f, k])]
+        return [*range(self.size[f]), self.missing, *others]
 
     def learn(self, row: Row) -> None:
         row.search(self.flat_cuts, self.capacity)
+        n = 0
         for i in range(row.size):
-            f = row.slots[i]
-            self._count_value(f, row.found[i] - f * self.capacity, row.values[i], row.column, row.weight)
+            f, x = row.slots[i], row.values[i]
+            b = row.found[i] - f * self.capacity
+            if self.n_special or not math.isfinite(x):
+                b = self.row_of(f, x)
+                if math.isinf(x):
+                    row.starts[n] = self._start(f, self.capacity + (x > 0))
+                    n += 1
+            row.starts[n] = self._start(f, b)
+            n += 1
+        row.add_to(self.flat_counts, n)
 
-    def learn_line(self, f: int, values: View, columns: View, weights: View, finite_too: bool) -> None:
-        """Count one feature's values. A refresh that follows at once recounts the finite ones anyway."""
+    def _start(self, f: int, b: int) -> int:
+        start: int = (f * self.counts.shape[1] + b) * self.counts.shape[2]
+        return start
+
+    def learn_line(self, f: int, values: View, columns: View, amounts: View, all_bins: bool) -> None:
+        """Count one feature's values. A refresh that follows at once recounts those that centroids hold."""
         for r in range(values.shape[0]):
-            if finite_too or not math.isfinite(values[r]):
-                self._count_value(f, search(self.cuts, f, values[r]), values[r], columns[r], weights[r])
-
-    def _count_value(self, f: int, b: int, x: float, column: int, weight: float) -> None:
-        if not math.isfinite(x):
-            if math.isnan(x):
-                b = self.missing
-            else:
-                self._count(f, self.missing + 1 + (x > 0), column, weight)
-        self._count(f, b, column, weight)
-
-    def _count(self, f: int, b: int, column: int, weight: float) -> None:
-        self.counts[f, b, 0] += weight
-        if column:
-            self.counts[f, b, column] += weight
+            x = values[r]
+            if all_bins or self.n_special or not math.isfinite(x):
+                b = self.row_of(f, x)
+                for k in range(columns.shape[1]):
+                    self.counts[f, b, columns[r, k]] += amounts[r, k]
+                    if math.isinf(x):
+                        self.counts[f, self.capacity + (x > 0), columns[r, k]] += amounts[r, k]
 
     def recut(self, f: int, cuts: list[float], centroids: CentroidTable) -> None:
         """Adopt new cut points, which the caller has checked."""
@@ -137,14 +150,21 @@ class BinTable:
                 j += 1
             self.centers[f, b] = center
         for c in range(self.width):
-            self.counts[f, 0, c] += self.counts[f, self.missing + 1, c]
-            self.counts[f, last, c] += self.counts[f, self.missing + 2, c]
+            self.counts[f, 0, c] += self.counts[f, self.capacity, c]
+            self.counts[f, last, c] += self.counts[f, self.capacity + 1, c]
 
     def share(self, f: int, b: int, column: int, smoothing: float) -> float:
         """Return the part of a class that falls in row `b`, after adding `smoothing` to every bin in use."""
-        total: float = self.counts[f, self.missing, column]
+        total = 0.0
+        in_use: int = self.size[f]
+        for k in range(self.missing, self.counts.shape[1]):
+            total += self.counts[f, k, column]
+            in_use += self.counts[f, k, 0] > 0
         for k in range(self.size[f]):
             total += self.counts[f, k, column]
         count: float = self.counts[f, b, column]
-        in_use: int = self.size[f] + (self.counts[f, self.missing, 0] > 0)
         return (count + smoothing) / (total + smoothing * in_use)
+
+    def is_unused(self, f: int, b: int) -> bool:
+        """Tell whether a bin that is not an interval has held nothing, and so is evidence of nothing."""
+        return b >= self.missing and not self.counts[f, b, 0]

@@ -1,6 +1,7 @@
 cimport cython
 from libc cimport math
 
+from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row, search
 
 cdef double INF, LARGEST, HEAVY
@@ -12,10 +13,10 @@ cdef class CentroidTable:
     cdef readonly Py_ssize_t[::1] size
     cdef readonly double[::1] total, low, high
     cdef readonly double[:, ::1] means
-    cdef double[::1] flat_means
+    cdef double[::1] flat_means, flat_counts
     cdef readonly double[:, :, ::1] counts
 
-    @cython.locals(j=Py_ssize_t, apart=bint, step=double, held=double)
+    @cython.locals(j=Py_ssize_t, n=Py_ssize_t, apart=bint, step=double, held=double)
     cdef void learn(self, Row row) noexcept nogil
     @cython.locals(outlier=bint)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil
@@ -29,6 +30,6 @@ cdef class CentroidTable:
     cpdef void absorb(self, Py_ssize_t f, object means, object counts)
     cpdef void drop_faded(self, Py_ssize_t f)
     @cython.locals(c=Py_ssize_t, k=Py_ssize_t, cells='double[:, ::1]')
-    cpdef object summary(self, Py_ssize_t f, double scale)
+    cpdef object summary(self, Py_ssize_t f, Layout layout)
 
 cpdef double blend(double a, double b, double share) noexcept nogil

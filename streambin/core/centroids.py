@@ -1,13 +1,12 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
-"""Running 1-D k-means centroids with class counts, for every feature of a model."""
+"""Running 1-D k-means centroids with their statistics, for every feature of a model."""
 
 import math
 import sys
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, grown
+from streambin.core.arrays import View, filled, flat, grown
+from streambin.core.layout import Layout
 from streambin.core.limits import FADED
 from streambin.core.method import Centroids
 from streambin.core.row import Row, search
@@ -26,7 +25,7 @@ def blend(a: float, b: float, share: float) -> float:
 
 
 class CentroidTable:
-    """Sorted centroids by feature slot. A row of counts is the weight, then one count for each class."""
+    """Sorted centroids by feature slot. Each has a row of `counts`, which starts with its weight."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -35,7 +34,6 @@ class CentroidTable:
         self.size = filled((0,), 0)
         self.total = self.low = self.high = filled((0,), 0.0)
         self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
-        self.flat_means = filled((0,), INF)  # the same memory
         self.counts = filled((0, capacity, 1), 0.0)
 
     def arrays(self) -> list[View]:
@@ -49,15 +47,14 @@ class CentroidTable:
             self.low = grown(self.low, (slots,), INF)
             self.high = grown(self.high, (slots,), -INF)
             self.means = grown(self.means, (slots, self.capacity), INF)
-            self.flat_means = np.asarray(self.means).reshape(-1).data
             self.counts = grown(self.counts, (slots, self.capacity, columns), 0.0)
-        self.width = width
+        self.flat_means, self.flat_counts, self.width = flat(self.means), flat(self.counts), width
 
     def learn(self, row: Row) -> None:
         row.search(self.flat_means, self.capacity)
         last = self.capacity - 1
-        weight = row.weight
-        column = row.column
+        weight = row.amounts[0]
+        n = 0
         for i in range(row.size):
             f = row.slots[i]
             x = row.values[i]
@@ -79,9 +76,9 @@ class CentroidTable:
                 j = self._insert(f, x)
             else:
                 self.means[f, j] += step * (weight / held)
-            self.counts[f, j, 0] += weight
-            if column:
-                self.counts[f, j, column] += weight
+            row.starts[n] = (f * self.capacity + j) * self.counts.shape[2]
+            n += 1
+        row.add_to(self.flat_counts, n)
 
     def _is_outlier(self, f: int, x: float) -> bool:
         """Tell whether `x` would drag an outer centroid away from the values it stands for."""
@@ -161,15 +158,17 @@ class CentroidTable:
         self.low[f] = self.means[f, 0]
         self.high[f] = self.means[f, self.size[f] - 1] if self.size[f] else -INF
 
-    def summary(self, f: int, scale: float) -> Centroids:
+    def summary(self, f: int, layout: Layout) -> Centroids:
         """Return what a method sees. It leaves out absent classes, which a batch announces early."""
-        n = self.size[f]
+        n, scale = self.size[f], layout.scales[0]
         columns = [0]
-        for c in range(1, self.width):
+        c = layout.fixed
+        while c < self.width:
             for j in range(n):
                 if self.counts[f, j, c] > 0:
                     columns.append(c)
                     break
+            c += layout.stride
         block = np.empty((len(columns) + 1, n))
         cells: View = block.data
         for k, c in enumerate(columns):

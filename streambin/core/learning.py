@@ -1,5 +1,3 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """Learning rows: the one step that single rows and batches share, the refresh schedule, and forgetting."""
 
 import math
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streambin.core.arrays import View, filled
-from streambin.core.limits import MAX_SCALE, MAX_WEIGHT, MIN_WEIGHT, NEGLIGIBLE
+from streambin.core.limits import MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT, NEGLIGIBLE
 from streambin.core.row import Row
 from streambin.core.state import MIN_WAIT, State
 from streambin.core.values import as_name, as_number, is_missing, name_order
@@ -31,7 +29,7 @@ ROWS_A_ROUND = 64
 BLOCK_VALUES = 1 << 17  # copied at a time, so that they are still in the cache when they are learned
 MIN_BLOCK_ROWS = 256
 # Copies that the compiled loops can read without the GIL.
-LIGHTEST, HEAVIEST, RESCALE_AT = MIN_WEIGHT, MAX_WEIGHT, MAX_SCALE
+LIGHTEST, HEAVIEST, NAN = MIN_WEIGHT, MAX_WEIGHT, float("nan")
 
 
 def checked_weight(w: Any) -> float:
@@ -47,30 +45,35 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         return
     state.acquire()
     try:
-        column = _column(state, y)
-        if not _gather(state, state.row, x) or column < 0:
+        known = _read_label(state, state.row, y)
+        if not (_gather(state, state.row, x) and known):
             _admit(state, x, y)
-            column = _column(state, y)
-            if not _gather(state, state.row, x) or column < 0:
+            if not (_read_label(state, state.row, y) and _gather(state, state.row, x)):
                 raise RecordError("the row changed while it was being learned")
         row = state.row
-        row.column = column
-        pending = _step(state, row, weight)
+        state.layout.describe(row, weight)
         state.bins.learn(row)
-        if pending:
+        if _step(state, row):
             _catch_up(state, _take_due(state, row))
     finally:
         state.release()
 
 
-def _column(state: State, y: Any) -> int:
-    """Return a label's column of counts: 0 if it is missing, -1 if its class must be admitted first."""
+def _read_label(state: State, row: Row, y: Any) -> bool:
+    """Put the label in `row`; return False if its class must be admitted first."""
     kind = type(y)
-    if kind is not int and kind is not str and kind is not bool:
-        if y is None or is_missing(y):
-            return 0
-        y = as_name(y, "a label")
-    return state.columns.get(y, -1)
+    plain = kind is int or kind is str or kind is bool
+    if not plain and (y is None or is_missing(y)):
+        row.label, row.target = -1, 0.0
+        return True
+    if state.layout.stride:
+        row.label = state.classes.get(y if plain else as_name(y, "a label"), -1)
+        return row.label >= 0
+    number = as_number(y)
+    if number is None or not abs(number) <= MAX_TARGET:
+        raise RecordError(f"a target must be a number within ±{MAX_TARGET:g}, not {reprlib.repr(y)}")
+    row.label, row.target = 0, number
+    return True
 
 
 def _gather(state: State, row: Row, x: Any) -> bool:
@@ -101,7 +104,7 @@ def _admit(state: State, x: Any, y: Any) -> None:
             numeric.append(name)
         elif state.chosen is None:
             text.append(name)
-    state.admit(numeric, text, [y])
+    state.admit(numeric, text, [y] if state.layout.stride else [])
 
 
 def learn_lines(state: State, slots: View, lines: list[Any], labels: list[Any], weights: View) -> None:
@@ -109,17 +112,16 @@ def learn_lines(state: State, slots: View, lines: list[Any], labels: list[Any], 
     n = len(labels)
     if len(lines) != slots.shape[0] or weights.shape[0] != n:
         raise RecordError("the columns differ in length")
-    columns = filled((n,), 0)
+    row = Row(slots.shape[0], state.layout.size)
+    classes, targets = filled((n,), 0), filled((n,), 0.0)
     for r in range(n):
-        columns[r] = _column(state, labels[r])
-        if columns[r] < 0:
+        if not _read_label(state, row, labels[r]):
             state.admit((), (), [labels[r]])
-            columns[r] = len(state.columns)
+            row.label = len(state.classes) - 1
+        classes[r], targets[r] = row.label, row.target
     # Bins are counted late, so that most values never are: a refresh recounts them from the centroids.
-    scaled = filled((n,), 0.0)
-    counted = filled((state.seen.shape[0],), 0)
-    places = filled((state.seen.shape[0],), 0)
-    row = Row(slots.shape[0])
+    columns, amounts = filled((n, state.layout.size), 0), filled((n, state.layout.size), 0.0)
+    counted, places = filled((state.seen.shape[0],), 0), filled((state.seen.shape[0],), 0)
     row.size = slots.shape[0]
     for i in range(row.size):
         row.slots[i] = slots[i]
@@ -134,31 +136,32 @@ def learn_lines(state: State, slots: View, lines: list[Any], labels: list[Any], 
             while r < stop and not pending:
                 for i in range(row.size):
                     row.values[i] = block[i, r - first]
-                row.column = columns[r]
-                pending = _step(state, row, weights[r])
-                scaled[r] = row.weight
+                row.label, row.target = classes[r], targets[r]
+                state.layout.describe(row, weights[r])
+                for k in range(state.layout.size):
+                    columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
+                pending = _step(state, row)
                 r += 1
         due = _take_due(state, row)
-        rescaling = state.scale >= RESCALE_AT
-        for f in due if r < n and not rescaling else list(slots):
+        for f in due if r < n and not state.layout.full else list(slots):
             start, counted[f] = counted[f], r
-            finite_too = rescaling or f not in due
+            all_bins = state.layout.full or f not in due
             values = np.array(lines[places[f]][start:r]).data
             with cython.nogil:
-                state.bins.learn_line(f, values, columns[start:r], scaled[start:r], finite_too)
+                state.bins.learn_line(f, values, columns[start:r], amounts[start:r], all_bins)
         _catch_up(state, due)
 
 
-def _step(state: State, row: Row, weight: float) -> bool:
-    """Count one row in all but the bins, and tell whether a refresh or a rescaling is due."""
+def _step(state: State, row: Row) -> bool:
+    """Count a described row in all but the bins, and tell whether a refresh or a rescaling is due."""
     state.rows += 1
-    state.scale *= state.growth
-    row.weight = weight * state.scale
-    state.totals[0] += row.weight
-    if row.column:
-        state.totals[row.column] += row.weight
+    row.starts[0] = 0
+    row.add_to(state.totals, 1)
+    for i in range(row.size if state.bins.n_special else 0):
+        if state.bins.row_of(row.slots[i], row.values[i]) > state.bins.missing:
+            row.values[i] = NAN
     state.centroids.learn(row)
-    pending = state.scale >= RESCALE_AT
+    pending: bool = state.layout.full
     for i in range(row.size):
         f = row.slots[i]
         state.seen[f] += not math.isnan(row.values[i])
@@ -185,40 +188,47 @@ def _take_due(state: State, row: Row) -> dict[int, int]:
 
 
 def _catch_up(state: State, due: dict[int, int]) -> None:
-    if state.scale >= RESCALE_AT:
-        _rescale(state)
+    if state.layout.full:
+        rescale(state)
     for f, least_wait in due.items():
         refresh(state, f, least_wait)
 
 
 def refresh(state: State, f: int, least_wait: int = 0) -> None:
     """Run the method on one feature, and set when to do it next."""
-    settings = state.settings
     if state.centroids.size[f]:
-        summary = state.centroids.summary(f, state.scale)
-        cuts = [float(point) for point in settings.method.cut_points(summary, settings.max_bins)]
+        method, max_bins, _ = state.settings.of(state.names[f])
+        cuts = [float(cut) for cut in method.cut_points(state.centroids.summary(f, state.layout), max_bins)]
         previous = -float("inf")
         for cut in cuts:
-            if len(cuts) >= state.bins.capacity or not (math.isfinite(cut) and cut > previous):
+            if len(cuts) >= max_bins or not (math.isfinite(cut) and cut > previous):
                 raise ValueError(
-                    f"{settings.method!r} must give fewer than {settings.max_bins} finite, strictly"
+                    f"{method!r} must give fewer than {max_bins} finite, strictly"
                     f" increasing cut points, but gave {reprlib.repr(cuts)} for feature {state.names[f]!r}"
                 )
             previous = cut
         state.bins.recut(f, cuts, state.centroids)
         state.codes[f] = None
         state.refreshes += 1
+    state.due[f] = next_refresh(state, f, least_wait)
+
+
+def next_refresh(state: State, f: int, least_wait: int) -> int:
+    settings = state.settings
     held = state.seen[f] if settings.halflife is None else min(state.seen[f], settings.halflife / math.log(2))
     wait = max(MIN_WAIT, least_wait, min(int(NEW_SHARE * held), MAX_WAIT))
-    state.due[f] = state.seen[f] + (settings.refresh_every or wait)
+    due: int = state.seen[f] + (settings.refresh_every or wait)
+    return due
 
 
-def _rescale(state: State) -> None:
-    for view in (state.totals, state.centroids.total, state.centroids.counts, state.bins.counts):
-        counts = np.asarray(view)
-        counts /= state.scale
-        counts[counts < NEGLIGIBLE] = 0.0
-    state.scale = 1.0
+def rescale(state: State) -> None:
+    """Bring every scale back to 1, and drop what has faded."""
+    scales, weights = state.scales(), np.asarray(state.centroids.total)[:, None]
+    for view in (state.totals, state.centroids.counts, state.bins.counts, weights):
+        counts = np.asarray(view)[..., : len(scales)]
+        counts /= scales[:1] if view is weights else scales
+        counts[abs(counts) < NEGLIGIBLE] = 0.0
+    np.asarray(state.layout.scales)[:] = 1.0
     for f in state.slots.values():
         state.centroids.drop_faded(f)
 

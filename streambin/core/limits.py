@@ -12,6 +12,7 @@ MAX_SNAPSHOT_BYTES = 256 << 20
 # Within these bounds no product of two counts overflows or underflows. A lighter row is ignored.
 MIN_WEIGHT = 1e-100
 MAX_WEIGHT = 1e100
+MAX_TARGET = 1e18
 
 # Forgetting tidies up every eight half-lives: often enough to free what has faded, seldom enough to cost
 # nothing. It drops what holds less than a FADED share of the weight, and counts below NEGLIGIBLE.

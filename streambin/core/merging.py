@@ -1,68 +1,80 @@
 """Adding one model's counts to another's."""
 
+import math
+from collections.abc import Mapping
+
 import numpy as np
 
 from streambin.core.arrays import View
-from streambin.core.learning import refresh
+from streambin.core.learning import refresh, rescale
+from streambin.core.limits import MAX_SCALE
 from streambin.core.method import Floats
 from streambin.core.state import State
-
-MUST_AGREE = ("method", "max_bins", "n_centroids", "halflife", "features")
+from streambin.core.values import Name
 
 
 def merge(state: State, other: State) -> None:
     """Add `other` to `state`. The caller holds the lock and undoes a failure."""
-    for setting in MUST_AGREE:
-        mine, theirs = getattr(state.settings, setting), getattr(other.settings, setting)
-        if mine != theirs:
+    for setting in state.settings.differences(other.settings):
+        if setting not in ("output", "refresh_every"):
+            mine, theirs = getattr(state.settings, setting), getattr(other.settings, setting)
             raise ValueError(f"cannot merge models with different {setting}: {mine!r} and {theirs!r}")
     for a, b in ((state, other), (other, state)):
-        for name in a.text:
-            if b.is_numeric(name):
-                raise ValueError(
-                    f"cannot merge: feature {name!r} is text in one model and numeric in the other"
-                )
-    names = [name for name in other.features() if name not in state.text]
-    state.admit(names, other.text, other.columns)
+        for name in filter(b.is_numeric, a.text):
+            raise ValueError(f"cannot merge: feature {name!r} is text in one model and numeric in the other")
+    _add(state, other, {name: name for name in other.features() if name not in state.text})
+
+
+def add_unordered(state: State, other: State, names: Mapping[Name, Name]) -> None:
+    """Learn the rows that `other` counted, in no order and without forgetting, and under other `names`.
+
+    Both are weighed as one model would after these rows, but the new weight is shared out evenly.
+    """
+    for k, block in enumerate(state.layout.sums):
+        if halflife := block.halflife or state.settings.halflife:
+            rate = math.log(2) / halflife
+            state.layout.scales[k] *= math.pow(2.0, min(other.rows / halflife, 64.0))
+            other.layout.scales[k] = max(1.0, other.rows * math.expm1(-rate) / math.expm1(-rate * other.rows))
+    _add(state, other, names)
+    if max(state.layout.scales) >= MAX_SCALE:
+        rescale(state)
+
+
+def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
+    """`names` has our name for each of the other's features."""
+    state.admit(names.values(), other.text, other.classes)
     if not state.rows:
-        state.scale = other.scale
+        np.copyto(np.asarray(state.layout.scales), other.layout.scales)
     state.rows += other.rows
-    columns = [0, *(state.columns[label] for label in other.columns)]
+    columns = state.layout.columns([state.classes[label] for label in other.classes])
+    factors, width = state.scales()[columns] / other.scales(), state.bins.width
 
     def aligned(counts: View) -> Floats:
-        """Put the other model's counts in this one's columns and scale."""
-        out = np.zeros((*counts.shape[:-1], state.bins.width))
-        out[..., columns] = counts[..., : len(columns)] * (state.scale / other.scale)
+        """Put the other model's counts in this one's columns and scales."""
+        out = np.zeros((*counts.shape[:-1], width))
+        out[..., columns] = counts[..., : len(columns)] * factors
         return out
 
-    width = state.bins.width
     ours, theirs = state.centroids, other.centroids
     np.asarray(state.totals)[:width] += aligned(np.asarray(other.totals))
-    for name in names:
-        f, g = state.slots[name], other.slots[name]
+    for their_name, name in names.items():
+        f, g = state.slots[name], other.slots[their_name]
         n, m = ours.size[f], theirs.size[g]
-        means, place = np.unique(
-            np.concatenate([np.asarray(ours.means)[f, :n], np.asarray(theirs.means)[g, :m]]),
-            return_inverse=True,
-        )
+        both = np.concatenate([np.asarray(ours.means)[f, :n], np.asarray(theirs.means)[g, :m]])
+        means, place = np.unique(both, return_inverse=True)
         counts = np.zeros((len(means), width))
         counts[place[:n]] += np.asarray(ours.counts)[f, :n, :width]
         counts[place[n:]] += aligned(np.asarray(theirs.counts)[g, :m])
-        ours.total[f] += theirs.total[g] * (state.scale / other.scale)
+        ours.total[f] += theirs.total[g] * factors[0]
         ours.low[f], ours.high[f] = min(ours.low[f], theirs.low[g]), max(ours.high[f], theirs.high[g])
         ours.absorb(f, means, counts)
 
-        bin_counts = np.asarray(state.bins.counts)[f, :, :width]
-        incoming = aligned(np.asarray(other.bins.counts)[g])
+        np.asarray(state.bins.counts)[f, :, :width] += aligned(np.asarray(other.bins.counts)[g])
         first = not state.seen[f]
         state.seen[f] += other.seen[g]
         if first:  # with no bins of our own to carry on, take theirs
             for array in ("size", "ids", "cuts", "centers"):
                 np.asarray(getattr(state.bins, array))[f] = np.asarray(getattr(other.bins, array))[g]
-            bin_counts += incoming
-            state.due[f] = other.due[g]
-            state.codes[f] = None
-        else:
-            bin_counts[state.bins.missing :] += incoming[state.bins.missing :]
-            if other.seen[g]:
-                refresh(state, f)
+            state.due[f], state.codes[f] = other.due[g], None
+        elif other.seen[g]:
+            refresh(state, f)  # which recounts the intervals

@@ -1,5 +1,3 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """Turning values into the chosen output. Nothing here changes what was learned."""
 
 import itertools
@@ -15,16 +13,15 @@ except ImportError:
     from streambin.core import uncompiled as cython
 
 SMOOTHING = 0.5
-PRIOR = SMOOTHING  # a copy that the compiled loops read faster, and Python cannot
 BLOCK = 512
 
 
 def transform_row(state: State, x: Any) -> dict[Any, Any]:
-    output = state.settings.output
-    woe, onehot = output == "woe", output == "onehot"
-    out = {} if onehot else dict(x)
     state.acquire()
     try:
+        output = state.settings.output
+        woe, onehot = output == "woe", output == "onehot"
+        out = {} if onehot else dict(x)
         for name, value in x.items():
             slot = state.slots.get(name)
             number = value if slot is not None and type(value) is float else state.read(name, value)
@@ -33,7 +30,9 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                 continue
             x_value = number
             if slot is None:
-                code = codes(state, name)[1 if math.isnan(x_value) else 0]
+                special = state.settings.of(name).special
+                b = 2 + special.index(x_value) if x_value in special else math.isnan(x_value) != 0
+                code = codes(state, name)[b]
             elif woe:
                 code = weight_of_evidence(state, slot, state.bins.row_of(slot, x_value))
             else:
@@ -41,7 +40,8 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                 known = state.codes[f]
                 if known is None:
                     known = state.codes[f] = codes(state, name)
-                code = known[min(state.bins.row_of(f, x_value), state.bins.size[f])]
+                b = state.bins.row_of(f, x_value)
+                code = known[b if b < state.bins.missing else b - state.bins.missing + state.bins.size[f]]
             if onehot:
                 out[code] = 1
             else:
@@ -57,22 +57,24 @@ def cut_points(state: State, name: Any) -> list[float]:
 
 
 def codes(state: State, name: Any) -> list[Any]:
-    """Return a feature's output for each bin in value order, then that for a missing value."""
+    """Return a feature's output for each interval in value order, a missing value, and each special one."""
     f = state.slots.get(name)
     n = 1 if f is None else state.bins.size[f]
-    output = state.settings.output
-    if output == "ordinal":
-        return [*range(n), -1]
+    output, special = state.settings.output, state.settings.of(name).special
     if output == "interval":
         edges = [-float("inf"), *cut_points(state, name), float("inf")]
-        return [*itertools.starmap(interval, itertools.pairwise(edges)), "missing"]
+        return [*itertools.starmap(interval, itertools.pairwise(edges)), "missing", *map(repr, special)]
     if output == "centroid":
-        return ([0.0] if f is None else [state.bins.centers[f, b] for b in range(n)]) + [float("nan")]
-    if output == "woe":
         return [
-            0.0 if f is None else weight_of_evidence(state, f, b) for b in [*range(n), state.bins.missing]
+            *([0.0] if f is None else [state.bins.centers[f, b] for b in range(n)]),
+            float("nan"),
+            *special,
         ]
-    ids = ([0] if f is None else [state.bins.ids[f, b] for b in range(n)]) + [-1]
+    if output == "woe":
+        unseen = [0.0] * (2 + len(special))
+        return unseen if f is None else [weight_of_evidence(state, f, b) for b in state.bins.rows(f)]
+    ids = list(range(n)) if f is None or output == "ordinal" else [state.bins.ids[f, b] for b in range(n)]
+    ids += range(-1, -2 - len(special), -1)
     return [f"{name}={i}" for i in ids] if output == "onehot" else ids
 
 
@@ -83,11 +85,13 @@ def interval(low: float, high: float) -> str:
 
 def weight_of_evidence(state: State, f: int, b: int) -> float:
     """Return the log of the lesser label's share in row `b` over the greater's; 0 without evidence."""
-    if not state.event or (b == state.bins.missing and state.bins.counts[f, b, 0] == 0):
+    if state.event < 0 or state.bins.is_unused(f, b):
         return 0.0
-    smoothing = PRIOR * state.scale
-    other = 3 - state.event
-    return math.log(state.bins.share(f, b, other, smoothing) / state.bins.share(f, b, state.event, smoothing))
+    return math.log(class_share(state, f, b, 1 - state.event) / class_share(state, f, b, state.event))
+
+
+def class_share(state: State, f: int, b: int, c: int) -> float:
+    return state.bins.share(f, b, state.layout.column(c), SMOOTHING * state.layout.scales[0])
 
 
 def look_up(cuts: View, table: View, values: View, out: View) -> None:

@@ -1,18 +1,25 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """The row being learned, in the form the tables read."""
 
 from streambin.core.arrays import View, filled
 
 
 class Row:
-    def __init__(self, capacity: int) -> None:
+    """Up to `capacity` values, and the label, for a layout of `sums` sums."""
+
+    def __init__(self, capacity: int, sums: int) -> None:
         self.size = 0
-        self.slots = filled((capacity,), 0)
-        self.values = filled((capacity,), 0.0)
+        self.slots, self.values = filled((capacity,), 0), filled((capacity,), 0.0)
+        self.label, self.target = -1, 0.0  # the class's place, -1 for no label; and a numeric label
+        self.columns, self.amounts = filled((sums,), 0), filled((sums,), 0.0)
         self.found = filled((capacity,), 0)
-        self.column = 0  # of the label in a row of counts; 0 for no label
-        self.weight = 1.0
+        self.starts = filled((2 * capacity + 1,), 0)  # an infinity is counted twice
+
+    def add_to(self, table: View, n: int) -> None:
+        """Add the amounts to the rows of statistics at the first `n` of `starts` in a flat table."""
+        for k in range(self.columns.shape[0]):
+            column, amount = self.columns[k], self.amounts[k]
+            for i in range(n):
+                table[self.starts[i] + column] += amount
 
     def search(self, table: View, length: int) -> None:
         """Find for each value the first place in its feature's line that is not below it, or the last.

@@ -1,18 +1,32 @@
 """A model's settings, checked once."""
 
+import dataclasses
+import functools
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from streambin.core.blocks import CLASSES, WEIGHT, Block
 from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_FEATURES
 from streambin.core.method import Method
 from streambin.core.values import Name, as_name
 
+ARGUMENTS = ("method", "max_bins", "n_centroids", "refresh_every", "halflife", "output", "features")
 OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe")
 
 
-class Settings(NamedTuple):
+class FeatureSettings(NamedTuple):
+    method: Method
+    max_bins: int
+    special: tuple[float, ...] = ()
+    """Finite values that each have a bin of their own, and move no centroid."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The one home of a model's settings. It holds them as built-in types, or raises ValueError."""
+
     method: Method
     max_bins: int
     n_centroids: int
@@ -20,20 +34,43 @@ class Settings(NamedTuple):
     halflife: float | None
     output: str
     features: frozenset[Name] | None
+    given: Mapping[str, Any] = dataclasses.field(compare=False)
+    """The arguments as the user wrote them."""
+    by_feature: Mapping[Name, FeatureSettings] = dataclasses.field(default_factory=dict)
+    blocks: tuple[Block, ...] = (WEIGHT, CLASSES)
 
-    def checked(self) -> "Settings":
-        """Return the settings as built-in types, or raise ValueError."""
-        if self.output not in OUTPUTS:
-            raise ValueError(f"output must be one of {', '.join(OUTPUTS)}, not {self.output!r}")
-        return Settings(
-            self.method,
-            whole("max_bins", self.max_bins, 2, MAX_BINS),
-            whole("n_centroids", self.n_centroids, 2, MAX_CENTROIDS),
-            None if self.refresh_every is None else whole("refresh_every", self.refresh_every, 1),
-            None if self.halflife is None else positive("halflife", self.halflife),
-            str(self.output),
-            None if self.features is None else _names(self.features),
+    @classmethod
+    def checked(cls, given: Mapping[str, Any], method: Method) -> "Settings":
+        _, max_bins, n_centroids, refresh_every, halflife, output, features = map(given.get, ARGUMENTS)
+        if output not in OUTPUTS:
+            raise ValueError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")
+        return cls(
+            method,
+            whole("max_bins", max_bins, 2, MAX_BINS),
+            whole("n_centroids", n_centroids, 2, MAX_CENTROIDS),
+            None if refresh_every is None else whole("refresh_every", refresh_every, 1),
+            None if halflife is None else positive("halflife", halflife),
+            str(output),
+            None if features is None else _names(features),
+            given,
         )
+
+    def of(self, feature: Name) -> FeatureSettings:
+        return self.by_feature.get(feature) or self.usual
+
+    @functools.cached_property
+    def usual(self) -> FeatureSettings:
+        return FeatureSettings(self.method, self.max_bins)
+
+    @functools.cached_property
+    def room(self) -> tuple[int, int]:
+        """The most intervals, and the most special values, that any feature may have."""
+        each = [self.usual, *self.by_feature.values()]
+        return max(one.max_bins for one in each), max(len(one.special) for one in each)
+
+    def differences(self, other: "Settings") -> list[str]:
+        names = (*ARGUMENTS, "by_feature", "blocks")
+        return [name for name in names if getattr(self, name) != getattr(other, name)]
 
 
 def whole(name: str, value: Any, least: int, most: int = 10**15) -> int:

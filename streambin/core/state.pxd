@@ -2,26 +2,29 @@ cimport cython
 
 from streambin.core.bins cimport BinTable
 from streambin.core.centroids cimport CentroidTable
+from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row
 from streambin.core.values cimport as_number
 
 @cython.final
 cdef class State:
-    cdef readonly object settings, lock, acquire, release
+    cdef public object settings
+    cdef readonly object lock, acquire, release
     cdef readonly frozenset chosen
+    cdef readonly Layout layout
     cdef readonly CentroidTable centroids
-    cdef readonly BinTable bins
+    cdef public BinTable bins
     cdef Row row
-    cdef readonly dict slots, columns
+    cdef readonly dict slots, classes
     cdef readonly list names, codes
     cdef readonly set text
     cdef readonly Py_ssize_t[::1] seen, due
     cdef readonly double[::1] totals
     cdef public Py_ssize_t rows, refreshes
     cdef readonly Py_ssize_t event
-    cdef public double scale
-    cdef readonly double growth
     cdef bint warned
 
     cpdef object read(self, object name, object value)
-    cdef void _become(self, State other)
+    @cython.locals(f=Py_ssize_t, k=Py_ssize_t)
+    cpdef void admit(self, object numeric, object text, object labels)
+    cpdef void become(self, State other)

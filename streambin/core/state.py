@@ -1,21 +1,17 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """All that a model has learned, and the rules by which features and classes join it."""
 
-import contextlib
-import copy
-import math
 import reprlib
 import threading
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from streambin.core.arrays import View, filled, grown
-from streambin.core.bins import BinTable
+from streambin.core.bins import BinTable, pool_size
 from streambin.core.centroids import CentroidTable
+from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
 from streambin.core.row import Row
 from streambin.core.settings import Settings
@@ -26,29 +22,30 @@ MIN_WAIT = 8
 
 
 class State:
-    """Tables indexed by a feature's slot and a class's column. Hold `lock` to read or write them."""
+    """Tables indexed by a feature's slot and the layout's columns. Hold `lock` to read or write them."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.chosen = settings.features
         self.lock = threading.RLock()
         self.acquire, self.release = self.lock.acquire, self.lock.release  # cheaper for a row than `with`
+        self.settings, self.chosen = settings, settings.features
+        self.layout = Layout(settings.blocks, settings.halflife)
         self.centroids = CentroidTable(settings.n_centroids)
-        self.bins = BinTable(settings.max_bins)
-        self.row = Row(0)
+        self.bins = BinTable(*settings.room)
         self.slots: dict[Name, int] = {}
         self.names: list[Name] = []
         self.text: set[Name] = set()
-        self.columns: dict[Name, int] = {}
-        self.event = 0  # column of the greater label when there are exactly two
-        self.totals = filled((1,), 0.0)
+        self.classes: dict[Name, int] = {}  # each label's place in the order first seen
+        self.event = -1  # the place of the greater label, when there are exactly two
+        self.totals = filled((0,), 0.0)
         self.seen = self.due = filled((0,), 0)  # values learned, and the number that calls for a refresh
-        self.codes: list[list[Any] | None] = []  # cached outputs by bin
+        self.codes: list[list[Any] | None] = []  # cached outputs by row of counts
         self.rows = self.refreshes = 0
-        # To forget, new rows count `scale` times as much instead of old ones counting less.
-        self.scale = 1.0
-        self.growth = 1.0 if settings.halflife is None else math.pow(2.0, min(1 / settings.halflife, 64.0))
         self.warned = False
+        self._reserve(0, self.layout.fixed)
+
+    def scales(self) -> Any:
+        """Return what each column of counts is multiplied by."""
+        return self.layout.by_column(np.asarray(self.layout.scales), len(self.classes))
 
     def read(self, name: Any, value: Any) -> float | None:
         """Return the number to bin, NaN for a missing one, or None for a value that passes through."""
@@ -87,7 +84,7 @@ class State:
         """Make room for the features and classes that are new, or raise and change nothing."""
         names = [as_name(name, "a feature name") for name in numeric if name not in self.slots]
         passed = [as_name(name, "a feature name") for name in text if name not in self.text]
-        classes = dict.fromkeys(self.columns)
+        classes = dict.fromkeys(self.classes)
         for label in labels:
             if not is_missing(label):
                 classes[as_name(label, "a label")] = None
@@ -98,24 +95,28 @@ class State:
         unknown = [name for name in names + passed if name not in self.slots and name not in self.text]
         if len(self.slots) + len(self.text) + len(unknown) > MAX_FEATURES:
             raise RecordError(f"more than {MAX_FEATURES:,} features")
-        rows = self.centroids.capacity + self.bins.capacity + 3
-        if (len(self.slots) + len(names)) * (rows * (len(classes) + 3) + self.bins.pool) > MAX_NUMBERS:
+        room, width = self.settings.room, self.layout.column(len(classes))
+        rows = self.centroids.capacity + sum(room) + 3
+        if (len(self.slots) + len(names)) * (rows * (width + 2) + pool_size(room[0])) > MAX_NUMBERS:
             raise RecordError(
                 f"{len(self.slots) + len(names):,} features and {len(classes):,} classes need more than"
                 f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
             )
 
-        self._reserve(len(self.names) + len(names), len(classes) + 1)
+        self._reserve(len(self.names) + len(names), width)
         for name in names:
-            self.slots[name] = len(self.names)
+            f = self.slots[name] = len(self.names)
             self.names.append(name)
             self.codes.append(None)
             self.text.discard(name)
+            self.due[f] = self.settings.refresh_every or MIN_WAIT
+            for k, value in enumerate(self.settings.of(name).special):
+                self.bins.special[f, k] = value
         for name in passed:
             self.slots.pop(name, None)
             self.text.add(name)
-        self.columns = dict(zip(classes, range(1, len(classes) + 1), strict=True))
-        self.event = self.columns[max(classes, key=name_order)] if len(classes) == 2 else 0
+        self.classes = dict(zip(classes, range(len(classes)), strict=True))
+        self.event = self.classes[max(classes, key=name_order)] if len(classes) == 2 else -1
 
     def _reserve(self, features: int, width: int) -> None:
         slots = _room(self.seen.shape[0], features)
@@ -124,43 +125,35 @@ class State:
         self.bins.reserve(slots, columns, width)
         if slots != self.seen.shape[0] or columns != self.totals.shape[0]:
             self.totals = grown(self.totals, (columns,), 0.0)
-            self.due = grown(self.due, (slots,), self.settings.refresh_every or MIN_WAIT)
+            self.due = grown(self.due, (slots,), 1)
             self.seen = grown(self.seen, (slots,), 0)
-            self.row = Row(slots)
+            self.row = Row(slots, self.layout.size)
 
     def features(self) -> list[Name]:
         return sorted(self.slots, key=name_order)
 
     def arrays(self) -> list[View]:
-        return [self.seen, self.due, self.totals, *self.centroids.arrays(), *self.bins.arrays()]
+        own = [self.seen, self.due, self.totals, self.layout.scales]
+        return [*own, *self.centroids.arrays(), *self.bins.arrays()]
 
-    @contextlib.contextmanager
-    def all_or_nothing(self) -> Iterator[None]:
-        with self.lock:
-            before = copy.deepcopy(self)
-            try:
-                yield
-            except BaseException:
-                self._become(before)
-                raise
-
-    def _become(self, other: "State") -> None:
-        self.centroids = CentroidTable(self.centroids.capacity)
-        self.bins = BinTable(self.bins.capacity)
-        self.seen = self.due = filled((0,), 0)
-        self.totals = filled((0,), 0.0)
-        self._reserve(other.seen.shape[0], other.totals.shape[0])
-        self._reserve(0, other.bins.width)
-        for mine, theirs in zip(self.arrays(), other.arrays(), strict=True):
-            np.copyto(np.asarray(mine), theirs)
-        self.slots, self.names, self.text = dict(other.slots), list(other.names), set(other.text)
-        self.columns, self.event, self.codes = dict(other.columns), other.event, list(other.codes)
-        self.rows, self.refreshes, self.scale = other.rows, other.refreshes, other.scale
+    def become(self, other: "State") -> None:
+        """Take over all that `other` holds, which must not be used again."""
+        self.settings, self.layout, self.row = other.settings, other.layout, other.row
+        self.centroids, self.bins, self.totals = other.centroids, other.bins, other.totals
+        self.slots, self.names, self.text, self.codes = other.slots, other.names, other.text, other.codes
+        self.classes, self.event, self.seen, self.due = other.classes, other.event, other.seen, other.due
+        self.rows, self.refreshes = other.rows, other.refreshes
 
     def __deepcopy__(self, memo: Any) -> "State":
-        twin = State(self.settings)
         with self.lock:
-            twin._become(self)
+            twin = State(self.settings)
+            twin._reserve(self.seen.shape[0], self.totals.shape[0])
+            twin._reserve(0, self.bins.width)
+            for theirs, mine in zip(twin.arrays(), self.arrays(), strict=True):
+                np.copyto(np.asarray(theirs), mine)
+            twin.slots, twin.names, twin.text = dict(self.slots), list(self.names), set(self.text)
+            twin.classes, twin.event, twin.codes = dict(self.classes), self.event, list(self.codes)
+            twin.rows, twin.refreshes = self.rows, self.refreshes
         return twin
 
     def __sizeof__(self) -> int:

@@ -1,4 +1,3 @@
-# cython: annotation_typing=False
 """Which Python values are numbers, missing, names and labels."""
 
 import decimal

@@ -1,15 +1,16 @@
-"""Bins and centroids as users see them."""
+"""What a model has learned, to read and never to change."""
 
-import copy
 import dataclasses
 import math
-from collections.abc import Set
-from typing import Any
+import types
+from collections.abc import Mapping, Set
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streambin.core import outputs
-from streambin.core.outputs import cut_points, interval
+from streambin.core import bayes, outputs
+from streambin.core.method import Floats
 from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name
@@ -41,21 +42,33 @@ class Bin:
     @property
     def interval(self) -> str:
         """The label that `output="interval"` gives."""
-        return "missing" if self.id < 0 else interval(self.low, self.high)
+        if self.id < 0:
+            return "missing" if self.id == -1 else repr(self.centroid)
+        return outputs.interval(self.low, self.high)
+
+
+class Spread(NamedTuple):
+    """A feature's values as arrays. A row of counts is the weight, then one count for each class."""
+
+    means: Floats
+    counts: Floats
+    apart: Floats
+    """The counts of -inf, of +inf and of missing values."""
+    range: tuple[float, float]
 
 
 class View:
-    """What a model has learned, for everything outside `core` to read. It follows the model as that learns.
+    """All that reports, Spark and classifiers see of a model. It follows the model as that learns.
 
-    Hold `lock` across reads that must agree, or take a `copy`.
+    Hold `lock` across reads that must agree, or take a deep copy.
     """
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self.lock = state.lock
 
-    def copy(self) -> "View":
-        return View(copy.deepcopy(self._state))
+    @property
+    def lock(self) -> Any:
+        return self._state.lock
 
     @property
     def settings(self) -> Settings:
@@ -74,8 +87,9 @@ class View:
         return self._state.bins.pool
 
     @property
-    def classes(self) -> tuple[Name, ...]:
-        return tuple(self._state.columns)
+    def classes(self) -> Mapping[Name, int]:
+        """Each label's place in the order first seen."""
+        return types.MappingProxyType(self._state.classes)
 
     @property
     def numeric(self) -> Set[Name]:
@@ -101,36 +115,76 @@ class View:
     def codes(self, name: Any) -> list[Any]:
         return outputs.codes(self._state, name)
 
+    def look_up(self, name: Any, values: Floats, table: Any = None) -> NDArray[np.intc]:
+        """Return each value's entry of `table`, which is in the order of `codes`; by default, its place."""
+        cuts, special = np.array(self.cut_points(name), dtype=np.float64), self.settings.of(name).special
+        entries = np.array(range(len(cuts) + 2 + len(special)) if table is None else table, dtype=np.intc)
+        out = np.empty(len(values), dtype=np.intc)
+        outputs.look_up(cuts.data, entries.data, values.data, out.data)
+        for entry, value in zip(entries[len(cuts) + 2 :], special, strict=True):
+            out[values == value] = entry
+        return out
 
-def centroids(state: State, feature: Name) -> list[Centroid]:
-    f, table = _slot(state, feature), state.centroids
-    return [
-        Centroid(table.means[f, j], *_counts(state, np.asarray(table.counts)[f, j]))
-        for j in range(table.size[f])
-    ]
+    def totals(self) -> Floats:
+        """Return the weight of all rows, then that of each class."""
+        return self._by_class(self._state.totals)
 
+    def centroids(self, name: Name) -> list[Centroid]:
+        f, table = self._slot(name), self._state.centroids
+        rows = np.asarray(table.counts)[f]
+        return [Centroid(table.means[f, j], *self._counts(rows[j])) for j in range(table.size[f])]
 
-def bins(state: State, feature: Name) -> list[Bin]:
-    f, table = _slot(state, feature), state.bins
-    edges = [-math.inf, *cut_points(state, feature), math.inf]
-    counts = np.asarray(table.counts)[f]
-    return [
-        Bin(table.ids[f, b], edges[b], edges[b + 1], table.centers[f, b], *_counts(state, counts[b]))
-        for b in range(table.size[f])
-    ]
+    def bins(self, name: Name) -> list[Bin]:
+        """Return the intervals in value order, the bin of missing values, and those of special values."""
+        f, table, edges = self._slot(name), self._state.bins, [-math.inf, *self.cut_points(name), math.inf]
+        bins = [(table.ids[f, b], edges[b], edges[b + 1], table.centers[f, b]) for b in range(table.size[f])]
+        bins += [(-k, x, x, x) for k, x in enumerate([math.nan, *self.settings.of(name).special], 1)]
+        rows = np.asarray(table.counts)[f, table.rows(f)]
+        return [Bin(*one, *self._counts(row)) for one, row in zip(bins, rows, strict=True)]
 
+    def spread(self, name: Name) -> Spread:
+        f, table, bins = self._slot(name), self._state.centroids, self._state.bins
+        counts = self._by_class(np.asarray(table.counts)[f, : table.size[f]])
+        apart = self._by_class(np.asarray(bins.counts)[f, bins.capacity : bins.missing + 1])
+        means = np.asarray(table.means)[f, : table.size[f]].copy()
+        return Spread(means, counts, apart, (table.low[f], table.high[f]))
 
-def missing_bin(state: State, feature: Name) -> Bin:
-    counts = np.asarray(state.bins.counts)[_slot(state, feature), state.bins.missing]
-    return Bin(-1, math.nan, math.nan, math.nan, *_counts(state, counts))
+    def evidence(self, name: Name) -> list[tuple[float, float]]:
+        """Return each bin's weight of evidence and information value. The model must have two classes."""
+        state, f, found = self._state, self._slot(name), []
+        for b in state.bins.rows(f):
+            woe = outputs.weight_of_evidence(state, f, b)
+            gap = outputs.class_share(state, f, b, 0) - outputs.class_share(state, f, b, 1)
+            found.append((woe, abs(gap * woe)))
+        return found
 
+    def unbinned(self, x: Any) -> dict[Any, Any]:
+        return bayes.unbinned(self._state, x)
 
-def _slot(state: State, feature: Name) -> int:
-    if feature not in state.slots:
-        raise KeyError(f"no numeric feature named {feature!r} has been learned")
-    return state.slots[feature]
+    def posterior(self, x: Any, alpha: float, categories: Any) -> dict[Any, float]:
+        return bayes.posterior(self._state, x, alpha, categories, self)
 
+    def log_priors(self) -> list[float]:
+        return [bayes.log_prior(self._state, c) for c in range(len(self.classes))]
 
-def _counts(state: State, row: np.ndarray) -> tuple[float, dict[Name, float]]:
-    counts = (row / state.scale).tolist()
-    return counts[0], {label: counts[column] for label, column in state.columns.items()}
+    def log_likelihoods(self, name: Name, alpha: float) -> Floats:
+        """Return a row for each bin, and in it a column for each class."""
+        state, f, classes = self._state, self._slot(name), range(len(self.classes))
+        return np.array(
+            [[bayes.log_likelihood(state, f, b, c, alpha) for c in classes] for b in state.bins.rows(f)]
+        )
+
+    def _slot(self, name: Name) -> int:
+        if name not in self._state.slots:
+            raise KeyError(f"no numeric feature named {name!r} has been learned")
+        return self._state.slots[name]
+
+    def _by_class(self, counts: Any) -> Floats:
+        layout = self._state.layout
+        columns = [0, *map(layout.column, self._state.classes.values())]
+        present: Floats = np.asarray(counts)[..., columns] / layout.scales[0]
+        return present
+
+    def _counts(self, row: Any) -> tuple[float, dict[Name, float]]:
+        weight, *counts = self._by_class(row).tolist()
+        return weight, dict(zip(self._state.classes, counts, strict=True))

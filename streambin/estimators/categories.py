@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from streambin.core.limits import FADED, MAX_CATEGORIES, MAX_SCALE, NEGLIGIBLE
-from streambin.core.settings import positive, whole
-from streambin.core.state import State
+from streambin.core.settings import whole
 from streambin.core.values import Name, as_name, is_missing, name_order
+from streambin.core.views import View
 from streambin.errors import RecordError
-from streambin.snapshots.packing import read_counts, require, to_bytes
+from streambin.snapshots.packing import read_counts, read_scale, to_bytes
 
 
 @dataclasses.dataclass
 class Table:
-    """One feature's counts by category and class column, which are stored `scale` times too large."""
+    """One feature's counts by category and the class's place, which are stored `scale` times too large."""
 
     row: int  # when `scale` was last brought up to date
     scale: float = 1.0
@@ -24,7 +24,7 @@ class Table:
     totals: dict[int, float] = dataclasses.field(default_factory=dict)
 
     def scale_at(self, row: int, halflife: float | None) -> float:
-        return self.scale * math.pow(2.0, min((row - self.row) / halflife, 256.0)) if halflife else 1.0
+        return self.scale * math.pow(2.0, min((row - self.row) / (halflife or math.inf), 256.0))
 
     def advance(self, row: int, halflife: float | None) -> None:
         self.scale, self.row = self.scale_at(row, halflife), row
@@ -44,7 +44,7 @@ class Table:
 
 
 class Categories:
-    """Tables by feature. They take their classes, clock and half-life from a discretizer's state."""
+    """Tables by feature. They take their classes, clock and half-life from a discretizer's view."""
 
     def __init__(self) -> None:
         self.tables: dict[Name, Table] = {}
@@ -69,60 +69,58 @@ class Categories:
                 f"more than {MAX_CATEGORIES:,} categories: feature {largest!r} looks like an id"
             )
 
-    def learn(self, state: State, now: int, row: dict[Name, Name], label: Any, weight: float) -> None:
-        column = state.columns[as_name(label, "a label")]
+    def learn(self, view: View, now: int, row: dict[Name, Name], label: Any, weight: float) -> None:
+        column = view.classes[as_name(label, "a label")]
         for name, category in row.items():
             table = self.tables.get(name) or self.tables.setdefault(name, Table(now))
-            table.advance(now, state.settings.halflife)
+            table.advance(now, view.settings.halflife)
             table.add(category, column, weight * table.scale)
 
-    def add_evidence(self, scores: Any, state: State, name: Any, value: Any, alpha: float) -> None:
+    def add_evidence(self, scores: Any, view: View, name: Any, value: Any, alpha: float) -> None:
         """Add a category's log-likelihood to each class's score. One never seen says nothing."""
         table = self.tables.get(name)
         if table is None or is_missing(value):
             return
         counts = table.counts.get(as_name(value, f"a category of feature {name!r}"))
         if counts is not None:
-            alpha *= table.scale_at(state.rows, state.settings.halflife)
+            alpha *= table.scale_at(view.rows, view.settings.halflife)
             for c in range(len(scores)):
-                total = table.totals.get(c + 1, 0.0) + alpha * len(table.counts)
-                scores[c] += math.log(counts.get(c + 1, 0.0) + alpha) - math.log(total)
+                total = table.totals.get(c, 0.0) + alpha * len(table.counts)
+                scores[c] += math.log(counts.get(c, 0.0) + alpha) - math.log(total)
 
-    def merge(self, state: State, own_rows: int, other: "Categories", other_state: State) -> None:
-        """Add the other tables, after `state` has taken in `other_state`."""
-        halflife = state.settings.halflife
-        columns = {column: state.columns[label] for label, column in other_state.columns.items()}
+    def merge(self, view: View, own_rows: int, other: "Categories", other_view: View) -> None:
+        """Add the other tables, after the model of `view` has taken in that of `other_view`."""
+        halflife = view.settings.halflife
+        columns = [view.classes[label] for label in other_view.classes]
         for table in self.tables.values():
-            table.row += state.rows - own_rows  # the other model's rows are not time that has passed
+            table.row += view.rows - own_rows  # the other model's rows are not time that has passed
         for name, theirs in other.tables.items():
-            table = self.tables.setdefault(name, Table(state.rows))
-            table.advance(state.rows, halflife)
-            theirs.advance(other_state.rows, halflife)
+            table = self.tables.setdefault(name, Table(view.rows))
+            table.advance(view.rows, halflife)
+            theirs.advance(other_view.rows, halflife)
             for category in sorted(theirs.counts, key=name_order):
                 for column, count in theirs.counts[category].items():
                     table.add(category, columns[column], count * (table.scale / theirs.scale))
         self._check_size()
 
-    def pack(self, state: State) -> list[dict[str, Any]]:
+    def pack(self, view: View) -> list[dict[str, Any]]:
         packed = []
         for name in sorted(self.tables, key=name_order):
             table = self.tables[name]
             values = sorted(table.counts, key=name_order)
             rows = [table.totals, *(table.counts[value] for value in values)]
-            counts = to_bytes([[row.get(c, 0.0) for c in state.columns.values()] for row in rows])
+            counts = to_bytes([[row.get(c, 0.0) for c in view.classes.values()] for row in rows])
             packed.append(
                 {"name": name, "row": table.row, "scale": table.scale, "values": values, "counts": counts}
             )
         return packed
 
-    def unpack(self, state: State, packed: list[dict[str, Any]]) -> None:
+    def unpack(self, view: View, packed: list[dict[str, Any]]) -> None:
         for data in packed:
             values = [as_name(value, "a category") for value in data["values"]]
-            counts = read_counts(data, "counts", len(values) + 1, len(state.columns))
-            rows = [{int(c) + 1: float(row[c]) for c in np.flatnonzero(row)} for row in counts]
-            row = whole("row", data["row"], 0, state.rows)
-            scale = positive("scale", data["scale"], MAX_SCALE)
-            require(scale >= 1, "scale is out of range")
-            table = Table(row, scale, dict(zip(values, rows[1:], strict=True)), rows[0])
+            counts = read_counts(data, "counts", len(values) + 1, np.zeros(len(view.classes), bool))
+            rows = [{int(c): float(row[c]) for c in np.flatnonzero(row)} for row in counts]
+            row = whole("row", data["row"], 0, view.rows)
+            table = Table(row, read_scale(data["scale"]), dict(zip(values, rows[1:], strict=True)), rows[0])
             self.tables[as_name(data["name"], "a feature name")] = table
         self._check_size()

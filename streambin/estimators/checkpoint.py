@@ -6,6 +6,7 @@ from typing import Any, Self
 from streambin.errors import SnapshotError
 from streambin.estimators import restore
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.model import seal
 
 # Positions outlive their run, so that file A, then B, then A again learns nothing twice.
 MAX_POSITIONS = 1000
@@ -33,7 +34,7 @@ class Checkpoint:
     def to_bytes(self) -> bytes:
         # Pairs, because their order says which to forget first and a map's order is not kept everywhere.
         sources, sinks = ([list(pair) for pair in kept.items()] for kept in (self.sources, self.sinks))
-        return self.model._to_bytes({"fields": self.fields, "sources": sources, "sinks": sinks})
+        return seal(self.model, checkpoint={"fields": self.fields, "sources": sources, "sinks": sinks})
 
 
 def remember(positions: dict[str, Any], name: str, position: Any) -> None:

@@ -1,5 +1,6 @@
 """The river transformer."""
 
+import contextlib
 import copy
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,18 +8,37 @@ from typing import Any, Self
 
 from river import base
 
-from streambin.core import learning, merging, outputs, views
+from streambin.core import learning, merging, outputs, retuning
 from streambin.core.method import Method
-from streambin.core.settings import Settings
+from streambin.core.settings import ARGUMENTS, Settings
 from streambin.core.state import State
 from streambin.core.values import Name, name_order
-from streambin.core.views import Bin, Centroid
+from streambin.core.views import Bin, Centroid, View
 from streambin.estimators import frames
 from streambin.estimators.model import Model
 from streambin.methods import BY_NAME
 from streambin.snapshots import packing
 
 _METHOD_NAMES = {kind: name for name, kind in BY_NAME.items()}
+
+
+class _Setting:
+    """An argument, as the attribute that river expects. Its one home is the state."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: "Discretizer | None", owner: type) -> Any:
+        if model is None or "_state" not in vars(model):
+            return self if model is None else vars(model).get(self._name)
+        value = model._state.settings.given[self._name]
+        return copy.copy(value) if self._name == "features" else value
+
+    def __set__(self, model: "Discretizer", value: Any) -> None:
+        if "_state" in vars(model):
+            model._change({self._name: value})
+        else:  # a subclass may set its attributes before it calls our constructor
+            vars(model)[self._name] = value
 
 
 # With any other set of bases, some part of river learns the next step from raw values or withholds `y`.
@@ -48,6 +68,8 @@ class Discretizer(
     features
         The features to bin. None: every feature whose values are real numbers.
 
+    `output`, `method`, `max_bins`, `halflife` and `refresh_every` can be changed later, at once.
+
     Examples
     --------
     >>> import streambin
@@ -62,6 +84,14 @@ class Discretizer(
     {False: 36.0, True: 0.0}
     """
 
+    method = _Setting()
+    max_bins = _Setting()
+    n_centroids = _Setting()
+    refresh_every = _Setting()
+    halflife = _Setting()
+    output = _Setting()
+    features = _Setting()
+
     def __init__(
         self,
         method: str | Method = "camna",
@@ -72,24 +102,15 @@ class Discretizer(
         output: str = "id",
         features: Iterable[Name] | None = None,
     ) -> None:
-        self.method = method
-        self.max_bins = max_bins
-        self.n_centroids = n_centroids
-        self.refresh_every = refresh_every
-        self.halflife = halflife
-        self.output = output
-        self.features = list(features) if isinstance(features, Iterator) else features
-        chosen: Any = self.features
-        settings = Settings(_resolve(method), max_bins, n_centroids, refresh_every, halflife, output, chosen)
-        self._state = State(settings.checked())
-        self._built_in = type(settings.method) in _METHOD_NAMES
+        values = method, max_bins, n_centroids, refresh_every, halflife, output, features
+        self._adopt(State(_settings(dict(zip(ARGUMENTS, values, strict=True)))))
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None, w: float = 1.0) -> None:
         """Learn a row that counts `w` times. Without a label it counts for no class."""
         if self._built_in or not learning.may_refresh(self._state):
             learning.learn_row(self._state, x, y, w)
         else:
-            with self._state.all_or_nothing():  # the user's method may raise half-way through a row
+            with retuning.all_or_nothing(self._state):  # the user's method may raise half-way through a row
                 learning.learn_row(self._state, x, y, w)
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -99,16 +120,16 @@ class Discretizer(
     def learn_many(self, X: Any, y: Any = None, w: Any = None) -> None:
         """Learn a pandas, polars or pyarrow frame, with the same result as row by row."""
         rows = frames.weighted_rows(X, y, w)
-        with self._state.all_or_nothing():
+        with retuning.all_or_nothing(self._state):
             frames.learn(self._state, *rows)
 
     def transform_many(self, X: Any) -> Any:
         """Return a frame of the same kind with its numeric columns binned."""
-        return frames.transform(self._state, X)
+        return frames.transform(self._view, X)
 
     def refresh(self) -> None:
         """Run the method on every feature now."""
-        with self._state.all_or_nothing():
+        with retuning.all_or_nothing(self._state):
             for slot in self._state.slots.values():
                 learning.refresh(self._state, slot)
 
@@ -117,7 +138,7 @@ class Discretizer(
         if not isinstance(other, Discretizer) or not hasattr(other, "_state"):
             raise TypeError(f"cannot merge a {type(other).__name__} into a Discretizer")
         theirs = copy.deepcopy(other._state)
-        with self._state.all_or_nothing():
+        with retuning.all_or_nothing(self._state):
             merging.merge(self._state, theirs)
 
     @property
@@ -129,7 +150,7 @@ class Discretizer(
     @property
     def classes(self) -> tuple[Name, ...]:
         """The labels, in the order they were first seen."""
-        return tuple(self._state.columns)
+        return tuple(self._state.classes)
 
     @property
     def n_rows(self) -> int:
@@ -139,17 +160,17 @@ class Discretizer(
     def bins(self, feature: Name) -> list[Bin]:
         """Return a feature's bins in value order."""
         with self._state.lock:
-            return views.bins(self._state, feature)
+            return [one for one in self._view.bins(feature) if one.id >= 0]
 
     def missing_bin(self, feature: Name) -> Bin:
         """Return the counts of a feature's None and NaN values."""
         with self._state.lock:
-            return views.missing_bin(self._state, feature)
+            return next(one for one in self._view.bins(feature) if one.id == -1)
 
     def centroids(self, feature: Name) -> list[Centroid]:
         """Return a feature's centroids in value order."""
         with self._state.lock:
-            return views.centroids(self._state, feature)
+            return self._view.centroids(feature)
 
     def table(
         self, *, features: Iterable[Name] | None = None, against: "Discretizer | None" = None
@@ -160,42 +181,72 @@ class Discretizer(
         """
         from streambin.reports import binning_table, stability, summary
 
-        if against is not None:
-            return stability.Stability(self, against, features).table()
-        return binning_table.table(summary.Summary(self, features))
+        if against is None:
+            return binning_table.table(summary.Summary(self._view, features))
+        if not isinstance(against, Discretizer):
+            raise TypeError(f"against must be a Discretizer, not a {type(against).__name__}")
+        return stability.Stability(self._view, against._view, features).table()
 
     def plot(self, *, features: Iterable[Name] | None = None) -> Any:
         """Return a matplotlib figure of each feature's distribution and bins. Needs the extra `plot`."""
         from streambin.reports import plot, summary
 
-        return plot.plot(summary.Summary(self, features))
+        return plot.plot(summary.Summary(self._view, features))
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Change settings, all of them or none. Assigning to one's attribute does the same."""
+        super().mutate({name: value for name, value in new_attrs.items() if name not in ARGUMENTS})
+        self._change({name: value for name, value in new_attrs.items() if name in ARGUMENTS})
+
+    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        twin = super().clone(new_params, include_attributes)
+        if include_attributes and new_params:
+            retuning.retune(twin._state, super().clone(new_params)._state.settings)
+        twin._adopt(twin._state)
+        return twin
+
+    def _change(self, arguments: dict[str, Any]) -> None:
+        with self._state.lock:
+            settings = _settings({**self._state.settings.given, **arguments})
+            if bool(settings.method.supervised) != self._supervised:
+                raise ValueError(
+                    "river's pipelines remember whether a model needs labels, so that cannot change in place:"
+                    f" use clone({{'method': {arguments['method']!r}}}, include_attributes=True)"
+                )
+            retuning.retune(self._state, settings)
+            self._adopt(self._state)
+
+    def _adopt(self, state: State) -> None:
+        self._state, self._view = state, View(state)
+        self._built_in = type(state.settings.method) in _METHOD_NAMES
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(retuning.MUTABLE)
 
     def _repr_html_(self) -> str:
         from streambin.reports import binning_table
 
-        return super()._repr_html_() + binning_table.preview(self)
+        return super()._repr_html_() + binning_table.preview(self._view)
 
     @property
     def _supervised(self) -> bool:
         return bool(self._state.settings.method.supervised)
 
-    @property
-    def _own_method(self) -> Method | None:
-        return None if self._built_in else self._state.settings.method
-
-    def _pack(self) -> dict[str, Any]:
-        settings = self._state.settings
-        method: Any = settings.method
-        stored = settings._asdict() | {
-            "method": _METHOD_NAMES.get(type(method)),
-            "method_settings": dataclasses.asdict(method) if self._built_in else {},
-            "features": None if settings.features is None else sorted(settings.features, key=name_order),
-        }
+    def _pack(self) -> tuple[dict[str, Any], Method | None]:
         with self._state.lock:
-            return {"model": "Discretizer", "settings": stored, **packing.pack(self._state)}
+            settings = self._state.settings
+            method: Any = settings.method
+            stored = {name: getattr(settings, name) for name in ARGUMENTS} | {
+                "method": _METHOD_NAMES.get(type(method)),
+                "method_settings": dataclasses.asdict(method) if self._built_in else {},
+                "features": None if settings.features is None else sorted(settings.features, key=name_order),
+            }
+            content = {"model": "Discretizer", "settings": stored, **packing.pack(self._state)}
+            return content, None if self._built_in else method
 
     @classmethod
-    def _unpack(cls, content: dict[str, Any], own_method: Method | None = None) -> Self:
+    def _unpack(cls, content: dict[str, Any], own_method: Method | None) -> Self:
         stored = content["settings"]
         method: str | Method
         if own_method is None:
@@ -206,13 +257,37 @@ class Discretizer(
         else:
             method = own_method
         model = cls.__new__(cls)  # a subclass may take other arguments
-        Discretizer.__init__(model, method, *(stored[name] for name in Settings._fields[1:]))
-        model._state = packing.unpack(model._state.settings, content)
+        given = {name: stored[name] for name in ARGUMENTS} | {"method": method}
+        model._adopt(packing.unpack(_settings(given), content))
         return model
 
 
-def view_of(model: Discretizer) -> views.View:
-    return views.View(model._state)
+# What the rest of the package needs of a model, and users do not.
+
+
+def view_of(model: Discretizer) -> View:
+    return model._view
+
+
+def undoable(model: Discretizer) -> contextlib.AbstractContextManager[None]:
+    return retuning.all_or_nothing(model._state)
+
+
+def declare(model: Discretizer, numeric: Iterable[Name], text: Iterable[Name]) -> None:
+    """Make features known before their first row."""
+    model._state.admit(numeric, text, ())
+
+
+def add_unordered(model: Discretizer, counted: Discretizer, names: Mapping[Name, Name]) -> None:
+    """Learn what `counted` holds, under other `names`. A failure may leave the model half changed."""
+    merging.add_unordered(model._state, counted._state, names)
+    model.refresh()
+
+
+def _settings(given: dict[str, Any]) -> Settings:
+    features = given["features"]
+    given["features"] = list(features) if isinstance(features, Iterator) else copy.copy(features)
+    return Settings.checked(given, _resolve(given["method"]))
 
 
 def _resolve(method: str | Method) -> Method:

@@ -7,11 +7,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import learning, outputs
+from streambin.core import learning
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.values import as_number
+from streambin.core.views import View
 from streambin.errors import RecordError
 
 Frame = nw.DataFrame[Any]
@@ -25,21 +26,21 @@ def as_frame(X: Any) -> Frame:
     return frame
 
 
-def numeric_columns(state: State, frame: Frame) -> tuple[dict[Any, Floats], list[Any]]:
+def numeric_columns(view: View, frame: Frame) -> tuple[dict[Any, Floats], list[Any]]:
     """Split a frame's features into the numeric ones, NaN where missing, and the names of the others."""
     numeric, text = {}, []
     for name in frame.columns:
-        if state.chosen is not None and name not in state.chosen:
+        if view.settings.features is not None and name not in view.settings.features:
             continue
-        values = _numbers(state, name, frame.get_column(name))
-        if values is None or (name in state.text and np.isnan(values).all()):
+        values = _numbers(view, name, frame.get_column(name))
+        if values is None or (name in view.text and np.isnan(values).all()):
             text.append(name)
         else:
             numeric[name] = values
     return numeric, text
 
 
-def _numbers(state: State, name: Any, column: Series) -> Floats | None:
+def _numbers(view: View, name: Any, column: Series) -> Floats | None:
     dtype, native = column.dtype, column.to_native()
     if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         return np.asarray(column.to_numpy(), dtype=np.float64)
@@ -56,7 +57,7 @@ def _numbers(state: State, name: Any, column: Series) -> Floats | None:
         return np.full(len(column), np.nan)
     else:
         other = column.drop_nulls().head(1).to_list()[0]
-    state.read(name, other)  # raises or warns as it would for a row
+    view.read(name, other)  # raises or warns as it would for a row
     return None
 
 
@@ -95,7 +96,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
     """Learn what `weighted_rows` returned. The caller holds the lock and undoes a failure."""
     if not len(weights):
         return
-    numeric, text = numeric_columns(state, frame)
+    numeric, text = numeric_columns(View(state), frame)
     # A feature known as text counts missing values only from its first number on.
     firsts = {name: int(np.isnan(numeric[name]).argmin()) for name in state.text.intersection(numeric)}
     for first, last in itertools.pairwise(sorted({0, *firsts.values(), len(weights)})):
@@ -109,32 +110,23 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
             learning.learn_lines(state, slots.data, lines, given, weights[rows].data)
 
 
-def look_up(state: State, name: Any, values: Floats, table: list[int] | None = None) -> NDArray[np.intc]:
-    """Return each value's entry of `table`, by default its ordinal and -1 where it is missing."""
-    cuts = np.array(outputs.cut_points(state, name), dtype=np.float64)
-    entries = np.array([*range(len(cuts) + 1), -1] if table is None else table, dtype=np.intc)
-    out = np.empty(len(values), dtype=np.intc)
-    outputs.look_up(cuts.data, entries.data, values.data, out.data)
-    return out
-
-
-def transform(state: State, X: Any) -> Any:
+def transform(view: View, X: Any) -> Any:
     frame = as_frame(X)
     columns: dict[Any, Any] = {}
-    with state.lock:
-        numeric, _ = numeric_columns(state, frame)
+    with view.lock:
+        numeric, _ = numeric_columns(view, frame)
         for name in frame.columns:
             columns.update(
-                _encode(state, name, numeric[name]) if name in numeric else {name: frame.get_column(name)}
+                _encode(view, name, numeric[name]) if name in numeric else {name: frame.get_column(name)}
             )
     return like(frame, columns).to_native()
 
 
-def _encode(state: State, name: Any, values: Floats) -> dict[Any, NDArray[Any]]:
-    codes, output = outputs.codes(state, name), state.settings.output
+def _encode(view: View, name: Any, values: Floats) -> dict[Any, NDArray[Any]]:
+    codes, output = view.codes(name), view.settings.output
     if output in ("id", "ordinal"):
-        return {name: look_up(state, name, values, codes)}
-    places = look_up(state, name, values, list(range(len(codes))))
+        return {name: view.look_up(name, values, codes)}
+    places = view.look_up(name, values)
     if output == "onehot":
         return {key: (places == place).view(np.int8) for place, key in enumerate(codes)}
     return {name: np.array(codes, dtype=object if output == "interval" else None)[places]}

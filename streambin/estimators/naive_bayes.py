@@ -9,15 +9,15 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from river import base
 
-from streambin.core import bayes, learning
+from streambin.core import learning
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
-from streambin.core.settings import positive
+from streambin.core.settings import ARGUMENTS, positive
 from streambin.core.values import is_missing
 from streambin.estimators import frames
 from streambin.estimators.categories import Categories
-from streambin.estimators.discretizer import Discretizer
-from streambin.estimators.model import Model
+from streambin.estimators.discretizer import Discretizer, undoable, view_of
+from streambin.estimators.model import Model, pack, unpack
 
 
 class NaiveBayes(Model, base.MiniBatchClassifier):
@@ -44,37 +44,40 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         if not isinstance(discretizer, Discretizer | None):
             raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
         self.discretizer = Discretizer() if discretizer is None else discretizer
-        self.alpha = positive("alpha", alpha, MAX_WEIGHT)
+        self.alpha = alpha
         self._categories = Categories()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, positive(name, value, MAX_WEIGHT) if name == "alpha" else value)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn a row that counts `w` times."""
-        state = self.discretizer._state
-        with state.lock:
-            rest = bayes.unbinned(state, x)
+        view = view_of(self.discretizer)
+        with view.lock:
+            rest = view.unbinned(x)
             row = self._categories.checked(rest) if rest and not is_missing(y) else None
             self.discretizer.learn_one(x, y, w)
             if row and w >= MIN_WEIGHT:
-                self._categories.learn(state, state.rows, row, y, learning.checked_weight(w))
+                self._categories.learn(view, view.rows, row, y, learning.checked_weight(w))
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Return each class's probability; nothing until a label has been learned."""
-        return bayes.posterior(self.discretizer._state, x, self.alpha, self._categories)
+        return view_of(self.discretizer).posterior(x, self.alpha, self._categories)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn a pandas, polars or pyarrow frame, with the same result as row by row."""
         frame, labels, weights = frames.weighted_rows(X, y, w)
-        state = self.discretizer._state
+        view = view_of(self.discretizer)
         with self._all_or_nothing():
-            before = state.rows
-            frames.learn(state, frame, labels, weights)
+            before = view.rows
+            self.discretizer.learn_many(frame, labels, weights)
             rest = {
-                name: frame.get_column(name).to_list() for name in frame.columns if name not in state.slots
+                name: frame.get_column(name).to_list() for name in frame.columns if name not in view.numeric
             }
             for i, values in enumerate(zip(*rest.values(), strict=True)):
                 if labels is not None and not is_missing(labels[i]):
                     row = self._categories.checked(dict(zip(rest, values, strict=True)))
-                    self._categories.learn(state, before + i + 1, row, labels[i], float(weights[i]))
+                    self._categories.learn(view, before + i + 1, row, labels[i], float(weights[i]))
 
     def predict_proba_many(self, X: Any) -> Any:
         """Return a frame with a column for each class. Outside pandas, the labels become text."""
@@ -91,22 +94,17 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         return frames.like(frame, {"label": best}).get_column("label").to_native()
 
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
-        state = self.discretizer._state
-        with state.lock:
-            labels = list(state.columns)
-            classes = range(len(labels))
-            scores = np.tile([bayes.log_prior(state, c) for c in classes], (len(frame), 1))
-            numeric, _ = frames.numeric_columns(state, frame)
+        view = view_of(self.discretizer)
+        with view.lock:
+            labels = list(view.classes)
+            scores = np.tile(view.log_priors(), (len(frame), 1))
+            numeric, _ = frames.numeric_columns(view, frame)
             for name in frame.columns:
                 if name not in numeric:
                     for row, value in zip(scores, frame.get_column(name).to_list(), strict=True):
-                        self._categories.add_evidence(row, state, name, value, self.alpha)
-                elif (f := state.slots.get(name)) is not None:
-                    rows = [*range(state.bins.size[f]), state.bins.missing]
-                    table = [
-                        [bayes.log_likelihood(state, f, b, c, self.alpha) for c in classes] for b in rows
-                    ]
-                    scores += np.array(table)[frames.look_up(state, name, numeric[name])]
+                        self._categories.add_evidence(row, view, name, value, self.alpha)
+                elif name in view.numeric:
+                    scores += view.log_likelihoods(name, self.alpha)[view.look_up(name, numeric[name])]
         odds = np.exp(scores - scores.max(axis=1, keepdims=True, initial=-np.inf))
         return labels, odds / odds.sum(axis=1, keepdims=True)
 
@@ -114,21 +112,27 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         """Add what `other` has learned; `other` is untouched."""
         if not isinstance(other, NaiveBayes):
             raise TypeError(f"cannot merge a {type(other).__name__} into a NaiveBayes")
-        theirs, state = copy.deepcopy(other), self.discretizer._state
+        theirs, view = copy.deepcopy(other), view_of(self.discretizer)
         with self._all_or_nothing():
-            own_rows = state.rows
+            own_rows = view.rows
             self.discretizer.merge(theirs.discretizer)
-            self._categories.merge(state, own_rows, theirs._categories, theirs.discretizer._state)
+            self._categories.merge(view, own_rows, theirs._categories, view_of(theirs.discretizer))
+
+    def mutate(self, new_attrs: dict[str, Any]) -> None:
+        """Change `alpha`, or with a dict under "discretizer", the discretizer's settings."""
+        super().mutate({name: value for name, value in new_attrs.items() if name != "discretizer"})
+        self.discretizer.mutate(new_attrs.get("discretizer", {}))
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         twin = super().clone(new_params, include_attributes)
         if include_attributes:  # river resets arguments, but this one holds most of what was learned
-            twin.discretizer = copy.deepcopy(self.discretizer)
+            wanted = {name: getattr(twin.discretizer, name) for name in ARGUMENTS}
+            twin.discretizer = self.discretizer.clone(wanted, include_attributes=True)
         return twin
 
     @contextlib.contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        with self.discretizer._state.all_or_nothing():
+        with undoable(self.discretizer):
             before = copy.deepcopy(self._categories)
             try:
                 yield
@@ -141,18 +145,19 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         return True
 
     @property
-    def _own_method(self) -> Method | None:
-        return self.discretizer._own_method
+    def _mutable_attributes(self) -> set[str]:
+        return {"alpha"}
 
-    def _pack(self) -> dict[str, Any]:
-        state = self.discretizer._state
-        with state.lock:
-            own = {"model": "NaiveBayes", "alpha": self.alpha, "categories": self._categories.pack(state)}
-            return self.discretizer._pack() | own
+    def _pack(self) -> tuple[dict[str, Any], Method | None]:
+        view = view_of(self.discretizer)
+        with view.lock:
+            content, own_method = pack(self.discretizer)
+            own = {"model": "NaiveBayes", "alpha": self.alpha, "categories": self._categories.pack(view)}
+            return content | own, own_method
 
     @classmethod
-    def _unpack(cls, content: dict[str, Any], own_method: Method | None = None) -> Self:
+    def _unpack(cls, content: dict[str, Any], own_method: Method | None) -> Self:
         model = cls.__new__(cls)
-        NaiveBayes.__init__(model, Discretizer._unpack(content, own_method), content["alpha"])
-        model._categories.unpack(model.discretizer._state, content["categories"])
+        NaiveBayes.__init__(model, unpack(Discretizer, content, own_method), content["alpha"])
+        model._categories.unpack(view_of(model.discretizer), content["categories"])
         return model

@@ -5,6 +5,7 @@ from typing import Any
 
 from streambin.errors import SnapshotError
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.model import unpack
 from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.snapshots import envelope, storage
 from streambin.snapshots.packing import require
@@ -12,15 +13,11 @@ from streambin.snapshots.packing import require
 
 def with_checkpoint(data: bytes) -> tuple[Discretizer | NaiveBayes, dict[str, Any] | None]:
     content = envelope.unseal(data)
-    try:
+    with envelope.malformed():
         require(content["model"] in ("Discretizer", "NaiveBayes"), "it holds an unknown kind of model")
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
-        kind = Discretizer if content["model"] == "Discretizer" else NaiveBayes
-        return kind._unpack(content), content.get("checkpoint")
-    except KeyError as error:
-        raise SnapshotError(f"the snapshot is malformed: {error} is missing") from error
-    except (ValueError, TypeError) as error:
-        raise SnapshotError(f"the snapshot is malformed: {error!s:.200}") from error
+        kind: Any = Discretizer if content["model"] == "Discretizer" else NaiveBayes
+        return unpack(kind, content), content.get("checkpoint")
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:

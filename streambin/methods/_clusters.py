@@ -1,5 +1,3 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """Optimal weighted 1-D k-means, by dynamic programming."""
 
 import numpy as np

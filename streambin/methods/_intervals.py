@@ -1,5 +1,3 @@
-# cython: annotation_typing=False, infer_types=True, cdivision=True
-# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """The loops that supervised methods share."""
 
 import math

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from streambin.core.values import Name
-from streambin.estimators.discretizer import Discretizer
+from streambin.core.views import View
 from streambin.reports.layout import (
     Column,
     Section,
@@ -44,9 +44,9 @@ def table(summary: Summary) -> Table:
     return Table(rows, sections(summary))
 
 
-def preview(model: Discretizer) -> str:
+def preview(view: View) -> str:
     """Return HTML that is short enough for a notebook to show unasked."""
-    summary = Summary(model)
+    summary = Summary(view)
     return as_html(sections(summary, most=_PREVIEW)) if summary.features else ""
 
 

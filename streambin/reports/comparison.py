@@ -11,8 +11,6 @@ import numpy as np
 from river import naive_bayes
 
 from streambin.core.values import Name
-from streambin.estimators.discretizer import Discretizer
-from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.reports.layout import Column, Section, fixed
 from streambin.reports.sample import Row, Sample, inconsistency
 
@@ -64,10 +62,10 @@ class _Trial:
 
 
 def compare(
-    sample: Sample, discretizers: Mapping[str, Discretizer], progress: Callable[[int], object]
+    sample: Sample, classifiers: Mapping[str, Any], progress: Callable[[int], object]
 ) -> tuple[list[Score], list[Score]]:
     """Return the methods' scores, most accurate first, and the baselines'. The sample needs two classes."""
-    trials = {name: _Trial(NaiveBayes(model)) for name, model in discretizers.items()}
+    trials = {name: _Trial(model) for name, model in classifiers.items()}
     raw, last = _Trial(naive_bayes.GaussianNB()), _Trial(_LastLabel())  # type: ignore[no-untyped-call]
     done = 0
     for chunk in sample.chunks(_CHUNK):
@@ -87,7 +85,7 @@ def compare(
         coded = ((rows, np.searchsorted(cuts[feature], x)) for feature, (rows, x) in features.items())
         return Score(name, bins, inconsistency(sample.labels, coded), trial.accuracy, trial.seconds)
 
-    methods = [score(name, trial, discretizers[name].cut_points) for name, trial in trials.items()]
+    methods = [score(name, trial, trial.model.discretizer.cut_points) for name, trial in trials.items()]
     each_value_a_bin = {feature: np.unique(x)[:-1] for feature, (_, x) in features.items()}
     baselines = [score(NO_BINNING, raw, each_value_a_bin), Score(LAST_LABEL, None, None, last.accuracy, None)]
     return sorted(methods, key=lambda one: (-one.accuracy, one.bins)), baselines

@@ -3,8 +3,8 @@
 import numpy as np
 
 from streambin.core.method import Floats
-from streambin.core.state import State
 from streambin.core.values import Name
+from streambin.core.views import View
 from streambin.reports.layout import number
 
 # A centroid reaches at most this many times as far one way as the other, so a wide gap stays empty.
@@ -19,21 +19,16 @@ class Distribution:
     A centroid that stands for one value stays a point. Any other is spread evenly towards its neighbours.
     """
 
-    def __init__(self, state: State, name: Name) -> None:
-        f, table, bins = state.slots[name], state.centroids, state.bins
-        n, width = table.size[f], len(state.columns) + 1
-        self.means: Floats = np.asarray(table.means)[f, :n].copy()
-        self.counts: Floats = np.asarray(table.counts)[f, :n, :width] / state.scale
-        apart = np.asarray(bins.counts)[f, bins.missing :, :width] / state.scale
-        self.missing, self._least, self._greatest = apart
+    def __init__(self, view: View, name: Name) -> None:
+        self.means, self.counts, (self._least, self._greatest, self.missing), self._range = view.spread(name)
+        n, capacity = len(self.means), view.settings.n_centroids
         # Centroids are joined only once there is no room for another, and only forgetting frees one.
-        self.exact = n < table.capacity and state.settings.halflife is None
+        self.exact = n < capacity and view.settings.halflife is None
         weights = self.counts[:, 0]
-        heavy = weights > _REPEATED / table.capacity * weights.sum()
+        heavy = weights > _REPEATED / capacity * weights.sum()
         # A mean of several values seldom has few digits.
         typed = np.array([float(f"{mean:.10g}") == mean for mean in self.means.tolist()], dtype=bool)
-        self.points = (n < table.capacity) | heavy | (weights == 1) | typed
-        self._range = table.low[f], table.high[f]
+        self.points = (n < capacity) | heavy | (weights == 1) | typed
 
     def below(self, edges: Floats) -> Floats:
         """Return a row of counts for the finite values up to each edge."""

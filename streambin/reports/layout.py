@@ -1,13 +1,20 @@
-"""Tables as text and as HTML. Users' names and labels stay text in both."""
+"""Reports as text, JSON and HTML. Users' names and labels stay text in each."""
 
 import html
+import json
+import math
+import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
+import rich.table
 from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
 
-_GAP = "  "
+_GAP = 2
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and in emoji
 # These classes keep a notebook from typesetting a name such as $x$.
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
@@ -85,39 +92,39 @@ def as_text(sections: Iterable[Section], width: int | None = None) -> str:
     """Lay the sections out. Columns that do not fit in `width` continue below, so no figure is cut."""
     blocks = []
     for title, columns, notes in sections:
-        tables = ["\n".join(map(_line, zip(*part, strict=True))) for part in _fold(columns, width)]
-        parts = [printable(title), "\n\n".join(tables), *map(printable, notes)]
-        blocks.append("\n".join(filter(None, parts)))
+        tables = "\n\n".join(map(_grid, _fold(columns, width or math.inf))) if columns else ""
+        blocks.append("\n".join(filter(None, [printable(title), tables, *map(printable, notes)])))
     return "\n\n".join(blocks)
 
 
-def _fold(columns: Sequence[Column], width: int | None) -> list[list[list[str]]]:
-    """Return the padded columns in parts that fit, each starting with the first column."""
-    padded = [_padded(column) for column in columns]
-    if width is None or _width(padded) <= width:
-        return [padded]
-    first, *rest = (cells for cells, column in zip(padded, columns, strict=True) if not column.spare)
+def _fold(columns: Sequence[Column], width: float) -> list[list[Column]]:
+    """Return the columns in parts that fit, each starting with the first column."""
+    whole = _width(columns) <= width
+    first, *rest = (column for column in columns if whole or not column.spare)
     parts = [[first]]
-    for cells in rest:
-        if len(parts[-1]) > 1 and _width([*parts[-1], cells]) > width:
+    for column in rest:
+        if not whole and len(parts[-1]) > 1 and _width([*parts[-1], column]) > width:
             parts.append([first])
-        parts[-1].append(cells)
+        parts[-1].append(column)
     return parts
 
 
-def _padded(column: Column) -> list[str]:
-    texts = [printable(text) for text in (column.header, *column.cells)]
-    width = max(map(cell_len, texts))
-    spaces = [" " * (width - cell_len(text)) for text in texts]
-    return [text + space if column.left else space + text for text, space in zip(texts, spaces, strict=True)]
+def _width(columns: Sequence[Column]) -> int:
+    return sum(max(map(cell_len, [one.header, *one.cells])) + _GAP for one in columns) - _GAP
 
 
-def _width(padded: list[list[str]]) -> int:
-    return cell_len(_GAP.join(cells[0] for cells in padded))
+def _grid(columns: Sequence[Column]) -> str:
+    grid = rich.table.Table.grid(padding=(0, _GAP, 0, 0))
+    for one in columns:
+        grid.add_column(justify="left" if one.left else "right")
+    grid.add_row(*(Text("\n".join(map(printable, [one.header, *one.cells]))) for one in columns))
+    lines = Console(width=sys.maxsize).render_lines(grid, pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 
 
-def _line(cells: Sequence[str]) -> str:
-    return _GAP.join(cells).rstrip()
+def as_json(data: Any) -> str:
+    """Return ASCII, which no name can use to steer a terminal, with null for NaN and the infinities."""
+    return json.dumps(msgspec.json.decode(msgspec.json.encode(data)), indent=2)
 
 
 def as_html(sections: Iterable[Section]) -> str:

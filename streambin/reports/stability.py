@@ -2,16 +2,15 @@
 
 import copy
 import dataclasses
+import operator
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from streambin.core import outputs
 from streambin.core.method import Floats
-from streambin.core.state import State
 from streambin.core.values import Name
-from streambin.estimators.discretizer import Discretizer
+from streambin.core.views import View
 from streambin.reports.binning_table import NAME_WIDTH, intervals, listed
 from streambin.reports.distribution import Distribution
 from streambin.reports.layout import Column, Section, Table, fixed, number, percent, plural, printable
@@ -47,12 +46,8 @@ class Change:
 class Stability:
     """The features that both models have, the least stable first."""
 
-    def __init__(
-        self, newer: Discretizer, older: Discretizer, features: Iterable[Name] | None = None
-    ) -> None:
-        if not isinstance(older, Discretizer):
-            raise TypeError(f"against must be a Discretizer, not a {type(older).__name__}")
-        new, old = copy.deepcopy(newer._state), copy.deepcopy(older._state)
+    def __init__(self, newer: View, older: View, features: Iterable[Name] | None = None) -> None:
+        new, old = copy.deepcopy(newer), copy.deepcopy(older)
         self.n_rows, self.older_n_rows = new.rows, old.rows
         in_new, in_old = _in_use(new), _in_use(old)
         names = chosen(features, list(dict.fromkeys([*new.features(), *old.features()])))
@@ -61,7 +56,7 @@ class Stability:
         pairs = {name: (in_old[name], in_new[name]) for name in names if name in in_old and name in in_new}
         grown = _may_continue(new, old) and not self.only_older
         changes = [
-            _change(name, *pair, outputs.cut_points(old, name), outputs.cut_points(new, name), grown)
+            _change(name, *pair, old.cut_points(name), new.cut_points(name), grown)
             for name, pair in pairs.items()
         ]
         self.features = sorted(changes, key=lambda change: -change.psi)
@@ -105,19 +100,19 @@ class Stability:
         return Section(title, columns, notes)
 
 
-def _in_use(state: State) -> dict[Name, Distribution]:
-    found = {name: Distribution(state, name) for name in state.features()}
+def _in_use(view: View) -> dict[Name, Distribution]:
+    found = {name: Distribution(view, name) for name in view.features()}
     return {name: one for name, one in found.items() if one.in_bins(np.array([])).any()}
 
 
-def _may_continue(new: State, old: State) -> bool:
+def _may_continue(new: View, old: View) -> bool:
     """Tell whether `new` could be `old` with more rows. A snapshot does not record where it came from."""
     return (
         new.rows > old.rows
         and new.settings == old.settings
         and new.settings.halflife is None
-        and list(new.columns)[: len(old.columns)] == list(old.columns)
-        and all(new.totals[c] >= old.totals[c] for c in range(len(old.columns) + 1))
+        and list(new.classes)[: len(old.classes)] == list(old.classes)
+        and all(map(operator.ge, new.totals(), old.totals()))
     )
 
 

@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import outputs, views
-from streambin.core.state import State
 from streambin.core.values import Name, name_order
-from streambin.estimators.discretizer import Discretizer
+from streambin.core.views import View
 from streambin.reports.distribution import Distribution
 
 
@@ -49,16 +47,17 @@ class FeatureSummary:
 class Summary:
     """The chosen features, those that tell most about the class first, at one moment."""
 
-    def __init__(self, model: Discretizer, features: Iterable[Name] | None = None) -> None:
-        state = copy.deepcopy(model._state)  # another thread may go on learning
-        self.method = model.method if isinstance(model.method, str) else repr(model.method)
-        self.halflife = state.settings.halflife
-        self.n_rows = state.rows
-        self.classes = sorted(state.columns, key=name_order)
-        self.columns = [state.columns[label] for label in self.classes]
-        self.class_counts = [state.totals[column] / state.scale for column in self.columns]
-        self.not_binned = sorted(state.text, key=name_order)
-        found = [self._feature(state, name) for name in chosen(features, state.features())]
+    def __init__(self, view: View, features: Iterable[Name] | None = None) -> None:
+        view = copy.deepcopy(view)  # another thread may go on learning
+        method = view.settings.given["method"]
+        self.method = method if isinstance(method, str) else repr(method)
+        self.halflife = view.settings.halflife
+        self.n_rows = view.rows
+        self.classes = sorted(view.classes, key=name_order)
+        self.columns = [1 + view.classes[label] for label in self.classes]
+        self.class_counts = view.totals()[self.columns].tolist()
+        self.not_binned = sorted(view.text, key=name_order)
+        found = [self._feature(view, name) for name in chosen(features, view.features())]
         # Rounded, so that equals stay in the order of their names.
         self.features = sorted(found, key=lambda feature: -round(feature.information or 0.0, 12))
 
@@ -70,28 +69,27 @@ class Summary:
         head = {key: value for key, value in vars(self).items() if key != "columns"}
         return head | {"features": [flat(feature) for feature in self.features]}
 
-    def _feature(self, state: State, name: Name) -> FeatureSummary:
-        f = state.slots[name]
-        found = [*views.bins(state, name), views.missing_bin(state, name)]
-        places = [*range(len(found) - 1), state.bins.missing]
+    def _feature(self, view: View, name: Name) -> FeatureSummary:
+        found, two = view.bins(name), len(self.classes) == 2
         total = math.fsum(one.weight for one in found)
         bins = []
-        for one, b in zip(found, places, strict=True):
+        evidence: Any = view.evidence(name) if two else [(None, None)] * len(found)
+        for one, measures in zip(found, evidence, strict=True):
             counts = [one.class_counts[label] for label in self.classes]
             majority = self.classes[counts.index(max(counts))] if any(counts) else None
             centroid = one.centroid if one.weight else math.nan
             share = one.weight / total if total else 0.0
             where = one.id, one.interval, one.low, one.high, centroid
-            bins.append(BinSummary(*where, one.weight, share, counts, majority, *_evidence(state, f, b)))
+            bins.append(BinSummary(*where, one.weight, share, counts, majority, *measures))
         information = _information([one.class_counts for one in bins], math.fsum(self.class_counts))
         return FeatureSummary(
             name,
             information if len(self.classes) > 1 else None,
-            math.fsum(one.iv or 0.0 for one in bins) if state.event else None,
-            outputs.cut_points(state, name),
+            math.fsum(one.iv or 0.0 for one in bins) if two else None,
+            view.cut_points(name),
             bins[:-1],
             bins[-1],
-            Distribution(state, name),
+            Distribution(view, name),
         )
 
 
@@ -103,16 +101,6 @@ def chosen(features: Iterable[Name] | None, known: Sequence[Name]) -> list[Name]
     for name in wanted.difference(known):
         raise KeyError(f"no numeric feature named {name!r} has been learned")
     return [name for name in known if name in wanted]
-
-
-def _evidence(state: State, f: int, b: int) -> tuple[float | None, float | None]:
-    """Return a bin's weight of evidence, just as `output="woe"` gives it, and its information value."""
-    if not state.event:
-        return None, None
-    woe = outputs.weight_of_evidence(state, f, b)
-    smoothing = outputs.SMOOTHING * state.scale
-    lesser, greater = (state.bins.share(f, b, column, smoothing) for column in (3 - state.event, state.event))
-    return woe, abs((lesser - greater) * woe)
 
 
 def _information(class_counts: list[list[float]], labelled: float) -> float:

@@ -1,4 +1,3 @@
-# cython: annotation_typing=False, cdivision=True
 """The loop over the values of a row. It takes the plain ones, and leaves the rest to `Fields`."""
 
 from typing import Any

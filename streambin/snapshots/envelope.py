@@ -1,15 +1,18 @@
 """The snapshot's envelope. docs/snapshots.md describes every byte."""
 
+import contextlib
 import hashlib
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgpack
 
 from streambin.core.limits import MAX_FEATURES, MAX_SNAPSHOT_BYTES
 from streambin.errors import SnapshotError
+from streambin.snapshots.migrations import MIGRATIONS
 
 # {"format": "streambin", "version": VERSION, "checksum": SHA-256 of body, "body": msgpack bytes}
-VERSION = 1
+VERSION = len(MIGRATIONS) + 1
 SIGNATURE = msgpack.packb("format") + msgpack.packb("streambin") + msgpack.packb("version")
 # One byte of msgpack can ask for a 64-byte object, so the size limit alone does not bound memory.
 MAX_CONTAINERS = 8 * MAX_FEATURES
@@ -29,6 +32,7 @@ def seal(content: dict[str, Any]) -> bytes:
 
 
 def unseal(data: bytes) -> dict[str, Any]:
+    """Return the body as the current version has it."""
     containers = items = 0
 
     def count(container: Container) -> Container:
@@ -38,15 +42,26 @@ def unseal(data: bytes) -> dict[str, Any]:
             raise ValueError("it holds too many items")
         return container
 
-    body = checked_body(data)
-    try:
+    version, body = checked_body(data)
+    with malformed():
         limits = {"max_array_len": 2 * MAX_FEATURES, "max_map_len": 2 * MAX_FEATURES, "max_ext_len": 0}
         content = msgpack.unpackb(body, list_hook=count, object_hook=count, strict_map_key=False, **limits)
-    except (ValueError, TypeError) as error:
-        raise SnapshotError(f"the snapshot is malformed: {str(error) or 'not valid msgpack'}") from error
-    if not isinstance(content, dict):
-        raise SnapshotError("the snapshot is malformed: its body is not a map")
+        if not isinstance(content, dict):
+            raise ValueError("its body is not a map")
+        for migrate in MIGRATIONS[version - 1 :]:
+            migrate(content)
     return content
+
+
+@contextlib.contextmanager
+def malformed() -> Iterator[None]:
+    """Blame the snapshot for what goes wrong in reading its body."""
+    try:
+        yield
+    except KeyError as error:
+        raise SnapshotError(f"the snapshot is malformed: {error} is missing") from error
+    except (ValueError, TypeError) as error:
+        raise SnapshotError(f"the snapshot is malformed: {str(error) or 'not valid msgpack':.200}") from error
 
 
 def check_size(size: int) -> None:
@@ -54,7 +69,8 @@ def check_size(size: int) -> None:
         raise SnapshotError(f"the snapshot is too large: the limit is {MAX_SNAPSHOT_BYTES >> 20} MiB")
 
 
-def checked_body(data: bytes) -> bytes:
+def checked_body(data: bytes) -> tuple[int, bytes]:
+    """Return the version and the body."""
     check_size(len(data))
     if not data:
         raise SnapshotError("the snapshot is empty")
@@ -77,9 +93,9 @@ def checked_body(data: bytes) -> bytes:
         raise SnapshotError("the snapshot is truncated") from None
     except (ValueError, TypeError) as error:
         raise SnapshotError("the snapshot was altered: its envelope is malformed") from error
-    envelope = (fields, type(version), version, checksum_key, body_key, type(body), reader.tell())
-    if envelope != (4, int, VERSION, "checksum", "body", bytes, len(data)):
+    envelope = (fields, type(version), checksum_key, body_key, type(body), reader.tell())
+    if envelope != (4, int, "checksum", "body", bytes, len(data)) or version < 1:
         raise SnapshotError("the snapshot was altered: its envelope is malformed")
     if hashlib.sha256(body).digest() != checksum:
         raise SnapshotError("the snapshot was altered: its checksum does not match")
-    return bytes(body)
+    return version, body

@@ -18,8 +18,8 @@ def pack(state: State) -> dict[str, Any]:
     width = state.bins.width
     return {
         "rows": state.rows,
-        "scale": state.scale,
-        "classes": list(state.columns),
+        "scales": {block.name: state.layout.scales[k] for k, block in enumerate(state.layout.sums)},
+        "classes": list(state.classes),
         "totals": to_bytes(np.asarray(state.totals)[:width]),
         "text": sorted(state.text, key=name_order),
         "features": [_pack_feature(state, state.slots[name]) for name in state.features()],
@@ -29,6 +29,7 @@ def pack(state: State) -> dict[str, Any]:
 def _pack_feature(state: State, f: int) -> dict[str, Any]:
     centroids, bins = state.centroids, state.bins
     n, m, width = centroids.size[f], bins.size[f], bins.width
+    counts = np.asarray(bins.counts)[f, :, :width]
     return {
         "name": state.names[f],
         "seen": state.seen[f],
@@ -40,8 +41,9 @@ def _pack_feature(state: State, f: int) -> dict[str, Any]:
         "cuts": to_bytes(np.asarray(bins.cuts)[f, : m - 1]),
         "ids": np.asarray(bins.ids)[f].tolist(),
         "bin_means": to_bytes(np.asarray(bins.centers)[f, :m]),
-        "bin_counts": to_bytes(np.asarray(bins.counts)[f, :m, :width]),
-        "nonfinite_counts": to_bytes(np.asarray(bins.counts)[f, bins.missing :, :width]),
+        "bin_counts": to_bytes(counts[:m]),
+        "infinite_counts": to_bytes(counts[bins.capacity : bins.missing]),
+        "other_counts": to_bytes(counts[bins.missing : bins.rows(f)[-1] + 1]),
     }
 
 
@@ -57,22 +59,25 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     require(len({*names, *text}) == len(names) + len(text), "a feature is there twice")
     require(settings.features is None or (settings.features >= {*names} and not text), "an unlisted feature")
     state.admit(names, text, classes)
-    require(len(state.columns) == len(classes), "a class is missing or there twice")
+    require(len(state.classes) == len(classes), "a class is missing or there twice")
     state.rows = whole("rows", data["rows"], 0, MAX_ROWS)
-    state.scale = positive("scale", data["scale"], MAX_SCALE)
-    require(state.scale == 1 or (state.scale > 1 and settings.halflife is not None), "scale is out of range")
-    np.asarray(state.totals)[: state.bins.width] = read_counts(data, "totals", 1, state.bins.width)[0]
+    sums = state.layout.sums
+    require(list(data["scales"]) == [*{block.name: 0 for block in sums}], "its blocks are not the model's")
+    for k, block in enumerate(sums):
+        state.layout.scales[k] = read_scale(data["scales"][block.name])
+    signed = state.layout.by_column([any(block.powers) for block in sums], len(classes)) > 0
+    np.asarray(state.totals)[: len(signed)] = read_counts(data, "totals", 1, signed)[0]
     for f, feature in enumerate(features):
-        _unpack_feature(state, f, feature)
+        _unpack_feature(state, f, feature, signed)
     return state
 
 
-def _unpack_feature(state: State, f: int, data: dict[str, Any]) -> None:
+def _unpack_feature(state: State, f: int, data: dict[str, Any], signed: Any) -> None:
     centroids, bins, width = state.centroids, state.bins, state.bins.width
     means = _increasing(data, "means", centroids.capacity)
-    cuts = _increasing(data, "cuts", bins.capacity - 1)
+    cuts = _increasing(data, "cuts", state.settings.of(state.names[f]).max_bins - 1)
     n, m = len(means), len(cuts) + 1
-    counts = read_counts(data, "counts", n, width)
+    counts = read_counts(data, "counts", n, signed)
     require((counts[:, 0] >= NEGLIGIBLE / MAX_SCALE).all(), "a centroid has no weight")
     weight, held = data["weight"], counts[:, 0].sum()
     require(type(weight) is float and abs(weight - held) <= 1e-3 * held + 1e-140, "the weights do not add up")
@@ -93,8 +98,10 @@ def _unpack_feature(state: State, f: int, data: dict[str, Any]) -> None:
     np.asarray(bins.cuts)[f, : m - 1] = cuts
     np.asarray(bins.ids)[f] = data["ids"]
     np.asarray(bins.centers)[f, :m] = centers
-    np.asarray(bins.counts)[f, :m, :width] = read_counts(data, "bin_counts", m, width)
-    np.asarray(bins.counts)[f, bins.missing :, :width] = read_counts(data, "nonfinite_counts", 3, width)
+    rows = bins.rows(f)
+    parts = {"bin": rows[:m], "infinite": [bins.capacity, bins.capacity + 1], "other": rows[m:]}
+    for key, part in parts.items():
+        np.asarray(bins.counts)[f, part, :width] = read_counts(data, f"{key}_counts", len(part), signed)
 
 
 def require(condition: Any, fault: str) -> None:
@@ -120,8 +127,16 @@ def _increasing(data: dict[str, Any], key: str, most: int) -> Floats:
     return values
 
 
-def read_counts(data: dict[str, Any], key: str, rows: int, width: int) -> Floats:
+def read_scale(value: Any) -> float:
+    require(positive("scale", value, MAX_SCALE) >= 1, "scale is out of range")
+    return float(value)
+
+
+def read_counts(data: dict[str, Any], key: str, rows: int, signed: Any) -> Floats:
+    """`signed` tells for each column whether it sums targets, which may be negative or tiny."""
     values = _floats(data, key)
-    require(len(values) == rows * width, f"{key} has the wrong size")
-    require(((values == 0) | (values > 1e-160) & (values <= MAX_COUNT)).all(), f"{key} are out of range")
-    return values.reshape(rows, width)
+    require(len(values) == rows * len(signed), f"{key} has the wrong size")
+    values = values.reshape(rows, len(signed))
+    in_range = ((values == 0) | (values > 1e-160) | signed) & (abs(values) <= MAX_COUNT)
+    require(in_range.all(), f"{key} are out of range")
+    return values

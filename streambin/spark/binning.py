@@ -4,9 +4,9 @@ import math
 
 from pyspark.sql import DataFrame
 
-from streambin.core import outputs
 from streambin.core.values import Name
-from streambin.estimators.discretizer import Discretizer
+from streambin.core.views import View
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.spark.columns import Table
 
 # Up to this many columns (spark.sql.codegen.maxFields), Spark compiles a projection into one Java method.
@@ -22,25 +22,24 @@ def transform(df: DataFrame, discretizer: Discretizer) -> DataFrame:
     """
     if not isinstance(discretizer, Discretizer):
         raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
-    table, state = Table(df), discretizer._state
-    with state.lock:
-        named = table.known(state)
-        if not (state.chosen or state.slots):  # before any learning, every number is in bin 0
+    table, view = Table(df), view_of(discretizer)
+    with view.lock:
+        named = table.known(view)
+        if not (view.settings.features or view.numeric):  # before any learning, every number is in bin 0
             named = dict(enumerate(table.names))
-        return binned(table, discretizer, table.numeric(state, named))
+        return binned(table, view, table.numeric(view, named))
 
 
-def binned(table: Table, model: Discretizer, features: dict[int, Name]) -> DataFrame:
-    state = model._state
+def binned(table: Table, view: View, features: dict[int, Name]) -> DataFrame:
     columns: list[tuple[str, str]] = []
     for i, name in enumerate(table.names):
         if i not in features:
             columns.append((name, table.sql[i]))
             continue
-        x, codes = table.number(i), outputs.codes(state, features[i])
+        x, codes = table.number(i), view.codes(features[i])
         # Null and NaN, which Spark sorts last, fail `x <= inf`: past that edge is the missing bin.
-        edges = [*outputs.cut_points(state, features[i]), math.inf]
-        if state.settings.output == "onehot":
+        edges = [*view.cut_points(features[i]), math.inf]
+        if view.settings.output == "onehot":
             columns.extend(zip(codes, _indicators(x, edges), strict=True))
         else:
             place = _place(x, edges, narrow=len(table.names) <= NARROW)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame, types
 
-from streambin.core.state import State
 from streambin.core.values import Name
+from streambin.core.views import View
 from streambin.errors import RecordError
 from streambin.schema import names
 
@@ -60,23 +60,23 @@ class Table:
             raise ValueError(f"{argument}: more than one column is named {typed!r}")
         return self.names.index(found[0])
 
-    def known(self, state: State) -> dict[int, Name]:
+    def known(self, view: View) -> dict[int, Name]:
         """Return, by position, the columns that a model has learned or lists, with its name for each."""
         # A model that learned from pandas or river may have numbers for names.
-        exact = {str(name): name for name in state.chosen or state.slots}
+        exact = {str(name): name for name in view.settings.features or view.numeric}
         present = set(self.names)
         absent = [] if self._case_sensitive else sorted(exact.keys() - present)
         lookup = {name.lower(): exact[name] for name in absent}
         found = {i: exact.get(name, lookup.get(name.lower())) for i, name in enumerate(self.names)}
         return {i: name for i, name in found.items() if name is not None}
 
-    def numeric(self, state: State, candidates: dict[int, Name]) -> dict[int, Name]:
+    def numeric(self, view: View, candidates: dict[int, Name]) -> dict[int, Name]:
         """Keep the columns that hold numbers, and refuse one that should but does not."""
         kept = {}
         for i, name in candidates.items():
-            if isinstance(self.types[i], types.NumericType if name in state.text else NUMERIC):
+            if isinstance(self.types[i], types.NumericType if name in view.text else NUMERIC):
                 kept[i] = name
-            elif state.is_numeric(name):
+            elif view.is_numeric(name):
                 raise RecordError(
                     f"feature {name!r} is numeric, but its column is {self.types[i].simpleString()}:"
                     " cast it to double"
@@ -95,24 +95,24 @@ class Roles:
 
 
 def assign_roles(
-    table: Table, state: State, target: str | None, weight: str | None, ignore: Iterable[str]
+    table: Table, view: View, target: str | None, weight: str | None, ignore: Iterable[str]
 ) -> Roles:
     y = None if target is None else table.find("target", target)
     w = None if weight is None else table.find("weight", weight)
     ignored = [ignore] if isinstance(ignore, str) else ignore
     taken = {y, w, *(table.find("ignore", name) for name in ignored)}
-    if y is None and state.settings.method.supervised and not state.columns:
+    if y is None and view.settings.method.supervised and not view.classes:
         raise ValueError("this method needs labels: give target=, or use uniform, quantile or kmeans")
     if w is not None and not isinstance(table.types[w], types.NumericType):
         raise RecordError(f"the weight {weight!r} is {table.types[w].simpleString()}: cast it to double")
 
-    named = table.known(state)
-    if state.chosen is None:
+    named = table.known(view)
+    if view.settings.features is None:
         named = dict(enumerate(table.names)) | named
-    elif absent := state.chosen.difference(named.values()):
+    elif absent := view.settings.features.difference(named.values()):
         raise ValueError(names.not_found("features", min(absent, key=str), table.names))
     candidates = {i: name for i, name in named.items() if i not in taken}
-    features = table.numeric(state, candidates)
+    features = table.numeric(view, candidates)
     if not features:
         raise ValueError("there is no numeric column to bin: cast the features, or read them with a schema")
     seen: set[Name] = set()

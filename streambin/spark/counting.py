@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -9,13 +10,10 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
-from streambin.core import merging
 from streambin.core.method import Centroids
 from streambin.core.settings import Settings
-from streambin.core.state import State
 from streambin.errors import RecordError
-from streambin.estimators import frames
-from streambin.snapshots import envelope, packing
+from streambin.estimators.discretizer import Discretizer
 
 FAN_IN = 16  # the most snapshots that a task, or the driver, merges
 NEVER = 10**15
@@ -34,11 +32,11 @@ class NoCuts:
         return ()
 
 
-def count(rows: DataFrame, like: Settings) -> State:
+def count(rows: DataFrame, like: Settings) -> Discretizer:
     """Return the centroids and counts of a frame whose columns are `y`, `w` and then the features."""
-    settings = Settings(NoCuts(), like.max_bins, like.n_centroids, NEVER, None, "id", None)
+    blank = Discretizer(NoCuts(), like.max_bins, like.n_centroids, NEVER)
     # Spark Connect does not tell how many partitions there are, so the leaves are kept and asked.
-    leaves = rows.mapInArrow(functools.partial(_learn_partition, settings), NODE).persist()
+    leaves = rows.mapInArrow(functools.partial(_learn_partition, blank), NODE).persist()
     try:
         last, error = leaves.selectExpr("max(position)", "min(error)").collect()[0]
         if error is not None:
@@ -50,45 +48,45 @@ def count(rows: DataFrame, like: Settings) -> State:
                 nodes.selectExpr("*", f"position DIV {FAN_IN} AS parent")
                 .repartition(width, "parent")
                 .sortWithinPartitions("position")
-                .mapInArrow(functools.partial(_merge_siblings, settings), NODE)
+                .mapInArrow(functools.partial(_merge_siblings, blank), NODE)
             )
-        return _merge(settings, sorted(nodes.collect()))
+        return _merge(blank, sorted(nodes.collect()))
     finally:
         leaves.unpersist()
 
 
-def _learn_partition(settings: Settings, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _learn_partition(blank: Discretizer, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     task = TaskContext.get()
     assert task is not None
-    yield _node(task.partitionId(), functools.partial(_learn, settings, batches))
+    yield _node(task.partitionId(), functools.partial(_learn, blank, batches))
 
 
-def _learn(settings: Settings, batches: Iterable[pa.RecordBatch]) -> State:
-    state = State(settings)
+def _learn(blank: Discretizer, batches: Iterable[pa.RecordBatch]) -> Discretizer:
+    model = blank.clone()
     for batch in batches:
         table = pa.Table.from_batches([batch])
-        frames.learn(state, *frames.weighted_rows(table.drop_columns(["y", "w"]), table["y"], table["w"]))
-    return state
+        model.learn_many(table.drop_columns(["y", "w"]), table["y"], table["w"])
+    return model
 
 
-def _merge_siblings(settings: Settings, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _merge_siblings(blank: Discretizer, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     nodes = (node for batch in batches for node in batch.to_pylist())
     for parent, siblings in itertools.groupby(nodes, lambda node: node["parent"]):
-        yield _node(parent, functools.partial(_merge, settings, siblings))
+        yield _node(parent, functools.partial(_merge, blank, siblings))
 
 
-def _merge(settings: Settings, nodes: Iterable[Any]) -> State:
-    state = State(settings)
+def _merge(blank: Discretizer, nodes: Iterable[Any]) -> Discretizer:
+    model = blank.clone()
     for node in nodes:
         if node["error"] is not None:
             raise RecordError(node["error"])
-        merging.merge(state, packing.unpack(settings, envelope.unseal(bytes(node["snapshot"]))))
-    return state
+        model.merge(pickle.loads(node["snapshot"]))
+    return model
 
 
-def _node(position: int, work: Callable[[], State]) -> pa.RecordBatch:
+def _node(position: int, work: Callable[[], Discretizer]) -> pa.RecordBatch:
     try:
-        outcome: dict[str, Any] = {"snapshot": envelope.seal(packing.pack(work()))}
+        outcome: dict[str, Any] = {"snapshot": pickle.dumps(work())}
     except RecordError as error:
         outcome = {"error": str(error)}
     return pa.RecordBatch.from_pylist([{"position": position, **outcome}], ARROW_NODE)

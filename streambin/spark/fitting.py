@@ -1,16 +1,11 @@
 """Learning a frame: the executors count, and the driver's model takes in their counts."""
 
 import copy
-import math
 from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
-from streambin.core import learning, merging
-from streambin.core.limits import MAX_SCALE
-from streambin.core.state import State
-from streambin.estimators.discretizer import Discretizer
-from streambin.snapshots import packing
+from streambin.estimators.discretizer import Discretizer, add_unordered, declare, view_of
 from streambin.spark import counting
 from streambin.spark.columns import Roles, Table, assign_roles
 
@@ -43,8 +38,8 @@ def fit(
         raise ValueError("fit needs a frame that ends: for a stream, use streambin.spark.batch_handler")
     model = starting_model(discretizer)
     table = Table(df)
-    roles = assign_roles(table, model._state, target, weight, ignore)
-    model._state.admit(roles.features.values(), roles.text, ())
+    roles = assign_roles(table, view_of(model), target, weight, ignore)
+    declare(model, roles.features.values(), roles.text)
     learn(model, table, roles)
     return model
 
@@ -57,31 +52,11 @@ def starting_model(discretizer: Discretizer | None) -> Discretizer:
 
 def learn(model: Discretizer, table: Table, roles: Roles) -> None:
     """Add a frame to a model that the caller discards if this fails."""
-    state = model._state
     rows = table.df.selectExpr(
         f"{'null' if roles.target is None else table.label(roles.target)} AS y",
         f"{'1D' if roles.weight is None else table.number(roles.weight)} AS w",
         *(f"{table.number(i)} AS `{i}`" for i in roles.features),
     )
-    content = packing.pack(counting.count(rows, state.settings))
-    if not content["rows"]:
-        return
-    for feature in content["features"]:
-        feature["name"] = roles.features[int(feature["name"])]
-    counted = packing.unpack(state.settings, content)
-    if state.settings.halflife is not None:
-        _age(state, counted, state.settings.halflife)
-    merging.merge(state, counted)
-    if state.scale >= MAX_SCALE:
-        learning._rescale(state)
-    model.refresh()
-
-
-def _age(old: State, new: State, halflife: float) -> None:
-    """Weigh both as one worker would after the new rows, but share the new weight out evenly.
-
-    Partitions have no order among them, so no row of a frame is older than another.
-    """
-    rate = math.log(2) / halflife
-    old.scale *= math.pow(2.0, min(new.rows / halflife, 64.0))
-    new.scale = max(1.0, new.rows * math.expm1(-rate) / math.expm1(-rate * new.rows))
+    counted = counting.count(rows, view_of(model).settings)
+    if counted.n_rows:
+        add_unordered(model, counted, {str(i): name for i, name in roles.features.items()})

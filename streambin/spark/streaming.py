@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from streambin.core.settings import Settings
 from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators.checkpoint import Checkpoint, remember
-from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer, declare, view_of
 from streambin.snapshots.state_file import FileStore
 from streambin.snapshots.storage import StrPath
 from streambin.spark import binning, fitting
@@ -67,7 +67,7 @@ def batch_handler(
         raise TypeError(f"sink must be a function of a frame and a batch id, not {sink!r}")
     path = os.fspath(state)
     seed = fitting.starting_model(discretizer).to_bytes()
-    settings = None if discretizer is None else discretizer._state.settings
+    settings = None if discretizer is None else view_of(discretizer).settings
     ignored = [ignore] if isinstance(ignore, str) else list(ignore)
 
     # Nothing is held between batches: Spark Connect pickles this function, and a query may restart with it.
@@ -83,21 +83,20 @@ def batch_handler(
             checkpoint, last = _restore(path, saved or seed, settings)
             stack.callback(df.persist().unpersist)  # one read of the source, and the same rows for both uses
             table = Table(df)
-            roles = assign_roles(table, checkpoint.model._state, target, weight, ignored)
+            roles = assign_roles(table, view_of(checkpoint.model), target, weight, ignored)
             query = _query_id(df)
             digest = _digest(table, roles) if query is None else None
             if last is not None and _is_replay(path, last, batch_id, query, digest):
-                sink(
-                    binning.binned(table, Checkpoint.from_bytes(last.before).model, roles.features), batch_id
-                )
+                before = Checkpoint.from_bytes(last.before).model
+                sink(binning.binned(table, view_of(before), roles.features), batch_id)
                 return
             if last is None and batch_id:
                 log.warning("%s starts at batch %d, and has not learned those before", path, batch_id)
 
             model = checkpoint.model
-            model._state.admit(roles.features.values(), roles.text, ())
+            declare(model, roles.features.values(), roles.text)
             position = Position(batch_id, query, digest, model.to_bytes())
-            binned = binning.binned(table, model, roles.features)
+            binned = binning.binned(table, view_of(model), roles.features)
             fitting.learn(model, table, roles)  # first, so that a batch with a bad row reaches no sink
             sink(binned, batch_id)
             remember(checkpoint.sources, SOURCE, dataclasses.asdict(position))
@@ -114,10 +113,10 @@ def _restore(path: str, data: bytes, wanted: Settings | None) -> tuple[Checkpoin
         raise SnapshotError(f"{path}: {error}") from None
     except TypeError:
         raise SnapshotError(f"{path}: the checkpoint in the state is damaged") from None
-    held = checkpoint.model._state.settings
-    for name, ours, theirs in zip(Settings._fields, wanted or held, held, strict=True):
-        if ours != theirs:
-            raise StreambinError(f"the discretizer has {name}={ours!r}, but {path} has {name}={theirs!r}")
+    held = view_of(checkpoint.model).settings
+    for name in held.differences(wanted or held):
+        ours, theirs = getattr(wanted, name), getattr(held, name)
+        raise StreambinError(f"the discretizer has {name}={ours!r}, but {path} has {name}={theirs!r}")
     return checkpoint, last
 
 

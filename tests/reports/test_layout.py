@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from river import naive_bayes
 
 import streambin
+from streambin.estimators.discretizer import view_of
 from streambin.reports import binning_table, layout
 from streambin.reports.summary import Summary
 
@@ -46,7 +47,7 @@ def test_names_and_labels_stay_text():
 
 @pytest.mark.parametrize("width", [30, 50, 72])
 def test_a_narrow_terminal_loses_no_figure_that_it_needs(width):
-    section = binning_table.sections(Summary(learned()))[1]
+    section = binning_table.sections(Summary(view_of(learned())))[1]
     text = layout.as_text([section], width)
     assert max(map(len, text.splitlines())) <= width
     for column in section.columns:

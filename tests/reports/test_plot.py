@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from matplotlib import font_manager, ft2font
 
 import streambin
+from streambin.estimators.discretizer import view_of
 from streambin.reports import panel, plot
 from streambin.reports.axis import Axis
 from streambin.reports.summary import Summary
@@ -27,7 +28,7 @@ def learned(columns, labels=None, **options):
 
 
 def texts(model):
-    picture = ElementTree.fromstring(plot.render(Summary(model), "svg"))
+    picture = ElementTree.fromstring(plot.render(Summary(view_of(model)), "svg"))
     return {"".join(text.itertext()) for text in picture.iter("{http://www.w3.org/2000/svg}text")}
 
 
@@ -66,7 +67,7 @@ def test_a_panel_shows_the_distribution_centroids_cuts_and_class_mix():
     ids=["lognormal", "cauchy", "left tail", "outlier", "offset", "tiny", "huge"],
 )
 def test_the_bulk_keeps_its_room(values):
-    axis = Axis(Summary(learned({"x": values})).features[0].distribution)
+    axis = Axis(Summary(view_of(learned({"x": values}))).features[0].distribution)
     lower, upper = axis.places(np.quantile(values, [0.25, 0.75], method="lower"))
     places, labels = axis.ticks()
     assert upper - lower > 0.1
@@ -75,7 +76,7 @@ def test_the_bulk_keeps_its_room(values):
 
 
 def test_whole_numbers_draw_no_comb():
-    distribution = Summary(learned({"x": np.arange(6000) % 60})).features[0].distribution
+    distribution = Summary(view_of(learned({"x": np.arange(6000) % 60}))).features[0].distribution
     weights = panel._cells(distribution, Axis(distribution))[2][:, 0]
     assert set(weights) - {0} == {100}
 
@@ -98,7 +99,7 @@ def test_chinese_is_drawn_without_a_warning():
 def test_letters_that_no_font_has_are_noted_once(monkeypatch, caplog):
     monkeypatch.setattr(font_manager, "findSystemFonts", list)
     with caplog.at_level(logging.WARNING, "streambin"):
-        plot.render(Summary(learned({"年龄": range(9)})), "png")
+        plot.render(Summary(view_of(learned({"年龄": range(9)}))), "png")
     (message,) = caplog.messages
     assert "font" in message
 

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streambin
-from streambin.reports import strict_json
+from streambin.estimators.discretizer import view_of
+from streambin.reports import layout
 from streambin.reports.stability import Stability
 
 
@@ -44,8 +45,8 @@ few = st.lists(st.integers(-20, 20).map(float) | st.sampled_from([math.nan, math
 @given(few, few, st.sampled_from(["quantile", "uniform", "kmeans"]))
 def test_exact_while_the_centroids_are(first, second, method):
     older = learned(first, method=method)
-    (continued,) = Stability(learned(second, older), older).features
-    (separate,) = Stability(learned(second, method=method), older).features
+    (continued,) = Stability(view_of(learned(second, older)), view_of(older)).features
+    (separate,) = Stability(view_of(learned(second, method=method)), view_of(older)).features
     cuts = list(older.cut_points["x"]) or continued.cut_points
     assert continued.exact
     assert continued.psi == pytest.approx(raw_psi(first, first + second, cuts))
@@ -131,8 +132,8 @@ def test_features_that_one_side_lacks_are_listed():
 def test_any_floats_give_a_finite_index(first, second, halflife):
     older = learned(first, n_centroids=6, halflife=halflife)
     newer = learned(second, older)
-    change = Stability(newer, older)
+    change = Stability(view_of(newer), view_of(older))
     for one in change.features:
         assert 0 <= one.psi < 20
         assert sum(one.newer_shares) == pytest.approx(1)
-    assert "nan" not in f"{change.table()}{newer.table()}{strict_json.dumps(change.plain())}".lower()
+    assert "nan" not in f"{change.table()}{newer.table()}{layout.as_json(change.plain())}".lower()

@@ -9,7 +9,8 @@ import pytest
 from sklearn.metrics import mutual_info_score
 
 import streambin
-from streambin.reports import strict_json
+from streambin.estimators.discretizer import view_of
+from streambin.reports import layout
 from streambin.reports.summary import Summary
 
 
@@ -83,7 +84,7 @@ def test_json_is_strict_and_its_cut_points_give_the_models_bins():
     rng = random.Random(1)
     values = [rng.gauss(0, 1) for _ in range(2000)] + [math.inf, -math.inf]
     model = learned([({"x": x}, x + rng.gauss(0, 1) > 0) for x in values])
-    data = json.loads(strict_json.dumps(Summary(model).plain()), parse_constant=pytest.fail)
+    data = json.loads(layout.as_json(Summary(view_of(model)).plain()), parse_constant=pytest.fail)
     (feature,) = data["features"]
     cuts, ids = feature["cut_points"], np.array([one["id"] for one in feature["bins"]])
     probes = np.array([*values, *cuts, *np.nextafter(cuts, np.inf), *np.nextafter(cuts, -np.inf)])

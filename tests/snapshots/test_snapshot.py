@@ -27,7 +27,7 @@ def body(data):
     return msgpack.unpackb(msgpack.unpackb(data)["body"])
 
 
-def sealed(content, version=1):
+def sealed(content, version=2):
     packed = content if isinstance(content, bytes) else msgpack.packb(content)
     checksum = hashlib.sha256(packed).digest()
     return msgpack.packb({"format": "streambin", "version": version, "checksum": checksum, "body": packed})
@@ -78,7 +78,7 @@ def test_another_process_carries_on_as_if_nothing_had_stopped(tmp_path, stop):
         (GOOD + b"\n", "altered"),
         (b"a,b\n1,2\n", "not a streambin snapshot"),
         (msgpack.packb({"format": "other"}), "not a streambin snapshot"),
-        (sealed({"anything": 1}, version=2), "version 2, which is newer"),
+        (sealed({"anything": 1}, version=3), "version 3, which is newer"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

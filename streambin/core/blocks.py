@@ -1,0 +1,20 @@
+"""What a centroid or a bin counts: named blocks of statistics, which add when two of them join."""
+
+from typing import NamedTuple
+
+
+class Block(NamedTuple):
+    """One sum for each of `powers`: that of the rows' weight times their target raised to it."""
+
+    name: str
+    by_class: bool = False
+    """Whether each class has sums of its own. In a model with no such block, the target is a number."""
+    labelled: bool = True
+    """Whether it leaves out the rows that have no label."""
+    powers: tuple[int, ...] = (0,)
+    halflife: float | None = None
+    """None: the model's."""
+
+
+WEIGHT = Block("weight", labelled=False)
+CLASSES = Block("classes", by_class=True)

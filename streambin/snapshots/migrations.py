@@ -1,0 +1,13 @@
+"""One function for each earlier version of the format, which rewrites a body as the next version has it."""
+
+from typing import Any
+
+
+def from_version_1(body: dict[str, Any]) -> None:
+    body["scales"] = dict.fromkeys(["weight", "classes"], body.pop("scale"))
+    for feature in body["features"]:
+        rows = feature["nonfinite_counts"]  # missing values, -inf and +inf
+        feature["other_counts"], feature["infinite_counts"] = rows[: len(rows) // 3], rows[len(rows) // 3 :]
+
+
+MIGRATIONS = [from_version_1]
