@@ -7,7 +7,6 @@ from streambin.errors import SETTINGS, StreambinError, option, spelling
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.methods import BY_NAME
 from streambin.schema import names
-from streambin.snapshots import envelope
 
 
 def settings_of(model: Discretizer) -> dict[str, Any]:
@@ -18,9 +17,7 @@ def check(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> None:
     """Refuse the `stated` settings that contradict the model, and an "ignore" of what it bins."""
     if frozen and "output" in stated:
         # How a bin is written is no part of what was learned, and a frozen run saves nothing.
-        content = envelope.unseal(model.to_bytes())
-        content["settings"]["output"] = model.output = stated["output"]
-        model._state = Discretizer._unpack(content)._state
+        model.output = stated["output"]
     afresh = f"start with a new {option('state')}"
     for name, saved in settings_of(model).items():
         given = stated.get(name, saved)
