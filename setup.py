@@ -8,19 +8,28 @@ from setuptools import Extension, setup
 
 # One copy of Cython's support for memoryviews, in place of one in each module.
 SHARED = "streambin.core._cyutility"
-# A fused multiply-add would round differently from Python. Debug information is most of a default build.
-FLAGS = [] if os.name == "nt" else ["-ffp-contract=off", "-g0"]
-UNCHECKED = dict.fromkeys(["boundscheck", "wraparound", "initializedcheck"], False)
-DIRECTIVES = {"annotation_typing": False, "infer_types": True, "cdivision": True, **UNCHECKED}
+OFF = ["boundscheck", "wraparound", "initializedcheck", "annotation_typing", "auto_pickle", "binding"]
 
-sources = {".".join(p.with_suffix("").parts): p.with_suffix(".py") for p in Path("streambin").rglob("*.pxd")}
-sources[SHARED] = Path("build/_cyutility.c")
-modules = cythonize(
-    [Extension(name, [str(path)], extra_compile_args=FLAGS) for name, path in sorted(sources.items())],
-    compiler_directives=DIRECTIVES,
-    shared_utility_qualified_name=SHARED,
-    build_dir="build",
-)
-for module in modules:
-    module.optional = True
-setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})
+
+def extension(name, source, *more):
+    # A fused multiply-add would round differently from Python. Debug information is slow to make, and large.
+    flags = [] if os.name == "nt" else ["-ffp-contract=off", "-g0", *more]
+    return Extension(name, [str(source)], extra_compile_args=flags)
+
+
+if __name__ == "__main__":
+    Path("build").mkdir(exist_ok=True)
+    stems = sorted(path.with_suffix("") for path in Path("streambin").rglob("*.pxd"))
+    modules = cythonize(
+        [
+            extension(SHARED, "build/_cyutility.c", "-O1"),
+            *(extension(".".join(stem.parts), stem.with_suffix(".py")) for stem in stems),
+        ],
+        compiler_directives=dict.fromkeys(OFF, False) | {"infer_types": True, "cdivision": True},
+        shared_utility_qualified_name=SHARED,
+        build_dir="build",
+        nthreads=os.cpu_count(),
+    )
+    for module in modules:
+        module.optional = True
+    setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})

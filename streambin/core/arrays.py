@@ -14,11 +14,6 @@ def filled(shape: tuple[int, ...], value: float) -> View:
     return np.full(shape, value, dtype=np.intp if isinstance(value, int) else np.float64).data
 
 
-def flat(view: View) -> View:
-    """Return the same memory in one dimension."""
-    return np.asarray(view).reshape(-1).data
-
-
 def grown(view: View, shape: tuple[int, ...], value: float) -> View:
     """Return a copy of `view` with room for `shape`."""
     old = np.asarray(view)

@@ -10,7 +10,8 @@ TINY = 1e-300  # keeps the log finite for a class that was wholly forgotten
 
 def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) -> dict[Any, float]:
     """Return each class's probability; `categories` speaks for the values that are not binned."""
-    with state.lock:
+    state.acquire()
+    try:
         scores = [log_prior(state, c) for c in range(len(state.classes))]
         for name, value in x.items():
             slot = state.slots.get(name)
@@ -34,6 +35,8 @@ def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) ->
             score = scores[c]
             probabilities[label] = score / total
         return probabilities
+    finally:
+        state.release()
 
 
 def log_prior(state: State, c: int) -> float:

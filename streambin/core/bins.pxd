@@ -11,15 +11,14 @@ cdef class BinTable:
     cdef readonly Py_ssize_t capacity, n_special, width, pool, missing
     cdef readonly Py_ssize_t[::1] size
     cdef readonly Py_ssize_t[:, ::1] ids
-    cdef double[::1] flat_cuts, flat_counts
+    cdef double[::1] flat_cuts
     cdef readonly double[:, ::1] cuts, centers, special
     cdef readonly double[:, :, ::1] counts
 
     cdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
-    @cython.locals(b=Py_ssize_t, n=Py_ssize_t)
+    @cython.locals(b=Py_ssize_t)
     cdef void learn(self, Row row) noexcept nogil
-    @cython.locals(start=Py_ssize_t)
-    cdef inline Py_ssize_t _start(self, Py_ssize_t f, Py_ssize_t b) noexcept nogil
+    cdef inline void _count(self, Py_ssize_t f, Py_ssize_t b, double x, Py_ssize_t column, double amount) noexcept nogil
     cdef void learn_line(
         self, Py_ssize_t f, const double[::1] values, const Py_ssize_t[:, ::1] columns, const double[:, ::1] amounts,
         bint all_bins) noexcept nogil

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, flat, grown
+from streambin.core.arrays import View, filled, grown
 from streambin.core.centroids import CentroidTable, blend
 from streambin.core.row import Row, search
 
@@ -51,7 +51,7 @@ class BinTable:
             self.centers = grown(self.centers, (slots, self.capacity), 0.0)
             self.special = grown(self.special, (slots, self.n_special), NAN)
             self.counts = grown(self.counts, (slots, self.counts.shape[1], columns), 0.0)
-        self.flat_cuts, self.flat_counts, self.width = flat(self.cuts), flat(self.counts), width
+        self.flat_cuts, self.width = np.asarray(self.cuts).reshape(-1).data, width
 
     def row_of(self, f: int, x: float) -> int:
         """Return the row of counts for `x`."""
@@ -67,33 +67,25 @@ class BinTable:
 
     def learn(self, row: Row) -> None:
         row.search(self.flat_cuts, self.capacity)
-        n = 0
         for i in range(row.size):
             f, x = row.slots[i], row.values[i]
-            b = row.found[i] - f * self.capacity
-            if self.n_special or not math.isfinite(x):
-                b = self.row_of(f, x)
-                if math.isinf(x):
-                    row.starts[n] = self._start(f, self.capacity + (x > 0))
-                    n += 1
-            row.starts[n] = self._start(f, b)
-            n += 1
-        row.add_to(self.flat_counts, n)
-
-    def _start(self, f: int, b: int) -> int:
-        start: int = (f * self.counts.shape[1] + b) * self.counts.shape[2]
-        return start
+            b = self.row_of(f, x) if self.n_special or math.isnan(x) else row.found[i] - f * self.capacity
+            for k in range(row.columns.shape[0]):
+                self._count(f, b, x, row.columns[k], row.amounts[k])
 
     def learn_line(self, f: int, values: View, columns: View, amounts: View, all_bins: bool) -> None:
         """Count one feature's values. A refresh that follows at once recounts those that centroids hold."""
+        all_bins |= self.n_special > 0
         for r in range(values.shape[0]):
-            x = values[r]
-            if all_bins or self.n_special or not math.isfinite(x):
-                b = self.row_of(f, x)
+            if all_bins or not math.isfinite(values[r]):
+                b = self.row_of(f, values[r])
                 for k in range(columns.shape[1]):
-                    self.counts[f, b, columns[r, k]] += amounts[r, k]
-                    if math.isinf(x):
-                        self.counts[f, self.capacity + (x > 0), columns[r, k]] += amounts[r, k]
+                    self._count(f, b, values[r], columns[r, k], amounts[r, k])
+
+    def _count(self, f: int, b: int, x: float, column: int, amount: float) -> None:
+        self.counts[f, b, column] += amount
+        if math.isinf(x):
+            self.counts[f, self.capacity + (x > 0), column] += amount
 
     def recut(self, f: int, cuts: list[float], centroids: CentroidTable) -> None:
         """Adopt new cut points, which the caller has checked."""

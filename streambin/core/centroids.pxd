@@ -13,10 +13,10 @@ cdef class CentroidTable:
     cdef readonly Py_ssize_t[::1] size
     cdef readonly double[::1] total, low, high
     cdef readonly double[:, ::1] means
-    cdef double[::1] flat_means, flat_counts
+    cdef double[::1] flat_means
     cdef readonly double[:, :, ::1] counts
 
-    @cython.locals(j=Py_ssize_t, n=Py_ssize_t, apart=bint, step=double, held=double)
+    @cython.locals(j=Py_ssize_t, apart=bint, step=double, held=double)
     cdef void learn(self, Row row) noexcept nogil
     @cython.locals(outlier=bint)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil

@@ -155,8 +155,8 @@ def learn_lines(state: State, slots: View, lines: list[Any], labels: list[Any], 
 def _step(state: State, row: Row) -> bool:
     """Count a described row in all but the bins, and tell whether a refresh or a rescaling is due."""
     state.rows += 1
-    row.starts[0] = 0
-    row.add_to(state.totals, 1)
+    for k in range(state.layout.size):
+        state.totals[row.columns[k]] += row.amounts[k]
     for i in range(row.size if state.bins.n_special else 0):
         if state.bins.row_of(row.slots[i], row.values[i]) > state.bins.missing:
             row.values[i] = NAN

@@ -4,10 +4,9 @@ cimport cython
 cdef class Row:
     cdef Py_ssize_t size, label
     cdef double target
-    cdef Py_ssize_t[::1] slots, columns, found, starts
+    cdef Py_ssize_t[::1] slots, columns, found
     cdef double[::1] values, amounts
 
-    cdef void add_to(self, double[::1] table, Py_ssize_t n) noexcept nogil
     @cython.locals(n=Py_ssize_t, half=Py_ssize_t, j=Py_ssize_t, size=Py_ssize_t)
     cdef void search(self, double[::1] table, Py_ssize_t length) noexcept nogil
 

@@ -12,14 +12,6 @@ class Row:
         self.label, self.target = -1, 0.0  # the class's place, -1 for no label; and a numeric label
         self.columns, self.amounts = filled((sums,), 0), filled((sums,), 0.0)
         self.found = filled((capacity,), 0)
-        self.starts = filled((2 * capacity + 1,), 0)  # an infinity is counted twice
-
-    def add_to(self, table: View, n: int) -> None:
-        """Add the amounts to the rows of statistics at the first `n` of `starts` in a flat table."""
-        for k in range(self.columns.shape[0]):
-            column, amount = self.columns[k], self.amounts[k]
-            for i in range(n):
-                table[self.starts[i] + column] += amount
 
     def search(self, table: View, length: int) -> None:
         """Find for each value the first place in its feature's line that is not below it, or the last.

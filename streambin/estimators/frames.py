@@ -18,7 +18,7 @@ from streambin.errors import RecordError
 Frame = nw.DataFrame[Any]
 Series = nw.Series[Any]
 
-RUN_ROWS = 1 << 17  # learned at a time, which bounds the memory that their labels take
+RUN_ROWS = 1 << 15  # learned at a time, which bounds the memory that their labels take
 
 
 def as_frame(X: Any) -> Frame:

@@ -53,9 +53,11 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn a row that counts `w` times."""
         view = view_of(self.discretizer)
+        rest = view.unbinned(x)
+        if not rest:
+            return self.discretizer.learn_one(x, y, w)
         with view.lock:
-            rest = view.unbinned(x)
-            row = self._categories.checked(rest) if rest and not is_missing(y) else None
+            row = None if is_missing(y) else self._categories.checked(rest)
             self.discretizer.learn_one(x, y, w)
             if row and w >= MIN_WEIGHT:
                 self._categories.learn(view, view.rows, row, y, learning.checked_weight(w))
