@@ -32,7 +32,9 @@ def _flag(name: str, value: Any = ...) -> str:
     flag = "--" + name.replace("_", "-")
     if value is ... or value is True:
         return flag
-    text = ",".join(map(names.typed, value)) if isinstance(value, list) else names.plainly(value)
+    # These are advised with text from the data, which the user will paste into a shell.
+    pasted = name in ("missing", "ignore") and isinstance(value, list)
+    text = names.typed(*value) if pasted else names.plainly(value)
     # A spelling such as -9 or -- would be taken for a flag.
     return f"{flag}={text}" if name == "missing" else f"{flag} {text}"
 

@@ -10,8 +10,6 @@ import stat
 import sys
 import zlib
 
-import chardet
-
 from streambin.errors import StreambinError, log, option
 from streambin.schema.message import MAX_RECORD_BYTES
 
@@ -99,7 +97,7 @@ class Lines:
     def _decode(self, data: bytes) -> str:
         if self._decoder is None:
             # The likely encodings agree on ASCII, so the first line with anything else decides,
-            # however late it comes.
+            # however late it comes. chardet takes ASCII, half a character or one bad byte for Windows-1252.
             data, self._bytes = self._bytes + data, b""
             found = None if data.isascii() and b"\0" not in data else _NOT_ASCII.search(data)
             if found is None:
@@ -108,6 +106,8 @@ class Lines:
                 start = data.rfind(b"\n", 0, found.start()) + 1
                 self._bytes = data[start:]
                 return data[:start].decode("ascii")
+            import chardet  # Slow to import, and an ASCII file never needs it.
+
             sample = data if b"\0" in found[0] else data[: found.end()]
             encoding = chardet.detect(sample[-2 * _CHUNK :], include_encodings=_LIKELY)["encoding"] or "utf-8"
             if codecs.lookup(encoding).name == "cp1252" and not self._quiet:

@@ -52,8 +52,8 @@ def typed(value: Any) -> str:
 
 def plainly(setting: Any) -> str:
     """Return the value of a setting without Python's notation."""
-    if isinstance(setting, tuple):
-        return ",".join(setting)
+    if isinstance(setting, tuple | list):
+        return ",".join(map(str, setting))
     return "none" if setting is None else f"{setting:.15g}" if isinstance(setting, float) else str(setting)
 
 

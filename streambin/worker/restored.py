@@ -23,8 +23,8 @@ def check(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> None:
         given = stated.get(name, saved)
         if name == "method" and isinstance(given, str) and type(saved) is BY_NAME[given]:
             continue
-        if name == "features":
-            given, saved = (listed and tuple(sorted(set(map(str, listed)))) for listed in (given, saved))
+        if name == "features" and given and saved:
+            given, saved = (tuple(sorted(set(map(str, listed)))) for listed in (given, saved))
         if given != saved:
             has = names.plainly(model.method if name == "method" else saved)
             advice = f"leave the {spelling.get().noun} out, or {afresh}"
