@@ -8,7 +8,6 @@ import shlex
 from pathlib import Path
 
 import pytest
-from river import naive_bayes
 
 import streambin
 from streambin import cli
@@ -27,8 +26,6 @@ MODULES = [
     "page", [page for page in PAGES if ">>> " in page.read_text("utf-8")], ids=lambda page: page.name
 )
 def test_a_pages_examples(page):
-    if "CategoricalNB()" in page.read_text("utf-8") and not hasattr(naive_bayes, "CategoricalNB"):
-        pytest.skip("needs river 0.27")
     failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
     assert attempted
     assert not failed

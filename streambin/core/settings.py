@@ -11,8 +11,8 @@ from streambin.core.blocks import CLASSES, WEIGHT, Block
 from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_FEATURES
 from streambin.core.method import Method
 from streambin.core.values import Name, as_name
+from streambin.errors import SETTINGS
 
-ARGUMENTS = ("method", "max_bins", "n_centroids", "refresh_every", "halflife", "output", "features")
 OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe")
 
 
@@ -41,7 +41,7 @@ class Settings:
 
     @classmethod
     def checked(cls, given: Mapping[str, Any], method: Method) -> "Settings":
-        _, max_bins, n_centroids, refresh_every, halflife, output, features = map(given.get, ARGUMENTS)
+        _, max_bins, n_centroids, refresh_every, halflife, output, features = map(given.get, SETTINGS)
         if output not in OUTPUTS:
             raise ValueError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")
         return cls(
@@ -69,7 +69,7 @@ class Settings:
         return max(one.max_bins for one in each), max(len(one.special) for one in each)
 
     def differences(self, other: "Settings") -> list[str]:
-        names = (*ARGUMENTS, "by_feature", "blocks")
+        names = (*SETTINGS, "by_feature", "blocks")
         return [name for name in names if getattr(self, name) != getattr(other, name)]
 
 

@@ -10,10 +10,11 @@ from river import base
 
 from streambin.core import learning, merging, outputs, retuning
 from streambin.core.method import Method
-from streambin.core.settings import ARGUMENTS, Settings
+from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name, name_order
 from streambin.core.views import Bin, Centroid, View
+from streambin.errors import SETTINGS
 from streambin.estimators import frames
 from streambin.estimators.model import Model
 from streambin.methods import BY_NAME
@@ -103,7 +104,7 @@ class Discretizer(
         features: Iterable[Name] | None = None,
     ) -> None:
         values = method, max_bins, n_centroids, refresh_every, halflife, output, features
-        self._adopt(State(_settings(dict(zip(ARGUMENTS, values, strict=True)))))
+        self._adopt(State(_settings(dict(zip(SETTINGS, values, strict=True)))))
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None, w: float = 1.0) -> None:
         """Learn a row that counts `w` times. Without a label it counts for no class."""
@@ -195,8 +196,8 @@ class Discretizer(
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change settings, all of them or none. Assigning to one's attribute does the same."""
-        super().mutate({name: value for name, value in new_attrs.items() if name not in ARGUMENTS})
-        self._change({name: value for name, value in new_attrs.items() if name in ARGUMENTS})
+        super().mutate({name: value for name, value in new_attrs.items() if name not in SETTINGS})
+        self._change({name: value for name, value in new_attrs.items() if name in SETTINGS})
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         twin = super().clone(new_params, include_attributes)
@@ -237,7 +238,7 @@ class Discretizer(
         with self._state.lock:
             settings = self._state.settings
             method: Any = settings.method
-            stored = {name: getattr(settings, name) for name in ARGUMENTS} | {
+            stored = {name: getattr(settings, name) for name in SETTINGS} | {
                 "method": _METHOD_NAMES.get(type(method)),
                 "method_settings": dataclasses.asdict(method) if self._built_in else {},
                 "features": None if settings.features is None else sorted(settings.features, key=name_order),
@@ -257,7 +258,7 @@ class Discretizer(
         else:
             method = own_method
         model = cls.__new__(cls)  # a subclass may take other arguments
-        given = {name: stored[name] for name in ARGUMENTS} | {"method": method}
+        given = {name: stored[name] for name in SETTINGS} | {"method": method}
         model._adopt(packing.unpack(_settings(given), content))
         return model
 

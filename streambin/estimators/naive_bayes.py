@@ -12,8 +12,9 @@ from river import base
 from streambin.core import learning
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
-from streambin.core.settings import ARGUMENTS, positive
+from streambin.core.settings import positive
 from streambin.core.values import is_missing
+from streambin.errors import SETTINGS
 from streambin.estimators import frames
 from streambin.estimators.categories import Categories
 from streambin.estimators.discretizer import Discretizer, undoable, view_of
@@ -128,7 +129,7 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         twin = super().clone(new_params, include_attributes)
         if include_attributes:  # river resets arguments, but this one holds most of what was learned
-            wanted = {name: getattr(twin.discretizer, name) for name in ARGUMENTS}
+            wanted = {name: getattr(twin.discretizer, name) for name in SETTINGS}
             twin.discretizer = self.discretizer.clone(wanted, include_attributes=True)
         return twin
 
