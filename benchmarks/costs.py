@@ -2,8 +2,9 @@
 
 Usage: python benchmarks/costs.py [CASE ...]
 
-Each measurement is a process of its own, whose memory is capped at 2 GB. A growth near 10 is linear, and one near 100
-is quadratic. To add a case, write a function that prepares an input of `size` and returns what is to be timed.
+Each measurement is a process of its own, whose memory is capped at 2 GB. A growth near 10 is linear, and one
+near 100 is quadratic. To add a case, write a function that prepares an input of `size` and returns what is to
+be timed.
 """
 
 import logging
@@ -77,7 +78,8 @@ def main(names):
         small, large = measure(name, size), measure(name, 10 * size)
         figures = "failed, or ran out of time or memory | | | |"
         if small and large:
-            figures = f"{small[0]:.2f} | {large[0]:.2f} | {large[0] / small[0]:.0f} | {small[1]:.0f} | {large[1]:.0f}"
+            times = f"{small[0]:.2f} | {large[0]:.2f} | {large[0] / small[0]:.0f}"
+            figures = f"{times} | {small[1]:.0f} | {large[1]:.0f}"
         print(f"| {name} | {size:,} | {figures} |", flush=True)
 
 
