@@ -1,9 +1,10 @@
-"""The worker on each broker: throughput against a bare loop, resident memory, and latency when idle.
+"""The worker on each broker: throughput against a bare loop, memory, idle latency, and a trickle's cost.
 
     PATH="$PATH:$(.ci/brokers)" python benchmarks/queues.py [--brokers redis kafka] [--only memory]
 
 It starts the test suite's servers on loopback, so Kafka is the emulator. A message is JSON with ten features
-and one of two labels.
+and one of two labels. A trickle's have 50 features and come ten a second; its figures are the bytes of
+checkpoints that the broker stored and that the worker wrote to its state file.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import itertools
 import json
 import queue
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -45,6 +47,13 @@ class Redis(clients.RedisClient):
     def forget(self, source, sink, keep):
         self.redis.xtrim(source, keep)
         self.redis.xtrim(sink, 0)
+
+    def checkpoint_bytes(self, source, sink):
+        """Return the size of the commands in the server's own log, but for those that add messages."""
+        self.redis.config_set("auto-aof-rewrite-percentage", 0)
+        log = b"".join(path.read_bytes() for path in self.server.folder.glob("**/*.incr.aof"))
+        commands = re.split(rb"(?=\*\d+\r\n\$\d\r\n[A-Z]+\r\n)", log)
+        return sum(len(command) for command in commands if b"XADD" not in command[:20])
 
     @contextlib.contextmanager
     def round_trip(self, source, sink):
@@ -84,6 +93,10 @@ class Kafka(clients.KafkaClient):
                 for deletion in self.admin.delete_records([before]).values():
                     deletion.result()
 
+    def checkpoint_bytes(self, source, sink):
+        # A batch's header, a record's framing and a transaction's marker take about 160 bytes.
+        return sum(len(item.body) + 160 for item in self.read(f"streambin.{source}-to-{sink}.checkpoint"))
+
     @contextlib.contextmanager
     def round_trip(self, source, sink):
         def once(body):
@@ -120,6 +133,9 @@ class Rabbit(clients.RabbitClient):
         with self.channel() as channel:
             channel.queue_purge(sink, timeout=120)
 
+    def checkpoint_bytes(self, source, sink):
+        return 0
+
     @contextlib.contextmanager
     def round_trip(self, source, sink):
         def once(body):
@@ -132,11 +148,11 @@ class Rabbit(clients.RabbitClient):
             yield once
 
 
-def make_bodies(count):
+def make_bodies(count, features=10):
     generator, bodies = random.Random(0), []
     for _ in range(count):
         label = generator.randrange(2)
-        record = {f"f{n}": round(generator.gauss(label * n / 10, 1), 6) for n in range(10)}
+        record = {f"f{n}": round(generator.gauss(label * n / 10, 1), 6) for n in range(features)}
         bodies.append(json.dumps(record | {"label": label}).encode())
     return bodies
 
@@ -213,9 +229,31 @@ def latency(client, folder, args):
     return f"{statistics.median(delays[1:]):.0f}, {max(delays[1:]):.0f}"
 
 
+def trickle(client, folder, args):
+    source, sink = new_queues(client)
+    # RabbitMQ's position grows until it holds the ids of 10,000 messages.
+    state, first = folder / source, 10_000
+    bodies = make_bodies(first + args.trickle, 50)
+
+    def written(rows):
+        while not state.exists() or streambin.load(state).n_rows < rows:
+            assert process.poll() is None
+            time.sleep(0.5)
+        return client.checkpoint_bytes(source, sink), psutil.Process(process.pid).io_counters().write_chars
+
+    client.put(source, bodies[:first])
+    with worker(client, source, sink, state) as process:
+        before, began = written(first), time.monotonic()
+        for number, body in enumerate(bodies[first:]):
+            time.sleep(max(0, began + number / 10 - time.monotonic()))
+            client.put(source, [body])
+        after = written(len(bodies))
+    return ", ".join(f"{(new - old) / args.trickle:,.0f}" for old, new in zip(before, after, strict=True))
+
+
 def main():
     brokers = {"kafka": Kafka, "redis": Redis, "rabbitmq": Rabbit}
-    measures = {measure.__name__: measure for measure in (throughput, memory, latency)}
+    measures = {measure.__name__: measure for measure in (throughput, memory, latency, trickle)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -223,11 +261,13 @@ def main():
     parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
     parser.add_argument("--messages", type=int, default=200_000, help="for throughput")
     parser.add_argument("--long-run", type=int, default=5_000_000, help="messages for memory")
+    parser.add_argument("--trickle", type=int, default=4500, help="messages, enough for a new snapshot")
     args = parser.parse_args()
     titles = {
         "throughput": "Throughput against a bare loop (median of 3)",
         "memory": f"Peak resident MiB in each fifth of {args.long_run:,} messages",
         "latency": "Idle latency in ms (median, worst of 100)",
+        "trickle": "Bytes of checkpoint a message in a trickle (broker, state file)",
     }
     print("| Broker |", " | ".join(titles[name] for name in args.only), "|")
     print("|---" * (len(args.only) + 1) + "|")

@@ -89,6 +89,7 @@ class Store(Protocol):
     def open(self) -> bytes | None:
         """Become the job's only writer, and return its last checkpoint."""
 
-    def commit(self, checkpoint: bytes) -> None: ...
+    def commit(self, checkpoint: bytes) -> None:
+        """Keep `checkpoint`. When it begins with the last one, only the rest needs to be written."""
 
     def close(self) -> None: ...

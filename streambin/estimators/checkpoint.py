@@ -32,9 +32,13 @@ class Checkpoint:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
     def to_bytes(self) -> bytes:
+        return seal(self.model, checkpoint=self.notes())
+
+    def notes(self) -> dict[str, Any]:
+        """Return all but the model, as plain data."""
         # Pairs, because their order says which to forget first and a map's order is not kept everywhere.
         sources, sinks = ([list(pair) for pair in kept.items()] for kept in (self.sources, self.sinks))
-        return seal(self.model, checkpoint={"fields": self.fields, "sources": sources, "sinks": sinks})
+        return {"fields": self.fields, "sources": sources, "sinks": sinks}
 
 
 def remember(positions: dict[str, Any], name: str, position: Any) -> None:

@@ -5,19 +5,23 @@ from typing import Any
 
 from streambin.errors import SnapshotError
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.journal import replay
 from streambin.estimators.model import unpack
 from streambin.estimators.naive_bayes import NaiveBayes
-from streambin.snapshots import envelope, storage
+from streambin.snapshots import envelope, journal, storage
 from streambin.snapshots.packing import require
 
 
 def with_checkpoint(data: bytes) -> tuple[Discretizer | NaiveBayes, dict[str, Any] | None]:
-    content = envelope.unseal(data)
+    envelope.check_size(len(data))
+    snapshot, entries = journal.split(data)
+    content = envelope.unseal(snapshot)
     with envelope.malformed():
         require(content["model"] in ("Discretizer", "NaiveBayes"), "it holds an unknown kind of model")
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
         kind: Any = Discretizer if content["model"] == "Discretizer" else NaiveBayes
-        return unpack(kind, content), content.get("checkpoint")
+        model, saved = unpack(kind, content), content.get("checkpoint")
+        return model, replay(model, saved, entries) if entries else saved
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:

@@ -39,6 +39,8 @@ class Fields:
         self.table: Table | None = None
         self._names: list[Any] = []
         self.model: Discretizer | None = None
+        self.learned: list[tuple[dict[Any, Any], Any]] | None = None
+        """Collects the rows for a journal. Whatever changes the model in another way sets it to None."""
         self._spellings = spellings(missing)
         self._notation = Notation.given(decimal)
         self._declared: Mapping[Any, str] = {}
@@ -146,6 +148,8 @@ class Fields:
         binned = model.transform_one(x)
         if learn:
             model.learn_one(x, y)
+            if self.learned is not None:
+                self.learned.append((x, y))
         if columns is not self._columns:
             self._adopt(columns)
         if self._onehot:

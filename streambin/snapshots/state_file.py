@@ -5,13 +5,13 @@ import os
 import filelock
 
 from streambin.errors import StreambinError
-from streambin.snapshots import storage
+from streambin.snapshots import journal, storage
 
 
 class FileStore:
     """A snapshot file that one process at a time may write.
 
-    The lock is on a file beside it, since each commit replaces the snapshot file with a new one.
+    The lock is on a file beside it, since a commit may replace the snapshot file with a new one.
     """
 
     interval = 1.0
@@ -21,6 +21,8 @@ class FileStore:
         self.path = os.path.realpath(path)
         self._name = os.fspath(path)
         self._lock = filelock.FileLock(self.path + ".lock", blocking=False, thread_local=False)
+        self._last: bytes | None = None
+        self._stamp: tuple[int, ...] | None = None
 
     def open(self) -> bytes | None:
         if os.path.isdir(self.path):
@@ -35,10 +37,27 @@ class FileStore:
         return (storage.read(self.path) or None) if os.path.exists(self.path) else None
 
     def commit(self, checkpoint: bytes) -> None:
+        entries, self._last = journal.added(self._last, checkpoint), None
         try:
-            storage.write(self.path, checkpoint)
+            # A file that someone has deleted or replaced is not the one that the entries follow.
+            if entries is None or self._stamp != self._stat():
+                storage.write(self.path, checkpoint)
+            else:
+                with open(self.path, "ab") as file:
+                    file.write(entries)
+                    file.flush()
+                    os.fsync(file.fileno())
+            self._last, self._stamp = checkpoint, self._stat()
         except OSError as error:
             raise StreambinError(f"cannot write {self._name}: {error.strerror or error}") from error
 
+    def _stat(self) -> tuple[int, ...] | None:
+        try:
+            stat = os.stat(self.path)
+        except FileNotFoundError:
+            return None
+        return stat.st_ino, stat.st_size, stat.st_mtime_ns
+
     def close(self) -> None:
+        self._last = None
         self._lock.release()

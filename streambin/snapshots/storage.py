@@ -7,6 +7,7 @@ from pathlib import Path
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.errors import SnapshotError
+from streambin.snapshots import journal
 from streambin.snapshots.envelope import SIGNATURE, check_size, checked_body
 
 StrPath = str | os.PathLike[str]
@@ -29,7 +30,7 @@ def write(path: StrPath, data: bytes) -> None:
             if not target.is_file():
                 raise SnapshotError("it is not a regular file")
             if target.stat().st_size:  # an empty file, as tempfile makes, holds nothing to lose
-                checked_body(read(target))
+                checked_body(journal.split(read(target))[0])
         except SnapshotError as error:
             raise SnapshotError(f"will not overwrite {os.fspath(path)}: {error}") from None
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")

@@ -7,6 +7,7 @@ from typing import Any
 from streambin.errors import StreambinError
 from streambin.estimators.checkpoint import Checkpoint, remember
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.journal import Journal
 from streambin.worker import restored
 from streambin.worker.routing import Route
 
@@ -20,6 +21,7 @@ class Ledger:
         self._route = route
         self._saved: bytes | None = None
         self._start: bytes | None = None
+        self._journal: Journal | None = None
         self._in_doubt: tuple[bytes | None, Counts] = (None, (0, 0))
         self.counts: Counts = (0, 0)
         """The rows and rejects of this run that the last checkpoint covers."""
@@ -60,7 +62,7 @@ class Ledger:
         self._flush()
         if route.store is not None and route.queue:
             # A store that cannot be written must fail before any message is taken.
-            self._save(self.checkpoint.to_bytes(), self.counts)
+            self._save(self._encode(whole=True), self.counts)
         elif route.store is not None and self.checkpoint.sinks != before:
             self._start = self.checkpoint.to_bytes()
 
@@ -70,16 +72,22 @@ class Ledger:
         if self._start is not None:
             self._save(self._start, self.counts)
         self.dirty = True
+        fields = self._route.fields
+        if self._journal is not None and not self._journal.worth(len(fields.learned or ())):
+            fields.learned = None
 
-    def commit(self, counts: Counts, unused: int = 0) -> None:
-        """Make the outputs durable, then the checkpoint, and only then let the source forget."""
+    def commit(self, counts: Counts, unused: int = 0, *, whole: bool = False) -> None:
+        """Make the outputs durable, then the checkpoint, and only then let the source forget.
+
+        Unless it must be `whole`, a queue's checkpoint may be the last one with the rows since as a journal.
+        """
         route, began = self._route, time.monotonic()
         self._flush()
         if route.store is not None:
             remember(self.checkpoint.sources, route.source.name, route.source.position(unused))
             if not route.frozen:
                 self.checkpoint.fields = route.fields.state()
-            data = self.checkpoint.to_bytes()
+            data = self._encode(whole)
             if self.dirty or data != self._saved:
                 self._save(data, counts)
         route.source.committed()
@@ -87,6 +95,16 @@ class Ledger:
         # A model so wide that it is slow to save is saved less often.
         now = time.monotonic()
         self.due = now + max(route.store.interval if route.store else 1.0, min(2 * (now - began), 10.0))
+
+    def _encode(self, whole: bool) -> bytes:
+        route, checkpoint, data = self._route, self.checkpoint, None
+        if not (whole or self._journal is None or route.fields.learned is None):
+            data = self._journal.extend(route.fields.learned, checkpoint.notes())
+        if data is None:
+            data = checkpoint.to_bytes()
+            self._journal = Journal(data, checkpoint.model, checkpoint.notes()) if route.queue else None
+        route.fields.learned = [] if route.queue else None
+        return data
 
     def _flush(self) -> None:
         for sink in self._route.sinks:

@@ -130,7 +130,7 @@ class Worker:
             if time.monotonic() >= self._ledger.due or (route.queue and not batch):
                 self._commit()
                 return True
-        self._commit()
+        self._commit(whole=True)
         return False
 
     def _read(self) -> list[Message] | None:
@@ -186,5 +186,5 @@ class Worker:
         self._result.rows += len(good)
         self._result.rejected += len(dead)
 
-    def _commit(self, unused: int = 0) -> None:
-        self._ledger.commit((self._result.rows, self._result.rejected), unused)
+    def _commit(self, unused: int = 0, *, whole: bool = False) -> None:
+        self._ledger.commit((self._result.rows, self._result.rejected), unused, whole=whole)

@@ -11,6 +11,7 @@ from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.kafka import client
 from streambin.errors import SnapshotError, StreambinError
+from streambin.snapshots import journal
 
 _CHECKPOINTS, _CLAIMS = 0, 1
 # Small segments, because only closed ones are compacted.
@@ -19,6 +20,8 @@ _TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(32 << 20)}
 
 class Transaction:
     """A checkpoint is records keyed 0, 1, ... in partition 0, since a snapshot may not fit in one.
+
+    The entries of its journal take the next keys. The next snapshot starts at 0, so compaction bounds them.
 
     Kafka fences the earlier producer of a transactional id, but would let it take the id back on
     reconnecting. So a starting worker first appends a claim to partition 1, and the last claim owns the job.
@@ -40,6 +43,8 @@ class Transaction:
         self.producer: Any = None
 
     def open(self) -> bytes | None:
+        self._last: bytes | None = None
+        self._parts = 0
         cluster = client.Cluster(self._address)
         cluster.ensure(self._topic, 2, _TOPIC_CONFIG)
         if cluster.partitions(self._topic) == [0]:
@@ -89,8 +94,9 @@ class Transaction:
             parts = self._latest_by_key(offset)
         if b"0" not in parts:
             return None
+        parts = {key: part for key, part in parts.items() if part.offset() >= parts[b"0"].offset()}
         try:
-            count = int(dict(parts[b"0"].headers())["parts"])
+            count = max(int(dict(part.headers())["parts"]) for part in parts.values())
             return b"".join(parts[b"%d" % number].value() for number in range(count))
         except (KeyError, TypeError, ValueError):
             raise SnapshotError(f"the last checkpoint in {self._topic} is incomplete") from None
@@ -114,14 +120,17 @@ class Transaction:
     def commit(self, checkpoint: bytes) -> None:
         size = int(self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES))
         size = min(size, client.MAX_MESSAGE_BYTES) // 2
-        starts = range(0, len(checkpoint), size)
-        place = {"partition": _CHECKPOINTS, "headers": {"parts": str(len(starts))}}
+        added = journal.added(self._last, checkpoint)
+        first, data = (0, checkpoint) if added is None else (self._parts, added)
+        starts = range(0, len(data), size)
+        place = {"partition": _CHECKPOINTS, "headers": {"parts": str(first + len(starts))}}
         with client.errors(self._address):
-            for number, start in enumerate(starts):
-                part = checkpoint[start : start + size]
+            for number, start in enumerate(starts, first):
+                part = data[start : start + size]
                 client.produce(self.producer, self._topic, part, b"%d" % number, **place)
             self.producer.commit_transaction(2 * base.TIMEOUT)
             self.producer.begin_transaction()
+        self._last, self._parts = checkpoint, first + len(starts)
 
     def close(self) -> None:
         if self.producer is not None:

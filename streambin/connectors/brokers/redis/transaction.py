@@ -1,15 +1,19 @@
 """A job's checkpoint in a Redis hash, committed in one transaction with its outputs."""
 
 import uuid
-from typing import Any, cast
+from typing import Any
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.redis import client
+from streambin.errors import SnapshotError
+from streambin.snapshots import journal
 
 
 class Transaction:
     """The job's hash holds its owner and its checkpoint, and one MULTI writes the outputs and the checkpoint.
+
+    The checkpoint is the field "checkpoint", followed by as many as "entries" says of "1", "2", ...
 
     Redis does not roll back. It discards the whole MULTI when out of memory or permission, or when a
     watched key has changed, which leaves only a key of the wrong type to rule out beforehand.
@@ -28,6 +32,7 @@ class Transaction:
     def open(self) -> bytes | None:
         self._commands: list[list[Any]] = []
         self._streams: set[str] = set()
+        self._last: bytes | None = None
         self._client = client.connect(self._address)
         with client.errors(self._address), self._client.pipeline() as pipeline:
             if self._claimed:
@@ -35,11 +40,16 @@ class Transaction:
                 self._stored_serial(pipeline)
                 pipeline.multi()
             # Writing the key also voids an EXEC of ours that is still on its way from a lost connection.
-            pipeline.hset(self._key, "owner", self._token).hmget(self._key, "serial", "checkpoint")
-            _, (serial, checkpoint) = pipeline.execute()
-        self._serial = int(serial or 0)
+            pipeline.hset(self._key, "owner", self._token).hgetall(self._key)
+            _, job = pipeline.execute()
         self._claimed = True
-        return cast(bytes | None, checkpoint)
+        try:
+            self._serial, self._entries = int(job.get(b"serial", 0)), int(job.get(b"entries", 0))
+            if not (self._serial or b"checkpoint" in job):
+                return None
+            return b"".join([job[b"checkpoint"], *(job[b"%d" % (n + 1)] for n in range(self._entries))])
+        except (KeyError, ValueError):
+            raise SnapshotError("a part of it is missing") from None
 
     def add(self, stream: str, commands: list[list[Any]]) -> None:
         self._streams.add(stream)
@@ -52,8 +62,14 @@ class Transaction:
             for stream in self._streams:
                 client.require_stream(pipeline, stream)
             pipeline.multi()
-            save = ["HSET", self._key, "serial", self._serial + 1, "checkpoint", checkpoint]
-            client.execute(pipeline, [*self._commands, save])
+            added = journal.added(self._last, checkpoint)
+            entries = 0 if added is None else self._entries + 1
+            part = ["checkpoint", checkpoint] if added is None else [entries, added]
+            save = [["HSET", self._key, "serial", self._serial + 1, "entries", entries, *part]]
+            if entries < self._entries:
+                save.append(["HDEL", self._key, *range(1, self._entries + 1)])
+            client.execute(pipeline, [*self._commands, *save])
+        self._last, self._entries = checkpoint, entries
         self._commands, self._streams = [], set()
         self._serial += 1
 

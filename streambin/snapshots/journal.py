@@ -1,0 +1,88 @@
+"""The entries that may follow a snapshot, as bytes. docs/snapshots.md describes them."""
+
+import struct
+import zlib
+from typing import Any
+
+import msgpack
+
+from streambin.errors import SnapshotError
+
+# No msgpack value starts with this byte.
+_MARK = 0xC1
+# The mark, the body's length, a CRC of the snapshot and all bodies so far, and a CRC of those three.
+_HEAD = struct.Struct(">BIII")
+_ANCHOR = 16
+
+
+def frame(body: bytes, before: int) -> tuple[bytes, int]:
+    """Return an entry, and the CRC for the next. `before` is the last one's, or else the snapshot's."""
+    crc = zlib.crc32(body, before)
+    return _head(len(body), crc) + body, crc
+
+
+def _head(length: int, crc: int) -> bytes:
+    return _HEAD.pack(_MARK, length, crc, zlib.crc32(struct.pack(">BII", _MARK, length, crc)))
+
+
+def split(data: bytes) -> tuple[bytes, list[bytes]]:
+    """Return the snapshot and the bodies of its entries, but for a last one that a crash cut short."""
+    reader = msgpack.Unpacker(max_buffer_size=len(data))
+    try:
+        reader.feed(data)
+        reader.skip()
+    except (ValueError, msgpack.UnpackException):
+        return data, []  # The envelope says what is wrong.
+    at = reader.tell()
+    if at == len(data) or not (data[at] == _MARK or _unwritten(data, at)):
+        return data, []
+    snapshot, bodies = data[:at], []
+    before = zlib.crc32(snapshot)
+    while len(data) - at >= _HEAD.size and not _unwritten(data, at):
+        _, length, crc, _ = _HEAD.unpack_from(data, at)
+        intact, start = data.startswith(_head(length, crc), at), at + _HEAD.size
+        body, at = data[start : start + length], start + length
+        if intact and len(body) == length and zlib.crc32(body, before) == crc:
+            bodies.append(body)
+            before = crc
+        elif not (intact and (at > len(data) or (at == len(data) and body.endswith(b"\0")))):
+            raise SnapshotError(
+                f"the snapshot was altered: entry {len(bodies) + 1} of its journal is damaged"
+            )
+        else:
+            break
+    return snapshot, bodies
+
+
+def _unwritten(data: bytes, at: int) -> bool:
+    """Tell whether the rest is zeros, as a power cut leaves the part of a file that was not written yet."""
+    return not data[at] and data.count(0, at) == len(data) - at >= _HEAD.size
+
+
+def added(last: bytes | None, checkpoint: bytes) -> bytes | None:
+    """Return what `checkpoint` adds to the `last` one that a store wrote, or None if it replaces it."""
+    return checkpoint[len(last) :] if last and checkpoint.startswith(last) else None
+
+
+def difference(old: Any, new: Any) -> Any:
+    """Return what `patched` needs to make one piece of plain data from another.
+
+    That is a map of the items that differ, or `[new]`, or for bytes `[how many to drop, what to append]`.
+    """
+    kind = type(new) if type(old) is type(new) else None
+    if (kind is list and len(old) == len(new)) or (kind is dict and list(old) == list(new)):
+        keys = range(len(new)) if kind is list else new
+        # Packed, because 1 equals True and NaN equals nothing.
+        changed = [key for key in keys if msgpack.packb(old[key]) != msgpack.packb(new[key])]
+        return {key: difference(old[key], new[key]) for key in changed}
+    if kind is bytes and (drop := old.find(new[:_ANCHOR])) >= 0 and new.startswith(old[drop:]):
+        return [drop, new[len(old) - drop :]]
+    return [new]
+
+
+def patched(old: Any, change: Any) -> Any:
+    if isinstance(change, list):
+        return change[0] if len(change) == 1 else old[change[0] :] + change[1]
+    for key, inner in dict(change).items():
+        old[key] = patched(old[key], inner)
+    return old
