@@ -98,6 +98,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
         help="the other mark separates thousands",
     )
     add("--header-row", metavar="N", type=_row, help="the line of the header, from 1; 0 when there is none")
+    add("--data-row", metavar="N", type=_row, help="the line of the first row, if units or notes precede it")
     add("--columns", metavar="A,B", type=_names, help="a name for every column, in place of the header's")
 
 
@@ -108,7 +109,9 @@ def fields(args: argparse.Namespace, *, frozen: bool = False) -> Fields:
 
 
 def reading(args: argparse.Namespace) -> Reading:
-    return Reading(args.format, args.encoding, args.delimiter, args.header_row, args.columns)
+    return Reading(
+        args.format, args.encoding, args.delimiter, args.header_row, args.columns, args.data_row or None
+    )
 
 
 def _names(text: str) -> list[str]:

@@ -13,6 +13,7 @@ from streambin.connectors.protocols import Tabular
 from streambin.errors import RecordError, SnapshotError
 from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
+from streambin.schema.table import Table
 from streambin.worker.routing import Queues, Route
 
 SUMMARY = "bin a file, a pipe or a queue"
@@ -44,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--state", metavar="FILE", help="restore the model from FILE if it exists, and checkpoint to it")
     add("--frozen", action="store_true", help="only bin, from the first row, and leave the state alone")
     add("--rejects", metavar="DEST", help="send bad rows to this file or queue, and carry on")
+    add("--escape-formulas", action="store_true", help="put ' before text that a spreadsheet would run")
     options.add_discretizer_flags(parser)
     options.add_reading_flags(parser)
     add = parser.add_argument_group("queues").add_argument
@@ -61,9 +63,19 @@ def execute(args: argparse.Namespace) -> None:
     clients = dict(args.source_option), dict(args.sink_option)
     queues = Queues(args.stop_at_end, args.accept_gap, args.job, *clients)
     with _stop_on_signal() as stop:
-        route = Route(args.source, args.to, args.rejects, args.state, fields, reading, queues, stop)
+        route = Route(
+            args.source,
+            args.to,
+            args.rejects,
+            args.state,
+            fields,
+            reading,
+            queues,
+            stop,
+            args.escape_formulas,
+        )
         result = _work(args, route, fresh)
-    _report(args, result, stopped=stop.is_set())
+    _report(args, result, fields.table, stopped=stop.is_set())
 
 
 def _work(args: argparse.Namespace, route: Route, fresh: Discretizer | None) -> worker.Result:
@@ -78,11 +90,13 @@ def _work(args: argparse.Namespace, route: Route, fresh: Discretizer | None) -> 
         raise SnapshotError(f"{args.state}: {error}" if args.state else error) from None
 
 
-def _report(args: argparse.Namespace, result: worker.Result, *, stopped: bool) -> None:
+def _report(args: argparse.Namespace, result: worker.Result, table: Table | None, *, stopped: bool) -> None:
     terminal.summarize(result.model)
     facts = [f"{'stopped after' if stopped else 'binned'} {layout.plural(result.rows, 'row')}"]
     if result.rejected:
         facts.append(f"rejected {result.rejected:,}")
+    if table and table.skipped and not table.resumed:
+        facts.append(f"skipped {layout.plural(table.skipped, 'line')} above the rows")
     if args.state:
         total = layout.plural(result.model.n_rows, "row")
         facts.append(f"{args.state} {'is unchanged, at' if args.frozen else 'has learned'} {total}")

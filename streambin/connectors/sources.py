@@ -64,6 +64,7 @@ def records(
     delimiter: str | None = None,
     decimal: str | None = None,
     header_row: int | None = None,
+    data_row: int | None = None,
     columns: Sequence[str] | None = None,
     missing: Iterable[str | float] = (),
 ) -> Iterator[dict[Any, Any]]:
@@ -85,7 +86,7 @@ def records(
         Settings for a queue's client.
     discretizer
         If it names its `features`, just those are read as numbers, codes such as 007 too. It learns nothing.
-    ignore, format, encoding, delimiter, decimal, header_row, columns, missing
+    ignore, format, encoding, delimiter, decimal, header_row, data_row, columns, missing
         As in `streambin.run`.
 
     Examples
@@ -95,7 +96,7 @@ def records(
     0.0
     """
     fields = Fields(ignore=ignore, missing=missing, decimal=decimal)
-    reading = formats.reading(format, encoding, delimiter, header_row, columns)
+    reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row)
     if (origin := address.parse(source, options)) is None:
         reader = local(source, fields, reading)
     else:

@@ -42,7 +42,9 @@ def layout_of(path: str, head: list[str], reading: Reading) -> type[Layout]:
     return next((format.layout for format in FORMATS.values() if format.layout.recognises(head)), layout)
 
 
-def reading(format: Any, encoding: Any, delimiter: Any, header_row: Any, columns: Any) -> Reading:
+def reading(
+    format: Any, encoding: Any, delimiter: Any, header_row: Any, columns: Any, data_row: Any
+) -> Reading:
     """Return the reading options, or raise ValueError."""
     character = delimited.character(delimiter)
     is_list = isinstance(columns, Iterable) and not isinstance(columns, str)
@@ -52,8 +54,9 @@ def reading(format: Any, encoding: Any, delimiter: Any, header_row: Any, columns
         ("encoding", encoding, isinstance(encoding, str), "a name such as 'utf-8'"),
         ("delimiter", delimiter, character, "one character, 'tab' or 'space'"),
         ("header_row", header_row, type(header_row) is int and header_row >= 0, "a line number, or 0"),
+        ("data_row", data_row, type(data_row) is int and data_row > 0, "a line number"),
         ("columns", columns, is_list and all(isinstance(n, str) for n in names or ()), "a list of names"),
     ]:
         if value is not None and not fits:
             raise ValueError(f"{option(name)} must be {rule}, not {value!r}")
-    return Reading(format, encoding, character, header_row, names)
+    return Reading(format, encoding, character, header_row, names, data_row)

@@ -18,6 +18,10 @@ _TOKEN = re.compile(rf"{_QUOTED}|[,%]|[^,%\s]+")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
+class _Literal(str):
+    """A quoted '' or '?', which is text and not a missing value. A row's envelope names such cells."""
+
+
 class Arff(Layout):
     def __init__(self, head: list[str], reading: Reading) -> None:
         self.types: dict[str, str] = {}
@@ -49,7 +53,10 @@ class Arff(Layout):
             text = line.strip()
             if text and text[0] != "%":
                 try:
-                    messages.append(Message(self._record(text), row, True, line))
+                    record = self._record(text)
+                    literal = [name for name, cell in record.items() if type(cell) is _Literal]
+                    record.update((name, str(record[name])) for name in literal)
+                    messages.append(Message(record, row, True, line, None, literal))
                 except ValueError as error:
                     messages.append(Message({}, row, True, line, str(error)))
         return messages, len(lines)
@@ -61,7 +68,7 @@ class Arff(Layout):
             found = _ATTRIBUTE.fullmatch(line)
             if fault(line) or not found or found[2].lower().startswith("relational"):
                 raise StreambinError(f"row {row}: cannot read the ARFF declaration {shown(line)}")
-            name = _unquote(found[1])
+            name = str(_unquote(found[1]))
             if name in self.types:
                 raise StreambinError(
                     f"row {row}: the header has a duplicate attribute {shown(name)}: rename one"
@@ -80,16 +87,22 @@ class Arff(Layout):
                     raise ValueError(
                         f"the sparse entry {shown(index)} is not an attribute's index and a value"
                     )
-                cells[int(index)] = " ".join(value)
+                cells[int(index)] = _cell(value)
             if "}" not in text:
                 raise ValueError("the sparse row has no closing brace")
         elif re.search(r"""['"%\s]""", text):
             parts = _split(text)
-            cells = parts[0] if len(parts) == 1 < len(self.header) else [" ".join(part) for part in parts]
+            words = [part for part in parts if part]
+            spaced = len(words) == 1 < len(self.header) == len(words[0]) != len(parts)
+            cells = words[0] if spaced else list(map(_cell, parts))
         else:
             cells = text.split(",")
-        if len(cells) == len(self.header) + 1 and not cells[-1]:
+        if len(cells) == len(self.header) + 1 and not cells[-1] and type(cells[-1]) is str:
             cells.pop()  # MOA ends its rows with a comma.
+        if len(cells) > len(self.header):
+            # To Weka a comma is white space, so doubled and leading ones separate nothing.
+            filled = [cell for cell in cells if cell or type(cell) is _Literal]
+            cells = filled if len(filled) == len(self.header) else cells
         if len(cells) != len(self.header):
             raise ValueError(f"it has {len(cells)} fields where the header has {len(self.header)}")
         return dict(zip(self.header, cells, strict=True))
@@ -108,7 +121,15 @@ class Writer(writers.Writer):
         return "\n".join([f"@relation {relation}", "", *attributes, "", "@data", ""]).encode()
 
     def encode(self, messages: list[Message]) -> bytes:
-        return "".join([",".join(map(_quote, self._row(message))) + "\n" for message in messages]).encode()
+        return "".join(map(self._line, messages)).encode()
+
+    def _line(self, message: Message) -> str:
+        cells = zip(self.columns, self._row(message), strict=True)
+        literal = message.envelope or ()
+        return (
+            ",".join([f"'{v}'" if name in literal and v in ("", "?") else _quote(v) for name, v in cells])
+            + "\n"
+        )
 
 
 def _data_start(head: list[str]) -> int:
@@ -139,9 +160,15 @@ def _split(text: str) -> list[list[str]]:
     return parts
 
 
+def _cell(words: list[str]) -> str:
+    return words[0] if len(words) == 1 else " ".join(words)
+
+
 def _unquote(token: str) -> str:
     if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
         return token
+    if token[1:-1] in ("", "?"):
+        return _Literal(token[1:-1])
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
 
 
@@ -151,5 +178,5 @@ def _is_numeric(type_: str) -> bool:
 
 def _first_value(type_: str) -> str:
     if type_.startswith("{"):
-        return " ".join(_split(type_[1:].rpartition("}")[0])[0])
+        return _cell(next(filter(None, _split(type_[1:].rpartition("}")[0])), []))
     return "0" if _is_numeric(type_) else "?"

@@ -1,12 +1,13 @@
-"""CSV and TSV: finding the header, and cutting lines into rows."""
+"""CSV and TSV: the delimiter, the names of the columns, and which lines are good rows."""
 
 import collections
-import csv
 import itertools
 import re
 from typing import Any
 
 from streambin.errors import StreambinError, log, option
+from streambin.formats import header
+from streambin.formats.dialect import Dialect, Row
 from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
 from streambin.schema import numerals
@@ -28,24 +29,34 @@ _TOTALS = frozenset(
 class Delimited(Layout):
     def __init__(self, head: list[str], reading: Reading) -> None:
         header_row, columns = reading.header_row, reading.columns
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
-        skipped = (header_row or 1) - 1
-        self.delimiter = reading.delimiter or ("\t" if reading.format == "tsv" else _sniff(head[skipped:]))
-        self._saw_totals = False
-        self._padded = re.compile(rf"\s(?:{re.escape(self.delimiter)}|\n)").search
-        rows = self._rows(head[skipped : skipped + _HEAD], skipped)
+        above = (header_row or 1) - 1 if header_row != 0 else (reading.data_row or 1) - 1
+        self.delimiter = reading.delimiter or ("\t" if reading.format == "tsv" else _sniff(head[above:]))
+        self._dialect = Dialect(self.delimiter)
+        self._saw_totals = self._saw_rows_in_a_cell = False
+        rows = _sample(self._dialect, head, above)
         if not rows:
-            raise StreambinError(f"there is no header on or after row {skipped + 1}")
-        found = _find_header(rows, named=columns is not None) if header_row is None else 0
-        first, self.start, cells = rows[found]
+            raise StreambinError(f"there is no header on or after row {above + 1}")
+        shape = header.Shape(rows if header_row == 0 else header.with_row_names(rows, head))
+        found = header.find(shape, named=columns is not None) if header_row is None else 0
+        top, end, cells, error = shape.rows[found]
+        first = top + 1
         if header_row == 0:
-            self.start, cells = 0, [""] * len(cells)
-        elif problem := fault("".join(head[first - 1 : self.start])):
+            top, end, cells = 0, 0, [""] * len(cells)
+        elif problem := fault("".join(head[top:end])) or error:
             raise StreambinError(f"row {first}: {problem}")
         if found:
             log.warning("taking row %d as the header; if it is not, pass %s", first, option("header_row"))
+        if reading.data_row is not None:
+            self.start = reading.data_row - 1
+            if self.start < end:
+                raise StreambinError(f"{option('data_row')} must be below the header, which is row {first}")
+        else:
+            self.start = rows[found + 1].end if header_row != 0 and header.has_units(shape, found) else end
+        skipped = sum(
+            bool(line.replace(self.delimiter, "").strip()) for line in head[:top] + head[end : self.start]
+        )
         # Spreadsheets leave separators after the last column.
-        width = max(_span(row) for _, _, row in rows[found:] if len(row) <= len(cells))
+        width = max(header.span(row.cells) for row in shape.rows[found:] if len(row.cells) <= len(cells))
         self.header = [name or f"column_{i}" for i, name in enumerate(cells[:width], 1)]
         if header_row != 0 and not cells[0]:
             self.header[0] = ""  # The index, as pandas and R write it.
@@ -57,57 +68,40 @@ class Delimited(Layout):
                     f"row {first}: the header has a duplicate column {shown(name)}: "
                     f"rename one, or name every column with {option('columns')}"
                 )
-        self.table = Table(
-            "tsv" if self.delimiter == "\t" else "csv", self.header, wary=self.delimiter == ";"
-        )
+        format = "tsv" if self.delimiter == "\t" else "csv"
+        self.table = Table(format, self.header, wary=self.delimiter == ";", skipped=skipped)
 
     @staticmethod
     def rows_start(head: list[str], reading: Reading) -> int | None:
-        enough = _has_a_row(head, reading.header_row) or sum(map(len, head)) > MAX_RECORD_BYTES
+        start = reading.data_row - 1 if reading.data_row else reading.header_row
+        enough = _has_a_row(head, start) or sum(map(len, head)) > MAX_RECORD_BYTES
         # Comments alone may yet turn out to be the start of an ARFF file.
         comments = all(line.isspace() or line.startswith("%") for line in head)
-        return (reading.header_row or 0) if enough and not comments else None
+        return (start or 0) if enough and not comments else None
 
     def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
-        messages: list[Message] = []
-        header, width, padded = self.header, len(self.header), self._padded
         text = "".join(lines)
         suspect = fault(text) is not None
         if not suspect and (plain := self._parse_plain(text, lines, before)):
             return plain, len(lines)
-        used = 0
-        while used < len(lines):
-            # A row that swallows the added empty line has a quote still open.
-            base, error = used, None
-            reader = self._reader([*lines[used:], "\n"])
-            try:
-                for row in reader:
-                    end = base + reader.line_num
-                    if end > len(lines):
-                        break
-                    raw = lines[used] if end == used + 1 else "".join(lines[used:end])
-                    if " " in raw and padded(raw):
-                        row = [cell.strip() for cell in row]
-                    if (suspect or end > used + 1) and (error := fault(raw)):
-                        break
-                    if any(row) and not raw.isspace():
-                        if len(row) != width and (error := self._ragged(row)):
-                            break
-                        if row[0] in _TOTALS and (error := self._totals(row, before + end)):
-                            break
-                        record = dict(zip(header, row))  # noqa: B905 (checked above; a keyword is slow)
-                        messages.append(Message(record, before + used + 1, True, raw))
-                    used = end
-            except csv.Error:
-                error = f"a field is longer than the limit of {MAX_RECORD_BYTES:,} characters"
-            if used < len(lines):
-                if error is None and not final and sum(map(len, lines[used:])) <= MAX_RECORD_BYTES:
-                    break
-                # Only the first line is given up, so that a stray quote costs no other row.
-                error = error or "a quote is opened and never closed"
-                messages.append(Message({}, before + used + 1, True, lines[used], error))
-                used += 1
-        return messages, used
+        messages: list[Message] = []
+        names, width, end = self.header, len(self.header), 0
+        for start, end, row, error in self._dialect.rows(lines, final, width):
+            raw, number = lines[start], before + start + 1
+            if end > start + 1:
+                raw = "".join(lines[start:end])
+                self._doubt(lines[start:end], number)
+            error = (suspect and fault(raw)) or error
+            if not error:
+                if not (row and (row[0].strip() or "".join(row).strip())):
+                    continue
+                if len(row) != width:
+                    error = self._ragged(row)
+                if not error and row[0] in _TOTALS:
+                    error = self._totals(row, number)
+            record = {} if error else dict(zip(names, row))  # noqa: B905 (checked above; a keyword is slow)
+            messages.append(Message(record, number, True, raw, error))
+        return messages, end
 
     def _parse_plain(self, text: str, lines: list[str], before: int) -> list[Message] | None:
         """Do what `parse` does, faster, if no row needs more than splitting."""
@@ -124,9 +118,11 @@ class Delimited(Layout):
         width = len(self.header)
         if len(row) > width and not any(row[width:]):
             return None
+        unnamed = f", or {option('columns')} if the header lacks a name" if len(row) == width + 1 else ""
         return (
             f"it has {len(row)} field{'s' * (len(row) != 1)} where the header has {width}: "
             f"fix the row, or pass {option('delimiter')} or {option('header_row')} if the file is misread"
+            f"{unnamed}"
         )
 
     def _totals(self, row: list[str], number: int) -> str | None:
@@ -137,21 +133,17 @@ class Delimited(Layout):
             log.warning("row %d starts with %r, and is read as data like any other", number, row[0])
         return None
 
-    def _reader(self, lines: list[str]) -> Any:
-        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True)
-
-    def _rows(self, lines: list[str], before: int) -> list[tuple[int, int, list[str]]]:
-        """Return the first line, the last line and the cells of each row that is not empty."""
-        rows, end = [], before
-        reader = self._reader([line[:MAX_RECORD_BYTES] for line in lines])
-        try:
-            for row in reader:
-                first, end = end + 1, before + reader.line_num
-                if any(cells := [cell.strip() for cell in row]):
-                    rows.append((first, end, cells))
-        except csv.Error:
-            pass  # `parse` reports it, at its row.
-        return rows
+    def _doubt(self, lines: list[str], number: int) -> None:
+        """Two stray quotes make a well-formed cell of the rows between them, which only the user can tell."""
+        marks = len(self.header) - 1
+        if (
+            marks
+            and not self._saw_rows_in_a_cell
+            and all(line.count(self.delimiter) == marks for line in lines)
+        ):
+            self._saw_rows_in_a_cell = True
+            advice = "if each is a row, remove the stray quotes"
+            log.warning("quotes make one row of lines %d to %d; %s", number, number + len(lines) - 1, advice)
 
 
 def character(typed: Any) -> str | None:
@@ -169,7 +161,35 @@ def _has_a_row(head: list[str], header_row: int | None) -> bool:
     return split > 1 or (len(lines) > 1 and any(map(numerals.is_number, lines[-1].split()))) or len(lines) > 9
 
 
+def _sample(dialect: Dialect, head: list[str], start: int = 0) -> list[Row]:
+    """Return the first rows from `start` on that are not empty, with no padding in their cells."""
+    rows = (
+        Row(row.start + start, row.end + start, [cell.strip() for cell in row.cells], row.error)
+        for row in dialect.rows(head[start:], final=True)
+    )
+    return list(itertools.islice((row for row in rows if any(row.cells)), _HEAD))
+
+
 def _sniff(head: list[str]) -> str:
+    """Return the delimiter. Spaces are one only where no other splits the rows, and they give a table."""
+    delimiter = _punctuation(head)
+    whole = _sample(Dialect(delimiter), head)
+    if not whole or header.Shape(whole).width > 1:
+        return delimiter
+    if all(numerals.is_number(row.cells[0]) for row in whole[len(whole) // 2 :]):
+        return delimiter  # 1 234 is one number.
+    if not (rows := _sample(Dialect(" "), head)):
+        return delimiter
+    shape = header.Shape(header.with_row_names(rows, head))
+    named = any(shape.names_all(row.cells) for row in shape.rows[: len(rows) // 2 + 1])
+    return (
+        " "
+        if shape.reach > 1 and shape.numeric and (named or len(shape.numeric) == shape.reach)
+        else delimiter
+    )
+
+
+def _punctuation(head: list[str]) -> str:
     sample = "".join(itertools.islice((line[:2000].rstrip("\n") + "\n" for line in head if line.strip()), 30))
     if not any(delimiter in sample for delimiter in DELIMITERS[1:]):
         return ","
@@ -178,50 +198,3 @@ def _sniff(head: list[str]) -> str:
     # It raises on what is not text, which must spoil one row only.
     dialect = clevercsv.Detector().detect(re.sub("[\0\ud800-\udfff]", "?", sample), delimiters=DELIMITERS)
     return (dialect and dialect.delimiter) or ","
-
-
-def _find_header(rows: list[tuple[int, int, list[str]]], *, named: bool) -> int:
-    """Return the index of the header: the first full row above the data, passing over titles and notes."""
-    table = [cells for _, _, cells in rows]
-    lengths = collections.Counter(map(len, table))
-    width = max(lengths, key=lambda length: (lengths[length], length))
-    spans = max(_span(cells) for cells in table if len(cells) == width)
-
-    def is_data(cells: list[str]) -> bool:
-        return len(cells) >= width and 2 * _span(cells) > spans and any(map(numerals.is_number, cells))
-
-    data = next((i for i, cells in enumerate(table) if is_data(cells)), len(table))
-    above = [i for i in range(data) if 2 * _span(table[i]) > spans and not _numbers(table[i])]
-    full = [i for i in above if not any(cell.casefold() in numerals.MISSING for cell in table[i][1:spans])]
-    full = [i for i in full if _span(table[i]) >= spans]
-    # A title can look just like a header, but an empty row sets it apart from the table.
-    attached = [i for i in full if data < len(table) and rows[i + 1][0] == rows[i][1] + 1]
-    if len(attached) > 1 and not attached[0]:
-        log.warning(
-            "taking row %d as the header; if it is a title, pass %s", rows[0][0], option("header_row")
-        )
-    if above or data == len(table):
-        return (attached or full or above or [0])[0]
-    short = data + 2 < len(table) and _span(table[data]) < spans <= _span(table[data + 1])
-    if short and is_data(table[data + 2]) and not _numbers(table[data + 1]):
-        return data + 1  # Under a title that holds a number, such as a year.
-    numbers = _numbers(table[data])
-    counting = len(numbers) > 1 and all(number.isdecimal() and len(number) < 9 for number in numbers)
-    counting = counting and all(int(b) == int(a) + 1 for a, b in itertools.pairwise(numbers))
-    if data and not _numbers(table[0]) and (_span(table[0]) > 1 or not counting):
-        return 0  # A header that is too short, which `parse` reports.
-    row, headless = rows[data][0], option("header_row", 0)
-    if counting and not named:
-        log.warning("taking row %d as the header; if it is data, pass %s", row, headless)
-        return data
-    advice = f"pass {headless} if there is no header, or {option('header_row', row)} if this is it"
-    raise StreambinError(f"row {row} holds numbers where a header should be: {advice}")
-
-
-def _numbers(cells: list[str]) -> list[str]:
-    return [cell for cell in cells if numerals.is_number(cell)]
-
-
-def _span(cells: list[str]) -> int:
-    """Return how many cells there are up to the last that is not empty."""
-    return max((i for i, cell in enumerate(cells, 1) if cell), default=0)

@@ -41,7 +41,7 @@ class JsonLines(Layout):
 
 
 class Writer(writers.Writer):
-    def __init__(self, heading: Heading) -> None:
+    def __init__(self, heading: Heading, escape: bool = False) -> None:
         super().__init__(Heading({}))
 
     def encode(self, messages: list[Message]) -> bytes:

@@ -15,6 +15,7 @@ class Reading(NamedTuple):
     delimiter: str | None = None
     header_row: int | None = None
     columns: Sequence[str] | None = None
+    data_row: int | None = None
 
 
 class Layout(Protocol):

@@ -23,6 +23,25 @@ _NOT_TEXT = {
 }
 
 
+class _CrLf(str):
+    end = "\r\n"
+
+
+class _Cr(str):
+    end = "\r"
+
+
+def as_written(line: str) -> str:
+    """Return a line with the end that it has in the file, which inside quotes belongs to a cell."""
+    return line[:-1] + line.end if isinstance(line, _CrLf | _Cr) else line
+
+
+def _with_line_feed(line: str) -> str:
+    if line.endswith("\r\n"):
+        return _CrLf(line[:-2] + "\n")
+    return _Cr(line[:-1] + "\n") if line.endswith("\r") else line
+
+
 class Lines:
     """Lines that each end in one line feed, however the file was compressed, encoded and broken.
 
@@ -33,6 +52,9 @@ class Lines:
     def __init__(self, path: str, encoding: str | None, *, quiet: bool = False) -> None:
         self.name = "standard input" if path == "-" else path
         self.ended = False
+        self.unended = False
+        """Whether the last line had no end of its own, so that it may be half written."""
+        self._quoted = False
         self._quiet = quiet
         self._decoder = None if encoding is None else _decoder(encoding)
         self._raw = io.FileIO(0 if path == "-" else path, closefd=path != "-")
@@ -41,7 +63,7 @@ class Lines:
         self._size = status.st_size
         self._buffer = io.BufferedReader(self._raw, _CHUNK)
         self._stream: io.BufferedIOBase | None = None
-        self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        self._newlines = io.IncrementalNewlineDecoder(None, translate=False)
         self._bytes = b""
         self._partial = ""
         self._overlong = False
@@ -56,10 +78,13 @@ class Lines:
         text = self._newlines.decode(self._decode(data), final=self.ended)
         if self._first and text:
             text, self._first = text.removeprefix("\ufeff"), False
-        if self._overlong:
-            _, found, text = text.partition("\n")
-            self._overlong = not found
-        lines = io.StringIO(self._partial + text).readlines()
+        self._quoted = self._quoted or '"' in text
+        if self._quoted and "\r" in text:
+            lines = list(map(_with_line_feed, io.StringIO(self._partial + text, newline="")))
+        else:
+            lines = io.StringIO(self._partial + text, newline=None).readlines()
+        if self._overlong and lines:
+            self._overlong = not lines.pop(0).endswith("\n")
         self._partial = ""
         if lines and len(lines[0]) > MAX_RECORD_BYTES + 1:
             self._overlong = not lines[0].endswith("\n")
@@ -68,6 +93,7 @@ class Lines:
             self._partial = lines.pop()
         if self.ended and self._partial:
             lines.append(self._partial + "\n")
+            self.unended = True
         return lines
 
     def ready(self, wait: float) -> bool:
@@ -117,6 +143,8 @@ class Lines:
         try:
             return self._decoder.decode(data, final=self.ended)
         except UnicodeError as error:
+            if self.ended and not data:
+                return "\udcff"  # Half a character.
             raise StreambinError(
                 f"{self.name} cannot be decoded ({error}): pass {option('encoding')}"
             ) from None

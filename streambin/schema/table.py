@@ -26,6 +26,8 @@ class Table:
     """The rows after the sample, read only to find a first value for each column that has none."""
     native: Any = None
     """What only a writer of the same format understands."""
+    skipped: int = 0
+    """How many lines above the rows are neither the header nor blank."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -25,6 +25,7 @@ def run(
     state: Path | None = None,
     frozen: bool = False,
     rejects: SinkLike | None = None,
+    escape_formulas: bool = False,
     stop_at_end: bool = False,
     accept_gap: bool = False,
     job: str | None = None,
@@ -35,6 +36,7 @@ def run(
     delimiter: str | None = None,
     decimal: str | None = None,
     header_row: int | None = None,
+    data_row: int | None = None,
     columns: Sequence[str] | None = None,
     missing: Iterable[str | float] = (),
 ) -> Result:
@@ -58,11 +60,14 @@ def run(
     rejects
         Where bad messages go, named as `to` is. By default a queue's go to `NAME.rejects`, and any other
         source raises a ValueError.
+    escape_formulas
+        In CSV and TSV output, put an apostrophe before text that a spreadsheet would run as a formula.
     stop_at_end, accept_gap, job, source_options, sink_options
         For queues: return once drained; carry on past lost messages; the name of the checkpoint in the
         broker; and settings for the clients.
-    format, encoding, delimiter, header_row, columns
+    format, encoding, delimiter, header_row, data_row, columns
         For files, where detection is not enough. `header_row` counts from 1, and 0 means that there is none.
+        `data_row` is the line of the first row, where units or notes come between.
     decimal, missing
         The decimal mark, "point" or "comma"; and more spellings of a missing value.
 
@@ -80,8 +85,8 @@ def run(
     (100, {'x': (4.5,)})
     """
     fields = Fields(target=target, ignore=ignore, missing=missing, decimal=decimal, frozen=frozen)
-    reading = formats.reading(format, encoding, delimiter, header_row, columns)
+    reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row)
     queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options)
     sink = (lambda record: None) if to is None else to
-    route = Route(source, sink, rejects, state, fields, reading, queues, threading.Event())
+    route = Route(source, sink, rejects, state, fields, reading, queues, threading.Event(), escape_formulas)
     return Worker(route, discretizer, {} if discretizer is None else restored.settings_of(discretizer)).run()

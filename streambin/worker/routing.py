@@ -1,6 +1,7 @@
 """From what the user named to the connectors of one run, and the place of its checkpoints."""
 
 import dataclasses
+import functools
 import os
 import threading
 import urllib.parse
@@ -48,7 +49,9 @@ class Route:
         reading: Reading,
         queues: Queues,
         stop: threading.Event,
+        escape_formulas: bool = False,
     ) -> None:
+        self._file_sink = functools.partial(files.file_sink, escape=escape_formulas)
         self.fields, self.frozen, self.stop = fields, fields.roles.frozen, stop
         self._state = None if state is None else os.fspath(state)
         self._transaction: Any = None
@@ -101,12 +104,12 @@ class Route:
         elif not _is_path(spec):
             sink = FunctionSink(spec) if callable(spec) else spec
         elif first:
-            sink = files.file_sink(os.fspath(spec), self.source, self._state, describe=self.fields.heading)
+            sink = self._file_sink(os.fspath(spec), self.source, self._state, describe=self.fields.heading)
             self._file = sink.path
             if self.queue and formats.format_of(sink.path) in ("csv", "tsv"):
                 sink = Tabulated(sink, self.fields)
         else:
-            sink = files.file_sink(os.fspath(spec), self.source, self._state, output=self._file)
+            sink = self._file_sink(os.fspath(spec), self.source, self._state, output=self._file)
         if first and isinstance(sink, Screen):
             self.screen = sink
         self.sinks.append(RetryingSink(sink, self.stop) if place and transaction is None else sink)

@@ -39,6 +39,14 @@ SAME = {
     "empty rows": "\n" + CLEAN.replace("lourd\n", "lourd\n\n,,,,\n  \n"),
     "title": "Sizes, as of 2024\n\n" + CLEAN,
     "title in a spreadsheet": "Sizes;;;;\nRows;60;;;\n;;;;\n" + german(CLEAN),
+    "notes of several cells": "Site,Oslo,Norway\nYear,2024,Rows,sixty\nBy,A,B,C,D,E,F\n" + CLEAN,
+    "notes in a spreadsheet": "Site,Oslo,Norway,,\nYear,2024,Checked,yes,no\n,,,,\n" + CLEAN,
+    "a title with a stray quote": '"Sizes\n' + CLEAN,
+    "units": HEADER + "\ncm,,,degC,\n" + BODY,
+    "units in brackets": HEADER + "\n[µm],yyyy-mm-dd,-,(widgets),-\n" + BODY,
+    "runs of spaces": "".join(
+        "".join(f"{cell or 'NA':>14}" for cell in line.split(",")) + "\n" for line in CLEAN.splitlines()
+    ),
     "separator hint": "sep=;\n" + german(CLEAN),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "trailing separators below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
@@ -87,8 +95,20 @@ def test_the_same_result_with_no_flag(run, name):
         (CLEAN.replace("when", "b"), "duplicate column 'b'", ["--columns", HEADER]),
         (BODY, "numbers where a header should be", ["--header-row", 0, "--columns", HEADER]),
         ("v,w,x,y,z\n" + CLEAN, "--target", ["--header-row", 2]),
+        ("v,w,x,y,z\n" + CLEAN, "if it is the header, pass --header-row 2", ["--header-row", 2]),
+        (HEADER + "\nspans,,,widgets,\n" + BODY, "if it gives units, --data-row 3", ["--data-row", 3]),
+        ("1,a,5,3,b\n\n" + CLEAN, "--header-row 3 if it is a note", ["--header-row", 3]),
     ],
-    ids=["stray text", "1,234", "duplicate header", "no header", "two headers"],
+    ids=[
+        "stray text",
+        "1,234",
+        "duplicate",
+        "no header",
+        "two headers",
+        "full note",
+        "units",
+        "numeric note",
+    ],
 )
 def test_what_is_ambiguous_names_the_cause_and_the_flag_settles_it(run, content, cause, flags):
     assert cause in run(content, "--target", "label", status=1).err
@@ -175,6 +195,20 @@ def test_text_with_quotes_and_line_breaks_survives_across_reads(run):
         (",x\n5,1\n6,2\n", ",x\n5,0\n6,0\n"),
         ("x,y\r\r\nNA,a\r\r\n1,b\r\r\n", "x,y\n-1,a\n0,b\n"),
         ("0,1,y\n5,5,a\n", "0,1,y\n0,0,a\n"),
+        (
+            "d,p,sum,\nmo,a,-$1.5,\ntu,b,$2,\nwe,c,$3,x\n",
+            "d,p,sum,column_4\nmo,a,-$1.5,\ntu,b,$2,\nwe,c,$3,x\n",
+        ),
+        ("a,b,\np,q,r\ns,t,u\n", "a,b,column_3\np,q,r\ns,t,u\n"),
+        ("a,,c\np,q,r\ns,t,u\n", "a,column_2,c\np,q,r\ns,t,u\n"),
+        ("Sizes,2024,\nn,x,y\na,1,b\nc,1,d\n", "n,x,y\na,0,b\nc,0,d\n"),
+        ('"temp","busy"\n"1",20.5,0\n', ",temp,busy\n1,0,0\n"),
+        ('"temp" "a b"\n"Fiat 128" 20.5 "c d"\n"Volvo" NA "e"\n', ",temp,a b\nFiat 128,0,c d\nVolvo,-1,e\n"),
+        ("x y\n1 5 a\n2 5 b\n3 5 c\n", ",x,y\n1,0,a\n2,0,b\n3,0,c\n"),
+        ("time,temp\n,degC\nt0,1.5\n", "time,temp\nt0,0\n"),
+        ("net price\n1 234\n1 234\n", "net price\n0\n0\n"),
+        ("weight\n12 kg\n13 kg\n", "weight\n12 kg\n13 kg\n"),
+        ("full name\nA B\nC D\n", "full name\nA B\nC D\n"),
     ],
 )
 def test_headers_that_are_easy_to_miss(run, content, out):
@@ -231,3 +265,56 @@ def test_arff_in_and_out(run):
         (b"0", b"0", b"0", b"high"),
         (b"0", b"0", b"0", b"very low"),
     ]
+
+
+def test_arff_commas_are_white_space_and_quoted_blanks_are_text(run):
+    header = "@relation r\n@attribute x real\n@attribute s string\n@attribute t {,a,,'?'}\n@data\n"
+    rows = [
+        "1,,'',a",
+        ",1,'?','?'",
+        ",, 1, ,?,,a,,",
+        "1,' a\\r\\n',?",
+        "{0 1, 1 ''}",
+        "1 b a",
+        "1,,a",
+        "1,b,''",
+    ]
+    expected = ["0,'',a", "0,'?','?'", "0,?,a", "0,' a\\r\\n',?", "0,'',a", "0,b,a", "0,?,a", "0,b,''"]
+    assert run(header + "\n".join(rows), name="in.arff").out.split("@data\n")[1].splitlines() == expected
+
+
+@pytest.mark.parametrize("later", ['"fine text"', '"a, b"', '""', '",",x', '"two\nlines"', "plain"])
+def test_a_stray_quote_costs_its_own_row_only(run, later):
+    content = f'x,y,t\n1,0,a\n2,1,"oops\n3,0,b\n4,1,c\n5,0,{later}\n6,1,d\n'
+    assert "row 3: a quote is opened" in run(content, status=1).err
+    assert run(content, "--rejects", "bad").model.n_rows == (4 if later.endswith("x") else 5)
+
+
+def test_two_stray_quotes_that_make_a_well_formed_cell_draw_a_note(run):
+    assert "one row of lines 2 to 4" in run('x,t\n1,"a\n2,b\n3,5"\n').err
+    assert "one row" not in run('x,t\n1,"a\nb"\n').err
+
+
+def test_the_summary_counts_the_lines_that_were_skipped(run):
+    assert "binned 1 row; skipped 3 lines" in run("Title\nBy me\n\nt,x\n,kg\na,1\n").err
+    assert "skipped" not in run("\nt,x\na,1\n").err
+
+
+def test_a_word_is_not_taken_for_a_unit_if_it_may_be_a_value(run):
+    for content in "t,x\na,unknown\nb,1\n", "t,x\n,m\nb,1\nc,m\nd,2\ne,3\n":
+        assert "row 2: column 'x'" in run(content, status=1).err
+    assert run("t,x\n,m\nb,1\n", "--data-row", 2, "--missing", "m").model.n_rows == 2
+
+
+@pytest.mark.parametrize("sink", ["out.csv", "out.tsv"])
+def test_formulas_draw_one_note_or_are_escaped(run, sink):
+    formulas, safe = ["=1+1", "@SUM(A1)", "+a", "-2+3", " =b"], ["-1.5", "-1e-3", "+4", "-", "-$2", "a=b"]
+    content = "x,=t\n" + "".join(f'NA,"{cell}"\n' for cell in formulas + safe) + "=bad\n1,a\n"
+    for flags, mark in ([], ""), (["--escape-formulas"], "'"):
+        err = run(content, "--to", sink, "--rejects", "bad.csv", *flags).err
+        assert err.count("--escape-formulas") == (0 if mark else 2)  # Once for each file.
+        rows = [re.split("[,\t]", line) for line in pathlib.Path(sink).read_text().splitlines()]
+        assert rows[0] == ["x", f"{mark}=t"]
+        assert rows[1:-1] == [["-1", cell] for cell in [*(mark + cell for cell in formulas), *safe]]
+        assert f',"{mark}=bad\n"' in pathlib.Path("bad.csv").read_text()
+    assert "formula" not in run("x,t\n" + "".join(f"NA,{cell}\n" for cell in safe), "--ignore", "t").err

@@ -27,6 +27,7 @@ def file_sink(
     *,
     describe: Describe | None = None,
     output: str | None = None,
+    escape: bool = False,
 ) -> StreamSink:
     """Return a sink for what comes of `source`. `output` is the file that its rows already go to, if any."""
     path = "-" if path == "/dev/stdout" else path
@@ -38,10 +39,10 @@ def file_sink(
     if path.lower().endswith(_UNWRITABLE):
         raise StreambinError(f"cannot write {path}: output is plain CSV, TSV, JSON Lines or ARFF")
     if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-        return StreamSink(path, describe)
+        return StreamSink(path, describe, escape)
     name, durable, tabular = _name(path, state_path), state_path is not None, isinstance(source, Tabular)
     repeats, whole = tabular and source.replays, tabular and output is None
-    return FileSink(path, name, describe, repeats=repeats, whole=whole, durable=durable)
+    return FileSink(path, name, describe, escape, repeats=repeats, whole=whole, durable=durable)
 
 
 def _name(path: str, state_path: str | None) -> str:

@@ -27,10 +27,11 @@ class StreamSink(Sink):
     `describe` is asked for the columns at the first write. Failing that, they are the first record's.
     """
 
-    def __init__(self, path: str, describe: Describe | None) -> None:
+    def __init__(self, path: str, describe: Describe | None, escape: bool) -> None:
         self.name = "standard output" if path == "-" else path
         self.path = path
         self._describe = describe
+        self._escape = escape
         self._file: io.FileIO | None = None
         self._writer: Writer | None = None
 
@@ -41,7 +42,7 @@ class StreamSink(Sink):
         if self._writer is None:
             heading = (self._describe and self._describe()) or Heading(dict.fromkeys(messages[0].record))
             format = format_of(self.path) or (heading.table.format if heading.table else "jsonl")
-            self._writer = FORMATS[format].writer(heading)
+            self._writer = FORMATS[format].writer(heading, self._escape)
             self._begin(self._writer)
         if messages:
             self._put(self._writer.encode(messages))
@@ -84,9 +85,17 @@ class FileSink(StreamSink):
     """
 
     def __init__(
-        self, path: str, name: str, describe: Describe | None, *, repeats: bool, whole: bool, durable: bool
+        self,
+        path: str,
+        name: str,
+        describe: Describe | None,
+        escape: bool,
+        *,
+        repeats: bool,
+        whole: bool,
+        durable: bool,
     ) -> None:
-        super().__init__(path, describe)
+        super().__init__(path, describe, escape)
         self.name = name
         self._repeats = repeats
         self._whole = whole
