@@ -30,10 +30,10 @@ def stored(broker, names, state):
 def test_a_killed_trickle_goes_on_from_its_journal(broker, names, state, start):
     rows = make_rows(330)
     broker.create(names.source)
-    broker.create(names.sink)
     broker.put(names.source, rows[:300])
     arguments = [broker.url(names.source), "--to", broker.url(names.sink), "--state", state, *FLAGS]
     process = start(*arguments)
+    process.wait_for("writing")
     for count in range(300, 312, 4):
         wait_until(lambda count=count: len(broker.read(names.sink)) == count)
         broker.put(names.source, rows[count : count + 4])
