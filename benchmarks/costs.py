@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 
 import streambin
 
@@ -46,6 +47,38 @@ def every_row_reopens_a_quote(size):
     return run_file("x,y,t\n" + "1,0,a\n" * 200 + '2,b","c\n' * size)
 
 
+@case(3000)
+def naive_bayes_with_ever_new_text_fields(size):
+    model = streambin.NaiveBayes()
+    return lambda: [model.learn_one({f"field{n}": "a"}, n % 2) for n in range(size)]
+
+
+@case(20_000)
+def naive_bayes_with_an_unbinned_numeric_id(size):
+    model = streambin.NaiveBayes(streambin.Discretizer(features=["x"]))
+    return lambda: [model.learn_one({"x": n % 9, "id": n}, n % 2) for n in range(size)]
+
+
+def wide(size):
+    model = streambin.Discretizer()
+    model.learn_one({f"x{n}": 1.0 for n in range(size)}, 0)
+    return model
+
+
+@case(200)
+def as_many_small_batches_as_features(size):
+    import pandas as pd
+
+    model, frame = wide(size), pd.DataFrame({"x0": [1.0, 2.0]})
+    return lambda: [model.learn_many(frame, [0, 1]) for _ in range(size)]
+
+
+@case(200)
+def as_many_small_merges_as_features(size):
+    model, small = wide(size), wide(1)
+    return lambda: [model.merge(small) for _ in range(size)]
+
+
 def measure(name, size):
     """Return the seconds and the peak megabytes of one case, or None if it runs out of either."""
     command = [sys.executable, os.path.abspath(__file__), "--one", name, str(size)]
@@ -60,6 +93,7 @@ def measure(name, size):
 def one(name, size):
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     logging.disable()
+    warnings.simplefilter("ignore")
     streambin.run([{"x": 1}])  # Imports are no part of the cost.
     work = CASES[name][0](size)
     start = time.process_time()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 log = logging.getLogger("streambin")
 
-SETTINGS = ("method", "max_bins", "n_centroids", "refresh_every", "halflife", "output", "features")
+SETTINGS = ("method", "max_bins", "n_centroids", "refresh_every", "halflife", "output", "features", "classes")
 """The options that are arguments of `Discretizer`. The others are arguments of `run`."""
 
 

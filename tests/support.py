@@ -11,7 +11,7 @@ import streambin
 METHODS = list(streambin.methods.BY_NAME)
 UNSUPERVISED = ["uniform", "quantile", "kmeans"]
 SUPERVISED = [method for method in METHODS if method not in UNSUPERVISED]
-OUTPUTS = ["id", "ordinal", "onehot", "interval", "centroid", "woe"]
+OUTPUTS = ["id", "ordinal", "onehot", "interval", "centroid", "centroid-filled", "woe"]
 
 values = st.one_of(
     st.floats(-10, 10), st.integers(-5, 5).map(float), st.floats(), st.sampled_from([math.nan, -0.0, 1e308])

@@ -20,3 +20,8 @@ def grown(view: View, shape: tuple[int, ...], value: float) -> View:
     new = filled(shape, value)
     np.asarray(new)[tuple(map(slice, old.shape))] = old
     return new
+
+
+def room(have: int, need: int) -> int:
+    """Grow by half at least, so that features or classes that come one by one are not quadratic."""
+    return have if need <= have else max(need, have + have // 2)

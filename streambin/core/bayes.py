@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from streambin.core.learning import settle
 from streambin.core.state import State
 
 TINY = 1e-300  # keeps the log finite for a class that was wholly forgotten
@@ -12,6 +13,7 @@ def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) ->
     """Return each class's probability; `categories` speaks for the values that are not binned."""
     state.acquire()
     try:
+        settle(state)
         scores = [log_prior(state, c) for c in range(len(state.classes))]
         for name, value in x.items():
             slot = state.slots.get(name)

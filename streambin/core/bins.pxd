@@ -8,7 +8,8 @@ cdef double INF, NAN
 
 @cython.final
 cdef class BinTable:
-    cdef readonly Py_ssize_t capacity, n_special, width, pool, missing
+    cdef readonly Py_ssize_t capacity, n_special, pool, missing
+    cdef public Py_ssize_t width
     cdef readonly Py_ssize_t[::1] size
     cdef readonly Py_ssize_t[:, ::1] ids
     cdef double[::1] flat_cuts
@@ -20,7 +21,7 @@ cdef class BinTable:
     cdef void learn(self, Row row) noexcept nogil
     cdef inline void _count(self, Py_ssize_t f, Py_ssize_t b, double x, Py_ssize_t column, double amount) noexcept nogil
     cdef void learn_line(
-        self, Py_ssize_t f, const double[::1] values, const Py_ssize_t[:, ::1] columns, const double[:, ::1] amounts,
+        self, Py_ssize_t f, const double[:] values, const Py_ssize_t[:, ::1] columns, const double[:, ::1] amounts,
         bint all_bins) noexcept nogil
     @cython.locals(n=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
     cpdef void recut(self, Py_ssize_t f, list cuts, CentroidTable centroids)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, grown
+from streambin.core.arrays import View, filled, grown, room
 from streambin.core.centroids import CentroidTable, blend
 from streambin.core.row import Row, search
 
@@ -34,24 +34,27 @@ class BinTable:
         self.size = filled((0,), 1)
         self.ids = filled((0, self.pool), 0)
         self.cuts = self.centers = filled((0, capacity), 0.0)
+        self.flat_cuts = filled((0,), 0.0)  # the same memory as `cuts`
         self.special = filled((0, n_special), NAN)
         self.counts = filled((0, self.missing + 1 + n_special, 1), 0.0)
 
     def arrays(self) -> list[View]:
-        return [self.size, self.ids, self.cuts, self.centers, self.special, self.counts]
+        return [self.size, self.ids, self.cuts, self.centers, self.special]
 
-    def reserve(self, slots: int, columns: int, width: int) -> None:
-        """Make room for `slots` features and `columns` counts a row, of which `width` are in use."""
+    def reserve(self, slots: int, columns: int) -> None:
+        """Make room for `slots` features and `columns` counts a row, or fail and change nothing."""
         known = self.counts.shape[0]
-        if slots != known or columns != self.counts.shape[2]:
-            self.size = grown(self.size, (slots,), 1)
-            self.ids = grown(self.ids, (slots, self.pool), 0)
-            np.asarray(self.ids)[known:] = np.arange(self.pool)
-            self.cuts = grown(self.cuts, (slots, self.capacity), INF)
-            self.centers = grown(self.centers, (slots, self.capacity), 0.0)
-            self.special = grown(self.special, (slots, self.n_special), NAN)
-            self.counts = grown(self.counts, (slots, self.counts.shape[1], columns), 0.0)
-        self.flat_cuts, self.width = np.asarray(self.cuts).reshape(-1).data, width
+        slots, columns = room(known, slots), room(self.counts.shape[2], columns)
+        if slots > known or columns > self.counts.shape[2]:
+            size, ids = grown(self.size, (slots,), 1), grown(self.ids, (slots, self.pool), 0)
+            np.asarray(ids)[known:] = np.arange(self.pool)
+            cuts = grown(self.cuts, (slots, self.capacity), INF)
+            centers = grown(self.centers, (slots, self.capacity), 0.0)
+            special = grown(self.special, (slots, self.n_special), NAN)
+            counts = grown(self.counts, (slots, self.counts.shape[1], columns), 0.0)
+            self.flat_cuts = np.asarray(cuts).reshape(-1).data
+            self.size, self.ids, self.cuts, self.centers = size, ids, cuts, centers
+            self.special, self.counts = special, counts
 
     def row_of(self, f: int, x: float) -> int:
         """Return the row of counts for `x`."""

@@ -29,6 +29,8 @@ cdef class CentroidTable:
     @cython.locals(pooled=CentroidTable)
     cpdef void absorb(self, Py_ssize_t f, object means, object counts)
     cpdef void drop_faded(self, Py_ssize_t f)
+    @cython.locals(mean=double, weight=double)
+    cpdef double mean(self, Py_ssize_t f) noexcept
     @cython.locals(c=Py_ssize_t, k=Py_ssize_t, cells='double[:, ::1]')
     cpdef object summary(self, Py_ssize_t f, Layout layout)
 

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, grown
+from streambin.core.arrays import View, filled, grown, room
 from streambin.core.layout import Layout
 from streambin.core.limits import FADED
 from streambin.core.method import Centroids
@@ -34,21 +34,22 @@ class CentroidTable:
         self.size = filled((0,), 0)
         self.total = self.low = self.high = filled((0,), 0.0)
         self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
+        self.flat_means = filled((0,), INF)  # the same memory
         self.counts = filled((0, capacity, 1), 0.0)
 
     def arrays(self) -> list[View]:
-        return [self.size, self.total, self.low, self.high, self.means, self.counts]
+        return [self.size, self.total, self.low, self.high, self.means]
 
-    def reserve(self, slots: int, columns: int, width: int) -> None:
-        """Make room for `slots` features and `columns` counts a row, of which `width` are in use."""
-        if slots != self.counts.shape[0] or columns != self.counts.shape[2]:
-            self.size = grown(self.size, (slots,), 0)
-            self.total = grown(self.total, (slots,), 0.0)
-            self.low = grown(self.low, (slots,), INF)
-            self.high = grown(self.high, (slots,), -INF)
-            self.means = grown(self.means, (slots, self.capacity), INF)
-            self.counts = grown(self.counts, (slots, self.capacity, columns), 0.0)
-        self.flat_means, self.width = np.asarray(self.means).reshape(-1).data, width
+    def reserve(self, slots: int, columns: int) -> None:
+        """Make room for `slots` features and `columns` counts a row, or fail and change nothing."""
+        shape = room(self.counts.shape[0], slots), self.capacity, room(self.counts.shape[2], columns)
+        if shape[0] > self.counts.shape[0] or shape[2] > self.counts.shape[2]:
+            size, total = grown(self.size, shape[:1], 0), grown(self.total, shape[:1], 0.0)
+            low, high = grown(self.low, shape[:1], INF), grown(self.high, shape[:1], -INF)
+            means, counts = grown(self.means, shape[:2], INF), grown(self.counts, shape, 0.0)
+            self.flat_means = np.asarray(means).reshape(-1).data
+            self.size, self.total, self.low, self.high = size, total, low, high
+            self.means, self.counts = means, counts
 
     def learn(self, row: Row) -> None:
         row.search(self.flat_means, self.capacity)
@@ -139,8 +140,8 @@ class CentroidTable:
     def absorb(self, f: int, means: View, counts: View) -> None:
         """Replace a feature's centroids by sorted ones of any number, joining them until they fit."""
         pooled = CentroidTable(max(len(means), self.capacity))
-        pooled.reserve(1, self.width, self.width)
-        pooled.cap = self.cap
+        pooled.reserve(1, self.width)
+        pooled.width, pooled.cap = self.width, self.cap
         pooled.size[0] = len(means)
         pooled.total[0] = self.total[f]
         np.asarray(pooled.means)[0, : len(means)] = means
@@ -158,6 +159,14 @@ class CentroidTable:
                 self._fold(f, j, j - 1 if j else min(1, self.size[f] - 1))
         self.low[f] = self.means[f, 0]
         self.high[f] = self.means[f, self.size[f] - 1] if self.size[f] else -INF
+
+    def mean(self, f: int) -> float:
+        """Return the mean of the finite values, or 0 if there is none."""
+        mean = weight = 0.0
+        for j in range(self.size[f]):
+            weight += self.counts[f, j, 0]
+            mean = blend(mean, self.means[f, j], self.counts[f, j, 0] / weight) if j else self.means[f, j]
+        return mean
 
     def summary(self, f: int, layout: Layout) -> Centroids:
         """Return what a method sees. It leaves out absent classes, which a batch announces early."""

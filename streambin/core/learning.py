@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core import notices
 from streambin.core.arrays import View, filled
-from streambin.core.limits import MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT, NEGLIGIBLE
+from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT, NEGLIGIBLE
 from streambin.core.row import Row
 from streambin.core.state import MIN_WAIT, State
-from streambin.core.values import as_name, as_number, is_missing, name_order
+from streambin.core.values import as_label, as_number, name_order
 from streambin.errors import RecordError
 
 try:
@@ -29,10 +30,11 @@ ROWS_A_ROUND = 64
 BLOCK_VALUES = 1 << 17  # copied at a time, so that they are still in the cache when they are learned
 MIN_BLOCK_ROWS = 256
 # Copies that the compiled loops can read without the GIL.
-LIGHTEST, HEAVIEST, NAN = MIN_WEIGHT, MAX_WEIGHT, float("nan")
+LIGHTEST, HEAVIEST, LEAST, NAN = MIN_WEIGHT, MAX_WEIGHT, NEGLIGIBLE, float("nan")
 
 
 def checked_weight(w: Any) -> float:
+    w = w.as_py() if hasattr(w, "as_py") else w
     weight = float(w) if isinstance(w, (bool, np.bool_)) else as_number(w)
     if weight is None or not 0 <= weight <= MAX_WEIGHT:
         raise RecordError(f"a weight must be a number from 0 to {MAX_WEIGHT:g}, not {reprlib.repr(w)}")
@@ -45,35 +47,45 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         return
     state.acquire()
     try:
-        known = _read_label(state, state.row, y)
-        if not (_gather(state, state.row, x) and known):
+        settle(state)
+        lacking = state.chosen is not None and len(state.slots) < len(state.chosen)
+        if lacking and state.rows >= notices.ABSENT_ROWS and "absent" not in state.warned:
+            notices.absent(state, x)
+        if not (_read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)):
             _admit(state, x, y)
-            if not (_read_label(state, state.row, y) and _gather(state, state.row, x)):
-                raise RecordError("the row changed while it was being learned")
+        # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
         row = state.row
         state.layout.describe(row, weight)
         state.bins.learn(row)
-        if _step(state, row):
-            _catch_up(state, _take_due(state, row))
+        _step(state, row)
+        settle(state)
     finally:
         state.release()
 
 
-def _read_label(state: State, row: Row, y: Any) -> bool:
-    """Put the label in `row`; return False if its class must be admitted first."""
+def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool:
+    """Put the label in `row`; return False if it is a class that must be admitted first."""
     kind = type(y)
-    plain = kind is int or kind is str or kind is bool
-    if not plain and (y is None or is_missing(y)):
-        row.label, row.target = -1, 0.0
+    if kind is not int and kind is not str and kind is not bool and y is not None:
+        y = as_label(y)
+    row.label, row.target = -1, 0.0
+    if y is None:
         return True
     if state.layout.stride:
-        row.label = state.classes.get(y if plain else as_name(y, "a label"), -1)
-        return row.label >= 0
+        row.label = classes.get(y, -1)
+        return row.label >= 0 or _is_measurement(state, y, len(classes))
     number = as_number(y)
     if number is None or not abs(number) <= MAX_TARGET:
         raise RecordError(f"a target must be a number within ±{MAX_TARGET:g}, not {reprlib.repr(y)}")
     row.label, row.target = 0, number
     return True
+
+
+def _is_measurement(state: State, y: Any, n_classes: int) -> bool:
+    """Tell whether a new label is a regression target, which a method that needs no labels can pass over."""
+    many = n_classes >= MAX_CLASSES or (n_classes >= notices.MANY_FRACTIONS and type(y) is float and y % 1)
+    free = state.settings.classes is None and not state.settings.method.supervised
+    return bool(many and free and type(y) is not str)
 
 
 def _gather(state: State, row: Row, x: Any) -> bool:
@@ -97,63 +109,93 @@ def _gather(state: State, row: Row, x: Any) -> bool:
 
 
 def _admit(state: State, x: Any, y: Any) -> None:
-    numeric: list[Any] = []
-    text: list[Any] = []
+    """Take in a row's new features and class, and fill `state.row`, or raise and change nothing."""
+    numbers, text = {}, []
     for name, value in x.items():
-        if state.read(name, value) is not None:
-            numeric.append(name)
+        if (number := state.read(name, value)) is not None:
+            numbers[name] = number
         elif state.chosen is None:
             text.append(name)
-    state.admit(numeric, text, [y] if state.layout.stride else [])
+    new = [] if _read_label(state, state.row, y, state.classes) else [as_label(y)]
+    label, target = state.row.label, state.row.target
+    if new:
+        notices.continuous(state, new[0])
+    state.admit(numbers, text, new)
+    _gather(state, state.row, numbers)
+    state.row.label, state.row.target = len(state.classes) - 1 if new else label, target
 
 
-def learn_lines(state: State, slots: View, lines: list[Any], labels: list[Any], weights: View) -> None:
-    """Learn rows whose features are admitted; `lines` has an array of values for each of `slots`."""
-    n = len(labels)
-    if len(lines) != slots.shape[0] or weights.shape[0] != n:
+def read_labels(state: State, labels: Any) -> tuple[View, View, dict[int, Any]]:
+    """Return the place that each label's class will have, each target, and the new classes by first row."""
+    n, row, classes, new = len(labels), Row(0, 0), dict(state.classes), {}
+    places, targets = filled((n,), 0), filled((0 if state.layout.stride else n,), 0.0)
+    for start in range(0, n, BLOCK_VALUES):
+        r = start
+        for y in labels[start : start + BLOCK_VALUES].tolist():
+            if not _read_label(state, row, y, classes):
+                new[r] = as_label(y)
+                row.label = classes[new[r]] = len(classes)
+                if len(classes) > MAX_CLASSES:
+                    state.check((), (), classes)
+            places[r] = row.label
+            if targets.shape[0]:
+                targets[r] = row.target
+            r += 1
+    return places, targets, new
+
+
+def learn_lines(
+    state: State, slots: View, lines: list[Any], labels: View, targets: View, weights: View
+) -> None:
+    """Learn rows that bring nothing new; `lines` has an array of values for each of `slots`."""
+    n, row = labels.shape[0], state.row
+    if len(lines) != slots.shape[0] or weights.shape[0] != n or {len(line) for line in lines} - {n}:
         raise RecordError("the columns differ in length")
-    row = Row(slots.shape[0], state.layout.size)
-    classes, targets = filled((n,), 0), filled((n,), 0.0)
-    for r in range(n):
-        if not _read_label(state, row, labels[r]):
-            state.admit((), (), [labels[r]])
-            row.label = len(state.classes) - 1
-        classes[r], targets[r] = row.label, row.target
     # Bins are counted late, so that most values never are: a refresh recounts them from the centroids.
     columns, amounts = filled((n, state.layout.size), 0), filled((n, state.layout.size), 0.0)
-    counted, places = filled((state.seen.shape[0],), 0), filled((state.seen.shape[0],), 0)
+    counted = filled((slots.shape[0],), 0)
     row.size = slots.shape[0]
     for i in range(row.size):
         row.slots[i] = slots[i]
-        places[slots[i]] = i
     r = first = stop = 0
-    while r < n:
-        if r == stop:
-            first, stop = r, min(r + max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(row.size, 1)), n)
-            block = np.array([line[first:stop] for line in lines]).reshape(row.size, stop - first).data
-        pending = False
-        with cython.nogil:
-            while r < stop and not pending:
-                for i in range(row.size):
-                    row.values[i] = block[i, r - first]
-                row.label, row.target = classes[r], targets[r]
-                state.layout.describe(row, weights[r])
-                for k in range(state.layout.size):
-                    columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
-                pending = _step(state, row)
-                r += 1
-        due = _take_due(state, row)
-        for f in due if r < n and not state.layout.full else list(slots):
-            start, counted[f] = counted[f], r
-            all_bins = state.layout.full or f not in due
-            values = np.array(lines[places[f]][start:r]).data
+    try:
+        while r < n:
+            if r == stop:
+                first, stop = r, min(r + max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(row.size, 1)), n)
+                block = np.array([line[first:stop] for line in lines]).reshape(row.size, stop - first).data
             with cython.nogil:
-                state.bins.learn_line(f, values, columns[start:r], amounts[start:r], all_bins)
-        _catch_up(state, due)
+                while r < stop and not state.unsettled:
+                    for i in range(row.size):
+                        row.values[i] = block[i, r - first]
+                    row.label, row.target = labels[r], targets[r] if targets.shape[0] else 0.0
+                    state.layout.describe(row, weights[r])
+                    for k in range(state.layout.size):
+                        columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
+                    _step(state, row)
+                    r += 1
+            if state.unsettled:
+                state.owed = _take_due(state, row)
+                _count_late(state, lines, columns, amounts, counted, r, state.layout.full)
+                settle(state)
+    finally:
+        _count_late(state, lines, columns, amounts, counted, r, True)
 
 
-def _step(state: State, row: Row) -> bool:
-    """Count a described row in all but the bins, and tell whether a refresh or a rescaling is due."""
+def _count_late(
+    state: State, lines: list[Any], columns: View, amounts: View, counted: View, r: int, everything: bool
+) -> None:
+    """Count the bins up to row `r`: those of every feature, or else of those about to be refreshed."""
+    for i in range(counted.shape[0]):
+        f, start = state.row.slots[i], counted[i]
+        if start < r and (everything or f in (state.owed or ())):
+            values = lines[i].data
+            with cython.nogil:
+                state.bins.learn_line(f, values[start:r], columns[start:r], amounts[start:r], everything)
+            counted[i] = r
+
+
+def _step(state: State, row: Row) -> None:
+    """Count a described row in all but the bins, and note whether a refresh or a rescaling is due."""
     state.rows += 1
     for k in range(state.layout.size):
         state.totals[row.columns[k]] += row.amounts[k]
@@ -166,7 +208,23 @@ def _step(state: State, row: Row) -> bool:
         f = row.slots[i]
         state.seen[f] += not math.isnan(row.values[i])
         pending |= state.seen[f] >= state.due[f]
-    return pending
+    state.unsettled = pending
+
+
+def settle(state: State) -> None:
+    """Do what the last row left to do. Each step is whole or not begun, so a failed call can be repeated."""
+    if not state.unsettled:
+        return
+    with state.lock:
+        if state.unsettled and state.owed is None:
+            state.owed = _take_due(state, state.row)
+        if state.layout.full:
+            rescale(state)
+        for f, least_wait in list((state.owed or {}).items()):
+            refresh(state, f, least_wait)
+            if state.owed:  # a signal's handler that read the model has settled it already
+                state.owed.pop(f, None)
+        state.unsettled, state.owed = False, None
 
 
 def _take_due(state: State, row: Row) -> dict[int, int]:
@@ -181,21 +239,16 @@ def _take_due(state: State, row: Row) -> dict[int, int]:
     quota = len(due) + 1 if state.settings.refresh_every else max(FEATURES_A_ROW, live // ROWS_A_ROUND + 1)
     if len(due) > quota:
         due = [slot for _, slot in sorted([(name_order(state.names[slot]), slot) for slot in due])]
+    taken = dict.fromkeys(due[:quota], live // quota + 1)
     for rank in range(quota, len(due)):
         f = due[rank]
         state.due[f] = state.seen[f] + rank // quota
-    return dict.fromkeys(due[:quota], live // quota + 1)
-
-
-def _catch_up(state: State, due: dict[int, int]) -> None:
-    if state.layout.full:
-        rescale(state)
-    for f, least_wait in due.items():
-        refresh(state, f, least_wait)
+    return taken
 
 
 def refresh(state: State, f: int, least_wait: int = 0) -> None:
     """Run the method on one feature, and set when to do it next."""
+    due = next_refresh(state, f, least_wait)
     if state.centroids.size[f]:
         method, max_bins, _ = state.settings.of(state.names[f])
         cuts = [float(cut) for cut in method.cut_points(state.centroids.summary(f, state.layout), max_bins)]
@@ -210,7 +263,7 @@ def refresh(state: State, f: int, least_wait: int = 0) -> None:
         state.bins.recut(f, cuts, state.centroids)
         state.codes[f] = None
         state.refreshes += 1
-    state.due[f] = next_refresh(state, f, least_wait)
+    state.due[f] = due
 
 
 def next_refresh(state: State, f: int, least_wait: int) -> int:
@@ -223,17 +276,30 @@ def next_refresh(state: State, f: int, least_wait: int) -> int:
 
 def rescale(state: State) -> None:
     """Bring every scale back to 1, and drop what has faded."""
-    scales, weights = state.scales(), np.asarray(state.centroids.total)[:, None]
-    for view in (state.totals, state.centroids.counts, state.bins.counts, weights):
-        counts = np.asarray(view)[..., : len(scales)]
-        counts /= scales[:1] if view is weights else scales
-        counts[abs(counts) < NEGLIGIBLE] = 0.0
-    np.asarray(state.layout.scales)[:] = 1.0
-    for f in state.slots.values():
+    scales = state.scales().data  # the last step that can fail
+    for c in range(scales.shape[0]):
+        state.totals[c] = _shrunk(state.totals[c], scales[c])
+    for f in range(len(state.names)):
+        state.centroids.total[f] = _shrunk(state.centroids.total[f], scales[0])
+        _shrink(state.centroids.counts, f, scales)
+        _shrink(state.bins.counts, f, scales)
         state.centroids.drop_faded(f)
+    for k in range(state.layout.size):
+        state.layout.scales[k] = 1.0
+    state.layout.full = False
+
+
+def _shrink(counts: View, f: int, scales: View) -> None:
+    for j in range(counts.shape[1]):
+        for c in range(scales.shape[0]):
+            counts[f, j, c] = _shrunk(counts[f, j, c], scales[c])
+
+
+def _shrunk(count: float, scale: float) -> float:
+    return 0.0 if abs(count / scale) < LEAST else count / scale
 
 
 def may_refresh(state: State) -> bool:
     """Tell whether the next row could run the method."""
-    near = [f for f in range(state.seen.shape[0]) if state.seen[f] + 1 >= state.due[f]]
+    near = [f for f in state.slots.values() if state.seen[f] + 1 >= state.due[f]]
     return bool(near) or state.settings.refresh_every == 1

@@ -5,24 +5,30 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from streambin.core import copying
 from streambin.core.arrays import View
 from streambin.core.learning import refresh, rescale
-from streambin.core.limits import MAX_SCALE
+from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.values import Name
 
 
 def merge(state: State, other: State) -> None:
-    """Add `other` to `state`. The caller holds the lock and undoes a failure."""
-    for setting in state.settings.differences(other.settings):
-        if setting not in ("output", "refresh_every"):
-            mine, theirs = getattr(state.settings, setting), getattr(other.settings, setting)
-            raise ValueError(f"cannot merge models with different {setting}: {mine!r} and {theirs!r}")
-    for a, b in ((state, other), (other, state)):
-        for name in filter(b.is_numeric, a.text):
-            raise ValueError(f"cannot merge: feature {name!r} is text in one model and numeric in the other")
-    _add(state, other, {name: name for name in other.features() if name not in state.text})
+    """Add `other`, which nobody else holds, or raise and change nothing. The cost is that of its features."""
+    with state.lock:
+        for setting in state.settings.differences(other.settings):
+            if setting not in ("output", "refresh_every", "classes"):
+                mine, theirs = getattr(state.settings, setting), getattr(other.settings, setting)
+                raise ValueError(f"cannot merge models with different {setting}: {mine!r} and {theirs!r}")
+        ours = copying.part(state, [*other.slots, *other.text])
+        for a, b in ((ours, other), (other, ours)):
+            for name in filter(b.is_numeric, a.text):
+                raise ValueError(
+                    f"cannot merge: feature {name!r} is text in one model and numeric in the other"
+                )
+        _add(ours, other, {name: name for name in other.features() if name not in ours.text})
+        copying.put_back(state, ours)
 
 
 def add_unordered(state: State, other: State, names: Mapping[Name, Name]) -> None:
@@ -42,6 +48,9 @@ def add_unordered(state: State, other: State, names: Mapping[Name, Name]) -> Non
 
 def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
     """`names` has our name for each of the other's features."""
+    # Far enough from the limits that no stream can take the sum past them.
+    if state.rows + other.rows > MAX_ROWS // 2 or state.totals[0] + other.totals[0] > MAX_COUNT * 1e-20:
+        raise ValueError("cannot merge: together the models hold more rows or weight than a snapshot can")
     state.admit(names.values(), other.text, other.classes)
     if not state.rows:
         np.copyto(np.asarray(state.layout.scales), other.layout.scales)

@@ -2,6 +2,7 @@ cimport cython
 from libc cimport math
 
 from streambin.core.bins cimport BinTable
+from streambin.core.learning cimport settle
 from streambin.core.state cimport State
 
 cdef double SMOOTHING

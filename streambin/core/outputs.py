@@ -4,8 +4,11 @@ import itertools
 import math
 from typing import Any
 
+from streambin.core import notices
 from streambin.core.arrays import View
+from streambin.core.learning import settle
 from streambin.core.state import State
+from streambin.errors import RecordError
 
 try:
     import cython
@@ -19,6 +22,7 @@ BLOCK = 512
 def transform_row(state: State, x: Any) -> dict[Any, Any]:
     state.acquire()
     try:
+        settle(state)
         output = state.settings.output
         woe, onehot = output == "woe", output == "onehot"
         out = {} if onehot else dict(x)
@@ -26,15 +30,21 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
             slot = state.slots.get(name)
             number = value if slot is not None and type(value) is float else state.read(name, value)
             if number is None:
+                if onehot and name in out:
+                    raise clash(name)
                 out[name] = value
                 continue
             x_value = number
             if slot is None:
+                if state.rows and "unlearned" not in state.warned:
+                    notices.unlearned(state, name, 1)
                 special = state.settings.of(name).special
                 b = 2 + special.index(x_value) if x_value in special else math.isnan(x_value) != 0
                 code = codes(state, name)[b]
             elif woe:
                 code = weight_of_evidence(state, slot, state.bins.row_of(slot, x_value))
+            elif math.isnan(x_value) and output == "centroid-filled":
+                code = state.centroids.mean(slot)
             else:
                 f = slot
                 known = state.codes[f]
@@ -42,13 +52,19 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                     known = state.codes[f] = codes(state, name)
                 b = state.bins.row_of(f, x_value)
                 code = known[b if b < state.bins.missing else b - state.bins.missing + state.bins.size[f]]
-            if onehot:
-                out[code] = 1
-            else:
+            if not onehot:
                 out[name] = code
+            elif code in out:
+                raise clash(code)
+            else:
+                out[code] = 1
     finally:
         state.release()
     return out
+
+
+def clash(key: Any) -> RecordError:
+    return RecordError(f"the one-hot output {key!r} has the name of another field: rename that field")
 
 
 def cut_points(state: State, name: Any) -> list[float]:
@@ -64,12 +80,10 @@ def codes(state: State, name: Any) -> list[Any]:
     if output == "interval":
         edges = [-float("inf"), *cut_points(state, name), float("inf")]
         return [*itertools.starmap(interval, itertools.pairwise(edges)), "missing", *map(repr, special)]
-    if output == "centroid":
-        return [
-            *([0.0] if f is None else [state.bins.centers[f, b] for b in range(n)]),
-            float("nan"),
-            *special,
-        ]
+    if output in ("centroid", "centroid-filled"):
+        centers = [0.0] if f is None else [state.bins.centers[f, b] for b in range(n)]
+        mean = 0.0 if f is None else state.centroids.mean(f)
+        return [*centers, float("nan") if output == "centroid" else mean, *special]
     if output == "woe":
         unseen = [0.0] * (2 + len(special))
         return unseen if f is None else [weight_of_evidence(state, f, b) for b in state.bins.rows(f)]

@@ -1,59 +1,60 @@
-"""Changing the settings of a model that has learned, and undoing a change that fails."""
+"""Changing the settings of a model that has learned, and taking features or classes out of it."""
 
-import contextlib
-import copy
-from collections.abc import Iterator
+from collections.abc import Collection
 
 import numpy as np
 
+from streambin.core import copying
 from streambin.core.bins import BinTable
 from streambin.core.layout import Layout
 from streambin.core.learning import next_refresh, refresh
 from streambin.core.settings import Settings
 from streambin.core.state import State
+from streambin.core.values import Name
 
-MUTABLE = ("output", "method", "max_bins", "halflife", "refresh_every")
-
-
-@contextlib.contextmanager
-def all_or_nothing(state: State) -> Iterator[None]:
-    with state.lock:
-        before = copy.deepcopy(state)
-        try:
-            yield
-        except BaseException:
-            state.become(before)
-            raise
+MUTABLE = ("output", "method", "max_bins", "halflife", "refresh_every", "classes")
 
 
-def retune(state: State, settings: Settings) -> None:
-    """Adopt `settings` at once, or raise ValueError and change nothing."""
-    with all_or_nothing(state):
-        changed = settings.differences(state.settings)
-        if fixed := [name for name in changed if name not in MUTABLE]:
-            raise ValueError(
-                f"{fixed[0]} is fixed once a model is made: clone({{{fixed[0]!r}: ...}}) gives an empty model"
-                " with another"
-            )
-        state.settings = settings
-        state.admit((), (), ())  # checks the limits
-        state.codes[:] = [None] * len(state.codes)
-        np.copyto(np.asarray(state.layout.growths), Layout(settings.blocks, settings.halflife).growths)
-        if "method" in changed or "max_bins" in changed:
-            state.bins = _resized(state.bins, max(state.bins.capacity, settings.room[0]))
-            for f in state.slots.values():
-                refresh(state, f)
-            state.bins = _resized(state.bins, settings.room[0])
-        for f in state.slots.values() if "refresh_every" in changed or "halflife" in changed else ():
-            due = next_refresh(state, f, 0)
-            # A half-life that is changed often must not put the refresh off for ever.
-            state.due[f] = due if "refresh_every" in changed else min(due, state.due[f])
+def retuned(old: State, settings: Settings) -> State:
+    """Return a copy on which `settings` have taken effect, or raise ValueError."""
+    changed = settings.differences(old.settings)
+    for name in [name for name in changed if name not in MUTABLE]:
+        raise ValueError(
+            f"{name} is fixed once a model is made: clone({{{name!r}: ...}}) gives an empty model"
+        )
+    for label in [label for label in old.classes if label not in (settings.classes or old.classes)]:
+        raise ValueError(f"the model has learned the class {label!r}: list it too, or drop it first")
+    state = copying.whole(old)
+    state.settings = settings
+    state.admit((), (), settings.classes or ())  # which also checks the limits
+    np.copyto(np.asarray(state.layout.growths), Layout(settings.blocks, settings.halflife).growths)
+    if "method" in changed or "max_bins" in changed:
+        state.bins = _resized(state.bins, max(state.bins.capacity, settings.room[0]))
+        for f in state.slots.values():
+            refresh(state, f)
+        state.bins = _resized(state.bins, settings.room[0])
+    for f in state.slots.values() if "refresh_every" in changed or "halflife" in changed else ():
+        due = next_refresh(state, f, 0)
+        # A half-life that is changed often must not put the refresh off for ever.
+        state.due[f] = due if "refresh_every" in changed else min(due, state.due[f])
+    return state
+
+
+def without(old: State, features: Collection[Name], classes: Collection[Name], settings: Settings) -> State:
+    """Return a copy that never knew these features, and in which the rows of these classes had no label."""
+    state = copying.part(
+        old, [name for name in (*old.slots, *old.text) if name not in features], classes, settings
+    )
+    for f in state.slots.values() if classes else ():
+        refresh(state, f)
+    return state
 
 
 def _resized(old: BinTable, capacity: int) -> BinTable:
     """Return the bins in a table of another capacity, which is enough for them."""
     new, kept = BinTable(capacity, old.n_special), min(capacity, old.capacity)
-    new.reserve(old.counts.shape[0], old.counts.shape[2], old.width)
+    new.reserve(old.counts.shape[0], old.counts.shape[2])
+    new.width = old.width
     np.asarray(new.size)[:], np.asarray(new.special)[:] = old.size, np.asarray(old.special)
     for array in ("cuts", "centers", "counts"):
         np.asarray(getattr(new, array))[:, :kept] = np.asarray(getattr(old, array))[:, :kept]

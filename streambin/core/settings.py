@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from streambin.core.blocks import CLASSES, WEIGHT, Block
-from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_FEATURES
+from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_CLASSES, MAX_FEATURES
 from streambin.core.method import Method
 from streambin.core.values import Name, as_name
 from streambin.errors import SETTINGS
 
-OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe")
+OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe", "centroid-filled")
 
 
 class FeatureSettings(NamedTuple):
@@ -34,6 +34,7 @@ class Settings:
     halflife: float | None
     output: str
     features: frozenset[Name] | None
+    classes: tuple[Name, ...] | None
     given: Mapping[str, Any] = dataclasses.field(compare=False)
     """The arguments as the user wrote them."""
     by_feature: Mapping[Name, FeatureSettings] = dataclasses.field(default_factory=dict)
@@ -41,7 +42,9 @@ class Settings:
 
     @classmethod
     def checked(cls, given: Mapping[str, Any], method: Method) -> "Settings":
-        _, max_bins, n_centroids, refresh_every, halflife, output, features = map(given.get, SETTINGS)
+        _, max_bins, n_centroids, refresh_every, halflife, output, features, classes = map(
+            given.get, SETTINGS
+        )
         if output not in OUTPUTS:
             raise ValueError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")
         return cls(
@@ -51,7 +54,10 @@ class Settings:
             None if refresh_every is None else whole("refresh_every", refresh_every, 1),
             None if halflife is None else positive("halflife", halflife),
             str(output),
-            None if features is None else _names(features),
+            None
+            if features is None
+            else frozenset(_names("features", "a feature name", features, MAX_FEATURES)),
+            None if classes is None else _names("classes", "a label", classes, MAX_CLASSES),
             given,
         )
 
@@ -85,12 +91,10 @@ def positive(name: str, value: Any, below: float = math.inf) -> float:
     return float(value)
 
 
-def _names(features: Any) -> frozenset[Name]:
-    if isinstance(features, str) or not isinstance(features, Iterable):
-        raise ValueError(f"features must be a list of names, such as [{features!r}]")
-    names = frozenset(as_name(name, "a feature name") for name in features)
-    if not 0 < len(names) <= MAX_FEATURES:
-        raise ValueError(
-            f"features must name 1 to {MAX_FEATURES:,} features, or be None for all numeric ones"
-        )
+def _names(setting: str, what: str, given: Any, most: int) -> tuple[Name, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise ValueError(f"{setting} must be a list of names, such as [{given!r}]")
+    names = tuple(dict.fromkeys(as_name(name, what) for name in given))
+    if not 0 < len(names) <= most:
+        raise ValueError(f"{setting} must name 1 to {most:,} {setting}, or be None for all")
     return names

@@ -17,12 +17,14 @@ cdef class State:
     cdef Row row
     cdef readonly dict slots, classes
     cdef readonly list names, codes
-    cdef readonly set text
+    cdef readonly set text, warned
     cdef readonly Py_ssize_t[::1] seen, due
     cdef readonly double[::1] totals
-    cdef public Py_ssize_t rows, refreshes
+    cdef public Py_ssize_t rows, refreshes, restored_at
     cdef readonly Py_ssize_t event
-    cdef bint warned
+    cdef public bint unsettled
+    cdef public dict owed
+    cdef public object strangers
 
     cpdef object read(self, object name, object value)
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)

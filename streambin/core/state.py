@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, grown
+from streambin.core.arrays import View, filled, grown, room
 from streambin.core.bins import BinTable, pool_size
 from streambin.core.centroids import CentroidTable
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
 from streambin.core.row import Row
 from streambin.core.settings import Settings
-from streambin.core.values import Name, as_name, as_number, is_missing, name_order
+from streambin.core.values import Name, as_name, as_number, name_order
 from streambin.errors import NumericTextWarning, RecordError
 
 MIN_WAIT = 8
@@ -40,8 +40,14 @@ class State:
         self.seen = self.due = filled((0,), 0)  # values learned, and the number that calls for a refresh
         self.codes: list[list[Any] | None] = []  # cached outputs by row of counts
         self.rows = self.refreshes = 0
-        self.warned = False
-        self._reserve(0, self.layout.fixed)
+        self.row = Row(0, self.layout.size)
+        # A refresh that was interrupted is finished by `learning.settle` before the state is next used.
+        self.unsettled = False
+        self.owed: dict[int, int] | None = None
+        self.warned: set[str] = set()
+        self.restored_at = 0
+        self.strangers: Any = None  # for `notices.unlearned`
+        self.admit((), (), ())
 
     def scales(self) -> Any:
         """Return what each column of counts is multiplied by."""
@@ -57,7 +63,7 @@ class State:
         if number is None:
             if self.is_numeric(name):
                 raise RecordError(f"feature {name!r} is numeric, but holds {reprlib.repr(value)}")
-            if not self.warned and isinstance(value, str):
+            if "text" not in self.warned and isinstance(value, str):
                 self._warn_if_numeric(name, value)
         return number
 
@@ -78,16 +84,19 @@ class State:
             NumericTextWarning,
             stacklevel=2,
         )
-        self.warned = True
+        self.warned.add("text")
 
-    def admit(self, numeric: Iterable[Any], text: Iterable[Any], labels: Iterable[Any]) -> None:
-        """Make room for the features and classes that are new, or raise and change nothing."""
+    def check(self, numeric: Iterable[Any], text: Iterable[Any], labels: Iterable[Name]) -> Any:
+        """Return the new numeric and text features, and all the classes; or raise RecordError."""
         names = [as_name(name, "a feature name") for name in numeric if name not in self.slots]
         passed = [as_name(name, "a feature name") for name in text if name not in self.text]
-        classes = dict.fromkeys(self.classes)
+        classes, allowed = dict(self.classes), self.settings.classes
         for label in labels:
-            if not is_missing(label):
-                classes[as_name(label, "a label")] = None
+            if label not in classes and allowed is not None and label not in allowed:
+                raise RecordError(
+                    f"the label {label!r:.60} is not one of the classes {reprlib.repr(list(allowed))}"
+                )
+            classes.setdefault(label, len(classes))
             if len(classes) > MAX_CLASSES:
                 raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous")
         if len(classes) > 2 and self.settings.output == "woe":
@@ -95,71 +104,65 @@ class State:
         unknown = [name for name in names + passed if name not in self.slots and name not in self.text]
         if len(self.slots) + len(self.text) + len(unknown) > MAX_FEATURES:
             raise RecordError(f"more than {MAX_FEATURES:,} features")
-        room, width = self.settings.room, self.layout.column(len(classes))
-        rows = self.centroids.capacity + sum(room) + 3
-        if (len(self.slots) + len(names)) * (rows * (width + 2) + pool_size(room[0])) > MAX_NUMBERS:
+        most, width = self.settings.room, self.layout.column(len(classes))
+        rows = self.centroids.capacity + sum(most) + 3
+        if (len(self.slots) + len(names)) * (rows * (width + 2) + pool_size(most[0])) > MAX_NUMBERS:
             raise RecordError(
                 f"{len(self.slots) + len(names):,} features and {len(classes):,} classes need more than"
                 f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
             )
+        return names, passed, classes
 
+    def admit(self, numeric: Iterable[Any], text: Iterable[Any], labels: Iterable[Name]) -> None:
+        """Take in the features and classes that are new, or raise and change nothing."""
+        names, passed, classes = self.check(numeric, text, labels)
+        width, special = self.layout.column(len(classes)), [self.settings.of(name).special for name in names]
         self._reserve(len(self.names) + len(names), width)
-        for name in names:
+        # No Python code runs from here on, so no interrupt can come between these steps.
+        for name, values in zip(names, special, strict=True):
             f = self.slots[name] = len(self.names)
             self.names.append(name)
             self.codes.append(None)
             self.text.discard(name)
             self.due[f] = self.settings.refresh_every or MIN_WAIT
-            for k, value in enumerate(self.settings.of(name).special):
+            for k, value in enumerate(values):
                 self.bins.special[f, k] = value
         for name in passed:
             self.slots.pop(name, None)
             self.text.add(name)
-        self.classes = dict(zip(classes, range(len(classes)), strict=True))
-        self.event = self.classes[max(classes, key=name_order)] if len(classes) == 2 else -1
+        self.classes, self.centroids.width, self.bins.width = classes, width, width
+        self.event = classes[max(classes, key=name_order)] if len(classes) == 2 else -1
 
-    def _reserve(self, features: int, width: int) -> None:
-        slots = _room(self.seen.shape[0], features)
-        columns = _room(self.totals.shape[0], width)
-        self.centroids.reserve(slots, columns, width)
-        self.bins.reserve(slots, columns, width)
-        if slots != self.seen.shape[0] or columns != self.totals.shape[0]:
-            self.totals = grown(self.totals, (columns,), 0.0)
-            self.due = grown(self.due, (slots,), 1)
-            self.seen = grown(self.seen, (slots,), 0)
+    def _reserve(self, slots: int, width: int) -> None:
+        self.centroids.reserve(slots, width)
+        self.bins.reserve(slots, width)
+        if width > self.totals.shape[0]:
+            self.totals = grown(self.totals, (width,), 0.0)
+        if slots > self.seen.shape[0]:
+            slots = room(self.seen.shape[0], slots)
             self.row = Row(slots, self.layout.size)
+            self.due, self.seen = grown(self.due, (slots,), 1), grown(self.seen, (slots,), 0)
 
     def features(self) -> list[Name]:
         return sorted(self.slots, key=name_order)
 
     def arrays(self) -> list[View]:
-        own = [self.seen, self.due, self.totals, self.layout.scales]
-        return [*own, *self.centroids.arrays(), *self.bins.arrays()]
+        """Return the tables by slot: those of counts, which also have columns, come last."""
+        own = [self.seen, self.due, *self.centroids.arrays(), *self.bins.arrays()]
+        return [*own, self.centroids.counts, self.bins.counts]
 
     def become(self, other: "State") -> None:
         """Take over all that `other` holds, which must not be used again."""
-        self.settings, self.layout, self.row = other.settings, other.layout, other.row
-        self.centroids, self.bins, self.totals = other.centroids, other.bins, other.totals
+        self.settings, self.chosen, self.layout = other.settings, other.chosen, other.layout
+        self.centroids, self.bins, self.totals, self.row = (
+            other.centroids,
+            other.bins,
+            other.totals,
+            other.row,
+        )
         self.slots, self.names, self.text, self.codes = other.slots, other.names, other.text, other.codes
         self.classes, self.event, self.seen, self.due = other.classes, other.event, other.seen, other.due
-        self.rows, self.refreshes = other.rows, other.refreshes
-
-    def __deepcopy__(self, memo: Any) -> "State":
-        with self.lock:
-            twin = State(self.settings)
-            twin._reserve(self.seen.shape[0], self.totals.shape[0])
-            twin._reserve(0, self.bins.width)
-            for theirs, mine in zip(twin.arrays(), self.arrays(), strict=True):
-                np.copyto(np.asarray(theirs), mine)
-            twin.slots, twin.names, twin.text = dict(self.slots), list(self.names), set(self.text)
-            twin.classes, twin.event, twin.codes = dict(self.classes), self.event, list(self.codes)
-            twin.rows, twin.refreshes = self.rows, self.refreshes
-        return twin
+        self.rows, self.refreshes, self.unsettled, self.owed = other.rows, other.refreshes, False, None
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + sum([view.nbytes for view in self.arrays()])
-
-
-def _room(have: int, need: int) -> int:
-    """Grow by half at least, so that features or classes that come one by one are not quadratic."""
-    return have if need <= have else max(need, have + have // 2)

@@ -1,6 +1,8 @@
 """Which Python values are numbers, missing, names and labels."""
 
+import datetime
 import decimal
+import enum
 import math
 import numbers
 import reprlib
@@ -12,6 +14,9 @@ from streambin.core.limits import MAX_NAME_BYTES
 from streambin.errors import RecordError
 
 Name = str | int | float | bool
+# Named, because Cython unrolls a tuple that is written in `isinstance`, and then loses an interrupt there.
+REAL = float, numbers.Real, decimal.Decimal
+WRITTEN = datetime.date, datetime.time, datetime.timedelta
 
 
 def as_number(value: Any) -> float | None:
@@ -19,7 +24,7 @@ def as_number(value: Any) -> float | None:
     kind = type(value)
     if kind is str or kind is bool:
         return None
-    if kind is int or isinstance(value, (float, numbers.Real, decimal.Decimal)):
+    if kind is int or isinstance(value, REAL):
         try:
             return None if kind is np.timedelta64 else float(value)
         except OverflowError:
@@ -52,6 +57,30 @@ def as_name(value: Any, what: str) -> Name:
         f"{what} must be a bool, a 64-bit number or valid text of at most {MAX_NAME_BYTES} bytes,"
         f" not {reprlib.repr(value)}"
     )
+
+
+def as_label(value: Any) -> Any:
+    """Return a label as a built-in type, or None if it is missing. A date or an interval becomes its text."""
+    if isinstance(value, np.generic):  # `item` would give nanoseconds as a number
+        value = value.astype(f"{value.dtype.char}8[us]").item() if value.dtype.kind in "mM" else value.item()
+    elif hasattr(value, "as_py"):  # Arrow's scalars
+        value = value.as_py()
+    if is_missing(value):
+        return None
+    if isinstance(value, enum.Enum):
+        value = value.value
+    elif isinstance(value, decimal.Decimal):
+        value = int(value) if value.is_finite() and value == int(value) else float(value)
+    elif isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    elif isinstance(value, WRITTEN) or type(value).__name__ in ("Interval", "Period"):
+        value = str(value)
+    return as_name(value, "a label")
+
+
+def listed(names: Any) -> dict[Any, None]:
+    """Return names, or one name alone, as an ordered set."""
+    return dict.fromkeys([names] if isinstance(names, (str, int, float)) else names)
 
 
 def name_order(name: Name) -> tuple[bool, Name]:

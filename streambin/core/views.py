@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import bayes, outputs
+from streambin.core import bayes, copying, notices, outputs
+from streambin.core.learning import settle
 from streambin.core.method import Floats
 from streambin.core.settings import Settings
 from streambin.core.state import State
@@ -64,19 +65,23 @@ class View:
     """
 
     def __init__(self, state: State) -> None:
-        self._state = state
+        self._live, self.lock = state, state.lock
+
+    def __deepcopy__(self, memo: Any) -> "View":
+        return View(copying.whole(self._live))
 
     @property
-    def lock(self) -> Any:
-        return self._state.lock
+    def _state(self) -> State:
+        settle(self._live)
+        return self._live
 
     @property
     def settings(self) -> Settings:
-        return self._state.settings
+        return self._live.settings
 
     @property
     def rows(self) -> int:
-        return self._state.rows
+        return self._live.rows
 
     @property
     def refreshes(self) -> int:
@@ -114,6 +119,10 @@ class View:
 
     def codes(self, name: Any) -> list[Any]:
         return outputs.codes(self._state, name)
+
+    def note_unlearned(self, name: Any) -> None:
+        if self.rows:
+            notices.unlearned(self._live, name, 3)
 
     def look_up(self, name: Any, values: Floats, table: Any = None) -> NDArray[np.intc]:
         """Return each value's entry of `table`, which is in the order of `codes`; by default, its place."""
@@ -159,10 +168,10 @@ class View:
         return found
 
     def unbinned(self, x: Any) -> dict[Any, Any]:
-        return bayes.unbinned(self._state, x)
+        return bayes.unbinned(self._live, x)
 
     def posterior(self, x: Any, alpha: float, categories: Any) -> dict[Any, float]:
-        return bayes.posterior(self._state, x, alpha, categories, self)
+        return bayes.posterior(self._live, x, alpha, categories, self)
 
     def log_priors(self) -> list[float]:
         return [bayes.log_prior(self._state, c) for c in range(len(self.classes))]

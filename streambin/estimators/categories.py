@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import warnings
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,10 @@ from streambin.core.settings import whole
 from streambin.core.values import Name, as_name, is_missing, name_order
 from streambin.core.views import View
 from streambin.errors import RecordError
-from streambin.snapshots.packing import read_counts, read_scale, to_bytes
+from streambin.snapshots.packing import read_counts, read_scale, require, to_bytes
+
+MAX_CODES = 256  # numbers with more distinct values than this are ids or measurements, not categories
+_ABSENT = object()
 
 
 @dataclasses.dataclass
@@ -22,59 +27,86 @@ class Table:
     scale: float = 1.0
     counts: dict[Name, dict[int, float]] = dataclasses.field(default_factory=dict)
     totals: dict[int, float] = dataclasses.field(default_factory=dict)
+    ignored: bool = False
 
     def scale_at(self, row: int, halflife: float | None) -> float:
         return self.scale * math.pow(2.0, min((row - self.row) / (halflife or math.inf), 256.0))
 
-    def advance(self, row: int, halflife: float | None) -> None:
-        self.scale, self.row = self.scale_at(row, halflife), row
-        if self.scale >= MAX_SCALE:
-            counts, scale = self.counts, self.scale
-            floor = max(FADED * math.fsum(self.totals.values()), NEGLIGIBLE * scale)
-            self.counts, self.totals, self.scale = {}, {}, 1.0
-            for category in sorted(counts, key=name_order):
-                for column, count in counts[category].items():
-                    if count > floor:
-                        self.add(category, column, count / scale)
+    def advanced(self, row: int, halflife: float | None) -> "Table":
+        """Return the table as of `row`. It shares these counts, unless it is time to drop the faded ones."""
+        scale = self.scale_at(row, halflife)
+        if scale < MAX_SCALE:
+            return Table(row, scale, self.counts, self.totals, self.ignored)
+        floor = max(FADED * math.fsum(self.totals.values()), NEGLIGIBLE * scale)
+        table = Table(row, ignored=self.ignored)
+        for category in sorted(self.counts, key=name_order):
+            for c, count in self.counts[category].items():
+                if count > floor:
+                    table.counts.setdefault(category, {})[c] = count / scale
+                    table.totals[c] = table.totals.get(c, 0.0) + count / scale
+        return table
 
-    def add(self, category: Name, column: int, weight: float) -> None:
-        counts = self.counts.setdefault(category, {})
-        counts[column] = counts.get(column, 0.0) + weight
-        self.totals[column] = self.totals.get(column, 0.0) + weight
+    @property
+    def size(self) -> int:
+        return len(self.counts) or 1
 
 
 class Categories:
-    """Tables by feature. They take their classes, clock and half-life from a discretizer's view."""
+    """Tables by feature. They take their classes, clock and half-life from a discretizer's view.
+
+    Each change is noted until `keep`, so that `undo` costs no more than the change did.
+    """
 
     def __init__(self) -> None:
         self.tables: dict[Name, Table] = {}
+        self.size = 0
+        self._before: dict[tuple[int, Any], tuple[dict[Any, Any], Any]] = {}
 
-    def checked(self, values: dict[Any, Any]) -> dict[Name, Name]:
-        """Return the values that can be counted, or raise RecordError."""
-        row = {
-            as_name(name, "a feature name"): as_name(value, f"a category of feature {name!r}")
-            for name, value in values.items()
-            if not is_missing(value)
-        }
-        new = [name for name in row if name not in self.tables or row[name] not in self.tables[name].counts]
-        if new:
-            self._check_size(len(new))
-        return row
+    def keep(self) -> None:
+        self._before = {}
 
-    def _check_size(self, more: int = 0) -> None:
-        sizes = {name: len(table.counts) or 1 for name, table in self.tables.items()}
-        if sum(sizes.values()) + more > MAX_CATEGORIES:
-            largest = max(sizes, key=sizes.__getitem__, default=None)
+    def undo(self) -> None:
+        for (_, key), (mapping, value) in self._before.items():
+            if value is _ABSENT:
+                mapping.pop(key, None)
+            else:
+                mapping[key] = value
+        self.keep()
+
+    def _put(self, mapping: dict[Any, Any], key: Any, value: Any) -> None:
+        self._before.setdefault((id(mapping), key), (mapping, mapping.get(key, _ABSENT)))
+        mapping[key] = value
+
+    def _add(self, name: Name, table: Table, cells: Iterable[tuple[Name, int, float]]) -> None:
+        """Make `table` the feature's, after adding these counts of a category in a class."""
+        size = self.size - (self.tables[name].size if name in self.tables else 0)
+        for category, c, count in cells:
+            if table.ignored:
+                break
+            if category not in table.counts:
+                self._put(table.counts, category, {})
+            self._put(table.counts[category], c, table.counts[category].get(c, 0.0) + count)
+            self._put(table.totals, c, table.totals.get(c, 0.0) + count)
+            if len(table.counts) > MAX_CODES and not any(isinstance(other, str) for other in table.counts):
+                message = f"feature {name!r} is not binned and has over {MAX_CODES} distinct numbers"
+                warnings.warn(f"{message}, so naive Bayes leaves it out", stacklevel=5)
+                table = Table(table.row, ignored=True)
+        self._put(self.tables, name, table)
+        if size + table.size != self.size:
+            self._put(vars(self), "size", size + table.size)
+        if self.size > MAX_CATEGORIES:
+            largest = max(self.tables, key=lambda name: self.tables[name].size)
             raise RecordError(
                 f"more than {MAX_CATEGORIES:,} categories: feature {largest!r} looks like an id"
             )
 
-    def learn(self, view: View, now: int, row: dict[Name, Name], label: Any, weight: float) -> None:
-        column = view.classes[as_name(label, "a label")]
-        for name, category in row.items():
-            table = self.tables.get(name) or self.tables.setdefault(name, Table(now))
-            table.advance(now, view.settings.halflife)
-            table.add(category, column, weight * table.scale)
+    def learn(self, now: int, halflife: float | None, values: dict[Any, Any], c: int, weight: float) -> None:
+        """Count the row numbered `now`, whose class has the place `c`."""
+        for name, value in values.items():
+            if not is_missing(value):
+                table = self.tables[name].advanced(now, halflife) if name in self.tables else Table(now)
+                category = as_name(value, f"a category of feature {name!r}")
+                self._add(as_name(name, "a feature name"), table, [(category, c, weight * table.scale)])
 
     def add_evidence(self, scores: Any, view: View, name: Any, value: Any, alpha: float) -> None:
         """Add a category's log-likelihood to each class's score. One never seen says nothing."""
@@ -88,20 +120,38 @@ class Categories:
                 total = table.totals.get(c, 0.0) + alpha * len(table.counts)
                 scores[c] += math.log(counts.get(c, 0.0) + alpha) - math.log(total)
 
-    def merge(self, view: View, own_rows: int, other: "Categories", other_view: View) -> None:
-        """Add the other tables, after the model of `view` has taken in that of `other_view`."""
-        halflife = view.settings.halflife
-        columns = [view.classes[label] for label in other_view.classes]
-        for table in self.tables.values():
-            table.row += view.rows - own_rows  # the other model's rows are not time that has passed
-        for name, theirs in other.tables.items():
-            table = self.tables.setdefault(name, Table(view.rows))
-            table.advance(view.rows, halflife)
-            theirs.advance(other_view.rows, halflife)
-            for category in sorted(theirs.counts, key=name_order):
-                for column, count in theirs.counts[category].items():
-                    table.add(category, columns[column], count * (table.scale / theirs.scale))
-        self._check_size()
+    def merge(self, view: View, other: "Categories", other_view: View) -> None:
+        """Add the other tables, before the model of `view` takes in that of `other_view`."""
+        halflife, classes = view.settings.halflife, dict.fromkeys([*view.classes, *other_view.classes])
+        places = {label: c for c, label in enumerate(classes)}
+        ours = [places[label] for label in other_view.classes]
+        for table in self.tables.values() if halflife else ():
+            self._put(vars(table), "row", table.row + other_view.rows)  # their rows are not time that passed
+        now = view.rows + other_view.rows
+        for name, stale in other.tables.items():
+            theirs = stale.advanced(other_view.rows, halflife)
+            table = self.tables.get(name, Table(now)).advanced(now, halflife)
+            cells = [
+                (category, ours[c], count * (table.scale / theirs.scale))
+                for category in sorted(theirs.counts, key=name_order)
+                for c, count in theirs.counts[category].items()
+            ]
+            self._add(name, Table(now, ignored=True) if theirs.ignored else table, cells)
+
+    def without(self, features: Collection[Name], kept: list[int]) -> "Categories":
+        """Return a copy without these features, and with only the classes whose places are `kept`."""
+        rest, places = Categories(), {old: new for new, old in enumerate(kept)}
+        for name in [name for name in self.tables if name not in features]:
+            table = self.tables[name]
+            cells = [
+                (category, places[c], count)
+                for category in sorted(table.counts, key=name_order)
+                for c, count in table.counts[category].items()
+                if c in places
+            ]
+            rest._add(name, Table(table.row, table.scale, ignored=table.ignored), cells)
+        rest.keep()
+        return rest
 
     def pack(self, view: View) -> list[dict[str, Any]]:
         packed = []
@@ -109,18 +159,18 @@ class Categories:
             table = self.tables[name]
             values = sorted(table.counts, key=name_order)
             rows = [table.totals, *(table.counts[value] for value in values)]
-            counts = to_bytes([[row.get(c, 0.0) for c in view.classes.values()] for row in rows])
-            packed.append(
-                {"name": name, "row": table.row, "scale": table.scale, "values": values, "counts": counts}
-            )
+            counts = to_bytes([[row.get(c, 0.0) for c in range(len(view.classes))] for row in rows])
+            head = {"name": name, "row": table.row, "scale": table.scale, "ignored": table.ignored}
+            packed.append(head | {"values": values, "counts": counts})
         return packed
 
     def unpack(self, view: View, packed: list[dict[str, Any]]) -> None:
         for data in packed:
             values = [as_name(value, "a category") for value in data["values"]]
             counts = read_counts(data, "counts", len(values) + 1, np.zeros(len(view.classes), bool))
-            rows = [{int(c): float(row[c]) for c in np.flatnonzero(row)} for row in counts]
-            row = whole("row", data["row"], 0, view.rows)
-            table = Table(row, read_scale(data["scale"]), dict(zip(values, rows[1:], strict=True)), rows[0])
-            self.tables[as_name(data["name"], "a feature name")] = table
-        self._check_size()
+            totals, *rows = ({int(c): float(row[c]) for c in np.flatnonzero(row)} for row in counts)
+            row, scale = whole("row", data["row"], 0, view.rows), read_scale(data["scale"])
+            require(isinstance(data["ignored"], bool), "ignored is not a boolean")
+            table = Table(row, scale, dict(zip(values, rows, strict=True)), totals, data["ignored"])
+            self._add(as_name(data["name"], "a feature name"), table, ())
+        self.keep()

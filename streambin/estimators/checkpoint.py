@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from streambin.errors import SnapshotError
 from streambin.estimators import restore
-from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer, expect_rows
 from streambin.estimators.model import seal
 
 # Positions outlive their run, so that file A, then B, then A again learns nothing twice.
@@ -24,6 +24,7 @@ class Checkpoint:
         model, saved = restore.with_checkpoint(data)
         if not isinstance(model, Discretizer):
             raise SnapshotError(f"the state holds a {type(model).__name__}, and a run needs a Discretizer")
+        expect_rows(model)
         if saved is None:
             return cls(model)
         try:

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 from river import base
 
-from streambin.core import learning, merging, outputs, retuning
+from streambin.core import COMPILED, copying, learning, merging, outputs, retuning
 from streambin.core.method import Method
 from streambin.core.settings import Settings
 from streambin.core.state import State
-from streambin.core.values import Name, name_order
+from streambin.core.values import Name, listed, name_order
 from streambin.core.views import Bin, Centroid, View
 from streambin.errors import SETTINGS
 from streambin.estimators import frames
@@ -32,6 +32,8 @@ class _Setting:
     def __get__(self, model: "Discretizer | None", owner: type) -> Any:
         if model is None or "_state" not in vars(model):
             return self if model is None else vars(model).get(self._name)
+        if self._name == "classes":  # all that the model knows, in order, whether or not they were listed
+            return tuple(model._state.classes)
         value = model._state.settings.given[self._name]
         return copy.copy(value) if self._name == "features" else value
 
@@ -65,11 +67,15 @@ class Discretizer(
     halflife
         Rows after which a value counts half. None: never forget.
     output
-        "id" (stable across refreshes), "ordinal", "onehot", "interval", "centroid" or "woe".
+        "id" (stable across refreshes), "ordinal", "onehot", "interval", "centroid",
+        "centroid-filled" or "woe".
     features
         The features to bin. None: every feature whose values are real numbers.
 
-    `output`, `method`, `max_bins`, `halflife` and `refresh_every` can be changed later, at once.
+    classes
+        The only labels that a row may have. None: any. The attribute gives the labels known so far.
+
+    `classes`, `output`, `method`, `max_bins`, `halflife` and `refresh_every` can be changed later, at once.
 
     Examples
     --------
@@ -92,6 +98,7 @@ class Discretizer(
     halflife = _Setting()
     output = _Setting()
     features = _Setting()
+    classes = _Setting()
 
     def __init__(
         self,
@@ -102,16 +109,19 @@ class Discretizer(
         halflife: float | None = None,
         output: str = "id",
         features: Iterable[Name] | None = None,
+        classes: Iterable[Name] | None = None,
     ) -> None:
-        values = method, max_bins, n_centroids, refresh_every, halflife, output, features
-        self._adopt(State(_settings(dict(zip(SETTINGS, values, strict=True)))))
+        values = method, max_bins, n_centroids, refresh_every, halflife, output, features, classes
+        state = State(_settings(dict(zip(SETTINGS, values, strict=True))))
+        state.admit((), (), state.settings.classes or ())
+        self._adopt(state)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None, w: float = 1.0) -> None:
         """Learn a row that counts `w` times. Without a label it counts for no class."""
-        if self._built_in or not learning.may_refresh(self._state):
+        if self._sturdy or (COMPILED and not learning.may_refresh(self._state)):
             learning.learn_row(self._state, x, y, w)
         else:
-            with retuning.all_or_nothing(self._state):  # the user's method may raise half-way through a row
+            with self._guarded():
                 learning.learn_row(self._state, x, y, w)
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -121,7 +131,7 @@ class Discretizer(
     def learn_many(self, X: Any, y: Any = None, w: Any = None) -> None:
         """Learn a pandas, polars or pyarrow frame, with the same result as row by row."""
         rows = frames.weighted_rows(X, y, w)
-        with retuning.all_or_nothing(self._state):
+        with self._guarded():
             frames.learn(self._state, *rows)
 
     def transform_many(self, X: Any) -> Any:
@@ -130,7 +140,7 @@ class Discretizer(
 
     def refresh(self) -> None:
         """Run the method on every feature now."""
-        with retuning.all_or_nothing(self._state):
+        with copying.all_or_nothing(self._state):
             for slot in self._state.slots.values():
                 learning.refresh(self._state, slot)
 
@@ -138,20 +148,29 @@ class Discretizer(
         """Add what `other` has learned. This model's bin ids carry on, and `other` is untouched."""
         if not isinstance(other, Discretizer) or not hasattr(other, "_state"):
             raise TypeError(f"cannot merge a {type(other).__name__} into a Discretizer")
-        theirs = copy.deepcopy(other._state)
-        with retuning.all_or_nothing(self._state):
-            merging.merge(self._state, theirs)
+        merging.merge(self._state, copying.whole(other._state))
+
+    def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
+        """Forget features, and the labels of classes, whose rows then count for no class.
+
+        Either is learned afresh if it comes again. An unknown name raises KeyError.
+        """
+        features, classes = listed(features), listed(classes)
+        with self._state.lock:
+            state = self._state
+            for name in [name for name in features if name not in state.slots and name not in state.text]:
+                raise KeyError(f"no feature named {name!r} has been learned")
+            for label in [label for label in classes if label not in state.classes]:
+                raise KeyError(f"no class {label!r} has been learned")
+            kept = [label for label in state.settings.classes or () if label not in classes]
+            settings = _settings({**state.settings.given, "classes": kept or None})
+            state.become(retuning.without(state, features, classes, settings))
 
     @property
     def cut_points(self) -> dict[Name, tuple[float, ...]]:
         """Each numeric feature's cut points, sorted by name."""
         with self._state.lock:
-            return {name: tuple(outputs.cut_points(self._state, name)) for name in self._state.features()}
-
-    @property
-    def classes(self) -> tuple[Name, ...]:
-        """The labels, in the order they were first seen."""
-        return tuple(self._state.classes)
+            return {name: tuple(self._view.cut_points(name)) for name in self._state.features()}
 
     @property
     def n_rows(self) -> int:
@@ -200,10 +219,14 @@ class Discretizer(
         self._change({name: value for name, value in new_attrs.items() if name in SETTINGS})
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
-        twin = super().clone(new_params, include_attributes)
-        if include_attributes and new_params:
-            retuning.retune(twin._state, super().clone(new_params)._state.settings)
-        twin._adopt(twin._state)
+        twin = super().clone(new_params)
+        if include_attributes:
+            wanted = twin._state.settings if new_params else self._state.settings
+            own = {"_state", "_view", *self._get_params()}
+            vars(twin).update(
+                copy.deepcopy({key: value for key, value in vars(self).items() if key not in own})
+            )
+            twin._adopt(retuning.retuned(self._state, wanted))
         return twin
 
     def _change(self, arguments: dict[str, Any]) -> None:
@@ -214,12 +237,24 @@ class Discretizer(
                     "river's pipelines remember whether a model needs labels, so that cannot change in place:"
                     f" use clone({{'method': {arguments['method']!r}}}, include_attributes=True)"
                 )
-            retuning.retune(self._state, settings)
+            self._state.become(retuning.retuned(self._state, settings))
             self._adopt(self._state)
 
     def _adopt(self, state: State) -> None:
         self._state, self._view = state, View(state)
-        self._built_in = type(state.settings.method) in _METHOD_NAMES
+        self._sturdy = COMPILED and type(state.settings.method) in _METHOD_NAMES
+
+    def _guarded(self) -> contextlib.AbstractContextManager[None]:
+        """The user's own method may raise in the middle of a row, and so may any uncompiled line."""
+        return contextlib.nullcontext() if self._sturdy else copying.all_or_nothing(self._state)
+
+    def _get_params(self) -> dict[str, Any]:
+        params = super()._get_params()
+        return params | {"classes": self._state.settings.given["classes"]} if "classes" in params else params
+
+    def __repr__(self) -> str:
+        given = self._state.settings.given["classes"]
+        return super().__repr__().replace(f"classes={self.classes}", f"classes={given}")
 
     @property
     def _mutable_attributes(self) -> set[str]:
@@ -238,13 +273,14 @@ class Discretizer(
         with self._state.lock:
             settings = self._state.settings
             method: Any = settings.method
+            built_in = type(method) in _METHOD_NAMES
             stored = {name: getattr(settings, name) for name in SETTINGS} | {
                 "method": _METHOD_NAMES.get(type(method)),
-                "method_settings": dataclasses.asdict(method) if self._built_in else {},
+                "method_settings": dataclasses.asdict(method) if built_in else {},
                 "features": None if settings.features is None else sorted(settings.features, key=name_order),
             }
             content = {"model": "Discretizer", "settings": stored, **packing.pack(self._state)}
-            return content, None if self._built_in else method
+            return content, None if built_in else method
 
     @classmethod
     def _unpack(cls, content: dict[str, Any], own_method: Method | None) -> Self:
@@ -270,8 +306,21 @@ def view_of(model: Discretizer) -> View:
     return model._view
 
 
-def undoable(model: Discretizer) -> contextlib.AbstractContextManager[None]:
-    return retuning.all_or_nothing(model._state)
+def choose_features(model: Discretizer, features: Iterable[Name] | None) -> None:
+    """Change `features`, forgetting what was learned of those that are left out, and of all text."""
+    with model._state.lock:
+        state = model._state
+        settings = _settings({**state.settings.given, "features": features})
+        kept = settings.features or {*state.slots, *state.text}
+        gone = {name for name in state.slots if name not in kept} | (
+            state.text if settings.features else set()
+        )
+        state.become(retuning.without(state, gone, (), settings))
+
+
+def expect_rows(model: Discretizer) -> None:
+    """Say that a restored model goes on learning, so that a new feature is no cause for a warning."""
+    model._state.restored_at = 0
 
 
 def declare(model: Discretizer, numeric: Iterable[Name], text: Iterable[Name]) -> None:
@@ -286,8 +335,8 @@ def add_unordered(model: Discretizer, counted: Discretizer, names: Mapping[Name,
 
 
 def _settings(given: dict[str, Any]) -> Settings:
-    features = given["features"]
-    given["features"] = list(features) if isinstance(features, Iterator) else copy.copy(features)
+    for name in ("features", "classes"):
+        given[name] = list(given[name]) if isinstance(given[name], Iterator) else copy.copy(given[name])
     return Settings.checked(given, _resolve(given["method"]))
 
 

@@ -1,13 +1,15 @@
 """Data frames in and out. They mean what their rows would mean one by one."""
 
 import itertools
+import warnings
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import learning
+from streambin.core import learning, notices, outputs
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
 from streambin.core.state import State
@@ -18,7 +20,7 @@ from streambin.errors import RecordError
 Frame = nw.DataFrame[Any]
 Series = nw.Series[Any]
 
-RUN_ROWS = 1 << 15  # learned at a time, which bounds the memory that their labels take
+RUN_ROWS = 1 << 16  # learned at a time, which bounds the memory that counting their bins late takes
 
 
 def as_frame(X: Any) -> Frame:
@@ -61,28 +63,54 @@ def _numbers(view: View, name: Any, column: Series) -> Floats | None:
     return None
 
 
-def as_array(values: Any, what: str, n: int) -> NDArray[Any]:
+def as_array(values: Any, what: str, frame: Frame) -> NDArray[Any]:
     """Return a frame's labels or weights, without changing their types."""
-    series = nw.from_native(values, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        plain = (series.dtype.is_integer() or series.dtype.is_float()) and not series.null_count()
-        values = series.to_numpy() if plain else series.to_list()
-    if isinstance(values, str | bytes) or not hasattr(values, "__len__") or len(values) != n:
-        raise RecordError(f"{what} must hold one value for each of the {n:,} rows")
-    if getattr(values, "ndim", 1) != 1 or nw.dependencies.is_into_dataframe(values):
+    found = nw.from_native(values, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(found, nw.DataFrame) and found.shape[1] == 1:
+        found = found.get_column(found.columns[0])
+    if isinstance(found, nw.Series):
+        _check_order(found, frame, what)
+        plain = (found.dtype.is_integer() or found.dtype.is_float()) and not found.null_count()
+        values = found.to_numpy() if plain else found.to_list()
+    elif hasattr(values, "to_pylist"):  # an Arrow array, or a table of several columns
+        values = values.to_pylist()
+    elif isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+        values = values.reshape(-1)
+    elif isinstance(values, Iterator):
+        values = list(itertools.islice(values, len(frame) + 1))
+    if isinstance(found, nw.DataFrame) or getattr(values, "ndim", 1) > 1:
         raise RecordError(f"{what} must be one column, not a table")
-    return values if isinstance(values, np.ndarray) else np.fromiter(values, dtype=object, count=n)
+    if (
+        isinstance(values, str | bytes | Mapping | Set)
+        or not hasattr(values, "__len__")
+        or len(values) != len(frame)
+    ):
+        raise RecordError(f"{what} must hold one value for each of the {len(frame):,} rows")
+    keeps_types = isinstance(values, np.ndarray) and values.dtype.kind not in "mM"
+    return np.asanyarray(values) if keeps_types else np.fromiter(values, dtype=object, count=len(frame))
+
+
+def _check_order(series: Series, frame: Frame, what: str) -> None:
+    ours, theirs = nw.maybe_get_index(frame), nw.maybe_get_index(series)
+    if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+        return
+    if ours.isin(theirs).all() and theirs.isin(ours).all():
+        warnings.warn(
+            f"{what} has the index of X in another order, and is paired with its rows by position:"
+            f" pass {what}.loc[X.index] to pair them by index",
+            stacklevel=5,
+        )
 
 
 def weighted_rows(X: Any, y: Any, w: Any) -> tuple[Frame, NDArray[Any] | None, Floats]:
     """Check the labels and weights, and drop the rows that weigh nothing."""
     frame = as_frame(X)
     n = len(frame)
-    labels = None if y is None else as_array(y, "y", n)
+    labels = None if y is None else as_array(y, "y", frame)
     if w is None or np.isscalar(w):
         weights = np.broadcast_to(learning.checked_weight(1.0 if w is None else w), n)
     else:
-        given = as_array(w, "w", n)
+        given = as_array(w, "w", frame)
         if given.dtype.kind not in "fiub" or not ((given >= 0) & (given <= np.float64(MAX_WEIGHT))).all():
             given = np.array([learning.checked_weight(weight) for weight in given.tolist()])
         weights = given.astype(np.float64)
@@ -93,21 +121,28 @@ def weighted_rows(X: Any, y: Any, w: Any) -> tuple[Frame, NDArray[Any] | None, F
 
 
 def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floats) -> None:
-    """Learn what `weighted_rows` returned. The caller holds the lock and undoes a failure."""
-    if not len(weights):
+    """Learn what `weighted_rows` returned. Bad input changes nothing, and an interrupt leaves whole rows."""
+    n = len(weights)
+    if not n:
         return
-    numeric, text = numeric_columns(View(state), frame)
-    # A feature known as text counts missing values only from its first number on.
-    firsts = {name: int(np.isnan(numeric[name]).argmin()) for name in state.text.intersection(numeric)}
-    for first, last in itertools.pairwise(sorted({0, *firsts.values(), len(weights)})):
-        names = [name for name in numeric if firsts.get(name, 0) <= first]
-        state.admit(names, text if state.chosen is None else (), ())
-        slots = np.array([state.slots[name] for name in names], dtype=np.intp)
-        for start in range(first, last, RUN_ROWS):
-            rows = slice(start, min(start + RUN_ROWS, last))
-            lines = [numeric[name][rows] for name in names]
-            given = [None] * (rows.stop - start) if labels is None else labels[rows].tolist()
-            learning.learn_lines(state, slots.data, lines, given, weights[rows].data)
+    with state.lock:
+        numeric, text = numeric_columns(View(state), frame)
+        given = np.full(n, None) if labels is None else labels
+        places, targets, new = learning.read_labels(state, given)
+        state.check(numeric, text, new.values())
+        if state.chosen is not None and len(state.slots) < len(state.chosen):
+            notices.absent(state, frame.columns)
+        # A row that brings a class or a feature is learned alone. Text turns numeric at its first number.
+        firsts = [int(np.isnan(numeric[name]).argmin()) for name in numeric if name in state.text]
+        for first, last in itertools.pairwise(sorted({0, *firsts, *new, n})):
+            row = {name: line.item(first) for name, line in numeric.items()} | dict.fromkeys(text, "")
+            learning.learn_row(state, row, given[first : first + 1].tolist()[0], weights.item(first))
+            names = [name for name in numeric if name in state.slots]
+            slots = np.array([state.slots[name] for name in names], dtype=np.intp).data
+            for start in range(first + 1, last, RUN_ROWS):
+                rows = slice(start, min(start + RUN_ROWS, last))
+                lines = [numeric[name][rows] for name in names]
+                learning.learn_lines(state, slots, lines, places[rows], targets[rows], weights[rows].data)
 
 
 def transform(view: View, X: Any) -> Any:
@@ -116,9 +151,12 @@ def transform(view: View, X: Any) -> Any:
     with view.lock:
         numeric, _ = numeric_columns(view, frame)
         for name in frame.columns:
-            columns.update(
-                _encode(view, name, numeric[name]) if name in numeric else {name: frame.get_column(name)}
-            )
+            if name in numeric and name not in view.numeric:
+                view.note_unlearned(name)
+            made = _encode(view, name, numeric[name]) if name in numeric else {name: frame.get_column(name)}
+            for key in made.keys() & columns.keys():
+                raise outputs.clash(key)
+            columns |= made
     return like(frame, columns).to_native()
 
 

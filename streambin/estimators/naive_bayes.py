@@ -1,8 +1,8 @@
 """The classifier that reads a discretizer's class counts."""
 
-import contextlib
 import copy
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -13,12 +13,14 @@ from streambin.core import learning
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
-from streambin.core.values import is_missing
-from streambin.errors import SETTINGS
+from streambin.core.values import Name, as_label, listed
 from streambin.estimators import frames
 from streambin.estimators.categories import Categories
-from streambin.estimators.discretizer import Discretizer, undoable, view_of
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import Model, pack, unpack
+
+Passed = tuple[dict[Any, Any], Any, float]
+"""A row's values that are not binned, its label and its weight."""
 
 
 class NaiveBayes(Model, base.MiniBatchClassifier):
@@ -57,11 +59,9 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         rest = view.unbinned(x)
         if not rest:
             return self.discretizer.learn_one(x, y, w)
-        with view.lock:
-            row = None if is_missing(y) else self._categories.checked(rest)
-            self.discretizer.learn_one(x, y, w)
-            if row and w >= MIN_WEIGHT:
-                self._categories.learn(view, view.rows, row, y, learning.checked_weight(w))
+        weight = learning.checked_weight(w)
+        rows = [(rest, y, weight)] if weight >= MIN_WEIGHT else []
+        self._learn(lambda: rows, lambda: self.discretizer.learn_one(x, y, w))
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Return each class's probability; nothing until a label has been learned."""
@@ -71,16 +71,46 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         """Learn a pandas, polars or pyarrow frame, with the same result as row by row."""
         frame, labels, weights = frames.weighted_rows(X, y, w)
         view = view_of(self.discretizer)
-        with self._all_or_nothing():
-            before = view.rows
-            self.discretizer.learn_many(frame, labels, weights)
-            rest = {
-                name: frame.get_column(name).to_list() for name in frame.columns if name not in view.numeric
-            }
-            for i, values in enumerate(zip(*rest.values(), strict=True)):
-                if labels is not None and not is_missing(labels[i]):
-                    row = self._categories.checked(dict(zip(rest, values, strict=True)))
-                    self._categories.learn(view, before + i + 1, row, labels[i], float(weights[i]))
+        with view.lock:
+            numeric, _ = frames.numeric_columns(view, frame)
+            rest = {name: frame.get_column(name).to_list() for name in frame.columns if name not in numeric}
+
+            def rows() -> Iterable[Passed]:
+                cells = (dict(zip(rest, values, strict=True)) for values in zip(*rest.values(), strict=True))
+                return (
+                    ()
+                    if labels is None or not rest
+                    else zip(cells, labels.tolist(), weights.tolist(), strict=True)
+                )
+
+            self._learn(rows, lambda: self.discretizer.learn_many(frame, labels, weights))
+
+    def _learn(self, rows: Callable[[], Iterable[Passed]], learn_bins: Callable[[], None]) -> None:
+        """Count the categories, then the bins. After a failure both hold the same rows."""
+        view = view_of(self.discretizer)
+        with view.lock:
+            before, classes = view.rows, view.classes
+
+            def count(most: int | None) -> None:
+                new: dict[Name, int] = {}
+                for now, (values, y, weight) in enumerate(itertools.islice(rows(), most), before + 1):
+                    if (label := as_label(y)) is not None:
+                        c = (
+                            classes[label]
+                            if label in classes
+                            else len(classes) + new.setdefault(label, len(new))
+                        )
+                        self._categories.learn(now, view.settings.halflife, values, c, weight)
+
+            self._categories.keep()
+            try:
+                count(None)
+                learn_bins()
+            except BaseException:
+                self._categories.undo()
+                count(view.rows - before)
+                raise
+            self._categories.keep()
 
     def predict_proba_many(self, X: Any) -> Any:
         """Return a frame with a column for each class. Outside pandas, the labels become text."""
@@ -116,10 +146,27 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         if not isinstance(other, NaiveBayes):
             raise TypeError(f"cannot merge a {type(other).__name__} into a NaiveBayes")
         theirs, view = copy.deepcopy(other), view_of(self.discretizer)
-        with self._all_or_nothing():
-            own_rows = view.rows
-            self.discretizer.merge(theirs.discretizer)
-            self._categories.merge(view, own_rows, theirs._categories, view_of(theirs.discretizer))
+        with view.lock:
+            before = view.rows
+            self._categories.keep()
+            try:
+                self._categories.merge(view, theirs._categories, view_of(theirs.discretizer))
+                self.discretizer.merge(theirs.discretizer)
+            except BaseException:
+                if view.rows == before:
+                    self._categories.undo()
+                raise
+
+    def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
+        """Forget features and classes, as `Discretizer.drop` does."""
+        features, classes, view = listed(features), listed(classes), view_of(self.discretizer)
+        with view.lock:
+            kept = [c for label, c in view.classes.items() if label not in classes]
+            rest = self._categories.without(features, kept)
+            # With `features`, the discretizer has never heard of those that pass through.
+            theirs = [name for name in features if name in view.text or name not in self._categories.tables]
+            self.discretizer.drop([*theirs, *filter(view.numeric.__contains__, features)], classes)
+            self._categories = rest
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change `alpha`, or with a dict under "discretizer", the discretizer's settings."""
@@ -129,19 +176,9 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         twin = super().clone(new_params, include_attributes)
         if include_attributes:  # river resets arguments, but this one holds most of what was learned
-            wanted = {name: getattr(twin.discretizer, name) for name in SETTINGS}
+            wanted = twin.discretizer._get_params()
             twin.discretizer = self.discretizer.clone(wanted, include_attributes=True)
         return twin
-
-    @contextlib.contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        with undoable(self.discretizer):
-            before = copy.deepcopy(self._categories)
-            try:
-                yield
-            except BaseException:
-                self._categories = before
-                raise
 
     @property
     def _multiclass(self) -> bool:

@@ -22,7 +22,14 @@ Container = TypeVar("Container", list[Any], dict[Any, Any])
 
 
 def seal(content: dict[str, Any]) -> bytes:
-    body = msgpack.packb(content)
+    """Return a snapshot, or raise SnapshotError if it could not be read again."""
+    try:
+        body = msgpack.packb(content)
+        _parse(body)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise SnapshotError(
+            f"the snapshot cannot be written, as it could not be read: {error!s:.200}"
+        ) from error
     checksum = hashlib.sha256(body).digest()
     data: bytes = msgpack.packb(
         {"format": "streambin", "version": VERSION, "checksum": checksum, "body": body}
@@ -33,6 +40,15 @@ def seal(content: dict[str, Any]) -> bytes:
 
 def unseal(data: bytes) -> dict[str, Any]:
     """Return the body as the current version has it."""
+    version, body = checked_body(data)
+    with malformed():
+        content = _parse(body)
+        for migrate in MIGRATIONS[version - 1 :]:
+            migrate(content)
+    return content
+
+
+def _parse(body: bytes) -> dict[str, Any]:
     containers = items = 0
 
     def count(container: Container) -> Container:
@@ -42,14 +58,10 @@ def unseal(data: bytes) -> dict[str, Any]:
             raise ValueError("it holds too many items")
         return container
 
-    version, body = checked_body(data)
-    with malformed():
-        limits = {"max_array_len": 2 * MAX_FEATURES, "max_map_len": 2 * MAX_FEATURES, "max_ext_len": 0}
-        content = msgpack.unpackb(body, list_hook=count, object_hook=count, strict_map_key=False, **limits)
-        if not isinstance(content, dict):
-            raise ValueError("its body is not a map")
-        for migrate in MIGRATIONS[version - 1 :]:
-            migrate(content)
+    limits = {"max_array_len": 2 * MAX_FEATURES, "max_map_len": 2 * MAX_FEATURES, "max_ext_len": 0}
+    content = msgpack.unpackb(body, list_hook=count, object_hook=count, strict_map_key=False, **limits)
+    if not isinstance(content, dict):
+        raise ValueError("its body is not a map")
     return content
 
 

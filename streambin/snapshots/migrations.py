@@ -4,10 +4,13 @@ from typing import Any
 
 
 def from_version_1(body: dict[str, Any]) -> None:
+    body["settings"]["classes"] = None
     body["scales"] = dict.fromkeys(["weight", "classes"], body.pop("scale"))
     for feature in body["features"]:
         rows = feature["nonfinite_counts"]  # missing values, -inf and +inf
         feature["other_counts"], feature["infinite_counts"] = rows[: len(rows) // 3], rows[len(rows) // 3 :]
+    for table in body.get("categories", ()):
+        table["ignored"] = False
 
 
 MIGRATIONS = [from_version_1]

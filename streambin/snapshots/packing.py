@@ -4,17 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.limits import MAX_SCALE, NEGLIGIBLE
+from streambin.core.learning import settle
+from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE, NEGLIGIBLE
 from streambin.core.method import Floats
 from streambin.core.settings import Settings, positive, whole
 from streambin.core.state import State
 from streambin.core.values import name_order
 
-MAX_COUNT = 1e150
-MAX_ROWS = 1 << 62
-
 
 def pack(state: State) -> dict[str, Any]:
+    settle(state)
     width = state.bins.width
     return {
         "rows": state.rows,
@@ -60,7 +59,7 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     require(settings.features is None or (settings.features >= {*names} and not text), "an unlisted feature")
     state.admit(names, text, classes)
     require(len(state.classes) == len(classes), "a class is missing or there twice")
-    state.rows = whole("rows", data["rows"], 0, MAX_ROWS)
+    state.rows = state.restored_at = whole("rows", data["rows"], 0, MAX_ROWS)
     sums = state.layout.sums
     require(list(data["scales"]) == [*{block.name: 0 for block in sums}], "its blocks are not the model's")
     for k, block in enumerate(sums):

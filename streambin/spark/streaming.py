@@ -22,7 +22,7 @@ log = logging.getLogger("streambin")
 SOURCE = "spark"
 WAY_OUT = (
     "Use the state file and the checkpointLocation that belong together or, to carry this model on"
-    " regardless, clear its position with streambin.load(path).save(path)"
+    " regardless, clear its position with streambin.from_bytes(streambin.load(path).to_bytes()).save(path)"
 )
 
 

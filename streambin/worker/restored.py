@@ -10,7 +10,11 @@ from streambin.schema import names
 
 
 def settings_of(model: Discretizer) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in SETTINGS} | {"method": view_of(model).settings.method}
+    held = view_of(model).settings
+    return {name: getattr(model, name) for name in SETTINGS} | {
+        "method": held.method,
+        "classes": held.classes,
+    }
 
 
 def check(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> None:

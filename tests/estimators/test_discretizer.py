@@ -106,7 +106,7 @@ def test_names_and_labels_keep_their_type(name):
         ({"x": "oops"}, 5, 1, "'x' is numeric, but holds 'oops'"),
         ({"x": 1, ("a", 1): 2}, 5, 1, "feature name"),
         ({"x": 1, "n" * 2000: 2}, 5, 1, "feature name"),
-        ({"x": 1}, b"bytes", 1, "label"),
+        ({"x": 1}, ("a", 1), 1, "label"),
         ({"x": 1}, "\ud800", 1, "label"),
         ({"x": 1}, 2**70, 1, "label"),
         *(({"x": 1}, 5, w, "weight") for w in (-1, math.nan, math.inf, "1")),
@@ -186,7 +186,8 @@ def test_a_text_feature_that_turns_numeric_within_a_batch():
 def test_pandas_keeps_its_index_and_names_and_the_input_is_untouched():
     X = pd.DataFrame({1: [1.0, 3.0, 3.0], "t": list("abc"), "x": [1.0, 3.0, 1.0]}, index=[7, 7, 2])
     before = X.copy()
-    out = two_bins("id").transform_many(X)
+    with pytest.warns(UserWarning, match="feature 1 has never been learned"):
+        out = two_bins("id").transform_many(X)
     assert out.to_dict("split") == {
         "index": [7, 7, 2],
         "columns": [1, "t", "x"],

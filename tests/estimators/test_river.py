@@ -24,6 +24,7 @@ class Spy(base.MiniBatchClassifier):
         self.seen += X.to_dict("records")
 
 
+@pytest.mark.filterwarnings("ignore:the target looks continuous")  # river gives transformers a regression
 @pytest.mark.parametrize("model", [Discretizer(), Discretizer("quantile"), NaiveBayes()], ids=repr)
 def test_check_estimator(model):
     checks.check_estimator(model)

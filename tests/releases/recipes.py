@@ -9,6 +9,7 @@ import math
 import random
 import subprocess
 import sys
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -73,7 +74,8 @@ def behaviour(model):
     exact = rounded if d.output == "woe" else lambda value: value
 
     def output(row):
-        return " ".join(f"{name!r}={exact(value)!r}" for name, value in d.transform_one(row).items())
+        with warnings.catch_warnings(action="ignore"):  # a file's model has "7" where these rows have 7
+            return " ".join(f"{name!r}={exact(value)!r}" for name, value in d.transform_one(row).items())
 
     def feature(name, cuts):
         edges = [value for cut in cuts for value in (cut, math.nextafter(cut, math.inf))]

@@ -1,0 +1,54 @@
+"""Warnings about input that is legal but seldom meant. A model gives each of them once."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from streambin.core.state import State
+from streambin.core.values import Name
+
+ABSENT_ROWS = 100
+# Numbers look like a measurement when they make this many classes; fractions do sooner, and text later.
+MANY_NUMBERS, MANY_FRACTIONS, MANY_TEXTS = 128, 32, 512
+
+
+def continuous(state: State, label: Name) -> None:
+    """Call this before a new class is admitted."""
+    try:
+        many = MANY_NUMBERS if float(label).is_integer() else MANY_FRACTIONS
+    except ValueError:
+        many = MANY_TEXTS
+    if len(state.classes) >= many and state.settings.method.supervised:
+        problem = f"the target looks continuous: {label!r:.60} is its class number {len(state.classes) + 1:,}"
+        _warn(state, "continuous", f"{problem}. Group the labels, or use a method that takes no classes")
+
+
+def absent(state: State, present: Iterable[Any]) -> None:
+    """Name a listed feature that is neither learned nor `present`."""
+    known, chosen = {*state.slots, *present}, state.chosen or frozenset()
+    for name in sorted(chosen - known, key=str)[:1]:
+        close = difflib.get_close_matches(str(name), [str(other) for other in known - chosen], 1)
+        hint = f"; did you mean {close[0]!r}?" if close else ""
+        _warn(state, "absent", f"{name!r} is listed in features, but no row has had it{hint}")
+
+
+def unlearned(state: State, name: Any, times: int) -> None:
+    """Tell of a feature that is binned `times` more by a model that seems to have stopped learning.
+
+    A river pipeline bins a row twice before it learns it, and a restored model may be there only to bin.
+    """
+    rows, first, count = state.strangers or (0, name, 0)
+    state.strangers = (
+        (rows, first, count + times * (name == first)) if rows == state.rows else (state.rows, name, times)
+    )
+    if state.strangers[2] > 2 or state.rows == state.restored_at:
+        _warn(
+            state, "unlearned", f"feature {name!r} has never been learned, so its values all fall in one bin"
+        )
+
+
+def _warn(state: State, topic: str, message: str) -> None:
+    if topic not in state.warned:
+        warnings.warn(message, stacklevel=4)
+        state.warned.add(topic)
