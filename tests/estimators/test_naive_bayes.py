@@ -36,6 +36,18 @@ def test_it_equals_scikit_learn_on_its_final_bins():
     assert list(model.predict_proba_one(X.iloc[77].to_dict()).values()) == pytest.approx(expected[77])
 
 
+def test_with_a_halflife_it_equals_scikit_learn_on_faded_weights():
+    X, y = iris()
+    model = NaiveBayes(Discretizer(output="ordinal", halflife=40), alpha=0.5)
+    model.learn_many(X, y)
+    model.discretizer.refresh()
+    binned = model.discretizer.transform_many(X).assign(shade=X["shade"] == "dark")
+    w = 0.5 ** (np.arange(len(X))[::-1] / 40)
+    expected = CategoricalNB(alpha=0.5).fit(binned, y, sample_weight=w).predict_proba(binned)
+    assert model.predict_proba_many(X).to_numpy() == pytest.approx(expected)
+    assert list(model.predict_proba_one(X.iloc[77].to_dict()).values()) == pytest.approx(expected[77])
+
+
 @given(small_settings, streams, st.integers(0, 40))
 def test_rows_batches_and_restores_agree(settings, stream, k):
     model = fed(NaiveBayes(Discretizer(**settings)), stream)

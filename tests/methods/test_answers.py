@@ -96,6 +96,23 @@ def test_a_heavy_value_gets_a_quantile_bin_of_its_own():
     ] * 3
 
 
+def test_a_value_under_a_fair_share_of_the_bins_left_is_not_heavy():
+    # Two bins are left for a weight of 10, so a fair share is 5.
+    d = trained(range(8), None, [100, 4, *[1] * 6], method="quantile", max_bins=3)
+    assert [b.weight for b in d.bins("x")] == [100, 5, 5]
+
+
+def test_the_sides_of_a_heavy_value_share_the_bins_so_that_the_heaviest_is_least():
+    # Three bins below and one above would leave one of 18.
+    d = trained(range(49), None, [*[1] * 30, 900, *[1] * 18], method="quantile", max_bins=5)
+    assert [b.weight for b in d.bins("x")] == [15, 15, 900, 9, 9]
+
+
+def test_uniform_leaves_no_bin_empty_when_a_value_lies_on_a_step():
+    # The steps are 1, 2 and 3, and a value on a cut point is in the bin below.
+    assert cuts([0, 1, 4], method="uniform", max_bins=4) == [1]
+
+
 def test_classic_camna_starts_again_with_fewer_clusters():
     x, y = [0, 1, 10, 11, 20, 21, 22], [0, 1, 1, 1, 0, 0, 0]
     assert cuts(x, y, method=ClassicCAMNA(k=7), max_bins=3) == [0.5, 15.5]
@@ -106,7 +123,14 @@ def test_classic_camna_starts_again_with_fewer_clusters():
 def test_entropy_stops_at_its_threshold():
     x, y = [0, 0, 1, 1], [0, 0, 1, 1]
     assert cuts(x, y, method=Entropy(0.99)) == [0.5]
+    assert cuts(x, y, method=Entropy(1)) == [0.5]
     assert cuts(x, y, method=Entropy(1.01)) == []
+
+
+def test_mdlp_decides_every_small_table_of_two_values_as_its_definition_does():
+    for table in itertools.product(range(1, 6), range(4), range(4), range(1, 6)):
+        rows = [cell for cell, n in zip(np.ndindex(2, 2), table, strict=True) for _ in range(n)]
+        assert cuts(*map(list, zip(*rows, strict=True)), method="mdlp") == oracles.mdlp(rows, 16), table
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -127,6 +151,10 @@ def test_camna_leaves_pure_noise_in_one_bin():
 def test_camna_gives_kmeans_bins_until_it_has_two_classes(label):
     x = np.random.default_rng(0).normal(size=2000)
     assert cuts(x, [label] * 2000) == cuts(x, method="kmeans") != []
+
+
+def test_camna_without_labels_tells_two_values_apart():
+    assert cuts([0, 1], method="camna") == [0.5]
 
 
 @pytest.mark.parametrize(
