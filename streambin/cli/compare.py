@@ -48,6 +48,8 @@ def execute(args: argparse.Namespace) -> None:
     from streambin.reports import comparison  # river's classifiers would slow the start of every command
 
     models = {name: NaiveBayes(options.discretizer(args, method=name)) for name in methods.BY_NAME}
+    for model in models.values():
+        view_of(model.discretizer).hush("absent", "continuous", "unlearned")
     fields, checker = options.fields(args), options.discretizer(args, method="uniform")
     fields.open(checker, None)
     sample, complete = _read(args, fields, checker)

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 import csv
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from streambin import formats, methods
@@ -62,7 +62,9 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the Discretizer's options that the user gave."""
-    return {name: value for name in SETTINGS if (value := getattr(args, name, None)) is not None}
+    given = {name: value for name in SETTINGS if (value := getattr(args, name, None)) is not None}
+    given.pop("classes", None)  # only `Fields` can tell what labels the texts stand for
+    return given
 
 
 def discretizer(args: argparse.Namespace, **overrides: Any) -> Discretizer:
@@ -102,10 +104,16 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--columns", metavar="A,B", type=_names, help="a name for every column, in place of the header's")
 
 
-def fields(args: argparse.Namespace, *, frozen: bool = False) -> Fields:
-    return Fields(
-        target=args.target, ignore=args.ignore, missing=args.missing, decimal=args.decimal, frozen=frozen
-    )
+def add_job_flags(add: Callable[..., object]) -> None:
+    add("--job", metavar="NAME", help="the name under which the broker keeps the checkpoint")
+    for side in ("source", "sink"):
+        text = f"a setting for the {side}'s client; may be repeated"
+        add(f"--{side}-option", metavar="KEY=VALUE", type=_setting, action="append", default=[], help=text)
+
+
+def fields(args: argparse.Namespace, **more: Any) -> Fields:
+    shared = "target", "ignore", "missing", "decimal", "features"
+    return Fields(**{name: getattr(args, name) for name in shared}, **more)
 
 
 def reading(args: argparse.Namespace) -> Reading:
@@ -126,6 +134,20 @@ def _delimiter(text: str) -> str:
     if (delimiter := delimited.character(text)) is None:
         raise argparse.ArgumentTypeError("must be one character, tab or space")
     return delimiter
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 9:
+        raise argparse.ArgumentTypeError("must be a whole number of at most nine digits")
+    return int(text)
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, found, value = text.partition("=")
+    if not (key and found):
+        # The text is not repeated, since it may be a password.
+        raise argparse.ArgumentTypeError("must be KEY=VALUE")
+    return key, value
 
 
 def _row(text: str) -> int:

@@ -13,6 +13,7 @@ from streambin.connectors.protocols import Tabular
 from streambin.errors import RecordError, SnapshotError
 from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
+from streambin.schema.fields import MAX_NEW_FIELDS
 from streambin.schema.table import Table
 from streambin.worker.routing import Queues, Route
 
@@ -46,20 +47,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--frozen", action="store_true", help="only bin, from the first row, and leave the state alone")
     add("--rejects", metavar="DEST", help="send bad rows to this file or queue, and carry on")
     add("--escape-formulas", action="store_true", help="put ' before text that a spreadsheet would run")
+    add("--classes", help="the only labels; a row with another is a bad row", **options.NAME_LIST)
+    limit = f"the most new fields that a record after the first may bring (default: {MAX_NEW_FIELDS:,})"
+    add("--max-new-fields", metavar="N", type=options.count, help=limit)
     options.add_discretizer_flags(parser)
     options.add_reading_flags(parser)
     add = parser.add_argument_group("queues").add_argument
     add("--stop-at-end", action="store_true", help="exit once the queue is drained")
     add("--accept-gap", action="store_true", help="carry on past messages lost to retention or trimming")
-    add("--job", metavar="NAME", help="the name under which the broker keeps the checkpoint")
-    for side in ("source", "sink"):
-        text = f"a setting for the {side}'s client; may be repeated"
-        add(f"--{side}-option", metavar="KEY=VALUE", type=_setting, action="append", default=[], help=text)
+    options.add_job_flags(add)
 
 
 def execute(args: argparse.Namespace) -> None:
     fresh = None if args.frozen else options.discretizer(args)
-    fields, reading = options.fields(args, frozen=args.frozen), options.reading(args)
+    fields = options.fields(
+        args, frozen=args.frozen, classes=args.classes, max_new_fields=args.max_new_fields
+    )
+    reading = options.reading(args)
     clients = dict(args.source_option), dict(args.sink_option)
     queues = Queues(args.stop_at_end, args.accept_gap, args.job, *clients)
     with _stop_on_signal() as stop:
@@ -119,11 +123,3 @@ def _stop_on_signal() -> Iterator[threading.Event]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-
-
-def _setting(text: str) -> tuple[str, str]:
-    key, found, value = text.partition("=")
-    if not (key and found):
-        # The text is not repeated, since it may be a password.
-        raise argparse.ArgumentTypeError("must be KEY=VALUE")
-    return key, value

@@ -102,6 +102,7 @@ def records(
     else:
         queue = origin.connectors().Source(origin, None, stop_at_end=stop_at_end, accept_gap=accept_gap)
         reader = RetryingSource(queue, threading.Event())
+    fields.carries_on = origin is not None
     if discretizer is not None:
         fields.open(discretizer, None)
     with contextlib.closing(reader):

@@ -13,13 +13,17 @@ ABSENT_ROWS = 100
 MANY_NUMBERS, MANY_FRACTIONS, MANY_TEXTS = 128, 32, 512
 
 
+def usual_classes(label: Name) -> int:
+    """Return how many classes such as `label` a target may have before it looks continuous."""
+    try:
+        return MANY_NUMBERS if float(label).is_integer() else MANY_FRACTIONS
+    except ValueError:
+        return MANY_TEXTS
+
+
 def continuous(state: State, label: Name) -> None:
     """Call this before a new class is admitted."""
-    try:
-        many = MANY_NUMBERS if float(label).is_integer() else MANY_FRACTIONS
-    except ValueError:
-        many = MANY_TEXTS
-    if len(state.classes) >= many and state.settings.method.supervised:
+    if len(state.classes) >= usual_classes(label) and state.settings.method.supervised:
         problem = f"the target looks continuous: {label!r:.60} is its class number {len(state.classes) + 1:,}"
         _warn(state, "continuous", f"{problem}. Group the labels, or use a method that takes no classes")
 

@@ -111,6 +111,15 @@ class View:
     def is_numeric(self, name: Any) -> bool:
         return self._state.is_numeric(name)
 
+    def hush(self, *topics: str) -> None:
+        """Keep the model from giving these warnings, for a caller that gives its own."""
+        self._state.warned.update(topics)
+
+    def count(self, name: Any) -> int:
+        """Return how many numbers of a feature were learned, whatever their weight."""
+        f = self._state.slots.get(name)
+        return 0 if f is None else int(self._state.seen[f])
+
     def read(self, name: Any, value: Any) -> float | None:
         return self._state.read(name, value)
 

@@ -1,101 +1,252 @@
-"""Which columns hold numbers, decided from the first rows and kept from then on."""
+"""What is known of a job's columns: which hold numbers, and how those are written."""
 
+import collections
 import dataclasses
-import zlib
-from collections.abc import Collection, Iterable
-from numbers import Real
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from streambin.core.values import as_number, is_missing
-from streambin.errors import option
-from streambin.schema import numerals
+from streambin.core.limits import MAX_FEATURES
+from streambin.core.values import as_name
+from streambin.core.views import View
+from streambin.errors import RecordError
+from streambin.schema import complaints, evidence, numerals
+from streambin.schema.evidence import CODE, TEXT, Tally, is_real
+from streambin.schema.evidence import NOMINAL as NOMINAL
+from streambin.schema.evidence import NUMBER as NUMBER
+from streambin.schema.missing import Missing
 from streambin.schema.numerals import Notation
+from streambin.schema.roles import Roles
+from streambin.schema.table import Table
 
-# A code is digits with leading zeros. A nominal column is one that its source declares not to be numeric.
-NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"
-# One text, however often it came, may be a stray value or a word for missing, so a number overturns it.
-_ONLY = "only "
-
-
-def spellings(missing: Any) -> list[str]:
-    """Return what the user gave for missing values as a list of texts."""
-    listed = list(missing) if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
-    if not all(isinstance(value, str | Real) for value in listed):
-        raise ValueError(f"{option('missing')} must be a list of texts or numbers, not {missing!r}")
-    return list(map(str, listed))
+# With names that a model would take, this many columns always fit in a checkpoint.
+MAX_COLUMNS = MAX_FEATURES
+# The evidence credited to a text column when it is unknown, or may have been a spelling of missing.
+_BENEFIT = 20
+_CACHED = 4096
 
 
-class Missing:
-    """The spellings of a missing value: the usual ones and the user's."""
+@dataclasses.dataclass(slots=True)
+class Change:
+    """What one record would change. Reading only fills this in, so a bad record leaves no trace."""
 
-    def __init__(self, extra: Iterable[str]) -> None:
-        extra = [spelling.strip().casefold() for spelling in extra]
-        self.numbers = {_sentinel(spelling) for spelling in extra if numerals.is_number(spelling)}
-        self.surely = {"", "?", *(word for word in extra if not numerals.is_number(word))}
-        """What is missing even as a label, where "none" and a sentinel such as -1 may well be classes."""
-        self._words = numerals.MISSING | self.surely | {"none"}
-
-    def value(self, value: Any) -> bool:
-        if not isinstance(value, str):
-            return is_missing(value)
-        return value.strip().casefold() in self._words
-
-
-@dataclasses.dataclass(frozen=True)
-class Columns:
-    """What is known of a source's columns. It is never changed, so a bad row can leave no trace."""
-
-    kinds: dict[Any, str]
-    """A column is absent until it has had a value."""
     notation: Notation
-
-    def after(self, values: dict[Any, list[Any]], cells: bool, chosen: Collection[Any]) -> "Columns":
-        """Return what is known once these values, none of them missing, are seen too.
-
-        `chosen` are the features that the user named, which are numeric whatever they hold.
-        """
-        kinds = dict(self.kinds)
-        for name, column in values.items():
-            kind = kinds.get(name)
-            if name in chosen:
-                kinds[name] = NUMBER
-            elif column and kind is None:
-                kinds[name] = _kind(column, cells)
-            elif kind is not None and kind.startswith(_ONLY):
-                kinds[name] = _kind(column, cells, kind)
-        numeric = [column for name, column in values.items() if kinds.get(name) == NUMBER]
-        texts = (value for column in numeric for value in column if isinstance(value, str))
-        return Columns(kinds, self.notation.after(texts))
+    tallies: dict[Any, Tally]
+    stale: tuple[Any, ...] = ()
+    """Text columns that the model still has as numeric."""
 
 
-def is_real(value: Any) -> bool:
-    return as_number(value) is not None
+class Columns:
+    def __init__(self, roles: Roles, missing: Missing, notation: Notation, view: View) -> None:
+        self._roles, self._missing, self._view = roles, missing, view
+        self._declared: Mapping[Any, str] = {}
+        self.tallies: dict[Any, Tally] = {}
+        """A column is absent until it has had a value."""
+        self.numeric: set[Any] = set()
+        """The numeric features."""
+        self.textual: set[Any] = set()
+        """The text features, which the model knows as such."""
+        self.words = collections.Counter[Any]()
+        """How many words each of those has held that its tally lacks, since a counter is much faster."""
+        self._plain: set[str] = set()
+        self.notation = notation
+        self.uncounted: set[Any] = set()
+        """The columns whose kind a checkpoint of the first release gave, with no evidence."""
+        self.unlearned = collections.Counter[Any]()
+        """How many numbers of each column were read for no model."""
+        self._mark_lead = -view.rows
+        """Added to the model's rows, those read with this decimal mark less those refused for it."""
 
+    def restore(self, saved: dict[str, Any] | None, *, reconsider: bool) -> None:
+        """Take up what `state` returned. With `reconsider`, text columns keep little of their evidence."""
+        view = self._view
+        tallies = {}
+        for name, kind, *counts in saved["kinds"] if saved else ():
+            kind = kind if kind in (NUMBER, CODE, NOMINAL) else TEXT
+            tallies[name] = Tally(kind, *counts)
+            if kind != NUMBER and (reconsider or not counts):
+                tallies[name] = Tally(kind, min(_BENEFIT, counts[0] if counts else view.rows))
+            if not counts:
+                self.uncounted.add(name)
+        tallies |= {
+            name: Tally(NUMBER) for name in view.features() if view.count(name) and name not in tallies
+        }
+        # Columns that are not binned are forgotten, to start afresh if they ever are.
+        self._update({name: tally for name, tally in tallies.items() if self._roles.is_wanted(name)})
+        self._update(
+            {
+                name: Tally(NUMBER)
+                for name in self.tallies
+                if name in self._roles.chosen and self.kind(name) != NUMBER
+            }
+        )
+        if saved is not None:
+            self._mark_lead = saved.get("mark_lead", 0)
+            self.notation = self.notation if self.notation.mark else Notation(*saved["notation"])
 
-def is_unsettled(kind: str | None, value: Any) -> bool:
-    """Tell whether `value` may change the kind of its column."""
-    return kind is None or (kind.startswith(_ONLY) and kind != _only(value))
+    def state(self) -> dict[str, Any]:
+        self._add_words(list(self.words))
+        return {
+            "kinds": [[name, *tally] for name, tally in self.tallies.items()],
+            "notation": [self.notation.mark, self.notation.grouped],
+            "mark_lead": self._mark_lead,
+        }
 
+    def kind(self, name: Any) -> str:
+        """Return a column's kind. One with no value so far gives the missing bin, as a numeric one does."""
+        return self.tallies[name].kind if name in self.tallies else NUMBER
 
-def _kind(column: list[Any], cells: bool, *before: str) -> str:
-    numbers, texts = set(), set(before)
-    for value in column:
-        if numerals.is_number(value) if cells else is_real(value):
-            numbers.add(value)
+    def is_new(self, name: Any) -> bool:
+        return name not in self.tallies and name not in self._view.numeric and self._roles.is_feature(name)
+
+    def is_word(self, text: str) -> bool:
+        """Tell whether `text` is neither missing nor anything like a number."""
+        if text not in self._plain:
+            if self._missing.value(text) or numerals.resembles_number(text):
+                return False
+            if len(self._plain) < _CACHED and len(text) < 100:
+                self._plain.add(text)
+        return True
+
+    def survey(
+        self, table: Table, values: dict[Any, list[tuple[int, Any]]], cells: bool, given: Notation
+    ) -> None:
+        """Settle what a source's first `values`, each with its row and none of them missing, can settle."""
+        self._declared = table.declared
+        self._add_words(list(self.words))
+        found = {}
+        for name, rows in values.items():
+            known = self.tallies.get(name)
+            # Rows that were read have had their say, and must not bring back a type that was dropped.
+            if table.resumed and name not in self.uncounted:
+                rows = [] if known else [row for row in rows if row[0] > table.read_to]
+            column = [value for _, value in rows]
+            if name in self._roles.chosen or (name in table.declared and known is None):
+                found[name] = known or Tally(NUMBER if name in self._roles.chosen else table.declared[name])
+            elif column and not (known and self._is_fixed(name, known)):
+                found[name] = evidence.surveyed(column, cells, known, self._view.count(name))
+        new = [name for name in found if name not in self.tallies]
+        for place, name in enumerate(new, len(self.tallies)):
+            if place >= MAX_COLUMNS or not _is_storable(name):
+                del found[name]  # and the records that hold it are refused
+        self._announce(found)
+        self._update(found)
+        texts = (v for name in values if name in self.numeric for _, v in values[name] if isinstance(v, str))
+        # The decimal mark belongs to the file, not to the model: another file starts afresh.
+        seen = dataclasses.replace(given, wary=table.wary).after(texts)
+        if not (table.resumed and self.notation.mark and seen.mark in (None, self.notation.mark)):
+            self.notation = seen
+
+    def read(self, name: Any, value: Any, cells: bool, x: dict[Any, Any], change: Change) -> None:
+        """Put a value that is not a plain number into `x`, or leave it out so that it passes through."""
+        if self._missing.value(value):
+            if self.kind(name) == NUMBER:
+                x[name] = None
+            return
+        if name in self.words:
+            self._add_words([name])
+        known = self.tallies.get(name)
+        if known is None:
+            as_name(name, "a field's name")
+            tally = Tally(NUMBER) if name in self._roles.chosen else evidence.first(value, cells)
+            if tally.kind != NUMBER and name in self._view.numeric:
+                self._roles.warn(name, complaints.late_text(name))
+        elif self._is_fixed(name, known):
+            tally = known
         else:
-            texts.add(_only(value))
-    if cells and any(map(numerals.is_code, numbers)):
-        return CODE
-    # Distinct values are counted, so that a column that is mostly "unknown" is still seen to be numeric.
-    if len(numbers) >= len(texts):
-        return NUMBER
-    return texts.pop() if len(texts) == 1 else TEXT
+            learned = self._view.count(name) + self.unlearned[name] if known.kind == NUMBER else 0
+            tally = known.after(value, cells, learned)
+        if tally is not known:
+            change.tallies[name] = tally
+        if tally.kind == NUMBER:
+            x[name] = value if is_real(value) else self._number(name, value, cells, change)
+            return
+        text = isinstance(value, str)
+        if self._view.is_numeric(name):
+            change.stale += (name,)
+        elif (tally.kind == CODE or numerals.resembles_number(value)) if text else is_real(value):
+            if tally.kind != NOMINAL and not self._roles.has_warned(name):
+                self._roles.warn(name, complaints.unbinned(name, value, code=tally.kind == CODE, cells=cells))
+        elif text or isinstance(value, bool):
+            x[name] = value
+
+    def adopt(self, change: Change) -> None:
+        """Keep what a good record has shown."""
+        if change.notation.mark != self.notation.mark:
+            self._mark_lead = 1 - self._view.rows
+        self.notation = change.notation
+        tallies = self.tallies
+        for name, tally in change.tallies.items():
+            if name in tallies and tallies[name].kind == tally.kind and name not in change.stale:
+                tallies[name] = tally
+            else:
+                self._announce({name: tally})
+                self._update({name: tally})
+
+    def note_refusal(self, change: Change) -> None:
+        """Count the values for which a record was set aside, and nothing else that it held."""
+        for name, tally in change.tallies.items():
+            if name in self.numeric and tally.kind == NUMBER:
+                self.tallies[name] = tally
+
+    def _number(self, name: Any, value: Any, cells: bool, change: Change) -> float:
+        if not (isinstance(value, str) and numerals.is_number(value)):
+            raise complaints.not_a_number(name, value)
+        asked = name in self._roles.chosen or name in self._declared
+        if not asked and (not cells or numerals.is_code(value)):
+            raise complaints.number_as_text(name, value)
+        change.notation = change.notation.after([value])
+        try:
+            return change.notation.read(value)
+        except ValueError as doubt:
+            raise complaints.misspelt(name, value, str(doubt)) from None
+
+    def doubt_mark(self, value: str) -> None:
+        """Count a number that was refused for its decimal mark, and change marks if most rows are."""
+        other = Notation().after([value])
+        if not self.notation.grouped and other.mark not in (None, self.notation.mark):
+            self._mark_lead -= 1
+            if self._view.rows + self._mark_lead <= 0:
+                self.notation, self._mark_lead = Notation(), 0
+
+    def _add_words(self, names: list[Any]) -> None:
+        for name in names:
+            tally = self.tallies[name]
+            self.tallies[name] = tally._replace(own=tally.own + self.words.pop(name))
+
+    def _is_fixed(self, name: Any, known: Tally) -> bool:
+        roles = self._roles
+        return known.kind == NOMINAL or roles.frozen or name in roles.chosen or name in self._declared
+
+    def _announce(self, tallies: Mapping[Any, Tally]) -> None:
+        for name, tally in tallies.items():
+            if name in self.tallies and (tally.kind == NUMBER) != (self.kind(name) == NUMBER):
+                self._roles.warn(name, complaints.changed(name, tally.kind == NUMBER), topic=tally.kind)
+
+    def _update(self, tallies: Mapping[Any, Tally]) -> None:
+        self.tallies.update(tallies)
+        for name, tally in tallies.items():
+            self.numeric.discard(name)
+            self.textual.discard(name)
+            if not self._roles.is_feature(name):
+                continue
+            if tally.kind == NUMBER:
+                self.numeric.add(name)
+            elif tally.kind != CODE and not self._view.is_numeric(name):
+                self.textual.add(name)
 
 
-def _only(value: Any) -> str:
-    """Return the kind of a column that has held nothing else. A checkpoint keeps a hash, not users' text."""
-    return f"{_ONLY}{zlib.crc32(ascii(value).encode())}"
+def named(saved: dict[str, Any]) -> list[Any]:
+    """Return the columns in what `Columns.state` returned."""
+    return [name for name, *_ in saved["kinds"]]
 
 
-def _sentinel(spelling: str) -> float:
-    return Notation("," if "," in spelling and "." not in spelling else ".", True).read(spelling)
+def forget(saved: dict[str, Any], names: Collection[Any]) -> None:
+    saved["kinds"] = [entry for entry in saved["kinds"] if entry[0] not in names]
+
+
+def _is_storable(name: Any) -> bool:
+    try:
+        as_name(name, "")
+    except RecordError:
+        return False
+    return True

@@ -7,6 +7,18 @@ from streambin.schema import numerals
 from streambin.schema.names import shown, typed
 
 
+class Misspelt(RecordError):
+    """A number whose decimal mark is in doubt."""
+
+    value: str
+
+
+def misspelt(name: Any, value: str, doubt: str) -> Misspelt:
+    error = Misspelt(*bad_value(name, value, doubt).args)
+    error.value = value
+    return error
+
+
 def not_a_number(name: Any, value: Any) -> RecordError:
     as_missing = f"{option('missing', [value])} if that means missing, or " if isinstance(value, str) else ""
     advice = f"pass {as_missing}{option('ignore', [name])} to leave it unbinned"
@@ -30,7 +42,7 @@ def unbinned(name: Any, value: Any, *, code: bool, cells: bool) -> str:
     if isinstance(value, str) and not numerals.is_number(value):
         return f"holds text such as {shown(value)}, so it passes through; to bin it, leave only the numbers"
     if cells or not isinstance(value, str):
-        advice = f"if the text is stray, see {option('missing')}"
+        advice = f"if the text is stray, see {option('missing')} or {option('features')}"
         return f"holds {shown(value)} among text, so it passes through; {advice}"
     return f"holds the string {shown(value)}, so it passes through; {to_bin}"
 
@@ -39,5 +51,27 @@ def late_text(name: Any) -> str:
     return f"holds text, but its empty values so far were binned; {option('ignore', [name])} avoids that"
 
 
+def changed(name: Any, to_numbers: bool) -> str:
+    if to_numbers:
+        return "began with text, which passed through; its numbers are binned from here"
+    advice = f"if the text means missing, see {option('missing')}"
+    return f"holds more text than numbers, so it passes through from here and has no bins; {advice}"
+
+
+def too_many_fields(count: int, limit: int) -> RecordError:
+    advice = f"name the ones to bin in {option('features')}"
+    return RecordError(f"it would make {count:,} fields, past the limit of {limit:,}: {advice}")
+
+
+def too_many_new_fields(count: int, limit: int) -> RecordError:
+    advice = f"if they are meant, pass {option('max_new_fields', count)}"
+    return RecordError(f"it brings {count:,} new fields, past the limit of {limit:,}: {advice}")
+
+
+def clash(name: str, feature: str) -> str:
+    advice = f"rename it, or pass another {option('output')}"
+    return f"column {shown(name)} has the name of a one-hot column of {shown(feature)}: {advice}"
+
+
 def _list_it(name: Any) -> str:
-    return f"list {typed(name)} in {option('features')}"
+    return f"list {typed(name)} in {option('features')} with the other features"

@@ -1,29 +1,33 @@
 """From the fields of a record to the model's features and label, and back."""
 
-import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Any
 
-from streambin.errors import RecordError, log, option
+from streambin.core.settings import whole
+from streambin.core.values import is_missing
+from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.schema import complaints, numerals
+from streambin.schema import complaints, labels
 from streambin.schema.cells import take_numbers
-from streambin.schema.columns import CODE, NOMINAL, NUMBER, Columns, Missing, is_real, is_unsettled, spellings
+from streambin.schema.columns import MAX_COLUMNS, Change, Columns
+from streambin.schema.evidence import NOMINAL, NUMBER, is_real
 from streambin.schema.labels import Labels
 from streambin.schema.message import Message
-from streambin.schema.names import shown
+from streambin.schema.missing import Missing, spellings
 from streambin.schema.numerals import Notation
 from streambin.schema.roles import Roles
 from streambin.schema.table import Heading, Table
+from streambin.schema.watch import Watch
 
-MAX_COLUMNS = 100_000
+MAX_NEW_FIELDS = 1000
 
 
 class Fields:
     """Reads records for a model: which field is the label, which are numbers, and which pass through.
 
-    `target`, `ignore` and `missing` are kept in a checkpoint, so a later run need not repeat them.
-    With `frozen`, the columns that the model never learned pass through.
+    `target`, `ignore`, `missing` and `max_new_fields` are kept in a checkpoint, so a later run need not
+    repeat them. With `frozen`, the columns that the model never learned pass through. `features` are those
+    that the user named for this run, and `classes` the only labels, which may be typed as text.
     """
 
     def __init__(
@@ -34,18 +38,27 @@ class Fields:
         missing: Iterable[str | float] = (),
         decimal: str | None = None,
         frozen: bool = False,
+        features: Iterable[Any] | None = None,
+        classes: Iterable[Any] | None = None,
+        max_new_fields: int | None = None,
     ) -> None:
-        self.roles = Roles(target, ignore, frozen)
+        if isinstance(classes, str) or not isinstance(classes, Iterable | None):
+            raise ValueError(f"classes must be a list of labels, such as [{classes!r}]")
+        self.roles = Roles(target, ignore, frozen, features or ())
+        self._classes = None if classes is None or frozen else list(classes)
+        self.watch = Watch(self.roles)
         self.table: Table | None = None
-        self._names: list[Any] = []
         self.model: Discretizer | None = None
         self.learned: list[tuple[dict[Any, Any], Any]] | None = None
         """Collects the rows for a journal. Whatever changes the model in another way sets it to None."""
+        self.carries_on = False
+        """Whether a bad record is set aside. Otherwise it will come again, and must not count twice."""
+        self._names: list[Any] = []
         self._spellings = spellings(missing)
         self._notation = Notation.given(decimal)
-        self._declared: Mapping[Any, str] = {}
-        self._onehot = self._started = False
-        self._reset(Columns({}, self._notation))
+        self._max_new = None if max_new_fields is None else whole(option("max_new_fields"), max_new_fields, 0)
+        self._onehot = self._started = self._untyped = False
+        self._start(Discretizer(), None)
 
     @property
     def target(self) -> Any:
@@ -54,66 +67,86 @@ class Fields:
     def open(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
         """Start on `model`, with what `state` returned at its last checkpoint."""
         self.model = model
+        view_of(model).hush("absent", "continuous", "unlearned")  # `watch` says these, naming the options
         self.roles.open(model, saved)
-        self._onehot = model.output == "onehot"
-        if saved is None:
-            # A feature that a model from elsewhere has cut can only hold numbers.
-            kinds = {name: NUMBER for name, cuts in model.cut_points.items() if cuts}
-            self._reset(Columns(kinds, self._notation))
-        else:
-            self._spellings = list(dict.fromkeys([*saved["missing"], *self._spellings]))
-            notation = self._notation if self._notation.mark else Notation(*saved["notation"])
-            self._reset(Columns(dict(saved["kinds"]), notation))
+        if self._classes is not None:
+            if self.target is None:
+                raise StreambinError(f"{option('classes')} needs {option('target')}")
+            labels.restrict(model, [labels.meant(label, model.classes) for label in self._classes])
+        self._untyped = self._classes is not None and not view_of(model).totals()[1:].any()
+        self._start(model, saved)
+
+    def _start(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
+        before = saved["missing"] if saved else []
+        self._spellings = list(dict.fromkeys([*before, *self._spellings]))
+        if self._max_new is None and saved:
+            self._max_new = saved.get("max_new_fields")
+        self._view, self._onehot = view_of(model), model.output == "onehot"
+        self._missing = Missing(self._spellings)
+        self._labels = Labels(self._missing, model, strict=not self.roles.frozen)
+        self._columns = Columns(self.roles, self._missing, self._notation, self._view)
+        self._columns.restore(saved, reconsider=self._spellings != before)
+        self._limit = MAX_NEW_FIELDS if self._max_new is None else self._max_new
 
     def state(self) -> dict[str, Any]:
-        notation = self._columns.notation
-        return {
-            "target": self.target,
-            "ignore": self.roles.ignore,
-            "missing": self._spellings,
-            "kinds": [list(pair) for pair in self._columns.kinds.items()],
-            "notation": [notation.mark, notation.grouped],
-        }
+        given = {"target": self.target, "ignore": self.roles.ignore, "missing": self._spellings}
+        return given | {"max_new_fields": self._max_new} | self._columns.state()
 
     def preview(self, table: Table | None) -> None:
         """Check the names that the user gave, and settle from a source's first rows what they can settle."""
         if table is None or table is self.table:
             return
-        self.table, self._declared = table, table.declared
-        records = [message.record for message in table.sample if message.error is None]
-        self._names = list(table.header or dict.fromkeys(name for record in records for name in record))
+        self.table, columns = table, self._columns
+        sample = self._admitted(message for message in table.sample if message.error is None)
+        self._names = list(table.header or dict.fromkeys(name for one in sample for name in one.record))
         if self._names:
             self.roles.match(dict.fromkeys(self._names), complete=table.complete or table.header is not None)
-        values = {
-            name: [record[name] for record in records if not self._missing.value(record.get(name))]
-            for name in self._names
-            if self.roles.is_feature(name)
-        }
-        self._labels.declared = self._declared.get(self.target) == NOMINAL
-        known = {**self._declared, **self._columns.kinds}
-        empty = [name for name, column in values.items() if not column and name not in known]
+        values: dict[Any, list[Any]] = {name: [] for name in self._names if self.roles.is_feature(name)}
+        for message in sample:
+            for name, value in message.record.items():
+                if name in values and not self._missing.value(value):
+                    values[name].append((int(message.origin), value))
+        self._labels.declared = table.declared.get(self.target) == NOMINAL
+        known = table.declared.keys() | columns.tallies.keys()
+        empty = {name for name, column in values.items() if not column and name not in known}
         for message in table.later if empty else ():
-            for name in [name for name in empty if not self._missing.value(message.record.get(name))]:
-                values[name].append(message.record[name])
-                empty.remove(name)
+            for name in message.record.keys() & empty:
+                if not self._missing.value(message.record[name]):
+                    values[name].append((int(message.origin), message.record[name]))
+                    empty.remove(name)
             if not empty:
                 break
         cells = any(message.cells for message in table.sample)
-        # The decimal mark belongs to the file, not to the model: another file starts afresh.
-        notation = dataclasses.replace(self._notation, wary=table.wary)
-        seen = Columns(known, notation).after(values, cells, self.roles.chosen)
-        if table.resumed and self._mark and seen.notation.mark in (None, self._mark):
-            seen = Columns(seen.kinds, self._columns.notation)
-        self._adopt(seen)
-        if cells and not any(map(self._is_binned, self._names)):
-            advice = f"pass {option('delimiter')} or {option('header_row')}"
-            log.warning("no column is binned; if %s is misread, %s", shown(self._names), advice)
+        columns.survey(table, values, cells, self._notation)
+        binned = set(filter(self._is_binned, self._names))
+        self.watch.preview(self._names, binned, cells)
+        if self._onehot and table.header and (clash := self._clash(self._names, binned)):
+            raise StreambinError(clash)
+
+    def _admitted(self, sample: Iterable[Message]) -> list[Message]:
+        """Return those of a sample that the limits on fields will let in."""
+        kept, met = [], set[Any]()
+        for message in sample:
+            new = [name for name in message.record if name not in met and self._columns.is_new(name)]
+            if self._excess(len(new), len(met)) is None:
+                kept.append(message)
+                met.update(new)
+        return kept
+
+    def _excess(self, new: int, pending: int = 0) -> RecordError | None:
+        """Return the objection to a record's `new` fields, with `pending` ones not yet taken in."""
+        known = len(self._columns.tallies) + pending
+        if new and known + new > MAX_COLUMNS:
+            return complaints.too_many_fields(known + new, MAX_COLUMNS)
+        # The first record, like a header, says what the fields are.
+        later = (known or self._view.numeric) and not (self.table and self.table.header)
+        return complaints.too_many_new_fields(new, self._limit) if later and new > self._limit else None
 
     def heading(self) -> Heading | None:
         """Describe the output of a source that has shown its table."""
         if self.table is None or self.model is None:
             return None
-        binned, ids = frozenset(filter(self._is_binned, self._names)), range(-1, view_of(self.model).n_ids)
+        binned, ids = frozenset(filter(self._is_binned, self._names)), range(-1, self._view.n_ids)
         blank: dict[Any, Any] = {}
         for name in self._names:
             blank |= {f"{name}={id_}": 0 for id_ in ids} if self._onehot and name in binned else {name: None}
@@ -123,13 +156,24 @@ class Fields:
 
     def _is_binned(self, name: Any) -> bool:
         """Tell whether the output holds a bin in place of this column."""
-        return self.roles.is_feature(name) and self._columns.kinds.get(name, NUMBER) == NUMBER
+        return self.roles.is_feature(name) and self._columns.kind(name) == NUMBER
+
+    def _clash(self, names: Iterable[Any], binned: Collection[Any]) -> str | None:
+        """Say so if a column that passes through has a name that one-hot output may give to a bin."""
+        for name in names:
+            if isinstance(name, str) and "=" in name and name not in binned:
+                feature, _, id_ = name.rpartition("=")
+                if feature in map(str, binned) and id_ in map(str, range(-1, self._view.n_ids)):
+                    return complaints.clash(name, feature)
+        return None
 
     def split(self, message: Message) -> tuple[dict[Any, Any], Any]:
         """Return the features and the label."""
-        x, y, columns = self._read(message)
-        if columns is not self._columns:
-            self._adopt(columns)
+        x, y, words, change = self._read(message)
+        self._columns.words.update(words)
+        if change is not None:
+            self._columns.adopt(change)
+        self._columns.unlearned.update(x.keys() & self._columns.numeric)
         return x, y
 
     def decode(self, message: Message) -> dict[Any, Any]:
@@ -137,21 +181,41 @@ class Fields:
         x, y = self.split(message)
         return message.record | x | ({self.target: y} if self.target in message.record else {})
 
+    def rehearse(self, message: Message) -> dict[Any, Any]:
+        """Return the record binned, without learning it. A RecordError counts as one from `apply` does."""
+        assert self.model is not None
+        return message.record | self.model.transform_one(self._read(message)[0])
+
     def apply(self, message: Message) -> None:
-        """Bin the record in place, then learn from it. A RecordError leaves everything as it was."""
+        """Bin the record in place, then learn from it.
+
+        A RecordError leaves the model as it was. All that is kept of the record is that a numeric column
+        held something else.
+        """
         model, learn = self.model, not self.roles.frozen
         assert model is not None
         if learn and not self._started and message.error is None:
             self.roles.begin(model, message.record)
             self._started = True
-        x, y, columns = self._read(message)
+        x, y, words, change = self._read(message)
+        if self._untyped and not is_missing(y):
+            y = self._type_classes(model, message)
         binned = model.transform_one(x)
         if learn:
             model.learn_one(x, y)
             if self.learned is not None:
                 self.learned.append((x, y))
-        if columns is not self._columns:
-            self._adopt(columns)
+            if y not in self.watch.labels and not self._view.settings.classes:
+                self.watch.label(y, len(self._view.classes))
+        if words:
+            self._columns.words.update(words)
+        if change is not None:
+            if learn and change.stale:
+                model.drop(features=change.stale)
+                self.learned = None
+            self._columns.adopt(change)
+        if self.watch.is_on:
+            self.watch.see(message.record, x)
         if self._onehot:
             kept = message.record.items()
             message.record = {name: value for name, value in kept if name not in x} | binned
@@ -161,84 +225,59 @@ class Fields:
             # The record may be the caller's own dict.
             message.record = message.record | binned
 
-    def _read(self, message: Message) -> tuple[dict[Any, Any], Any, Columns]:
+    def _type_classes(self, model: Discretizer, message: Message) -> Any:
+        """Give the listed classes the type of the first label, and return that label."""
+        label, self._untyped = message.record[self.target], False
+        if not message.cells:
+            labels.restrict(model, [labels.like(typed, label) for typed in self._classes or ()])
+            self._labels, self.learned = Labels(self._missing, model, strict=True), None
+        return self._labels.read(label, message.cells)
+
+    def _read(self, message: Message) -> tuple[dict[Any, Any], Any, list[Any], Change | None]:
         if message.error is not None:
             raise RecordError(message.error)
-        record, columns = message.record, self._columns
+        record, cells, columns, roles = message.record, message.cells, self._columns, self.roles
         x: dict[Any, Any] = {}
-        y = None
-        for name in take_numbers(record, self._numeric, message.cells, self._mark, x):
+        y = change = refusal = None
+        rest = take_numbers(record, columns.numeric, cells, columns.notation.mark or "", x)
+        words = []
+        for name in rest:
             value = record[name]
-            if name == self.roles.target:
-                y = self._labels.read(value, message.cells)
-            elif self.roles.is_feature(name):
-                columns = self._read_value(name, value, message.cells, columns, x)
-            elif (
-                self.roles.frozen and self.roles.is_wanted(name) and self._is_news(name, value, message.cells)
-            ):
-                self.roles.warn(name, "is not a numeric feature of the state, so it passes through")
+            if name == roles.target:
+                y = self._labels.read(value, cells)
+            elif name in columns.textual and type(value) is str and columns.is_word(value):
+                x[name] = value
+                words.append(name)
+            elif roles.is_feature(name):
+                change = change or self._change(rest)
+                try:
+                    columns.read(name, value, cells, x, change)
+                except RecordError as error:
+                    refusal = refusal or error  # the other columns may have evidence too
+                if not cells and isinstance(value, dict | list):
+                    self.watch.nested(name, value)
+            elif roles.frozen and roles.is_wanted(name):
+                self.watch.unlearned(name, value, cells, columns.kind(name))
+        if refusal is not None:
+            if self.carries_on and change is not None and not roles.frozen:
+                columns.note_refusal(change)
+                if isinstance(refusal, complaints.Misspelt) and self.table is None:
+                    columns.doubt_mark(refusal.value)
+            raise refusal
         if self._missing.numbers:
             for name, value in x.items():
                 if is_real(value) and value in self._missing.numbers:
                     x[name] = None
-        return x, y, columns
+        if self._onehot and any("=" in str(name) for name in rest):
+            numbers = {name for name, value in x.items() if is_real(value)}
+            if clash := self._clash(rest, numbers):
+                raise RecordError(clash)
+        return x, y, words, change
 
-    def _read_value(self, name: Any, value: Any, cells: bool, columns: Columns, x: dict[Any, Any]) -> Columns:
-        """Put a value that is not a plain number into `x`, or leave it out so that it passes through."""
-        kind = columns.kinds.get(name)
-        if self._missing.value(value):
-            if kind in (None, NUMBER):
-                x[name] = None
-            return columns
-        text = isinstance(value, str)
-        if is_unsettled(kind, value) or (kind == NUMBER and text):
-            was, after = kind, columns.after({name: [value]}, cells, self.roles.chosen)
-            columns = columns if after == columns else after
-            kind = columns.kinds[name]
-            if len(columns.kinds) > MAX_COLUMNS:
-                raise RecordError(f"column {shown(name)} is past the limit of {MAX_COLUMNS:,} columns")
-            if was not in (None, NUMBER) and kind == NUMBER:
-                self.roles.warn(
-                    name, "began with text, which passed through; its numbers are binned from here"
-                )
-            if was is None and kind != NUMBER and self.model and name in view_of(self.model).numeric:
-                self.roles.warn(name, complaints.late_text(name))
-        if kind == NUMBER:
-            x[name] = value if is_real(value) else self._number(name, value, cells, columns.notation)
-        elif (kind == CODE or numerals.resembles_number(value)) if text else is_real(value):
-            if kind != NOMINAL:
-                self.roles.warn(name, complaints.unbinned(name, value, code=kind == CODE, cells=cells))
-        elif text or isinstance(value, bool):
-            x[name] = value
-        return columns
-
-    def _number(self, name: Any, value: Any, cells: bool, notation: Notation) -> float:
-        if not (isinstance(value, str) and numerals.is_number(value)):
-            raise complaints.not_a_number(name, value)
-        if (
-            name not in self.roles.chosen
-            and name not in self._declared
-            and (not cells or numerals.is_code(value))
-        ):
-            raise complaints.number_as_text(name, value)
-        try:
-            return notation.read(value)
-        except ValueError as doubt:
-            raise complaints.bad_value(name, value, str(doubt)) from None
-
-    def _is_news(self, name: Any, value: Any, cells: bool) -> bool:
-        """Tell whether `value` is a number in a column that the user has not heard about yet."""
-        unknown = not self.roles.has_warned(name) and self._columns.kinds.get(name, NUMBER) == NUMBER
-        return unknown and (numerals.is_number(value) if cells else is_real(value))
-
-    def _reset(self, columns: Columns) -> None:
-        self._missing = Missing(self._spellings)
-        self._labels = Labels(self._missing, lambda: self.model.classes if self.model else ())
-        self._adopt(columns)
-
-    def _adopt(self, columns: Columns) -> None:
-        self._columns = columns
-        self._mark = columns.notation.mark or ""
-        self._numeric = {
-            name for name, kind in columns.kinds.items() if kind == NUMBER and self.roles.is_feature(name)
-        }
+    def _change(self, names: list[Any]) -> Change:
+        """Begin the change that a record may make, if the limits let in those of `names` that are new."""
+        columns = self._columns
+        many = len(names) > self._limit or len(names) + len(columns.tallies) > MAX_COLUMNS
+        if many and (excess := self._excess(sum(map(columns.is_new, names)))):
+            raise excess
+        return Change(columns.notation, {})

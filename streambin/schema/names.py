@@ -30,8 +30,7 @@ def not_found(argument: str, typed: Any, names: Collection[Any]) -> str:
     close = nearest(typed, names)
     if close is not None:
         return f"{argument}: there is no column {typed!r}; did you mean {close!r}?"
-    listed = ", ".join(shown(name) for name in list(names)[:12]) + (", ..." if len(names) > 12 else "")
-    return f"{argument}: there is no column {typed!r}; the columns are {listed}"
+    return f"{argument}: there is no column {typed!r}; the columns are {listed(names)}"
 
 
 def find(argument: str, typed: Any, names: Collection[Any]) -> Any:
@@ -42,6 +41,10 @@ def find(argument: str, typed: Any, names: Collection[Any]) -> Any:
     if not found:
         raise StreambinError(not_found(argument, typed, names))
     return found[0]
+
+
+def listed(names: Collection[Any]) -> str:
+    return ", ".join(shown(name) for name in list(names)[:12]) + (", ..." if len(names) > 12 else "")
 
 
 def typed(value: Any) -> str:

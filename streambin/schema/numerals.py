@@ -11,6 +11,7 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})
 
 _GAP = "[ '\u2019\u00a0\u2009\u202f]"
 _WHOLE = re.compile(r"[+-]?(\d+(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
+_HINT = re.compile(r"\d|inf", re.IGNORECASE)
 _CODE = re.compile(r"0\d+")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _DECORATED = re.compile(
@@ -96,8 +97,10 @@ def is_code(cell: str) -> bool:
 
 def resembles_number(cell: str) -> bool:
     """Tell whether a cell is a number, or one with a unit, a currency or an accountant's sign."""
+    if not _HINT.search(cell):
+        return False
     found = _DECORATED.fullmatch(cell.strip()) if len(cell) < 40 else None
-    return is_number(found[1] if found else cell)
+    return bool(found and is_number(found[1])) or is_number(cell)
 
 
 def _tidy(cell: str) -> str:

@@ -10,12 +10,15 @@ from streambin.schema import names
 
 
 class Roles:
-    def __init__(self, target: Any, ignore: Iterable[Any], frozen: bool) -> None:
+    def __init__(self, target: Any, ignore: Iterable[Any], frozen: bool, listed: Iterable[Any] = ()) -> None:
         self.target = target
         self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+        self._given = list(self.ignore)
         self.frozen = frozen
         self.chosen: frozenset[Any] = frozenset()
         """The features that the user named; empty for all."""
+        self.listed = frozenset(listed)
+        """Those of them that were named for this run, and not just by the state."""
         self._learned: set[Any] = set()
         self._trusted: list[Any] = []
         """Names that cannot be misspelt, so a source may lack them."""
@@ -32,6 +35,9 @@ class Roles:
     def open(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
         self.chosen = frozenset(model.features or ())
         self._learned = set(model.cut_points)
+        for name in () if self.frozen else [self.target, *self._given]:
+            if name in self.listed:
+                raise _two_roles(name)
         if saved is None:
             return
         target = saved["target"]
@@ -39,8 +45,12 @@ class Roles:
             self.target = target
         elif target is not None and not self.frozen:
             raise StreambinError(f"{option('target', self.target)} contradicts the state, which has {target}")
-        self.ignore = list(dict.fromkeys([*saved["ignore"], *self.ignore]))
-        self._trusted = [target, *saved["ignore"]]
+        # What the state ignores is binned again once the user lists it as a feature.
+        kept = [name for name in saved["ignore"] if name not in self.listed]
+        met = [name for name, *_ in saved["kinds"]]
+        given = [(names.matches(name, met) or [name])[0] for name in self.ignore]
+        self.ignore = list(dict.fromkeys([*kept, *given]))
+        self._trusted = [target, *kept, *(name for name in given if name in met)]
 
     def is_wanted(self, name: Any) -> bool:
         return name != self.target and name not in self.ignore and (not self.chosen or name in self.chosen)
@@ -56,14 +66,12 @@ class Roles:
             if self.target not in columns and not self.frozen:
                 self.warn(self.target, "is the target, but the first rows lack it and have no label")
         self.ignore = [self._resolve("ignore", name, columns, complete) for name in self.ignore]
-        for name in sorted(self.chosen - self._learned, key=str):
+        for name in sorted(self.chosen.difference(self._learned, self._trusted), key=str):
             if complete and name not in columns:
                 raise StreambinError(names.not_found(option("features"), name, columns))
-        for name in [self.target, *self.ignore]:
-            if name in self.chosen and not self.frozen:
-                raise StreambinError(
-                    f"column {name!r} is in {option('features')}, and also the target or ignored"
-                )
+        for name in () if self.frozen else [self.target, *self.ignore]:
+            if name in (self.chosen if name == self.target else self.listed):
+                raise _two_roles(name)
         if "" in columns and self.is_wanted(""):
             log.warning("the column with no name is taken for an index, and passes through")
             self.ignore.append("")
@@ -87,13 +95,13 @@ class Roles:
             hint = "" if close is None else f"; did you mean {close!r}?"
             self.warn(self.target, f"is the target, but the first record lacks it and has no label{hint}")
 
-    def has_warned(self, name: Any) -> bool:
-        return name in self._warned or len(self._warned) >= 1000
+    def has_warned(self, name: Any, topic: str = "") -> bool:
+        return (name, topic) in self._warned or len(self._warned) >= 1000
 
-    def warn(self, name: Any, problem: str) -> None:
-        """Say something about a column, unless something was said already."""
-        if not self.has_warned(name):
-            self._warned.add(name)
+    def warn(self, name: Any, problem: str, topic: str = "") -> None:
+        """Say something about a column, unless something was said already on that topic."""
+        if not self.has_warned(name, topic):
+            self._warned.add((name, topic))
             log.warning("column %s %s", names.shown(name), problem)
 
     def _resolve(self, role: str, typed: Any, columns: Collection[Any], complete: bool) -> Any:
@@ -102,3 +110,7 @@ class Roles:
         return (
             names.find(option(role), typed, columns) if expected or names.matches(typed, columns) else typed
         )
+
+
+def _two_roles(name: Any) -> StreambinError:
+    return StreambinError(f"column {name!r} is in {option('features')}, and also the target or ignored")

@@ -18,6 +18,8 @@ class Table:
     complete: bool = False
     """Whether the sample has every field that the source has."""
     resumed: bool = False
+    read_to: int = 0
+    """The number of the last row that earlier runs have read."""
     declared: Mapping[Any, str] = dataclasses.field(default_factory=dict)
     """The kinds of column that the source states itself."""
     wary: bool = False

@@ -39,6 +39,8 @@ def run(
     data_row: int | None = None,
     columns: Sequence[str] | None = None,
     missing: Iterable[str | float] = (),
+    classes: Iterable[Any] | None = None,
+    max_new_fields: int | None = None,
 ) -> Result:
     """Bin each record of `source`, send it to `to`, then learn from it, as `streambin run` does.
 
@@ -49,7 +51,8 @@ def run(
     to
         A path, `"-"`, a queue's URL, a `Sink`, or a function of one dict. None discards the output.
     discretizer
-        The model, which learns in place. A restored model takes its place, and must have its settings.
+        The model, which learns in place. A restored model takes its place, and must have its settings, but
+        takes on its `features` and `classes`.
     target, ignore
         The field that holds the label, and the fields that pass through without being binned.
     state
@@ -70,6 +73,10 @@ def run(
         `data_row` is the line of the first row, where units or notes come between.
     decimal, missing
         The decimal mark, "point" or "comma"; and more spellings of a missing value.
+    classes
+        The only labels that a record may have. Text is read as the source's labels are.
+    max_new_fields
+        The most new fields that a record after the first may bring: 1,000, unless the state has another.
 
     Returns
     -------
@@ -84,9 +91,20 @@ def run(
     >>> result.rows, result.model.cut_points
     (100, {'x': (4.5,)})
     """
-    fields = Fields(target=target, ignore=ignore, missing=missing, decimal=decimal, frozen=frozen)
+    stated = {} if discretizer is None else restored.settings_of(discretizer)
+    fields = Fields(
+        target=target,
+        ignore=ignore,
+        missing=missing,
+        decimal=decimal,
+        frozen=frozen,
+        features=stated.get("features"),
+        classes=classes,
+        max_new_fields=max_new_fields,
+    )
+    stated["ignore"] = list(fields.roles.ignore)
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row)
     queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options)
     sink = (lambda record: None) if to is None else to
     route = Route(source, sink, rejects, state, fields, reading, queues, threading.Event(), escape_formulas)
-    return Worker(route, discretizer, {} if discretizer is None else restored.settings_of(discretizer)).run()
+    return Worker(route, discretizer, stated).run()

@@ -1,7 +1,6 @@
 """The one loop that reads, transforms, learns and commits."""
 
 import contextlib
-import copy
 import dataclasses
 import time
 from collections.abc import Callable, Mapping
@@ -62,6 +61,7 @@ class Worker:
             resumed = route.source.name in self._ledger.checkpoint.sources
             while self._outlast_the_broker():
                 pass
+        route.fields.watch.finish()
         if resumed and not (self._result.rows or self._result.rejected or route.stop.is_set()):
             log.warning("nothing new in %s since the last run: nothing was learned twice", route.source.name)
         return self._result
@@ -173,8 +173,7 @@ class Worker:
 
     def _rehearse(self, message: Message) -> Message:
         """Return the output for `message`, changing nothing."""
-        x, _ = copy.copy(self._route.fields).split(message)
-        return dataclasses.replace(message, record=message.record | self._result.model.transform_one(x))
+        return dataclasses.replace(message, record=self._route.fields.rehearse(message))
 
     def _write(self, good: list[Message], dead: list[Message]) -> None:
         for message in good if self._route.stamps else ():

@@ -64,7 +64,7 @@ class Route:
         if origin is None:
             self.source = sources.local(source, fields, reading, path)
         else:
-            job = queues.job or origin.queue + (f"-to-{self._output.queue}" if self._output else "")
+            job = _job(origin, self._output, queues)
             self.source = self._queue_source(origin, job, queues)
 
         self.screen: Screen | None = None
@@ -73,6 +73,7 @@ class Route:
         self._add_sink(to, self._output)
         if rejects is not None or dead is not None:
             self._add_sink(rejects, dead)
+            fields.carries_on = True
 
         self.snapshot = storage.read(path) if self.frozen and path is not None else None
         """The model of a frozen run."""
@@ -85,9 +86,8 @@ class Route:
             self.store = BrokerStore(self._transaction, self.store)
 
     def _queue_source(self, origin: Address, job: str, queues: Queues) -> Source:
-        if self._output and self._output.kind == origin.kind and hasattr(origin.connectors(), "Transaction"):
-            self._transaction = origin.connectors().Transaction(self._output, job)
-        elif self._state is None:
+        self._transaction = _transaction(origin, self._output, job)
+        if self._transaction is None and self._state is None:
             log.warning(
                 "there is no %s, so the model and its place in the queue end with this run", option("state")
             )
@@ -113,6 +113,35 @@ class Route:
         if first and isinstance(sink, Screen):
             self.screen = sink
         self.sinks.append(RetryingSink(sink, self.stop) if place and transaction is None else sink)
+
+
+def broker_store(source: str, to: str | None, state: str | None, queues: Queues) -> tuple[Store, str]:
+    """Return the store of a job that keeps its checkpoint in a broker, and its name for messages."""
+    origin, output, _ = _addresses(source, to, None, queues)
+    if origin is not None:
+        job = _job(origin, output, queues)
+        if (transaction := _transaction(origin, output, job)) is not None:
+            return BrokerStore(transaction, None if state is None else FileStore(state)), f"the job {job}"
+    raise StreambinError(
+        "only a job from Kafka to Kafka or from Redis to Redis has its checkpoint in the broker: give its"
+        f" source and {option('to')}, or else the state file alone"
+    )
+
+
+def may_be_a_copy(notes: dict[str, Any]) -> bool:
+    """Tell whether a checkpoint was last written by a job that keeps its own in a broker."""
+    sources, sinks = ([name.partition(":")[0] for name, _ in notes[side]] for side in ("sources", "sinks"))
+    return any(kind in ("kafka", "redis") and set(sinks) <= {kind} for kind in sources[-1:])
+
+
+def _job(origin: Address, output: Address | None, queues: Queues) -> str:
+    return queues.job or origin.queue + (f"-to-{output.queue}" if output else "")
+
+
+def _transaction(origin: Address, output: Address | None, job: str) -> Any:
+    if output and output.kind == origin.kind and hasattr(origin.connectors(), "Transaction"):
+        return origin.connectors().Transaction(output, job)
+    return None
 
 
 def _is_path(spec: object) -> bool:

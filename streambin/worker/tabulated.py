@@ -4,6 +4,7 @@ from typing import Any
 
 from streambin.connectors.protocols import Message, Sink
 from streambin.errors import RecordError, StreambinError
+from streambin.schema.columns import MAX_COLUMNS
 from streambin.schema.fields import Fields
 from streambin.schema.names import shown
 
@@ -30,6 +31,9 @@ class Tabulated:
         if self._blank:
             extra = [name for name in output.record if name not in self._blank]
             raise RecordError(f"the field {shown(extra[0])} is not a column of {self.name}")
+        # The columns are kept in every checkpoint.
+        if len(output.record) > MAX_COLUMNS:
+            raise RecordError(f"it has {len(output.record):,} fields, past the limit of {MAX_COLUMNS:,}")
         self._blank = dict.fromkeys(output.record)
         if self._fields.target is not None:
             self._blank[self._fields.target] = None

@@ -1,5 +1,6 @@
 """What the command decides on the user's behalf, and how it says so."""
 
+import json
 import pathlib
 
 import pytest
@@ -64,3 +65,66 @@ def test_a_title_that_looks_like_a_header_gets_a_note(command):
 def test_a_password_in_the_wrong_place_is_not_repeated(command, args, status):
     IN.write_text("u,v,y\n" + ROWS)
     assert "hunter2" not in command(*args, status=status).err
+
+
+def write_json(rows):
+    path = pathlib.Path("in.jsonl")
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def notes(result):
+    return [line for line in result.err.splitlines() if line.startswith("streambin: ")]
+
+
+@pytest.mark.parametrize("count", [3, 150, 1500])
+def test_a_feature_that_never_comes_gets_one_note(caplog, count):
+    model = streambin.Discretizer("quantile", features=["x", "hieght", "z"])
+    streambin.run([{"x": n, "height": n} for n in range(count)], discretizer=model)
+    assert len(caplog.messages) == 2
+    assert "'hieght' is in Discretizer(features=...)" in caplog.messages[0]
+    assert "did you mean 'height'" in caplog.messages[0]
+
+
+@pytest.mark.parametrize(
+    ("row", "flags", "note"),
+    [
+        (lambda n: {"x": n, "y": 1}, ["--features", "x,z"], "'z' is in --features"),
+        (lambda n: {"x": n, "y": 1, "at": {"geo": {"lat": n}}}, [], "'at' has numbers nested"),
+        (lambda n: {"x": "a", "y": 1, "tags": ["a"]}, [], "nothing was binned"),
+        (lambda n: {"x": n, "y": n % 900 + 0.5}, [], "'y' is the target and looks continuous"),
+        (lambda n: {"x": n, "y": n % 200}, ["--method", "quantile"], "--classes"),
+    ],
+)
+def test_each_thing_is_said_once(command, row, flags, note):
+    [said] = notes(command("run", write_json(map(row, range(1500))), "--target", "y", *flags))
+    assert note in said
+
+
+def test_a_new_feature_is_news_only_to_a_frozen_model(command):
+    command("run", write_json([{"x": 1, "y": 1}]), "--target", "y", "--state", "s")
+    path = write_json([{"x": 1, "y": 1}] + [{"x": 1, "z": 2.5, "y": 1}] * 9)
+    [said] = notes(result := command("run", path, "--state", "s", "--frozen"))
+    assert "'z' is not a numeric feature of the state, so it keeps its raw value" in said
+    assert result.out.count("2.5") == 9
+    assert not notes(command("run", path, "--state", "s"))
+
+
+def test_compare_says_once_that_the_target_looks_continuous(command):
+    path = write_json({"x": n, "y": n % 40 + 0.5} for n in range(120))
+    assert command("compare", path, "--target", "y").err.count("continuous") == 1
+
+
+@pytest.mark.parametrize("name", ["a=0", "a=5", "a=-1"])
+@pytest.mark.parametrize(("value", "flags"), [("text", []), (7, ["--features", "a"])])
+def test_one_hot_output_overwrites_no_column(command, name, value, flags):
+    IN.write_text(f"a,{name}\n1,{value}\n")
+    for path in (IN, write_json([{"a": 1, name: value}])):
+        result = command("run", path, "--output", "onehot", *flags, status=1)
+        assert f"column '{name}' has the name of a one-hot column of 'a'" in result.err
+        assert not result.out
+
+
+def test_a_name_with_an_equals_sign_is_otherwise_fine(command):
+    path = write_json([{"a": 1, "a=0": 2, "a=b": "x"}])
+    assert json.loads(command("run", path, "--output", "onehot").out) == {"a=0": 1, "a=0=0": 1, "a=b": "x"}

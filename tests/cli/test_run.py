@@ -124,9 +124,7 @@ def test_ignored_and_unchosen_columns_pass_through(command, lines):
         ["--method", "kmeans"],
         ["--halflife", 9],
         ["--output", "ordinal"],
-        ["--features", "a"],
         ["--target", "note"],
-        ["--ignore", "b"],
     ],
 )
 def test_flags_that_contradict_the_state_are_refused(command, folder, lines, flags):

@@ -161,7 +161,12 @@ class FileSource(Tabular):
         complete = final and self.replays and len(head) <= _PREVIEW_ROWS
         later = _look_ahead(layout, head, layout.start + used, lines) if self.replays else ()
         self.table = dataclasses.replace(
-            layout.table, sample=sample, complete=complete, resumed=self._resumed, later=later
+            layout.table,
+            sample=sample,
+            complete=complete,
+            resumed=self._resumed,
+            read_to=self._count,
+            later=later,
         )
         self._layout = layout
 

@@ -1,0 +1,100 @@
+"""The kind of one column, which follows the bulk of its values."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from streambin.core.values import as_number
+from streambin.schema import numerals
+
+# A code is digits with leading zeros. A nominal column is one that its source declares not to be numeric.
+NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"
+# How many contrary values one value of the column's own kind cancels, so that a column which is truly mixed
+# keeps its kind. Most codes may lack the leading zero.
+_CANCELS = {NUMBER: 9, TEXT: 9, CODE: 99}
+# 12345 says little against 01234.
+_AS_WIDE = 2.0**-7
+
+
+class Tally(NamedTuple):
+    """A column's kind and the evidence about it. It holds none of the users' text."""
+
+    kind: str
+    own: float = 0
+    """The values of that kind, apart from the numbers that the model has counted."""
+    against: float = 0
+    """The contrary values that were not cancelled."""
+    mark: float = 0
+    """All the values of its kind when the last contrary one came."""
+    width: int = 0
+    """The digits in a code, or 0."""
+
+    def after(self, value: Any, cells: bool, learned: int) -> "Tally":
+        """Count a value that is not missing. `learned` is how many numbers the model has of this column."""
+        shape = shape_of(value, cells)
+        kind, own, against, mark, width = self
+        if shape == NUMBER and kind == NUMBER:
+            return self
+        if shape != NUMBER and kind != NUMBER:
+            return Tally(kind, own + 1, against, mark, _width(value) if shape == kind == CODE else width)
+        if kind == NUMBER:
+            own += learned
+        elif kind == CODE:
+            width = width or _width(value)
+        against = max(0, against - _CANCELS[kind] * max(0, own - mark)) + _weight(value, width)
+        # A tie goes to the numbers. The two sides swap, so that a change made in haste is soon undone.
+        if kind == NUMBER and against > own:
+            return Tally(shape, against, own, against, _width(value) if shape == CODE else 0)
+        if kind != NUMBER and against >= own:
+            return Tally(NUMBER, against - 1, own, against)
+        return Tally(kind, self.own, against, own, width)
+
+
+def is_real(value: Any) -> bool:
+    return as_number(value) is not None
+
+
+def shape_of(value: Any, cells: bool) -> str:
+    if not cells:
+        return NUMBER if is_real(value) else TEXT
+    return TEXT if not numerals.is_number(value) else CODE if numerals.is_code(value) else NUMBER
+
+
+def first(value: Any, cells: bool) -> Tally:
+    shape = shape_of(value, cells)
+    return Tally(shape, own=int(shape != NUMBER), width=_width(value) if shape == CODE else 0)
+
+
+def surveyed(values: Sequence[Any], cells: bool, known: Tally | None, learned: int) -> Tally:
+    """Weigh a column's first values in a source against what is `known`. Doing it twice changes nothing."""
+    by_shape: dict[str, list[Any]] = {NUMBER: [], CODE: [], TEXT: []}
+    for value in values:
+        by_shape[shape_of(value, cells)].append(value)
+    numbers, codes, texts = by_shape.values()
+    width = _width(codes[-1]) if codes else 0
+    if known is not None and known.kind == CODE:
+        width = width or known.width
+    for_numbers = sum(_weight(value, width) for value in numbers)
+    if codes and for_numbers <= _CANCELS[CODE] * (len(codes) - 1) + _CANCELS[TEXT]:
+        kind = CODE
+    elif min(len(numbers), len(texts)) * _CANCELS[TEXT] < max(len(numbers), len(texts)):
+        kind = NUMBER if len(numbers) > len(texts) else TEXT
+    elif len(set(numbers)) == len(set(map(ascii, texts))) == 1:
+        kind = NUMBER if len(numbers) >= len(texts) else TEXT
+    else:
+        # Distinct values are counted, so that a column that is mostly "unknown" is still seen to be numeric.
+        kind = NUMBER if len(set(numbers)) >= len(set(map(ascii, texts))) else TEXT
+    if known is not None:
+        own = known.own + learned * (known.kind == NUMBER)
+        if (kind == NUMBER) == (known.kind == NUMBER):
+            return known._replace(own=known.own + max(0, len(values) - own))
+        if (for_numbers if kind == NUMBER else len(values) - len(numbers)) <= own:
+            return known
+    return Tally(kind, len(values), width=width if kind == CODE else 0)
+
+
+def _width(value: Any) -> int:
+    return len(digits) if isinstance(value, str) and (digits := value.strip()).isdecimal() else 0
+
+
+def _weight(value: Any, width: int) -> float:
+    return _AS_WIDE if width and _width(value) == width else 1

@@ -1,0 +1,86 @@
+"""Noticing what a user expects to be binned, and is not."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from streambin.core import notices
+from streambin.core.values import is_missing
+from streambin.errors import log, option
+from streambin.schema import names, numerals
+from streambin.schema.evidence import NUMBER, TEXT, is_real
+from streambin.schema.message import MAX_NESTING
+from streambin.schema.roles import Roles
+
+ROWS = 100
+
+
+class Watch:
+    """Gives notes and nothing else, so no checkpoint holds any of it."""
+
+    def __init__(self, roles: Roles) -> None:
+        self._roles = roles
+        self.is_on = True
+        self._rows = 0
+        self._met: dict[Any, None] = {}
+        self._binned = False
+        self.labels: set[Any] = {None}
+        """Those that `label` need not be told of again."""
+
+    def preview(self, columns: Collection[Any], binned: Collection[Any], cells: bool) -> None:
+        self._met |= dict.fromkeys(columns)
+        # Either way, the run's rows have nothing to add to what its first ones show.
+        self._binned = bool(binned) or cells
+        if cells and not binned:
+            advice = f"pass {option('delimiter')} or {option('header_row')}"
+            log.warning("no column is binned; if %s is misread, %s", names.shown(list(columns)), advice)
+
+    def see(self, record: Mapping[Any, Any], x: Mapping[Any, Any]) -> None:
+        self._met |= dict.fromkeys(record)
+        self._binned = self._binned or any(map(is_real, x.values()))
+        self._rows += 1
+        if self._rows == ROWS:
+            self.finish()
+
+    def finish(self) -> None:
+        """Speak of the rows so far, unless that was done. A short run calls it at its end."""
+        if not (self.is_on and self._rows):
+            return
+        rows = "the first row" if self._rows == 1 else f"the first {self._rows} rows"
+        for name in sorted(self._roles.chosen.difference(self._met), key=str):
+            close = names.nearest(name, self._met.keys() - self._roles.chosen)
+            hint = "" if close is None else f"; did you mean {names.shown(close)}?"
+            self._roles.warn(name, f"is in {option('features')}, but not in {rows}{hint}")
+        for name in [name for name in self._roles.ignore if name not in self._met]:
+            for other in names.matches(name, self._met)[:1]:
+                self._roles.warn(other, f"is not the {names.shown(name)} that {option('ignore')} names")
+        if not self._binned:
+            log.warning("nothing was binned in %s: no field that may be binned holds a number", rows)
+        self.is_on, self._met = False, {}
+
+    def label(self, label: Any, classes: int) -> None:
+        """Take a label that was learned, by a model that has so many `classes` and no list of them."""
+        if is_missing(label):
+            return
+        self.labels.add(label)
+        if classes > notices.usual_classes(label):
+            advice = f"check {option('target')}, or list the true classes in {option('classes')}"
+            problem = f"looks continuous, but each of its {classes:,} labels so far is a class; {advice}"
+            self._roles.warn(self._roles.target, f"is the target and {problem}", topic="continuous")
+
+    def nested(self, name: Any, value: Any) -> None:
+        if not self._roles.has_warned(name) and _holds_a_number(value, MAX_NESTING):
+            advice = f"to bin them, make each a field of its own; {option('ignore', [name])} ends this note"
+            self._roles.warn(name, f"has numbers nested in it, which pass through; {advice}")
+
+    def unlearned(self, name: Any, value: Any, cells: bool, kind: str) -> None:
+        """Take a value of a column that a frozen model lacks."""
+        news = kind in (NUMBER, TEXT) and not self._roles.has_warned(name)
+        if news and (numerals.is_number(value) if cells else value is not None and is_real(value)):
+            self._roles.warn(name, "is not a numeric feature of the state, so it keeps its raw value")
+
+
+def _holds_a_number(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return value is not None and is_real(value)
+    items = value.values() if isinstance(value, dict) else value
+    return depth > 0 and any(_holds_a_number(item, depth - 1) for item in items)

@@ -1,0 +1,52 @@
+"""Taking features and classes out of a stored checkpoint, whose positions stay as they are."""
+
+import contextlib
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+from streambin.connectors.protocols import Store
+from streambin.errors import StreambinError, option
+from streambin.estimators import restore
+from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.model import seal
+from streambin.schema import columns, labels, names
+
+
+class Edited(NamedTuple):
+    model: Discretizer
+    features: list[Any]
+    classes: list[Any]
+    notes: dict[str, Any] | None
+    """What the checkpoint holds beside the model."""
+
+
+def drop(store: Store, where: str, features: Iterable[str], classes: Iterable[str]) -> Edited:
+    """Drop all that the user has typed, or nothing."""
+    with contextlib.closing(store):
+        if (data := store.open()) is None:
+            raise StreambinError(f"there is no checkpoint in {where}")
+        # This replays the rows committed since the last snapshot, so the new one holds them.
+        model, notes = restore.with_checkpoint(data)
+        inner = model if isinstance(model, Discretizer) else model.discretizer
+        fields, view = notes and notes.get("fields"), view_of(inner)
+        learned = dict.fromkeys([*view.features(), *sorted(view.text, key=str)])
+        known = learned | dict.fromkeys(columns.named(fields) if fields else ())
+        gone = list(dict.fromkeys(_find("drop_feature", typed, known) for typed in features))
+        lost = list(
+            dict.fromkeys(_find("drop_class", labels.meant(t, inner.classes), inner.classes) for t in classes)
+        )
+        model.drop([name for name in gone if name in learned], lost)
+        if fields:
+            columns.forget(fields, gone)
+        store.commit(seal(model, notes))
+    return Edited(inner, gone, lost, notes)
+
+
+def _find(argument: str, typed: Any, known: Collection[Any]) -> Any:
+    found = names.matches(typed, known)
+    if len(found) == 1:
+        return found[0]
+    close = names.nearest(typed, known)
+    hint = f"it has {names.listed(found or known) or 'none'}"
+    hint = hint if found or close is None else f"did you mean {names.shown(close)}?"
+    raise StreambinError(f"{option(argument)}: the state has no {names.shown(typed)}; {hint}")
