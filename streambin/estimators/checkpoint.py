@@ -18,6 +18,8 @@ class Checkpoint:
     fields: Any = None
     sources: dict[str, Any] = dataclasses.field(default_factory=dict)
     sinks: dict[str, Any] = dataclasses.field(default_factory=dict)
+    undo: Any = None
+    """The way back to before a file's last row, while that row may prove to be half written."""
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -28,7 +30,9 @@ class Checkpoint:
         if saved is None:
             return cls(model)
         try:
-            return cls(model, saved["fields"], dict(saved["sources"]), dict(saved["sinks"]))
+            return cls(
+                model, saved["fields"], dict(saved["sources"]), dict(saved["sinks"]), saved.get("undo")
+            )
         except (KeyError, TypeError, ValueError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
@@ -39,7 +43,8 @@ class Checkpoint:
         """Return all but the model, as plain data."""
         # Pairs, because their order says which to forget first and a map's order is not kept everywhere.
         sources, sinks = ([list(pair) for pair in kept.items()] for kept in (self.sources, self.sinks))
-        return {"fields": self.fields, "sources": sources, "sinks": sinks}
+        undo = {"undo": self.undo} if self.undo else {}
+        return {"fields": self.fields, "sources": sources, "sinks": sinks, **undo}
 
 
 def remember(positions: dict[str, Any], name: str, position: Any) -> None:

@@ -13,6 +13,7 @@ import zlib
 from streambin.errors import StreambinError, log, option
 from streambin.schema.message import MAX_RECORD_BYTES
 
+HALF_A_CHARACTER = "\udcff"
 _CHUNK = 1 << 15
 _LIKELY = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f][^\r\n]*[\r\n]?")
@@ -141,10 +142,9 @@ class Lines:
                 log.warning("reading %s as Windows-1252; %s", self.name, advice)
             self._decoder = _decoder(encoding)
         try:
-            return self._decoder.decode(data, final=self.ended)
+            text = self._decoder.decode(data)
+            return text + HALF_A_CHARACTER if self.ended and self._decoder.getstate()[0] else text
         except UnicodeError as error:
-            if self.ended and not data:
-                return "\udcff"  # Half a character.
             raise StreambinError(
                 f"{self.name} cannot be decoded ({error}): pass {option('encoding')}"
             ) from None

@@ -66,6 +66,10 @@ class Ledger:
         elif route.store is not None and self.checkpoint.sinks != before:
             self._start = self.checkpoint.to_bytes()
 
+    def go_back(self, earlier: bytes) -> None:
+        """Make an earlier checkpoint the last one."""
+        self._save(earlier, self.counts)
+
     def before_write(self) -> None:
         # Where a sink starts must be on record before it grows, or a restart could not tell our output
         # from the user's. That has waited until now, so that a run with a wrong flag leaves no state.

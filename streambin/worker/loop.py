@@ -16,6 +16,7 @@ from streambin.errors import RecordError, StreambinError, log
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.formats import codec
 from streambin.schema.message import Message
+from streambin.worker.growing import LastRow
 from streambin.worker.ledger import Ledger
 from streambin.worker.pulse import Pulse
 from streambin.worker.routing import Route
@@ -51,6 +52,7 @@ class Worker:
         self._stated = stated
         self._progress = progress
         self._ledger = Ledger(route)
+        self._last_row = LastRow(route, self._ledger)
         self._opened = contextlib.ExitStack()
         self._pulse = Pulse(route.source) if route.queue or progress is None else None
 
@@ -93,9 +95,10 @@ class Worker:
             self._opened.callback(route.store.close)
         self._ledger.open_store()
         self._restore()
-        checkpoint = self._ledger.checkpoint
         self._opened.callback(route.source.close)
-        route.source.open(checkpoint.sources.get(route.source.name))
+        while not self._last_row.open_source():
+            self._restore()
+        checkpoint = self._ledger.checkpoint
         if isinstance(route.source, Tabular):
             route.fields.preview(route.source.table)  # A wrong name must not leave an output behind.
         for sink in route.sinks:
@@ -111,11 +114,13 @@ class Worker:
         """Work until all that was read is committed, and return whether to go on."""
         route, result = self._route, self._result
         while not route.stop.is_set():
-            if (batch := self._read()) is None:
-                self._finish()
-                break
-            if batch:
-                self._process(batch)
+            batch = self._read()
+            with self._last_row.reversible(bool(batch)):
+                if batch is None:
+                    self._finish()
+                    break
+                if batch:
+                    self._process(batch)
             if self._progress is not None:
                 self._progress(result)
             if self._pulse is not None:

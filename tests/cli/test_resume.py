@@ -104,13 +104,80 @@ def test_a_grown_file_gives_only_its_new_rows(command, table, unbroken):
     assert outcome() == unbroken(lines)
 
 
-def test_a_row_that_was_learned_half_written_stops_the_run(command, table):
-    text = "".join(table(50))
-    IN.write_text(text[:-2])
+def test_a_row_that_was_learned_half_written_is_done_again(command, table, unbroken):
+    lines = table(50)
+    IN.write_text("".join(lines)[:-2])
     command(*RUN)
-    IN.write_text(text)
-    assert "row 51: it was read when only" in command(*RUN, status=1).err
-    assert streambin.load("s").n_rows == 50
+    assert len(streambin.load("s").classes) == 3
+    assert "nothing new" in command(*RUN).err
+    IN.write_text("".join(lines))
+    assert "half written" in command(*RUN).err
+    assert outcome() == unbroken(lines)
+
+
+def test_once_other_rows_were_learned_it_is_a_bad_row(command, table):
+    lines = table(50)
+    IN.write_text("".join(lines[:41])[:-2])
+    pathlib.Path("b.csv").write_text("".join(table(7, seed=1)))
+    command(*RUN)
+    command("run", "b.csv", *RUN[2:])
+    IN.write_text("".join(lines))
+    for _ in range(2):
+        assert "row 41: it was half written" in command(*RUN, status=1).err
+    command(*RUN, "--rejects", "bad")
+    assert json.loads(pathlib.Path("bad").read_text())["message"] == lines[40]
+    assert streambin.load("s").n_rows == 57
+
+
+@pytest.mark.parametrize("order", [("old.csv.gz", "in.csv"), ("in.csv", "old.csv.gz")])
+def test_a_rotated_file_gives_only_its_unread_rows_under_its_new_name(command, table, order):
+    old, new = table(100), table(30, seed=1)
+    IN.write_text("".join(old[:81]))
+    command(*RUN)
+    pathlib.Path("old.csv.gz").write_bytes(gzip.compress("".join(old).encode()))
+    IN.write_text("")
+    command(*RUN)
+    IN.write_text("".join(new))
+    notes = "".join(command("run", name, *RUN[2:]).err for name in order * 2)
+    assert notes.count("the 81 lines that were read from in.csv") == 1
+    assert streambin.load("s").n_rows == 130
+    written = [line.split(",")[1] for line in OUT.read_text().splitlines()]
+    assert sorted(written) == sorted(line.split(",")[1] for line in old + new[1:])
+
+
+def test_a_copy_or_a_file_cut_short_is_learned_again_with_a_note(command, table):
+    lines = table(20)
+    IN.write_text("".join(lines))
+    command(*RUN)
+    shutil.copy(IN, "copy.csv")
+    assert "as a copy, it is learned again" in command("run", "copy.csv", *RUN[2:]).err
+    IN.write_text("".join(lines[:6]))
+    assert "any row that it kept is learned again" in command(*RUN).err
+    assert streambin.load("s").n_rows == 45
+
+
+@pytest.mark.parametrize("output", ["id", "interval", "centroid", "onehot"])
+@pytest.mark.parametrize("sink", ["out.csv", "out.jsonl"])
+def test_rows_that_a_killed_run_binned_otherwise_are_written_again(command, table, output, sink):
+    lines, out, bad, state = table(400), pathlib.Path(sink), pathlib.Path("bad"), pathlib.Path("s")
+    lines[300] = "oops,x,1,hi\n"
+    run = *RUN[:-1], sink, "--output", output, "--rejects", bad
+
+    def carry_on(rows):
+        IN.write_text("".join(rows))
+        command(*run)
+        return out.read_bytes(), bad.read_bytes(), state.read_bytes()
+
+    early, whole = carry_on(lines[:200]), carry_on(lines)
+    out.write_bytes(early[0]), bad.write_bytes(early[1]), state.write_bytes(early[2])
+    # Other values stand in for other cut points, and for a reason that is worded otherwise.
+    killed = carry_on(
+        lines[:200] + [line.replace("0.", "0.0", 1).replace("oops", "no") for line in lines[200:]]
+    )
+    out.write_bytes(killed[0][:-5]), state.write_bytes(early[2])
+    assert carry_on(lines) == whole
+    kept = pathlib.Path(f"{sink}.replaced-1").read_bytes()
+    assert whole[0].startswith(killed[0][:-5].removesuffix(kept))
 
 
 @pytest.mark.parametrize("size", [30, 100, 200])
@@ -175,7 +242,9 @@ def test_rejected_rows_are_kept_with_their_reason_and_change_nothing(command, ta
     assert outcome() == unbroken(lines)
 
 
-@pytest.mark.parametrize("theirs", ["precious\n", "a,note,b,label\n9,9,9,9\n"])
+@pytest.mark.parametrize(
+    "theirs", ["precious\n", "a,note,b,label\n9,9,9,9\n", "a,note,b,label\n9,n0x0_,9,lo\n"]
+)
 def test_somebody_elses_file_is_never_touched(command, table, theirs):
     IN.write_text("".join(table(20)))
     OUT.write_text(theirs)

@@ -17,7 +17,8 @@ _UNWRITABLE = (".gz", ".bz2", ".xz", ".zst", ".zip", ".parquet", ".xlsx", ".xls"
 def file_source(path: str, reading: Reading, state_path: str | None = None) -> Tabular:
     if (rows := formats.named(path, reading).rows) is not None:
         return RowSource(_name(path, state_path), lambda: rows(path, reading))
-    return FileSource(path, _name(path, state_path), reading)
+    folder = os.path.dirname(os.path.realpath(state_path)) if state_path else ""
+    return FileSource(path, _name(path, state_path), reading, folder)
 
 
 def file_sink(

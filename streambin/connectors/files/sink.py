@@ -1,10 +1,12 @@
-"""Output to a file, which only ever grows, or to a stream such as standard output."""
+"""Output to a file, which never loses a byte of the user's, or to a stream such as standard output."""
 
 import contextlib
 import hashlib
 import io
+import itertools
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,7 +18,8 @@ from streambin.schema.table import Heading
 
 _TAIL = 4096
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
-
+# What ids, centroids and intervals are written with, and padding.
+_BINS = re.compile(rb"(?<=\d)e[-+]\d+|inf|null|[-+.\d\s'\"()\[\]]")
 
 Describe = Callable[[], Heading | None]
 
@@ -80,7 +83,8 @@ class FileSink(StreamSink):
     """A position is a size, a hash of the bytes just before it, and the columns.
 
     Whatever lies past the position was written after the last commit, or by somebody else. When the source
-    repeats itself, those bytes must be the very ones that this run would write, and they are passed over.
+    repeats itself, they are passed over as long as they are the very ones that this run would write. From
+    a row that differs only in its bins they are moved to another file, and at any other the run stops.
     Otherwise the rows go after them. A `whole` file holds one table's run, and nothing after it.
     """
 
@@ -110,10 +114,19 @@ class FileSink(StreamSink):
             log.warning("%s is gone or empty, and the rows of earlier runs are not written again", self.path)
         elif position is not None:
             self._size, tail, self._columns = position
-            if self._size > self._existing or self._tail() != tail:
+            if self._size > self._existing or self._tail(self._size) != tail:
                 raise self._foreign("no longer holds what an earlier run wrote")
+        self._recorded = position is not None
         # With no record of the file, a pipe too has to repeat what is there.
         self._repeats |= position is None and self._whole
+
+    def take_back(self, position: Any, earlier: Any) -> None:
+        """Before `open`, remove what was written between two positions, if the file still ends with it."""
+        if position and earlier and os.path.isfile(self.path) and os.path.getsize(self.path) == position[0]:
+            with self._writing(), io.FileIO(self.path, "r+") as self._file:
+                if self._tail(position[0]) == position[1]:
+                    self._file.truncate(earlier[0])
+                    os.fsync(self._file.fileno())
 
     def finish(self) -> None:
         if self._whole and self._repeats and self._size < self._existing:
@@ -121,10 +134,12 @@ class FileSink(StreamSink):
 
     def flush(self) -> Any:
         assert self._file is not None
+        if self._repeats and self._existing and not (self._recorded or self._size):
+            return None  # Nothing shows yet that the file is ours.
         if self._durable:
             with self._writing():
                 os.fsync(self._file.fileno())
-        return [self._size, self._tail(), self._columns]
+        return [self._size, self._tail(self._size), self._columns]
 
     def _begin(self, writer: Writer) -> None:
         header = writer.header()
@@ -145,18 +160,52 @@ class FileSink(StreamSink):
     def _put(self, data: bytes) -> None:
         there = self._read(self._size, min(len(data), self._existing - self._size))
         if not data.startswith(there):
-            raise self._foreign("holds something other than what this run writes")
+            same = data.rfind(b"\n", 0, next(i for i, byte in enumerate(there) if byte != data[i])) + 1
+            ours, there = data[same:].partition(b"\n")[0], there[:same]
+            theirs = self._read(self._size + same, 2 * len(ours) + _TAIL)
+            if not (self._recorded and self._is_same_row(theirs, ours)):
+                after = f" after its first {self._size + same:,} bytes" if self._size + same else ""
+                raise self._foreign(f"holds something other than what this run writes{after}")
+            self._set_aside(self._size + same)
         super()._put(data[len(there) :])
         self._size += len(data)
+
+    def _is_same_row(self, theirs: bytes, ours: bytes) -> bool:
+        """Tell whether a killed run with other bins may have written `theirs` in place of `ours`."""
+        theirs, whole, _ = theirs.partition(b"\n")
+        if not self._whole:  # A reject starts with its source, and its reason may be worded otherwise.
+            return re.split(rb"[,\t]", theirs)[0] == re.split(rb"[,\t]", ours)[0]
+        fits = not whole or all(theirs.count(mark) == ours.count(mark) for mark in (b",", b"\t"))
+        # The last row of a growing source may have been cut short, too.
+        return fits and _BINS.sub(b"", ours).startswith(_BINS.sub(b"", theirs))
+
+    def _set_aside(self, start: int) -> None:
+        """Move the end of the file to a new one, since only a likeness says that it is ours."""
+        assert self._file is not None
+        names = (f"{self.path}.replaced-{number}" for number in itertools.count(1))
+        name = next(name for name in names if not os.path.lexists(name))
+        self._file.seek(start)
+        with self._writing(), open(name, "xb") as kept:
+            shutil.copymode(self.path, name)
+            shutil.copyfileobj(self._file, kept)
+            kept.flush()
+            os.fsync(kept.fileno())
+            self._existing = self._file.truncate(start)
+        log.warning(
+            "%s ends with rows that a stopped run wrote otherwise: they are written again, and the old ones "
+            "are kept in %s",
+            self.path,
+            name,
+        )
 
     def _read(self, start: int, size: int) -> bytes:
         assert self._file is not None
         self._file.seek(start)
         return self._file.read(max(size, 0))
 
-    def _tail(self) -> bytes:
-        size = min(self._size, _TAIL)
-        return hashlib.sha256(self._read(self._size - size, size)).digest()
+    def _tail(self, end: int) -> bytes:
+        size = min(end, _TAIL)
+        return hashlib.sha256(self._read(end - size, size)).digest()
 
     def _foreign(self, problem: str) -> StreambinError:
         return StreambinError(

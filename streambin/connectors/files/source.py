@@ -2,15 +2,15 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import os
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from streambin import formats
+from streambin.connectors.files.position import MAX_FORMER, START, Cursor, Fit, Mark, longest, marks_of
 from streambin.connectors.protocols import Message, Tabular
-from streambin.errors import StreambinError, log, option
+from streambin.errors import StreambinError, log
 from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import Lines
 from streambin.schema.message import MAX_RECORD_BYTES
@@ -23,115 +23,151 @@ _MAX_HEAD = 16 * MAX_RECORD_BYTES
 _IDLE = 0.1
 
 
+class Doubt(NamedTuple):
+    """More text may change how the end of a file reads."""
+
+    sure: Mark
+    in_quotes: bool
+
+
 class FileSource(Tabular):
-    """A position is a number of lines, their length and their hash.
+    """`folder` is where the names of files start from."""
 
-    They are taken after decoding, so compressing a file or changing its line ends does not make it new.
-    """
-
-    def __init__(self, path: str, name: str, reading: Reading) -> None:
+    def __init__(self, path: str, name: str, reading: Reading, folder: str = "") -> None:
         self.path = path
         self.replays = path != "-" and os.path.isfile(path)
         self.shown = "standard input" if path == "-" else path
         self.name = name if self.replays else self.shown
+        self.known: Mapping[str, Any] = {}
+        """The positions of all the state's sources, among which a renamed file finds its own."""
+        self.doubt: Doubt | None = None
+        """What there is to doubt in the last read."""
         self._reading = reading
-        self._layout: Layout | None = None
+        self._folder = folder
         self._opened = contextlib.ExitStack()
-        self._lines: Lines | None = None
+        self._cursor: Cursor | None = None
         self._deadline = 0.0
-        # `_count` lines of `_size` characters are behind us. The last batch took `_taken` of those pending.
-        self._count = self._size = self._taken = 0
-        self._pending: list[str] = []
-        self._batch: list[Message] = []
 
     def open(self, position: Any) -> None:
-        self._resumed = self.replays and position is not None and self._skip_to(*position)
-        if not self._resumed:
-            if self.replays and position is not None:
-                log.warning("%s has new contents, so it is read from its first row", self.path)
-            self._rewind()
+        self.close()
+        self._layout: Layout | None = None
+        self._batch: list[Message] = []
+        self._taken = 0  # How many of the pending lines the last batch took.
+        self._from, self._cut = START, False
+        self._former = marks_of(position)
         if self.replays:
             lines = self._open_lines(quiet=True)
             head: list[str] = []
             while not self._read_head(lines, head):
                 pass
             self._lay_out(head, lines)
+        self._cursor = Cursor(self._open_lines())
+        if self.replays:
+            self._resume()
 
     def read(self) -> list[Message] | None:
-        assert self._lines is not None
-        self._consume(self._taken)
-        self._batch, self._taken = [], 0
+        cursor = self._cursor
+        assert cursor is not None
+        cursor.consume(self._taken)
+        self._batch, self._taken, self.doubt = [], 0, None
+        if self._cut and cursor.count < self._from.lines and cursor.pending:
+            error = "it was half written when an earlier run read it, and is not learned again"
+            self._batch, self._taken = [Message({}, cursor.count + 1, True, cursor.pending[0], error)], 1
+            return self._batch
         if self._layout is None and not self.replays:
             # A pipe's layout waits until here, where the worker can be stopped between two reads.
-            if not self._read_head(self._lines, self._pending):
+            if not self._read_head(cursor.lines, cursor.pending):
                 return []
-            self._lay_out(self._pending, self._lines)
+            self._lay_out(cursor.pending, cursor.lines)
         else:
-            self._pending += self._lines.read(_IDLE)
-        if self._layout is not None:
-            self._consume(max(0, min(self._layout.start - self._count, len(self._pending))))
-            self._batch, parsed = self._layout.parse(self._pending, self._count, self._lines.ended)
-            # Empty rows at the end are not behind us, since the file may grow into them.
-            used = _last_line(self._batch[-1]) - self._count if self._batch else 0
-            self._taken = used if parsed - used <= _MAX_TRAILING else parsed
-        return None if self._layout is None or (self._lines.ended and not self._batch) else self._batch
+            cursor.pending += cursor.lines.read(_IDLE)
+        if self._layout is None:
+            return None
+        self._parse(self._layout, cursor)
+        return None if cursor.lines.ended and not self._batch else self._batch
 
     def position(self, unused: int = 0) -> Any:
-        if not self.replays:
+        if not self.replays or self._cursor is None:
             return None
-        count = int(self._batch[-unused].origin) - 1 - self._count if unused else self._taken
-        text, digest = "".join(self._pending[:count]), self._digest.copy()
-        digest.update(_bytes(text))
-        return [self._count + count, self._size + len(text), digest.digest()]
+        count = int(self._batch[-unused].origin) - 1 - self._cursor.count if unused else self._taken
+        return self.position_at(max(self._cursor.mark(count), self._from, key=lambda mark: mark.lines))
+
+    def position_at(self, mark: Mark) -> list[Any]:
+        return [*mark, *map(list, self._former[:MAX_FORMER])]
+
+    def has_outgrown(self, digest: bytes, *, in_quotes: bool) -> bool:
+        """Tell, once it is open, whether the file has gone on inside the row that ended with this hash."""
+        assert self._cursor is not None
+        return self._from.digest == digest and (self._cut or (in_quotes and self._cursor.has(1)))
 
     def share_read(self) -> float | None:
-        return self._lines.share_read() if self._lines else None
+        return self._cursor.lines.share_read() if self._cursor else None
 
     def close(self) -> None:
         self._opened.close()
-        self._lines = None
+        self._cursor = None
 
     def _open_lines(self, *, quiet: bool = False) -> Lines:
         lines = Lines(self.path, self._reading.encoding, quiet=quiet)
         self._opened.callback(lines.close)
         return lines
 
-    def _rewind(self) -> None:
-        self.close()
-        self._lines = self._open_lines()
-        self._pending, self._batch = [], []
-        self._count = self._size = self._taken = 0
-        self._digest = hashlib.sha256()
+    def _parse(self, layout: Layout, cursor: Cursor) -> None:
+        """Take the rows that no more text could change. At the end, the others are a batch apart."""
+        cursor.consume(max(0, min(layout.start - cursor.count, len(cursor.pending))))
+        whole = cursor.pending[:-1] if cursor.lines.unended else cursor.pending
+        self._batch, parsed = layout.parse(whole, cursor.count, False)
+        if cursor.lines.ended and not self._batch:
+            in_quotes = layout.parse(cursor.pending, cursor.count, False)[1] < len(cursor.pending)
+            first = cursor.count <= layout.start
+            self._batch, parsed = layout.parse(cursor.pending, cursor.count, True)
+            if self.replays and (first or self._batch):
+                self.doubt = Doubt(START if first else cursor.mark(), in_quotes)
+        # Empty rows at the end are not behind us, since the file may grow into them.
+        used = _last_line(self._batch[-1]) - cursor.count if self._batch else 0
+        self._taken = used if parsed - used <= _MAX_TRAILING else parsed
 
-    def _consume(self, count: int) -> None:
-        text = "".join(self._pending[:count])
-        del self._pending[:count]
-        self._digest.update(_bytes(text))
-        self._count += count
-        self._size += len(text)
-
-    def _skip_to(self, count: int, size: int, digest: bytes) -> bool:
-        """Read up to a position, and return whether the file still starts with what was read then."""
-        self._rewind()
-        assert self._lines is not None
-        if count == 0:
-            return True
-        while self._count + len(self._pending) < count:
-            if self._lines.ended:
-                return False
-            self._consume(len(self._pending))
-            self._pending = self._lines.read(0)
-        self._consume(count - self._count - 1)
-        last, then = self._pending[0], self._digest.copy()
-        cut = last[: max(0, size - self._size - 1)]
-        then.update(_bytes(cut + "\n"))
-        if then.digest() == digest and cut + "\n" != last:
-            raise StreambinError(
-                f"{self.path}, row {count}: it was read when only its first {len(cut)} characters were "
-                f"written: put it back as it was to carry on, or start with a new {option('state')}"
+    def _resume(self) -> None:
+        """Pass over the rows that the state has read, under this name or under one that they have left."""
+        # Any number of files may share a header.
+        above = self._layout.start if self._layout else 0
+        own = self._former[0] if self._former and self._former[0].lines > above else None
+        if own is not None and self._go_to(own):
+            del self._former[0]
+            return
+        self._former = [mark for mark in self._former if mark.lines > above]
+        names = {mark: name for name, position in self.known.items() for mark in marks_of(position)}
+        marks = [mark for mark in names if mark.lines > above and mark != own]
+        if marks and (mark := longest(self.path, self._reading.encoding, marks)):
+            name = names[mark]
+            same = f"{self.path} starts with the {mark.lines:,} lines that were read from {name}"
+            if self._is_copy(os.path.join(self._folder, name), mark):
+                log.warning("%s, which still has them: as a copy, it is learned again", same)
+            elif self._go_to(mark):
+                log.warning("%s, so it is taken for that file, and only later rows are read", same)
+                return
+        if own is not None:
+            log.warning(
+                "%s has new contents, so it is read from its first row, and any row that it kept is learned "
+                "again; if it was rotated, run on the old file's new name for its rows after row %d",
+                self.path,
+                own.lines,
             )
-        self._consume(1)
-        return self._digest.digest() == digest
+
+    def _is_copy(self, other: str, mark: Mark) -> bool:
+        apart = os.path.isfile(other) and not os.path.samefile(other, self.path)
+        return apart and longest(other, self._reading.encoding, [mark]) is not None
+
+    def _go_to(self, mark: Mark) -> bool:
+        assert self._cursor is not None
+        if (fit := self._cursor.approach(mark)) is None:
+            self._cursor = Cursor(self._open_lines(quiet=True))
+            return False
+        self._from, self._cut = mark, fit is Fit.CUT
+        if not self._cut:
+            self._cursor.consume(1)
+        self.table = self.table and dataclasses.replace(self.table, resumed=True, read_to=mark.lines)
+        return True
 
     def _read_head(self, lines: Lines, head: list[str]) -> bool:
         """Add to the first lines, and return whether they will do."""
@@ -160,14 +196,7 @@ class FileSource(Tabular):
         sample, used = layout.parse(head[layout.start : layout.start + _PREVIEW_ROWS], layout.start, final)
         complete = final and self.replays and len(head) <= _PREVIEW_ROWS
         later = _look_ahead(layout, head, layout.start + used, lines) if self.replays else ()
-        self.table = dataclasses.replace(
-            layout.table,
-            sample=sample,
-            complete=complete,
-            resumed=self._resumed,
-            read_to=self._count,
-            later=later,
-        )
+        self.table = dataclasses.replace(layout.table, sample=sample, complete=complete, later=later)
         self._layout = layout
 
 
@@ -185,7 +214,3 @@ def _look_ahead(layout: Layout, head: list[str], count: int, lines: Lines) -> It
 def _last_line(message: Message) -> int:
     """Return the number of the line on which a row ends."""
     return int(message.origin) - 1 + (message.raw.count("\n") if isinstance(message.raw, str) else 1)
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")

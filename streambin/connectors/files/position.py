@@ -1,0 +1,106 @@
+"""A place in a file, known by the text before it.
+
+A mark is a number of lines, their length and their hash. They are taken after decoding, so compressing a file
+or changing its line ends does not make it new. A position is a mark, followed by the marks of what the file's
+name held before.
+"""
+
+import contextlib
+import enum
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from streambin.errors import StreambinError
+from streambin.formats.lines import HALF_A_CHARACTER, Lines
+
+MAX_FORMER = 10
+
+
+class Mark(NamedTuple):
+    lines: int
+    size: int
+    digest: bytes
+
+
+START = Mark(0, 0, hashlib.sha256().digest())
+
+
+class Fit(enum.Enum):
+    SAME = enum.auto()
+    CUT = enum.auto()
+    """The mark was taken when its last line was half written."""
+
+
+def marks_of(position: Any) -> list[Mark]:
+    """Return a position's marks, the latest first. Another kind of source has none."""
+    listed = [position[:3], *position[3:]] if isinstance(position, list) else []
+    kinds = [int, int, bytes]
+    return [Mark(*mark) for mark in listed if isinstance(mark, list) and list(map(type, mark)) == kinds]
+
+
+class Cursor:
+    """`count` lines are behind it, and `pending` are those read since."""
+
+    def __init__(self, lines: Lines) -> None:
+        self.lines = lines
+        self.pending: list[str] = []
+        self.count = self._size = 0
+        self._digest = hashlib.sha256()
+
+    def consume(self, count: int) -> None:
+        text = "".join(self.pending[:count])
+        del self.pending[:count]
+        self._digest.update(_bytes(text))
+        self.count += count
+        self._size += len(text)
+
+    def mark(self, ahead: int = 0) -> Mark:
+        return self._after(ahead, "".join(self.pending[:ahead]))
+
+    def has(self, count: int) -> bool:
+        """Read until `count` lines are pending, and return whether there are as many."""
+        while len(self.pending) < count and not self.lines.ended:
+            self.pending += self.lines.read(0)
+        return len(self.pending) >= count
+
+    def approach(self, mark: Mark) -> Fit | None:
+        """Go to just before the last line of `mark`, and return how the file fits it, if it does."""
+        while self.count < mark.lines - 1 and self.has(1):
+            self.consume(min(len(self.pending), mark.lines - 1 - self.count))
+        last = self.pending[0] if self.has(1) else ""
+        if self._after(1, last) == mark:
+            return Fit.SAME
+        cuts = _cuts(last, max(0, mark.size - self._size - 1))
+        return Fit.CUT if any(self._after(1, cut + "\n") == mark for cut in cuts) else None
+
+    def _after(self, count: int, text: str) -> Mark:
+        digest = self._digest.copy()
+        digest.update(_bytes(text))
+        return Mark(self.count + count, self._size + len(text), digest.digest())
+
+
+def longest(path: str, encoding: str | None, marks: Iterable[Mark]) -> Mark | None:
+    """Return the furthest of `marks` that a file fits, reading it once."""
+    found = None
+    unreadable = contextlib.suppress(OSError, StreambinError)
+    with unreadable, contextlib.closing(Lines(path, encoding, quiet=True)) as lines:
+        cursor = Cursor(lines)
+        for mark in sorted(marks):
+            found = mark if cursor.approach(mark) else found
+    return found
+
+
+def _cuts(line: str, size: int) -> Iterator[str]:
+    """Yield what the start of a line may have been read as, if that came to `size` characters."""
+    yield line[:size]
+    yield line[: size - 1] + HALF_A_CHARACTER
+    # Half of a UTF-8 character is also read as stray bytes, or makes its line pass for Windows-1252.
+    for count in range(1, min(size, 3) + 1):
+        whole = size - count
+        yield line[:whole] + _bytes(line[whole : whole + 1])[:count].decode(errors="surrogateescape")
+    yield _bytes(line)[:size].decode("cp1252", errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")

@@ -1,0 +1,81 @@
+"""Taking back the last row of a file, if it turns out to have been half written.
+
+Nothing tells a finished file with no last line feed from one that is being written. So such a row is binned
+and learned like any other, and the checkpoint keeps a copy of itself from just before it.
+"""
+
+import contextlib
+import dataclasses
+import hashlib
+from collections.abc import Iterator
+
+from streambin.connectors.files.position import START
+from streambin.connectors.files.sink import FileSink
+from streambin.connectors.files.source import FileSource
+from streambin.core.limits import MAX_SNAPSHOT_BYTES
+from streambin.errors import log
+from streambin.estimators.checkpoint import Checkpoint, remember
+from streambin.worker.ledger import Ledger
+from streambin.worker.routing import Route
+
+
+class LastRow:
+    def __init__(self, route: Route, ledger: Ledger) -> None:
+        self._route = route
+        self._ledger = ledger
+
+    def open_source(self) -> bool:
+        """Open the source, unless the ledger had to go back first. Return whether it is open."""
+        route, checkpoint = self._route, self._ledger.checkpoint
+        source, undo = route.source, checkpoint.undo
+        if isinstance(source, FileSource):
+            source.known = checkpoint.sources
+            self._first_fields = route.fields.state()
+        source.open(checkpoint.sources.get(source.name))
+        if not (undo and isinstance(source, FileSource)):
+            return True
+        rowless = undo["rowless"] == source.name
+        if not (rowless or source.has_outgrown(undo["digest"], in_quotes=undo["in_quotes"])):
+            return True
+        if undo["model"] != _fingerprint(checkpoint):
+            return True  # It was changed since, and going back would lose that.
+        earlier = Checkpoint.from_bytes(undo["checkpoint"])
+        for sink in route.sinks:
+            if isinstance(sink, FileSink):
+                sink.take_back(checkpoint.sinks.get(sink.name), earlier.sinks.get(sink.name))
+        self._ledger.go_back(undo["checkpoint"])
+        if not rowless:
+            log.warning("%s was read with its last row half written: that row is done again", source.shown)
+        return False
+
+    @contextlib.contextmanager
+    def reversible(self, has_rows: bool) -> Iterator[None]:
+        """Wrap the work on what was just read."""
+        route, checkpoint = self._route, self._ledger.checkpoint
+        source = route.source
+        if has_rows:
+            checkpoint.undo = None
+        if route.store is None or not isinstance(source, FileSource) or (doubt := source.doubt) is None:
+            yield
+            return
+        # With no whole row before it, the half one has also decided what the columns hold.
+        fields = self._first_fields if doubt.sure == START else route.fields.state()
+        sources = dict(checkpoint.sources)
+        remember(sources, source.name, source.position_at(doubt.sure))
+        sinks = checkpoint.sinks | {sink.name: sink.flush() for sink in route.sinks}
+        before = dataclasses.replace(
+            checkpoint, fields=fields, sources=sources, sinks=sinks, undo=None
+        ).to_bytes()
+        yield
+        if 3 * len(before) < MAX_SNAPSHOT_BYTES:
+            checkpoint.undo = {
+                "checkpoint": before,
+                "model": _fingerprint(checkpoint),
+                "digest": source.position()[2],
+                "in_quotes": doubt.in_quotes,
+                "rowless": None if has_rows else source.name,
+            }
+
+
+def _fingerprint(checkpoint: Checkpoint) -> bytes:
+    return hashlib.sha256(Checkpoint(checkpoint.model).to_bytes()).digest()
