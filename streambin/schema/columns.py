@@ -65,6 +65,9 @@ class Columns:
             tallies[name] = Tally(kind, *counts)
             if kind != NUMBER and (reconsider or not counts):
                 tallies[name] = Tally(kind, min(_BENEFIT, counts[0] if counts else view.rows))
+            if not counts and kind == NUMBER and view.count(name) == 1 and view.rows > _BENEFIT:
+                # The first release took a column for numeric at one number, whatever came before it.
+                tallies[name] = Tally(NUMBER, own=-1)
             if not counts:
                 self.uncounted.add(name)
         tallies |= {

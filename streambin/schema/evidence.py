@@ -89,7 +89,8 @@ def surveyed(values: Sequence[Any], cells: bool, known: Tally | None, learned: i
             return known._replace(own=known.own + max(0, len(values) - own))
         if (for_numbers if kind == NUMBER else len(values) - len(numbers)) <= own:
             return known
-    return Tally(kind, len(values), width=width if kind == CODE else 0)
+    # The values count again as they are read. One alone, as on a pipe, must weigh what it does on a queue.
+    return Tally(kind, len(values) if len(values) > 1 else 0, width=width if kind == CODE else 0)
 
 
 def _width(value: Any) -> int:

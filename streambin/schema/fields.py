@@ -194,7 +194,7 @@ class Fields:
         """
         model, learn = self.model, not self.roles.frozen
         assert model is not None
-        if learn and not self._started and message.error is None:
+        if not self._started and learn and message.error is None:
             self.roles.begin(model, message.record)
             self._started = True
         x, y, words, change = self._read(message)

@@ -94,7 +94,7 @@ def released(kind, values):
 
 
 def test_a_released_state_recovers_and_a_sound_one_stays_sound():
-    assert fates(["ok"] * 9, **released("number", ["ok"] * 1500 + [5]))[0] == "r" + "p" * 8
+    assert fates(["ok"] * 9, **released("number", ["ok"] * 1500 + [5]))[0] == "p" * 9
     assert fates(NUMBERS[:30], **released("text", ["oops", "what"] * 500))[0] == "p" * 19 + "b" * 11
     assert fates(NUMBERS[:30], cells=True, **released("code", ["x"] * 500))[0] == "p" * 19 + "b" * 11
     assert fates([5, "ok"], **released("only 1", ["ok"] * 1500))[0] == "pp"
@@ -130,6 +130,11 @@ def write(path, values):
 def test_in_a_file_only_the_odd_rows_suffer(tmp_path, name, values, binned, rejected):
     result = streambin.run(write(tmp_path / name, values), rejects=[].append)
     assert ("a" in result.model.cut_points, result.rejected) == (binned, rejected)
+
+
+def test_a_first_row_alone_weighs_as_one(tmp_path):
+    streambin.run(write(tmp_path / "in.csv", [5]), state=tmp_path / "s")
+    assert streambin.run([{"a": "ok"}] * 9, state=tmp_path / "s", rejects=[].append).rejected == 1
 
 
 def test_a_file_outweighs_what_one_record_taught_the_state(tmp_path):
