@@ -109,7 +109,10 @@ class Delimited(Layout):
             return None
         header, delimiter = self.header, self.delimiter
         rows = [line[:-1].split(delimiter) for line in lines]
-        if any(len(row) != len(header) or not row[0].strip() or row[0] in _TOTALS for row in rows):
+        firsts = [row[0] for row in rows]
+        if set(map(len, rows)) - {len(header)} or not (
+            all(map(str.strip, firsts)) and _TOTALS.isdisjoint(firsts)
+        ):
             return None
         records = map(dict, map(zip, itertools.repeat(header), rows))
         return list(map(Message, records, itertools.count(before + 1), itertools.repeat(True), lines))
