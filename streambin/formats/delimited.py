@@ -105,16 +105,13 @@ class Delimited(Layout):
 
     def _parse_plain(self, text: str, lines: list[str], before: int) -> list[Message] | None:
         """Do what `parse` does, faster, if no row needs more than splitting."""
-        if '"' in text or " " in text:
+        names, rows = self.header, self._dialect.simple_rows(text, lines)
+        if not rows or set(map(len, rows)) != {len(names)}:
             return None
-        header, delimiter = self.header, self.delimiter
-        rows = [line[:-1].split(delimiter) for line in lines]
         firsts = [row[0] for row in rows]
-        if set(map(len, rows)) - {len(header)} or not (
-            all(map(str.strip, firsts)) and _TOTALS.isdisjoint(firsts)
-        ):
+        if not (all(map(str.strip, firsts)) and _TOTALS.isdisjoint(firsts)):
             return None
-        records = map(dict, map(zip, itertools.repeat(header), rows))
+        records = map(dict, map(zip, itertools.repeat(names), rows))
         return list(map(Message, records, itertools.count(before + 1), itertools.repeat(True), lines))
 
     def _ragged(self, row: list[str]) -> str | None:

@@ -38,10 +38,13 @@ class Shape:
     def is_wide(self, cells: list[str]) -> bool:
         return 2 * span(cells) > self.reach
 
+    def is_filled(self, cells: list[str]) -> bool:
+        return len(cells) >= self.width and span(cells) >= self.reach
+
     def is_data(self, cells: list[str]) -> bool:
         numbers = sum(is_number(cells[index]) for index in self.numeric if index < len(cells))
         typical = 2 * numbers > len(self.numeric) if self.numeric else any(map(is_number, cells))
-        return typical and span(cells) >= self.reach
+        return typical and self.is_filled(cells)
 
     def names_all(self, cells: list[str]) -> bool:
         """Tell whether a row is as long as the others, with a word over each column of numbers."""
@@ -56,7 +59,7 @@ def find(shape: Shape, *, named: bool) -> int:
     rows = shape.rows
     table = [row.cells for row in rows]
     data = next((i for i, cells in enumerate(table) if shape.is_data(cells)), len(table))
-    numbers = next((i for i, cells in enumerate(table) if shape.is_wide(cells) and _numbers(cells)), data)
+    numbers = next((i for i, cells in enumerate(table) if shape.is_filled(cells) and _numbers(cells)), data)
 
     def rank(i: int) -> tuple[bool, ...]:
         full = shape.names_all(table[i])
@@ -68,7 +71,7 @@ def find(shape: Shape, *, named: bool) -> int:
     best = max(above, key=rank, default=None)
     if best is not None and any(rank(best)):
         return best
-    numbers = min(numbers, data, len(table) - 1)
+    numbers = next((i for i, cells in enumerate(table) if shape.is_wide(cells) and _numbers(cells)), 0)
     row, headless = rows[numbers].start + 1, option("header_row", 0)
     if _counts(_numbers(table[numbers])) and not named:  # Such as years, or the names that pandas gives.
         log.warning("taking row %d as the header; if it is data, pass %s", row, headless)
@@ -107,7 +110,9 @@ def has_units(shape: Shape, header: int) -> bool:
             continue
         # A word that comes again in its column is a value, such as a spelling of missing.
         below = {pair for other in rows[i + 1 :] for pair in enumerate(other.cells)}
-        words = {j: cell for j, cell in enumerate(row.cells) if _is_word(cell) and cell != "-"}
+        words = {j: cell for j, cell in enumerate(row.cells) if _is_word(cell)}
+        # A dash stands for no unit, but alone it may as well stand for no value.
+        words = {j: word for j, word in words.items() if word != "-"} or words
         if words.keys().isdisjoint(shape.numeric) or not below.isdisjoint(words.items()):
             continue
         if under and 2 * sum(bool(_UNIT.fullmatch(word[:40])) for word in words.values()) > len(words):

@@ -97,6 +97,7 @@ def test_the_same_result_with_no_flag(run, name):
         ("v,w,x,y,z\n" + CLEAN, "--target", ["--header-row", 2]),
         ("v,w,x,y,z\n" + CLEAN, "if it is the header, pass --header-row 2", ["--header-row", 2]),
         (HEADER + "\nspans,,,widgets,\n" + BODY, "if it gives units, --data-row 3", ["--data-row", 3]),
+        (HEADER + "\n-,,,-,\n" + BODY, "if it gives units, --data-row 3", ["--data-row", 3]),
         ("1,a,5,3,b\n\n" + CLEAN, "--header-row 3 if it is a note", ["--header-row", 3]),
     ],
     ids=[
@@ -107,6 +108,7 @@ def test_the_same_result_with_no_flag(run, name):
         "two headers",
         "full note",
         "units",
+        "dashes",
         "numeric note",
     ],
 )
@@ -205,6 +207,7 @@ def test_text_with_quotes_and_line_breaks_survives_across_reads(run):
         ('"temp","busy"\n"1",20.5,0\n', ",temp,busy\n1,0,0\n"),
         ('"temp" "a b"\n"Fiat 128" 20.5 "c d"\n"Volvo" NA "e"\n', ",temp,a b\nFiat 128,0,c d\nVolvo,-1,e\n"),
         ("x y\n1 5 a\n2 5 b\n3 5 c\n", ",x,y\n1,0,a\n2,0,b\n3,0,c\n"),
+        ("Sizes,2024\na,,c\nb,8,9\n", "a,column_2,c\nb,0,0\n"),
         ("time,temp\n,degC\nt0,1.5\n", "time,temp\nt0,0\n"),
         ("net price\n1 234\n1 234\n", "net price\n0\n0\n"),
         ("weight\n12 kg\n13 kg\n", "weight\n12 kg\n13 kg\n"),
