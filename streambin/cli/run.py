@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from streambin import worker
 from streambin.cli import options, terminal
+from streambin.connectors.brokers.base import BrokenCheckpoint
 from streambin.connectors.protocols import Tabular
 from streambin.errors import RecordError, SnapshotError
 from streambin.estimators.discretizer import Discretizer
@@ -90,6 +91,8 @@ def _work(args: argparse.Namespace, route: Route, fresh: Discretizer | None) -> 
             return worker.Worker(route, fresh, stated, lambda done: show(done.rows, share_read())).run()
     except RecordError as error:
         raise RecordError(f"{error} (--rejects FILE sets such rows aside)") from None
+    except BrokenCheckpoint:
+        raise
     except SnapshotError as error:
         raise SnapshotError(f"{args.state}: {error}" if args.state else error) from None
 

@@ -138,8 +138,12 @@ def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | No
     if len(places) < len(found) or any(port > 65535 for _, port in places):
         raise StreambinError(f"the {scheme} URL has no valid host and port, as in {broker.example}")
 
-    settings = dict(urllib.parse.parse_qsl(query, keep_blank_values=True)) | dict(options or {})
-    settings = {name: _resolve(name, value) for name, value in settings.items()}
+    settings: dict[str, Any] = {}
+    for name, value in urllib.parse.parse_qsl(query, keep_blank_values=True):
+        if settings.setdefault(name, value) != value:
+            advice = f"an address names one {broker.noun}" if name == broker.noun else "keep one"
+            raise StreambinError(f"the {scheme} URL gives {name} more than once: {advice}")
+    settings = {name: _resolve(name, value) for name, value in (settings | dict(options or {})).items()}
     path = urllib.parse.unquote(path[1:])
     space, queue = (path or broker.space, str(settings.pop(broker.noun, ""))) if broker.space else ("", path)
     if not (queue and re.fullmatch(broker.spaces, space, re.DOTALL)):

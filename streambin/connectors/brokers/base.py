@@ -1,16 +1,25 @@
 """What every broker's connectors have in common."""
 
 import contextlib
+import hashlib
 from typing import Any, Protocol
 
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.protocols import Message, Sink, Source, Store
-from streambin.errors import StreambinError, log, option
+from streambin.errors import SnapshotError, StreambinError, log, option
 from streambin.formats import codec
 
 BATCH = 1000
 IDLE_WAIT = 0.03
 TIMEOUT = 10.0
+PATIENCE = 60.0
+"""Seconds that a sink which is connected may go without acknowledging anything."""
+DIGEST_BYTES = 8
+
+
+def digest(*parts: bytes) -> bytes:
+    """Return what a position keeps of a message, to know it again."""
+    return hashlib.blake2b(b"\0".join(parts), digest_size=DIGEST_BYTES).digest()
 
 
 class BrokerLost(StreambinError):
@@ -25,8 +34,22 @@ class Fenced(StreambinError):
         super().__init__(f"another worker has taken over the job {job}, so this one is fenced and stops")
 
 
+class BrokenCheckpoint(SnapshotError):
+    """A checkpoint that is kept in a broker, and not in the state file, is damaged or gone."""
+
+    def __init__(self, place: str, problem: object) -> None:
+        advice = f"a new {option('job')} name starts from the {option('state')} file, or without one afresh"
+        super().__init__(f"the checkpoint in {place} cannot be read: {problem}; {advice}")
+
+
 class Transaction(Store, Protocol):
     """A store in a broker, whose commit also publishes what its sinks were given."""
+
+    place: str
+    """Where the checkpoint is, for messages."""
+
+    def has_output(self) -> bool:
+        """Tell whether the sink holds any message."""
 
     def verify(self) -> None:
         """Raise Fenced if the job has another writer by now."""

@@ -2,10 +2,11 @@
 
 import time
 
-from streambin.connectors.brokers.base import Transaction
+from streambin.connectors.brokers.base import BrokenCheckpoint, Transaction
 from streambin.connectors.protocols import Store
-from streambin.errors import log
+from streambin.errors import SnapshotError, log
 from streambin.estimators import restore
+from streambin.estimators.checkpoint import Checkpoint
 
 _SECONDS_BETWEEN_COPIES = 2.0
 _SECONDS_BETWEEN_CHECKS = 2.0
@@ -20,20 +21,34 @@ class BrokerStore:
         self._file = file
         self._uncopied: bytes | None = None
         self._next_copy = self._next_check = 0.0
+        self._committed = False
 
     def open(self) -> bytes | None:
         # The file comes first: a worker that it refuses must not have fenced the one that holds it.
         seed = None if self._file is None else self._file.open()
         if seed is not None:
             restore.with_checkpoint(seed)
-        checkpoint = self._transaction.open()
+        if (checkpoint := self._transaction.open()) is not None:
+            try:
+                Checkpoint.from_bytes(checkpoint)
+            except SnapshotError as error:
+                raise BrokenCheckpoint(self._transaction.place, error) from None
+        elif self._committed:
+            return None  # The worker's own last commit is newer than the copy.
+        elif self._transaction.has_output():
+            # Jobs may share a sink, so this is no proof.
+            log.warning(
+                "%s has no checkpoint, yet the sink holds messages: if this job wrote them, its checkpoint"
+                " was deleted, and it will write again what the state file, if any, does not cover",
+                self._transaction.place,
+            )
         if self._file is not None and checkpoint not in (None, seed):
             log.info("resuming from the checkpoint in the broker, of which the state file is only a copy")
         return checkpoint or seed
 
     def commit(self, checkpoint: bytes) -> None:
         self._transaction.commit(checkpoint)
-        self._uncopied = checkpoint
+        self._uncopied, self._committed = checkpoint, True
         if time.monotonic() >= self._next_copy:
             self._copy()
 

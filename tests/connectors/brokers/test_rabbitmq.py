@@ -108,3 +108,45 @@ def test_a_stream_made_again_is_a_gap(rabbit_stream, names, drain, size):
     with pytest.raises(StreambinError, match="deleted, replaced"):
         drain()
     assert drain(accept_gap=True).model.n_rows == 20 + size
+
+
+ordinary = pytest.mark.parametrize("broker", ["rabbit", "rabbit_quorum"], indirect=True)
+
+
+@ordinary
+def test_a_queue_with_a_single_active_consumer(broker, names, state, start):
+    broker.create(names.source, **{"x-single-active-consumer": True})
+    broker.put(names.source, make_rows(20))
+    first = start(broker.url(names.source), "--to", os.devnull, "--state", state, *FLAGS)
+    first.wait_for("rows=20")
+    with pytest.raises(StreambinError, match="in use by another consumer"):
+        streambin.run(broker.url(names.source), stop_at_end=True)
+    first.terminate()
+
+
+@ordinary
+def test_a_worker_that_starts_at_the_same_moment_is_refused(broker, names, monkeypatch):
+    from streambin.connectors.brokers.rabbitmq import Source
+
+    broker.create(names.source)
+    subscribe = Source._subscribe
+    with broker.channel() as channel:
+
+        def overtaken(self, *arguments, exclusive=False):
+            if exclusive:
+                channel.basic_consume(names.source, print, exclusive=True)
+            return subscribe(self, *arguments, exclusive=exclusive)
+
+        monkeypatch.setattr(Source, "_subscribe", overtaken)
+        with pytest.raises(StreambinError, match="in use by another consumer"):
+            streambin.run(broker.url(names.source), stop_at_end=True)
+
+
+def test_a_consumer_that_joins_a_quorum_queue_is_reported(rabbit_quorum, names, start):
+    rabbit_quorum.create(names.source)
+    process = start(rabbit_quorum.url(names.source))
+    process.wait_for("rows=0")
+    with rabbit_quorum.channel() as channel:
+        channel.basic_consume(names.source, print)
+        process.wait_for("has another consumer")
+    process.terminate()

@@ -1,6 +1,7 @@
 import contextlib
 import re
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -177,3 +178,37 @@ def test_the_example(redis):
     done = subprocess.run([sys.executable, example, server], capture_output=True, text=True, check=True)
     assert "binned 1310, rejected 1, learned 2310 in all" in done.stdout
     assert float(re.search(r"Accuracy: ([\d.]+)%", done.stdout)[1]) > 75
+
+
+@pytest.mark.parametrize("query", ["&protocol=3", "&decode_responses=True", "&legacy_responses=false"])
+def test_options_that_shape_replies_change_nothing(redis, names, drain, query):
+    rows = make_rows(20)
+    redis.put(names.source, rows)
+    assert (drain(query).rows, drain(query).rows) == (20, 0)
+    assert [item.record for item in redis.read(names.sink)] == unbroken(rows)[0]
+
+
+@pytest.mark.parametrize("name", ["retry", "parser_class", "credential_provider", "encoding"])
+def test_an_option_that_text_cannot_give_is_refused(drain, name):
+    with pytest.raises(StreambinError, match="bad option"):
+        drain(f"&{name}=3")
+
+
+@pytest.mark.parametrize("stale", ["no", "yes"], ids=["MASTERDOWN", "READONLY"])
+def test_a_server_demoted_to_a_replica_is_waited_for(redis, names, start, stale):
+    rows = make_rows(20)
+    process = start(redis.url(names.source), "--to", redis.url(names.sink), *FLAGS)
+    process.wait_for("rows=0")
+    with socket.create_server(("127.0.0.1", 0)) as silent_master:
+        demote = redis.redis.pipeline(transaction=False).config_set("replica-serve-stale-data", stale)
+        process.send(signal.SIGSTOP)
+        redis.put(names.source, rows)
+        demote.execute_command("REPLICAOF", *silent_master.getsockname()).execute()
+        try:
+            process.send(signal.SIGCONT)
+            process.wait_for("retrying in")
+        finally:
+            redis.redis.replicaof("NO", "ONE")
+    process.wait_for("rows=20")
+    process.terminate()
+    assert [item.record for item in redis.read(names.sink)] == unbroken(rows)[0]

@@ -8,24 +8,28 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.kafka import client
+from streambin.connectors.brokers.kafka.sink import Sink as Sink
 from streambin.connectors.brokers.kafka.transaction import Transaction as Transaction
 from streambin.connectors.protocols import Message
-from streambin.errors import RecordError
 from streambin.formats import codec
 
 _SECONDS_BETWEEN_SURVEYS = 2.0
-# Room for a record's framing, and for the headers that we add.
-_MARGIN = 4096
+_NO_RECORD = (KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET)
 
 
 class Source(base.BrokerSource):
-    """Reads every partition. A position is the topic's identity and the next offset of each."""
+    """Reads every partition.
+
+    A position is the topic's identity, each partition's next offset, and the offset and digest of the last
+    record read from each. Those tell topics apart on a broker that gives them no ids.
+    """
 
     _identity: str | None
 
     def open(self, position: Any) -> None:
         topic = self._address.queue
-        self._identity, offsets = position or (None, [])
+        self._identity, offsets, *marks = position or (None, [])  # Version 0.1.0 kept no digests.
+        self._marks: dict[int, list[Any]] = dict(*marks)
         self._offsets: dict[int, int] = dict(offsets)
         self._published = self._durable = dict(self._offsets)
         self._assigned: set[int] = set()
@@ -33,13 +37,48 @@ class Source(base.BrokerSource):
         self._cluster = client.Cluster(self._address)
         partitions = self._partitions()
         identity = self._cluster.identity(topic)
-        if self._identity not in (None, identity) or not self._offsets.keys() <= set(partitions):
-            self._replaced()
-            self._offsets = {}
-        self._identity = identity
         self._consumer = client.consumer(self._address, f"streambin.{self._job or 'reader'}")
         self._opened.callback(self._leave)
+        with client.errors(self._address):
+            self._recognize(identity, partitions)
+        self._identity = identity
         self._survey()
+
+    def _recognize(self, identity: str, partitions: list[int]) -> None:
+        """Go back to the start of whatever does not hold the records that were read."""
+        ends = {number: self._watermarks(number) for number in partitions if number in self._offsets}
+        wrong = {n for n, offset in self._offsets.items() if n not in ends or offset > ends[n][1]}
+        kept = {n: at for n, (at, _) in self._marks.items() if n not in wrong and at >= ends[n][0]}
+        found = self._digests(kept)
+        same = {number for number, digest in found.items() if digest == self._marks[number][1]}
+        wrong |= found.keys() - same
+        # A copy with the same records at the same offsets is the same source, whatever its id.
+        copied = same and all(number in same for number, offset in self._offsets.items() if offset)
+        if (self._identity not in (None, identity) and not copied) or (wrong and not same):
+            self._replaced()
+            self._offsets, self._marks = {}, {}
+        elif wrong:
+            self._replaced()
+            self._marks = {number: mark for number, mark in self._marks.items() if number not in wrong}
+            self._offsets = {n: low if n in wrong else self._offsets[n] for n, (low, _) in ends.items()}
+
+    def _digests(self, offsets: dict[int, int]) -> dict[int, bytes]:
+        """Return the digest of each partition's record at its offset, unless compaction has removed it."""
+        topic, waiting, found = self._address.queue, dict(offsets), {}
+        self._consumer.incremental_assign([TopicPartition(topic, *pair) for pair in offsets.items()])
+        deadline = time.monotonic() + base.PATIENCE
+        while waiting:
+            if time.monotonic() > deadline:
+                raise base.BrokerLost(f"{self._address}: partition {min(waiting)} does not answer")
+            if (item := self._consumer.poll(base.IDLE_WAIT)) is None:
+                continue
+            if item.error() is not None and item.error().code() not in _NO_RECORD:
+                raise client.failure(self._address, item.error())
+            if (offset := waiting.pop(item.partition(), None)) is not None:
+                self._consumer.incremental_unassign([TopicPartition(topic, item.partition())])
+                if item.error() is None and item.offset() == offset:
+                    found[item.partition()] = _digest(item)
+        return found
 
     def _partitions(self) -> list[int]:
         partitions = self._cluster.partitions(self._address.queue)
@@ -55,9 +94,9 @@ class Source(base.BrokerSource):
                 low, high = self._watermarks(number)
                 offset = self._offsets.get(number, low if first_run else 0)
                 if offset > high:
-                    self._replaced()
-                    offset = low
-                elif offset < low:
+                    # Opening again tells whether the other partitions have gone back too.
+                    raise base.BrokerLost(f"{self._address}: partition {number} has lost records")
+                if offset < low:
                     self._gap(f"offsets {offset:,} to {low - 1:,} of partition {number} were deleted unread")
                     offset = low
                 self._offsets[number] = offset
@@ -68,11 +107,7 @@ class Source(base.BrokerSource):
         self._next_survey = time.monotonic() + _SECONDS_BETWEEN_SURVEYS
 
     def _watermarks(self, number: int, cached: bool = False) -> tuple[int, int]:
-        partition = TopicPartition(self._address.queue, number)
-        marks: tuple[int, int] | None = self._consumer.get_watermark_offsets(partition, base.TIMEOUT, cached)
-        if marks is None:
-            raise base.BrokerLost(f"{self._address}: partition {number} does not answer")
-        return marks
+        return client.watermarks(self._consumer, self._address.queue, number, cached)
 
     def _publish(self) -> None:
         if self._job is not None and self._durable != self._published:
@@ -89,11 +124,11 @@ class Source(base.BrokerSource):
         with client.errors(self._address):
             received = self._consumer.consume(base.BATCH, base.IDLE_WAIT)
         # The position moves only once the whole batch is sure to be handed over.
-        offsets, messages = dict(self._offsets), []
+        offsets, messages, last = dict(self._offsets), [], {}
         for item in received:
             number, offset = item.partition(), item.offset()
             if item.error() is None:
-                offsets[number] = offset + 1
+                offsets[number], last[number] = offset + 1, item
                 self._behind.add(number)
                 messages.append(_message(item, f"{number}:{offset}"))
             elif item.error().code() == KafkaError._PARTITION_EOF:
@@ -107,10 +142,12 @@ class Source(base.BrokerSource):
             else:
                 raise client.failure(self._address, item.error())
         self._offsets = offsets
+        self._marks |= {number: [item.offset(), _digest(item)] for number, item in last.items()}
         return messages
 
     def position(self, unused: int = 0) -> Any:
-        return [self._identity, [list(pair) for pair in self._offsets.items()]]
+        offsets, marks = ([list(pair) for pair in kept.items()] for kept in (self._offsets, self._marks))
+        return [self._identity, offsets, marks]
 
     def committed(self) -> None:
         self._durable = dict(self._offsets)
@@ -125,79 +162,13 @@ class Source(base.BrokerSource):
             self._consumer.close()
 
 
+def _digest(item: Any) -> bytes:
+    return base.digest(b"%d" % item.timestamp()[1], item.key() or b"", item.value() or b"")
+
+
 def _message(item: Any, origin: str) -> Message:
     try:
         envelope = codec.Envelope("kafka", "json", (item.key(), item.headers()))
     except (UnicodeDecodeError, SystemError):
         return Message({}, origin, raw=item.value() or b"", error="the name of a header is not UTF-8 text")
     return codec.decode(item.value(), origin, envelope)
-
-
-class Sink(base.BrokerSink):
-    _producer: Any = None
-
-    def open(self, position: Any) -> None:
-        client.Cluster(self._address).ensure(self._address.queue)
-        limit = self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES)
-        self._room = int(limit) - _MARGIN
-        failures: list[Any] = []
-        self._failures = failures
-        if self._transaction is not None:
-            self._producer = self._transaction.producer
-        else:
-            reports = {
-                "on_delivery": lambda error, _: failures.append(error),
-                "delivery.report.only.error": True,
-            }
-            self._producer = client.producer(self._address, **reports)
-
-    def doubts(self, message: Message) -> bool:
-        # No output is sixteen times its input.
-        size = len(str(message.record) if message.raw is None else message.raw)
-        return 16 * size + _size(*_key_and_headers(codec.envelope_of(message))) > self._room
-
-    def check(self, output: Message) -> None:
-        envelope = codec.envelope_of(output)
-        size = len(self._body(output, envelope)) + _size(*_key_and_headers(envelope))
-        if size > self._room:
-            raise RecordError(f"the output has {size:,} bytes, past the size limit of {self.name}")
-
-    def write(self, messages: list[Message]) -> None:
-        topic = self._address.queue
-        with client.errors(self._address):
-            for message in messages:
-                envelope = codec.envelope_of(message)
-                key, headers = _key_and_headers(envelope)
-                body, notes = self._body(message, envelope), self._notes(message)
-                if message.error is not None and len(body) + _size(key, headers) > self._room:
-                    notes[codec.REASON] += " (cut to fit, without its key and headers)"
-                    body, key, headers = body[: self._room], None, None
-                if notes:
-                    headers = [*(pair for pair in headers or () if pair[0] not in notes), *notes.items()]
-                client.produce(self._producer, topic, body, key, headers=headers)
-
-    def flush(self) -> None:
-        if self._transaction is not None:
-            return
-        with client.errors(self._address):
-            waiting = self._producer.flush(base.TIMEOUT)
-        if self._failures:
-            raise client.failure(self._address, self._failures[0])
-        if waiting:
-            raise base.BrokerLost(f"{self._address}: {waiting:,} messages were not acknowledged in time")
-
-    def close(self) -> None:
-        if self._producer is not None and self._transaction is None:
-            self._producer.purge()
-        self._producer = None
-
-
-def _key_and_headers(envelope: codec.Envelope) -> tuple[bytes | None, list[tuple[str, Any]] | None]:
-    return envelope.native if envelope.broker == "kafka" else (None, None)
-
-
-def _size(key: bytes | None, headers: list[tuple[str, Any]] | None) -> int:
-    size = len(key) if key else 0
-    if headers:
-        size += sum(len(name.encode()) + len(value or b"") + 10 for name, value in headers)
-    return size

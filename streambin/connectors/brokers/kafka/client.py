@@ -1,17 +1,21 @@
 """Kafka clients: their settings, their errors, and the topics that they need."""
 
 import contextlib
+import dataclasses
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
-from confluent_kafka.admin import AdminClient
+import tenacity
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.errors import StreambinError
+
+T = TypeVar("T")
 
 MAX_MESSAGE_BYTES = 1_000_000
 
@@ -21,14 +25,26 @@ _RESERVED = {"transactional.id", "enable.auto.commit", "auto.offset.reset", "ena
 _LASTING = re.compile(
     "AUTH|TOO_LARGE|POLICY|TOPIC_EXCEPTION|UNSUPPORTED|INVALID_(ARG|CONFIG|RECORD|REPLICATION|TRANSACTION_TIMEOUT)"
 )
+_UNREADY = re.compile("LEADER|UNKNOWN_TOPIC|UNKNOWN_PARTITION|OFFSET_NOT_AVAILABLE")
+# librdkafka has one code for every failed login, a connection that broke before the broker's answer included.
+_DROPPED = re.compile("Local: (Broker transport failure|Timed out)|Disconnected")
+
+
+def about(address: Address, topic: str) -> Address:
+    """Return the address by which messages name another topic of the cluster."""
+    return dataclasses.replace(address, queue=topic)
 
 
 def failure(address: Address, error: Any) -> StreambinError:
     text = error.str()
+    if "AUTHENTICATION" in error.name() and _DROPPED.search(text):
+        return base.BrokerLost(address.describe(f"the connection broke during the login: {text}"))
     if "TOO_LARGE" in error.name():
         text += "; set the option message.max.bytes to the topic's max.message.bytes"
     elif "AUTHENTICATION" in error.name():
         text = f"authentication failed: {text}"
+    elif "AUTHORIZATION" in error.name():
+        text += "; docs/queues.md lists the ACLs that a job needs"
     return (StreambinError if _LASTING.search(error.name()) else base.BrokerLost)(address.describe(text))
 
 
@@ -40,7 +56,7 @@ def errors(address: Address) -> Iterator[None]:
         raise failure(address, error.args[0]) from None
 
 
-def _client(kind: Any, address: Address, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
+def create(kind: Any, address: Address, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
     if reserved := _RESERVED & address.options.keys():
         raise StreambinError(f"the Kafka option {min(reserved)} is set by streambin and cannot be changed")
     settings = {
@@ -75,22 +91,31 @@ def consumer(address: Address, group: str, **fixed: Any) -> Any:
         "session.timeout.ms": 6000,
     }
     fixed |= {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
-    return _client(Consumer, address, defaults, fixed)
+    return create(Consumer, address, defaults, fixed)
 
 
-def producer(address: Address, **fixed: Any) -> Any:
-    # murmur2 sends a key to the partition that Java's producer would choose.
-    defaults = {"enable.idempotence": True, "partitioner": "murmur2_random"}
-    return _client(Producer, address, defaults, fixed)
+def _unready(error: BaseException) -> bool:
+    return isinstance(error, KafkaException) and bool(_UNREADY.search(error.args[0].name()))
 
 
-def produce(client: Any, topic: str, value: bytes, key: bytes | None, **more: Any) -> None:
-    try:
-        client.produce(topic, value, key, **more)
-    except BufferError:
-        if client.flush(3 * base.TIMEOUT):
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
-        client.produce(topic, value, key, **more)
+def _patiently(action: Callable[[], T]) -> T:
+    """Call `action` until its topic has leaders, which a new one gets only after it is said to be made."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_unready),
+        wait=tenacity.wait_exponential(0.05, max=1),
+        stop=tenacity.stop_after_delay(3 * base.TIMEOUT),
+        reraise=True,
+    )(action)
+
+
+def watermarks(reader: Any, topic: str, number: int, cached: bool = False) -> tuple[int, int]:
+    """Return a partition's first offset, and the one after its last."""
+    marks: tuple[int, int] | None = _patiently(
+        lambda: reader.get_watermark_offsets(TopicPartition(topic, number), base.TIMEOUT, cached)
+    )
+    if marks is None:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, f"partition {number} does not answer"))
+    return marks
 
 
 class Cluster:
@@ -99,16 +124,29 @@ class Cluster:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._reported: list[Any] = []
-        self._admin = _client(AdminClient, address, {}, {"error_cb": self._reported.append})
+        self._admin = create(AdminClient, address, {}, {"error_cb": self._reported.append})
 
     def partitions(self, topic: str) -> list[int] | None:
         """Return the topic's partitions, or None if there is no such topic."""
+        with errors(about(self._address, topic)):
+            return _patiently(lambda: self._partitions(topic, exists=False))
+
+    def _partitions(self, topic: str, *, exists: bool) -> list[int] | None:
         found = self._metadata(topic).topics[topic]
         if found.error is None:
             return sorted(found.partitions)
-        if found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-            raise failure(self._address, found.error)
+        if exists or found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise KafkaException(found.error)
         return None
+
+    def setting(self, topic: str, name: str) -> str | None:
+        """Return one of the topic's settings, or None if the cluster will not tell."""
+        resource = ConfigResource("topic", topic)
+        try:
+            answer = self._admin.describe_configs([resource], request_timeout=base.TIMEOUT)
+            return str(answer[resource].result()[name].value)
+        except (KafkaException, KeyError):
+            return None
 
     def identity(self, topic: str) -> str:
         """Return what tells the topic from one of the same name, made later or in another cluster."""
@@ -125,8 +163,10 @@ class Cluster:
             self._admin.create_topics([request], request_timeout=3 * base.TIMEOUT)[topic].result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                reason = self._address.describe(f"cannot create the topic {topic}: {error.args[0].str()}")
-                raise type(failure(self._address, error.args[0]))(reason) from None
+                cause = failure(about(self._address, topic), error.args[0])
+                raise type(cause)(f"cannot create the topic {cause}") from None
+        with errors(about(self._address, topic)):
+            _patiently(lambda: self._partitions(topic, exists=True))
 
     def _metadata(self, topic: str) -> Any:
         # The request itself only times out. The causes come through the callback, and the longest says most.

@@ -5,17 +5,18 @@ import re
 import time
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.kafka import client
-from streambin.errors import SnapshotError, StreambinError
+from streambin.connectors.brokers.kafka.sender import Sender
+from streambin.errors import StreambinError, log
 from streambin.snapshots import journal
 
 _CHECKPOINTS, _CLAIMS = 0, 1
-# Small segments, because only closed ones are compacted.
-_TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(32 << 20)}
+# Small segments, because only closed ones are compacted. Confluent Cloud allows none smaller.
+_TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(50 << 20)}
 
 
 class Transaction:
@@ -38,6 +39,9 @@ class Transaction:
         self._job = job
         self._id = f"streambin.{job}"
         self._topic = f"{self._id}.checkpoint"
+        self._home = client.about(address, self._topic)
+        self.place = f"the topic {self._topic} at {address.hosts}"
+        self._committed = False
         self._claim: int | None = None
         self._reader: Any = None
         self.producer: Any = None
@@ -49,20 +53,39 @@ class Transaction:
         cluster.ensure(self._topic, 2, _TOPIC_CONFIG)
         if cluster.partitions(self._topic) == [0]:
             raise StreambinError(f"the topic {self._topic} needs two partitions")
-        with client.errors(self._address):
+        if self._claim is None and "delete" in (cluster.setting(self._topic, "cleanup.policy") or ""):
+            log.warning(
+                "retention can delete the checkpoint in %s: set its cleanup.policy to compact", self.place
+            )
+        with client.errors(self._home):
             self._reader = client.consumer(self._address, self._id, **{"isolation.level": "read_committed"})
             if self._claim is None or self._end(_CLAIMS) <= self._claim:
                 self._claim = self._append_claim()
             self.verify()
-            self.producer = client.producer(self._address, **{"transactional.id": self._id})
+            self.sender = Sender(self._address, self._id)
+            self.producer = self.sender.producer
             # This also settles whatever transaction the last worker left open.
             self.producer.init_transactions(3 * base.TIMEOUT)
             self.producer.begin_transaction()
-            return self._last_checkpoint()
+            try:
+                return self._last_checkpoint()
+            except base.BrokenCheckpoint:
+                if not self._committed:
+                    raise
+                return None  # The worker still has its last commit, and writes it again.
+
+    def has_output(self) -> bool:
+        topic = self._address.queue
+        numbers = client.Cluster(self._address).partitions(topic) or ()
+        with client.errors(self._address):
+            return any(
+                low < high for low, high in (client.watermarks(self._reader, topic, n) for n in numbers)
+            )
 
     def _append_claim(self) -> int:
         reports: list[Any] = []
-        producer = client.producer(self._address, on_delivery=lambda *report: reports.append(report))
+        fixed = {"on_delivery": lambda *report: reports.append(report)}
+        producer = client.create(Producer, self._address, {"enable.idempotence": True}, fixed)
         producer.produce(self._topic, b"", b"claim", partition=_CLAIMS)
         if producer.flush(3 * base.TIMEOUT):
             raise base.BrokerLost(f"{self._address}: {self._topic} cannot be written")
@@ -72,34 +95,35 @@ class Transaction:
         return int(record.offset())
 
     def _end(self, partition: int) -> int:
-        marks = self._reader.get_watermark_offsets(TopicPartition(self._topic, partition), base.TIMEOUT)
-        if marks is None:
-            raise base.BrokerLost(f"{self._address}: {self._topic} does not answer")
-        return int(marks[1])
+        return client.watermarks(self._reader, self._topic, partition)[1]
 
     def verify(self) -> None:
         assert self._claim is not None
-        with client.errors(self._address):
+        with client.errors(self._home):
             if self._end(_CLAIMS) > self._claim + 1:
                 raise base.Fenced(self._job)
+            # Compaction leaves the first offset alone, so records were deleted, and perhaps the snapshot.
+            if self._last and client.watermarks(self._reader, self._topic, _CHECKPOINTS)[0] != self._start:
+                raise base.BrokerLost(f"{self._home}: records were deleted from it")
 
     def _last_checkpoint(self) -> bytes | None:
         # Compaction lags, so look back from the end, further each time, for a checkpoint's first part.
-        start, end = self._reader.get_watermark_offsets(
-            TopicPartition(self._topic, _CHECKPOINTS), base.TIMEOUT
-        )
+        start, end = client.watermarks(self._reader, self._topic, _CHECKPOINTS)
+        self._start = start
         offset, reach, parts = end, 16, {}
         while offset > start and b"0" not in parts:
             offset, reach = max(start, end - reach), reach * 8
             parts = self._latest_by_key(offset)
         if b"0" not in parts:
+            if start or parts:
+                raise base.BrokenCheckpoint(self.place, "it was deleted, by retention or by hand")
             return None
         parts = {key: part for key, part in parts.items() if part.offset() >= parts[b"0"].offset()}
         try:
             count = max(int(dict(part.headers())["parts"]) for part in parts.values())
             return b"".join(parts[b"%d" % number].value() for number in range(count))
         except (KeyError, TypeError, ValueError):
-            raise SnapshotError(f"the last checkpoint in {self._topic} is incomplete") from None
+            raise base.BrokenCheckpoint(self.place, "a part of it is missing") from None
 
     def _latest_by_key(self, offset: int) -> dict[bytes, Any]:
         self._reader.assign([TopicPartition(self._topic, _CHECKPOINTS, offset)])
@@ -124,13 +148,19 @@ class Transaction:
         first, data = (0, checkpoint) if added is None else (self._parts, added)
         starts = range(0, len(data), size)
         place = {"partition": _CHECKPOINTS, "headers": {"parts": str(first + len(starts))}}
-        with client.errors(self._address):
+        with self.sender.errors():
             for number, start in enumerate(starts, first):
                 part = data[start : start + size]
-                client.produce(self.producer, self._topic, part, b"%d" % number, **place)
-            self.producer.commit_transaction(2 * base.TIMEOUT)
+                self.sender.send(self._topic, part, b"%d" % number, **place)
+            try:
+                self.producer.commit_transaction(base.TIMEOUT)
+            except KafkaException as error:
+                if not error.args[0].retriable():
+                    raise
+                self.sender.drain()
+                self.producer.commit_transaction(2 * base.TIMEOUT)
             self.producer.begin_transaction()
-        self._last, self._parts = checkpoint, first + len(starts)
+        self._last, self._parts, self._committed = checkpoint, first + len(starts), True
 
     def close(self) -> None:
         if self.producer is not None:

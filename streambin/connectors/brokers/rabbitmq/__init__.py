@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import hashlib
 import queue
 from typing import Any
 
@@ -12,13 +11,12 @@ from streambin.connectors.brokers import base
 from streambin.connectors.brokers.rabbitmq import client
 from streambin.connectors.brokers.rabbitmq.sink import Sink as Sink
 from streambin.connectors.protocols import Message
-from streambin.errors import StreambinError
+from streambin.errors import StreambinError, log
 from streambin.formats import codec
 
 _PREFETCH = 2000
 # A crashing broker forgets its last acknowledgements, so more is remembered than can be in flight.
 _REMEMBERED = 5 * _PREFETCH
-_DIGEST_BYTES = 8
 # AMQP marks no end. It is taken to be this many idle reads in a row, each with a round trip to the broker.
 _QUIET_READS = 15
 
@@ -30,13 +28,14 @@ class Source(base.BrokerSource):
     An ordinary queue has no offsets: there the digests tell which redelivered messages were learned.
     """
 
-    _has_consumed = False
+    _has_consumed = _has_warned = False
     _is_stream: bool | None
     _count: int
 
     def open(self, position: Any) -> None:
         self._is_stream, self._count, packed = position or (None, 0, b"")
-        digests = (packed[start : start + _DIGEST_BYTES] for start in range(0, len(packed), _DIGEST_BYTES))
+        size = base.DIGEST_BYTES
+        digests = (packed[start : start + size] for start in range(0, len(packed), size))
         self._digests = collections.deque(digests, _REMEMBERED)
         self._learned = set(self._digests)
         self._channel: Any = None
@@ -50,14 +49,16 @@ class Source(base.BrokerSource):
     def _declare(self, channel: Any) -> Any:
         return channel.queue_declare(self._address.queue, passive=True).method
 
-    def _subscribe(self, inbox: queue.SimpleQueue[Any], prefetch: int, offset: int | str | None) -> Any:
+    def _subscribe(
+        self, inbox: queue.SimpleQueue[Any], prefetch: int, offset: int | str | None, exclusive: bool = False
+    ) -> Any:
         channel = self._connection.channel()
         channel.basic_qos(prefetch_count=prefetch)
         channel.add_on_cancel_callback(lambda _: inbox.put(None))
         channel.basic_consume(
             self._address.queue,
             lambda _, *delivery: inbox.put(delivery),
-            exclusive=offset is None,
+            exclusive=exclusive,
             arguments=None if offset is None else {"x-stream-offset": offset},
         )
         return channel
@@ -75,18 +76,32 @@ class Source(base.BrokerSource):
         except exceptions.ChannelClosedByBroker as error:
             if error.reply_code != client.PRECONDITION_FAILED:
                 raise
-            if self._declare(self._control).consumer_count:
-                # After a lost connection, the other consumer may be our own ghost.
-                kind = base.BrokerLost if self._has_consumed else StreambinError
-                raise kind(
-                    f"{self._address} is in use by another consumer, and a model needs it all"
-                ) from None
-            self._channel = self._subscribe(self._inbox, _PREFETCH, None)
+            self._channel = self._subscribe_alone()
             is_stream = self._unverified = False
         if self._is_stream not in (None, is_stream):
             self._count = 0
         self._is_stream, self._has_consumed = is_stream, True
         self._delivered = self._acknowledged = 0
+
+    def _subscribe_alone(self) -> Any:
+        self._require_consumers(0)
+        try:
+            channel = self._subscribe(self._inbox, _PREFETCH, None, exclusive=True)
+        except exceptions.ChannelClosedByBroker as error:
+            if error.reply_code != client.ACCESS_REFUSED:
+                raise
+            # A classic queue with a single active consumer refuses the flag, even when it has none.
+            self._require_consumers(0)
+            channel = self._subscribe(self._inbox, _PREFETCH, None)
+        # A quorum queue ignores the flag, so another worker may have started at the same moment.
+        self._require_consumers(1)
+        return channel
+
+    def _require_consumers(self, most: int) -> None:
+        if self._declare(self._control).consumer_count > most:
+            # After a lost connection, the other consumer may be our own ghost.
+            kind = base.BrokerLost if self._has_consumed else StreambinError
+            raise kind(f"{self._address} is in use by another consumer, and a model needs it all") from None
 
     def read(self) -> list[Message] | None:
         with client.errors(self._address):
@@ -176,13 +191,21 @@ class Source(base.BrokerSource):
 
     def lag(self) -> int | None:
         with client.errors(self._address):
-            if not self._is_stream:
-                return int(self._declare(self._control).message_count) + self._inbox.qsize()
-            return max(0, (self._peek("last", base.IDLE_WAIT) or 0) - self._count)
+            if self._is_stream:
+                return max(0, (self._peek("last", base.IDLE_WAIT) or 0) - self._count)
+            state = self._declare(self._control)
+        if state.consumer_count > 1 and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "%s has another consumer, which takes messages from the model unless the queue was declared"
+                " with x-single-active-consumer",
+                self._address,
+            )
+        return int(state.message_count) + self._inbox.qsize()
 
 
 def _digest(properties: Any, body: bytes) -> bytes:
-    return hashlib.blake2b(repr(properties.message_id).encode() + body, digest_size=_DIGEST_BYTES).digest()
+    return base.digest(repr(properties.message_id).encode() + body)
 
 
 def _message(properties: Any, body: bytes, origin: str) -> Message:

@@ -85,9 +85,13 @@ class Sink(base.BrokerSink):
         return properties
 
     def flush(self) -> None:
-        confirms, deadline = self._confirms, time.monotonic() + 6 * base.TIMEOUT
+        confirms, left, deadline = self._confirms, 0, 0.0
         with confirms.changed:
-            while confirms.waiting and self._channel.is_open and time.monotonic() < deadline:
+            while confirms.waiting and self._channel.is_open:
+                if left != len(confirms.waiting):  # A slow broker is not a lost one.
+                    left, deadline = len(confirms.waiting), time.monotonic() + base.PATIENCE
+                elif time.monotonic() >= deadline:
+                    break
                 confirms.changed.wait(0.1)
             unsent = [*confirms.refused, *confirms.waiting.values()]
         if confirms.returned:

@@ -1,5 +1,6 @@
 """Redis streams as sources and sinks."""
 
+import itertools
 import math
 from typing import Any
 
@@ -19,17 +20,23 @@ def _order(entry_id: bytes) -> tuple[int, ...]:
     return tuple(map(int, entry_id.split(b"-")))
 
 
+def _digest(entry: dict[bytes, bytes]) -> bytes:
+    return base.digest(*itertools.chain.from_iterable(entry.items()))
+
+
 class Source(base.BrokerSource):
-    """A position is the last id read, and how many entries had been added up to it.
+    """A position is the last id read, how many entries had been added up to it, and that entry's digest.
 
     Redis trims without a trace, so a gap shows only as more entries gone than were read.
     """
 
     _last: bytes
     _count: int | None
+    _digest: bytes | None
 
     def open(self, position: Any) -> None:
-        self._last, self._count = position or (b"0-0", None)
+        self._last, self._count, *digest = position or (b"0-0", None)
+        self._digest = digest[0] if digest else None  # Version 0.1.0 kept none.
         self._lag = 0
         field = self._address.ours.get("field")
         self._field = None if field is None else field.encode()
@@ -51,7 +58,7 @@ class Source(base.BrokerSource):
     def _fetch(self) -> list[tuple[bytes, dict[bytes, bytes]]]:
         key = self._address.queue
         request = self._client.pipeline().xinfo_stream(key).xread({key: self._last}, base.BATCH)
-        info, reply = request.execute(raise_on_error=False)
+        info, reply, last = request.xrange(key, self._last, self._last).execute(raise_on_error=False)
         if isinstance(info, Exception):
             if "no such key" not in str(info):
                 raise info
@@ -62,26 +69,38 @@ class Source(base.BrokerSource):
             )
         added, gone = info["entries-added"], info["entries-added"] - info["length"]
         all_unread = not info["length"] or _order(info["first-entry"][0]) > _order(self._last)
+        entries = reply[0][1] if reply else []
         if self._count is None:
             self._count = gone
-        elif _order(info["last-generated-id"]) < _order(self._last) or self._count > (
-            gone if all_unread else added
+        elif (
+            _order(info["last-generated-id"]) < _order(self._last)
+            or self._count > (gone if all_unread else added)
+            or not (all_unread or self._follows(info, last, self._count, len(entries)))
         ):
             self._replaced()
-            self._last, self._count = b"0-0", None
+            self._last, self._count, self._digest = b"0-0", None, None
             return self._fetch()
         elif all_unread and gone > self._count:
             self._gap(
                 f"{gone - self._count:,} entries after {self._last.decode()} were trimmed or deleted unread"
             )
             self._count = gone
-        entries = reply[0][1] if reply else []
         if entries:
-            self._last = entries[-1][0]
+            self._last, self._digest = entries[-1][0], _digest(entries[-1][1])
         # At the end the count is known exactly, whatever XDEL took from the middle.
         self._count = self._count + len(entries) if len(entries) == base.BATCH else added
         self._lag = added - self._count
         return entries
+
+    def _follows(self, info: dict[str, Any], last: list[Any], count: int, fetched: int) -> bool:
+        """Tell whether a stream that reaches back to the position is the one that was read."""
+        deleted = _order(info["max-deleted-entry-id"])
+        if not last:
+            return deleted >= _order(self._last)
+        if self._digest not in (None, _digest(last[0][1])):
+            return False
+        # Unless XDEL has spoilt the count, what was read and what is left make up all that was added.
+        return any(deleted) or fetched == min(info["entries-added"] - count, base.BATCH)
 
     def _message(self, origin: str, entry: dict[bytes, bytes]) -> Message:
         field = _body_field(entry) if self._field is None else self._field
@@ -99,7 +118,7 @@ class Source(base.BrokerSource):
         return message
 
     def position(self, unused: int = 0) -> Any:
-        return None if self._count is None else [self._last, self._count]
+        return None if self._count is None else [self._last, self._count, self._digest]
 
     def lag(self) -> int:
         return int(self._lag)

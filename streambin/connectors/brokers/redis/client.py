@@ -1,10 +1,13 @@
 """A connection to Redis, and its errors."""
 
 import contextlib
+import dataclasses
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import redis
+from redis import exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
@@ -12,17 +15,23 @@ from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.errors import StreambinError
 
-_PASSING = ("OOM", "maxmemory", "MISCONF", "BUSY", "NOREPLICAS", "MASTERDOWN", "read only", "UNBLOCKED")
+# Refusals that waiting may cure. The client takes the code off the text of those that it has a class for.
+_PASSING = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError, exceptions.MasterDownError)
+_PASSING_CODE = re.compile(
+    "(^|error: |because of: )(OOM|READONLY|MASTERDOWN|MISCONF|BUSY|NOREPLICAS|UNBLOCKED) "
+)
+# These change only the shape of replies. They are passed over, so that an application's own URL will do.
+_SHAPES = ("protocol", "decode_responses", "legacy_responses")
 
 
 @contextlib.contextmanager
 def errors(address: Address) -> Iterator[None]:
     try:
         yield
-    except (redis.AuthenticationError, redis.exceptions.NoPermissionError) as error:
+    except (redis.AuthenticationError, exceptions.NoPermissionError) as error:
         raise StreambinError(address.describe(f"authentication failed: {error}")) from None
     except redis.ResponseError as error:
-        passing = any(word in str(error) for word in _PASSING)
+        passing = isinstance(error, _PASSING) or _PASSING_CODE.search(str(error))
         raise (base.BrokerLost if passing else StreambinError)(address.describe(error)) from None
     except (redis.RedisError, OSError) as error:
         raise base.BrokerLost(address.describe(error)) from None
@@ -30,6 +39,8 @@ def errors(address: Address) -> Iterator[None]:
 
 def connect(address: Address) -> Any:
     username, password = address.login()
+    options = {name: value for name, value in address.options.items() if name not in _SHAPES}
+    address = dataclasses.replace(address, options=options)
     url = address.url(socket_timeout=base.TIMEOUT, socket_connect_timeout=5, protocol=2)
     with errors(address):
         try:
@@ -38,7 +49,7 @@ def connect(address: Address) -> Any:
                 url, username=username, password=password, retry=Retry(NoBackoff(), 0)
             )
             client.ping()
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, AttributeError, LookupError, exceptions.DataError) as error:
             raise StreambinError(address.describe(f"bad option: {error}")) from None
     return client
 

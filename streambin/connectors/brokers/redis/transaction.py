@@ -6,7 +6,6 @@ from typing import Any
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.redis import client
-from streambin.errors import SnapshotError
 from streambin.snapshots import journal
 
 
@@ -25,6 +24,7 @@ class Transaction:
         self._address = address
         self._job = job
         self._key = f"streambin:{job}"
+        self.place = f"the hash {self._key} at {address.hosts}"
         self._token = uuid.uuid4().hex.encode()
         self._claimed = False
         self._client: Any = None
@@ -49,7 +49,12 @@ class Transaction:
                 return None
             return b"".join([job[b"checkpoint"], *(job[b"%d" % (n + 1)] for n in range(self._entries))])
         except (KeyError, ValueError):
-            raise SnapshotError("a part of it is missing") from None
+            raise base.BrokenCheckpoint(self.place, "a part of it is missing") from None
+
+    def has_output(self) -> bool:
+        with client.errors(self._address):
+            client.require_stream(self._client, self._address.queue)
+            return bool(self._client.xlen(self._address.queue))
 
     def add(self, stream: str, commands: list[list[Any]]) -> None:
         self._streams.add(stream)

@@ -1,0 +1,75 @@
+"""A Kafka producer that tells a slow cluster from a lost one, and knows which topic failed."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from streambin.connectors.brokers import base
+from streambin.connectors.brokers.address import Address
+from streambin.connectors.brokers.kafka import client
+from streambin.errors import StreambinError
+
+
+class Sender:
+    def __init__(self, address: Address, transactional_id: str | None = None) -> None:
+        self._address = address
+        self._topics: set[str] = set()
+        failures: list[tuple[str, Any]] = []
+        reported: set[int] = set()
+        self._failures, self._reported = failures, reported
+        # murmur2 sends a key to the partition that Java's producer would choose.
+        defaults: dict[str, Any] = {"enable.idempotence": True, "partitioner": "murmur2_random"}
+        fixed = {
+            "on_delivery": lambda error, record: failures.append((record.topic(), error)),
+            "delivery.report.only.error": True,
+            "error_cb": lambda error: reported.add(error.code()),
+        }
+        if transactional_id is None:
+            defaults["message.timeout.ms"] = 0  # A long backlog is no failure: `drain` judges by progress.
+        else:
+            fixed["transactional.id"] = transactional_id
+        self.producer = client.create(Producer, address, defaults, fixed)
+
+    def send(self, topic: str, value: bytes, key: bytes | None, **more: Any) -> None:
+        self._topics.add(topic)
+        try:
+            self.producer.produce(topic, value, key, **more)
+        except BufferError:
+            self.drain()
+            self.producer.produce(topic, value, key, **more)
+
+    def drain(self) -> None:
+        """Wait until all is acknowledged, for as long as the cluster keeps acknowledging."""
+        waiting, progressed = len(self.producer), time.monotonic()
+        while (left := self.producer.flush(base.TIMEOUT)) and not self._failures:
+            stalled = time.monotonic() - progressed
+            if left < waiting:
+                progressed = time.monotonic()
+                self._reported.clear()
+            elif stalled >= base.PATIENCE or KafkaError._ALL_BROKERS_DOWN in self._reported:
+                raise base.BrokerLost(f"{self._address}: {left:,} messages were not acknowledged in time")
+            waiting = left
+        self._reported.clear()
+        if self._failures:
+            raise self._blame(self._failures[0][1])
+
+    @contextlib.contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except KafkaException as error:
+            self.producer.poll(0)
+            raise self._blame(error.args[0]) from None
+
+    def _blame(self, error: Any) -> StreambinError:
+        """One topic's refusal fails the whole transaction, and every later call, with less to say."""
+        for topic, cause in self._failures:
+            failure = client.failure(client.about(self._address, topic), cause)
+            if not isinstance(failure, base.BrokerLost):
+                return failure
+        if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED and self._topics:
+            return client.failure(client.about(self._address, " or ".join(sorted(self._topics))), error)
+        return client.failure(self._address, error)

@@ -1,0 +1,175 @@
+"""A source is known by what it holds, and a job's checkpoint does not vanish in silence."""
+
+import contextlib
+import os
+
+import pytest
+from clients import KafkaClient, RedisClient, as_body
+from servers import KafkaServer, RedisServer, wait_until
+from workers import FLAGS, make_rows, unbroken
+
+import streambin
+from streambin.errors import StreambinError
+
+SETTINGS = {"target": "label", "ignore": ["n"], "stop_at_end": True}
+transactional = pytest.mark.parametrize("broker", ["kafka", "redis"], indirect=True)
+
+
+def assert_stops_then_learns(url, state, rows):
+    before = state.read_bytes()
+    with pytest.raises(StreambinError, match=r"deleted, replaced.*accept_gap=True"):
+        streambin.run(url, state=state, **SETTINGS)
+    assert state.read_bytes() == before
+    assert streambin.run(url, state=state, accept_gap=True, **SETTINGS).rows == rows
+
+
+@pytest.fixture
+def other_redis(redis, tmp_path):
+    with RedisServer(tmp_path) as server, contextlib.closing(RedisClient(server)) as client:
+        yield client
+
+
+def fill(redis, name, ids, seed):
+    rows = make_rows(2400, seed)
+    for number in ids:
+        redis.redis.xadd(name, {"data": as_body(rows[number])}, id=f"{number}-0")
+
+
+@pytest.mark.parametrize(
+    ("ids", "seed"),
+    [(range(101, 201), 1), (range(101, 201), 0), (range(91, 201), 1), (range(1, 2400, 2), 1)],
+    ids=["other entries", "the same last entry", "the same count", "without the last id"],
+)
+def test_another_redis_stream_of_the_same_name(redis, other_redis, names, state, ids, seed):
+    fill(redis, names.source, range(91, 191), 0)
+    fill(other_redis, names.source, ids, seed)
+    streambin.run(redis.url(names.source), state=state, **SETTINGS)
+    assert_stops_then_learns(other_redis.url(names.source), state, len(ids))
+
+
+@pytest.mark.parametrize("deleted", [None, "190-0", "100-0"])
+def test_a_redis_stream_that_has_moved(redis, other_redis, names, state, deleted):
+    fill(redis, names.source, range(91, 191), 0)
+    streambin.run(redis.url(names.source), state=state, **SETTINGS)
+    if deleted:
+        redis.redis.xdel(names.source, deleted)
+    other_redis.redis.restore(names.source, 0, redis.redis.dump(names.source))
+    fill(other_redis, names.source, range(191, 201), 0)
+    assert streambin.run(other_redis.url(names.source), state=state, **SETTINGS).rows == 10
+
+
+@pytest.mark.skipif("STREAMBIN_TEST_KAFKA" in os.environ, reason="it starts another emulator")
+@pytest.mark.parametrize(("sizes", "seed"), [((30, 30), 1), ((5, 30), 1), ((30, 30), 0)])
+def test_a_topic_of_the_same_name_and_id_in_another_cluster(kafka, names, state, tmp_path, sizes, seed):
+    def fill(client, sizes, seed):
+        client.create(names.source, 2)
+        for number, size in enumerate(sizes):
+            client.put(names.source, make_rows(30, seed)[:size], partition=number, timestamp=1 << 41)
+
+    fill(kafka, (20, 20), 0)
+    streambin.run(kafka.url(names.source), state=state, **SETTINGS)
+    with (
+        KafkaServer(tmp_path) as server,
+        contextlib.closing(KafkaClient(f"127.0.0.1:{server.port}")) as other,
+    ):
+        fill(other, sizes, seed)
+        if seed:
+            assert_stops_then_learns(other.url(names.source), state, sum(sizes))
+        else:  # the same records at the same offsets: the topic has moved
+            assert streambin.run(other.url(names.source), state=state, **SETTINGS).rows == 20
+
+
+@pytest.fixture
+def job(broker, names):
+    """Runs the job, which has done 20 rows."""
+
+    def job(**settings):
+        settings = SETTINGS | {"job": names.sink} | settings
+        return streambin.run(broker.url(names.source), broker.url(names.sink), **settings)
+
+    broker.create(names.source)
+    broker.put(names.source, make_rows(20))
+    job()
+    return job
+
+
+def empty(broker, name):
+    if isinstance(broker, RedisClient):
+        broker.redis.delete(f"streambin:{name}")
+        return
+    topic = f"streambin.{name}.checkpoint"
+    # Kafka deletes no records from a topic that is only compacted.
+    admin = broker.kafka.admin
+    policy = admin.ConfigEntry("cleanup.policy", "delete", incremental_operation=admin.AlterConfigOpType.SET)
+    resource = admin.ConfigResource("topic", topic, incremental_configs=[policy])
+    broker.admin.incremental_alter_configs([resource])[resource].result()
+    with broker.consumer() as consumer:
+        end = consumer.get_watermark_offsets(broker.kafka.TopicPartition(topic, 0), 30)[1]
+    for deletion in broker.admin.delete_records([broker.kafka.TopicPartition(topic, 0, end)]).values():
+        deletion.result()
+
+
+@pytest.mark.parametrize("broker", ["kafka"], indirect=True)
+def test_an_emptied_checkpoint_topic_stops_the_job(broker, names, job):
+    empty(broker, names.sink)
+    with pytest.raises(streambin.SnapshotError, match=rf"streambin.{names.sink}.checkpoint .*was deleted"):
+        job()
+    assert len(broker.read(names.sink)) == 20
+
+
+@transactional
+def test_a_job_with_output_and_no_checkpoint_says_so(broker, names, job, caplog):
+    assert "no checkpoint" not in caplog.text + "".join(r.message for r in caplog.get_records("setup"))
+    if isinstance(broker, RedisClient):
+        empty(broker, names.sink)
+    else:
+        for deletion in broker.admin.delete_topics([f"streambin.{names.sink}.checkpoint"]).values():
+            deletion.result()
+    job()
+    assert "has no checkpoint, yet the sink holds messages" in caplog.text
+
+
+@transactional
+def test_a_running_worker_writes_a_deleted_checkpoint_again(broker, names, state, start):
+    rows = make_rows(30)
+    broker.create(names.source)
+    broker.put(names.source, rows[:20])
+    arguments = [broker.url(names.source), "--to", broker.url(names.sink), "--job", names.sink, *FLAGS]
+    process = start(*arguments, "--state", state)
+    wait_until(lambda: len(broker.read(names.sink)) == 20)
+    empty(broker, names.sink)
+    process.wait_for("is back")
+    process.kill()
+    broker.put(names.source, rows[20:])
+    assert start(*arguments, "--stop-at-end").wait() == 0
+    assert [item.record for item in broker.read(names.sink)] == unbroken(rows)[0]
+
+
+def test_the_checkpoint_topics_settings(kafka, names, caplog):
+    kafka.create(names.source)
+    kafka.create(f"streambin.{names.source}.checkpoint", 2)
+    for name, warned in [(names.sink, False), (names.source, True)]:
+        streambin.run(kafka.url(names.source), kafka.url(names.sink), job=name, **SETTINGS)
+        assert ("set its cleanup.policy to compact" in caplog.text) == warned
+    topic = kafka.kafka.admin.ConfigResource("topic", f"streambin.{names.sink}.checkpoint")
+    confluent_clouds_least = 52_428_800
+    assert (
+        int(kafka.admin.describe_configs([topic])[topic].result()["segment.bytes"].value)
+        >= confluent_clouds_least
+    )
+
+
+@transactional
+def test_a_damaged_checkpoint_is_not_blamed_on_the_state_file(broker, names, job, state, start):
+    if isinstance(broker, RedisClient):
+        broker.redis.hset(f"streambin:{names.sink}", "checkpoint", b"junk")
+    else:
+        broker.put(
+            f"streambin.{names.sink}.checkpoint", [b"junk"], key=b"0", partition=0, headers={"parts": "1"}
+        )
+    process = start(
+        broker.url(names.source), "--to", broker.url(names.sink), "--job", names.sink, "--state", state
+    )
+    assert process.wait() == 1
+    assert "error: the checkpoint in the " in process.log
+    assert state.name not in process.log
