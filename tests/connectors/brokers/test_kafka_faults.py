@@ -71,7 +71,7 @@ def test_a_slow_sink_is_waited_for_and_gets_each_message_once(mock, monkeypatch,
 
 @pytest.mark.parametrize("fault", ["down", "silent"])
 def test_a_sink_that_takes_nothing_is_lost(mock, monkeypatch, fault):
-    with sink_of(mock, False) as (sink, commit):
+    with sink_of(mock, False, "?reconnect.backoff.max.ms=100") as (sink, commit):
         sink.write([Message({"n": 0}, 0)])
         commit()
         monkeypatch.setattr(base, "TIMEOUT", 0.2)

@@ -61,7 +61,8 @@ class Sender:
         try:
             yield
         except KafkaException as error:
-            self.producer.poll(0)
+            with contextlib.suppress(KafkaException):  # A fatal error is raised here again.
+                self.producer.poll(0)
             raise self._blame(error.args[0]) from None
 
     def _blame(self, error: Any) -> StreambinError:
