@@ -9,6 +9,7 @@ from streambin.errors import NumericTextWarning, RecordError, SnapshotError, Str
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.estimators.restore import from_bytes, load
+from streambin.estimators.rules import Rule
 
 if TYPE_CHECKING:
     from streambin import connectors as connectors
@@ -35,6 +36,7 @@ __all__ = [
     "NaiveBayes",
     "NumericTextWarning",
     "RecordError",
+    "Rule",
     "SnapshotError",
     "StreambinError",
     "from_bytes",

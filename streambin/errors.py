@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 
 log = logging.getLogger("streambin")
 
-SETTINGS = ("method", "max_bins", "n_centroids", "refresh_every", "halflife", "output", "features", "classes")
+SETTINGS: tuple[str, ...] = (
+    "method",
+    "max_bins",
+    "n_centroids",
+    "refresh_every",
+    "halflife",
+    "output",
+    "features",
+)
+SETTINGS += ("classes", "event", "rules")
 """The options that are arguments of `Discretizer`. The others are arguments of `run`."""
 
 

@@ -17,7 +17,8 @@ def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) ->
         scores = [log_prior(state, c) for c in range(len(state.classes))]
         for name, value in x.items():
             slot = state.slots.get(name)
-            number = value if slot is not None and type(value) is float else state.read(name, value)
+            plain = slot is not None and type(value) is float and not state.bins.keys.shape[1]
+            number = value if plain else state.read(name, value)
             if number is None:
                 categories.add_evidence(scores, view, name, value, alpha)
             elif slot is not None:

@@ -10,13 +10,14 @@ cdef double INF, NAN
 cdef class BinTable:
     cdef readonly Py_ssize_t capacity, n_special, pool, missing
     cdef public Py_ssize_t width
-    cdef readonly Py_ssize_t[::1] size
-    cdef readonly Py_ssize_t[:, ::1] ids
+    cdef readonly Py_ssize_t[::1] size, kinds, exact
+    cdef readonly Py_ssize_t[:, ::1] ids, groups
     cdef double[::1] flat_cuts
-    cdef readonly double[:, ::1] cuts, centers, special
+    cdef readonly double[:, ::1] cuts, centers, special, keys
     cdef readonly double[:, :, ::1] counts
 
-    cdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
+    cpdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
+    cdef Py_ssize_t special_row(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(b=Py_ssize_t)
     cdef void learn(self, Row row) noexcept nogil
     cdef inline void _count(self, Py_ssize_t f, Py_ssize_t b, double x, Py_ssize_t column, double amount) noexcept nogil
@@ -25,10 +26,18 @@ cdef class BinTable:
         bint all_bins) noexcept nogil
     @cython.locals(n=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
     cpdef void recut(self, Py_ssize_t f, list cuts, CentroidTable centroids)
-    @cython.locals(old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double, ids=list)
-    cdef list _inherit_ids(self, Py_ssize_t f, list cuts, CentroidTable centroids)
-    @cython.locals(j=Py_ssize_t, center=double, empty=bint)
+    @cython.locals(old=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
+    cpdef void regroup(self, Py_ssize_t f, dict groups, list freed, Py_ssize_t kind, CentroidTable centroids)
+    @cython.locals(b=Py_ssize_t, ids=list)
+    cdef void _rename(self, Py_ssize_t f, list overlaps, Py_ssize_t n)
+    @cython.locals(old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double)
+    cdef list _overlaps(self, Py_ssize_t f, list cuts, CentroidTable centroids)
+    @cython.locals(j=Py_ssize_t, center=double, weight=double, width=Py_ssize_t)
     cdef void _recount(self, Py_ssize_t f, CentroidTable centroids) noexcept
-    @cython.locals(total=double, count=double, in_use=Py_ssize_t)
+    @cython.locals(total=double)
+    cdef double total(self, Py_ssize_t f, Py_ssize_t column) noexcept
+    @cython.locals(n=Py_ssize_t)
+    cdef Py_ssize_t in_use(self, Py_ssize_t f) noexcept
+    @cython.locals(count=double)
     cpdef double share(self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t column, double smoothing) noexcept
     cdef bint is_unused(self, Py_ssize_t f, Py_ssize_t b) noexcept

@@ -1,6 +1,7 @@
 """Cut points, stable ids and statistics, for every feature of a model."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from streambin.core.centroids import CentroidTable, blend
 from streambin.core.row import Row, search
 
 INF, NAN = float("inf"), float("nan")
+# The kinds of feature. An identifier is counted as categories are, but passes through.
+NUMBERS, CATEGORIES, IDENTIFIER = 0, 1, 2
 
 
 def pool_size(max_bins: int) -> int:
@@ -24,9 +27,13 @@ class BinTable:
     which are in the outer intervals too, but which no centroid would bring through a refresh. From `missing`
     on come the bins that are not intervals, with the ids -1, -2, ...: one for missing values, and one for
     each `special` value.
+
+    A categorical feature has groups in place of intervals: `keys` lists its categories, and `groups` has the
+    row of each. Its first special value is one that no category has, and its bin takes all that are unlisted.
+    `exact` counts were never estimated from centroids, and stay until the bins change.
     """
 
-    def __init__(self, capacity: int, n_special: int) -> None:
+    def __init__(self, capacity: int, n_special: int, n_keys: int) -> None:
         self.capacity, self.n_special = capacity, n_special
         self.missing = capacity + 2
         self.pool = pool_size(capacity)
@@ -36,10 +43,22 @@ class BinTable:
         self.cuts = self.centers = filled((0, capacity), 0.0)
         self.flat_cuts = filled((0,), 0.0)  # the same memory as `cuts`
         self.special = filled((0, n_special), NAN)
+        self.kinds = self.exact = filled((0,), 0)
+        self.keys, self.groups = filled((0, n_keys), INF), filled((0, n_keys), 0)
         self.counts = filled((0, self.missing + 1 + n_special, 1), 0.0)
 
     def arrays(self) -> list[View]:
-        return [self.size, self.ids, self.cuts, self.centers, self.special]
+        return [
+            self.size,
+            self.ids,
+            self.cuts,
+            self.centers,
+            self.special,
+            self.kinds,
+            self.exact,
+            self.keys,
+            self.groups,
+        ]
 
     def reserve(self, slots: int, columns: int) -> None:
         """Make room for `slots` features and `columns` counts a row, or fail and change nothing."""
@@ -52,16 +71,30 @@ class BinTable:
             centers = grown(self.centers, (slots, self.capacity), 0.0)
             special = grown(self.special, (slots, self.n_special), NAN)
             counts = grown(self.counts, (slots, self.counts.shape[1], columns), 0.0)
+            kinds, exact = grown(self.kinds, (slots,), 0), grown(self.exact, (slots,), 0)
+            shape = slots, self.keys.shape[1]
+            keys, groups = grown(self.keys, shape, INF), grown(self.groups, shape, 0)
             self.flat_cuts = np.asarray(cuts).reshape(-1).data
             self.size, self.ids, self.cuts, self.centers = size, ids, cuts, centers
             self.special, self.counts = special, counts
+            self.kinds, self.exact, self.keys, self.groups = kinds, exact, keys, groups
 
     def row_of(self, f: int, x: float) -> int:
-        """Return the row of counts for `x`."""
+        """Return the row of counts for a number, or for a category's key."""
+        if math.isnan(x):
+            return self.missing
+        if self.n_special and self.special_row(f, x):
+            return self.special_row(f, x)
+        if self.n_special and self.kinds[f]:
+            j = search(self.keys, f, x)
+            return self.groups[f, j] if self.keys[f, j] == x else self.missing + 1
+        return search(self.cuts, f, x)
+
+    def special_row(self, f: int, x: float) -> int:
         for k in range(self.n_special):
             if self.special[f, k] == x:
                 return self.missing + 1 + k
-        return self.missing if math.isnan(x) else search(self.cuts, f, x)
+        return 0
 
     def rows(self, f: int) -> list[int]:
         """Return the row of each of a feature's bins: the intervals, then the others."""
@@ -78,7 +111,7 @@ class BinTable:
 
     def learn_line(self, f: int, values: View, columns: View, amounts: View, all_bins: bool) -> None:
         """Count one feature's values. A refresh that follows at once recounts those that centroids hold."""
-        all_bins |= self.n_special > 0
+        all_bins |= self.n_special > 0 or self.exact[f] > 0
         for r in range(values.shape[0]):
             if all_bins or not math.isfinite(values[r]):
                 b = self.row_of(f, values[r])
@@ -92,21 +125,64 @@ class BinTable:
 
     def recut(self, f: int, cuts: list[float], centroids: CentroidTable) -> None:
         """Adopt new cut points, which the caller has checked."""
-        ids = self._inherit_ids(f, cuts, centroids)
         n = len(cuts) + 1
+        same = self.exact[f] and cuts == [self.cuts[f, b] for b in range(self.size[f] - 1)]
+        self._rename(f, self._overlaps(f, cuts, centroids), n)
+        for b in range(self.capacity):
+            self.cuts[f, b] = cuts[b] if b < n - 1 else INF
+        self.exact[f] = bool(same)
+        self._recount(f, centroids)
+
+    def regroup(
+        self, f: int, groups: dict[float, int], freed: list[float], kind: int, centroids: CentroidTable
+    ) -> None:
+        """Adopt the group of each listed category, in the order of their keys, and stop tracking others."""
+        overlaps: dict[tuple[int, int], float] = {}
+        for j in range(centroids.size[f]):
+            old = self.row_of(f, centroids.means[f, j])
+            if old < self.capacity and centroids.means[f, j] in groups:
+                pair = groups[centroids.means[f, j]], self.ids[f, old]
+                overlaps[pair] = overlaps.get(pair, 0.0) - centroids.counts[f, j, 0]
+        listed = [
+            (self.keys[f, j], self.groups[f, j]) for j in range(self.keys.shape[1]) if self.keys[f, j] < INF
+        ]
+        pairs, n = list(groups.items()), max(groups.values(), default=0) + 1
+        # A feature that had no group keeps its first id.
+        self._rename(
+            f, [(weight, *pair) for pair, weight in overlaps.items()] or [(0.0, 0, self.ids[f, 0])], n
+        )
+        for j in range(self.keys.shape[1]):
+            self.keys[f, j], self.groups[f, j] = pairs[j] if j < len(pairs) else (INF, 0)
+        centroids.untrack(f, freed)
+        self.kinds[f] = kind
+        self.exact[f] = self.exact[f] and pairs == listed
+        if self.exact[f]:
+            return
+        for c in range(self.width):
+            self.counts[f, self.missing + 1, c] = 0.0
+            for b in range(self.capacity):
+                self.counts[f, b, c] = 0.0
+        for j in range(centroids.size[f]):
+            b = self.row_of(f, centroids.means[f, j])
+            for c in range(self.width):
+                self.counts[f, b, c] += centroids.counts[f, j, c]
+
+    def _rename(self, f: int, overlaps: list[Any], n: int) -> None:
+        """Give each of `n` new bins the id of the old one it overlaps most, the heaviest choosing first."""
+        ids: list[Any] = [None] * n
+        for _, new, old_id in sorted(overlaps):
+            if ids[new] is None and old_id not in ids:
+                ids[new] = old_id
         if ids != [self.ids[f, b] for b in range(self.size[f])]:
             pool = [self.ids[f, b] for b in range(self.pool)]
             free = pool[self.size[f] :] + [i for i in pool[: self.size[f]] if i not in ids]
             ids = [free.pop(0) if i is None else i for i in ids] + free
             for b in range(self.pool):
                 self.ids[f, b] = ids[b]
-        for b in range(self.capacity):
-            self.cuts[f, b] = cuts[b] if b < n - 1 else INF
         self.size[f] = n
-        self._recount(f, centroids)
 
-    def _inherit_ids(self, f: int, cuts: list[float], centroids: CentroidTable) -> list[int | None]:
-        """Give each new bin the id of the old bin it overlaps most, the heaviest overlaps choosing first."""
+    def _overlaps(self, f: int, cuts: list[float], centroids: CentroidTable) -> list[Any]:
+        """For each pair that meets, return minus their shared weight, the new bin, and the old id."""
         overlaps = []
         old = new = j = 0
         while old < self.size[f]:
@@ -119,46 +195,47 @@ class BinTable:
             overlaps.append((-weight, new, self.ids[f, old]))
             old += old_cut <= new_cut
             new += new_cut <= old_cut
-        overlaps.sort()
-        ids: list[int | None] = [None] * (len(cuts) + 1)
-        for _, new, old_id in overlaps:
-            if ids[new] is None and old_id not in ids:
-                ids[new] = old_id
-        return ids
+        return overlaps
 
     def _recount(self, f: int, centroids: CentroidTable) -> None:
-        last = self.size[f] - 1
-        j = 0
+        last, j = self.size[f] - 1, 0
+        width = 0 if self.exact[f] else self.width
         for b in range(last + 1):
-            for c in range(self.width):
+            for c in range(width):
                 self.counts[f, b, c] = 0.0
             # A bin that holds no centroid is represented by its finite edge.
-            center = self.cuts[f, min(b, last - 1)] if last else 0.0
+            center, weight = self.cuts[f, min(b, last - 1)] if last else 0.0, 0.0
             while j < centroids.size[f] and centroids.means[f, j] <= self.cuts[f, b]:
-                mean = centroids.means[f, j]
-                empty = self.counts[f, b, 0] == 0
-                for c in range(self.width):
+                for c in range(width):
                     self.counts[f, b, c] += centroids.counts[f, j, c]
-                center = (
-                    mean if empty else blend(center, mean, centroids.counts[f, j, 0] / self.counts[f, b, 0])
-                )
+                mean, held = centroids.means[f, j], centroids.counts[f, j, 0]
+                center = blend(center, mean, held / (weight + held)) if weight else mean
+                weight += held
                 j += 1
             self.centers[f, b] = center
-        for c in range(self.width):
+        for c in range(width):
             self.counts[f, 0, c] += self.counts[f, self.capacity, c]
             self.counts[f, last, c] += self.counts[f, self.capacity + 1, c]
 
+    def total(self, f: int, column: int) -> float:
+        """Return a column's sum over all the feature's bins."""
+        total = 0.0
+        for b in range(self.missing, self.counts.shape[1]):
+            total += self.counts[f, b, column]
+        for b in range(self.size[f]):
+            total += self.counts[f, b, column]
+        return total
+
+    def in_use(self, f: int) -> int:
+        n: int = self.size[f]
+        for b in range(self.missing, self.counts.shape[1]):
+            n += self.counts[f, b, 0] > 0
+        return n
+
     def share(self, f: int, b: int, column: int, smoothing: float) -> float:
         """Return the part of a class that falls in row `b`, after adding `smoothing` to every bin in use."""
-        total = 0.0
-        in_use: int = self.size[f]
-        for k in range(self.missing, self.counts.shape[1]):
-            total += self.counts[f, k, column]
-            in_use += self.counts[f, k, 0] > 0
-        for k in range(self.size[f]):
-            total += self.counts[f, k, column]
         count: float = self.counts[f, b, column]
-        return (count + smoothing) / (total + smoothing * in_use)
+        return (count + smoothing) / (self.total(f, column) + smoothing * self.in_use(f))
 
     def is_unused(self, f: int, b: int) -> bool:
         """Tell whether a bin that is not an interval has held nothing, and so is evidence of nothing."""

@@ -18,3 +18,4 @@ class Block(NamedTuple):
 
 WEIGHT = Block("weight", labelled=False)
 CLASSES = Block("classes", by_class=True)
+TARGET = Block("target", powers=(0, 1, 2))

@@ -4,24 +4,35 @@ from libc cimport math
 from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row, search
 
-cdef double INF, LARGEST, HEAVY
+cdef double INF, LARGEST, HEAVY, RARE_SHARE, NO_KEY
+cdef Py_ssize_t MOST_CLASSES
 
 @cython.final
 cdef class CentroidTable:
     cdef readonly Py_ssize_t capacity, width
     cdef double cap
-    cdef readonly Py_ssize_t[::1] size
+    cdef Py_ssize_t n_rare
+    cdef Py_ssize_t[::1] rare
+    cdef double[::1] boosts
+    cdef readonly Py_ssize_t[::1] size, repeats
     cdef readonly double[::1] total, low, high
     cdef readonly double[:, ::1] means
     cdef double[::1] flat_means
     cdef readonly double[:, :, ::1] counts
 
-    @cython.locals(j=Py_ssize_t, apart=bint, step=double, held=double)
+    @cython.locals(j=Py_ssize_t, apart=bint, step=double, held=double, load=double)
     cdef void learn(self, Row row) noexcept nogil
+    @cython.locals(present=Py_ssize_t, labelled=double, added=double, boost=double)
+    cpdef void find_rare(self, double[::1] totals, Layout layout) noexcept nogil
+    @cython.locals(bonus=double)
+    cdef inline double _bonus(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
+    @cython.locals(known=bint, fits=bint)
+    cdef void track(self, Py_ssize_t f, double key, Row row) noexcept nogil
+    cdef void untrack(self, Py_ssize_t f, list keys)
     @cython.locals(outlier=bint)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil
     cdef Py_ssize_t _insert(self, Py_ssize_t f, double x) noexcept nogil
-    @cython.locals(cheapest=Py_ssize_t, lightest=Py_ssize_t)
+    @cython.locals(cheapest=Py_ssize_t, lightest=Py_ssize_t, weight=double, cost=double, least_cost=double, least_weight=double)
     cdef Py_ssize_t _cheapest_pair(self, Py_ssize_t f) noexcept nogil
     cdef void _join(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
     cdef inline void _move(self, Py_ssize_t f, Py_ssize_t source, Py_ssize_t target) noexcept nogil

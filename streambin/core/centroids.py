@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from streambin.core.arrays import View, filled, grown, room
+from streambin.core.keys import UNTRACKED
 from streambin.core.layout import Layout
 from streambin.core.limits import FADED
 from streambin.core.method import Centroids
@@ -15,6 +16,10 @@ INF = float("inf")
 LARGEST = sys.float_info.max
 # A centroid takes in no new value once it holds this many times an equal share of the weight.
 HEAVY = 2.5
+# A class with under this much of an equal share counts as if it had that much, so that it gets centroids
+# of its own. Beyond MOST_CLASSES that would be less than one centroid.
+RARE_SHARE, MOST_CLASSES = 0.25, 32
+NO_KEY = UNTRACKED  # a copy that the compiled loop can read without the GIL
 
 
 def blend(a: float, b: float, share: float) -> float:
@@ -31,14 +36,15 @@ class CentroidTable:
         self.capacity = capacity
         self.width = 1
         self.cap = HEAVY / capacity
-        self.size = filled((0,), 0)
+        self.rare, self.boosts, self.n_rare = filled((MOST_CLASSES,), 0), filled((MOST_CLASSES,), 0.0), 0
+        self.size = self.repeats = filled((0,), 0)
         self.total = self.low = self.high = filled((0,), 0.0)
         self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
         self.flat_means = filled((0,), INF)  # the same memory
         self.counts = filled((0, capacity, 1), 0.0)
 
     def arrays(self) -> list[View]:
-        return [self.size, self.total, self.low, self.high, self.means]
+        return [self.size, self.repeats, self.total, self.low, self.high, self.means]
 
     def reserve(self, slots: int, columns: int) -> None:
         """Make room for `slots` features and `columns` counts a row, or fail and change nothing."""
@@ -47,9 +53,10 @@ class CentroidTable:
             size, total = grown(self.size, shape[:1], 0), grown(self.total, shape[:1], 0.0)
             low, high = grown(self.low, shape[:1], INF), grown(self.high, shape[:1], -INF)
             means, counts = grown(self.means, shape[:2], INF), grown(self.counts, shape, 0.0)
+            repeats = grown(self.repeats, shape[:1], 0)
             self.flat_means = np.asarray(means).reshape(-1).data
             self.size, self.total, self.low, self.high = size, total, low, high
-            self.means, self.counts = means, counts
+            self.means, self.counts, self.repeats = means, counts, repeats
 
     def learn(self, row: Row) -> None:
         row.search(self.flat_means, self.capacity)
@@ -73,7 +80,8 @@ class CentroidTable:
             held = self.counts[f, j, 0] + weight
             self.total[f] += weight
             # Plain k-means would spend its centroids on outliers and leave the bulk in a few heavy ones.
-            if (apart or held > self.cap * self.total[f]) and step != 0:
+            load = held + self._bonus(f, j) if self.n_rare else held
+            if (apart or load > self.cap * self.total[f]) and step != 0:
                 j = self._insert(f, x)
             else:
                 self.means[f, j] += step * (weight / held)
@@ -81,6 +89,45 @@ class CentroidTable:
             self.counts[f, j, column] += amount
             for k in range(2, row.columns.shape[0]):
                 self.counts[f, j, row.columns[k]] += row.amounts[k]
+
+    def find_rare(self, totals: View, layout: Layout) -> None:
+        """Say from the model's totals which classes are rare, and what that adds to their weight."""
+        n = (self.width - layout.fixed) // layout.stride
+        labelled, present, added = 0.0, 0, 0.0
+        for c in range(n if n <= MOST_CLASSES else 0):
+            labelled += totals[layout.fixed + c * layout.stride]
+            present += totals[layout.fixed + c * layout.stride] > 0
+        self.n_rare = 0
+        for c in range(n if present > 1 else 0):
+            column = layout.fixed + c * layout.stride
+            if 0 < totals[column] * present < RARE_SHARE * labelled:
+                boost = min(RARE_SHARE * labelled / (present * totals[column]), 1e12) - 1
+                self.rare[self.n_rare], self.boosts[self.n_rare] = column, boost
+                self.n_rare += 1
+                added += boost * totals[column] / totals[0]
+        self.cap = HEAVY / self.capacity * (1 + added)
+
+    def _bonus(self, f: int, j: int) -> float:
+        bonus = 0.0
+        for k in range(self.n_rare):
+            bonus += self.boosts[k] * self.counts[f, j, self.rare[k]]
+        return bonus
+
+    def track(self, f: int, key: float, row: Row) -> None:
+        """Count a category in a centroid of its own if there is room for one, and else with the untracked."""
+        known = self.means[f, search(self.means, f, key)] == key
+        self.repeats[f] += known and key != NO_KEY
+        fits = self.size[f] + (self.means[f, 0] != NO_KEY) < self.capacity
+        j = self._insert(f, key if known or fits else NO_KEY)
+        self.total[f] += row.amounts[0]
+        self.low[f] = self.high[f] = 0.0
+        for k in range(row.columns.shape[0]):
+            self.counts[f, j, row.columns[k]] += row.amounts[k]
+
+    def untrack(self, f: int, keys: list[float]) -> None:
+        """Free these categories' centroids. There is one for the untracked already."""
+        for key in keys:
+            self._fold(f, search(self.means, f, key), 0)
 
     def _is_outlier(self, f: int, x: float) -> bool:
         """Tell whether `x` would drag an outer centroid away from the values it stands for."""
@@ -110,6 +157,8 @@ class CentroidTable:
         least_cost = least_weight = INF
         for j in range(self.size[f] - 1):
             weight = self.counts[f, j, 0] + self.counts[f, j + 1, 0]
+            if self.n_rare:
+                weight += self._bonus(f, j) + self._bonus(f, j + 1)
             cost = weight * (self.means[f, j + 1] - self.means[f, j])
             if weight < least_weight:
                 lightest, least_weight = j, weight
@@ -142,6 +191,7 @@ class CentroidTable:
         pooled = CentroidTable(max(len(means), self.capacity))
         pooled.reserve(1, self.width)
         pooled.width, pooled.cap = self.width, self.cap
+        pooled.rare, pooled.boosts, pooled.n_rare = self.rare, self.boosts, self.n_rare
         pooled.size[0] = len(means)
         pooled.total[0] = self.total[f]
         np.asarray(pooled.means)[0, : len(means)] = means

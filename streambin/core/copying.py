@@ -1,10 +1,11 @@
 """Copies of a state or of some of its features, through which a long change is made whole or not at all."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
+from streambin.core.grouping import keys_in_use
 from streambin.core.learning import settle
 from streambin.core.settings import Settings
 from streambin.core.state import State
@@ -19,9 +20,19 @@ def part(
         settle(state)
         twin = State(settings or state.settings)
         numeric, text = ([name for name in names if name in kind] for kind in (state.slots, state.text))
-        twin.admit(numeric, text, [label for label in state.classes if label not in without])
+        twin.admit(
+            numeric,
+            text,
+            [label for label in state.classes if label not in without],
+            categorical(state, numeric),
+        )
+        twin.even_smoothing = state.even_smoothing
         _transfer(state, twin, numeric)
     return twin
+
+
+def categorical(state: State, names: Iterable[Name]) -> list[Name]:
+    return [name for name in names if state.bins.kinds[state.slots[name]]]
 
 
 def whole(state: State) -> State:
@@ -33,7 +44,7 @@ def put_back(state: State, changed: State) -> None:
     """Write a `part` back, with the features and classes that it has gained."""
 
     def write() -> None:
-        state.admit(changed.slots, changed.text, changed.classes)
+        state.admit(changed.slots, changed.text, changed.classes, categorical(changed, changed.slots))
         _transfer(changed, state, list(changed.slots))
 
     try:
@@ -56,7 +67,9 @@ def _transfer(source: State, target: State, names: list[Name]) -> None:
         target.codes[slot] = None
     np.asarray(target.totals)[: len(columns)] = np.asarray(source.totals)[columns]
     np.copyto(np.asarray(target.layout.scales), source.layout.scales)
-    target.rows, target.refreshes = source.rows, source.refreshes
+    for slot in f.tolist() if source.categories else ():
+        target.categories |= {key: source.categories[key] for key in keys_in_use(source, slot)}
+    target.rows, target.refreshes, target.layout.origin = source.rows, source.refreshes, source.layout.origin
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ cdef class Layout:
     cdef readonly Py_ssize_t size, fixed, stride
     cdef Py_ssize_t[:, ::1] recipes
     cdef readonly double[::1] scales, growths
+    cdef public double origin
     cdef bint full
 
     @cython.locals(counts=bint)

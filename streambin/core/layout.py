@@ -31,19 +31,22 @@ class Layout:
         self.scales = filled((self.size,), 1.0)
         lives = [block.halflife or halflife or math.inf for block in self.sums]
         self.growths: View = np.array([math.pow(2.0, min(1 / life, 64.0)) for life in lives]).data
+        self.origin = float("nan")  # the first target; sums are taken from it, or 1e9 + noise would be lost
         self.full = False  # whether the last row took a scale to its limit
 
     def describe(self, row: Row, weight: float) -> None:
         """Age the sums by one row, and fill in what that row adds to each."""
         self.full = False
+        if not self.stride and row.label >= 0 and math.isnan(self.origin):
+            self.origin = row.target
         for k in range(self.size):
             self.scales[k] *= self.growths[k]
             self.full |= self.scales[k] >= RESCALE_AT
             counts = row.label >= 0 or not self.recipes[k, 0]
             row.columns[k] = counts * (k + (k >= self.fixed) * self.stride * row.label)
             row.amounts[k] = counts * weight * self.scales[k]
-            for _ in range(self.recipes[k, 1]):
-                row.amounts[k] *= row.target
+            for _ in range(counts * self.recipes[k, 1]):
+                row.amounts[k] *= row.target - self.origin
 
     def column(self, c: int) -> int:
         """Return the column of a class's count. That of the class after the last is the row's width."""

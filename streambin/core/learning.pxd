@@ -1,6 +1,7 @@
 cimport cython
 from libc cimport math
 
+from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
@@ -8,9 +9,11 @@ cdef double LIGHTEST, HEAVIEST, LEAST, NAN
 
 @cython.locals(weight=double)
 cpdef void learn_row(State state, object x, object y, object w)
+cpdef void tidy(State state)
 cdef bint _read_label(State state, Row row, object y, dict classes) except -1
 @cython.locals(n=Py_ssize_t, number=double)
 cdef bint _gather(State state, Row row, object x) except -1
+@cython.locals(i=Py_ssize_t)
 cdef void _admit(State state, object x, object y)
 @cython.locals(r=Py_ssize_t, row=Row, places='Py_ssize_t[::1]', targets='double[::1]')
 cpdef tuple read_labels(State state, object labels)
@@ -19,6 +22,8 @@ cpdef tuple read_labels(State state, object labels)
     amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]', counted='Py_ssize_t[::1]')
 cpdef void learn_lines(
     State state, Py_ssize_t[::1] slots, list lines, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights)
+@cython.locals(row=Row, amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]')
+cpdef tuple describe_rows(Layout layout, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights)
 @cython.locals(values='const double[:]')
 cdef void _count_late(
     State state, list lines, Py_ssize_t[:, ::1] columns, double[:, ::1] amounts, Py_ssize_t[::1] counted, Py_ssize_t r,
@@ -28,7 +33,10 @@ cdef void _step(State state, Row row) noexcept nogil
 cpdef void settle(State state)
 @cython.locals(live=Py_ssize_t, quota=Py_ssize_t, rank=Py_ssize_t, f=Py_ssize_t)
 cdef dict _take_due(State state, Row row)
-@cython.locals(previous=double, cut=double, cuts=list, due=Py_ssize_t)
+@cython.locals(previous=double, cut=double, cuts=list)
+cdef list _cut_points(State state, Py_ssize_t f)
+cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
+@cython.locals(due=Py_ssize_t)
 cpdef void refresh(State state, Py_ssize_t f, Py_ssize_t least_wait=*)
 cpdef object next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)
 @cython.locals(scales='double[::1]', f=Py_ssize_t)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import notices
+from streambin.core import evidence, grouping, notices
 from streambin.core.arrays import View, filled
+from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT, NEGLIGIBLE
 from streambin.core.row import Row
 from streambin.core.state import MIN_WAIT, State
@@ -24,6 +25,7 @@ COMPILED = cython.compiled
 # A feature is refreshed when its new values reach this share of those it holds.
 NEW_SHARE = 0.05
 MAX_WAIT = 10_000
+RULED_SHARE = 0.2  # a search under rules takes longer
 # So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
 FEATURES_A_ROW = 16
 ROWS_A_ROUND = 64
@@ -48,9 +50,10 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
     state.acquire()
     try:
         settle(state)
-        lacking = state.chosen is not None and len(state.slots) < len(state.chosen)
-        if lacking and state.rows >= notices.ABSENT_ROWS and "absent" not in state.warned:
-            notices.absent(state, x)
+        if state.expecting and state.rows >= notices.ABSENT_ROWS and "rows" not in state.warned:
+            notices.expected(state, x)
+            state.warned.add("rows")
+        tidy(state)
         if not (_read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)):
             _admit(state, x, y)
         # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
@@ -61,6 +64,12 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         settle(state)
     finally:
         state.release()
+
+
+def tidy(state: State) -> None:
+    """Keep the memory of categories bounded. Call it before a row or a run of rows is noted."""
+    if len(state.categories) > 4 * state.bins.keys.shape[1] * len(state.slots):
+        grouping.tidy(state)
 
 
 def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool:
@@ -74,7 +83,7 @@ def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool
     if state.layout.stride:
         row.label = classes.get(y, -1)
         return row.label >= 0 or _is_measurement(state, y, len(classes))
-    number = as_number(y)
+    number = float(y) if type(y) is bool else as_number(y)
     if number is None or not abs(number) <= MAX_TARGET:
         raise RecordError(f"a target must be a number within ±{MAX_TARGET:g}, not {reprlib.repr(y)}")
     row.label, row.target = 0, number
@@ -84,7 +93,7 @@ def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool
 def _is_measurement(state: State, y: Any, n_classes: int) -> bool:
     """Tell whether a new label is a regression target, which a method that needs no labels can pass over."""
     many = n_classes >= MAX_CLASSES or (n_classes >= notices.MANY_FRACTIONS and type(y) is float and y % 1)
-    free = state.settings.classes is None and not state.settings.method.supervised
+    free = state.settings.classes is None and not state.settings.supervised
     return bool(many and free and type(y) is not str)
 
 
@@ -93,7 +102,16 @@ def _gather(state: State, row: Row, x: Any) -> bool:
     n = 0
     for name, value in x.items():
         slot = state.slots.get(name)
-        if slot is None or type(value) is not float:
+        if state.bins.keys.shape[1] and state.is_categorical(name, value):
+            if slot is None or not state.bins.kinds[slot]:
+                if state.chosen is None or name in state.chosen:
+                    return False
+                continue
+            key = state.read(name, value)
+            if key not in state.categories:
+                grouping.note(state, key, value)
+            value = key
+        elif slot is None or type(value) is not float:
             value = state.read(name, value)
             if value is None and (state.chosen is not None or name in state.text):
                 continue
@@ -110,18 +128,23 @@ def _gather(state: State, row: Row, x: Any) -> bool:
 
 def _admit(state: State, x: Any, y: Any) -> None:
     """Take in a row's new features and class, and fill `state.row`, or raise and change nothing."""
-    numbers, text = {}, []
+    numbers, text, categorical = {}, [], []
     for name, value in x.items():
         if (number := state.read(name, value)) is not None:
             numbers[name] = number
+            if state.bins.keys.shape[1] and state.is_categorical(name, value):
+                categorical.append(name)
+                grouping.note(state, number, value)
         elif state.chosen is None:
             text.append(name)
     new = [] if _read_label(state, state.row, y, state.classes) else [as_label(y)]
     label, target = state.row.label, state.row.target
     if new:
         notices.continuous(state, new[0])
-    state.admit(numbers, text, new)
-    _gather(state, state.row, numbers)
+    state.admit(numbers, text, new, categorical)
+    state.row.size = len(numbers)
+    for i, (name, number) in enumerate(numbers.items()):
+        state.row.slots[i], state.row.values[i] = state.slots[name], number
     state.row.label, state.row.target = len(state.classes) - 1 if new else label, target
 
 
@@ -142,6 +165,19 @@ def read_labels(state: State, labels: Any) -> tuple[View, View, dict[int, Any]]:
                 targets[r] = row.target
             r += 1
     return places, targets, new
+
+
+def describe_rows(layout: Layout, labels: View, targets: View, weights: View) -> tuple[View, View]:
+    """Return the columns that each row adds to, and the amounts."""
+    row, shape = Row(0, layout.size), (labels.shape[0], layout.size)
+    columns, amounts = filled(shape, 0), filled(shape, 0.0)
+    for r in range(labels.shape[0]):
+        row.label, row.target = labels[r], targets[r] if targets.shape[0] else 0.0
+        layout.describe(row, weights[r])
+        for k in range(layout.size):
+            columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
+    layout.full = False
+    return columns, amounts
 
 
 def learn_lines(
@@ -200,8 +236,15 @@ def _step(state: State, row: Row) -> None:
     for k in range(state.layout.size):
         state.totals[row.columns[k]] += row.amounts[k]
     for i in range(row.size if state.bins.n_special else 0):
-        if state.bins.row_of(row.slots[i], row.values[i]) > state.bins.missing:
+        f, x = row.slots[i], row.values[i]
+        if state.bins.special_row(f, x):
             row.values[i] = NAN
+        elif state.bins.kinds[f] and not math.isnan(x):
+            state.centroids.track(f, x, row)
+            state.seen[f] += 1
+            row.values[i] = NAN
+    if state.protective:
+        state.centroids.find_rare(state.totals, state.layout)
     state.centroids.learn(row)
     pending: bool = state.layout.full
     for i in range(row.size):
@@ -250,26 +293,42 @@ def refresh(state: State, f: int, least_wait: int = 0) -> None:
     """Run the method on one feature, and set when to do it next."""
     due = next_refresh(state, f, least_wait)
     if state.centroids.size[f]:
-        method, max_bins, _ = state.settings.of(state.names[f])
-        cuts = [float(cut) for cut in method.cut_points(state.centroids.summary(f, state.layout), max_bins)]
-        previous = -float("inf")
-        for cut in cuts:
-            if len(cuts) >= max_bins or not (math.isfinite(cut) and cut > previous):
-                raise ValueError(
-                    f"{method!r} must give fewer than {max_bins} finite, strictly"
-                    f" increasing cut points, but gave {reprlib.repr(cuts)} for feature {state.names[f]!r}"
-                )
-            previous = cut
-        state.bins.recut(f, cuts, state.centroids)
+        if state.bins.kinds[f]:
+            grouping.regroup(state, f)
+        else:
+            state.bins.recut(f, _cut_points(state, f), state.centroids)
         state.codes[f] = None
         state.refreshes += 1
     state.due[f] = due
 
 
+def _cut_points(state: State, f: int) -> list[float]:
+    own = state.settings.of(state.names[f])
+    if own.cuts is not None:
+        return list(own.cuts)
+    summary = evidence.of(state, f) if _needs_evidence(state, f) else state.centroids.summary(f, state.layout)
+    cuts = [float(cut) for cut in own.method.cut_points(summary, own.max_bins)]
+    previous = -float("inf")
+    for cut in cuts:
+        if len(cuts) >= own.max_bins or not (math.isfinite(cut) and cut > previous):
+            raise ValueError(
+                f"{own.method!r} must give fewer than {own.max_bins} finite, strictly increasing cut points,"
+                f" but gave {reprlib.repr(cuts)} for feature {state.names[f]!r}"
+            )
+        previous = cut
+    return cuts
+
+
+def _needs_evidence(state: State, f: int) -> bool:
+    ruled = state.settings.rules and state.settings.of(state.names[f]).ruled
+    return bool(ruled or state.bins.kinds[f] or not state.layout.stride)
+
+
 def next_refresh(state: State, f: int, least_wait: int) -> int:
     settings = state.settings
+    ruled = _needs_evidence(state, f)
     held = state.seen[f] if settings.halflife is None else min(state.seen[f], settings.halflife / math.log(2))
-    wait = max(MIN_WAIT, least_wait, min(int(NEW_SHARE * held), MAX_WAIT))
+    wait = max(MIN_WAIT, least_wait, min(int((RULED_SHARE if ruled else NEW_SHARE) * held), MAX_WAIT))
     due: int = state.seen[f] + (settings.refresh_every or wait)
     return due
 

@@ -6,6 +6,8 @@ MAX_NAME_BYTES = 1024
 MAX_CATEGORIES = 32_768
 MAX_BINS = 1024
 MAX_CENTROIDS = 4096
+MAX_SPECIAL = 256
+MAX_RULES = 32_768
 MAX_NUMBERS = 1 << 24
 MAX_ROWS = 1 << 62
 MAX_SNAPSHOT_BYTES = 256 << 20
@@ -13,8 +15,9 @@ MAX_SNAPSHOT_BYTES = 256 << 20
 # Within these bounds no product of two counts overflows or underflows. A lighter row is ignored.
 MIN_WEIGHT = 1e-100
 MAX_WEIGHT = 1e100
-MAX_TARGET = 1e18
+MAX_TARGET = 1e50
 MAX_COUNT = 1e150
+MAX_SUM = 1e300  # of targets, or of their squares
 
 # Forgetting tidies up every eight half-lives: often enough to free what has faded, seldom enough to cost
 # nothing. It drops what holds less than a FADED share of the weight, and counts below NEGLIGIBLE.

@@ -7,6 +7,7 @@ import numpy as np
 
 from streambin.core import copying
 from streambin.core.arrays import View
+from streambin.core.keys import UNTRACKED
 from streambin.core.learning import refresh, rescale
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE
 from streambin.core.method import Floats
@@ -51,7 +52,23 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
     # Far enough from the limits that no stream can take the sum past them.
     if state.rows + other.rows > MAX_ROWS // 2 or state.totals[0] + other.totals[0] > MAX_COUNT * 1e-20:
         raise ValueError("cannot merge: together the models hold more rows or weight than a snapshot can")
-    state.admit(names.values(), other.text, other.classes)
+    for their_name, name in names.items():
+        f, g = state.slots.get(name), other.slots[their_name]
+        if (
+            f is not None
+            and state.seen[f]
+            and other.seen[g]
+            and bool(state.bins.kinds[f]) != bool(other.bins.kinds[g])
+        ):
+            raise ValueError(
+                f"cannot merge: feature {name!r} is categorical in one model and numeric in the other"
+            )
+    grouped = [names[name] for name in copying.categorical(other, names)]
+    state.admit(names.values(), other.text, other.classes, grouped)
+    state.categories |= other.categories
+    if math.isnan(state.layout.origin):
+        state.layout.origin = other.layout.origin
+    shift = 0.0 if math.isnan(other.layout.origin) else other.layout.origin - state.layout.origin
     if not state.rows:
         np.copyto(np.asarray(state.layout.scales), other.layout.scales)
     state.rows += other.rows
@@ -59,13 +76,18 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
     factors, width = state.scales()[columns] / other.scales(), state.bins.width
 
     def aligned(counts: View) -> Floats:
-        """Put the other model's counts in this one's columns and scales."""
+        """Put the other model's counts in this one's columns, scales and origin."""
         out = np.zeros((*counts.shape[:-1], width))
         out[..., columns] = counts[..., : len(columns)] * factors
+        if shift:
+            out[..., 3] += shift * (2 * out[..., 2] + shift * out[..., 1])
+            out[..., 2] += shift * out[..., 1]
         return out
 
     ours, theirs = state.centroids, other.centroids
     np.asarray(state.totals)[:width] += aligned(np.asarray(other.totals))
+    if state.protective:
+        ours.find_rare(state.totals, state.layout)
     for their_name, name in names.items():
         f, g = state.slots[name], other.slots[their_name]
         n, m = ours.size[f], theirs.size[g]
@@ -76,14 +98,25 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
         counts[place[n:]] += aligned(np.asarray(theirs.counts)[g, :m])
         ours.total[f] += theirs.total[g] * factors[0]
         ours.low[f], ours.high[f] = min(ours.low[f], theirs.low[g]), max(ours.high[f], theirs.high[g])
-        ours.absorb(f, means, counts)
+        ours.repeats[f] += theirs.repeats[g] + n + m - len(means) if state.bins.kinds[f] else 0
+        ours.absorb(f, *(_heaviest(means, counts, ours.capacity) if state.bins.kinds[f] else (means, counts)))
 
         np.asarray(state.bins.counts)[f, :, :width] += aligned(np.asarray(other.bins.counts)[g])
         first = not state.seen[f]
         state.seen[f] += other.seen[g]
-        if first:  # with no bins of our own to carry on, take theirs
-            for array in ("size", "ids", "cuts", "centers"):
+        if first and (other.seen[g] or not state.bins.kinds[f]):  # with no bins to carry on, take theirs
+            for array in ("size", "ids", "cuts", "centers", "kinds", "exact", "keys", "groups"):
                 np.asarray(getattr(state.bins, array))[f] = np.asarray(getattr(other.bins, array))[g]
             state.due[f], state.codes[f] = other.due[g], None
         elif other.seen[g]:
-            refresh(state, f)  # which recounts the intervals
+            state.bins.exact[f] = state.settings.of(name).cuts is not None
+            refresh(state, f)  # which recounts the bins, unless they are the same in both
+
+
+def _heaviest(keys: Floats, counts: Floats, capacity: int) -> tuple[Floats, Floats]:
+    """Keep as many categories as can be tracked, and count the others with the untracked."""
+    tracked = np.flatnonzero(keys != UNTRACKED)
+    if len(tracked) < capacity:
+        return keys, counts
+    kept = np.sort(tracked[np.argsort(-counts[tracked, 0], kind="stable")[: capacity - 1]])
+    return np.append(UNTRACKED, keys[kept]), np.vstack([np.delete(counts, kept, 0).sum(axis=0), counts[kept]])

@@ -34,3 +34,16 @@ class Method(Protocol):
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> Iterable[float]:
         """Return at most `max_bins - 1` finite, strictly increasing cut points."""
+
+
+class Evidence(Centroids):
+    """Centroids with what a rule or a numeric target needs besides."""
+
+    loads: Floats
+    """The weights, with the infinities in the outer two."""
+    outcomes: Floats
+    """For each centroid, those too: its class counts; or those of the other classes and of the event; or
+    if `numeric`, the weight that has a target, and the sums of the target and of its square."""
+    numeric: bool
+    whole: Floats
+    """The feature's weight and its outcomes, missing and special values included."""

@@ -1,6 +1,7 @@
 """Warnings about input that is legal but seldom meant. A model gives each of them once."""
 
 import difflib
+import reprlib
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -23,18 +24,26 @@ def usual_classes(label: Name) -> int:
 
 def continuous(state: State, label: Name) -> None:
     """Call this before a new class is admitted."""
-    if len(state.classes) >= usual_classes(label) and state.settings.method.supervised:
+    if len(state.classes) >= usual_classes(label) and state.settings.supervised:
         problem = f"the target looks continuous: {label!r:.60} is its class number {len(state.classes) + 1:,}"
-        _warn(state, "continuous", f"{problem}. Group the labels, or use a method that takes no classes")
+        _warn(state, "continuous", f"{problem}. Group the labels, or use the method 'variance'")
 
 
-def absent(state: State, present: Iterable[Any]) -> None:
-    """Name a listed feature that is neither learned nor `present`."""
-    known, chosen = {*state.slots, *present}, state.chosen or frozenset()
-    for name in sorted(chosen - known, key=str)[:1]:
-        close = difflib.get_close_matches(str(name), [str(other) for other in known - chosen], 1)
-        hint = f"; did you mean {close[0]!r}?" if close else ""
-        _warn(state, "absent", f"{name!r} is listed in features, but no row has had it{hint}")
+def expected(state: State, present: Iterable[Any]) -> None:
+    """Name a listed feature that is neither learned nor `present`, and an event that is not a class."""
+    if not state.expecting or not (state.rows or present):
+        return
+    named, known = state.settings.named, {*state.slots, *state.text, *present}
+    for name in sorted(named - known, key=str)[:1]:
+        close = difflib.get_close_matches(str(name), [str(other) for other in known - named], 1)
+        where, hint = (
+            "features" if state.chosen else "a rule",
+            f"; did you mean {close[0]!r}?" if close else "",
+        )
+        _warn(state, "absent", f"{name!r} is listed in {where}, but no row has had it{hint}")
+    if state.settings.event is not None and state.event < 0 and len(state.classes) > 1:
+        classes = reprlib.repr(list(state.classes))
+        _warn(state, "event", f"no row has had the event {state.settings.event!r}: the classes are {classes}")
 
 
 def unlearned(state: State, name: Any, times: int) -> None:

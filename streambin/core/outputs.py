@@ -1,12 +1,13 @@
 """Turning values into the chosen output. Nothing here changes what was learned."""
 
-import itertools
 import math
 from typing import Any
 
-from streambin.core import notices
+from streambin.core import labelling, notices
 from streambin.core.arrays import View
+from streambin.core.bins import IDENTIFIER
 from streambin.core.learning import settle
+from streambin.core.measures import mean_target, weight_of_evidence
 from streambin.core.state import State
 from streambin.errors import RecordError
 
@@ -15,7 +16,8 @@ try:
 except ImportError:
     from streambin.core import uncompiled as cython
 
-SMOOTHING = 0.5
+# These change between refreshes, so they are not cached.
+LIVE = frozenset(["woe", "mean", "centroid-filled"])
 BLOCK = 512
 
 
@@ -24,34 +26,36 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
     try:
         settle(state)
         output = state.settings.output
-        woe, onehot = output == "woe", output == "onehot"
+        woe, onehot, live = output == "woe", output == "onehot", output in LIVE
         out = {} if onehot else dict(x)
         for name, value in x.items():
             slot = state.slots.get(name)
-            number = value if slot is not None and type(value) is float else state.read(name, value)
-            if number is None:
+            plain = slot is not None and type(value) is float and not state.bins.keys.shape[1]
+            number = value if plain else state.read(name, value)
+            if number is None or (not plain and slot is not None and state.bins.kinds[slot] == IDENTIFIER):
                 if onehot and name in out:
                     raise clash(name)
                 out[name] = value
                 continue
-            x_value = number
-            if slot is None:
-                if state.rows and "unlearned" not in state.warned:
+            if slot is None or (
+                not plain
+                and not state.seen[slot]
+                and not state.bins.kinds[slot]
+                and state.is_categorical(name, value)
+            ):
+                if slot is None and state.rows and "unlearned" not in state.warned:
                     notices.unlearned(state, name, 1)
-                special = state.settings.of(name).special
-                b = 2 + special.index(x_value) if x_value in special else math.isnan(x_value) != 0
-                code = codes(state, name)[b]
-            elif woe:
-                code = weight_of_evidence(state, slot, state.bins.row_of(slot, x_value))
-            elif math.isnan(x_value) and output == "centroid-filled":
-                code = state.centroids.mean(slot)
+                code = _before_learning(state, name, value, number)
             else:
                 f = slot
-                known = state.codes[f]
-                if known is None:
-                    known = state.codes[f] = codes(state, name)
-                b = state.bins.row_of(f, x_value)
-                code = known[b if b < state.bins.missing else b - state.bins.missing + state.bins.size[f]]
+                b = state.bins.row_of(f, number)
+                if live and (woe or output == "mean" or b == state.bins.missing):
+                    code = _live_code(state, f, b)
+                else:
+                    known = state.codes[f]
+                    if known is None:
+                        known = state.codes[f] = codes(state, name)
+                    code = known[b if b < state.bins.missing else b - state.bins.missing + state.bins.size[f]]
             if not onehot:
                 out[name] = code
             elif code in out:
@@ -67,45 +71,27 @@ def clash(key: Any) -> RecordError:
     return RecordError(f"the one-hot output {key!r} has the name of another field: rename that field")
 
 
-def cut_points(state: State, name: Any) -> list[float]:
-    f = state.slots.get(name)
-    return [] if f is None else [state.bins.cuts[f, b] for b in range(state.bins.size[f] - 1)]
+def _before_learning(state: State, name: Any, value: Any, number: float) -> Any:
+    if state.settings.rules is None:
+        return codes(state, name)[1 if math.isnan(number) else 0]
+    blank = labelling.blank(state, name, state.is_categorical(name, value))
+    return codes(blank, name)[blank.bins.rows(0).index(blank.bins.row_of(0, number))]
 
 
 def codes(state: State, name: Any) -> list[Any]:
-    """Return a feature's output for each interval in value order, a missing value, and each special one."""
+    """Return a feature's output for each of its bins: the intervals or groups, then the others."""
     f = state.slots.get(name)
-    n = 1 if f is None else state.bins.size[f]
-    output, special = state.settings.output, state.settings.of(name).special
-    if output == "interval":
-        edges = [-float("inf"), *cut_points(state, name), float("inf")]
-        return [*itertools.starmap(interval, itertools.pairwise(edges)), "missing", *map(repr, special)]
-    if output in ("centroid", "centroid-filled"):
-        centers = [0.0] if f is None else [state.bins.centers[f, b] for b in range(n)]
-        mean = 0.0 if f is None else state.centroids.mean(f)
-        return [*centers, float("nan") if output == "centroid" else mean, *special]
-    if output == "woe":
-        unseen = [0.0] * (2 + len(special))
-        return unseen if f is None else [weight_of_evidence(state, f, b) for b in state.bins.rows(f)]
-    ids = list(range(n)) if f is None or output == "ordinal" else [state.bins.ids[f, b] for b in range(n)]
-    ids += range(-1, -2 - len(special), -1)
-    return [f"{name}={i}" for i in ids] if output == "onehot" else ids
+    if state.settings.output in ("woe", "mean"):
+        unseen = mean_target(state, -1, 0) if state.settings.output == "mean" else 0.0
+        return [unseen] * 2 if f is None else [_live_code(state, f, b) for b in state.bins.rows(f)]
+    return labelling.codes(state, name)
 
 
-def interval(low: float, high: float) -> str:
-    """Label a bin with every digit of its edges, so that the label never contradicts the assignment."""
-    return f"({low!r}, {high!r}{']' if math.isfinite(high) else ')'}"
-
-
-def weight_of_evidence(state: State, f: int, b: int) -> float:
-    """Return the log of the lesser label's share in row `b` over the greater's; 0 without evidence."""
-    if state.event < 0 or state.bins.is_unused(f, b):
-        return 0.0
-    return math.log(class_share(state, f, b, 1 - state.event) / class_share(state, f, b, state.event))
-
-
-def class_share(state: State, f: int, b: int, c: int) -> float:
-    return state.bins.share(f, b, state.layout.column(c), SMOOTHING * state.layout.scales[0])
+def _live_code(state: State, f: int, b: int) -> float:
+    output = state.settings.output
+    if output == "centroid-filled":
+        return labelling.filling(state, f)
+    return weight_of_evidence(state, f, b) if output == "woe" else mean_target(state, f, b)
 
 
 def look_up(cuts: View, table: View, values: View, out: View) -> None:

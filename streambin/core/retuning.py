@@ -12,7 +12,7 @@ from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name
 
-MUTABLE = ("output", "method", "max_bins", "halflife", "refresh_every", "classes")
+MUTABLE = ("output", "method", "max_bins", "halflife", "refresh_every", "classes", "event")
 
 
 def retuned(old: State, settings: Settings) -> State:
@@ -28,7 +28,7 @@ def retuned(old: State, settings: Settings) -> State:
     state.settings = settings
     state.admit((), (), settings.classes or ())  # which also checks the limits
     np.copyto(np.asarray(state.layout.growths), Layout(settings.blocks, settings.halflife).growths)
-    if "method" in changed or "max_bins" in changed:
+    if "method" in changed or "max_bins" in changed or ("event" in changed and settings.rules):
         state.bins = _resized(state.bins, max(state.bins.capacity, settings.room[0]))
         for f in state.slots.values():
             refresh(state, f)
@@ -52,10 +52,11 @@ def without(old: State, features: Collection[Name], classes: Collection[Name], s
 
 def _resized(old: BinTable, capacity: int) -> BinTable:
     """Return the bins in a table of another capacity, which is enough for them."""
-    new, kept = BinTable(capacity, old.n_special), min(capacity, old.capacity)
+    new, kept = BinTable(capacity, old.n_special, old.keys.shape[1]), min(capacity, old.capacity)
     new.reserve(old.counts.shape[0], old.counts.shape[2])
     new.width = old.width
-    np.asarray(new.size)[:], np.asarray(new.special)[:] = old.size, np.asarray(old.special)
+    for array in ("size", "special", "kinds", "exact", "keys", "groups"):
+        np.asarray(getattr(new, array))[:] = np.asarray(getattr(old, array))
     for array in ("cuts", "centers", "counts"):
         np.asarray(getattr(new, array))[:, :kept] = np.asarray(getattr(old, array))[:, :kept]
     np.asarray(new.counts)[:, capacity:] = np.asarray(old.counts)[:, old.capacity :]

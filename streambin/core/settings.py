@@ -1,31 +1,38 @@
-"""A model's settings, checked once."""
+"""A model's settings, and the checks of a number that is one."""
 
 import dataclasses
 import functools
 import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from streambin.core.blocks import CLASSES, WEIGHT, Block
-from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_CLASSES, MAX_FEATURES
+from streambin.core.blocks import TARGET, Block
 from streambin.core.method import Method
-from streambin.core.values import Name, as_name
+from streambin.core.values import Name
 from streambin.errors import SETTINGS
 
-OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe", "centroid-filled")
+OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe", "centroid-filled", "mean")
 
 
 class FeatureSettings(NamedTuple):
     method: Method
     max_bins: int
-    special: tuple[float, ...] = ()
-    """Finite values that each have a bin of their own, and move no centroid."""
+    special: tuple[Any, ...] = ()
+    """Values that each have a bin of their own, and move no centroid."""
+    cuts: tuple[float, ...] | None = None
+    """Cut points that never move."""
+    categorical: bool | str = False
+    grouping: Method | None = None
+    """If it may be categorical, what cuts its categories into groups once they are in order."""
+    trend: str = "none"
+    ruled: bool = False
+    """Whether `method` must be given `Evidence`."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Settings:
-    """The one home of a model's settings. It holds them as built-in types, or raises ValueError."""
+    """The one home of a model's settings, as built-in types."""
 
     method: Method
     max_bins: int
@@ -35,48 +42,50 @@ class Settings:
     output: str
     features: frozenset[Name] | None
     classes: tuple[Name, ...] | None
+    event: Name | None
+    rules: tuple[Any, ...] | None
     given: Mapping[str, Any] = dataclasses.field(compare=False)
     """The arguments as the user wrote them."""
-    by_feature: Mapping[Name, FeatureSettings] = dataclasses.field(default_factory=dict)
-    blocks: tuple[Block, ...] = (WEIGHT, CLASSES)
-
-    @classmethod
-    def checked(cls, given: Mapping[str, Any], method: Method) -> "Settings":
-        _, max_bins, n_centroids, refresh_every, halflife, output, features, classes = map(
-            given.get, SETTINGS
-        )
-        if output not in OUTPUTS:
-            raise ValueError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")
-        return cls(
-            method,
-            whole("max_bins", max_bins, 2, MAX_BINS),
-            whole("n_centroids", n_centroids, 2, MAX_CENTROIDS),
-            None if refresh_every is None else whole("refresh_every", refresh_every, 1),
-            None if halflife is None else positive("halflife", halflife),
-            str(output),
-            None
-            if features is None
-            else frozenset(_names("features", "a feature name", features, MAX_FEATURES)),
-            None if classes is None else _names("classes", "a label", classes, MAX_CLASSES),
-            given,
-        )
+    usual: FeatureSettings
+    by_feature: Mapping[Name, FeatureSettings]
+    blocks: tuple[Block, ...]
 
     def of(self, feature: Name) -> FeatureSettings:
         return self.by_feature.get(feature) or self.usual
 
     @functools.cached_property
-    def usual(self) -> FeatureSettings:
-        return FeatureSettings(self.method, self.max_bins)
+    def each(self) -> list[FeatureSettings]:
+        return [self.usual, *self.by_feature.values()]
 
     @functools.cached_property
-    def room(self) -> tuple[int, int]:
-        """The most intervals, and the most special values, that any feature may have."""
-        each = [self.usual, *self.by_feature.values()]
-        return max(one.max_bins for one in each), max(len(one.special) for one in each)
+    def room(self) -> tuple[int, int, int]:
+        """The most intervals, further bins besides that of missing values, and categories, of any feature."""
+        others = max(len(one.special) + bool(one.categorical) for one in self.each)
+        categories = self.n_centroids * any(one.categorical for one in self.each)
+        return max(one.max_bins for one in self.each), others, categories
+
+    @functools.cached_property
+    def supervised(self) -> bool:
+        return self.numeric_target or any(one.method.supervised or one.categorical for one in self.each)
+
+    @property
+    def numeric_target(self) -> bool:
+        return TARGET in self.blocks
+
+    @functools.cached_property
+    def binary(self) -> str | None:
+        """What in these settings would have no meaning with a third class."""
+        if self.event is None and self.output in ("woe", "mean"):
+            return f"output {self.output!r}"
+        return "a trend" if self.event is None and any(one.trend != "none" for one in self.each) else None
+
+    @functools.cached_property
+    def named(self) -> frozenset[Name]:
+        """The features that the user expects to come."""
+        return frozenset(self.by_feature if self.features is None else self.features)
 
     def differences(self, other: "Settings") -> list[str]:
-        names = (*SETTINGS, "by_feature", "blocks")
-        return [name for name in names if getattr(self, name) != getattr(other, name)]
+        return [name for name in (*SETTINGS, "blocks") if getattr(self, name) != getattr(other, name)]
 
 
 def whole(name: str, value: Any, least: int, most: int = 10**15) -> int:
@@ -89,12 +98,3 @@ def positive(name: str, value: Any, below: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not 0 < float(value) < below:
         raise ValueError(f"{name} must be a number above 0 and below {below:g}, not {value!r}")
     return float(value)
-
-
-def _names(setting: str, what: str, given: Any, most: int) -> tuple[Name, ...]:
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise ValueError(f"{setting} must be a list of names, such as [{given!r}]")
-    names = tuple(dict.fromkeys(as_name(name, what) for name in given))
-    if not 0 < len(names) <= most:
-        raise ValueError(f"{setting} must name 1 to {most:,} {setting}, or be None for all")
-    return names

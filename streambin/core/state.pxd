@@ -22,11 +22,13 @@ cdef class State:
     cdef readonly double[::1] totals
     cdef public Py_ssize_t rows, refreshes, restored_at
     cdef readonly Py_ssize_t event
-    cdef public bint unsettled
-    cdef public dict owed
+    cdef public bint unsettled, even_smoothing
+    cdef readonly bint protective, expecting
+    cdef public dict owed, categories
     cdef public object strangers
 
     cpdef object read(self, object name, object value)
+    cpdef bint is_categorical(self, object name, object value) except -1
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)
-    cpdef void admit(self, object numeric, object text, object labels)
+    cpdef void admit(self, object numeric, object text, object labels, object categorical=*)
     cpdef void become(self, State other)

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from streambin.core.arrays import View, filled, grown, room
-from streambin.core.bins import BinTable, pool_size
+from streambin.core.bins import CATEGORIES, NUMBERS, BinTable, pool_size
 from streambin.core.centroids import CentroidTable
+from streambin.core.keys import RARE, keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
 from streambin.core.row import Row
 from streambin.core.settings import Settings
 from streambin.core.values import Name, as_name, as_number, name_order
-from streambin.errors import NumericTextWarning, RecordError
+from streambin.errors import NumericTextWarning, RecordError, option
 
 MIN_WAIT = 8
+WORDS = str, bool, np.bool_
 
 
 class State:
@@ -35,10 +37,12 @@ class State:
         self.names: list[Name] = []
         self.text: set[Name] = set()
         self.classes: dict[Name, int] = {}  # each label's place in the order first seen
-        self.event = -1  # the place of the greater label, when there are exactly two
+        self.event = -1  # the event's place: as set, or that of the greater label when there are exactly two
         self.totals = filled((0,), 0.0)
         self.seen = self.due = filled((0,), 0)  # values learned, and the number that calls for a refresh
         self.codes: list[list[Any] | None] = []  # cached outputs by row of counts
+        self.categories: dict[float, Name] = {}  # by key: those that are tracked, and some that were
+        self.even_smoothing = False  # the weights of evidence of snapshot version 1
         self.rows = self.refreshes = 0
         self.row = Row(0, self.layout.size)
         # A refresh that was interrupted is finished by `learning.settle` before the state is next used.
@@ -46,6 +50,7 @@ class State:
         self.owed: dict[int, int] | None = None
         self.warned: set[str] = set()
         self.restored_at = 0
+        self.protective = self.expecting = False  # of rare classes; and a named feature or the event
         self.strangers: Any = None  # for `notices.unlearned`
         self.admit((), (), ())
 
@@ -57,6 +62,8 @@ class State:
         """Return the number to bin, NaN for a missing one, or None for a value that passes through."""
         if self.chosen is not None and name not in self.chosen:
             return None
+        if self.bins.keys.shape[1] and self.is_categorical(name, value):
+            return keys_of(name, (value,))[0]
         number = as_number(value)
         if name in self.text:
             return None if number != number else number
@@ -66,6 +73,14 @@ class State:
             if "text" not in self.warned and isinstance(value, str):
                 self._warn_if_numeric(name, value)
         return number
+
+    def is_categorical(self, name: Any, value: Any) -> bool:
+        """Tell whether the feature's values are grouped, or would be from this one on."""
+        slot = self.slots.get(name)
+        if slot is not None and (self.bins.kinds[slot] or self.seen[slot]):
+            return bool(self.bins.kinds[slot])
+        wish = self.settings.of(name).categorical
+        return wish is True or (wish == "auto" and isinstance(value, WORDS))
 
     def is_numeric(self, name: Any) -> bool:
         """Tell whether the feature was asked for or has held a number. Missing values decide nothing."""
@@ -99,39 +114,64 @@ class State:
             classes.setdefault(label, len(classes))
             if len(classes) > MAX_CLASSES:
                 raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous")
-        if len(classes) > 2 and self.settings.output == "woe":
-            raise RecordError(f"output 'woe' needs two classes, but {list(classes)[2]!r} is a third")
+        if len(classes) > 2 and self.settings.binary:
+            problem = f"{self.settings.binary} needs two classes, but {list(classes)[2]!r} is a third"
+            raise RecordError(f"{problem}: pass {option('event')} to set one class against the others")
         unknown = [name for name in names + passed if name not in self.slots and name not in self.text]
         if len(self.slots) + len(self.text) + len(unknown) > MAX_FEATURES:
             raise RecordError(f"more than {MAX_FEATURES:,} features")
         most, width = self.settings.room, self.layout.column(len(classes))
-        rows = self.centroids.capacity + sum(most) + 3
-        if (len(self.slots) + len(names)) * (rows * (width + 2) + pool_size(most[0])) > MAX_NUMBERS:
+        rows = self.centroids.capacity + most[0] + most[1] + 3
+        if (len(self.slots) + len(names)) * (
+            rows * (width + 2) + pool_size(most[0]) + 2 * most[2]
+        ) > MAX_NUMBERS:
             raise RecordError(
                 f"{len(self.slots) + len(names):,} features and {len(classes):,} classes need more than"
                 f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
             )
         return names, passed, classes
 
-    def admit(self, numeric: Iterable[Any], text: Iterable[Any], labels: Iterable[Name]) -> None:
-        """Take in the features and classes that are new, or raise and change nothing."""
+    def admit(self, numeric: Any, text: Any, labels: Any, categorical: Any = ()) -> None:
+        """Take in the features and classes that are new, or raise and change nothing.
+
+        `categorical` are those of the `numeric` ones, new or so far only missing, whose values are grouped.
+        """
         names, passed, classes = self.check(numeric, text, labels)
-        width, special = self.layout.column(len(classes)), [self.settings.of(name).special for name in names]
+        settings, width, grouped = self.settings, self.layout.column(len(classes)), set(categorical)
+        turning = [name for name in grouped if name in self.slots and not self.bins.kinds[self.slots[name]]]
+        plans = [self._plan(name, name in grouped) for name in names + turning]
+        event = (
+            max(classes, key=name_order) if settings.event is None and len(classes) == 2 else settings.event
+        )
+        protective = settings.supervised and not settings.numeric_target
+        expecting = bool(settings.named) or settings.event is not None
         self._reserve(len(self.names) + len(names), width)
         # No Python code runs from here on, so no interrupt can come between these steps.
-        for name, values in zip(names, special, strict=True):
-            f = self.slots[name] = len(self.names)
+        for name in names:
+            self.slots[name] = len(self.names)
             self.names.append(name)
             self.codes.append(None)
             self.text.discard(name)
-            self.due[f] = self.settings.refresh_every or MIN_WAIT
-            for k, value in enumerate(values):
+        for name, kind, special, cuts in plans:
+            f = self.slots[name]
+            self.due[f], self.bins.kinds[f], self.codes[f] = settings.refresh_every or MIN_WAIT, kind, None
+            for k, value in enumerate(special):
                 self.bins.special[f, k] = value
+            if cuts is not None:
+                self.bins.size[f], self.bins.exact[f] = len(cuts) + 1, 1
+                for k, value in enumerate(cuts):
+                    self.bins.cuts[f, k] = self.bins.centers[f, k] = self.bins.centers[f, k + 1] = value
         for name in passed:
             self.slots.pop(name, None)
             self.text.add(name)
         self.classes, self.centroids.width, self.bins.width = classes, width, width
-        self.event = classes[max(classes, key=name_order)] if len(classes) == 2 else -1
+        self.event, self.protective, self.expecting = classes.get(event, -1), protective, expecting
+
+    def _plan(self, name: Any, categorical: bool) -> tuple[Any, int, list[float], Any]:
+        own = self.settings.of(name)
+        if categorical or own.categorical is True:
+            return name, CATEGORIES, [RARE, *keys_of(name, own.special)], None
+        return name, NUMBERS, [float(x) for x in own.special if not isinstance(x, WORDS)], own.cuts
 
     def _reserve(self, slots: int, width: int) -> None:
         self.centroids.reserve(slots, width)
@@ -162,6 +202,7 @@ class State:
         )
         self.slots, self.names, self.text, self.codes = other.slots, other.names, other.text, other.codes
         self.classes, self.event, self.seen, self.due = other.classes, other.event, other.seen, other.due
+        self.categories, self.protective, self.expecting = other.categories, other.protective, other.expecting
         self.rows, self.refreshes, self.unsettled, self.owed = other.rows, other.refreshes, False, None
 
     def __sizeof__(self) -> int:

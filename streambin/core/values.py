@@ -78,9 +78,15 @@ def as_label(value: Any) -> Any:
     return as_name(value, "a label")
 
 
+def as_category(value: Any) -> Any:
+    """Return a category as `as_label` would, so that 1 and 1.0 are one."""
+    value = as_label(value)
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**63 else value
+
+
 def listed(names: Any) -> dict[Any, None]:
     """Return names, or one name alone, as an ordered set."""
-    return dict.fromkeys([names] if isinstance(names, (str, int, float)) else names)
+    return dict.fromkeys([names] if isinstance(names, (str, int, float, np.generic)) else names)
 
 
 def name_order(name: Name) -> tuple[bool, Name]:

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import bayes, copying, notices, outputs
+from streambin.core import bayes, copying, labelling, measures, notices, outputs
+from streambin.core.bins import IDENTIFIER
+from streambin.core.keys import UNTRACKED
 from streambin.core.learning import settle
 from streambin.core.method import Floats
 from streambin.core.settings import Settings
@@ -19,18 +21,24 @@ from streambin.core.values import Name
 
 @dataclasses.dataclass(frozen=True)
 class Centroid:
-    """A running mean, the weight of the values it stands for, and their weight by class."""
+    """A running mean, the weight of the values it stands for, and their weight by class.
+
+    That of a categorical feature stands for one `category`, or with None for all the untracked ones, and its
+    mean is NaN.
+    """
 
     mean: float
     weight: float
     class_counts: dict[Name, float]
+    category: Name | None = dataclasses.field(default=None, repr=False)
 
 
 @dataclasses.dataclass(frozen=True)
 class Bin:
     """The values in `(low, high]`. `centroid` is their mean at the last refresh; the counts are current.
 
-    The bin of missing values has id -1, and NaN for `low`, `high` and `centroid`.
+    The bin of missing values has id -1, and NaN for `low`, `high` and `centroid`. A special value's bin, and
+    a group of categories, list their `values`. `mean_target` is None unless the bin has numeric targets.
     """
 
     id: int
@@ -39,13 +47,13 @@ class Bin:
     centroid: float
     weight: float
     class_counts: dict[Name, float]
+    values: tuple[Name, ...] = dataclasses.field(default=(), repr=False)
+    mean_target: float | None = dataclasses.field(default=None, repr=False)
 
     @property
     def interval(self) -> str:
         """The label that `output="interval"` gives."""
-        if self.id < 0:
-            return "missing" if self.id == -1 else repr(self.centroid)
-        return outputs.interval(self.low, self.high)
+        return labelling.label(self.id, self.low, self.high, self.values)
 
 
 class Spread(NamedTuple):
@@ -98,6 +106,7 @@ class View:
 
     @property
     def numeric(self) -> Set[Name]:
+        """The features that are counted, categorical ones among them."""
         return self._state.slots.keys()
 
     @property
@@ -106,7 +115,36 @@ class View:
         return self._state.text
 
     def features(self) -> list[Name]:
-        return self._state.features()
+        """Return the names that are binned, in order."""
+        return [name for name in self._state.features() if not self.is_identifier(name)]
+
+    @property
+    def event(self) -> Name | None:
+        """The class that weights of evidence refer to, once it is known."""
+        return list(self.classes)[self._state.event] if self._state.event >= 0 else None
+
+    def is_categorical(self, name: Any, value: Any = None) -> bool:
+        """Tell whether a feature's values are grouped, or would be from `value` on."""
+        return self._state.is_categorical(name, value)
+
+    def is_identifier(self, name: Any) -> bool:
+        """Tell whether a feature that would be categorical passes through, as its values do not repeat."""
+        return name in self.numeric and self._state.bins.kinds[self._slot(name)] == IDENTIFIER
+
+    def is_exact(self, name: Name) -> bool:
+        """Tell whether the bins' counts were counted, and not estimated from the centroids."""
+        f, table = self._slot(name), self._state.centroids
+        # Centroids are joined only once there is no room for another, and only forgetting frees one.
+        apart = table.size[f] < table.capacity and self.settings.halflife is None
+        return bool(
+            self._state.bins.exact[f]
+            or (apart and not (self.is_categorical(name) and table.means[f, 0] == UNTRACKED))
+        )
+
+    def with_feature(self, name: Any, categorical: bool) -> "View":
+        """Return this view or, if the feature was never learned, one in which it has its first bins."""
+        known = name in self.numeric and self.is_categorical(name) == categorical
+        return self if known else View(labelling.blank(self._state, name, categorical))
 
     def is_numeric(self, name: Any) -> bool:
         return self._state.is_numeric(name)
@@ -124,7 +162,7 @@ class View:
         return self._state.read(name, value)
 
     def cut_points(self, name: Any) -> list[float]:
-        return outputs.cut_points(self._state, name)
+        return labelling.cut_points(self._state, name)
 
     def codes(self, name: Any) -> list[Any]:
         return outputs.codes(self._state, name)
@@ -135,12 +173,19 @@ class View:
 
     def look_up(self, name: Any, values: Floats, table: Any = None) -> NDArray[np.intc]:
         """Return each value's entry of `table`, which is in the order of `codes`; by default, its place."""
-        cuts, special = np.array(self.cut_points(name), dtype=np.float64), self.settings.of(name).special
-        entries = np.array(range(len(cuts) + 2 + len(special)) if table is None else table, dtype=np.intc)
-        out = np.empty(len(values), dtype=np.intc)
-        outputs.look_up(cuts.data, entries.data, values.data, out.data)
-        for entry, value in zip(entries[len(cuts) + 2 :], special, strict=True):
-            out[values == value] = entry
+        f, bins = self._slot(name), self._state.bins
+        rows, cuts = bins.rows(f), np.array(self.cut_points(name), dtype=np.float64)
+        entries = np.array(range(len(rows)) if table is None else table, dtype=np.intc)
+        if bins.kinds[f]:
+            keys, groups = np.asarray(bins.keys)[f], np.asarray(bins.groups)[f]
+            j = keys.searchsorted(values).clip(max=len(keys) - 1)
+            others = bins.size[f] + ~np.isnan(values)
+            out: NDArray[np.intc] = entries[np.where(keys[j] == values, groups[j], others)]
+        else:
+            out = np.empty(len(values), dtype=np.intc)
+            outputs.look_up(cuts.data, entries.data, values.data, out.data)
+        for k, entry in enumerate(entries[bins.size[f] + 1 :]):
+            out[values == bins.special[f, k]] = entry
         return out
 
     def totals(self) -> Floats:
@@ -150,15 +195,30 @@ class View:
     def centroids(self, name: Name) -> list[Centroid]:
         f, table = self._slot(name), self._state.centroids
         rows = np.asarray(table.counts)[f]
-        return [Centroid(table.means[f, j], *self._counts(rows[j])) for j in range(table.size[f])]
+        found = [(table.means[f, j], self._counts(rows[j])) for j in range(table.size[f])]
+        if self.is_categorical(name):
+            return [Centroid(math.nan, *counts, self._state.categories.get(key)) for key, counts in found]
+        return [Centroid(mean, *counts) for mean, counts in found]
 
     def bins(self, name: Name) -> list[Bin]:
-        """Return the intervals in value order, the bin of missing values, and those of special values."""
-        f, table, edges = self._slot(name), self._state.bins, [-math.inf, *self.cut_points(name), math.inf]
-        bins = [(table.ids[f, b], edges[b], edges[b + 1], table.centers[f, b]) for b in range(table.size[f])]
-        bins += [(-k, x, x, x) for k, x in enumerate([math.nan, *self.settings.of(name).special], 1)]
-        rows = np.asarray(table.counts)[f, table.rows(f)]
-        return [Bin(*one, *self._counts(row)) for one, row in zip(bins, rows, strict=True)]
+        """Return the intervals or groups in order, then the bins of missing, rare and special values."""
+        state, f, bins = self._state, self._slot(name), []
+        for b, (id, low, high, centre, values) in zip(
+            state.bins.rows(f), labelling.places(state, name), strict=True
+        ):
+            row = np.asarray(state.bins.counts)[f, b]
+            mean = measures.mean_target(state, f, b) if self.settings.numeric_target and row[1] else None
+            bins.append(Bin(id, low, high, centre, *self._counts(row), values, mean))
+        return bins
+
+    def target_sums(self, name: Name) -> Floats:
+        """Return each bin's weight that has a numeric target, and its sums of the target and of the square.
+
+        The targets are taken from an origin of the model's own, so only their spread means anything.
+        """
+        f, bins = self._slot(name), self._state.bins
+        sums: Floats = np.asarray(bins.counts)[f, bins.rows(f), 1:4] / self._state.layout.scales[0]
+        return sums
 
     def spread(self, name: Name) -> Spread:
         f, table, bins = self._slot(name), self._state.centroids, self._state.bins
@@ -168,12 +228,11 @@ class View:
         return Spread(means, counts, apart, (table.low[f], table.high[f]))
 
     def evidence(self, name: Name) -> list[tuple[float, float]]:
-        """Return each bin's weight of evidence and information value. The model must have two classes."""
+        """Return each bin's weight of evidence and information value. Both are 0 without an `event`."""
         state, f, found = self._state, self._slot(name), []
         for b in state.bins.rows(f):
-            woe = outputs.weight_of_evidence(state, f, b)
-            gap = outputs.class_share(state, f, b, 0) - outputs.class_share(state, f, b, 1)
-            found.append((woe, abs(gap * woe)))
+            woe, (others, events) = measures.weight_of_evidence(state, f, b), measures.shares(state, f, b)
+            found.append((woe, abs((others - events) * woe)))
         return found
 
     def unbinned(self, x: Any) -> dict[Any, Any]:

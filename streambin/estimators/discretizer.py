@@ -2,25 +2,23 @@
 
 import contextlib
 import copy
-import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from river import base
 
-from streambin.core import COMPILED, copying, learning, merging, outputs, retuning
+from streambin.core import COMPILED, copying, learning, merging, notices, outputs, retuning
+from streambin.core.blocks import TARGET
 from streambin.core.method import Method
 from streambin.core.settings import Settings
 from streambin.core.state import State
-from streambin.core.values import Name, listed, name_order
+from streambin.core.values import Name, listed
 from streambin.core.views import Bin, Centroid, View
 from streambin.errors import SETTINGS
-from streambin.estimators import frames
+from streambin.estimators import arguments, frames, recounting
 from streambin.estimators.model import Model
-from streambin.methods import BY_NAME
+from streambin.estimators.rules import Rule
 from streambin.snapshots import packing
-
-_METHOD_NAMES = {kind: name for name, kind in BY_NAME.items()}
 
 
 class _Setting:
@@ -35,7 +33,7 @@ class _Setting:
         if self._name == "classes":  # all that the model knows, in order, whether or not they were listed
             return tuple(model._state.classes)
         value = model._state.settings.given[self._name]
-        return copy.copy(value) if self._name == "features" else value
+        return copy.copy(value) if self._name in ("features", "rules") else value
 
     def __set__(self, model: "Discretizer", value: Any) -> None:
         if "_state" in vars(model):
@@ -57,7 +55,8 @@ class Discretizer(
     ----------
     method
         "camna", "camna-classic", "chimerge", "entropy", "mdlp", "caim", or, needing no labels, "uniform",
-        "quantile" or "kmeans". Or an object from `streambin.methods`, or your own `Method`.
+        "quantile" or "kmeans"; "variance" for a numeric target. Or an object from `streambin.methods`, or
+        your own `Method`.
     max_bins
         The most bins a feature may have, not counting the missing bin.
     n_centroids
@@ -68,14 +67,18 @@ class Discretizer(
         Rows after which a value counts half. None: never forget.
     output
         "id" (stable across refreshes), "ordinal", "onehot", "interval", "centroid",
-        "centroid-filled" or "woe".
+        "centroid-filled", "woe" or "mean" (of the target).
     features
         The features to bin. None: every feature whose values are real numbers.
-
     classes
         The only labels that a row may have. None: any. The attribute gives the labels known so far.
+    event
+        The class that weights of evidence and trends refer to, against all the others. None: the greater
+        of two labels.
+    rules
+        A list of `streambin.Rule`: trends, least shares, categories, special values and fixed cut points.
 
-    `classes`, `output`, `method`, `max_bins`, `halflife` and `refresh_every` can be changed later, at once.
+    All but `n_centroids`, `features` and `rules` can be changed later, and take effect at once.
 
     Examples
     --------
@@ -99,6 +102,8 @@ class Discretizer(
     output = _Setting()
     features = _Setting()
     classes = _Setting()
+    event = _Setting()
+    rules = _Setting()
 
     def __init__(
         self,
@@ -110,9 +115,22 @@ class Discretizer(
         output: str = "id",
         features: Iterable[Name] | None = None,
         classes: Iterable[Name] | None = None,
+        event: Name | None = None,
+        rules: Iterable[Rule] | None = None,
     ) -> None:
-        values = method, max_bins, n_centroids, refresh_every, halflife, output, features, classes
-        state = State(_settings(dict(zip(SETTINGS, values, strict=True))))
+        values = (
+            method,
+            max_bins,
+            n_centroids,
+            refresh_every,
+            halflife,
+            output,
+            features,
+            classes,
+            event,
+            rules,
+        )
+        state = State(arguments.checked(dict(zip(SETTINGS, values, strict=True))))
         state.admit((), (), state.settings.classes or ())
         self._adopt(state)
 
@@ -141,8 +159,19 @@ class Discretizer(
     def refresh(self) -> None:
         """Run the method on every feature now."""
         with copying.all_or_nothing(self._state):
+            notices.expected(self._state, ())
             for slot in self._state.slots.values():
                 learning.refresh(self._state, slot)
+
+    def recount(self, X: Any, y: Any = None, w: Any = None, *, refresh: bool = False) -> None:
+        """Replace the bins' counts by exact ones from these rows, and leave the cut points alone.
+
+        `X` is a frame or an iterable of frames. `y` and `w` go with it in the same form, or name columns.
+        With `refresh`, the rows are read twice: the bins are first found again from exact counts of the
+        centroids, so that the rules hold for these very rows.
+        """
+        with self._state.lock:
+            self._state.become(recounting.recounted(self._state, X, y, w, refresh))
 
     def merge(self, other: "Discretizer") -> None:
         """Add what `other` has learned. This model's bin ids carry on, and `other` is untouched."""
@@ -163,14 +192,19 @@ class Discretizer(
             for label in [label for label in classes if label not in state.classes]:
                 raise KeyError(f"no class {label!r} has been learned")
             kept = [label for label in state.settings.classes or () if label not in classes]
-            settings = _settings({**state.settings.given, "classes": kept or None})
+            settings = _changed(state, classes=kept or None)
             state.become(retuning.without(state, features, classes, settings))
 
     @property
     def cut_points(self) -> dict[Name, tuple[float, ...]]:
         """Each numeric feature's cut points, sorted by name."""
         with self._state.lock:
-            return {name: tuple(self._view.cut_points(name)) for name in self._state.features()}
+            view = self._view
+            return {
+                name: tuple(view.cut_points(name))
+                for name in view.features()
+                if not view.is_categorical(name)
+            }
 
     @property
     def n_rows(self) -> int:
@@ -178,9 +212,9 @@ class Discretizer(
         return self._state.rows
 
     def bins(self, feature: Name) -> list[Bin]:
-        """Return a feature's bins in value order."""
+        """Return a feature's bins in value order, then those of its rare and special values."""
         with self._state.lock:
-            return [one for one in self._view.bins(feature) if one.id >= 0]
+            return [one for one in self._view.bins(feature) if one.id != -1]
 
     def missing_bin(self, feature: Name) -> Bin:
         """Return the counts of a feature's None and NaN values."""
@@ -221,7 +255,7 @@ class Discretizer(
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         twin = super().clone(new_params)
         if include_attributes:
-            wanted = twin._state.settings if new_params else self._state.settings
+            wanted = _changed(self._state, **(twin._state.settings.given if new_params else {}))
             own = {"_state", "_view", *self._get_params()}
             vars(twin).update(
                 copy.deepcopy({key: value for key, value in vars(self).items() if key not in own})
@@ -229,20 +263,20 @@ class Discretizer(
             twin._adopt(retuning.retuned(self._state, wanted))
         return twin
 
-    def _change(self, arguments: dict[str, Any]) -> None:
+    def _change(self, changes: dict[str, Any]) -> None:
         with self._state.lock:
-            settings = _settings({**self._state.settings.given, **arguments})
-            if bool(settings.method.supervised) != self._supervised:
+            settings = _changed(self._state, **changes)
+            if settings.supervised != self._supervised:
                 raise ValueError(
                     "river's pipelines remember whether a model needs labels, so that cannot change in place:"
-                    f" use clone({{'method': {arguments['method']!r}}}, include_attributes=True)"
+                    f" use clone({changes!r}, include_attributes=True)"
                 )
             self._state.become(retuning.retuned(self._state, settings))
             self._adopt(self._state)
 
     def _adopt(self, state: State) -> None:
         self._state, self._view = state, View(state)
-        self._sturdy = COMPILED and type(state.settings.method) in _METHOD_NAMES
+        self._sturdy = COMPILED and arguments.is_built_in(state.settings.method)
 
     def _guarded(self) -> contextlib.AbstractContextManager[None]:
         """The user's own method may raise in the middle of a row, and so may any uncompiled line."""
@@ -267,36 +301,28 @@ class Discretizer(
 
     @property
     def _supervised(self) -> bool:
-        return bool(self._state.settings.method.supervised)
+        return bool(self._state.settings.supervised)
 
     def _pack(self) -> tuple[dict[str, Any], Method | None]:
         with self._state.lock:
             settings = self._state.settings
-            method: Any = settings.method
-            built_in = type(method) in _METHOD_NAMES
-            stored = {name: getattr(settings, name) for name in SETTINGS} | {
-                "method": _METHOD_NAMES.get(type(method)),
-                "method_settings": dataclasses.asdict(method) if built_in else {},
-                "features": None if settings.features is None else sorted(settings.features, key=name_order),
+            content = {
+                "model": "Discretizer",
+                "settings": arguments.stored(settings),
+                **packing.pack(self._state),
             }
-            content = {"model": "Discretizer", "settings": stored, **packing.pack(self._state)}
-            return content, None if built_in else method
+            return content, None if arguments.is_built_in(settings.method) else settings.method
 
     @classmethod
     def _unpack(cls, content: dict[str, Any], own_method: Method | None) -> Self:
-        stored = content["settings"]
-        method: str | Method
-        if own_method is None:
-            packing.require(stored["method"] in BY_NAME, "its method is unknown")
-            kind = BY_NAME[stored["method"]]
-            method = kind(**stored["method_settings"])
-            method = stored["method"] if method == kind() else method
-        else:
-            method = own_method
         model = cls.__new__(cls)  # a subclass may take other arguments
-        given = {name: stored[name] for name in SETTINGS} | {"method": method}
-        model._adopt(packing.unpack(_settings(given), content))
+        settings = arguments.restored(content["settings"], own_method, TARGET.name in content["scales"])
+        model._adopt(packing.unpack(settings, content))
         return model
+
+
+def _changed(state: State, **changes: Any) -> Settings:
+    return arguments.checked({**state.settings.given, **changes}, state.settings.numeric_target)
 
 
 # What the rest of the package needs of a model, and users do not.
@@ -310,7 +336,7 @@ def choose_features(model: Discretizer, features: Iterable[Name] | None) -> None
     """Change `features`, forgetting what was learned of those that are left out, and of all text."""
     with model._state.lock:
         state = model._state
-        settings = _settings({**state.settings.given, "features": features})
+        settings = _changed(state, features=features)
         kept = settings.features or {*state.slots, *state.text}
         gone = {name for name in state.slots if name not in kept} | (
             state.text if settings.features else set()
@@ -323,29 +349,14 @@ def expect_rows(model: Discretizer) -> None:
     model._state.restored_at = 0
 
 
-def declare(model: Discretizer, numeric: Iterable[Name], text: Iterable[Name]) -> None:
+def declare(
+    model: Discretizer, numeric: Iterable[Name], text: Iterable[Name], categorical: Iterable[Name] = ()
+) -> None:
     """Make features known before their first row."""
-    model._state.admit(numeric, text, ())
+    model._state.admit(numeric, text, (), categorical)
 
 
 def add_unordered(model: Discretizer, counted: Discretizer, names: Mapping[Name, Name]) -> None:
     """Learn what `counted` holds, under other `names`. A failure may leave the model half changed."""
     merging.add_unordered(model._state, counted._state, names)
     model.refresh()
-
-
-def _settings(given: dict[str, Any]) -> Settings:
-    for name in ("features", "classes"):
-        given[name] = list(given[name]) if isinstance(given[name], Iterator) else copy.copy(given[name])
-    return Settings.checked(given, _resolve(given["method"]))
-
-
-def _resolve(method: str | Method) -> Method:
-    if isinstance(method, str) and method.lower() in BY_NAME:
-        return BY_NAME[method.lower()]()
-    if isinstance(method, Method) and not isinstance(method, type):
-        return method
-    raise ValueError(
-        f"method must be one of {', '.join(BY_NAME)}, or an object with `supervised` and"
-        f" `cut_points(centroids, max_bins)`, not {method!r}"
-    )

@@ -9,17 +9,19 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import learning, notices, outputs
+from streambin.core import grouping, learning, notices, outputs
+from streambin.core.keys import keys_of
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
 from streambin.core.state import State
-from streambin.core.values import as_number
+from streambin.core.values import as_number, is_missing
 from streambin.core.views import View
 from streambin.errors import RecordError
 
 Frame = nw.DataFrame[Any]
 Series = nw.Series[Any]
 
+_TEXT = object()  # stands for any value that passes through
 RUN_ROWS = 1 << 16  # learned at a time, which bounds the memory that counting their bins late takes
 
 
@@ -43,6 +45,8 @@ def numeric_columns(view: View, frame: Frame) -> tuple[dict[Any, Floats], list[A
 
 
 def _numbers(view: View, name: Any, column: Series) -> Floats | None:
+    if view.settings.rules and view.is_categorical(name, _first(column)):
+        return np.array(keys_of(name, column.to_list()), dtype=np.float64)
     dtype, native = column.dtype, column.to_native()
     if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         return np.asarray(column.to_numpy(), dtype=np.float64)
@@ -58,9 +62,16 @@ def _numbers(view: View, name: Any, column: Series) -> Floats | None:
     elif column.null_count() == len(column):
         return np.full(len(column), np.nan)
     else:
-        other = column.drop_nulls().head(1).to_list()[0]
+        other = _first(column)
     view.read(name, other)  # raises or warns as it would for a row
     return None
+
+
+def _first(column: Series) -> Any:
+    """Return the first value that is not missing."""
+    head = column.head(8).to_list()
+    cells = head if not all(map(is_missing, head)) else column.drop_nulls().head(1).to_list()
+    return next((cell for cell in cells if not is_missing(cell)), None)
 
 
 def as_array(values: Any, what: str, frame: Frame) -> NDArray[Any]:
@@ -126,22 +137,34 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
     if not n:
         return
     with state.lock:
-        numeric, text = numeric_columns(View(state), frame)
+        view = View(state)
+        numeric, text = numeric_columns(view, frame)
+        columns = {name: frame.get_column(name) for name in numeric} if state.settings.rules else {}
+        cells = {
+            name: column for name, column in columns.items() if view.is_categorical(name, _first(column))
+        }
         given = np.full(n, None) if labels is None else labels
         places, targets, new = learning.read_labels(state, given)
         state.check(numeric, text, new.values())
-        if state.chosen is not None and len(state.slots) < len(state.chosen):
-            notices.absent(state, frame.columns)
+        notices.expected(state, frame.columns)
         # A row that brings a class or a feature is learned alone. Text turns numeric at its first number.
-        firsts = [int(np.isnan(numeric[name]).argmin()) for name in numeric if name in state.text]
+        firsts = [
+            int(np.isnan(numeric[name]).argmin()) for name in numeric if name in state.text or name in cells
+        ]
         for first, last in itertools.pairwise(sorted({0, *firsts, *new, n})):
-            row = {name: line.item(first) for name, line in numeric.items()} | dict.fromkeys(text, "")
+            row = {name: line.item(first) for name, line in numeric.items()} | dict.fromkeys(text, _TEXT)
+            row |= {name: column[first : first + 1].to_list()[0] for name, column in cells.items()}
             learning.learn_row(state, row, given[first : first + 1].tolist()[0], weights.item(first))
             names = [name for name in numeric if name in state.slots]
             slots = np.array([state.slots[name] for name in names], dtype=np.intp).data
             for start in range(first + 1, last, RUN_ROWS):
                 rows = slice(start, min(start + RUN_ROWS, last))
                 lines = [numeric[name][rows] for name in names]
+                learning.tidy(state)
+                for name, column in cells.items():
+                    keys, at = np.unique(numeric[name][rows], return_index=True)
+                    for key, value in zip(keys.tolist(), column[at + start].to_list(), strict=True):
+                        grouping.note(state, key, value)
                 learning.learn_lines(state, slots, lines, places[rows], targets[rows], weights[rows].data)
 
 
@@ -151,16 +174,20 @@ def transform(view: View, X: Any) -> Any:
     with view.lock:
         numeric, _ = numeric_columns(view, frame)
         for name in frame.columns:
+            column = frame.get_column(name)
             if name in numeric and name not in view.numeric:
                 view.note_unlearned(name)
-            made = _encode(view, name, numeric[name]) if name in numeric else {name: frame.get_column(name)}
+            made = {name: column}
+            if name in numeric and not view.is_identifier(name):
+                grouped = bool(view.settings.rules) and view.is_categorical(name, _first(column))
+                made = _encode(view.with_feature(name, grouped), name, numeric[name])
             for key in made.keys() & columns.keys():
                 raise outputs.clash(key)
             columns |= made
     return like(frame, columns).to_native()
 
 
-def _encode(view: View, name: Any, values: Floats) -> dict[Any, NDArray[Any]]:
+def _encode(view: View, name: Any, values: Floats) -> dict[Any, Any]:
     codes, output = view.codes(name), view.settings.output
     if output in ("id", "ordinal"):
         return {name: view.look_up(name, values, codes)}

@@ -47,6 +47,8 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         if not isinstance(discretizer, Discretizer | None):
             raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
         self.discretizer = Discretizer() if discretizer is None else discretizer
+        if view_of(self.discretizer).settings.numeric_target:
+            raise ValueError("naive Bayes needs classes, but the discretizer takes a numeric target")
         self.alpha = alpha
         self._categories = Categories()
 

@@ -10,6 +10,7 @@ from streambin.methods.kmeans import KMeans
 from streambin.methods.mdlp import MDLP
 from streambin.methods.quantile import EqualFrequency
 from streambin.methods.uniform import EqualWidth
+from streambin.methods.variance import Variance
 
 __all__ = [
     "BY_NAME",
@@ -24,6 +25,7 @@ __all__ = [
     "EqualWidth",
     "KMeans",
     "Method",
+    "Variance",
 ]
 
 BY_NAME: dict[str, type[Method]] = {
@@ -37,3 +39,6 @@ BY_NAME: dict[str, type[Method]] = {
     "mdlp": MDLP,
     "caim": CAIM,
 }
+"""The methods that take classes, or no target."""
+
+BUILT_IN = BY_NAME | {"variance": Variance}

@@ -28,8 +28,8 @@ class CAMNA(Supervised):
         intervals = Intervals(centroids)
         level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / intervals.weight)
         agreeing, differing = (
-            _critical(level / SAME_MAJORITY_STRICTER, n_classes),
-            _critical(level, n_classes),
+            critical(level / SAME_MAJORITY_STRICTER, n_classes),
+            critical(level, n_classes),
         )
         edges = [0, *intervals.join(max_bins, agreeing, differing, False), intervals.size]
         # Greedy joins leave a cut near its best place but seldom on it, and wandering cuts blur bin ids.
@@ -38,7 +38,7 @@ class CAMNA(Supervised):
         return intervals.cuts(edges[1:-1])
 
 
-def _critical(level: float, n_classes: int) -> list[float]:
+def critical(level: float, n_classes: int) -> list[float]:
     """Return chi-square critical values for 1 to `n_classes - 1` degrees of freedom (Wilson-Hilferty)."""
     z = -_NORMAL.inv_cdf(level)
     return [k * (1 - 2 / (9 * k) + z * math.sqrt(2 / (9 * k))) ** 3 for k in range(1, n_classes)]

@@ -95,7 +95,7 @@ def restrict(model: Discretizer, classes: Iterable[Any]) -> None:
     totals = view.totals()
     leaving = [label for label in model.classes if label not in wanted or not totals[1:].any()]
     if used := [label for label in leaving if totals[1 + view.classes[label]]]:
-        advice = f"list it too, or first run streambin edit STATE --drop-class={names.typed(used[0])}"
+        advice = "list it too, or first drop it with streambin edit"
         problem = f"leaves out {names.listed(used)}, which the state has learned"
         raise StreambinError(f"{option('classes')} {problem}: {advice}")
     try:

@@ -4,9 +4,12 @@ from typing import Any
 
 
 def from_version_1(body: dict[str, Any]) -> None:
-    body["settings"]["classes"] = None
+    body["settings"] |= dict.fromkeys(["classes", "event", "rules"])
+    # Someone's coefficients depend on the weights of evidence that the model gave.
+    body |= {"origin": None, "even_smoothing": True}
     body["scales"] = dict.fromkeys(["weight", "classes"], body.pop("scale"))
     for feature in body["features"]:
+        feature["exact"] = False
         rows = feature["nonfinite_counts"]  # missing values, -inf and +inf
         feature["other_counts"], feature["infinite_counts"] = rows[: len(rows) // 3], rows[len(rows) // 3 :]
     for table in body.get("categories", ()):

@@ -1,15 +1,19 @@
 """A state as plain data, and back. The loops do not check bounds, so nothing read here is trusted."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from streambin.core.bins import CATEGORIES, IDENTIFIER
+from streambin.core.grouping import keys_in_use
+from streambin.core.keys import UNTRACKED, keys_of
 from streambin.core.learning import settle
-from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE, NEGLIGIBLE
+from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE, MAX_SUM, MAX_TARGET, NEGLIGIBLE
 from streambin.core.method import Floats
 from streambin.core.settings import Settings, positive, whole
 from streambin.core.state import State
-from streambin.core.values import name_order
+from streambin.core.values import as_category, name_order
 
 
 def pack(state: State) -> dict[str, Any]:
@@ -18,6 +22,8 @@ def pack(state: State) -> dict[str, Any]:
     return {
         "rows": state.rows,
         "scales": {block.name: state.layout.scales[k] for k, block in enumerate(state.layout.sums)},
+        "origin": None if math.isnan(state.layout.origin) else state.layout.origin,
+        "even_smoothing": state.even_smoothing,
         "classes": list(state.classes),
         "totals": to_bytes(np.asarray(state.totals)[:width]),
         "text": sorted(state.text, key=name_order),
@@ -29,21 +35,61 @@ def _pack_feature(state: State, f: int) -> dict[str, Any]:
     centroids, bins = state.centroids, state.bins
     n, m, width = centroids.size[f], bins.size[f], bins.width
     counts = np.asarray(bins.counts)[f, :, :width]
-    return {
+    grouped = {} if not bins.kinds[f] else _pack_categories(state, f)
+    return grouped | {
         "name": state.names[f],
+        "exact": bool(bins.exact[f]),
         "seen": state.seen[f],
         "due": state.due[f],
         "weight": centroids.total[f],
         "range": to_bytes([centroids.low[f] + 0.0, centroids.high[f] + 0.0] if n else []),
         "means": to_bytes(np.asarray(centroids.means)[f, :n]),
         "counts": to_bytes(np.asarray(centroids.counts)[f, :n, :width]),
-        "cuts": to_bytes(np.asarray(bins.cuts)[f, : m - 1]),
+        "cuts": to_bytes(np.asarray(bins.cuts)[f, : 0 if grouped else m - 1]),
         "ids": np.asarray(bins.ids)[f].tolist(),
         "bin_means": to_bytes(np.asarray(bins.centers)[f, :m]),
         "bin_counts": to_bytes(counts[:m]),
         "infinite_counts": to_bytes(counts[bins.capacity : bins.missing]),
         "other_counts": to_bytes(counts[bins.missing : bins.rows(f)[-1] + 1]),
     }
+
+
+def _pack_categories(state: State, f: int) -> dict[str, Any]:
+    groups = dict(
+        zip(np.asarray(state.bins.keys)[f].tolist(), np.asarray(state.bins.groups)[f].tolist(), strict=True)
+    )
+    keys = keys_in_use(state, f)
+    return {
+        "categories": [state.categories[key] for key in keys],
+        "groups": [groups.get(key) for key in keys],
+        "repeats": state.centroids.repeats[f],
+        "identifier": state.bins.kinds[f] == IDENTIFIER,
+    }
+
+
+def _unpack_categories(state: State, f: int, data: dict[str, Any]) -> int:
+    """Return the number of groups."""
+    own, values, groups = state.settings.of(state.names[f]), _list(data, "categories"), _list(data, "groups")
+    keys = keys_of(state.names[f], values)
+    require(
+        own.categorical and keys == sorted(set(keys)) and all(key >= 0 for key in keys),
+        "categories are out of order",
+    )
+    require({*_floats(data, "means").tolist()} <= {UNTRACKED, *keys}, "a centroid has no category")
+    listed = [
+        (key, whole("a group", b, 0, own.max_bins - 1))
+        for key, b in zip(keys, groups, strict=True)
+        if b is not None
+    ]
+    require(len(listed) < state.centroids.capacity and not data["cuts"], "too many categories")
+    tracked = np.count_nonzero(_floats(data, "means") != UNTRACKED)
+    require(tracked < state.centroids.capacity, "too many categories")
+    for j, pair in enumerate(listed):
+        state.bins.keys[f, j], state.bins.groups[f, j] = pair
+    state.categories |= dict(zip(keys, map(as_category, values), strict=True))
+    state.centroids.repeats[f] = whole("repeats", data["repeats"], 0, MAX_ROWS)
+    state.bins.kinds[f] = IDENTIFIER if data["identifier"] else CATEGORIES
+    return 1 + max((b for _, b in listed), default=0)
 
 
 def to_bytes(values: Any) -> bytes:
@@ -57,7 +103,16 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     names = [feature["name"] for feature in features]
     require(len({*names, *text}) == len(names) + len(text), "a feature is there twice")
     require(settings.features is None or (settings.features >= {*names} and not text), "an unlisted feature")
-    state.admit(names, text, classes)
+    grouped = [feature["name"] for feature in features if "categories" in feature]
+    require(all(settings.of(name).categorical for name in grouped), "no rule makes a feature categorical")
+    require(not (classes and settings.numeric_target), "a numeric target has no classes")
+    state.admit(names, text, classes, grouped)
+    origin = data["origin"]
+    require(
+        origin is None or (settings.numeric_target and abs(origin) <= MAX_TARGET), "origin is out of range"
+    )
+    state.layout.origin = math.nan if origin is None else origin
+    state.even_smoothing = bool(data["even_smoothing"])
     require(len(state.classes) == len(classes), "a class is missing or there twice")
     state.rows = state.restored_at = whole("rows", data["rows"], 0, MAX_ROWS)
     sums = state.layout.sums
@@ -75,7 +130,10 @@ def _unpack_feature(state: State, f: int, data: dict[str, Any], signed: Any) -> 
     centroids, bins, width = state.centroids, state.bins, state.bins.width
     means = _increasing(data, "means", centroids.capacity)
     cuts = _increasing(data, "cuts", state.settings.of(state.names[f]).max_bins - 1)
-    n, m = len(means), len(cuts) + 1
+    n, m = len(means), _unpack_categories(state, f, data) if bins.kinds[f] else len(cuts) + 1
+    fixed = state.settings.of(state.names[f]).cuts
+    require(fixed is None or (tuple(cuts.tolist()) == fixed and data["exact"]), "the cuts are not the rule's")
+    bins.exact[f] = bool(data["exact"])
     counts = read_counts(data, "counts", n, signed)
     require((counts[:, 0] >= NEGLIGIBLE / MAX_SCALE).all(), "a centroid has no weight")
     weight, held = data["weight"], counts[:, 0].sum()
@@ -94,7 +152,7 @@ def _unpack_feature(state: State, f: int, data: dict[str, Any], signed: Any) -> 
         centroids.low[f], centroids.high[f] = extremes.tolist()
     np.asarray(centroids.means)[f, :n] = means
     np.asarray(centroids.counts)[f, :n, :width] = counts
-    np.asarray(bins.cuts)[f, : m - 1] = cuts
+    np.asarray(bins.cuts)[f, : len(cuts)] = cuts
     np.asarray(bins.ids)[f] = data["ids"]
     np.asarray(bins.centers)[f, :m] = centers
     rows = bins.rows(f)
@@ -136,6 +194,8 @@ def read_counts(data: dict[str, Any], key: str, rows: int, signed: Any) -> Float
     values = _floats(data, key)
     require(len(values) == rows * len(signed), f"{key} has the wrong size")
     values = values.reshape(rows, len(signed))
-    in_range = ((values == 0) | (values > 1e-160) | signed) & (abs(values) <= MAX_COUNT)
+    in_range = ((values == 0) | (values > 1e-160) | signed) & (
+        abs(values) <= np.where(signed, MAX_SUM, MAX_COUNT)
+    )
     require(in_range.all(), f"{key} are out of range")
     return values

@@ -5,7 +5,7 @@ from typing import Any
 
 from streambin.errors import SETTINGS, StreambinError, log, option, spelling
 from streambin.estimators.discretizer import Discretizer, choose_features, view_of
-from streambin.methods import BY_NAME
+from streambin.methods import BUILT_IN
 from streambin.schema import labels, names
 
 
@@ -14,6 +14,7 @@ def settings_of(model: Discretizer) -> dict[str, Any]:
     return {name: getattr(model, name) for name in SETTINGS} | {
         "method": held.method,
         "classes": held.classes,
+        "rules": held.rules,
     }
 
 
@@ -24,7 +25,7 @@ def check(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> None:
         model.output = stated["output"]
     for name, saved in settings_of(model).items():
         given = stated.get(name, saved)
-        if name == "method" and isinstance(given, str) and type(saved) is BY_NAME[given]:
+        if name == "method" and isinstance(given, str) and type(saved) is BUILT_IN[given]:
             continue
         if given != saved and name != "classes" and not (name == "features" and given):
             has = names.plainly(model.method if name == "method" else saved)

@@ -28,7 +28,8 @@ def test_weight_of_evidence_is_the_lesser_labels_smoothed_share_over_the_greater
     place = rng.integers(3, size=400)
     y = [labels[0], *np.where(rng.random(399) < 0.2 + place[1:] / 4, *labels).tolist()]
     w = 0.5 ** (np.arange(400)[::-1] / (halflife or math.inf))
-    counts = pd.crosstab(place, np.array(y), w, aggfunc="sum") + 0.5
+    counts = pd.crosstab(place, np.array(y), w, aggfunc="sum")
+    counts += counts.sum() / counts.sum().sum()  # one more row in each bin, of the overall mix
     shares = counts / counts.sum()
     expected = pytest.approx(np.log(shares[min(labels)] / shares[max(labels)]).tolist())
 

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import OUTPUTS, as_batch, small_settings, streams
 
-from streambin import Discretizer, methods
+from streambin import Discretizer, Rule
 from streambin.core import learning, merging, outputs
-from streambin.core.blocks import CLASSES, WEIGHT, Block
-from streambin.core.settings import FeatureSettings
+from streambin.core.blocks import CLASSES, TARGET, WEIGHT, Block
 from streambin.core.state import State
 from streambin.core.views import View
 from streambin.estimators import frames
@@ -20,8 +19,7 @@ from streambin.estimators.discretizer import view_of
 from streambin.snapshots import packing
 
 RECENT = Block("recent", by_class=True, halflife=7.0), Block("recent weight", labelled=False, halflife=7.0)
-TARGET = Block("target", powers=(0, 1, 2))
-SPECIAL = {"u": FeatureSettings(methods.EqualWidth(), 9, (-1.0, 3.0))}
+SPECIAL = {"rules": [Rule("u", method="uniform", max_bins=9, special=[-1, 3])]}
 
 
 def settings_of(arguments, **more):
@@ -49,7 +47,8 @@ def sums(state, name):
 
 @given(small_settings, streams.filter(bool), st.sampled_from([(CLASSES, *RECENT), (TARGET,), (CLASSES,)]))
 def test_rows_batches_and_restores_agree(arguments, stream, blocks):
-    settings = settings_of(arguments, blocks=(WEIGHT, *blocks), by_feature=SPECIAL)
+    arguments["method"] = "variance" if TARGET in blocks else arguments["method"]
+    settings = settings_of(arguments | SPECIAL, blocks=(WEIGHT, *blocks))
     stream = numeric(stream) if TARGET in blocks else stream
     expected, batched = packing.pack(learned(settings, stream)), State(settings)
     frames.learn(batched, *frames.weighted_rows(*as_batch(stream)))
@@ -69,7 +68,10 @@ def test_a_numeric_target_adds_up_through_joins_and_merges(arguments, first, sec
             (first + second, [r for r in first + second if math.isfinite(r[0][name])]),
             strict=True,
         ):
-            expected = [sum(w * y**power for _, y, w in rows if y is not None) for power in range(3)]
+            expected = [
+                sum(w * (y - state.layout.origin) ** power for _, y, w in rows if y is not None)
+                for power in range(3)
+            ]
             assert found.tolist() == pytest.approx([sum(w for _, _, w in rows), *expected], abs=1e-9)
 
 
@@ -87,7 +89,7 @@ def test_a_block_forgets_at_its_own_halflife(arguments, first, second):
 
 
 def test_each_feature_follows_its_own_settings():
-    settings = settings_of({"max_bins": 3, "method": "quantile"}, by_feature=SPECIAL)
+    settings = settings_of({"max_bins": 3, "method": "quantile"} | SPECIAL)
     view = View(learned(settings, [({"u": n % 10 * 10, "v": n % 10 * 10}, None, 1) for n in range(200)]))
     assert view.cut_points("u") == [10, 20, 30, 40, 50, 60, 70, 80]
     assert len(view.cut_points("v")) == 2
@@ -95,7 +97,7 @@ def test_each_feature_follows_its_own_settings():
 
 def test_a_special_value_has_its_own_bin_and_moves_no_centroid():
     stream = [({"u": x}, x == 3, 1) for x in (0, 3, 3, -1, None, 10, math.inf)]
-    view = View(learned(settings_of({}, by_feature=SPECIAL), stream))
+    view = View(learned(settings_of({} | SPECIAL), stream))
     assert [c.mean for c in view.centroids("u")] == [0, 10]
     assert [(b.id, b.interval, b.weight, b.class_counts[True]) for b in view.bins("u")] == [
         (0, "(-inf, inf)", 3, 0),
@@ -109,7 +111,7 @@ def test_a_special_value_has_its_own_bin_and_moves_no_centroid():
 @given(streams.filter(bool), st.sampled_from(OUTPUTS), st.integers(0, 80))
 def test_frames_and_rows_give_special_values_the_same_output(stream, output, n):
     stream = [(x, y == "a", w) for x, y, w in stream] + [({"u": 3.0, 7: 3.0}, True, 1.0)]
-    state = learned(settings_of({"output": output}, by_feature=SPECIAL), stream[:n])
+    state = learned(settings_of({"output": output} | SPECIAL), stream[:n])
     many = frames.transform(View(state), as_batch(stream)[0]).to_dict("records")
     for row, (x, _, _) in zip(many, stream, strict=True):
         row = {key: value for key, value in row.items() if value or output != "onehot"}

@@ -29,7 +29,7 @@ def two_bins(output):
         ("ordinal", 0, 0, 1, -1),
         ("interval", "(-inf, inf)", "(-inf, 2.0]", "(2.0, inf)", "missing"),
         ("centroid", 0.0, 1.0, 3.0, math.nan),
-        ("woe", 0.0, math.log(30.5 / 31 / (0.5 / 11)), math.log(0.5 / 31 / (10.5 / 11)), 0.0),
+        ("woe", 0.0, math.log(30.75 / 30 / (0.25 / 10)), math.log(0.75 / 30 / (10.25 / 10)), 0.0),
     ],
 )
 def test_outputs(output, untrained, low, high, missing):

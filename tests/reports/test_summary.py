@@ -33,9 +33,9 @@ def loans(n=1500, seed=0):
 def test_evidence_agrees_with_a_worked_example():
     rows = [({"x": 1}, 0, 90), ({"x": 1}, 1, 10), ({"x": 2}, 0, 30), ({"x": 2}, 1, 70)]
     low, high, missing = learned(rows).table()
-    # ln((90.5 / 121) / (10.5 / 81)) and ln((30.5 / 121) / (70.5 / 81))
-    assert [low["woe"], high["woe"], missing["woe"]] == pytest.approx([1.75263, -1.23923, 0], abs=1e-5)
-    assert [low["iv"], high["iv"], missing["iv"]] == pytest.approx([1.08366, 0.76622, 0], abs=1e-5)
+    # ln((90.6 / 121.2) / (10.4 / 80.8)) and ln((30.6 / 121.2) / (70.4 / 80.8))
+    assert [low["woe"], high["woe"], missing["woe"]] == pytest.approx([1.75918, -1.23866, 0], abs=1e-5)
+    assert [low["iv"], high["iv"], missing["iv"]] == pytest.approx([1.08860, 0.76650, 0], abs=1e-5)
     assert (low["majority"], high["majority"], missing["majority"]) == (0, 1, None)
 
 
@@ -47,7 +47,8 @@ def test_measures_agree_with_those_of_the_raw_rows(halflife):
     frame["w"] = 0.5 ** (np.arange(len(rows))[::-1] / halflife) if halflife else 1.0
     places = np.where(frame.x.isna(), 99, np.searchsorted(model.cut_points["years"], frame.x))
     counts = pd.crosstab(places, frame.y, frame.w, aggfunc="sum")
-    shares = (counts + 0.5) / (counts + 0.5).sum()
+    smoothed = counts + counts.sum() / counts.sum().sum()
+    shares = smoothed / smoothed.sum()
     woe = np.log(shares.bad / shares.good)
 
     table = pd.DataFrame(model.table(features=["years"]))

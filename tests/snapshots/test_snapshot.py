@@ -142,6 +142,7 @@ junk = st.recursive(
 )
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @settings(max_examples=1500)
 @given(st.data())
 def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):

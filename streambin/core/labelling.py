@@ -1,0 +1,91 @@
+"""What a feature's bins are called, and which values they hold."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from streambin.core.state import WORDS, State
+from streambin.core.values import Name, name_order
+
+RARE_LABEL = "other"
+
+
+def blank(state: State, name: Any, categorical: bool) -> State:
+    """Return a state in which a feature that was never learned has the bins that its rules give it."""
+    twin = State(state.settings)
+    twin.admit([name], (), state.classes, [name] * categorical)
+    np.asarray(twin.totals)[: twin.bins.width] = state.totals[: twin.bins.width]
+    twin.layout.origin = state.layout.origin
+    return twin
+
+
+def cut_points(state: State, name: Any) -> list[float]:
+    f = state.slots.get(name)
+    n = 0 if f is None or state.bins.kinds[f] else state.bins.size[f] - 1
+    return [state.bins.cuts[f, b] for b in range(n)]
+
+
+def listed_values(state: State, name: Any) -> list[tuple[Name, ...]]:
+    """Return the values that each bin lists. An interval lists none, nor do missing and rare values."""
+    f, special = state.slots[name], state.settings.of(name).special
+    groups: list[list[Name]] = [[] for _ in range(state.bins.size[f])]
+    if not state.bins.kinds[f]:
+        return [*map(tuple, groups), (), *((float(x),) for x in special if not isinstance(x, WORDS))]
+    for key, group in zip(
+        np.asarray(state.bins.keys)[f].tolist(), np.asarray(state.bins.groups)[f].tolist(), strict=True
+    ):
+        if key < math.inf:
+            groups[group].append(state.categories[key])
+    return [*(tuple(sorted(group, key=name_order)) for group in groups), (), (), *((x,) for x in special)]
+
+
+def label(id: int, low: float, high: float, values: tuple[Name, ...]) -> str:
+    """Name a bin, with every digit of its edges so that the name never contradicts the assignment."""
+    if id < 0:
+        return repr(values[0]) if values else "missing" if id == -1 else RARE_LABEL
+    if math.isnan(low):
+        return f"{{{', '.join(map(repr, values))}}}"
+    return f"({low!r}, {high!r}{']' if math.isfinite(high) else ')'}"
+
+
+def places(state: State, name: Any) -> list[tuple[int, float, float, float, tuple[Name, ...]]]:
+    """Return each bin's id, edges, centre and values. A group has no edges, and its place as its centre."""
+    f, bins, values = state.slots[name], state.bins, listed_values(state, name)
+    ids = [*(bins.ids[f, b] for b in range(bins.size[f])), *range(-1, bins.size[f] - len(values) - 1, -1)]
+    if bins.kinds[f]:
+        centres = [math.nan if id == -1 else float(id if id < 0 else b) for b, id in enumerate(ids)]
+        return [(id, math.nan, math.nan, x, held) for id, x, held in zip(ids, centres, values, strict=True)]
+    edges = itertools.pairwise([-math.inf, *cut_points(state, name), math.inf])
+    spans = [(low, high, bins.centers[f, b]) for b, (low, high) in enumerate(edges)]
+    spans += [(float(held[0]) if held else math.nan,) * 3 for held in values[bins.size[f] :]]
+    return [(id, *span, held) for id, span, held in zip(ids, spans, values, strict=True)]
+
+
+def filling(state: State, f: int) -> float:
+    """Return the finite centre of the missing values."""
+    return -1.0 if state.bins.kinds[f] else state.centroids.mean(f)
+
+
+def codes(state: State, name: Any) -> list[Any]:
+    """Return each bin's output, of the kinds that do not depend on the target."""
+    f, output = state.slots.get(name), state.settings.output
+    if f is not None and output in ("id", "onehot"):  # asked for after every refresh, so kept short
+        others = range(-1, state.bins.size[f] - len(state.bins.rows(f)) - 1, -1)
+        ids = [*np.asarray(state.bins.ids)[f, : state.bins.size[f]].tolist(), *others]
+        return ids if output == "id" else [f"{name}={id}" for id in ids]
+    bins = _UNLEARNED if f is None else places(state, name)
+    if output == "interval":
+        return [label(id, low, high, values) for id, low, high, _, values in bins]
+    if output == "centroid-filled":
+        return [
+            centre if id != -1 else 0.0 if f is None else filling(state, f) for id, _, _, centre, _ in bins
+        ]
+    if output == "centroid":
+        return [centre for _, _, _, centre, _ in bins]
+    ids = [id if id < 0 else b for b, (id, *_) in enumerate(bins)]
+    return [f"{name}={id}" for id in ids] if output == "onehot" else ids
+
+
+_UNLEARNED: Any = [(0, -math.inf, math.inf, 0.0, ()), (-1, math.nan, math.nan, math.nan, ())]

@@ -1,0 +1,133 @@
+"""From a Discretizer's arguments to its settings, and to and from a snapshot's plain data."""
+
+import copy
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from streambin.core.blocks import CLASSES, TARGET, WEIGHT
+from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_CLASSES, MAX_FEATURES, MAX_RULES
+from streambin.core.method import Method
+from streambin.core.settings import OUTPUTS, Settings, positive, whole
+from streambin.core.values import Name, as_label, as_name, name_order
+from streambin.errors import SETTINGS
+from streambin.estimators.rules import Rule, resolve
+from streambin.methods import BUILT_IN, Variance
+from streambin.snapshots.packing import require
+
+_METHOD_NAMES = {kind: name for name, kind in BUILT_IN.items()}
+
+
+def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settings:
+    """Return the settings, or raise ValueError. `numeric` is the kind of target that a model has learned."""
+    given = dict(arguments)
+    for name in ("features", "classes", "rules"):
+        given[name] = list(given[name]) if isinstance(given[name], Iterator) else copy.copy(given[name])
+    method, max_bins, n_centroids, every, halflife, output, features, classes, event, rules = (
+        given[name] for name in SETTINGS
+    )
+    if output not in OUTPUTS:
+        raise ValueError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")
+    method, max_bins, rules = _method(method), whole("max_bins", max_bins, 2, MAX_BINS), _rules(rules)
+    features = None if features is None else frozenset(_names("features", features, MAX_FEATURES))
+    classes, event = None if classes is None else _names("classes", classes, MAX_CLASSES), as_label(event)
+    if event is not None and event not in (classes or [event]):
+        raise ValueError(f"the event {event!r} is not one of the classes {list(classes or ())}")
+    usual, by_feature = resolve(rules, method, max_bins)
+    for feature in by_feature.keys() - set(features or by_feature):
+        raise ValueError(f"a rule names {feature!r}, which is not one of the features")
+    methods = [method, *(_method(rule.method) for rule in rules if rule.method is not None)]
+    return Settings(
+        method,
+        max_bins,
+        whole("n_centroids", n_centroids, 2, MAX_CENTROIDS),
+        None if every is None else whole("refresh_every", every, 1),
+        None if halflife is None else positive("halflife", halflife),
+        str(output),
+        features,
+        classes,
+        event,
+        rules or None,
+        given,
+        usual,
+        by_feature,
+        (WEIGHT, TARGET if _is_numeric(methods, given, numeric) else CLASSES),
+    )
+
+
+def _is_numeric(methods: list[Method], given: dict[str, Any], learned: bool | None) -> bool:
+    """Tell whether the target is a number, and refuse settings of which some need that and some classes."""
+    classes = [f"the method {one!r}" for one in methods if one.supervised and not isinstance(one, Variance)]
+    classes += [name for name in ("classes", "event") if given[name] is not None]
+    classes += ["output 'woe'"] * (given["output"] == "woe")
+    variance = any(isinstance(one, Variance) for one in methods)
+    if classes and (variance or learned):
+        reason = "the method 'variance' takes" if variance else "this model has learned"
+        raise ValueError(f"{classes[0]} needs classes, but {reason} a numeric target")
+    if variance and learned is False:
+        raise ValueError("the method 'variance' takes a numeric target, but this model has learned classes")
+    return variance or (given["output"] == "mean" and not classes if learned is None else learned)
+
+
+def _method(method: Any) -> Method:
+    if isinstance(method, str) and method.lower() in BUILT_IN:
+        return BUILT_IN[method.lower()]()
+    if isinstance(method, Method) and not isinstance(method, type):
+        return method
+    raise ValueError(
+        f"method must be one of {', '.join(BUILT_IN)}, or an object with `supervised` and"
+        f" `cut_points(centroids, max_bins)`, not {method!r}"
+    )
+
+
+def _rules(given: Any) -> tuple[Rule, ...]:
+    rules = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
+    if len(rules) > MAX_RULES or not all(isinstance(rule, Rule) for rule in rules):
+        raise ValueError(f"rules must be a list of up to {MAX_RULES:,} streambin.Rule, not {given!r:.80}")
+    return rules
+
+
+def _names(setting: str, given: Any, most: int) -> tuple[Name, ...]:
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise ValueError(f"{setting} must be a list of names, such as [{given!r}]")
+    what = "a label" if setting == "classes" else "a feature name"
+    names = tuple(dict.fromkeys(as_name(name, what) for name in given))
+    if not 0 < len(names) <= most:
+        raise ValueError(f"{setting} must name 1 to {most:,} {setting}, or be None for all")
+    return names
+
+
+def is_built_in(method: Method) -> bool:
+    return type(method) in _METHOD_NAMES
+
+
+def stored(settings: Settings) -> dict[str, Any]:
+    """Return plain data. A method of the user's own is left out."""
+    rules = [
+        rule.given() | (_store_method(_method(rule.method)) if rule.method else {})
+        for rule in settings.rules or ()
+    ]
+    features = None if settings.features is None else sorted(settings.features, key=name_order)
+    plain = {name: getattr(settings, name) for name in SETTINGS}
+    return plain | _store_method(settings.method) | {"features": features, "rules": rules or None}
+
+
+def restored(data: dict[str, Any], own_method: Method | None, numeric: bool) -> Settings:
+    rules = data["rules"] and [Rule(**_restore_method(rule)) for rule in data["rules"]]
+    given = _restore_method(data) if own_method is None else data | {"method": own_method}
+    return checked({name: given[name] for name in SETTINGS} | {"rules": rules}, numeric)
+
+
+def _store_method(method: Any) -> dict[str, Any]:
+    name = _METHOD_NAMES.get(type(method))
+    return {"method": name, "method_settings": dataclasses.asdict(method) if name else {}}
+
+
+def _restore_method(data: Any) -> dict[str, Any]:
+    rest = dict(data)
+    if "method" in rest:
+        require(rest["method"] in BUILT_IN, "its method is unknown")
+        kind = BUILT_IN[rest["method"]]
+        method = kind(**rest.pop("method_settings"))
+        rest["method"] = rest["method"] if method == kind() else method
+    return rest

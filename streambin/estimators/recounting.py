@@ -1,0 +1,141 @@
+"""Counting a model's bins again, exactly, from rows that the user still has."""
+
+import itertools
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from streambin.core import copying, learning
+from streambin.core.keys import UNTRACKED
+from streambin.core.method import Floats
+from streambin.core.state import State
+from streambin.core.values import Name
+from streambin.core.views import View
+from streambin.errors import RecordError
+from streambin.estimators import frames
+from streambin.methods import _grid
+from streambin.methods.ruled import Ruled
+
+Place = Callable[[Floats], Any]
+"""Gives the row of a table that each value is counted in."""
+
+
+def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
+    """Return a copy whose bins hold these rows and no others."""
+    if refresh and any(isinstance(one, Iterator) for one in (X, y, w)):
+        raise ValueError(
+            "refresh=True reads the rows twice, so it needs a list of frames and not an iterator"
+        )
+    state = copying.whole(old)
+    growths = np.array(state.layout.growths)
+    np.asarray(state.layout.growths)[:] = 1.0  # each row counts in full, whatever the half-life
+    _count_bins(state, _batches(X, y, w), centroids_too=refresh)
+    if refresh:
+        for f in state.slots.values():
+            learning.refresh(state, f)
+        _count_bins(state, _batches(X, y, w), centroids_too=False)
+    np.asarray(state.layout.growths)[:] = growths
+    if any(old.totals[c] for c in range(1, old.bins.width)) and not np.asarray(state.totals)[1:].any():
+        warnings.warn("the rows have no labels, so the bins now have no class counts: pass y", stacklevel=3)
+    return state
+
+
+def _batches(X: Any, y: Any, w: Any) -> Iterator[tuple[frames.Frame, Any, Floats]]:
+    one = isinstance(X, np.ndarray) or not isinstance(X, Iterable)
+    if (
+        one
+        or not isinstance(nw.from_native(X, allow_series=True, pass_through=True), type(X))
+        or isinstance(X, nw.DataFrame)
+    ):
+        X, y, w = [X], [y], [w]
+    ys, ws = (
+        itertools.repeat(given) if given is None or np.isscalar(given) else iter(given) for given in (y, w)
+    )
+    for batch in X:
+        parts = [next(given, ()) for given in (ys, ws)]
+        batch, labels, weights = (*batch, None)[:3] if isinstance(batch, tuple) else (batch, *parts)
+        frame = frames.as_frame(batch)
+        for name in [
+            name for name in (labels, weights) if isinstance(name, str) and name not in frame.columns
+        ]:
+            raise RecordError(f"there is no column {name!r}")
+        labels, weights = (
+            frame.get_column(one) if isinstance(one, str) else one for one in (labels, weights)
+        )
+        yield frames.weighted_rows(frame, labels, weights)
+
+
+def _count_bins(
+    state: State, batches: Iterable[tuple[frames.Frame, Any, Floats]], centroids_too: bool
+) -> None:
+    view, found = View(state), set()
+    cells = {name: _cells(state, name) for name in state.slots} if centroids_too else {}
+    for counts in (state.totals, state.bins.counts, *[state.centroids.counts] * centroids_too):
+        np.asarray(counts)[:] = 0.0
+    for frame, labels, weights in batches:
+        places, targets, new = learning.read_labels(
+            state, np.full(len(frame), None) if labels is None else labels
+        )
+        state.admit((), (), new.values())
+        described = learning.describe_rows(state.layout, places, targets, weights.data)
+        columns, amounts = (np.asarray(part) for part in described)
+        _add(np.asarray(state.totals)[None], np.zeros(len(frame), dtype=np.intp), columns, amounts)
+        known = (
+            frame[:, [i for i, name in enumerate(frame.columns) if name in state.slots]]
+            if len(frame)
+            else None
+        )
+        for name, values in frames.numeric_columns(view, known)[0].items() if known is not None else ():
+            f, bins = state.slots[name], state.bins
+            found.add(name)
+            rows = view.look_up(name, values, bins.rows(f))
+            _add(np.asarray(bins.counts)[f], rows, columns, amounts)
+            far = np.isinf(values)
+            _add(np.asarray(bins.counts)[f], bins.capacity + (values[far] > 0), columns[far], amounts[far])
+            if centroids_too:
+                held = ~far & ((rows < bins.capacity) | (bool(bins.kinds[f]) & (rows == bins.missing + 1)))
+                _add(
+                    np.asarray(state.centroids.counts)[f],
+                    cells[name](values[held]),
+                    columns[held],
+                    amounts[held],
+                )
+    for name in [name for name in view.features() if name not in found]:
+        raise RecordError(f"the rows have no feature {name!r}, so its bins cannot be counted again")
+    for f in state.slots.values():
+        state.bins.exact[f] = 1
+        if centroids_too:
+            _drop_empty(state, f)
+
+
+def _add(table: Floats, rows: Any, columns: Any, amounts: Floats) -> None:
+    cells = rows[:, None] * table.shape[1] + columns
+    table += np.bincount(cells.ravel(), amounts.ravel(), table.size).reshape(table.shape)
+
+
+def _cells(state: State, name: Name) -> Place:
+    """Part the line where a refresh could cut it, so that any bin it finds is whole cells."""
+    f, table = state.slots[name], state.centroids
+    means = np.asarray(table.means)[f, : table.size[f]].copy()
+    if state.bins.kinds[f]:
+        if not len(means) or means[0] != UNTRACKED:  # make a centroid for categories that it has not met
+            means = np.append(UNTRACKED, means)
+            np.asarray(table.means)[f, : len(means)], table.size[f] = means, len(means)
+        return lambda keys: (j := means.searchsorted(keys).clip(max=len(means) - 1)) * (means[j] == keys)
+    method, edges = state.settings.of(name).method, Ruled(None).gaps(means)
+    if isinstance(method, Ruled) and method.round_to == "auto":
+        edges = np.array(list(map(_grid.shortest, means[:-1].tolist(), means[1:].tolist())))
+    elif isinstance(method, Ruled):
+        edges = np.where(np.isnan(gaps := method.gaps(means)), edges, gaps)
+    return edges.searchsorted
+
+
+def _drop_empty(state: State, f: int) -> None:
+    table = state.centroids
+    counts = np.asarray(table.counts)[f, : table.size[f], : table.width]
+    held = counts[:, 0] > 0
+    table.total[f] = float(counts[:, 0].sum())
+    table.absorb(f, np.asarray(table.means)[f, : table.size[f]][held], counts[held])

@@ -1,0 +1,122 @@
+"""A method under a trend, a least share and rounding."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from streambin.core.method import Centroids, Evidence, Floats, Method
+from streambin.methods import _grid
+from streambin.methods._solver import EVENNESS, LIKELIHOOD, SQUARES, Solver
+from streambin.methods.camna import LEVEL_TIMES_WEIGHT, MAX_LEVEL, SAME_MAJORITY_STRICTER, critical
+from streambin.methods.kmeans import KMeans
+
+# The directions that each trend may start in, and whether it may turn.
+TRENDS = {
+    "none": ((0,), False),
+    "up": ((1,), False),
+    "down": ((-1,), False),
+    "monotonic": ((1, -1), False),
+    "peak": ((1,), True),
+    "valley": ((-1,), True),
+    "auto": ((1, -1), True),
+}
+# In log-likelihood. A trend already keeps noise out, so under one a bin costs little.
+BIN_UNDER_A_TREND = 0.5
+TURN = 4.0
+MAX_CELLS = 256  # the search takes the cube of this many steps
+
+
+@dataclasses.dataclass(frozen=True)
+class Ruled:
+    """Chooses among the cut points of `base`, or with None, among all the gaps between centroids."""
+
+    base: Method | None
+    trend: str = "none"
+    min_share: float = 0.0
+    round_to: float | str | None = None
+    supervised: bool = True
+
+    def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
+        if not isinstance(centroids, Evidence):
+            raise TypeError("this method runs only inside a Discretizer, which gives it the targets")
+        means, present = centroids.means, np.count_nonzero(centroids.outcomes.any(axis=0))
+        informative = self.supervised and bool(present > (not centroids.numeric))
+        base = self.base or (None if informative else KMeans(max(2, math.isqrt(len(means)))))
+        if base is None:
+            cuts = self.gaps(means)
+        else:
+            cuts = np.array(list(base.cut_points(centroids, max_bins)), dtype=np.float64)
+            cuts = _grid.nearest(cuts, self.round_to) if isinstance(self.round_to, float) else cuts
+        # One cut for each gap, and none that would leave a bin without a centroid.
+        starts, first = np.unique(means.searchsorted(cuts, side="right"), return_index=True)
+        inner = (starts > 0) & (starts < len(means))
+        starts, cuts = starts[inner], cuts[first[inner]]
+        if len(starts) >= MAX_CELLS:
+            below = centroids.loads.cumsum()[starts - 1]
+            kept = np.unique(below.searchsorted(np.linspace(0, below[-1], MAX_CELLS - 1)))
+            starts, cuts = starts[kept], cuts[kept]
+        if len(starts) and (base is None or self.trend != "none" or self.min_share):
+            chosen = self._best(centroids, [0, *starts.tolist()], informative, base is None, max_bins)
+            starts, cuts = starts[chosen], cuts[chosen]
+        if self.round_to == "auto":
+            return list(map(_grid.shortest, means[starts - 1].tolist(), means[starts].tolist()))
+        return list(cuts.tolist())
+
+    def gaps(self, means: Floats) -> Floats:
+        """Return the cut point that each pair of neighbours would get, or NaN if the step allows none."""
+        low, high = means[:-1], means[1:]
+        if isinstance(self.round_to, float):
+            return _grid.between(low, high, self.round_to)
+        middle = low / 2 + high / 2
+        return np.where((low <= middle) & (middle < high), middle, low)
+
+    def _best(
+        self, evidence: Evidence, cells: list[int], informative: bool, free: bool, max_bins: int
+    ) -> list[int]:
+        """Return which of the cuts between these cells to keep."""
+        loads, outcomes = (np.add.reduceat(sums, cells) for sums in (evidence.loads, evidence.outcomes))
+        weight, *whole = evidence.whole.tolist()
+        # A hair less, so that a bin of exactly the least share is not lost to rounding.
+        solver, least = Solver(len(cells)), self.min_share * weight * (1 - 1e-12)
+        trend, cost = self.trend if informative else "none", 0.0
+        if not informative:
+            solver.rate((loads / weight).data, np.zeros((len(cells), 2)).data, EVENNESS, least / weight, 0.0)
+        elif evidence.numeric:
+            solver.rate(loads.data, _standardised(outcomes, evidence.outcomes).data, SQUARES, least, 0.0)
+            cost = max(math.log(outcomes[:, 0].sum()), 3.0)
+        else:
+            solver.rate(loads.data, outcomes.data, LIKELIHOOD, least, whole[1] / sum(whole))
+            level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / outcomes.sum()) / SAME_MAJORITY_STRICTER
+            cost = BIN_UNDER_A_TREND if trend != "none" else critical(level, outcomes.shape[1])[-1] / 2
+        starts = best_starts(solver, trend, cost if free else 0.0, max_bins)
+        return [start - 1 for start in starts]
+
+
+def best_starts(solver: Solver, trend: str, cost: float, max_bins: int) -> list[int]:
+    """Return the cell at which each bin but the first starts."""
+    directions, may_turn = TRENDS[trend]
+    for limit in (0, max_bins):  # the limit seldom binds, and is slow to search under
+        found = [solver.solve(direction, may_turn, cost, limit) for direction in directions]
+        options = [pair[0] for pair in found]
+        options += [
+            (score - TURN * (trend == "auto"), starts) for pair in found for score, starts in pair[1:]
+        ]
+        best: list[int] = max(options, key=lambda option: option[0])[1]
+        if len(best) < max_bins:
+            break
+    return best
+
+
+def _standardised(cells: Floats, centroids: Floats) -> Floats:
+    """Centre the targets, and scale them so that a bin's squared sum over its weight is a log-likelihood."""
+    held = centroids[centroids[:, 0] > 0]
+    weight, total, squares = held.sum(axis=0).tolist()
+    spread = max(squares - total * (total / weight), 0.0) / weight
+    within = max(squares - float(held[:, 1] @ (held[:, 1] / held[:, 0])), 0.0)
+    # Two imaginary rows at the whole spread keep a few rows from looking free of noise.
+    noise = (within + 2 * spread) / (max(weight - len(held), 0.0) + 2)
+    if not spread > 1e-13 * squares / weight:  # the targets are equal but for rounding
+        return cells * [1.0, 0.0, 0.0]
+    centred = cells[:, 1] - cells[:, 0] * (total / weight)
+    return np.column_stack([cells[:, 0], centred / math.sqrt(2 * noise)])
