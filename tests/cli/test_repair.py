@@ -92,7 +92,7 @@ def test_classes_in_cells_and_as_an_argument(folder):
 def test_a_stray_class_is_dropped_and_kept_out(command):
     add(rows(1, y="stray"))
     command(*RUN)
-    assert "--drop-class=stray" in command(*RUN, "--classes", "a,b", status=1).err
+    assert "drop it with streambin edit" in command(*RUN, "--classes", "a,b", status=1).err
     command("edit", "s", "--drop-class", "stray")
     command(*RUN, "--classes", "a,b,typo")
     command(*RUN, "--classes", "a,b")
