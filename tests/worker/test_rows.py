@@ -1,0 +1,27 @@
+import pytest
+
+import streambin
+from streambin.errors import RecordError
+from streambin.estimators.checkpoint import Checkpoint
+from streambin.formats.layout import Reading
+from streambin.worker.rows import Rows
+
+
+@pytest.fixture
+def state(tmp_path):
+    (tmp_path / "old.csv").write_text("id,x,y\n" + "".join(f"{n},{n % 7},{n % 2}\n" for n in range(50)))
+    streambin.run(tmp_path / "old.csv", state=tmp_path / "s.bin", target="y", ignore=["id"], missing=[-9])
+    return Checkpoint.from_bytes((tmp_path / "s.bin").read_bytes())
+
+
+def test_rows_are_read_as_the_state_remembers_and_as_often_as_asked(tmp_path, state):
+    (tmp_path / "new.csv").write_text("id;x;other;Y\n1;2,5;3;1\n2;-9;4;\n")
+    before, rows = state.to_bytes(), Rows(tmp_path / "new.csv", state, Reading())
+    assert list(rows) == list(rows) == [([{"x": 2.5}, {"x": None}], [1, None])]
+    assert (rows.count, rows.labelled, state.to_bytes()) == (2, 1, before)
+
+
+def test_a_bad_row_is_named(tmp_path, state):
+    (tmp_path / "new.csv").write_text("x,y\n1,1\n2,0\noops,1\n")
+    with pytest.raises(RecordError, match=r"new\.csv, row 4: column 'x' holds 'oops'"):
+        list(Rows(tmp_path / "new.csv", state, Reading()))
