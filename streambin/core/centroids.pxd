@@ -4,7 +4,7 @@ from libc cimport math
 from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row, search
 
-cdef double INF, LARGEST, HEAVY, RARE_SHARE, NO_KEY
+cdef double INF, LARGEST, HEAVY, RARE, LIFT, NO_KEY
 cdef Py_ssize_t MOST_CLASSES
 
 @cython.final
@@ -20,9 +20,9 @@ cdef class CentroidTable:
     cdef double[::1] flat_means
     cdef readonly double[:, :, ::1] counts
 
-    @cython.locals(j=Py_ssize_t, apart=bint, step=double, held=double, load=double)
+    @cython.locals(j=Py_ssize_t, behind=Py_ssize_t, apart=bint, step=double, held=double, load=double)
     cdef void learn(self, Row row) noexcept nogil
-    @cython.locals(present=Py_ssize_t, labelled=double, added=double, boost=double)
+    @cython.locals(present=Py_ssize_t, labelled=double, added=double, boost=double, rarity=double)
     cpdef void find_rare(self, double[::1] totals, Layout layout) noexcept nogil
     @cython.locals(bonus=double)
     cdef inline double _bonus(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil

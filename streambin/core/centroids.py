@@ -16,9 +16,9 @@ INF = float("inf")
 LARGEST = sys.float_info.max
 # A centroid takes in no new value once it holds this many times an equal share of the weight.
 HEAVY = 2.5
-# A class with under this much of an equal share counts as if it had that much, so that it gets centroids
-# of its own. Beyond MOST_CLASSES that would be less than one centroid.
-RARE_SHARE, MOST_CLASSES = 0.25, 32
+# A class is rare below RARE of an equal share. It then weighs more in that cap, by up to LIFT of an equal
+# share, so that it gets centroids of its own. Beyond MOST_CLASSES that would not buy it one.
+RARE, LIFT, MOST_CLASSES = 0.25, 0.75, 32
 NO_KEY = UNTRACKED  # a copy that the compiled loop can read without the GIL
 
 
@@ -80,7 +80,13 @@ class CentroidTable:
             held = self.counts[f, j, 0] + weight
             self.total[f] += weight
             # Plain k-means would spend its centroids on outliers and leave the bulk in a few heavy ones.
-            load = held + self._bonus(f, j) if self.n_rare else held
+            load = held
+            if self.n_rare:
+                load += self._bonus(f, j)
+                # The edge of a rare class's cluster must not be dragged out into the gap beside it.
+                behind = j - 1 if step > 0 else j + 1
+                if load > 4 * held and 0 <= behind <= last:
+                    apart |= abs(step) > abs(self.means[f, j] - self.means[f, behind])
             if (apart or load > self.cap * self.total[f]) and step != 0:
                 j = self._insert(f, x)
             else:
@@ -100,8 +106,9 @@ class CentroidTable:
         self.n_rare = 0
         for c in range(n if present > 1 else 0):
             column = layout.fixed + c * layout.stride
-            if 0 < totals[column] * present < RARE_SHARE * labelled:
-                boost = min(RARE_SHARE * labelled / (present * totals[column]), 1e12) - 1
+            rarity = 1 - totals[column] * present / (RARE * labelled)
+            if totals[column] > 0 and rarity > 0:
+                boost = min(LIFT * rarity * labelled / (present * totals[column]), 1e12)
                 self.rare[self.n_rare], self.boosts[self.n_rare] = column, boost
                 self.n_rare += 1
                 added += boost * totals[column] / totals[0]

@@ -12,7 +12,7 @@ from streambin.core.state import State
 from streambin.core.values import as_category
 
 # A category is rare while it has fewer rows than this and a smaller share than this.
-RARE_ROWS, RARE_SHARE = 10.0, 0.01
+RARE_ROWS, RARE_SHARE = 5.0, 0.01
 # From this many values on, text is an identifier if fewer than this share of them were tracked already.
 JUDGED_AT, REPEATED = 100, 0.02
 

@@ -79,18 +79,43 @@ class Ruled:
         weight, *whole = evidence.whole.tolist()
         # A hair less, so that a bin of exactly the least share is not lost to rounding.
         solver, least = Solver(len(cells)), self.min_share * weight * (1 - 1e-12)
-        trend, cost = self.trend if informative else "none", 0.0
+        trend = self.trend if informative else "none"
         if not informative:
             solver.rate((loads / weight).data, np.zeros((len(cells), 2)).data, EVENNESS, least / weight, 0.0)
         elif evidence.numeric:
             solver.rate(loads.data, _standardised(outcomes, evidence.outcomes).data, SQUARES, least, 0.0)
-            cost = max(math.log(outcomes[:, 0].sum()), 3.0)
+            significant = max(math.log(outcomes[:, 0].sum()), 3.0)
         else:
             solver.rate(loads.data, outcomes.data, LIKELIHOOD, least, whole[1] / sum(whole))
             level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / outcomes.sum()) / SAME_MAJORITY_STRICTER
-            cost = BIN_UNDER_A_TREND if trend != "none" else critical(level, outcomes.shape[1])[-1] / 2
-        starts = best_starts(solver, trend, cost if free else 0.0, max_bins)
+            significant = critical(level, outcomes.shape[1])[-1] / 2
+        if not (free and informative):
+            starts = best_starts(solver, trend, 0.0, max_bins)
+        elif not evidence.numeric:
+            starts = best_starts(
+                solver, trend, significant if trend == "none" else BIN_UNDER_A_TREND, max_bins
+            )
+        else:
+            # A feature that has shown that it is not noise may have finer bins.
+            for cost in (significant, significant / 2):
+                if not (starts := _robust(best_starts(solver, trend, cost, max_bins), outcomes, cost)):
+                    break
         return [start - 1 for start in starts]
+
+
+def _robust(starts: list[int], cells: Floats, cost: float) -> list[int]:
+    """Join neighbours that differ only through a few wild targets, by a test on their own spreads."""
+    while starts:
+        weight, total, squares = np.add.reduceat(cells, [0, *starts]).T
+        sides = np.array([[part[:-1], part[1:]] for part in (weight, total, squares)])
+        with np.errstate(all="ignore"):
+            pooled, means = sides[1].sum(axis=0) / sides[0].sum(axis=0), sides[1] / sides[0]
+            spreads = sides[2] / sides[0] - pooled * (2 * means - pooled)
+            scores = np.nan_to_num((means[0] - means[1]) ** 2 / (2 * (spreads / sides[0]).sum(axis=0)))
+        if scores.min() >= cost:
+            break
+        del starts[scores.argmin()]
+    return starts
 
 
 def best_starts(solver: Solver, trend: str, cost: float, max_bins: int) -> list[int]:
