@@ -1,5 +1,6 @@
 """The refresh of a categorical feature: its frequent categories are put in order, and cut as values are."""
 
+import bisect
 from typing import Any
 
 import numpy as np
@@ -26,17 +27,15 @@ def regroup(state: State, f: int) -> None:
     if len(keys) == state.centroids.capacity:  # newcomers were turned away, so make room for the next
         freed = 1 + weights[1:].argsort(kind="stable")[: max(1, len(keys) // 4)]
         tracked[freed] = False
-    frequent = np.flatnonzero(tracked & (weights >= min(RARE_ROWS, RARE_SHARE * found.whole[0])))
+    (frequent,) = (tracked & (weights >= min(RARE_ROWS, RARE_SHARE * found.whole[0]))).nonzero()
     groups: dict[float, int] = {}
     if len(frequent):
         order = frequent[_order(found, frequent)]
         places = np.arange(len(order), dtype=np.float64)
-        lined = Evidence(places, weights[order], found.class_counts[order], 0.0, places[-1])
-        rows = np.column_stack([weights[order], found.outcomes[order]])
-        cuts = own.grouping.cut_points(evidence.filled(lined, rows, found.whole, found.numeric), own.max_bins)
-        groups = dict(
-            sorted(zip(keys[order].tolist(), np.searchsorted(list(cuts), places).tolist(), strict=True))
-        )
+        lined = Evidence(places, weights[order], found.class_counts[order], 0.0, len(order) - 1.0)
+        vars(lined).update(vars(found), loads=lined.weights, outcomes=found.outcomes[order])
+        cuts = list(own.grouping.cut_points(lined, own.max_bins))
+        groups = dict(sorted((key, bisect.bisect(cuts, j)) for j, key in enumerate(keys[order].tolist())))
     seen = state.seen[f]
     unique = own.categorical == "auto" and seen >= JUDGED_AT and state.centroids.repeats[f] < REPEATED * seen
     state.bins.regroup(f, groups, keys[freed].tolist(), IDENTIFIER if unique else CATEGORIES, state.centroids)

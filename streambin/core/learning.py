@@ -25,7 +25,9 @@ COMPILED = cython.compiled
 # A feature is refreshed when its new values reach this share of those it holds.
 NEW_SHARE = 0.05
 MAX_WAIT = 10_000
-RULED_SHARE = 0.2  # a search under rules takes longer
+# A search under rules takes longer, so it comes less often; but more often if the feature must keep up with
+# forgetting, or with categories that wait for a centroid.
+RULED_SHARE, HURRIED_SHARE = 0.5, 0.2
 # So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
 FEATURES_A_ROW = 16
 ROWS_A_ROUND = 64
@@ -326,9 +328,12 @@ def _needs_evidence(state: State, f: int) -> bool:
 
 def next_refresh(state: State, f: int, least_wait: int) -> int:
     settings = state.settings
-    ruled = _needs_evidence(state, f)
+    share = NEW_SHARE
+    if _needs_evidence(state, f):
+        waiting = state.bins.kinds[f] and state.centroids.means[f, 0] < 0
+        share = HURRIED_SHARE if waiting or settings.halflife else RULED_SHARE
     held = state.seen[f] if settings.halflife is None else min(state.seen[f], settings.halflife / math.log(2))
-    wait = max(MIN_WAIT, least_wait, min(int((RULED_SHARE if ruled else NEW_SHARE) * held), MAX_WAIT))
+    wait = max(MIN_WAIT, least_wait, min(int(share * held), MAX_WAIT))
     due: int = state.seen[f] + (settings.refresh_every or wait)
     return due
 

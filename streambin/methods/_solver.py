@@ -18,6 +18,7 @@ class Solver:
     def __init__(self, n: int) -> None:
         self.n = n
         self.bins = filled((n + 1, n, 3), -INF)
+        self.earlier = filled((n,), 0)
 
     def rate(self, loads: View, outcomes: View, kind: int, least: float, prior: float) -> None:
         """Score every bin that weighs `least` or more, and that of all the cells.
@@ -56,9 +57,8 @@ class Solver:
         costs `cost`. A `max_bins` of 0 is no limit, and is that many times faster.
         """
         n, layers, step = self.n, max(max_bins, 1), max_bins > 0
-        best = filled((layers, n + 1, n, 2), -INF)  # by the number of cuts, the last bin, and whether turned
-        back = filled((layers, n + 1, n, 2), 0)
-        earlier = filled((n,), 0)
+        # By the number of cuts and the last bin: the scores without and with a turn, and where each came from.
+        best, earlier = filled((layers, n + 1, n, 4), -INF), self.earlier
         for j in range(1, n + 1):
             best[0, j, 0, 0] = self.bins[j, 0, SCORE] - cost
         for i in range(1, n):
@@ -82,7 +82,7 @@ class Solver:
                             continue
                         score = best[below, i, k, was] + self.bins[j, i, SCORE] - cost
                         if score - TIE * abs(score) > best[layer, j, i, turned]:
-                            best[layer, j, i, turned], back[layer, j, i, turned] = score, 2 * k + was
+                            best[layer, j, i, turned], best[layer, j, i, 2 + turned] = score, 2 * k + was
         found = []
         for end in range(1 + may_turn):
             top, layer, i, j, turned = -INF, 0, 0, n, end
@@ -94,7 +94,7 @@ class Solver:
             starts: list[int] = []
             while i:
                 starts.insert(0, i)
-                k = back[layer, j, i, turned]
+                k = int(best[layer, j, i, 2 + turned])
                 layer, j, i, turned = layer - step, i, k >> 1, k & 1
             found.append((top, starts))
         return found

@@ -40,18 +40,20 @@ class Ruled:
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
         if not isinstance(centroids, Evidence):
             raise TypeError("this method runs only inside a Discretizer, which gives it the targets")
-        means, present = centroids.means, np.count_nonzero(centroids.outcomes.any(axis=0))
+        means, present = centroids.means, np.count_nonzero(np.add.reduce(centroids.outcomes))
         informative = self.supervised and bool(present > (not centroids.numeric))
         base = self.base or (None if informative else KMeans(max(2, math.isqrt(len(means)))))
         if base is None:
             cuts = self.gaps(means)
+            (gaps,) = (cuts == cuts).nonzero()
+            starts, cuts = gaps + 1, cuts[gaps]
         else:
             cuts = np.array(list(base.cut_points(centroids, max_bins)), dtype=np.float64)
             cuts = _grid.nearest(cuts, self.round_to) if isinstance(self.round_to, float) else cuts
-        # One cut for each gap, and none that would leave a bin without a centroid.
-        starts, first = np.unique(means.searchsorted(cuts, side="right"), return_index=True)
-        inner = (starts > 0) & (starts < len(means))
-        starts, cuts = starts[inner], cuts[first[inner]]
+            # One cut for each gap, and none that would leave a bin without a centroid.
+            starts, first = np.unique(means.searchsorted(cuts, side="right"), return_index=True)
+            inner = (starts > 0) & (starts < len(means))
+            starts, cuts = starts[inner], cuts[first[inner]]
         if len(starts) >= MAX_CELLS:
             below = centroids.loads.cumsum()[starts - 1]
             kept = np.unique(below.searchsorted(np.linspace(0, below[-1], MAX_CELLS - 1)))
@@ -75,7 +77,9 @@ class Ruled:
         self, evidence: Evidence, cells: list[int], informative: bool, free: bool, max_bins: int
     ) -> list[int]:
         """Return which of the cuts between these cells to keep."""
-        loads, outcomes = (np.add.reduceat(sums, cells) for sums in (evidence.loads, evidence.outcomes))
+        loads, outcomes = evidence.loads, evidence.outcomes
+        if len(cells) < len(loads):
+            loads, outcomes = np.add.reduceat(loads, cells), np.add.reduceat(outcomes, cells)
         weight, *whole = evidence.whole.tolist()
         # A hair less, so that a bin of exactly the least share is not lost to rounding.
         solver, least = Solver(len(cells)), self.min_share * weight * (1 - 1e-12)
@@ -87,14 +91,12 @@ class Ruled:
             significant = max(math.log(outcomes[:, 0].sum()), 3.0)
         else:
             solver.rate(loads.data, outcomes.data, LIKELIHOOD, least, whole[1] / sum(whole))
-            level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / outcomes.sum()) / SAME_MAJORITY_STRICTER
-            significant = critical(level, outcomes.shape[1])[-1] / 2
+            level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / sum(whole)) / SAME_MAJORITY_STRICTER
+            significant = critical(level, len(whole))[-1] / 2 if trend == "none" else BIN_UNDER_A_TREND
         if not (free and informative):
             starts = best_starts(solver, trend, 0.0, max_bins)
         elif not evidence.numeric:
-            starts = best_starts(
-                solver, trend, significant if trend == "none" else BIN_UNDER_A_TREND, max_bins
-            )
+            starts = best_starts(solver, trend, significant, max_bins)
         else:
             # A feature that has shown that it is not noise may have finer bins.
             for cost in (significant, significant / 2):
