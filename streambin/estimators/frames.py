@@ -30,13 +30,25 @@ def as_frame(X: Any) -> Frame:
     return frame
 
 
-def numeric_columns(view: View, frame: Frame) -> tuple[dict[Any, Floats], list[Any]]:
-    """Split a frame's features into the numeric ones, NaN where missing, and the names of the others."""
+def numeric_columns(
+    view: View, frame: Frame, cells: dict[Any, list[Any]] | None = None
+) -> tuple[dict[Any, Floats], list[Any]]:
+    """Split a frame's features into the numeric ones, NaN where missing, and the names of the others.
+
+    A categorical feature is numeric by its keys, and its values are put in `cells`.
+    """
     numeric, text = {}, []
     for name in frame.columns:
         if view.settings.features is not None and name not in view.settings.features:
             continue
-        values = _numbers(view, name, frame.get_column(name))
+        column = frame.get_column(name)
+        if view.settings.rules and view.is_categorical(
+            name, None if column.dtype.is_numeric() else _first(column)
+        ):
+            categories = ({} if cells is None else cells).setdefault(name, column.to_list())
+            numeric[name] = np.array(keys_of(name, categories), dtype=np.float64)
+            continue
+        values = _numbers(view, name, column)
         if values is None or (name in view.text and np.isnan(values).all()):
             text.append(name)
         else:
@@ -45,8 +57,6 @@ def numeric_columns(view: View, frame: Frame) -> tuple[dict[Any, Floats], list[A
 
 
 def _numbers(view: View, name: Any, column: Series) -> Floats | None:
-    if view.settings.rules and view.is_categorical(name, _first(column)):
-        return np.array(keys_of(name, column.to_list()), dtype=np.float64)
     dtype, native = column.dtype, column.to_native()
     if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         return np.asarray(column.to_numpy(), dtype=np.float64)
@@ -69,8 +79,8 @@ def _numbers(view: View, name: Any, column: Series) -> Floats | None:
 
 def _first(column: Series) -> Any:
     """Return the first value that is not missing."""
-    head = column.head(8).to_list()
-    cells = head if not all(map(is_missing, head)) else column.drop_nulls().head(1).to_list()
+    first = column.item(0) if len(column) else None
+    cells = column.drop_nulls().head(1).to_list() if is_missing(first) else [first]
     return next((cell for cell in cells if not is_missing(cell)), None)
 
 
@@ -137,12 +147,8 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
     if not n:
         return
     with state.lock:
-        view = View(state)
-        numeric, text = numeric_columns(view, frame)
-        columns = {name: frame.get_column(name) for name in numeric} if state.settings.rules else {}
-        cells = {
-            name: column for name, column in columns.items() if view.is_categorical(name, _first(column))
-        }
+        cells: dict[Any, list[Any]] = {}
+        numeric, text = numeric_columns(View(state), frame, cells)
         given = np.full(n, None) if labels is None else labels
         places, targets, new = learning.read_labels(state, given)
         state.check(numeric, text, new.values())
@@ -153,7 +159,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         ]
         for first, last in itertools.pairwise(sorted({0, *firsts, *new, n})):
             row = {name: line.item(first) for name, line in numeric.items()} | dict.fromkeys(text, _TEXT)
-            row |= {name: column[first : first + 1].to_list()[0] for name, column in cells.items()}
+            row |= {name: column[first] for name, column in cells.items()}
             learning.learn_row(state, row, given[first : first + 1].tolist()[0], weights.item(first))
             names = [name for name in numeric if name in state.slots]
             slots = np.array([state.slots[name] for name in names], dtype=np.intp).data
@@ -162,8 +168,9 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
                 lines = [numeric[name][rows] for name in names]
                 learning.tidy(state)
                 for name, column in cells.items():
-                    keys, at = np.unique(numeric[name][rows], return_index=True)
-                    for key, value in zip(keys.tolist(), column[at + start].to_list(), strict=True):
+                    for key, value in dict(
+                        zip(numeric[name][rows].tolist(), column[rows], strict=True)
+                    ).items():
                         grouping.note(state, key, value)
                 learning.learn_lines(state, slots, lines, places[rows], targets[rows], weights[rows].data)
 
@@ -172,15 +179,15 @@ def transform(view: View, X: Any) -> Any:
     frame = as_frame(X)
     columns: dict[Any, Any] = {}
     with view.lock:
-        numeric, _ = numeric_columns(view, frame)
+        cells: dict[Any, list[Any]] = {}
+        numeric, _ = numeric_columns(view, frame, cells)
         for name in frame.columns:
             column = frame.get_column(name)
             if name in numeric and name not in view.numeric:
                 view.note_unlearned(name)
             made = {name: column}
             if name in numeric and not view.is_identifier(name):
-                grouped = bool(view.settings.rules) and view.is_categorical(name, _first(column))
-                made = _encode(view.with_feature(name, grouped), name, numeric[name])
+                made = _encode(view.with_feature(name, name in cells), name, numeric[name])
             for key in made.keys() & columns.keys():
                 raise outputs.clash(key)
             columns |= made

@@ -57,7 +57,7 @@ class Solver:
         costs `cost`. A `max_bins` of 0 is no limit, and is that many times faster.
         """
         n, layers, step = self.n, max(max_bins, 1), max_bins > 0
-        # By the number of cuts and the last bin: the scores without and with a turn, and where each came from.
+        # By the number of cuts and the last bin: the scores without and with a turn, and their origins.
         best, earlier = filled((layers, n + 1, n, 4), -INF), self.earlier
         for j in range(1, n + 1):
             best[0, j, 0, 0] = self.bins[j, 0, SCORE] - cost

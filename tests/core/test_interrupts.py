@@ -32,6 +32,7 @@ def make_rows(n):
 ROWS = make_rows(60)
 FRAME = pd.DataFrame([x for x, _, _ in ROWS]), [y for _, y, _ in ROWS]
 MODELS = [
+    lambda: Discretizer(n_centroids=4, event=1, rules=[streambin.Rule(trend="auto", categorical="auto")]),
     lambda: Discretizer(n_centroids=8),
     lambda: Discretizer("kmeans", n_centroids=8, halflife=3),
     lambda: NaiveBayes(Discretizer(n_centroids=8, halflife=3)),

@@ -204,3 +204,16 @@ def test_a_long_batch_with_gaps_and_infinities_is_learned_as_its_rows_are(rows, 
     by_batch.learn_many(X, y, w)
     by_row = fed(by_batch.clone(), zip(X.to_dict("records"), y, w, strict=True))
     assert by_batch.to_bytes() == by_row.to_bytes()
+
+
+@pytest.mark.parametrize("seed", [100, 101, 102])
+@pytest.mark.parametrize(("low", "high"), [(0.998, 1), (0, 0.002), (0.4, 0.402)])
+def test_a_rare_class_keeps_its_cuts(low, high, seed):
+    x = np.random.default_rng(seed).random(100_000)
+    found = cuts(x, (low < x) & (x < high))
+    assert all(miss(found, edge) < 0.001 for edge in (low, high) if 0 < edge < 1)
+
+
+def test_a_rare_class_that_is_noise_makes_no_cut():
+    rng = np.random.default_rng(0)
+    assert [cuts(rng.random(30_000), rng.random(30_000) < 0.005) for _ in range(10)] == [[]] * 10

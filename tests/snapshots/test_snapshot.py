@@ -17,10 +17,16 @@ from releases.recipes import rows
 from support import fed, trained
 
 import streambin
-from streambin import Discretizer, NaiveBayes, SnapshotError
+from streambin import Discretizer, NaiveBayes, Rule, SnapshotError
 
 HERE = Path(__file__).parent
 GOOD = fed(NaiveBayes(Discretizer(n_centroids=8, max_bins=4, halflife=90)), rows(0, 200)).to_bytes()
+RULES = [
+    Rule(7, categorical=True, special=[2]),
+    Rule("gaps", cuts=[1]),
+    Rule(trend="auto", categorical="auto"),
+]
+RULED = fed(NaiveBayes(Discretizer(n_centroids=4, event=1, rules=RULES)), rows(0, 200)).to_bytes()
 
 
 def body(data):
@@ -143,10 +149,10 @@ junk = st.recursive(
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@settings(max_examples=1500)
+@settings(max_examples=2500)
 @given(st.data())
 def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
-    content = body(GOOD)
+    content = body(data.draw(st.sampled_from([GOOD, RULED])))
     node, key = data.draw(st.sampled_from(list(places(content))))
     if isinstance(node[key], bytes) and data.draw(st.booleans()):
         numbers = np.frombuffer(node[key], "<f8").tolist()

@@ -1,0 +1,128 @@
+"""Categorical features."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import fed, trained
+
+import streambin
+from streambin import Discretizer, NaiveBayes, RecordError, Rule
+
+GROUPED, AUTO = {"rules": [Rule(categorical=True)]}, {"rules": [Rule(categorical="auto")]}
+
+
+def groups(d):
+    return [set(b.values) for b in d.bins("x") if b.id >= 0]
+
+
+def sample(n=6000, seed=0):
+    rng = np.random.default_rng(seed)
+    k = rng.integers(12, size=n)
+    return np.array(list("abcdefghijkl"))[k], k % 3, rng
+
+
+@pytest.mark.parametrize("target", ["two classes", "three classes", "a number"])
+def test_categories_are_grouped_by_their_outcomes(target):
+    x, kind, rng = sample()
+    y = {
+        "two classes": rng.random(len(x)) < 0.1 + 0.4 * kind,
+        "three classes": np.where(rng.random(len(x)) < 0.6, kind, rng.integers(3, size=len(x))),
+        "a number": kind + rng.normal(size=len(x)),
+    }[target]
+    d = trained(x, y, method="variance" if target == "a number" else "camna", **GROUPED)
+    assert sorted(groups(d), key=min) == [set("adgj"), set("behk"), set("cfil")]
+    assert d.cut_points == {}
+
+
+def test_ids_stay_with_their_groups():
+    x, kind, rng = sample()
+    y = rng.random(len(x)) < 0.1 + 0.4 * kind
+    d, frame = trained(x[:2000], y[:2000], **GROUPED), pd.DataFrame({"x": list("abc")})
+    before = d.transform_many(frame).x.tolist()
+    d.learn_many(pd.DataFrame({"x": [*x[2000:], *"z" * 900]}), [*y[2000:], *[False] * 900])
+    d.refresh()
+    assert groups(d)[0] == {"z"}
+    assert d.transform_many(frame).x.tolist() == before
+
+
+def test_rare_unseen_missing_and_special_values_have_bins_of_their_own():
+    x, y = [*"ab" * 400, "odd", None, "?", "w" * 2000], [0, 1] * 400 + [1] * 4
+    d = trained(x, y, output="interval", rules=[Rule(categorical=True, special=["?"])])
+    asked = ["a", "b", "odd", "new", "w" * 2000, None, "?"]
+    assert [d.transform_one({"x": v})["x"] for v in asked] == [
+        "{'a'}",
+        "{'b'}",
+        *["other"] * 3,
+        "missing",
+        "'?'",
+    ]
+    assert [(b.id, b.weight) for b in d.bins("x")[2:]] == [(-2, 2), (-3, 1)]
+
+
+def test_codes_are_the_same_whatever_their_type():
+    d = fed(Discretizer(**GROUPED), [({"x": x}, x == 2, 9) for x in (1, 2.0, np.int8(2), "1", True)])
+    d.refresh()
+    assert {(type(c.category), c.category, c.weight) for c in d.centroids("x")} == {
+        (int, 1, 9),
+        (int, 2, 18),
+        (str, "1", 9),
+        (bool, True, 9),
+    }
+    with pytest.raises(RecordError, match="must hold text, booleans or numbers"):
+        d.learn_one({"x": [1]}, True)
+
+
+def test_a_million_distinct_values_take_bounded_memory_and_hide_no_frequent_one():
+    rng, d, peaks = np.random.default_rng(0), Discretizer(**GROUPED), []
+    for part in range(20):
+        frequent = rng.choice(["early", "both", "late"][part >= 10 : 2 + (part >= 10)], 50_000)
+        x = np.where(
+            rng.random(50_000) < 0.05, frequent, np.arange(part * 50_000, (part + 1) * 50_000).astype(str)
+        )
+        tracemalloc.start() if part in (2, 19) else None
+        d.learn_many(pd.DataFrame({"x": x}), x == "late")
+        if part in (2, 19):
+            peaks.append((tracemalloc.get_traced_memory()[1], len(d.to_bytes())))
+            tracemalloc.stop()
+    d.refresh()
+    assert groups(d) == [{"early", "both"}, {"late"}]
+    assert np.all(np.array(peaks[1]) < 1.3 * np.array(peaks[0]))
+    assert sum(b.weight for b in d.bins("x")) == 1_000_000
+
+
+def test_row_by_row_the_names_of_categories_are_forgotten_too():
+    d = fed(Discretizer(**GROUPED), [({"x": f"v{n}"}, n % 2, 1) for n in range(2000)])
+    before = d._raw_memory_usage
+    assert fed(d, [({"x": f"w{n}"}, n % 2, 1) for n in range(20_000)])._raw_memory_usage < 3 * before
+
+
+def test_auto_groups_text_and_booleans_but_no_identifier_or_number():
+    X = pd.DataFrame(
+        {
+            "id": [f"c{n}" for n in range(400)],
+            "job": list("abcd") * 100,
+            "flag": [True, False] * 200,
+            "n": [1, 2] * 200,
+        }
+    )
+    X.loc[:9, "job"] = None
+    d = Discretizer(output="interval", **AUTO)
+    d.learn_many(X, [0, 1] * 200)
+    d = streambin.from_bytes(d.to_bytes())
+    expected = {"id": "c11", "job": "{'b', 'd'}", "flag": "{False}", "n": "(1.5, inf)"}
+    assert d.transform_one(X.iloc[11].to_dict()) == d.transform_many(X).iloc[11].to_dict() == expected
+    assert d.missing_bin("job").weight == 10
+
+
+def test_naive_bayes_reads_the_groups():
+    x, kind, _ = sample(900)
+    model = NaiveBayes(Discretizer(**GROUPED))
+    model.learn_many(frame := pd.DataFrame({"x": x}), kind)
+    assert model.predict_many(frame).tolist() == [model.predict_one({"x": v}) for v in x] == kind.tolist()
+
+
+def test_text_in_one_model_and_numbers_in_the_other_do_not_merge():
+    with pytest.raises(ValueError, match="categorical in one model and numeric in the other"):
+        trained(["a"], [0], **AUTO).merge(trained([1.0], [0], **AUTO))
