@@ -167,8 +167,14 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
             rest = self._categories.without(features, kept)
             # With `features`, the discretizer has never heard of those that pass through.
             theirs = [name for name in features if name in view.text or name not in self._categories.tables]
-            self.discretizer.drop([*theirs, *filter(view.numeric.__contains__, features)], classes)
-            self._categories = rest
+            sizes = len(view.numeric), len(view.text), len(view.classes)
+            try:
+                self.discretizer.drop([*theirs, *filter(view.numeric.__contains__, features)], classes)
+                self._categories = rest
+            except BaseException:
+                if sizes != (len(view.numeric), len(view.text), len(view.classes)):  # cut short in between
+                    self._categories = rest
+                raise
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change `alpha`, or with a dict under "discretizer", the discretizer's settings."""

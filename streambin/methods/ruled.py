@@ -99,7 +99,7 @@ class Ruled:
             starts = best_starts(solver, trend, significant, max_bins)
         else:
             # A feature that has shown that it is not noise may have finer bins.
-            for cost in (significant, significant / 2):
+            for cost in (significant + 2, significant / 2):
                 if not (starts := _robust(best_starts(solver, trend, cost, max_bins), outcomes, cost)):
                     break
         return [start - 1 for start in starts]

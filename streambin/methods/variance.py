@@ -9,8 +9,8 @@ from streambin.methods.ruled import Ruled
 class Variance(Supervised):
     """`"variance"`: take a number as the target, and cut where its mean changes significantly.
 
-    The bins leave the least squared error, when each bin must also earn the log of the number of rows in
-    log-likelihood. Until it has seen a target it gives k-means bins.
+    The bins leave the least squared error, less a cost for each. Until it has seen a target it gives k-means
+    bins.
     """
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
