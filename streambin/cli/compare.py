@@ -40,17 +40,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     limit = f"use the first N rows (default: {MAX_ROWS:,}, or as many as hold {MAX_VALUES:,} numbers)"
     add("--max-rows", metavar="N", type=_positive, help=limit)
     add("--json", action="store_true", help="print JSON in place of the table")
-    options.add_discretizer_flags(parser, without=("method", "output"))
+    options.add_discretizer_flags(parser, without=("method", "output", *options.RULES))
     options.add_reading_flags(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
     from streambin.reports import comparison  # river's classifiers would slow the start of every command
 
-    models = {name: NaiveBayes(options.discretizer(args, method=name)) for name in methods.BY_NAME}
+    settings = options.settings(args)
+    models = {name: NaiveBayes(options.discretizer(settings, method=name)) for name in methods.BY_NAME}
     for model in models.values():
         view_of(model.discretizer).hush("absent", "continuous", "unlearned")
-    fields, checker = options.fields(args), options.discretizer(args, method="uniform")
+    fields, checker = options.fields(args), options.discretizer(settings, method="uniform")
     fields.open(checker, None)
     sample, complete = _read(args, fields, checker)
     rows, features = len(sample.labels), list(sample.features())

@@ -5,7 +5,7 @@ import os
 
 from streambin.cli import options, terminal
 from streambin.connectors.protocols import Store
-from streambin.errors import SnapshotError, StreambinError, log
+from streambin.errors import SnapshotError, StreambinError
 from streambin.reports import layout
 from streambin.schema import names
 from streambin.snapshots.state_file import FileStore
@@ -45,11 +45,8 @@ def execute(args: argparse.Namespace) -> None:
         done = editing.drop(store, where, args.drop_feature, args.drop_class)
     except SnapshotError as error:
         raise SnapshotError(f"{where}: {error}") from None
-    if isinstance(store, FileStore) and done.notes and routing.may_be_a_copy(done.notes):
-        advice = "to change that, name the job's source and --to"
-        log.warning(
-            "a job within one broker goes on from its checkpoint there, not from this file: %s", advice
-        )
+    if isinstance(store, FileStore) and done.notes:
+        terminal.warn_if_copy(done.notes, "to change that, name the job's source and --to")
     terminal.summarize(done.model)
     dropped = names.listed([*done.features, *done.classes])
     terminal.say(f"dropped {dropped}; {where} has learned {layout.plural(done.model.n_rows, 'row')}")

@@ -3,19 +3,22 @@
 import argparse
 import contextlib
 import csv
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from streambin import formats, methods
+from streambin.cli import rules
 from streambin.core.settings import OUTPUTS
 from streambin.errors import SETTINGS, Spelling, StreambinError, spelling
 from streambin.estimators.discretizer import Discretizer
 from streambin.formats import delimited
 from streambin.formats.layout import Reading
-from streambin.schema import names, numerals
+from streambin.methods.ruled import TRENDS
+from streambin.schema import labels, names, numerals
 from streambin.schema.fields import Fields
 
 FILES = "a CSV, TSV, JSON Lines or ARFF file, gzipped or not; - for standard input"
+RULES = "rules", "trend", "min_share", "categorical", "event"
 
 
 @contextlib.contextmanager
@@ -50,7 +53,7 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
         if name not in without:
             group.add_argument(_flag(name), metavar=metavar, help=help, **more)
 
-    known = list(methods.BY_NAME)
+    known = list(methods.BUILT_IN)
     add("method", "NAME", f"{', '.join(known)} (default: camna)", choices=known, type=str.lower)
     add("max_bins", "N", "most bins a feature may have, besides the missing bin (default: 16)", type=int)
     add("n_centroids", "N", "centroids kept for each feature (default: 64)", type=int)
@@ -58,18 +61,33 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add("halflife", "ROWS", "rows after which a value counts half (default: never forget)", type=float)
     add("output", "KIND", f"{', '.join(OUTPUTS)} (default: id)", choices=OUTPUTS, type=str.lower)
     add("features", help="bin these columns only (default: every numeric one)", **NAME_LIST)
+    group = parser.add_argument_group("rules") if "rules" not in without else group
+    add("rules", "FILE", "a TOML file of [[rule]] tables, whose keys are the arguments of streambin.Rule")
+    add(
+        "trend",
+        "TREND",
+        f"of every feature's event rate: {', '.join(TRENDS)}",
+        choices=TRENDS,
+        type=str.lower,
+    )
+    add("min_share", "SHARE", "the least part of the rows in a bin, such as 0.05", type=float)
+    add("categorical", help="group the values of these columns; auto: of every text column", **NAME_LIST)
+    add("event", "LABEL", "the class that trends and weights of evidence refer to", type=_label)
 
 
 def settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the Discretizer's options that the user gave."""
     given = {name: value for name in SETTINGS if (value := getattr(args, name, None)) is not None}
     given.pop("classes", None)  # only `Fields` can tell what labels the texts stand for
+    given.pop("rules", None)
+    if "rules" in args and (ruled := rules.given(args, reading(args))) is not None:
+        given["rules"] = ruled
     return given
 
 
-def discretizer(args: argparse.Namespace, **overrides: Any) -> Discretizer:
+def discretizer(given: Mapping[str, Any], **overrides: Any) -> Discretizer:
     try:
-        return Discretizer(**settings(args) | overrides)
+        return Discretizer(**{**given, **overrides})
     except ValueError as error:
         message = str(error)
         for name in SETTINGS:
@@ -80,7 +98,7 @@ def discretizer(args: argparse.Namespace, **overrides: Any) -> Discretizer:
 def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags behind `fields` and `reading`."""
     add = parser.add_argument_group("columns").add_argument
-    add("--target", metavar="COLUMN", help="the column that holds the class")
+    add("--target", metavar="COLUMN", help="the column that holds the class, or the number to predict")
     add("--ignore", default=[], help="columns to leave unbinned", **NAME_LIST)
     add(
         "--missing",
@@ -128,6 +146,12 @@ def _names(text: str) -> list[str]:
 
 
 NAME_LIST: dict[str, Any] = {"metavar": "A,B", "type": _names, "action": "extend"}
+
+
+def _label(text: str) -> Any:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("must be a label")
+    return labels.meant(text, ())
 
 
 def _delimiter(text: str) -> str:

@@ -6,14 +6,16 @@ import os
 import signal
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 from streambin import worker
 from streambin.cli import options, terminal
 from streambin.connectors.brokers.base import BrokenCheckpoint
 from streambin.connectors.protocols import Tabular
-from streambin.errors import RecordError, SnapshotError
+from streambin.errors import RecordError, SnapshotError, StreambinError, log
 from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
+from streambin.schema import names
 from streambin.schema.fields import MAX_NEW_FIELDS
 from streambin.schema.table import Table
 from streambin.worker.routing import Queues, Route
@@ -29,6 +31,8 @@ examples:
   learn once, then bin the whole file with the final bins
     streambin run data.csv --target class --ignore id --state model.bin --to /dev/null
     streambin run data.csv --state model.bin --frozen --to binned.csv
+  bins for a scorecard, with text columns grouped
+    streambin run loans.csv --target bad --event 1 --trend auto --min-share 0.05 --categorical auto
   follow a log that has no class, forgetting old values
     tail -f log.jsonl | streambin run - --method quantile --halflife 10000
   consume a queue
@@ -60,7 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    fresh = None if args.frozen else options.discretizer(args)
+    settings = options.settings(args)
+    fresh = None if args.frozen else _fresh(args, settings)
     fields = options.fields(
         args, frozen=args.frozen, classes=args.classes, max_new_fields=args.max_new_fields
     )
@@ -79,12 +84,23 @@ def execute(args: argparse.Namespace) -> None:
             stop,
             args.escape_formulas,
         )
-        result = _work(args, route, fresh)
+        result = _work(args, route, fresh, settings | {"ignore": args.ignore})
     _report(args, result, fields.table, stopped=stop.is_set())
 
 
-def _work(args: argparse.Namespace, route: Route, fresh: Discretizer | None) -> worker.Result:
-    stated = options.settings(args) | {"ignore": args.ignore}
+def _fresh(args: argparse.Namespace, settings: dict[str, Any]) -> Discretizer | None:
+    """Return the model to start with. Flags that only repeat some of a state's need not make one."""
+    try:
+        return options.discretizer(settings)
+    except StreambinError:
+        if "rules" in settings and args.state and os.path.isfile(args.state) and os.path.getsize(args.state):
+            return None
+        raise
+
+
+def _work(
+    args: argparse.Namespace, route: Route, fresh: Discretizer | None, stated: dict[str, Any]
+) -> worker.Result:
     share_read = route.source.share_read if isinstance(route.source, Tabular) else lambda: None
     try:
         with terminal.progress(hidden=route.queue or (args.to == "-" and os.isatty(1))) as show:
@@ -98,7 +114,11 @@ def _work(args: argparse.Namespace, route: Route, fresh: Discretizer | None) -> 
 
 
 def _report(args: argparse.Namespace, result: worker.Result, table: Table | None, *, stopped: bool) -> None:
-    terminal.summarize(result.model)
+    model = result.model
+    if model.event is not None and model.classes and model.event not in model.classes:
+        classes = names.listed(model.classes)
+        log.warning("no row has had the event %s: the classes are %s", names.shown(model.event), classes)
+    terminal.summarize(model)
     facts = [f"{'stopped after' if stopped else 'binned'} {layout.plural(result.rows, 'row')}"]
     if result.rejected:
         facts.append(f"rejected {result.rejected:,}")

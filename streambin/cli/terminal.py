@@ -4,18 +4,23 @@ import contextlib
 import logging
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from streambin.core.views import View
 from streambin.errors import log
-from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports.binning_table import NAME_WIDTH
 from streambin.reports.layout import Column, Section, as_text, plural, printable
+from streambin.schema import names
+from streambin.worker import routing
 
 _SUMMARY_ROWS = 60
 _SUMMARY_CUTS = 8
+_SUMMARY_WIDTH = 90
 
 
 def say(line: str) -> None:
@@ -59,19 +64,45 @@ def progress(*, hidden: bool = False) -> Iterator[Callable[[int, float | None], 
         )
 
 
+def warn_if_copy(notes: dict[str, Any], advice: str) -> None:
+    if routing.may_be_a_copy(notes):
+        log.warning(
+            "a job within one broker goes on from its checkpoint there, not from this file: %s", advice
+        )
+
+
 def summarize(model: Discretizer) -> None:
-    """Print each feature's number of bins and its cut points."""
-    cut_points = list(model.cut_points.items())
-    shown = dict(cut_points[:_SUMMARY_ROWS])
+    """Print each feature's number of bins, and its cut points or groups."""
+    view = view_of(model)
+    features = view.features()
+    shown = features[:_SUMMARY_ROWS]
+    groups = any(map(view.is_categorical, shown))
     columns = [
         Column("feature", [printable(name, NAME_WIDTH) for name in shown], left=True),
-        Column("bins", [str(len(cuts) + 1) for cuts in shown.values()]),
-        Column("cut points", list(map(_cuts, shown.values())), left=True),
+        Column("bins", [str(sum(one.id >= 0 for one in view.bins(name))) for name in shown]),
+        Column("cut points" + " or groups" * groups, [_bins(view, name) for name in shown], left=True),
     ]
     for line in as_text([Section("", columns)]).split("\n") if shown else ():
         say(line)
-    if len(cut_points) > _SUMMARY_ROWS:
-        say(f"and {plural(len(cut_points) - _SUMMARY_ROWS, 'more feature')}")
+    if len(features) > _SUMMARY_ROWS:
+        say(f"and {plural(len(features) - _SUMMARY_ROWS, 'more feature')}")
+
+
+def _bins(view: View, name: Any) -> str:
+    bins = view.bins(name)
+    if view.is_categorical(name):
+        text = printable(
+            " ".join(f"{{{_values(one.values)}}}" for one in bins if one.id >= 0), _SUMMARY_WIDTH
+        )
+    else:
+        text = _cuts(tuple(view.cut_points(name)))
+    special = [one.values[0] for one in bins if one.id < 0 and one.values]
+    return "; ".join(filter(None, [text, f"special: {_values(special)}" if special else ""]))
+
+
+def _values(values: Sequence[Any]) -> str:
+    shown = [printable(names.plainly(value), 20) for value in values[:3]]
+    return ", ".join(shown) + (f" and {len(values) - 3} more" if len(values) > 3 else "")
 
 
 def _cuts(cuts: tuple[float, ...]) -> str:

@@ -67,6 +67,7 @@ def records(
     data_row: int | None = None,
     columns: Sequence[str] | None = None,
     missing: Iterable[str | float] = (),
+    max_new_fields: int | None = None,
 ) -> Iterator[dict[Any, Any]]:
     """Yield the records of any source as dicts, with the numbers in text cells read as numbers.
 
@@ -86,7 +87,7 @@ def records(
         Settings for a queue's client.
     discretizer
         If it names its `features`, just those are read as numbers, codes such as 007 too. It learns nothing.
-    ignore, format, encoding, delimiter, decimal, header_row, data_row, columns, missing
+    ignore, format, encoding, delimiter, decimal, header_row, data_row, columns, missing, max_new_fields
         As in `streambin.run`.
 
     Examples
@@ -95,7 +96,7 @@ def records(
     >>> next(records("river:Phishing"))["https"]
     0.0
     """
-    fields = Fields(ignore=ignore, missing=missing, decimal=decimal)
+    fields = Fields(ignore=ignore, missing=missing, decimal=decimal, max_new_fields=max_new_fields)
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row)
     if (origin := address.parse(source, options)) is None:
         reader = local(source, fields, reading)

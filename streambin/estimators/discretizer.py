@@ -344,6 +344,13 @@ def choose_features(model: Discretizer, features: Iterable[Name] | None) -> None
         state.become(retuning.without(state, gone, (), settings))
 
 
+def refer_to(model: Discretizer, event: Name) -> None:
+    """Change `event` and leave the bins as they are, whatever trends they were cut for."""
+    with model._state.lock:
+        model._state.settings = _changed(model._state, event=event)
+        model._state.admit((), (), ())
+
+
 def expect_rows(model: Discretizer) -> None:
     """Say that a restored model goes on learning, so that a new feature is no cause for a warning."""
     model._state.restored_at = 0

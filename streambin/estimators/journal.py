@@ -9,6 +9,7 @@ from typing import Any
 import msgpack
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
+from streambin.core.values import name_order
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.snapshots import journal
 
@@ -27,7 +28,7 @@ class Journal:
         self._data, self._size, self._crc = snapshot, len(snapshot), zlib.crc32(snapshot)
         self._limit = min(self._size + min(GROWTH * self._size, MAX_BYTES), MAX_SNAPSHOT_BYTES)
         self._view = view_of(model)
-        self._places = {name: place for place, name in enumerate(self._view.features())}
+        self._places = {name: place for place, name in enumerate(_counted(model))}
         self._first_shape, self._rows = self._shape(), self._view.rows
         self._notes = _unpacked(msgpack.packb(notes))
 
@@ -63,7 +64,7 @@ def replay(model: Any, notes: Any, entries: list[bytes]) -> Any:
     """Learn the entries' rows, and return the `notes` of the checkpoint as they were after the last."""
     if not (isinstance(model, Discretizer) and notes):
         raise ValueError("only a run's checkpoint can have a journal")
-    names = dict(enumerate(view_of(model).features()))
+    names = dict(enumerate(_counted(model)))
     for entry in entries:
         try:
             lines, change = _unpacked(entry)
@@ -73,6 +74,11 @@ def replay(model: Any, notes: Any, entries: list[bytes]) -> Any:
         except (LookupError, RecursionError):
             raise ValueError("its journal does not fit it") from None
     return notes
+
+
+def _counted(model: Discretizer) -> list[Any]:
+    """Return the features in order, with the identifiers, which a model goes on judging."""
+    return sorted(view_of(model).numeric, key=name_order)
 
 
 def _unpacked(data: bytes) -> Any:

@@ -43,7 +43,7 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
     return state
 
 
-def _batches(X: Any, y: Any, w: Any) -> Iterator[tuple[frames.Frame, Any, Floats]]:
+def _batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
     one = isinstance(X, np.ndarray) or not isinstance(X, Iterable)
     if (
         one
@@ -57,6 +57,9 @@ def _batches(X: Any, y: Any, w: Any) -> Iterator[tuple[frames.Frame, Any, Floats
     for batch in X:
         parts = [next(given, ()) for given in (ys, ws)]
         batch, labels, weights = (*batch, None)[:3] if isinstance(batch, tuple) else (batch, *parts)
+        if isinstance(batch, list):  # records, of which some may lack a feature
+            yield batch, np.array(labels, dtype=object), np.ones(len(batch))
+            continue
         frame = frames.as_frame(batch)
         for name in [
             name for name in (labels, weights) if isinstance(name, str) and name not in frame.columns
@@ -68,9 +71,7 @@ def _batches(X: Any, y: Any, w: Any) -> Iterator[tuple[frames.Frame, Any, Floats
         yield frames.weighted_rows(frame, labels, weights)
 
 
-def _count_bins(
-    state: State, batches: Iterable[tuple[frames.Frame, Any, Floats]], centroids_too: bool
-) -> None:
+def _count_bins(state: State, batches: Iterable[tuple[Any, Any, Floats]], centroids_too: bool) -> None:
     view, found = View(state), set()
     cells = {name: _cells(state, name) for name in state.slots} if centroids_too else {}
     for counts in (state.totals, state.bins.counts, *[state.centroids.counts] * centroids_too):
@@ -81,15 +82,11 @@ def _count_bins(
         )
         state.admit((), (), new.values())
         described = learning.describe_rows(state.layout, places, targets, weights.data)
-        columns, amounts = (np.asarray(part) for part in described)
-        _add(np.asarray(state.totals)[None], np.zeros(len(frame), dtype=np.intp), columns, amounts)
-        known = (
-            frame[:, [i for i, name in enumerate(frame.columns) if name in state.slots]]
-            if len(frame)
-            else None
-        )
-        for name, values in frames.numeric_columns(view, known)[0].items() if known is not None else ():
+        parts = [np.asarray(part) for part in described]
+        _add(np.asarray(state.totals)[None], np.zeros(len(frame), dtype=np.intp), *parts)
+        for name, values, present in _features(view, frame):
             f, bins = state.slots[name], state.bins
+            columns, amounts = (part[present] for part in parts)
             found.add(name)
             rows = view.look_up(name, values, bins.rows(f))
             _add(np.asarray(bins.counts)[f], rows, columns, amounts)
@@ -109,6 +106,19 @@ def _count_bins(
         state.bins.exact[f] = 1
         if centroids_too:
             _drop_empty(state, f)
+
+
+def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:
+    """Yield each learned feature of a frame or a list of records, its values, and the rows that have it."""
+    if isinstance(batch, list):
+        for name in view.numeric:
+            if present := [r for r, x in enumerate(batch) if name in x]:
+                values = [view.read(name, batch[r][name]) for r in present]
+                yield name, np.array(values, dtype=np.float64), present
+    elif len(batch):
+        known = batch[:, [i for i, name in enumerate(batch.columns) if name in view.numeric]]
+        for name, line in frames.numeric_columns(view, known)[0].items():
+            yield name, line, slice(None)
 
 
 def _add(table: Floats, rows: Any, columns: Any, amounts: Floats) -> None:

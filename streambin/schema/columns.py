@@ -5,11 +5,12 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from streambin.core.limits import MAX_FEATURES
-from streambin.core.values import as_name
+from streambin.core.limits import MAX_FEATURES, MAX_TARGET
+from streambin.core.values import as_name, as_number, name_order
 from streambin.core.views import View
 from streambin.errors import RecordError
-from streambin.schema import complaints, evidence, numerals
+from streambin.schema import complaints, evidence, labels, numerals
+from streambin.schema.categories import IDENTIFIERS, TYPED, Categories
 from streambin.schema.evidence import CODE, TEXT, Tally, is_real
 from streambin.schema.evidence import NOMINAL as NOMINAL
 from streambin.schema.evidence import NUMBER as NUMBER
@@ -32,7 +33,7 @@ class Change:
     notation: Notation
     tallies: dict[Any, Tally]
     stale: tuple[Any, ...] = ()
-    """Text columns that the model still has as numeric."""
+    """Text columns that the model still has as numeric, and numeric ones that it has as categorical."""
 
 
 class Columns:
@@ -45,8 +46,13 @@ class Columns:
         """The numeric features."""
         self.textual: set[Any] = set()
         """The text features, which the model knows as such."""
+        self.grouped: set[Any] = set()
+        """The categorical features."""
+        self.identifiers: set[Any] = set()
+        """Those of them that the model learns, to judge for itself, while the output keeps their values."""
+        self.categories = Categories(missing, view)
         self.words = collections.Counter[Any]()
-        """How many words each of those has held that its tally lacks, since a counter is much faster."""
+        """How many words each text column has held that its tally lacks, since a counter is much faster."""
         self._plain: set[str] = set()
         self.notation = notation
         self.uncounted: set[Any] = set()
@@ -59,6 +65,7 @@ class Columns:
     def restore(self, saved: dict[str, Any] | None, *, reconsider: bool) -> None:
         """Take up what `state` returned. With `reconsider`, text columns keep little of their evidence."""
         view = self._view
+        self.categories.restore(saved.get("categories", ()) if saved else ())
         tallies = {}
         for name, kind, *counts in saved["kinds"] if saved else ():
             kind = kind if kind in (NUMBER, CODE, NOMINAL) else TEXT
@@ -71,16 +78,14 @@ class Columns:
             if not counts:
                 self.uncounted.add(name)
         tallies |= {
-            name: Tally(NUMBER) for name in view.features() if view.count(name) and name not in tallies
+            name: Tally(NOMINAL if view.is_categorical(name) else NUMBER)
+            for name in sorted(view.numeric, key=name_order)
+            if view.count(name) and name not in tallies
         }
         # Columns that are not binned are forgotten, to start afresh if they ever are.
         self._update({name: tally for name, tally in tallies.items() if self._roles.is_wanted(name)})
         self._update(
-            {
-                name: Tally(NUMBER)
-                for name in self.tallies
-                if name in self._roles.chosen and self.kind(name) != NUMBER
-            }
+            {name: Tally(NUMBER) for name in self.tallies if self._asked(name) == NUMBER != self.kind(name)}
         )
         if saved is not None:
             self._mark_lead = saved.get("mark_lead", 0)
@@ -88,7 +93,8 @@ class Columns:
 
     def state(self) -> dict[str, Any]:
         self._add_words(list(self.words))
-        return {
+        styles = [[name, style] for name, style in self.categories.styles.items() if name in self.grouped]
+        return ({"categories": sorted(styles, key=lambda pair: name_order(pair[0]))} if styles else {}) | {
             "kinds": [[name, *tally] for name, tally in self.tallies.items()],
             "notation": [self.notation.mark, self.notation.grouped],
             "mark_lead": self._mark_lead,
@@ -96,7 +102,18 @@ class Columns:
 
     def kind(self, name: Any) -> str:
         """Return a column's kind. One with no value so far gives the missing bin, as a numeric one does."""
-        return self.tallies[name].kind if name in self.tallies else NUMBER
+        return self.tallies[name].kind if name in self.tallies else self._asked(name) or NUMBER
+
+    def is_binned(self, name: Any) -> bool:
+        """Tell whether the output holds a bin in place of this column."""
+        binnable = self.kind(name) == NUMBER or (self.categories.wish(name) and name not in self.identifiers)
+        return bool(binnable) and self._roles.is_feature(name)
+
+    def _asked(self, name: Any) -> str | None:
+        """Return the kind that the user's options give a column, whatever it holds."""
+        wish = self.categories.wish(name)
+        numeric = name in self._roles.cut or (name in self._roles.chosen and not wish)
+        return NOMINAL if wish is True else NUMBER if numeric else None
 
     def is_new(self, name: Any) -> bool:
         return name not in self.tallies and name not in self._view.numeric and self._roles.is_feature(name)
@@ -123,17 +140,25 @@ class Columns:
             if table.resumed and name not in self.uncounted:
                 rows = [] if known else [row for row in rows if row[0] > table.read_to]
             column = [value for _, value in rows]
-            if name in self._roles.chosen or (name in table.declared and known is None):
-                found[name] = known or Tally(NUMBER if name in self._roles.chosen else table.declared[name])
+            if self._asked(name) or (name in table.declared and known is None):
+                found[name] = known or Tally(self._asked(name) or table.declared[name])
             elif column and not (known and self._is_fixed(name, known)):
                 found[name] = evidence.surveyed(column, cells, known, self._view.count(name))
         new = [name for name in found if name not in self.tallies]
         for place, name in enumerate(new, len(self.tallies)):
             if place >= MAX_COLUMNS or not _is_storable(name):
                 del found[name]  # and the records that hold it are refused
+        for name, tally in found.items():
+            if tally.kind != NUMBER and self.categories.wish(name):
+                self.categories.survey(name, [value for _, value in values[name]], cells)
+                if self.categories.styles.get(name) == IDENTIFIERS and name not in self.identifiers:
+                    self._roles.warn(name, complaints.identifier(name, late=False))
         self._announce(found)
         self._update(found)
-        texts = (v for name in values if name in self.numeric for _, v in values[name] if isinstance(v, str))
+        numeric = [name for name in values if name in self.numeric]
+        texts = [v for name in numeric for _, v in values[name] if isinstance(v, str)]
+        if self._view.settings.numeric_target:
+            texts += [v for m in table.sample if isinstance(v := m.record.get(self._roles.target), str)]
         # The decimal mark belongs to the file, not to the model: another file starts afresh.
         seen = dataclasses.replace(given, wary=table.wary).after(texts)
         if not (table.resumed and self.notation.mark and seen.mark in (None, self.notation.mark)):
@@ -141,7 +166,12 @@ class Columns:
 
     def read(self, name: Any, value: Any, cells: bool, x: dict[Any, Any], change: Change) -> None:
         """Put a value that is not a plain number into `x`, or leave it out so that it passes through."""
-        if self._missing.value(value):
+        wish = self.categories.wish(name)
+        if wish and self.kind(name) != NUMBER:
+            if self.categories.is_missing(name, value, cells, name in self._declared):
+                x[name] = None
+                return
+        elif self._missing.value(value):
             if self.kind(name) == NUMBER:
                 x[name] = None
             return
@@ -150,8 +180,8 @@ class Columns:
         known = self.tallies.get(name)
         if known is None:
             as_name(name, "a field's name")
-            tally = Tally(NUMBER) if name in self._roles.chosen else evidence.first(value, cells)
-            if tally.kind != NUMBER and name in self._view.numeric:
+            tally = Tally(asked) if (asked := self._asked(name)) else evidence.first(value, cells)
+            if tally.kind != NUMBER and name in self._view.numeric and not wish:
                 self._roles.warn(name, complaints.late_text(name))
         elif self._is_fixed(name, known):
             tally = known
@@ -162,6 +192,11 @@ class Columns:
             change.tallies[name] = tally
         if tally.kind == NUMBER:
             x[name] = value if is_real(value) else self._number(name, value, cells, change)
+            if wish and self._view.is_categorical(name):
+                change.stale += (name,)
+            return
+        if wish:
+            self._read_category(name, value, cells, x, change)
             return
         text = isinstance(value, str)
         if self._view.is_numeric(name):
@@ -171,6 +206,18 @@ class Columns:
                 self._roles.warn(name, complaints.unbinned(name, value, code=tally.kind == CODE, cells=cells))
         elif text or isinstance(value, bool):
             x[name] = value
+
+    def _read_category(self, name: Any, value: Any, cells: bool, x: dict[Any, Any], change: Change) -> None:
+        if self._has_numbers(name):
+            change.stale += (name,)
+        elif self._view.is_categorical(name) or isinstance(value, str | bool) or is_real(value):
+            x[name] = self.categories.read(name, value, cells, change.notation)
+
+    def _has_numbers(self, name: Any) -> bool:
+        """Tell whether the model takes nothing but numbers for this column."""
+        if self.categories.wish(name):
+            return bool(self._view.count(name)) and not self._view.is_categorical(name)
+        return self._view.is_numeric(name)
 
     def adopt(self, change: Change) -> None:
         """Keep what a good record has shown."""
@@ -194,9 +241,26 @@ class Columns:
     def _number(self, name: Any, value: Any, cells: bool, change: Change) -> float:
         if not (isinstance(value, str) and numerals.is_number(value)):
             raise complaints.not_a_number(name, value)
-        asked = name in self._roles.chosen or name in self._declared
+        asked = name in self._roles.chosen or name in self._roles.cut or name in self._declared
         if not asked and (not cells or numerals.is_code(value)):
             raise complaints.number_as_text(name, value)
+        return self._in_notation(name, value, change)
+
+    def target(self, value: Any, cells: bool, change: Change) -> float | None:
+        """Read a numeric target."""
+        name = self._roles.target
+        if self._missing.value(value):
+            return None
+        if isinstance(value, str) and numerals.is_number(value):
+            value = self._in_notation(name, value, change)
+        elif cells and isinstance(value, str):
+            value = labels.meant(value, ())  # true and false
+        number = float(value) if isinstance(value, bool) else as_number(value)
+        if number is None or abs(number) > MAX_TARGET:
+            raise complaints.bad_target(name, value)
+        return None if number in self._missing.numbers else number
+
+    def _in_notation(self, name: Any, value: str, change: Change) -> float:
         change.notation = change.notation.after([value])
         try:
             return change.notation.read(value)
@@ -217,23 +281,31 @@ class Columns:
             self.tallies[name] = tally._replace(own=tally.own + self.words.pop(name))
 
     def _is_fixed(self, name: Any, known: Tally) -> bool:
-        roles = self._roles
-        return known.kind == NOMINAL or roles.frozen or name in roles.chosen or name in self._declared
+        return (
+            known.kind == NOMINAL or self._roles.frozen or name in self._declared or bool(self._asked(name))
+        )
 
     def _announce(self, tallies: Mapping[Any, Tally]) -> None:
         for name, tally in tallies.items():
             if name in self.tallies and (tally.kind == NUMBER) != (self.kind(name) == NUMBER):
-                self._roles.warn(name, complaints.changed(name, tally.kind == NUMBER), topic=tally.kind)
+                problem = complaints.changed(tally.kind == NUMBER, bool(self.categories.wish(name)))
+                self._roles.warn(name, problem, topic=tally.kind)
 
     def _update(self, tallies: Mapping[Any, Tally]) -> None:
         self.tallies.update(tallies)
         for name, tally in tallies.items():
-            self.numeric.discard(name)
-            self.textual.discard(name)
+            for held in (self.numeric, self.textual, self.grouped, self.identifiers):
+                held.discard(name)
             if not self._roles.is_feature(name):
                 continue
             if tally.kind == NUMBER:
                 self.numeric.add(name)
+                self.categories.styles.pop(name, None)
+            elif self.categories.wish(name):
+                if self.categories.styles.setdefault(name, TYPED) == IDENTIFIERS:
+                    self.identifiers.add(name)
+                if not self._has_numbers(name):
+                    self.grouped.add(name)
             elif tally.kind != CODE and not self._view.is_numeric(name):
                 self.textual.add(name)
 
@@ -244,7 +316,8 @@ def named(saved: dict[str, Any]) -> list[Any]:
 
 
 def forget(saved: dict[str, Any], names: Collection[Any]) -> None:
-    saved["kinds"] = [entry for entry in saved["kinds"] if entry[0] not in names]
+    for key in saved.keys() & {"kinds", "categories"}:
+        saved[key] = [entry for entry in saved[key] if entry[0] not in names]
 
 
 def _is_storable(name: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from streambin.core.limits import MAX_TARGET
 from streambin.errors import RecordError, option
 from streambin.schema import numerals
 from streambin.schema.names import shown, typed
@@ -51,7 +52,22 @@ def late_text(name: Any) -> str:
     return f"holds text, but its empty values so far were binned; {option('ignore', [name])} avoids that"
 
 
-def changed(name: Any, to_numbers: bool) -> str:
+def identifier(name: Any, *, late: bool) -> str:
+    if late:
+        advice = f"{option('ignore', [name])} keeps it from its first row"
+        return f"hardly repeats a value, so it passes through from here as an identifier; {advice}"
+    return "holds identifiers or nested values, so it passes through"
+
+
+def bad_target(name: Any, value: Any) -> RecordError:
+    advice = f": pass {option('missing', [value])} if that means missing" if isinstance(value, str) else ""
+    return bad_value(name, value, f"but the target must be a number within ±{MAX_TARGET:g}{advice}")
+
+
+def changed(to_numbers: bool, categorical: bool) -> str:
+    if categorical:
+        now, before = ("numbers", "text") if to_numbers else ("text", "numbers")
+        return f"holds more {now} than {before}, so its bins are learned afresh from here"
     if to_numbers:
         return "began with text, which passed through; its numbers are binned from here"
     advice = f"if the text means missing, see {option('missing')}"

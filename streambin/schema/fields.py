@@ -6,11 +6,11 @@ from typing import Any
 from streambin.core.settings import whole
 from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
-from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.discretizer import Discretizer, refer_to, view_of
 from streambin.schema import complaints, labels
 from streambin.schema.cells import take_numbers
 from streambin.schema.columns import MAX_COLUMNS, Change, Columns
-from streambin.schema.evidence import NOMINAL, NUMBER, is_real
+from streambin.schema.evidence import NOMINAL, is_real
 from streambin.schema.labels import Labels
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing, spellings
@@ -54,9 +54,12 @@ class Fields:
         self.carries_on = False
         """Whether a bad record is set aside. Otherwise it will come again, and must not count twice."""
         self._names: list[Any] = []
+        self._judged = 0
         self._spellings = spellings(missing)
         self._notation = Notation.given(decimal)
         self._max_new = None if max_new_fields is None else whole(option("max_new_fields"), max_new_fields, 0)
+        self.reads_target = not frozen
+        """Whether a numeric target is read, so that a bad one makes a bad record."""
         self._onehot = self._started = self._untyped = False
         self._start(Discretizer(), None)
 
@@ -82,6 +85,9 @@ class Fields:
         if self._max_new is None and saved:
             self._max_new = saved.get("max_new_fields")
         self._view, self._onehot = view_of(model), model.output == "onehot"
+        settings = self._view.settings
+        self._measured, self._ruled = settings.numeric_target, settings.rules is not None
+        self._eventless = settings.event is not None and self._view.event is None and not self.roles.frozen
         self._missing = Missing(self._spellings)
         self._labels = Labels(self._missing, model, strict=not self.roles.frozen)
         self._columns = Columns(self.roles, self._missing, self._notation, self._view)
@@ -118,7 +124,7 @@ class Fields:
                 break
         cells = any(message.cells for message in table.sample)
         columns.survey(table, values, cells, self._notation)
-        binned = set(filter(self._is_binned, self._names))
+        binned = set(filter(columns.is_binned, self._names))
         self.watch.preview(self._names, binned, cells)
         if self._onehot and table.header and (clash := self._clash(self._names, binned)):
             raise StreambinError(clash)
@@ -146,24 +152,28 @@ class Fields:
         """Describe the output of a source that has shown its table."""
         if self.table is None or self.model is None:
             return None
-        binned, ids = frozenset(filter(self._is_binned, self._names)), range(-1, self._view.n_ids)
+        binned = frozenset(filter(self._columns.is_binned, self._names))
+        ids = range(min((self._ids(name).start for name in binned), default=-1), self._view.n_ids)
         blank: dict[Any, Any] = {}
         for name in self._names:
-            blank |= {f"{name}={id_}": 0 for id_ in ids} if self._onehot and name in binned else {name: None}
+            spread = self._onehot and name in binned
+            blank |= {f"{name}={id_}": 0 for id_ in self._ids(name)} if spread else {name: None}
         if self.table.header is None and self.target is not None:
             blank.setdefault(self.target)
         return Heading(blank, self.table, frozenset() if self._onehot else binned, self.model.output, ids)
 
-    def _is_binned(self, name: Any) -> bool:
-        """Tell whether the output holds a bin in place of this column."""
-        return self.roles.is_feature(name) and self._columns.kind(name) == NUMBER
+    def _ids(self, name: Any) -> range:
+        """Return every bin id that a feature can have. One with no value so far may prove categorical."""
+        own, columns = self._view.settings.of(name), self._columns
+        rare = bool(own.categorical) and name not in columns.numeric
+        return range(-1 - rare - len(own.special), self._view.n_ids)
 
     def _clash(self, names: Iterable[Any], binned: Collection[Any]) -> str | None:
         """Say so if a column that passes through has a name that one-hot output may give to a bin."""
         for name in names:
             if isinstance(name, str) and "=" in name and name not in binned:
                 feature, _, id_ = name.rpartition("=")
-                if feature in map(str, binned) and id_ in map(str, range(-1, self._view.n_ids)):
+                if any(str(one) == feature and id_ in map(str, self._ids(one)) for one in binned):
                     return complaints.clash(name, feature)
         return None
 
@@ -184,7 +194,17 @@ class Fields:
     def rehearse(self, message: Message) -> dict[Any, Any]:
         """Return the record binned, without learning it. A RecordError counts as one from `apply` does."""
         assert self.model is not None
-        return message.record | self.model.transform_one(self._read(message)[0])
+        x = self._read(message)[0]
+        return message.record | self.model.transform_one(self._shown(x))
+
+    def _shown(self, x: dict[Any, Any]) -> dict[Any, Any]:
+        """Return the features whose bins go to the output."""
+        columns = self._columns
+        if self._view.refreshes != self._judged:
+            self._judged = self._view.refreshes
+            for name in filter(self._view.is_identifier, columns.grouped - columns.identifiers):
+                self.roles.warn(name, complaints.identifier(name, late=True))
+        return {name: x[name] for name in x if name not in columns.identifiers} if columns.identifiers else x
 
     def apply(self, message: Message) -> None:
         """Bin the record in place, then learn from it.
@@ -200,12 +220,15 @@ class Fields:
         x, y, words, change = self._read(message)
         if self._untyped and not is_missing(y):
             y = self._type_classes(model, message)
-        binned = model.transform_one(x)
+        if self._eventless and not is_missing(y):
+            self._type_event(model, y)
+        shown = self._shown(x) if self._ruled else x
+        binned = model.transform_one(shown)
         if learn:
             model.learn_one(x, y)
             if self.learned is not None:
                 self.learned.append((x, y))
-            if y not in self.watch.labels and not self._view.settings.classes:
+            if y not in self.watch.labels and y in self._view.classes and not self._view.settings.classes:
                 self.watch.label(y, len(self._view.classes))
         if words:
             self._columns.words.update(words)
@@ -215,10 +238,10 @@ class Fields:
                 self.learned = None
             self._columns.adopt(change)
         if self.watch.is_on:
-            self.watch.see(message.record, x)
+            self.watch.see(message.record, x, bool(self._columns.grouped))
         if self._onehot:
             kept = message.record.items()
-            message.record = {name: value for name, value in kept if name not in x} | binned
+            message.record = {name: value for name, value in kept if name not in shown} | binned
         elif message.cells:
             message.record.update(binned)
         else:
@@ -233,6 +256,14 @@ class Fields:
             self._labels, self.learned = Labels(self._missing, model, strict=True), None
         return self._labels.read(label, message.cells)
 
+    def _type_event(self, model: Discretizer, label: Any) -> None:
+        """Take for the event a label that is written as it is, since a typed event has no type."""
+        event = self._view.settings.event
+        self._eventless = self._view.event is None
+        if self._eventless and label != event and labels.meant(str(event), [label]) is label:
+            refer_to(model, label)
+            self.learned = None
+
     def _read(self, message: Message) -> tuple[dict[Any, Any], Any, list[Any], Change | None]:
         if message.error is not None:
             raise RecordError(message.error)
@@ -244,9 +275,19 @@ class Fields:
         for name in rest:
             value = record[name]
             if name == roles.target:
-                y = self._labels.read(value, cells)
+                if not self._measured:
+                    y = self._labels.read(value, cells)
+                elif self.reads_target:
+                    change = change or self._change(rest)
+                    try:
+                        y = columns.target(value, cells, change)
+                    except RecordError as error:
+                        refusal = refusal or error
             elif name in columns.textual and type(value) is str and columns.is_word(value):
                 x[name] = value
+                words.append(name)
+            elif name in columns.grouped and type(value) is str and columns.is_word(value):
+                x[name] = columns.categories.of_word(name, value, cells)
                 words.append(name)
             elif roles.is_feature(name):
                 change = change or self._change(rest)
@@ -267,9 +308,9 @@ class Fields:
         if self._missing.numbers:
             for name, value in x.items():
                 if is_real(value) and value in self._missing.numbers:
-                    x[name] = None
+                    x[name] = value if value in self._view.settings.of(name).special else None
         if self._onehot and any("=" in str(name) for name in rest):
-            numbers = {name for name, value in x.items() if is_real(value)}
+            numbers = {name for name, value in x.items() if is_real(value) or name in columns.grouped}
             if clash := self._clash(rest, numbers):
                 raise RecordError(clash)
         return x, y, words, change

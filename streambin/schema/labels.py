@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from streambin.core.notices import MANY_FRACTIONS
 from streambin.errors import RecordError, StreambinError, log, option
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.schema import names, numerals
@@ -62,9 +63,17 @@ class Labels:
             return None
         if cells and not isinstance(label := _of_cell(text), str):
             return label
+        if cells and self._is_measurement(text):
+            return None
         for other in () if self._listed else names.matches(text, classes)[:1]:
             log.warning("the labels %s and %s count as two classes", names.shown(other), names.shown(text))
         return text
+
+    def _is_measurement(self, text: str) -> bool:
+        """Tell whether a new label is a number that a method which needs no labels can pass over."""
+        settings = view_of(self._model).settings
+        free = settings.classes is None and not settings.supervised
+        return free and len(self._model.classes) >= MANY_FRACTIONS and numerals.is_number(text)
 
 
 def meant(typed: Any, classes: Collection[Any]) -> Any:
@@ -101,7 +110,8 @@ def restrict(model: Discretizer, classes: Iterable[Any]) -> None:
     try:
         if leaving:
             model.drop(classes=leaving)
-        model.classes = wanted
+        event = None if model.event is None else meant(str(model.event), wanted)
+        model.mutate({"classes": wanted, "event": model.event if model.event in wanted else event})
     except ValueError as error:
         raise StreambinError(f"{option('classes')}: {error}") from None
 

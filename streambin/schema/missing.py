@@ -24,7 +24,8 @@ class Missing:
     def __init__(self, extra: Iterable[str]) -> None:
         extra = [spelling.strip().casefold() for spelling in extra]
         self.numbers = {_sentinel(spelling) for spelling in extra if numerals.is_number(spelling)}
-        self.surely = {"", "?", *(word for word in extra if not numerals.is_number(word))}
+        self.given = {word for word in extra if not numerals.is_number(word)}
+        self.surely = {"", "?", *self.given}
         """What is missing even as a label, where "none" and a sentinel such as -1 may well be classes."""
         self._words = numerals.MISSING | self.surely | {"none"}
 

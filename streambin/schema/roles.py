@@ -3,8 +3,10 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from streambin.core.settings import Settings
 from streambin.errors import StreambinError, log, option
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.rules import Rule
 from streambin.methods import BY_NAME
 from streambin.schema import names
 
@@ -19,6 +21,10 @@ class Roles:
         """The features that the user named; empty for all."""
         self.listed = frozenset(listed)
         """Those of them that were named for this run, and not just by the state."""
+        self.ruled: frozenset[Any] = frozenset()
+        """The features that a rule names."""
+        self.cut: frozenset[Any] = frozenset()
+        """Those of them whose rules have a meaning only for numbers."""
         self._learned: set[Any] = set()
         self._trusted: list[Any] = []
         """Names that cannot be misspelt, so a source may lack them."""
@@ -34,7 +40,14 @@ class Roles:
 
     def open(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
         self.chosen = frozenset(model.features or ())
-        self._learned = set(model.cut_points)
+        view = view_of(model)
+        self._learned, self.ruled = set(view.features()), frozenset(view.settings.by_feature)
+        self.cut = frozenset(
+            name
+            for rule in view.settings.rules or ()
+            for name in rule.features or ()
+            if _needs_numbers(rule, view.settings.of(name).categorical)
+        )
         for name in () if self.frozen else [self.target, *self._given]:
             if name in self.listed:
                 raise _two_roles(name)
@@ -69,6 +82,13 @@ class Roles:
         for name in sorted(self.chosen.difference(self._learned, self._trusted), key=str):
             if complete and name not in columns:
                 raise StreambinError(names.not_found(option("features"), name, columns))
+        for name in () if self.frozen else sorted(self.ruled.difference(self._learned), key=str):
+            if complete and name not in columns and name not in self._trusted:
+                raise StreambinError(names.not_found("a rule", name, columns))
+            if name == self.target:
+                raise StreambinError(f"a rule names {name!r}, which is the target")
+            if name in self.ignore:
+                self.warn(name, "has a rule, but is ignored")
         for name in () if self.frozen else [self.target, *self.ignore]:
             if name in (self.chosen if name == self.target else self.listed):
                 raise _two_roles(name)
@@ -83,8 +103,11 @@ class Roles:
 
     def begin(self, model: Discretizer, first: Collection[Any]) -> None:
         """Check, at the first record to learn from, that the method gets the label it needs."""
-        if self.target is None and view_of(model).settings.method.supervised:
-            if not isinstance(view_of(model).settings.method, BY_NAME["camna"]):
+        settings = view_of(model).settings
+        if self.target is None and (needy := _needs_target(settings)):
+            raise StreambinError(f"{needy} needs a target: pass {option('target')}")
+        if self.target is None and settings.method.supervised:
+            if not isinstance(settings.method, BY_NAME["camna"]):
                 advice = f"pass {option('target')}, or {option('method', 'kmeans')}, quantile or uniform"
                 raise StreambinError(f"this method learns from a class: {advice}")
             if not model.classes:
@@ -110,6 +133,20 @@ class Roles:
         return (
             names.find(option(role), typed, columns) if expected or names.matches(typed, columns) else typed
         )
+
+
+def _needs_numbers(rule: Rule, categorical: bool | str) -> bool:
+    ordered = rule.trend in ("up", "down", "peak", "valley") or rule.cuts is not None or rule.round_to
+    return categorical is not True and bool(ordered or rule.method or (rule.special and not categorical))
+
+
+def _needs_target(settings: Settings) -> str | None:
+    """Name what, besides the method, has no meaning without a target."""
+    if settings.numeric_target or settings.output == "mean":
+        return option("output", "mean") if settings.output == "mean" else "the method variance"
+    if any(one.trend != "none" for one in settings.each):
+        return "a trend"
+    return None if settings.event is None else option("event", settings.event)
 
 
 def _two_roles(name: Any) -> StreambinError:

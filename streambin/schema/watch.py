@@ -34,9 +34,9 @@ class Watch:
             advice = f"pass {option('delimiter')} or {option('header_row')}"
             log.warning("no column is binned; if %s is misread, %s", names.shown(list(columns)), advice)
 
-    def see(self, record: Mapping[Any, Any], x: Mapping[Any, Any]) -> None:
+    def see(self, record: Mapping[Any, Any], x: Mapping[Any, Any], grouped: bool) -> None:
         self._met |= dict.fromkeys(record)
-        self._binned = self._binned or any(map(is_real, x.values()))
+        self._binned = self._binned or grouped or any(map(is_real, x.values()))
         self._rows += 1
         if self._rows == ROWS:
             self.finish()
@@ -46,10 +46,12 @@ class Watch:
         if not (self.is_on and self._rows):
             return
         rows = "the first row" if self._rows == 1 else f"the first {self._rows} rows"
-        for name in sorted(self._roles.chosen.difference(self._met), key=str):
-            close = names.nearest(name, self._met.keys() - self._roles.chosen)
+        named = self._roles.chosen or self._roles.ruled
+        for name in sorted(named.difference(self._met), key=str):
+            close = names.nearest(name, self._met.keys() - named)
             hint = "" if close is None else f"; did you mean {names.shown(close)}?"
-            self._roles.warn(name, f"is in {option('features')}, but not in {rows}{hint}")
+            where = option("features") if self._roles.chosen else "a rule"
+            self._roles.warn(name, f"is in {where}, but not in {rows}{hint}")
         for name in [name for name in self._roles.ignore if name not in self._met]:
             for other in names.matches(name, self._met)[:1]:
                 self._roles.warn(other, f"is not the {names.shown(name)} that {option('ignore')} names")
@@ -64,6 +66,7 @@ class Watch:
         self.labels.add(label)
         if classes > notices.usual_classes(label):
             advice = f"check {option('target')}, or list the true classes in {option('classes')}"
+            advice += f"; {option('method', 'variance')} takes a number"
             problem = f"looks continuous, but each of its {classes:,} labels so far is a class; {advice}"
             self._roles.warn(self._roles.target, f"is the target and {problem}", topic="continuous")
 

@@ -29,12 +29,14 @@ def drop(store: Store, where: str, features: Iterable[str], classes: Iterable[st
         model, notes = restore.with_checkpoint(data)
         inner = model if isinstance(model, Discretizer) else model.discretizer
         fields, view = notes and notes.get("fields"), view_of(inner)
-        learned = dict.fromkeys([*view.features(), *sorted(view.text, key=str)])
+        learned = dict.fromkeys([*sorted(view.numeric, key=str), *sorted(view.text, key=str)])
         known = learned | dict.fromkeys(columns.named(fields) if fields else ())
         gone = list(dict.fromkeys(_find("drop_feature", typed, known) for typed in features))
         lost = list(
             dict.fromkeys(_find("drop_class", labels.meant(t, inner.classes), inner.classes) for t in classes)
         )
+        if inner.event is not None and inner.event in lost:
+            raise StreambinError(f"{names.shown(inner.event)} is the state's event, so it cannot be dropped")
         model.drop([name for name in gone if name in learned], lost)
         if fields:
             columns.forget(fields, gone)

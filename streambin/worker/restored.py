@@ -1,10 +1,11 @@
 """Holding a restored model against what the user has asked for."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from streambin.errors import SETTINGS, StreambinError, log, option, spelling
-from streambin.estimators.discretizer import Discretizer, choose_features, view_of
+from streambin.estimators.discretizer import Discretizer, choose_features, refer_to, view_of
+from streambin.estimators.rules import Rule
 from streambin.methods import BUILT_IN
 from streambin.schema import labels, names
 
@@ -20,11 +21,16 @@ def settings_of(model: Discretizer) -> dict[str, Any]:
 
 def check(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> None:
     """Apply the `stated` "features", "ignore" and "classes", and refuse other settings that differ."""
-    if frozen and "output" in stated:
-        # How a bin is written is no part of what was learned, and a frozen run saves nothing.
-        model.output = stated["output"]
+    if stated.get("event") is not None:
+        known = [*model.classes, *[model.event] * (model.event is not None)]
+        stated = {**stated, "event": labels.meant(str(stated["event"]), known)}
+    if frozen:
+        _rewrite(model, stated)
     for name, saved in settings_of(model).items():
         given = stated.get(name, saved)
+        if name == "rules" and given:
+            _check_rules(given, saved or ())
+            continue
         if name == "method" and isinstance(given, str) and type(saved) is BUILT_IN[given]:
             continue
         if given != saved and name != "classes" and not (name == "features" and given):
@@ -45,6 +51,50 @@ def check(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> None:
         log.warning("the state forgets the bins of %s, which this run does not bin", names.listed(gone))
 
 
+def _rewrite(model: Discretizer, stated: Mapping[str, Any]) -> None:
+    """How a bin is written is no part of what was learned, and a frozen run saves nothing."""
+    event = stated.get("event")
+    if event is not None and event != model.event and event not in model.classes:
+        known = names.listed(model.classes) or "none"
+        raise StreambinError(f"{option('event', event)} is not one of the state's classes, which are {known}")
+    try:
+        if event is not None:
+            refer_to(model, event)
+        if "output" in stated:
+            model.output = stated["output"]
+    except ValueError as error:
+        raise StreambinError(str(error)) from None
+
+
+def _check_rules(given: Iterable[Rule], saved: Iterable[Rule]) -> None:
+    """Refuse a demand that the state's rules do not make."""
+    wanted, held = _demands(given), _demands(saved)
+    for (feature, key), value in wanted.items():
+        if (has := held.get((feature, key), held.get((None, key)))) != value:
+            problem = f"{_worded(feature, key, value)} contradicts the state, which has {names.plainly(has)}"
+            raise StreambinError(f"{problem}: leave it out, or start with a new {option('state')}")
+    if rest := [_worded(*place, value) for place, value in held.items() if place not in wanted]:
+        log.warning("the state's other rules hold too: %s", "; ".join(rest[:5]) + "; ..." * (len(rest) > 5))
+
+
+def _demands(rules: Iterable[Rule]) -> dict[tuple[Any, str], Any]:
+    """Return each setting in force, by its key and its feature or None."""
+    demands: dict[tuple[Any, str], Any] = {}
+    for rule in rules:
+        given = rule.given()
+        if (features := given.pop("features", None)) is None:
+            demands = {place: value for place, value in demands.items() if place[1] not in given}
+        if isinstance(given.get("method"), str):
+            given["method"] = BUILT_IN[given["method"]]()
+        demands |= {(feature, key): value for feature in features or [None] for key, value in given.items()}
+    return demands
+
+
+def _worded(feature: Any, key: str, value: Any) -> str:
+    whose = "every feature" if feature is None else names.shown(feature)
+    return f"{key} = {names.plainly(value)} for {whose}"
+
+
 def _choose(model: Discretizer, features: Collection[Any], learned: Collection[Any]) -> None:
     # The command can only type text, and a feature's name may be a number.
     known = {str(name): name for name in [*(model.features or ()), *learned]}
@@ -57,4 +107,7 @@ def _choose(model: Discretizer, features: Collection[Any], learned: Collection[A
             problem = f"lists {names.shown(name)} but not the state's {names.shown(close)}"
             raise StreambinError(f"{option('features')} {problem}: {advice}")
     if set(chosen) != set(model.features or ()):
-        choose_features(model, chosen)
+        try:
+            choose_features(model, chosen)
+        except ValueError as error:
+            raise StreambinError(f"{option('features')}: {error}") from None

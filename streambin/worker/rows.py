@@ -38,6 +38,7 @@ class Rows:
     def __iter__(self) -> Iterator[Batch]:
         source = self.source
         self.fields = fields = Fields(frozen=True, **self._given)
+        fields.reads_target = True
         fields.open(self._state.model, self._state.fields)
         self.count = self.rejected = self.labelled = 0
         with contextlib.closing(source):

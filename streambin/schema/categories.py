@@ -1,0 +1,119 @@
+"""From a value of a categorical column to its category, which is the one that a data frame would hold."""
+
+import contextlib
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from streambin.core.values import as_category, is_missing
+from streambin.core.views import View
+from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.rules import Rule
+from streambin.schema import labels, numerals
+from streambin.schema.missing import Missing
+from streambin.schema.numerals import Notation
+
+# How a column's cells are read: each as what it spells, or all as text. Identifiers are text that the output
+# keeps. A column of codes such as 007 has their width in place of these, since 123 is one of them.
+TYPED, WORDS, IDENTIFIERS = "typed", "words", "identifiers"
+# Other spellings, such as "none", are likely to be categories.
+_MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
+_STRAY_SHARE = 0.01
+# So many values that all differ are identifiers, although a model would wait for more.
+_ALL_DIFFERENT = 20
+
+
+class Categories:
+    def __init__(self, missing: Missing, view: View) -> None:
+        self._missing, self._view = missing, view
+        self.styles: dict[Any, str | int] = {}
+        """A column keeps its style for good, so that a cell is always the same category."""
+        self._literal: dict[Any, set[Any]] = {}
+
+    def restore(self, saved: Iterable[Any]) -> None:
+        view, self.styles = self._view, dict(saved)
+        for name in filter(view.is_categorical, view.numeric):
+            known = [one.category for one in view.centroids(name) if one.category is not None]
+            # What a model has learned in Python stays a category.
+            self._literal[name] = {value for value in known if isinstance(value, str)}
+            if name not in self.styles and view.count(name):
+                words = WORDS if all(isinstance(value, str) for value in known) else TYPED
+                self.styles[name] = IDENTIFIERS if view.is_identifier(name) else words
+
+    def wish(self, name: Any) -> bool | str:
+        """Return what the rules say of a column: True, "auto" or False."""
+        return self._view.settings.of(name).categorical
+
+    def survey(self, name: Any, values: Sequence[Any], cells: bool) -> None:
+        """Settle a column's style by its first values."""
+        if name in self.styles or not values:
+            return
+        texts = [value for value in values if isinstance(value, str)]
+        words = sum(not numerals.is_number(text) and _truth(text) is text for text in texts)
+        widths = {len(text) for text in texts if numerals.is_code(text)}
+        if self.wish(name) == "auto" and self._are_identifiers(values):
+            self.styles[name] = IDENTIFIERS
+        elif cells and (words > max(1, _STRAY_SHARE * len(values)) or words == len(values)):
+            self.styles[name] = WORDS
+        else:
+            self.styles[name] = widths.pop() if cells and len(widths) == 1 else TYPED
+
+    def _are_identifiers(self, values: Sequence[Any]) -> bool:
+        texts = [value for value in values if isinstance(value, str | bool)]
+        if not texts or _ALL_DIFFERENT <= len(texts) == len(set(texts)):
+            return True
+        # A model judges by the few values that it tracks, so only a model can say what it will do.
+        judge = Discretizer(n_centroids=self._view.settings.n_centroids, rules=[Rule(categorical="auto")])
+        for text in texts:
+            judge.learn_one({"": text})
+        return view_of(judge).is_identifier("")
+
+    def is_missing(self, name: Any, value: Any, cells: bool, declared: bool) -> bool:
+        if not isinstance(value, str):
+            return is_missing(value)
+        if value in self._view.settings.of(name).special:
+            return False
+        text = value.strip()
+        if text.casefold() in self._missing.given:
+            return True
+        spelt = text in ("", "?") or (cells and not declared and text in _MISSING)
+        return spelt and value not in self._literal.get(name, ())
+
+    def of_word(self, name: Any, word: str, cells: bool) -> Any:
+        """Read text that is neither missing nor a number."""
+        return _truth(word) if cells and self.styles.get(name) not in (WORDS, IDENTIFIERS) else word
+
+    def read(self, name: Any, value: Any, cells: bool, notation: Notation) -> Any:
+        """Read a value that is not missing."""
+        own, style = self._view.settings.of(name), self.styles.get(name, TYPED)
+        if not isinstance(value, str):
+            # A stray number must not make a column of text numeric.
+            return value if self._view.is_categorical(name, value) else str(value)
+        number = _number(value, notation) if cells and value not in own.special else None
+        if number is None:
+            return self.of_word(name, value, cells)
+        if number in own.special and self._view.is_categorical(name, number):
+            return number
+        if number in self._missing.numbers and number not in own.special:
+            return None
+        return number if own.categorical is True and style not in (WORDS, len(value)) else value
+
+
+def _truth(text: str) -> Any:
+    return {"true": True, "false": False}.get(text.lower(), text) if len(text) < 6 else text
+
+
+@functools.lru_cache(maxsize=4096)
+def _short_number(cell: str, notation: Notation) -> Any:
+    if type(whole := labels.meant(cell, ())) is int and not cell.endswith("000"):
+        return whole
+    if numerals.is_number(cell) and not numerals.is_code(cell):
+        with contextlib.suppress(ValueError):
+            number = notation.after([cell]).read(cell)
+            # Past this, a float would make two codes one.
+            return as_category(number) if abs(number) < 2**53 else whole if type(whole) is int else None
+    return None
+
+
+def _number(cell: str, notation: Notation) -> Any:
+    return _short_number(cell, notation) if len(cell) < 40 else None

@@ -1,0 +1,41 @@
+"""Counting a stored model's bins again from a finite source, while its positions stay as they are."""
+
+from collections.abc import Iterator
+
+from streambin.connectors.protocols import Store
+from streambin.errors import StreambinError, option
+from streambin.estimators.checkpoint import Checkpoint
+from streambin.estimators.discretizer import view_of
+from streambin.schema import names
+from streambin.worker.rows import Batch, Rows
+
+
+def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> None:
+    """Commit the state with the exact counts of `rows`, or raise and leave it alone."""
+    if refresh and not rows.source.replays:
+        raise StreambinError(
+            "refreshing reads the rows twice, which a pipe does not allow: save it to a file"
+        )
+    view = view_of(state.model)
+    labelled = view.totals()[1:].any() or view.settings.numeric_target
+    state.model.recount(_Checked(rows, bool(labelled)), refresh=refresh)
+    # Taking a half-written row back would also take these counts back.
+    state.undo = None
+    store.commit(state.to_bytes())
+
+
+class _Checked:
+    """Fails at the end of a pass that would leave the bins without their counts."""
+
+    def __init__(self, rows: Rows, labelled: bool) -> None:
+        self._rows, self._labelled = rows, labelled
+
+    def __iter__(self) -> Iterator[Batch]:
+        rows = self._rows
+        yield from rows
+        if not rows.count:
+            raise StreambinError("there are no rows to count")
+        if self._labelled and not rows.labelled:
+            target = rows.fields.target
+            problem = "the state names no target" if target is None else f"no row has {names.shown(target)}"
+            raise StreambinError(f"{problem}, which the bins are counted by: pass {option('target')}")
