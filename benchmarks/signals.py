@@ -16,7 +16,12 @@ def cuts(x, y, **settings):
 def trial(seed):
     x, chance = np.random.default_rng(seed).random((2, 50_000))
     late = np.arange(len(x)) >= 45_000
+    long = np.random.default_rng(seed).random(100_000)
+    band = cuts(long, (long > 0.4) & (long < 0.402))
     found = (
+        cuts(long, long > 0.998) - 0.998,
+        cuts(long, long < 0.002) - 0.002,
+        max(np.abs(band - edge).min() for edge in (0.4, 0.402)),
         cuts(x, chance < np.where(x < 0.8, 0.01, 0.1)) - 0.8,
         cuts(x, x > np.where(late, 0.7, 0.3), halflife=1000) - 0.7,
         cuts(x + 1000 * late, x > 0.3, halflife=1000) - 1000.3,
@@ -27,12 +32,15 @@ def trial(seed):
 if __name__ == "__main__":
     *misses, one_bin = zip(*map(trial, range(20)), strict=True)
     cases = (
+        "100,000 rows, with a class above 0.998",
+        "100,000 rows, with a class below 0.002",
+        "100,000 rows, with a class from 0.4 to 0.402 (the worse edge)",
         "1% positives below 0.8 and 10% above",
         "`halflife=1000`, 5,000 rows after the boundary jumps from 0.3 to 0.7",
         "`halflife=1000`, 5,000 rows after every value jumps by 1,000",
     )
     rows = [
-        [case, f"a cut within {max(miss):.3f} in every trial"]
+        [case, f"a cut within {max(miss):.4f} in every trial"]
         for case, miss in zip(cases, misses, strict=True)
     ]
-    print_table(["50,000 rows", "Result"], [*rows, ["Pure noise", f"one bin in {sum(one_bin)} of 20 trials"]])
+    print_table(["Stream", "Result"], [*rows, ["Pure noise", f"one bin in {sum(one_bin)} of 20 trials"]])

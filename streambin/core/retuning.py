@@ -18,13 +18,13 @@ MUTABLE = ("output", "method", "max_bins", "halflife", "refresh_every", "classes
 def retuned(old: State, settings: Settings) -> State:
     """Return a copy on which `settings` have taken effect, or raise ValueError."""
     changed = settings.differences(old.settings)
-    for name in [name for name in changed if name not in MUTABLE]:
+    for name in [name for name in changed if name not in (*MUTABLE, "blocks")]:
         raise ValueError(
             f"{name} is fixed once a model is made: clone({{{name!r}: ...}}) gives an empty model"
         )
     for label in [label for label in old.classes if label not in (settings.classes or old.classes)]:
         raise ValueError(f"the model has learned the class {label!r}: list it too, or drop it first")
-    state = copying.whole(old)
+    state = State(settings) if "blocks" in changed else copying.whole(old)  # the first only before any row
     state.settings = settings
     state.admit((), (), settings.classes or ())  # which also checks the limits
     np.copyto(np.asarray(state.layout.growths), Layout(settings.blocks, settings.halflife).growths)

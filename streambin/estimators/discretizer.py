@@ -322,7 +322,8 @@ class Discretizer(
 
 
 def _changed(state: State, **changes: Any) -> Settings:
-    return arguments.checked({**state.settings.given, **changes}, state.settings.numeric_target)
+    learned = state.settings.numeric_target if state.rows else None
+    return arguments.checked({**state.settings.given, **changes}, learned)
 
 
 # What the rest of the package needs of a model, and users do not.

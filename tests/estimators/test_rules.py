@@ -239,7 +239,7 @@ def test_a_later_rule_overrides_only_what_it_sets():
         (lambda: trained([1], [math.inf], method="variance"), "a target must be a number"),
         (lambda: Discretizer().merge(Discretizer(rules=[Rule(trend="up")])), "different rules"),
         (lambda: setattr(Discretizer(), "rules", [Rule(trend="up")]), "rules is fixed"),
-        (lambda: setattr(Discretizer(), "method", "variance"), "has learned classes"),
+        (lambda: setattr(trained([1], [0]), "method", "variance"), "has learned classes"),
     ],
 )
 def test_what_cannot_be_met_is_refused_with_the_reason(make, reason):

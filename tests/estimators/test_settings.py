@@ -118,6 +118,11 @@ def test_any_other_change_is_refused_and_leaves_no_trace(route, changes, advice)
     assert (d.to_bytes(), repr(d)) == before
 
 
+@pytest.mark.parametrize("route", ROUTES[:4])
+def test_the_kind_of_target_can_change_before_the_first_row(route):
+    assert route(Discretizer(), {"method": "variance"}).to_bytes() == Discretizer("variance").to_bytes()
+
+
 def test_mutate_changes_all_or_nothing():
     d = Discretizer()
     for bad in ({"n_centroids": 9}, {"bins": 3}, {"colour": 3}):
