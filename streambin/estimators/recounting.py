@@ -123,7 +123,8 @@ def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:
 
 def _add(table: Floats, rows: Any, columns: Any, amounts: Floats) -> None:
     cells = rows[:, None] * table.shape[1] + columns
-    table += np.bincount(cells.ravel(), amounts.ravel(), table.size).reshape(table.shape)
+    # Row by row, so that sums do not depend on the batches.
+    np.add.at(table.reshape(-1), cells.ravel(), amounts.ravel())
 
 
 def _cells(state: State, name: Name) -> Place:

@@ -96,7 +96,8 @@ class Categories:
             return number
         if number in self._missing.numbers and number not in own.special:
             return None
-        return number if own.categorical is True and style not in (WORDS, len(value)) else value
+        text = own.categorical == "auto" or style == WORDS or (style == len(value) and value.isdecimal())
+        return value if text else number
 
 
 def _truth(text: str) -> Any:

@@ -260,7 +260,7 @@ class Fields:
         """Take for the event a label that is written as it is, since a typed event has no type."""
         event = self._view.settings.event
         self._eventless = self._view.event is None
-        if self._eventless and label != event and labels.meant(str(event), [label]) is label:
+        if self._eventless and label != event and labels.meant(str(event), [label]) == label:
             refer_to(model, label)
             self.learned = None
 
