@@ -84,7 +84,7 @@ def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool
         return True
     if state.layout.stride:
         row.label = classes.get(y, -1)
-        return row.label >= 0 or _is_measurement(state, y, len(classes))
+        return row.label >= 0 or is_measurement(state, y, len(classes))
     number = float(y) if type(y) is bool else as_number(y)
     if number is None or not abs(number) <= MAX_TARGET:
         raise RecordError(f"a target must be a number within ±{MAX_TARGET:g}, not {reprlib.repr(y)}")
@@ -92,7 +92,7 @@ def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool
     return True
 
 
-def _is_measurement(state: State, y: Any, n_classes: int) -> bool:
+def is_measurement(state: State, y: Any, n_classes: int) -> bool:
     """Tell whether a new label is a regression target, which a method that needs no labels can pass over."""
     many = n_classes >= MAX_CLASSES or (n_classes >= notices.MANY_FRACTIONS and type(y) is float and y % 1)
     free = state.settings.classes is None and not state.settings.supervised

@@ -8,7 +8,7 @@ import numpy as np
 from streambin.core import copying
 from streambin.core.arrays import View
 from streambin.core.keys import UNTRACKED
-from streambin.core.learning import refresh, rescale
+from streambin.core.learning import is_measurement, refresh, rescale
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE
 from streambin.core.method import Floats
 from streambin.core.state import State
@@ -63,6 +63,10 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
             raise ValueError(
                 f"cannot merge: feature {name!r} is categorical in one model and numeric in the other"
             )
+    # Each model keeps the first few values of a regression target as classes, and these must not pile up.
+    new = enumerate([label for label in other.classes if label not in state.classes], len(state.classes))
+    if passed := {label for n, label in new if is_measurement(state, label, n)}:
+        other = copying.part(other, [*other.slots, *other.text], passed)
     grouped = [names[name] for name in copying.categorical(other, names)]
     state.admit(names.values(), other.text, other.classes, grouped)
     state.categories |= other.categories

@@ -87,3 +87,14 @@ def test_other_settings_are_refused(setting):
 def test_a_feature_cannot_be_text_on_one_side():
     with pytest.raises(ValueError, match="'x' is text in one model"):
         trained([1.0]).merge(trained(pd.Series(["red"])))
+
+
+def test_a_numeric_target_that_no_method_needs_does_not_pile_up_as_classes():
+    total = Discretizer("quantile")
+    for part in range(40):
+        model = Discretizer("quantile")
+        for i in range(40):
+            model.learn_one({"x": i}, part + i / 41)
+        total.merge(model)
+    assert total.classes == tuple(i / 41 for i in range(32))
+    assert sum(one.weight for one in total.bins("x")) == 1600
