@@ -7,12 +7,20 @@ from typing import Any, NoReturn
 
 import streambin
 from streambin import core
-from streambin.cli import compare, edit, merge, options, recount, run, show, terminal
+from streambin.cli import compare, edit, export, merge, options, recount, run, show, terminal
 from streambin.connectors.brokers.address import redact
 from streambin.errors import StreambinError
 from streambin.reports.layout import printable
 
-_COMMANDS = {"run": run, "show": show, "compare": compare, "merge": merge, "edit": edit, "recount": recount}
+_COMMANDS = {
+    "run": run,
+    "show": show,
+    "compare": compare,
+    "merge": merge,
+    "edit": edit,
+    "recount": recount,
+    "export": export,
+}
 _EXAMPLES = """\
 examples:
   streambin run river:ImageSegments --to binned.csv

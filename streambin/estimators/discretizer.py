@@ -247,6 +247,16 @@ class Discretizer(
 
         return plot.plot(summary.Summary(self._view, features))
 
+    def to_sql(self, dialect: str) -> dict[Name, str]:
+        """Return for each feature a SQL expression that gives what `transform_one` gives now.
+
+        `dialect` is "sqlite", "duckdb", "postgres" or "spark". For one-hot output, an expression gives the
+        name of the column that is 1.
+        """
+        from streambin.reports import dialects, sql
+
+        return sql.expressions(self._view, dialects.named(dialect))
+
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change settings, all of them or none. Assigning to one's attribute does the same."""
         super().mutate({name: value for name, value in new_attrs.items() if name not in SETTINGS})
@@ -362,6 +372,17 @@ def declare(
 ) -> None:
     """Make features known before their first row."""
     model._state.admit(numeric, text, (), categorical)
+
+
+def counter(settings: Settings, counts: dict[str, Any] | None = None) -> Discretizer:
+    """Return a model with settings that no arguments give. It is empty, or holds what `counts_of` gave."""
+    model = Discretizer.__new__(Discretizer)
+    model._adopt(State(settings) if counts is None else packing.unpack(settings, counts))
+    return model
+
+
+def counts_of(model: Discretizer) -> dict[str, Any]:
+    return packing.pack(model._state)
 
 
 def add_unordered(model: Discretizer, counted: Discretizer, names: Mapping[Name, Name]) -> None:

@@ -41,6 +41,15 @@ class Table:
         """Return SQL for a column as the 64-bit floats that a model works in."""
         return self.sql[i] if isinstance(self.types[i], types.DoubleType) else f"double({self.sql[i]})"
 
+    def kind(self, i: int) -> type:
+        """Return what a column's categories would be: `str`, `bool`, or `float` for any number."""
+        if isinstance(self.types[i], types.BooleanType):
+            return bool
+        return str if isinstance(self.types[i], types.StringType) else float
+
+    def is_grouped(self, view: View, i: int, name: Name) -> bool:
+        return view.is_categorical(name, self.kind(i)())
+
     def label(self, i: int) -> str:
         kind = self.types[i]
         if not isinstance(kind, LABELS):
@@ -63,18 +72,25 @@ class Table:
     def known(self, view: View) -> dict[int, Name]:
         """Return, by position, the columns that a model has learned or lists, with its name for each."""
         # A model that learned from pandas or river may have numbers for names.
-        exact = {str(name): name for name in view.settings.features or view.numeric}
+        exact = {str(name): name for name in view.settings.features or (*view.settings.named, *view.numeric)}
         present = set(self.names)
         absent = [] if self._case_sensitive else sorted(exact.keys() - present)
         lookup = {name.lower(): exact[name] for name in absent}
         found = {i: exact.get(name, lookup.get(name.lower())) for i, name in enumerate(self.names)}
         return {i: name for i, name in found.items() if name is not None}
 
-    def numeric(self, view: View, candidates: dict[int, Name]) -> dict[int, Name]:
-        """Keep the columns that hold numbers, and refuse one that should but does not."""
+    def binnable(self, view: View, candidates: dict[int, Name]) -> dict[int, Name]:
+        """Keep the columns that hold numbers or categories, and refuse one that should but does not."""
         kept = {}
         for i, name in candidates.items():
-            if isinstance(self.types[i], types.NumericType if name in view.text else NUMERIC):
+            if self.is_grouped(view, i, name):
+                if not isinstance(self.types[i], LABELS):
+                    raise RecordError(
+                        f"feature {name!r} is categorical, but its column is {self.types[i].simpleString()}:"
+                        " cast it to a string"
+                    )
+                kept[i] = name
+            elif isinstance(self.types[i], types.NumericType if name in view.text else NUMERIC):
                 kept[i] = name
             elif view.is_numeric(name):
                 raise RecordError(
@@ -89,6 +105,8 @@ class Roles:
     """The columns to learn from, by position."""
 
     features: dict[int, Name]
+    grouped: dict[int, Name]
+    """Those of the features that are categorical."""
     text: list[Name]
     target: int | None
     weight: int | None
@@ -101,8 +119,6 @@ def assign_roles(
     w = None if weight is None else table.find("weight", weight)
     ignored = [ignore] if isinstance(ignore, str) else ignore
     taken = {y, w, *(table.find("ignore", name) for name in ignored)}
-    if y is None and view.settings.method.supervised and not view.classes:
-        raise ValueError("this method needs labels: give target=, or use uniform, quantile or kmeans")
     if w is not None and not isinstance(table.types[w], types.NumericType):
         raise RecordError(f"the weight {weight!r} is {table.types[w].simpleString()}: cast it to double")
 
@@ -112,12 +128,17 @@ def assign_roles(
     elif absent := view.settings.features.difference(named.values()):
         raise ValueError(names.not_found("features", min(absent, key=str), table.names))
     candidates = {i: name for i, name in named.items() if i not in taken}
-    features = table.numeric(view, candidates)
+    features = table.binnable(view, candidates)
     if not features:
         raise ValueError("there is no numeric column to bin: cast the features, or read them with a schema")
+    labelled = y is not None or (view.rows and (view.classes or view.settings.numeric_target))
+    owns = map(view.settings.of, features.values())
+    if not labelled and any(own.method.supervised and own.cuts is None for own in owns):
+        raise ValueError("this method needs labels: give target=, or use uniform, quantile or kmeans")
     seen: set[Name] = set()
     for i, name in candidates.items():
         if name in seen:
             raise ValueError(f"more than one column is named {table.names[i]!r}")
         seen.add(name)
-    return Roles(features, [name for i, name in candidates.items() if i not in features], y, w)
+    grouped = {i: name for i, name in features.items() if table.is_grouped(view, i, name)}
+    return Roles(features, grouped, [name for i, name in candidates.items() if i not in features], y, w)

@@ -1,9 +1,10 @@
 """The work of the executors: one snapshot of centroids for each partition, merged as a tree."""
 
+import dataclasses
 import functools
 import itertools
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -11,9 +12,10 @@ from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
 from streambin.core.method import Centroids
-from streambin.core.settings import Settings
+from streambin.core.settings import FeatureSettings, Settings
+from streambin.core.values import Name
 from streambin.errors import RecordError
-from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.discretizer import Discretizer, counter, counts_of, declare, view_of
 
 FAN_IN = 16  # the most snapshots that a task, or the driver, merges
 NEVER = 10**15
@@ -23,20 +25,52 @@ NODE = "position int, snapshot binary, error string"
 ARROW_NODE = pa.schema({"position": pa.int32(), "snapshot": pa.binary(), "error": pa.string()})
 
 
+@dataclasses.dataclass(frozen=True)
 class NoCuts:
-    """Centroids do not depend on the method, so the real one runs only on the driver, when all are in."""
+    """Centroids depend only on whether the method is supervised, so the real one runs on the driver alone."""
 
-    supervised = False
+    supervised: bool
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> Iterable[float]:
         return ()
 
 
-def count(rows: DataFrame, like: Settings) -> Discretizer:
+class Plan:
+    """What the executors' models are: the driver's, without its methods or half-life, by column names."""
+
+    def __init__(self, like: Settings, names: Mapping[Name, Name], grouped: Iterable[str]) -> None:
+        idle = NoCuts(like.supervised)
+
+        def counting(own: FeatureSettings) -> FeatureSettings:
+            return own._replace(method=idle, grouping=idle if own.grouping else None, ruled=False)
+
+        self.names, self.grouped = list(names), list(grouped)
+        # The rules for absent features stay, under numbers, so that the tables of bins have the same shape.
+        each: dict[Name, FeatureSettings] = dict(enumerate(like.by_feature.values()))
+        each |= {column: like.by_feature[name] for column, name in names.items() if name in like.by_feature}
+        self.settings = dataclasses.replace(
+            like,
+            method=idle,
+            # A refresh is what makes room for the categories that come late.
+            refresh_every=None if self.grouped else NEVER,
+            halflife=None,
+            features=None,
+            given={},
+            usual=counting(like.usual),
+            by_feature={column: counting(own) for column, own in each.items()},
+        )
+
+    def blank(self) -> Discretizer:
+        model = counter(self.settings)
+        declare(model, self.names, (), self.grouped)
+        view_of(model).hush("absent", "event", "continuous")  # a partition cannot tell
+        return model
+
+
+def count(rows: DataFrame, plan: Plan) -> Discretizer:
     """Return the centroids and counts of a frame whose columns are `y`, `w` and then the features."""
-    blank = Discretizer(NoCuts(), like.max_bins, like.n_centroids, NEVER)
     # Spark Connect does not tell how many partitions there are, so the leaves are kept and asked.
-    leaves = rows.mapInArrow(functools.partial(_learn_partition, blank), NODE).persist()
+    leaves = rows.mapInArrow(functools.partial(_learn_partition, plan), NODE).persist()
     try:
         last, error = leaves.selectExpr("max(position)", "min(error)").collect()[0]
         if error is not None:
@@ -48,45 +82,45 @@ def count(rows: DataFrame, like: Settings) -> Discretizer:
                 nodes.selectExpr("*", f"position DIV {FAN_IN} AS parent")
                 .repartition(width, "parent")
                 .sortWithinPartitions("position")
-                .mapInArrow(functools.partial(_merge_siblings, blank), NODE)
+                .mapInArrow(functools.partial(_merge_siblings, plan), NODE)
             )
-        return _merge(blank, sorted(nodes.collect()))
+        return _merge(plan, sorted(nodes.collect()))
     finally:
         leaves.unpersist()
 
 
-def _learn_partition(blank: Discretizer, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _learn_partition(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     task = TaskContext.get()
     assert task is not None
-    yield _node(task.partitionId(), functools.partial(_learn, blank, batches))
+    yield _node(task.partitionId(), functools.partial(_learn, plan, batches))
 
 
-def _learn(blank: Discretizer, batches: Iterable[pa.RecordBatch]) -> Discretizer:
-    model = blank.clone()
+def _learn(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Discretizer:
+    model = plan.blank()
     for batch in batches:
         table = pa.Table.from_batches([batch])
         model.learn_many(table.drop_columns(["y", "w"]), table["y"], table["w"])
     return model
 
 
-def _merge_siblings(blank: Discretizer, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _merge_siblings(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     nodes = (node for batch in batches for node in batch.to_pylist())
     for parent, siblings in itertools.groupby(nodes, lambda node: node["parent"]):
-        yield _node(parent, functools.partial(_merge, blank, siblings))
+        yield _node(parent, functools.partial(_merge, plan, siblings))
 
 
-def _merge(blank: Discretizer, nodes: Iterable[Any]) -> Discretizer:
-    model = blank.clone()
+def _merge(plan: Plan, nodes: Iterable[Any]) -> Discretizer:
+    model = plan.blank()
     for node in nodes:
         if node["error"] is not None:
             raise RecordError(node["error"])
-        model.merge(pickle.loads(node["snapshot"]))
+        model.merge(counter(plan.settings, pickle.loads(node["snapshot"])))
     return model
 
 
 def _node(position: int, work: Callable[[], Discretizer]) -> pa.RecordBatch:
     try:
-        outcome: dict[str, Any] = {"snapshot": pickle.dumps(work())}
+        outcome: dict[str, Any] = {"snapshot": pickle.dumps(counts_of(work()))}
     except RecordError as error:
         outcome = {"error": str(error)}
     return pa.RecordBatch.from_pylist([{"position": position, **outcome}], ARROW_NODE)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
+from streambin.core.values import Name
 from streambin.estimators.discretizer import Discretizer, add_unordered, declare, view_of
 from streambin.spark import counting
 from streambin.spark.columns import Roles, Table, assign_roles
@@ -23,14 +24,15 @@ def fit(
     Parameters
     ----------
     df
-        Every numeric column is a feature, unless it is named below or the discretizer lists `features`.
+        Every numeric column is a feature, as is any that a rule makes categorical, unless it is named below
+        or the discretizer lists `features`.
     target
-        The column of labels.
+        The column of labels, or of a numeric target.
     discretizer
         The settings, and whatever it has learned already. It is copied, not changed. None: `Discretizer()`.
         With a `halflife`, the frame's rows all count the same, and what came before ages by their number.
     ignore
-        Numeric columns that are not features, such as ids.
+        Columns that are not features, such as ids.
     weight
         The column that says how many times each row counts.
     """
@@ -39,7 +41,7 @@ def fit(
     model = starting_model(discretizer)
     table = Table(df)
     roles = assign_roles(table, view_of(model), target, weight, ignore)
-    declare(model, roles.features.values(), roles.text)
+    declare(model, roles.features.values(), roles.text, roles.grouped.values())
     learn(model, table, roles)
     return model
 
@@ -55,8 +57,9 @@ def learn(model: Discretizer, table: Table, roles: Roles) -> None:
     rows = table.df.selectExpr(
         f"{'null' if roles.target is None else table.label(roles.target)} AS y",
         f"{'1D' if roles.weight is None else table.number(roles.weight)} AS w",
-        *(f"{table.number(i)} AS `{i}`" for i in roles.features),
+        *(f"{table.sql[i] if i in roles.grouped else table.number(i)} AS `{i}`" for i in roles.features),
     )
-    counted = counting.count(rows, view_of(model).settings)
+    names: dict[Name, Name] = {str(i): name for i, name in roles.features.items()}
+    counted = counting.count(rows, counting.Plan(view_of(model).settings, names, map(str, roles.grouped)))
     if counted.n_rows:
-        add_unordered(model, counted, {str(i): name for i, name in roles.features.items()})
+        add_unordered(model, counted, names)

@@ -94,7 +94,7 @@ def batch_handler(
                 log.warning("%s starts at batch %d, and has not learned those before", path, batch_id)
 
             model = checkpoint.model
-            declare(model, roles.features.values(), roles.text)
+            declare(model, roles.features.values(), roles.text, roles.grouped.values())
             position = Position(batch_id, query, digest, model.to_bytes())
             binned = binning.binned(table, view_of(model), roles.features)
             fitting.learn(model, table, roles)  # first, so that a batch with a bad row reaches no sink

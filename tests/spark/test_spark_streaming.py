@@ -162,7 +162,7 @@ def test_a_lost_state_is_refused_and_a_plain_snapshot_is_adopted(job, two_batche
     with pytest.raises(StreambinError, match="does not hold the model of the batches before"):
         job(7)
     job.state.write_bytes(two_batches)
-    streambin.load(job.state).save(job.state)
+    streambin.from_bytes(streambin.load(job.state).to_bytes()).save(job.state)
     job(7)
     assert streambin.load(job.state).n_rows == 1500
     assert "starts at batch 7" in caplog.text

@@ -1,20 +1,16 @@
-import math
-import sys
-from decimal import Decimal
-
 import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from spark_frames import sample
+from sql_cases import CUTS, around, assert_agrees, awkward_names, every_type, many_bins
 
-from streambin import Discretizer, RecordError
+from streambin import Discretizer, RecordError, Rule
 from streambin.core.settings import OUTPUTS
+from streambin.estimators.discretizer import view_of
+from streambin.reports import dialects, sql
 from streambin.spark import fit, transform
-
-HUGE = sys.float_info.max
-CUTS = [-HUGE, -1e22, -2.5, 0.0, 5e-324, 1e-7, 0.1, 1 / 3, 2.0, 2.0**24, 2.0**53, 2.0**63, HUGE]
 
 
 class Fixed:
@@ -25,11 +21,6 @@ class Fixed:
 
     def cut_points(self, centroids, max_bins):
         return self.cuts
-
-
-def around(cuts):
-    near = [math.nextafter(cut, side) for cut in cuts for side in (-math.inf, cut, math.inf)]
-    return [*near, None, math.nan, math.inf, -math.inf, -0.0]
 
 
 def learned(table, cuts=CUTS, **options):
@@ -52,32 +43,29 @@ def assert_same(df, expected):
         np.testing.assert_array_equal(ours.to_numpy(), theirs.to_numpy())
 
 
-@pytest.fixture(scope="module")
-def edge_cases():
-    doubles = around(CUTS)
-    decimals = ["0.1", "0.100000000000000005", "0.100000000000000013", "0.333333333333333315", "-2.5", "2"]
-    columns = {
-        "double": (doubles, pa.float64()),
-        "float": ([0.1, 1 / 3, 1e-7, 2.0**24, -0.0, math.nan, math.inf, None], pa.float32()),
-        "long": ([2**53, 2**53 + 1, 2**53 + 2, 2**63 - 1, -(2**63), 0, None], pa.int64()),
-        "int": ([-3, -2, 0, 1, 2, 3, 2**24, 2**24 + 1, 2**31 - 1, None], pa.int32()),
-        "byte": ([-128, 0, 2, 127, None], pa.int8()),
-        "decimal": ([*map(Decimal, decimals), Decimal(2**53 + 1), None], pa.decimal128(38, 18)),
-        "price": ([Decimal("0.10"), Decimal("0.11"), Decimal("-2.50"), None], pa.decimal128(9, 2)),
-        "text": (["a", None], pa.string()),
-        "flag": ([True, False], pa.bool_()),
-    }
-    return pa.table(
-        {name: pa.array((values * 50)[: len(doubles)], kind) for name, (values, kind) in columns.items()}
-    )
-
-
-@pytest.mark.parametrize("output", OUTPUTS)
-def test_every_output_equals_transform_many(spark, edge_cases, output):
-    model = learned(edge_cases, output=output)
+@pytest.mark.parametrize(
+    ("case", "output"),
+    [
+        *((every_type, output) for output in OUTPUTS),
+        (awkward_names, "id"),
+        (awkward_names, "onehot"),
+        (many_bins, "ordinal"),
+    ],
+)
+def test_transform_and_the_exported_sql_agree_with_python(spark, case, output):
+    model, table = case(output)
     # Past a checkpoint the executors' generated code does the work, and not the optimizer on the driver.
-    df = to_spark(spark, edge_cases).coalesce(1).localCheckpoint()
-    assert_same(transform(df, model), model.transform_many(edge_cases))
+    df = to_spark(spark, table).coalesce(1).localCheckpoint()
+    expected = model.transform_many(table.drop_columns("row")).add_column(0, "row", table["row"])
+    assert_same(transform(df, model), expected)
+    df.createOrReplaceGlobalTempView("t")
+    view = view_of(model)
+    query = sql.select(view, dialects.named("spark"), ["global_temp", "t"], table.column_names[1:], ["row"])
+    assert_same(spark.sql(query), expected)
+    if output == "onehot":
+        each = model.to_sql("spark")
+        rows = df.selectExpr("row", *each.values()).collect()
+        assert_agrees(model, table, ["row", *each], rows, one_column=True)
 
 
 @pytest.mark.parametrize("ansi", ["true", "false"])
@@ -136,7 +124,8 @@ def test_names_match_as_spark_matches_them(spark):
 
 def test_before_any_learning(spark):
     table = pa.table({"x": [1.5, None], "y": [4, 5], "text": ["a", "b"]})
-    for model in Discretizer(), Discretizer(features=["x"]):
+    rules = [Rule(categorical="auto", special=["b", 5]), Rule("x", cuts=[1], special=[])]
+    for model in Discretizer(), Discretizer(features=["x"]), Discretizer(rules=rules):
         assert_same(transform(spark.createDataFrame(table), model), model.transform_many(table))
 
 

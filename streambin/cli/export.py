@@ -1,0 +1,65 @@
+"""`streambin export`: a state's bins as a SQL query."""
+
+import argparse
+import csv
+import sys
+
+from streambin.cli import options
+from streambin.core.settings import OUTPUTS
+from streambin.errors import StreambinError
+from streambin.estimators import restore
+from streambin.estimators.discretizer import view_of
+from streambin.estimators.naive_bayes import NaiveBayes
+from streambin.reports import dialects, sql
+from streambin.schema import names
+
+SUMMARY = "write a state's bins as SQL"
+DESCRIPTION = """\
+Print a SELECT that bins a table's columns as the model does now."""
+EXAMPLES = """\
+examples:
+  streambin export model.bin --sql sqlite --table loans
+  weights of evidence, beside each row's id
+    streambin export model.bin --sql postgres --table risk.loans --keep id --output woe
+"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("state", metavar="STATE", help="a file saved by --state or by save()")
+    add("--sql", required=True, type=str.lower, choices=dialects.DIALECTS, help="the engine to write for")
+    add("--table", required=True, metavar="NAME", type=_path, help="the table to read, or SCHEMA.NAME")
+    add("--keep", default=[], help="columns to select as they are, such as an id", **options.NAME_LIST)
+    add("--features", help="bin these features only", **options.NAME_LIST)
+    add("--output", choices=OUTPUTS, help="what a bin is written as (default: the model's output)")
+
+
+def execute(args: argparse.Namespace) -> None:
+    loaded = restore.load(args.state)
+    model = loaded.discretizer if isinstance(loaded, NaiveBayes) else loaded
+    features = view_of(model).features()
+    if not features:
+        raise StreambinError("there is nothing to export: no feature has been learned")
+    chosen = [names.find("--features", name, features) for name in args.features or ()]
+    try:
+        if args.output:
+            model.output = args.output
+        query = sql.select(
+            view_of(model), dialects.named(args.sql), args.table, chosen or features, args.keep
+        )
+    except ValueError as error:
+        raise StreambinError(str(error)) from None
+    # As bytes, since another encoding or line ending would change the names and categories in it.
+    sys.stdout.buffer.write(f"{query};\n".encode(errors="surrogateescape"))
+
+
+def _path(text: str) -> list[str]:
+    try:
+        parts = next(csv.reader([text], delimiter=".", strict=True))
+    except csv.Error:
+        parts = []
+    if not parts or not all(parts):
+        raise argparse.ArgumentTypeError(
+            'must be NAME or SCHEMA.NAME, with "quotes" around a part with a dot'
+        )
+    return parts

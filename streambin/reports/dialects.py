@@ -1,0 +1,126 @@
+"""How each SQL engine spells a name, a text and a 64-bit float, so that it reads back what was meant."""
+
+import math
+from typing import Any
+
+EXACT = 2**53  # every whole number below this is a float, and no other number rounds to it
+
+
+class Dialect:
+    """What most engines share. Every engine here sorts NaN above infinity, or stores it as NULL."""
+
+    quote, double, string = '"', "DOUBLE", "TEXT"
+    flags = "0", "1"
+
+    def name(self, name: str) -> str:
+        if "\0" in name:
+            raise ValueError(f"SQL cannot name the column {name!r}, which holds a NUL")
+        return self.quote + name.replace(self.quote, self.quote * 2) + self.quote
+
+    def folded(self, name: str) -> str | bytes:
+        """Return as much of a name as the engine tells columns apart by."""
+        return name.encode().lower()
+
+    def literal(self, value: Any) -> str:
+        if isinstance(value, str):
+            return self.text(value)
+        return self.real(float(value)) if isinstance(value, float) else str(value).upper()
+
+    def text(self, text: str) -> str:
+        return " || chr(0) || ".join("'" + part.replace("'", "''") + "'" for part in text.split("\0"))
+
+    def real(self, value: float) -> str:
+        return f"'{value!r}'::{self.double}"  # a bare 0.1 is a decimal
+
+    def as_number(self, column: str) -> str:
+        return f"{column}::{self.double}"
+
+    def as_text(self, column: str) -> str:
+        return f"CAST({column} AS {self.string})"
+
+    def no_number(self, column: str) -> str:
+        return f"{column} IS NULL OR {self.as_number(column)} = {self.real(math.nan)}"
+
+    def can_hold(self, text: str) -> bool:
+        return True
+
+
+class SQLite(Dialect):
+    quote = "`"  # an unknown name in double quotes would be read as a text
+
+    def literal(self, value: Any) -> str:
+        return super().literal(int(value) if isinstance(value, bool) else value)
+
+    def text(self, text: str) -> str:
+        return f"CAST(X'{text.encode().hex()}' AS TEXT)" if "\0" in text else super().text(text)
+
+    def real(self, value: float) -> str:
+        """SQLite may round a decimal wrongly, but it scales an integer by powers of two exactly."""
+        if not math.isfinite(value):
+            return "NULL" if math.isnan(value) else "9e999" if value > 0 else "-9e999"
+        if value.is_integer() and abs(value) < 10**14:
+            return repr(value)
+        top, bottom = value.as_integer_ratio()
+        sign, power = ("/", bottom.bit_length() - 1) if bottom > 1 else ("*", (top & -top).bit_length() - 1)
+        steps = "".join(f" {sign} {1 << min(62, left)}" for left in range(power, 0, -62))
+        return f"/* {value!r} */ CAST({top if bottom > 1 else top >> power} AS REAL){steps}"
+
+    def as_number(self, column: str) -> str:
+        return f"CAST({column} AS REAL)"
+
+    def as_text(self, column: str) -> str:
+        return f"{super().as_text(column)} COLLATE BINARY"
+
+    def no_number(self, column: str) -> str:
+        # Any column may hold text, and a cast would read '' or 'NA' as 0.
+        return f"{column} IS NULL OR {column} <> CAST({column} AS NUMERIC)"
+
+
+class DuckDB(Dialect):
+    def as_number(self, column: str) -> str:
+        # A wide decimal is rounded twice unless it goes by way of text. The planner drops the other branch.
+        return f"IF(typeof({column}) ^@ 'DECIMAL', {column}::TEXT::DOUBLE, {column}::DOUBLE)"
+
+
+class Postgres(Dialect):
+    double = "FLOAT8"
+
+    def folded(self, name: str) -> bytes:
+        return name.encode()[:63]
+
+    def text(self, text: str) -> str:
+        # An E string means the same whatever standard_conforming_strings is.
+        return "E" * ("\\" in text) + super().text(text.replace("\\", "\\\\"))
+
+    def can_hold(self, text: str) -> bool:
+        return "\0" not in text
+
+
+class Spark(Dialect):
+    quote, string = "`", "STRING"
+    flags = "0Y", "1Y"
+
+    def name(self, name: str) -> str:
+        # Spark expands ${...} before it parses, even between backticks.
+        return f"IDENTIFIER({self.text(super().name(name))})" if "${" in name else super().name(name)
+
+    def folded(self, name: str) -> str:
+        return name.lower()
+
+    def text(self, text: str) -> str:
+        return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace("${", "\\u0024{") + "'"
+
+    def real(self, value: float) -> str:
+        return f"{value!r}D" if math.isfinite(value) else f"double('{value}')"
+
+    def as_number(self, column: str) -> str:
+        return f"double({column})"
+
+
+DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgres": Postgres(), "spark": Spark()}
+
+
+def named(dialect: str) -> Dialect:
+    if not isinstance(dialect, str) or dialect.lower() not in DIALECTS:
+        raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}, not {dialect!r}")
+    return DIALECTS[dialect.lower()]

@@ -1,0 +1,179 @@
+"""A model's bins as SQL that gives what `transform` gives."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from streambin.core.values import Name
+from streambin.core.views import View
+from streambin.reports.dialects import EXACT, Dialect, Spark
+
+# Up to this many columns (spark.sql.codegen.maxFields), Spark compiles a projection into one Java method.
+NARROW = 100
+TESTS_A_METHOD = 64
+
+
+def expressions(view: View, dialect: Dialect) -> dict[Name, str]:
+    """Return an expression for each feature. For one-hot output it names the column that is 1."""
+    with view.lock:
+        names = view.features()
+        return {name: Feature(view, name, dialect).expression(len(names)) for name in names}
+
+
+def select(
+    view: View, dialect: Dialect, table: Sequence[str], features: Sequence[Name], keep: Sequence[str] = ()
+) -> str:
+    """Return a query for the `keep` columns as they are, then the binned features. `table` is a path."""
+    with view.lock:
+        width = len(keep) + len(features)
+        made = [pair for name in features for pair in Feature(view, name, dialect).columns(width)]
+    seen: dict[str | bytes, str] = {}
+    for name in (*keep, *(name for name, _ in made)):
+        if (other := seen.get(dialect.folded(name))) is not None:
+            raise ValueError(
+                f"the query would have columns {other!r} and {name!r}, which are one name in SQL"
+            )
+        seen[dialect.folded(name)] = name
+    lines = [*map(dialect.name, keep), *(f"{sql} AS {dialect.name(name)}" for name, sql in made)]
+    return "SELECT\n  " + ",\n  ".join(lines) + f"\nFROM {'.'.join(map(dialect.name, table))}"
+
+
+class Feature:
+    """One feature's bins, each known by its place among the codes, as conditions on a column.
+
+    `column` is SQL for the column, by default the feature's name. `kind` is what that holds: `str`, `bool`
+    or `float`, by default whatever the categories are.
+    """
+
+    def __init__(
+        self, view: View, name: Name, dialect: Dialect, column: str | None = None, kind: type | None = None
+    ) -> None:
+        self.name, self.dialect, self.onehot = str(name), dialect, view.settings.output == "onehot"
+        self.column = column or dialect.name(self.name)
+        self.x = dialect.as_number(self.column)
+        self.codes, self.cuts, self.grouped = (
+            view.codes(name),
+            view.cut_points(name),
+            view.is_categorical(name),
+        )
+        bins = view.bins(name)
+        self.missing = [one.id for one in bins].index(-1)
+        self.values = [one.values for one in bins]
+        if self.grouped and kind is None:
+            # A special value that never came may be meant for other features, and says nothing of this one.
+            used = [place for place, one in enumerate(bins) if one.id >= 0 or one.weight]
+            kinds = {_kind(value) for place in used for value in self.values[place]}
+            kinds |= {_kind(one.category) for one in view.centroids(name) if one.category is not None}
+            kind = kinds.pop() if len(kinds) == 1 else str
+            if kind is str:
+                self._spell_out(used)
+        self.kind = kind if self.grouped else float
+        self.is_missing = dialect.no_number(self.column) if self.kind is float else f"{self.column} IS NULL"
+
+    def columns(self, width: int) -> list[tuple[str, str]]:
+        """Return the name and the SQL of each output column, for a frame that is `width` columns wide."""
+        if not self.onehot:
+            return [(self.name, self.expression(width))]
+        no, yes = self.dialect.flags
+        listed = self._listed()
+        cases = {place: _case([(test, yes)], no) for place, test in listed.items()}
+        if self.grouped:
+            cases[self.missing + 1] = _case([(test, no) for test in listed.values()], yes)
+        else:
+            # Spark's NULL and NaN fail every upper edge, so there a test would only cost time.
+            guard = [] if isinstance(self.dialect, Spark) else [(self.is_missing, no)]
+            cases |= {place: _case([*guard, (test, yes)], no) for place, test in enumerate(self._intervals())}
+        return [(code, cases.get(place, no)) for place, code in enumerate(self.codes)]
+
+    def expression(self, width: int) -> str:
+        codes = [self.dialect.literal(code) for code in self.codes]
+        if isinstance(self.dialect, Spark):
+            return self._look_up(codes, width <= NARROW)
+        branches = [(test, codes[place]) for place, test in self._listed().items()]
+        branches += [(self._up_to(cut), code) for cut, code in zip(self.cuts, codes, strict=False)]
+        return _case(branches, codes[self.missing + 1 if self.grouped else self.missing - 1], "\n    ")
+
+    def _spell_out(self, places: list[int]) -> None:
+        """A column has one type, so one that gave both text and numbers has the numbers as text."""
+        taken = {value for values in self.values for value in values if isinstance(value, str)}
+        for place in places:
+            texts = [str(value).lower() for value in self.values[place] if not isinstance(value, str)]
+            self.values[place] += tuple(text for text in texts if text not in taken)
+
+    def _listed(self) -> dict[int, str]:
+        """Return the test of missing values, then those of the bins that list values of the column's kind."""
+        tests = {place: self._among(values) for place, values in enumerate(self.values) if values}
+        return {self.missing: self.is_missing} | {place: test for place, test in tests.items() if test}
+
+    def _among(self, values: Iterable[Any]) -> str:
+        dialect, lists = self.dialect, dict[str, list[str]]()
+        for value in values:
+            if _kind(value) is not self.kind or (self.kind is str and not dialect.can_hold(value)):
+                continue
+            if self.kind is str:
+                x = dialect.as_text(self.column)
+            elif self.kind is bool or (isinstance(value, int) and abs(value) >= EXACT):
+                x = self.column  # long codes that are one float are still apart
+            else:  # Spark looks in a long list by hash, which tells -0.0 from 0.0
+                x, value = f"{self.x} + 0" if value == 0 else self.x, float(value)
+            lists.setdefault(x, []).append(dialect.literal(value))
+        return " OR ".join(f"{x} IN ({', '.join(literals)})" for x, literals in lists.items())
+
+    def _up_to(self, edge: float) -> str:
+        return f"{self.x} <= {self.dialect.real(edge)}"
+
+    def _intervals(self) -> list[str]:
+        tests = [[self._up_to(edge)] for edge in (*self.cuts, math.inf)]
+        for place, cut in enumerate(self.cuts, 1):
+            tests[place].insert(0, f"{self.x} > {self.dialect.real(cut)}")
+        for value in map(float, itertools.chain(*self.values)):
+            tests[bisect.bisect_left(self.cuts, value)].append(f"{self.x} <> {self.dialect.real(value)}")
+        return list(map(" AND ".join, tests))
+
+    def _look_up(self, codes: list[str], narrow: bool) -> str:
+        """Return Spark's form, which finds a place by binary search and takes the code from an array."""
+
+        def apart(sql: str) -> str:
+            # A repeated expression gets a method of its own. Otherwise the one method soon grows too long
+            # for the JIT compiler, which makes it several times slower, and then too long for Java.
+            return f"least({sql}, {sql})" if narrow else sql
+
+        listed, found = self._listed(), []
+        if self.grouped:  # place 0 is for the values that no test finds
+            codes = [codes[self.missing + 1], *codes]
+        else:  # NULL and NaN fail `x <= inf`: past that edge is the missing bin, and then the special ones
+            del listed[self.missing]
+            found.append(" + ".join(apart(self._search(run, 0)) for run in _runs([*self.cuts, math.inf])))
+        branches = [(test, str(place + self.grouped)) for place, test in listed.items()]
+        found += [apart(_case(run, "0")) for run in _runs(branches)]
+        return f"array({', '.join(codes)})[{found[0] if len(found) == 1 else _call('greatest', found)}]"
+
+    def _search(self, edges: list[float], passed: int) -> str:
+        if not edges:
+            return str(passed)
+        middle = (len(edges) - 1) // 2
+        below, above = (
+            self._search(edges[:middle], passed),
+            self._search(edges[middle + 1 :], passed + middle + 1),
+        )
+        return _call("IF", [self._up_to(edges[middle]), below, above])
+
+
+def _kind(value: Name) -> type:
+    return type(value) if isinstance(value, str | bool) else float
+
+
+def _runs(items: list[Any]) -> list[list[Any]]:
+    return [items[i : i + TESTS_A_METHOD] for i in range(0, len(items), TESTS_A_METHOD)]
+
+
+def _call(function: str, arguments: list[str]) -> str:
+    return f"{function}({', '.join(arguments)})"
+
+
+def _case(branches: list[tuple[str, str]], otherwise: str, gap: str = " ") -> str:
+    return gap.join(
+        ["CASE", *(f"WHEN {test} THEN {code}" for test, code in branches), f"ELSE {otherwise} END"]
+    )

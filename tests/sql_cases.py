@@ -1,0 +1,118 @@
+"""Models and rows on which every SQL engine must agree with `transform_one`."""
+
+import math
+import sys
+from decimal import Decimal
+
+import numpy as np
+import pyarrow as pa
+
+from streambin import Discretizer, Rule
+
+HUGE = sys.float_info.max
+CUTS = [-HUGE, -1e22, -2.5, 0.0, 5e-324, 1e-7, 0.1, 1 / 3, 2.0, 2.0**24, 2.0**53, 2.0**63, HUGE]
+TEXTS = [
+    "it's",
+    'a "b"',
+    "back\\",
+    "\\'",
+    "\\n",
+    "`c`",
+    "${x}",
+    "${env:HOME}",
+    "two\r\nlines",
+    "é 中 😀",
+    "%s ?",
+]
+TEXTS += ["*/ --;", "a.b", "select"]
+PRICES = [Decimal(n) / 1000 for n in range(1001, 9000, 617)]
+
+
+def around(cuts):
+    near = [math.nextafter(cut, side) for cut in cuts for side in (-math.inf, cut, math.inf)]
+    return [*near, None, math.nan, math.inf, -math.inf, -0.0]
+
+
+def table_of(columns):
+    """Repeat each column's values to one length, and number the rows."""
+    n = max(len(values) for values, _ in columns.values())
+    arrays = {name: pa.array((values * n)[:n], kind) for name, (values, kind) in columns.items()}
+    return pa.table({"row": range(n), **arrays})
+
+
+def every_type(output):
+    """Return a model, and a table of all types of column with values that it has and has not seen."""
+    decimals = ["0.1", "0.100000000000000005", "0.100000000000000013", "0.333333333333333315", "-2.5"]
+    numbers = {
+        "double": (around([*CUTS, -1.0, 0.7]), pa.float64()),
+        "float": ([0.1, 1 / 3, 0.7, -1.0, 1e-7, 2.0**24, -0.0, math.nan, math.inf, None], pa.float32()),
+        "long": ([2**53, 2**53 + 1, 2**53 + 2, 2**63 - 1, -(2**63), -1, 0, None], pa.int64()),
+        "int": ([-3, -2, -1, 0, 1, 2, 3, 2**24, 2**24 + 1, 2**31 - 1, None], pa.int32()),
+        "decimal": (
+            [*map(Decimal, decimals), Decimal("0.7"), Decimal(2**53 + 1), None],
+            pa.decimal128(38, 18),
+        ),
+        "price": ([*PRICES, None], pa.decimal128(38, 18)),
+        "learned": ([0.5, 1.0, 2.0, 3.25, None], pa.float64()),
+    }
+    categories = {  # those that are learned, those that are not, and the type
+        "text": ([*TEXTS, "", "A", "-1", "NULL", "n/a", None], ["a", "A ", "it", "0.7"], pa.string()),
+        "flag": ([True, False, None], [], pa.bool_()),
+        "code": ([1, 2, -1, 2**53, 2**53 + 1, None], [0, 2**53 + 2], pa.int64()),
+        "rate": ([*range(24), 0.1, 0.7, math.inf, None], [-0.0, 0.2, math.nan, -math.inf], pa.float64()),
+        "small": ([0.1, 2.0**24, 2.5], [math.nan, None, 3.0], pa.float32()),
+        "void": ([None], ["a"], pa.string()),
+    }
+    rules = [
+        Rule(special=[-1, 0.7]),
+        Rule(["double", "float", "long", "int", "decimal"], cuts=CUTS),
+        Rule("price", cuts=PRICES),
+        Rule(list(categories), categorical=True),
+        Rule("text", special=["n/a", -1]),
+    ]
+    model, rng = Discretizer(output=output, rules=rules, event=True), np.random.default_rng(0)
+    known = table_of(numbers | {name: (seen, kind) for name, (seen, _, kind) in categories.items()})
+    model.learn_many(known.drop_columns("row")[:1])
+    for name in known.column_names[1:]:
+        values = known[name].to_pylist()
+        rates = {value: rng.choice([0.1, 0.5, 0.9]) for value in values}
+        model.learn_many(
+            pa.table({name: known[name].take([*range(len(values))] * 30)}),
+            [rng.random() < rates[value] for value in values * 30],
+        )
+    model.refresh()
+    assert all(len(model.bins(name)) > 4 for name in ("text", "code", "rate", "learned"))
+    return model, table_of(numbers | {name: (a + b, kind) for name, (a, b, kind) in categories.items()})
+
+
+def awkward_names(output):
+    table = table_of({name: ([i - 1.5, None], pa.float64()) for i, name in enumerate(TEXTS)})
+    model = Discretizer(output=output, rules=[Rule(cuts=[0, 2.5])])
+    model.learn_many(table.drop_columns("row"))
+    return model, table
+
+
+def many_bins(output):
+    """Return 1,024 bins whose cut points have every digit and size, and 256 special values."""
+    rng = np.random.default_rng(1)
+    cuts = np.sort(rng.normal(size=1023) * 10.0 ** rng.integers(-300, 300, 1023)).tolist()
+    model = Discretizer(output=output, rules=[Rule(cuts=cuts, special=cuts[::4])])
+    model.learn_one({"x": 1.0})
+    return model, table_of({"x": (around(cuts), pa.float64())})
+
+
+def assert_agrees(model, table, names, rows, one_column=False):
+    """Check a query's rows, which start with `row`. With `one_column`, one-hot output is a name."""
+    rows = sorted(map(tuple, rows))
+    for given, row in zip(table.drop_columns("row").to_pylist(), rows, strict=True):
+        wanted, found = model.transform_one(given), dict(zip(names[1:], row[1:], strict=True))
+        if model.output == "onehot" and one_column:
+            found = dict.fromkeys(found.values(), 1)
+        elif model.output == "onehot":
+            found = {name: flag for name, flag in found.items() if flag != 0}
+        assert comparable(found) == comparable(wanted), given
+
+
+def comparable(row):
+    """SQLite has no NaN but NULL."""
+    return {name: None if x is None or x != x else (type(x), x) for name, x in row.items()}
