@@ -13,13 +13,14 @@ from streambin.estimators.rules import Rule
 
 if TYPE_CHECKING:
     from streambin import connectors as connectors
+    from streambin import sklearn as sklearn
     from streambin.worker import run
 else:
     # A program that only bins should not wait for the readers and their dependencies.
     def __getattr__(name: str) -> Any:
         if name == "run":
             return importlib.import_module("streambin.worker").run
-        if name in ("connectors", "worker"):
+        if name in ("connectors", "sklearn", "worker"):
             return importlib.import_module(f"streambin.{name}")
         raise AttributeError(f"module 'streambin' has no attribute {name!r}")
 

@@ -147,13 +147,13 @@ class Discretizer(
         return outputs.transform_row(self._state, x)
 
     def learn_many(self, X: Any, y: Any = None, w: Any = None) -> None:
-        """Learn a pandas, polars or pyarrow frame, with the same result as row by row."""
+        """Learn a frame, a series or a NumPy array, with the same result as row by row."""
         rows = frames.weighted_rows(X, y, w)
         with self._guarded():
             frames.learn(self._state, *rows)
 
     def transform_many(self, X: Any) -> Any:
-        """Return a frame of the same kind with its numeric columns binned."""
+        """Return a frame, series or array of the same kind, with its numeric columns binned."""
         return frames.transform(self._view, X)
 
     def refresh(self) -> None:

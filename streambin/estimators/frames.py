@@ -17,17 +17,13 @@ from streambin.core.state import State
 from streambin.core.values import as_number, is_missing
 from streambin.core.views import View
 from streambin.errors import RecordError
-
-Frame = nw.DataFrame[Any]
-Series = nw.Series[Any]
+from streambin.estimators import containers
+from streambin.estimators.containers import Frame as Frame
+from streambin.estimators.containers import Series
+from streambin.estimators.containers import as_frame as as_frame
 
 _TEXT = object()  # stands for any value that passes through
 RUN_ROWS = 1 << 16  # learned at a time, which bounds the memory that counting their bins late takes
-
-
-def as_frame(X: Any) -> Frame:
-    frame: Frame = nw.from_native(X, eager_only=True)
-    return frame
 
 
 def numeric_columns(
@@ -112,7 +108,7 @@ def as_array(values: Any, what: str, frame: Frame) -> NDArray[Any]:
 
 
 def _check_order(series: Series, frame: Frame, what: str) -> None:
-    ours, theirs = nw.maybe_get_index(frame), nw.maybe_get_index(series)
+    ours, theirs = containers.index_of(frame), containers.index_of(series)
     if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
         return
     if ours.isin(theirs).all() and theirs.isin(ours).all():
@@ -176,7 +172,12 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
 
 
 def transform(view: View, X: Any) -> Any:
-    frame = as_frame(X)
+    single = containers.is_single(X) and view.settings.output != "onehot"
+    return containers.like(X, encoded(view, as_frame(X)), single=single)
+
+
+def encoded(view: View, frame: Frame) -> dict[Any, Any]:
+    """Return the output's columns: arrays of bins, and the frame's own for what passes through."""
     columns: dict[Any, Any] = {}
     with view.lock:
         cells: dict[Any, list[Any]] = {}
@@ -191,7 +192,7 @@ def transform(view: View, X: Any) -> Any:
             for key in made.keys() & columns.keys():
                 raise outputs.clash(key)
             columns |= made
-    return like(frame, columns).to_native()
+    return columns
 
 
 def _encode(view: View, name: Any, values: Floats) -> dict[Any, Any]:
@@ -202,12 +203,3 @@ def _encode(view: View, name: Any, values: Floats) -> dict[Any, Any]:
     if output == "onehot":
         return {key: (places == place).view(np.int8) for place, key in enumerate(codes)}
     return {name: np.array(codes, dtype=object if output == "interval" else None)[places]}
-
-
-def like(frame: Frame, columns: dict[Any, Any]) -> Frame:
-    """Return a frame of the same kind. pandas is built directly, to keep its index and non-text names."""
-    if not frame.implementation.is_pandas_like():
-        return nw.from_dict(columns, backend=frame.implementation)
-    native = frame.to_native()
-    arrays = {name: c.to_native() if isinstance(c, nw.Series) else c for name, c in columns.items()}
-    return as_frame(type(native)(arrays, index=native.index, copy=False))

@@ -14,7 +14,7 @@ from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
 from streambin.core.values import Name, as_label, listed
-from streambin.estimators import frames
+from streambin.estimators import containers, frames
 from streambin.estimators.categories import Categories
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import Model, pack, unpack
@@ -70,7 +70,7 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         return view_of(self.discretizer).posterior(x, self.alpha, self._categories)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """Learn a pandas, polars or pyarrow frame, with the same result as row by row."""
+        """Learn a frame, a series or a NumPy array, with the same result as row by row."""
         frame, labels, weights = frames.weighted_rows(X, y, w)
         view = view_of(self.discretizer)
         with view.lock:
@@ -115,18 +115,19 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
             self._categories.keep()
 
     def predict_proba_many(self, X: Any) -> Any:
-        """Return a frame with a column for each class. Outside pandas, the labels become text."""
-        frame = frames.as_frame(X)
-        labels, probabilities = self._posteriors(frame)
-        names = labels if frame.implementation.is_pandas_like() else [str(label) for label in labels]
-        return frames.like(frame, dict(zip(names, probabilities.T, strict=True))).to_native()
+        """Return a column for each class, in the order of `discretizer.classes`.
+
+        Outside pandas, the labels that name the columns become text.
+        """
+        labels, probabilities = self._posteriors(frames.as_frame(X))
+        return containers.like(X, dict(zip(labels, probabilities.T, strict=True)))
 
     def predict_many(self, X: Any) -> Any:
-        """Return a series of the likeliest labels."""
+        """Return a series or an array of the likeliest labels."""
         frame = frames.as_frame(X)
         labels, probabilities = self._posteriors(frame)
         best = [labels[c] for c in probabilities.argmax(axis=1).tolist()] if labels else [None] * len(frame)
-        return frames.like(frame, {"label": best}).get_column("label").to_native()
+        return containers.like(X, {"label": best}, single=True)
 
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)

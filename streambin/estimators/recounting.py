@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from streambin.core import copying, learning
@@ -15,7 +14,7 @@ from streambin.core.state import State
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.errors import RecordError
-from streambin.estimators import frames
+from streambin.estimators import containers, frames
 from streambin.methods import _grid
 from streambin.methods.ruled import Ruled
 
@@ -44,12 +43,7 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
 
 
 def _batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
-    one = isinstance(X, np.ndarray) or not isinstance(X, Iterable)
-    if (
-        one
-        or not isinstance(nw.from_native(X, allow_series=True, pass_through=True), type(X))
-        or isinstance(X, nw.DataFrame)
-    ):
+    if containers.is_one(X) or not isinstance(X, Iterable):
         X, y, w = [X], [y], [w]
     ys, ws = (
         itertools.repeat(given) if given is None or np.isscalar(given) else iter(given) for given in (y, w)
@@ -116,8 +110,8 @@ def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:
                 values = [view.read(name, batch[r][name]) for r in present]
                 yield name, np.array(values, dtype=np.float64), present
     elif len(batch):
-        known = batch[:, [i for i, name in enumerate(batch.columns) if name in view.numeric]]
-        for name, line in frames.numeric_columns(view, known)[0].items():
+        known = {name: batch.get_column(name) for name in batch.columns if name in view.numeric}
+        for name, line in frames.numeric_columns(view, containers.of_columns(known, len(batch)))[0].items():
             yield name, line, slice(None)
 
 

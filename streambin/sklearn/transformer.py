@@ -1,0 +1,211 @@
+"""The transformer: scikit-learn's conventions around a streambin model."""
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import get_config
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from streambin.core.method import Method
+from streambin.core.values import Name
+from streambin.errors import SETTINGS
+from streambin.estimators import containers, discretizer, frames
+from streambin.estimators.containers import Frame
+from streambin.estimators.discretizer import view_of
+from streambin.estimators.rules import Rule
+from streambin.methods import CAMNA
+from streambin.sklearn import inverse
+
+
+class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Bin the columns of an array or a frame. The arguments are those of `streambin.Discretizer`.
+
+    `features` and `rules` name a frame's columns by name, and an array's by position.
+
+    Attributes
+    ----------
+    model_
+        The fitted `streambin.Discretizer`, for `table`, `plot`, `save` and `to_sql`.
+    n_features_in_, feature_names_in_
+        As for any scikit-learn estimator.
+
+    Examples
+    --------
+    >>> from streambin.sklearn import Discretizer
+    >>> X, y = [[age] for age in range(100)], [age >= 18 for age in range(100)]
+    >>> Discretizer(output="ordinal").fit(X, y).transform([[5], [40], [float("nan")]]).tolist()
+    [[0], [1], [-1]]
+    """
+
+    def __init__(
+        self,
+        method: str | Method = "camna",
+        max_bins: int = 16,
+        n_centroids: int = 64,
+        refresh_every: int | None = None,
+        halflife: float | None = None,
+        output: str = "id",
+        features: Iterable[Name] | None = None,
+        classes: Iterable[Name] | None = None,
+        event: Name | None = None,
+        rules: Iterable[Rule] | None = None,
+    ) -> None:
+        self.method = method
+        self.max_bins = max_bins
+        self.n_centroids = n_centroids
+        self.refresh_every = refresh_every
+        self.halflife = halflife
+        self.output = output
+        self.features = features
+        self.classes = classes
+        self.event = event
+        self.rules = rules
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the bins afresh and count them exactly, so that the rules hold for these very rows."""
+        model, rows = self._start(X, y, sample_weight)
+        if not model.n_rows:
+            raise ValueError("sample_weight is zero for every row, which leaves nothing to fit")
+        model.recount(*rows, refresh=True)
+        self.model_, self._open_ended = model, False
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn more rows, as `learn_many` does. One-hot output gets a column for every possible bin id."""
+        if self.__sklearn_is_fitted__():
+            self.model_.learn_many(*self._rows(X, y, sample_weight, reset=False))
+        else:
+            self.model_, _ = self._start(X, y, sample_weight)
+        self._open_ended = True
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return the bins, in the order of the columns. Those that are not binned pass through."""
+        check_is_fitted(self)
+        frame = self._frame(X, reset=False)
+        made = frames.encoded(view_of(self.model_), frame)
+        keys = [key for name in self._names for key in self._keys(name)]
+        columns = {key: made[key] if key in made else np.zeros(len(frame), np.int8) for key in keys}
+        kind = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
+        if kind == "default":
+            return containers.stacked(columns, len(frame))
+        # From one array, scikit-learn would give every column the same type.
+        return containers.frame_of(columns, nw.Implementation.from_string(kind), containers.index_of(frame))
+
+    def inverse_transform(self, X: Any) -> NDArray[Any]:
+        """Return a value of each bin: its centroid, its most frequent category, or NaN."""
+        check_is_fitted(self)
+        frame, view = _as_frame(X, self), view_of(self.model_)
+        if len(frame.columns) != (width := len(self.get_feature_names_out())):
+            raise ValueError(f"X has {len(frame.columns)} columns, but transform gives {width}")
+        given, columns = map(frame.get_column, frame.columns), {}
+        for name in self._names:
+            keys = self._keys(name)
+            own = {key: next(given) for key in keys}
+            if not self._is_binned(name):
+                columns[name] = own[name]
+            elif keys == [name]:
+                columns[name] = inverse.decode(view, name, own[name].to_list())
+            else:
+                hot = containers.stacked(own, len(frame)) == 1
+                if (hot.sum(axis=1) != 1).any():
+                    raise ValueError(f"each row must have a 1 in exactly one column of feature {name!r}")
+                columns[name] = inverse.decode(view, name, [keys[j] for j in hot.argmax(axis=1)])
+        return containers.stacked(columns, len(frame))
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """Return the input's names. With one-hot output, a feature has `name=id` for each of its bins."""
+        check_is_fitted(self)
+        shown = zip(self._names, super().get_feature_names_out(input_features), strict=True)
+        names = [
+            f"{new}{str(key).removeprefix(str(name))}" for name, new in shown for key in self._keys(name)
+        ]
+        return np.array(names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = []
+        with contextlib.suppress(ValueError):  # `fit` reports a wrong argument
+            settings = view_of(self._unfitted()).settings
+            # Without labels the default method gives k-means bins, and the others nothing of use.
+            does_without = isinstance(settings.method, CAMNA) or not settings.method.supervised
+            trends = any(rule.trend not in (None, "none") for rule in settings.rules or ())
+            tags.target_tags.required = not does_without or trends or self.output in ("woe", "mean")
+        return tags
+
+    def _unfitted(self) -> discretizer.Discretizer:
+        return discretizer.Discretizer(**{name: getattr(self, name) for name in SETTINGS})
+
+    def _start(self, X: Any, y: Any, w: Any) -> tuple[discretizer.Discretizer, tuple[Frame, Any, Any]]:
+        """Return a new model that has learned these rows, and the rows."""
+        vars(self).pop("model_", None)  # it would not go with the columns of a fit that fails
+        model, rows = self._unfitted(), self._rows(X, y, w, reset=True)
+        settings = view_of(model).settings
+        named = [
+            *(settings.features or ()),
+            *(x for rule in settings.rules or () for x in rule.features or ()),
+        ]
+        for name in [name for name in named if name not in rows[0].columns]:
+            raise ValueError(
+                f"X has no column {name!r}, only {self._names!r:.200}. An array's columns go by position;"
+                " in a Pipeline, set_output(transform='pandas') keeps their names"
+            )
+        model.learn_many(*rows)
+        return model, rows
+
+    def _rows(self, X: Any, y: Any, w: Any, *, reset: bool) -> tuple[Frame, Any, Any]:
+        if y is None and self.__sklearn_tags__().target_tags.required:
+            raise ValueError(f"{self!r} requires y to be passed, but the target y is None")
+        y, w = (np.asarray(one) if _is_only_array_like(one) else one for one in (y, w))
+        return self._frame(X, reset=reset), y, w
+
+    def _frame(self, X: Any, *, reset: bool) -> Frame:
+        """Return the columns under the names that they had in `fit`."""
+        frame = _as_frame(X, self)
+        shaped = X if nw.dependencies.is_into_dataframe(X) else np.empty((0, len(frame.columns)))
+        validate_data(self, shaped, reset=reset, skip_check_array=True)
+        if reset:
+            self._names = list(frame.columns)
+        columns = dict(zip(self._names, map(frame.get_column, frame.columns), strict=True))
+        return containers.of_columns(columns, len(frame))
+
+    def _is_binned(self, name: Name) -> bool:
+        view = view_of(self.model_)
+        return name in view.numeric and not view.is_identifier(name)
+
+    def _keys(self, name: Name) -> list[Any]:
+        """Return what the model calls a column's outputs."""
+        view = view_of(self.model_)
+        if view.settings.output != "onehot" or not self._is_binned(name):
+            return [name]
+        if not self._open_ended:
+            return view.codes(name)
+        own = view.settings.of(name)  # it may yet turn out to be categorical, and have a bin of rare values
+        return [f"{name}={id}" for id in range(-1 - len(own.special) - bool(own.categorical), view.n_ids)]
+
+
+def _is_only_array_like(values: Any) -> bool:
+    return hasattr(values, "__array__") and not hasattr(values, "__len__")
+
+
+def _as_frame(X: Any, estimator: Discretizer) -> Frame:
+    if nw.dependencies.is_into_dataframe(X):
+        return containers.as_frame(X)
+    listed = isinstance(X, list | tuple)  # NumPy would turn the numbers beside a text into text
+    kind = object if listed and np.asarray(X).dtype.kind in "US" else None
+    array = check_array(X, dtype=kind, ensure_all_finite=False, estimator=estimator, input_name="X")
+    for held in set(map(type, array.flat)) if array.dtype == object else ():
+        if issubclass(held, Mapping | list | set):
+            raise TypeError(
+                f"the X argument must be made of strings and numbers, but holds a {held.__name__}"
+            )
+    return containers.as_frame(X if isinstance(X, np.ma.MaskedArray) else array)
