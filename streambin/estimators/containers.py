@@ -105,7 +105,7 @@ def as_frame(X: Any) -> Frame:
 def index_of(rows: Frame | Series) -> Any:
     """Return the index that pandas gives the rows, or None."""
     if isinstance(rows, _Columns):
-        rows = rows.get_column(rows.columns[0]) if rows.columns else None
+        return index_of(rows.get_column(rows.columns[0])) if rows.columns else None
     return nw.maybe_get_index(rows) if isinstance(rows, nw.DataFrame | nw.Series) else None
 
 

@@ -385,6 +385,15 @@ def counts_of(model: Discretizer) -> dict[str, Any]:
     return packing.pack(model._state)
 
 
+def renumber(model: Discretizer) -> None:
+    """Give the bins the ids 0, 1, ... in order. Only for a model whose ids nobody has seen."""
+    state = model._state
+    for f in state.slots.values():
+        for b in range(state.bins.pool):
+            state.bins.ids[f, b] = b
+        state.codes[f] = None
+
+
 def add_unordered(model: Discretizer, counted: Discretizer, names: Mapping[Name, Name]) -> None:
     """Learn what `counted` holds, under other `names`. A failure may leave the model half changed."""
     merging.add_unordered(model._state, counted._state, names)

@@ -72,6 +72,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         if not model.n_rows:
             raise ValueError("sample_weight is zero for every row, which leaves nothing to fit")
         model.recount(*rows, refresh=True)
+        discretizer.renumber(model)  # or the ids would tell of the order of the rows
         self.model_, self._open_ended = model, False
         return self
 
@@ -103,7 +104,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         frame, view = _as_frame(X, self), view_of(self.model_)
         if len(frame.columns) != (width := len(self.get_feature_names_out())):
             raise ValueError(f"X has {len(frame.columns)} columns, but transform gives {width}")
-        given, columns = map(frame.get_column, frame.columns), {}
+        given = map(frame.get_column, frame.columns)
+        columns: dict[Name, Any] = {}
         for name in self._names:
             keys = self._keys(name)
             own = {key: next(given) for key in keys}
@@ -147,7 +149,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
 
     def _start(self, X: Any, y: Any, w: Any) -> tuple[discretizer.Discretizer, tuple[Frame, Any, Any]]:
         """Return a new model that has learned these rows, and the rows."""
-        vars(self).pop("model_", None)  # it would not go with the columns of a fit that fails
+        if self.__sklearn_is_fitted__():
+            del self.model_  # it would not go with the columns of a fit that fails
         model, rows = self._unfitted(), self._rows(X, y, w, reset=True)
         settings = view_of(model).settings
         named = [
