@@ -41,6 +41,9 @@ class _Line:
         timed = values.dtype.kind in "mM"
         return list((values.astype(f"{values.dtype.char}8[us]") if timed else values).tolist())
 
+    def item(self, index: int) -> Any:
+        return self[index : index + 1].to_list()[0]
+
     def head(self, n: int) -> "_Line":
         return self[:n]
 
