@@ -112,3 +112,9 @@ PLAIN = st.recursive(
 def test_a_difference_makes_the_new_data(old, new):
     patched = journal.patched(copy.deepcopy(old), journal.difference(old, new))
     assert msgpack.packb(patched) == msgpack.packb(new)
+
+
+def test_a_journal_holds_the_values_of_an_identifier():
+    rows = [({"id": f"n{n}", "x": n % 5}, n % 2) for n in range(200)]
+    for data, whole in commits(rows, rules=[streambin.Rule(categorical="auto")]):
+        assert Checkpoint.from_bytes(data).to_bytes() == whole
