@@ -17,7 +17,7 @@ from streambin.methods.ruled import TRENDS
 from streambin.schema import labels, names, numerals
 from streambin.schema.fields import Fields
 
-FILES = "a CSV, TSV, JSON Lines or ARFF file, gzipped or not; - for standard input"
+FILES = "a CSV, TSV, JSON Lines or ARFF file, gzipped or not; a Parquet or .xlsx file; - for standard input"
 RULES = "rules", "trend", "min_share", "categorical", "event"
 
 
@@ -109,6 +109,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("reading files (detected unless given)").add_argument
     add("--format", choices=list(formats.FORMATS), type=str.lower, help="the format of the source")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook: its name, or its number from 1")
     add("--encoding", metavar="NAME", help="such as utf-8, cp1251 or shift_jis")
     add("--delimiter", metavar="CHAR", type=_delimiter, help="one character, tab or space")
     add(
@@ -136,7 +137,14 @@ def fields(args: argparse.Namespace, **more: Any) -> Fields:
 
 def reading(args: argparse.Namespace) -> Reading:
     return Reading(
-        args.format, args.encoding, args.delimiter, args.header_row, args.columns, args.data_row or None
+        args.format,
+        args.encoding,
+        args.delimiter,
+        args.header_row,
+        args.columns,
+        args.data_row or None,
+        args.sheet,
+        args.decimal,
     )
 
 

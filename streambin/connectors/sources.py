@@ -68,6 +68,7 @@ def records(
     columns: Sequence[str] | None = None,
     missing: Iterable[str | float] = (),
     max_new_fields: int | None = None,
+    sheet: str | int | None = None,
 ) -> Iterator[dict[Any, Any]]:
     """Yield the records of any source as dicts, with the numbers in text cells read as numbers.
 
@@ -97,7 +98,7 @@ def records(
     0.0
     """
     fields = Fields(ignore=ignore, missing=missing, decimal=decimal, max_new_fields=max_new_fields)
-    reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row)
+    reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     if (origin := address.parse(source, options)) is None:
         reader = local(source, fields, reading)
     else:

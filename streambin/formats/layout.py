@@ -1,4 +1,4 @@
-"""What is asked of a format whose rows are lines of text."""
+"""What is asked of a format whose rows are lines of text, or can be given as such."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -16,6 +16,24 @@ class Reading(NamedTuple):
     header_row: int | None = None
     columns: Sequence[str] | None = None
     data_row: int | None = None
+    sheet: str | int | None = None
+    decimal: str | None = None
+
+
+class Reader(Protocol):
+    """A file's lines, as `Lines` gives those of text."""
+
+    ended: bool
+    unended: bool
+    is_file: bool
+
+    def read(self, wait: float) -> list[str]: ...
+
+    def ready(self, wait: float) -> bool: ...
+
+    def share_read(self) -> float | None: ...
+
+    def close(self) -> None: ...
 
 
 class Layout(Protocol):

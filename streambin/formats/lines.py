@@ -18,9 +18,9 @@ _CHUNK = 1 << 15
 _LIKELY = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f][^\r\n]*[\r\n]?")
 _NOT_TEXT = {
-    b"PK\x03\x04": "a spreadsheet or a zip archive",
-    b"\xd0\xcf\x11\xe0": "a spreadsheet",
-    b"PAR1\x15": "a Parquet file",
+    b"PK\x03\x04": ("a spreadsheet or a zip archive", "give the path of a .xlsx file, or save it as CSV"),
+    b"\xd0\xcf\x11\xe0": ("a spreadsheet in the .xls format", "save it as .xlsx or as CSV"),
+    b"PAR1\x15": ("a Parquet file", "give the path of a .parquet file"),
 }
 
 
@@ -111,9 +111,9 @@ class Lines:
     def _read_bytes(self) -> bytes:
         if self._stream is None:
             head = self._buffer.peek()
-            for magic, kind in _NOT_TEXT.items():
+            for magic, (kind, advice) in _NOT_TEXT.items():
                 if head.startswith(magic):
-                    raise StreambinError(f"{self.name} is {kind}: save it as CSV")
+                    raise StreambinError(f"{self.name} is {kind}: {advice}")
             zipped = head.startswith(b"\x1f\x8b")
             self._stream = gzip.GzipFile(fileobj=self._buffer) if zipped else self._buffer
         try:

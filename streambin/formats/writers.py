@@ -77,6 +77,8 @@ class TabWriter(Writer):
 def _cell(value: Any) -> Any:
     if isinstance(value, dict | list | bool):
         return codec.encode(value, "json").decode()
+    if isinstance(value, bytes):
+        return codec.plain(value)
     return None if value != value else value
 
 

@@ -41,6 +41,7 @@ def run(
     missing: Iterable[str | float] = (),
     classes: Iterable[Any] | None = None,
     max_new_fields: int | None = None,
+    sheet: str | int | None = None,
 ) -> Result:
     """Bin each record of `source`, send it to `to`, then learn from it, as `streambin run` does.
 
@@ -71,6 +72,8 @@ def run(
     format, encoding, delimiter, header_row, data_row, columns
         For files, where detection is not enough. `header_row` counts from 1, and 0 means that there is none.
         `data_row` is the line of the first row, where units or notes come between.
+    sheet
+        The sheet of a workbook: its name, or its number from 1.
     decimal, missing
         The decimal mark, "point" or "comma"; and more spellings of a missing value.
     classes
@@ -103,7 +106,7 @@ def run(
         max_new_fields=max_new_fields,
     )
     stated["ignore"] = list(fields.roles.ignore)
-    reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row)
+    reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options)
     sink = (lambda record: None) if to is None else to
     route = Route(source, sink, rejects, state, fields, reading, queues, threading.Event(), escape_formulas)

@@ -106,7 +106,7 @@ class Route:
         elif first:
             sink = self._file_sink(os.fspath(spec), self.source, self._state, describe=self.fields.heading)
             self._file = sink.path
-            if self.queue and formats.format_of(sink.path) in ("csv", "tsv"):
+            if self.queue and formats.format_of(sink.path) in ("csv", "tsv", "parquet"):
                 sink = Tabulated(sink, self.fields)
         else:
             sink = self._file_sink(os.fspath(spec), self.source, self._state, output=self._file)

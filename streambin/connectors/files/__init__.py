@@ -6,19 +6,17 @@ import stat
 from streambin import formats
 from streambin.connectors.files.sink import Describe, FileSink, StreamSink
 from streambin.connectors.files.source import FileSource
-from streambin.connectors.objects import RowSource
 from streambin.connectors.protocols import Source, Tabular
 from streambin.errors import StreambinError
 from streambin.formats.layout import Reading
 
-_UNWRITABLE = (".gz", ".bz2", ".xz", ".zst", ".zip", ".parquet", ".xlsx", ".xls")
+_UNWRITABLE = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".xlsm", ".xls")
 
 
 def file_source(path: str, reading: Reading, state_path: str | None = None) -> Tabular:
-    if (rows := formats.named(path, reading).rows) is not None:
-        return RowSource(_name(path, state_path), lambda: rows(path, reading))
     folder = os.path.dirname(os.path.realpath(state_path)) if state_path else ""
-    return FileSource(path, _name(path, state_path), reading, folder)
+    sheet = "" if reading.sheet is None else f"[{reading.sheet}]"
+    return FileSource(path, _name(path, state_path) + sheet, reading, folder)
 
 
 def file_sink(
@@ -34,16 +32,24 @@ def file_sink(
     path = "-" if path == "/dev/stdout" else path
     if isinstance(source, FileSource) and _is_same(path, 0 if source.path == "-" else source.path):
         raise StreambinError(f"{source.name} is both the source and the output")
+    folder = os.path.realpath(source.path) + os.sep if isinstance(source, FileSource) else None
+    if folder and path != "-" and os.path.realpath(path).startswith(folder):
+        raise StreambinError(f"{path} is in the folder that is the source: write it elsewhere")
     for role, other in {"the state": state_path, "the output": output}.items():
         if other not in (None, "-") and _is_same(path, str(other)):
             raise StreambinError(f"{path} is already {role} file")
     if path.lower().endswith(_UNWRITABLE):
-        raise StreambinError(f"cannot write {path}: output is plain CSV, TSV, JSON Lines or ARFF")
+        raise StreambinError(f"cannot write {path}: output is plain CSV, TSV, JSON Lines, ARFF or Parquet")
     if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
         return StreamSink(path, describe, escape)
     name, durable, tabular = _name(path, state_path), state_path is not None, isinstance(source, Tabular)
     repeats, whole = tabular and source.replays, tabular and output is None
-    return FileSink(path, name, describe, escape, repeats=repeats, whole=whole, durable=durable)
+    kind = FileSink
+    if formats.format_of(path) == "parquet":
+        from streambin.connectors.files.parquet_sink import ParquetSink  # It needs an extra.
+
+        kind = ParquetSink
+    return kind(path, name, describe, escape, repeats=repeats, whole=whole, durable=durable)
 
 
 def _name(path: str, state_path: str | None) -> str:

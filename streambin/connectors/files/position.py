@@ -11,8 +11,10 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from streambin import formats
 from streambin.errors import StreambinError
-from streambin.formats.lines import HALF_A_CHARACTER, Lines
+from streambin.formats.layout import Reader, Reading
+from streambin.formats.lines import HALF_A_CHARACTER
 
 MAX_FORMER = 10
 
@@ -42,7 +44,7 @@ def marks_of(position: Any) -> list[Mark]:
 class Cursor:
     """`count` lines are behind it, and `pending` are those read since."""
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: Reader) -> None:
         self.lines = lines
         self.pending: list[str] = []
         self.count = self._size = 0
@@ -80,11 +82,11 @@ class Cursor:
         return Mark(self.count + count, self._size + len(text), digest.digest())
 
 
-def longest(path: str, encoding: str | None, marks: Iterable[Mark]) -> Mark | None:
+def longest(path: str, reading: Reading, marks: Iterable[Mark]) -> Mark | None:
     """Return the furthest of `marks` that a file fits, reading it once."""
     found = None
     unreadable = contextlib.suppress(OSError, StreambinError)
-    with unreadable, contextlib.closing(Lines(path, encoding, quiet=True)) as lines:
+    with unreadable, contextlib.closing(formats.lines_of(path, reading, quiet=True)) as lines:
         cursor = Cursor(lines)
         for mark in sorted(marks):
             found = mark if cursor.approach(mark) else found

@@ -45,7 +45,9 @@ class StreamSink(Sink):
         if self._writer is None:
             heading = (self._describe and self._describe()) or Heading(dict.fromkeys(messages[0].record))
             format = format_of(self.path) or (heading.table.format if heading.table else "jsonl")
-            self._writer = FORMATS[format].writer(heading, self._escape)
+            if (writer := FORMATS[format].writer) is None:
+                raise StreambinError(f"cannot write {self.name}: it is not a regular file")
+            self._writer = writer(heading, self._escape)
             self._begin(self._writer)
         if messages:
             self._put(self._writer.encode(messages))
@@ -76,7 +78,7 @@ class StreamSink(Sink):
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise StreambinError(f"cannot write {self.name}: {error.strerror}") from error
+            raise StreambinError(f"cannot write {self.name}: {error.strerror or error}") from error
 
 
 class FileSink(StreamSink):

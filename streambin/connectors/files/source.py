@@ -11,8 +11,7 @@ from streambin import formats
 from streambin.connectors.files.position import MAX_FORMER, START, Cursor, Fit, Mark, longest, marks_of
 from streambin.connectors.protocols import Message, Tabular
 from streambin.errors import StreambinError, log
-from streambin.formats.layout import Layout, Reading
-from streambin.formats.lines import Lines
+from streambin.formats.layout import Layout, Reader, Reading
 from streambin.schema.message import MAX_RECORD_BYTES
 
 _PREVIEW_ROWS = 1000
@@ -35,7 +34,7 @@ class FileSource(Tabular):
 
     def __init__(self, path: str, name: str, reading: Reading, folder: str = "") -> None:
         self.path = path
-        self.replays = path != "-" and os.path.isfile(path)
+        self.replays = path != "-" and (os.path.isfile(path) or os.path.isdir(path))
         self.shown = "standard input" if path == "-" else path
         self.name = name if self.replays else self.shown
         self.known: Mapping[str, Any] = {}
@@ -107,8 +106,8 @@ class FileSource(Tabular):
         self._opened.close()
         self._cursor = None
 
-    def _open_lines(self, *, quiet: bool = False) -> Lines:
-        lines = Lines(self.path, self._reading.encoding, quiet=quiet)
+    def _open_lines(self, *, quiet: bool = False) -> Reader:
+        lines = formats.lines_of(self.path, self._reading, quiet=quiet)
         self._opened.callback(lines.close)
         return lines
 
@@ -125,6 +124,7 @@ class FileSource(Tabular):
                 self.doubt = Doubt(START if first else cursor.mark(), in_quotes)
         # Empty rows at the end are not behind us, since the file may grow into them.
         used = _last_line(self._batch[-1]) - cursor.count if self._batch else 0
+        used = min(used, parsed)  # A row of a sheet is one line, whatever breaks its cells hold.
         self._taken = used if parsed - used <= _MAX_TRAILING else parsed
 
     def _resume(self) -> None:
@@ -138,7 +138,7 @@ class FileSource(Tabular):
         self._former = [mark for mark in self._former if mark.lines > above]
         names = {mark: name for name, position in self.known.items() for mark in marks_of(position)}
         marks = [mark for mark in names if mark.lines > above and mark != own]
-        if marks and (mark := longest(self.path, self._reading.encoding, marks)):
+        if marks and (mark := longest(self.path, self._reading, marks)):
             name = names[mark]
             same = f"{self.path} starts with the {mark.lines:,} lines that were read from {name}"
             if self._is_copy(os.path.join(self._folder, name), mark):
@@ -155,8 +155,8 @@ class FileSource(Tabular):
             )
 
     def _is_copy(self, other: str, mark: Mark) -> bool:
-        apart = os.path.isfile(other) and not os.path.samefile(other, self.path)
-        return apart and longest(other, self._reading.encoding, [mark]) is not None
+        apart = (os.path.isfile(other) or os.path.isdir(other)) and not os.path.samefile(other, self.path)
+        return apart and longest(other, self._reading, [mark]) is not None
 
     def _go_to(self, mark: Mark) -> bool:
         assert self._cursor is not None
@@ -169,7 +169,7 @@ class FileSource(Tabular):
         self.table = self.table and dataclasses.replace(self.table, resumed=True, read_to=mark.lines)
         return True
 
-    def _read_head(self, lines: Lines, head: list[str]) -> bool:
+    def _read_head(self, lines: Reader, head: list[str]) -> bool:
         """Add to the first lines, and return whether they will do."""
         head += lines.read(_IDLE)
         size = sum(map(len, head))
@@ -184,7 +184,7 @@ class FileSource(Tabular):
         self._deadline = self._deadline or time.monotonic() + _IDLE
         return not lines.is_file and (time.monotonic() > self._deadline or not lines.ready(0.01))
 
-    def _lay_out(self, head: list[str], lines: Lines) -> None:
+    def _lay_out(self, head: list[str], lines: Reader) -> None:
         if all(line.isspace() for line in head):
             log.warning("%s is empty", self.shown)
             return
@@ -200,7 +200,7 @@ class FileSource(Tabular):
         self._layout = layout
 
 
-def _look_ahead(layout: Layout, head: list[str], count: int, lines: Lines) -> Iterator[Message]:
+def _look_ahead(layout: Layout, head: list[str], count: int, lines: Reader) -> Iterator[Message]:
     """Yield the rows after the first `count` lines."""
     pending = head[count:]
     while count < _LOOK_AHEAD_ROWS and (pending or not lines.ended):

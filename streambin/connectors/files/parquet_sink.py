@@ -1,0 +1,219 @@
+"""Output to Parquet, which cannot be read until it is closed, nor added to after that."""
+
+import contextlib
+import functools
+import itertools
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from streambin.connectors.files.pending import Pending, sync_folder
+from streambin.connectors.files.sink import FileSink
+from streambin.connectors.protocols import Message
+from streambin.errors import log
+from streambin.formats import arrow, codec
+from streambin.formats.arrow import pa, pq
+from streambin.schema.table import Heading
+
+_KEY = b"streambin"
+_GROUP_BYTES = 16 << 20
+_HELD = 64
+
+
+class ParquetSink(FileSink):
+    """New rows wait in `FILE.pending`. Closing replaces FILE, in one step, by its rows and those.
+
+    A position is a token, a number of rows, and the columns. The token is in the footer too, and tells our
+    file from any other. Rows that FILE has past the position are treated as a `FileSink` treats them.
+    """
+
+    _pending: Pending | None = None
+
+    def open(self, position: Any) -> None:
+        self._target = os.path.realpath(self.path)
+        self._stamp = _stamp(self._target)
+        token, self._existing, self._columns = self._footer()
+        ours, self._size, columns = position if position and position[1] else (token, 0, self._columns)
+        self._repeats |= position is None and self._whole
+        # A run that is killed before its first commit knows its pending rows by this token alone.
+        self._token: bytes = ours or (position[0] if position else secrets.token_bytes(16))
+        if token not in (None, self._token):
+            raise self._foreign("no longer holds what an earlier run wrote")
+        with contextlib.ExitStack() as undo:
+            pending = self._find_pending(position)
+            if pending is not None:
+                undo.callback(pending.close)
+            if token is None and (pending.base if pending else self._size):
+                log.warning(
+                    "%s is gone or empty, and the rows of earlier runs are not written again", self.path
+                )
+                self._size, self._token, pending, columns = 0, secrets.token_bytes(16), None, None
+                with contextlib.suppress(FileNotFoundError):
+                    os.remove(f"{self._target}.pending")
+            elif (pending.base if pending else self._size) > self._existing or (
+                pending and not pending.cut(self._size)
+            ):
+                raise self._foreign(f"lacks rows that an earlier run wrote to it or to {self.path}.pending")
+            else:
+                undo.pop_all()
+        if pending is not None:
+            self._existing = pending.base
+        elif not self._repeats:
+            self._size = self._existing
+        self._pending, self._columns, self._flushed = pending, columns, self._size
+        self._heading: Heading | None = None
+        self._held: list[Any] = []
+        self._ahead = _records(self._target, self._size)
+
+    def take_back(self, position: Any, earlier: Any) -> None:
+        """`open` cuts pending rows. Those in the file are void once a pending file starts before them."""
+        self._target = os.path.realpath(self.path)
+        token, rows, _ = self._footer()
+        if token and position and earlier and token == position[0] and earlier[1] < rows == position[1]:
+            with self._writing():
+                Pending.create(
+                    f"{self._target}.pending", os.path.dirname(self._target), token, earlier[1]
+                ).close()
+
+    def write(self, messages: list[Message]) -> None:
+        if self._heading is None:
+            self._heading = (self._describe and self._describe()) or Heading(
+                dict.fromkeys(messages[0].record)
+            )
+            names = {str(name): name for name in self._heading.blank}
+            self._columns = self._columns or list(names)
+            if set(self._columns) != set(names):
+                raise self._foreign("has other columns than this source")
+            self._names = [names[name] for name in self._columns]
+        table = arrow.table_of(messages, self._heading, self._names)
+        repeated = table.slice(0, max(0, self._existing - self._size))
+        if len(repeated):
+            self._compare(repeated)
+        if len(table) > len(repeated) or not self._stamp:
+            self._held.append(table.slice(len(repeated)))
+        self._size += len(table)
+        if len(self._held) >= _HELD:
+            self._spill()
+
+    def flush(self) -> Any:
+        self._spill()
+        if self._pending is not None and self._durable:
+            with self._writing():
+                self._pending.sync()
+        self._flushed = self._size
+        return [self._token, self._size, self._columns]
+
+    def close(self) -> None:
+        pending, self._pending = self._pending, None
+        if pending is None:
+            return
+        with self._writing(), contextlib.closing(pending):
+            # A table with no rows still has its columns.
+            if self._flushed < self._size or self._flushed:
+                pending.cut(self._flushed)
+            if self._flushed > pending.base or (not self._size and any(True for _ in pending.tables())):
+                self._publish(pending)
+            elif pending.base < self._footer()[1]:
+                return  # It still says which rows were taken back.
+        if self._durable:
+            os.remove(f"{self._target}.pending")
+
+    def _footer(self) -> tuple[bytes | None, int, list[Any] | None]:
+        """Return the file's token, its number of rows and its columns, or refuse a file that is not ours."""
+        if not _stamp(self._target):
+            return None, 0, None
+        with (
+            contextlib.suppress(pa.ArrowException, KeyError, ValueError),
+            pq.ParquetFile(self._target) as file,
+        ):
+            token = bytes.fromhex((file.metadata.metadata or {})[_KEY].decode())
+            return token, file.metadata.num_rows, file.schema_arrow.names
+        raise self._foreign("holds something else")
+
+    def _find_pending(self, position: Any) -> Pending | None:
+        path = f"{self._target}.pending"
+        if not _stamp(path):
+            return None
+        pending = Pending(open(path, "r+b"))  # noqa: SIM115
+        if position and pending.token == self._token:
+            return pending
+        pending.close()
+        raise self._foreign(f"has the rows of another job waiting in {self.path}.pending")
+
+    def _compare(self, table: Any) -> None:
+        schema = arrow.widened(pq.read_schema(self._target), table.schema)
+        ours = arrow.records(arrow.conformed(table, schema))
+        theirs = list(itertools.islice(self._ahead, len(ours)))
+        if codec.encode(ours, "json") != codec.encode(theirs, "json"):
+            raise self._foreign("holds something other than what this run writes")
+
+    def _spill(self) -> None:
+        held, self._held = self._held, []
+        if not held:
+            return
+        schema = functools.reduce(arrow.widened, (table.schema for table in held))
+        with self._writing():
+            if self._pending is None:
+                path, folder = f"{self._target}.pending", os.path.dirname(self._target)
+                self._pending = Pending.create(
+                    path if self._durable else None, folder, self._token, self._existing
+                )
+            self._pending.add(pa.concat_tables(arrow.conformed(table, schema) for table in held))
+
+    def _publish(self, pending: Pending) -> None:
+        def tables() -> Iterator[Any]:
+            return itertools.chain(_first(self._target, pending.base), pending.tables())
+
+        schemas = [pq.read_schema(self._target)] if pending.base else []
+        schema = functools.reduce(arrow.widened, [*schemas, *(table.schema for table in pending.tables())])
+        schema = schema.with_metadata({_KEY: self._token.hex()})
+        folder, name = os.path.split(self._target)
+        draft = os.path.join(folder, f".{name[:100]}.streambin.tmp")  # One name, so that kills leave no heap.
+        try:
+            with open(draft, "wb") as file:
+                if os.path.exists(self._target):
+                    shutil.copymode(self._target, draft)
+                with pq.ParquetWriter(file, schema) as writer:
+                    for group in _groups(arrow.conformed(table, schema) for table in tables()):
+                        writer.write_table(group)
+                file.flush()
+                os.fsync(file.fileno())
+            if _stamp(self._target) != self._stamp:
+                raise self._foreign("was changed while this run was writing it")
+            os.replace(draft, self._target)
+            sync_folder(folder)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(draft)
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    """Return what changes when a file does, or None if there is nothing in it to lose."""
+    status = os.stat(path) if os.path.exists(path) else None
+    return (status.st_size, status.st_mtime_ns) if status and status.st_size else None
+
+
+def _records(path: str, start: int) -> Iterator[dict[str, Any]]:
+    for batch in arrow.batches(path):
+        yield from arrow.records(batch.slice(min(start, len(batch))))
+        start = max(0, start - len(batch))
+
+
+def _first(path: str, rows: int) -> Iterator[Any]:
+    for batch in arrow.batches(path) if rows else ():
+        yield pa.table(batch.slice(0, rows))
+        if (rows := rows - len(batch)) <= 0:
+            return
+
+
+def _groups(tables: Iterable[Any]) -> Iterator[Any]:
+    group, size = [], 0
+    for table in tables:
+        group.append(table)
+        if (size := size + table.nbytes) >= _GROUP_BYTES:
+            yield pa.concat_tables(group)
+            group, size = [], 0
+    if group:
+        yield pa.concat_tables(group)

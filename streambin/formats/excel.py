@@ -1,0 +1,157 @@
+"""A sheet of a workbook as the lines of a CSV file, so that one rule finds the header and the types."""
+
+import contextlib
+import csv
+import datetime
+import functools
+import io
+import itertools
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from streambin.errors import StreambinError, needs_extra, option
+from streambin.formats import header
+from streambin.formats.delimited import Delimited
+from streambin.formats.layout import Reading
+from streambin.schema import names
+from streambin.schema.numerals import Notation
+
+_BATCH = 1000
+_OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
+
+
+class Sheet(Delimited):
+    def __init__(self, head: list[str], reading: Reading) -> None:
+        super().__init__(head, reading._replace(delimiter=","))
+
+
+class SheetLines:
+    """One line for each row, so that a row has the number that the spreadsheet shows."""
+
+    is_file, unended = True, False
+
+    def __init__(self, path: str, reading: Reading) -> None:
+        with needs_extra("excel"):
+            import openpyxl
+
+        self.ended = False
+        self._path, self._count = path, 0
+        self._formulas: Iterator[tuple[int, Any]] | None = None
+        with contextlib.ExitStack() as opened:
+            file = opened.enter_context(open(path, "rb"))
+            if file.read(4) == _OLD_OR_LOCKED:
+                raise StreambinError(
+                    f"{path} is an .xls workbook, or has a password: save it as .xlsx without one, or as CSV"
+                )
+            self._load = functools.partial(openpyxl.load_workbook, file, read_only=True, keep_links=False)
+            with self._reading():
+                self._sheet = _choose(self._load(data_only=True).worksheets, reading.sheet, path)
+                self._total = self._sheet.max_row
+                rows = itertools.starmap(self._values, enumerate(_rows(self._sheet)))
+                head = list(itertools.islice(rows, _BATCH))
+            self._opened = opened.pop_all()
+        self._rows = itertools.chain(head, rows)
+        filled = {j for row in head for j, value in enumerate(row) if value is not None}
+        self._left, self._right = min(filled, default=0), max(filled, default=0) + 1
+        # Where a point separates thousands in the cells of text, a true 1.234 must not be read as they are.
+        texts = (value for row in head for value in row if isinstance(value, str))
+        notation = Notation.given(reading.decimal).after(texts)
+        self._mark = (notation.grouped and notation.mark) or "."
+
+    def read(self, wait: float) -> list[str]:
+        with self._reading():
+            rows = list(itertools.islice(self._rows, _BATCH))
+        self.ended, self._count = len(rows) < _BATCH, self._count + len(rows)
+        return list(map(self._line, rows))
+
+    def ready(self, wait: float) -> bool:
+        return True
+
+    def share_read(self) -> float | None:
+        return min(1.0, self._count / self._total) if self._total else None
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def _values(self, index: int, row: Any) -> list[Any]:
+        values = [cell.value for cell in row]
+        for j, cell in enumerate(row):
+            if type(values[j]) is int and set(cell.number_format) == {"0"}:  # such as postal codes
+                values[j] = str(values[j]).zfill(len(cell.number_format))
+        # A cell that is stored with no value has only a style, or a formula that was never calculated.
+        bare = [cell for cell in row if cell.value is None and cell.data_type == "n" and hasattr(cell, "row")]
+        if bare:
+            self._formulas = self._formulas or enumerate(_rows(self._load()[self._sheet.title]))
+            written = next(cells for i, cells in self._formulas if i == index)
+            for cell in [cell for cell in bare if written[cell.column - 1].data_type == "f"]:
+                raise StreambinError(
+                    f"{self._path}: the formula in {cell.coordinate} was never calculated:"
+                    " open the workbook in a spreadsheet and save it"
+                )
+        return values
+
+    def _line(self, row: list[Any]) -> str:
+        cells = [_text(value, self._mark) for value in row]
+        # The margins go. A row that reaches into them keeps its length, and is refused for it.
+        if not any(cells[: self._left]):
+            cells = cells[self._left : header.span(cells)]
+            cells += [""] * (self._right - self._left - len(cells))
+        else:
+            cells += [""] * (self._right - len(cells)) + ["?"]
+        text = io.StringIO()
+        csv.writer(text).writerow(cells)
+        return text.getvalue()[:-2] + "\n"
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about what it would lose in saving
+            try:
+                yield
+            except StreambinError:
+                raise
+            except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+                cause = str(error).partition("\n")[0][:200]
+                raise StreambinError(f"{self._path} is damaged, or is no .xlsx workbook: {cause}") from None
+
+
+def _rows(sheet: Any) -> Any:
+    sheet.reset_dimensions()  # Some programs state them wrongly, which would lose rows.
+    return sheet.iter_rows()
+
+
+def _choose(sheets: list[Any], wanted: str | int | None, path: str) -> Any:
+    titles = [sheet.title for sheet in sheets]
+    if wanted is None:
+        shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
+        filled = [sheet for sheet in shown if len(shown) == 1 or _has_values(sheet)] or shown[:1]
+        if len(filled) == 1:
+            return filled[0]
+        problem = "has several sheets"
+    elif isinstance(wanted, str) and (found := names.matches(wanted, titles)):
+        return sheets[titles.index(found[0])]
+    elif str(wanted) in (numbers := [str(n) for n in range(1, len(sheets) + 1)]):
+        return sheets[numbers.index(str(wanted))]
+    else:
+        problem = f"has no sheet {wanted!r}"
+    raise StreambinError(
+        f"{path} {problem}: pass {option('sheet')} with one of {names.listed(titles)}, or its number from 1"
+    )
+
+
+def _has_values(sheet: Any) -> bool:
+    return any(cell.value is not None for row in _rows(sheet) for cell in row)
+
+
+def _text(value: Any, mark: str) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return str(value).upper()
+        case float():
+            return repr(value).replace(".", mark)
+        case datetime.datetime() if value.time() == datetime.time():  # A sheet has no type for a date alone.
+            return str(value.date())
+    return str(value)

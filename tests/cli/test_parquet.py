@@ -1,0 +1,218 @@
+import datetime
+import decimal
+import os
+import random
+import subprocess
+import time
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import streambin
+from streambin.connectors import records
+
+RUN = "--target", "label", "--state", "state", "--to", "out.parquet"
+
+
+def rows(start, stop):
+    numbers = range(start, stop)
+    x = [n * 37 % 101 / 4 if n % 9 else None for n in numbers]
+    return pa.table(
+        {"key": [f"k{n}" for n in numbers], "x": x, "label": [n * 37 % 101 > 40 for n in numbers]}
+    )
+
+
+def expected(table):
+    """Return what the rows give one by one, with no file in between."""
+    made = []
+    streambin.run(table.to_pylist(), made.append, target="label")
+    return made
+
+
+def written():
+    return pq.read_table("out.parquet").to_pylist()
+
+
+def test_types_are_honoured_and_kept(command):
+    kept = {
+        "digits": pa.array(["1", "2", None]),
+        "id": pa.array([2**63 + 1, 2, None], pa.uint64()),
+        "day": pa.array([datetime.date(2024, 1, 2), None, datetime.date(1999, 1, 1)]),
+        "at": pa.array([1, 10**18, None], pa.timestamp("ns", "UTC")),
+        "job": pa.array(["b", None, "a"]).dictionary_encode(),
+        "flag": pa.array([True, None, False]),
+        "blob": pa.array([b"\xff", b"", None]),
+        "tags": pa.array([[1], [], None], pa.list_(pa.int8())),
+        "label": pa.array([0, 1, None], pa.int8()),
+    }
+    binned = {"price": pa.array([decimal.Decimal("1.25"), None, 3]), "small": pa.array([0, 0, 1], pa.int8())}
+    pq.write_table(pa.table(kept | binned), "in.parquet")
+    command("run", "in.parquet", "--ignore", "id", *RUN)
+    made = pq.read_table("out.parquet")
+    assert made.select(list(kept)).equals(pq.read_table("in.parquet", columns=list(kept)))
+    assert made["price"].to_pylist() == [0, -1, 0]
+    model = streambin.load("state")
+    assert list(model.cut_points) == ["price", "small"]
+    assert [one.mean for one in model.centroids("price")] == [1.25, 3]
+    text = command("run", "in.parquet", "--ignore", "id").out.splitlines()
+    assert text[1] == f"1,{2**63 + 1},2024-01-02,1970-01-01 00:00:00.000000001Z,b,true,/w==,[1],0,0,0"
+
+
+def test_a_pandas_index_is_no_feature(command):
+    pd.DataFrame({"x": [1, 2, 3]}, index=[7, 3, 9]).to_parquet("in.parquet")
+    assert list(streambin.run("in.parquet").model.cut_points) == ["x"]
+
+
+def test_a_file_is_known_by_its_rows(command, folder):
+    pq.write_table(rows(0, 300), "in.parquet")
+    command("run", "in.parquet", *RUN)
+    pq.write_table(rows(0, 300), "in.parquet", compression="gzip", row_group_size=7)
+    assert "nothing new" in command("run", "in.parquet", *RUN).err
+    pq.write_table(rows(0, 500), "in.parquet")
+    command("run", "in.parquet", *RUN)
+    os.rename("in.parquet", "old.parquet")
+    assert "is taken for that file" in command("run", "old.parquet", *RUN).err
+    pq.write_table(rows(500, 1000).select(["x", "label", "key"]), "in.parquet")
+    assert "has new contents" in command("run", "in.parquet", *RUN).err
+    assert written() == expected(rows(0, 1000))
+    assert sorted(os.listdir(folder)) == ["in.parquet", "old.parquet", "out.parquet", "state", "state.lock"]
+
+
+def test_a_folder_of_parts(command, folder):
+    for year in 1, 2:
+        (folder / f"parts/year={year}").mkdir(parents=True)
+        (folder / "parts/_SUCCESS").touch()
+        pq.write_table(rows(100 * year - 100, 100 * year), f"parts/year={year}/part.parquet")
+        command("run", "parts", "--ignore", "year", *RUN)
+    assert written() == [row | {"year": 1 + n // 100} for n, row in enumerate(expected(rows(0, 200)))]
+    assert "in the folder" in command("run", "parts", "--to", "parts/out.parquet", status=1).err
+    pq.write_table(pa.table({"z": [1]}), "parts/year=2/z.parquet")
+    assert "z.parquet has other columns" in command("run", "parts", status=1).err
+
+
+def test_bad_files_and_rows_are_named(command, folder):
+    pq.write_table(rows(0, 50), "in.parquet")
+    (folder / "cut.parquet").write_bytes((folder / "in.parquet").read_bytes()[:-9])
+    assert "cut.parquet cannot be read as Parquet" in command("run", "cut.parquet", status=1).err
+    assert "in.parquet, row 3" in command("run", "in.parquet", "--classes", "false", *RUN, status=1).err
+    assert len(written()) == 2
+    assert next(records("in.parquet")) == {"key": "k0", "x": None, "label": False}
+
+
+def test_no_file_is_overwritten(command, folder):
+    pq.write_table(rows(0, 50), "in.parquet")
+    out = folder / "out.parquet"
+    for theirs in (folder / "in.parquet").read_bytes(), b"notes":
+        out.write_bytes(theirs)
+        assert "never overwrites" in command("run", "in.parquet", *RUN, status=1).err
+        assert out.read_bytes() == theirs
+    out.unlink()
+    for _ in range(2):
+        command("run", "in.parquet", "--target", "label", "--to", out)
+    ours = out.read_bytes()
+    assert "other than" in command("run", "in.parquet", "--output", "interval", "--to", out, status=1).err
+    assert out.read_bytes() == ours
+    command("run", "in.parquet", *RUN)
+    assert written() == expected(rows(0, 50))
+    pq.write_table(rows(0, 20), "in.parquet")
+    assert "holds more" in command("run", "in.parquet", "--target", "label", "--to", out, status=1).err
+    out.unlink()
+    assert "is gone or empty" in command("run", "in.parquet", *RUN).err
+    assert len(written()) == 20
+
+
+def test_text_sources(command, folder):
+    (folder / "in.csv").write_text("x,code,label\n1,007,a\n2,008,b")
+    command("run", "in.csv", *RUN)
+    (folder / "in.csv").write_text("x,code,label\n1,007,a\n2,008,big\n,009,a\n")
+    assert "half written" in command("run", "in.csv", *RUN).err
+    assert [list(row.values()) for row in written()] == [[0, "007", "a"], [0, "008", "big"], [-1, "009", "a"]]
+    (folder / "none.csv").write_text("a,b\n")
+    command("run", "none.csv", "--to", "none.parquet")
+    assert list(pd.read_parquet("none.parquet")) == ["a", "b"]
+
+
+def test_a_column_of_mixed_types_becomes_text(command, folder):
+    for n, value in enumerate(["null", "1", "2.5", '"x"', '{"a": 1}']):
+        (folder / f"{n}.jsonl").write_text(f'{{"v": {value}, "x": {n}, "label": 1}}\n')
+        command("run", f"{n}.jsonl", "--ignore", "v", *RUN)
+    assert [row["v"] for row in written()] == [None, "1.0", "2.5", "x", '{"a":1}']
+
+
+# Commits after every batch, and is killed just before the given one of its steps on the disk.
+MORTAL = """
+import os, signal, sys, pyarrow.dataset
+from streambin import cli
+from streambin.formats import arrow
+from streambin.worker.ledger import Ledger
+from streambin.connectors.files import parquet_sink
+Ledger.due = property(lambda self: 0, lambda self, value: None)
+arrow._CELLS = 1
+def mortal(step):
+    def call(*args):
+        global left
+        if (left := left - 1) == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return step(*args)
+    return call
+os.fsync, os.replace, os.remove = map(mortal, (os.fsync, os.replace, os.remove))
+for line in sys.stdin:
+    if not (child := os.fork()):
+        left = int(line)
+        os._exit(cli.main(sys.argv[1:]))
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
+
+
+def test_a_kill_at_every_step(spawn, folder):
+    runner = spawn("run", "in.parquet", *RUN, code=MORTAL, stderr=subprocess.DEVNULL, text=True)
+
+    def run(step):
+        print(step, file=runner.stdin, flush=True)
+        return int(runner.stdout.readline())
+
+    whole = expected(rows(0, 200))
+    for step in range(1, 100):
+        for path in folder.iterdir():
+            path.unlink()
+        statuses = set()
+        for count in 100, 200:
+            pq.write_table(rows(0, count), "in.parquet")
+            statuses.add(run(step))
+            if os.path.exists("out.parquet"):
+                assert written() in (whole[:100], whole)
+            assert run(0) == 0
+            assert written() == whole[:count]
+            assert [name for name in os.listdir() if "out" in name] == ["out.parquet"]
+        if statuses == {0}:
+            break
+    assert 10 < step < 99
+
+
+def test_kills_at_random_moments(spawn, folder):
+    table, rng, kills = rows(0, 40_000), random.Random(0), 0
+    pq.write_table(table, "in.parquet")
+    for _ in range(3):
+        before = os.stat("state").st_mtime_ns if os.path.exists("state") else None
+        process = spawn("run", "in.parquet", *RUN)
+        while process.poll() is None and (
+            not os.path.exists("state") or os.stat("state").st_mtime_ns == before
+        ):
+            time.sleep(0.005)
+        time.sleep(rng.random() / 20)
+        process.kill()
+        kills += process.wait() != 0
+    assert kills
+    assert spawn("run", "in.parquet", *RUN).wait() == 0
+    assert pd.read_parquet("out.parquet").to_dict("records") == expected(table)
+
+
+@pytest.mark.parametrize(
+    ("args", "extra"),
+    [(["in.parquet"], "parquet"), (["in.csv", "--to", "out.parquet"], "parquet"), (["in.xlsx"], "excel")],
+)
+def test_a_missing_extra_says_what_to_install(spawn, args, extra):
+    code = "import sys; sys.modules.update(pyarrow=None, openpyxl=None); import streambin.cli as c; c.main()"
+    assert f"pip install '.[{extra}]'" in spawn("run", *args, code=code, text=True).communicate()[1]
