@@ -51,7 +51,8 @@ def execute(args: argparse.Namespace) -> None:
     models = {name: NaiveBayes(options.discretizer(settings, method=name)) for name in methods.BY_NAME}
     for model in models.values():
         view_of(model.discretizer).hush("absent", "continuous", "unlearned")
-    fields, checker = options.fields(args), options.discretizer(settings, method="uniform")
+    # The checker needs labels, so that it passes over none, but no bins.
+    fields, checker = options.fields(args), options.discretizer(settings, refresh_every=10**12)
     fields.open(checker, None)
     sample, complete = _read(args, fields, checker)
     rows, features = len(sample.labels), list(sample.features())

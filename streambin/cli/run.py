@@ -12,6 +12,7 @@ from streambin import worker
 from streambin.cli import options, terminal
 from streambin.connectors.brokers.base import BrokenCheckpoint
 from streambin.connectors.protocols import Tabular
+from streambin.core.notices import ABSENT_ROWS
 from streambin.errors import RecordError, SnapshotError, StreambinError, log
 from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
@@ -115,7 +116,8 @@ def _work(
 
 def _report(args: argparse.Namespace, result: worker.Result, table: Table | None, *, stopped: bool) -> None:
     model = result.model
-    if model.event is not None and model.classes and model.event not in model.classes:
+    # After more rows the model says this itself.
+    if model.n_rows <= ABSENT_ROWS and model.classes and model.event not in (None, *model.classes):
         classes = names.listed(model.classes)
         log.warning("no row has had the event %s: the classes are %s", names.shown(model.event), classes)
     terminal.summarize(model)

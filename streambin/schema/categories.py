@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from streambin.core.grouping import JUDGED_AT
 from streambin.core.values import as_category, is_missing
 from streambin.core.views import View
 from streambin.estimators.discretizer import Discretizer, view_of
@@ -15,7 +16,8 @@ from streambin.schema.numerals import Notation
 
 # How a column's cells are read: each as what it spells, or all as text. Identifiers are text that the output
 # keeps. A column of codes such as 007 has their width in place of these, since 123 is one of them.
-TYPED, WORDS, IDENTIFIERS = "typed", "words", "identifiers"
+# Repeating text was seen not to be identifiers, whatever a model makes of its first values.
+TYPED, WORDS, REPEATING, IDENTIFIERS = "typed", "words", "repeating", "identifiers"
 # Other spellings, such as "none", are likely to be categories.
 _MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
 _STRAY_SHARE = 0.01
@@ -53,6 +55,8 @@ class Categories:
         widths = {len(text) for text in texts if numerals.is_code(text)}
         if self.wish(name) == "auto" and self._are_identifiers(values):
             self.styles[name] = IDENTIFIERS
+        elif self.wish(name) == "auto" and len(texts) >= JUDGED_AT and len(set(map(_truth, texts))) > 3:
+            self.styles[name] = REPEATING
         elif cells and (words > max(1, _STRAY_SHARE * len(values)) or words == len(values)):
             self.styles[name] = WORDS
         else:
@@ -68,6 +72,11 @@ class Categories:
             judge.learn_one({"": text})
         return view_of(judge).is_identifier("")
 
+    def is_kept(self, name: Any, frozen: bool) -> bool:
+        """Tell whether the output keeps a column's values. A frozen model that has judged it decides."""
+        judged = frozen and self._view.count(name) >= 2 * JUDGED_AT and self._view.bins(name)[0].values
+        return self.styles.setdefault(name, TYPED) == IDENTIFIERS and not judged
+
     def is_missing(self, name: Any, value: Any, cells: bool, declared: bool) -> bool:
         if not isinstance(value, str):
             return is_missing(value)
@@ -81,7 +90,9 @@ class Categories:
 
     def of_word(self, name: Any, word: str, cells: bool) -> Any:
         """Read text that is neither missing nor a number."""
-        return _truth(word) if cells and self.styles.get(name) not in (WORDS, IDENTIFIERS) else word
+        return (
+            _truth(word) if cells and self.styles.get(name) not in (WORDS, REPEATING, IDENTIFIERS) else word
+        )
 
     def read(self, name: Any, value: Any, cells: bool, notation: Notation) -> Any:
         """Read a value that is not missing."""

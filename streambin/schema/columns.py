@@ -10,7 +10,7 @@ from streambin.core.values import as_name, as_number, name_order
 from streambin.core.views import View
 from streambin.errors import RecordError
 from streambin.schema import complaints, evidence, labels, numerals
-from streambin.schema.categories import IDENTIFIERS, TYPED, Categories
+from streambin.schema.categories import IDENTIFIERS, Categories
 from streambin.schema.evidence import CODE, TEXT, Tally, is_real
 from streambin.schema.evidence import NOMINAL as NOMINAL
 from streambin.schema.evidence import NUMBER as NUMBER
@@ -302,7 +302,7 @@ class Columns:
                 self.numeric.add(name)
                 self.categories.styles.pop(name, None)
             elif self.categories.wish(name):
-                if self.categories.styles.setdefault(name, TYPED) == IDENTIFIERS:
+                if self.categories.is_kept(name, self._roles.frozen):
                     self.identifiers.add(name)
                 if not self._has_numbers(name):
                     self.grouped.add(name)

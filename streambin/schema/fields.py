@@ -8,6 +8,7 @@ from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.discretizer import Discretizer, refer_to, view_of
 from streambin.schema import complaints, labels
+from streambin.schema.categories import REPEATING
 from streambin.schema.cells import take_numbers
 from streambin.schema.columns import MAX_COLUMNS, Change, Columns
 from streambin.schema.evidence import NOMINAL, is_real
@@ -54,12 +55,11 @@ class Fields:
         self.carries_on = False
         """Whether a bad record is set aside. Otherwise it will come again, and must not count twice."""
         self._names: list[Any] = []
-        self._judged = 0
         self._spellings = spellings(missing)
         self._notation = Notation.given(decimal)
         self._max_new = None if max_new_fields is None else whole(option("max_new_fields"), max_new_fields, 0)
         self.reads_target = not frozen
-        """Whether a numeric target is read, so that a bad one makes a bad record."""
+        """False when rows are only binned. Otherwise a bad numeric target makes a bad record."""
         self._onehot = self._started = self._untyped = False
         self._start(Discretizer(), None)
 
@@ -88,6 +88,7 @@ class Fields:
         settings = self._view.settings
         self._measured, self._ruled = settings.numeric_target, settings.rules is not None
         self._eventless = settings.event is not None and self._view.event is None and not self.roles.frozen
+        self._judged, self._unique = 0, list[Any]()
         self._missing = Missing(self._spellings)
         self._labels = Labels(self._missing, model, strict=not self.roles.frozen)
         self._columns = Columns(self.roles, self._missing, self._notation, self._view)
@@ -195,16 +196,27 @@ class Fields:
         """Return the record binned, without learning it. A RecordError counts as one from `apply` does."""
         assert self.model is not None
         x = self._read(message)[0]
-        return message.record | self.model.transform_one(self._shown(x))
+        return message.record | self._bin(self.model, x)[1]
 
-    def _shown(self, x: dict[Any, Any]) -> dict[Any, Any]:
-        """Return the features whose bins go to the output."""
-        columns = self._columns
-        if self._view.refreshes != self._judged:
-            self._judged = self._view.refreshes
-            for name in filter(self._view.is_identifier, columns.grouped - columns.identifiers):
+    def _bin(self, model: Discretizer, x: dict[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        """Return the features that the output loses under rules, and what it gets for them."""
+        columns, view = self._columns, self._view
+        if view.refreshes != self._judged:
+            self._judged = view.refreshes
+            self._unique = sorted(filter(view.is_identifier, columns.grouped - columns.identifiers), key=str)
+        apart, rare = columns.identifiers, dict[Any, Any]()
+        for name in self._unique:
+            if name not in x:
+                continue
+            if columns.categories.styles.get(name) != REPEATING:
                 self.roles.warn(name, complaints.identifier(name, late=True))
-        return {name: x[name] for name in x if name not in columns.identifiers} if columns.identifiers else x
+            elif view.is_identifier(name):
+                # The column must hold bins in every row, so until the model sees values repeat they are rare.
+                ids, apart = [one.id for one in view.bins(name)], apart | {name}
+                code = view.codes(name)[ids.index(-1 if x[name] is None else -2)]
+                rare |= {code: 1} if self._onehot else {name: code}
+        binned = model.transform_one({name: x[name] for name in x if name not in apart} if apart else x)
+        return {name: x[name] for name in x.keys() - columns.identifiers} if apart else x, binned | rare
 
     def apply(self, message: Message) -> None:
         """Bin the record in place, then learn from it.
@@ -222,8 +234,10 @@ class Fields:
             y = self._type_classes(model, message)
         if self._eventless and not is_missing(y):
             self._type_event(model, y)
-        shown = self._shown(x) if self._ruled else x
-        binned = model.transform_one(shown)
+        if self._ruled:
+            shown, binned = self._bin(model, x)
+        else:
+            shown, binned = x, model.transform_one(x)
         if learn:
             model.learn_one(x, y)
             if self.learned is not None:
@@ -297,7 +311,7 @@ class Fields:
                     refusal = refusal or error  # the other columns may have evidence too
                 if not cells and isinstance(value, dict | list):
                     self.watch.nested(name, value)
-            elif roles.frozen and roles.is_wanted(name):
+            elif roles.frozen and not self.reads_target and roles.is_wanted(name):
                 self.watch.unlearned(name, value, cells, columns.kind(name))
         if refusal is not None:
             if self.carries_on and change is not None and not roles.frozen:

@@ -232,3 +232,22 @@ def test_states_with_categories_merge_and_are_edited(command):
     out = pd.read_csv(io.StringIO(command("run", "0.csv", *STATE).out))
     assert list(out["id"]) == list(loans()["id"])
     assert sum(one.weight for one in streambin.load("s.bin").bins("job")) == loans()["job"].count()
+
+
+def test_a_column_that_repeats_late_holds_bins_in_every_row(command):
+    write("a.csv", "shop,y\n" + "".join(f"shop_{n % 300},{n % 2}\n" for n in range(1200)))
+    flags = "--target", "y", "--categorical", "auto", "--output", "onehot"
+    out = pd.read_csv(io.StringIO(command("run", "a.csv", *flags).out))
+    assert (out.filter(like="shop=").sum(axis=1) == 1).all()
+
+
+def test_a_frozen_run_groups_what_only_began_as_identifiers(command):
+    shops = [f"shop_{n}" for n in range(1000)] + ["big", "small"] * 1000
+    write("a.csv", "shop,y\n" + "".join(f"{shop},{n % 2}\n" for n, shop in enumerate(shops)))
+    assert "small,1" in command("run", "a.csv", "--target", "y", "--categorical", "auto", *STATE).out
+    assert "small" not in command("run", "a.csv", *STATE, "--frozen").out
+
+
+def test_compare_passes_over_no_label_of_a_numeric_target(command):
+    write("a.csv", "x,y\n" + "".join(f"{n % 9},{n}.5\n" for n in range(50)))
+    assert "looks continuous: it has 50 classes" in command("compare", "a.csv", "--target", "y").err
