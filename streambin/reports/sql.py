@@ -81,10 +81,12 @@ class Feature:
         cases = {place: _case([(test, yes)], no) for place, test in listed.items()}
         if self.grouped:
             cases[self.missing + 1] = _case([(test, no) for test in listed.values()], yes)
+        elif isinstance(self.dialect, Spark):  # NULL and NaN fail every upper edge, so they need no test
+            cases |= {place: _call("IF", [test, yes, no]) for place, test in enumerate(self._intervals())}
+            cases[self.missing] = _call("IF", [self._up_to(math.inf), no, yes])
         else:
-            # Spark's NULL and NaN fail every upper edge, so there a test would only cost time.
-            guard = [] if isinstance(self.dialect, Spark) else [(self.is_missing, no)]
-            cases |= {place: _case([*guard, (test, yes)], no) for place, test in enumerate(self._intervals())}
+            for place, test in enumerate(self._intervals()):
+                cases[place] = _case([(self.is_missing, no), (test, yes)], no)
         return [(code, cases.get(place, no)) for place, code in enumerate(self.codes)]
 
     def expression(self, width: int) -> str:
