@@ -151,7 +151,7 @@ def _text(value: Any, mark: str) -> str:
         case bool():
             return str(value).upper()
         case float():
-            return repr(value).replace(".", mark)
+            return repr(value).removesuffix(".0").replace(".", mark)
         case datetime.datetime() if value.time() == datetime.time():  # A sheet has no type for a date alone.
             return str(value.date())
     return str(value)

@@ -58,6 +58,12 @@ def test_a_wrongly_stated_size_loses_no_rows(folder):
     assert read() == CLEAN
 
 
+def test_a_whole_number_is_the_same_however_it_is_stored(folder):
+    save([HEADER, *ROWS])
+    edit(b"<v>1</v>", b"<v>1.0</v>")
+    assert read() == CLEAN
+
+
 def test_true_numbers_do_not_depend_on_the_decimal_mark_of_text(folder):
     save([["x", "label"], [1.234, "a"], ["1.000,5", "b"]])
     assert [row["x"] for row in read()] == [row["x"] for row in read(decimal="comma")] == [1.234, 1000.5]
