@@ -1,12 +1,14 @@
 """From a value of the target column to a class."""
 
 import contextlib
+import decimal
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from streambin.core.notices import MANY_FRACTIONS
+from streambin.core.values import WRITTEN, as_label
 from streambin.errors import RecordError, StreambinError, log, option
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.schema import names, numerals
@@ -29,6 +31,7 @@ class Labels:
 
     def read(self, value: Any, cells: bool) -> Any:
         if not isinstance(value, str):
+            value = as_label(value) if isinstance(value, (decimal.Decimal, *WRITTEN)) else value
             return self._checked(int(value) if isinstance(value, float) and value.is_integer() else value)
         known = self._known[cells]
         if value not in known:

@@ -60,9 +60,20 @@ def test_types_are_honoured_and_kept(command):
     assert text[1] == f"1,{2**63 + 1},2024-01-02,1970-01-01 00:00:00.000000001Z,b,true,/w==,[1],0,0,0"
 
 
+@pytest.mark.parametrize("labels", [map(decimal.Decimal, "01"), map(datetime.date.fromordinal, [1, 2])])
+def test_other_commands_read_it_whatever_the_labels_type(command, labels):
+    pq.write_table(pa.table({"x": range(100), "label": sorted(list(labels) * 50)}), "in.parquet")
+    command("run", "in.parquet", *RUN)
+    command("recount", "state", "in.parquet")
+    assert [one.weight for one in streambin.load("state").bins("x")] == [50, 50]
+    assert "camna" in command("compare", "in.parquet", "--target", "label").out
+
+
 def test_a_pandas_index_is_no_feature(command):
     pd.DataFrame({"x": [1, 2, 3]}, index=[7, 3, 9]).to_parquet("in.parquet")
     assert list(streambin.run("in.parquet").model.cut_points) == ["x"]
+    command("run", "in.parquet", "--categorical", "auto", "--to", "out.parquet")
+    assert [row["__index_level_0__"] for row in written()] == [7, 3, 9]
 
 
 def test_a_file_is_known_by_its_rows(command, folder):
