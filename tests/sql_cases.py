@@ -25,7 +25,7 @@ TEXTS = [
     "%s ?",
 ]
 TEXTS += ["*/ --;", "a.b", "select"]
-PRICES = [Decimal(n) / 1000 for n in range(1001, 9000, 617)]
+PRICES = [Decimal(n) / 1000 for n in range(1118, 9000, 617)]
 
 
 def around(cuts):

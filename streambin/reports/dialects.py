@@ -78,7 +78,7 @@ class SQLite(Dialect):
 
 class DuckDB(Dialect):
     def as_number(self, column: str) -> str:
-        # A wide decimal is rounded twice unless it goes by way of text. The planner drops the other branch.
+        # DuckDB 1 rounds a wide decimal twice unless it goes by way of text.
         return f"IF(typeof({column}) ^@ 'DECIMAL', {column}::TEXT::DOUBLE, {column}::DOUBLE)"
 
 

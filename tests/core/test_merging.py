@@ -93,8 +93,8 @@ def test_a_numeric_target_that_no_method_needs_does_not_pile_up_as_classes():
     total = Discretizer("quantile")
     for part in range(40):
         model = Discretizer("quantile")
-        for i in range(40):
+        for i in range(1, 41):
             model.learn_one({"x": i}, part + i / 41)
         total.merge(model)
-    assert total.classes == tuple(i / 41 for i in range(32))
+    assert total.classes == tuple(i / 41 for i in range(1, 33))
     assert sum(one.weight for one in total.bins("x")) == 1600
