@@ -70,6 +70,7 @@ def _transfer(source: State, target: State, names: list[Name]) -> None:
     for slot in f.tolist() if source.categories else ():
         target.categories |= {key: source.categories[key] for key in keys_in_use(source, slot)}
     target.rows, target.refreshes, target.layout.origin = source.rows, source.refreshes, source.layout.origin
+    target.marks = source.marks
 
 
 @contextlib.contextmanager

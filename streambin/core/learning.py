@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import evidence, grouping, notices
+from streambin.core import evidence, grouping, lineage, notices
 from streambin.core.arrays import View, filled
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT, NEGLIGIBLE
@@ -294,6 +294,7 @@ def _take_due(state: State, row: Row) -> dict[int, int]:
 def refresh(state: State, f: int, least_wait: int = 0) -> None:
     """Run the method on one feature, and set when to do it next."""
     due = next_refresh(state, f, least_wait)
+    lineage.mark(state)
     if state.centroids.size[f]:
         if state.bins.kinds[f]:
             grouping.regroup(state, f)

@@ -75,6 +75,7 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
     shift = 0.0 if math.isnan(other.layout.origin) else other.layout.origin - state.layout.origin
     if not state.rows:
         np.copyto(np.asarray(state.layout.scales), other.layout.scales)
+        state.marks = other.marks
     state.rows += other.rows
     columns = state.layout.columns([state.classes[label] for label in other.classes])
     factors, width = state.scales()[columns] / other.scales(), state.bins.width

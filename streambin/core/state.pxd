@@ -25,7 +25,7 @@ cdef class State:
     cdef public bint unsettled, even_smoothing
     cdef readonly bint protective, expecting
     cdef public dict owed, categories
-    cdef public object strangers
+    cdef public object strangers, marks
 
     cpdef object read(self, object name, object value)
     cpdef bint is_categorical(self, object name, object value) except -1

@@ -44,6 +44,7 @@ class State:
         self.categories: dict[float, Name] = {}  # by key: those that are tracked, and some that were
         self.even_smoothing = False  # the weights of evidence of snapshot version 1
         self.rows = self.refreshes = 0
+        self.marks: tuple[tuple[int, int], ...] = ()  # for `lineage`
         self.row = Row(0, self.layout.size)
         # A refresh that was interrupted is finished by `learning.settle` before the state is next used.
         self.unsettled = False
@@ -204,6 +205,7 @@ class State:
         self.classes, self.event, self.seen, self.due = other.classes, other.event, other.seen, other.due
         self.categories, self.protective, self.expecting = other.categories, other.protective, other.expecting
         self.rows, self.refreshes, self.unsettled, self.owed = other.rows, other.refreshes, False, None
+        self.marks = other.marks
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + sum([view.nbytes for view in self.arrays()])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import bayes, copying, labelling, measures, notices, outputs
+from streambin.core import bayes, copying, labelling, lineage, measures, notices, outputs
 from streambin.core.bins import IDENTIFIER
 from streambin.core.keys import UNTRACKED
 from streambin.core.learning import settle
@@ -140,6 +140,15 @@ class View:
             self._state.bins.exact[f]
             or (apart and not (self.is_categorical(name) and table.means[f, 0] == UNTRACKED))
         )
+
+    def continues(self, older: "View") -> bool:
+        """Tell whether this model's marks show that it began with the rows of `older`."""
+        return lineage.continues(self._state, older._state)  # noqa: SLF001
+
+    @property
+    def even_smoothing(self) -> bool:
+        """Whether weights of evidence add 0.5 to each class, as those of a version 1 snapshot do."""
+        return self._live.even_smoothing
 
     def with_feature(self, name: Any, categorical: bool) -> "View":
         """Return this view or, if the feature was never learned, one in which it has its first bins."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import copying, learning
+from streambin.core import copying, learning, lineage
 from streambin.core.keys import UNTRACKED
 from streambin.core.method import Floats
 from streambin.core.state import State
@@ -37,6 +37,7 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
             learning.refresh(state, f)
         _count_bins(state, _batches(X, y, w), centroids_too=False)
     np.asarray(state.layout.growths)[:] = growths
+    lineage.restart(state)
     if any(old.totals[c] for c in range(1, old.bins.width)) and not np.asarray(state.totals)[1:].any():
         warnings.warn("the rows have no labels, so the bins now have no class counts: pass y", stacklevel=3)
     return state

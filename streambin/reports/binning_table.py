@@ -1,11 +1,11 @@
 """The binning table: a ranking of the features, then each one's bins."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 from streambin.core.values import Name
 from streambin.core.views import View
+from streambin.reports import wording
 from streambin.reports.layout import (
     Column,
     Section,
@@ -18,9 +18,10 @@ from streambin.reports.layout import (
     printable,
 )
 from streambin.reports.summary import BinSummary, FeatureSummary, Summary
+from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH, listed
 
-NAME_WIDTH = 48
-_LABEL_WIDTH = 24
+__all__ = ["NAME_WIDTH", "headline", "listed", "preview", "rows", "sections", "table"]
+
 # With more classes than this, a bin names its leading ones in place of a column for each.
 _CLASS_COLUMNS = 4
 _LEADING = 3
@@ -28,20 +29,28 @@ _PREVIEW = 10
 
 
 def table(summary: Summary) -> Table:
-    """Return a row for each bin."""
+    return Table(rows(summary), sections(summary))
+
+
+def rows(summary: Summary) -> list[dict[str, Any]]:
+    """Return a row for each bin. Each key has one type, as a data frame needs."""
     names = [str(label) for label in summary.classes]
     if len(set(names)) < len(names):  # such as 1 and "1"
         names = [repr(label) for label in summary.classes]
-    rows = []
+    keys = ["id", "interval", "low", "high", "centroid", "weight", "share", "majority"]
+    keys += [] if summary.event is None else ["woe", "iv"]
+    more = ["kind", *["event_rate"] * (summary.event is not None)]
+    more += ["mean_target", "std_target"] * summary.numeric_target
+    found = []
     for feature in summary.features:
-        for one in (*feature.bins, feature.missing):
-            row: dict[str, Any] = {"feature": feature.name, **vars(one)}
-            counts = row.pop("class_counts")
-            if feature.iv is None:
-                del row["woe"], row["iv"]
+        whole: dict[str, Any] = {"variance_explained": feature.variance_explained} if summary.numeric_target else {}
+        whole |= {"exact": feature.exact, "rule": feature.rule or "", "unmet": "; ".join(feature.unmet)}
+        for one in feature.every_bin:
+            row = {"feature": feature.name} | {key: getattr(one, key) for key in keys}
             row["information"] = feature.information
-            rows.append(row | {f"count_{name}": count for name, count in zip(names, counts, strict=True)})
-    return Table(rows, sections(summary))
+            row |= {f"count_{name}": count for name, count in zip(names, one.class_counts, strict=True)}
+            found.append(row | {key: getattr(one, key) for key in more} | whole)
+    return found
 
 
 def preview(view: View) -> str:
@@ -53,31 +62,22 @@ def preview(view: View) -> str:
 def sections(summary: Summary, *, most: int | None = None) -> list[Section]:
     """Return the ranking and the bins of the first `most` features."""
     features = summary.features[:most]
-    ranking = _ranking(summary, features)
-    return [ranking, *(_bins(feature, summary.classes) for feature in features)]
+    return [_ranking(summary, features), *(_bins(feature, summary) for feature in features)]
 
 
 def headline(summary: Summary) -> str:
     facts = [plural(summary.n_rows, "row"), plural(len(summary.features), "feature")]
-    facts.append(plural(len(summary.classes), "class") if summary.classes else "no labels")
+    no_classes = "a numeric target" if summary.numeric_target else "no labels"
+    facts.append(plural(len(summary.classes), "class") if summary.classes else no_classes)
     facts.append(f"method {summary.method}")
     if summary.halflife is not None:
         facts.append(f"half-life {number(summary.halflife)} rows")
     return ", ".join(facts)
 
 
-def intervals(cuts: Sequence[float], digits: int) -> list[str]:
-    edges = [number(cut, digits) for cut in cuts]
-    ends = [*(f"{edge}]" for edge in edges), "inf)"]
-    return [f"({low}, {high}" for low, high in zip(["-inf", *edges], ends, strict=True)]
-
-
-def listed(names: Sequence[Name], most: int = 12) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(printable(name, NAME_WIDTH) for name in names[:most]) + rest
-
-
 def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
+    if not features:
+        return Section(headline(summary), notes=["no numeric feature has been learned", *_left_out(summary)])
     columns = [
         Column("feature", [printable(feature.name, NAME_WIDTH) for feature in features], left=True),
         Column("bins", [str(len(feature.bins)) for feature in features]),
@@ -91,61 +91,79 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     if len(summary.classes) > 1:
         columns.append(Column("information", [fixed(feature.information, 4) for feature in features]))
         notes.append("information: bits that the bin tells about the class")
-    if len(summary.classes) == 2:
-        lesser, greater = (printable(label, _LABEL_WIDTH) for label in summary.classes)
-        columns.append(Column("IV", [fixed(feature.iv, 4) for feature in features]))
-        notes.append(
-            f"IV: information value; WoE: weight of evidence, above 0 for {lesser}, below for {greater}"
+    if summary.event is not None:
+        event, *rest = (
+            printable(label, LABEL_WIDTH) for label in sorted(summary.classes, key=lambda c: c != summary.event)
         )
-    if not all(feature.distribution.exact for feature in features):
-        notes.append("where a feature has more distinct values than centroids, counts are estimates")
-    if summary.not_binned:
-        notes.append(f"not binned: {listed(summary.not_binned)}")
-    if not features:
-        return Section(headline(summary), notes=["no numeric feature has been learned"])
-    return Section(headline(summary), columns, notes)
+        columns.append(Column("IV", [fixed(feature.iv, 4) for feature in features]))
+        others = rest[0] if len(rest) == 1 else "the other classes"
+        notes.append(f"IV: information value; WoE: weight of evidence, above 0 for {others}, below for {event}")
+    if summary.numeric_target:
+        columns.append(Column("explained", [percent(feature.variance_explained) for feature in features]))
+        notes.append("explained: the part of the target's variance that lies between the bins")
+    if any(feature.rule for feature in features):
+        if summary.event is not None or summary.numeric_target:
+            shapes = ["groups" if feature.categorical else feature.trend or "-" for feature in features]
+            columns.append(Column("trend", shapes, left=True))
+        verdicts = ["NOT MET" if f.unmet else "met" if f.rule else "-" for f in features]
+        columns.append(Column("rule", verdicts, left=True))
+    columns.append(Column("counts", ["exact" if f.exact else "estimated" for f in features], left=True))
+    if not all(feature.exact for feature in features):
+        notes.append(f"estimated: from the centroids; {wording.RECOUNT}")
+    if any(feature.unmet for feature in features):
+        notes.append("NOT MET: the bins were chosen on earlier counts; a recount with a refresh chooses again")
+    return Section(headline(summary), columns, notes + _left_out(summary))
 
 
-def _bins(feature: FeatureSummary, classes: list[Name]) -> Section:
-    bins, digits = [*feature.bins, feature.missing], feature.digits()
-    counts = [one.class_counts for one in bins] + [
-        [math.fsum(column) for column in zip(*(one.class_counts for one in bins), strict=True)]
-    ]
+def _left_out(summary: Summary) -> list[str]:
+    text = [name for name in summary.not_binned if name not in summary.identifiers]
+    kinds = {"not binned": text, "not binned, as identifiers": summary.identifiers}
+    return [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
+
+
+def _bins(feature: FeatureSummary, summary: Summary) -> Section:
+    bins, digits = feature.every_bin, feature.digits()
     weights = [one.weight for one in bins]
     weights.append(math.fsum(weights))
     centroids = ["-" if math.isnan(one.centroid) else number(one.centroid, digits) for one in bins]
     columns = [
         Column("id", [*(str(one.id) for one in bins), ""]),
-        Column("interval", [*intervals(feature.cut_points, digits), "missing", "total"], left=True),
-        Column("centroid", [*centroids, ""]),
-        Column("count", [_count(weight) for weight in weights], spare=True),
+        Column("group" if feature.categorical else "interval", [*wording.labels(feature), "total"], left=True),
+        *([] if feature.categorical else [Column("centroid", [*centroids, ""])]),
+        Column("count", list(map(wording.count, weights)), spare=True),
         Column("share", [*(percent(one.share) for one in bins), ""]),
+        *_classes(bins, summary),
     ]
-    if len(classes) > _CLASS_COLUMNS:
-        columns.append(Column("class mix", [_leading(row, classes, _LEADING) for row in counts], left=True))
-    else:
-        for c, label in enumerate(classes):
-            shares = [row[c] / sum(row) if any(row) else None for row in counts]
-            columns.append(Column(f"% {printable(label, _LABEL_WIDTH)}", list(map(percent, shares))))
-    if classes:
-        columns.append(Column("majority", [*map(_majority, bins), ""], left=True))
     if feature.iv is not None:
         columns.append(Column("WoE", [*(fixed(one.woe) for one in bins), ""]))
         columns.append(Column("IV", [*(fixed(one.iv, 4) for one in bins), fixed(feature.iv, 4)], spare=True))
-    return Section(str(feature.name), columns)
+    for header, key in (("mean target", "mean_target"), ("std", "std_target")) * summary.numeric_target:
+        cells = [wording.target(getattr(one, key), feature.std_target) for one in (*bins, feature)]
+        columns.append(Column(header, cells))
+    notes = [*wording.members(feature), *[f"rule: {feature.rule}"] * bool(feature.rule)]
+    return Section(str(feature.name), columns, notes + [f"NOT MET: {fault}" for fault in feature.unmet])
 
 
-def _count(weight: float) -> str:
-    return f"{weight:.3g}" if weight < 100 or weight >= 1e15 else f"{weight:,.0f}"
+def _classes(bins: list[BinSummary], summary: Summary) -> list[Column]:
+    classes, counts = summary.classes, [one.class_counts for one in bins]
+    counts.append([math.fsum(column) for column in zip(*counts, strict=True)])
+    columns = []
+    for c, label in enumerate(classes):
+        if len(classes) <= _CLASS_COLUMNS or label == summary.event:
+            shares = [row[c] / sum(row) if any(row) else None for row in counts]
+            columns.append(Column(f"% {printable(label, LABEL_WIDTH)}", list(map(percent, shares))))
+    if len(classes) > _CLASS_COLUMNS:
+        columns.append(Column("class mix", [_leading(row, classes, _LEADING) for row in counts], left=True))
+    return columns + [Column("majority", [*map(_majority, bins), ""], left=True)] * bool(classes)
 
 
 def _majority(one: BinSummary) -> str:
-    return "-" if one.majority is None else printable(one.majority, _LABEL_WIDTH)
+    return "-" if one.majority is None else printable(one.majority, LABEL_WIDTH)
 
 
 def _leading(counts: list[float], classes: list[Name], most: int) -> str:
     order = sorted((c for c, count in enumerate(counts) if count), key=lambda c: -counts[c])
     named = [
-        f"{printable(classes[c], _LABEL_WIDTH)} {percent(counts[c] / sum(counts))}" for c in order[:most]
+        f"{printable(classes[c], LABEL_WIDTH)} {percent(counts[c] / sum(counts))}" for c in order[:most]
     ]
     return ", ".join(named + [f"{len(order) - most} more"] * (len(order) > most)) or "-"

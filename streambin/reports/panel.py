@@ -8,13 +8,17 @@ from matplotlib.collections import PolyCollection
 from rich.cells import cell_len
 
 from streambin.core.method import Floats
+from streambin.core.values import Name
+from streambin.reports import wording
 from streambin.reports.axis import CELLS, Axis
 from streambin.reports.distribution import Distribution
-from streambin.reports.layout import number
-from streambin.reports.summary import FeatureSummary
+from streambin.reports.layout import number, printable
+from streambin.reports.summary import BinSummary, FeatureSummary
 
 INK, FAINT, BAND = "#222222", "#666666", "#ececec"
+_PALE = "#c4e3f5"
 SMALL = 7.5
+DOT: dict[str, Any] = {"marker": "o", "color": INK, "markerfacecolor": "white", "markersize": 3.5, "linewidth": 0}
 # A bar this many times as tall as the others is cut short, or it would flatten them.
 _SPIKE = 3.0
 _LABELLED_BINS = 18
@@ -30,20 +34,36 @@ class Palette(NamedTuple):
     labels: list[str]
     font: dict[str, Any]
     """The settings that draw a user's text as it was typed."""
+    classes: list[Name]
 
     def layers(self, counts: Floats) -> Floats:
         own = counts[:, self.columns]
         return np.column_stack([own, counts[:, 0] - own.sum(axis=1)]).clip(min=0)
 
 
+def in_use(feature: FeatureSummary) -> list[BinSummary]:
+    return [one for one in feature.every_bin if one.id >= 0 or one.weight]
+
+
+def name_bars(axes: Axes, places: Any, labels: list[str], font: dict[str, Any], most: int = 24) -> None:
+    """Label bars, aslant where they are crowded, and leave some out where there are more than `most`."""
+    step = -(-len(labels) // most) or 1
+    crowded = len(labels) * max((cell_len(label) + 1 for label in labels), default=0) > _LETTERS * step
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks(list(places)[::step], labels[::step], **slant, **font)
+
+
 def draw(top: Axes, bottom: Axes, feature: FeatureSummary, counts: Floats, palette: Palette) -> None:
-    """Draw a feature, whose bins hold `counts`, those of the missing bin last if it is in use."""
+    """Draw a feature, whose bins in use hold `counts`."""
     for axes in (top, bottom):
         axes.set(xlim=(0, 1), ylim=(0, 1), facecolor="none")
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=SMALL, length=2, pad=1.5, colors=INK)
     slots = np.linspace(0, 1, len(counts) + 1)
     _bins(bottom, feature, slots, palette.layers(counts), palette)
+    if feature.categorical:
+        _categories(top, bottom, feature, slots, palette)
+        return
     if not len(feature.distribution.means):
         top.set(xticks=[], yticks=[])
         top.text(0.5, 0.5, "no finite value", ha="center", color=FAINT)
@@ -51,7 +71,7 @@ def draw(top: Axes, bottom: Axes, feature: FeatureSummary, counts: Floats, palet
     axis = Axis(feature.distribution)
     edges = np.array([0, *axis.places(np.array(feature.cut_points)), 1])
     _bands(top, bottom, edges, slots)
-    _histogram(top, feature.distribution, axis, palette)
+    _histogram(top, feature, axis, palette)
     top.vlines(edges[1:-1], 0, 1, colors=INK, linewidths=0.7, linestyles=(0, (3, 2)))
     centroids = axis.places(feature.distribution.means)
     top.plot(centroids, 0 * centroids + 1, "|", color=INK, markersize=5, markeredgewidth=0.6, clip_on=False)
@@ -93,9 +113,37 @@ def _cells(distribution: Distribution, axis: Axis) -> tuple[Floats, float, Float
     return edges[1:] - width / 2, width, counts
 
 
-def _histogram(axes: Axes, distribution: Distribution, axis: Axis, palette: Palette) -> None:
-    centres, width, counts = _cells(distribution, axis)
-    layers = palette.layers(counts) / (distribution.in_bins(np.array([])).sum() or 1.0)
+def _categories(top: Axes, bottom: Axes, feature: FeatureSummary, slots: Floats, palette: Palette) -> None:
+    """Draw a bar for each category that is in a group, in the order of the groups, the commonest first."""
+    group = {value: b for b, one in enumerate(feature.bins) for value in one.values}
+    held = [(group[one.category], one) for one in feature.categories if one.category in group]
+    held.sort(key=lambda pair: (pair[0], -pair[1].weight))
+    if not held:
+        top.set(xticks=[], yticks=[])
+        top.text(0.5, 0.5, "no frequent category", ha="center", color=FAINT)
+        return
+    edges = np.searchsorted([b for b, _ in held], range(len(feature.bins) + 1)) / len(held)
+    _bands(top, bottom, edges, slots)
+    counts = np.array([[one.weight, *(one.class_counts[c] for c in palette.classes)] for _, one in held])
+    layers = palette._replace(columns=list(range(1, counts.shape[1]))).layers(counts)
+    centres = (np.arange(len(held)) + 0.5) / len(held)
+    _bars(top, centres, 0.8 / max(len(held), 4), layers / _weight(feature), palette)
+    top.vlines(edges[1:-1], 0, 1, colors=INK, linewidths=0.7, linestyles=(0, (3, 2)))
+    room = max(13, _LETTERS // len(held) - 1)
+    name_bars(top, centres, [printable(one.category, room) for _, one in held], palette.font)
+    top.tick_params(axis="x", labelsize=SMALL - (len(held) > 8))
+
+
+def _weight(feature: FeatureSummary) -> float:
+    return sum(one.weight for one in feature.every_bin) or 1.0
+
+
+def _histogram(axes: Axes, feature: FeatureSummary, axis: Axis, palette: Palette) -> None:
+    centres, width, counts = _cells(feature.distribution, axis)
+    _bars(axes, centres, width, palette.layers(counts) / _weight(feature), palette)
+
+
+def _bars(axes: Axes, centres: Floats, width: float, layers: Floats, palette: Palette) -> None:
     shares = layers.sum(axis=1)
     second, tallest = np.sort([0.0, *shares])[-2:]
     spike = np.count_nonzero(shares) > 3 and tallest > _SPIKE * second > 0
@@ -106,6 +154,7 @@ def _histogram(axes: Axes, distribution: Distribution, axis: Axis, palette: Pale
     )
     if spike:
         at = centres[shares.argmax()]
+        width = min(width, width / 2 + 0.01)
         axes.plot([at - width, at + width], [0.76, 0.8], color="white", linewidth=2)
         side, shift = ("left", width) if at < 0.5 else ("right", -width)
         box = {"facecolor": "white", "edgecolor": "none", "pad": 1}
@@ -113,27 +162,31 @@ def _histogram(axes: Axes, distribution: Distribution, axis: Axis, palette: Pale
 
 
 def _bins(axes: Axes, feature: FeatureSummary, slots: Floats, layers: Floats, palette: Palette) -> None:
-    bins = [*feature.bins, feature.missing][: len(layers)]
+    bins = in_use(feature)
     centres, width = (slots[:-1] + slots[1:]) / 2, slots[1]
     totals = layers.sum(axis=1, keepdims=True)
     # Without classes there is no mix to show, so a bar's height is its share.
     scale = totals if palette.columns else totals.max()
-    _stack(axes, centres, 0.92 * width, layers / np.where(scale > 0, scale, 1), palette)
+    faded = palette if feature.mean_target is None else palette._replace(colors=[_PALE])
+    _stack(axes, centres, 0.92 * width, layers / np.where(scale > 0, scale, 1), faded)
     axes.set_yticks([])
     axes.set_ylabel("class mix" if palette.columns else "share", size=SMALL, color=FAINT)
     step, digits = -(-len(bins) // _LABELLED_BINS), feature.digits(3)
     size = SMALL if len(bins) <= 12 else SMALL - 1.5
     for at, one in list(zip(centres, bins, strict=True))[::step]:
         axes.text(at, 1.03, _whole(one.share), ha="center", size=size, color=INK)
-    ticks = [(at, number(cut, digits)) for at, cut in zip(slots[1:], feature.cut_points, strict=False)][
-        ::step
-    ]
-    ticks += [(centres[-1], "missing")] if bins[-1].id < 0 else []
-    crowded = len(bins) * max((len(label) + 1 for _, label in ticks), default=0) > _LETTERS * step
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks([at for at, _ in ticks], [label for _, label in ticks], **slant)
+    ticks = [(at, number(cut, digits)) for at, cut in zip(slots[1:], feature.cut_points, strict=False)]
+    room = max(14, _LETTERS // len(bins) - 1)
+    labels = dict(zip((one.id for one in feature.every_bin), wording.labels(feature, room), strict=True))
+    named = [(at, labels[one.id]) for at, one in zip(centres, bins, strict=True) if one.kind != "interval"]
+    ticks = ticks[::step] + named
+    crowded = len(bins) * max((cell_len(label) + 1 for _, label in ticks), default=0) > _LETTERS * step
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    axes.set_xticks([at for at, _ in ticks], [label for _, label in ticks], **slant, **palette.font)
     if feature.iv and np.count_nonzero(totals) > 1:
         _evidence(axes, centres, np.array([one.woe for one in bins]), len(feature.bins))
+    if feature.mean_target is not None:
+        _targets(axes, centres, feature)
     if len(palette.columns) > _KNOWN_BY_COLOR:
         _majorities(axes, centres, layers, palette)
 
@@ -158,13 +211,27 @@ def _majorities(axes: Axes, centres: Floats, layers: Floats, palette: Palette) -
 
 
 def _evidence(axes: Axes, centres: Floats, woe: Floats, joined: int) -> None:
-    """Draw the weight of evidence over the bars, the missing bin's apart from the line."""
+    """Draw the weight of evidence over the bars, the bins that have no order apart from the line."""
     reach = abs(woe).max()
     heights = 0.5 + 0.42 * woe / reach
     axes.plot(centres[:joined], heights[:joined], color=INK, linewidth=1.1)
     axes.plot(centres, heights, "o", color="white", markeredgecolor=INK, markersize=3.5)
     for height, label in ((0.08, f"{-reach:.2g}"), (0.5, "WoE 0"), (0.92, f"+{reach:.2g}")):
         axes.text(1.01, height, label, va="center", size=SMALL, color=INK)
+
+
+def _targets(axes: Axes, centres: Floats, feature: FeatureSummary) -> None:
+    """Draw each bin's mean target over the bars, with a standard deviation either way."""
+    means, stds = np.array([(one.mean_target, one.std_target) for one in in_use(feature)], dtype=float).T
+    low, high, joined = np.nanmin(means - stds), np.nanmax(means + stds), len(feature.bins)
+    scale = 0.84 / (high - low) if high > low else 0.0
+    heights = 0.5 + (means - (low + high) / 2) * scale
+    axes.vlines(centres, heights - stds * scale, heights + stds * scale, colors=FAINT, linewidths=0.7)
+    axes.plot(centres[:joined], heights[:joined], color=INK, linewidth=1.1)
+    axes.plot(centres, heights, **DOT)
+    for height, value in ((0.08, low), (0.5, (low + high) / 2), (0.92, high)) if scale else ((0.5, low),):
+        text = wording.target(value, feature.std_target, 2)
+        axes.text(1.01, height, text, va="center", size=SMALL, color=INK)
 
 
 def _stack(axes: Axes, centres: Floats, width: float, layers: Floats, palette: Palette) -> None:

@@ -1,9 +1,11 @@
 """The picture of a model: a panel for each feature, under one legend."""
 
+import contextlib
 import io
 import logging
 import math
 import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,12 @@ from rich.cells import cell_len
 from streambin.core.method import Floats
 from streambin.errors import needs_extra
 from streambin.reports.binning_table import headline
-from streambin.reports.layout import plural, printable
+from streambin.reports.layout import percent, plural, printable
 from streambin.reports.summary import FeatureSummary, Summary
 
 with needs_extra("plot"):
     import matplotlib
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
     from matplotlib.patches import Patch
@@ -30,7 +33,7 @@ MAX_PANELS = 60
 _WIDTH, _HEIGHT = 5.2, 3.75
 _TOP, _BOTTOM = (0.5, 2.0, 4.15, 1.3), (0.5, 0.6, 4.15, 0.85)
 _LINE = 0.2
-_NAME_WIDTH = 44
+NAME_WIDTH = 44
 _OWN_LAYOUT: Any = dict.fromkeys(["text.usetex", "figure.autolayout", "figure.constrained_layout.use"], False)
 _GREY = "#b0b0b0"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -53,56 +56,84 @@ class Picture(Figure):
 
 def plot(summary: Summary) -> Picture:
     features = summary.features[:MAX_PANELS]
-    across = min(4, math.ceil(math.sqrt(len(features)))) or 1
-    down = math.ceil(len(features) / across)
-    names = [printable(feature.name, _NAME_WIDTH) for feature in features]
-    palette = _palette(summary, names)
-    width = across * _WIDTH
-    longest = max(map(cell_len, palette.labels), default=0)
-    per_line = max(1, int((width - 1.6) / (0.45 + 0.085 * longest)))
-    height = 0.5 + _LINE * math.ceil((len(palette.labels) + 2) / per_line) + down * _HEIGHT
-    title = headline(summary) + (f"; the first {MAX_PANELS}" if len(summary.features) > MAX_PANELS else "")
-
-    with matplotlib.rc_context(_OWN_LAYOUT):
-        figure = Picture(figsize=(width, height), dpi=110, facecolor="white")
-        left = _TOP[0] / width
-        figure.text(left, 1 - 0.3 / height, printable(title, 70 * across), size=9, **palette.font)
-        _legend(figure, palette, (left - 0.1 / width, 1 - 0.33 / height), per_line)
-        for i, (feature, name) in enumerate(zip(features, names, strict=True)):
-            left, low = i % across * _WIDTH, (down - 1 - i // across) * _HEIGHT
-            top, bottom = (
-                figure.add_axes(((left + x) / width, (low + y) / height, w / width, h / height))
-                for x, y, w, h in (_TOP, _BOTTOM)
-            )
+    names = [printable(feature.name, NAME_WIDTH) for feature in features]
+    values = [str(value) for feature in features for one in feature.every_bin for value in one.values]
+    palette = _palette(summary, names + values)
+    keys: list[tuple[Any, str]] = [
+        *((Patch(color=color), label) for color, label in zip(palette.colors, palette.labels, strict=False)),
+        (Line2D([], [], color=panel.INK, marker="|", linestyle=""), "centroid"),
+        (Line2D([], [], color=panel.INK, dashes=(3, 2), linewidth=0.7), "cut point"),
+    ]
+    if summary.numeric_target:
+        keys.append((Line2D([], [], **panel.DOT), "mean target ± std"))
+    parts = _TOP, _BOTTOM
+    with page(headline(summary), keys, len(summary.features), parts, _HEIGHT, palette.font) as (figure, panels):
+        for feature, name, (top, bottom) in zip(features, names, panels, strict=True):
             panel.draw(top, bottom, feature, _counts(feature, summary), palette)
-            top.set_title(name, loc="left", size=10.5, y=1, pad=16, color=panel.INK, **palette.font)
-            top.text(0, 1.06, _measures(feature), size=panel.SMALL, color=panel.FAINT)
+            heading(top, name, _measures(feature), palette.font)
     return figure
 
 
-def render(summary: Summary, format: str) -> bytes:
+@contextlib.contextmanager
+def page(
+    title: str,
+    keys: list[tuple[Any, str]],
+    n_features: int,
+    parts: Sequence[tuple[float, float, float, float]],
+    panel_height: float,
+    font: dict[str, Any],
+) -> Iterator[tuple[Picture, list[list[Axes]]]]:
+    """Yield a figure with its title and legend, and the axes of each panel's `parts`."""
+    n = min(n_features, MAX_PANELS)
+    across = min(4, math.ceil(math.sqrt(n))) or 1
+    down, width = math.ceil(n / across), across * _WIDTH
+    longest = max(cell_len(label) for _, label in keys)
+    per_line = max(1, int((width - 0.6) / (0.45 + 0.085 * longest)))
+    height = 0.5 + _LINE * math.ceil(len(keys) / per_line) + down * panel_height
+    title += f"; the first {MAX_PANELS}" if n_features > n else ""
+    with matplotlib.rc_context(_OWN_LAYOUT):
+        figure = Picture(figsize=(width, height), dpi=110, facecolor="white")
+        left = _TOP[0] / width
+        figure.text(left, 1 - 0.3 / height, printable(title, 70 * across), size=9, **font)
+        _legend(figure, keys, (left - 0.1 / width, 1 - 0.33 / height), per_line, font)
+        corners = [(i % across * _WIDTH, (down - 1 - i // across) * panel_height) for i in range(n)]
+        panels = [
+            [figure.add_axes(((a + x) / width, (b + y) / height, w / width, h / height)) for x, y, w, h in parts]
+            for a, b in corners
+        ]
+        yield figure, panels
+
+
+def heading(axes: Axes, name: str, measures: str, font: dict[str, Any]) -> None:
+    axes.set_title(name, loc="left", size=10.5, y=1, pad=16, color=panel.INK, **font)
+    axes.text(0, 1.06, measures, size=panel.SMALL, color=panel.FAINT, transform=axes.transAxes)
+
+
+def font(text: str) -> dict[str, Any]:
+    """Return the settings that draw a user's text as it was typed."""
+    return {"parse_math": False, "family": fonts.covering(printable(text))}
+
+
+def render(report: Any, format: str, draw: Callable[[Any], Picture] = plot) -> bytes:
     """Return the picture as a file's bytes, with one note in place of a warning for each missing glyph."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", "Glyph .* missing from")
-        data = plot(summary).render(format)
+        data = draw(report).render(format)
     if format != "svg" and any("Glyph" in str(warning.message) for warning in caught):
         log.warning("no installed font has every letter of the names: install one, or plot to an .svg file")
     return data
 
 
-def _legend(figure: Figure, palette: panel.Palette, corner: tuple[float, float], per_line: int) -> None:
-    keys = [
-        *(Patch(color=color) for color in palette.colors[: len(palette.labels)]),
-        Line2D([], [], color=panel.INK, marker="|", linestyle=""),
-        Line2D([], [], color=panel.INK, dashes=(3, 2), linewidth=0.7),
-    ]
+def _legend(
+    figure: Figure, keys: list[tuple[Any, str]], corner: tuple[float, float], per_line: int, font: Any
+) -> None:
     style: dict[str, Any] = {"frameon": False, "fontsize": 8.5, "handlelength": 1.2, "columnspacing": 1.2}
     # The labels come afterwards, since a legend drops those that start with an underscore.
     legend = figure.legend(
-        keys, ["-"] * len(keys), loc="upper left", bbox_to_anchor=corner, ncols=per_line, **style
+        [key for key, _ in keys], ["-"] * len(keys), loc="upper left", bbox_to_anchor=corner, ncols=per_line, **style
     )
-    for text, label in zip(legend.get_texts(), [*palette.labels, "centroid", "cut point"], strict=True):
-        text.set(text=label, **palette.font)
+    for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
+        text.set(text=label, **font)
 
 
 def _palette(summary: Summary, names: list[str]) -> panel.Palette:
@@ -117,18 +148,18 @@ def _palette(summary: Summary, names: list[str]) -> panel.Palette:
     order = shown if len(shown) == 2 else commonest
     colors = [*(colors[order.index(c)] for c in shown), _GREY if shown else _FEW[0]]
     labels = [printable(summary.classes[c], 24) for c in shown]
-    bins = [one for feature in summary.features for one in (*feature.bins, feature.missing)]
+    bins = [one for feature in summary.features for one in feature.every_bin]
     if len(shown) < len(summary.classes):
         labels.append("other")
     elif shown and any(one.weight > sum(one.class_counts) * (1 + 1e-9) for one in bins):
         labels.append("no label")
-    font = {"parse_math": False, "family": fonts.covering("".join(names + labels))}
-    return panel.Palette([summary.columns[c] for c in shown], colors, labels, font)
+    columns, classes = [summary.columns[c] for c in shown], [summary.classes[c] for c in shown]
+    return panel.Palette(columns, colors, labels, font("".join(names + labels)), classes)
 
 
 def _counts(feature: FeatureSummary, summary: Summary) -> Floats:
     """Return the counts of the bins in use, in the columns that the model and its centroids have."""
-    bins = feature.bins + [feature.missing] * (feature.missing.weight > 0)
+    bins = panel.in_use(feature)
     counts = np.zeros((len(bins), len(summary.classes) + 1))
     counts[:, [0, *summary.columns]] = [[one.weight, *one.class_counts] for one in bins]
     return counts
@@ -138,4 +169,7 @@ def _measures(feature: FeatureSummary) -> str:
     facts = [plural(len(feature.bins), "bin")]
     facts += [] if feature.information is None else [f"{feature.information:.3f} bits"]
     facts += [] if feature.iv is None else [f"IV {feature.iv:.3f}"]
-    return ", ".join(facts)
+    if feature.variance_explained is not None:
+        facts.append(f"explains {percent(feature.variance_explained)}")
+    facts.append("exact" if feature.exact else "estimated")
+    return ", ".join(facts + ["RULE NOT MET"] * bool(feature.unmet))

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from streambin.core.values import Name, name_order
-from streambin.core.views import View
+from streambin.core.views import Bin, Centroid, View
+from streambin.reports import trends
+from streambin.reports.demands import Demands
 from streambin.reports.distribution import Distribution
 
 
 @dataclasses.dataclass(frozen=True)
 class BinSummary:
-    """`class_counts` follows `Summary.classes`. `woe` and `iv` are None unless there are two classes."""
+    """`class_counts` follows `Summary.classes`. A measure that does not apply is None."""
 
     id: int
     interval: str
@@ -28,24 +30,50 @@ class BinSummary:
     majority: Name | None
     woe: float | None
     iv: float | None
+    kind: str
+    values: list[Name]
+    labelled: float
+    event_rate: float | None
+    mean_target: float | None
+    std_target: float | None
+
+    @property
+    def outcome(self) -> float | None:
+        return self.mean_target if self.event_rate is None else self.event_rate
 
 
 @dataclasses.dataclass(frozen=True)
 class FeatureSummary:
+    """`bins` are the intervals or groups, and `others` the bins of rare and special values."""
+
     name: Name
     information: float | None
     iv: float | None
     cut_points: list[float]
     bins: list[BinSummary]
     missing: BinSummary
+    others: list[BinSummary]
+    categorical: bool
+    exact: bool
+    variance_explained: float | None
+    mean_target: float | None
+    std_target: float | None
+    trend: str | None
+    rule: str | None
+    unmet: list[str]
     distribution: Distribution
+    categories: list[Centroid]
+
+    @property
+    def every_bin(self) -> list[BinSummary]:
+        return [*self.bins, *self.others, self.missing]
 
     def digits(self, least: int = 5) -> int:
         return self.distribution.digits(np.array(self.cut_points), least)
 
 
 class Summary:
-    """The chosen features, those that tell most about the class first, at one moment."""
+    """The chosen features, those that tell most about the target first, at one moment."""
 
     def __init__(self, view: View, features: Iterable[Name] | None = None) -> None:
         view = copy.deepcopy(view)  # another thread may go on learning
@@ -56,41 +84,99 @@ class Summary:
         self.classes = sorted(view.classes, key=name_order)
         self.columns = [1 + view.classes[label] for label in self.classes]
         self.class_counts = view.totals()[self.columns].tolist()
-        self.not_binned = sorted(view.text, key=name_order)
+        self.event = view.event if len(self.classes) > 1 else None
+        self.numeric_target = view.settings.numeric_target
+        self.identifiers = sorted(filter(view.is_identifier, view.numeric), key=name_order)
+        self.not_binned = sorted([*view.text, *self.identifiers], key=name_order)
         found = [self._feature(view, name) for name in chosen(features, view.features())]
         # Rounded, so that equals stay in the order of their names.
-        self.features = sorted(found, key=lambda feature: -round(feature.information or 0.0, 12))
+        self.features = sorted(found, key=lambda f: -round(f.information or f.variance_explained or 0.0, 12))
 
     def plain(self) -> dict[str, Any]:
         def flat(feature: FeatureSummary) -> dict[str, Any]:
-            fields = vars(feature) | {"bins": list(map(vars, feature.bins)), "missing": vars(feature.missing)}
-            return {key: value for key, value in fields.items() if key != "distribution"}
+            return {k: value for k, value in vars(feature).items() if k not in ("distribution", "categories")}
 
         head = {key: value for key, value in vars(self).items() if key != "columns"}
         return head | {"features": [flat(feature) for feature in self.features]}
 
     def _feature(self, view: View, name: Name) -> FeatureSummary:
-        found, two = view.bins(name), len(self.classes) == 2
+        found, categorical = view.bins(name), view.is_categorical(name)
         total = math.fsum(one.weight for one in found)
-        bins = []
-        evidence: Any = view.evidence(name) if two else [(None, None)] * len(found)
-        for one, measures in zip(found, evidence, strict=True):
-            counts = [one.class_counts[label] for label in self.classes]
-            majority = self.classes[counts.index(max(counts))] if any(counts) else None
-            centroid = one.centroid if one.weight else math.nan
-            share = one.weight / total if total else 0.0
-            where = one.id, one.interval, one.low, one.high, centroid
-            bins.append(BinSummary(*where, one.weight, share, counts, majority, *measures))
-        information = _information([one.class_counts for one in bins], math.fsum(self.class_counts))
+        evidence: Any = [(None, None)] * len(found) if self.event is None else view.evidence(name)
+        sums: Any = view.target_sums(name) if self.numeric_target else [None] * len(found)
+        every = [self._bin(*each, total, categorical) for each in zip(found, evidence, sums, strict=True)]
+        n = [one.id for one in every].index(-1)
+        bins, outcomes = every[:n], [one.outcome for one in every[:n]]
+        information = _information([one.class_counts for one in every], math.fsum(self.class_counts))
+        mean, std, explained = pooled(every)
+        demands = Demands(view.settings, view.settings.of(name), categorical)
         return FeatureSummary(
             name,
             information if len(self.classes) > 1 else None,
-            math.fsum(one.iv or 0.0 for one in bins) if two else None,
+            None if self.event is None else math.fsum(one.iv or 0.0 for one in every),
             view.cut_points(name),
-            bins[:-1],
-            bins[-1],
+            bins,
+            every[n],
+            every[n + 1 :],
+            categorical,
+            view.is_exact(name),
+            # As with information, a key that few records have must not come first by chance.
+            explained and explained * total / max(total, float(view.totals()[0])),
+            mean,
+            std,
+            trends.shape(outcomes) if any(one is not None for one in outcomes) else None,
+            demands.words(),
+            demands.unmet([one.id for one in bins], [one.share for one in bins], outcomes) if total else [],
             Distribution(view, name),
+            view.centroids(name) if categorical else [],
         )
+
+    def _bin(self, one: Bin, evidence: Any, sums: Any, total: float, categorical: bool) -> BinSummary:
+        counts = [one.class_counts[label] for label in self.classes]
+        labelled = math.fsum(counts) if sums is None else float(sums[0])
+        woe, iv = evidence
+        return BinSummary(
+            one.id,
+            one.interval,
+            one.low,
+            one.high,
+            one.centroid if one.weight and not categorical else math.nan,
+            one.weight,
+            one.weight / total if total else 0.0,
+            counts,
+            self.classes[counts.index(max(counts))] if any(counts) else None,
+            woe,
+            iv,
+            kind(one),
+            list(one.values),
+            labelled,
+            one.class_counts[self.event] / labelled if labelled and self.event is not None else None,
+            one.mean_target,
+            None if one.mean_target is None else deviation(*sums.tolist()),
+        )
+
+
+def kind(one: Bin) -> str:
+    if one.id >= 0:
+        return "group" if math.isnan(one.low) else "interval"
+    return "missing" if one.id == -1 else "special" if one.values else "rare"
+
+
+def deviation(weight: float, total: float, squares: float) -> float:
+    """Return the standard deviation of a population from its sums."""
+    return math.sqrt(max(0.0, squares / weight - (total / weight) * (total / weight)))
+
+
+def pooled(bins: Sequence[BinSummary]) -> tuple[float, float, float] | tuple[None, None, None]:
+    """Return the mean and standard deviation of the targets in all the bins, and the variance explained."""
+    held = [(one.labelled, one.mean_target, one.std_target) for one in bins if one.mean_target is not None]
+    if not held:
+        return None, None, None
+    weights, means, stds = np.array(held).T
+    weights /= weights.sum()
+    mean = means[0] + weights @ (means - means[0])
+    between, within = float(weights @ (means - mean) ** 2), float(weights @ stds**2)
+    return float(mean), math.sqrt(between + within), between and between / (between + within)
 
 
 def chosen(features: Iterable[Name] | None, known: Sequence[Name]) -> list[Name]:

@@ -6,7 +6,7 @@ from typing import Any
 def from_version_1(body: dict[str, Any]) -> None:
     body["settings"] |= dict.fromkeys(["classes", "event", "rules"])
     # Someone's coefficients depend on the weights of evidence that the model gave.
-    body |= {"origin": None, "even_smoothing": True}
+    body |= {"origin": None, "even_smoothing": True, "marks": None}
     body["scales"] = dict.fromkeys(["weight", "classes"], body.pop("scale"))
     for feature in body["features"]:
         feature["exact"] = False

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core import lineage
 from streambin.core.bins import CATEGORIES, IDENTIFIER
 from streambin.core.grouping import keys_in_use
 from streambin.core.keys import UNTRACKED, keys_of
@@ -24,6 +25,7 @@ def pack(state: State) -> dict[str, Any]:
         "scales": {block.name: state.layout.scales[k] for k, block in enumerate(state.layout.sums)},
         "origin": None if math.isnan(state.layout.origin) else state.layout.origin,
         "even_smoothing": state.even_smoothing,
+        "marks": list(map(list, state.marks)),
         "classes": list(state.classes),
         "totals": to_bytes(np.asarray(state.totals)[:width]),
         "text": sorted(state.text, key=name_order),
@@ -123,6 +125,13 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     np.asarray(state.totals)[: len(signed)] = read_counts(data, "totals", 1, signed)[0]
     for f, feature in enumerate(features):
         _unpack_feature(state, f, feature, signed)
+    if data["marks"] is None:
+        lineage.restart(state)
+    else:
+        state.marks = tuple(
+            (whole("a mark", rows, 1, MAX_ROWS), whole("a checksum", checksum, 0, 2**32 - 1))
+            for rows, checksum in _list(data, "marks")[-lineage.MAX_MARKS :]
+        )
     return state
 
 

@@ -1,0 +1,54 @@
+"""A feature's rule in words, and the parts of it that its counts do not meet."""
+
+from collections.abc import Sequence
+
+from streambin.core.settings import FeatureSettings, Settings
+from streambin.methods import BUILT_IN
+from streambin.methods.ruled import Ruled
+from streambin.reports import trends
+from streambin.reports.layout import number, percent
+
+_NAMES = {kind: name for name, kind in BUILT_IN.items()}
+
+
+class Demands:
+    """What the rules ask of one feature, once the later ones have overridden the earlier."""
+
+    def __init__(self, settings: Settings, own: FeatureSettings, categorical: bool) -> None:
+        method = own.grouping if categorical else own.method
+        self._ruled = method if isinstance(method, Ruled) else Ruled(method)
+        self._settings, self._own, self._categorical = settings, own, categorical
+        self._outcome = "mean target" if settings.numeric_target else "event rate"
+        self.trend = self._ruled.trend
+
+    def words(self) -> str | None:
+        own, ruled = self._own, self._ruled
+        parts = ["categories are grouped"] * self._categorical
+        if own.cuts is not None:
+            parts.append(f"cut points are fixed at {', '.join(number(cut, 17) for cut in own.cuts) or 'none'}")
+        if ruled.base is not None and ruled.base != self._settings.method:
+            name = _NAMES.get(type(ruled.base))
+            parts.append(f"method {name if name and ruled.base == BUILT_IN[name]() else ruled.base}")
+        if self.trend != "none":
+            parts.append(f"the {self._outcome} {trends.WORDS[self.trend]}")
+        if ruled.min_share:
+            parts.append(f"each bin holds at least {number(100 * ruled.min_share)}%")
+        if own.cuts is None and own.max_bins != self._settings.max_bins:
+            parts.append(f"at most {own.max_bins} bins")
+        if isinstance(ruled.round_to, float):
+            parts.append(f"cut points are multiples of {number(ruled.round_to, 17)}")
+        elif ruled.round_to:
+            parts.append("cut points are the shortest decimals")
+        if own.special:
+            parts.append(f"special values {', '.join(map(repr, own.special))}")
+        return "; ".join(parts) or None
+
+    def unmet(self, ids: Sequence[int], shares: Sequence[float], outcomes: Sequence[float | None]) -> list[str]:
+        """Judge the intervals or groups, in order."""
+        least, found = self._ruled.min_share, trends.shape(outcomes)
+        faults = [
+            f"bin {id} holds {number(100 * share, 4)}%, under {percent(least)}"
+            for id, share in zip(ids, shares, strict=True)
+            if share < least * (1 - 1e-9) and len(ids) > 1  # a lone bin has none to join
+        ]
+        return faults + [f"the {self._outcome} {trends.WORDS[found]}"] * (not trends.meets(found, self.trend))

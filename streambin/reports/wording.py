@@ -1,0 +1,68 @@
+"""How every report names a bin, and words its figures."""
+
+import math
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+
+from streambin.core.values import Name
+from streambin.reports.layout import number, printable
+from streambin.reports.summary import BinSummary, FeatureSummary
+
+NAME_WIDTH = 48
+LABEL_WIDTH = 24
+RECOUNT = "for exact counts, run `streambin recount STATE SOURCE` or call recount(X, y)"
+
+
+def intervals(cuts: Sequence[float], digits: int) -> list[str]:
+    edges = [number(cut, digits) for cut in cuts]
+    ends = [*(f"{edge}]" for edge in edges), "inf)"]
+    return [f"({low}, {high}" for low, high in zip(["-inf", *edges], ends, strict=True)]
+
+
+def listed(names: Sequence[Name], most: int = 12) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(printable(name, NAME_WIDTH) for name in names[:most]) + rest
+
+
+def labels(feature: FeatureSummary, width: int = NAME_WIDTH, digits: int = 5) -> list[str]:
+    """Name every bin. A group wider than `width` says how many members it leaves out."""
+    if feature.categorical:
+        names = [_group(one.values, width) for one in feature.bins]
+    else:
+        names = intervals(feature.cut_points, feature.digits(digits))
+    return [*names, *(_other(one, width) for one in feature.others), "missing"]
+
+
+def members(feature: FeatureSummary) -> list[str]:
+    """Return a line for each group whose label leaves something out."""
+    cut = [one for one in feature.bins if one.values and _group(one.values, NAME_WIDTH) != one.interval]
+    return [f"bin {one.id}: {one.interval}" for one in cut]
+
+
+def _group(values: Sequence[Name], width: int) -> str:
+    shown = [printable(repr(value), max(9, width - 2)) for value in values]
+    for n in range(min(len(shown), width), 0, -1):
+        text = f"{{{', '.join(shown[:n])}{f', +{len(shown) - n}' * (n < len(shown))}}}"
+        if cell_len(text) <= width or n == 1:
+            return text
+    return "{}"
+
+
+def _other(one: BinSummary, width: int) -> str:
+    if one.kind == "rare":
+        return "rare or unseen"
+    return f"special {printable(one.interval, width) if math.isnan(one.low) else number(one.low, 17)}"
+
+
+def count(weight: float) -> str:
+    return f"{weight:.3g}" if weight < 100 or weight >= 1e15 else f"{weight:,.0f}"
+
+
+def target(value: float | None, spread: float | None, digits: int = 4) -> str:
+    """Round a mean target by the targets' spread, so that 1e9 + 0.1 and 1e9 + 0.2 stay apart."""
+    if value is None:
+        return "-"
+    if not spread or not 1e-6 < spread < 1e12:
+        return number(value, digits + 2)
+    return f"{value:z,.{max(0, digits - 1 - math.floor(math.log10(spread)))}f}"
