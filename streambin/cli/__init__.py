@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import streambin
 from streambin import core
-from streambin.cli import compare, edit, export, merge, options, recount, run, show, terminal
+from streambin.cli import check, compare, edit, export, merge, options, recount, run, show, terminal
 from streambin.connectors.brokers.address import redact
 from streambin.errors import StreambinError
 from streambin.reports.layout import printable
@@ -19,6 +19,7 @@ _COMMANDS = {
     "merge": merge,
     "edit": edit,
     "recount": recount,
+    "check": check,
     "export": export,
 }
 _EXAMPLES = """\
@@ -42,9 +43,10 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    args = argparse.Namespace(status=0)  # which a command may set, and a closed pipe must not lose
     try:
         with terminal.messages(), options.as_flags():
-            args = _parser().parse_args(argv)
+            _parser().parse_args(argv, args)
             args.command(args)
             print(end="", flush=True)
     except BrokenPipeError:
@@ -55,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (StreambinError, ModuleNotFoundError, OSError) as error:
         terminal.say(f"streambin: error: {redact(_describe(error))}")
         return 1
-    return 0
+    return int(args.status)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,11 +1,15 @@
 """`streambin show`: a state's bins as a table, as JSON or as a picture."""
 
 import argparse
+import contextlib
 import io
+import itertools
+import os
 import pathlib
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from streambin.cli import options, terminal
 from streambin.core.views import View
@@ -13,7 +17,8 @@ from streambin.errors import StreambinError
 from streambin.estimators import restore
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.naive_bayes import NaiveBayes
-from streambin.reports import binning_table, layout
+from streambin.reports import binning_table, layout, spreadsheet
+from streambin.reports.shift import Overlay
 from streambin.reports.stability import Stability
 from streambin.reports.summary import Summary
 from streambin.schema import names
@@ -37,12 +42,24 @@ examples:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("state", metavar="STATE", help="a file saved by --state or by save()")
-    add("--features", help="show these features only", **options.NAME_LIST)
-    add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
     add(
         "--against", metavar="OLDER", help="show the stability index and the cuts that moved since this state"
     )
-    add("--plot", metavar="FILE", type=_picture, help="also draw the bins to a .png or .svg file")
+    add(
+        "--to",
+        metavar="FILE",
+        type=_file(".xlsx", ".csv"),
+        help="also write the bins to a .xlsx or .csv file",
+    )
+    add_report_flags(parser)
+
+
+def add_report_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--features", help="show these features only", **options.NAME_LIST)
+    add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
+    add("--plot", metavar="FILE", type=_file(".png", ".svg"), help="also draw to a .png or .svg file")
+    add("--max-psi", metavar="X", type=_limit, help="exit with status 3 if a stability index is above X")
 
 
 def print_report(sections: Iterable[layout.Section]) -> None:
@@ -54,27 +71,53 @@ def print_report(sections: Iterable[layout.Section]) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
+    if args.max_psi is not None and args.against is None:
+        raise StreambinError("--max-psi needs --against; to test new rows, use streambin check")
+    protect([args.to, args.plot], [args.state, args.against])
     model = _load(args.state)
     features = args.features and [names.find("--features", name, model.features()) for name in args.features]
     report = Summary(model, features)
     change = None if args.against is None else Stability(model, _load(args.against), features)
-    if args.plot:  # first, since the reader of the table may close the pipe
-        _draw(report, args.plot)
+    if args.to:  # the files come first, since the reader of the table may close the pipe
+        if not (rows := binning_table.rows(report)):
+            raise StreambinError("there is no table to write: no numeric feature has been learned")
+        args.to.write_bytes(
+            (spreadsheet.as_csv if args.to.suffix.lower() == ".csv" else spreadsheet.as_xlsx)(rows)
+        )
+    if args.plot:
+        draw(change.overlay() if change else report, args.plot)
+    if change:
+        judge(args, {one.name: max(one.psi, one.psi_since or 0.0) for one in change.features})
     if args.json:
         print(layout.as_json((change or report).plain()))
     else:
         print_report(change.sections() if change else binning_table.sections(report))
 
 
-def _draw(summary: Summary, path: pathlib.Path) -> None:
-    from streambin.reports import plot  # matplotlib is an extra, and slow to import
+def protect(outputs: list[pathlib.Path | None], inputs: list[str | None]) -> None:
+    for output, path in itertools.product(filter(None, outputs), filter(None, inputs)):
+        if output.exists() and os.path.exists(path) and output.samefile(path):
+            raise StreambinError(f"will not overwrite {output}, which is being read")
 
-    if not summary.features:
-        raise StreambinError("there is nothing to plot: no numeric feature has been learned")
-    path.write_bytes(plot.render(summary, path.suffix.lower()[1:]))
-    drawn = min(len(summary.features), plot.MAX_PANELS)
-    rest = f" of {len(summary.features):,}; --features picks others" if drawn < len(summary.features) else ""
-    terminal.say(f"{path}: drew {layout.plural(drawn, 'feature')}{rest}")
+
+def judge(args: argparse.Namespace, indices: dict[Any, float]) -> None:
+    """Set the exit status by --max-psi."""
+    if args.max_psi is not None and not indices:
+        raise StreambinError("there is no feature to hold against --max-psi")
+    if above := [name for name, psi in indices.items() if args.max_psi is not None and psi > args.max_psi]:
+        terminal.say(f"streambin: PSI is above {args.max_psi:g} for {names.listed(above)}")
+        args.status = 3
+
+
+def draw(report: Summary | Overlay, path: pathlib.Path) -> None:
+    from streambin.reports import overlay, plot  # matplotlib is an extra, and slow to import
+
+    if not (n := len(report.features)):
+        raise StreambinError("there is nothing to plot: the report has no feature")
+    drawer: Any = overlay.draw if isinstance(report, Overlay) else plot.plot
+    path.write_bytes(plot.render(report, path.suffix.lower()[1:], drawer))
+    rest = f" of {n:,}; --features picks others" if n > plot.MAX_PANELS else ""
+    terminal.say(f"{path}: drew {layout.plural(min(n, plot.MAX_PANELS), 'feature')}{rest}")
 
 
 def _load(path: str) -> View:
@@ -82,8 +125,17 @@ def _load(path: str) -> View:
     return view_of(model.discretizer if isinstance(model, NaiveBayes) else model)
 
 
-def _picture(text: str) -> pathlib.Path:
-    path = pathlib.Path(text)
-    if path.suffix.lower() not in (".png", ".svg"):
-        raise argparse.ArgumentTypeError("must end in .png or .svg")
+def _file(*suffixes: str) -> Callable[[str], pathlib.Path]:
+    def path(text: str) -> pathlib.Path:
+        if pathlib.Path(text).suffix.lower() not in suffixes:
+            raise argparse.ArgumentTypeError(f"must end in {' or '.join(suffixes)}")
+        return pathlib.Path(text)
+
     return path
+
+
+def _limit(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if float(text) >= 0:
+            return float(text)
+    raise argparse.ArgumentTypeError("must be a number from 0, such as 0.25")

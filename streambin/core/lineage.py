@@ -31,6 +31,6 @@ def restart(state: State) -> None:
 
 
 def continues(newer: State, older: State) -> bool:
-    """Tell whether the last mark that `newer` made within the rows of `older` is the last that `older` made."""
+    """Tell whether the last mark of `older` is also the last that `newer` made within as many rows."""
     shared = [one for one in newer.marks if one[0] <= older.rows]
     return bool(shared) and tuple(shared[-1:]) == older.marks[-1:]

@@ -43,7 +43,9 @@ def rows(summary: Summary) -> list[dict[str, Any]]:
     more += ["mean_target", "std_target"] * summary.numeric_target
     found = []
     for feature in summary.features:
-        whole: dict[str, Any] = {"variance_explained": feature.variance_explained} if summary.numeric_target else {}
+        whole: dict[str, Any] = (
+            {"variance_explained": feature.variance_explained} if summary.numeric_target else {}
+        )
         whole |= {"exact": feature.exact, "rule": feature.rule or "", "unmet": "; ".join(feature.unmet)}
         for one in feature.every_bin:
             row = {"feature": feature.name} | {key: getattr(one, key) for key in keys}
@@ -93,11 +95,14 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
         notes.append("information: bits that the bin tells about the class")
     if summary.event is not None:
         event, *rest = (
-            printable(label, LABEL_WIDTH) for label in sorted(summary.classes, key=lambda c: c != summary.event)
+            printable(label, LABEL_WIDTH)
+            for label in sorted(summary.classes, key=lambda c: c != summary.event)
         )
         columns.append(Column("IV", [fixed(feature.iv, 4) for feature in features]))
         others = rest[0] if len(rest) == 1 else "the other classes"
-        notes.append(f"IV: information value; WoE: weight of evidence, above 0 for {others}, below for {event}")
+        notes.append(
+            f"IV: information value; WoE: weight of evidence, above 0 for {others}, below for {event}"
+        )
     if summary.numeric_target:
         columns.append(Column("explained", [percent(feature.variance_explained) for feature in features]))
         notes.append("explained: the part of the target's variance that lies between the bins")
@@ -111,7 +116,7 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     if not all(feature.exact for feature in features):
         notes.append(f"estimated: from the centroids; {wording.RECOUNT}")
     if any(feature.unmet for feature in features):
-        notes.append("NOT MET: the bins were chosen on earlier counts; a recount with a refresh chooses again")
+        notes.append("NOT MET: the bins were chosen on earlier counts; to choose again, recount with refresh")
     return Section(headline(summary), columns, notes + _left_out(summary))
 
 
@@ -128,7 +133,9 @@ def _bins(feature: FeatureSummary, summary: Summary) -> Section:
     centroids = ["-" if math.isnan(one.centroid) else number(one.centroid, digits) for one in bins]
     columns = [
         Column("id", [*(str(one.id) for one in bins), ""]),
-        Column("group" if feature.categorical else "interval", [*wording.labels(feature), "total"], left=True),
+        Column(
+            "group" if feature.categorical else "interval", [*wording.labels(feature), "total"], left=True
+        ),
         *([] if feature.categorical else [Column("centroid", [*centroids, ""])]),
         Column("count", list(map(wording.count, weights)), spare=True),
         Column("share", [*(percent(one.share) for one in bins), ""]),
@@ -163,7 +170,5 @@ def _majority(one: BinSummary) -> str:
 
 def _leading(counts: list[float], classes: list[Name], most: int) -> str:
     order = sorted((c for c, count in enumerate(counts) if count), key=lambda c: -counts[c])
-    named = [
-        f"{printable(classes[c], LABEL_WIDTH)} {percent(counts[c] / sum(counts))}" for c in order[:most]
-    ]
+    named = [f"{printable(classes[c], LABEL_WIDTH)} {percent(counts[c] / sum(counts))}" for c in order[:most]]
     return ", ".join(named + [f"{len(order) - most} more"] * (len(order) > most)) or "-"

@@ -25,7 +25,9 @@ class Demands:
         own, ruled = self._own, self._ruled
         parts = ["categories are grouped"] * self._categorical
         if own.cuts is not None:
-            parts.append(f"cut points are fixed at {', '.join(number(cut, 17) for cut in own.cuts) or 'none'}")
+            parts.append(
+                f"cut points are fixed at {', '.join(number(cut, 17) for cut in own.cuts) or 'none'}"
+            )
         if ruled.base is not None and ruled.base != self._settings.method:
             name = _NAMES.get(type(ruled.base))
             parts.append(f"method {name if name and ruled.base == BUILT_IN[name]() else ruled.base}")
@@ -43,7 +45,9 @@ class Demands:
             parts.append(f"special values {', '.join(map(repr, own.special))}")
         return "; ".join(parts) or None
 
-    def unmet(self, ids: Sequence[int], shares: Sequence[float], outcomes: Sequence[float | None]) -> list[str]:
+    def unmet(
+        self, ids: Sequence[int], shares: Sequence[float], outcomes: Sequence[float | None]
+    ) -> list[str]:
         """Judge the intervals or groups, in order."""
         least, found = self._ruled.min_share, trends.shape(outcomes)
         faults = [

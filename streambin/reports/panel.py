@@ -18,7 +18,13 @@ from streambin.reports.summary import BinSummary, FeatureSummary
 INK, FAINT, BAND = "#222222", "#666666", "#ececec"
 _PALE = "#c4e3f5"
 SMALL = 7.5
-DOT: dict[str, Any] = {"marker": "o", "color": INK, "markerfacecolor": "white", "markersize": 3.5, "linewidth": 0}
+DOT: dict[str, Any] = {
+    "marker": "o",
+    "color": INK,
+    "markerfacecolor": "white",
+    "markersize": 3.5,
+    "linewidth": 0,
+}
 # A bar this many times as tall as the others is cut short, or it would flatten them.
 _SPIKE = 3.0
 _LABELLED_BINS = 18

@@ -67,7 +67,10 @@ def plot(summary: Summary) -> Picture:
     if summary.numeric_target:
         keys.append((Line2D([], [], **panel.DOT), "mean target ± std"))
     parts = _TOP, _BOTTOM
-    with page(headline(summary), keys, len(summary.features), parts, _HEIGHT, palette.font) as (figure, panels):
+    with page(headline(summary), keys, len(summary.features), parts, _HEIGHT, palette.font) as (
+        figure,
+        panels,
+    ):
         for feature, name, (top, bottom) in zip(features, names, panels, strict=True):
             panel.draw(top, bottom, feature, _counts(feature, summary), palette)
             heading(top, name, _measures(feature), palette.font)
@@ -98,7 +101,10 @@ def page(
         _legend(figure, keys, (left - 0.1 / width, 1 - 0.33 / height), per_line, font)
         corners = [(i % across * _WIDTH, (down - 1 - i // across) * panel_height) for i in range(n)]
         panels = [
-            [figure.add_axes(((a + x) / width, (b + y) / height, w / width, h / height)) for x, y, w, h in parts]
+            [
+                figure.add_axes(((a + x) / width, (b + y) / height, w / width, h / height))
+                for x, y, w, h in parts
+            ]
             for a, b in corners
         ]
         yield figure, panels
@@ -130,7 +136,12 @@ def _legend(
     style: dict[str, Any] = {"frameon": False, "fontsize": 8.5, "handlelength": 1.2, "columnspacing": 1.2}
     # The labels come afterwards, since a legend drops those that start with an underscore.
     legend = figure.legend(
-        [key for key, _ in keys], ["-"] * len(keys), loc="upper left", bbox_to_anchor=corner, ncols=per_line, **style
+        [key for key, _ in keys],
+        ["-"] * len(keys),
+        loc="upper left",
+        bbox_to_anchor=corner,
+        ncols=per_line,
+        **style,
     )
     for text, (_, label) in zip(legend.get_texts(), keys, strict=True):
         text.set(text=label, **font)

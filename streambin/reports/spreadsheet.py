@@ -28,7 +28,9 @@ def as_xlsx(rows: Rows) -> bytes:
 
     cells = [list(map(_cell, line)) for line in [list(rows[0]), *(row.values() for row in rows)]]
     if len(rows) > _MAX_ROWS or any(len(str(value)) > _MAX_CELL for line in cells for value in line):
-        raise StreambinError("the table has more rows, or a longer group, than a sheet holds: write a .csv file")
+        raise StreambinError(
+            "the table has more rows, or a longer group, than a sheet holds: write a .csv file"
+        )
     book = openpyxl.Workbook()
     sheet = book.active
     sheet.title, sheet.freeze_panes = "bins", "B2"

@@ -8,16 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.method import Floats
 from streambin.core.values import Name
 from streambin.core.views import View
-from streambin.reports.binning_table import NAME_WIDTH, intervals, listed
-from streambin.reports.distribution import Distribution
-from streambin.reports.layout import Column, Section, Table, fixed, number, percent, plural, printable
-from streambin.reports.summary import chosen
+from streambin.reports import regrouping, shift, wording
+from streambin.reports.layout import Column, Section, Table, number, percent, plural, printable
+from streambin.reports.shift import index, psi, verdict
+from streambin.reports.summary import FeatureSummary, Summary, chosen
+from streambin.reports.wording import NAME_WIDTH, intervals, listed
 
-# An empty bin would make the index infinite.
-_LEAST_SHARE = 1e-4
 # A bin's estimated weight may be off by about this share of all the weight.
 _ERROR = 0.01
 # The difference of two estimates drowns in their errors until the weight has grown by this much.
@@ -26,7 +24,7 @@ _LEAST_GROWTH = 0.25
 
 @dataclasses.dataclass(frozen=True)
 class Change:
-    """One feature's change. The shares are of the bins that `cut_points` make, then of missing values."""
+    """One feature's change. The shares are of the `groups` or intervals, the `others`, and missing values."""
 
     name: Name
     psi: float
@@ -41,6 +39,9 @@ class Change:
     moved: list[tuple[float, float]]
     added: list[float]
     removed: list[float]
+    groups: list[list[Name]]
+    others: list[str]
+    regrouped: bool
 
 
 class Stability:
@@ -54,14 +55,15 @@ class Stability:
         self.only_newer = [name for name in names if name in in_new and name not in in_old]
         self.only_older = [name for name in names if name in in_old and name not in in_new]
         pairs = {name: (in_old[name], in_new[name]) for name in names if name in in_old and name in in_new}
-        grown = _may_continue(new, old) and not self.only_older
+        self.changed_kind = [name for name, (a, b) in pairs.items() if a.categorical != b.categorical]
+        self.continued = _continued(new, old) and not self.only_older
         changes = [
-            _change(name, *pair, old.cut_points(name), new.cut_points(name), grown)
-            for name, pair in pairs.items()
+            _change(*pair, self.continued) for name, pair in pairs.items() if name not in self.changed_kind
         ]
         self.features = sorted(changes, key=lambda change: -change.psi)
+        self._older = in_old
         self._digits = {
-            change.name: pairs[change.name][0].digits(np.unique(_every_cut(change))) for change in changes
+            one.name: in_old[one.name].distribution.digits(np.unique(_every_cut(one))) for one in changes
         }
 
     def plain(self) -> dict[str, Any]:
@@ -75,21 +77,35 @@ class Stability:
         return Table(rows, self.sections())
 
     def sections(self) -> list[Section]:
-        return [self._ranking(), *(_shares(one, self._digits[one.name]) for one in self.features)]
+        shares = (_shares(one, self._older[one.name], self._digits[one.name]) for one in self.features)
+        return [self._ranking(), *shares]
+
+    def overlay(self) -> shift.Overlay:
+        pairs = []
+        for one in self.features:
+            old, facts = self._older[one.name], f"PSI {index(one.psi, one.exact)}"
+            facts += "" if one.psi_since is None else f", since {index(one.psi_since, one.exact)}"
+            labels = _labels(one, old, old.distribution.digits(np.array(one.cut_points), 3), 18)
+            samples = [shift.Sample(s) for s in (one.older_shares, one.newer_shares, one.since_shares) if s]
+            pairs.append(shift.Pair(one.name, facts, labels, len(labels) - len(one.others) - 1, samples))
+        legend = ["older", "newer", *["since"] * any(one.since_shares for one in self.features)]
+        return shift.Overlay(self._ranking().title, legend, None, pairs)
 
     def _ranking(self) -> Section:
         changes = self.features
         title = f"{plural(self.n_rows, 'row')} against {self.older_n_rows:,} in the older state"
         columns = [
             Column("feature", [printable(one.name, NAME_WIDTH) for one in changes], left=True),
-            Column("PSI", [_index(one.psi, one.exact) for one in changes]),
-            Column("shift", [_verdict(one.psi) for one in changes], left=True),
+            Column("PSI", [index(one.psi, one.exact) for one in changes]),
+            Column("shift", [verdict(one.psi) for one in changes], left=True),
         ]
         notes = ["PSI: population stability index of all that each state holds, on the older bins"]
         if any(one.since_shares for one in changes):
-            columns.append(Column("PSI since", [_index(one.psi_since, one.exact) for one in changes]))
-            columns.append(Column("shift since", [_verdict(one.psi_since) for one in changes], left=True))
-            notes.append("since: the added rows alone; true only if this state continued from the older")
+            columns.append(Column("PSI since", [index(one.psi_since, one.exact) for one in changes]))
+            columns.append(Column("shift since", [verdict(one.psi_since) for one in changes], left=True))
+            notes.append("since: the added rows alone, as this state continued from the older")
+        elif not self.continued:
+            notes.append("no PSI since: nothing shows that this state is the older one with rows added")
         columns.append(Column("cuts", [_tally(one) for one in changes], left=True))
         if not all(one.exact for one in changes):
             notes.append("~: estimated from the centroids")
@@ -97,57 +113,54 @@ class Stability:
             columns, notes = [], ["the two states have no feature in common"]
         for side, names in (("newer", self.only_newer), ("older", self.only_older)):
             notes += [f"only in the {side} state: {listed(names)}"] if names else []
+        notes += [f"categorical in one state only: {listed(self.changed_kind)}"] * bool(self.changed_kind)
         return Section(title, columns, notes)
 
 
-def _in_use(view: View) -> dict[Name, Distribution]:
-    found = {name: Distribution(view, name) for name in view.features()}
-    return {name: one for name, one in found.items() if one.in_bins(np.array([])).any()}
+def _in_use(view: View) -> dict[Name, FeatureSummary]:
+    return {one.name: one for one in Summary(view).features if any(each.weight for each in one.every_bin)}
 
 
-def _may_continue(new: View, old: View) -> bool:
-    """Tell whether `new` could be `old` with more rows. A snapshot does not record where it came from."""
+def _continued(new: View, old: View) -> bool:
+    """Tell whether `new` holds all that `old` does, and more rows."""
     return (
         new.rows > old.rows
-        and new.settings == old.settings
-        and new.settings.halflife is None
+        and new.continues(old)
+        and new.settings.halflife is old.settings.halflife is None
         and list(new.classes)[: len(old.classes)] == list(old.classes)
         and all(map(operator.ge, new.totals(), old.totals()))
     )
 
 
-def _change(
-    name: Name, old: Distribution, new: Distribution, before: list[float], after: list[float], grown: bool
-) -> Change:
-    if np.array_equal(old.means, new.means):  # no value has moved a centroid, so they are the values
-        old.points[:] = new.points[:] = True
+def _change(old: FeatureSummary, new: FeatureSummary, grown: bool) -> Change:
+    first, second, cuts = old.distribution, new.distribution, old.cut_points
+    if np.array_equal(first.means, second.means):  # no value has moved a centroid, so they are the values
+        first.points[:] = second.points[:] = True
     # On a single bin every population looks the same.
-    deciles = not before and len(old.means) > 0
-    cuts = np.unique(old.quantiles(np.arange(1, 10) / 10)) if deciles else np.array(before)
-    older, newer = old.in_bins(cuts), new.in_bins(cuts)
-    exact = old.exact and new.exact
+    deciles = not cuts and not old.categorical and len(first.means) > 0
+    cuts = np.unique(first.quantiles(np.arange(1, 10) / 10)).tolist() if deciles else cuts
+    (older, old_exact), (newer, new_exact) = (regrouping.counted(one, old, cuts) for one in (old, new))
+    exact = old_exact and new_exact
     error, growth = (1e-9, 1e-9) if exact else (_ERROR, _LEAST_GROWTH)
     added = newer - older
     grown = grown and added.sum() > growth * older.sum() and added.min() >= -error * newer.sum()
-    older, newer = older / older.sum(), newer / newer.sum()
+    older, newer = older / (older.sum() or 1.0), newer / (newer.sum() or 1.0)
     since = added.clip(min=0) / added.clip(min=0).sum() if grown else None
     return Change(
-        name,
-        _psi(older, newer),
-        None if since is None else _psi(older, since),
+        old.name,
+        psi(older, newer),
+        None if since is None else psi(older, since),
         exact,
         deciles,
-        cuts.tolist(),
+        cuts,
         older.tolist(),
         newer.tolist(),
         None if since is None else since.tolist(),
-        *_moves(before, after),
+        *_moves(old.cut_points, new.cut_points),
+        [one.values for one in old.bins if old.categorical],
+        [one.interval for one in old.others],
+        old.categorical and {*(tuple(b.values) for b in old.bins)} != {*(tuple(b.values) for b in new.bins)},
     )
-
-
-def _psi(expected: Floats, actual: Floats) -> float:
-    expected, actual = expected.clip(min=_LEAST_SHARE), actual.clip(min=_LEAST_SHARE)
-    return float((actual - expected) @ np.log(actual / expected))
 
 
 def _moves(
@@ -171,26 +184,25 @@ def _every_cut(change: Change) -> list[float]:
     return [*change.cut_points, *(new for _, new in change.moved), *change.added]
 
 
-def _shares(change: Change, digits: int) -> Section:
-    columns = [Column("interval", [*intervals(change.cut_points, digits), "missing"], left=True)]
+def _shares(change: Change, old: FeatureSummary, digits: int) -> Section:
+    columns = [Column("group" if old.categorical else "interval", _labels(change, old, digits), left=True)]
     shares = {"older": change.older_shares, "newer": change.newer_shares, "since": change.since_shares}
     columns += [Column(header, list(map(percent, cells))) for header, cells in shares.items() if cells]
-    notes = ["the older state has one bin, so these are its deciles"] if change.deciles else []
+    notes = (
+        ["the older state has one bin, so these are its deciles"] if change.deciles else wording.members(old)
+    )
     moves = [(old, f"moved    {number(old, digits)} -> {number(new, digits)}") for old, new in change.moved]
     moves += [(cut, f"added    {number(cut, digits)}") for cut in change.added]
     moves += [(cut, f"removed  {number(cut, digits)}") for cut in change.removed]
     return Section(str(change.name), columns, notes + [f"cut {text}" for _, text in sorted(moves)])
 
 
-def _index(psi: float | None, exact: bool) -> str:
-    return ("" if exact or psi is None else "~") + fixed(psi, 4)
-
-
-def _verdict(psi: float | None) -> str:
-    """Apply the rule of thumb from credit scoring."""
-    return "-" if psi is None else "little" if psi < 0.1 else "moderate" if psi < 0.25 else "large"
+def _labels(change: Change, old: FeatureSummary, digits: int, width: int = NAME_WIDTH) -> list[str]:
+    own = wording.labels(old, width)
+    return own if old.categorical else intervals(change.cut_points, digits) + own[len(old.bins) :]
 
 
 def _tally(change: Change) -> str:
     kinds = {"moved": len(change.moved), "added": len(change.added), "removed": len(change.removed)}
-    return ", ".join(f"{count} {kind}" for kind, count in kinds.items() if count) or "the same"
+    moves = ", ".join(f"{count} {kind}" for kind, count in kinds.items() if count)
+    return "regrouped" if change.regrouped else moves or "the same"

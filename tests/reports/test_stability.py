@@ -108,6 +108,14 @@ def test_the_added_rows_are_not_judged_when_they_cannot_be_told(older, newer):
     assert newer.table(against=older)[0]["psi_since"] is None
 
 
+def test_only_a_state_that_continued_has_a_psi_since():
+    first, second, other = (np.random.default_rng(seed).integers(0, 9, 500 * seed) for seed in (1, 2, 3))
+    older = streambin.from_bytes(learned(first).to_bytes())
+    assert streambin.from_bytes(learned(second, older).to_bytes()).table(against=older)[0]["psi_since"] > 0
+    assert learned(other).table(against=older)[0]["psi_since"] is None
+    assert learned(second, learned(other[:500])).table(against=older)[0]["psi_since"] is None
+
+
 def test_cuts_are_kept_moved_added_or_removed():
     older, newer = learned([0, 2, 18, 22, 58]), learned([0, 2, 20, 180, 220])
     table = newer.table(against=older)

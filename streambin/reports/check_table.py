@@ -1,0 +1,102 @@
+"""A check's findings as tables, and as a picture's data."""
+
+from typing import Any
+
+from streambin.reports import shift, trends, wording
+from streambin.reports.layout import Column, Section, fixed, percent, plural, printable
+from streambin.reports.summary import FeatureSummary, Summary
+
+Found = dict[str, Any]
+_SIDES = "then", "now"
+
+
+def sections(found: Found, then: Summary) -> list[Section]:
+    known = {one.name: one for one in then.features}
+    return [_ranking(found), *(_bins(one, known[one["name"]], found["outcome"]) for one in found["features"])]
+
+
+def overlay(found: Found, then: Summary) -> shift.Overlay:
+    known, pairs = {one.name: one for one in then.features}, []
+    for one in found["features"]:
+        feature, facts = known[one["name"]], [f"PSI {shift.index(one['psi'], one['exact'])}"]
+        facts += (
+            [] if one["iv_now"] is None else [f"IV {fixed(one['iv_then'])} then, {fixed(one['iv_now'])} now"]
+        )
+        facts += [f"trend {_trend(one)}"] * (one["trend_holds"] is False)
+        samples = [shift.Sample(_all(one, f"share_{side}"), _all(one, f"outcome_{side}")) for side in _SIDES]
+        labels = wording.labels(feature, 18, 3)
+        pairs.append(shift.Pair(feature.name, ", ".join(facts), labels, len(feature.bins), samples))
+    return shift.Overlay(_title(found), list(_SIDES), found["outcome"], pairs)
+
+
+def _all(one: Found, key: str) -> list[Any]:
+    return [each[key] for each in one["bins"]]
+
+
+def _title(found: Found) -> str:
+    return f"{plural(found['n_rows'], 'row')} now, against a state that learned {found['n_rows_then']:,}"
+
+
+def _ranking(found: Found) -> Section:
+    features = found["features"]
+    columns = [
+        Column("feature", [printable(one["name"], wording.NAME_WIDTH) for one in features], left=True),
+        Column("PSI", [shift.index(one["psi"], one["exact"]) for one in features]),
+        Column("shift", [shift.verdict(one["psi"]) for one in features], left=True),
+    ]
+    for side in _SIDES * (found["outcome"] == "event rate"):
+        columns.append(Column(f"IV {side}", [fixed(one[f"iv_{side}"], 4) for one in features]))
+    columns += [Column("trend", list(map(_trend, features)), left=True)] * bool(found["outcome"])
+    notes = ["PSI: population stability index, on the state's bins", _labels(found)]
+    if not all(one["exact"] for one in features):
+        notes.append(f"~: the state's own counts are estimated; {wording.RECOUNT}")
+    notes += [f"not in the new rows: {wording.listed(found['absent'])}"] * bool(found["absent"])
+    return Section(_title(found), columns, notes)
+
+
+def _trend(one: Found) -> str:
+    if one["trend_holds"] is not False:
+        return "holds" if one["trend_holds"] else "-"
+    return "BROKEN" if any(each["beyond_chance"] for each in one["reversals"]) else "broken, within chance"
+
+
+def _labels(found: Found) -> str:
+    labels = found["labels"]
+    if labels is None:
+        side = "state has" if found["n_labelled"] else "new rows have"
+        return f"the {side} no labels: only shares are compared"
+    verdict = "SHIFTED" if labels["shifted"] else "within chance"
+    if "classes" not in labels:
+        then, now = (wording.target(labels[f"mean_{side}"], labels["std_then"]) for side in _SIDES)
+        return f"mean target, {verdict}: {then} -> {now}"
+    moves = sorted(
+        zip(labels["classes"], labels["shares_then"], labels["shares_now"], strict=True),
+        key=lambda move: (move[0] != found["event"], -abs(move[2] - move[1])),
+    )
+    shown = [f"{printable(c, wording.LABEL_WIDTH)}: {percent(a)} -> {percent(b)}" for c, a, b in moves[:6]]
+    return f"labels, {verdict} (PSI {fixed(labels['psi'], 4)}); {', '.join(shown)}"
+
+
+def _bins(one: Found, feature: FeatureSummary, outcome: str | None) -> Section:
+    columns = [
+        Column("id", list(map(str, _all(one, "id")))),
+        Column("group" if feature.categorical else "interval", wording.labels(feature), left=True),
+        Column("count now", [f"{count:,}" for count in _all(one, "count_now")], spare=True),
+        *(Column(f"share {side}", list(map(percent, _all(one, f"share_{side}")))) for side in _SIDES),
+        Column("PSI", [fixed(part, 4) for part in _all(one, "psi")], spare=True),
+    ]
+    for side in _SIDES * bool(outcome):
+        values = _all(one, f"outcome_{side}")
+        cells = [
+            percent(x) if outcome == "event rate" else wording.target(x, feature.std_target) for x in values
+        ]
+        columns.append(Column(f"{outcome} {side}", cells))
+    notes = wording.members(feature)
+    notes += ["it has one bin, within which PSI sees no shift"] * (len(feature.bins) == 1)
+    if one["trend_holds"] is False:
+        then, now = (trends.WORDS[one[f"trend_{side}"]] for side in _SIDES)
+        notes.append(f"in the state the {outcome} {then}; in the new rows it {now}")
+    for each in one["reversals"]:
+        chance = "beyond" if each["beyond_chance"] else "within"
+        notes.append(f"bins {each['bins'][0]} and {each['bins'][1]} have changed order, {chance} chance")
+    return Section(str(feature.name), columns, notes)
