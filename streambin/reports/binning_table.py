@@ -112,7 +112,7 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
             columns.append(Column("trend", shapes, left=True))
         verdicts = ["NOT MET" if f.unmet else "met" if f.rule else "-" for f in features]
         columns.append(Column("rule", verdicts, left=True))
-    columns.append(Column("counts", ["exact" if f.exact else "estimated" for f in features], left=True))
+    columns.append(Column("counts", ["exact" if f.exact else "estimated" for f in features]))
     if not all(feature.exact for feature in features):
         notes.append(f"estimated: from the centroids; {wording.RECOUNT}")
     if any(feature.unmet for feature in features):
