@@ -1,5 +1,6 @@
 import copy
 import math
+import pathlib
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 import streambin
 from streambin.estimators.discretizer import view_of
-from streambin.reports import layout
+from streambin.reports import layout, overlay, plot
 from streambin.reports.stability import Stability
 
 
@@ -145,3 +146,19 @@ def test_any_floats_give_a_finite_index(first, second, halflife):
         assert 0 <= one.psi < 20
         assert sum(one.newer_shares) == pytest.approx(1)
     assert "nan" not in f"{change.table()}{newer.table()}{layout.as_json(change.plain())}".lower()
+
+
+def test_a_version_1_state_can_be_the_older_one():
+    path = pathlib.Path(__file__).parents[1] / "releases/v1/models/discretizer.msgpack"
+    older, newer = streambin.load(path), streambin.load(path)
+    for n in range(50):
+        newer.learn_one(dict.fromkeys(older.cut_points, n))
+    assert Stability(view_of(newer), view_of(older)).continued
+
+
+def test_categories_and_special_values_are_counted_into_the_older_bins():
+    rules = [streambin.Rule(categorical=True, special=[9])]
+    older, newer = learned([1] * 50 + [2] * 30 + [9] * 20, rules=rules), learned([1, 3, 9, 9], rules=rules)
+    change = Stability(view_of(newer), view_of(older))
+    assert change.features[0].newer_shares[-3:] == [0.25, 0.5, 0]
+    assert b"special 9" in plot.render(change.overlay(), "svg", overlay.draw)

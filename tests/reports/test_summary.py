@@ -116,3 +116,23 @@ def test_rows_without_a_label_count_in_the_share_alone():
 def test_an_unknown_feature_is_named():
     with pytest.raises(KeyError, match="'yaers'"):
         learned(loans(20)).table(features=["yaers"])
+
+
+def test_an_event_among_many_classes_and_an_identifier():
+    rows = [({"x": n % 2, "id": f"k{n}"}, n % 6) for n in range(600)]
+    table = learned(rows, event=1, rules=[streambin.Rule(categorical="auto")]).table()
+    assert [row["event_rate"] for row in table] == [0, pytest.approx(1 / 3), None]
+    assert table[0]["woe"] > 0 > table[1]["woe"]
+    assert "not binned, as identifiers: id" in str(table)
+
+
+def test_a_numeric_target_agrees_with_the_raw_rows():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.integers(0, 9, 900), "x": rng.integers(0, 2, 900)})
+    y = 1e9 + frame.x + rng.normal(size=900)
+    model = streambin.Discretizer("variance")
+    model.learn_many(frame, y)
+    low, high, *_ = model.table()
+    groups = (y - 1e9).groupby(frame.x)
+    assert [low["std_target"], high["std_target"]] == pytest.approx(list(groups.std(ddof=0)))
+    assert low["variance_explained"] == pytest.approx(groups.transform("mean").var() / y.var(), rel=1e-4)
