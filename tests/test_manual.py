@@ -74,3 +74,14 @@ def test_the_drifting_stream_example():
         "never forgets": True,
         "halflife=1000": False,
     }
+
+
+def test_the_credit_scorecard_example(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", ["credit_scorecard.py"])
+    found = example("credit_scorecard")
+    assert found["agree"]
+    assert sorted(found["binned"]) == ["age", "income", "job", "months_since_arrears"]
+    assert {"bins.png", "check.png", "table.csv", "woe.sql"} <= {
+        path.name for path in found["folder"].iterdir()
+    }

@@ -7,9 +7,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
 from streambin.core.views import View
 from streambin.errors import log
 from streambin.estimators.discretizer import Discretizer, view_of
@@ -55,6 +52,10 @@ def progress(*, hidden: bool = False) -> Iterator[Callable[[int, float | None], 
     if hidden or not sys.stderr.isatty():
         yield lambda rows, share: None
         return
+    # Slow to import, and only a terminal needs them.
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
     columns = BarColumn(), TaskProgressColumn(), TextColumn("{task.fields[rows]:,} rows"), TimeElapsedColumn()
     console = Console(stderr=True, soft_wrap=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:

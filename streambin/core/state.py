@@ -117,7 +117,9 @@ class State:
                 raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous")
         if len(classes) > 2 and self.settings.binary:
             problem = f"{self.settings.binary} needs two classes, but {list(classes)[2]!r} is a third"
-            raise RecordError(f"{problem}: pass {option('event')} to set one class against the others")
+            numbers = f", or {option('method', 'variance')} if the target is a number"
+            advice = f"pass {option('event')} to set one class against the others"
+            raise RecordError(f"{problem}: {advice}{numbers * (self.settings.output != 'woe')}")
         unknown = [name for name in names + passed if name not in self.slots and name not in self.text]
         if len(self.slots) + len(self.text) + len(unknown) > MAX_FEATURES:
             raise RecordError(f"more than {MAX_FEATURES:,} features")

@@ -191,11 +191,17 @@ def resolve(
         for pair in [pair for one, other, _ in _CLASHES for pair in ((one, other), (other, one))]:
             if given.get(pair[0], 0) not in ("none", "auto", 0) and pair[1] not in given:
                 merged[name].pop(pair[1], None)
-    each = {name: _settings(given, method, max_bins, f"feature {name!r}") for name, given in merged.items()}
-    return _settings(general, method, max_bins, "a rule for every feature"), each
+    for name, given in [(None, general), *own.items()]:
+        words = [value for value in given.get("special", ()) if isinstance(value, str | bool)]
+        if words and not (general if name is None else merged[name]).get("categorical"):
+            raise ValueError(
+                f"the special value {words[0]!r} is not a number, so its feature must be categorical"
+            )
+    each = {name: _settings(given, method, max_bins) for name, given in merged.items()}
+    return _settings(general, method, max_bins), each
 
 
-def _settings(given: dict[str, Any], method: Method, max_bins: int, whose: str) -> FeatureSettings:
+def _settings(given: dict[str, Any], method: Method, max_bins: int) -> FeatureSettings:
     method, max_bins = given.get("method", method), given.get("max_bins", max_bins)
     method = base = BUILT_IN[method]() if isinstance(method, str) else method
     special, categorical, cuts = given.get("special", ()), given.get("categorical", False), given.get("cuts")
@@ -204,8 +210,6 @@ def _settings(given: dict[str, Any], method: Method, max_bins: int, whose: str) 
         given.get("min_share", 0.0),
         given.get("round_to") or None,
     )
-    if not categorical and any(isinstance(value, str | bool) for value in special):
-        raise ValueError(f"{whose} has a special value that is not a number, so it must be categorical")
     if cuts is not None:
         return FeatureSettings(method, len(cuts) + 1, special, cuts)
     if trend != "none" or share or step:

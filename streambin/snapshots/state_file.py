@@ -2,8 +2,6 @@
 
 import os
 
-import filelock
-
 from streambin.errors import StreambinError
 from streambin.snapshots import journal, storage
 
@@ -17,6 +15,8 @@ class FileStore:
     interval = 1.0
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        import filelock  # slow to import, and a run without a state needs none
+
         # Through a link, two workers would otherwise take two different locks.
         self.path = os.path.realpath(path)
         self._name = os.fspath(path)
@@ -31,7 +31,7 @@ class FileStore:
             raise StreambinError(f"the folder of {self._name} does not exist")
         try:
             self._lock.acquire()
-        except filelock.Timeout:
+        except TimeoutError:
             raise StreambinError(f"{self._name} is in use by another streambin process") from None
         # An empty file, as mktemp makes, is a state that has learned nothing.
         return (storage.read(self.path) or None) if os.path.exists(self.path) else None

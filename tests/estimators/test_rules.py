@@ -196,6 +196,15 @@ def test_fixed_cuts_hold_from_the_first_row_and_count_exactly():
     ).tolist()
 
 
+def test_a_special_word_for_every_feature_leaves_numeric_ones_alone():
+    d = trained([0, 2], [0, 1], rules=[Rule(categorical="auto", special=["n/a", 2]), Rule("x", cuts=[1])])
+    assert [(b.interval, b.weight) for b in d.bins("x")] == [
+        ("(-inf, 1.0]", 1),
+        ("(1.0, inf)", 0),
+        ("2.0", 1),
+    ]
+
+
 def test_a_later_rule_overrides_only_what_it_sets():
     rules = [
         Rule(trend="up", special=[-1]),

@@ -1,0 +1,99 @@
+"""From a raw credit file to a checked binning table, a plot and SQL.
+
+    python examples/credit_scorecard.py [FILE.csv [TARGET [EVENT]]]
+
+Without a file it makes up one of loan applications. It writes into the folder `scorecard`, and needs the
+extra `plot` and pandas.
+"""
+
+import json
+import math
+import pathlib
+import random
+import sqlite3
+import subprocess
+import sys
+
+import pandas as pd
+
+RULES = """\
+[[rule]]
+trend = "auto"
+min_share = 0.05
+round_to = "auto"
+categorical = "auto"
+"""
+# Only the made-up file has this column, in which -1 means that there is no credit history.
+MONTHS = """
+[[rule]]
+features = "months_since_arrears"
+trend = "down"
+round_to = 6
+special = [-1]
+"""
+
+
+def applications(n):
+    rng, jobs = (
+        random.Random(0),
+        {"clerk": 0, "nurse": -0.6, "teacher": -0.6, "driver": 0.5, "owner's aide": 0.5},
+    )
+    for number in range(n):
+        job, age, income = rng.choice(list(jobs)), rng.randrange(19, 75), round(rng.lognormvariate(10.3, 0.5))
+        months = -1 if rng.random() < 0.2 else rng.randrange(60)
+        risk = (
+            jobs[job]
+            + (age - 50) ** 2 / 700
+            - math.log(income / 30_000)
+            + (0.3 if months < 0 else -months / 40)
+        )
+        yield {
+            "application": f"A{number:06}",
+            "job": job,
+            "age": age,
+            "income": None if rng.random() < 0.06 else income,
+            "months_since_arrears": months,
+            "label": int(rng.random() < 1 / (1 + math.exp(1.5 - risk))),
+        }
+
+
+def streambin(*args):
+    print("\n$ streambin", *args, flush=True)
+    command = [sys.executable, "-m", "streambin", *args]
+    return subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
+given = sys.argv[1:]
+source, target, event = [*given, *[None, "label", "1"][len(given) :]]
+rows = pd.read_csv(source) if source else pd.DataFrame(applications(10_000))
+folder = pathlib.Path("scorecard")
+folder.mkdir()
+(folder / "rules.toml").write_text(RULES if source else RULES + MONTHS)
+development, later = rows[: len(rows) * 7 // 10], rows[len(rows) * 7 // 10 :]
+development.to_csv(folder / "development.csv", index=False)
+later.to_csv(folder / "later.csv", index=False)
+
+# Find the bins, then count the file again so that the table is exact and the rules hold for it.
+settings = "--target", target, "--event", event, "--rules", "rules.toml", "--output", "woe"
+streambin("run", "development.csv", *settings, "--state", "model.bin")
+streambin("recount", "model.bin", "development.csv", "--refresh")
+print(streambin("show", "model.bin", "--plot", "bins.png", "--to", "table.csv"))
+
+# Hold the frozen bins against the later rows. A large shift would end the script here.
+print(streambin("check", "model.bin", "later.csv", "--plot", "check.png", "--max-psi", "0.25"))
+
+# Do as a validator would: run the SQL in a database, and count each bin there.
+(folder / "woe.sql").write_text(
+    streambin("export", "model.bin", "--sql", "sqlite", "--table", "loans"), "utf-8"
+)
+ids = streambin("export", "model.bin", "--sql", "sqlite", "--table", "loans", "--output", "id")
+database = sqlite3.connect(":memory:")
+development.to_sql("loans", database)
+binned = pd.read_sql(ids, database)
+database.close()
+agree = all(
+    (binned[feature["name"]] == one["id"]).sum() == one["weight"]
+    for feature in json.loads(streambin("show", "model.bin", "--json"))["features"]
+    for one in [*feature["bins"], feature["missing"]]
+)
+print("the table equals the database's counts:", agree)
