@@ -1,7 +1,7 @@
 cimport cython
 from libc cimport math
 
-from streambin.core.learning cimport settle
+from streambin.core.refreshing cimport settle
 from streambin.core.state cimport State
 
 cdef double TINY

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from streambin.core.learning import settle
+from streambin.core.refreshing import settle
 from streambin.core.state import State
 
 TINY = 1e-300  # keeps the log finite for a class that was wholly forgotten

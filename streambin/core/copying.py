@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 
 from streambin.core.grouping import keys_in_use
-from streambin.core.learning import settle
+from streambin.core.refreshing import settle
 from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name

@@ -2,10 +2,11 @@ cimport cython
 from libc cimport math
 
 from streambin.core.layout cimport Layout
+from streambin.core.refreshing cimport settle, take_due
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
-cdef double LIGHTEST, HEAVIEST, LEAST, NAN
+cdef double LIGHTEST, HEAVIEST, NAN
 
 @cython.locals(weight=double)
 cpdef void learn_row(State state, object x, object y, object w)
@@ -30,16 +31,3 @@ cdef void _count_late(
     bint everything)
 @cython.locals(pending=bint, i=Py_ssize_t)
 cdef void _step(State state, Row row) noexcept nogil
-cpdef void settle(State state)
-@cython.locals(live=Py_ssize_t, quota=Py_ssize_t, rank=Py_ssize_t, f=Py_ssize_t)
-cdef dict _take_due(State state, Row row)
-@cython.locals(previous=double, cut=double, cuts=list)
-cdef list _cut_points(State state, Py_ssize_t f)
-cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
-@cython.locals(due=Py_ssize_t)
-cpdef void refresh(State state, Py_ssize_t f, Py_ssize_t least_wait=*)
-cpdef object next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)
-@cython.locals(scales='double[::1]', f=Py_ssize_t)
-cpdef void rescale(State state)
-cdef void _shrink(double[:, :, ::1] counts, Py_ssize_t f, double[::1] scales) noexcept
-cdef double _shrunk(double count, double scale) noexcept

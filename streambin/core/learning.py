@@ -1,4 +1,4 @@
-"""Learning rows: the one step that single rows and batches share, the refresh schedule, and forgetting."""
+"""Learning rows: the one step that single rows and batches share."""
 
 import math
 import reprlib
@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import evidence, grouping, lineage, notices
+from streambin.core import grouping, notices
 from streambin.core.arrays import View, filled
 from streambin.core.layout import Layout
-from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT, NEGLIGIBLE
+from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT
+from streambin.core.refreshing import settle, take_due
 from streambin.core.row import Row
-from streambin.core.state import MIN_WAIT, State
-from streambin.core.values import as_label, as_number, name_order
+from streambin.core.state import State
+from streambin.core.values import as_label, as_number
 from streambin.errors import RecordError
 
 try:
@@ -22,19 +23,10 @@ except ImportError:
 
 COMPILED = cython.compiled
 
-# A feature is refreshed when its new values reach this share of those it holds.
-NEW_SHARE = 0.05
-MAX_WAIT = 10_000
-# A search under rules takes longer, so it comes less often; but more often if the feature must keep up with
-# forgetting, or with categories that wait for a centroid.
-RULED_SHARE, HURRIED_SHARE = 0.5, 0.2
-# So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
-FEATURES_A_ROW = 16
-ROWS_A_ROUND = 64
 BLOCK_VALUES = 1 << 17  # copied at a time, so that they are still in the cache when they are learned
 MIN_BLOCK_ROWS = 256
 # Copies that the compiled loops can read without the GIL.
-LIGHTEST, HEAVIEST, LEAST, NAN = MIN_WEIGHT, MAX_WEIGHT, NEGLIGIBLE, float("nan")
+LIGHTEST, HEAVIEST, NAN = MIN_WEIGHT, MAX_WEIGHT, float("nan")
 
 
 def checked_weight(w: Any) -> float:
@@ -212,7 +204,7 @@ def learn_lines(
                     _step(state, row)
                     r += 1
             if state.unsettled:
-                state.owed = _take_due(state, row)
+                state.owed = take_due(state, row)
                 _count_late(state, lines, columns, amounts, counted, r, state.layout.full)
                 settle(state)
     finally:
@@ -254,117 +246,3 @@ def _step(state: State, row: Row) -> None:
         state.seen[f] += not math.isnan(row.values[i])
         pending |= state.seen[f] >= state.due[f]
     state.unsettled = pending
-
-
-def settle(state: State) -> None:
-    """Do what the last row left to do. Each step is whole or not begun, so a failed call can be repeated."""
-    if not state.unsettled:
-        return
-    with state.lock:
-        if state.unsettled and state.owed is None:
-            state.owed = _take_due(state, state.row)
-        if state.layout.full:
-            rescale(state)
-        for f, least_wait in list((state.owed or {}).items()):
-            refresh(state, f, least_wait)
-            if state.owed:  # a signal's handler that read the model has settled it already
-                state.owed.pop(f, None)
-        state.unsettled, state.owed = False, None
-
-
-def _take_due(state: State, row: Row) -> dict[int, int]:
-    """Return the features to refresh now, each with its least wait afterwards, and put off the others."""
-    live = 0
-    due = []
-    for i in range(row.size):
-        f = row.slots[i]
-        live += not math.isnan(row.values[i])
-        if state.seen[f] >= state.due[f]:
-            due.append(f)
-    quota = len(due) + 1 if state.settings.refresh_every else max(FEATURES_A_ROW, live // ROWS_A_ROUND + 1)
-    if len(due) > quota:
-        due = [slot for _, slot in sorted([(name_order(state.names[slot]), slot) for slot in due])]
-    taken = dict.fromkeys(due[:quota], live // quota + 1)
-    for rank in range(quota, len(due)):
-        f = due[rank]
-        state.due[f] = state.seen[f] + rank // quota
-    return taken
-
-
-def refresh(state: State, f: int, least_wait: int = 0) -> None:
-    """Run the method on one feature, and set when to do it next."""
-    due = next_refresh(state, f, least_wait)
-    lineage.mark(state)
-    if state.centroids.size[f]:
-        if state.bins.kinds[f]:
-            grouping.regroup(state, f)
-        else:
-            state.bins.recut(f, _cut_points(state, f), state.centroids)
-        state.codes[f] = None
-        state.refreshes += 1
-    state.due[f] = due
-
-
-def _cut_points(state: State, f: int) -> list[float]:
-    own = state.settings.of(state.names[f])
-    if own.cuts is not None:
-        return list(own.cuts)
-    summary = evidence.of(state, f) if _needs_evidence(state, f) else state.centroids.summary(f, state.layout)
-    cuts = [float(cut) for cut in own.method.cut_points(summary, own.max_bins)]
-    previous = -float("inf")
-    for cut in cuts:
-        if len(cuts) >= own.max_bins or not (math.isfinite(cut) and cut > previous):
-            raise ValueError(
-                f"{own.method!r} must give fewer than {own.max_bins} finite, strictly increasing cut points,"
-                f" but gave {reprlib.repr(cuts)} for feature {state.names[f]!r}"
-            )
-        previous = cut
-    return cuts
-
-
-def _needs_evidence(state: State, f: int) -> bool:
-    ruled = state.settings.rules and state.settings.of(state.names[f]).ruled
-    return bool(ruled or state.bins.kinds[f] or not state.layout.stride)
-
-
-def next_refresh(state: State, f: int, least_wait: int) -> int:
-    settings = state.settings
-    share = NEW_SHARE
-    if _needs_evidence(state, f):
-        waiting = state.bins.kinds[f] and state.centroids.means[f, 0] < 0
-        share = HURRIED_SHARE if waiting or settings.halflife else RULED_SHARE
-    held = state.seen[f] if settings.halflife is None else min(state.seen[f], settings.halflife / math.log(2))
-    wait = max(MIN_WAIT, least_wait, min(int(share * held), MAX_WAIT))
-    due: int = state.seen[f] + (settings.refresh_every or wait)
-    return due
-
-
-def rescale(state: State) -> None:
-    """Bring every scale back to 1, and drop what has faded."""
-    scales = state.scales().data  # the last step that can fail
-    for c in range(scales.shape[0]):
-        state.totals[c] = _shrunk(state.totals[c], scales[c])
-    for f in range(len(state.names)):
-        state.centroids.total[f] = _shrunk(state.centroids.total[f], scales[0])
-        _shrink(state.centroids.counts, f, scales)
-        _shrink(state.bins.counts, f, scales)
-        state.centroids.drop_faded(f)
-    for k in range(state.layout.size):
-        state.layout.scales[k] = 1.0
-    state.layout.full = False
-
-
-def _shrink(counts: View, f: int, scales: View) -> None:
-    for j in range(counts.shape[1]):
-        for c in range(scales.shape[0]):
-            counts[f, j, c] = _shrunk(counts[f, j, c], scales[c])
-
-
-def _shrunk(count: float, scale: float) -> float:
-    return 0.0 if abs(count / scale) < LEAST else count / scale
-
-
-def may_refresh(state: State) -> bool:
-    """Tell whether the next row could run the method."""
-    near = [f for f in state.slots.values() if state.seen[f] + 1 >= state.due[f]]
-    return bool(near) or state.settings.refresh_every == 1

@@ -1,26 +1,29 @@
 """Marks by which a state shows that it continued from another. They depend on its rows alone."""
 
+import heapq
 import zlib
 
 import numpy as np
 
 from streambin.core.state import State
+from streambin.core.values import name_order
 
 # A refresh leaves a mark once the rows have grown by a tenth, so these reach back over 400-fold growth.
 GROWTH, MAX_MARKS = 1.1, 64
+FEATURES = 16  # enough to tell two streams apart; all of a wide model's would stall a row
 
 
 def mark(state: State) -> None:
-    """Note the number of rows, with a checksum of the centroids and of every mark before."""
+    """Note the number of rows, with a checksum of some centroids and of every mark before."""
     rows, checksum = state.marks[-1] if state.marks else (0, 0)
     if state.rows <= GROWTH * rows:
         return
-    table = state.centroids
-    held = np.arange(np.asarray(table.means).shape[1]) < np.asarray(table.size)[:, None]
-    totals = np.asarray(state.totals)
-    for part in (np.asarray(table.means)[held], np.asarray(table.counts)[..., 0][held], totals[totals != 0]):
-        # Sorted, since the order of the slots is that of a row's keys.
-        checksum = zlib.crc32(np.sort(part + 0.0).astype("<f8").tobytes(), checksum)
+    means, counts, totals = map(np.asarray, (state.centroids.means, state.centroids.counts, state.totals))
+    parts = [totals[totals != 0]]
+    for name in heapq.nsmallest(FEATURES, state.slots, key=name_order):
+        f = state.slots[name]
+        parts += [means[f, : state.centroids.size[f]], counts[f, : state.centroids.size[f], 0]]
+    checksum = zlib.crc32((np.concatenate(parts) + 0.0).astype("<f8").tobytes(), checksum)
     state.marks = (*state.marks, (state.rows, checksum))[-MAX_MARKS:]
 
 

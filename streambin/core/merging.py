@@ -8,9 +8,10 @@ import numpy as np
 from streambin.core import copying
 from streambin.core.arrays import View
 from streambin.core.keys import UNTRACKED
-from streambin.core.learning import is_measurement, refresh, rescale
+from streambin.core.learning import is_measurement
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE
 from streambin.core.method import Floats
+from streambin.core.refreshing import refresh, rescale
 from streambin.core.state import State
 from streambin.core.values import Name
 

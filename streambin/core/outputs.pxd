@@ -2,7 +2,7 @@ cimport cython
 from libc cimport math
 
 from streambin.core.bins cimport BinTable
-from streambin.core.learning cimport settle
+from streambin.core.refreshing cimport settle
 from streambin.core.measures cimport mean_target, weight_of_evidence
 from streambin.core.state cimport State
 

@@ -6,8 +6,8 @@ from typing import Any
 from streambin.core import labelling, notices
 from streambin.core.arrays import View
 from streambin.core.bins import IDENTIFIER
-from streambin.core.learning import settle
 from streambin.core.measures import mean_target, weight_of_evidence
+from streambin.core.refreshing import settle
 from streambin.core.state import State
 from streambin.errors import RecordError
 

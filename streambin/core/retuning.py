@@ -7,7 +7,7 @@ import numpy as np
 from streambin.core import copying
 from streambin.core.bins import BinTable
 from streambin.core.layout import Layout
-from streambin.core.learning import next_refresh, refresh
+from streambin.core.refreshing import next_refresh, refresh
 from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name

@@ -46,7 +46,7 @@ class State:
         self.rows = self.refreshes = 0
         self.marks: tuple[tuple[int, int], ...] = ()  # for `lineage`
         self.row = Row(0, self.layout.size)
-        # A refresh that was interrupted is finished by `learning.settle` before the state is next used.
+        # A refresh that was interrupted is finished by `refreshing.settle` before the state is next used.
         self.unsettled = False
         self.owed: dict[int, int] | None = None
         self.warned: set[str] = set()

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from streambin.core import bayes, copying, labelling, lineage, measures, notices, outputs
 from streambin.core.bins import IDENTIFIER
 from streambin.core.keys import UNTRACKED
-from streambin.core.learning import settle
 from streambin.core.method import Floats
+from streambin.core.refreshing import settle
 from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name

@@ -1,13 +1,12 @@
 """The river transformer."""
 
 import contextlib
-import copy
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from river import base
 
-from streambin.core import COMPILED, copying, learning, merging, notices, outputs, retuning
+from streambin.core import COMPILED, copying, learning, merging, notices, outputs, refreshing, retuning
 from streambin.core.blocks import TARGET
 from streambin.core.method import Method
 from streambin.core.settings import Settings
@@ -18,33 +17,13 @@ from streambin.errors import SETTINGS
 from streambin.estimators import arguments, frames, recounting
 from streambin.estimators.model import Model
 from streambin.estimators.rules import Rule
+from streambin.estimators.tunable import Tunable, changed
 from streambin.snapshots import packing
-
-
-class _Setting:
-    """An argument, as the attribute that river expects. Its one home is the state."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, model: "Discretizer | None", owner: type) -> Any:
-        if model is None or "_state" not in vars(model):
-            return self if model is None else vars(model).get(self._name)
-        if self._name == "classes":  # all that the model knows, in order, whether or not they were listed
-            return tuple(model._state.classes)
-        value = model._state.settings.given[self._name]
-        return copy.copy(value) if self._name in ("features", "rules") else value
-
-    def __set__(self, model: "Discretizer", value: Any) -> None:
-        if "_state" in vars(model):
-            model._change({self._name: value})
-        else:  # a subclass may set its attributes before it calls our constructor
-            vars(model)[self._name] = value
 
 
 # With any other set of bases, some part of river learns the next step from raw values or withholds `y`.
 class Discretizer(
-    Model, base.MiniBatchSupervisedTransformer, base.MiniBatchTransformer, base.SupervisedTransformer
+    Model, Tunable, base.MiniBatchSupervisedTransformer, base.MiniBatchTransformer, base.SupervisedTransformer
 ):
     """Turn numeric features into bins as they arrive.
 
@@ -94,17 +73,6 @@ class Discretizer(
     {False: 36.0, True: 0.0}
     """
 
-    method = _Setting()
-    max_bins = _Setting()
-    n_centroids = _Setting()
-    refresh_every = _Setting()
-    halflife = _Setting()
-    output = _Setting()
-    features = _Setting()
-    classes = _Setting()
-    event = _Setting()
-    rules = _Setting()
-
     def __init__(
         self,
         method: str | Method = "camna",
@@ -136,7 +104,7 @@ class Discretizer(
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None, w: float = 1.0) -> None:
         """Learn a row that counts `w` times. Without a label it counts for no class."""
-        if self._sturdy or (COMPILED and not learning.may_refresh(self._state)):
+        if self._sturdy or (COMPILED and not refreshing.may_refresh(self._state)):
             learning.learn_row(self._state, x, y, w)
         else:
             with self._guarded():
@@ -161,7 +129,7 @@ class Discretizer(
         with copying.all_or_nothing(self._state):
             notices.expected(self._state, ())
             for slot in self._state.slots.values():
-                learning.refresh(self._state, slot)
+                refreshing.refresh(self._state, slot)
 
     def recount(self, X: Any, y: Any = None, w: Any = None, *, refresh: bool = False) -> None:
         """Replace the bins' counts by exact ones from these rows, and leave the cut points alone.
@@ -192,7 +160,7 @@ class Discretizer(
             for label in [label for label in classes if label not in state.classes]:
                 raise KeyError(f"no class {label!r} has been learned")
             kept = [label for label in state.settings.classes or () if label not in classes]
-            settings = _changed(state, classes=kept or None)
+            settings = changed(state, classes=kept or None)
             state.become(retuning.without(state, features, classes, settings))
 
     @property
@@ -257,52 +225,9 @@ class Discretizer(
 
         return sql.expressions(self._view, dialects.named(dialect))
 
-    def mutate(self, new_attrs: dict[str, Any]) -> None:
-        """Change settings, all of them or none. Assigning to one's attribute does the same."""
-        super().mutate({name: value for name, value in new_attrs.items() if name not in SETTINGS})
-        self._change({name: value for name, value in new_attrs.items() if name in SETTINGS})
-
-    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
-        twin = super().clone(new_params)
-        if include_attributes:
-            wanted = _changed(self._state, **(twin._state.settings.given if new_params else {}))
-            own = {"_state", "_view", *self._get_params()}
-            vars(twin).update(
-                copy.deepcopy({key: value for key, value in vars(self).items() if key not in own})
-            )
-            twin._adopt(retuning.retuned(self._state, wanted))
-        return twin
-
-    def _change(self, changes: dict[str, Any]) -> None:
-        with self._state.lock:
-            settings = _changed(self._state, **changes)
-            if settings.supervised != self._supervised:
-                raise ValueError(
-                    "river's pipelines remember whether a model needs labels, so that cannot change in place:"
-                    f" use clone({changes!r}, include_attributes=True)"
-                )
-            self._state.become(retuning.retuned(self._state, settings))
-            self._adopt(self._state)
-
-    def _adopt(self, state: State) -> None:
-        self._state, self._view = state, View(state)
-        self._sturdy = COMPILED and arguments.is_built_in(state.settings.method)
-
     def _guarded(self) -> contextlib.AbstractContextManager[None]:
         """The user's own method may raise in the middle of a row, and so may any uncompiled line."""
         return contextlib.nullcontext() if self._sturdy else copying.all_or_nothing(self._state)
-
-    def _get_params(self) -> dict[str, Any]:
-        params = super()._get_params()
-        return params | {"classes": self._state.settings.given["classes"]} if "classes" in params else params
-
-    def __repr__(self) -> str:
-        given = self._state.settings.given["classes"]
-        return super().__repr__().replace(f"classes={self.classes}", f"classes={given}")
-
-    @property
-    def _mutable_attributes(self) -> set[str]:
-        return set(retuning.MUTABLE)
 
     def _repr_html_(self) -> str:
         from streambin.reports import binning_table
@@ -331,11 +256,6 @@ class Discretizer(
         return model
 
 
-def _changed(state: State, **changes: Any) -> Settings:
-    learned = state.settings.numeric_target if state.rows else None
-    return arguments.checked({**state.settings.given, **changes}, learned)
-
-
 # What the rest of the package needs of a model, and users do not.
 
 
@@ -347,7 +267,7 @@ def choose_features(model: Discretizer, features: Iterable[Name] | None) -> None
     """Change `features`, forgetting what was learned of those that are left out, and of all text."""
     with model._state.lock:
         state = model._state
-        settings = _changed(state, features=features)
+        settings = changed(state, features=features)
         kept = settings.features or {*state.slots, *state.text}
         gone = {name for name in state.slots if name not in kept} | (
             state.text if settings.features else set()
@@ -358,7 +278,7 @@ def choose_features(model: Discretizer, features: Iterable[Name] | None) -> None
 def refer_to(model: Discretizer, event: Name) -> None:
     """Change `event` and leave the bins as they are, whatever trends they were cut for."""
     with model._state.lock:
-        model._state.settings = _changed(model._state, event=event)
+        model._state.settings = changed(model._state, event=event)
         model._state.admit((), (), ())
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import copying, learning, lineage
+from streambin.core import copying, learning, lineage, refreshing
 from streambin.core.keys import UNTRACKED
 from streambin.core.method import Floats
 from streambin.core.state import State
@@ -34,7 +34,7 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
     _count_bins(state, _batches(X, y, w), centroids_too=refresh)
     if refresh:
         for f in state.slots.values():
-            learning.refresh(state, f)
+            refreshing.refresh(state, f)
         _count_bins(state, _batches(X, y, w), centroids_too=False)
     np.asarray(state.layout.growths)[:] = growths
     lineage.restart(state)

@@ -9,9 +9,9 @@ from streambin.core import lineage
 from streambin.core.bins import CATEGORIES, IDENTIFIER
 from streambin.core.grouping import keys_in_use
 from streambin.core.keys import UNTRACKED, keys_of
-from streambin.core.learning import settle
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE, MAX_SUM, MAX_TARGET, NEGLIGIBLE
 from streambin.core.method import Floats
+from streambin.core.refreshing import settle
 from streambin.core.settings import Settings, positive, whole
 from streambin.core.state import State
 from streambin.core.values import as_category, name_order
