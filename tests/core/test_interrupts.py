@@ -119,9 +119,12 @@ def test_real_interrupts_lose_and_repeat_nothing(make):
 
 
 def test_a_refresh_that_keeps_running_out_of_memory_is_done_once_it_can_be(monkeypatch):
+    def exhausted(*_):
+        raise MemoryError
+
     d = fed(Discretizer(), ROWS[:7])
     with monkeypatch.context() as patch:
-        patch.setattr(streambin.methods.CAMNA, "cut_points", lambda *_: bytearray(1 << 60))
+        patch.setattr(streambin.methods.CAMNA, "cut_points", exhausted)
         for _ in range(3):
             with pytest.raises(MemoryError):
                 d.learn_one(*ROWS[d.n_rows])
