@@ -8,8 +8,8 @@ import numpy as np
 from streambin.core.state import State
 from streambin.core.values import name_order
 
-# A refresh leaves a mark once the rows have grown by a tenth, so these reach back over 400-fold growth.
-GROWTH, MAX_MARKS = 1.1, 64
+# A refresh leaves a mark once the rows have grown by a tenth, so these reach back over a growth of 80 times.
+GROWTH, MAX_MARKS = 1.1, 48
 FEATURES = 16  # enough to tell two streams apart; all of a wide model's would stall a row
 
 
