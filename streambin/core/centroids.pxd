@@ -10,7 +10,7 @@ cdef Py_ssize_t MOST_CLASSES
 @cython.final
 cdef class CentroidTable:
     cdef readonly Py_ssize_t capacity, width
-    cdef double cap
+    cdef double cap, calm_until
     cdef Py_ssize_t n_rare
     cdef Py_ssize_t[::1] rare
     cdef double[::1] boosts
@@ -20,9 +20,9 @@ cdef class CentroidTable:
     cdef double[::1] flat_means
     cdef readonly double[:, :, ::1] counts
 
-    @cython.locals(j=Py_ssize_t, behind=Py_ssize_t, apart=bint, step=double, held=double, load=double)
+    @cython.locals(j=Py_ssize_t, behind=Py_ssize_t, apart=bint, step=double, held=double, load=double, total=double, any_rare=bint)
     cdef void learn(self, Row row) noexcept nogil
-    @cython.locals(present=Py_ssize_t, labelled=double, added=double, boost=double, rarity=double)
+    @cython.locals(present=Py_ssize_t, labelled=double, added=double, least=double, boost=double, rarity=double)
     cpdef void find_rare(self, double[::1] totals, Layout layout) noexcept nogil
     @cython.locals(bonus=double)
     cdef inline double _bonus(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil

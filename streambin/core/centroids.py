@@ -37,6 +37,7 @@ class CentroidTable:
         self.width = 1
         self.cap = HEAVY / capacity
         self.rare, self.boosts, self.n_rare = filled((MOST_CLASSES,), 0), filled((MOST_CLASSES,), 0.0), 0
+        self.calm_until = 0.0  # the model's weight up to which no known class can turn rare
         self.size = self.repeats = filled((0,), 0)
         self.total = self.low = self.high = filled((0,), 0.0)
         self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
@@ -63,10 +64,11 @@ class CentroidTable:
         last = self.capacity - 1
         # Every layout has two sums or more, and holding these in registers saves a tenth of the time.
         weight, column, amount = row.amounts[0], row.columns[1], row.amounts[1]
+        capacity, cap, any_rare, sums = self.capacity, self.cap, self.n_rare > 0, row.columns.shape[0]
         for i in range(row.size):
             f = row.slots[i]
             x = row.values[i]
-            j = row.found[i] - f * self.capacity
+            j = row.found[i] - f * capacity
             apart = False
             if j == 0 or not x <= self.means[f, last] < INF:  # rare, once the centroids are all in use
                 if not math.isfinite(x):
@@ -78,34 +80,36 @@ class CentroidTable:
                 j -= x - self.means[f, j - 1] <= self.means[f, j] - x
             step = x - self.means[f, j]
             held = self.counts[f, j, 0] + weight
-            self.total[f] += weight
+            total = self.total[f] + weight
+            self.total[f] = total
             # Plain k-means would spend its centroids on outliers and leave the bulk in a few heavy ones.
             load = held
-            if self.n_rare:
+            if any_rare:
                 load += self._bonus(f, j)
                 # The edge of a rare class's cluster must not be dragged out into the gap beside it.
                 behind = j - 1 if step > 0 else j + 1
                 if load > 4 * held and 0 <= behind <= last:
                     apart |= abs(step) > abs(self.means[f, j] - self.means[f, behind])
-            if (apart or load > self.cap * self.total[f]) and step != 0:
+            if (apart or load > cap * total) and step != 0:
                 j = self._insert(f, x)
             else:
                 self.means[f, j] += step * (weight / held)
             self.counts[f, j, 0] += weight
             self.counts[f, j, column] += amount
-            for k in range(2, row.columns.shape[0]):
+            for k in range(2, sums):
                 self.counts[f, j, row.columns[k]] += row.amounts[k]
 
     def find_rare(self, totals: View, layout: Layout) -> None:
         """Say from the model's totals which classes are rare, and what that adds to their weight."""
         n = (self.width - layout.fixed) // layout.stride
-        labelled, present, added = 0.0, 0, 0.0
+        labelled, present, added, least = 0.0, 0, 0.0, INF
         for c in range(n if n <= MOST_CLASSES else 0):
             labelled += totals[layout.fixed + c * layout.stride]
             present += totals[layout.fixed + c * layout.stride] > 0
         self.n_rare = 0
         for c in range(n if present > 1 else 0):
             column = layout.fixed + c * layout.stride
+            least = min(least, totals[column]) if totals[column] > 0 else least
             rarity = 1 - totals[column] * present / (RARE * labelled)
             if totals[column] > 0 and rarity > 0:
                 boost = min(LIFT * rarity * labelled / (present * totals[column]), 1e12)
@@ -113,6 +117,7 @@ class CentroidTable:
                 self.n_rare += 1
                 added += boost * totals[column] / totals[0]
         self.cap = HEAVY / self.capacity * (1 + added)
+        self.calm_until = totals[0] + 0.99 * least * max(present, 1) / RARE - labelled
 
     def _bonus(self, f: int, j: int) -> float:
         bonus = 0.0

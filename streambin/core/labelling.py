@@ -71,10 +71,6 @@ def filling(state: State, f: int) -> float:
 def codes(state: State, name: Any) -> list[Any]:
     """Return each bin's output, of the kinds that do not depend on the target."""
     f, output = state.slots.get(name), state.settings.output
-    if f is not None and output in ("id", "onehot"):  # asked for after every refresh, so kept short
-        others = range(-1, state.bins.size[f] - len(state.bins.rows(f)) - 1, -1)
-        ids = [*np.asarray(state.bins.ids)[f, : state.bins.size[f]].tolist(), *others]
-        return ids if output == "id" else [f"{name}={id}" for id in ids]
     bins = _UNLEARNED if f is None else places(state, name)
     if output == "interval":
         return [label(id, low, high, values) for id, low, high, _, values in bins]
@@ -84,7 +80,7 @@ def codes(state: State, name: Any) -> list[Any]:
         ]
     if output == "centroid":
         return [centre for _, _, _, centre, _ in bins]
-    ids = [id if id < 0 else b for b, (id, *_) in enumerate(bins)]
+    ids = [b if id >= 0 and output == "ordinal" else id for b, (id, *_) in enumerate(bins)]
     return [f"{name}={id}" for id in ids] if output == "onehot" else ids
 
 

@@ -12,7 +12,7 @@ cdef double LIGHTEST, HEAVIEST, NAN
 cpdef void learn_row(State state, object x, object y, object w)
 cpdef void tidy(State state)
 cdef bint _read_label(State state, Row row, object y, dict classes) except -1
-@cython.locals(n=Py_ssize_t, number=double)
+@cython.locals(n=Py_ssize_t, number=double, grouping_any=bint)
 cdef bint _gather(State state, Row row, object x) except -1
 @cython.locals(i=Py_ssize_t)
 cdef void _admit(State state, object x, object y)
@@ -29,5 +29,5 @@ cpdef tuple describe_rows(Layout layout, Py_ssize_t[::1] labels, double[::1] tar
 cdef void _count_late(
     State state, list lines, Py_ssize_t[:, ::1] columns, double[:, ::1] amounts, Py_ssize_t[::1] counted, Py_ssize_t r,
     bint everything)
-@cython.locals(pending=bint, i=Py_ssize_t)
+@cython.locals(first=bint, pending=bint, i=Py_ssize_t)
 cdef void _step(State state, Row row) noexcept nogil

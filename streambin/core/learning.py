@@ -43,11 +43,13 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         return
     state.acquire()
     try:
-        settle(state)
+        if state.unsettled:
+            settle(state)
         if state.expecting and state.rows >= notices.ABSENT_ROWS and "rows" not in state.warned:
             notices.expected(state, x)
             state.warned.add("rows")
-        tidy(state)
+        if state.categories:
+            tidy(state)
         if not (_read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)):
             _admit(state, x, y)
         # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
@@ -55,7 +57,8 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         state.layout.describe(row, weight)
         state.bins.learn(row)
         _step(state, row)
-        settle(state)
+        if state.unsettled:
+            settle(state)
     finally:
         state.release()
 
@@ -93,10 +96,10 @@ def is_measurement(state: State, y: Any, n_classes: int) -> bool:
 
 def _gather(state: State, row: Row, x: Any) -> bool:
     """Fill `row` from `x`; return False if a feature must be admitted first."""
-    n = 0
+    n, grouping_any = 0, state.bins.keys.shape[1] > 0
     for name, value in x.items():
         slot = state.slots.get(name)
-        if state.bins.keys.shape[1] and state.is_categorical(name, value):
+        if grouping_any and state.is_categorical(name, value):
             if slot is None or not state.bins.kinds[slot]:
                 if state.chosen is None or name in state.chosen:
                     return False
@@ -237,7 +240,8 @@ def _step(state: State, row: Row) -> None:
             state.centroids.track(f, x, row)
             state.seen[f] += 1
             row.values[i] = NAN
-    if state.protective:
+    first = state.totals[row.columns[1]] == row.amounts[1]  # of its class
+    if state.protective and (first or state.totals[0] >= state.centroids.calm_until):
         state.centroids.find_rare(state.totals, state.layout)
     state.centroids.learn(row)
     pending: bool = state.layout.full

@@ -24,13 +24,14 @@ BLOCK = 512
 def transform_row(state: State, x: Any) -> dict[Any, Any]:
     state.acquire()
     try:
-        settle(state)
+        if state.unsettled:
+            settle(state)
         output = state.settings.output
         woe, onehot, live = output == "woe", output == "onehot", output in LIVE
-        out = {} if onehot else dict(x)
+        out, numbers_only = {} if onehot else dict(x), state.bins.keys.shape[1] == 0
         for name, value in x.items():
             slot = state.slots.get(name)
-            plain = slot is not None and type(value) is float and not state.bins.keys.shape[1]
+            plain = slot is not None and type(value) is float and numbers_only
             number = value if plain else state.read(name, value)
             if number is None or (not plain and slot is not None and state.bins.kinds[slot] == IDENTIFIER):
                 if onehot and name in out:
@@ -84,6 +85,10 @@ def codes(state: State, name: Any) -> list[Any]:
     if state.settings.output in ("woe", "mean"):
         unseen = mean_target(state, -1, 0) if state.settings.output == "mean" else 0.0
         return [unseen] * 2 if f is None else [_live_code(state, f, b) for b in state.bins.rows(f)]
+    if f is not None and state.settings.output == "id":  # asked for after every refresh, so kept short
+        size = state.bins.size[f]
+        others = len(state.bins.rows(f)) - size if state.bins.n_special else 1
+        return [*[state.bins.ids[f, b] for b in range(size)], *range(-1, -others - 1, -1)]
     return labelling.codes(state, name)
 
 

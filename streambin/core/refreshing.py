@@ -72,7 +72,7 @@ def refresh(state: State, f: int, least_wait: int = 0) -> None:
 
 
 def _cut_points(state: State, f: int) -> list[float]:
-    own = state.settings.of(state.names[f])
+    own = state.settings.of(state.names[f]) if state.settings.rules else state.settings.usual
     if own.cuts is not None:
         return list(own.cuts)
     summary = evidence.of(state, f) if _needs_evidence(state, f) else state.centroids.summary(f, state.layout)
@@ -117,7 +117,7 @@ def rescale(state: State) -> None:
         state.centroids.drop_faded(f)
     for k in range(state.layout.size):
         state.layout.scales[k] = 1.0
-    state.layout.full = False
+    state.layout.full, state.centroids.calm_until = False, 0.0
 
 
 def _shrink(counts: View, f: int, scales: View) -> None:

@@ -168,6 +168,7 @@ class State:
             self.slots.pop(name, None)
             self.text.add(name)
         self.classes, self.centroids.width, self.bins.width = classes, width, width
+        self.centroids.calm_until = 0.0  # a merge comes through here, and changes the totals
         self.event, self.protective, self.expecting = classes.get(event, -1), protective, expecting
 
     def _plan(self, name: Any, categorical: bool) -> tuple[Any, int, list[float], Any]:
