@@ -32,7 +32,7 @@ def ours(settings):
         d = Discretizer(**settings)
         d.learn_many(X, y)
         d.refresh()
-        return d.transform_many, [sum(b.id >= 0 for b in d.bins(name)) for name in X]
+        return d.transform_many, (sum(b.id >= 0 for b in d.bins(name)) for name in X)
 
     return fit
 
@@ -67,7 +67,9 @@ def cross_validate(fit, X, y, credit):
         seconds = time.process_time() - start
         model = (LogisticRegression() if credit else LinearRegression()).fit(transform(train), labels)
         guesses = (model.decision_function if credit else model.predict)(transform(X[test]))
-        folds.append([(roc_auc_score if credit else r2_score)(y[test], guesses), np.mean(bins), seconds])
+        folds.append(
+            [(roc_auc_score if credit else r2_score)(y[test], guesses), np.mean(list(bins)), seconds]
+        )
     return np.mean(folds, axis=0)
 
 

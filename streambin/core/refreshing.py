@@ -16,6 +16,7 @@ MAX_WAIT = 10_000
 # A search under rules takes longer, so it comes less often; but more often if the feature must keep up with
 # forgetting, or with categories that wait for a centroid.
 RULED_SHARE, HURRIED_SHARE = 0.5, 0.2
+DOUBLING = 256  # under this many values the search has little to go on, and waits for twice as many
 # So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
 FEATURES_A_ROW = 16
 ROWS_A_ROUND = 64
@@ -98,7 +99,13 @@ def next_refresh(state: State, f: int, least_wait: int) -> int:
     share = NEW_SHARE
     if _needs_evidence(state, f):
         waiting = state.bins.kinds[f] and state.centroids.means[f, 0] < 0
-        share = HURRIED_SHARE if waiting or settings.halflife else RULED_SHARE
+        share = (
+            HURRIED_SHARE
+            if waiting or settings.halflife
+            else RULED_SHARE
+            if state.seen[f] >= DOUBLING
+            else 1.0
+        )
     held = state.seen[f] if settings.halflife is None else min(state.seen[f], settings.halflife / math.log(2))
     wait = max(MIN_WAIT, least_wait, min(int(share * held), MAX_WAIT))
     due: int = state.seen[f] + (settings.refresh_every or wait)

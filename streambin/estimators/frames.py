@@ -3,7 +3,7 @@
 import itertools
 import warnings
 from collections.abc import Iterator, Mapping, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -26,8 +26,26 @@ _TEXT = object()  # stands for any value that passes through
 RUN_ROWS = 1 << 16  # learned at a time, which bounds the memory that counting their bins late takes
 
 
+class Coded(NamedTuple):
+    """A categorical column: `values` and their `keys`, and the place among them of each row's."""
+
+    values: list[Any]
+    keys: Floats
+    places: NDArray[np.intp]
+
+
+def _coded(name: Any, column: Series) -> Coded:
+    native = column.to_native()
+    if hasattr(native, "factorize") and native.dtype != object:  # among objects, True would pass for 1
+        places, distinct = native.factorize()
+        values = [*distinct.tolist(), None]  # a missing value's place is -1
+    else:
+        values, places = column.to_list(), np.arange(len(column))
+    return Coded(values, np.array(keys_of(name, values), dtype=np.float64), places)
+
+
 def numeric_columns(
-    view: View, frame: Frame, cells: dict[Any, list[Any]] | None = None
+    view: View, frame: Frame, cells: dict[Any, Coded] | None = None
 ) -> tuple[dict[Any, Floats], list[Any]]:
     """Split a frame's features into the numeric ones, NaN where missing, and the names of the others.
 
@@ -41,8 +59,8 @@ def numeric_columns(
         if view.settings.rules and view.is_categorical(
             name, None if column.dtype.is_numeric() else _first(column)
         ):
-            categories = ({} if cells is None else cells).setdefault(name, column.to_list())
-            numeric[name] = np.array(keys_of(name, categories), dtype=np.float64)
+            coded = ({} if cells is None else cells).setdefault(name, _coded(name, column))
+            numeric[name] = coded.keys[coded.places]
             continue
         values = _numbers(view, name, column)
         if values is None or (name in view.text and np.isnan(values).all()):
@@ -143,7 +161,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
     if not n:
         return
     with state.lock:
-        cells: dict[Any, list[Any]] = {}
+        cells: dict[Any, Coded] = {}
         numeric, text = numeric_columns(View(state), frame, cells)
         given = np.full(n, None) if labels is None else labels
         places, targets, new = learning.read_labels(state, given)
@@ -155,7 +173,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         ]
         for first, last in itertools.pairwise(sorted({0, *firsts, *new, n})):
             row = {name: line.item(first) for name, line in numeric.items()} | dict.fromkeys(text, _TEXT)
-            row |= {name: column[first] for name, column in cells.items()}
+            row |= {name: column.values[column.places[first]] for name, column in cells.items()}
             learning.learn_row(state, row, given[first : first + 1].tolist()[0], weights.item(first))
             names = [name for name in numeric if name in state.slots]
             slots = np.array([state.slots[name] for name in names], dtype=np.intp).data
@@ -163,11 +181,12 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
                 rows = slice(start, min(start + RUN_ROWS, last))
                 lines = [numeric[name][rows] for name in names]
                 learning.tidy(state)
-                for name, column in cells.items():
-                    for key, value in dict(
-                        zip(numeric[name][rows].tolist(), column[rows], strict=True)
+                for column in cells.values():
+                    used = np.unique(column.places[rows])
+                    for key, place in dict(
+                        zip(column.keys[used].tolist(), used.tolist(), strict=True)
                     ).items():
-                        grouping.note(state, key, value)
+                        grouping.note(state, key, column.values[place])
                 learning.learn_lines(state, slots, lines, places[rows], targets[rows], weights[rows].data)
 
 
@@ -180,7 +199,7 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
     """Return the output's columns: arrays of bins, and the frame's own for what passes through."""
     columns: dict[Any, Any] = {}
     with view.lock:
-        cells: dict[Any, list[Any]] = {}
+        cells: dict[Any, Coded] = {}
         numeric, _ = numeric_columns(view, frame, cells)
         for name in frame.columns:
             column = frame.get_column(name)
