@@ -74,7 +74,9 @@ def surveyed(values: Sequence[Any], cells: bool, known: Tally | None, learned: i
     if known is not None and known.kind == CODE:
         width = width or known.width
     for_numbers = sum(_weight(value, width) for value in numbers)
-    if codes and for_numbers <= _CANCELS[CODE] * (len(codes) - 1) + _CANCELS[TEXT]:
+    # A number with a sign or decimals is no code that lacks its zero, so it weighs as it does against text.
+    measured = sum(not _width(value) for value in numbers) > _CANCELS[TEXT] * len(codes)
+    if codes and not measured and for_numbers <= _CANCELS[CODE] * (len(codes) - 1) + _CANCELS[TEXT]:
         kind = CODE
     elif min(len(numbers), len(texts)) * _CANCELS[TEXT] < max(len(numbers), len(texts)):
         kind = NUMBER if len(numbers) > len(texts) else TEXT
