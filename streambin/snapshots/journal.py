@@ -1,4 +1,4 @@
-"""The entries that may follow a snapshot, as bytes. docs/snapshots.md describes them."""
+"""The entries that may follow a snapshot, as bytes. docs/reference/snapshots.md describes them."""
 
 import struct
 import zlib

@@ -1,4 +1,4 @@
-"""When features are refreshed, against the rule in docs/methods.md."""
+"""When features are refreshed, against the rule in docs/reference/methods.md."""
 
 import math
 
