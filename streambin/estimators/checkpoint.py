@@ -20,6 +20,13 @@ class Checkpoint:
     sinks: dict[str, Any] = dataclasses.field(default_factory=dict)
     undo: Any = None
     """The way back to before a file's last row, while that row may prove to be half written."""
+    extras: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """What other parts of a run keep, as msgpack data under each one's name. It is not checked here."""
+
+    @property
+    def discretizer(self) -> Discretizer:
+        """The bins of whichever model this holds."""
+        return self.model
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -30,9 +37,8 @@ class Checkpoint:
         if saved is None:
             return cls(model)
         try:
-            return cls(
-                model, saved["fields"], dict(saved["sources"]), dict(saved["sinks"]), saved.get("undo")
-            )
+            places = dict(saved["sources"]), dict(saved["sinks"])
+            return cls(model, saved["fields"], *places, saved.get("undo"), dict(saved.get("extras", {})))
         except (KeyError, TypeError, ValueError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
@@ -43,8 +49,8 @@ class Checkpoint:
         """Return all but the model, as plain data."""
         # Pairs, because their order says which to forget first and a map's order is not kept everywhere.
         sources, sinks = ([list(pair) for pair in kept.items()] for kept in (self.sources, self.sinks))
-        undo = {"undo": self.undo} if self.undo else {}
-        return {"fields": self.fields, "sources": sources, "sinks": sinks, **undo}
+        optional = {name: kept for name, kept in (("undo", self.undo), ("extras", self.extras)) if kept}
+        return {"fields": self.fields, "sources": sources, "sinks": sinks, **optional}
 
 
 def remember(positions: dict[str, Any], name: str, position: Any) -> None:

@@ -16,6 +16,7 @@ from streambin.errors import RecordError, StreambinError, log
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.formats import codec
 from streambin.schema.message import Message
+from streambin.worker.counts import LabelCounts, Scores
 from streambin.worker.growing import LastRow
 from streambin.worker.ledger import Ledger
 from streambin.worker.pulse import Pulse
@@ -31,6 +32,10 @@ class Result:
     """Rows that this run binned."""
     rejected: int = 0
     """Messages that this run sent to the dead-letter destination."""
+    labels: LabelCounts | None = None
+    """With a key, what became of the labels, over all the job's runs."""
+    scores: Scores | None = None
+    """With a model that predicts, how well it did, over all the job's runs."""
 
 
 class Worker:
