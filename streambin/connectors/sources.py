@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, cast
 
 from streambin import formats
 from streambin.connectors import files
-from streambin.connectors.brokers import address
+from streambin.connectors.brokers import address, merged
 from streambin.connectors.brokers.retrying import RetryingSource
 from streambin.connectors.datasets import dataset
 from streambin.connectors.files.source import FileSource
@@ -47,7 +47,7 @@ def read(source: Source, fields: Fields) -> list[Message] | None:
 def where(source: Source, message: Message) -> str:
     """Return the place of `message` in words."""
     # A checkpoint knows a file by its path from the state, and the user by the path typed.
-    name = source.shown if isinstance(source, FileSource) else source.name
+    name = source.shown if isinstance(source, FileSource) else message.source or source.name
     return f"{name}, {'row' if isinstance(message.origin, int) else 'position'} {message.origin}"
 
 
@@ -102,7 +102,7 @@ def records(
     if (origin := address.parse(source, options)) is None:
         reader = local(source, fields, reading)
     else:
-        queue = origin.connectors().Source(origin, None, stop_at_end=stop_at_end, accept_gap=accept_gap)
+        queue = merged.source(origin.parts(), None, stop_at_end=stop_at_end, accept_gap=accept_gap)
         reader = RetryingSource(queue, threading.Event())
     fields.carries_on = origin is not None
     if discretizer is not None:

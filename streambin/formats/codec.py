@@ -41,6 +41,11 @@ def envelope_of(message: Message) -> Envelope:
     return message.envelope if type(message.envelope) is Envelope else _NO_ENVELOPE
 
 
+def position(message: Message, source: str) -> str:
+    """Return what tells an output that is written again from a new one."""
+    return f"{message.source or source}#{message.origin}"
+
+
 def decode(body: bytes | None, origin: str, envelope: Envelope) -> Message:
     """Return the message in `body`, or one that says what is wrong with it. Never raises."""
     if body is None:
@@ -147,10 +152,10 @@ def dead_letter(message: Message, reason: str, source: str) -> Message:
     # A reason may quote the message, and has to fit in a header.
     reason = plain(reason[:500])
     record = {
-        "source": source,
+        "source": message.source or source,
         "position": message.origin,
         "reason": reason,
         "encoding": encoding,
         "message": text,
     }
-    return Message(record, message.origin, raw=raw, error=reason, envelope=envelope_of(message))
+    return Message(record, message.origin, False, raw, reason, envelope_of(message), message.source)

@@ -23,3 +23,5 @@ class Message:
     """Why it could not be decoded."""
     envelope: Any = None
     """What a sink of the same kind should keep, such as a key, headers and the encoding."""
+    source: str | None = None
+    """The name of its own queue, when the source reads several."""

@@ -31,7 +31,7 @@ class LastRow:
         if isinstance(source, FileSource):
             source.known = checkpoint.sources
             self._first_fields = route.fields.state()
-        source.open(checkpoint.sources.get(source.name))
+        route.open_source(checkpoint.sources)
         if not (undo and isinstance(source, FileSource)):
             return True
         rowless = undo["rowless"] == source.name

@@ -88,7 +88,7 @@ class Ledger:
         route, began = self._route, time.monotonic()
         self._flush()
         if route.store is not None:
-            remember(self.checkpoint.sources, route.source.name, route.source.position(unused))
+            route.note_position(self.checkpoint.sources, unused)
             if not route.frozen:
                 self.checkpoint.fields = route.fields.state()
             data = self._encode(whole)

@@ -65,7 +65,7 @@ class Worker:
         route = self._route
         with self._opened:
             self._open()
-            resumed = route.source.name in self._ledger.checkpoint.sources
+            resumed = route.resumed
             while self._outlast_the_broker():
                 pass
         route.fields.watch.finish()
@@ -187,7 +187,7 @@ class Worker:
 
     def _write(self, good: list[Message], dead: list[Message]) -> None:
         for message in good if self._route.stamps else ():
-            message.record[codec.POSITION] = f"{self._route.source.name}#{message.origin}"
+            message.record[codec.POSITION] = codec.position(message, self._route.source.name)
         for sink, messages in zip(self._route.sinks, (good, dead), strict=False):
             if messages:
                 self._ledger.before_write()

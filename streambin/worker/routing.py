@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 from streambin import formats
 from streambin.connectors import files, sources
-from streambin.connectors.brokers import address
+from streambin.connectors.brokers import address, merged
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
 from streambin.connectors.brokers.store import BrokerStore
 from streambin.connectors.objects import FunctionSink
 from streambin.connectors.protocols import Screen, Sink, Source, Store
 from streambin.errors import StreambinError, log, option
+from streambin.estimators.checkpoint import remember
 from streambin.formats.layout import Reading
 from streambin.schema.fields import Fields
 from streambin.snapshots import storage
@@ -56,16 +57,18 @@ class Route:
         self._state = None if state is None else os.fspath(state)
         self._transaction: Any = None
         self._file: str | None = None
-        origin, self._output, dead = _addresses(source, to, rejects, queues)
-        self.queue = origin is not None
+        self._origins, self._output, dead = _addresses(source, to, rejects, queues)
+        self.queue = bool(self._origins)
+        self.resumed = False
+        """Whether the source was opened at a position."""
         self.stamps = self.queue and self._output is None and (callable(to) or _is_path(to))
         """Whether outputs get their position as a field. A broker has headers, and a `Sink` sees origins."""
         path = self._state
-        if origin is None:
+        if not self._origins:
             self.source = sources.local(source, fields, reading, path)
         else:
-            job = _job(origin, self._output, queues)
-            self.source = self._queue_source(origin, job, queues)
+            job = _job(self._origins[0], self._output, queues)
+            self.source = self._queue_source(job, queues)
 
         self.screen: Screen | None = None
         self.sinks: list[Sink] = []
@@ -85,14 +88,29 @@ class Route:
         if self._transaction is not None:
             self.store = BrokerStore(self._transaction, self.store)
 
-    def _queue_source(self, origin: Address, job: str, queues: Queues) -> Source:
-        self._transaction = _transaction(origin, self._output, job)
+    def open_source(self, positions: dict[str, Any]) -> None:
+        """Open the source at a checkpoint's positions. Each queue has its own, so that others may join it."""
+        names = [origin.name for origin in self._origins] or [self.source.name]
+        new = [name for name in names if name not in positions]
+        self.resumed = len(new) < len(names)
+        if self.resumed and new:
+            log.warning("the job keeps its place, and reads %s from the oldest message", " and ".join(new))
+        self.source.open(positions if len(names) > 1 else positions.get(self.source.name))
+
+    def note_position(self, positions: dict[str, Any], unused: int = 0) -> None:
+        position = self.source.position(unused)
+        for name, own in position.items() if len(self._origins) > 1 else [(self.source.name, position)]:
+            remember(positions, name, own)
+
+    def _queue_source(self, job: str, queues: Queues) -> Source:
+        self._transaction = _transaction(self._origins[0], self._output, job)
         if self._transaction is None and self._state is None:
             log.warning(
                 "there is no %s, so the model and its place in the queue end with this run", option("state")
             )
-        kind = origin.connectors().Source
-        source = kind(origin, job, stop_at_end=queues.stop_at_end, accept_gap=queues.accept_gap)
+        source = merged.source(
+            self._origins, job, stop_at_end=queues.stop_at_end, accept_gap=queues.accept_gap
+        )
         # With a transaction the worker reloads instead, since the checkpoint may have gone back too.
         return source if self._transaction else RetryingSource(source, self.stop)
 
@@ -117,8 +135,8 @@ class Route:
 
 def broker_store(source: str, to: str | None, state: str | None, queues: Queues) -> tuple[Store, str]:
     """Return the store of a job that keeps its checkpoint in a broker, and its name for messages."""
-    origin, output, _ = _addresses(source, to, None, queues)
-    if origin is not None:
+    origins, output, _ = _addresses(source, to, None, queues)
+    for origin in origins[:1]:
         job = _job(origin, output, queues)
         if (transaction := _transaction(origin, output, job)) is not None:
             return BrokerStore(transaction, None if state is None else FileStore(state)), f"the job {job}"
@@ -150,17 +168,18 @@ def _is_path(spec: object) -> bool:
 
 def _addresses(
     source: object, to: object, rejects: object, queues: Queues
-) -> tuple[Address | None, Address | None, Address | None]:
-    """Return the addresses of those that are queues."""
+) -> tuple[list[Address], Address | None, Address | None]:
+    """Return the addresses of those that are queues. The first source names the job and its dead letters."""
     origin, output = address.parse(source, queues.source_options), address.parse(to, queues.sink_options)
-    dead = address.parse(rejects)
+    dead, origins = address.parse(rejects), origin.parts() if origin else []
+    origin = origins[0] if origins else None
     if origin is not None and rejects is None:
         dead = dataclasses.replace(origin, queue=f"{origin.queue}.rejects", ours={})
     if origin is not None and output is not None:
         output = output.inherit(origin)
     for other in filter(None, [output, origin]):
         dead = dead and dead.inherit(other)
-    places = [(place.hosts, place.name) for place in (origin, output, dead) if place is not None]
+    places = [(place.hosts, place.name) for place in (*origins, output, dead) if place is not None]
     if len(set(places)) < len(places):
         raise StreambinError("the source, the sink and the dead-letter destination must be different queues")
-    return origin, output, dead
+    return origins, output, dead

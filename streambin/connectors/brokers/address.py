@@ -8,7 +8,7 @@ import urllib.parse
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from streambin.errors import StreambinError, needs_extra
+from streambin.errors import StreambinError, log, needs_extra
 
 
 class Broker(NamedTuple):
@@ -61,6 +61,8 @@ class Address:
     """Settings for the broker's client."""
     ours: dict[str, str]
     """Settings for the connector."""
+    several: tuple[str, ...] = ()
+    """The queues that a source reads, when `queue` has commas that were not percent-encoded."""
 
     @property
     def name(self) -> str:
@@ -70,6 +72,21 @@ class Address:
 
     def __repr__(self) -> str:
         return f"{self.name} at {self.hosts}"
+
+    def parts(self) -> list["Address"]:
+        """Return the address of each queue that a source reads."""
+        if not self.several:
+            return [self]
+        noun = BROKERS[self.kind].noun
+        # Version 0.1.0 took a comma as part of the name.
+        if self.connectors().Source.exists(self):
+            log.warning(
+                "%s is read as one %s, since there is one of that name: write its commas as %%2C", self, noun
+            )
+            return [dataclasses.replace(self, several=())]
+        if "" in self.several or len(set(self.several)) < len(self.several):
+            raise StreambinError(f"{self} must name each {noun} once, with one comma between two")
+        return [dataclasses.replace(self, queue=queue, several=()) for queue in self.several]
 
     def connectors(self) -> Any:
         """Return the broker's folder."""
@@ -141,9 +158,11 @@ def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | No
     settings: dict[str, Any] = {}
     for name, value in urllib.parse.parse_qsl(query, keep_blank_values=True):
         if settings.setdefault(name, value) != value:
-            advice = f"an address names one {broker.noun}" if name == broker.noun else "keep one"
+            advice = "name several with commas between them" if name == broker.noun else "keep one"
             raise StreambinError(f"the {scheme} URL gives {name} more than once: {advice}")
     settings = {name: _resolve(name, value) for name, value in (settings | dict(options or {})).items()}
+    typed = dict(pair.partition("=")[::2] for pair in query.split("&")).get(broker.noun, "")
+    typed = typed.replace("+", " ") if broker.space else path[1:]
     path = urllib.parse.unquote(path[1:])
     space, queue = (path or broker.space, str(settings.pop(broker.noun, ""))) if broker.space else ("", path)
     if not (queue and re.fullmatch(broker.spaces, space, re.DOTALL)):
@@ -155,7 +174,11 @@ def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | No
         raise StreambinError("maxlen must be a number of entries")
     username, password = settings.pop("username", username), settings.pop("password", password)
     hosts = ",".join(sorted(f"{host}:{port}" for host, port in places))
-    return Address(kind, scheme, hosts, space, queue, username, password, settings, ours)
+    names = [urllib.parse.unquote(name) for name in typed.split(",")]
+    if ",".join(names) != queue:  # It came from an option or the environment, where nothing is encoded.
+        names = queue.split(",")
+    several = tuple(name.strip() for name in names) if len(names) > 1 else ()
+    return Address(kind, scheme, hosts, space, queue, username, password, settings, ours, several)
 
 
 def _resolve(name: str, value: Any) -> Any:

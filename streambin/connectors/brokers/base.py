@@ -56,9 +56,11 @@ class Transaction(Store, Protocol):
 
 
 class BrokerSource(Source):
-    """A position never has `unused` messages, because a run on a queue does not stop at a bad one."""
+    """Reads one queue. Messages are `unused` only while they wait for those of another to catch up."""
 
     replays = True
+    wait = IDLE_WAIT
+    """Seconds that a read waits for a message."""
 
     def __init__(self, address: Address, job: str | None, *, stop_at_end: bool, accept_gap: bool) -> None:
         self.name = address.name
@@ -67,6 +69,22 @@ class BrokerSource(Source):
         self._stop_at_end = stop_at_end
         self._accept_gap = accept_gap
         self._opened = contextlib.ExitStack()
+
+    @staticmethod
+    def exists(address: Address) -> bool:
+        """Tell whether there is a queue of this name, commas and all."""
+        return False
+
+    def times(self) -> list[float] | None:
+        """Return when each message of the last batch was sent, in Unix seconds, if that is known."""
+        return None
+
+    def backlog(self) -> int:
+        """Return about how many messages follow the last batch. It is asked often, so it must be cheap."""
+        return self.lag() or 0
+
+    def committed(self, unused: int = 0) -> None:
+        return None
 
     def close(self) -> None:
         self._opened.close()
@@ -108,7 +126,7 @@ class BrokerSink(Sink):
         """Return what goes beside the body. Output that is exactly once needs no position."""
         if message.error is None and self._transaction is not None:
             return {}
-        notes = {codec.POSITION: f"{self._source}#{message.origin}"}
+        notes = {codec.POSITION: codec.position(message, self._source)}
         if message.error is not None:
             notes[codec.REASON] = message.error
         return notes

@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from streambin.connectors.brokers.base import BrokerLost, BrokerSink, BrokerSource
-from streambin.connectors.protocols import Message
+from streambin.connectors.brokers.base import BrokerLost, BrokerSink
+from streambin.connectors.protocols import Message, Source
 from streambin.errors import log
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class RetryingSource:
 
     replays = True
 
-    def __init__(self, source: BrokerSource, stop: threading.Event) -> None:
+    def __init__(self, source: Source, stop: threading.Event) -> None:
         self.name, self.position, self.close = source.name, source.position, source.close
         self._source = source
         self._stop = stop

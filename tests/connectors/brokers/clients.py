@@ -49,6 +49,13 @@ class RedisClient:
     def put(self, name, items):
         self.put_entries(name, [{"data": as_body(item)} for item in items])
 
+    def put_at(self, name, timed):
+        """Add each (Unix seconds, item)."""
+        pipeline = self.redis.pipeline(transaction=False)
+        for seconds, item in timed:
+            pipeline.xadd(name, {"data": as_body(item)}, f"{seconds * 1000}-*")
+        pipeline.execute()
+
     def put_entries(self, name, entries):
         pipeline = self.redis.pipeline(transaction=False)
         for entry in entries:
@@ -85,6 +92,11 @@ class KafkaClient:
     def put(self, name, items, **more):
         for item in items:
             self.producer.produce(name, as_body(item), **more)
+        assert self.producer.flush(60) == 0
+
+    def put_at(self, name, timed):
+        for seconds, item in timed:
+            self.producer.produce(name, as_body(item), timestamp=seconds * 1000)
         assert self.producer.flush(60) == 0
 
     def consumer(self, **settings):
@@ -148,7 +160,10 @@ class RabbitClient:
             arguments = {"x-queue-type": self.queue_type} | arguments
             channel.queue_declare(name, durable=True, arguments=arguments, timeout=60)
 
-    def put(self, name, items, ids=True, **properties):
+    def put_at(self, name, timed):
+        self.put(name, [item for _, item in timed], times=[seconds for seconds, _ in timed])
+
+    def put(self, name, items, ids=True, times=None, **properties):
         confirmed, highest = set(), 0
 
         def on_confirm(frame):
@@ -160,9 +175,9 @@ class RabbitClient:
 
         with self.channel() as channel:
             channel.confirm_delivery(on_confirm)
-            for item in items:
+            for item, seconds in zip(items, times or [None] * len(items), strict=True):
                 self._sent += 1
-                more = {"message_id": f"m{self._sent}" if ids else None} | properties
+                more = {"message_id": f"m{self._sent}" if ids else None, "timestamp": seconds} | properties
                 channel.basic_publish(
                     "", name, as_body(item), self.pika.BasicProperties(delivery_mode=2, **more)
                 )

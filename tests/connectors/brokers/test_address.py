@@ -32,7 +32,7 @@ def test_names_and_hosts(url, name, hosts):
         ("amqp://host/queue", "must name a queue"),
         ("amqp://host:99999/?queue=q", "host and port"),
         ("kafka:///topic", "host and port"),
-        ("redis://host?stream=a&stream=b", "gives stream more than once: an address names one stream"),
+        ("redis://host?stream=a&stream=b", "gives stream more than once: name several with commas"),
         ("amqp://host?queue=a&queue=b", "gives queue more than once"),
         ("kafka://host/t?acks=1&acks=all", "gives acks more than once"),
         ("nats://host/subject", "not a known scheme"),

@@ -34,6 +34,8 @@ class Source(base.BrokerSource):
         self._published = self._durable = dict(self._offsets)
         self._assigned: set[int] = set()
         self._behind: set[int] = set()
+        self._batch: list[Any] = []
+        self._ends: dict[int, int] = {}
         self._cluster = client.Cluster(self._address)
         partitions = self._partitions()
         identity = self._cluster.identity(topic)
@@ -99,7 +101,7 @@ class Source(base.BrokerSource):
                 if offset < low:
                     self._gap(f"offsets {offset:,} to {low - 1:,} of partition {number} were deleted unread")
                     offset = low
-                self._offsets[number] = offset
+                self._offsets[number], self._ends[number] = offset, high
                 self._consumer.incremental_assign([TopicPartition(self._address.queue, number, offset)])
                 self._assigned.add(number)
                 self._behind.add(number)
@@ -122,7 +124,7 @@ class Source(base.BrokerSource):
             if at_end and not self._behind:
                 return None
         with client.errors(self._address):
-            received = self._consumer.consume(base.BATCH, base.IDLE_WAIT)
+            received = self._consumer.consume(base.BATCH, self.wait)
         # The position moves only once the whole batch is sure to be handed over.
         offsets, messages, last = dict(self._offsets), [], {}
         for item in received:
@@ -141,16 +143,36 @@ class Source(base.BrokerSource):
                 self._next_survey = 0.0
             else:
                 raise client.failure(self._address, item.error())
-        self._offsets = offsets
-        self._marks |= {number: [item.offset(), _digest(item)] for number, item in last.items()}
+        self._offsets, self._earlier_marks = offsets, self._marks
+        self._marks = self._marks | _marks(last)
+        self._batch = received if len(messages) == len(received) else [i for i in received if not i.error()]
         return messages
 
     def position(self, unused: int = 0) -> Any:
-        offsets, marks = ([list(pair) for pair in kept.items()] for kept in (self._offsets, self._marks))
-        return [self._identity, offsets, marks]
+        marks = self._marks
+        if unused:
+            marks = self._earlier_marks | _marks({item.partition(): item for item in self._batch[:-unused]})
+        return [
+            self._identity,
+            *([list(pair) for pair in kept.items()] for kept in (self._next(unused), marks)),
+        ]
 
-    def committed(self) -> None:
-        self._durable = dict(self._offsets)
+    def _next(self, unused: int) -> dict[int, int]:
+        """Return each partition's first offset that has not been used."""
+        return self._offsets | {item.partition(): item.offset() for item in self._batch[: -unused - 1 : -1]}
+
+    def committed(self, unused: int = 0) -> None:
+        self._durable = self._next(unused)
+
+    def times(self) -> list[float] | None:
+        times = [item.timestamp()[1] / 1000 for item in self._batch]
+        return times if min(times) > 0 else None
+
+    def backlog(self) -> int:
+        with client.errors(self._address):
+            # The client knows a partition's end only once it has fetched from it.
+            ends = {n: max(self._watermarks(n, cached=True)[1], self._ends[n]) for n in self._behind}
+        return sum(max(0, end - self._offsets[n]) for n, end in ends.items())
 
     def lag(self) -> int:
         with client.errors(self._address):
@@ -164,6 +186,10 @@ class Source(base.BrokerSource):
 
 def _digest(item: Any) -> bytes:
     return base.digest(b"%d" % item.timestamp()[1], item.key() or b"", item.value() or b"")
+
+
+def _marks(last: dict[int, Any]) -> dict[int, list[Any]]:
+    return {number: [item.offset(), _digest(item)] for number, item in last.items()}
 
 
 def _message(item: Any, origin: str) -> Message:

@@ -2,12 +2,15 @@
 
 import collections
 import contextlib
+import itertools
 import queue
+import time
 from typing import Any
 
 from pika import exceptions
 
 from streambin.connectors.brokers import base
+from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.rabbitmq import client
 from streambin.connectors.brokers.rabbitmq.sink import Sink as Sink
 from streambin.connectors.protocols import Message
@@ -19,6 +22,7 @@ _PREFETCH = 2000
 _REMEMBERED = 5 * _PREFETCH
 # AMQP marks no end. It is taken to be this many idle reads in a row, each with a round trip to the broker.
 _QUIET_READS = 15
+_SECONDS_BETWEEN_COUNTS = 0.5
 
 
 class Source(base.BrokerSource):
@@ -32,6 +36,15 @@ class Source(base.BrokerSource):
     _is_stream: bool | None
     _count: int
 
+    @staticmethod
+    def exists(address: Address) -> bool:
+        with client.connection(address) as connection, client.errors(address):
+            try:
+                connection.channel().queue_declare(address.queue, passive=True)
+            except exceptions.ChannelClosedByBroker:
+                return False
+        return True
+
     def open(self, position: Any) -> None:
         self._is_stream, self._count, packed = position or (None, 0, b"")
         size = base.DIGEST_BYTES
@@ -41,10 +54,12 @@ class Source(base.BrokerSource):
         self._channel: Any = None
         self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._delivered = self._acknowledged = self._quiet = 0
+        self._batch: list[Any] = []
+        self._backlog, self._next_count, self._heard = 0, 0.0, time.monotonic()
         self._connection = self._opened.enter_context(client.connection(self._address))
         with client.errors(self._address):
             self._control = self._connection.channel()
-            self._declare(self._control)
+            self._backlog = self._declare(self._control).message_count
 
     def _declare(self, channel: Any) -> Any:
         return channel.queue_declare(self._address.queue, passive=True).method
@@ -82,6 +97,9 @@ class Source(base.BrokerSource):
             self._count = 0
         self._is_stream, self._has_consumed = is_stream, True
         self._delivered = self._acknowledged = 0
+        self._heard = time.monotonic()
+        if not is_stream:  # What is on its way to us by now would not be counted.
+            self._next_count = self._heard + _SECONDS_BETWEEN_COUNTS
 
     def _subscribe_alone(self) -> Any:
         self._require_consumers(0)
@@ -110,7 +128,8 @@ class Source(base.BrokerSource):
             deliveries = self._receive()
             if not deliveries:
                 return self._idle()
-            self._quiet = 0
+            self._quiet, self._heard, self._batch = 0, time.monotonic(), []
+            self._backlog -= len(deliveries)
             return self._from_stream(deliveries) if self._is_stream else self._from_queue(deliveries)
 
     def _receive(self) -> list[Any]:
@@ -118,7 +137,7 @@ class Source(base.BrokerSource):
         # With the window full nothing can come, and looking idle gets the commit that opens it.
         if self._delivered - self._acknowledged < _PREFETCH:
             with contextlib.suppress(queue.Empty):
-                deliveries.append(self._inbox.get(timeout=base.IDLE_WAIT))
+                deliveries.append(self._inbox.get(timeout=self.wait))
                 while len(deliveries) < base.BATCH:
                     deliveries.append(self._inbox.get_nowait())
         if None in deliveries or self._channel.is_closed:
@@ -131,25 +150,29 @@ class Source(base.BrokerSource):
         if self._stop_at_end and self._delivered == self._acknowledged:
             waiting = self._declare(self._channel).message_count
             self._quiet = 0 if waiting and not self._is_stream else self._quiet + 1
-            if self._quiet >= _QUIET_READS:
+            if min(self._quiet, (time.monotonic() - self._heard) / base.IDLE_WAIT) >= _QUIET_READS:
                 return self._start_over() if self._unverified else None
         return []
 
     def _from_queue(self, deliveries: list[Any]) -> list[Message]:
         messages = []
-        for method, properties, body in deliveries:
+        for delivery in deliveries:
+            method, properties, body = delivery
             if properties.message_id:
                 digest = _digest(properties, body)
                 if method.redelivered and digest in self._learned:
                     continue
                 self._digests.append(digest)
             self._count += 1
+            self._batch.append(delivery)
             messages.append(_message(properties, body, str(properties.message_id or self._count)))
         return messages
 
     def _from_stream(self, deliveries: list[Any]) -> list[Message]:
         messages, count = [], self._count
-        for _, properties, body in deliveries:
+        self._before = [True, count, b"".join(self._digests)]
+        for delivery in deliveries:
+            _, properties, body = delivery
             offset = int(properties.headers["x-stream-offset"])
             unverified, self._unverified = self._unverified, False
             if unverified and offset < count:
@@ -160,6 +183,7 @@ class Source(base.BrokerSource):
             if offset > count > 0 and ((first := self._peek("first", base.TIMEOUT)) is None or first > count):
                 self._gap(f"offsets {count:,} to {offset - 1:,} were deleted unread")
             count = offset + 1
+            self._batch.append(delivery)
             messages.append(_message(properties, body, str(offset)))
         if messages:
             self._count = count
@@ -181,13 +205,34 @@ class Source(base.BrokerSource):
         return None
 
     def position(self, unused: int = 0) -> Any:
-        return None if self._is_stream is None else [self._is_stream, self._count, b"".join(self._digests)]
+        if self._is_stream is None:
+            return None
+        kept = len(self._digests)
+        if unused and not self._is_stream:
+            kept -= sum(bool(properties.message_id) for _, properties, _ in self._batch[-unused:])
+        elif unused:
+            if unused == len(self._batch):
+                return self._before
+            _, properties, body = self._batch[-unused - 1]
+            return [True, int(properties.headers["x-stream-offset"]) + 1, _digest(properties, body)]
+        return [self._is_stream, self._count - unused, b"".join(itertools.islice(self._digests, kept))]
 
-    def committed(self) -> None:
-        if self._channel is not None and self._delivered > self._acknowledged:
+    def committed(self, unused: int = 0) -> None:
+        tag = self._batch[-unused][0].delivery_tag - 1 if unused else self._delivered
+        if self._channel is not None and tag > self._acknowledged:
             with client.errors(self._address):
-                self._channel.basic_ack(self._delivered, multiple=True)
-            self._acknowledged = self._delivered
+                self._channel.basic_ack(tag, multiple=True)
+            self._acknowledged = tag
+
+    def times(self) -> list[float] | None:
+        times = [_time(properties) for _, properties, _ in self._batch]
+        return times if all(times) else None
+
+    def backlog(self) -> int:
+        if time.monotonic() >= self._next_count:
+            self._backlog = self.lag() or 0
+            self._next_count = time.monotonic() + _SECONDS_BETWEEN_COUNTS
+        return max(self._backlog, self._inbox.qsize())
 
     def lag(self) -> int | None:
         with client.errors(self._address):
@@ -206,6 +251,12 @@ class Source(base.BrokerSource):
 
 def _digest(properties: Any, body: bytes) -> bytes:
     return base.digest(repr(properties.message_id).encode() + body)
+
+
+def _time(properties: Any) -> float:
+    """Return the time that the broker can be set to add, or else the sender's, or else 0."""
+    stamp = (properties.headers or {}).get("timestamp_in_ms")
+    return stamp / 1000 if isinstance(stamp, int) else float(properties.timestamp or 0)
 
 
 def _message(properties: Any, body: bytes, origin: str) -> Message:

@@ -4,7 +4,10 @@ import itertools
 import math
 from typing import Any
 
+from redis.exceptions import NoPermissionError
+
 from streambin.connectors.brokers import base
+from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.redis import client
 from streambin.connectors.brokers.redis.transaction import Transaction as Transaction
 from streambin.connectors.protocols import Message
@@ -34,10 +37,19 @@ class Source(base.BrokerSource):
     _count: int | None
     _digest: bytes | None
 
+    @staticmethod
+    def exists(address: Address) -> bool:
+        with client.connect(address) as connection, client.errors(address):
+            try:
+                return bool(connection.type(address.queue) == b"stream")
+            except NoPermissionError:
+                return False
+
     def open(self, position: Any) -> None:
         self._last, self._count, *digest = position or (b"0-0", None)
         self._digest = digest[0] if digest else None  # Version 0.1.0 kept none.
         self._lag = 0
+        self._entries: list[tuple[bytes, dict[bytes, bytes]]] = []
         field = self._address.ours.get("field")
         self._field = None if field is None else field.encode()
         self._client = self._opened.enter_context(client.connect(self._address))
@@ -51,7 +63,9 @@ class Source(base.BrokerSource):
                 if self._stop_at_end:
                     return None
                 # This only waits: entries are taken together with the counts that vouch for them.
-                if self._client.xread({self._address.queue: self._last}, 1, int(base.IDLE_WAIT * 1000)):
+                if self.wait and self._client.xread(
+                    {self._address.queue: self._last}, 1, int(self.wait * 1000)
+                ):
                     entries = self._fetch()
         return [self._message(entry_id.decode(), entry) for entry_id, entry in entries]
 
@@ -85,6 +99,7 @@ class Source(base.BrokerSource):
                 f"{gone - self._count:,} entries after {self._last.decode()} were trimmed or deleted unread"
             )
             self._count = gone
+        self._before, self._entries = (self._last, self._count, self._digest), entries
         if entries:
             self._last, self._digest = entries[-1][0], _digest(entries[-1][1])
         # At the end the count is known exactly, whatever XDEL took from the middle.
@@ -118,7 +133,15 @@ class Source(base.BrokerSource):
         return message
 
     def position(self, unused: int = 0) -> Any:
+        if unused:
+            last, count, digest = self._before
+            if used := self._entries[:-unused]:
+                last, digest = used[-1][0], _digest(used[-1][1])
+            return [last, count + len(used), digest]
         return None if self._count is None else [self._last, self._count, self._digest]
+
+    def times(self) -> list[float]:
+        return [int(entry_id.partition(b"-")[0]) / 1000 for entry_id, _ in self._entries]
 
     def lag(self) -> int:
         return int(self._lag)
