@@ -52,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--state", metavar="FILE", help="restore the model from FILE if it exists, and checkpoint to it")
     add("--frozen", action="store_true", help="only bin, from the first row, and leave the state alone")
     add("--rejects", metavar="DEST", help="send bad rows to this file or queue, and carry on")
+    add("--history", metavar="DEST", help="record each change of the bins in this .jsonl file or queue")
     add("--escape-formulas", action="store_true", help="put ' before text that a spreadsheet would run")
     add("--classes", help="the only labels; a row with another is a bad row", **options.NAME_LIST)
     limit = f"the most new fields that a record after the first may bring (default: {MAX_NEW_FIELDS:,})"
@@ -84,6 +85,7 @@ def execute(args: argparse.Namespace) -> None:
             queues,
             stop,
             args.escape_formulas,
+            args.history,
         )
         result = _work(args, route, fresh, settings | {"ignore": args.ignore})
     _report(args, result, fields.table, stopped=stop.is_set())

@@ -173,6 +173,17 @@ class View:
     def cut_points(self, name: Any) -> list[float]:
         return labelling.cut_points(self._state, name)
 
+    def places(self, name: Name) -> list[tuple[int, tuple[Name, ...]]]:
+        """Return the id of each of `bins`, and the values that it lists."""
+        return [(id, values) for id, _, _, _, values in labelling.places(self._state, name)]
+
+    def outline(self) -> tuple[list[Name], Floats]:
+        """Return names, dropped ones among them, and for each a row that changes whenever its bins do."""
+        names, bins = list(self._state.names), self._state.bins
+        ids = np.asarray(bins.ids)[:, : bins.capacity]
+        table = np.column_stack([bins.size, bins.kinds, bins.cuts, ids, bins.keys, bins.groups])
+        return names, table[: len(names)]
+
     def codes(self, name: Any) -> list[Any]:
         return outputs.codes(self._state, name)
 

@@ -117,7 +117,8 @@ class Writer(writers.Writer):
         ids = "{" + ",".join(map(str, heading.ids)) + "}"
         binned = {"id": ids, "ordinal": ids, "interval": "string"}.get(str(heading.output), "numeric")
         types = types | dict.fromkeys(heading.binned, binned)
-        attributes = [f"@attribute {_quote(name)} {types.get(name, '{0,1}')}" for name in self.columns]
+        types = {name: "{0,1}" if "=" in name else "numeric" for name in self.columns} | types
+        attributes = [f"@attribute {_quote(name)} {types[name]}" for name in self.columns]
         return "\n".join([f"@relation {relation}", "", *attributes, "", "@data", ""]).encode()
 
     def encode(self, messages: list[Message]) -> bytes:

@@ -7,7 +7,7 @@ from streambin.core.settings import whole
 from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.discretizer import Discretizer, refer_to, view_of
-from streambin.schema import complaints, labels
+from streambin.schema import added, complaints, labels
 from streambin.schema.categories import REPEATING
 from streambin.schema.cells import take_numbers
 from streambin.schema.columns import MAX_COLUMNS, Change, Columns
@@ -54,6 +54,9 @@ class Fields:
         """Collects the rows for a journal. Whatever changes the model in another way sets it to None."""
         self.carries_on = False
         """Whether a bad record is set aside. Otherwise it will come again, and must not count twice."""
+        self.added: dict[str, str] = {}
+        """The fields that the run adds to each output, and the option that asks for each."""
+        self.trace: added.Trace | None = None
         self._names: list[Any] = []
         self._spellings = spellings(missing)
         self._notation = Notation.given(decimal)
@@ -129,6 +132,8 @@ class Fields:
         self.watch.preview(self._names, binned, cells)
         if self._onehot and table.header and (clash := self._clash(self._names, binned)):
             raise StreambinError(clash)
+        if clash := added.clash(self.added, table.header or ()):
+            raise StreambinError(clash)
 
     def _admitted(self, sample: Iterable[Message]) -> list[Message]:
         """Return those of a sample that the limits on fields will let in."""
@@ -161,7 +166,13 @@ class Fields:
             blank |= {f"{name}={id_}": 0 for id_ in self._ids(name)} if spread else {name: None}
         if self.table.header is None and self.target is not None:
             blank.setdefault(self.target)
+        blank |= dict.fromkeys(self.added)
         return Heading(blank, self.table, frozenset() if self._onehot else binned, self.model.output, ids)
+
+    def bins(self, name: Any) -> bool:
+        """Tell whether the output holds a bin for this field."""
+        repeats = self._columns.categories.styles.get(name) == REPEATING
+        return self._columns.is_binned(name) and (repeats or not self._view.is_identifier(name))
 
     def _ids(self, name: Any) -> range:
         """Return every bin id that a feature can have. One with no value so far may prove categorical."""
@@ -196,7 +207,7 @@ class Fields:
         """Return the record binned, without learning it. A RecordError counts as one from `apply` does."""
         assert self.model is not None
         x = self._read(message)[0]
-        return message.record | self._bin(self.model, x)[1]
+        return message.record | self._bin(self.model, x)[1] | dict.fromkeys(self.added)
 
     def _bin(self, model: Discretizer, x: dict[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
         """Return the features that the output loses under rules, and what it gets for them."""
@@ -238,6 +249,8 @@ class Fields:
             shown, binned = self._bin(model, x)
         else:
             shown, binned = x, model.transform_one(x)
+        if self.trace is not None:
+            binned[added.VERSION] = self.trace.version_of(shown)
         if learn:
             model.learn_one(x, y)
             if self.learned is not None:
@@ -250,6 +263,8 @@ class Fields:
             if learn and change.stale:
                 model.drop(features=change.stale)
                 self.learned = None
+                if self.trace is not None:
+                    self.trace.dropped()
             self._columns.adopt(change)
         if self.watch.is_on:
             self.watch.see(message.record, x, bool(self._columns.grouped))
@@ -281,6 +296,8 @@ class Fields:
     def _read(self, message: Message) -> tuple[dict[Any, Any], Any, list[Any], Change | None]:
         if message.error is not None:
             raise RecordError(message.error)
+        if self.added and (clash := added.clash(self.added, message.record)):
+            raise RecordError(clash)
         record, cells, columns, roles = message.record, message.cells, self._columns, self.roles
         x: dict[Any, Any] = {}
         y = change = refusal = None

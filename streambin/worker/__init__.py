@@ -42,6 +42,7 @@ def run(
     classes: Iterable[Any] | None = None,
     max_new_fields: int | None = None,
     sheet: str | int | None = None,
+    history: SinkLike | None = None,
 ) -> Result:
     """Bin each record of `source`, send it to `to`, then learn from it, as `streambin run` does.
 
@@ -80,6 +81,9 @@ def run(
         The only labels that a record may have. Text is read as the source's labels are.
     max_new_fields
         The most new fields that a record after the first may bring: 1,000, unless the state has another.
+    history
+        Where a record goes whenever a feature's bins change, named as `to` is. Each output then has a
+        `streambin_version`, which the latest record of each feature at or under it explains.
 
     Returns
     -------
@@ -109,5 +113,6 @@ def run(
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options)
     sink = (lambda record: None) if to is None else to
-    route = Route(source, sink, rejects, state, fields, reading, queues, threading.Event(), escape_formulas)
+    stop = threading.Event()
+    route = Route(source, sink, rejects, state, fields, reading, queues, stop, escape_formulas, history)
     return Worker(route, discretizer, stated).run()

@@ -45,6 +45,7 @@ class Ledger:
             raise StreambinError("a frozen run needs the state of a model that has learned")
         else:
             start = Checkpoint(Discretizer() if fresh is None else fresh)
+        self.frozen_state = start if route.frozen else None
         route.fields.open(start.model, start.fields)
         # A frozen run moves only the positions, and its first run starts at the first message.
         if not route.frozen:
@@ -56,14 +57,14 @@ class Ledger:
         self.dirty = False
         return start.model
 
-    def begin(self) -> None:
-        """Take note of where the sinks, just opened, start."""
+    def begin(self, changed: bool = False) -> None:
+        """Take note of where the sinks, just opened, start, and of the extras if they have `changed`."""
         route, before = self._route, dict(self.checkpoint.sinks)
         self._flush()
         if route.store is not None and route.queue:
             # A store that cannot be written must fail before any message is taken.
             self._save(self._encode(whole=True), self.counts)
-        elif route.store is not None and self.checkpoint.sinks != before:
+        elif route.store is not None and (changed or self.checkpoint.sinks != before):
             self._start = self.checkpoint.to_bytes()
 
     def go_back(self, earlier: bytes) -> None:

@@ -36,6 +36,8 @@ class Result:
     """With a key, what became of the labels, over all the job's runs."""
     scores: Scores | None = None
     """With a model that predicts, how well it did, over all the job's runs."""
+    version: int = 0
+    """The version of the bins in the history. With no history, the number of the model's refreshes."""
 
 
 class Worker:
@@ -109,7 +111,17 @@ class Worker:
         for sink in route.sinks:
             self._opened.callback(sink.close)
             sink.open(checkpoint.sinks.get(sink.name))
-        self._ledger.begin()
+        if route.history is not None:
+            self._opened.callback(route.history.close)
+            route.history.open(checkpoint, self._ledger.frozen_state)
+        self._ledger.begin(changed=route.history is not None and route.history.reserves)
+        self._send_history()
+
+    def _send_history(self) -> None:
+        """Have the records of the bins go before the outputs that use them."""
+        if (history := self._route.history) is not None:
+            history.send(self._ledger.before_write)
+        self._result.version = view_of(self._result.model).refreshes if history is None else history.version
 
     def _restore(self) -> None:
         model = self._ledger.restore(self._discretizer, self._stated)
@@ -140,6 +152,8 @@ class Worker:
             if time.monotonic() >= self._ledger.due or (route.queue and not batch):
                 self._commit()
                 return True
+        if route.history is not None:
+            route.history.finish()
         self._commit(whole=True)
         return False
 
@@ -186,6 +200,7 @@ class Worker:
         return dataclasses.replace(message, record=self._route.fields.rehearse(message))
 
     def _write(self, good: list[Message], dead: list[Message]) -> None:
+        self._send_history()
         for message in good if self._route.stamps else ():
             message.record[codec.POSITION] = codec.position(message, self._route.source.name)
         for sink, messages in zip(self._route.sinks, (good, dead), strict=False):

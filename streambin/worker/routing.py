@@ -14,14 +14,18 @@ from streambin.connectors.brokers import address, merged
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
 from streambin.connectors.brokers.store import BrokerStore
+from streambin.connectors.files.history import HistoryFile
+from streambin.connectors.files.sink import FileSink
 from streambin.connectors.objects import FunctionSink
-from streambin.connectors.protocols import Screen, Sink, Source, Store
+from streambin.connectors.protocols import Screen, Sink, Source, Store, Tabular
 from streambin.errors import StreambinError, log, option
 from streambin.estimators.checkpoint import remember
 from streambin.formats.layout import Reading
+from streambin.schema import added
 from streambin.schema.fields import Fields
 from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
+from streambin.worker.history import FileHistory, History, SinkHistory
 from streambin.worker.tabulated import Tabulated
 
 SinkLike: TypeAlias = sources.Path | Sink | Callable[[dict[Any, Any]], object]
@@ -51,6 +55,7 @@ class Route:
         queues: Queues,
         stop: threading.Event,
         escape_formulas: bool = False,
+        history: SinkLike | None = None,
     ) -> None:
         self._file_sink = functools.partial(files.file_sink, escape=escape_formulas)
         self.fields, self.frozen, self.stop = fields, fields.roles.frozen, stop
@@ -77,6 +82,7 @@ class Route:
         if rejects is not None or dead is not None:
             self._add_sink(rejects, dead)
             fields.carries_on = True
+        self.history = None if history is None else self._history(history, to, rejects, dead)
 
         self.snapshot = storage.read(path) if self.frozen and path is not None else None
         """The model of a frozen run."""
@@ -113,6 +119,28 @@ class Route:
         )
         # With a transaction the worker reloads instead, since the checkpoint may have gone back too.
         return source if self._transaction else RetryingSource(source, self.stop)
+
+    def _history(self, spec: Any, to: Any, rejects: Any, dead: Address | None) -> History:
+        self.fields.added[added.VERSION] = "history"
+        if (place := address.parse(spec)) is not None:
+            others = list(filter(None, [self._output, *self._origins, dead]))
+            if any((place.hosts, place.name) == (other.hosts, other.name) for other in others):
+                raise StreambinError(f"{option('history')} needs a queue of its own")
+            place = functools.reduce(Address.inherit, others, place)
+            transaction = self._transaction if self._output and place.beside(self._output) else None
+            sink = place.connectors().Sink(place, "history", transaction)
+            sink = RetryingSink(sink, self.stop) if transaction is None else sink
+            return SinkHistory(sink, self.fields, atomic=transaction is not None)
+        if not _is_path(spec):
+            return SinkHistory(FunctionSink(spec) if callable(spec) else spec, self.fields, atomic=False)
+        taken = {"output": to, "rejects": rejects}
+        paths = {role: os.fspath(path) for role, path in taken.items() if _is_path(path)}
+        file = files.history_sink(os.fspath(spec), self.source, self._state, paths)
+        if not isinstance(file, HistoryFile):
+            return SinkHistory(file, self.fields, atomic=False)
+        rewrites = isinstance(self.sinks[0], FileSink) and isinstance(self.source, Tabular)
+        rewrites = rewrites and self.source.replays
+        return FileHistory(file, self.fields, replays=rewrites or self._transaction is not None)
 
     def _add_sink(self, spec: Any, place: Address | None) -> None:
         first, transaction = not self.sinks, None

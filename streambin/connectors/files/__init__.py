@@ -2,8 +2,10 @@
 
 import os
 import stat
+from collections.abc import Mapping
 
 from streambin import formats
+from streambin.connectors.files.history import HistoryFile
 from streambin.connectors.files.sink import Describe, FileSink, StreamSink
 from streambin.connectors.files.source import FileSource
 from streambin.connectors.protocols import Source, Tabular
@@ -50,6 +52,21 @@ def file_sink(
 
         kind = ParquetSink
     return kind(path, name, describe, escape, repeats=repeats, whole=whole, durable=durable)
+
+
+def history_sink(
+    path: str, source: Source, state_path: str | None, others: Mapping[str, str]
+) -> HistoryFile | StreamSink:
+    """Return where a history goes. `others` has the paths of the run's other sinks, by their roles."""
+    if formats.format_of(path) not in (None, "jsonl") or path.lower().endswith(_UNWRITABLE):
+        raise StreambinError(f"cannot write {path}: a history is plain JSON Lines, so name a .jsonl file")
+    sink = file_sink(path, source, state_path)
+    for role, other in others.items():
+        if {sink.path, other} <= {"-", "/dev/stdout"}:
+            raise StreambinError(f"standard output already takes the {role}: write the history elsewhere")
+        if _is_same(sink.path, 1 if other == "-" else other):
+            raise StreambinError(f"{path} is already the {role} file")
+    return HistoryFile(path) if isinstance(sink, FileSink) else sink
 
 
 def _name(path: str, state_path: str | None) -> str:

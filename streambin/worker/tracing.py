@@ -1,0 +1,107 @@
+"""A feature's bins as a record of the history, and noticing which features need a new one."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from streambin.core.values import as_name, name_order
+from streambin.core.views import View
+from streambin.formats import codec
+from streambin.schema.fields import Fields
+
+Records = dict[Any, dict[str, Any]]
+"""Each feature's record, without its version."""
+
+
+def digest(record: Mapping[str, Any]) -> bytes:
+    bins = [item for item in record.items() if item[0] not in ("version", "feature")]
+    return hashlib.blake2b(codec.encode(bins, "json"), digest_size=8).digest()
+
+
+def unbinned(name: Any) -> dict[str, Any]:
+    return {"feature": name, "cut_points": [], "ids": []}
+
+
+def described(view: View, name: Any, categorical: bool) -> dict[str, Any]:
+    """Return a feature's record. One that was never learned has the bins that its rules give it."""
+    view = view.with_feature(name, categorical)
+    places = view.places(name)
+    own = [(id_, values) for id_, values in places if id_ >= 0]
+    record = {"feature": name, "cut_points": view.cut_points(name), "ids": [id_ for id_, _ in own]}
+    if view.is_categorical(name):
+        record["groups"] = [[] if view.is_identifier(name) else list(values) for _, values in own]
+    special = [(id_, values[0]) for id_, values in places if id_ < 0 and values]
+    if special and not view.is_identifier(name):
+        record["special_ids"], record["special"] = map(list, zip(*special, strict=True))
+    return record
+
+
+class Tracer:
+    """Follows the bins that `fields` gives. It may report a record that has not changed."""
+
+    def __init__(self, fields: Fields, view: View) -> None:
+        self._fields, self._view = fields, view
+        self.refreshes = -1
+        """The model's count of them, when it was last looked at."""
+        self.settled: set[Any] = set()
+        """The features whose bins only a refresh can change."""
+        self._early: dict[Any, bool] = {}  # the others, and whether each was last seen as categorical
+        self._outline: tuple[list[Any], Any] = [], None
+
+    def everything(self, recorded: Mapping[Any, bytes]) -> Records:
+        """Return the model's records, and an empty one for each of the `recorded` features that has gone."""
+        view, roles = self._view, self._fields.roles
+        self.refreshes, self._outline, self.settled = view.refreshes, view.outline(), set()
+        early, self._early = self._early, {}
+        records = self._learned(view.numeric, recorded)
+        for name in recorded.keys() - view.numeric:
+            if roles.frozen and not roles.is_wanted(name):
+                continue
+            # A feature whose rows all wait for their labels is not in the model yet.
+            blanks = [described(view, name, categorical) for categorical in (False, True)]
+            waits = recorded[name] in map(digest, blanks) and (roles.frozen or self._fields.bins(name))
+            if not waits:
+                records[name] = unbinned(name)
+        for name, categorical in early.items():
+            if self._fields.bins(name) and not view.count(name):
+                records[name], self._early[name] = described(view, name, categorical), categorical
+        return records
+
+    def refreshed(self, recorded: Collection[Any]) -> Records:
+        """Return the records of the features that the refreshes since the last call have changed."""
+        self.refreshes = self._view.refreshes
+        (before, old), (names, new) = self._outline, self._view.outline()
+        self._outline = names, new
+        if names[: len(before)] == before and old is not None and old.shape[1] == new.shape[1]:
+            moved = np.flatnonzero((old != new[: len(old)]).any(axis=1)).tolist()
+            names = [names[f] for f in moved] + names[len(old) :]
+        return self._learned([name for name in names if name in self._view.numeric], recorded)
+
+    def met(self, x: Mapping[Any, Any], recorded: Collection[Any]) -> Records:
+        """Return the records that a row needs for its features that are new, or had no value so far."""
+        view, records = self._view, {}
+        for name in x.keys() - self.settled:
+            value = x[name]
+            if type(value) is str and view.settings.rules is None:
+                continue
+            if view.count(name):
+                records |= self._learned([name], recorded)
+            elif (categorical := view.is_categorical(name, value)) is not self._early.get(name):
+                known = name in self._early or name in recorded
+                if view.read(name, value) is not None and not (value is None and known):
+                    records[name] = described(view, as_name(name, "a feature name"), categorical)
+        self._early |= {name: "groups" in records[name] for name in records if not view.count(name)}
+        return records
+
+    def _learned(self, names: Iterable[Any], recorded: Collection[Any]) -> Records:
+        view, roles, records = self._view, self._fields.roles, {}
+        for name in sorted(names, key=name_order):
+            self._early.pop(name, None)
+            if self._fields.bins(name):
+                self.settled.update([name] * bool(view.count(name)))
+                records[name] = described(view, name, view.is_categorical(name))
+            elif name in recorded and (roles.is_wanted(name) or not roles.frozen):
+                records[name] = unbinned(name)
+        return records
