@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import csv
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
@@ -16,6 +15,7 @@ from streambin.formats.layout import Reading
 from streambin.methods.ruled import TRENDS
 from streambin.schema import labels, names, numerals
 from streambin.schema.fields import Fields
+from streambin.worker.job_file import split
 
 FILES = "a CSV, TSV, JSON Lines or ARFF file, gzipped or not; a Parquet or .xlsx file; - for standard input"
 RULES = "rules", "trend", "min_share", "categorical", "event"
@@ -120,7 +120,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     )
     add("--header-row", metavar="N", type=_row, help="the line of the header, from 1; 0 when there is none")
     add("--data-row", metavar="N", type=_row, help="the line of the first row, if units or notes precede it")
-    add("--columns", metavar="A,B", type=_names, help="a name for every column, in place of the header's")
+    add("--columns", metavar="A,B", type=split, help="a name for every column, in place of the header's")
 
 
 def add_job_flags(add: Callable[..., object]) -> None:
@@ -148,12 +148,7 @@ def reading(args: argparse.Namespace) -> Reading:
     )
 
 
-def _names(text: str) -> list[str]:
-    """Split names at commas. As in CSV, double quotes keep a comma inside a name."""
-    return [name.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for name in row]
-
-
-NAME_LIST: dict[str, Any] = {"metavar": "A,B", "type": _names, "action": "extend"}
+NAME_LIST: dict[str, Any] = {"metavar": "A,B", "type": split, "action": "extend"}
 
 
 def _label(text: str) -> Any:

@@ -19,6 +19,7 @@ from streambin.reports import layout
 from streambin.schema import names
 from streambin.schema.fields import MAX_NEW_FIELDS
 from streambin.schema.table import Table
+from streambin.worker import health, logs, reloading
 from streambin.worker.routing import Queues, Route
 
 SUMMARY = "bin a file, a pipe or a queue"
@@ -35,7 +36,7 @@ examples:
   bins for a scorecard, with text columns grouped
     streambin run loans.csv --target bad --event 1 --trend auto --min-share 0.05 --categorical auto
   follow a log that has no class, forgetting old values
-    tail -f log.jsonl | streambin run - --method quantile --halflife 10000
+    streambin run log.jsonl --follow --method quantile --halflife 10000
   consume a queue
     streambin run kafka://localhost:9092/raw --to kafka://localhost:9092/binned --target class
 """
@@ -57,12 +58,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--classes", help="the only labels; a row with another is a bad row", **options.NAME_LIST)
     limit = f"the most new fields that a record after the first may bring (default: {MAX_NEW_FIELDS:,})"
     add("--max-new-fields", metavar="N", type=options.count, help=limit)
+    add = parser.add_argument_group("operating").add_argument
+    add(
+        "--config",
+        metavar="FILE",
+        help="a TOML file of flags and [[rule]] tables, which these flags override",
+    )
+    add("--follow", action="store_true", help="keep reading a file as it grows, and across its rotations")
+    text = "serve Prometheus metrics and /healthz; a bare port is on 127.0.0.1"
+    add("--metrics", metavar="HOST:PORT", type=_address, help=text)
+    add("--log-format", choices=logs.FORMATS, type=str.lower, help="json: one object a line (default: text)")
     options.add_discretizer_flags(parser)
     options.add_reading_flags(parser)
     add = parser.add_argument_group("queues").add_argument
-    add("--stop-at-end", action="store_true", help="exit once the queue is drained")
+    add("--stop-at-end", action="store_true", help="exit once the queue, or a followed file, is drained")
     add("--accept-gap", action="store_true", help="carry on past messages lost to retention or trimming")
     options.add_job_flags(add)
+
+
+def _address(text: str) -> str:
+    try:
+        health.address(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error).partition(" ")[2]) from None
+    return text
 
 
 def execute(args: argparse.Namespace) -> None:
@@ -74,7 +93,8 @@ def execute(args: argparse.Namespace) -> None:
     reading = options.reading(args)
     clients = dict(args.source_option), dict(args.sink_option)
     queues = Queues(args.stop_at_end, args.accept_gap, args.job, *clients)
-    with _stop_on_signal() as stop:
+    reloads = bool(args.frozen and args.state) and hasattr(signal, "SIGHUP")
+    with _stop_on_signal() as stop, reloading.requests(reloads) as reload:
         route = Route(
             args.source,
             args.to,
@@ -86,8 +106,9 @@ def execute(args: argparse.Namespace) -> None:
             stop,
             args.escape_formulas,
             args.history,
+            args.follow,
         )
-        result = _work(args, route, fresh, settings | {"ignore": args.ignore})
+        result = _work(args, route, fresh, settings | {"ignore": args.ignore}, reload)
     _report(args, result, fields.table, stopped=stop.is_set())
 
 
@@ -102,12 +123,18 @@ def _fresh(args: argparse.Namespace, settings: dict[str, Any]) -> Discretizer | 
 
 
 def _work(
-    args: argparse.Namespace, route: Route, fresh: Discretizer | None, stated: dict[str, Any]
+    args: argparse.Namespace,
+    route: Route,
+    fresh: Discretizer | None,
+    stated: dict[str, Any],
+    reload: reloading.Request | None,
 ) -> worker.Result:
     share_read = route.source.share_read if isinstance(route.source, Tabular) else lambda: None
     try:
-        with terminal.progress(hidden=route.queue or (args.to == "-" and os.isatty(1))) as show:
-            return worker.Worker(route, fresh, stated, lambda done: show(done.rows, share_read())).run()
+        pulses = route.queue or route.follows or logs.is_json()
+        with terminal.progress(hidden=pulses or (args.to == "-" and os.isatty(1))) as show:
+            progress = None if pulses else lambda done: show(done.rows, share_read())
+            return worker.Worker(route, fresh, stated, progress, metrics=args.metrics, reload=reload).run()
     except RecordError as error:
         raise RecordError(f"{error} (--rejects FILE sets such rows aside)") from None
     except BrokenCheckpoint:
@@ -131,7 +158,7 @@ def _report(args: argparse.Namespace, result: worker.Result, table: Table | None
     if args.state:
         total = layout.plural(result.model.n_rows, "row")
         facts.append(f"{args.state} {'is unchanged, at' if args.frozen else 'has learned'} {total}")
-    terminal.say("; ".join(facts))
+    terminal.say("; ".join(facts), "summary", rows=result.rows, rejects=result.rejected, stopped=stopped)
 
 
 @contextlib.contextmanager

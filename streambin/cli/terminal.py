@@ -1,9 +1,7 @@
 """What the command says on standard error. Users' text is printed as text, whatever it holds."""
 
 import contextlib
-import logging
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,43 +11,24 @@ from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports.binning_table import NAME_WIDTH
 from streambin.reports.layout import Column, Section, as_text, plural, printable
 from streambin.schema import names
-from streambin.worker import routing
+from streambin.worker import logs, routing
 
 _SUMMARY_ROWS = 60
 _SUMMARY_CUTS = 8
 _SUMMARY_WIDTH = 90
 
 
-def say(line: str) -> None:
-    # With nobody listening there is still the run to finish.
-    with contextlib.suppress(OSError):
-        print(printable(line), file=sys.stderr, flush=True)
-
-
-class _Handler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(f"streambin: {record.getMessage()}")
-
-
-@contextlib.contextmanager
-def messages() -> Iterator[None]:
-    """Print the log, and Python's warnings, one line each."""
-    handler, level = _Handler(), log.level
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
-            yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
+def say(line: str, event: str = "note", **facts: Any) -> None:
+    if logs.is_json():
+        log.info("%s", line, extra=logs.facts(event, **facts))
+    else:
+        logs.write(printable(line))
 
 
 @contextlib.contextmanager
 def progress(*, hidden: bool = False) -> Iterator[Callable[[int, float | None], None]]:
     """Show a bar on a terminal. Yields a function of the rows done, and the share done if that is known."""
-    if hidden or not sys.stderr.isatty():
+    if hidden or logs.is_json() or not sys.stderr.isatty():
         yield lambda rows, share: None
         return
     # Slow to import, and only a terminal needs them.
@@ -77,6 +56,12 @@ def summarize(model: Discretizer) -> None:
     view = view_of(model)
     features = view.features()
     shown = features[:_SUMMARY_ROWS]
+    if logs.is_json():
+        for name in shown:
+            bins = sum(one.id >= 0 for one in view.bins(name))
+            cuts = [] if view.is_categorical(name) else view.cut_points(name)
+            say(f"{name}: {_bins(view, name) or 'one bin'}", "bins", feature=name, bins=bins, cut_points=cuts)
+        return
     groups = any(map(view.is_categorical, shown))
     columns = [
         Column("feature", [printable(name, NAME_WIDTH) for name in shown], left=True),

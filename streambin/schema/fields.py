@@ -1,6 +1,6 @@
 """From the fields of a record to the model's features and label, and back."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, MutableSequence
 from typing import Any
 
 from streambin.core.settings import whole
@@ -57,6 +57,8 @@ class Fields:
         self.added: dict[str, str] = {}
         """The fields that the run adds to each output, and the option that asks for each."""
         self.trace: added.Trace | None = None
+        self.recent: MutableSequence[dict[Any, Any]] | None = None
+        """Collects each row's features, for whoever watches the run."""
         self._names: list[Any] = []
         self._spellings = spellings(missing)
         self._notation = Notation.given(decimal)
@@ -266,6 +268,8 @@ class Fields:
                 if self.trace is not None:
                     self.trace.dropped()
             self._columns.adopt(change)
+        if self.recent is not None:
+            self.recent.append(x)
         if self.watch.is_on:
             self.watch.see(message.record, x, bool(self._columns.grouped))
         if self._onehot:

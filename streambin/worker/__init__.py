@@ -6,17 +6,19 @@ from typing import Any
 
 from streambin import formats
 from streambin.connectors.sources import Options, Path, SourceLike
+from streambin.errors import option
 from streambin.estimators.discretizer import Discretizer
 from streambin.schema.fields import Fields
-from streambin.worker import restored
+from streambin.worker import job_file, logs, reloading
 from streambin.worker.loop import Result, Worker
 from streambin.worker.routing import Queues, Route, SinkLike
 
 __all__ = ["Result", "Worker", "run"]
 
 
+@job_file.configurable
 def run(
-    source: SourceLike,
+    source: SourceLike | None = None,
     to: SinkLike | None = None,
     *,
     discretizer: Discretizer | None = None,
@@ -43,6 +45,12 @@ def run(
     max_new_fields: int | None = None,
     sheet: str | int | None = None,
     history: SinkLike | None = None,
+    follow: bool = False,
+    metrics: str | int | None = None,
+    log_format: str | None = None,
+    config: Path | None = None,
+    reload: threading.Event | bool = False,
+    stop: threading.Event | None = None,
 ) -> Result:
     """Bin each record of `source`, send it to `to`, then learn from it, as `streambin run` does.
 
@@ -84,6 +92,18 @@ def run(
     history
         Where a record goes whenever a feature's bins change, named as `to` is. Each output then has a
         `streambin_version`, which the latest record of each feature at or under it explains.
+    follow
+        Keep reading a file as it grows, and across its rotations. With `stop_at_end`, return once caught up.
+    metrics
+        A port on 127.0.0.1, or "HOST:PORT", for Prometheus metrics and /healthz while the run lasts.
+    log_format
+        "text" or "json" prints the log on standard error. None leaves logging as the program has set it up.
+    config
+        A TOML file with any of the command's flags, the source too. The arguments of the call override it.
+    reload
+        For a frozen run: setting this event loads `state` again, between batches. With True, SIGHUP does.
+    stop
+        Setting this event commits and ends the run.
 
     Returns
     -------
@@ -98,7 +118,9 @@ def run(
     >>> result.rows, result.model.cut_points
     (100, {'x': (4.5,)})
     """
-    stated = {} if discretizer is None else restored.settings_of(discretizer)
+    if source is None:
+        raise TypeError(f"run() needs a source, as its first argument or in the file of {option('config')}")
+    discretizer, stated = job_file.settled(discretizer, frozen, state)
     fields = Fields(
         target=target,
         ignore=ignore,
@@ -113,6 +135,9 @@ def run(
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options)
     sink = (lambda record: None) if to is None else to
-    stop = threading.Event()
-    route = Route(source, sink, rejects, state, fields, reading, queues, stop, escape_formulas, history)
-    return Worker(route, discretizer, stated).run()
+    stop = stop or threading.Event()
+    with logs.shown(log_format), reloading.requests(reload) as request:
+        route = Route(
+            source, sink, rejects, state, fields, reading, queues, stop, escape_formulas, history, follow
+        )
+        return Worker(route, discretizer, stated, metrics=metrics, reload=request).run()

@@ -10,6 +10,7 @@ from streambin.connectors import sources
 from streambin.connectors.brokers.base import BrokerLost
 from streambin.connectors.brokers.retrying import persist
 from streambin.connectors.brokers.store import BrokerStore
+from streambin.connectors.files.follow import Follower
 from streambin.connectors.files.sink import StreamSink
 from streambin.connectors.protocols import Tabular
 from streambin.errors import RecordError, StreambinError, log
@@ -18,8 +19,10 @@ from streambin.formats import codec
 from streambin.schema.message import Message
 from streambin.worker.counts import LabelCounts, Scores
 from streambin.worker.growing import LastRow
+from streambin.worker.health import Health
 from streambin.worker.ledger import Ledger
 from streambin.worker.pulse import Pulse
+from streambin.worker.reloading import Reloader, Request
 from streambin.worker.routing import Route
 
 
@@ -44,7 +47,8 @@ class Worker:
     """Runs one route.
 
     `discretizer` is the model when there is none to restore. A restored one must agree with the `stated`
-    options. `progress` is called after each read.
+    options. `progress` is called after each read. `metrics` is where to serve them, and `reload` asks a
+    frozen run to load its state file again.
     """
 
     def __init__(
@@ -53,6 +57,9 @@ class Worker:
         discretizer: Discretizer | None,
         stated: Mapping[str, Any],
         progress: Callable[[Result], object] | None = None,
+        *,
+        metrics: str | int | None = None,
+        reload: Request | None = None,
     ) -> None:
         self._route = route
         self._discretizer = discretizer
@@ -62,10 +69,12 @@ class Worker:
         self._last_row = LastRow(route, self._ledger)
         self._opened = contextlib.ExitStack()
         self._pulse = Pulse(route.source) if route.queue or progress is None else None
+        self._health = Health(metrics)
+        self._reloader = None if reload is None else Reloader(route, stated, reload)
 
     def run(self) -> Result:
         route = self._route
-        with self._opened:
+        with self._watched(), self._opened:
             self._open()
             resumed = route.resumed
             while self._outlast_the_broker():
@@ -74,6 +83,13 @@ class Worker:
         if resumed and not (self._result.rows or self._result.rejected or route.stop.is_set()):
             log.warning("nothing new in %s since the last run: nothing was learned twice", route.source.name)
         return self._result
+
+    def _watched(self) -> contextlib.AbstractContextManager[None]:
+        if self._health.address is None:
+            return contextlib.nullcontext()
+        from streambin.worker.metrics import served  # It needs an extra.
+
+        return served(self._health, *self._health.address)
 
     def _outlast_the_broker(self) -> bool:
         """Advance. Sources and sinks reconnect by themselves, but a lost commit leaves the model ahead."""
@@ -127,10 +143,38 @@ class Worker:
         model = self._ledger.restore(self._discretizer, self._stated)
         self._result = Result(model, *self._ledger.counts)
 
+    def _between_batches(self) -> None:
+        route, source = self._route, self._route.source
+        if isinstance(source, Follower) and source.moved:
+            source.moved = False
+            self._commit()
+        if self._reloader is not None and self._reloader.request.is_set():
+            self._reloader.request.clear()
+            self._health.reloads["loaded" if self._reload(self._reloader) else "refused"] += 1
+        self._health.turn(self._result, source, route.fields)
+
+    def _reload(self, reloader: Reloader) -> bool:
+        route, ledger, table = self._route, self._ledger, self._route.fields.table
+        if ledger.dirty:
+            self._commit()  # After a kill, no output of the old bins is left to be written again.
+        if not reloader.prepare():
+            return False
+        places = ledger.checkpoint
+        self._result.model = ledger.restore(None, self._stated)
+        ledger.checkpoint = places
+        route.fields.preview(table)
+        if route.history is not None:
+            route.history.follow(ledger.frozen_state)
+            self._commit(whole=True)
+        self._send_history()
+        reloader.report()
+        return True
+
     def _advance(self) -> bool:
         """Work until all that was read is committed, and return whether to go on."""
         route, result = self._route, self._result
         while not route.stop.is_set():
+            self._between_batches()
             batch = self._read()
             with self._last_row.reversible(bool(batch)):
                 if batch is None:
@@ -190,6 +234,7 @@ class Worker:
                     if self._ledger.dirty:
                         self._commit(unused=len(batch) - len(good))
                     raise RecordError(f"{sources.where(route.source, message)}: {error}") from None
+                self._health.reject(message, error, self._result.rejected + len(dead) + 1)
                 dead.append(codec.dead_letter(message, str(error), route.source.name))
             else:
                 good.append(message)
@@ -211,4 +256,5 @@ class Worker:
         self._result.rejected += len(dead)
 
     def _commit(self, unused: int = 0, *, whole: bool = False) -> None:
-        self._ledger.commit((self._result.rows, self._result.rejected), unused, whole=whole)
+        with self._health.committing(self._result.rows):
+            self._ledger.commit((self._result.rows, self._result.rejected), unused, whole=whole)

@@ -4,6 +4,7 @@ import time
 
 from streambin.connectors.protocols import Source
 from streambin.errors import log
+from streambin.worker import logs
 
 SECONDS = 10.0
 
@@ -21,4 +22,12 @@ class Pulse:
         rate, lag = max(0, rows - self._rows) / elapsed, self._source.lag()
         self._time, self._rows = self._time + elapsed, rows
         facts = f"rows={rows} rate={rate:.0f}/s lag={'unknown' if lag is None else lag}"
-        log.info("%s: %s rejects=%d refreshes=%d", self._source.name, facts, rejected, refreshes)
+        counts = {
+            "rows": rows,
+            "rate": round(rate, 1),
+            "lag": lag,
+            "rejects": rejected,
+            "refreshes": refreshes,
+        }
+        extra = logs.facts("progress", source=self._source.name, **counts)
+        log.info("%s: %s rejects=%d refreshes=%d", self._source.name, facts, rejected, refreshes, extra=extra)

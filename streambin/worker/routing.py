@@ -56,6 +56,7 @@ class Route:
         stop: threading.Event,
         escape_formulas: bool = False,
         history: SinkLike | None = None,
+        follow: bool = False,
     ) -> None:
         self._file_sink = functools.partial(files.file_sink, escape=escape_formulas)
         self.fields, self.frozen, self.stop = fields, fields.roles.frozen, stop
@@ -69,11 +70,17 @@ class Route:
         self.stamps = self.queue and self._output is None and (callable(to) or _is_path(to))
         """Whether outputs get their position as a field. A broker has headers, and a `Sink` sees origins."""
         path = self._state
+        self.state, self.follows = path, follow
         if not self._origins:
             self.source = sources.local(source, fields, reading, path)
         else:
             job = _job(self._origins[0], self._output, queues)
             self.source = self._queue_source(job, queues)
+        if follow:
+            self.source = files.followed(self.source, reading, path, stop_at_end=queues.stop_at_end)
+            job = queues.job or "-to-".join(
+                os.path.basename(str(end)) for end in (source, to) if _is_path(end)
+            )
 
         self.screen: Screen | None = None
         self.sinks: list[Sink] = []
@@ -87,8 +94,8 @@ class Route:
         self.snapshot = storage.read(path) if self.frozen and path is not None else None
         """The model of a frozen run."""
         if self.snapshot is not None:
-            # The state is left alone, but a restart must still find its place in a queue.
-            keeps_place = self.queue and self._transaction is None
+            # The state is left alone, but a restart must still find its place in a queue or a log.
+            keeps_place = (self.queue or follow) and self._transaction is None
             path = f"{path}.{urllib.parse.quote(job, safe='')}.frozen" if keeps_place else None
         self.store: Store | None = None if path is None else FileStore(path)
         if self._transaction is not None:

@@ -1,8 +1,9 @@
 """Sources and sinks that outlast their broker's absence."""
 
 import contextlib
+import contextvars
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from streambin.connectors.brokers.base import BrokerLost, BrokerSink
@@ -10,6 +11,19 @@ from streambin.connectors.protocols import Message, Source
 from streambin.errors import log
 
 T = TypeVar("T")
+
+outages: contextvars.ContextVar[list[BrokerLost]] = contextvars.ContextVar("outages")
+"""Where a run that is watched lists the losses that it is waiting out."""
+
+
+@contextlib.contextmanager
+def _noted(cause: BrokerLost) -> Iterator[None]:
+    current = outages.get([])
+    current.append(cause)
+    try:
+        yield
+    finally:
+        current.pop()
 
 
 def persist(action: Callable[[], T], stop: threading.Event, cause: BrokerLost) -> T:
@@ -24,14 +38,15 @@ def persist(action: Callable[[], T], stop: threading.Event, cause: BrokerLost) -
         if stop.wait(seconds):
             raise cause
 
-    pause(0.1)
-    log.warning("lost %s; retrying", cause)
-    result = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(BrokerLost),
-        wait=tenacity.wait_exponential(0.25, max=10) + tenacity.wait_random(0, 0.25),
-        sleep=pause,
-        before_sleep=report,
-    )(action)
+    with _noted(cause):
+        pause(0.1)
+        log.warning("lost %s; retrying", cause)
+        result = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(BrokerLost),
+            wait=tenacity.wait_exponential(0.25, max=10) + tenacity.wait_random(0, 0.25),
+            sleep=pause,
+            before_sleep=report,
+        )(action)
     log.warning("the broker is back")
     return result
 

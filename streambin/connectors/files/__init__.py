@@ -5,11 +5,12 @@ import stat
 from collections.abc import Mapping
 
 from streambin import formats
+from streambin.connectors.files.follow import Follower
 from streambin.connectors.files.history import HistoryFile
 from streambin.connectors.files.sink import Describe, FileSink, StreamSink
 from streambin.connectors.files.source import FileSource
 from streambin.connectors.protocols import Source, Tabular
-from streambin.errors import StreambinError
+from streambin.errors import StreambinError, option
 from streambin.formats.layout import Reading
 
 _UNWRITABLE = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".xlsm", ".xls")
@@ -19,6 +20,20 @@ def file_source(path: str, reading: Reading, state_path: str | None = None) -> T
     folder = os.path.dirname(os.path.realpath(state_path)) if state_path else ""
     sheet = "" if reading.sheet is None else f"[{reading.sheet}]"
     return FileSource(path, _name(path, state_path) + sheet, reading, folder)
+
+
+def followed(source: object, reading: Reading, state_path: str | None, *, stop_at_end: bool) -> Follower:
+    """Return a source that follows the file which `source` reads once."""
+    if not isinstance(source, FileSource):
+        raise StreambinError(
+            f"{option('follow')} is for a file: any other source is read for as long as it lasts"
+        )
+    # A link may be turned to another file at each rotation, and must keep its name.
+    folder, name = os.path.split(source.path)
+    linked = os.path.islink(source.path) and os.path.join(_name(folder or ".", state_path), name)
+    return Follower(
+        source.path, linked or _name(source.path, state_path), reading, "", stop_at_end=stop_at_end
+    )
 
 
 def file_sink(
@@ -42,8 +57,9 @@ def file_sink(
             raise StreambinError(f"{path} is already {role} file")
     if path.lower().endswith(_UNWRITABLE):
         raise StreambinError(f"cannot write {path}: output is plain CSV, TSV, JSON Lines, ARFF or Parquet")
+    follows = isinstance(source, Follower)
     if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-        return StreamSink(path, describe, escape)
+        return StreamSink(path, describe, escape, follows=follows)
     name, durable, tabular = _name(path, state_path), state_path is not None, isinstance(source, Tabular)
     repeats, whole = tabular and source.replays, tabular and output is None
     kind = FileSink
@@ -51,7 +67,7 @@ def file_sink(
         from streambin.connectors.files.parquet_sink import ParquetSink  # It needs an extra.
 
         kind = ParquetSink
-    return kind(path, name, describe, escape, repeats=repeats, whole=whole, durable=durable)
+    return kind(path, name, describe, escape, repeats=repeats, whole=whole, durable=durable, follows=follows)
 
 
 def history_sink(

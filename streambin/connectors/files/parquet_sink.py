@@ -78,15 +78,14 @@ class ParquetSink(FileSink):
                 ).close()
 
     def write(self, messages: list[Message]) -> None:
-        if self._heading is None:
-            self._heading = (self._describe and self._describe()) or Heading(
-                dict.fromkeys(messages[0].record)
-            )
+        if heading := self._new_heading(messages, begun=self._heading is not None):
+            self._heading = heading
             names = {str(name): name for name in self._heading.blank}
             self._columns = self._columns or list(names)
             if set(self._columns) != set(names):
                 raise self._foreign("has other columns than this source")
             self._names = [names[name] for name in self._columns]
+        assert self._heading is not None
         table = arrow.table_of(messages, self._heading, self._names)
         repeated = table.slice(0, max(0, self._existing - self._size))
         if len(repeated):

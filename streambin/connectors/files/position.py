@@ -62,7 +62,7 @@ class Cursor:
 
     def has(self, count: int) -> bool:
         """Read until `count` lines are pending, and return whether there are as many."""
-        while len(self.pending) < count and not self.lines.ended:
+        while len(self.pending) < count and not self.lines.ended and self.lines.ready(0):
             self.pending += self.lines.read(0)
         return len(self.pending) >= count
 

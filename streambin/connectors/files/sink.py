@@ -1,6 +1,7 @@
 """Output to a file, which never loses a byte of the user's, or to a stream such as standard output."""
 
 import contextlib
+import dataclasses
 import hashlib
 import io
 import itertools
@@ -27,30 +28,35 @@ Describe = Callable[[], Heading | None]
 class StreamSink(Sink):
     """Standard output, a named pipe or a device. Each run writes its own header.
 
-    `describe` is asked for the columns at the first write. Failing that, they are the first record's.
+    `describe` is asked for the columns at the first write. Failing that, they are the first record's. A sink
+    that `follows` asks at every write, since each file of its source may have a header of its own.
     """
 
-    def __init__(self, path: str, describe: Describe | None, escape: bool) -> None:
+    def __init__(self, path: str, describe: Describe | None, escape: bool, *, follows: bool = False) -> None:
         self.name = "standard output" if path == "-" else path
         self.path = path
         self._describe = describe
         self._escape = escape
         self._file: io.FileIO | None = None
         self._writer: Writer | None = None
+        self._columns: list[Any] | None = None
+        self._follows = follows
+        self._described: Heading | None = None
 
     def open(self, position: Any) -> None:
         self._file = io.FileIO(1, "w", closefd=False) if self.path == "-" else io.FileIO(self.path, "a")
 
     def write(self, messages: list[Message]) -> None:
-        if self._writer is None:
-            heading = (self._describe and self._describe()) or Heading(dict.fromkeys(messages[0].record))
-            format = format_of(self.path) or (heading.table.format if heading.table else "jsonl")
-            if (writer := FORMATS[format].writer) is None:
+        if heading := self._new_heading(messages, begun=self._writer is not None):
+            if (writer := FORMATS[self.format(heading)].writer) is None:
                 raise StreambinError(f"cannot write {self.name}: it is not a regular file")
             self._writer = writer(heading, self._escape)
             self._begin(self._writer)
         if messages:
             self._put(self._writer.encode(messages))
+
+    def format(self, heading: Heading | None) -> str:
+        return format_of(self.path) or (heading.table.format if heading and heading.table else "jsonl")
 
     def finish(self) -> None:
         """Take note that the source has ended."""
@@ -59,8 +65,26 @@ class StreamSink(Sink):
         if self._file is not None:
             self._file.close()
 
+    def _new_heading(self, messages: list[Message], *, begun: bool) -> Heading | None:
+        """Return the columns if there are new ones. Those that a followed source has lost stay, empty."""
+        if begun and not (self._follows and self._describe):
+            return None
+        heading = (self._describe and self._describe()) or Heading(dict.fromkeys(messages[0].record))
+        last, self._described = self._described, heading
+        lost = dict.fromkeys(
+            name for name in self._columns or () if self._follows and name not in heading.blank
+        )
+        for message in messages if lost else ():
+            message.record = lost | message.record
+        if begun and last is not None and last.table is heading.table:
+            return None
+        return dataclasses.replace(heading, blank=heading.blank | lost)
+
     def _begin(self, writer: Writer) -> None:
-        self._put(writer.header())
+        if self._columns is None or set(self._columns) != set(writer.columns):
+            self._columns = writer.columns
+            self._put(writer.header())
+        writer.columns = self._columns
 
     def _put(self, data: bytes) -> None:
         assert self._file is not None
@@ -100,14 +124,14 @@ class FileSink(StreamSink):
         repeats: bool,
         whole: bool,
         durable: bool,
+        follows: bool = False,
     ) -> None:
-        super().__init__(path, describe, escape)
+        super().__init__(path, describe, escape, follows=follows)
         self.name = name
         self._repeats = repeats
         self._whole = whole
         self._durable = durable
         self._size = self._existing = 0
-        self._columns: list[Any] | None = None
 
     def open(self, position: Any) -> None:
         self._file = io.FileIO(self.path, "a+")

@@ -14,11 +14,11 @@ from streambin.errors import StreambinError, log
 from streambin.formats.layout import Layout, Reader, Reading
 from streambin.schema.message import MAX_RECORD_BYTES
 
-_PREVIEW_ROWS = 1000
+PREVIEW_ROWS = 1000
 _PREVIEW_SIZE = MAX_RECORD_BYTES
 _LOOK_AHEAD_ROWS = 100_000
 _MAX_TRAILING = 100
-_MAX_HEAD = 16 * MAX_RECORD_BYTES
+MAX_HEAD = 16 * MAX_RECORD_BYTES
 _IDLE = 0.1
 
 
@@ -99,6 +99,12 @@ class FileSource(Tabular):
         assert self._cursor is not None
         return self._from.digest == digest and (self._cut or (in_quotes and self._cursor.has(1)))
 
+    def lag(self) -> int | None:
+        """Estimate the lines that are left, from the length of those so far."""
+        if self._cursor is None or not (share := self.share_read()):
+            return None
+        return round((self._cursor.count + len(self._cursor.pending)) * (1 / share - 1))
+
     def share_read(self) -> float | None:
         return self._cursor.lines.share_read() if self._cursor else None
 
@@ -173,12 +179,12 @@ class FileSource(Tabular):
         """Add to the first lines, and return whether they will do."""
         head += lines.read(_IDLE)
         size = sum(map(len, head))
-        if lines.ended or size > _MAX_HEAD:
+        if lines.ended or size > MAX_HEAD:
             return True
         start = formats.layout_of(self.path, head, self._reading).rows_start(head, self._reading)
         if start is None:
             return False
-        if len(head) > start + _PREVIEW_ROWS or size > _PREVIEW_SIZE:
+        if len(head) > start + PREVIEW_ROWS or size > _PREVIEW_SIZE:
             return True
         # On a pipe, a steady trickle must not hold the first row back.
         self._deadline = self._deadline or time.monotonic() + _IDLE
@@ -193,8 +199,8 @@ class FileSource(Tabular):
         except StreambinError as error:
             raise StreambinError(f"{self.shown}: {error}") from None
         final = lines.ended
-        sample, used = layout.parse(head[layout.start : layout.start + _PREVIEW_ROWS], layout.start, final)
-        complete = final and self.replays and len(head) <= _PREVIEW_ROWS
+        sample, used = layout.parse(head[layout.start : layout.start + PREVIEW_ROWS], layout.start, final)
+        complete = final and self.replays and len(head) <= PREVIEW_ROWS
         later = _look_ahead(layout, head, layout.start + used, lines) if self.replays else ()
         self.table = dataclasses.replace(layout.table, sample=sample, complete=complete, later=later)
         self._layout = layout

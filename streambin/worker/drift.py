@@ -1,0 +1,46 @@
+"""How the latest rows differ from those that a model has learned."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streambin.core.keys import keys_of
+from streambin.core.values import is_missing
+from streambin.core.views import View
+from streambin.reports.shift import psi
+from streambin.schema.evidence import is_real
+
+MAX_FEATURES = 50
+LEAST_ROWS = 100
+"""With fewer values, chance alone gives a large index."""
+
+
+class Drift(NamedTuple):
+    name: Any
+    missing: float
+    psi: float | None
+
+
+def drifts(view: View, rows: Sequence[dict[Any, Any]]) -> Iterator[Drift]:
+    """Yield the first features' figures. A row that lacks a feature counts as missing, but is in no bin."""
+    with view.lock:
+        features = view.features()[:MAX_FEATURES] if rows else []
+    for name in features:
+        values = [row[name] for row in rows if name in row]
+        missing = len(rows) - len(values) + sum(map(is_missing, values))
+        with view.lock:  # For one feature at a time, since the loop waits meanwhile.
+            index = _index(view, name, values) if name in view.numeric else None
+        yield Drift(name, missing / len(rows), index)
+
+
+def _index(view: View, name: Any, values: list[Any]) -> float | None:
+    if view.is_categorical(name):
+        numbers = keys_of(name, [value for value in values if not isinstance(value, dict | list)])
+    else:
+        numbers = [np.nan if value is None else value for value in values if value is None or is_real(value)]
+    weights = np.array([one.weight for one in view.bins(name)])
+    if len(numbers) < LEAST_ROWS or not weights.sum():
+        return None
+    counts = np.bincount(view.look_up(name, np.array(numbers, dtype=np.float64)), minlength=len(weights))
+    return psi(weights / weights.sum(), counts / counts.sum())

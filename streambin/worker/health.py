@@ -1,0 +1,95 @@
+"""What a run tells those who watch it. The loop only takes notes here, and a scrape does the sums."""
+
+import collections
+import contextlib
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from streambin.connectors.brokers.base import BrokerLost
+from streambin.connectors.protocols import Message, Source
+from streambin.core.views import View
+from streambin.errors import option
+from streambin.estimators.discretizer import view_of
+from streambin.schema.fields import Fields
+
+STUCK_SECONDS = 15.0
+"""The loop comes round many times a second, with or without rows."""
+LAG_SECONDS = 1.0
+RECENT_ROWS = 1000
+_RECENT_VALUES = 200_000
+
+# A reason quotes the user's values, so a metric gets only its kind.
+_REASONS = {
+    "unwritable": r"the output has|the field .* is not a column|the one-hot output|column .* has the name of",
+    "bad_label": r"(the|a) (label|target)|column .* but the target|more than \S+ classes|.* is a third",
+    "bad_time": r"the time|.*\bhas no time",
+    "bad_key": r"the key|.*\bhas no key",
+    "too_many_fields": r"it (would make|brings|has) [\d,]+ (new )?fields, past|(more than )?[\d,]+ features",
+    "bad_value": r"column |feature ",
+}
+REASONS = ("malformed", *_REASONS, "other")
+_REASON = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _REASONS.items()), re.DOTALL)
+
+
+def address(given: Any) -> tuple[str, int]:
+    """Read HOST:PORT, or a bare port. Only a host that is named opens the port to other machines."""
+    host, _, port = str(given).strip().removeprefix("http://").removesuffix("/metrics").rpartition(":")
+    if not (
+        port.isdecimal() and len(port) < 6 and int(port) < 1 << 16 and re.fullmatch(r"[\w.:%\[\]-]*", host)
+    ):
+        raise ValueError(f"{option('metrics')} must be a port or HOST:PORT, such as 9100 or 0.0.0.0:9100")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+class Health:
+    """Written by the loop's thread, and read by those of the server."""
+
+    def __init__(self, metrics: Any) -> None:
+        self.address = None if metrics is None else address(metrics)
+        self.observe: Callable[[float], None] = lambda seconds: None
+        self.result: Any = None
+        self.view: View | None = None
+        self.recent: collections.deque[dict[Any, Any]] = collections.deque(maxlen=RECENT_ROWS)
+        self.committed = 0
+        self.rejects = dict.fromkeys(REASONS, 0)
+        self.reloads = {"loaded": 0, "refused": 0}
+        self.lag: int | None = None
+        self.outages: list[BrokerLost] = []
+        self.turned = self.last_commit = time.monotonic()
+        self._asked = 0.0
+
+    @contextlib.contextmanager
+    def committing(self, rows: int) -> Iterator[None]:
+        began = time.monotonic()
+        yield
+        self.turned = self.last_commit = time.monotonic()
+        self.committed = rows
+        self.observe(self.last_commit - began)
+
+    def turn(self, result: Any, source: Source, fields: Fields) -> None:
+        """Note that the loop has come round. A source is asked here, since its client is not thread-safe."""
+        if self.address is None:
+            return
+        self.turned, self.result, self.view = time.monotonic(), result, fields.model and view_of(fields.model)
+        if self.turned >= self._asked + LAG_SECONDS:
+            self.lag = source.lag()
+            self._asked = time.monotonic()
+        # Whole rows are kept, so a wide stream keeps fewer.
+        room = min(RECENT_ROWS, max(20, _RECENT_VALUES // max(1, len(self.view.numeric) if self.view else 1)))
+        if room != self.recent.maxlen:
+            self.recent = collections.deque(self.recent, room)
+        fields.recent = self.recent
+
+    def reject(self, message: Message, error: Exception, number: int) -> None:
+        """Count the run's `number`th reject. After a lost commit, the same ones come again."""
+        if number > sum(self.rejects.values()):
+            found = _REASON.match(str(error)[:500])
+            self.rejects["malformed" if message.error else (found and found.lastgroup) or "other"] += 1
+
+    def trouble(self) -> str | None:
+        if self.outages:
+            return "a broker is lost"
+        quiet = time.monotonic() - self.turned
+        return f"the loop has been stuck for {quiet:.0f} s" if quiet > STUCK_SECONDS else None

@@ -1,0 +1,197 @@
+"""A run's health as Prometheus metrics, and the server of those and of /healthz."""
+
+import contextlib
+import dataclasses
+import socket
+import socketserver
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+from wsgiref import simple_server
+
+from streambin.connectors.brokers.retrying import outages
+from streambin.errors import StreambinError, log, needs_extra
+from streambin.reports.layout import printable
+from streambin.worker import drift, logs
+from streambin.worker.health import Health
+
+with needs_extra("metrics"):
+    import prometheus_client as prometheus
+    from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+    from prometheus_client.registry import Collector
+
+_BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10
+_NAME_WIDTH = 100
+_OF_LABELS = {
+    "matched": "Rows learned with a label from another message.",
+    "early": "Labels that came before their row.",
+    "twice": "Labels for a key that had one already.",
+    "late": "Labels for a row that had stopped waiting.",
+    "never": "Rows that stopped waiting, and were learned without a label.",
+    "unmatched": "Labels that stopped waiting for a row.",
+}
+
+
+class Metrics(Collector):
+    """Has a registry of its own, so that a caller's metrics and those of other runs stay apart."""
+
+    def __init__(self, health: Health) -> None:
+        self._health = health
+        self._highest: dict[str, float] = {}
+        self._scraping = threading.Lock()
+        self.registry = prometheus.CollectorRegistry()
+        self.registry.register(self)
+        prometheus.ProcessCollector(registry=self.registry)
+        self.commits = prometheus.Histogram(
+            "streambin_commit_duration_seconds",
+            "Time taken by commits.",
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+
+    def collect(self) -> list[Metric]:
+        with self._scraping:
+            return [*self._of_loop(), *self._of_labels(), *self._of_features()]
+
+    def _counter(self, name: str, text: str, value: float) -> Metric:
+        # A lost commit takes the run back a little, and Prometheus would take that for a restart.
+        value = self._highest[name] = max(value, self._highest.get(name, 0))
+        return CounterMetricFamily(f"streambin_{name}", text, value)
+
+    def _of_loop(self) -> Iterator[Metric]:
+        health, now = self._health, time.monotonic()
+        rows = health.result.rows if health.result else 0
+        yield self._counter("rows", "Rows that this run has binned.", rows)
+        yield _by(
+            CounterMetricFamily, "rejects", "Messages that this run has set aside.", "reason", health.rejects
+        )
+        yield _by(
+            CounterMetricFamily, "reloads", "Requests to load the state again.", "result", health.reloads
+        )
+        yield from _gauges(
+            ("healthy", "1 if /healthz passes, or else 0.", health.trouble() is None),
+            ("broker_lost", "1 while a broker is out of reach, or else 0.", bool(health.outages)),
+            ("lag_messages", "Messages that the source has yet to give.", health.lag),
+            (
+                "commit_age_seconds",
+                "Time since the last commit, or since the start.",
+                now - health.last_commit,
+            ),
+            ("uncommitted_rows", "Rows binned since the last commit.", max(0, rows - health.committed)),
+            ("bin_version", "The version of the bins in use.", health.result and health.result.version),
+            ("learned_rows", "Rows that the model in use has learned.", health.view and health.view.rows),
+        )
+
+    def _of_labels(self) -> Iterator[Metric]:
+        if (result := self._health.result) is None:
+            return
+        if result.labels is not None:
+            counts = dataclasses.asdict(result.labels)
+            yield from _gauges(
+                ("rows_waiting", "Rows that wait for a label.", counts["waiting"]),
+                ("labels_waiting", "Labels that wait for their row.", counts["held"]),
+            )
+            for name, text in _OF_LABELS.items():
+                yield self._counter(f"labels_{name}", text, counts[name])
+        if result.scores is not None:
+            scores = dataclasses.replace(result.scores)
+            yield self._counter("predictions_scored", "Predictions whose label has come.", scores.count)
+            yield self._counter("predictions_correct", "Those of them that were right.", scores.hits)
+            yield self._counter("predictions_log_loss", "The sum of their log losses.", scores.loss)
+            yield from _gauges(
+                ("accuracy", "The share of all scored predictions that were right.", scores.accuracy),
+                ("log_loss", "The mean log loss of all scored predictions.", scores.log_loss),
+            )
+
+    def _of_features(self) -> Iterator[Metric]:
+        if (view := self._health.view) is None:
+            return
+        found = {
+            printable(one.name, _NAME_WIDTH): one for one in drift.drifts(view, list(self._health.recent))
+        }
+        missing = {name: one.missing for name, one in found.items()}
+        indexes = {name: one.psi for name, one in found.items() if one.psi is not None}
+        text = "The share of recent rows with no value of the feature."
+        yield _by(GaugeMetricFamily, "feature_missing_ratio", text, "feature", missing)
+        text = "The population stability index of recent rows against what the model has learned."
+        yield _by(GaugeMetricFamily, "feature_psi", text, "feature", indexes)
+
+
+def _gauges(*gauges: tuple[str, str, Any]) -> Iterator[Metric]:
+    """What is not known has no sample."""
+    for name, text, value in gauges:
+        if value is not None:
+            yield GaugeMetricFamily(f"streambin_{name}", text, float(value))
+
+
+def _by(kind: Any, name: str, text: str, label: str, values: dict[str, Any]) -> Any:
+    family = kind(f"streambin_{name}", text, labels=[label])
+    for key, value in list(values.items()):
+        family.add_metric([key], value)
+    return family
+
+
+class _Handler(simple_server.WSGIRequestHandler):
+    timeout = 10  # A client that says nothing must not keep its thread.
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Requests are no part of the run's log."""
+
+
+class _Server(socketserver.ThreadingMixIn, simple_server.WSGIServer):
+    daemon_threads = True
+
+    def server_bind(self) -> None:
+        # HTTPServer's own asks DNS for the machine's name, which can take many seconds.
+        socketserver.TCPServer.server_bind(self)
+        self.server_name, self.server_port = str(self.server_address[0]), self.server_address[1]
+        self.setup_environ()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client that hangs up would print a traceback."""
+
+
+@contextlib.contextmanager
+def served(health: Health, host: str, port: int) -> Iterator[None]:
+    metrics = Metrics(health)
+    health.observe = metrics.commits.observe
+    expose = prometheus.make_wsgi_app(metrics.registry)
+
+    def app(environ: dict[str, Any], respond: Callable[..., Any]) -> Iterable[bytes]:
+        path = environ["PATH_INFO"].rstrip("/")
+        status, text = "404 Not Found", "there are /metrics and /healthz"
+        if path == "/healthz":
+            trouble = health.trouble()
+            status, text = "503 Service Unavailable" if trouble else "200 OK", trouble or "ok"
+        elif path in ("", "/metrics"):
+            try:
+                return list(expose(environ, respond))
+            except Exception:
+                log.warning("a scrape of the metrics failed", exc_info=True)
+                status, text = "500 Internal Server Error", "the scrape failed"
+        respond(status, [("Content-Type", "text/plain; charset=utf-8")])
+        return [f"{text}\n".encode()]
+
+    shown = f"[{host}]" if ":" in host else host
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        server = type("Server", (_Server,), {"address_family": family})((host, port), _Handler)
+    except (OSError, UnicodeError, TypeError) as error:
+        problem = getattr(error, "strerror", None) or error
+        raise StreambinError(f"cannot serve metrics on {shown}:{port}: {problem}") from None
+    with server:
+        server.set_app(app)
+        thread = threading.Thread(
+            target=server.serve_forever, args=[0.1], name="streambin-metrics", daemon=True
+        )
+        thread.start()
+        token = outages.set(health.outages)
+        try:
+            url = f"http://{shown}:{server.server_port}/metrics"
+            log.info("serving metrics at %s", url, extra=logs.facts("metrics", url=url))
+            yield
+        finally:
+            outages.reset(token)
+            server.shutdown()
+            thread.join()
