@@ -31,9 +31,7 @@ def followed(source: object, reading: Reading, state_path: str | None, *, stop_a
     # A link may be turned to another file at each rotation, and must keep its name.
     folder, name = os.path.split(source.path)
     linked = os.path.islink(source.path) and os.path.join(_name(folder or ".", state_path), name)
-    return Follower(
-        source.path, linked or _name(source.path, state_path), reading, "", stop_at_end=stop_at_end
-    )
+    return Follower(source.path, linked or _name(source.path, state_path), reading, stop_at_end=stop_at_end)
 
 
 def file_sink(

@@ -81,14 +81,13 @@ class Folder:
         return [one for family in families.values() for one in _in_order(family) if one.written >= written]
 
 
-def find(entries: list[Entry], fits: Callable[[Content], bool]) -> Iterator[tuple[Entry, Content]]:
-    """Yield each of the files that `fits`, open."""
+def find(entries: list[Entry], fits: Callable[[Content], bool]) -> Iterator[Entry]:
     for entry in entries:
-        with contextlib.ExitStack() as opened, contextlib.suppress(OSError, StreambinError):
-            content = opened.enter_context(contextlib.closing(Content(entry.path)))
-            if fits(content):
-                opened.pop_all()
-                yield entry, content
+        found = False
+        with contextlib.suppress(OSError, StreambinError), contextlib.closing(Content(entry.path)) as content:
+            found = fits(content)
+        if found:
+            yield entry
 
 
 def _entry(file: os.DirEntry[str], patterns: list[re.Pattern[str]]) -> Entry:

@@ -69,9 +69,7 @@ class FileSource(Tabular):
         assert cursor is not None
         cursor.consume(self._taken)
         self._batch, self._taken, self.doubt = [], 0, None
-        if self._cut and cursor.count < self._from.lines and cursor.pending:
-            error = "it was half written when an earlier run read it, and is not learned again"
-            self._batch, self._taken = [Message({}, cursor.count + 1, True, cursor.pending[0], error)], 1
+        if self._refuse_cut_row(cursor):
             return self._batch
         if self._layout is None and not self.replays:
             # A pipe's layout waits until here, where the worker can be stopped between two reads.
@@ -116,6 +114,12 @@ class FileSource(Tabular):
         lines = formats.lines_of(self.path, self._reading, quiet=quiet)
         self._opened.callback(lines.close)
         return lines
+
+    def _refuse_cut_row(self, cursor: Cursor) -> bool:
+        if self._cut and cursor.count < self._from.lines and cursor.pending:
+            error = "it was half written when an earlier run read it, and is not learned again"
+            self._batch, self._taken = [Message({}, cursor.count + 1, True, cursor.pending[0], error)], 1
+        return bool(self._batch)
 
     def _parse(self, layout: Layout, cursor: Cursor) -> None:
         """Take the rows that no more text could change. At the end, the others are a batch apart."""
@@ -190,15 +194,17 @@ class FileSource(Tabular):
         self._deadline = self._deadline or time.monotonic() + _IDLE
         return not lines.is_file and (time.monotonic() > self._deadline or not lines.ready(0.01))
 
+    def _layout_of(self, head: list[str]) -> Layout:
+        try:
+            return formats.layout_of(self.path, head, self._reading)(head, self._reading)
+        except StreambinError as error:
+            raise StreambinError(f"{self.shown}: {error}") from None
+
     def _lay_out(self, head: list[str], lines: Reader) -> None:
         if all(line.isspace() for line in head):
             log.warning("%s is empty", self.shown)
             return
-        try:
-            layout = formats.layout_of(self.path, head, self._reading)(head, self._reading)
-        except StreambinError as error:
-            raise StreambinError(f"{self.shown}: {error}") from None
-        final = lines.ended
+        layout, final = self._layout_of(head), lines.ended
         sample, used = layout.parse(head[layout.start : layout.start + PREVIEW_ROWS], layout.start, final)
         complete = final and self.replays and len(head) <= PREVIEW_ROWS
         later = _look_ahead(layout, head, layout.start + used, lines) if self.replays else ()

@@ -35,6 +35,11 @@ class Print(NamedTuple):
     def of(cls, head: bytes) -> "Print":
         return cls(len(head), hashlib.blake2b(head, digest_size=16).digest())
 
+    @classmethod
+    def read(cls, stored: Any) -> "Print":
+        size, digest = stored
+        return cls(min(abs(int(size)), SPAN), b"" + digest)
+
 
 class Content:
     """The bytes of an open file, unpacked, and without the hole that a writer leaves after a truncation."""
@@ -89,18 +94,13 @@ class Content:
 
 
 class Tail(lines.Lines):
-    """Holds back a line until its end is there, and does not end until it is told to.
+    """Holds back a line until its end is there, and does not end until it is told to."""
 
-    `carry` is the start of its first line, which the file before it ended with.
-    """
-
-    def __init__(
-        self, content: Content, encoding: str | None, carry: bytes = b"", *, quiet: bool = False
-    ) -> None:
+    def __init__(self, content: Content, encoding: str | None, *, quiet: bool = False) -> None:
         super().__init__(os.devnull, encoding, quiet=quiet)
         super().close()
         self.name, self.is_file = content.path, True
-        self.content, self.carry = content, carry
+        self.content = content
         self.head = b""
         self.fragment = b""
         """The bytes after the last line end."""
@@ -109,8 +109,7 @@ class Tail(lines.Lines):
         self.written = content.status().st_mtime_ns
         self.heard = time.monotonic()
         self.offset = 0
-        self._behind = b""
-        self._next = carry
+        self._behind = self._next = b""
         self._last = False
 
     def ready(self, wait: float) -> bool:
@@ -135,10 +134,8 @@ class Tail(lines.Lines):
         self.content.close()
         self.content, self.lost, self.written = other, False, other.status().st_mtime_ns
 
-    def finish(self, *, without_fragment: bool) -> None:
+    def finish(self) -> None:
         self._last = True
-        if without_fragment:
-            self._partial, self._bytes, self._decoder = "", b"", None
 
     def share_read(self) -> float | None:
         size = 0 if self.content.packed or self.lost else self.content.size()
