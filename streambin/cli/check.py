@@ -42,7 +42,7 @@ def execute(args: argparse.Namespace) -> None:
     view = view_of(state.model)
     features = args.features and [names.find("--features", name, view.features()) for name in args.features]
     check = Check(view, features)
-    given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal")}
+    given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal", "nested")}
     rows = Rows(args.source, state, options.reading(args), **given)
     with terminal.progress() as rows.progress:
         for batch in rows:

@@ -100,6 +100,7 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COLUMN", help="the column that holds the class, or the number to predict")
     add("--ignore", default=[], help="columns to leave unbinned", **NAME_LIST)
+    add("--nested", action="store_true", help="name the fields inside objects by paths, such as sensor.temp")
     add(
         "--missing",
         metavar="TEXT",
@@ -131,7 +132,7 @@ def add_job_flags(add: Callable[..., object]) -> None:
 
 
 def fields(args: argparse.Namespace, **more: Any) -> Fields:
-    shared = "target", "ignore", "missing", "decimal", "features"
+    shared = "target", "ignore", "missing", "decimal", "features", "nested"
     return Fields(**{name: getattr(args, name) for name in shared}, **more)
 
 

@@ -45,7 +45,7 @@ def execute(args: argparse.Namespace) -> None:
             state = Checkpoint.from_bytes(store.open() or b"")
         except SnapshotError as error:
             raise SnapshotError(f"{args.state}: {error}") from None
-        given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal")}
+        given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal", "nested")}
         rows = Rows(args.source, state, options.reading(args), **given)
         if args.rejects is not None:
             # Named as an output is, so that it is added to and never overwritten.

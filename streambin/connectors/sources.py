@@ -69,6 +69,7 @@ def records(
     missing: Iterable[str | float] = (),
     max_new_fields: int | None = None,
     sheet: str | int | None = None,
+    nested: bool = False,
 ) -> Iterator[dict[Any, Any]]:
     """Yield the records of any source as dicts, with the numbers in text cells read as numbers.
 
@@ -90,6 +91,8 @@ def records(
         If it names its `features`, just those are read as numbers, codes such as 007 too. It learns nothing.
     ignore, format, encoding, delimiter, decimal, header_row, data_row, columns, missing, max_new_fields
         As in `streambin.run`.
+    nested
+        Give each value inside an object as a field of its own, named by its dotted path.
 
     Examples
     --------
@@ -97,7 +100,9 @@ def records(
     >>> next(records("river:Phishing"))["https"]
     0.0
     """
-    fields = Fields(ignore=ignore, missing=missing, decimal=decimal, max_new_fields=max_new_fields)
+    fields = Fields(
+        ignore=ignore, missing=missing, decimal=decimal, max_new_fields=max_new_fields, nested=nested
+    )
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     if (origin := address.parse(source, options)) is None:
         reader = local(source, fields, reading)

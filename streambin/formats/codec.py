@@ -142,7 +142,7 @@ def _plain_key(key: Any, format: str) -> Any:
 
 def dead_letter(message: Message, reason: str, source: str) -> Message:
     """Return the dead letter for `message`: brokers send its `raw`, and other sinks its `record`."""
-    raw = encode(message.record, "json") if message.raw is None else message.raw
+    raw = encode((message.shape or message).record, "json") if message.raw is None else message.raw
     if isinstance(raw, str):
         raw = raw.encode(errors="backslashreplace")
     try:

@@ -17,6 +17,7 @@ from streambin.schema.evidence import NUMBER as NUMBER
 from streambin.schema.missing import Missing
 from streambin.schema.numerals import Notation
 from streambin.schema.roles import Roles
+from streambin.schema.suspects import Suspects
 from streambin.schema.table import Table
 
 # With names that a model would take, this many columns always fit in a checkpoint.
@@ -39,6 +40,7 @@ class Change:
 class Columns:
     def __init__(self, roles: Roles, missing: Missing, notation: Notation, view: View) -> None:
         self._roles, self._missing, self._view = roles, missing, view
+        self.suspects = Suspects(roles)
         self._declared: Mapping[Any, str] = {}
         self.tallies: dict[Any, Tally] = {}
         """A column is absent until it has had a value."""
@@ -300,6 +302,7 @@ class Columns:
                 continue
             if tally.kind == NUMBER:
                 self.numeric.add(name)
+                self.suspects.meet(name)
                 self.categories.styles.pop(name, None)
             elif self.categories.wish(name):
                 if self.categories.is_kept(name, self._roles.frozen):

@@ -7,7 +7,7 @@ from streambin.core.settings import whole
 from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.discretizer import Discretizer, refer_to, view_of
-from streambin.schema import added, complaints, labels
+from streambin.schema import added, complaints, labels, nesting
 from streambin.schema.categories import REPEATING
 from streambin.schema.cells import take_numbers
 from streambin.schema.columns import MAX_COLUMNS, Change, Columns
@@ -26,9 +26,9 @@ MAX_NEW_FIELDS = 1000
 class Fields:
     """Reads records for a model: which field is the label, which are numbers, and which pass through.
 
-    `target`, `ignore`, `missing` and `max_new_fields` are kept in a checkpoint, so a later run need not
-    repeat them. With `frozen`, the columns that the model never learned pass through. `features` are those
-    that the user named for this run, and `classes` the only labels, which may be typed as text.
+    `target`, `ignore`, `missing`, `max_new_fields` and `nested` are kept in a checkpoint, so a later run need
+    not repeat them. With `frozen`, the columns that the model never learned pass through. `features` are
+    those that the user named for this run, and `classes` the only labels, which may be typed as text.
     """
 
     def __init__(
@@ -42,6 +42,7 @@ class Fields:
         features: Iterable[Any] | None = None,
         classes: Iterable[Any] | None = None,
         max_new_fields: int | None = None,
+        nested: bool = False,
     ) -> None:
         if isinstance(classes, str) or not isinstance(classes, Iterable | None):
             raise ValueError(f"classes must be a list of labels, such as [{classes!r}]")
@@ -63,6 +64,7 @@ class Fields:
         self._spellings = spellings(missing)
         self._notation = Notation.given(decimal)
         self._max_new = None if max_new_fields is None else whole(option("max_new_fields"), max_new_fields, 0)
+        self.nested = nested
         self.reads_target = not frozen
         """False when rows are only binned. Otherwise a bad numeric target makes a bad record."""
         self._onehot = self._started = self._untyped = False
@@ -89,6 +91,7 @@ class Fields:
         self._spellings = list(dict.fromkeys([*before, *self._spellings]))
         if self._max_new is None and saved:
             self._max_new = saved.get("max_new_fields")
+        self.nested = self.nested or bool(saved and saved.get("nested"))
         self._view, self._onehot = view_of(model), model.output == "onehot"
         settings = self._view.settings
         self._measured, self._ruled = settings.numeric_target, settings.rules is not None
@@ -98,17 +101,25 @@ class Fields:
         self._labels = Labels(self._missing, model, strict=not self.roles.frozen)
         self._columns = Columns(self.roles, self._missing, self._notation, self._view)
         self._columns.restore(saved, reconsider=self._spellings != before)
+        self.paths = nesting.Paths(self.roles, self._columns)
         self._limit = MAX_NEW_FIELDS if self._max_new is None else self._max_new
 
     def state(self) -> dict[str, Any]:
         given = {"target": self.target, "ignore": self.roles.ignore, "missing": self._spellings}
-        return given | {"max_new_fields": self._max_new} | self._columns.state()
+        given |= {"max_new_fields": self._max_new} | ({"nested": True} if self.nested else {})
+        return given | self._columns.state()
+
+    def finish(self) -> None:
+        """Give the notes that a short run has not come to."""
+        self.watch.finish()
+        self._columns.suspects.finish()
 
     def preview(self, table: Table | None) -> None:
         """Check the names that the user gave, and settle from a source's first rows what they can settle."""
         if table is None or table is self.table:
             return
         self.table, columns = table, self._columns
+        table = self.paths.table(table) if self.nested else nesting.unopened(table, self.roles)
         sample = self._admitted(message for message in table.sample if message.error is None)
         self._names = list(table.header or dict.fromkeys(name for one in sample for name in one.record))
         if self._names:
@@ -193,7 +204,7 @@ class Fields:
 
     def split(self, message: Message) -> tuple[dict[Any, Any], Any]:
         """Return the features and the label."""
-        x, y, words, change = self._read(message)
+        x, y, words, change = self._read(self.paths.flatten(message) if self.nested else message)
         self._columns.words.update(words)
         if change is not None:
             self._columns.adopt(change)
@@ -270,6 +281,8 @@ class Fields:
             self._columns.adopt(change)
         if self.recent is not None:
             self.recent.append(x)
+        if self._columns.suspects.open:
+            self._columns.suspects.see(x)
         if self.watch.is_on:
             self.watch.see(message.record, x, bool(self._columns.grouped))
         if self._onehot:
@@ -300,7 +313,7 @@ class Fields:
     def _read(self, message: Message) -> tuple[dict[Any, Any], Any, list[Any], Change | None]:
         if message.error is not None:
             raise RecordError(message.error)
-        if self.added and (clash := added.clash(self.added, message.record)):
+        if self.added and (clash := added.clash(self.added, (message.shape or message).record)):
             raise RecordError(clash)
         record, cells, columns, roles = message.record, message.cells, self._columns, self.roles
         x: dict[Any, Any] = {}
@@ -331,7 +344,7 @@ class Fields:
                 except RecordError as error:
                     refusal = refusal or error  # the other columns may have evidence too
                 if not cells and isinstance(value, dict | list):
-                    self.watch.nested(name, value)
+                    self.watch.nested(name, value, self.nested)
             elif roles.frozen and not self.reads_target and roles.is_wanted(name):
                 self.watch.unlearned(name, value, cells, columns.kind(name))
         if refusal is not None:

@@ -1,10 +1,17 @@
 """What every layer passes on."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 MAX_RECORD_BYTES = 1 << 20
 MAX_NESTING = 32
+
+
+class Shape(NamedTuple):
+    """A nested record as it came, and the paths of its objects."""
+
+    record: dict[Any, Any]
+    objects: set[Any]
 
 
 @dataclasses.dataclass(slots=True)
@@ -25,3 +32,5 @@ class Message:
     """What a sink of the same kind should keep, such as a key, headers and the encoding."""
     source: str | None = None
     """The name of its own queue, when the source reads several."""
+    shape: Shape | None = None
+    """Set while the values inside the record's objects are fields of their own."""

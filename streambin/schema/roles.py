@@ -65,6 +65,11 @@ class Roles:
         self.ignore = list(dict.fromkeys([*kept, *given]))
         self._trusted = [target, *kept, *(name for name in given if name in met)]
 
+    @property
+    def named(self) -> set[Any]:
+        """Every name that the user has given a role."""
+        return {self.target, *self.ignore, *self.chosen, *self.ruled}
+
     def is_wanted(self, name: Any) -> bool:
         return name != self.target and name not in self.ignore and (not self.chosen or name in self.chosen)
 

@@ -70,9 +70,11 @@ class Watch:
             problem = f"looks continuous, but each of its {classes:,} labels so far is a class; {advice}"
             self._roles.warn(self._roles.target, f"is the target and {problem}", topic="continuous")
 
-    def nested(self, name: Any, value: Any) -> None:
+    def nested(self, name: Any, value: Any, flattened: bool) -> None:
         if not self._roles.has_warned(name) and _holds_a_number(value, MAX_NESTING):
-            advice = f"to bin them, make each a field of its own; {option('ignore', [name])} ends this note"
+            opens = isinstance(value, dict) and not flattened
+            remedy = f"pass {option('nested', True)}" if opens else "make each a field of its own"
+            advice = f"to bin them, {remedy}; {option('ignore', [name])} ends this note"
             self._roles.warn(name, f"has numbers nested in it, which pass through; {advice}")
 
     def unlearned(self, name: Any, value: Any, cells: bool, kind: str) -> None:

@@ -75,7 +75,7 @@ class History(abc.ABC):
     def open(self, checkpoint: Checkpoint, state: Checkpoint | None) -> None:
         """Go on from `checkpoint`, and with a frozen run's `state`. If it `reserves`, save before `send`."""
         self._checkpoint, self._written, self._floor = checkpoint, Written.of(checkpoint), 0
-        self._open(state and Written.of(state))
+        self._open(None if state is None else Written.of(state))
         self.follow(state)
 
     def follow(self, state: Checkpoint | None) -> None:

@@ -16,6 +16,7 @@ from streambin.connectors.protocols import Tabular
 from streambin.errors import RecordError, StreambinError, log
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.formats import codec
+from streambin.schema import nesting
 from streambin.schema.message import Message
 from streambin.worker.counts import LabelCounts, Scores
 from streambin.worker.growing import LastRow
@@ -24,6 +25,7 @@ from streambin.worker.ledger import Ledger
 from streambin.worker.pulse import Pulse
 from streambin.worker.reloading import Reloader, Request
 from streambin.worker.routing import Route
+from streambin.worker.tabulated import is_table
 
 
 @dataclasses.dataclass
@@ -79,7 +81,7 @@ class Worker:
             resumed = route.resumed
             while self._outlast_the_broker():
                 pass
-        route.fields.watch.finish()
+        route.fields.finish()
         if resumed and not (self._result.rows or self._result.rejected or route.stop.is_set()):
             log.warning("nothing new in %s since the last run: nothing was learned twice", route.source.name)
         return self._result
@@ -223,7 +225,7 @@ class Worker:
         apply, screen = route.fields.apply, route.screen
         good: list[Message] = []
         dead: list[Message] = []
-        for message in batch:
+        for message in map(route.fields.paths.flatten, batch) if route.fields.nested else batch:
             try:
                 if screen is not None and screen.doubts(message):
                     screen.check(self._rehearse(message))
@@ -242,10 +244,17 @@ class Worker:
 
     def _rehearse(self, message: Message) -> Message:
         """Return the output for `message`, changing nothing."""
-        return dataclasses.replace(message, record=self._route.fields.rehearse(message))
+        output = dataclasses.replace(message, record=self._route.fields.rehearse(message))
+        return nesting.restore(output) if self._nests() else output
+
+    def _nests(self) -> bool:
+        """Tell whether outputs take back their input's shape. A table has a column for each path instead."""
+        return self._route.fields.nested and not is_table(self._route.sinks[0], self._route.fields)
 
     def _write(self, good: list[Message], dead: list[Message]) -> None:
         self._send_history()
+        for message in good if self._nests() else ():
+            nesting.restore(message)
         for message in good if self._route.stamps else ():
             message.record[codec.POSITION] = codec.position(message, self._route.source.name)
         for sink, messages in zip(self._route.sinks, (good, dead), strict=False):

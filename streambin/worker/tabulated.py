@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from streambin.connectors.files.sink import StreamSink
 from streambin.connectors.protocols import Message, Sink
 from streambin.errors import RecordError, StreambinError
 from streambin.schema.columns import MAX_COLUMNS
 from streambin.schema.fields import Fields
 from streambin.schema.names import shown
+from streambin.schema.table import Heading
 
 
 class Tabulated:
@@ -45,3 +47,9 @@ class Tabulated:
 
     def flush(self) -> Any:
         return [self._sink.flush(), list(self._blank)]
+
+
+def is_table(sink: Sink, fields: Fields) -> bool:
+    if isinstance(sink, StreamSink):
+        return sink.format(Heading({}, fields.table)) != "jsonl"
+    return isinstance(sink, Tabulated)

@@ -81,7 +81,7 @@ class Tracer:
 
     def met(self, x: Mapping[Any, Any], recorded: Collection[Any]) -> Records:
         """Return the records that a row needs for its features that are new, or had no value so far."""
-        view, records = self._view, {}
+        view, records = self._view, Records()
         for name in x.keys() - self.settled:
             value = x[name]
             if type(value) is str and view.settings.rules is None:

@@ -1,0 +1,143 @@
+"""Nested objects as fields named by dotted paths, and outputs in the shape that their input had."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from streambin.core import raw
+from streambin.errors import StreambinError, option
+from streambin.schema.columns import Columns
+from streambin.schema.message import MAX_NESTING, MAX_RECORD_BYTES, Message, Shape
+from streambin.schema.names import fold, shown
+from streambin.schema.roles import Roles
+from streambin.schema.table import Table
+
+# Each path repeats its object's, so a small message could otherwise take gigabytes.
+MAX_PATH_LETTERS = 4 * MAX_RECORD_BYTES
+_KEYS = frozenset([str, int, bool])
+
+
+class Paths:
+    """Gives each value inside a record's objects a field of its own. An ignored object stays whole."""
+
+    def __init__(self, roles: Roles, columns: Columns) -> None:
+        self._roles, self._columns = roles, columns
+        self._whole = frozenset(map(fold, roles.ignore))
+        self._sampled: set[Any] = set()
+        self._objects, self._counted = set[str](), -1
+
+    def flatten(self, message: Message) -> Message:
+        """Do so in place, unless it was done. What cannot be done becomes the message's error."""
+        return _flattened(message, self._whole, self._is_object)
+
+    def table(self, table: Table) -> Table:
+        """Return a source's table as it is with its records flattened."""
+        found = [_flattened(dataclasses.replace(one), self._whole, lambda _: False) for one in table.sample]
+        self._sampled = {name for one in found if one.shape is not None for name in one.shape.objects}
+        self._counted = -1
+        sample = [self.flatten(dataclasses.replace(one)) for one in table.sample]
+        paths = dict.fromkeys(name for one in sample if one.error is None for name in one.record)
+        header = table.header and [
+            path
+            for name in table.header
+            for path in ([p for p in paths if name in _parents([p])] if name in self._sampled else [name])
+        ]
+        later = (self.flatten(dataclasses.replace(one)) for one in table.later)
+        return dataclasses.replace(table, header=header, sample=sample, later=later)
+
+    def _is_object(self, name: Any) -> bool:
+        """Tell whether a null stands for an object, and so is no missing number."""
+        known = self._columns.tallies
+        if name in known:
+            return False
+        if self._counted != len(known):
+            self._counted = len(known)
+            self._objects = self._sampled | _parents([*known, *self._roles.named])
+        return name in self._objects
+
+
+def unopened(table: Table, roles: Roles) -> Table:
+    """Return the table of a run that takes no paths, unless the user has named one."""
+    dotted = [name for name in roles.named if isinstance(name, str) and "." in name]
+    for name in sorted(dotted):
+        top = name.partition(".")[0]
+        inside = any(isinstance(one.record.get(top), dict) for one in table.sample)
+        if inside and not any(name in one.record for one in table.sample):
+            raise StreambinError(f"{shown(name)} is a path into an object: pass {option('nested', True)}")
+    return table
+
+
+def _flattened(message: Message, whole: Collection[str], is_object: Callable[[Any], bool]) -> Message:
+    if message.shape is not None or message.cells:
+        return message
+    flat: dict[Any, Any] = {}
+    objects: set[Any] = set()
+
+    def spread(node: dict[Any, Any], prefix: str, depth: int, room: int) -> int:
+        """Add the values under `node`, and return what is left of the `room` for their paths."""
+        if depth > MAX_NESTING:
+            raise ValueError(f"the message is past the nesting limit of {MAX_NESTING} levels")
+        if (room := room - len(prefix) * len(node)) < 0:
+            raise ValueError(f"the message's paths are past the limit of {MAX_PATH_LETTERS:,} characters")
+        for key, value in node.items():
+            name = f"{prefix}{key}" if prefix else key
+            if name in flat or name in objects:
+                raise ValueError(f"two fields have the path {shown(name)}: rename one")
+            if isinstance(value, dict):
+                # No path can spell a key of another type.
+                if _KEYS.issuperset(map(type, value)) and not (whole and fold(name) in whole):
+                    objects.add(name)
+                    room = spread(value, f"{name}.", depth + 1, room)
+                    continue
+            elif value is None and is_object(name):
+                objects.add(name)
+                continue
+            flat[name] = value
+        return room
+
+    try:
+        spread(message.record, "", 1, MAX_PATH_LETTERS)
+    except ValueError as error:
+        message.error = str(error)
+    else:
+        if objects:
+            message.record, message.shape = flat, Shape(message.record, objects)
+    return message
+
+
+def restore(message: Message) -> Message:
+    """Put an output's fields back into the objects that they came from."""
+    if (shape := message.shape) is None:
+        return message
+    rest, homes = dict(message.record), dict[Any, tuple[dict[Any, Any], int]]()
+
+    def gather(node: dict[Any, Any], prefix: str) -> dict[Any, Any]:
+        out: dict[Any, Any] = {}
+        home = out, len(prefix)
+        for key, value in node.items():
+            name = f"{prefix}{key}" if prefix else key
+            if name in shape.objects:
+                out[key] = None if value is None else gather(value, f"{name}.")
+            else:
+                homes[name] = home
+                if name in rest:
+                    out[key] = rest.pop(name)
+        return out
+
+    top = gather(shape.record, "")
+    for name, value in rest.items():
+        # A one-hot field, or a bin beside its value, goes where its feature was.
+        feature = name.removesuffix(raw.SUFFIX) if name.endswith(raw.SUFFIX) else name.rpartition("=")[0]
+        home, start = homes.get(feature, (top, 0)) if feature else (top, 0)
+        home[name[start:]] = value
+    message.record, message.shape = top, None
+    return message
+
+
+def _parents(names: Iterable[Any]) -> set[str]:
+    """Return the paths of the objects that hold these fields."""
+    found: set[str] = set()
+    for name in names:
+        while isinstance(name, str) and "." in name and (name := name.rpartition(".")[0]) not in found:
+            found.add(name)
+    return found

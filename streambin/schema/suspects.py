@@ -1,0 +1,82 @@
+"""Noticing a binned field whose numbers name a row or tell its time, and so measure nothing."""
+
+import itertools
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from streambin.core.values import as_number
+from streambin.errors import option
+from streambin.schema.roles import Roles
+
+VALUES = 50
+"""A field is judged at this many, or when the run ends."""
+_ENOUGH = 20  # for the values to say anything without the name
+_MAX_FIELDS = 1000
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_IDS = frozenset(["id", "uid", "uuid", "guid"])
+_SERIALS = _IDS | {"key", "no", "nr", "number", "seq", "sequence", "serial", "index", "idx", "offset", "row"}
+_STAMPS = frozenset(["timestamp", "datetime", "unixtime"])
+_TIMES = _STAMPS | {"time", "date", "t", "ts", "at", "epoch", "created", "updated"}
+# Unix times from 2000 to 2100, in seconds, milliseconds, microseconds and nanoseconds.
+_EPOCHS = [(9.46e8 * 1000**k, 4.11e9 * 1000**k) for k in range(4)]
+_DATES = 1900_01_01, 2100_01_01
+
+
+class Suspects:
+    def __init__(self, roles: Roles) -> None:
+        self._roles = roles
+        self._met: set[Any] = set()
+        self.open: dict[Any, list[Any]] = {}
+        """The first values of the fields that are still to be judged."""
+
+    def meet(self, name: Any) -> None:
+        """Take a numeric field, new or not. One that the user has named is meant to be binned."""
+        roles = self._roles
+        if not (roles.frozen or name in self._met) and len(self._met) < _MAX_FIELDS:
+            self._met.add(name)
+            if name not in roles.chosen and name not in roles.ruled:
+                self.open[name] = []
+
+    def see(self, x: Mapping[Any, Any]) -> None:
+        for name in () if self.open.keys().isdisjoint(x) else [name for name in x if name in self.open]:
+            values = self.open[name]
+            values.append(as_number(x[name]))
+            if len(values) == VALUES:
+                self._judge(name)
+
+    def finish(self) -> None:
+        for name in list(self.open):
+            self._judge(name)
+
+    def _judge(self, name: Any) -> None:
+        values = [value for value in self.open.pop(name) if value is not None and math.isfinite(value)]
+        if values and (kind := likeness(name, values, alone=len(self._met) == 1)):
+            advice = f"{option('ignore', [name])} passes it through"
+            self._roles.warn(name, f"looks like {kind}, and is binned; {advice}", topic="suspect")
+
+
+def likeness(name: Any, values: list[float], *, alone: bool = False) -> str | None:
+    """Return "a timestamp", "an id" or None, for a field that began with these finite numbers."""
+    words = [word.lower() for word in _WORDS.findall(str(name).rpartition(".")[2])]
+    last = words[-1] if words else ""
+    steps = [b - a for a, b in itertools.pairwise(values)]
+    low, high, many = min(values), max(values), len(values) >= _ENOUGH
+    whole = all(value.is_integer() for value in values)
+    if whole and last in _IDS:
+        return "an id"
+    # Events come a little out of order, and a level that has changed once is not rising.
+    rising = many and sum(step < 0 for step in steps) <= 0.1 * len(steps) < sum(step > 0 for step in steps)
+    timely = not _TIMES.isdisjoint(words)
+    epoch = any(first <= low and high <= end for first, end in _EPOCHS)
+    dated = epoch or (whole and _DATES[0] <= low and high <= _DATES[1])
+    if last in _STAMPS or (timely and (dated or rising)) or (epoch and rising):
+        return "a timestamp"
+    if not (many and whole and len(set(values)) == len(values)):
+        return None
+    named = last.endswith("id") or not _SERIALS.isdisjoint([last, *words[:1]])
+    long = low >= 1e14 and high < 10 * low  # as card numbers are
+    counts = steps.count(1) >= 0.9 * len(steps) and not alone  # A lone feature is surely meant.
+    return "an id" if named or long or counts else None
