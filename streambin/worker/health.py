@@ -72,12 +72,13 @@ class Health:
         """Note that the loop has come round. A source is asked here, since its client is not thread-safe."""
         if self.address is None:
             return
-        self.turned, self.result, self.view = time.monotonic(), result, fields.model and view_of(fields.model)
+        assert fields.model is not None
+        self.turned, self.result, self.view = time.monotonic(), result, view_of(fields.model)
         if self.turned >= self._asked + LAG_SECONDS:
             self.lag = source.lag()
             self._asked = time.monotonic()
         # Whole rows are kept, so a wide stream keeps fewer.
-        room = min(RECENT_ROWS, max(20, _RECENT_VALUES // max(1, len(self.view.numeric) if self.view else 1)))
+        room = min(RECENT_ROWS, max(20, _RECENT_VALUES // max(1, len(self.view.numeric))))
         if room != self.recent.maxlen:
             self.recent = collections.deque(self.recent, room)
         fields.recent = self.recent

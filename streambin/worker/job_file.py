@@ -13,13 +13,14 @@ from streambin.connectors.sources import Path
 from streambin.errors import SETTINGS, StreambinError
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.rules import Rule
+from streambin.formats.layout import Reading
 from streambin.schema import labels, names
 from streambin.worker import restored, rule_files
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False}
-_TRUTHS["0"] = False
+_TRUTHS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 _OF_RULES = {"rules": "str", "trend": "str", "min_share": "float", "categorical": "Iterable"}
 _ANY_CASE = "method", "output", "trend", "format", "log_format", "model"
 _OBJECTS = "discretizer", "stop", "reload"
@@ -166,7 +167,7 @@ def configurable(run: Callable[P, T]) -> Callable[P, T]:
             {key: stated.pop(key, None) for key in ("trend", "min_share")},
         )
         rules = ([] if file is None else rule_files.read(file)) + job.rules()
-        reading = formats.reading(**{name: values.get(name) for name in formats.Reading._fields})
+        reading = formats.reading(**{name: values.get(name) for name in Reading._fields})
         table = values.get("source"), reading
         if ruled := rule_files.combined(
             rules, file or job.path, general, stated.pop("categorical", ()), *table

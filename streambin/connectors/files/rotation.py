@@ -64,7 +64,7 @@ class Folder:
         strangers = sorted((one for one in self.others if one.family is None), key=lambda one: -one.changed)
         # A file that is being packed is there twice, and only the plain one is whole.
         rotated = sorted(self.rotated, key=lambda one: (bool(one.packing), -one.written))
-        entries = [*filter(None, [live and self.live]), *rotated, *strangers[:_MAX_STRANGERS]]
+        entries = [*filter(None, [self.live if live else None]), *rotated, *strangers[:_MAX_STRANGERS]]
         return sorted(entries, key=lambda entry: entry.inode != inode)
 
     def after(self, entry: Entry) -> list[Entry]:

@@ -52,7 +52,7 @@ class StreamSink(Sink):
                 raise StreambinError(f"cannot write {self.name}: it is not a regular file")
             self._writer = writer(heading, self._escape)
             self._begin(self._writer)
-        if messages:
+        if messages and self._writer:
             self._put(self._writer.encode(messages))
 
     def format(self, heading: Heading | None) -> str:

@@ -1,0 +1,247 @@
+"""The metrics and /healthz, read over HTTP while a run lasts."""
+
+import concurrent.futures
+import json
+import logging
+import math
+import random
+import socket
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from scraping import Scraper, promtool
+
+import streambin
+from streambin.connectors import Message, Source
+from streambin.worker import drift, health
+
+pytest.importorskip("prometheus_client")
+
+
+class Batches(Source):
+    """Gives its batches, and calls the functions among them."""
+
+    name, replays = "batches", False
+
+    def __init__(self, *steps):
+        self.steps = list(steps)
+
+    def read(self):
+        if not self.steps:
+            return None
+        if callable(step := self.steps.pop(0)):
+            step()
+            return []
+        return [one if isinstance(one, Message) else Message(dict(one), n) for n, one in enumerate(step)]
+
+    def lag(self):
+        return sum(len(step) for step in self.steps if not callable(step))
+
+
+@pytest.fixture
+def scraper(caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "streambin")
+    monkeypatch.setattr(health, "LAG_SECONDS", 0)
+    return lambda: Scraper(caplog.text)
+
+
+@pytest.fixture
+def watch(scraper):
+    """Run on some batches, and return the result with the values and the text of a scrape after them."""
+
+    def watch(*batches, **more):
+        seen = []
+        source = Batches(*batches, lambda: seen.extend([scraper().values(), scraper().get("/metrics")[1]]))
+        return streambin.run(source, metrics=0, **more), *seen
+
+    return watch
+
+
+def rows(count, shift=0.0, seed=0):
+    rng = random.Random(seed)
+    values = [rng.gauss(shift, 1) for _ in range(count)]
+    return [{"x": x, "z": rng.random(), "y": x + rng.gauss(0, 1) > 0} for x in values]
+
+
+def test_rows_lag_commits_and_the_version(scraper, tmp_path):
+    seen = []
+
+    def look():
+        seen.append(scraper().values())
+
+    source = Batches(look, rows(300), look, rows(200), look, lambda: time.sleep(1), look)
+    result = streambin.run(source, target="y", metrics="127.0.0.1:0", state=tmp_path / "state")
+    assert [(one["rows_total"], one["lag_messages"]) for one in seen] == [
+        (0, 500),
+        (300, 200),
+        (500, 0),
+        (500, 0),
+    ]
+    assert seen[-1]["learned_rows"] == 500
+    assert seen[-1]["bin_version"] == result.version > 0
+    assert seen[-1]["uncommitted_rows"] == 0
+    assert seen[-1]["commit_duration_seconds_count"] >= 1
+    assert seen[-1]["commit_duration_seconds_sum"] > 0
+    assert 0 < seen[-1]["commit_age_seconds"] < time.time() - seen[-1]["commit_duration_seconds_created"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "bad", "more"),
+    [
+        ("malformed", Message({}, 0, raw=b"{", error="the label is no JSON"), {}),
+        ("bad_value", {"x": "the label"}, {}),
+        ("bad_value", {"x": [1]}, {}),
+        ("bad_label", {"x": 1, "y": "maybe"}, {"classes": [True, False]}),
+        ("bad_label", {"x": 1, "y": [1]}, {}),
+        ("bad_label", {"x": 1, "y": "maybe"}, {"discretizer": streambin.Discretizer(output="woe")}),
+        ("too_many_fields", {"a": 1, "b": 2, "c": 3}, {"max_new_fields": 2}),
+        ("unwritable", {"x": 1, "streambin_version": 3}, {"history": lambda record: None}),
+    ],
+)
+def test_a_reject_is_counted_under_its_reason(watch, reason, bad, more):
+    result, values, _ = watch(rows(30), [bad], target="y", rejects=lambda record: None, **more)
+    assert result.rejected == 1
+    assert [key[1] for key, value in values.items() if key[0] == "rejects_total" and value] == [reason]
+
+
+def test_the_missing_rate_and_psi_of_recent_rows_are_those_of_a_hand_count(watch):
+    model = streambin.run(rows(3000), target="y").model
+    recent = rows(health.RECENT_ROWS, shift=1, seed=1)
+    for row in recent[:250]:
+        row["z"] = None
+    for row in recent[250:300]:
+        del row["z"]
+    _, values, _ = watch(rows(700, shift=-9), recent, target="y", discretizer=model, frozen=True)
+    learned = np.array([one.weight for one in model.bins("x") if one.id >= 0]) / 3000
+    edges = [-math.inf, *model.cut_points["x"], math.inf]
+    now = np.histogram([row["x"] for row in recent], edges)[0] / len(recent)
+    assert values["feature_psi", "x"] == pytest.approx(((now - learned) * np.log(now / learned)).sum())
+    assert values["feature_psi", "x"] > 0.5
+    assert (values["feature_missing_ratio", "x"], values["feature_missing_ratio", "z"]) == (0, 0.3)
+
+
+def test_categories_have_an_index_too(watch):
+    def colours(red):
+        return [{"c": "red" if n % 10 < red else "blue", "y": n % 10 < red} for n in range(1000)]
+
+    model = streambin.Discretizer(rules=[streambin.Rule("c", categorical=True)])
+    streambin.run(colours(5), target="y", discretizer=model)
+    values = watch(colours(8), target="y", discretizer=model, frozen=True)[1]
+    assert values["feature_psi", "c"] == pytest.approx(0.3 * math.log(0.8 / 0.5) - 0.3 * math.log(0.2 / 0.5))
+
+
+def test_promtool_accepts_a_wide_stream_with_awkward_names_and_the_series_are_bounded(watch):
+    names = [
+        '"quoted"',
+        "back\\slash",
+        "two\nlines",
+        "größe",
+        "a" * 500,
+        7,
+        "7",
+        *(f"ö{n}" for n in range(200)),
+    ]
+    _, values, text = watch([dict.fromkeys(names, n % 9) for n in range(150)])
+    features = [key[1] for key in values if key[0] == "feature_psi"]
+    assert {'"quoted"', "back\\slash", "größe", "7"} <= set(features)
+    assert len(features) <= drift.MAX_FEATURES
+    promtool("check", "metrics", text=text)
+
+
+def test_healthz_fails_while_the_loop_is_stuck_and_not_while_it_is_idle(scraper, monkeypatch):
+    monkeypatch.setattr(health, "STUCK_SECONDS", 0.5)
+    seen = []
+
+    def look():
+        seen.append((*scraper().health(), scraper().values()["healthy"]))
+
+    def hang(record):
+        time.sleep(0.6)
+        look()
+
+    streambin.run(Batches(*[lambda: time.sleep(0.05)] * 12, look, rows(1), look), hang, metrics=0)
+    assert [(status, healthy) for status, _, healthy in seen] == [(200, 1), (503, 0), (200, 1)]
+    assert "stuck" in seen[1][1]
+
+
+def test_scrapes_from_other_threads_change_no_result(scraper):
+    done, data = threading.Event(), rows(6000)
+
+    def scrape():
+        totals = []
+        while not done.is_set() or not totals:
+            totals.append(scraper().values()["rows_total"])
+        return totals
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        jobs, outputs, plain = [], [], []
+        batches = [data[n : n + 20] for n in range(0, len(data), 20)]
+        source = Batches(lambda: jobs.extend(pool.submit(scrape) for _ in range(2)), *batches, done.set)
+        source.steps.append(lambda: concurrent.futures.wait(jobs))
+        try:
+            model = streambin.run(source, outputs.append, target="y", metrics=0).model
+        finally:
+            done.set()
+    assert all(job.result() == sorted(job.result()) for job in jobs)
+    assert model.to_bytes() == streambin.run(data, plain.append, target="y").model.to_bytes()
+    assert outputs == plain
+
+
+def test_a_files_lag_is_about_its_unread_rows(scraper, tmp_path):
+    (path := tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows(5000)))
+    outputs, seen = [], []
+
+    def sink(record):
+        outputs.append(record)
+        if len(outputs) == 3000:
+            seen.append(scraper().values())
+
+    streambin.run(path, sink, target="y", metrics=0)
+    assert seen[0]["rows_total"] + seen[0]["lag_messages"] == pytest.approx(5000, rel=0.05)
+
+
+def test_a_bare_port_is_local_and_is_free_again_after_the_run(scraper):
+    seen = []
+    streambin.run(Batches(lambda: seen.append(scraper().get("/other")[0])), metrics=0)
+    host, port = scraper().url.removeprefix("http://").split(":")
+    assert (host, seen) == ("127.0.0.1", [404])
+    assert streambin.run(rows(3), metrics=int(port)).rows == 3
+
+
+def test_a_port_in_use_stops_the_run_before_it_writes(tmp_path):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        pytest.raises(streambin.StreambinError, match="in use"),
+    ):
+        streambin.run(rows(3), tmp_path / "out.csv", state=tmp_path / "state", metrics=taken.getsockname()[1])
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        (9100, ("127.0.0.1", 9100)),
+        (":9100", ("127.0.0.1", 9100)),
+        ("0.0.0.0:9100", ("0.0.0.0", 9100)),
+        ("[::1]:9100", ("::1", 9100)),
+        ("http://localhost:9100/metrics", ("localhost", 9100)),
+    ],
+)
+def test_addresses_as_they_are_typed(given, meant):
+    assert health.address(given) == meant
+
+
+@pytest.mark.parametrize("given", ["localhost", 65536, -1, True, "", "a b:1"])
+def test_what_is_no_address_is_refused(given):
+    with pytest.raises(ValueError, match="HOST:PORT"):
+        streambin.run([], metrics=given)
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "prometheus_client", None)
+    monkeypatch.delitem(sys.modules, "streambin.worker.metrics", raising=False)
+    with pytest.raises(ModuleNotFoundError, match=r"\[metrics\]"):
+        streambin.run([], metrics=0)
