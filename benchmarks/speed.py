@@ -21,14 +21,14 @@ from sklearn.preprocessing import KBinsDiscretizer
 from streams import print_table
 from threadpoolctl import threadpool_limits
 
-from streambin import Discretizer, NaiveBayes
+from streambin import Discretizer, NaiveBayes, Rule
 
 
 def data(n, features=10, classes=2):
-    """Normal features whose mean shifts with the class."""
+    """Lognormal features whose median shifts with the class."""
     rng = np.random.default_rng(0)
     y = rng.integers(classes, size=n)
-    columns = {f"x{i}": rng.normal(size=n) + y / (classes - 1) * (i % 10 + 1) / 10 for i in range(features)}
+    columns = {f"x{i}": rng.lognormal(y / (classes - 1) * (i % 10 + 1) / 10) for i in range(features)}
     return pd.DataFrame(columns), pd.Series(y)
 
 
@@ -66,46 +66,73 @@ def kll(X):
     return lambda: [datasketches.kll_doubles_sketch(200).update(column) for column in columns]
 
 
-def against_peers():
-    X, y = data(1_000_000)
-    rows, labels = X[:200_000].to_dict("records"), y[:200_000].tolist()
-    gc.freeze()  # the rows would otherwise make each collection slow
-    scaler = by_row(preprocessing.StandardScaler, "transform_one", rows)
-    trained = Discretizer()
-    trained.learn_many(X, y)
-    kbins = KBinsDiscretizer(16, encode="ordinal", strategy="uniform").fit(X)
-    ascending = pd.DataFrame({name: np.sort(X[name]) for name in X})
-    row_work, n = "`transform_one` + `learn_one`", len(rows) * 10
-    pairs = [
-        (row_work, "river `StandardScaler`", n, by_row(Discretizer, "transform_one", rows, labels), scaler),
-        ("`learn_many`", "DataSketches KLL", X.size, by_batch(X, y), kll(X)),
-        (
-            "`transform_many`",
-            "scikit-learn `KBinsDiscretizer`",
-            X.size,
-            lambda: trained.transform_many(X),
-            lambda: kbins.transform(X),
-        ),
-        (
-            "`NaiveBayes`, predict + learn",
-            "river `GaussianNB`",
-            n,
-            by_row(NaiveBayes, "predict_one", rows, labels),
-            by_row(naive_bayes.GaussianNB, "predict_one", rows, labels),
-        ),
-        (
-            f"{row_work}, `halflife=1000`",
-            "river `StandardScaler`",
-            n,
-            by_row(lambda: Discretizer(halflife=1000), "transform_one", rows, labels),
-            scaler,
-        ),
-        ("`learn_many`, `halflife=1000`", "DataSketches KLL", X.size, by_batch(X, y, halflife=1000), kll(X)),
-        ("`learn_many`, sorted input", "DataSketches KLL", X.size, by_batch(ascending, y), kll(ascending)),
-    ]
+def rows_against_scaler(n, features=10, **settings):
+    X, y = data(n, features)
+    rows = X.to_dict("records")
+    ours = by_row(lambda: Discretizer(**settings), "transform_one", rows, y.tolist())
+    return "river `StandardScaler`", X.size, ours, by_row(preprocessing.StandardScaler, "transform_one", rows)
+
+
+def batch_against_kll(n, features=10, ascending=False, **settings):
+    X, y = data(n, features)
+    X = pd.DataFrame({name: np.sort(X[name]) for name in X}) if ascending else X
+    return "DataSketches KLL", X.size, by_batch(X, y, **settings), kll(X)
+
+
+def transform_against_kbins(n):
+    X, y = data(n)
+    ours, theirs = Discretizer(), KBinsDiscretizer(16, encode="ordinal", strategy="uniform").fit(X)
+    ours.learn_many(X, y)
+    return (
+        "scikit-learn `KBinsDiscretizer`",
+        X.size,
+        lambda: ours.transform_many(X),
+        lambda: theirs.transform(X),
+    )
+
+
+def bayes_against_gaussian(n):
+    X, y = data(n)
+    rows, models = X.to_dict("records"), (NaiveBayes, naive_bayes.GaussianNB)
+    return "river `GaussianNB`", X.size, *(by_row(make, "predict_one", rows, y.tolist()) for make in models)
+
+
+ROW, BATCH = "`transform_one` + `learn_one`", "`learn_many`"
+WORK = {
+    "row": (f"{ROW}, 200,000 rows", lambda: rows_against_scaler(200_000)),
+    "row-halflife": (
+        f"{ROW}, 100,000 rows, `halflife=1000`",
+        lambda: rows_against_scaler(100_000, halflife=1000),
+    ),
+    "row-wide": (f"{ROW}, 3,000 rows of 1,000 features", lambda: rows_against_scaler(3000, 1000)),
+    "row-auto": (
+        f'{ROW}, 100,000 rows, `halflife="auto"`',
+        lambda: rows_against_scaler(100_000, halflife="auto"),
+    ),
+    "row-trend": (
+        f"{ROW}, 100,000 rows, a trend rule",
+        lambda: rows_against_scaler(100_000, rules=[Rule(trend="auto")]),
+    ),
+    "batch": (f"{BATCH}, 1,000,000 rows", lambda: batch_against_kll(1_000_000)),
+    "batch-short": (f"{BATCH}, 100,000 rows", lambda: batch_against_kll(100_000)),
+    "batch-halflife": (
+        f"{BATCH}, 100,000 rows, `halflife=1000`",
+        lambda: batch_against_kll(100_000, halflife=1000),
+    ),
+    "batch-wide": (f"{BATCH}, 3,000 rows of 1,000 features", lambda: batch_against_kll(3000, 1000)),
+    "batch-sorted": (f"{BATCH}, 1,000,000 sorted rows", lambda: batch_against_kll(1_000_000, ascending=True)),
+    "transform": ("`transform_many`, 1,000,000 rows", lambda: transform_against_kbins(1_000_000)),
+    "bayes": ("`NaiveBayes`, predict + learn, 50,000 rows", lambda: bayes_against_gaussian(50_000)),
+}
+
+
+def against_peers(names=WORK):
     table = []
-    for work, peer, values, *jobs in pairs:
-        ours, theirs = best_times(*jobs, repeats=1 if "Gaussian" in peer else 3)  # that peer takes long
+    for name in names:
+        work, prepare = WORK[name]
+        peer, values, *jobs = prepare()
+        gc.freeze()  # the rows would otherwise make each collection slow
+        ours, theirs = best_times(*jobs)
         table.append([work, peer, ours / values * 1e9, theirs / values * 1e9, f"**{ours / theirs:.3f}**"])
     print_table(["Work", "Peer", "Ours, ns a value", "Theirs", "Ratio"], table)
 
@@ -180,7 +207,13 @@ def command():
 if __name__ == "__main__":
     parts = {f.__name__: f for f in (against_peers, command, against_optbinning, latency, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument(
+        "--only", nargs="+", choices=[*parts, *WORK], default=parts, help="tables, or rows of the first"
+    )
+    chosen = parser.parse_args().only
     with threadpool_limits(1):
-        for part in parser.parse_args().only:
-            parts[part]()
+        if rows := [name for name in chosen if name in WORK]:
+            against_peers(rows)
+        for name in chosen:
+            if name in parts:
+                parts[name]()
