@@ -13,7 +13,8 @@ OFF = ["boundscheck", "wraparound", "initializedcheck", "annotation_typing", "au
 
 def extension(name, source, *more):
     # A fused multiply-add would round differently from Python. Debug information is slow to make, and large.
-    flags = [] if os.name == "nt" else ["-ffp-contract=off", "-g0", *more]
+    # Nothing reads errno, and a `log` that may set it makes the loop around it load everything again.
+    flags = [] if os.name == "nt" else ["-ffp-contract=off", "-g0", "-fno-math-errno", *more]
     return Extension(name, [str(source)], extra_compile_args=flags)
 
 

@@ -24,6 +24,11 @@ def grown(view: View, shape: tuple[int, ...], value: float) -> View:
     return new
 
 
+def flat(view: View) -> View:
+    """Return the same memory as one line, which a loop indexes with fewer steps."""
+    return np.asarray(view).reshape(-1).data
+
+
 def room(have: int, need: int) -> int:
     """Grow by half at least, so that features or classes that come one by one are not quadratic."""
     return have if need <= have else max(need, have + have // 2)

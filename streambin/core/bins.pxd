@@ -15,24 +15,32 @@ cdef class BinTable:
     cdef double[::1] flat_cuts
     cdef readonly double[:, ::1] cuts, centers, special, keys
     cdef readonly double[:, :, ::1] counts
+    cdef Py_ssize_t n_pairs
+    cdef Py_ssize_t[:, ::1] pairs
+    cdef Py_ssize_t[::1] renamed, taken
+    cdef double[::1] shared
 
     cpdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
+    @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
+    cdef inline Py_ssize_t interval(self, Py_ssize_t f, double x) noexcept nogil
+    @cython.locals(b=Py_ssize_t, found=Py_ssize_t)
+    cdef Py_ssize_t id_of(self, Py_ssize_t f, double x) noexcept nogil
     cdef Py_ssize_t special_row(self, Py_ssize_t f, double x) noexcept nogil
-    @cython.locals(b=Py_ssize_t)
+    @cython.locals(b=Py_ssize_t, k=Py_ssize_t)
     cdef void learn(self, Row row) noexcept nogil
     cdef inline void _count(self, Py_ssize_t f, Py_ssize_t b, double x, Py_ssize_t column, double amount) noexcept nogil
     cdef void learn_line(
         self, Py_ssize_t f, const double[:] values, const Py_ssize_t[:, ::1] columns, const double[:, ::1] amounts,
         bint all_bins) noexcept nogil
-    @cython.locals(n=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
-    cpdef void recut(self, Py_ssize_t f, list cuts, CentroidTable centroids)
+    @cython.locals(old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double, weight=double, same=bint)
+    cdef void recut(self, Py_ssize_t f, double[::1] cuts, Py_ssize_t n, CentroidTable centroids) noexcept
     @cython.locals(old=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
     cpdef void regroup(self, Py_ssize_t f, dict groups, list freed, Py_ssize_t kind, CentroidTable centroids)
-    @cython.locals(b=Py_ssize_t, ids=list)
-    cdef void _rename(self, Py_ssize_t f, list overlaps, Py_ssize_t n)
-    @cython.locals(old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double)
-    cdef list _overlaps(self, Py_ssize_t f, list cuts, CentroidTable centroids)
-    @cython.locals(j=Py_ssize_t, center=double, weight=double, width=Py_ssize_t)
+    @cython.locals(k=Py_ssize_t)
+    cdef void _pair(self, Py_ssize_t f, Py_ssize_t new, Py_ssize_t old, double weight) noexcept
+    @cython.locals(b=Py_ssize_t, k=Py_ssize_t, old=Py_ssize_t, kept=Py_ssize_t)
+    cdef void _rename(self, Py_ssize_t f, Py_ssize_t n) noexcept
+    @cython.locals(j=Py_ssize_t, k=Py_ssize_t, first=Py_ssize_t, center=double, weight=double, width=Py_ssize_t)
     cdef void _recount(self, Py_ssize_t f, CentroidTable centroids) noexcept
     @cython.locals(total=double)
     cdef double total(self, Py_ssize_t f, Py_ssize_t column) noexcept

@@ -1,11 +1,10 @@
 """Cut points, stable ids and statistics, for every feature of a model."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, grown, room
+from streambin.core.arrays import View, filled, flat, grown, room
 from streambin.core.centroids import CentroidTable, blend
 from streambin.core.row import Row, search
 
@@ -46,6 +45,10 @@ class BinTable:
         self.kinds = self.exact = filled((0,), 0)
         self.keys, self.groups = filled((0, n_keys), INF), filled((0, n_keys), 0)
         self.counts = filled((0, self.missing + 1 + n_special, 1), 0.0)
+        # A refresh's working memory: pairs of a new and an old bin with their shared weight, and new ids.
+        most = max(2 * capacity, n_keys)
+        self.pairs, self.shared, self.n_pairs = filled((most, 2), 0), filled((most,), 0.0), 0
+        self.renamed, self.taken = filled((self.pool,), 0), filled((capacity,), 0)
 
     def arrays(self) -> list[View]:
         return [
@@ -74,7 +77,7 @@ class BinTable:
             kinds, exact = grown(self.kinds, (slots,), 0), grown(self.exact, (slots,), 0)
             shape = slots, self.keys.shape[1]
             keys, groups = grown(self.keys, shape, INF), grown(self.groups, shape, 0)
-            self.flat_cuts = np.asarray(cuts).reshape(-1).data
+            self.flat_cuts = flat(cuts)
             self.size, self.ids, self.cuts, self.centers = size, ids, cuts, centers
             self.special, self.counts = special, counts
             self.kinds, self.exact, self.keys, self.groups = kinds, exact, keys, groups
@@ -88,7 +91,20 @@ class BinTable:
         if self.n_special and self.kinds[f]:
             j = search(self.keys, f, x)
             return self.groups[f, j] if self.keys[f, j] == x else self.missing + 1
-        return search(self.cuts, f, x)
+        return self.interval(f, x)
+
+    def interval(self, f: int, x: float) -> int:
+        j, n = f * self.capacity, self.capacity
+        while n > 1:  # `search`, without the cost of a call to another module
+            half = n >> 1
+            j += half * (self.flat_cuts[j + half - 1] < x)
+            n -= half
+        return j - f * self.capacity
+
+    def id_of(self, f: int, x: float) -> int:
+        b = self.row_of(f, x) if self.n_special or math.isnan(x) else self.interval(f, x)
+        found: int = self.ids[f, b] if b < self.missing else self.missing - 1 - b
+        return found
 
     def special_row(self, f: int, x: float) -> int:
         for k in range(self.n_special):
@@ -103,11 +119,19 @@ class BinTable:
 
     def learn(self, row: Row) -> None:
         row.search(self.flat_cuts, self.capacity)
+        weight, column, amount, sums = row.amounts[0], row.columns[1], row.amounts[1], row.columns.shape[0]
         for i in range(row.size):
             f, x = row.slots[i], row.values[i]
-            b = self.row_of(f, x) if self.n_special or math.isnan(x) else row.found[i] - f * self.capacity
-            for k in range(row.columns.shape[0]):
-                self._count(f, b, x, row.columns[k], row.amounts[k])
+            if self.n_special or not math.isfinite(x):
+                b = self.row_of(f, x)
+                for k in range(sums):
+                    self._count(f, b, x, row.columns[k], row.amounts[k])
+            else:
+                b = row.found[i] - f * self.capacity
+                self.counts[f, b, 0] += weight
+                self.counts[f, b, column] += amount
+                for k in range(2, sums):
+                    self.counts[f, b, row.columns[k]] += row.amounts[k]
 
     def learn_line(self, f: int, values: View, columns: View, amounts: View, all_bins: bool) -> None:
         """Count one feature's values. A refresh that follows at once recounts those that centroids hold."""
@@ -123,14 +147,24 @@ class BinTable:
         if math.isinf(x):
             self.counts[f, self.capacity + (x > 0), column] += amount
 
-    def recut(self, f: int, cuts: list[float], centroids: CentroidTable) -> None:
-        """Adopt new cut points, which the caller has checked."""
-        n = len(cuts) + 1
-        same = self.exact[f] and cuts == [self.cuts[f, b] for b in range(self.size[f] - 1)]
-        self._rename(f, self._overlaps(f, cuts, centroids), n)
+    def recut(self, f: int, cuts: View, n: int, centroids: CentroidTable) -> None:
+        """Adopt the first `n` of `cuts`, which the caller has checked."""
+        self.n_pairs = old = new = j = 0
+        while old < self.size[f]:
+            old_cut, new_cut, weight = self.cuts[f, old], cuts[new] if new < n else INF, 0.0
+            while j < centroids.size[f] and centroids.means[f, j] <= min(old_cut, new_cut):
+                weight += centroids.counts[f, j, 0]
+                j += 1
+            self._pair(f, new, old, weight)
+            old += old_cut <= new_cut
+            new += new_cut <= old_cut
+        self._rename(f, n + 1)
+        same = self.exact[f] > 0
         for b in range(self.capacity):
-            self.cuts[f, b] = cuts[b] if b < n - 1 else INF
-        self.exact[f] = bool(same)
+            new_cut = cuts[b] if b < n else INF
+            same &= self.cuts[f, b] == new_cut
+            self.cuts[f, b] = new_cut
+        self.exact[f] = same
         self._recount(f, centroids)
 
     def regroup(
@@ -141,16 +175,16 @@ class BinTable:
         for j in range(centroids.size[f]):
             old = self.row_of(f, centroids.means[f, j])
             if old < self.capacity and centroids.means[f, j] in groups:
-                pair = groups[centroids.means[f, j]], self.ids[f, old]
-                overlaps[pair] = overlaps.get(pair, 0.0) - centroids.counts[f, j, 0]
+                pair = groups[centroids.means[f, j]], old
+                overlaps[pair] = overlaps.get(pair, 0.0) + centroids.counts[f, j, 0]
         listed = [
             (self.keys[f, j], self.groups[f, j]) for j in range(self.keys.shape[1]) if self.keys[f, j] < INF
         ]
         pairs, n = list(groups.items()), max(groups.values(), default=0) + 1
-        # A feature that had no group keeps its first id.
-        self._rename(
-            f, [(weight, *pair) for pair, weight in overlaps.items()] or [(0.0, 0, self.ids[f, 0])], n
-        )
+        self.n_pairs = 0
+        for (new, old), weight in (overlaps or {(0, 0): 0.0}).items():  # with no group, the first id stays
+            self._pair(f, new, old, weight)
+        self._rename(f, n)
         for j in range(self.keys.shape[1]):
             self.keys[f, j], self.groups[f, j] = pairs[j] if j < len(pairs) else (INF, 0)
         centroids.untrack(f, freed)
@@ -167,52 +201,62 @@ class BinTable:
             for c in range(self.width):
                 self.counts[f, b, c] += centroids.counts[f, j, c]
 
-    def _rename(self, f: int, overlaps: list[Any], n: int) -> None:
-        """Give each of `n` new bins the id of the old one it overlaps most, the heaviest choosing first."""
-        ids: list[Any] = [None] * n
-        for _, new, old_id in sorted(overlaps):
-            if ids[new] is None and old_id not in ids:
-                ids[new] = old_id
-        if ids != [self.ids[f, b] for b in range(self.size[f])]:
-            pool = [self.ids[f, b] for b in range(self.pool)]
-            free = pool[self.size[f] :] + [i for i in pool[: self.size[f]] if i not in ids]
-            ids = [free.pop(0) if i is None else i for i in ids] + free
-            for b in range(self.pool):
-                self.ids[f, b] = ids[b]
-        self.size[f] = n
+    def _pair(self, f: int, new: int, old: int, weight: float) -> None:
+        """List a new and an old bin that meet: by falling weight, then by new bin, then by old id."""
+        k = self.n_pairs
+        self.n_pairs += 1
+        while k and self.shared[k - 1] <= weight:
+            rival, its_old = self.pairs[k - 1, 0], self.pairs[k - 1, 1]
+            if self.shared[k - 1] == weight and (
+                rival < new or (rival == new and self.ids[f, its_old] < self.ids[f, old])
+            ):
+                break
+            self.pairs[k, 0], self.pairs[k, 1], self.shared[k] = rival, its_old, self.shared[k - 1]
+            k -= 1
+        self.pairs[k, 0], self.pairs[k, 1], self.shared[k] = new, old, weight
 
-    def _overlaps(self, f: int, cuts: list[float], centroids: CentroidTable) -> list[Any]:
-        """For each pair that meets, return minus their shared weight, the new bin, and the old id."""
-        overlaps = []
-        old = new = j = 0
-        while old < self.size[f]:
-            old_cut = self.cuts[f, old]
-            new_cut = cuts[new] if new < len(cuts) else INF
-            weight = 0.0
-            while j < centroids.size[f] and centroids.means[f, j] <= min(old_cut, new_cut):
-                weight += centroids.counts[f, j, 0]
-                j += 1
-            overlaps.append((-weight, new, self.ids[f, old]))
-            old += old_cut <= new_cut
-            new += new_cut <= old_cut
-        return overlaps
+    def _rename(self, f: int, n: int) -> None:
+        """Give each of `n` new bins the id of the old one it overlaps most, the heaviest choosing first."""
+        size, kept = self.size[f], 0
+        for b in range(max(n, size)):
+            self.renamed[b], self.taken[b] = -1, 0
+        for k in range(self.n_pairs):
+            new, old = self.pairs[k, 0], self.pairs[k, 1]
+            if self.renamed[new] < 0 and not self.taken[old]:
+                self.renamed[new], self.taken[old] = self.ids[f, old], 1
+                kept += new == old
+        if kept == n == size:
+            return
+        # The retired ids queue up, and then those that retire now. Bins without an id take from the front.
+        b = 0
+        for k in range(self.pool):
+            old = k + size if k + size < self.pool else k + size - self.pool
+            if old >= size or not self.taken[old]:
+                while b < n and self.renamed[b] >= 0:
+                    b += 1
+                self.renamed[b] = self.ids[f, old]
+                b += 1
+        for b in range(self.pool):
+            self.ids[f, b] = self.renamed[b]
+        self.size[f] = n
 
     def _recount(self, f: int, centroids: CentroidTable) -> None:
         last, j = self.size[f] - 1, 0
         width = 0 if self.exact[f] else self.width
         for b in range(last + 1):
-            for c in range(width):
-                self.counts[f, b, c] = 0.0
             # A bin that holds no centroid is represented by its finite edge.
-            center, weight = self.cuts[f, min(b, last - 1)] if last else 0.0, 0.0
+            center, weight, first = self.cuts[f, min(b, last - 1)] if last else 0.0, 0.0, j
             while j < centroids.size[f] and centroids.means[f, j] <= self.cuts[f, b]:
-                for c in range(width):
-                    self.counts[f, b, c] += centroids.counts[f, j, c]
                 mean, held = centroids.means[f, j], centroids.counts[f, j, 0]
                 center = blend(center, mean, held / (weight + held)) if weight else mean
                 weight += held
                 j += 1
             self.centers[f, b] = center
+            for c in range(width):
+                weight = 0.0
+                for k in range(first, j):
+                    weight += centroids.counts[f, k, c]
+                self.counts[f, b, c] = weight
         for c in range(width):
             self.counts[f, 0, c] += self.counts[f, self.capacity, c]
             self.counts[f, last, c] += self.counts[f, self.capacity + 1, c]

@@ -17,11 +17,13 @@ cdef class CentroidTable:
     cdef readonly Py_ssize_t[::1] size, repeats
     cdef readonly double[::1] total, low, high
     cdef readonly double[:, ::1] means
-    cdef double[::1] flat_means
+    cdef double[::1] flat_means, flat_counts
     cdef readonly double[:, :, ::1] counts
 
-    @cython.locals(j=Py_ssize_t, behind=Py_ssize_t, apart=bint, step=double, held=double, load=double, total=double, any_rare=bint)
+    @cython.locals(j=Py_ssize_t, k=Py_ssize_t, left=Py_ssize_t, held=double, total=double)
     cdef void learn(self, Row row) noexcept nogil
+    @cython.locals(j=Py_ssize_t, behind=Py_ssize_t, apart=bint, step=double, held=double, load=double)
+    cdef inline void _learn_value(self, Row row, Py_ssize_t i) noexcept nogil
     @cython.locals(present=Py_ssize_t, labelled=double, added=double, least=double, boost=double, rarity=double)
     cpdef void find_rare(self, double[::1] totals, Layout layout) noexcept nogil
     @cython.locals(bonus=double)
@@ -31,18 +33,30 @@ cdef class CentroidTable:
     cdef void untrack(self, Py_ssize_t f, list keys)
     @cython.locals(outlier=bint)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil
+    @cython.locals(j=Py_ssize_t, free=Py_ssize_t)
     cdef Py_ssize_t _insert(self, Py_ssize_t f, double x) noexcept nogil
-    @cython.locals(cheapest=Py_ssize_t, lightest=Py_ssize_t, weight=double, cost=double, least_cost=double, least_weight=double)
+    @cython.locals(best=Py_ssize_t, j=Py_ssize_t, weight=double, cost=double, least=double, limit=double)
     cdef Py_ssize_t _cheapest_pair(self, Py_ssize_t f) noexcept nogil
-    cdef void _join(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
-    cdef inline void _move(self, Py_ssize_t f, Py_ssize_t source, Py_ssize_t target) noexcept nogil
+    @cython.locals(weight=double)
+    cdef inline double _pair_weight(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
+    cdef void _blend(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
+    cdef inline void _add(self, Py_ssize_t f, Py_ssize_t source, Py_ssize_t target) noexcept nogil
+    @cython.locals(j=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t)
+    cdef void _shift(self, Py_ssize_t f, Py_ssize_t free, Py_ssize_t wanted) noexcept nogil
     cdef void _fold(self, Py_ssize_t f, Py_ssize_t source, Py_ssize_t target) noexcept nogil
     @cython.locals(pooled=CentroidTable)
     cpdef void absorb(self, Py_ssize_t f, object means, object counts)
     cpdef void drop_faded(self, Py_ssize_t f)
     @cython.locals(mean=double, weight=double)
     cpdef double mean(self, Py_ssize_t f) noexcept
-    @cython.locals(c=Py_ssize_t, k=Py_ssize_t, cells='double[:, ::1]')
+    @cython.locals(n=Py_ssize_t, c=Py_ssize_t)
+    cdef Py_ssize_t classes_of(self, Py_ssize_t f, Layout layout, Py_ssize_t[::1] columns) noexcept
+    @cython.locals(c=Py_ssize_t, columns='Py_ssize_t[::1]', cells='double[:, ::1]')
     cpdef object summary(self, Py_ssize_t f, Layout layout)
+
+cdef class Cutter:
+    cdef double[::1] cuts
+
+    cdef Py_ssize_t cut(self, CentroidTable table, Py_ssize_t f, Layout layout, Py_ssize_t max_bins) except -2
 
 cpdef double blend(double a, double b, double share) noexcept nogil

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, grown, room
+from streambin.core.arrays import View, filled, flat, grown, room
 from streambin.core.keys import UNTRACKED
 from streambin.core.layout import Layout
 from streambin.core.limits import FADED
@@ -43,6 +43,7 @@ class CentroidTable:
         self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
         self.flat_means = filled((0,), INF)  # the same memory
         self.counts = filled((0, capacity, 1), 0.0)
+        self.flat_counts = filled((0,), 0.0)
 
     def arrays(self) -> list[View]:
         return [self.size, self.repeats, self.total, self.low, self.high, self.means]
@@ -55,49 +56,66 @@ class CentroidTable:
             low, high = grown(self.low, shape[:1], INF), grown(self.high, shape[:1], -INF)
             means, counts = grown(self.means, shape[:2], INF), grown(self.counts, shape, 0.0)
             repeats = grown(self.repeats, shape[:1], 0)
-            self.flat_means = np.asarray(means).reshape(-1).data
+            self.flat_means, self.flat_counts = flat(means), flat(counts)
             self.size, self.total, self.low, self.high = size, total, low, high
             self.means, self.counts, self.repeats = means, counts, repeats
 
     def learn(self, row: Row) -> None:
+        """Count a row. Most values only move their nearest centroid, and the first loop does just that."""
         row.search(self.flat_means, self.capacity)
-        last = self.capacity - 1
         # Every layout has two sums or more, and holding these in registers saves a tenth of the time.
         weight, column, amount = row.amounts[0], row.columns[1], row.amounts[1]
-        capacity, cap, any_rare, sums = self.capacity, self.cap, self.n_rare > 0, row.columns.shape[0]
+        capacity, cap, sums, width = self.capacity, self.cap, row.columns.shape[0], self.counts.shape[2]
+        if self.n_rare:
+            for i in range(row.size):
+                self._learn_value(row, i)
+            return
+        left = 0
         for i in range(row.size):
-            f = row.slots[i]
-            x = row.values[i]
-            j = row.found[i] - f * capacity
-            apart = False
-            if j == 0 or not x <= self.means[f, last] < INF:  # rare, once the centroids are all in use
-                if not math.isfinite(x):
+            f, x, j = row.slots[i], row.values[i], row.found[i]
+            if j != f * capacity and x <= self.flat_means[f * capacity + capacity - 1] < INF:
+                j -= x - self.flat_means[j - 1] <= self.flat_means[j] - x
+                held, total = self.flat_counts[j * width] + weight, self.total[f] + weight
+                if held <= cap * total:
+                    self.flat_means[j] += (x - self.flat_means[j]) * (weight / held)
+                    self.total[f], self.flat_counts[j * width] = total, held
+                    self.flat_counts[j * width + column] += amount
+                    for k in range(2, sums):
+                        self.flat_counts[j * width + row.columns[k]] += row.amounts[k]
                     continue
-                self.low[f] = min(self.low[f], x)
-                self.high[f] = max(self.high[f], x)
-                apart = self.size[f] < self.capacity or self._is_outlier(f, x)
-            if j:
-                j -= x - self.means[f, j - 1] <= self.means[f, j] - x
-            step = x - self.means[f, j]
-            held = self.counts[f, j, 0] + weight
-            total = self.total[f] + weight
-            self.total[f] = total
-            # Plain k-means would spend its centroids on outliers and leave the bulk in a few heavy ones.
-            load = held
-            if any_rare:
-                load += self._bonus(f, j)
-                # The edge of a rare class's cluster must not be dragged out into the gap beside it.
-                behind = j - 1 if step > 0 else j + 1
-                if load > 4 * held and 0 <= behind <= last:
-                    apart |= abs(step) > abs(self.means[f, j] - self.means[f, behind])
-            if (apart or load > cap * total) and step != 0:
-                j = self._insert(f, x)
-            else:
-                self.means[f, j] += step * (weight / held)
-            self.counts[f, j, 0] += weight
-            self.counts[f, j, column] += amount
-            for k in range(2, sums):
-                self.counts[f, j, row.columns[k]] += row.amounts[k]
+            row.left[left] = i
+            left += 1
+        for i in range(left):
+            self._learn_value(row, row.left[i])
+
+    def _learn_value(self, row: Row, i: int) -> None:
+        f, x, last, weight = row.slots[i], row.values[i], self.capacity - 1, row.amounts[0]
+        j, apart = row.found[i] - f * self.capacity, False
+        if j == 0 or not x <= self.means[f, last] < INF:
+            if not math.isfinite(x):
+                return
+            self.low[f] = min(self.low[f], x)
+            self.high[f] = max(self.high[f], x)
+            apart = self.size[f] < self.capacity or self._is_outlier(f, x)
+        if j:
+            j -= x - self.means[f, j - 1] <= self.means[f, j] - x
+        step = x - self.means[f, j]
+        held = self.counts[f, j, 0] + weight
+        self.total[f] += weight
+        # Plain k-means would spend its centroids on outliers and leave the bulk in a few heavy ones.
+        load = held
+        if self.n_rare:
+            load += self._bonus(f, j)
+            # The edge of a rare class's cluster must not be dragged out into the gap beside it.
+            behind = j - 1 if step > 0 else j + 1
+            if load > 4 * held and 0 <= behind <= last:
+                apart |= abs(step) > abs(self.means[f, j] - self.means[f, behind])
+        if (apart or load > self.cap * self.total[f]) and step != 0:
+            j = self._insert(f, x)
+        else:
+            self.means[f, j] += step * (weight / held)
+        for k in range(row.columns.shape[0]):
+            self.counts[f, j, row.columns[k]] += row.amounts[k]
 
     def find_rare(self, totals: View, layout: Layout) -> None:
         """Say from the model's totals which classes are rare, and what that adds to their weight."""
@@ -151,52 +169,72 @@ class CentroidTable:
 
     def _insert(self, f: int, x: float) -> int:
         """Return the place of a centroid at exactly `x`, making an empty one if need be."""
-        if self.size[f] == self.capacity and self.means[f, search(self.means, f, x)] != x:
-            self._join(f, self._cheapest_pair(f))
         j = search(self.means, f, x)
-        if self.means[f, j] != x:
-            for k in range(self.size[f], j, -1):
-                self._move(f, k - 1, k)
+        if self.means[f, j] == x:
+            return j
+        if self.size[f] < self.capacity:
+            free = self.size[f]
             self.size[f] += 1
-            self.means[f, j] = x + 0.0  # turns -0.0 into 0.0
-            for c in range(self.width):
-                self.counts[f, j, c] = 0.0
+        else:
+            j += self.means[f, j] < x
+            free = self._cheapest_pair(f) + 1
+            self._blend(f, free - 1)
+            if self.means[f, free - 1] == x:
+                self._fold(f, free, free - 1)
+                return free - 1
+            self._add(f, free, free - 1)
+            # Only the centroids between the place that is freed and the one that is wanted have to move.
+            j = free - (self.means[f, free - 1] > x) if j == free else j - (j > free)
+        self._shift(f, free, j)
+        self.means[f, j] = x + 0.0  # turns -0.0 into 0.0
+        for c in range(self.width):
+            self.counts[f, j, c] = 0.0
         return j
 
     def _cheapest_pair(self, f: int) -> int:
         """Pick light, close neighbours whose join stays under the cap; failing that, the lightest."""
-        cheapest = lightest = 0
-        least_cost = least_weight = INF
+        best, least, limit = 0, INF, self.cap * self.total[f]
         for j in range(self.size[f] - 1):
-            weight = self.counts[f, j, 0] + self.counts[f, j + 1, 0]
-            if self.n_rare:
-                weight += self._bonus(f, j) + self._bonus(f, j + 1)
+            weight = self._pair_weight(f, j)
             cost = weight * (self.means[f, j + 1] - self.means[f, j])
-            if weight < least_weight:
-                lightest, least_weight = j, weight
-            if cost < least_cost and weight <= self.cap * self.total[f]:
-                cheapest, least_cost = j, cost
-        return cheapest if least_cost < INF else lightest
+            if cost < least and weight <= limit:
+                best, least = j, cost
+        for j in range(0 if least < INF else self.size[f] - 1):
+            if self._pair_weight(f, j) < least:
+                best, least = j, self._pair_weight(f, j)
+        return best
 
-    def _join(self, f: int, j: int) -> None:
-        """Make one centroid of those at `j` and `j + 1`."""
+    def _pair_weight(self, f: int, j: int) -> float:
+        weight: float = self.counts[f, j, 0] + self.counts[f, j + 1, 0]
+        return weight + (self._bonus(f, j) + self._bonus(f, j + 1)) if self.n_rare else weight
+
+    def _blend(self, f: int, j: int) -> None:
+        """Move the centroid at `j` to the mean of itself and the next."""
         share = self.counts[f, j + 1, 0] / (self.counts[f, j, 0] + self.counts[f, j + 1, 0])
         self.means[f, j] = blend(self.means[f, j], self.means[f, j + 1], share)
-        self._fold(f, j + 1, j)
+
+    def _add(self, f: int, source: int, target: int) -> None:
+        for c in range(self.width):
+            self.counts[f, target, c] += self.counts[f, source, c]
 
     def _fold(self, f: int, source: int, target: int) -> None:
         """Remove the centroid at `source`, adding its counts to `target`."""
-        for c in range(self.width):
-            self.counts[f, target, c] += self.counts[f, source, c]
+        self._add(f, source, target)
         self.size[f] -= 1
-        for k in range(source, self.size[f]):
-            self._move(f, k + 1, k)
+        self._shift(f, source, self.size[f])
         self.means[f, self.size[f]] = INF
 
-    def _move(self, f: int, source: int, target: int) -> None:
-        self.means[f, target] = self.means[f, source]
-        for c in range(self.width):
-            self.counts[f, target, c] = self.counts[f, source, c]
+    def _shift(self, f: int, free: int, wanted: int) -> None:
+        """Move centroids by one towards the place that is `free`, so that the `wanted` one is."""
+        width, start, stop = self.counts.shape[2], f * self.capacity + free, f * self.capacity + wanted
+        for j in range(start, stop):
+            self.flat_means[j] = self.flat_means[j + 1]
+        for j in range(start, stop, -1):
+            self.flat_means[j] = self.flat_means[j - 1]
+        for j in range(start * width, stop * width):
+            self.flat_counts[j] = self.flat_counts[j + width]
+        for j in range(start * width - 1, stop * width - 1, -1):
+            self.flat_counts[j + width] = self.flat_counts[j]
 
     def absorb(self, f: int, means: View, counts: View) -> None:
         """Replace a feature's centroids by sorted ones of any number, joining them until they fit."""
@@ -209,7 +247,9 @@ class CentroidTable:
         np.asarray(pooled.means)[0, : len(means)] = means
         np.asarray(pooled.counts)[0, : len(means)] = counts
         while pooled.size[0] > self.capacity:
-            pooled._join(0, pooled._cheapest_pair(0))
+            j = pooled._cheapest_pair(0)
+            pooled._blend(0, j)
+            pooled._fold(0, j + 1, j)
         self.size[f] = pooled.size[0]
         np.asarray(self.means)[f] = np.asarray(pooled.means)[0, : self.capacity]
         np.asarray(self.counts)[f, :, : self.width] = np.asarray(pooled.counts)[0, : self.capacity]
@@ -230,22 +270,39 @@ class CentroidTable:
             mean = blend(mean, self.means[f, j], self.counts[f, j, 0] / weight) if j else self.means[f, j]
         return mean
 
-    def summary(self, f: int, layout: Layout) -> Centroids:
-        """Return what a method sees. It leaves out absent classes, which a batch announces early."""
-        n, scale = self.size[f], layout.scales[0]
-        columns = [0]
-        c = layout.fixed
+    def classes_of(self, f: int, layout: Layout, columns: View) -> int:
+        """List and count the columns of a feature's classes, without those that a batch announces early."""
+        n, c = 0, layout.fixed
         while c < self.width:
-            for j in range(n):
+            for j in range(self.size[f]):
                 if self.counts[f, j, c] > 0:
-                    columns.append(c)
+                    columns[n] = c
+                    n += 1
                     break
             c += layout.stride
-        block = np.empty((len(columns) + 1, n))
+        return n
+
+    def summary(self, f: int, layout: Layout) -> Centroids:
+        """Return what a method sees."""
+        n, scale, columns = self.size[f], layout.scales[0], filled((self.width,), 0)
+        block = np.empty((self.classes_of(f, layout, columns) + 2, n))
         cells: View = block.data
-        for k, c in enumerate(columns):
-            for j in range(n):
-                cells[k + 1, j] = self.counts[f, j, c] / scale
         for j in range(n):
-            cells[0, j] = self.means[f, j]
+            cells[0, j], cells[1, j] = self.means[f, j], self.counts[f, j, 0] / scale
+            for c in range(2, cells.shape[0]):
+                cells[c, j] = self.counts[f, j, columns[c - 2]] / scale
         return Centroids(block[0], block[1], block[2:].T, self.low[f], self.high[f])
+
+
+class Cutter:
+    """A built-in method's short cut: it reads the table itself, and keeps its working memory.
+
+    A method names its subclass as `_cutter`, and each state makes its own.
+    """
+
+    def __init__(self) -> None:
+        self.cuts = filled((0,), 0.0)
+
+    def cut(self, table: CentroidTable, f: int, layout: Layout, max_bins: int) -> int:
+        """Put in `cuts` what `cut_points` would give, and return how many; or -1, to have that called."""
+        return -1

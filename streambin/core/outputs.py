@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from streambin.core import labelling, notices
-from streambin.core.arrays import View
+from streambin.core.arrays import View, filled
 from streambin.core.bins import IDENTIFIER
 from streambin.core.measures import mean_target, weight_of_evidence
 from streambin.core.refreshing import settle
@@ -18,7 +18,6 @@ except ImportError:
 
 # These change between refreshes, so they are not cached.
 LIVE = frozenset(["woe", "mean", "centroid-filled"])
-BLOCK = 512
 
 
 def transform_row(state: State, x: Any) -> dict[Any, Any]:
@@ -28,27 +27,31 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
             settle(state)
         output = state.settings.output
         woe, onehot, live = output == "woe", output == "onehot", output in LIVE
+        ids, guess = output == "id", 0
         out, numbers_only = {} if onehot else dict(x), state.bins.keys.shape[1] == 0
         for name, value in x.items():
-            slot = state.slots.get(name)
-            plain = slot is not None and type(value) is float and numbers_only
+            f = guess = state.slot_of(name, guess)
+            guess += 1
+            plain = f >= 0 and type(value) is float and numbers_only
+            if plain and ids:
+                out[name] = state.bins.id_of(f, value)
+                continue
             number = value if plain else state.read(name, value)
-            if number is None or (not plain and slot is not None and state.bins.kinds[slot] == IDENTIFIER):
+            if number is None or (not plain and f >= 0 and state.bins.kinds[f] == IDENTIFIER):
                 if onehot and name in out:
                     raise clash(name)
                 out[name] = value
                 continue
-            if slot is None or (
+            if f < 0 or (
                 not plain
-                and not state.seen[slot]
-                and not state.bins.kinds[slot]
+                and not state.seen[f]
+                and not state.bins.kinds[f]
                 and state.is_categorical(name, value)
             ):
-                if slot is None and state.rows and "unlearned" not in state.warned:
+                if f < 0 and state.rows and "unlearned" not in state.warned:
                     notices.unlearned(state, name, 1)
                 code = _before_learning(state, name, value, number)
             else:
-                f = slot
                 b = state.bins.row_of(f, number)
                 if live and (woe or output == "mean" or b == state.bins.missing):
                     code = _live_code(state, f, b)
@@ -85,7 +88,7 @@ def codes(state: State, name: Any) -> list[Any]:
     if state.settings.output in ("woe", "mean"):
         unseen = mean_target(state, -1, 0) if state.settings.output == "mean" else 0.0
         return [unseen] * 2 if f is None else [_live_code(state, f, b) for b in state.bins.rows(f)]
-    if f is not None and state.settings.output == "id":  # asked for after every refresh, so kept short
+    if f is not None and state.settings.output == "id":
         size = state.bins.size[f]
         others = len(state.bins.rows(f)) - size if state.bins.n_special else 1
         return [*[state.bins.ids[f, b] for b in range(size)], *range(-1, -others - 1, -1)]
@@ -100,19 +103,29 @@ def _live_code(state: State, f: int, b: int) -> float:
 
 
 def look_up(cuts: View, table: View, values: View, out: View) -> None:
-    """Fill `out` with the entry of `table` for each value's bin; the last entry is for NaN."""
+    """Fill `out` with the entry of `table` for each value's bin; the entry after the bins' is for NaN."""
+    n, steps = cuts.shape[0] + 1, 2
+    while 1 << steps < n:
+        steps += 1
+    line, missing = filled((1 << steps,), float("inf")), table[n]
+    for b in range(n - 1):
+        line[b] = cuts[b]
     with cython.nogil:
-        start = 0
-        while start < values.shape[0]:  # a block at a time, in step, as in Row.search
-            stop = min(start + BLOCK, values.shape[0])
-            for i in range(start, stop):
-                out[i] = 0
-            n = cuts.shape[0] + 1
-            while n > 1:
-                half = n >> 1
-                for i in range(start, stop):
-                    out[i] += half * (cuts[out[i] + half - 1] < values[i])
-                n -= half
-            for i in range(start, stop):
-                out[i] = table[out[i] + (values[i] != values[i]) * (cuts.shape[0] + 1)]
-            start = stop
+        # The compiler unrolls a search whose steps are spelt out.
+        if steps == 2:
+            _look_up(line, 2, table, missing, values, out)
+        elif steps == 3:
+            _look_up(line, 3, table, missing, values, out)
+        elif steps == 4:
+            _look_up(line, 4, table, missing, values, out)
+        else:
+            _look_up(line, steps, table, missing, values, out)
+
+
+def _look_up(line: View, steps: int, table: View, missing: int, values: View, out: View) -> None:
+    for i in range(values.shape[0]):
+        x, j, half = values[i], 0, 1 << steps
+        for _ in range(steps):
+            half >>= 1
+            j += half * (not line[j + half - 1] >= x)  # as in `row.place`
+        out[i] = missing if math.isnan(x) else table[j]

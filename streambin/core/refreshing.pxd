@@ -11,6 +11,7 @@ cpdef void settle(State state)
 cpdef dict take_due(State state, Row row)
 @cython.locals(previous=double, cut=double, cuts=list)
 cdef list _cut_points(State state, Py_ssize_t f)
+cdef void _recut(State state, Py_ssize_t f)
 cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
 @cython.locals(due=Py_ssize_t)
 cpdef void refresh(State state, Py_ssize_t f, Py_ssize_t least_wait=*)

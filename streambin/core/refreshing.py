@@ -3,6 +3,8 @@
 import math
 import reprlib
 
+import numpy as np
+
 from streambin.core import evidence, grouping, lineage
 from streambin.core.arrays import View
 from streambin.core.limits import NEGLIGIBLE
@@ -66,10 +68,24 @@ def refresh(state: State, f: int, least_wait: int = 0) -> None:
         if state.bins.kinds[f]:
             grouping.regroup(state, f)
         else:
-            state.bins.recut(f, _cut_points(state, f), state.centroids)
+            _recut(state, f)
         state.codes[f] = None
         state.refreshes += 1
     state.due[f] = due
+
+
+def _recut(state: State, f: int) -> None:
+    own = state.settings.of(state.names[f]) if state.settings.rules else state.settings.usual
+    kind = type(own.method).__dict__.get("_cutter")  # a subclass may cut in its own way
+    if kind is not None and own.cuts is None and state.layout.stride:
+        if type(state.cutter) is not kind:
+            state.cutter = kind()
+        n = state.cutter.cut(state.centroids, f, state.layout, own.max_bins)
+        if n >= 0:
+            state.bins.recut(f, state.cutter.cuts, n, state.centroids)
+            return
+    cuts = _cut_points(state, f)
+    state.bins.recut(f, np.array(cuts, dtype=np.float64).data, len(cuts), state.centroids)
 
 
 def _cut_points(state: State, f: int) -> list[float]:

@@ -1,7 +1,7 @@
 cimport cython
 
 from streambin.core.bins cimport BinTable
-from streambin.core.centroids cimport CentroidTable
+from streambin.core.centroids cimport CentroidTable, Cutter
 from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row
 from streambin.core.values cimport as_number
@@ -15,6 +15,7 @@ cdef class State:
     cdef readonly CentroidTable centroids
     cdef public BinTable bins
     cdef Row row
+    cdef Cutter cutter
     cdef readonly dict slots, classes
     cdef readonly list names, codes
     cdef readonly set text, warned
@@ -28,6 +29,7 @@ cdef class State:
     cdef public object strangers, marks
 
     cpdef object read(self, object name, object value)
+    cdef Py_ssize_t slot_of(self, object name, Py_ssize_t guess) except -2
     cpdef bint is_categorical(self, object name, object value) except -1
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)
     cpdef void admit(self, object numeric, object text, object labels, object categorical=*)

@@ -52,6 +52,7 @@ class State:
         self.warned: set[str] = set()
         self.restored_at = 0
         self.protective = self.expecting = False  # of rare classes; and a named feature or the event
+        self.cutter: Any = None  # the working memory of a method's short cut
         self.strangers: Any = None  # for `notices.unlearned`
         self.admit((), (), ())
 
@@ -74,6 +75,12 @@ class State:
             if "text" not in self.warned and isinstance(value, str):
                 self._warn_if_numeric(name, value)
         return number
+
+    def slot_of(self, name: Any, guess: int) -> int:
+        """Return a feature's slot, or -1. Rows tend to bring the very same names in the same order."""
+        if guess < len(self.names) == len(self.slots) and self.names[guess] is name:
+            return guess
+        return self.slots.get(name, -1)
 
     def is_categorical(self, name: Any, value: Any) -> bool:
         """Tell whether the feature's values are grouped, or would be from this one on."""

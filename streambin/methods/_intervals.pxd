@@ -1,9 +1,11 @@
 cimport cython
 from libc cimport math
 
-cdef double TIE, INF
-cdef Py_ssize_t HELD, JOINED, BELOW, ABOVE
+cdef double TIE, INF, CLEAR
+cdef double[::1] SERIES
 
+@cython.locals(node=Py_ssize_t, k=Py_ssize_t, total=double, less=double, steps=double, d=double, square=double, low=double, high=double, entropy=double)
+cpdef inline double entropy_of_two(double a, double b) noexcept
 cpdef double midpoint(double a, double b) noexcept
 
 @cython.final
@@ -11,31 +13,42 @@ cdef class Least:
     cdef Py_ssize_t leaves
     cdef double[::1] nodes
 
+    @cython.locals(k=Py_ssize_t, level=Py_ssize_t)
+    cdef inline void build(self, Py_ssize_t size) noexcept
+    @cython.locals(least=double)
+    cdef inline double _least_beside(self, Py_ssize_t k) noexcept
     @cython.locals(k=Py_ssize_t)
     cdef inline void set(self, Py_ssize_t place, double score) noexcept
-    cdef inline double least(self) noexcept
-    @cython.locals(k=Py_ssize_t)
+    @cython.locals(k=Py_ssize_t, bound=double, one=Py_ssize_t, two=Py_ssize_t, three=Py_ssize_t)
     cdef inline Py_ssize_t first_least(self) noexcept
 
 @cython.final
 cdef class Intervals:
     cdef readonly Py_ssize_t size, n_classes
     cdef readonly double weight
-    cdef double[:, :, ::1] cells
+    cdef double[::1] held, sums, means, own, pooled
+    cdef readonly double[::1] critical
+    cdef Py_ssize_t[::1] before, after
+    cdef readonly Py_ssize_t[::1] edges
+    cdef Least scores
 
-    @cython.locals(given='const double[:, :]', values='const double[:]', total=double, n=Py_ssize_t)
-    cdef void _fill(self, object centroids)
-    @cython.locals(j=Py_ssize_t)
-    cpdef list cuts(self, list starts)
-    @cython.locals(total=double, entropy=double)
-    cdef double _entropy(self, Py_ssize_t table, Py_ssize_t j) noexcept
-    @cython.locals(best=Py_ssize_t, least=double)
-    cpdef tuple best_split(self, Py_ssize_t start, Py_ssize_t stop)
-    @cython.locals(
-        after='Py_ssize_t[::1]', before='Py_ssize_t[::1]', scores=Least,
-        n=Py_ssize_t, left=Py_ssize_t, i=Py_ssize_t, a=Py_ssize_t, b=Py_ssize_t)
-    cpdef list join(self, Py_ssize_t max_bins, list agreeing, list differing, bint pearson)
+    @cython.locals(total=double)
+    cdef void keep(self, double mean) noexcept
+    cpdef double cut_before(self, Py_ssize_t j) noexcept
+    @cython.locals(total=double, entropy=double, c=Py_ssize_t)
+    cdef double _entropy(self, Py_ssize_t j) noexcept
+    @cython.locals(a=double, b=double, j=Py_ssize_t)
+    cdef inline void _sweep(self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t step, double[::1] out) noexcept
+    @cython.locals(best=Py_ssize_t, j=Py_ssize_t, least=double, entropy=double)
+    cpdef (Py_ssize_t, double) best_split(self, Py_ssize_t start, Py_ssize_t stop) noexcept
+    @cython.locals(scores=Least, quick=bint, n=Py_ssize_t, left=Py_ssize_t, i=Py_ssize_t, a=Py_ssize_t, b=Py_ssize_t)
+    cpdef Py_ssize_t join(self, Py_ssize_t max_bins, bint pearson) noexcept
+    @cython.locals(gain=double, score=double)
+    cdef inline double _score(self, Py_ssize_t a, Py_ssize_t b, bint quick, bint pearson) noexcept
     @cython.locals(
         present=Py_ssize_t, top_a=Py_ssize_t, top_b=Py_ssize_t, total_a=double, total_b=double,
         statistic=double, share_a=double, share_b=double, pooled=double, gap=double, critical=double)
-    cdef double _difference(self, Py_ssize_t a, Py_ssize_t b, list agreeing, list differing, bint pearson) except -1
+    cdef double _difference(self, Py_ssize_t a, Py_ssize_t b, bint pearson) noexcept
+
+@cython.locals(given='const double[:, :]', values='const double[:]', intervals=Intervals)
+cpdef Intervals intervals_of(object centroids)

@@ -10,8 +10,36 @@ from streambin.core.method import Centroids
 # Scores this close are equal but for rounding, and the lower cut wins.
 TIE = 1.0 - 1e-12
 INF = float("inf")
-# One allocation holds four tables of class counts. A last column has the means in HELD.
-HELD, JOINED, BELOW, ABOVE = 0, 1, 2, 3
+# G is a difference of entropies, which keeps enough digits while it is above this share of the weight.
+CLEAR = 1e-5
+
+
+def _series(p: float) -> list[float]:
+    """Return eight terms of the Taylor series of two classes' entropy, in steps of 1/512 from `p`."""
+    q = 1 - p
+    later = [(math.pow(-1 / p, k - 1) - math.pow(1 / q, k - 1)) / (k * (k - 1)) for k in range(2, 8)]
+    terms = [-p * math.log(p) - q * math.log(q), math.log(q / p), *later]
+    return [term / math.pow(512, k) for k, term in enumerate(terms)]
+
+
+SERIES: View = np.array([term for node in range(257) for term in _series(max(node, 1) / 512)]).data
+
+
+def entropy_of_two(a: float, b: float) -> float:
+    """Return the entropy of two counts, times their sum. The series is as exact as logs, and much quicker."""
+    total, less = a + b, min(a, b)
+    if not less > 0:
+        return 0.0
+    steps = less * 512 / total
+    if not 16 <= steps <= 256:
+        return less * math.log(total / less) + max(a, b) * math.log(total / max(a, b))
+    node = int(steps + 0.5)
+    d, k = steps - node, 8 * node
+    square = d * d
+    low = SERIES[k] + SERIES[k + 1] * d + (SERIES[k + 2] + SERIES[k + 3] * d) * square
+    high = SERIES[k + 4] + SERIES[k + 5] * d + (SERIES[k + 6] + SERIES[k + 7] * d) * square
+    entropy: float = total * (low + high * (square * square))
+    return entropy
 
 
 def midpoint(a: float, b: float) -> float:
@@ -21,141 +49,175 @@ def midpoint(a: float, b: float) -> float:
 
 
 class Least:
-    """Scores by place, in a tree whose nodes hold the least below them. An unset score is infinite."""
+    """Scores by place, in a tree whose node `k` holds the least of the four from `4 * k` on."""
 
     def __init__(self, size: int) -> None:
         self.leaves = 1
         while self.leaves < size:
-            self.leaves *= 2
+            self.leaves *= 4
         self.nodes = filled((2 * self.leaves,), INF)
+
+    def build(self, size: int) -> None:
+        """Start from the first `size` leaves as they are. The others are infinite."""
+        for k in range(self.leaves + size, 2 * self.leaves):
+            self.nodes[k] = INF
+        level = self.leaves >> 2
+        while level:
+            for k in range(level, 2 * level):
+                self.nodes[k] = min(self.nodes[4 * k], self._least_beside(4 * k))
+            level >>= 2
+
+    def _least_beside(self, k: int) -> float:
+        least: float = min(self.nodes[k ^ 1], self.nodes[k ^ 2], self.nodes[k ^ 3])
+        return least
 
     def set(self, place: int, score: float) -> None:
         k = self.leaves + place
         self.nodes[k] = score
         while k > 1:
-            score = min(score, self.nodes[k ^ 1])
-            k >>= 1
+            score = min(score, self._least_beside(k))
+            k >>= 2
             self.nodes[k] = score
 
-    def least(self) -> float:
-        score: float = self.nodes[1]
-        return score
-
     def first_least(self) -> int:
-        k = 1
+        k, bound = 1, self.nodes[1] * (2 - TIE)
         while k < self.leaves:
-            k = 2 * k + (self.nodes[2 * k] * TIE > self.nodes[1])
+            k *= 4
+            one, two, three = self.nodes[k] > bound, self.nodes[k + 1] > bound, self.nodes[k + 2] > bound
+            k += one + (one & two) + (one & two & three)
         return k - self.leaves
 
 
 class Intervals:
-    """The centroids that hold a label. An interval is a run of them, known by the index of its first."""
+    """The centroids that hold a label. An interval is a run of them, known by the index of its first.
 
-    def __init__(self, centroids: Centroids) -> None:
-        self._fill(centroids)
+    It has room for `capacity` centroids and `classes` classes, and can be filled again and again. Tables of
+    class counts are flat, with `n_classes` cells a row.
+    """
 
-    def _fill(self, centroids: Centroids) -> None:
-        values: View = np.asarray(centroids.means, dtype=float).data
-        given: View = np.asarray(centroids.class_counts, dtype=float).data
-        if values.shape[0] != given.shape[0]:
-            raise ValueError("class_counts must have a row for each mean")
-        self.n_classes = given.shape[1]
-        self.cells: View = np.zeros((4, given.shape[0] + 1, self.n_classes + 1)).data
-        self.weight = 0.0
-        n = 0
-        for j in range(given.shape[0]):
-            total = 0.0
-            for c in range(self.n_classes):
-                self.cells[HELD, n, c] = given[j, c]
-                total += given[j, c]
-            self.cells[HELD, n, self.n_classes] = values[j]
-            self.weight += total
-            n += total > 0
-        self.size = n
+    def __init__(self, capacity: int, classes: int) -> None:
+        self.size, self.n_classes, self.weight = 0, classes, 0.0
+        rows = capacity + 1
+        self.held, self.sums = filled((rows * classes,), 0.0), filled((rows * classes,), 0.0)
+        self.means, self.critical = filled((rows,), 0.0), filled((2 * classes,), 0.0)
+        self.own, self.pooled = filled((rows,), 0.0), filled((rows,), 0.0)  # entropies: alone, with the next
+        self.before, self.after, self.edges = filled((rows,), 0), filled((rows,), 0), filled((rows + 1,), 0)
+        self.scores = Least(capacity)
 
-    def cuts(self, starts: list[int]) -> list[float]:
-        last = self.n_classes
-        return [midpoint(self.cells[HELD, j - 1, last], self.cells[HELD, j, last]) for j in starts]
+    def keep(self, mean: float) -> None:
+        """Take the next row of `held` as a centroid, unless it is empty."""
+        total = 0.0
+        for c in range(self.n_classes):
+            total += self.held[self.size * self.n_classes + c]
+        self.means[self.size] = mean
+        self.weight += total
+        self.size += total > 0
 
-    def _entropy(self, table: int, j: int) -> float:
-        """Return a row's class entropy in nats, times its weight."""
+    def cut_before(self, j: int) -> float:
+        return midpoint(self.means[j - 1], self.means[j])
+
+    def _entropy(self, j: int) -> float:
+        """Return the class entropy of a row of `sums` in nats, times its weight."""
+        first = j * self.n_classes
         total = entropy = 0.0
-        for c in range(self.n_classes):
-            total += self.cells[table, j, c]
-        for c in range(self.n_classes):
-            count = self.cells[table, j, c]
-            if 0 < count < total:
-                entropy += count * math.log(total / count)
+        for c in range(first, first + self.n_classes):
+            total += self.sums[c]
+        for c in range(first, first + self.n_classes):
+            if 0 < self.sums[c] < total:
+                entropy += self.sums[c] * math.log(total / self.sums[c])
         return entropy
+
+    def _sweep(self, first: int, last: int, step: int, out: View) -> None:
+        """Put at each place of `out` from `first` to `last` the entropy of the centroids up to there."""
+        width, j = self.n_classes, first
+        if width == 2:
+            a = b = 0.0
+            while j != last + step:
+                a, b = a + self.held[2 * j], b + self.held[2 * j + 1]
+                out[j] = entropy_of_two(a, b)
+                j += step
+            return
+        for c in range(width):
+            self.sums[c] = 0.0
+        while j != last + step:
+            for c in range(width):
+                self.sums[c] += self.held[j * width + c]
+            out[j] = self._entropy(0)
+            j += step
 
     def best_split(self, start: int, stop: int) -> tuple[int, float]:
         """Return where to split an interval of two centroids or more, and the entropy that this removes."""
         # Running sums from both ends, because subtracting would lose a light side beside a heavy one.
-        for c in range(self.n_classes):
-            self.cells[BELOW, start, c] = self.cells[ABOVE, stop, c] = 0.0
-            for j in range(start, stop):
-                self.cells[BELOW, j + 1, c] = self.cells[BELOW, j, c] + self.cells[HELD, j, c]
-            for j in range(stop - 1, start, -1):
-                self.cells[ABOVE, j, c] = self.cells[ABOVE, j + 1, c] + self.cells[HELD, j, c]
-        best = start + 1
-        least = 0.0
-        for j in range(start + 1, stop):
-            entropy = self._entropy(BELOW, j) + self._entropy(ABOVE, j)
-            if j == start + 1 or entropy < least * TIE:
+        self._sweep(start, stop - 1, 1, self.own)
+        self._sweep(stop - 1, start + 1, -1, self.pooled)
+        best, least = start + 1, self.own[start] + self.pooled[start + 1]
+        for j in range(start + 2, stop):
+            entropy = self.own[j - 1] + self.pooled[j]
+            if entropy < least * TIE:
                 best, least = j, entropy
-        return best, self._entropy(BELOW, stop) - least
+        return best, self.own[stop - 1] - least
 
-    def join(self, max_bins: int, agreeing: list[float], differing: list[float], pearson: bool) -> list[int]:
+    def join(self, max_bins: int, pearson: bool) -> int:
         """Join the least different neighbours until all differ significantly and `max_bins` holds.
 
-        Critical values are listed from one degree of freedom up, for neighbours whose majority classes
-        agree and for those where they differ. Returns where each interval but the first starts.
+        `critical` has two values for each degree of freedom from one up: for neighbours whose majority
+        classes agree, and for those where they differ. Returns the number of intervals, and puts where each
+        starts, and where the last stops, in `edges`.
         """
         n = left = self.size
-        # An interval's neighbours, and the score of joining it to the next.
-        after: View = np.arange(1, n + 2, dtype=np.intp).data
-        before: View = np.arange(-1, n, dtype=np.intp).data
-        scores = Least(n)
+        width, scores, quick = self.n_classes, self.scores, self.n_classes == 2 and not pearson
+        for c in range(n * width):
+            self.sums[c] = self.held[c]
         for i in range(n):
-            for c in range(self.n_classes):
-                self.cells[JOINED, i, c] = self.cells[HELD, i, c]
-            if i:
-                scores.set(i - 1, self._difference(i - 1, i, agreeing, differing, pearson))
-        while left > 1 and (scores.least() <= 1 or left > max_bins):
+            self.before[i], self.after[i] = i - 1, i + 1
+            self.own[i] = entropy_of_two(self.sums[2 * i], self.sums[2 * i + 1]) if quick else 0.0
+        for i in range(n - 1):
+            scores.nodes[scores.leaves + i] = self._score(i, i + 1, quick, pearson)
+        scores.build(max(n - 1, 0))
+        while left > 1 and (scores.nodes[1] <= 1 or left > max_bins):
             a = scores.first_least()
-            b = after[a]
-            for c in range(self.n_classes):
-                self.cells[JOINED, a, c] += self.cells[JOINED, b, c]
+            b = self.after[a]
+            earlier, later = self.before[a], self.after[b]
+            if quick:
+                self.sums[2 * a] += self.sums[2 * b]
+                self.sums[2 * a + 1] += self.sums[2 * b + 1]
+                self.own[a] = self.pooled[a]
+            else:
+                for c in range(width):
+                    self.sums[a * width + c] += self.sums[b * width + c]
             left -= 1
-            after[a] = after[b]
-            before[after[b]] = a
+            self.after[a], self.before[later] = later, a
             scores.set(b, INF)
-            scores.set(
-                a, self._difference(a, after[a], agreeing, differing, pearson) if after[a] < n else INF
-            )
+            scores.set(a, self._score(a, later, quick, pearson) if later < n else INF)
             if a:
-                scores.set(before[a], self._difference(before[a], a, agreeing, differing, pearson))
-        starts = []
-        i = after[0]
-        while i < n:
-            starts.append(i)
-            i = after[i]
-        return starts
+                scores.set(earlier, self._score(earlier, a, quick, pearson))
+        self.edges[0] = 0
+        for i in range(left):
+            self.edges[i + 1] = self.after[self.edges[i]]
+        return left
 
-    def _difference(
-        self, a: int, b: int, agreeing: list[float], differing: list[float], pearson: bool
-    ) -> float:
-        """Return Pearson's chi-square or the likelihood-ratio G of two intervals, over its critical value."""
+    def _score(self, a: int, b: int, quick: bool, pearson: bool) -> float:
+        """Return `_difference`, if possible from the entropies of two classes."""
+        if quick:
+            a0, a1, b0, b1 = self.sums[2 * a], self.sums[2 * a + 1], self.sums[2 * b], self.sums[2 * b + 1]
+            self.pooled[a] = entropy_of_two(a0 + b0, a1 + b1)
+            gain = self.pooled[a] - (self.own[a] + self.own[b])
+            if gain > CLEAR * ((a0 + b0) + (a1 + b1)):
+                score: float = gain * (2 / self.critical[(a1 > a0) != (b1 > b0)])
+                return score
+        return self._difference(a * self.n_classes, b * self.n_classes, pearson)
+
+    def _difference(self, a: int, b: int, pearson: bool) -> float:
+        """Return Pearson's chi-square or the likelihood-ratio G of two rows, over its critical value."""
         total_a = total_b = statistic = 0.0
         present = top_a = top_b = 0
         for c in range(self.n_classes):
-            total_a += self.cells[JOINED, a, c]
-            total_b += self.cells[JOINED, b, c]
-            top_a = c if self.cells[JOINED, a, c] > self.cells[JOINED, a, top_a] else top_a
-            top_b = c if self.cells[JOINED, b, c] > self.cells[JOINED, b, top_b] else top_b
+            total_a += self.sums[a + c]
+            total_b += self.sums[b + c]
+            top_a = c if self.sums[a + c] > self.sums[a + top_a] else top_a
+            top_b = c if self.sums[b + c] > self.sums[b + top_b] else top_b
         for c in range(self.n_classes):
-            count_a = self.cells[JOINED, a, c]
-            count_b = self.cells[JOINED, b, c]
+            count_a, count_b = self.sums[a + c], self.sums[b + c]
             if count_a + count_b == 0:
                 continue
             present += 1
@@ -171,5 +233,18 @@ class Intervals:
                     statistic += 2 * count_b * math.log(share_b / pooled)
         if not statistic > 0 or present < 2:
             return 0.0
-        critical = agreeing[present - 2] if top_a == top_b else differing[present - 2]
+        critical: float = self.critical[2 * (present - 2) + (top_a != top_b)]
         return min(statistic / max(critical, 1e-100), 1e300)  # `join` reads infinity as no neighbour
+
+
+def intervals_of(centroids: Centroids) -> Intervals:
+    values: View = np.asarray(centroids.means, dtype=float).data
+    given: View = np.asarray(centroids.class_counts, dtype=float).data
+    if values.shape[0] != given.shape[0]:
+        raise ValueError("class_counts must have a row for each mean")
+    intervals = Intervals(given.shape[0], given.shape[1])
+    for j in range(given.shape[0]):
+        for c in range(given.shape[1]):
+            intervals.held[intervals.size * given.shape[1] + c] = given[j, c]
+        intervals.keep(values[j])
+    return intervals

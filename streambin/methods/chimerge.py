@@ -1,9 +1,11 @@
 import dataclasses
 
+import numpy as np
+
 from streambin.core.method import Centroids
 from streambin.core.settings import positive
 from streambin.methods._base import Supervised
-from streambin.methods._intervals import Intervals
+from streambin.methods._intervals import intervals_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +29,6 @@ class ChiMerge(Supervised):
         freedom = centroids.class_counts.shape[1] - 1
         if freedom < 1:
             return []
-        intervals = Intervals(centroids)
-        critical = [float(chdtri(freedom, self.alpha))] * freedom
-        return intervals.cuts(intervals.join(max_bins, critical, critical, True))
+        intervals = intervals_of(centroids)
+        np.asarray(intervals.critical).fill(chdtri(freedom, self.alpha))
+        return [intervals.cut_before(intervals.edges[i]) for i in range(1, intervals.join(max_bins, True))]

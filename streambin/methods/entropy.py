@@ -6,7 +6,7 @@ from collections.abc import Callable
 from streambin.core.method import Centroids, Floats
 from streambin.core.settings import positive
 from streambin.methods._base import Supervised, labelled
-from streambin.methods._intervals import Intervals
+from streambin.methods._intervals import intervals_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +34,7 @@ def split_best_first(
     centroids: Centroids, max_bins: int, accept: Callable[[Floats, Floats, float], bool]
 ) -> list[float]:
     """Split while `accept(left counts, right counts, bits saved over all rows)` allows and bins last."""
-    intervals, counts = Intervals(centroids), labelled(centroids).class_counts
+    intervals, counts = intervals_of(centroids), labelled(centroids).class_counts
     candidates: list[tuple[float, int, int, int]] = []
     starts: list[int] = []
 
@@ -51,4 +51,4 @@ def split_best_first(
         starts.append(j)
         consider(start, j)
         consider(j, stop)
-    return intervals.cuts(sorted(starts))
+    return [intervals.cut_before(j) for j in sorted(starts)]

@@ -7,8 +7,8 @@ import numpy as np
 
 from streambin.core.method import Centroids, Evidence, Floats, Method
 from streambin.methods import _grid
+from streambin.methods._camna import critical, deviates
 from streambin.methods._solver import EVENNESS, LIKELIHOOD, SQUARES, Solver
-from streambin.methods.camna import LEVEL_TIMES_WEIGHT, MAX_LEVEL, SAME_MAJORITY_STRICTER, critical
 from streambin.methods.kmeans import KMeans
 
 # The directions that each trend may start in, and whether it may turn.
@@ -91,8 +91,8 @@ class Ruled:
             significant = max(math.log(outcomes[:, 0].sum()), 3.0)
         else:
             solver.rate(loads.data, outcomes.data, LIKELIHOOD, least, whole[1] / sum(whole))
-            level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / sum(whole)) / SAME_MAJORITY_STRICTER
-            significant = critical(level, len(whole))[-1] / 2 if trend == "none" else BIN_UNDER_A_TREND
+            strict = deviates(sum(whole))[0]
+            significant = critical(strict, len(whole) - 1) / 2 if trend == "none" else BIN_UNDER_A_TREND
         if not (free and informative):
             starts = best_starts(solver, trend, 0.0, max_bins)
         elif not evidence.numeric:

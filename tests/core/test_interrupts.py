@@ -124,7 +124,7 @@ def test_a_refresh_that_keeps_running_out_of_memory_is_done_once_it_can_be(monke
 
     d = fed(Discretizer(), ROWS[:7])
     with monkeypatch.context() as patch:
-        patch.setattr(streambin.methods.CAMNA, "cut_points", exhausted)
+        patch.setattr(streambin.core.lineage, "mark", exhausted)
         for _ in range(3):
             with pytest.raises(MemoryError):
                 d.learn_one(*ROWS[d.n_rows])

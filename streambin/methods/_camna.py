@@ -1,0 +1,80 @@
+"""The default method once it has two classes, on arrays or straight from a model's table."""
+
+import math
+import statistics
+
+from streambin.core.arrays import filled
+from streambin.core.centroids import CentroidTable, Cutter
+from streambin.core.layout import Layout
+from streambin.core.method import Centroids
+from streambin.methods._intervals import Intervals, intervals_of
+
+# The significance level falls as evidence grows; a fixed one would keep about ten bins of pure noise.
+MAX_LEVEL = 0.1
+LEVEL_TIMES_WEIGHT = 5.0
+SAME_MAJORITY_STRICTER = 4.0
+_QUANTILE = statistics.NormalDist().inv_cdf
+
+
+def deviates(weight: float) -> tuple[float, float]:
+    """Return the normal deviates that are significant between equal majorities, and between others."""
+    level = min(MAX_LEVEL, LEVEL_TIMES_WEIGHT / weight)
+    return -_QUANTILE(level / SAME_MAJORITY_STRICTER), -_QUANTILE(level)
+
+
+def critical(z: float, freedom: float) -> float:
+    """Return the chi-square that is as rare as the normal deviate `z` (Wilson-Hilferty)."""
+    return freedom * math.pow(1 - 2 / (9 * freedom) + z * math.sqrt(2 / (9 * freedom)), 3)
+
+
+def _search(intervals: Intervals, max_bins: int, agreeing: float, differing: float) -> int:
+    """Return the number of bins, whose bounds are then in `intervals.edges`."""
+    for k in range(intervals.n_classes - 1):
+        intervals.critical[2 * k] = critical(agreeing, k + 1)
+        intervals.critical[2 * k + 1] = critical(differing, k + 1)
+    n = intervals.join(max_bins, False)
+    # Greedy joins leave a cut near its best place but seldom on it, and wandering cuts blur bin ids.
+    for i in range(1, n):
+        intervals.edges[i] = intervals.best_split(intervals.edges[i - 1], intervals.edges[i + 1])[0]
+    return n
+
+
+def cut_points(centroids: Centroids, max_bins: int) -> list[float]:
+    intervals = intervals_of(centroids)
+    agreeing, differing = deviates(intervals.weight)
+    n = _search(intervals, max_bins, agreeing, differing)
+    return [intervals.cut_before(intervals.edges[i]) for i in range(1, n)]
+
+
+class TableCutter(Cutter):
+    def __init__(self) -> None:
+        self.intervals, self.cuts, self.columns = Intervals(0, 0), filled((0,), 0.0), filled((0,), 0)
+
+    def cut(self, table: CentroidTable, f: int, layout: Layout, max_bins: int) -> int:
+        n, scale, classes = table.size[f], layout.scales[0], (table.width - layout.fixed) // layout.stride
+        weight = 0.0
+        for c in range(classes):
+            for j in range(n):
+                weight += table.counts[f, j, layout.fixed + c * layout.stride]
+        if not weight / scale > 0:
+            return -1
+        # Python runs here, and so may a signal's handler that refreshes. So nothing is filled in yet.
+        agreeing, differing = deviates(weight / scale)
+        if classes > self.columns.shape[0] or table.capacity > self.intervals.means.shape[0] - 1:
+            self.intervals, self.cuts, self.columns = (
+                Intervals(table.capacity, classes),
+                filled((table.capacity,), 0.0),
+                filled((classes,), 0),
+            )
+        intervals, present = self.intervals, table.classes_of(f, layout, self.columns)
+        if present < 2:
+            return -1
+        intervals.size, intervals.n_classes, intervals.weight = 0, present, 0.0
+        for j in range(n):
+            for c in range(present):
+                intervals.held[intervals.size * present + c] = table.counts[f, j, self.columns[c]] / scale
+            intervals.keep(table.means[f, j])
+        n = _search(intervals, max_bins, agreeing, differing)
+        for j in range(1, n):
+            self.cuts[j - 1] = intervals.cut_before(intervals.edges[j])
+        return max(n - 1, 0)

@@ -1,0 +1,44 @@
+"""The quick paths give what the plain ones do."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from streambin import Discretizer
+from streambin.methods import CAMNA
+from streambin.methods._intervals import entropy_of_two
+
+
+class ThroughArrays(CAMNA):
+    """A subclass does not inherit the short cut."""
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_default_method_cuts_alike_from_the_table_and_from_arrays(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2 + seed % 3, size=1500)
+    X = pd.DataFrame({"a": rng.lognormal(y / 2), "b": rng.poisson(2 + y), "noise": rng.random(len(y))})
+    X = X.mask(rng.random(X.shape) < 0.05)
+    labels, w = [None if rng.random() < 0.1 else int(label) for label in y], rng.exponential(size=len(y))
+    settings = {
+        "n_centroids": [5, 64, 100][seed // 8],
+        "max_bins": 3 + seed,
+        "halflife": [None, 200][seed % 2],
+    }
+    quick, plain = Discretizer(**settings), Discretizer(ThroughArrays(), **settings)
+    for start in range(0, len(y), 100):
+        rows = slice(start, start + 100)
+        for model in (quick, plain):
+            model.learn_many(X[rows], labels[rows], w[rows])
+        assert quick.cut_points == plain.cut_points
+    assert quick.cut_points["a"]
+    assert quick.transform_many(X).equals(plain.transform_many(X))
+
+
+def test_the_series_for_entropy_is_as_exact_as_logarithms():
+    for a, b in np.random.default_rng(0).lognormal(3, 2, size=(5000, 2)).tolist():
+        exact = a * math.log1p(b / a) + b * math.log1p(a / b)
+        assert math.isclose(entropy_of_two(a, b), exact, rel_tol=1e-11)
+    assert entropy_of_two(0.0, 3.0) == entropy_of_two(0.0, 0.0) == 0
