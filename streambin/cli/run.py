@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "source",
         metavar="SOURCE",
-        help=f"{options.FILES}; river:NAME; or a kafka://, redis:// or amqp:// address",
+        help=f"{options.FILES}; river:NAME; or a kafka://, redis://, amqp://, mqtt:// or nats:// address",
     )
     add("--to", metavar="SINK", default="-", help="a file or a queue's address (default: standard output)")
     add("--state", metavar="FILE", help="restore the model from FILE if it exists, and checkpoint to it")
@@ -65,6 +65,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a TOML file of flags and [[rule]] tables, which these flags override",
     )
     add("--follow", action="store_true", help="keep reading a file as it grows, and across its rotations")
+    text = "where a job's first run starts: oldest (default), newest, a time, or how long ago, such as 2h"
+    add("--start-at", metavar="WHEN", help=text)
     text = "serve Prometheus metrics and /healthz; a bare port is on 127.0.0.1"
     add("--metrics", metavar="HOST:PORT", type=_address, help=text)
     add("--log-format", choices=logs.FORMATS, type=str.lower, help="json: one object a line (default: text)")
@@ -92,7 +94,7 @@ def execute(args: argparse.Namespace) -> None:
     )
     reading = options.reading(args)
     clients = dict(args.source_option), dict(args.sink_option)
-    queues = Queues(args.stop_at_end, args.accept_gap, args.job, *clients)
+    queues = Queues(args.stop_at_end, args.accept_gap, args.job, clients[0], clients[1], args.start_at)
     reloads = bool(args.frozen and args.state) and hasattr(signal, "SIGHUP")
     with _stop_on_signal() as stop, reloading.requests(reloads) as reload:
         route = Route(

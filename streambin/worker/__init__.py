@@ -1,5 +1,6 @@
 """Running a job: choosing its connectors, the loop, and the checkpoints."""
 
+import datetime
 import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -46,6 +47,7 @@ def run(
     sheet: str | int | None = None,
     history: SinkLike | None = None,
     follow: bool = False,
+    start_at: str | float | datetime.datetime | None = None,
     metrics: str | int | None = None,
     log_format: str | None = None,
     config: Path | None = None,
@@ -94,6 +96,8 @@ def run(
         `streambin_version`, which the latest record of each feature at or under it explains.
     follow
         Keep reading a file as it grows, and across its rotations. With `stop_at_end`, return once caught up.
+    start_at
+        Where a job's first run starts: "oldest", "newest", a time, or how long ago, such as "2h".
     metrics
         A port on 127.0.0.1, or "HOST:PORT", for Prometheus metrics and /healthz while the run lasts.
     log_format
@@ -133,7 +137,7 @@ def run(
     )
     stated["ignore"] = list(fields.roles.ignore)
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
-    queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options)
+    queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options, start_at)
     sink = (lambda record: None) if to is None else to
     stop = stop or threading.Event()
     with logs.shown(log_format), reloading.requests(reload) as request:

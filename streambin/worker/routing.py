@@ -1,6 +1,5 @@
 """From what the user named to the connectors of one run, and the place of its checkpoints."""
 
-import dataclasses
 import functools
 import os
 import threading
@@ -9,11 +8,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from streambin import formats
-from streambin.connectors import files, sources
+from streambin.connectors import files, sources, starting
 from streambin.connectors.brokers import address, merged
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
 from streambin.connectors.brokers.store import BrokerStore
+from streambin.connectors.files import skipping
 from streambin.connectors.files.history import HistoryFile
 from streambin.connectors.files.sink import FileSink
 from streambin.connectors.objects import FunctionSink
@@ -32,13 +32,14 @@ SinkLike: TypeAlias = sources.Path | Sink | Callable[[dict[Any, Any]], object]
 
 
 class Queues(NamedTuple):
-    """The options that only brokers have."""
+    """The options of queues. A file that grows shares some."""
 
     stop_at_end: bool
     accept_gap: bool
     job: str | None
     source_options: sources.Options
     sink_options: sources.Options
+    start_at: Any = None
 
 
 class Route:
@@ -65,6 +66,7 @@ class Route:
         self._file: str | None = None
         self._origins, self._output, dead = _addresses(source, to, rejects, queues)
         self.queue = bool(self._origins)
+        self._start = starting.start(queues.start_at)
         self.resumed = False
         """Whether the source was opened at a position."""
         self.stamps = self.queue and self._output is None and (callable(to) or _is_path(to))
@@ -108,7 +110,14 @@ class Route:
         self.resumed = len(new) < len(names)
         if self.resumed and new:
             log.warning("the job keeps its place, and reads %s from the oldest message", " and ".join(new))
-        self.source.open(positions if len(names) > 1 else positions.get(self.source.name))
+        start = None if self.resumed else self._start
+        places = positions if start is None else dict.fromkeys(names, start)
+        first = places if len(names) > 1 else places.get(self.source.name)
+        if start is not None and not self.queue:
+            first = skipping.position_at(self.source, start, None, kept=self.store is not None)
+        self.source.open(first)
+        if start is not None or self.queue:
+            self.note_position(positions)  # The first commit holds it, so a restart begins at the same place.
 
     def note_position(self, positions: dict[str, Any], unused: int = 0) -> None:
         position = self.source.position(unused)
@@ -130,8 +139,9 @@ class Route:
     def _history(self, spec: Any, to: Any, rejects: Any, dead: Address | None) -> History:
         self.fields.added[added.VERSION] = "history"
         if (place := address.parse(spec)) is not None:
+            place.require_one()
             others = list(filter(None, [self._output, *self._origins, dead]))
-            if any((place.hosts, place.name) == (other.hosts, other.name) for other in others):
+            if any(other.holds(place) for other in others):
                 raise StreambinError(f"{option('history')} needs a queue of its own")
             place = functools.reduce(Address.inherit, others, place)
             transaction = self._transaction if self._output and place.beside(self._output) else None
@@ -209,12 +219,14 @@ def _addresses(
     dead, origins = address.parse(rejects), origin.parts() if origin else []
     origin = origins[0] if origins else None
     if origin is not None and rejects is None:
-        dead = dataclasses.replace(origin, queue=f"{origin.queue}.rejects", ours={})
+        dead = origin.rejects()
     if origin is not None and output is not None:
         output = output.inherit(origin)
     for other in filter(None, [output, origin]):
         dead = dead and dead.inherit(other)
-    places = [(place.hosts, place.name) for place in (*origins, output, dead) if place is not None]
-    if len(set(places)) < len(places):
+    written = [place for place in (output, dead) if place is not None]
+    for place in written:
+        place.require_one()
+    if any(other.holds(place) for n, place in enumerate(written) for other in (*origins, *written[:n])):
         raise StreambinError("the source, the sink and the dead-letter destination must be different queues")
     return origins, output, dead

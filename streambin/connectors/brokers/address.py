@@ -2,12 +2,14 @@
 
 import dataclasses
 import importlib
+import itertools
 import os
 import re
 import urllib.parse
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from streambin.connectors.brokers.topics import Levels
 from streambin.errors import StreambinError, log, needs_extra
 
 
@@ -24,6 +26,10 @@ class Broker(NamedTuple):
     formats: tuple[str, ...] = ("json", "msgpack")
     cluster: bool = False
     """Whether an address may have several hosts."""
+    levels: Levels | None = None
+    """How wildcards are written, where there are any."""
+    together: bool = False
+    """Whether one source reads several queues by itself, in the broker's order."""
 
 
 # The key names the broker's folder and its extra.
@@ -39,6 +45,22 @@ BROKERS = {
         formats=("json", "msgpack", "flat"),
     ),
     "rabbitmq": Broker({"amqp": 5672, "amqps": 5671}, "queue", "amqp://host:5672/vhost?queue=name", "/"),
+    "mqtt": Broker(
+        {"mqtt": 1883, "mqtts": 8883},
+        "topic",
+        "mqtt://host:1883/topic",
+        ours=("format", "topic_field"),
+        levels=Levels("/", "+", "#", True, "+#\0"),
+        together=True,
+    ),
+    "nats": Broker(
+        {"nats": 4222, "tls": 4222},
+        "subject",
+        "nats://host:4222/subject?stream=name",
+        ours=("format", "topic_field", "stream"),
+        cluster=True,
+        levels=Levels(".", "*", ">", False, " \t\r\n\0"),
+    ),
 }
 _KINDS = {scheme: kind for kind, broker in BROKERS.items() for scheme in broker.ports}
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://([^/?#]*)([^?]*)\??(.*)", re.IGNORECASE | re.DOTALL)
@@ -84,9 +106,49 @@ class Address:
                 "%s is read as one %s, since there is one of that name: write its commas as %%2C", self, noun
             )
             return [dataclasses.replace(self, several=())]
-        if "" in self.several or len(set(self.several)) < len(self.several):
+        parts = [dataclasses.replace(self, queue=queue, several=()) for queue in self.several]
+        if "" in self.several or any(a.overlaps(b.queue) for a, b in itertools.combinations(parts, 2)):
             raise StreambinError(f"{self} must name each {noun} once, with one comma between two")
-        return [dataclasses.replace(self, queue=queue, several=()) for queue in self.several]
+        if BROKERS[self.kind].together:
+            return [dataclasses.replace(parts[0], several=self.several)]
+        if "," in (streams := self.ours.get("stream", "")):
+            if streams.count(",") != len(parts) - 1:
+                raise StreambinError(f"{self} must name one stream, or one for each {noun}")
+            pairs = zip(parts, streams.split(","), strict=True)
+            return [dataclasses.replace(part, ours=self.ours | {"stream": name}) for part, name in pairs]
+        return parts
+
+    def overlaps(self, queue: str) -> bool:
+        """Tell whether a message of `queue` could be one of this address too."""
+        if (levels := BROKERS[self.kind].levels) is None:
+            return queue == self.queue
+        return any(levels.overlap(own, queue) for own in self.several or [self.queue])
+
+    def holds(self, other: "Address") -> bool:
+        """Tell whether what is written to `other` lands here."""
+        same = (self.kind, self.hosts, self.space) == (other.kind, other.hosts, other.space)
+        return same and self.overlaps(other.queue)
+
+    def rejects(self) -> "Address":
+        """Return where this source's dead letters go by default, out of its wildcards' reach."""
+        levels = BROKERS[self.kind].levels
+        plain = levels.plain(self.queue) if levels else self.queue
+        queue = f"{plain}.rejects" if plain == self.queue else f"{plain or 'streambin'}-rejects"
+        return dataclasses.replace(self, queue=queue, ours={}, several=())
+
+    def require_one(self) -> None:
+        """Refuse what only a source may be."""
+        broker = BROKERS[self.kind]
+        wild = broker.levels and broker.levels.plain(self.queue) != self.queue
+        if wild or (self.several and not broker.space):
+            raise StreambinError(f"{self} is written to, so it must be one {broker.noun}, with no wildcard")
+        if "topic_field" in self.ours:
+            raise StreambinError(f"{self} is written to, and topic_field is a setting for a source")
+
+    def allow(self, *names: str) -> None:
+        """Refuse any other option, for a client that would not."""
+        if unknown := self.options.keys() - names:
+            raise StreambinError(f"{self}: bad option: {min(unknown)} is none of {', '.join(names)}")
 
     def connectors(self) -> Any:
         """Return the broker's folder."""
@@ -130,6 +192,7 @@ class Address:
 def redact(text: str) -> str:
     """Hide the secrets in text that repeats what a user typed, such as an address in the wrong place."""
     text = re.sub(r"(\w\w:/+[^/\s:]*:)\S*@", r"\1***@", text)
+    text = re.sub(r"((?:nats|tls):/+)[^/\s:]*@", r"\1***@", text)  # A token.
     return re.sub(rf"((?:{_SECRET.pattern})[\w.]*=).*", r"\1***", text)
 
 
@@ -178,6 +241,17 @@ def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | No
     if ",".join(names) != queue:  # It came from an option or the environment, where nothing is encoded.
         names = queue.split(",")
     several = tuple(name.strip() for name in names) if len(names) > 1 else ()
+    if (levels := broker.levels) and not all(map(levels.valid, filter(None, several or [queue]))):
+        raise StreambinError(
+            f"the {scheme} URL has no valid {broker.noun}: {levels.one} stands for one whole level, and"
+            f" {levels.rest} for the last ones, as in sensors{levels.separator}{levels.rest}"
+        )
+    if "stream" in ours and not re.fullmatch(
+        r"[^\s.*>/\\,]+" if not several else r"[^\s.*>/\\]+", ours["stream"]
+    ):
+        raise StreambinError(
+            f"the {scheme} URL must give each subject one stream, with no dot or space in its name"
+        )
     return Address(kind, scheme, hosts, space, queue, username, password, settings, ours, several)
 
 

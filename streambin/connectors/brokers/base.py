@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.protocols import Message, Sink, Source, Store
-from streambin.errors import SnapshotError, StreambinError, log, option
+from streambin.errors import RecordError, SnapshotError, StreambinError, log, option
 from streambin.formats import codec
 
 BATCH = 1000
@@ -15,6 +15,8 @@ TIMEOUT = 10.0
 PATIENCE = 60.0
 """Seconds that a sink which is connected may go without acknowledging anything."""
 DIGEST_BYTES = 8
+# Room for the framing of a message, and for the headers that we add.
+_MARGIN = 4096
 
 
 def digest(*parts: bytes) -> bytes:
@@ -130,3 +132,25 @@ class BrokerSink(Sink):
         if message.error is not None:
             notes[codec.REASON] = message.error
         return notes
+
+
+class LimitedSink(BrokerSink):
+    """A sink whose broker limits a message's size. It is a `Screen`."""
+
+    def _limit(self, size: int) -> None:
+        self._room = size - min(_MARGIN, size // 2)
+
+    def _beside(self, envelope: codec.Envelope) -> int:
+        """Return the size of what is kept of an input beside its body."""
+        return 0
+
+    def doubts(self, message: Message) -> bool:
+        # No output is sixteen times its input.
+        size = len(str(message.record) if message.raw is None else message.raw)
+        return 16 * size + self._beside(codec.envelope_of(message)) > self._room
+
+    def check(self, output: Message) -> None:
+        envelope = codec.envelope_of(output)
+        size = len(self._body(output, envelope)) + self._beside(envelope)
+        if size > self._room:
+            raise RecordError(f"the output has {size:,} bytes, past the size limit of {self.name}")

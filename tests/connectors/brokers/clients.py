@@ -1,10 +1,14 @@
 """Each broker's own client, as the tests' independent way to fill and read queues."""
 
+import asyncio
+import base64
 import contextlib
 import dataclasses
 import json
+import socket
 import threading
 import urllib.parse
+import uuid
 
 from servers import wait_until
 
@@ -144,8 +148,7 @@ class RabbitClient:
         self._sent = 0
 
     def url(self, name):
-        login = f"worker:{urllib.parse.quote(self.server.password, safe='')}@" if self.server.password else ""
-        return f"amqp://{login}127.0.0.1:{self.server.port}/%2F?queue={name}"
+        return f"amqp://{_login(self.server)}127.0.0.1:{self.server.port}/%2F?queue={name}"
 
     @contextlib.contextmanager
     def channel(self):
@@ -199,6 +202,125 @@ class RabbitClient:
             channel.basic_consume(name, on_message, auto_ack=True)
             assert all(arrived.acquire(timeout=60) for _ in range(count))
         return list(received)
+
+    def close(self):
+        pass
+
+
+def _login(server):
+    return f"worker:{urllib.parse.quote(server.password, safe='')}@" if server.password else ""
+
+
+class MqttClient:
+    """MQTT keeps nothing for those who come late, so this hears every topic from the start."""
+
+    exactly_once = False
+
+    def __init__(self, server, hears="#"):
+        import paho.mqtt.client
+
+        self.server, self._heard, self._answers = server, [], []
+        self.paho = paho.mqtt.client.Client(
+            paho.mqtt.client.CallbackAPIVersion.VERSION2, f"tests{uuid.uuid4().hex}", clean_session=False
+        )
+        if server.password:
+            self.paho.username_pw_set("worker", server.password)
+        self.paho.reconnect_delay_set(0.1, 0.1)
+        self.paho.on_message = lambda _, __, packet, heard=self._heard: heard.append(packet)
+        self.paho.on_subscribe = lambda *_, answers=self._answers: answers.append(True)
+        self.paho.connect("127.0.0.1", server.port)
+        self.paho.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.paho.loop_start()
+        self.paho.subscribe(hears, 1)
+        wait_until(lambda: self._answers)
+        self._hears = hears
+
+    def url(self, name):
+        return f"mqtt://{_login(self.server)}127.0.0.1:{self.server.port}/{name}"
+
+    def create(self, name, job=None):
+        """Make the session of the job that tests run on `name`, as its first run would."""
+        from streambin.connectors.brokers import address, mqtt
+
+        job = job or f"{name}-to-{name.replace('in', 'out', 1)}"
+        source = mqtt.Source(address.parse(self.url(name)), job, stop_at_end=True, accept_gap=False)
+        with contextlib.closing(source):
+            source.open(None)
+
+    def put(self, name, items, qos=1, **more):
+        wait_until(self.paho.is_connected)
+        for sent in [self.paho.publish(name, as_body(item), qos, **more) for item in items]:
+            sent.wait_for_publish(60)
+
+    def read(self, name):
+        # The broker keeps its order, so all that came before this mark is heard before it.
+        mark = uuid.uuid4().hex
+        self.put(mark, [b""])
+        wait_until(lambda: any(packet.topic == mark for packet in self._heard[::-1]))
+        received = []
+        for packet in (packet for packet in list(self._heard) if packet.topic == name):
+            record = json.loads(packet.payload) if packet.payload[:1] == b"{" else {}
+            if "reason" in record:
+                body, place = record["message"].encode(), "{source}#{position}".format(**record)
+                body = base64.b64decode(body) if record["encoding"] == "base64" else body
+                headers = {"streambin_reason": record["reason"], "streambin_position": place}
+            else:
+                headers = {"streambin_position": record.pop("streambin_position", None)}
+                body = as_body(record) if record else packet.payload
+            received.append(Received(body, headers, packet))
+        return received
+
+    def close(self):
+        self.paho.unsubscribe(self._hears)
+        self.paho.disconnect()
+        self.paho.loop_stop()
+        self.paho = None
+
+
+class NatsClient:
+    exactly_once = True
+
+    def __init__(self, server):
+        self.server = server
+
+    def url(self, name):
+        return f"nats://{_login(self.server)}127.0.0.1:{self.server.port}/{name}"
+
+    def call(self, action):
+        """Return the result of `action` on a JetStream context."""
+        import nats
+
+        async def connected():
+            login = {"user": "worker", "password": self.server.password} if self.server.password else {}
+            connection = await nats.connect(f"nats://127.0.0.1:{self.server.port}", **login)
+            try:
+                return await action(connection.jetstream(timeout=60))
+            finally:
+                await connection.close()
+
+        return asyncio.run(connected())
+
+    def create(self, name, subjects=None, **config):
+        self.call(lambda streams: streams.add_stream(name=name, subjects=subjects or [name], **config))
+
+    def put(self, name, items, **more):
+        self.put_each([(name, item) for item in items], **more)
+
+    def put_each(self, pairs, one_by_one=False, **more):
+        async def put(streams):
+            publish = streams.publish if one_by_one else streams.publish_async
+            sent = [await publish(name, as_body(item), **more) for name, item in pairs]
+            await asyncio.gather(*([] if one_by_one else sent))
+
+        self.call(put)
+
+    def read(self, name):
+        async def read(streams):
+            info = await streams.stream_info(await streams.find_stream_name_by_subject(name), name)
+            subscription = await streams.subscribe(name, ordered_consumer=True)
+            return [await subscription.next_msg(60) for _ in range((info.state.subjects or {}).get(name, 0))]
+
+        return [Received(item.data, item.headers or {}, item) for item in self.call(read)]
 
     def close(self):
         pass

@@ -6,8 +6,8 @@ import types
 import uuid
 
 import pytest
-from clients import PASSWORD, KafkaClient, RabbitClient, RedisClient
-from servers import KafkaServer, RabbitServer, RedisServer
+from clients import PASSWORD, KafkaClient, MqttClient, NatsClient, RabbitClient, RedisClient
+from servers import KafkaServer, MqttServer, NatsServer, RabbitServer, RedisServer
 from workers import Process
 
 
@@ -15,7 +15,7 @@ def require(server, *modules):
     missing = [name for name in ("tenacity", *modules) if importlib.util.find_spec(name) is None]
     if missing := missing + (server.missing() if server else []):
         advice = (
-            f"missing {', '.join(missing)}: run pip install '.[kafka,redis,rabbitmq,test-brokers]' "
+            f"missing {', '.join(missing)}: run pip install '.[kafka,redis,rabbitmq,mqtt,nats,test-brokers]' "
             'and PATH="$PATH:$(.ci/brokers)"'
         )
         (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(advice)
@@ -60,6 +60,31 @@ def kafka_hosts(tmp_path_factory):
         yield f"127.0.0.1:{server.port}"
 
 
+@pytest.fixture(scope="session")
+def mqtt_server(tmp_path_factory, tls):
+    require(MqttServer, "paho")
+    with MqttServer(tmp_path_factory.mktemp("mqtt"), password=PASSWORD, certificate=tls.pair) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def nats_server(tmp_path_factory, tls):
+    require(NatsServer, "nats")
+    with NatsServer(tmp_path_factory.mktemp("nats"), password=PASSWORD, certificate=tls.pair) as server:
+        yield server
+
+
+@pytest.fixture
+def mqtt(mqtt_server):
+    with contextlib.closing(MqttClient(mqtt_server)) as client:
+        yield client
+
+
+@pytest.fixture
+def nats(nats_server):
+    return NatsClient(nats_server)
+
+
 @pytest.fixture
 def redis(redis_server):
     with contextlib.closing(RedisClient(redis_server)) as client:
@@ -87,7 +112,7 @@ def rabbit_stream(rabbit_server):
     return RabbitClient(rabbit_server, "stream")
 
 
-@pytest.fixture(params=["kafka", "redis", "rabbit"])
+@pytest.fixture(params=["kafka", "redis", "rabbit", "mqtt", "nats"])
 def broker(request):
     return request.getfixturevalue(request.param)
 

@@ -1,6 +1,10 @@
 """Real brokers on loopback, for the tests and the benchmark."""
 
+import base64
 import contextlib
+import getpass
+import hashlib
+import json
 import os
 import shutil
 import signal
@@ -13,7 +17,7 @@ from pathlib import Path
 # Debian's rabbitmq-server on PATH is a wrapper that switches to the system's user and data, so the real one
 # comes first. pip puts the Kafka emulator beside Python, which is on PATH only in an activated environment.
 SEARCH = os.pathsep.join(
-    ["/usr/lib/rabbitmq/bin", os.environ.get("PATH", ""), str(Path(sys.executable).parent)]
+    ["/usr/lib/rabbitmq/bin", os.environ.get("PATH", ""), str(Path(sys.executable).parent), "/usr/sbin"]
 )
 
 
@@ -144,3 +148,43 @@ class RabbitServer(Server):
         }
         epmd = ["epmd", "-address", "127.0.0.1", "-port", epmd_port]
         return [(epmd, epmd_port), (["rabbitmq-server"], self.port)]
+
+
+class MqttServer(Server):
+    programs = ("mosquitto",)
+    settings = ("persistence true", "max_queued_messages 0")
+
+    def commands(self):
+        # As root it would become another user, who cannot read the folder.
+        lines = [f"user {getpass.getuser()}", "set_tcp_nodelay true", *self.settings]
+        lines += [f"allow_anonymous {str(not self.password).lower()}"]
+        if self.password:
+            salt = b"streambin123"
+            hashed = hashlib.pbkdf2_hmac("sha512", self.password.encode(), salt, 101)
+            parts = "$".join(base64.b64encode(part).decode() for part in (salt, hashed))
+            (self.folder / "passwords").write_text(f"worker:$7$101${parts}\n")
+            lines += ["password_file passwords"]
+        if self.certificate:
+            certificate, key = self.certificate
+            lines += [f"listener {self.tls_port} 127.0.0.1", f"certfile {certificate}", f"keyfile {key}"]
+        (self.folder / "mosquitto.conf").write_text("\n".join([*lines, f"listener {self.port} 127.0.0.1\n"]))
+        return [(["mosquitto", "-c", "mosquitto.conf"], self.port)]
+
+
+class NatsServer(Server):
+    """It has one port, which takes TLS if the client wants it."""
+
+    programs = ("nats-server",)
+
+    def commands(self):
+        self.tls_port = self.port
+        settings = {"listen": f"127.0.0.1:{self.port}", "max_payload": 2 << 20}
+        settings["jetstream"] = {"store_dir": str(self.folder)}
+        if self.password:
+            settings["authorization"] = {"user": "worker", "password": self.password}
+        if self.certificate:
+            settings["tls"] = dict(zip(("cert_file", "key_file"), map(str, self.certificate), strict=True))
+            settings["allow_non_tls"] = True
+        lines = [f"{name}: {json.dumps(value, indent=1)}\n" for name, value in settings.items()]
+        (self.folder / "nats.conf").write_text("".join(lines))
+        return [(["nats-server", "--config", "nats.conf"], self.port)]

@@ -37,7 +37,7 @@ def by_number(records):
 
 
 @pytest.mark.parametrize(
-    "broker", ["kafka", "redis", "rabbit", "rabbit_quorum", "rabbit_stream"], indirect=True
+    "broker", ["kafka", "redis", "rabbit", "rabbit_quorum", "rabbit_stream", "mqtt", "nats"], indirect=True
 )
 def test_kills(broker, names, state, start):
     rows = make_rows(KILLS * ROWS_A_ROUND)
@@ -115,7 +115,7 @@ def learned(state):
     return streambin.load(state).n_rows if state.exists() else 0
 
 
-@pytest.mark.parametrize("broker", ["redis", "rabbit", "rabbit_stream"], indirect=True)
+@pytest.mark.parametrize("broker", ["redis", "rabbit", "rabbit_stream", "nats"], indirect=True)
 def test_a_broker_killed_in_mid_stream(broker, names, state, start):
     rows = make_rows(21_000)
     broker.create(names.source)

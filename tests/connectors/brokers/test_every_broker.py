@@ -6,6 +6,7 @@ import re
 
 import msgpack
 import pytest
+from clients import MqttClient, NatsClient
 from servers import free_port, wait_until
 from workers import FLAGS, make_rows, unbroken
 
@@ -23,7 +24,7 @@ def drain(broker, names, state):
 
     def drain(items, to=None, **settings):
         broker.put(names.source, items)
-        settings = SETTINGS | {"state": state} | settings
+        settings = SETTINGS | {"state": state, "job": f"{names.source}-to-{names.sink}"} | settings
         return streambin.run(broker.url(names.source), to or broker.url(names.sink), **settings)
 
     return drain
@@ -44,8 +45,11 @@ def test_output_and_model_are_the_librarys(drain, broker, names, state, caplog):
 def test_each_output_has_its_inputs_format(drain, broker, names):
     drain([msgpack.packb({"x": 1.5, "blob": b"\xff"}), {"x": 2.5, "note": "été"}])
     packed, text = broker.read(names.sink)
-    assert msgpack.unpackb(packed.body) == {"x": 0, "blob": b"\xff"}
-    assert text.body == '{"x":0,"note":"été"}'.encode()
+    record = msgpack.unpackb(packed.body)
+    assert (record.pop("streambin_position", None) is not None) == isinstance(broker, MqttClient)
+    assert record == {"x": 0, "blob": b"\xff"}
+    assert text.record == {"x": 0, "note": "été"}
+    assert "été".encode() in (text.native.payload if isinstance(broker, MqttClient) else text.body)
 
 
 def test_a_sink_can_be_given_a_format(drain, broker, names):
@@ -72,13 +76,15 @@ BAD = {
 
 
 def test_bad_messages_become_dead_letters_and_change_nothing(drain, broker, names, state):
-    rows = make_rows(200)
-    result = drain([*rows[:100], *BAD, *rows[100:]])
+    rows, bad = make_rows(200), dict(BAD)
+    if isinstance(broker, MqttClient | NatsClient):
+        del bad[b"12"]
+    result = drain([*rows[:100], *bad, *rows[100:]])
     outputs, model = unbroken(rows)
-    assert (result.rows, result.rejected) == (200, len(BAD))
+    assert (result.rows, result.rejected) == (200, len(bad))
     assert [item.record for item in broker.read(names.sink)] == outputs
     assert streambin.load(state).to_bytes() == model.to_bytes()
-    for letter, (body, reason) in zip(broker.read(names.rejects), BAD.items(), strict=True):
+    for letter, (body, reason) in zip(broker.read(names.rejects), bad.items(), strict=True):
         assert reason in letter.headers["streambin_reason"]
         assert names.source in letter.headers["streambin_position"]
         assert letter.body == body or ("cut to fit" in letter.headers["streambin_reason"] and len(body) > 1e6)
@@ -159,6 +165,7 @@ def test_a_frozen_run_keeps_its_place_and_leaves_the_state_alone(drain, broker, 
     assert state.read_bytes() == before
 
 
+@pytest.mark.parametrize("broker", ["kafka", "redis", "rabbit", "nats"], indirect=True)
 def test_records_reads_any_queue(broker, names, caplog):
     rows = make_rows(2500)
     broker.create(names.source)
@@ -173,7 +180,8 @@ def test_an_idle_worker_passes_a_message_on_and_logs_its_figures(broker, names, 
     process.wait_for("rows=0")
     broker.put(names.source, [b"junk", *make_rows(100)])
     wait_until(lambda: len(broker.read(names.sink)) == 100)
-    wait_until(lambda: re.search(r"rows=100 rate=\d+/s lag=0 rejects=1 refreshes=[1-9]", process.log))
+    lag = "unknown" if isinstance(broker, MqttClient) else 0
+    wait_until(lambda: re.search(rf"rows=100 rate=\d+/s lag={lag} rejects=1 refreshes=[1-9]", process.log))
     process.terminate()
 
 
@@ -187,9 +195,9 @@ def test_a_wrong_address_fails_without_retrying(broker, names, start):
         assert "s3cret" not in process.log
 
 
-@pytest.mark.parametrize("broker", ["kafka", "rabbit"], indirect=True)
+@pytest.mark.parametrize("broker", ["kafka", "rabbit", "nats"], indirect=True)
 def test_a_misspelt_source_is_an_error(broker, names):
-    with pytest.raises(StreambinError, match=r"no such topic|no queue"):
+    with pytest.raises(StreambinError, match=r"no such (topic|stream)|no queue"):
         streambin.run(broker.url(names.source))
 
 
@@ -198,7 +206,7 @@ def test_an_unknown_option_is_named(broker, names):
         streambin.run(broker.url(names.source), source_options={"nonsense": "1"})
 
 
-@pytest.mark.parametrize("broker", ["redis", "rabbit"], indirect=True)
+@pytest.mark.parametrize("broker", ["redis", "rabbit", "mqtt", "nats"], indirect=True)
 class TestSecurity:
     def test_a_wrong_password_fails_without_retrying_or_showing_it(self, broker, names, start):
         process = start(broker.url(names.source).replace("s3cret", "hunter2"))
@@ -216,15 +224,18 @@ class TestSecurity:
     def test_tls_with_the_password_from_the_environment(self, broker, names, tls, monkeypatch):
         broker.create(names.source)
         broker.put(names.source, [{"x": 1}])
-        for kind in ("REDIS", "RABBITMQ"):
+        for kind in ("REDIS", "RABBITMQ", "MQTT", "NATS"):
             monkeypatch.setenv(f"STREAMBIN_{kind}_PASSWORD", broker.server.password)
-        monkeypatch.setenv("STREAMBIN_RABBITMQ_USERNAME", "worker")
+            monkeypatch.setenv(f"STREAMBIN_{kind}_USERNAME", "" if kind == "REDIS" else "worker")
         source, sink = (
-            re.sub(r"://.*:\d+/", f"s://127.0.0.1:{broker.server.tls_port}/", broker.url(name))
+            re.sub(r"://.*:\d+/", f"s://127.0.0.1:{broker.server.tls_port}/", broker.url(name)).replace(
+                "natss", "tls"
+            )
             for name in (names.source, names.sink)
         )
         with pytest.raises(StreambinError, match="certificate verify failed"):
             streambin.run(source, sink, stop_at_end=True)
         trust = {"ssl_ca_certs": tls.ca} if "redis" in source else {"ssl_options": {"cafile": str(tls.ca)}}
+        trust = {"cafile": tls.ca} if isinstance(broker, MqttClient | NatsClient) else trust
         streambin.run(source, sink, stop_at_end=True, source_options=trust)
         assert [item.record for item in broker.read(names.sink)] == [{"x": 0}]

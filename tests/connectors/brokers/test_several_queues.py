@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from clients import RabbitClient
+from clients import KafkaClient, NatsClient, RabbitClient, RedisClient
 from workers import FLAGS, first_of_each, make_rows
 
 import streambin
@@ -14,7 +14,7 @@ from streambin.errors import StreambinError
 EPOCH = int(time.time()) - 50_000
 
 
-@pytest.fixture(params=["kafka", "redis", "rabbit", "rabbit_stream"])
+@pytest.fixture(params=["kafka", "redis", "rabbit", "rabbit_stream", "nats"])
 def broker(request):
     return request.getfixturevalue(request.param)
 
@@ -33,6 +33,9 @@ def url(broker, *queues):
 
 def fill(broker, pair, count):
     """Give every fifth of `count` rows to the second queue, and a second of its own to each."""
+    if isinstance(broker, NatsClient):  # Only the server sets times.
+        broker.put_each([(pair[row["n"] % 5 == 4], row) for row in make_rows(count)], one_by_one=count < 1000)
+        return
     for name, second in zip(pair, (False, True), strict=True):
         rows = [row for row in make_rows(count) if (row["n"] % 5 == 4) == second]
         broker.put_at(name, [(EPOCH + row["n"], row) for row in rows])
@@ -60,7 +63,7 @@ def test_a_queue_may_join_a_job_and_leave_it(broker, pair, names, state, caplog)
     rows = make_rows(40)
 
     def run(*queues):
-        to = broker.url(names.sink) if broker.exactly_once else None
+        to = broker.url(names.sink) if isinstance(broker, KafkaClient | RedisClient) else None
         settings = {"state": None if to else state, "stop_at_end": True}
         return streambin.run(url(broker, *queues), to, target="label", ignore=["n"], **settings)
 

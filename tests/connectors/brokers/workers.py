@@ -12,7 +12,9 @@ import streambin
 
 # Forking from a process that has done the imports makes a start take milliseconds.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["streambin.cli", "pytest", "redis", "pika", "confluent_kafka", "tenacity"])
+_CONTEXT.set_forkserver_preload(
+    ["streambin.cli", "pytest", "redis", "pika", "confluent_kafka", "paho.mqtt.client", "nats", "tenacity"]
+)
 
 FLAGS = ["--target", "label", "--ignore", "n"]
 

@@ -1,11 +1,13 @@
 """Kafka topics as sources and sinks."""
 
 import contextlib
+import math
 import time
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
+from streambin.connectors import starting
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.kafka import client
 from streambin.connectors.brokers.kafka.sink import Sink as Sink
@@ -28,7 +30,9 @@ class Source(base.BrokerSource):
 
     def open(self, position: Any) -> None:
         topic = self._address.queue
-        self._identity, offsets, *marks = position or (None, [])  # Version 0.1.0 kept no digests.
+        start = position if isinstance(position, starting.Start) else None
+        # Version 0.1.0 kept no digests.
+        self._identity, offsets, *marks = (not start and position) or (None, [])
         self._marks: dict[int, list[Any]] = dict(*marks)
         self._offsets: dict[int, int] = dict(offsets)
         self._published = self._durable = dict(self._offsets)
@@ -43,8 +47,20 @@ class Source(base.BrokerSource):
         self._opened.callback(self._leave)
         with client.errors(self._address):
             self._recognize(identity, partitions)
+            if start:
+                self._start_at(start.time, partitions)
         self._identity = identity
         self._survey()
+
+    def _start_at(self, seconds: float | None, partitions: list[int]) -> None:
+        self._offsets = {number: self._watermarks(number)[1] for number in partitions}
+        if seconds is not None:
+            times = [TopicPartition(self._address.queue, n, math.ceil(seconds * 1000)) for n in partitions]
+            for found in self._consumer.offsets_for_times(times, base.TIMEOUT):
+                if found.error is not None:
+                    raise KafkaException(found.error)
+                if found.offset >= 0:  # Else the partition has nothing so late.
+                    self._offsets[found.partition] = found.offset
 
     def _recognize(self, identity: str, partitions: list[int]) -> None:
         """Go back to the start of whatever does not hold the records that were read."""

@@ -6,32 +6,20 @@ from streambin.connectors.brokers import base
 from streambin.connectors.brokers.kafka import client
 from streambin.connectors.brokers.kafka.sender import Sender
 from streambin.connectors.protocols import Message
-from streambin.errors import RecordError
 from streambin.formats import codec
 
-# Room for a record's framing, and for the headers that we add.
-_MARGIN = 4096
 
-
-class Sink(base.BrokerSink):
+class Sink(base.LimitedSink):
     _sender: Any = None
 
     def open(self, position: Any) -> None:
         client.Cluster(self._address).ensure(self._address.queue)
         limit = self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES)
-        self._room = int(limit) - _MARGIN
+        self._limit(int(limit))
         self._sender = Sender(self._address) if self._transaction is None else self._transaction.sender
 
-    def doubts(self, message: Message) -> bool:
-        # No output is sixteen times its input.
-        size = len(str(message.record) if message.raw is None else message.raw)
-        return 16 * size + _size(*_key_and_headers(codec.envelope_of(message))) > self._room
-
-    def check(self, output: Message) -> None:
-        envelope = codec.envelope_of(output)
-        size = len(self._body(output, envelope)) + _size(*_key_and_headers(envelope))
-        if size > self._room:
-            raise RecordError(f"the output has {size:,} bytes, past the size limit of {self.name}")
+    def _beside(self, envelope: codec.Envelope) -> int:
+        return _size(*_key_and_headers(envelope))
 
     def write(self, messages: list[Message]) -> None:
         topic = self._address.queue

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import datetime
 import itertools
 import queue
 import time
@@ -9,6 +10,7 @@ from typing import Any
 
 from pika import exceptions
 
+from streambin.connectors import starting
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.rabbitmq import client
@@ -46,9 +48,10 @@ class Source(base.BrokerSource):
         return True
 
     def open(self, position: Any) -> None:
-        self._is_stream, self._count, packed = position or (None, 0, b"")
+        start = position if isinstance(position, starting.Start) else None
+        self._is_stream, self._count, packed = (not start and position) or (None, 0, b"")
         size = base.DIGEST_BYTES
-        digests = (packed[start : start + size] for start in range(0, len(packed), size))
+        digests = (packed[at : at + size] for at in range(0, len(packed), size))
         self._digests = collections.deque(digests, _REMEMBERED)
         self._learned = set(self._digests)
         self._channel: Any = None
@@ -60,12 +63,35 @@ class Source(base.BrokerSource):
         with client.errors(self._address):
             self._control = self._connection.channel()
             self._backlog = self._declare(self._control).message_count
+            if start:
+                self._is_stream, self._count = True, self._offset_at(start.time)
+
+    def _offset_at(self, seconds: float | None) -> int:
+        """Return the offset of the first chunk since `seconds`, or else the one after the stream's end."""
+        later: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        last: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        since = "next" if seconds is None else datetime.datetime.fromtimestamp(seconds, datetime.UTC)
+        try:
+            probe = self._subscribe(later, 1, since)
+        except exceptions.ChannelClosedByBroker as error:
+            if error.reply_code != client.PRECONDITION_FAILED:
+                raise
+            raise starting.refusal(
+                self._address, "only a stream keeps what it passes over, and this queue would lose it"
+            ) from None
+        end = 0
+        # Nothing tells where a stream ends but reading its last chunk.
+        with contextlib.closing(probe), contextlib.closing(self._subscribe(last, 0xFFFF, "last")):
+            with contextlib.suppress(queue.Empty):
+                while later.empty() and (delivery := last.get(timeout=1.0)):
+                    end = _offset(delivery[1]) + 1
+            return _offset(delivery[1]) if not later.empty() and (delivery := later.get()) else end
 
     def _declare(self, channel: Any) -> Any:
         return channel.queue_declare(self._address.queue, passive=True).method
 
     def _subscribe(
-        self, inbox: queue.SimpleQueue[Any], prefetch: int, offset: int | str | None, exclusive: bool = False
+        self, inbox: queue.SimpleQueue[Any], prefetch: int, offset: object, exclusive: bool = False
     ) -> Any:
         channel = self._connection.channel()
         channel.basic_qos(prefetch_count=prefetch)
@@ -81,12 +107,11 @@ class Source(base.BrokerSource):
     def _start(self) -> None:
         """Consume only once the run is ready, as a quorum queue drops what is delivered too often."""
         self._inbox = queue.SimpleQueue()
-        self._unverified = bool(self._is_stream and self._count)
+        self._unverified = bool(self._is_stream and self._count and self._digests)
+        offset = self._count - self._unverified if self._is_stream and self._count else "first"
         try:
             # No request asks for a queue's type, but only a stream accepts an offset.
-            self._channel = self._subscribe(
-                self._inbox, _PREFETCH, self._count - 1 if self._unverified else "first"
-            )
+            self._channel = self._subscribe(self._inbox, _PREFETCH, offset)
             is_stream = True
         except exceptions.ChannelClosedByBroker as error:
             if error.reply_code != client.PRECONDITION_FAILED:
@@ -173,7 +198,7 @@ class Source(base.BrokerSource):
         self._before = [True, count, b"".join(self._digests)]
         for delivery in deliveries:
             _, properties, body = delivery
-            offset = int(properties.headers["x-stream-offset"])
+            offset = _offset(properties)
             unverified, self._unverified = self._unverified, False
             if unverified and offset < count:
                 if offset < count - 1 or _digest(properties, body) not in self._learned:
@@ -201,7 +226,7 @@ class Source(base.BrokerSource):
         inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         with contextlib.closing(self._subscribe(inbox, 1, where)), contextlib.suppress(queue.Empty):
             if delivery := inbox.get(timeout=timeout):
-                return int(delivery[1].headers["x-stream-offset"])
+                return _offset(delivery[1])
         return None
 
     def position(self, unused: int = 0) -> Any:
@@ -214,7 +239,7 @@ class Source(base.BrokerSource):
             if unused == len(self._batch):
                 return self._before
             _, properties, body = self._batch[-unused - 1]
-            return [True, int(properties.headers["x-stream-offset"]) + 1, _digest(properties, body)]
+            return [True, _offset(properties) + 1, _digest(properties, body)]
         return [self._is_stream, self._count - unused, b"".join(itertools.islice(self._digests, kept))]
 
     def committed(self, unused: int = 0) -> None:
@@ -251,6 +276,10 @@ class Source(base.BrokerSource):
 
 def _digest(properties: Any, body: bytes) -> bytes:
     return base.digest(repr(properties.message_id).encode() + body)
+
+
+def _offset(properties: Any) -> int:
+    return int(properties.headers["x-stream-offset"])
 
 
 def _time(properties: Any) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 
 from redis.exceptions import NoPermissionError
 
+from streambin.connectors import starting
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.redis import client
@@ -46,7 +47,8 @@ class Source(base.BrokerSource):
                 return False
 
     def open(self, position: Any) -> None:
-        self._last, self._count, *digest = position or (b"0-0", None)
+        start = position if isinstance(position, starting.Start) else None
+        self._last, self._count, *digest = (not start and position) or (b"0-0", None)
         self._digest = digest[0] if digest else None  # Version 0.1.0 kept none.
         self._lag = 0
         self._entries: list[tuple[bytes, dict[bytes, bytes]]] = []
@@ -55,6 +57,25 @@ class Source(base.BrokerSource):
         self._client = self._opened.enter_context(client.connect(self._address))
         with client.errors(self._address):
             client.require_stream(self._client, self._address.queue)
+            if start:
+                self._start_at(start.time)
+
+    def _start_at(self, seconds: float | None) -> None:
+        key, self._count = self._address.queue, 0
+        if not self._client.exists(key):
+            return
+        info = self._client.xinfo_stream(key)
+        self._last, self._count = info["last-generated-id"], info.get("entries-added", 0)
+        if seconds is None:
+            return
+        # Redis cannot tell an entry's rank, so those that will be read are counted.
+        first, end = b"%d-0" % math.ceil(seconds * 1000), self._last
+        if before := self._client.xrevrange(key, b"(" + first, "-", 1):
+            self._last = min(before[0][0], end, key=_order)
+            while page := self._client.xrange(key, first, end, 10 * base.BATCH):
+                first, self._count = b"(" + page[-1][0], self._count - len(page)
+        elif info["length"]:
+            self._last, self._count = b"0-0", self._count - info["length"]
 
     def read(self) -> list[Message] | None:
         with client.errors(self._address):

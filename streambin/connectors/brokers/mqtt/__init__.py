@@ -1,0 +1,163 @@
+"""MQTT topics as sources and sinks."""
+
+import time
+import uuid
+from typing import Any
+
+from paho.mqtt.client import topic_matches_sub
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from streambin.connectors import starting
+from streambin.connectors.brokers import base, topics
+from streambin.connectors.brokers.mqtt import client
+from streambin.connectors.brokers.mqtt.redelivery import Numbering
+from streambin.connectors.brokers.mqtt.sink import Sink as Sink
+from streambin.connectors.protocols import Message
+from streambin.errors import StreambinError, log
+from streambin.formats import codec
+
+# MQTT marks no end. It is taken to be this long a silence, with nothing left to acknowledge.
+_QUIET_SECONDS = 0.5
+_SECONDS_OF_DOUBT = 5.0
+_SECONDS_BETWEEN_WARNINGS = 10.0
+
+
+class Source(base.BrokerSource):
+    """Reads all its topics through one session, in which the broker keeps what is not yet acknowledged.
+
+    A position is a count of messages, the topics that the session has, and the state of its `Numbering`.
+    """
+
+    _has_run = False
+    _count: int
+    _topics: list[str]
+    _skipped, _next_warning = 0, 0.0
+
+    def open(self, position: Any) -> None:
+        start = position if isinstance(position, starting.Start) else None
+        if start and start.time is not None:
+            raise starting.refusal(
+                self._address, "MQTT keeps no history, so a job starts at the oldest or the newest"
+            )
+        self._count, self._topics, state = (not start and position) or (0, [], None)
+        self._numbering = Numbering(state)
+        self._inbox: list[Any] = []
+        self._owed: list[int] = []
+        self._tag, self._unnumbered = uuid.uuid4().hex[:8], 0
+        if start and self._job:
+            self._drop_session()
+        self._connect()
+        if self._topics and self._job and not self._connection.resumed:
+            self._session_lost()
+        if not self._connection.resumed:
+            self._topics, self._numbering = [], Numbering()
+        self._subscribe(retained=not (start or self._has_run))
+        self._has_run, self._heard = True, time.monotonic()
+
+    def _session(self) -> str:
+        return str(self._address.options.get("client_id") or f"streambin.{self._job or self._tag}")
+
+    def _connect(self) -> None:
+        lasting = self._job is not None
+        self._connection = client.Connection(
+            self._address, self._session(), clean=not lasting, lasting=lasting
+        )
+        self._connection.paho.on_message = lambda _, __, packet: self._inbox.append(packet)
+        self._opened.enter_context(self._connection)
+
+    def _drop_session(self) -> None:
+        self.close()
+        with client.Connection(self._address, self._session(), clean=True, lasting=False):
+            pass
+
+    def _session_lost(self) -> None:
+        what = "the broker has lost the job's session, and with it what was published meanwhile"
+        if self._has_run:
+            # To stop a job that is running would only widen the gap.
+            log.warning("%s has a gap: %s; carrying on", self._address, what)
+            return
+        if not self._accept_gap:
+            self._drop_session()  # Else the next run would take the empty one for the old.
+        self._gap(what)
+
+    def _subscribe(self, *, retained: bool) -> None:
+        connection, wanted = self._connection, list(self._address.several or [self._address.queue])
+        if dropped := [topic for topic in self._topics if topic not in wanted]:
+            connection.paho.unsubscribe(dropped)
+            connection.answer()
+        # A retained message is wanted once. MQTT 3.1.1 sends it at each subscription, and it is dropped here.
+        handling = (
+            SubscribeOptions.RETAIN_SEND_IF_NEW_SUB if retained else SubscribeOptions.RETAIN_DO_NOT_SEND
+        )
+        how = SubscribeOptions(1, retainHandling=handling) if connection.modern else 1
+        self._retained = (
+            wanted if connection.modern else [t for t in wanted if retained and t not in self._topics]
+        )
+        for topic in wanted:
+            connection.paho.subscribe([(topic, how)])
+            _, (reason,), _ = connection.answer()
+            if reason.is_failure:
+                raise StreambinError(self._address.describe(f"the broker refuses {topic}: {reason}"))
+            if not reason.value:
+                log.warning("%s: the broker grants only QoS 0, so a kill loses messages", self._address)
+        self._topics = wanted
+
+    def read(self) -> list[Message] | None:
+        self._receive()
+        packets, self._inbox = self._inbox, []
+        if packets:
+            self._heard = time.monotonic()
+        silence = time.monotonic() - self._heard
+        learned, packets = self._numbering.sort(packets, give_up=silence > _SECONDS_OF_DOUBT)
+        numbered = [packet for packet in packets if packet.qos]
+        self._owed += [packet.mid for packet in (*learned, *numbered)]
+        self._warn(self._numbering.advance(numbered))
+        if self._stop_at_end and silence > _QUIET_SECONDS and not (self._owed or self._numbering.in_doubt):
+            return None
+        return [self._message(packet) for packet in packets if not packet.retain or self._wants(packet)]
+
+    def _wants(self, retained: Any) -> bool:
+        return bool(retained.dup) or any(topic_matches_sub(topic, retained.topic) for topic in self._retained)
+
+    def _receive(self) -> None:
+        inbox, count = self._inbox, -1
+        self._connection.pump(0 if inbox else self.wait)
+        # A failure here shows at the next read, once these messages are safe.
+        while count < (count := len(inbox)) < base.BATCH:
+            self._connection.paho.loop_read()
+
+    def _warn(self, skipped: int) -> None:
+        self._skipped += skipped
+        if self._skipped and time.monotonic() >= self._next_warning:
+            log.warning(
+                "%s has a gap: the broker skipped %s packet ids, as it does when its queue for this job is"
+                " full and it drops messages",
+                self._address,
+                f"{self._skipped:,}",
+            )
+            self._skipped, self._next_warning = 0, time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+
+    def _message(self, packet: Any) -> Message:
+        if packet.qos:
+            self._count += 1
+            origin = str(self._count)
+        else:
+            # It never comes again, so it must not take a number that the next run gives to another.
+            if not self._unnumbered and not packet.retain:
+                log.warning(
+                    "%s is published with QoS 0, which is lost while the worker is away", packet.topic
+                )
+            self._unnumbered += 1
+            origin = f"{self._tag}:{self._unnumbered}"
+        field = self._address.ours.get("topic_field")
+        return topics.decode(packet.payload, packet.topic, origin, codec.Envelope("mqtt"), field)
+
+    def position(self, unused: int = 0) -> Any:
+        return [self._count, self._topics, self._numbering.state()]
+
+    def committed(self, unused: int = 0) -> None:
+        owed, self._owed = self._owed, []
+        for number in owed:
+            self._connection.paho.ack(number, 1)
+        if owed:
+            self._heard = time.monotonic()

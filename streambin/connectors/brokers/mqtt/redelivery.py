@@ -1,0 +1,75 @@
+"""Telling which of the messages that a broker sends again were learned, by their packet ids."""
+
+from typing import Any
+
+from streambin.connectors.brokers import base
+from streambin.connectors.brokers.mqtt.client import WINDOW
+
+_IDS = 65_535
+
+
+class Numbering:
+    """MQTT has no position, but where a broker counts its packet ids up, the last one serves as such.
+
+    A broker may instead use an id again once it is free. The first time that shows, ids are no longer
+    trusted, until more have come in order than can be in flight.
+    """
+
+    _last: int
+    _digest: bytes
+    _run: int
+
+    def __init__(self, state: Any = None) -> None:
+        self._last, self._digest, self._run = state or (0, b"", WINDOW)
+        self._sorting = bool(self._last) and self._run >= WINDOW
+        self._doubtful: list[Any] = []
+
+    def state(self) -> list[Any]:
+        return [self._last, self._digest, self._run]
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self._doubtful)
+
+    def sort(self, packets: list[Any], *, give_up: bool = False) -> tuple[list[Any], list[Any]]:
+        """Return the packets that were learned and those that are new, keeping back any that is in doubt.
+
+        Those that were learned come first on a connection, marked as duplicates, and end with the last.
+        """
+        if not self._sorting:
+            return [], packets
+        packets, self._doubtful = self._doubtful + packets, []
+        for n, packet in enumerate(packets):
+            if not packet.qos:
+                continue
+            self._sorting = packet.dup and 0 < (self._last - packet.mid) % _IDS < WINDOW
+            if packet.dup and (packet.mid, _digest(packet)) == (self._last, self._digest):
+                early = packets[: n + 1]
+                return [one for one in early if one.qos], [o for o in early if not o.qos] + packets[n + 1 :]
+            if not self._sorting:
+                return [], packets
+        if give_up and any(packet.qos for packet in packets):
+            self._sorting = False
+        elif any(packet.qos for packet in packets):
+            self._doubtful, packets = packets, []
+        return [], packets
+
+    def advance(self, packets: list[Any]) -> int:
+        """Take note of new packets of QoS 1, and return how many ids the broker left out before them."""
+        skipped = 0
+        for packet in packets:
+            step = (packet.mid - self._last - 1) % _IDS if self._last else 0
+            if step >= _IDS - WINDOW:
+                self._run = 0
+            elif self._run < WINDOW:
+                self._run += 1
+            else:
+                skipped += step
+            self._last = packet.mid
+        if packets:
+            self._digest = _digest(packets[-1])
+        return skipped
+
+
+def _digest(packet: Any) -> bytes:
+    return base.digest(packet.topic.encode(), packet.payload)

@@ -1,0 +1,148 @@
+"""A connection to NATS, and its errors."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from nats import errors
+from nats.aio.client import Client
+from nats.js import errors as refusals
+
+from streambin.connectors.brokers import base, topics
+from streambin.connectors.brokers.address import Address
+from streambin.errors import StreambinError, needs_extra
+
+T = TypeVar("T")
+
+_PASSED_ON = ("token", "user_credentials", "nkeys_seed", "inbox_prefix", "tls_hostname")
+
+
+class Connection:
+    """The client is asynchronous, and must answer pings while the worker is busy, so it has a thread."""
+
+    def __init__(self, address: Address) -> None:
+        address.allow("domain", *_PASSED_ON, *topics.TLS_OPTIONS)
+        self._address = address
+        self._reported: Exception | None = None
+        self.nats: Any = Client()
+        self.streams: Any = self.nats.jetstream(timeout=base.TIMEOUT, domain=address.options.get("domain"))
+
+    def __enter__(self) -> "Connection":
+        options = self._address.options
+        settings = {name: str(options[name]) for name in _PASSED_ON if name in options}
+        username, password = self._address.login()
+        # By NATS's custom, a login of one part is a token.
+        whole = username and password
+        login = {"user": username, "password": password} if whole else {"token": username or password}
+        secure = self._address.scheme == "tls" or options.keys() & topics.TLS_OPTIONS
+        context = topics.tls(options) if secure else None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        try:
+            with needs_extra("nats"):
+                self.call(self._connect(login | settings | {"tls": context}))
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    async def _connect(self, settings: dict[str, Any]) -> None:
+        self._broken = asyncio.Event()
+        await self.nats.connect(
+            [f"nats://{host}" for host in self._address.hosts.split(",")],
+            name="streambin",
+            error_cb=self._on_error,
+            closed_cb=self._on_close,
+            # The worker reconnects, at its position.
+            allow_reconnect=False,
+            max_reconnect_attempts=1,
+            reconnect_time_wait=0,
+            connect_timeout=5,
+            ping_interval=base.TIMEOUT,
+            **settings,
+        )
+        self._reported = None
+        self._broken.clear()
+
+    async def _on_error(self, error: Exception) -> None:
+        self._reported = error
+        self._broken.set()
+
+    async def _on_close(self) -> None:
+        self._broken.set()
+
+    def __exit__(self, *_: object) -> None:
+        async def close() -> None:
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(self.nats.close(), 2)
+            others = asyncio.all_tasks() - {asyncio.current_task()}
+            for task in others:
+                task.cancel()
+            await asyncio.gather(*others, return_exceptions=True)
+
+        asyncio.run_coroutine_threadsafe(close(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def call(self, action: Coroutine[Any, Any, T]) -> T:
+        try:
+            return asyncio.run_coroutine_threadsafe(action, self._loop).result()
+        except (errors.Error, OSError) as error:
+            raise self._failure(self._reported or error) from None
+
+    def ask(self, request: Awaitable[T], patience: float | None = 2 * base.TIMEOUT) -> T:
+        """Return the answer to `request`, without waiting on once the connection is broken."""
+
+        async def race() -> T:
+            answer, broken = asyncio.ensure_future(request), asyncio.ensure_future(self._broken.wait())
+            try:
+                await asyncio.wait([answer, broken], timeout=patience, return_when=asyncio.FIRST_COMPLETED)
+                if not answer.done():
+                    raise self.nats.last_error or TimeoutError("the server does not answer")
+                return answer.result()
+            finally:
+                answer.cancel()
+                broken.cancel()
+
+        return self.call(race())
+
+    def find(self, request: Awaitable[T]) -> T | None:
+        """Return the answer to `request`, or None if what it asks for is not there."""
+
+        async def found() -> T | None:
+            try:
+                return await request
+            except refusals.NotFoundError:
+                return None
+
+        return self.ask(found())
+
+    def listen(self, callback: Callable[[Any], Awaitable[None]], suffix: str = "") -> str:
+        """Return a new subject for replies, which go to `callback` in the client's thread."""
+        inbox: str = self.nats.new_inbox()
+        self.ask(self.nats.subscribe(inbox + suffix, cb=callback))
+        return inbox
+
+    def stream(self) -> Any:
+        """Return the facts of the address's stream, or None if there is none."""
+        subject, name = self._address.queue, self._address.ours.get("stream")
+        name = name or self.find(self.streams.find_stream_name_by_subject(subject))
+        info: Any = self.find(self.streams.stream_info(name)) if name else None
+        held = info.config.subjects if info else None  # A mirror has none of its own.
+        if held and not (info.config.sources or any(self._address.overlaps(other) for other in held)):
+            raise StreambinError(f"{self._address}: the stream {name} holds only {', '.join(held)}")
+        return info
+
+    def _failure(self, error: Exception) -> StreambinError:
+        text, lasting = str(error) or type(error).__name__, isinstance(error, FileNotFoundError)
+        if "authorization violation" in text.lower() or "permissions violation" in text.lower():
+            text, lasting = f"authentication failed: {text}", True
+        elif isinstance(error, refusals.APIError):
+            text, lasting = error.description or "JetStream is not enabled, or not ready", error.code == 400
+        elif isinstance(error, ConnectionRefusedError):
+            text = "connection refused"
+        return (StreambinError if lasting else base.BrokerLost)(self._address.describe(text))

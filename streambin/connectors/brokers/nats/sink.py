@@ -1,0 +1,89 @@
+"""A subject of NATS JetStream as a sink."""
+
+import asyncio
+import contextlib
+import json
+import re
+from typing import Any
+
+from streambin.connectors.brokers import base
+from streambin.connectors.brokers.nats import client
+from streambin.connectors.protocols import Message
+from streambin.errors import StreambinError
+from streambin.formats import codec
+
+_HEADER_NAME = re.compile(r"(?!nats-)[\w.-]+", re.ASCII | re.IGNORECASE)
+
+
+class Sink(base.LimitedSink):
+    def open(self, position: Any) -> None:
+        self._waiting: dict[str, Message] = {}
+        self._refusal: dict[str, Any] | None = None
+        self._sent, self._settled = 0, asyncio.Event()
+        self._connection = connection = self._opened.enter_context(client.Connection(self._address))
+        subject = self._address.queue
+        if (stream := connection.stream()) is None:
+            name = self._address.ours.get("stream") or re.sub(r"[^\w-]", "_", subject)
+            stream = connection.ask(connection.streams.add_stream(name=name, subjects=[subject]))
+        self._limit(
+            min(size for size in (connection.nats.max_payload, stream.config.max_msg_size or 0) if size > 0)
+        )
+        self._inbox = connection.listen(self._on_answer, ".*")
+        self._id = base.digest(subject.encode()).hex()
+
+    async def _on_answer(self, answer: Any) -> None:
+        if answer.data.startswith(b'{"stream"'):
+            self._waiting.pop(answer.subject, None)
+        elif not answer.data:
+            self._refusal = {"description": "no stream takes the subject"}
+        else:
+            with contextlib.suppress(ValueError, LookupError, TypeError):  # Any subscriber may reply.
+                self._refusal = json.loads(answer.data)["error"]
+        if self._refusal or not self._waiting:
+            self._settled.set()
+
+    def _beside(self, envelope: codec.Envelope) -> int:
+        return (
+            len(str(envelope.native[1]).encode()) if envelope.broker == "nats" and envelope.native[1] else 0
+        )
+
+    def write(self, messages: list[Message]) -> None:
+        self._connection.ask(self._publish(messages), base.PATIENCE)
+
+    async def _publish(self, messages: list[Message]) -> None:
+        publish, subject = self._connection.nats.publish, self._address.queue
+        for message in messages:
+            envelope = codec.envelope_of(message)
+            body, headers = self._body(message, envelope), self._notes(message)
+            name, theirs = envelope.native if envelope.broker == "nats" else (None, None)
+            if message.error is not None and len(body) + self._beside(envelope) > self._room:
+                headers[codec.REASON] += " (cut to fit, without its headers)"
+                body, theirs = body[: self._room], None
+            if theirs:
+                headers = {key: text for key, text in theirs.items() if _HEADER_NAME.fullmatch(key)} | headers
+            if name:
+                # The stream drops an id that it has seen within its duplicate window.
+                headers["Nats-Msg-Id"] = f"{name}.{self._id}"
+            self._sent += 1
+            self._waiting[reply := f"{self._inbox}.{self._sent}"] = message
+            await publish(subject, body, reply, headers)
+
+    async def _settle(self) -> None:
+        while self._waiting and not self._refusal:
+            left = len(self._waiting)
+            self._settled.clear()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._settled.wait(), base.PATIENCE)
+            if len(self._waiting) == left and not self._refusal:  # A slow server is not a lost one.
+                raise TimeoutError(f"{left:,} messages were not acknowledged in time")
+
+    def flush(self) -> None:
+        try:
+            self._connection.ask(self._settle(), None)
+            if self._refusal:
+                kind = StreambinError if self._refusal.get("code") == 400 else base.BrokerLost
+                raise kind(self._address.describe(self._refusal.get("description")))
+        except base.BrokerLost as error:
+            # Sending the rest again too could keep a stream with a limit full for ever.
+            error.unsent = list(self._waiting.copy().values())
+            raise

@@ -1,0 +1,43 @@
+"""Where a job's first run starts, when that is not at the oldest message."""
+
+import dataclasses
+import math
+import time
+from typing import Any
+
+from streambin.core import times
+from streambin.errors import RecordError, StreambinError, option
+
+
+@dataclasses.dataclass(frozen=True)
+class Start:
+    """Stands for a position. Opening a broker's source there gives a real one, which is committed at once."""
+
+    time: float | None
+    """Unix seconds, or None for just after the newest message."""
+
+
+def start(value: Any) -> Start | None:
+    """Read the option `start_at`. None is the oldest message."""
+    word = value.strip().lower() if isinstance(value, str) else ""
+    if value is None or word in ("oldest", "newest"):
+        return Start(None) if word == "newest" else None
+    ago, now = times.duration(word), time.time()
+    try:
+        seconds = now - ago.total_seconds() if ago else times.seconds(value, "")
+    except RecordError:
+        seconds = math.nan
+    # A year alone, or a length with no unit, would be a time in 1970 and mean the oldest in silence.
+    if math.isnan(seconds) or (not ago and word.isdecimal() and len(word) < 9) or isinstance(value, bool):
+        raise StreambinError(
+            f"{option('start_at')} is oldest, newest, a time such as 2026-01-31T09:00Z, epoch seconds,"
+            f" or how long ago, such as 2h; not {value!r}"
+        )
+    if seconds > now:
+        advice = "a time with no zone is UTC, and a number is epoch seconds"
+        raise StreambinError(f"{option('start_at', value)} is in the future: {advice}")
+    return Start(max(seconds, 1.0))
+
+
+def refusal(source: object, why: str) -> StreambinError:
+    return StreambinError(f"{option('start_at')} does not fit {source}: {why}")
