@@ -4,7 +4,9 @@ import concurrent.futures
 import json
 import logging
 import math
+import pathlib
 import random
+import re
 import socket
 import sys
 import threading
@@ -245,3 +247,12 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "streambin.worker.metrics", raising=False)
     with pytest.raises(ModuleNotFoundError, match=r"\[metrics\]"):
         streambin.run([], metrics=0)
+
+
+def test_the_manual_lists_the_metrics_and_its_alerts_are_valid(watch, tmp_path):
+    page = (pathlib.Path(__file__).parents[2] / "docs/reference/operating.md").read_text("utf-8")
+    text = watch(rows(200), target="y")[2]
+    served = {name for name in re.findall(r"# TYPE streambin_(\w+)", text) if not name.endswith("_created")}
+    assert served <= set(re.findall(r"`(\w+)`", page))
+    (tmp_path / "alerts.yml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    promtool("check", "rules", tmp_path / "alerts.yml")
