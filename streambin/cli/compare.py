@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import math
+from typing import Any
 
 from streambin import methods
 from streambin.cli import options, show, terminal
@@ -10,25 +11,30 @@ from streambin.connectors import sources
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.naive_bayes import NaiveBayes
-from streambin.reports import binning_table, layout
+from streambin.reports import binning_table, comparison, layout
 from streambin.reports.sample import Sample
 from streambin.schema import names
 from streambin.schema.fields import Fields
 
+CLASSIFIERS = {"naive-bayes": NaiveBayes}
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
 
 SUMMARY = "try every method on your data"
 DESCRIPTION = """\
-Try every method on the numeric columns of SOURCE, and report its bins,
-inconsistency, test-then-train naive Bayes accuracy and time, beside no binning
-and repeating the last label. The rows are held in memory: see --max-rows."""
+Try every method, or several half-lives, on the numeric columns of SOURCE. A
+classifier is tested on each row before it learns it. The report has its
+accuracy, log loss, AUC and time, and the bins' inconsistency and information
+value, beside no binning and repeating the last label. The rows are held in
+memory: see --max-rows."""
 EXAMPLES = """\
 examples:
   try it on data that ships with river
     streambin compare river:ImageSegments
-  on your own file, with fewer bins
-    streambin compare data.csv --target class --ignore id --max-bins 8
+  on your own file, with fewer bins and a rare class
+    streambin compare data.csv --target class --ignore id --max-bins 8 --by log-loss
+  how fast to forget, when labels come 200 rows late
+    streambin compare data.csv --target class --halflives none,auto,1000 --delay 200
   on the head of a pipe, for another program
     zcat log.jsonl.gz | streambin compare - --target class --max-rows 20000 --json
 """
@@ -40,16 +46,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     limit = f"use the first N rows (default: {MAX_ROWS:,}, or as many as hold {MAX_VALUES:,} numbers)"
     add("--max-rows", metavar="N", type=_positive, help=limit)
     add("--json", action="store_true", help="print JSON in place of the table")
+    add = parser.add_argument_group("choosing").add_argument
+    figures = [name.replace("_", "-") for name in comparison.RANKINGS]
+    add("--by", choices=figures, type=_word, default="accuracy", help="what ranks them (default: accuracy)")
+    text = "the classifier (default: naive-bayes)"
+    add("--model", choices=list(CLASSIFIERS), type=_word, default="naive-bayes", help=text)
+    add("--delay", metavar="ROWS", type=options.count, default=0, help="learn each label so many rows late")
+    text = "the methods to try (default: all, or with --halflives camna)"
+    add("--method", "--methods", dest="methods", metavar="A,B", type=_methods, action="extend", help=text)
+    text = "half-lives to try, such as none,auto,1000,7d"
+    add("--halflives", metavar="A,B", type=_halflives, action="extend", help=text)
     options.add_discretizer_flags(parser, without=("method", "output", *options.RULES))
     options.add_reading_flags(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
-    from streambin.reports import comparison  # river's classifiers would slow the start of every command
-
     settings = options.settings(args)
-    models = {name: NaiveBayes(options.discretizer(settings, method=name)) for name in methods.BY_NAME}
-    for model in models.values():
+    if args.halflives and "halflife" in settings:
+        raise StreambinError("--halflife and --halflives cannot both be given: list it among --halflives")
+    models = [
+        CLASSIFIERS[args.model](options.discretizer(settings, method=method, halflife=halflife))
+        for method in dict.fromkeys(args.methods or (["camna"] if args.halflives else methods.BY_NAME))
+        for halflife in dict.fromkeys(args.halflives or [settings.get("halflife")])
+    ]
+    for model in models:
         view_of(model.discretizer).hush("absent", "continuous", "unlearned")
     # The checker needs labels, so that it passes over none, but no bins.
     fields, checker = options.fields(args), options.discretizer(settings, refresh_every=10**12)
@@ -62,9 +82,14 @@ def execute(args: argparse.Namespace) -> None:
         raise StreambinError("there is no numeric column to bin")
     if len(sample.classes) < 2:
         more = "" if complete else ": if the rows are sorted by class, shuffle them or raise --max-rows"
-        found = f"only {names.shown(sample.classes[0])}" if sample.classes else "no label"
+        held = f"only {names.shown(sample.classes[0])}" if sample.classes else "no label"
         raise StreambinError(
-            f"comparing takes two classes, but {names.shown(fields.target)} holds {found}{more}"
+            f"comparing takes two classes, but {names.shown(fields.target)} holds {held}{more}"
+        )
+    labelled = [row for row, label in enumerate(sample.labels) if label is not None]
+    if labelled[-1] - labelled[0] < args.delay:
+        raise StreambinError(
+            f"with --delay {args.delay}, no label comes in time for any of the {rows:,} rows"
         )
     if not complete:
         terminal.say(f"streambin: using the first {layout.plural(rows, 'row')}; --max-rows changes that")
@@ -73,16 +98,20 @@ def execute(args: argparse.Namespace) -> None:
     if text := sorted(view_of(checker).text, key=str):
         terminal.say(f"streambin: leaving out the columns that are not numbers: {binning_table.listed(text)}")
 
+    by = args.by.replace("-", "_")
     with terminal.progress() as progress:
-        scores, baselines = comparison.compare(sample, models, lambda done: progress(done, done / rows))
+        found = comparison.compare(sample, models, by, args.delay, progress)
     if args.json:
         head = {"n_rows": rows, "complete": complete, "features": features, "classes": sample.classes}
-        lists = {"methods": list(map(vars, scores)), "baselines": list(map(vars, baselines))}
-        print(layout.as_json(head | lists))
+        lists = {"methods": list(map(vars, found.methods)), "baselines": list(map(vars, found.baselines))}
+        choices = {"model": args.model, "delay": args.delay, "by": by, "majority": found.majority}
+        print(layout.as_json(head | lists | choices))
     else:
         sizes = (rows, "row"), (len(features), "feature"), (len(sample.classes), "class")
         title = ("" if complete else "the first ") + ", ".join(layout.plural(*size) for size in sizes)
-        show.print_report([comparison.section(title, scores, baselines)])
+        title += f", ranked by {args.by}" * (by != "accuracy")
+        advice = ": rank with --by log-loss or --by auc" * (by == "accuracy")
+        show.print_report([comparison.section(title, found, args.model, args.delay, advice)])
 
 
 def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tuple[Sample, bool]:
@@ -110,6 +139,22 @@ def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tup
                 return sample, False  # a live pipe may never send the row that would tell
             progress(len(sample.labels), None)
     return sample, True
+
+
+def _word(text: str) -> str:
+    word = "-".join(text.lower().replace("_", " ").split())
+    return {"logloss": "log-loss", "information-value": "iv"}.get(word, word)
+
+
+def _methods(text: str) -> list[str]:
+    named = list(map(_word, text.split(",")))
+    if not set(named) <= methods.BY_NAME.keys():
+        raise argparse.ArgumentTypeError(f"must be some of {', '.join(methods.BY_NAME)}")
+    return named
+
+
+def _halflives(text: str) -> list[Any]:
+    return [None if one in ("none", "never") else float(one) for one in map(_word, text.split(","))]
 
 
 def _positive(text: str) -> int:

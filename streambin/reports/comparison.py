@@ -1,97 +1,129 @@
-"""Every method on the same rows, beside two baselines."""
+"""Methods and half-lives on the same rows, beside two baselines."""
 
+import collections
 import dataclasses
+import datetime
+import itertools
 import math
 import statistics
-import time
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
-from river import naive_bayes
 
+from streambin.core import times
 from streambin.core.values import Name
-from streambin.reports.layout import Column, Section, fixed
-from streambin.reports.sample import Row, Sample, inconsistency
+from streambin.reports.layout import Column, Section, fixed, number, plural
+from streambin.reports.sample import Sample, inconsistency, information_value
+from streambin.reports.trials import Trial
 
 NO_BINNING, LAST_LABEL = "no binning", "last label"
-_CHUNK = 100
+RANKINGS = {"accuracy": -1, "log_loss": 1, "auc": -1, "iv": -1}
+"""The figures to rank by, each with the sign that puts the best first."""
+_CHUNK = 1000
 
 
 @dataclasses.dataclass
 class Score:
-    """`bins` is the mean over the features; without binning, that of their distinct values."""
+    """`bins` and `iv` are means over the features. Without binning, each distinct value is a bin."""
 
     method: str
     bins: float | None
     inconsistency: float | None
     accuracy: float
     seconds: float | None
+    log_loss: float | None = None
+    auc: float | None = None
+    iv: float | None = None
+    halflife: float | str | None = None
+    guesses_majority: bool = False
 
 
-class _LastLabel:
-    label: Name | None = None
-
-    def predict_one(self, x: object) -> Name | None:
-        return self.label
-
-    def learn_one(self, x: object, y: Name) -> None:
-        self.label = y
+class Comparison(NamedTuple):
+    methods: list[Score]
+    baselines: list[Score]
+    majority: float
+    """The accuracy of guessing the commonest label so far."""
 
 
-class _Trial:
-    """Tests a classifier on each row, then trains it. As in river, a row before any label is not scored."""
+class _Guesser:
+    """Guesses the last label, or the commonest so far."""
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
-        self.right = self.scored = 0
-        self.seconds = 0.0
+    def __init__(self, *, last: bool) -> None:
+        self._last, self._counts = last, collections.Counter[Name | None]()
+        self._label: Name | None = None
 
-    def feed(self, rows: list[Row]) -> None:
-        start = time.perf_counter()
-        for x, y in rows:
-            if y is not None and (guess := self.model.predict_one(x)) is not None:
-                self.scored += 1
-                self.right += guess == y
-            self.model.learn_one(x, y)
-        self.seconds += time.perf_counter() - start
+    def predict_proba_one(self, x: object) -> dict[Name, float]:
+        return {} if self._label is None else {self._label: 1.0}
 
-    @property
-    def accuracy(self) -> float:
-        return self.right / self.scored
+    def learn_one(self, x: object, y: Name | None) -> None:
+        if y is not None:
+            self._counts[y] += 1
+            if self._last or self._counts[y] > self._counts[self._label]:
+                self._label = y
+
+
+class _Gaussian:
+    """river's own has no place for a row without a label, nor for NaN or infinity."""
+
+    def __init__(self, features: Iterable[Name]) -> None:
+        from river import naive_bayes  # It would slow the start of every command.
+
+        self._model: Any = naive_bayes.GaussianNB()  # type: ignore[no-untyped-call]
+        self._features = set(features)
+
+    def predict_proba_one(self, x: dict[Name, float]) -> Any:
+        return self._model.predict_proba_one(self._finite(x))
+
+    def learn_one(self, x: dict[Name, float], y: Name | None) -> None:
+        if y is not None:
+            self._model.learn_one(self._finite(x), y)
+
+    def _finite(self, x: dict[Name, float]) -> dict[Name, float]:
+        return {name: value for name, value in x.items() if name in self._features and math.isfinite(value)}
 
 
 def compare(
-    sample: Sample, classifiers: Mapping[str, Any], progress: Callable[[int], object]
-) -> tuple[list[Score], list[Score]]:
-    """Return the methods' scores, most accurate first, and the baselines'. The sample needs two classes."""
-    trials = {name: _Trial(model) for name, model in classifiers.items()}
-    raw, last = _Trial(naive_bayes.GaussianNB()), _Trial(_LastLabel())  # type: ignore[no-untyped-call]
-    done = 0
-    for chunk in sample.chunks(_CHUNK):
-        for trial in trials.values():
+    sample: Sample, classifiers: list[Any], by: str, delay: int, progress: Callable[[int, float], object]
+) -> Comparison:
+    """Rank the classifiers. The sample needs two classes, and a label `delay` rows after its first."""
+    features, labels = sample.features(), sample.labels
+    done = itertools.count()
+
+    def tried(model: Any) -> Trial:
+        trial, rows, before = Trial(model, labels, delay), 0, next(done)
+        for chunk in sample.chunks(_CHUNK):
             trial.feed(chunk)
-        # The baselines have no place for a row without a label, nor a Gaussian for NaN or infinity.
-        plain: list[Row] = [(_finite(x), y) for x, y in chunk if y is not None]
-        raw.feed(plain)
-        last.feed(plain)
-        done += len(chunk)
-        progress(done)
+            rows += len(chunk)
+            progress(rows, (before + rows / len(labels)) / (len(classifiers) + 3))
+        trial.learn()
+        return trial
 
-    features = sample.features()
-
-    def score(name: str, trial: _Trial, cuts: Mapping[Name, Any]) -> Score:
+    def score(name: str, trial: Trial, cuts: Mapping[Name, Any], **more: Any) -> Score:
         bins = statistics.fmean(len(cuts[feature]) + 1 for feature in features)
-        coded = ((rows, np.searchsorted(cuts[feature], x)) for feature, (rows, x) in features.items())
-        return Score(name, bins, inconsistency(sample.labels, coded), trial.accuracy, trial.seconds)
+        figures = trial.accuracy, trial.seconds, trial.log_loss, trial.auc
+        unlike = inconsistency(labels, coded(cuts))
+        return Score(name, bins, unlike, *figures, guesses_majority=trial.copies(majority), **more)
 
-    methods = [score(name, trial, trial.model.discretizer.cut_points) for name, trial in trials.items()]
+    def coded(cuts: Mapping[Name, Any]) -> Iterable[tuple[Any, Any]]:
+        return ((rows, np.searchsorted(cuts[feature], x)) for feature, (rows, x) in features.items())
+
+    majority, methods = tried(_Guesser(last=False)), []
+    for model in classifiers:
+        trial, bins = tried(model), model.discretizer
+        life = times.worded(bins.halflife) if isinstance(bins.halflife, datetime.timedelta) else bins.halflife
+        iv = information_value(labels, coded(bins.cut_points))
+        methods.append(score(bins.method, trial, bins.cut_points, iv=iv, halflife=life))
+    methods.sort(key=lambda one: (RANKINGS[by] * (getattr(one, by) or 0), one.bins))
     each_value_a_bin = {feature: np.unique(x)[:-1] for feature, (_, x) in features.items()}
-    baselines = [score(NO_BINNING, raw, each_value_a_bin), Score(LAST_LABEL, None, None, last.accuracy, None)]
-    return sorted(methods, key=lambda one: (-one.accuracy, one.bins)), baselines
+    raw = score(NO_BINNING, tried(_Gaussian(features)), each_value_a_bin)
+    last = Score(LAST_LABEL, None, None, tried(_Guesser(last=True)).accuracy, None)
+    return Comparison(methods, [raw, last], majority.accuracy)
 
 
-def section(title: str, methods: list[Score], baselines: list[Score]) -> Section:
+def section(title: str, found: Comparison, model: str, delay: int, advice: str) -> Section:
+    """`advice` follows the remark on a winner that only guesses the majority."""
+    methods, baselines, majority = found
     scores = methods + baselines
     columns = [
         Column("method", [one.method for one in scores], left=True),
@@ -99,20 +131,29 @@ def section(title: str, methods: list[Score], baselines: list[Score]) -> Section
         Column("inconsistency", [_percent(one.inconsistency) for one in scores]),
         Column("accuracy", [_percent(one.accuracy) for one in scores]),
         Column("seconds", [fixed(one.seconds, 2) for one in scores]),
+        Column("log loss", [fixed(one.log_loss, 4) for one in scores]),
+        Column("AUC", [fixed(one.auc, 4) for one in scores]),
+        Column("IV", [fixed(one.iv) for one in scores]),
     ]
+    if len({one.halflife for one in methods}) > 1:
+        lives = [one.halflife or "none" for one in methods] + ["-"] * len(baselines)
+        columns.insert(1, Column("halflife", [one if isinstance(one, str) else number(one) for one in lives]))
+    model = model.replace("naive-bayes", "naive Bayes")
+    late = f", with labels {plural(delay, 'row')} late" * (delay > 1)
     notes = [
         "bins: mean for a feature; without binning, its distinct values",
         "inconsistency: rows outside the majority class of the rows with the same bins",
-        "accuracy: naive Bayes, tested on each row before learning it",
-        f"{NO_BINNING}: river's GaussianNB; {LAST_LABEL}: always guess the previous row's",
+        f"accuracy: {model}, tested on each row before learning it{late}",
+        "log loss, AUC: of the same predictions; IV: mean information value of a feature",
+        f"{NO_BINNING}: river's GaussianNB; {LAST_LABEL}: always guess the "
+        + ("latest that is known" if late else "previous row's"),
     ]
-    if baselines[-1].accuracy > methods[0].accuracy:
+    if baselines[-1].accuracy > max(one.accuracy for one in methods):
         notes.append("the last label beats every method: the rows may be sorted, or in time order")
+    if methods[0].guesses_majority:
+        remark = f"the winner only guesses the majority class, which alone gives {_percent(majority)}"
+        notes.append(remark + advice)
     return Section(title, columns, notes)
-
-
-def _finite(x: dict[Name, float]) -> dict[Name, float]:
-    return {name: value for name, value in x.items() if math.isfinite(value)}
 
 
 def _percent(share: float | None) -> str:

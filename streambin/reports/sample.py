@@ -2,7 +2,7 @@
 
 import array
 import collections
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,7 +61,7 @@ class Sample:
         return found
 
 
-def inconsistency(labels: Sequence[Name | None], features: Iterator[tuple[Any, Any]]) -> float:
+def inconsistency(labels: Sequence[Name | None], features: Iterable[tuple[Any, Any]]) -> float:
     """Return the share of labelled rows outside the majority class of the rows that look the same.
 
     Each feature is the rows that have it and their codes, counted from 0.
@@ -77,3 +77,22 @@ def inconsistency(labels: Sequence[Name | None], features: Iterator[tuple[Any, A
     )
     majorities = {group: count for (group, _), count in reversed(counts.most_common())}
     return 1 - sum(majorities.values()) / counts.total()
+
+
+def information_value(labels: Sequence[Name | None], features: Iterable[tuple[Any, Any]]) -> float:
+    """Return the mean over the features, and over the classes, each against the rest.
+
+    The rows that lack a feature are one more bin, and the shares are smoothed as in `measures.shares`.
+    """
+    places = {label: c for c, label in enumerate(dict.fromkeys([None, *labels]))}
+    classes, values = np.array([places[label] for label in labels]), []
+    for rows, codes in features:
+        bins = np.zeros(len(labels), dtype=np.int64)
+        bins[rows] = codes + 1
+        counts = np.zeros((bins.max() + 1, len(places)))
+        np.add.at(counts, (bins, classes), 1)
+        events = counts[counts[:, 1:].any(axis=1), 1:]
+        others, extra = events.sum(axis=1, keepdims=True) - events, 1 / events.sum()
+        p, q = ((part / part.sum(axis=0) + extra) / (1 + extra * len(events)) for part in (others, events))
+        values.append(((p - q) * np.log(p / q)).sum(axis=0).mean())
+    return float(np.mean(values))

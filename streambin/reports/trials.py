@@ -1,0 +1,85 @@
+"""Testing a classifier on each row before it learns the row, and the figures of how it did."""
+
+import array
+import collections
+import math
+import statistics
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from streambin.core.method import Floats
+from streambin.core.values import Name, name_order
+from streambin.reports.sample import Row
+
+LEAST_PROBABILITY = 1e-15
+MAX_RANKED = 100
+"""An AUC needs a class's probability in every row, so it covers only the commonest classes."""
+
+
+class Trial:
+    """As in river, a label is learned just before the row `delay` after its own is predicted, and a row
+    that is predicted before any label is known is not scored. `labels` are those of all the rows to come.
+    """
+
+    def __init__(self, model: Any, labels: Sequence[Name | None], delay: int) -> None:
+        self.model, self.seconds = model, 0.0
+        self._delay = delay
+        self._notes = delay > 1 and hasattr(model, "note_one")
+        self._waiting = collections.deque[tuple[Any, Any, dict[str, Any]]]()
+        counts = collections.Counter(label for label in labels if label is not None)
+        commonest = [label for label, _ in counts.most_common(MAX_RANKED)]
+        self._ranked = [max(counts, key=name_order)] if len(counts) == 2 else commonest
+        self._truths: list[Name] = []
+        self._hits, self._chances, self._loss = bytearray(), array.array("d"), 0.0
+
+    def feed(self, rows: Iterable[Row]) -> None:
+        for x, y in rows:
+            start = time.perf_counter()
+            chances = None if y is None else self.model.predict_proba_one(x)
+            self._waiting.append((x, y, {"note": self.model.note_one(x)} if self._notes else {}))
+            self.learn(leaving=self._delay - 1)
+            self.seconds += time.perf_counter() - start
+            if chances and y is not None:
+                self._truths.append(y)
+                self._hits.append(max(chances, key=chances.get) == y)
+                self._loss -= math.log(min(1.0, max(LEAST_PROBABILITY, chances.get(y, 0.0))))
+                self._chances.extend([chances.get(label, 0.0) for label in self._ranked])
+
+    def learn(self, leaving: int = 0) -> None:
+        while len(self._waiting) > max(0, leaving):
+            x, y, more = self._waiting.popleft()
+            self.model.learn_one(x, y, **more)
+
+    @property
+    def accuracy(self) -> float:
+        return sum(self._hits) / len(self._hits)
+
+    @property
+    def log_loss(self) -> float:
+        return self._loss / len(self._hits)
+
+    @property
+    def auc(self) -> float | None:
+        """The mean over the classes, each against the rest. Of two classes, only one need be taken."""
+        places = {label: c for c, label in enumerate(self._ranked)}
+        truths = np.array([places.get(label, -1) for label in self._truths])
+        columns = np.asarray(self._chances).reshape(len(truths), -1).T
+        areas = [_area(truths == c, one) for c, one in enumerate(columns) if 0 < (truths == c).mean() < 1]
+        return statistics.fmean(areas) if areas else None
+
+    def copies(self, other: "Trial") -> bool:
+        """Tell whether this one is right on nearly all the rows that `other` is, and on hardly any more."""
+        own, theirs = (np.frombuffer(one._hits, dtype=bool) for one in (self, other))  # noqa: SLF001
+        return bool(
+            (own & theirs).sum() >= 0.95 * theirs.sum() and (own & ~theirs).sum() < 0.05 * (~theirs).sum()
+        )
+
+
+def _area(positive: Any, scores: Floats) -> float:
+    """Return the chance that a positive row outscores a negative one, where a tie counts half."""
+    negatives = np.sort(scores[~positive])
+    below = sum(negatives.searchsorted(scores[positive], side).sum() for side in ("left", "right"))
+    return float(below / 2 / len(negatives) / positive.sum())
