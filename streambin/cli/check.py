@@ -39,7 +39,7 @@ def execute(args: argparse.Namespace) -> None:
         state = Checkpoint.from_bytes(storage.read(args.state))
     except SnapshotError as error:
         raise SnapshotError(f"{args.state}: {error}") from None
-    view = view_of(state.model)
+    view = view_of(state.discretizer)
     features = args.features and [names.find("--features", name, view.features()) for name in args.features]
     check = Check(view, features)
     given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal", "nested")}

@@ -3,13 +3,12 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from streambin.cli import terminal
-from streambin.errors import SnapshotError, StreambinError
+from streambin.errors import SnapshotError, StreambinError, log
 from streambin.estimators import restore
 from streambin.estimators.checkpoint import Checkpoint
-from streambin.estimators.discretizer import Discretizer
 from streambin.reports import layout
 from streambin.schema import names
 from streambin.snapshots import storage
@@ -48,27 +47,25 @@ def execute(args: argparse.Namespace) -> None:
                 raise
             except (ValueError, TypeError) as error:
                 raise StreambinError(f"cannot merge {name} into {args.states[0]}: {error}") from None
-        if not isinstance(merged, Discretizer):
-            store.commit(merged.to_bytes())
-        else:
-            _check_targets(args.states)
-            # A state that takes in others keeps its own positions. A new one has read nothing.
-            own = store.path in paths
-            checkpoint = Checkpoint.from_bytes(storage.read(args.to if own else args.states[0]))
-            if not own:
-                checkpoint = Checkpoint(merged, fields=checkpoint.fields)
-            checkpoint.model = merged
-            store.commit(checkpoint.to_bytes())
-            terminal.summarize(merged)
+        checkpoints = {name: Checkpoint.from_bytes(storage.read(name)) for name in args.states}
+        _check_targets(checkpoints)
+        # A state that takes in others keeps its own positions. A new one has read nothing.
+        own = dict(zip(paths, checkpoints.values(), strict=True)).get(store.path)
+        checkpoint = own or Checkpoint(merged, fields=checkpoints[args.states[0]].fields)
+        checkpoint.model = merged
+        store.commit(checkpoint.to_bytes())
+    for name, other in checkpoints.items():
+        if other is not own and other.waiting and other.waiting.counts.waiting:
+            log.warning("the rows that wait for their labels in %s are not merged", name)
+    terminal.summarize(checkpoint.discretizer)
     terminal.say(f"merged {layout.plural(len(paths), 'state')} into {args.to}")
 
 
-def _check_targets(paths: Sequence[str]) -> None:
+def _check_targets(checkpoints: Mapping[str, Checkpoint]) -> None:
     """Refuse states whose classes came from different columns."""
     found: dict[str, str] = {}
-    for path in paths:
-        fields = Checkpoint.from_bytes(storage.read(path)).fields
-        if fields and (target := fields["target"]) is not None:
+    for path, checkpoint in checkpoints.items():
+        if checkpoint.fields and (target := checkpoint.fields["target"]) is not None:
             found.setdefault(names.fold(target), f"{names.shown(target)} in {path}")
     if len(found) > 1:
         raise StreambinError(f"cannot merge states with different targets: {' and '.join(found.values())}")

@@ -42,7 +42,7 @@ def execute(args: argparse.Namespace) -> None:
     with contextlib.ExitStack() as opened:
         store = opened.enter_context(contextlib.closing(FileStore(args.state)))
         try:
-            state = Checkpoint.from_bytes(store.open() or b"")
+            state = Checkpoint.of_bins(store.open() or b"", "a recount")
         except SnapshotError as error:
             raise SnapshotError(f"{args.state}: {error}") from None
         given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal", "nested")}
@@ -57,6 +57,6 @@ def execute(args: argparse.Namespace) -> None:
         rows.progress = opened.enter_context(terminal.progress())
         recounting.recount(store, state, rows, refresh=args.refresh)
     terminal.warn_if_copy(state.notes(), "its next run replaces these counts")
-    terminal.summarize(state.model)
+    terminal.summarize(state.discretizer)
     rejected = f"; rejected {rows.rejected:,}" if rows.rejected else ""
     terminal.say(f"{args.state} has the exact counts of {layout.plural(rows.count, 'row')}{rejected}")

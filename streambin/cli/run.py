@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import os
 import signal
 import threading
@@ -14,7 +15,9 @@ from streambin.connectors.brokers.base import BrokenCheckpoint
 from streambin.connectors.protocols import Tabular
 from streambin.core.notices import ABSENT_ROWS
 from streambin.errors import RecordError, SnapshotError, StreambinError, log
+from streambin.estimators import classifiers
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.waiting import DEFAULT_WAIT, Wait, checked_wait
 from streambin.reports import layout
 from streambin.schema import names
 from streambin.schema.fields import MAX_NEW_FIELDS
@@ -58,6 +61,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--classes", help="the only labels; a row with another is a bad row", **options.NAME_LIST)
     limit = f"the most new fields that a record after the first may bring (default: {MAX_NEW_FIELDS:,})"
     add("--max-new-fields", metavar="N", type=options.count, help=limit)
+    add = parser.add_argument_group("late labels and predictions").add_argument
+    add("--key", metavar="COLUMN", help="the column that a row shares with its label, which comes later")
+    text = f"how long a row waits for its label: rows, or a time such as 2h (default: {DEFAULT_WAIT:,} rows)"
+    add("--wait", metavar="ROWS", type=_wait, help=text)
+    text = f"add a prediction and its probability to each row: {', '.join(classifiers.BY_NAME)}"
+    add("--model", metavar="NAME", choices=list(classifiers.BY_NAME), type=str.lower, help=text)
     add = parser.add_argument_group("operating").add_argument
     add(
         "--config",
@@ -86,12 +95,18 @@ def _address(text: str) -> str:
     return text
 
 
+def _wait(text: str) -> Wait:
+    try:
+        return checked_wait(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error).partition(" ")[2]) from None
+
+
 def execute(args: argparse.Namespace) -> None:
     settings = options.settings(args)
     fresh = None if args.frozen else _fresh(args, settings)
-    fields = options.fields(
-        args, frozen=args.frozen, classes=args.classes, max_new_fields=args.max_new_fields
-    )
+    own = "frozen", "classes", "max_new_fields", "key", "wait"
+    fields = options.fields(args, **{name: getattr(args, name) for name in own})
     reading = options.reading(args)
     clients = dict(args.source_option), dict(args.sink_option)
     queues = Queues(args.stop_at_end, args.accept_gap, args.job, clients[0], clients[1], args.start_at)
@@ -110,7 +125,8 @@ def execute(args: argparse.Namespace) -> None:
             args.history,
             args.follow,
         )
-        result = _work(args, route, fresh, settings | {"ignore": args.ignore}, reload)
+        stated = settings | {"ignore": args.ignore, "key": args.key, "model": args.model}
+        result = _work(args, route, fresh, stated, reload)
     _report(args, result, fields.table, stopped=stop.is_set())
 
 
@@ -146,19 +162,27 @@ def _work(
 
 
 def _report(args: argparse.Namespace, result: worker.Result, table: Table | None, *, stopped: bool) -> None:
-    model = result.model
+    model = result.discretizer
     # After more rows the model says this itself.
     if model.n_rows <= ABSENT_ROWS and model.classes and model.event not in (None, *model.classes):
         classes = names.listed(model.classes)
         log.warning("no row has had the event %s: the classes are %s", names.shown(model.event), classes)
     terminal.summarize(model)
+    if result.labels is not None:
+        counts = dataclasses.asdict(result.labels)
+        shown = [f"{name} {n:,}" for name, n in counts.items() if n or name in ("waiting", "matched")]
+        terminal.say(f"labels: {', '.join(shown)}", "labels", **counts)
+    if (scores := result.scores) is not None and scores.count:
+        text = f"accuracy {scores.accuracy:.2%} and log loss {scores.log_loss:.4f}"
+        figures = {"scored": scores.count, "accuracy": scores.accuracy, "log_loss": scores.log_loss}
+        terminal.say(f"predictions: {text} over {layout.plural(scores.count, 'label')}", "scores", **figures)
     facts = [f"{'stopped after' if stopped else 'binned'} {layout.plural(result.rows, 'row')}"]
     if result.rejected:
         facts.append(f"rejected {result.rejected:,}")
     if table and table.skipped and not table.resumed:
         facts.append(f"skipped {layout.plural(table.skipped, 'line')} above the rows")
     if args.state:
-        total = layout.plural(result.model.n_rows, "row")
+        total = layout.plural(model.n_rows, "row")
         facts.append(f"{args.state} {'is unchanged, at' if args.frozen else 'has learned'} {total}")
     terminal.say("; ".join(facts), "summary", rows=result.rows, rejects=result.rejected, stopped=stopped)
 

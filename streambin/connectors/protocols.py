@@ -10,6 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from streambin.schema.message import Message as Message
 from streambin.schema.table import Table
+from streambin.snapshots.journal import Stored
 
 
 class Source(Protocol):
@@ -89,7 +90,7 @@ class Store(Protocol):
     def open(self) -> bytes | None:
         """Become the job's only writer, and return its last checkpoint."""
 
-    def commit(self, checkpoint: bytes) -> None:
-        """Keep `checkpoint`. When it begins with the last one, only the rest needs to be written."""
+    def commit(self, checkpoint: Stored) -> None:
+        """Keep `checkpoint`. When it extends the last one, only the rest needs to be written."""
 
     def close(self) -> None: ...

@@ -5,8 +5,12 @@ from typing import Any, Self
 
 from streambin.errors import SnapshotError
 from streambin.estimators import restore
+from streambin.estimators.classifiers import AnyModel, bins_of
+from streambin.estimators.counts import Scores
 from streambin.estimators.discretizer import Discretizer, expect_rows
+from streambin.estimators.learner import Learner
 from streambin.estimators.model import seal
+from streambin.estimators.waiting import Waiting
 
 # Positions outlive their run, so that file A, then B, then A again learns nothing twice.
 MAX_POSITIONS = 1000
@@ -14,7 +18,7 @@ MAX_POSITIONS = 1000
 
 @dataclasses.dataclass
 class Checkpoint:
-    model: Discretizer
+    model: AnyModel
     fields: Any = None
     sources: dict[str, Any] = dataclasses.field(default_factory=dict)
     sinks: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -22,31 +26,48 @@ class Checkpoint:
     """The way back to before a file's last row, while that row may prove to be half written."""
     extras: dict[str, Any] = dataclasses.field(default_factory=dict)
     """What other parts of a run keep, as msgpack data under each one's name. It is not checked here."""
+    waiting: Waiting | None = None
+    scores: Scores | None = None
 
     @property
     def discretizer(self) -> Discretizer:
         """The bins of whichever model this holds."""
-        return self.model
+        return bins_of(self.model)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         model, saved = restore.with_checkpoint(data)
-        if not isinstance(model, Discretizer):
-            raise SnapshotError(f"the state holds a {type(model).__name__}, and a run needs a Discretizer")
-        expect_rows(model)
+        expect_rows(bins_of(model))
         if saved is None:
             return cls(model)
         try:
-            places = dict(saved["sources"]), dict(saved["sinks"])
-            return cls(model, saved["fields"], *places, saved.get("undo"), dict(saved.get("extras", {})))
+            sources, sinks, learner = (
+                dict(saved["sources"]),
+                dict(saved["sinks"]),
+                Learner.unpack(model, saved),
+            )
+            undo, extras = saved.get("undo"), dict(saved.get("extras", {}))
+            return cls(model, saved["fields"], sources, sinks, undo, extras, learner.waiting, learner.scores)
         except (KeyError, TypeError, ValueError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
+    @classmethod
+    def of_bins(cls, data: bytes, task: str) -> Self:
+        """Restore a checkpoint for a `task` that would leave a classifier behind its bins."""
+        checkpoint = cls.from_bytes(data)
+        if not isinstance(checkpoint.model, Discretizer):
+            kind = type(checkpoint.model).__name__
+            raise SnapshotError(f"the state holds a {kind}, and {task} needs a Discretizer")
+        return checkpoint
+
+    def learner(self) -> Learner:
+        return Learner(self.model, self.waiting, self.scores)
+
     def to_bytes(self) -> bytes:
-        return seal(self.model, checkpoint=self.notes())
+        return seal(self.model, checkpoint=self.notes() | self.learner().pack())
 
     def notes(self) -> dict[str, Any]:
-        """Return all but the model, as plain data."""
+        """Return, as plain data, all that a replay of the rows would not give."""
         # Pairs, because their order says which to forget first and a map's order is not kept everywhere.
         sources, sinks = ([list(pair) for pair in kept.items()] for kept in (self.sources, self.sinks))
         optional = {name: kept for name, kept in (("undo", self.undo), ("extras", self.extras)) if kept}

@@ -1,4 +1,4 @@
-"""The rows that a model has learned since its snapshot, which are much cheaper to commit than another one.
+"""The rows that a model has been given since its snapshot, which are much cheaper to commit than another one.
 
 They are kept as the model got them, so a replay needs neither the source nor the flags that read it.
 """
@@ -10,10 +10,11 @@ import msgpack
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.core.values import name_order
+from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.learner import Learner, Step
+from streambin.estimators.waiting import plain, unpacked
 from streambin.snapshots import journal
-
-Row = tuple[dict[Any, Any], Any]
 
 # At this many times its snapshot, snapshots are a small share of what is written and a replay is still quick.
 GROWTH = 16
@@ -22,64 +23,106 @@ _BYTES_A_VALUE = 10
 
 
 class Journal:
-    """Extends a `snapshot`, just taken of `model` with the `notes` of its checkpoint."""
+    """Extends a `snapshot`, just taken of `learner` with the `notes` of its checkpoint."""
 
-    def __init__(self, snapshot: bytes, model: Discretizer, notes: dict[str, Any]) -> None:
-        self._data, self._size, self._crc = snapshot, len(snapshot), zlib.crc32(snapshot)
-        self._limit = min(self._size + min(GROWTH * self._size, MAX_BYTES), MAX_SNAPSHOT_BYTES)
-        self._view = view_of(model)
-        self._places = {name: place for place, name in enumerate(_counted(model))}
+    def __init__(self, snapshot: bytes, learner: Learner, notes: dict[str, Any]) -> None:
+        self._data, self._size, self._crc = journal.Chain([snapshot]), len(snapshot), zlib.crc32(snapshot)
+        # However many rows wait, writing them again costs no more than the journal did.
+        most = MAX_BYTES if learner.waiting is None else max(MAX_BYTES, self._size)
+        self._limit = min(self._size + min(GROWTH * self._size, most), MAX_SNAPSHOT_BYTES)
+        self._view, self._plain, self._waiting = (
+            view_of(learner.discretizer),
+            learner.is_plain,
+            learner.waiting,
+        )
+        self._frozen = learner.frozen
+        self._places = {name: place for place, name in enumerate(_counted(learner.discretizer))}
         self._first_shape, self._rows = self._shape(), self._view.rows
-        self._notes = _unpacked(msgpack.packb(notes))
+        self._notes = unpacked(msgpack.packb(notes))
 
     def worth(self, rows: int) -> bool:
         """Tell whether so many rows are cheaper than a snapshot."""
         return rows * (len(self._places) + 1) * _BYTES_A_VALUE < self._size
 
-    def extend(self, rows: list[Row], notes: dict[str, Any]) -> bytes | None:
+    def extend(self, steps: list[Step], notes: dict[str, Any]) -> journal.Chain | None:
         """Return the whole checkpoint with one more entry, or None if it is time for a snapshot."""
-        if self._view.rows != self._rows + len(rows) or self._shape() != self._first_shape:
+        if self._shape() != self._first_shape or (self._plain and self._view.rows != self._rows + len(steps)):
             return None
-        places, notes = self._places, _unpacked(msgpack.packb(notes))
-        # What passes through has left its name in the snapshot, and a model takes no more from it.
-        lines = [[{places[name]: x[name] for name in x if name in places}, y] for x, y in rows]
+        notes = unpacked(msgpack.packb(notes))
         change = journal.difference(self._notes, notes)
-        if not (lines or change):
+        if not (steps or change):
             return self._data
         try:
-            entry, crc = journal.frame(msgpack.packb([lines, change], strict_types=True), self._crc)
+            entry, crc = journal.frame(self._body(steps, change), self._crc)
         except (TypeError, ValueError, OverflowError):  # such as an integer past 64 bits
             return None
         if len(entry) > self._size or len(self._data) + len(entry) > self._limit:
             return None
-        self._data, self._crc, self._rows, self._notes = self._data + entry, crc, self._view.rows, notes
+        self._data, self._crc, self._rows, self._notes = self._data.plus(entry), crc, self._view.rows, notes
         return self._data
+
+    def _body(self, steps: list[Step], change: Any) -> bytes:
+        places, lines, last = self._places, list[Any](), None
+        if self._plain:
+            # What passes through has left its name in the snapshot, and a model takes no more from it.
+            lines = [[{places[name]: x[name] for name in x if name in places}, y] for x, y, _ in steps]
+            return bytes(msgpack.packb([lines, change], strict_types=True))
+        for x, y, key, *watched in steps:
+            if x is None:
+                lines.append((key, y, *watched))
+            elif (names := tuple(x)) == last:
+                lines.append((key, y, [*x.values()]))
+            else:
+                lines.append((key, y, [*x.values()], last := names))
+        return bytes(msgpack.packb([lines, change, self._frozen], default=plain))
 
     def _shape(self) -> tuple[Any, ...]:
         view = self._view
+        if not self._plain:
+            return view.settings, self._waiting and self._waiting.edits
         return list(view.numeric), set(view.text), list(view.classes), view.settings
 
 
-def replay(model: Any, notes: Any, entries: list[bytes]) -> Any:
-    """Learn the entries' rows, and return the `notes` of the checkpoint as they were after the last."""
-    if not (isinstance(model, Discretizer) and notes):
+def replay(model: AnyModel, notes: Any, entries: list[bytes]) -> None:
+    """Take the entries' steps, and make the `notes` of the checkpoint what they were after the last."""
+    if not notes:
         raise ValueError("only a run's checkpoint can have a journal")
-    names = dict(enumerate(_counted(model)))
+    learner = Learner.unpack(model, notes)
+    learner.quiet = True
+    names = dict(enumerate(_counted(learner.discretizer)))
+    rest = {name: kept for name, kept in notes.items() if name not in ("waiting", "scores")}
     for entry in entries:
         try:
-            lines, change = _unpacked(entry)
-            for x, y in lines:
-                model.learn_one({names[place]: value for place, value in dict(x).items()}, y)
-            notes = dict(journal.patched(notes, change))
-        except (LookupError, RecursionError):
+            lines, change, *frozen = unpacked(entry)
+            if not frozen:
+                for x, y in lines:
+                    model.learn_one({names[place]: value for place, value in dict(x).items()}, y)
+            else:
+                learner.frozen = bool(frozen[0])
+                _take(learner, lines)
+            rest = dict(journal.patched(rest, change))
+        except (LookupError, AttributeError, RecursionError):
             raise ValueError("its journal does not fit it") from None
-    return notes
+    notes.clear()  # In place, since the model keeps them for its next `save`.
+    notes.update(rest | learner.pack())
+
+
+def _take(learner: Learner, lines: Any) -> None:
+    names = ()
+    for key, y, *row in lines:
+        if not (type(key) is str or (key is None and row)) or not (row or learner.waiting):
+            raise LookupError
+        if row and learner.frozen:
+            learner.enter({}, y, key, row[0], float(row[1]))
+        elif row:
+            names = row[1] if len(row) > 1 else names
+            learner.take(dict(zip(names, row[0], strict=True)), y, key)
+        else:
+            learner.label(str(key), y)
 
 
 def _counted(model: Discretizer) -> list[Any]:
-    """Return the features in order, with the identifiers, which a model goes on judging."""
-    return sorted(view_of(model).numeric, key=name_order)
-
-
-def _unpacked(data: bytes) -> Any:
-    return msgpack.unpackb(data, strict_map_key=False)
+    """Return the features in order, with the identifiers, which a model goes on judging, then the time."""
+    view = view_of(model)
+    time = getattr(view.settings, "time", None)
+    return sorted(view.numeric, key=name_order) + [time] * (time is not None)

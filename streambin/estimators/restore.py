@@ -21,7 +21,9 @@ def with_checkpoint(data: bytes) -> tuple[Discretizer | NaiveBayes, dict[str, An
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
         kind: Any = Discretizer if content["model"] == "Discretizer" else NaiveBayes
         model, saved = unpack(kind, content), content.get("checkpoint")
-        return model, replay(model, saved, entries) if entries else saved
+        if entries:
+            replay(model, saved, entries)
+        return model, saved
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:

@@ -7,6 +7,7 @@ from streambin.errors import StreambinError
 from streambin.formats import writers
 from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
+from streambin.schema import added
 from streambin.schema.columns import NOMINAL, NUMBER
 from streambin.schema.message import Message
 from streambin.schema.names import shown
@@ -117,6 +118,8 @@ class Writer(writers.Writer):
         ids = "{" + ",".join(map(str, heading.ids)) + "}"
         binned = {"id": ids, "ordinal": ids, "interval": "string"}.get(str(heading.output), "numeric")
         types = types | dict.fromkeys(heading.binned, binned)
+        if heading.predicted is not None:
+            types[added.PREDICTION] = types.get(heading.predicted, "string")
         types = {name: "{0,1}" if "=" in name else "numeric" for name in self.columns} | types
         attributes = [f"@attribute {_quote(name)} {types[name]}" for name in self.columns]
         return "\n".join([f"@relation {relation}", "", *attributes, "", "@data", ""]).encode()

@@ -28,6 +28,7 @@ class Writer:
         self.columns = list(heading.blank)
         # Rows that came as a table's cells hold every column, and nothing that needs converting.
         self._plain = heading.output not in (None, "centroid", "onehot") and len(self.columns) > 1
+        self._plain &= heading.predicted is None
 
     def header(self) -> bytes:
         return self._delimited([self.columns]) if self.columns else b""

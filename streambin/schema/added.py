@@ -7,6 +7,7 @@ from streambin.errors import option
 from streambin.schema.names import shown
 
 VERSION = "streambin_version"
+PREDICTION, PROBABILITY = "prediction", "probability"
 
 
 class Trace(Protocol):

@@ -9,6 +9,7 @@ from streambin.core.limits import MAX_FEATURES, MAX_TARGET
 from streambin.core.values import as_name, as_number, name_order
 from streambin.core.views import View
 from streambin.errors import RecordError
+from streambin.estimators.waiting import Waiting
 from streambin.schema import complaints, evidence, labels, numerals
 from streambin.schema.categories import IDENTIFIERS, Categories
 from streambin.schema.evidence import CODE, TEXT, Tally, is_real
@@ -61,6 +62,7 @@ class Columns:
         """The columns whose kind a checkpoint of the first release gave, with no evidence."""
         self.unlearned = collections.Counter[Any]()
         """How many numbers of each column were read for no model."""
+        self.waiting: Waiting | None = None
         self._mark_lead = -view.rows
         """Added to the model's rows, those read with this decimal mark less those refused for it."""
 
@@ -145,7 +147,7 @@ class Columns:
             if self._asked(name) or (name in table.declared and known is None):
                 found[name] = known or Tally(self._asked(name) or table.declared[name])
             elif column and not (known and self._is_fixed(name, known)):
-                found[name] = evidence.surveyed(column, cells, known, self._view.count(name))
+                found[name] = evidence.surveyed(column, cells, known, self._count(name))
         new = [name for name in found if name not in self.tallies]
         for place, name in enumerate(new, len(self.tallies)):
             if place >= MAX_COLUMNS or not _is_storable(name):
@@ -188,7 +190,7 @@ class Columns:
         elif self._is_fixed(name, known):
             tally = known
         else:
-            learned = self._view.count(name) + self.unlearned[name] if known.kind == NUMBER else 0
+            learned = self._count(name) + self.unlearned[name] if known.kind == NUMBER else 0
             tally = known.after(value, cells, learned)
         if tally is not known:
             change.tallies[name] = tally
@@ -214,6 +216,11 @@ class Columns:
             change.stale += (name,)
         elif self._view.is_categorical(name) or isinstance(value, str | bool) or is_real(value):
             x[name] = self.categories.read(name, value, cells, change.notation)
+
+    def _count(self, name: Any) -> int:
+        """Return how many numbers of a column were learned, or wait to be."""
+        waits = self.waiting.holding(name) if self.waiting and name in self.numeric else 0
+        return self._view.count(name) + waits
 
     def _has_numbers(self, name: Any) -> bool:
         """Tell whether the model takes nothing but numbers for this column."""

@@ -1,12 +1,17 @@
 """From the fields of a record to the model's features and label, and back."""
 
+import dataclasses
 from collections.abc import Collection, Iterable, MutableSequence
 from typing import Any
 
 from streambin.core.settings import whole
 from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
+from streambin.estimators.checkpoint import Checkpoint
+from streambin.estimators.classifiers import AnyModel, bins_of
 from streambin.estimators.discretizer import Discretizer, refer_to, view_of
+from streambin.estimators.learner import Learner
+from streambin.estimators.waiting import checked_wait
 from streambin.schema import added, complaints, labels, nesting
 from streambin.schema.categories import REPEATING
 from streambin.schema.cells import take_numbers
@@ -18,6 +23,7 @@ from streambin.schema.missing import Missing, spellings
 from streambin.schema.numerals import Notation
 from streambin.schema.roles import Roles
 from streambin.schema.table import Heading, Table
+from streambin.schema.teaching import Teacher, learner_for
 from streambin.schema.watch import Watch
 
 MAX_NEW_FIELDS = 1000
@@ -26,8 +32,8 @@ MAX_NEW_FIELDS = 1000
 class Fields:
     """Reads records for a model: which field is the label, which are numbers, and which pass through.
 
-    `target`, `ignore`, `missing`, `max_new_fields` and `nested` are kept in a checkpoint, so a later run need
-    not repeat them. With `frozen`, the columns that the model never learned pass through. `features` are
+    The roles of the columns, `missing`, `max_new_fields` and `nested` are kept in a checkpoint.
+    With `frozen`, the columns that the model never learned pass through. `features` are
     those that the user named for this run, and `classes` the only labels, which may be typed as text.
     """
 
@@ -42,17 +48,18 @@ class Fields:
         features: Iterable[Any] | None = None,
         classes: Iterable[Any] | None = None,
         max_new_fields: int | None = None,
+        key: Any = None,
+        wait: Any = None,
         nested: bool = False,
     ) -> None:
         if isinstance(classes, str) or not isinstance(classes, Iterable | None):
             raise ValueError(f"classes must be a list of labels, such as [{classes!r}]")
         self.roles = Roles(target, ignore, frozen, features or ())
+        self.roles.key, self._wait = key, None if wait is None else checked_wait(wait)
         self._classes = None if classes is None or frozen else list(classes)
         self.watch = Watch(self.roles)
         self.table: Table | None = None
         self.model: Discretizer | None = None
-        self.learned: list[tuple[dict[Any, Any], Any]] | None = None
-        """Collects the rows for a journal. Whatever changes the model in another way sets it to None."""
         self.carries_on = False
         """Whether a bad record is set aside. Otherwise it will come again, and must not count twice."""
         self.added: dict[str, str] = {}
@@ -68,25 +75,28 @@ class Fields:
         self.reads_target = not frozen
         """False when rows are only binned. Otherwise a bad numeric target makes a bad record."""
         self._onehot = self._started = self._untyped = False
-        self._start(Discretizer(), None)
+        self._start(Learner(Discretizer()), None)
 
     @property
     def target(self) -> Any:
         return self.roles.target
 
-    def open(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
-        """Start on `model`, with what `state` returned at its last checkpoint."""
-        self.model = model
+    def open(self, held: AnyModel, saved: dict[str, Any] | None, kept: Checkpoint | None = None) -> None:
+        """Start on a model, with what `state` returned at its last checkpoint. Rows wait in `kept`."""
+        self.model = model = bins_of(held)
         view_of(model).hush("absent", "continuous", "unlearned")  # `watch` says these, naming the options
         self.roles.open(model, saved)
         if self._classes is not None:
             if self.target is None:
                 raise StreambinError(f"{option('classes')} needs {option('target')}")
-            labels.restrict(model, [labels.meant(label, model.classes) for label in self._classes])
+            labels.restrict(held, [labels.meant(label, model.classes) for label in self._classes])
         self._untyped = self._classes is not None and not view_of(model).totals()[1:].any()
-        self._start(model, saved)
+        self._start(learner_for(held, kept or Checkpoint(held), self.roles, self._wait), saved)
+        if self.learner.predicts:
+            self.added |= dict.fromkeys([added.PREDICTION, added.PROBABILITY], "model")
 
-    def _start(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
+    def _start(self, learner: Learner, saved: dict[str, Any] | None) -> None:
+        self.learner, model = learner, learner.discretizer
         before = saved["missing"] if saved else []
         self._spellings = list(dict.fromkeys([*before, *self._spellings]))
         if self._max_new is None and saved:
@@ -102,11 +112,13 @@ class Fields:
         self._columns = Columns(self.roles, self._missing, self._notation, self._view)
         self._columns.restore(saved, reconsider=self._spellings != before)
         self.paths = nesting.Paths(self.roles, self._columns)
+        self._teacher = Teacher(learner, self.roles, self._columns, self._missing)
         self._limit = MAX_NEW_FIELDS if self._max_new is None else self._max_new
 
     def state(self) -> dict[str, Any]:
         given = {"target": self.target, "ignore": self.roles.ignore, "missing": self._spellings}
         given |= {"max_new_fields": self._max_new} | ({"nested": True} if self.nested else {})
+        given |= {} if self.roles.key is None else {"key": self.roles.key}
         return given | self._columns.state()
 
     def finish(self) -> None:
@@ -180,7 +192,8 @@ class Fields:
         if self.table.header is None and self.target is not None:
             blank.setdefault(self.target)
         blank |= dict.fromkeys(self.added)
-        return Heading(blank, self.table, frozenset() if self._onehot else binned, self.model.output, ids)
+        heading = Heading(blank, self.table, frozenset() if self._onehot else binned, self.model.output, ids)
+        return dataclasses.replace(heading, predicted=self.target) if self.learner.predicts else heading
 
     def bins(self, name: Any) -> bool:
         """Tell whether the output holds a bin for this field."""
@@ -242,6 +255,24 @@ class Fields:
         binned = model.transform_one({name: x[name] for name in x if name not in apart} if apart else x)
         return {name: x[name] for name in x.keys() - columns.identifiers} if apart else x, binned | rare
 
+    def is_label(self, message: Message) -> bool:
+        return self._teacher.label_key(self.paths.flatten(message) if self.nested else message) is not None
+
+    def take_label(self, message: Message) -> bool:
+        """If the record is a label for another, take it and return True. A RecordError changes nothing."""
+        if (key := self._teacher.label_key(message)) is None:
+            return False
+        value, columns = message.record.get(self.target), self._columns
+        if self._measured:
+            y = columns.target(value, message.cells, Change(columns.notation, {}))
+        else:
+            y = self._typed(message, self._labels.read(value, message.cells))
+        if is_missing(y):
+            self._teacher.keys.note_empty(message.record)
+        self.learner.label(key, y)
+        self._watch_label(y)
+        return True
+
     def apply(self, message: Message) -> None:
         """Bin the record in place, then learn from it.
 
@@ -254,28 +285,36 @@ class Fields:
             self.roles.begin(model, message.record)
             self._started = True
         x, y, words, change = self._read(message)
-        if self._untyped and not is_missing(y):
-            y = self._type_classes(model, message)
-        if self._eventless and not is_missing(y):
-            self._type_event(model, y)
+        if self._untyped or self._eventless:
+            y = self._typed(message, y)
         if self._ruled:
             shown, binned = self._bin(model, x)
         else:
             shown, binned = x, model.transform_one(x)
         if self.trace is not None:
             binned[added.VERSION] = self.trace.version_of(shown)
-        if learn:
+        teacher, learner = self._teacher, self.learner
+        if not teacher.is_plain:
+            if change is not None:
+                teacher.retype(change)
+            binned |= teacher.row(message, x, y)
+        elif learn:
             model.learn_one(x, y)
-            if self.learned is not None:
-                self.learned.append((x, y))
-            if y not in self.watch.labels and y in self._view.classes and not self._view.settings.classes:
-                self.watch.label(y, len(self._view.classes))
+            if learner.steps is not None:
+                learner.steps.append((x, y, None))
+        if learn and y is not None:
+            if y not in self.watch.labels:
+                self._watch_label(y)
+            if self.roles.key is None and (
+                change is not None or len(x) - len(words) < len(self._columns.numeric)
+            ):
+                teacher.keys.note_unjoined(message, x)
         if words:
             self._columns.words.update(words)
         if change is not None:
             if learn and change.stale:
-                model.drop(features=change.stale)
-                self.learned = None
+                learner.model.drop(features=change.stale)
+                learner.steps = None
                 if self.trace is not None:
                     self.trace.dropped()
             self._columns.adopt(change)
@@ -294,12 +333,24 @@ class Fields:
             # The record may be the caller's own dict.
             message.record = message.record | binned
 
+    def _watch_label(self, y: Any) -> None:
+        if y not in self.watch.labels and y in self._view.classes and not self._view.settings.classes:
+            self.watch.label(y, len(self._view.classes))
+
+    def _typed(self, message: Message, y: Any) -> Any:
+        """Let the first labels give their type to the classes and the event that the user has typed."""
+        if self._untyped and not is_missing(y):
+            y = self._type_classes(self.learner.discretizer, message)
+        if self._eventless and not is_missing(y):
+            self._type_event(self.learner.discretizer, y)
+        return y
+
     def _type_classes(self, model: Discretizer, message: Message) -> Any:
         """Give the listed classes the type of the first label, and return that label."""
         label, self._untyped = message.record[self.target], False
         if not message.cells:
-            labels.restrict(model, [labels.like(typed, label) for typed in self._classes or ()])
-            self._labels, self.learned = Labels(self._missing, model, strict=True), None
+            labels.restrict(self.learner.model, [labels.like(typed, label) for typed in self._classes or ()])
+            self._labels, self.learner.steps = Labels(self._missing, model, strict=True), None
         return self._labels.read(label, message.cells)
 
     def _type_event(self, model: Discretizer, label: Any) -> None:
@@ -308,7 +359,7 @@ class Fields:
         self._eventless = self._view.event is None
         if self._eventless and label != event and labels.meant(str(event), [label]) == label:
             refer_to(model, label)
-            self.learned = None
+            self.learner.steps = None
 
     def _read(self, message: Message) -> tuple[dict[Any, Any], Any, list[Any], Change | None]:
         if message.error is not None:

@@ -10,6 +10,7 @@ from typing import Any
 from streambin.core.notices import MANY_FRACTIONS
 from streambin.core.values import WRITTEN, as_label
 from streambin.errors import RecordError, StreambinError, log, option
+from streambin.estimators.classifiers import AnyModel, bins_of
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.schema import names, numerals
 from streambin.schema.missing import Missing
@@ -98,9 +99,9 @@ def like(typed: Any, example: Any) -> Any:
     return label
 
 
-def restrict(model: Discretizer, classes: Iterable[Any]) -> None:
+def restrict(whole: AnyModel, classes: Iterable[Any]) -> None:
     """Let the model have these classes and no other. One that no row has had simply goes."""
-    wanted = list(dict.fromkeys(classes))
+    wanted, model = list(dict.fromkeys(classes)), bins_of(whole)
     view = view_of(model)
     if set(wanted) == set(view.settings.classes or ()):
         return
@@ -112,7 +113,7 @@ def restrict(model: Discretizer, classes: Iterable[Any]) -> None:
         raise StreambinError(f"{option('classes')} {problem}: {advice}")
     try:
         if leaving:
-            model.drop(classes=leaving)
+            whole.drop(classes=leaving)
         event = None if model.event is None else meant(str(model.event), wanted)
         model.mutate({"classes": wanted, "event": model.event if model.event in wanted else event})
     except ValueError as error:

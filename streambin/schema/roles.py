@@ -14,6 +14,8 @@ from streambin.schema import names
 class Roles:
     def __init__(self, target: Any, ignore: Iterable[Any], frozen: bool, listed: Iterable[Any] = ()) -> None:
         self.target = target
+        self.key: Any = None
+        self.time: Any = None
         self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
         self._given = list(self.ignore)
         self.frozen = frozen
@@ -51,27 +53,45 @@ class Roles:
         for name in () if self.frozen else [self.target, *self._given]:
             if name in self.listed:
                 raise _two_roles(name)
-        if saved is None:
-            return
-        target = saved["target"]
-        if self.target is None or (target is not None and names.fold(target) == names.fold(self.target)):
-            self.target = target
-        elif target is not None and not self.frozen:
-            raise StreambinError(f"{option('target', self.target)} contradicts the state, which has {target}")
+        self.time = getattr(view.settings, "time", None)
+        if saved is not None:
+            self._resume(saved)
+        self._keep_apart()
+
+    def _keep_apart(self) -> None:
+        for role, name in (("key", self.key), ("time", self.time)):
+            if name is not None and name == self.target:
+                raise StreambinError(f"column {name!r} cannot be both the target and the {role}")
+        if self.key in self.listed or (self.key in self.ruled and not self.frozen):
+            raise StreambinError(f"column {self.key!r} is the key, so it cannot be a feature too")
+
+    def _resume(self, saved: dict[str, Any]) -> None:
+        self.target, self.key = self._kept("target", self.target, saved), self._kept("key", self.key, saved)
         # What the state ignores is binned again once the user lists it as a feature.
         kept = [name for name in saved["ignore"] if name not in self.listed]
         met = [name for name, *_ in saved["kinds"]]
         given = [(names.matches(name, met) or [name])[0] for name in self.ignore]
         self.ignore = list(dict.fromkeys([*kept, *given]))
-        self._trusted = [target, *kept, *(name for name in given if name in met)]
+        self._trusted = [saved["target"], *kept, *(name for name in given if name in met)]
+        # A file of labels lacks the columns of the rows that wait for them.
+        self._trusted += [*met, self.time] * (self.key is not None)
+
+    def _kept(self, role: str, given: Any, saved: dict[str, Any]) -> Any:
+        held = saved.get(role)
+        if given is None or (held is not None and names.fold(held) == names.fold(given)):
+            return held
+        if held is not None and not self.frozen:
+            raise StreambinError(f"{option(role, given)} contradicts the state, which has {held}")
+        return given
 
     @property
     def named(self) -> set[Any]:
         """Every name that the user has given a role."""
-        return {self.target, *self.ignore, *self.chosen, *self.ruled}
+        return {self.target, self.key, self.time, *self.ignore, *self.chosen, *self.ruled}
 
     def is_wanted(self, name: Any) -> bool:
-        return name != self.target and name not in self.ignore and (not self.chosen or name in self.chosen)
+        apart = name in (self.target, self.key, self.time) or name in self.ignore
+        return not apart and (not self.chosen or name in self.chosen)
 
     def is_feature(self, name: Any) -> bool:
         return self.is_wanted(name) and (not self.frozen or name in self._learned)
@@ -80,9 +100,14 @@ class Roles:
         """Match the user's names to a source's. Unless `complete`, later records may have more fields."""
         self._matched = True
         if self.target is not None:
-            self.target = self._resolve("target", self.target, columns, complete)
-            if self.target not in columns and not self.frozen:
+            self.target = self._resolve("target", self.target, columns, complete and self.key is None)
+            if self.target not in columns and not self.frozen and self.key is None:
                 self.warn(self.target, "is the target, but the first rows lack it and have no label")
+        if self.key is not None:
+            self.key = self._resolve("key", self.key, columns, complete)
+        if self.time is not None:
+            self.time = self._resolve("time", self.time, columns, complete)
+        self._keep_apart()
         self.ignore = [self._resolve("ignore", name, columns, complete) for name in self.ignore]
         for name in sorted(self.chosen.difference(self._learned, self._trusted), key=str):
             if complete and name not in columns:
@@ -117,7 +142,7 @@ class Roles:
                 raise StreambinError(f"this method learns from a class: {advice}")
             if not model.classes:
                 log.warning("with no %s, camna gives k-means bins", option("target"))
-        elif not (self._matched or self.target is None or self.target in first):
+        elif not (self._matched or self.target is None or self.target in first or self.key is not None):
             # One message of a queue proves nothing, so it must not stop the run.
             close = names.nearest(self.target, first)
             hint = "" if close is None else f"; did you mean {close!r}?"
@@ -133,7 +158,7 @@ class Roles:
             log.warning("column %s %s", names.shown(name), problem)
 
     def _resolve(self, role: str, typed: Any, columns: Collection[Any], complete: bool) -> Any:
-        excused = typed in self._trusted or (self.frozen and role == "target")
+        excused = typed in self._trusted or (self.frozen and role != "ignore")
         expected = not excused and (complete or names.nearest(typed, columns, cutoff=0.8) is not None)
         return (
             names.find(option(role), typed, columns) if expected or names.matches(typed, columns) else typed

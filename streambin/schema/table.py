@@ -42,3 +42,5 @@ class Heading:
     binned: frozenset[Any] = frozenset()
     output: str | None = None
     ids: range = range(0)
+    predicted: Any = None
+    """The target, if the output has predictions of it."""

@@ -30,7 +30,7 @@ class Watch:
         self._met |= dict.fromkeys(columns)
         # Either way, the run's rows have nothing to add to what its first ones show.
         self._binned = bool(binned) or cells
-        if cells and not binned:
+        if cells and not binned and self._roles.key not in columns:  # A file of labels has no features.
             advice = f"pass {option('delimiter')} or {option('header_row')}"
             log.warning("no column is binned; if %s is misread, %s", names.shown(list(columns)), advice)
 

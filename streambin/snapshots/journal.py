@@ -59,9 +59,43 @@ def _unwritten(data: bytes, at: int) -> bool:
     return not data[at] and data.count(0, at) == len(data) - at >= _HEAD.size
 
 
-def added(last: bytes | None, checkpoint: bytes) -> bytes | None:
+class Chain:
+    """A snapshot and its entries, not joined, so that one more costs the same however large they are.
+
+    Only the latest may be added to, since all share one list.
+    """
+
+    def __init__(self, parts: list[bytes], size: int | None = None) -> None:
+        self.parts, self.count = parts, len(parts)
+        self._size = sum(map(len, parts)) if size is None else size
+
+    def plus(self, entry: bytes) -> "Chain":
+        self.parts.append(entry)
+        return Chain(self.parts, self._size + len(entry))
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __bytes__(self) -> bytes:
+        return b"".join(self.parts[: self.count])
+
+    def __eq__(self, other: object) -> bool:
+        if other is self or not (isinstance(other, Chain | bytes) and len(other) == len(self)):
+            return other is self
+        return bytes(other) == bytes(self)
+
+
+Stored = bytes | Chain
+
+
+def added(last: Stored | None, checkpoint: Stored) -> bytes | None:
     """Return what `checkpoint` adds to the `last` one that a store wrote, or None if it replaces it."""
-    return checkpoint[len(last) :] if last and checkpoint.startswith(last) else None
+    if not isinstance(checkpoint, Chain):
+        return None
+    if isinstance(last, Chain):
+        follows = last.parts is checkpoint.parts and last.count <= checkpoint.count
+        return b"".join(last.parts[last.count : checkpoint.count]) if follows else None
+    return b"".join(checkpoint.parts[1 : checkpoint.count]) if last == checkpoint.parts[0] else None
 
 
 def difference(old: Any, new: Any) -> Any:

@@ -21,7 +21,7 @@ class FileStore:
         self.path = os.path.realpath(path)
         self._name = os.fspath(path)
         self._lock = filelock.FileLock(self.path + ".lock", blocking=False, thread_local=False)
-        self._last: bytes | None = None
+        self._last: journal.Stored | None = None
         self._stamp: tuple[int, ...] | None = None
 
     def open(self) -> bytes | None:
@@ -36,12 +36,12 @@ class FileStore:
         # An empty file, as mktemp makes, is a state that has learned nothing.
         return (storage.read(self.path) or None) if os.path.exists(self.path) else None
 
-    def commit(self, checkpoint: bytes) -> None:
+    def commit(self, checkpoint: journal.Stored) -> None:
         entries, self._last = journal.added(self._last, checkpoint), None
         try:
             # A file that someone has deleted or replaced is not the one that the entries follow.
             if entries is None or self._stamp != self._stat():
-                storage.write(self.path, checkpoint)
+                storage.write(self.path, bytes(checkpoint))
             else:
                 with open(self.path, "ab") as file:
                     file.write(entries)

@@ -83,17 +83,17 @@ def batch_handler(
             checkpoint, last = _restore(path, saved or seed, settings)
             stack.callback(df.persist().unpersist)  # one read of the source, and the same rows for both uses
             table = Table(df)
-            roles = assign_roles(table, view_of(checkpoint.model), target, weight, ignored)
+            roles = assign_roles(table, view_of(checkpoint.discretizer), target, weight, ignored)
             query = _query_id(df)
             digest = _digest(table, roles) if query is None else None
             if last is not None and _is_replay(path, last, batch_id, query, digest):
-                before = Checkpoint.from_bytes(last.before).model
+                before = Checkpoint.from_bytes(last.before).discretizer
                 sink(binning.binned(table, view_of(before), roles.features), batch_id)
                 return
             if last is None and batch_id:
                 log.warning("%s starts at batch %d, and has not learned those before", path, batch_id)
 
-            model = checkpoint.model
+            model = checkpoint.discretizer
             declare(model, roles.features.values(), roles.text, roles.grouped.values())
             position = Position(batch_id, query, digest, model.to_bytes())
             binned = binning.binned(table, view_of(model), roles.features)
@@ -107,13 +107,13 @@ def batch_handler(
 
 def _restore(path: str, data: bytes, wanted: Settings | None) -> tuple[Checkpoint, Position | None]:
     try:
-        checkpoint = Checkpoint.from_bytes(data)
+        checkpoint = Checkpoint.of_bins(data, "Spark")
         last = Position(**checkpoint.sources[SOURCE]) if SOURCE in checkpoint.sources else None
     except SnapshotError as error:
         raise SnapshotError(f"{path}: {error}") from None
     except TypeError:
         raise SnapshotError(f"{path}: the checkpoint in the state is damaged") from None
-    held = view_of(checkpoint.model).settings
+    held = view_of(checkpoint.discretizer).settings
     for name in held.differences(wanted or held):
         ours, theirs = getattr(wanted, name), getattr(held, name)
         raise StreambinError(f"the discretizer has {name}={ours!r}, but {path} has {name}={theirs!r}")

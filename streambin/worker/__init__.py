@@ -8,7 +8,7 @@ from typing import Any
 from streambin import formats
 from streambin.connectors.sources import Options, Path, SourceLike
 from streambin.errors import option
-from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.classifiers import AnyModel, Classifier
 from streambin.schema.fields import Fields
 from streambin.worker import job_file, logs, reloading
 from streambin.worker.loop import Result, Worker
@@ -22,7 +22,7 @@ def run(
     source: SourceLike | None = None,
     to: SinkLike | None = None,
     *,
-    discretizer: Discretizer | None = None,
+    discretizer: AnyModel | None = None,
     target: Any = None,
     ignore: Iterable[Any] = (),
     state: Path | None = None,
@@ -45,6 +45,9 @@ def run(
     classes: Iterable[Any] | None = None,
     max_new_fields: int | None = None,
     sheet: str | int | None = None,
+    key: Any = None,
+    wait: int | str | datetime.timedelta | None = None,
+    model: str | Classifier | None = None,
     history: SinkLike | None = None,
     follow: bool = False,
     start_at: str | float | datetime.datetime | None = None,
@@ -91,6 +94,12 @@ def run(
         The only labels that a record may have. Text is read as the source's labels are.
     max_new_fields
         The most new fields that a record after the first may bring: 1,000, unless the state has another.
+    key, wait
+        For labels that come later: the field that a row and its label share, and how long a row waits. That
+        is a number of rows, 100,000 by default, or a length of time such as "2h" by the Discretizer's `time`.
+    model
+        "scorecard" or "naive-bayes" around `discretizer`, or such a model itself. It adds `prediction` and
+        `probability` to each output.
     history
         Where a record goes whenever a feature's bins change, named as `to` is. Each output then has a
         `streambin_version`, which the latest record of each feature at or under it explains.
@@ -111,7 +120,8 @@ def run(
 
     Returns
     -------
-    An object with the `model`, and this run's counts of `rows` binned and messages `rejected`.
+    An object with the `model`, and this run's counts of `rows` binned and messages `rejected`. With a
+    key it has the counts of the `labels`, and with a model that predicts, its `scores`.
 
     Examples
     --------
@@ -124,7 +134,7 @@ def run(
     """
     if source is None:
         raise TypeError(f"run() needs a source, as its first argument or in the file of {option('config')}")
-    discretizer, stated = job_file.settled(discretizer, frozen, state)
+    discretizer, stated = job_file.settled(discretizer, model, frozen, state)
     fields = Fields(
         target=target,
         ignore=ignore,
@@ -134,8 +144,10 @@ def run(
         features=stated.get("features"),
         classes=classes,
         max_new_fields=max_new_fields,
+        key=key,
+        wait=wait,
     )
-    stated["ignore"] = list(fields.roles.ignore)
+    stated |= {"ignore": list(fields.roles.ignore), "key": key}
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options, start_at)
     sink = (lambda record: None) if to is None else to

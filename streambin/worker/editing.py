@@ -9,7 +9,9 @@ from streambin.errors import StreambinError, option
 from streambin.estimators import restore
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import seal
+from streambin.estimators.waiting import Waiting
 from streambin.schema import columns, labels, names
+from streambin.snapshots import envelope
 
 
 class Edited(NamedTuple):
@@ -40,6 +42,11 @@ def drop(store: Store, where: str, features: Iterable[str], classes: Iterable[st
         model.drop([name for name in gone if name in learned], lost)
         if fields:
             columns.forget(fields, gone)
+        if notes and "waiting" in notes:
+            with envelope.malformed():
+                waiting = Waiting.unpack(notes["waiting"])
+            waiting.forget(gone)
+            notes["waiting"] = waiting.pack()
         store.commit(seal(model, notes))
     return Edited(inner, gone, lost, notes)
 

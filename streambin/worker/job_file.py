@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 from streambin import formats
 from streambin.connectors.sources import Path
 from streambin.errors import SETTINGS, StreambinError
+from streambin.estimators import classifiers
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.rules import Rule
 from streambin.formats.layout import Reading
@@ -134,16 +135,20 @@ class Stated(NamedTuple):
     settings: dict[str, Any]
 
 
-def settled(given: Any, frozen: bool, state: Path | None) -> tuple[Any, dict[str, Any]]:
+def settled(given: Any, model: Any, frozen: bool, state: Path | None) -> tuple[Any, dict[str, Any]]:
     """Return the model to start with, and the settings that a restored one must have."""
-    if not isinstance(given, Stated):
-        return given, {} if given is None else restored.settings_of(given)
+    fresh, asked = classifiers.chosen(None if isinstance(given, Stated) else given, model)
+    stated = {"model": asked}
+    if fresh is not None:
+        return fresh, stated | restored.settings_of(classifiers.bins_of(fresh))
+    if given is None:
+        return None, stated
     try:
-        return None if frozen else Discretizer(**given.settings), dict(given.settings)
+        return None if frozen else Discretizer(**given.settings), stated | given.settings
     except ValueError:
         # Rules that only repeat some of a state's need not make a model.
         if "rules" in given.settings and state and os.path.isfile(state) and os.path.getsize(state):
-            return None, dict(given.settings)
+            return None, stated | given.settings
         raise
 
 

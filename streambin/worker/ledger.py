@@ -6,8 +6,10 @@ from typing import Any
 
 from streambin.errors import StreambinError
 from streambin.estimators.checkpoint import Checkpoint, remember
+from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.journal import Journal
+from streambin.snapshots.journal import Stored
 from streambin.worker import restored
 from streambin.worker.routing import Route
 
@@ -19,10 +21,10 @@ class Ledger:
 
     def __init__(self, route: Route) -> None:
         self._route = route
-        self._saved: bytes | None = None
+        self._saved: Stored | None = None
         self._start: bytes | None = None
         self._journal: Journal | None = None
-        self._in_doubt: tuple[bytes | None, Counts] = (None, (0, 0))
+        self._in_doubt: tuple[Stored | None, Counts] = (None, (0, 0))
         self.counts: Counts = (0, 0)
         """The rows and rejects of this run that the last checkpoint covers."""
         self.dirty = False
@@ -35,26 +37,28 @@ class Ledger:
         if self._saved == self._in_doubt[0]:
             self.counts = self._in_doubt[1]
 
-    def restore(self, fresh: Discretizer | None, stated: Mapping[str, Any]) -> Discretizer:
-        """Go back to the last checkpoint, and return the model to bin with."""
+    def restore(self, fresh: AnyModel | None, stated: Mapping[str, Any], *, reload: bool = False) -> AnyModel:
+        """Go back to the last checkpoint, and return the model. A `reload` takes only the model."""
         route = self._route
         if (data := route.snapshot or self._saved) is not None:
-            start = Checkpoint.from_bytes(data)
-            restored.check(start.model, stated, route.frozen)
+            start = Checkpoint.from_bytes(bytes(data))
         elif route.frozen and fresh is None:
             raise StreambinError("a frozen run needs the state of a model that has learned")
         else:
             start = Checkpoint(Discretizer() if fresh is None else fresh)
+        start.model = restored.classifier(start.model, stated.get("model"))
+        if data is not None:
+            restored.check(start.model, stated, route.frozen)
         self.frozen_state = start if route.frozen else None
-        route.fields.open(start.model, start.fields)
         # A frozen run moves only the positions, and its first run starts at the first message.
         if not route.frozen:
             self.checkpoint = start
-        elif self._saved is None:
+        elif self._saved is not None and not reload:
+            self.checkpoint = Checkpoint.from_bytes(bytes(self._saved))
+        elif not reload:
             self.checkpoint = Checkpoint(start.model, start.fields)
-        else:
-            self.checkpoint = Checkpoint.from_bytes(self._saved)
-        self.dirty = False
+        route.fields.open(start.model, start.fields, self.checkpoint)
+        self.dirty, self._journal = False, None
         return start.model
 
     def begin(self, changed: bool = False) -> None:
@@ -77,14 +81,15 @@ class Ledger:
         if self._start is not None:
             self._save(self._start, self.counts)
         self.dirty = True
-        fields = self._route.fields
-        if self._journal is not None and not self._journal.worth(len(fields.learned or ())):
-            fields.learned = None
+        learner = self._route.fields.learner
+        if self._journal is not None and not self._journal.worth(len(learner.steps or ())):
+            learner.steps = None
 
     def commit(self, counts: Counts, unused: int = 0, *, whole: bool = False) -> None:
         """Make the outputs durable, then the checkpoint, and only then let the source forget.
 
-        Unless it must be `whole`, a queue's checkpoint may be the last one with the rows since as a journal.
+        Unless it must be `whole`, the checkpoint of a queue, or of rows that wait, may be the last one with
+        the rows since as a journal.
         """
         route, began = self._route, time.monotonic()
         self._flush()
@@ -101,21 +106,23 @@ class Ledger:
         now = time.monotonic()
         self.due = now + max(route.store.interval if route.store else 1.0, min(2 * (now - began), 10.0))
 
-    def _encode(self, whole: bool) -> bytes:
-        route, checkpoint, data = self._route, self.checkpoint, None
-        if not (whole or self._journal is None or route.fields.learned is None):
-            data = self._journal.extend(route.fields.learned, checkpoint.notes())
+    def _encode(self, whole: bool) -> Stored:
+        checkpoint, learner = self.checkpoint, self._route.fields.learner
+        journalled = self._route.queue or checkpoint.waiting is not None
+        data: Stored | None = None
+        if not (whole or self._journal is None or learner.steps is None):
+            data = self._journal.extend(learner.steps, checkpoint.notes())
         if data is None:
             data = checkpoint.to_bytes()
-            self._journal = Journal(data, checkpoint.model, checkpoint.notes()) if route.queue else None
-        route.fields.learned = [] if route.queue else None
+            self._journal = Journal(data, learner, checkpoint.notes()) if journalled else None
+        learner.steps = [] if journalled else None
         return data
 
     def _flush(self) -> None:
         for sink in self._route.sinks:
             remember(self.checkpoint.sinks, sink.name, sink.flush())
 
-    def _save(self, data: bytes, counts: Counts) -> None:
+    def _save(self, data: Stored, counts: Counts) -> None:
         assert self._route.store is not None
         # A commit that loses the broker may yet have gone through.
         self._in_doubt = data, counts

@@ -13,12 +13,13 @@ from streambin.connectors.brokers.store import BrokerStore
 from streambin.connectors.files.follow import Follower
 from streambin.connectors.files.sink import StreamSink
 from streambin.connectors.protocols import Tabular
-from streambin.errors import RecordError, StreambinError, log
+from streambin.errors import RecordError, StreambinError, log, option
+from streambin.estimators.classifiers import AnyModel, bins_of
+from streambin.estimators.counts import LabelCounts, Scores
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.formats import codec
 from streambin.schema import nesting
 from streambin.schema.message import Message
-from streambin.worker.counts import LabelCounts, Scores
 from streambin.worker.growing import LastRow
 from streambin.worker.health import Health
 from streambin.worker.ledger import Ledger
@@ -32,7 +33,8 @@ from streambin.worker.tabulated import is_table
 class Result:
     """What a run did."""
 
-    model: Discretizer
+    model: Any
+    """The Discretizer, or the classifier around it."""
     rows: int = 0
     """Rows that this run binned."""
     rejected: int = 0
@@ -43,6 +45,10 @@ class Result:
     """With a model that predicts, how well it did, over all the job's runs."""
     version: int = 0
     """The version of the bins in the history. With no history, the number of the model's refreshes."""
+
+    @property
+    def discretizer(self) -> Discretizer:
+        return bins_of(self.model)
 
 
 class Worker:
@@ -56,7 +62,7 @@ class Worker:
     def __init__(
         self,
         route: Route,
-        discretizer: Discretizer | None,
+        discretizer: AnyModel | None,
         stated: Mapping[str, Any],
         progress: Callable[[Result], object] | None = None,
         *,
@@ -68,6 +74,7 @@ class Worker:
         self._stated = stated
         self._progress = progress
         self._ledger = Ledger(route)
+        self._labelled = False
         self._last_row = LastRow(route, self._ledger)
         self._opened = contextlib.ExitStack()
         self._pulse = Pulse(route.source) if route.queue or progress is None else None
@@ -82,9 +89,15 @@ class Worker:
             while self._outlast_the_broker():
                 pass
         route.fields.finish()
-        if resumed and not (self._result.rows or self._result.rejected or route.stop.is_set()):
+        if resumed and not (self._has_read() or route.stop.is_set()):
             log.warning("nothing new in %s since the last run: nothing was learned twice", route.source.name)
+        if route.store is None and not route.frozen and (labels := self._result.labels) and labels.waiting:
+            problem = f"{labels.waiting:,} of the rows still waited for a label, and were not learned"
+            log.warning("%s: %s keeps such rows for the next run", problem, option("state"))
         return self._result
+
+    def _has_read(self) -> bool:
+        return bool(self._result.rows or self._result.rejected or self._labelled)
 
     def _watched(self) -> contextlib.AbstractContextManager[None]:
         if self._health.address is None:
@@ -139,11 +152,18 @@ class Worker:
         """Have the records of the bins go before the outputs that use them."""
         if (history := self._route.history) is not None:
             history.send(self._ledger.before_write)
-        self._result.version = view_of(self._result.model).refreshes if history is None else history.version
+        self._result.version = (
+            view_of(self._result.discretizer).refreshes if history is None else history.version
+        )
 
     def _restore(self) -> None:
-        model = self._ledger.restore(self._discretizer, self._stated)
-        self._result = Result(model, *self._ledger.counts)
+        self._result = Result(self._ledger.restore(self._discretizer, self._stated), *self._ledger.counts)
+        self._follow_learner()
+
+    def _follow_learner(self) -> None:
+        learner = self._route.fields.learner
+        self._result.labels = learner.waiting.counts if learner.waiting else None
+        self._result.scores = learner.scores if learner.predicts else None
 
     def _between_batches(self) -> None:
         route, source = self._route, self._route.source
@@ -161,9 +181,8 @@ class Worker:
             self._commit()  # After a kill, no output of the old bins is left to be written again.
         if not reloader.prepare():
             return False
-        places = ledger.checkpoint
-        self._result.model = ledger.restore(None, self._stated)
-        ledger.checkpoint = places
+        self._result.model = ledger.restore(None, self._stated, reload=True)
+        self._follow_learner()
         route.fields.preview(table)
         if route.history is not None:
             route.history.follow(ledger.frozen_state)
@@ -187,7 +206,7 @@ class Worker:
             if self._progress is not None:
                 self._progress(result)
             if self._pulse is not None:
-                self._pulse.beat(result.rows, result.rejected, view_of(result.model).refreshes)
+                self._pulse.beat(result.rows, result.rejected, view_of(result.discretizer).refreshes)
             if not self._ledger.dirty:
                 if route.queue:
                     route.source.committed()
@@ -213,7 +232,7 @@ class Worker:
 
     def _finish(self) -> None:
         route, table = self._route, self._route.fields.table
-        empty = table and table.header and not (table.resumed or self._result.rows or self._result.rejected)
+        empty = table and table.header and not (table.resumed or self._has_read())
         if empty and isinstance(route.sinks[0], StreamSink):
             route.sinks[0].write([])  # A table with no rows still has its header.
         for sink in route.sinks:
@@ -225,22 +244,26 @@ class Worker:
         apply, screen = route.fields.apply, route.screen
         good: list[Message] = []
         dead: list[Message] = []
+        take_label, labels = None if route.fields.roles.key is None else route.fields.take_label, 0
         for message in map(route.fields.paths.flatten, batch) if route.fields.nested else batch:
             try:
+                if take_label is not None and take_label(message):
+                    labels += 1
+                    continue
                 if screen is not None and screen.doubts(message):
                     screen.check(self._rehearse(message))
                 apply(message)
             except RecordError as error:
                 if len(route.sinks) == 1:
-                    self._write(good, dead)
+                    self._write(good, dead, labels)
                     if self._ledger.dirty:
-                        self._commit(unused=len(batch) - len(good))
+                        self._commit(unused=len(batch) - len(good) - labels)
                     raise RecordError(f"{sources.where(route.source, message)}: {error}") from None
                 self._health.reject(message, error, self._result.rejected + len(dead) + 1)
                 dead.append(codec.dead_letter(message, str(error), route.source.name))
             else:
                 good.append(message)
-        self._write(good, dead)
+        self._write(good, dead, labels)
 
     def _rehearse(self, message: Message) -> Message:
         """Return the output for `message`, changing nothing."""
@@ -251,8 +274,11 @@ class Worker:
         """Tell whether outputs take back their input's shape. A table has a column for each path instead."""
         return self._route.fields.nested and not is_table(self._route.sinks[0], self._route.fields)
 
-    def _write(self, good: list[Message], dead: list[Message]) -> None:
+    def _write(self, good: list[Message], dead: list[Message], labels: int) -> None:
         self._send_history()
+        if labels:  # They have no output, and must be committed all the same.
+            self._labelled = True
+            self._ledger.before_write()
         for message in good if self._nests() else ():
             nesting.restore(message)
         for message in good if self._route.stamps else ():

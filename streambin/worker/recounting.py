@@ -16,9 +16,9 @@ def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> No
         raise StreambinError(
             "refreshing reads the rows twice, which a pipe does not allow: save it to a file"
         )
-    view = view_of(state.model)
+    view = view_of(state.discretizer)
     labelled = view.totals()[1:].any() or view.settings.numeric_target
-    state.model.recount(_Checked(rows, bool(labelled)), refresh=refresh)
+    state.discretizer.recount(_Checked(rows, bool(labelled)), refresh=refresh)
     # Taking a half-written row back would also take these counts back.
     state.undo = None
     store.commit(state.to_bytes())

@@ -93,7 +93,8 @@ class Reloader:
         """Do to a copy of the fields all that the reload would."""
         old, new = self._route.fields, copy.deepcopy(self._unopened)
         assert old.model is not None
-        restored.check(state.model, self._stated, True)
+        model = restored.classifier(state.model, self._stated.get("model"))
+        restored.check(model, self._stated, True)
         before, after = view_of(old.model).features(), view_of(state.discretizer).features()
         if not after or (before and set(before).isdisjoint(after)):
             raise StreambinError(f"it has no bins for any of {names.listed(before) or 'the features'}")
@@ -101,7 +102,9 @@ class Reloader:
             raise StreambinError(
                 f"its output is {state.discretizer.output}, and the run's is {old.model.output}"
             )
-        new.open(state.model, state.fields)
+        new.open(model, state.fields)
+        if new.learner.predicts != old.learner.predicts:
+            raise StreambinError("only one of the two models predicts, so outputs would have other fields")
         new.preview(old.table)
         sink = self._route.sinks[0]
         format = sink.format(old.heading()) if isinstance(sink, StreamSink) else "jsonl"

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from streambin.errors import SETTINGS, StreambinError, log, option, spelling
+from streambin.estimators import classifiers
+from streambin.estimators.classifiers import AnyModel, Classifier
 from streambin.estimators.discretizer import Discretizer, choose_features, refer_to, view_of
 from streambin.estimators.rules import Rule
 from streambin.methods import BUILT_IN
@@ -19,8 +21,28 @@ def settings_of(model: Discretizer) -> dict[str, Any]:
     }
 
 
-def check(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> None:
+def classifier(model: AnyModel, asked: str | Classifier | None) -> AnyModel:
+    """Return the model to run with. Plain bins get the classifier that is `asked` for around them."""
+    if asked is None or asked is model:
+        return model
+    if isinstance(model, Discretizer):
+        try:
+            return classifiers.wrapped(asked, model)
+        except ValueError as error:
+            raise StreambinError(str(error)) from None
+    name, has = asked if isinstance(asked, str) else classifiers.name_of(asked), classifiers.name_of(model)
+    if name == has and not isinstance(asked, str):
+        given, held = classifiers.arguments_of(asked), classifiers.arguments_of(model)
+        has = next((f"{key}={value!r}" for key, value in held.items() if given[key] != value), has)
+    if name != has:
+        advice = f"leave the {spelling.get().noun} out, or start with a new {option('state')}"
+        raise StreambinError(f"{option('model', name)} contradicts the state, which has {has}: {advice}")
+    return model
+
+
+def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
     """Apply the `stated` "features", "ignore" and "classes", and refuse other settings that differ."""
+    model = classifiers.bins_of(whole)
     if stated.get("event") is not None:
         known = [*model.classes, *[model.event] * (model.event is not None)]
         stated = {**stated, "event": labels.meant(str(stated["event"]), known)}
@@ -43,10 +65,11 @@ def check(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> None:
     if frozen:
         return
     if stated.get("classes"):
-        labels.restrict(model, stated["classes"])
+        labels.restrict(whole, stated["classes"])
     binned = view_of(model).numeric
-    if ignored := {feature for name in stated.get("ignore", ()) for feature in names.matches(name, binned)}:
-        model.drop(features=ignored)
+    apart = [*stated.get("ignore", ()), *filter(None, [stated.get("key")])]
+    if ignored := {feature for name in apart for feature in names.matches(name, binned)}:
+        whole.drop(features=ignored)
     if gone := [name for name in learned if name not in view_of(model).numeric]:
         log.warning("the state forgets the bins of %s, which this run does not bin", names.listed(gone))
 

@@ -39,7 +39,7 @@ class Rows:
         source = self.source
         self.fields = fields = Fields(frozen=True, **self._given)
         fields.reads_target = True
-        fields.open(self._state.model, self._state.fields)
+        fields.open(self._state.discretizer, self._state.fields)
         self.count = self.rejected = self.labelled = 0
         with contextlib.closing(source):
             source.open(None)
@@ -54,7 +54,7 @@ class Rows:
 
     def _split(self, message: Message) -> tuple[dict[Any, Any], Any] | None:
         try:
-            return self.fields.split(message)
+            return None if self.fields.is_label(message) else self.fields.split(message)
         except RecordError as error:
             if self.rejects is None:
                 raise RecordError(f"{sources.where(self.source, message)}: {error}") from None

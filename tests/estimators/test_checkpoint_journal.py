@@ -14,7 +14,7 @@ from streambin.snapshots import journal
 from streambin.snapshots.state_file import FileStore
 
 
-def commits(rows, **settings):
+def commits(rows, chained=False, **settings):
     """Yield what a commit after each row holds, and the snapshot that it stands for."""
     checkpoint, log, digests = Checkpoint(streambin.Discretizer(**settings)), None, b""
     for number, (x, y) in enumerate(rows):
@@ -22,10 +22,10 @@ def commits(rows, **settings):
         digests = (digests + random.Random(number).randbytes(8))[-800:]
         checkpoint.sources["queue"] = [False, number, digests]
         whole = checkpoint.to_bytes()
-        data = log and log.extend([(x, y)], checkpoint.notes())
+        data = log and log.extend([(x, y, None)], checkpoint.notes())
         if data is None:
-            data, log = whole, Journal(whole, checkpoint.model, checkpoint.notes())
-        yield data, whole
+            data, log = whole, Journal(whole, checkpoint.learner(), checkpoint.notes())
+        yield data if chained else bytes(data), whole
 
 
 def plain_rows(count, features=2):
@@ -50,7 +50,7 @@ def test_a_journal_gives_the_bytes_of_the_snapshot_that_it_stands_for(settings):
 
 def test_a_commit_costs_under_a_hundredth_of_a_snapshot():
     last, written, snapshots = None, 0, 0
-    for number, (data, whole) in enumerate(commits(plain_rows(400, 50))):
+    for number, (data, whole) in enumerate(commits(plain_rows(400, 50), chained=True)):
         if number >= 100:
             written, snapshots = written + len(journal.added(last, data) or data), snapshots + len(whole)
         last = data
@@ -86,13 +86,13 @@ def test_damage_is_not_taken_for_a_crash():
 
 
 def test_a_file_is_appended_to_unless_it_was_replaced(tmp_path):
-    path, steps = tmp_path / "state", [data for data, _ in commits(plain_rows(8))][4:]
+    path, steps = tmp_path / "state", [data for data, _ in commits(plain_rows(8), chained=True)][4:]
     with contextlib.closing(FileStore(path)) as store:
         store.open()
         store.commit(steps[0])
         inode = path.stat().st_ino
         store.commit(steps[1])
-        assert (path.stat().st_ino, path.read_bytes()) == (inode, steps[1])
+        assert (path.stat().st_ino, path.read_bytes()) == (inode, bytes(steps[1]))
         for data, meddle in zip(steps[2:], [streambin.Discretizer().save, type(path).unlink], strict=True):
             meddle(path)
             store.commit(data)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["streambin.cli", "pytest", "redis", "pika", "confluent_kafka", "tenacity"])
 
+KILLS = int(os.environ.get("STREAMBIN_KILLS", "36"))
 STAGES = ["Worker._open", "Worker._process", "Worker._write", "Ledger.commit", "Ledger._save"]
 
 

@@ -7,6 +7,7 @@ from streambin.connectors.protocols import Store
 from streambin.errors import SnapshotError, log
 from streambin.estimators import restore
 from streambin.estimators.checkpoint import Checkpoint
+from streambin.snapshots.journal import Stored
 
 _SECONDS_BETWEEN_COPIES = 2.0
 _SECONDS_BETWEEN_CHECKS = 2.0
@@ -19,7 +20,7 @@ class BrokerStore:
         self.interval = transaction.interval
         self._transaction = transaction
         self._file = file
-        self._uncopied: bytes | None = None
+        self._uncopied: Stored | None = None
         self._next_copy = self._next_check = 0.0
         self._committed = False
 
@@ -46,7 +47,7 @@ class BrokerStore:
             log.info("resuming from the checkpoint in the broker, of which the state file is only a copy")
         return checkpoint or seed
 
-    def commit(self, checkpoint: bytes) -> None:
+    def commit(self, checkpoint: Stored) -> None:
         self._transaction.commit(checkpoint)
         self._uncopied, self._committed = checkpoint, True
         if time.monotonic() >= self._next_copy:

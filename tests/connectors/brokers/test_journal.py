@@ -72,8 +72,9 @@ def test_a_store_forgets_the_entries_of_an_earlier_snapshot(broker, names):
     sink = address.parse(broker.url(names.sink))
     with contextlib.closing(sink.connectors().Transaction(sink, names.source)) as store:
         store.open()
-        for commits in ([b"a" * n for n in range(1, 30)], [b"b", b"b", b"bc"], [b"d"]):
-            for checkpoint in commits:
-                store.commit(checkpoint)
+        for snapshot, *more in ([b"a"] * 29, [b"b", b"", b"c"], [b"d"]):
+            store.commit(checkpoint := journal.Chain([snapshot]))
+            for entry in more:
+                store.commit(checkpoint := checkpoint.plus(entry) if entry else checkpoint)
             store.close()
-            assert store.open() == commits[-1]
+            assert store.open() == b"".join([snapshot, *more])

@@ -47,7 +47,7 @@ class Transaction:
         self.producer: Any = None
 
     def open(self) -> bytes | None:
-        self._last: bytes | None = None
+        self._last: journal.Stored | None = None
         self._parts = 0
         cluster = client.Cluster(self._address)
         cluster.ensure(self._topic, 2, _TOPIC_CONFIG)
@@ -141,11 +141,11 @@ class Transaction:
                 raise KafkaException(record.error())
         raise base.BrokerLost(f"{self._address}: {self._topic} could not be read in time")
 
-    def commit(self, checkpoint: bytes) -> None:
+    def commit(self, checkpoint: journal.Stored) -> None:
         size = int(self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES))
         size = min(size, client.MAX_MESSAGE_BYTES) // 2
         added = journal.added(self._last, checkpoint)
-        first, data = (0, checkpoint) if added is None else (self._parts, added)
+        first, data = (0, bytes(checkpoint)) if added is None else (self._parts, added)
         starts = range(0, len(data), size)
         place = {"partition": _CHECKPOINTS, "headers": {"parts": str(first + len(starts))}}
         with self.sender.errors():

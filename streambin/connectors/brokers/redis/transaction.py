@@ -32,7 +32,7 @@ class Transaction:
     def open(self) -> bytes | None:
         self._commands: list[list[Any]] = []
         self._streams: set[str] = set()
-        self._last: bytes | None = None
+        self._last: journal.Stored | None = None
         self._client = client.connect(self._address)
         with client.errors(self._address), self._client.pipeline() as pipeline:
             if self._claimed:
@@ -60,7 +60,7 @@ class Transaction:
         self._streams.add(stream)
         self._commands += commands
 
-    def commit(self, checkpoint: bytes) -> None:
+    def commit(self, checkpoint: journal.Stored) -> None:
         with client.errors(self._address), self._client.pipeline() as pipeline:
             pipeline.watch(self._key)
             self._require_unchanged(pipeline)
@@ -69,7 +69,7 @@ class Transaction:
             pipeline.multi()
             added = journal.added(self._last, checkpoint)
             entries = 0 if added is None else self._entries + 1
-            part = ["checkpoint", checkpoint] if added is None else [entries, added]
+            part = ["checkpoint", bytes(checkpoint)] if added is None else [entries, added]
             save = [["HSET", self._key, "serial", self._serial + 1, "entries", entries, *part]]
             if entries < self._entries:
                 save.append(["HDEL", self._key, *range(1, self._entries + 1)])

@@ -1,6 +1,12 @@
 """What became of a job's labels, and how good its predictions were."""
 
 import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+LEAST_PROBABILITY = 1e-15
+"""A log loss counts no label as less likely than this, as in river and scikit-learn."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -22,7 +28,11 @@ class LabelCounts:
     never: int = 0
     """Rows that stopped waiting, and were learned without a label."""
     unmatched: int = 0
-    """Labels that stopped waiting for a row."""
+    """Labels that stopped waiting for a row, and messages for a waiting row that held no label."""
+    repeated: int = 0
+    """Those under `never` whose key came again in another row."""
+    keyless: int = 0
+    """Rows with no key, which were learned at once."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -34,6 +44,12 @@ class Scores:
     loss: float = 0.0
     """The sum of their log losses."""
 
+    def add(self, probabilities: Mapping[Any, float], label: Any) -> None:
+        if probabilities:
+            self.count += 1
+            self.hits += likeliest(probabilities) == label
+            self.loss -= math.log(min(1.0, max(probabilities.get(label, 0.0), LEAST_PROBABILITY)))
+
     @property
     def accuracy(self) -> float | None:
         return self.hits / self.count if self.count else None
@@ -41,3 +57,7 @@ class Scores:
     @property
     def log_loss(self) -> float | None:
         return self.loss / self.count if self.count else None
+
+
+def likeliest(probabilities: Mapping[Any, float]) -> Any:
+    return max(probabilities, key=probabilities.__getitem__)

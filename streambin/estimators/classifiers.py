@@ -1,0 +1,55 @@
+"""The models that a run can hold: a discretizer, or a classifier around one."""
+
+import inspect
+from typing import Any, TypeAlias
+
+from streambin.errors import option
+from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.naive_bayes import NaiveBayes
+
+Classifier: TypeAlias = NaiveBayes
+AnyModel: TypeAlias = Discretizer | Classifier
+
+BY_NAME: dict[str, type[Classifier]] = {"naive-bayes": NaiveBayes}
+
+
+def bins_of(model: AnyModel) -> Discretizer:
+    return model if isinstance(model, Discretizer) else model.discretizer
+
+
+def name_of(model: Classifier) -> str:
+    return next(name for name, kind in BY_NAME.items() if isinstance(model, kind))
+
+
+def wrapped(asked: str | Classifier, discretizer: Discretizer) -> Classifier:
+    """Return a classifier of the kind that is `asked` for, around `discretizer`."""
+    if isinstance(asked, str):
+        return BY_NAME[asked](discretizer)
+    return type(asked)(discretizer, **arguments_of(asked))
+
+
+def arguments_of(model: Classifier) -> dict[str, Any]:
+    """Return a classifier's own arguments."""
+    names = inspect.signature(type(model)).parameters
+    return {name: getattr(model, name) for name in names if name != "discretizer"}
+
+
+def chosen(discretizer: Any, model: Any) -> tuple[AnyModel | None, str | Classifier | None]:
+    """From `run`'s two arguments, return the model to start with and the classifier that is asked for."""
+    for name, given in (("discretizer", discretizer), ("model", model)):
+        named = name == "model" and isinstance(given, str)
+        if named and given not in BY_NAME:
+            raise ValueError(f"{option(name)} must be {' or '.join(map(repr, BY_NAME))}, not {given!r}")
+        if not (named or isinstance(given, AnyModel | None)):
+            kinds = ", ".join(["Discretizer", *(kind.__name__ for kind in BY_NAME.values())])
+            raise TypeError(
+                f"{option(name)} must be one of streambin's {kinds}, not a {type(given).__name__}"
+            )
+    if model is None or (discretizer is None and not isinstance(model, str)):
+        fresh = discretizer if model is None else model
+        return fresh, None if isinstance(fresh, Discretizer) else fresh
+    if isinstance(model, str) and isinstance(discretizer, Discretizer | None):
+        return discretizer, model
+    raise ValueError(
+        f"a classifier holds its own discretizer: pass {option('model')} alone, or only its name"
+    )

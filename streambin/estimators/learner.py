@@ -1,0 +1,224 @@
+"""What a run does with a row or a label: predict, wait, score and learn. A journal's replay does the same."""
+
+import dataclasses
+import math
+from typing import Any, Self
+
+import msgpack
+
+from streambin.core.limits import MAX_ROWS
+from streambin.core.settings import whole
+from streambin.core.values import as_label
+from streambin.errors import RecordError, log, option
+from streambin.estimators import classifiers
+from streambin.estimators.classifiers import AnyModel
+from streambin.estimators.counts import LEAST_PROBABILITY, Scores
+from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.waiting import Waiting, unpacked
+from streambin.snapshots.packing import require
+
+Guess = dict[Any, float]
+Step = tuple[Any, ...]
+"""A row's features, its label and its key. A label has no features.
+
+A frozen learner's rows have none either, but end in their guess and their time.
+"""
+_FEW_CLASSES = 8
+_YEAR_5000 = 9.6e10
+
+
+class Learner:
+    """A model, with the rows that wait if there is a key, and the scores if the model predicts.
+
+    A call that raises RecordError changes nothing. A `frozen` one only predicts and scores.
+    """
+
+    def __init__(
+        self,
+        model: AnyModel,
+        waiting: Waiting | None = None,
+        scores: Scores | None = None,
+        *,
+        frozen: bool = False,
+    ) -> None:
+        self.model, self.waiting, self.frozen = model, waiting, frozen
+        self.discretizer = classifiers.bins_of(model)
+        self._classifier: Any = None if isinstance(model, Discretizer) else model
+        self.predicts = self._classifier is not None
+        self.scores = scores or (Scores() if self.predicts else None)
+        self._note_one = None if frozen else getattr(model, "note_one", None)
+        self.time = getattr(view_of(self.discretizer).settings, "time", None)
+        self.steps: list[Step] | None = None
+        """Collects what a journal needs. Whatever changes the model in another way sets it to None."""
+        self.quiet = False
+        self._said: set[str] = set()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether rows go straight to a discretizer."""
+        return self.waiting is None and self.scores is None
+
+    def take(self, x: dict[Any, Any], y: Any, key: str | None) -> Guess | None:
+        """Return each class's probability, if the model predicts. Then learn the row, or let it wait."""
+        guess = None if self._classifier is None else self._classifier.predict_proba_one(x)
+        y, time = None if y is None else as_label(y), x.get(self.time, math.nan)
+        self.enter({} if self.frozen else x, y, key, guess, time)
+        if self.steps is not None:
+            self.steps.append((None, y, key, guess, time) if self.frozen else (x, y, key))
+        return guess
+
+    def enter(self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float) -> None:
+        waiting = self.waiting
+        if waiting is None or key is None:
+            self._learn(x, y, guess)
+            if waiting is not None:
+                waiting.counts.keyless += 1
+                self._advance(waiting, time)
+            return
+        kept = None
+        if y is not None:
+            self._learn(x, y, guess)
+        elif key not in waiting.labels.entries or not self._learn_early(waiting, key, x, guess):
+            note = None if self._note_one is None else self._note_one(x)
+            kept = waiting.encode((x, guess and _brief(guess), note))
+
+        if key in waiting.labels.entries:
+            waiting.labels.remove(key)
+            waiting.counts.held -= 1
+            waiting.counts.twice += y is not None
+            waiting.counts.unmatched += kept is not None
+        if key in waiting.rows.entries:
+            waiting.counts.repeated += 1
+            self._give_up(waiting, key)
+        waiting.done.pop(key, None)
+        self._advance(waiting, time)
+        if kept is None:
+            waiting.remember(key, True)
+        else:
+            waiting.add(key, x, *kept)
+            if waiting.rows.is_crowded():
+                problem = f"there is room for only {len(waiting.rows.entries) - 1:,} waiting rows"
+                self.warn("crowded", f"{problem}, so the oldest are learned before {option('wait')} ends")
+                self._expire(waiting)
+
+    def label(self, key: str, y: Any) -> None:
+        """Learn the row that has this key, or keep the label until it comes."""
+        waiting, y = self.waiting, as_label(y)
+        assert waiting is not None
+        counts = waiting.counts
+        if y is None:
+            counts.unmatched += 1
+        elif key in waiting.rows.entries:
+            place, (x, guess, note) = waiting.read(key)
+            self._learn(x, y, guess, note)
+            waiting.remove(key, place, x)
+            waiting.remember(key, True)
+            counts.matched += 1
+        elif key in waiting.labels.entries or waiting.done.get(key):
+            counts.twice += 1
+            self.warn("twice", f"the key {_shown(key)} has had its label, and only the first one counts")
+        elif key in waiting.done:
+            waiting.done[key] = True
+            counts.late += 1
+            problem = f"the label of the key {_shown(key)} came after its row had stopped waiting"
+            self.warn("late", f"{problem}, and teaches nothing: a longer {option('wait')} would take it")
+        else:
+            waiting.labels.add(key, (waiting.seen, waiting.timer.now, msgpack.packb(y)))
+            counts.held += 1
+            self._expire(waiting)
+        if self.steps is not None:
+            self.steps.append((None, y, key))
+
+    def _learn(
+        self, x: dict[Any, Any], y: Any, guess: Guess | None = None, note: bytes | None = None
+    ) -> None:
+        if self.frozen or (not x and self.waiting is not None):
+            pass  # A row that came to a frozen run has kept no features.
+        elif note is None:
+            self.model.learn_one(x, y)
+        else:
+            self._classifier.learn_one(x, y, note=note)
+        if guess and y is not None and self.scores is not None:
+            self.scores.add(guess, y)
+
+    def _learn_early(self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Guess | None) -> bool:
+        try:
+            self._learn(x, unpacked(waiting.labels.entries[key][2]), guess)
+        except RecordError as error:
+            # It is too late to reject the label, and the row may be sound.
+            self.warn("early", f"a label that came before its row is passed over: {error}")
+            return False
+        waiting.counts.matched += 1
+        waiting.counts.early += 1
+        return True
+
+    def _advance(self, waiting: Waiting, time: float) -> None:
+        """Count a row and its time, and end the waits that are over by then."""
+        waiting.seen += 1
+        if not isinstance(waiting.wait, int):
+            timer = waiting.timer
+            first = timer.tick(time, waiting.wait.total_seconds(), waiting.seen)
+            for line in () if first is None else (waiting.rows, waiting.labels):
+                line.restamp(first or 0, timer.now)
+            if time > _YEAR_5000 and (timer.latest or 0) > _YEAR_5000:
+                self.warn(
+                    "milliseconds",
+                    "the times are after the year 5000: numbers are read as seconds, not milliseconds",
+                )
+        self._expire(waiting)
+
+    def _expire(self, waiting: Waiting) -> None:
+        wait, rows, labels = waiting.wait, waiting.rows, waiting.labels
+        if isinstance(wait, int):
+            number, stamp = waiting.seen - wait, -math.inf
+        else:
+            number, stamp = -1, waiting.timer.now - wait.total_seconds()
+        while (key := rows.overdue(number, stamp)) is not None:
+            self._give_up(waiting, key)
+        # A label that came after the nth row meets the row that is a whole wait later.
+        while labels.entries and (key := labels.overdue(number, stamp)) is not None:
+            labels.remove(key)
+            waiting.counts.held -= 1
+            waiting.counts.unmatched += 1
+            self.warn(
+                "unmatched", f"no row came for the label of the key {_shown(key)}, so it teaches nothing"
+            )
+
+    def _give_up(self, waiting: Waiting, key: str) -> None:
+        place, (x, _, _) = waiting.read(key)
+        try:
+            self._learn(x, None)
+        except RecordError as error:
+            self.warn("unlearned", f"a row that had waited for its label could not be learned: {error}")
+        waiting.remove(key, place, x)
+        waiting.remember(key, False)
+        waiting.counts.never += 1
+
+    def warn(self, topic: str, text: str) -> None:
+        if not (self.quiet or topic in self._said):
+            self._said.add(topic)
+            log.warning("%s", text)
+
+    def pack(self) -> dict[str, Any]:
+        """Return what a checkpoint holds of this, besides the model."""
+        packed = {} if self.waiting is None else {"waiting": self.waiting.pack()}
+        return packed | ({} if self.scores is None else {"scores": dataclasses.asdict(self.scores)})
+
+    @classmethod
+    def unpack(cls, model: AnyModel, notes: dict[str, Any]) -> Self:
+        """Rebuild from a checkpoint's untrusted notes, or raise ValueError, TypeError or KeyError."""
+        if scores := Scores(**notes["scores"]) if "scores" in notes else None:
+            whole("hits", scores.hits, 0, whole("count", scores.count, 0, MAX_ROWS))
+            require(0 <= scores.loss < math.inf, "its scores are damaged")
+        return cls(model, Waiting.unpack(notes["waiting"]) if "waiting" in notes else None, scores)
+
+
+def _shown(key: str) -> str:
+    return "(kept as a digest)" if key.startswith(" ") else repr(key)
+
+
+def _brief(guess: Guess) -> Guess:
+    """Leave out the classes that would score as impossible ones do."""
+    if len(guess) <= _FEW_CLASSES:
+        return guess
+    return {label: p for label, p in guess.items() if p > LEAST_PROBABILITY}

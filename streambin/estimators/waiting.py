@@ -1,0 +1,262 @@
+"""The rows that wait for their labels, and the labels that wait for their rows, as packed bytes."""
+
+import collections
+import dataclasses
+import datetime
+import math
+from collections.abc import Collection
+from typing import Any, Self
+
+import msgpack
+
+from streambin.core import times
+from streambin.core.limits import MAX_ROWS
+from streambin.core.settings import whole
+from streambin.core.values import as_label, as_name, as_number
+from streambin.errors import RecordError, option
+from streambin.estimators.counts import LabelCounts
+from streambin.estimators.wait_timer import Timer
+from streambin.snapshots.packing import require
+
+DEFAULT_WAIT = 100_000
+# With these, a snapshot and a journal of its own size stay under the limit of a checkpoint.
+MAX_WAITING = 1_000_000
+MAX_ROW_BYTES = 96 << 20
+MAX_LABEL_BYTES = 16 << 20
+REMEMBERED = 100_000
+"""How many keys are still known after their rows were learned."""
+_ENTRY_BYTES = 24  # what a snapshot spends on an entry besides its key and its data
+_SHAPES = 64
+
+Wait = int | datetime.timedelta
+Entry = tuple[int, float, bytes]
+"""How many rows had come and what the timer said when it began to wait, and its data."""
+Row = tuple[dict[Any, Any], dict[Any, float] | None, bytes | None]
+"""A row's features, the probabilities that were given for it, and the model's note of them."""
+
+
+def checked_wait(wait: Any) -> Wait:
+    """Return a number of rows or a length of time, from either or from text."""
+    if isinstance(wait, str):
+        digits = wait.strip().replace("_", "")
+        wait = int(digits) if digits.isdecimal() and len(digits) < 19 else times.duration(wait) or wait
+    if isinstance(wait, datetime.timedelta) and wait > datetime.timedelta():
+        return wait
+    number = as_number(wait)
+    if number is None or not (1 <= number <= MAX_ROWS and number.is_integer()):
+        kinds = "a number of rows, from 1, or a length of time such as 90s, 30m, 12h or 7d"
+        raise ValueError(f"{option('wait')} must be {kinds}, not {wait!r:.50}")
+    return int(wait)
+
+
+def plain(value: Any) -> Any:
+    """Return, for a value that msgpack has no type for, one that a model reads alike."""
+    return as_label(value) if (number := as_number(value)) is None else number
+
+
+def unpacked(data: bytes) -> Any:
+    return msgpack.unpackb(data, strict_map_key=False)
+
+
+class Line:
+    """Entries by key, the oldest first."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self.entries = collections.OrderedDict[str, Entry]()
+        self.room = most_bytes
+
+    def add(self, key: str, entry: Entry) -> None:
+        self.entries[key] = entry
+        self.room -= len(key) + len(entry[2]) + _ENTRY_BYTES
+
+    def remove(self, key: str) -> bytes:
+        data = self.entries.pop(key)[2]
+        self.room += len(key) + len(data) + _ENTRY_BYTES
+        return data
+
+    def is_crowded(self) -> bool:
+        return self.room < 0 or len(self.entries) > MAX_WAITING
+
+    def overdue(self, number: float, stamp: float) -> str | None:
+        """Return the oldest key, if it came by that `number` or before that `stamp`, or must make room."""
+        for key, entry in self.entries.items():
+            return key if entry[0] <= number or entry[1] < stamp or self.is_crowded() else None
+        return None
+
+    def restamp(self, first: int, stamp: float) -> None:
+        """Let the entries from the number `first` on begin their wait again."""
+        recent = {}
+        for key, (number, _, data) in reversed(self.entries.items()):
+            if number < first:
+                break
+            recent[key] = number, stamp, data
+        self.entries.update(recent)
+
+    def pack(self) -> bytes:
+        # One flat binary, since a snapshot may hold only so many lists.
+        flat = [item for key, entry in self.entries.items() for item in (key, *entry)]
+        packed: bytes = msgpack.packb(flat)
+        return packed
+
+    def unpack(self, packed: bytes) -> None:
+        items = iter(_flat(packed, 4 * MAX_WAITING))
+        for key, number, stamp, data in zip(items, items, items, items, strict=True):
+            kinds = type(key), type(number), type(stamp), type(data)
+            require(kinds == (str, int, float, bytes) and key not in self.entries, "a waiting row is damaged")
+            self.add(key, (number, stamp, data))
+        require(not self.is_crowded(), "too many rows wait")
+
+
+class Waiting:
+    """All that a job keeps to bring rows and their labels together. `Learner` does that."""
+
+    def __init__(self, wait: Wait = DEFAULT_WAIT) -> None:
+        self.wait = wait
+        self.counts = LabelCounts()
+        self.timer = Timer()
+        self.seen = 0
+        """How many rows have come."""
+        self.rows, self.labels = Line(MAX_ROW_BYTES), Line(MAX_LABEL_BYTES)
+        self.done = collections.OrderedDict[str, bool]()
+        """The latest keys that were learned, and whether each has had a label."""
+        self.edits = 0
+        """How often the rows were changed in a way that no journal holds."""
+        # A row with one of the usual lists of names is kept without them.
+        self._shapes: list[tuple[Any, ...]] = []
+        self._places: dict[tuple[Any, ...], int] = {}
+        self._by_shape = [0] * _SHAPES
+        self._by_name = collections.Counter[Any]()
+        self._packer = msgpack.Packer(default=plain)
+
+    def encode(self, row: Row) -> tuple[int | None, bytes]:
+        """Return what `add` needs to keep a row, or raise RecordError. It changes nothing."""
+        x, guess, note = row
+        place = self._places.get(tuple(x), len(self._shapes) if len(self._shapes) < _SHAPES else None)
+        try:
+            return place, self._packer.pack((place, x if place is None else [*x.values()], guess, note))
+        except (ValueError, TypeError) as error:
+            raise RecordError(f"the row cannot be kept until its label comes: {error!s:.100}") from None
+
+    def add(self, key: str, x: dict[Any, Any], place: int | None, data: bytes) -> None:
+        if place == len(self._shapes):
+            self._shapes.append(tuple(x))
+            self._places[self._shapes[-1]] = len(self._shapes) - 1
+        self._count(place, x, 1)
+        self.rows.add(key, (self.seen, self.timer.now, data))
+
+    def read(self, key: str) -> tuple[int | None, Row]:
+        place, values, guess, note = msgpack.unpackb(self.rows.entries[key][2], strict_map_key=False)
+        x = values if place is None else dict(zip(self._shapes[place], values, strict=True))
+        return place, (x, guess, note)
+
+    def remove(self, key: str, place: int | None, x: dict[Any, Any]) -> None:
+        """Let go of a row, given what `read` returned."""
+        self.rows.remove(key)
+        self._count(place, x, -1)
+
+    def _count(self, place: int | None, x: dict[Any, Any], step: int) -> None:
+        self.counts.waiting += step
+        if place is not None:
+            self._by_shape[place] += step
+        elif step > 0:
+            self._by_name.update(x.keys())
+        else:
+            self._by_name.subtract(x.keys())
+
+    def remember(self, key: str, labelled: bool) -> None:
+        self.done[key] = labelled
+        if len(self.done) > REMEMBERED:
+            self.done.popitem(last=False)
+
+    def holding(self, name: Any) -> int:
+        """Return how many of the rows have a feature."""
+        usual = zip(self._shapes, self._by_shape, strict=False)
+        return self._by_name[name] + sum(count for shape, count in usual if count and name in shape)
+
+    def names(self) -> list[Any]:
+        """Return the features that the rows have."""
+        usual = zip(self._shapes, self._by_shape, strict=False)
+        return list(dict.fromkeys([*(n for shape, count in usual if count for n in shape), *+self._by_name]))
+
+    def forget(self, names: Collection[Any]) -> bool:
+        """Take features out of every row, and return whether any had one."""
+        if not any(map(self.holding, names)):
+            return False
+        self.edits += 1
+        for key, (number, stamp, _) in list(self.rows.entries.items()):
+            place, (x, guess, note) = self.read(key)
+            self.remove(key, place, x)
+            x = {name: value for name, value in x.items() if name not in names}
+            self.add(key, x, *self.encode((x, guess, note)))
+            self.rows.entries[key] = number, stamp, self.rows.entries[key][2]
+        while self.rows.is_crowded():  # A row that has lost its usual shape takes more room.
+            key = next(iter(self.rows.entries))
+            place, (x, _, _) = self.read(key)
+            self.remove(key, place, x)
+            self.counts.never += 1
+        return True
+
+    def pack(self) -> dict[str, Any]:
+        wait = self.wait if isinstance(self.wait, int) else self.wait.total_seconds()
+        return {
+            "wait": wait,
+            "counts": dataclasses.asdict(self.counts),
+            "timer": dataclasses.asdict(self.timer),
+            "seen": self.seen,
+            "shapes": [list(shape) for shape in self._shapes],
+            "rows": self.rows.pack(),
+            "labels": self.labels.pack(),
+            "done": msgpack.packb([item for pair in self.done.items() for item in pair]),
+        }
+
+    @classmethod
+    def unpack(cls, content: dict[str, Any]) -> Self:
+        """Rebuild from untrusted plain data, or raise ValueError, TypeError or KeyError."""
+        wait = content["wait"]
+        require(type(wait) is int or 0 < wait < 1e13, "its wait is damaged")
+        self = cls(checked_wait(wait if type(wait) is int else datetime.timedelta(seconds=wait)))
+        counts = {name: whole(name, count, 0, MAX_ROWS) for name, count in dict(content["counts"]).items()}
+        self.counts, self.timer = LabelCounts(**counts | {"waiting": 0}), Timer(**content["timer"])
+        self.timer.check()
+        self.seen = whole("seen", content["seen"], 0, MAX_ROWS)
+        self._shapes = [tuple(as_name(name, "a feature") for name in shape) for shape in content["shapes"]]
+        self._places = {shape: place for place, shape in enumerate(self._shapes)}
+        require(len(self._places) == len(self._shapes) <= _SHAPES, "a waiting row is damaged")
+        self.rows.unpack(content["rows"])
+        self.labels.unpack(content["labels"])
+        for key in self.rows.entries:
+            self._check(key)
+        for _, _, data in self.labels.entries.values():
+            as_name(unpacked(data), "a waiting label")
+        self.counts.held = len(self.labels.entries)
+        items = iter(_flat(content["done"], 2 * REMEMBERED))
+        self.done.update(zip(items, items, strict=True))
+        return self
+
+    def _check(self, key: str) -> None:
+        try:
+            place, (x, guess, note) = self.read(key)
+        except IndexError:
+            raise ValueError("a waiting row is damaged") from None
+        scored = guess is None or (type(guess) is dict and math.isfinite(math.fsum(guess.values())))
+        require(
+            scored and type(x) is dict and (note is None or type(note) is bytes), "a waiting row is damaged"
+        )
+        self._count(place, x, 1)
+
+
+def _flat(packed: bytes, most: int) -> list[Any]:
+    items = msgpack.unpackb(packed, max_array_len=most, max_map_len=0, list_hook=_Once())
+    require(type(items) is list, "the waiting rows are damaged")
+    return list(items)
+
+
+class _Once:
+    """Refuses a second list, since a byte of msgpack can ask for an object of many."""
+
+    used = False
+
+    def __call__(self, items: list[Any]) -> list[Any]:
+        require(not self.used, "the waiting rows are damaged")
+        self.used = True
+        return items

@@ -1,0 +1,120 @@
+"""The key that brings a row and its label together, and telling a label's message from a row."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from streambin.core.values import as_label, is_missing
+from streambin.errors import RecordError, option
+from streambin.schema import names, numerals
+from streambin.schema.columns import Columns
+from streambin.schema.evidence import NUMBER, is_real
+from streambin.schema.message import Message
+from streambin.schema.missing import Missing
+from streambin.schema.roles import Roles
+
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0+")
+_LONGEST = 40
+_ID = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
+
+
+class Keys:
+    def __init__(self, roles: Roles, columns: Columns, missing: Missing) -> None:
+        self._roles, self._columns, self._missing = roles, columns, missing
+
+    def read(self, record: Mapping[Any, Any]) -> str | None:
+        """Return the key as short text, so that 7, 7.0 and "7" are one and "007" is another."""
+        value = record.get(self._roles.key)
+        if type(value) is int and -(2**63) <= value < 2**64:
+            return str(value)
+        text = (value if type(value) is str else self._text(value)).strip()
+        if text.endswith("0") and (whole := _WHOLE.fullmatch(text)):
+            text = whole[1]
+        if not text or (self._missing.given and text.casefold() in self._missing.given):
+            return None
+        if len(text) > _LONGEST or not text.isascii():
+            # No stripped text starts with a space.
+            return " " + hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=16).hexdigest()
+        return text
+
+    def _text(self, value: Any) -> str:
+        if isinstance(value, dict | list | tuple | set):
+            raise RecordError(f"the key {names.shown(self._roles.key)} must be a number or text")
+        if is_missing(value):
+            return ""
+        value = as_label(value) if isinstance(value, bytes) or hasattr(value, "item") else value
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return str(value).lower() if isinstance(value, bool) else str(value)
+
+    def feature_in(self, message: Message) -> Any:
+        """Return the first field with a value to learn from, or None.
+
+        Text that is not binned is none, so a label may say who gave it. Without numbers it is all there is.
+        """
+        columns, cells = self._columns, message.cells
+        for name, value in message.record.items():
+            if name in columns.numeric or name in columns.grouped:
+                found = value is not None and not (cells and not value)
+            elif not self._roles.is_wanted(name):
+                continue
+            elif name in columns.tallies:
+                found = columns.kind(name) == NUMBER or not (columns.numeric or columns.grouped)
+            else:
+                number = numerals.is_number(value) if cells else is_real(value)
+                found = number or columns.categories.wish(name) is True
+            if found and not self._missing.value(value):
+                return name
+        return None
+
+    def is_bare(self, record: Mapping[Any, Any]) -> bool:
+        """Tell whether a record has the target's field and none for a feature, not even an empty one."""
+        return self._roles.target in record and not any(map(self._roles.is_wanted, record))
+
+    def note_row(self, message: Message, key: str | None, labelled: bool) -> None:
+        """Say once that a row has no key, or has that of a waiting row, since it may be meant otherwise."""
+        roles = self._roles
+        topic = "keyless" if key is None else "relabelled" if labelled else "repeated"
+        if roles.frozen or roles.has_warned(roles.key, topic):
+            return
+        if key is None:
+            close = names.nearest(roles.key, message.record.keys() - {roles.key})
+            hint = "" if close is None else f"; did you mean {names.shown(close)}?"
+            roles.warn(roles.key, f"is the key, and a row without it cannot wait for a label{hint}", topic)
+        elif labelled:
+            name = self.feature_in(message)
+            problem = "makes a message with a waiting key and a label a new row"
+            advice = f"if it belongs to the label, pass {option('ignore', [name])}"
+            roles.warn(roles.key, f"is the key, but {names.shown(name)} {problem}; {advice}", topic)
+        else:
+            problem = f"a second row without {names.shown(roles.target)} has that of a waiting one"
+            roles.warn(roles.key, f"is the key, but {problem}, which is learned without a label", topic)
+
+    def note_empty(self, record: Mapping[Any, Any]) -> None:
+        target = self._roles.target
+        if not self._roles.has_warned(target, "empty"):
+            close = None if target in record else names.nearest(target, record)
+            hint = "" if close is None else f"; did you mean {names.shown(close)}?"
+            problem = f"is the target, and a message with neither it nor a feature is passed over{hint}"
+            self._roles.warn(target, problem, "empty")
+
+    def note_unjoined(self, message: Message, x: Mapping[Any, Any]) -> None:
+        """With no key, say once if a labelled record with at most one number looks like a late label."""
+        roles, record = self._roles, message.record
+        if sum(type(value) in (float, int) for value in x.values()) > 1 or roles.has_warned(
+            roles.target, "unjoined"
+        ):
+            return
+        filled = [name for name in record if name != roles.target and not self._missing.value(record[name])]
+        lacking = self._columns.numeric.difference(filled)
+        named = [name for name in filled if _ID.search(str(name))]
+        whole = [name for name in filled if type(record[name]) in (int, str)]
+        # An empty cell is common in any row, so there only a key's name speaks for a label.
+        absent = record.keys().isdisjoint(lacking)
+        keys = (named or whole * absent)[:1]
+        binned = (self._columns.numeric | self._columns.grouped).intersection(filled)
+        if lacking and (named or absent) and binned <= set(keys):
+            advice = f"if it is the late label of an earlier row, pass {option('key', *keys)}"
+            problem = f"is the target, but a message with it has no features to learn from; {advice}"
+            roles.warn(roles.target, problem, "unjoined")

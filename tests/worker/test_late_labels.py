@@ -1,0 +1,342 @@
+"""Rows that wait for their labels."""
+
+import csv
+import dataclasses
+import json
+import logging
+import random
+
+import late
+import mortal
+import msgpack
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import streambin
+from streambin import Discretizer, NaiveBayes, Rule, cli
+from streambin.errors import RecordError, SnapshotError, StreambinError
+from streambin.estimators import waiting
+from streambin.estimators.checkpoint import Checkpoint
+from streambin.estimators.journal import Journal
+from streambin.estimators.learner import Learner
+from streambin.estimators.model import seal
+from streambin.formats import lines
+from streambin.snapshots import journal
+from streambin.snapshots.state_file import FileStore
+
+JOB = {"key": "id", "target": "label"}
+
+
+def counted(labels):
+    return {name: count for name, count in dataclasses.asdict(labels).items() if count}
+
+
+def events(count, start=0, **more):
+    return [{"id": n, "x": n % 7 + 0.5, **more} for n in range(start, start + count)]
+
+
+def write(path, messages):
+    if path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(message) + "\n" for message in messages))
+        return path
+    with open(path, "w", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(name for message in messages for name in message)))
+        writer.writeheader()
+        writer.writerows(messages)
+    return path
+
+
+def command(*arguments):
+    assert cli.main(["run", *map(str, arguments)]) == 0
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 999), st.integers(1, 30), st.lists(st.integers(0, 250), max_size=3), st.booleans())
+def test_runs_give_what_a_slow_join_does(tmp_path_factory, seed, wait, stops, predicts):
+    messages, outputs, state = late.make_messages(120, seed, 20), [], tmp_path_factory.mktemp("job") / "state"
+    given = JOB | {"wait": wait, "ignore": ["ts"], "model": "naive-bayes" if predicts else None}
+    stops = sorted(stops)
+    for start, stop in zip([0, *stops], [*stops, None], strict=True):
+        result = streambin.run(messages[start:stop], outputs.append, state=state, **given)
+        given = {}  # The state remembers them.
+    model = NaiveBayes() if predicts else Discretizer()
+    expected, counts, _ = late.join(messages, model, wait)
+    assert outputs == expected
+    assert counted(result.labels) == counts
+    assert streambin.load(state).to_bytes() == model.to_bytes()
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_events_and_labels_may_be_files_of_their_own(tmp_path, kind, capsys):
+    rows, state, out = events(50, ts=3), tmp_path / "state", tmp_path / f"out.{kind}"
+    flags = [*late.FLAGS, "--features", "x", "--state", state, "--to", out]
+    command(write(tmp_path / f"events.{kind}", rows), *flags)
+    written = out.read_bytes()
+    labels = [{"id": row["id"], "label": row["x"] > 3, "by": "an analyst"} for row in rows[:40]]
+    command(write(tmp_path / f"labels.{kind}", labels), *flags)
+    assert out.read_bytes() == written
+    assert streambin.load(state).cut_points == {"x": (3.0,)}
+    said = capsys.readouterr().err
+    assert "labels: waiting 10, matched 40" in said
+    assert "streambin:" not in said
+
+
+def test_one_table_may_hold_both(tmp_path):
+    messages, state = late.make_messages(200), tmp_path / "state"
+    source = write(tmp_path / "in.csv", messages)
+    result = streambin.run(source, tmp_path / "out.csv", state=state, wait=40, ignore=["ts"], **JOB)
+    _, counts, _ = late.join(messages, model := Discretizer(), 40)
+    assert (result.rows, counted(result.labels), result.model.to_bytes()) == (200, counts, model.to_bytes())
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "meet"),
+    [
+        (7, "7", 1),
+        (7, 7.0, 1),
+        ("7.0", " 7", 1),
+        ("é" * 99, "é" * 99, 1),
+        (2**70, str(2**70), 1),
+        ("007", 7, 0),
+    ],
+)
+def test_a_key_is_the_same_however_it_is_typed(ours, theirs, meet):
+    assert streambin.run([{"id": ours, "x": 1}, {"id": theirs, "label": 0}], **JOB).labels.matched == meet
+
+
+@pytest.mark.parametrize(
+    ("messages", "said", "counts"),
+    [
+        ([{"id": 0, "label": 1}], "came after its row had stopped waiting", {"late": 1}),
+        ([{"id": 4, "label": 1}] * 2, "only the first one counts", {"twice": 1}),
+        (
+            [{"id": 99, "label": 1}, *events(3, 5)],
+            "no row came for the label of the key '99'",
+            {"unmatched": 1},
+        ),
+        ([{"id": 4, "lable": True}], "did you mean 'lable'", {"unmatched": 1}),
+        ([{"id": 4, "label": None}], "is passed over", {"unmatched": 1}),
+        ([{"id": 4, "label": 1, "at": 17}], "'at' makes a message with a waiting key", {"repeated": 1}),
+        ([{"id": 4, "x": 1}], "has that of a waiting one", {"repeated": 1}),
+        ([{"Id": 4, "label": 1}], "did you mean 'Id'", {"keyless": 1}),
+    ],
+)
+def test_a_label_that_teaches_nothing_is_counted_and_told(messages, said, counts, caplog):
+    result = streambin.run([*events(5), *messages], wait=3, **JOB)
+    assert said in caplog.text
+    assert counted(result.labels).items() >= counts.items()
+
+
+@pytest.mark.parametrize("label", [{"id": 3, "label": 1}, {"ref": "a3", "label": 1}, {"label": 1}])
+def test_a_late_label_is_noticed_without_a_key(label, caplog):
+    rows = [
+        {name: value for name, value in label.items() if name != "label"} | {"x": n / 2} for n in range(5)
+    ]
+    streambin.run([*rows, label, label], target="label")
+    assert caplog.text.count("no features to learn from; if it is the late label") == 1
+
+
+def test_rows_with_gaps_are_not_taken_for_late_labels(caplog):
+    streambin.run(
+        [{"x": 1.5, "y": 2.5, "label": 0}, {"x": None, "y": None, "label": 1}, {"x": 0.5, "label": 1}],
+        target="label",
+    )
+    assert not caplog.text
+
+
+def test_rows_that_no_state_keeps_are_mentioned(caplog):
+    assert streambin.run(events(5), **JOB).model.n_rows == 0
+    assert "5 of the rows still waited" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "bad", [{"label": 1}, {"id": [1], "x": 1}, {"id": 1, "label": "typo"}, {"id": 1, "label": {"a": 1}}]
+)
+def test_a_bad_message_is_a_reject_and_leaves_its_row_waiting(bad):
+    letters, good = [], [*events(3), {"id": 0, "label": 0}, {"id": 1, "label": 1}]
+    result = streambin.run([*good[:4], bad, good[4]], rejects=letters.append, classes=[0, 1], **JOB)
+    assert (len(letters), counted(result.labels)) == (1, {"waiting": 1, "matched": 2})
+
+
+def test_a_bad_row_stops_a_file_just_after_the_labels_before_it(tmp_path):
+    messages, state = [*events(30), {"id": 0, "label": 0}, {"id": 1, "label": 1}], tmp_path / "state"
+    with pytest.raises(RecordError, match="row 33"):
+        streambin.run(write(tmp_path / "in.jsonl", [*messages, {"id": 40, "x": "?!"}]), state=state, **JOB)
+    result = streambin.run(tmp_path / "in.jsonl", state=state, rejects=lambda _: None)
+    assert (result.rows, result.rejected, counted(result.labels)) == (0, 1, {"waiting": 28, "matched": 2})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        ({"key": "id"}, "`key` needs `target`"),
+        ({"target": "label", "wait": 5}, "`wait` needs `key`"),
+        ({"key": "id", "target": "id"}, "both the target and the key"),
+        (JOB | {"wait": "2h"}, "is a length of time, so it needs"),
+        (JOB | {"wait": 0}, "must be a number of rows"),
+        (JOB | {"wait": "soon"}, "must be a number of rows"),
+        (JOB | {"discretizer": Discretizer(features=["id"])}, "cannot be a feature too"),
+    ],
+)
+def test_options_that_make_no_sense(arguments, problem):
+    with pytest.raises((StreambinError, ValueError), match=problem):
+        streambin.run(events(1), **arguments)
+
+
+def test_a_state_keeps_its_key_and_takes_a_new_wait(tmp_path):
+    state = tmp_path / "state"
+    streambin.run(events(9, label=1), target="label", state=state)
+    assert list(streambin.run(events(10), state=state, **JOB).model.cut_points) == ["x"]
+    with pytest.raises(StreambinError, match="contradicts the state, which has id"):
+        streambin.run(events(1), state=state, key="x")
+    assert counted(streambin.run(events(1, 10), state=state, wait=4).labels) == {"waiting": 4, "never": 7}
+
+
+def test_a_numeric_target_and_categories_wait_too():
+    rows = [{"id": n, "x": n % 9, "town": "abc"[n % 3]} for n in range(90)]
+    labels = [{"id": n, "label": n % 9 * 1.5} for n in range(90)]
+    late_, direct = (Discretizer("variance", rules=[Rule("town", categorical=True)]) for _ in range(2))
+    streambin.run(rows + labels, discretizer=late_, **JOB)
+    streambin.run(
+        [a | b for a, b in zip(rows, labels, strict=True)], discretizer=direct, ignore=["id"], target="label"
+    )
+    assert late_.to_bytes() == direct.to_bytes()
+
+
+def test_paths_name_the_key_and_the_target(tmp_path, capfd):
+    messages = [{"meta": {"id": 1}, "pay": {"sum": 2.5}}, {"meta": {"id": 1}, "case": {"fraud": True}}]
+    flags = ["--nested", "--key", "meta.id", "--target", "case.fraud", "--model", "naive-bayes"]
+    command(write(tmp_path / "in.jsonl", messages), *flags)
+    out, said = capfd.readouterr()
+    assert json.loads(out) == {"meta": {"id": 1}, "pay": {"sum": 0}, "prediction": None, "probability": None}
+    assert "labels: waiting 0, matched 1" in said
+
+
+@pytest.mark.parametrize(("first", "then"), [("n/k", 1.5), (1.5, "open")])
+def test_a_column_may_change_its_type_while_rows_wait(first, then, caplog):
+    def messages():  # A generator shows no sample, as a queue does not.
+        yield from [*events(2, status=first), *events(40, 2, status=then)]
+        yield from ({"id": n, "label": n % 2} for n in range(42))
+
+    class Queue(streambin.connectors.objects.IterableSource):
+        table = None
+
+    result = streambin.run(Queue(messages()), rejects=lambda _: None, **JOB)
+    assert result.labels.matched == result.rows > 30
+    assert ("status" in result.model.cut_points) == (then == 1.5)
+
+
+@pytest.mark.parametrize("by", ["edit", "ignore"])
+def test_a_dropped_feature_leaves_the_waiting_rows(tmp_path, by):
+    state = tmp_path / "state"
+    streambin.run(events(9, z=1.5), state=state, **JOB)
+    if by == "edit":
+        assert cli.main(["edit", str(state), "--drop-feature", "z"]) == 0
+    result = streambin.run([{"id": 1, "label": 1}], state=state, ignore=["z"] * (by == "ignore"))
+    assert (result.model.n_rows, list(result.model.cut_points)) == (1, ["x"])
+
+
+def test_text_that_only_passes_through_is_not_stored(tmp_path):
+    streambin.run(events(9, name="private"), state=tmp_path / "state", **JOB)
+    assert b"private" not in (tmp_path / "state").read_bytes()
+
+
+def test_memory_is_bounded_whatever_the_wait(monkeypatch, tmp_path, caplog):
+    monkeypatch.setattr(waiting, "MAX_WAITING", 20)
+    monkeypatch.setattr(waiting, "REMEMBERED", 10)
+    strays = [{"id": -n, "label": 1} for n in range(1, 100)]
+    result = streambin.run(events(100) + strays, state=tmp_path / "state", **JOB)
+    assert counted(result.labels) == {"waiting": 20, "never": 80, "held": 20, "unmatched": 79}
+    assert len(Checkpoint.from_bytes((tmp_path / "state").read_bytes()).waiting.done) == 10
+    assert "room for only 20 waiting rows" in caplog.text
+
+
+def test_a_commit_does_not_write_the_waiting_rows_again(tmp_path, monkeypatch):
+    state, sizes, commit = tmp_path / "state", [], FileStore.commit
+    streambin.run(events(5000), state=state, wait=5000, **JOB)
+
+    def measured(self, data):
+        sizes.append(len(journal.added(self._last, data) or data))
+        commit(self, data)
+
+    monkeypatch.setattr(FileStore, "commit", measured)
+    monkeypatch.setattr(FileStore, "interval", 0)
+    monkeypatch.setattr(lines, "_CHUNK", 500)
+    monkeypatch.setattr("time.monotonic", iter(range(0, 10**9, 100)).__next__)
+    streambin.run(write(tmp_path / "in.jsonl", events(2000, 5000)), state=state)
+    assert len(sizes) > 50
+    assert max(sizes[2:-1]) < sizes[-1] / 100
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_journal_stands_for_the_whole_checkpoint(frozen):
+    model = NaiveBayes()
+    late.join(late.make_messages(50, 1), model, 10)
+    learner = Learner(model, waiting.Waiting(15), frozen=frozen)
+    checkpoint = Checkpoint(model, waiting=learner.waiting, scores=learner.scores)
+    log = Journal(checkpoint.to_bytes(), learner, checkpoint.notes())
+    for message in late.make_messages(60, wait=15):
+        learner.steps, key = [], str(message["id"])
+        if "x" in message:
+            learner.take({"x": message["x"], "note": "ab"[message["id"] % 2]}, message.get("label"), key)
+        else:
+            learner.label(key, message["label"])
+        data = bytes(log.extend(learner.steps, checkpoint.notes()))
+        assert Checkpoint.from_bytes(data).to_bytes() == checkpoint.to_bytes()
+    assert learner.scores.count > 20
+
+
+def test_a_loaded_model_saves_the_rows_of_its_journal(tmp_path):
+    learner, state = Learner(Discretizer(), waiting.Waiting()), tmp_path / "state"
+    checkpoint = Checkpoint(learner.model, waiting=learner.waiting)
+    log, learner.steps = Journal(checkpoint.to_bytes(), learner, checkpoint.notes()), []
+    learner.take({"x": 1.0}, None, "7")
+    checkpoint.sources["queue"] = 1
+    state.write_bytes(bytes(log.extend(learner.steps, checkpoint.notes())))
+    streambin.load(state).save(state)
+    assert state.read_bytes() == checkpoint.to_bytes()
+
+
+JUNK = [None, -1, 1.5, "x", [], {}, b"\xc1", msgpack.packb(["k", 0, 0.0, b"\x90"]), msgpack.packb([[], []])]
+
+
+@pytest.mark.parametrize("part", ["wait", "counts", "timer", "seen", "shapes", "rows", "labels", "done"])
+def test_damaged_waiting_rows_are_refused_or_harmless(tmp_path, part, caplog):
+    state, refused = tmp_path / "state", 0
+    caplog.set_level(logging.ERROR)
+    streambin.run(late.make_messages(30, wait=10), state=state, wait=10, **JOB)
+    start = Checkpoint.from_bytes(state.read_bytes())
+    for junk in JUNK:
+        notes = start.notes() | {"waiting": start.waiting.pack() | {part: junk}}
+        state.write_bytes(seal(start.model, notes))
+        try:
+            assert streambin.run(events(20, 100), state=state, wait=10).rows == 20
+        except SnapshotError:
+            refused += 1
+    assert refused >= len(JUNK) / 2
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+def test_kills_leave_the_files_of_an_unbroken_run(tmp_path, kind):
+    source, rng, kills = write(tmp_path / f"in.{kind}", late.make_messages(900)), random.Random(kind), 0
+
+    def job(name):
+        files = [tmp_path / f"{name}.{end}" for end in (kind, "history.jsonl", "state")]
+        flags = [*late.FLAGS, *late.TIMED[kind], "--to", files[0], "--history", files[1], "--state", files[2]]
+        return [source, *flags], files
+
+    def left(files):
+        state = Checkpoint.from_bytes(files[2].read_bytes())
+        return files[0].read_bytes(), files[1].read_bytes(), state.model.to_bytes(), state.learner().pack()
+
+    arguments, unbroken = job("unbroken")
+    assert not mortal.run(arguments, tmp_path / "log")
+    for round_ in range(mortal.KILLS):
+        arguments, files = job(f"broken{round_}")
+        while mortal.run(arguments, tmp_path / "log", mortal.draw(rng) if kills < mortal.KILLS / 4 else None):
+            kills += 1
+        assert left(files) == left(unbroken)
+        if kills >= mortal.KILLS / 4:
+            break
+    assert kills
