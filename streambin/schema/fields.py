@@ -5,24 +5,24 @@ from collections.abc import Collection, Iterable, MutableSequence
 from typing import Any
 
 from streambin.core.settings import whole
-from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.classifiers import AnyModel, bins_of
-from streambin.estimators.discretizer import Discretizer, refer_to, view_of
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.learner import Learner
 from streambin.estimators.waiting import checked_wait
 from streambin.schema import added, complaints, labels, nesting
 from streambin.schema.categories import REPEATING
 from streambin.schema.cells import take_numbers
-from streambin.schema.columns import MAX_COLUMNS, Change, Columns
+from streambin.schema.columns import Change, Columns
 from streambin.schema.evidence import NOMINAL, is_real
-from streambin.schema.labels import Labels
+from streambin.schema.intake import Intake
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing, spellings
 from streambin.schema.numerals import Notation
 from streambin.schema.roles import Roles
 from streambin.schema.table import Heading, Table
+from streambin.schema.targets import Targets
 from streambin.schema.teaching import Teacher, learner_for
 from streambin.schema.watch import Watch
 
@@ -33,8 +33,8 @@ class Fields:
     """Reads records for a model: which field is the label, which are numbers, and which pass through.
 
     The roles of the columns, `missing`, `max_new_fields` and `nested` are kept in a checkpoint.
-    With `frozen`, the columns that the model never learned pass through. `features` are
-    those that the user named for this run, and `classes` the only labels, which may be typed as text.
+    With `frozen`, the columns that the model never learned pass through. `features` are those that the user
+    named for this run, and `classes` the only labels, which may be typed as text.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class Fields:
         self.nested = nested
         self.reads_target = not frozen
         """False when rows are only binned. Otherwise a bad numeric target makes a bad record."""
-        self._onehot = self._started = self._untyped = False
+        self._onehot = self._started = False
         self._start(Learner(Discretizer()), None)
 
     @property
@@ -90,7 +90,6 @@ class Fields:
             if self.target is None:
                 raise StreambinError(f"{option('classes')} needs {option('target')}")
             labels.restrict(held, [labels.meant(label, model.classes) for label in self._classes])
-        self._untyped = self._classes is not None and not view_of(model).totals()[1:].any()
         self._start(learner_for(held, kept or Checkpoint(held), self.roles, self._wait), saved)
         if self.learner.predicts:
             self.added |= dict.fromkeys([added.PREDICTION, added.PROBABILITY], "model")
@@ -105,15 +104,15 @@ class Fields:
         self._view, self._onehot = view_of(model), model.output == "onehot"
         settings = self._view.settings
         self._measured, self._ruled = settings.numeric_target, settings.rules is not None
-        self._eventless = settings.event is not None and self._view.event is None and not self.roles.frozen
         self._judged, self._unique = 0, list[Any]()
         self._missing = Missing(self._spellings)
-        self._labels = Labels(self._missing, model, strict=not self.roles.frozen)
+        self._targets = Targets(learner, self._missing, self.watch, self._classes)
         self._columns = Columns(self.roles, self._missing, self._notation, self._view)
         self._columns.restore(saved, reconsider=self._spellings != before)
         self.paths = nesting.Paths(self.roles, self._columns)
-        self._teacher = Teacher(learner, self.roles, self._columns, self._missing)
-        self._limit = MAX_NEW_FIELDS if self._max_new is None else self._max_new
+        self.teacher = Teacher(learner, self.roles, self._columns, self._missing, self._targets)
+        limit = MAX_NEW_FIELDS if self._max_new is None else self._max_new
+        self._intake = Intake(self._columns, self._view, self._missing, limit, self.table)
 
     def state(self) -> dict[str, Any]:
         given = {"target": self.target, "ignore": self.roles.ignore, "missing": self._spellings}
@@ -132,25 +131,12 @@ class Fields:
             return
         self.table, columns = table, self._columns
         table = self.paths.table(table) if self.nested else nesting.unopened(table, self.roles)
-        sample = self._admitted(message for message in table.sample if message.error is None)
+        sample = self._intake.admitted(table)
         self._names = list(table.header or dict.fromkeys(name for one in sample for name in one.record))
         if self._names:
             self.roles.match(dict.fromkeys(self._names), complete=table.complete or table.header is not None)
-        values: dict[Any, list[Any]] = {name: [] for name in self._names if self.roles.is_feature(name)}
-        for message in sample:
-            for name, value in message.record.items():
-                if name in values and not self._missing.value(value):
-                    values[name].append((int(message.origin), value))
-        self._labels.declared = table.declared.get(self.target) == NOMINAL
-        known = table.declared.keys() | columns.tallies.keys()
-        empty = {name for name, column in values.items() if not column and name not in known}
-        for message in table.later if empty else ():
-            for name in message.record.keys() & empty:
-                if not self._missing.value(message.record[name]):
-                    values[name].append((int(message.origin), message.record[name]))
-                    empty.remove(name)
-            if not empty:
-                break
+        values = self._intake.first_values(table, sample, filter(self.roles.is_feature, self._names))
+        self._targets.labels.declared = table.declared.get(self.target) == NOMINAL
         cells = any(message.cells for message in table.sample)
         columns.survey(table, values, cells, self._notation)
         binned = set(filter(columns.is_binned, self._names))
@@ -159,25 +145,6 @@ class Fields:
             raise StreambinError(clash)
         if clash := added.clash(self.added, table.header or ()):
             raise StreambinError(clash)
-
-    def _admitted(self, sample: Iterable[Message]) -> list[Message]:
-        """Return those of a sample that the limits on fields will let in."""
-        kept, met = [], set[Any]()
-        for message in sample:
-            new = [name for name in message.record if name not in met and self._columns.is_new(name)]
-            if self._excess(len(new), len(met)) is None:
-                kept.append(message)
-                met.update(new)
-        return kept
-
-    def _excess(self, new: int, pending: int = 0) -> RecordError | None:
-        """Return the objection to a record's `new` fields, with `pending` ones not yet taken in."""
-        known = len(self._columns.tallies) + pending
-        if new and known + new > MAX_COLUMNS:
-            return complaints.too_many_fields(known + new, MAX_COLUMNS)
-        # The first record, like a header, says what the fields are.
-        later = (known or self._view.numeric) and not (self.table and self.table.header)
-        return complaints.too_many_new_fields(new, self._limit) if later and new > self._limit else None
 
     def heading(self) -> Heading | None:
         """Describe the output of a source that has shown its table."""
@@ -255,24 +222,6 @@ class Fields:
         binned = model.transform_one({name: x[name] for name in x if name not in apart} if apart else x)
         return {name: x[name] for name in x.keys() - columns.identifiers} if apart else x, binned | rare
 
-    def is_label(self, message: Message) -> bool:
-        return self._teacher.label_key(self.paths.flatten(message) if self.nested else message) is not None
-
-    def take_label(self, message: Message) -> bool:
-        """If the record is a label for another, take it and return True. A RecordError changes nothing."""
-        if (key := self._teacher.label_key(message)) is None:
-            return False
-        value, columns = message.record.get(self.target), self._columns
-        if self._measured:
-            y = columns.target(value, message.cells, Change(columns.notation, {}))
-        else:
-            y = self._typed(message, self._labels.read(value, message.cells))
-        if is_missing(y):
-            self._teacher.keys.note_empty(message.record)
-        self.learner.label(key, y)
-        self._watch_label(y)
-        return True
-
     def apply(self, message: Message) -> None:
         """Bin the record in place, then learn from it.
 
@@ -285,15 +234,15 @@ class Fields:
             self.roles.begin(model, message.record)
             self._started = True
         x, y, words, change = self._read(message)
-        if self._untyped or self._eventless:
-            y = self._typed(message, y)
+        if self._targets.untyped:
+            y = self._targets.typed(y, message.record.get(self.target), message.cells)
         if self._ruled:
             shown, binned = self._bin(model, x)
         else:
             shown, binned = x, model.transform_one(x)
         if self.trace is not None:
             binned[added.VERSION] = self.trace.version_of(shown)
-        teacher, learner = self._teacher, self.learner
+        teacher, learner = self.teacher, self.learner
         if not teacher.is_plain:
             if change is not None:
                 teacher.retype(change)
@@ -304,7 +253,7 @@ class Fields:
                 learner.steps.append((x, y, None))
         if learn and y is not None:
             if y not in self.watch.labels:
-                self._watch_label(y)
+                self._targets.watch(y)
             if self.roles.key is None and (
                 change is not None or len(x) - len(words) < len(self._columns.numeric)
             ):
@@ -333,34 +282,6 @@ class Fields:
             # The record may be the caller's own dict.
             message.record = message.record | binned
 
-    def _watch_label(self, y: Any) -> None:
-        if y not in self.watch.labels and y in self._view.classes and not self._view.settings.classes:
-            self.watch.label(y, len(self._view.classes))
-
-    def _typed(self, message: Message, y: Any) -> Any:
-        """Let the first labels give their type to the classes and the event that the user has typed."""
-        if self._untyped and not is_missing(y):
-            y = self._type_classes(self.learner.discretizer, message)
-        if self._eventless and not is_missing(y):
-            self._type_event(self.learner.discretizer, y)
-        return y
-
-    def _type_classes(self, model: Discretizer, message: Message) -> Any:
-        """Give the listed classes the type of the first label, and return that label."""
-        label, self._untyped = message.record[self.target], False
-        if not message.cells:
-            labels.restrict(self.learner.model, [labels.like(typed, label) for typed in self._classes or ()])
-            self._labels, self.learner.steps = Labels(self._missing, model, strict=True), None
-        return self._labels.read(label, message.cells)
-
-    def _type_event(self, model: Discretizer, label: Any) -> None:
-        """Take for the event a label that is written as it is, since a typed event has no type."""
-        event = self._view.settings.event
-        self._eventless = self._view.event is None
-        if self._eventless and label != event and labels.meant(str(event), [label]) == label:
-            refer_to(model, label)
-            self.learner.steps = None
-
     def _read(self, message: Message) -> tuple[dict[Any, Any], Any, list[Any], Change | None]:
         if message.error is not None:
             raise RecordError(message.error)
@@ -375,9 +296,9 @@ class Fields:
             value = record[name]
             if name == roles.target:
                 if not self._measured:
-                    y = self._labels.read(value, cells)
+                    y = self._targets.labels.read(value, cells)
                 elif self.reads_target:
-                    change = change or self._change(rest)
+                    change = change or self._intake.change(rest)
                     try:
                         y = columns.target(value, cells, change)
                     except RecordError as error:
@@ -389,7 +310,7 @@ class Fields:
                 x[name] = columns.categories.of_word(name, value, cells)
                 words.append(name)
             elif roles.is_feature(name):
-                change = change or self._change(rest)
+                change = change or self._intake.change(rest)
                 try:
                     columns.read(name, value, cells, x, change)
                 except RecordError as error:
@@ -413,11 +334,3 @@ class Fields:
             if clash := self._clash(rest, numbers):
                 raise RecordError(clash)
         return x, y, words, change
-
-    def _change(self, names: list[Any]) -> Change:
-        """Begin the change that a record may make, if the limits let in those of `names` that are new."""
-        columns = self._columns
-        many = len(names) > self._limit or len(names) + len(columns.tallies) > MAX_COLUMNS
-        if many and (excess := self._excess(sum(map(columns.is_new, names)))):
-            raise excess
-        return Change(columns.notation, {})

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from streambin.core import times
+from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators import classifiers
 from streambin.estimators.checkpoint import Checkpoint
@@ -19,6 +20,7 @@ from streambin.schema.keys import Keys
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
 from streambin.schema.roles import Roles
+from streambin.schema.targets import Targets
 
 
 def learner_for(model: AnyModel, kept: Checkpoint, roles: Roles, wait: Wait | None) -> Learner:
@@ -45,10 +47,14 @@ def learner_for(model: AnyModel, kept: Checkpoint, roles: Roles, wait: Wait | No
 class Teacher:
     """Hands rows and labels to a learner."""
 
-    def __init__(self, learner: Learner, roles: Roles, columns: Columns, missing: Missing) -> None:
+    def __init__(
+        self, learner: Learner, roles: Roles, columns: Columns, missing: Missing, targets: Targets
+    ) -> None:
+        self._targets = targets
         self.learner, self.keys = learner, Keys(roles, columns, missing)
         self._roles, self._columns, self._missing = roles, columns, missing
         self._view = view_of(learner.discretizer)
+        self._measured = self._view.settings.numeric_target
         self._waiting = columns.waiting = learner.waiting
         by_time = self._waiting is not None and not isinstance(self._waiting.wait, int)
         self._needs_time = by_time or (getattr(self._view.settings, "timed", False) and not roles.frozen)
@@ -68,6 +74,22 @@ class Teacher:
                 f"it is a label with no features, and has no key {names.shown(self._roles.key)}"
             )
         return key if labelled or key in self._waiting.rows.entries or keys.is_bare(record) else None
+
+    def take_label(self, message: Message) -> bool:
+        """If the record is a label for another, take it and return True. A RecordError changes nothing."""
+        if (key := self.label_key(message)) is None:
+            return False
+        value, targets = message.record.get(self._roles.target), self._targets
+        if self._measured:
+            y = self._columns.target(value, message.cells, Change(self._columns.notation, {}))
+        else:
+            y = targets.labels.read(value, message.cells)
+            y = targets.typed(y, value, message.cells) if targets.untyped else y
+        if is_missing(y):
+            self.keys.note_empty(message.record)
+        self.learner.label(key, y)
+        targets.watch(y)
+        return True
 
     def row(self, message: Message, x: dict[Any, Any], y: Any) -> dict[str, Any]:
         """Learn a row or let it wait, and return the fields that its output gains."""

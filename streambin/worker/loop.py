@@ -244,7 +244,7 @@ class Worker:
         apply, screen = route.fields.apply, route.screen
         good: list[Message] = []
         dead: list[Message] = []
-        take_label, labels = None if route.fields.roles.key is None else route.fields.take_label, 0
+        take_label, labels = None if route.fields.roles.key is None else route.fields.teacher.take_label, 0
         for message in map(route.fields.paths.flatten, batch) if route.fields.nested else batch:
             try:
                 if take_label is not None and take_label(message):

@@ -54,7 +54,8 @@ class Rows:
 
     def _split(self, message: Message) -> tuple[dict[Any, Any], Any] | None:
         try:
-            return None if self.fields.is_label(message) else self.fields.split(message)
+            message = self.fields.paths.flatten(message) if self.fields.nested else message
+            return None if self.fields.teacher.label_key(message) else self.fields.split(message)
         except RecordError as error:
             if self.rejects is None:
                 raise RecordError(f"{sources.where(self.source, message)}: {error}") from None
