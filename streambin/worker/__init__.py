@@ -48,6 +48,7 @@ def run(
     key: Any = None,
     wait: int | str | datetime.timedelta | None = None,
     model: str | Classifier | None = None,
+    nested: bool = False,
     history: SinkLike | None = None,
     follow: bool = False,
     start_at: str | float | datetime.datetime | None = None,
@@ -100,6 +101,8 @@ def run(
     model
         "scorecard" or "naive-bayes" around `discretizer`, or such a model itself. It adds `prediction` and
         `probability` to each output.
+    nested
+        Bin the numbers inside objects too. Fields are named by dotted paths, and outputs keep their shape.
     history
         Where a record goes whenever a feature's bins change, named as `to` is. Each output then has a
         `streambin_version`, which the latest record of each feature at or under it explains.
@@ -146,6 +149,7 @@ def run(
         max_new_fields=max_new_fields,
         key=key,
         wait=wait,
+        nested=nested,
     )
     stated |= {"ignore": list(fields.roles.ignore), "key": key}
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)

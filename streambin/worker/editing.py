@@ -12,6 +12,7 @@ from streambin.estimators.model import seal
 from streambin.estimators.waiting import Waiting
 from streambin.schema import columns, labels, names
 from streambin.snapshots import envelope
+from streambin.worker import history
 
 
 class Edited(NamedTuple):
@@ -47,6 +48,7 @@ def drop(store: Store, where: str, features: Iterable[str], classes: Iterable[st
                 waiting = Waiting.unpack(notes["waiting"])
             waiting.forget(gone)
             notes["waiting"] = waiting.pack()
+        history.note_edit((notes or {}).get("extras", {}))
         store.commit(seal(model, notes))
     return Edited(inner, gone, lost, notes)
 

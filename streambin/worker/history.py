@@ -2,11 +2,13 @@
 
 A killed run may have written versions that its checkpoint lacks. A file shows them, so the next run repeats
 them or goes on above them. No other destination can be read back, so there a checkpoint reserves numbers
-for its run, and the run after a kill starts above them with a record for every feature.
+for its run, and the run after a kill starts above them with a record for every feature. A frozen run may
+have no checkpoint, so there its number must follow from the state alone.
 """
 
 import abc
 import dataclasses
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
@@ -35,23 +37,31 @@ class Written:
     version: int = 0
     ceiling: int = 0
     """No version above this, or above `version`, can have been written."""
-    refreshes: int = 0
+    rows: int = 0
+    """How many the model had learned."""
     digests: dict[Any, bytes] = dataclasses.field(default_factory=dict)
     """Of each feature's latest record."""
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint) -> Self:
+    def of(cls, extras: Mapping[str, Any]) -> Self:
         try:
-            place, *numbers, pairs = checkpoint.extras.get("history", [None, 0, 0, 0, []])
-            version, ceiling, refreshes = (whole("version", number, 0, 1 << 62) for number in numbers)
+            place, *numbers, pairs = extras.get("history", [None, 0, 0, 0, []])
+            version, ceiling, rows = (whole("version", number, 0, 1 << 62) for number in numbers)
             if isinstance(place, list):
                 whole("size", place[0], 0)
-            return cls(place, version, ceiling, refreshes, {as_name(name, ""): mark for name, mark in pairs})
+            return cls(place, version, ceiling, rows, {as_name(name, ""): mark for name, mark in pairs})
         except (TypeError, ValueError, IndexError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
     def plain(self) -> list[Any]:
-        return [self.place, self.version, self.ceiling, self.refreshes, list(map(list, self.digests.items()))]
+        return [self.place, self.version, self.ceiling, self.rows, list(map(list, self.digests.items()))]
+
+
+def note_edit(extras: dict[str, Any]) -> None:
+    """Set a number aside for bins that were changed between runs, which a frozen run may come to write."""
+    if isinstance((own := Written.of(extras)).place, str):
+        own.ceiling = max(own.ceiling, own.version) + 1
+        extras["history"] = own.plain()
 
 
 class History(abc.ABC):
@@ -60,6 +70,8 @@ class History(abc.ABC):
     def __init__(self, fields: Fields, close: Callable[[], None]) -> None:
         self._fields, self._frozen, self.close = fields, fields.roles.frozen, close
         self._written = Written()
+        self.dated: str | None = None
+        """The state file of a frozen run that keeps no checkpoint."""
         self._floor = 0
         """The next version is above this. Unless the present one is too, it lists every feature."""
 
@@ -74,8 +86,8 @@ class History(abc.ABC):
 
     def open(self, checkpoint: Checkpoint, state: Checkpoint | None) -> None:
         """Go on from `checkpoint`, and with a frozen run's `state`. If it `reserves`, save before `send`."""
-        self._checkpoint, self._written, self._floor = checkpoint, Written.of(checkpoint), 0
-        self._open(None if state is None else Written.of(state))
+        self._checkpoint, self._written, self._floor = checkpoint, Written.of(checkpoint.extras), 0
+        self._open(None if state is None else Written.of(state.extras))
         self.follow(state)
 
     def follow(self, state: Checkpoint | None) -> None:
@@ -104,13 +116,16 @@ class History(abc.ABC):
             self._look()
         if self._unsent:
             before_write()
-        if self._unsent or (own.version and (first or own.refreshes != self._tracer.refreshes)):
+        own.rows = self._view.rows
+        if self._unsent or (own.version and first):
             self._flush()
-            self._unsent, own.refreshes = False, self._tracer.refreshes
+            self._unsent = False
             if len(own.digests) > 2 * MAX_FEATURES:
                 own.digests = {name: own.digests[name] for name in own.digests if name in self._view.numeric}
                 self._tracer = Tracer(self._fields, self._view)
             self._note()
+        elif noted := self._checkpoint.extras.get("history"):
+            self._checkpoint.extras["history"] = [*noted[:3], own.rows, noted[4]]
 
     def finish(self) -> None:
         """Take note that the next commit is the run's last."""
@@ -214,12 +229,17 @@ class SinkHistory(History):
     def follow(self, state: Checkpoint | None) -> None:
         super().follow(state)
         own = self._written
-        theirs = own if state is None else Written.of(state)
-        if theirs.place == own.place and theirs.version >= max(own.version, self._floor):
-            # The job that learned these bins has written them here, and may be writing still.
-            own.version, own.digests, self._floor = theirs.version, dict(theirs.digests), theirs.ceiling
-        # Bins that were learned with no history get a number that the model's later bins are sure to pass.
-        self._floor = max(self._floor, theirs.version + self._view.refreshes - theirs.refreshes)
+        theirs = own if state is None else Written.of(state.extras)
+        if theirs.place == own.place and theirs.version:
+            # Rows learned with no history count as versions, so that later bins get a higher number.
+            top = max(theirs.version, self._floor if state is None else theirs.ceiling)
+            top += max(0, self._view.rows - theirs.rows)
+            if theirs.version >= max(own.version, self._floor):
+                # The job that learned these bins has written them here, and may be writing still.
+                own.version, own.digests = theirs.version, dict(theirs.digests)
+            self._floor = max(self._floor, top)
+        elif self.dated is not None:
+            self._floor = max(self._floor, os.stat(self.dated).st_mtime_ns // 10**6 - 1)
         writes = not self._frozen or self._news(Tracer(self._fields, self._view).everything(own.digests))
         if writes and not self._atomic:
             self._reserve()
@@ -235,7 +255,7 @@ class SinkHistory(History):
             self._doubt()
             news = self._news(self._tracer.everything(self._written.digests) | records)
         numbered = self._next(news)
-        self._pending += [Message(dict(record), record["version"]) for record in numbered]
+        self._pending += [Message(dict(one), f"{one['version']}.{n}") for n, one in enumerate(numbered)]
         self._adopt(numbered)
 
     def _flush(self) -> None:

@@ -144,6 +144,7 @@ class Worker:
             sink.open(checkpoint.sinks.get(sink.name))
         if route.history is not None:
             self._opened.callback(route.history.close)
+            route.history.dated = route.state if route.store is None else None
             route.history.open(checkpoint, self._ledger.frozen_state)
         self._ledger.begin(changed=route.history is not None and route.history.reserves)
         self._send_history()

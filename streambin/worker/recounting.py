@@ -7,6 +7,7 @@ from streambin.errors import StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
 from streambin.schema import names
+from streambin.worker import history
 from streambin.worker.rows import Batch, Rows
 
 
@@ -21,6 +22,7 @@ def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> No
     state.discretizer.recount(_Checked(rows, bool(labelled)), refresh=refresh)
     # Taking a half-written row back would also take these counts back.
     state.undo = None
+    history.note_edit(state.extras)
     store.commit(state.to_bytes())
 
 

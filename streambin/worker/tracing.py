@@ -60,9 +60,7 @@ class Tracer:
             if roles.frozen and not roles.is_wanted(name):
                 continue
             # A feature whose rows all wait for their labels is not in the model yet.
-            blanks = [described(view, name, categorical) for categorical in (False, True)]
-            waits = recorded[name] in map(digest, blanks) and (roles.frozen or self._fields.bins(name))
-            if not waits:
+            if not (self._is_blank(name, recorded) and (roles.frozen or self._fields.bins(name))):
                 records[name] = unbinned(name)
         for name, categorical in early.items():
             if self._fields.bins(name) and not view.count(name):
@@ -79,7 +77,7 @@ class Tracer:
             names = [names[f] for f in moved] + names[len(old) :]
         return self._learned([name for name in names if name in self._view.numeric], recorded)
 
-    def met(self, x: Mapping[Any, Any], recorded: Collection[Any]) -> Records:
+    def met(self, x: Mapping[Any, Any], recorded: Mapping[Any, bytes]) -> Records:
         """Return the records that a row needs for its features that are new, or had no value so far."""
         view, records = self._view, Records()
         for name in x.keys() - self.settled:
@@ -89,11 +87,16 @@ class Tracer:
             if view.count(name):
                 records |= self._learned([name], recorded)
             elif (categorical := view.is_categorical(name, value)) is not self._early.get(name):
-                known = name in self._early or name in recorded
-                if view.read(name, value) is not None and not (value is None and known):
+                known = value is None and (name in self._early or self._is_blank(name, recorded))
+                if view.read(name, value) is not None and not known:
                     records[name] = described(view, as_name(name, "a feature name"), categorical)
         self._early |= {name: "groups" in records[name] for name in records if not view.count(name)}
         return records
+
+    def _is_blank(self, name: Any, recorded: Mapping[Any, bytes]) -> bool:
+        """Tell whether a feature's latest record has the bins that come before any value."""
+        blanks = (described(self._view, name, categorical) for categorical in (False, True))
+        return name in recorded and recorded[name] in map(digest, blanks)
 
     def _learned(self, names: Iterable[Any], recorded: Collection[Any]) -> Records:
         view, roles, records = self._view, self._fields.roles, {}

@@ -1,0 +1,86 @@
+"""A history on a broker, or beside one, under kills."""
+
+import json
+
+import decoder
+import pytest
+from workers import FLAGS, make_rows
+
+import streambin
+from streambin.errors import StreambinError
+
+DEATHS = "before commit", "after commit", "before commit"
+
+
+def explain(history, rows, outputs):
+    return decoder.check(history, [(rows[output["n"]], output) for output in outputs], {"x", "y"})
+
+
+def read(broker, name):
+    return [received.record for received in broker.read(name)]
+
+
+def test_kills_leave_every_output_explained(broker, names, state, start, tmp_path):
+    survive(broker, names, state, start, tmp_path, "broker")
+
+
+@pytest.mark.parametrize("kind", ["redis", "nats"])
+def test_a_file_beside_a_broker(request, kind, names, state, start, tmp_path):
+    survive(request.getfixturevalue(kind), names, state, start, tmp_path, "file")
+
+
+def survive(broker, names, state, start, tmp_path, place):
+    rows, file, queue = make_rows(1500), tmp_path / "history.jsonl", f"{names.sink}bins"
+    broker.create(names.source)
+    broker.put(names.source, rows)
+    arguments = [broker.url(names.source), "--to", broker.url(names.sink), "--state", state, *FLAGS]
+    arguments += ["--stop-at-end", "--history", file if place == "file" else broker.url(queue)]
+    for die in DEATHS:
+        start(*arguments, die=die).wait()
+    assert start(*arguments).wait() == 0
+    history, outputs = (
+        decoder.read(file) if place == "file" else read(broker, queue),
+        read(broker, names.sink),
+    )
+    explain(history, rows, outputs)
+    assert len({output["n"] for output in outputs}) == len(rows)
+    if broker.url("").startswith(("kafka", "redis")):  # One transaction has it all.
+        unbroken = []
+        streambin.run(rows, target="label", ignore=["n"], history=unbroken.append)
+        assert history == unbroken
+
+
+def test_a_pipe_whose_rows_never_come_again(redis, names, state, start, tmp_path):
+    broker = redis
+    rows, queue, piped = make_rows(1200), f"{names.sink}bins", tmp_path / "piped"
+    arguments = [
+        "-",
+        "--to",
+        broker.url(names.sink),
+        "--state",
+        state,
+        "--history",
+        broker.url(queue),
+        *FLAGS,
+    ]
+    for part, die in enumerate([None, *DEATHS[:2], None]):
+        piped.write_text("".join(json.dumps(row) + "\n" for row in rows[part * 300 : part * 300 + 300]))
+        start(*arguments, die=die, stdin=piped).wait()
+    explain(read(broker, queue), rows, read(broker, names.sink))
+
+
+def test_a_frozen_job_goes_on_rising_when_its_state_is_replaced(broker, names, state):
+    rows, queue = make_rows(90), f"{names.sink}bins"
+    broker.create(names.source)
+    for part, learned in enumerate([300, 40, 100]):
+        streambin.run(make_rows(learned, seed=part), target="label", ignore=["n"]).model.save(state)
+        broker.put(names.source, rows[part * 30 : part * 30 + 30])
+        places = broker.url(names.source), broker.url(names.sink)
+        streambin.run(*places, state=state, frozen=True, stop_at_end=True, history=broker.url(queue))
+    assert len(set(explain(read(broker, queue), rows, read(broker, names.sink)))) == 3
+
+
+@pytest.mark.parametrize("queue", ["in", "out", "in.rejects"])
+def test_a_history_needs_a_queue_of_its_own(redis, queue):
+    with pytest.raises(StreambinError, match="a queue of its own"):
+        streambin.run(redis.url("in"), redis.url("out"), history=redis.url(queue))
