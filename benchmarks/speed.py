@@ -32,7 +32,7 @@ def data(n, features=10, classes=2):
     return pd.DataFrame(columns), pd.Series(y)
 
 
-def best_times(*jobs, repeats=3):
+def best_times(*jobs, repeats=5):
     def seconds(job):
         start = time.process_time()
         job()
@@ -79,12 +79,14 @@ def batch_against_kll(n, features=10, ascending=False, **settings):
     return "DataSketches KLL", X.size, by_batch(X, y, **settings), kll(X)
 
 
-def transform_against_kbins(n):
+def transform_against_kbins(n, strategy):
+    """Equal widths put most of these values in one bin, which makes the peer's search much quicker."""
     X, y = data(n)
-    ours, theirs = Discretizer(), KBinsDiscretizer(16, encode="ordinal", strategy="uniform").fit(X)
+    ours = Discretizer()
+    theirs = KBinsDiscretizer(16, encode="ordinal", strategy=strategy, quantile_method="linear").fit(X)
     ours.learn_many(X, y)
     return (
-        "scikit-learn `KBinsDiscretizer`",
+        f"scikit-learn `KBinsDiscretizer`, {strategy}",
         X.size,
         lambda: ours.transform_many(X),
         lambda: theirs.transform(X),
@@ -121,7 +123,8 @@ WORK = {
     ),
     "batch-wide": (f"{BATCH}, 3,000 rows of 1,000 features", lambda: batch_against_kll(3000, 1000)),
     "batch-sorted": (f"{BATCH}, 1,000,000 sorted rows", lambda: batch_against_kll(1_000_000, ascending=True)),
-    "transform": ("`transform_many`, 1,000,000 rows", lambda: transform_against_kbins(1_000_000)),
+    "transform": ("`transform_many`, 1,000,000 rows", lambda: transform_against_kbins(1_000_000, "quantile")),
+    "transform-uniform": ("The same", lambda: transform_against_kbins(1_000_000, "uniform")),
     "bayes": ("`NaiveBayes`, predict + learn, 50,000 rows", lambda: bayes_against_gaussian(50_000)),
 }
 
