@@ -23,6 +23,8 @@ cdef class BinTable:
     cpdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
     cdef inline Py_ssize_t interval(self, Py_ssize_t f, double x) noexcept nogil
+    @cython.locals(below=Py_ssize_t, k=Py_ssize_t)
+    cdef inline Py_ssize_t _of_three(self, Py_ssize_t j, Py_ssize_t step, double x) noexcept nogil
     @cython.locals(b=Py_ssize_t, found=Py_ssize_t)
     cdef Py_ssize_t id_of(self, Py_ssize_t f, double x) noexcept nogil
     cdef Py_ssize_t special_row(self, Py_ssize_t f, double x) noexcept nogil

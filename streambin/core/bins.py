@@ -94,12 +94,22 @@ class BinTable:
         return self.interval(f, x)
 
     def interval(self, f: int, x: float) -> int:
+        """Do as `search` does. A lone value waits for each step, so this takes fewer, by quarters."""
         j, n = f * self.capacity, self.capacity
-        while n > 1:  # `search`, without the cost of a call to another module
+        if n == 16:
+            j += 4 * self._of_three(j + 3, 4, x)
+            return j + self._of_three(j, 1, x) - f * 16
+        while n > 1:
             half = n >> 1
             j += half * (self.flat_cuts[j + half - 1] < x)
             n -= half
         return j - f * self.capacity
+
+    def _of_three(self, j: int, step: int, x: float) -> int:
+        below = 0
+        for k in range(3):
+            below += not self.flat_cuts[j + k * step] >= x
+        return below
 
     def id_of(self, f: int, x: float) -> int:
         b = self.row_of(f, x) if self.n_special or math.isnan(x) else self.interval(f, x)

@@ -26,12 +26,13 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
         if state.unsettled:
             settle(state)
         output = state.settings.output
-        woe, onehot, live = output == "woe", output == "onehot", output in LIVE
         ids, guess = output == "id", 0
-        out, numbers_only = {} if onehot else dict(x), state.bins.keys.shape[1] == 0
+        onehot, live = not ids and output == "onehot", not ids and output in LIVE
+        out = {} if onehot else dict.copy(x) if type(x) is dict else dict(x)
+        numbers_only = state.bins.keys.shape[1] == 0
         for name, value in x.items():
-            f = guess = state.slot_of(name, guess)
-            guess += 1
+            f = state.slot_of(name, guess)
+            guess = f + 1 if f >= 0 else guess
             plain = f >= 0 and type(value) is float and numbers_only
             if plain and ids:
                 out[name] = state.bins.id_of(f, value)
@@ -53,7 +54,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                 code = _before_learning(state, name, value, number)
             else:
                 b = state.bins.row_of(f, number)
-                if live and (woe or output == "mean" or b == state.bins.missing):
+                if live and (output != "centroid-filled" or b == state.bins.missing):
                     code = _live_code(state, f, b)
                 else:
                     known = state.codes[f]

@@ -18,7 +18,7 @@ class Solver:
     def __init__(self, n: int) -> None:
         self.n = n
         self.bins = filled((n + 1, n, 3), -INF)
-        self.earlier = filled((n,), 0)
+        self.ranked, self.scores = filled((n,), 0), filled((n,), 0.0)
 
     def rate(self, loads: View, outcomes: View, kind: int, least: float, prior: float) -> None:
         """Score every bin that weighs `least` or more, and that of all the cells.
@@ -58,31 +58,15 @@ class Solver:
         """
         n, layers, step = self.n, max(max_bins, 1), max_bins > 0
         # By the number of cuts and the last bin: the scores without and with a turn, and their origins.
-        best, earlier = filled((layers, n + 1, n, 4), -INF), self.earlier
+        best = filled((layers, n + 1, n, 4), -INF)
         for j in range(1, n + 1):
             best[0, j, 0, 0] = self.bins[j, 0, SCORE] - cost
         for i in range(1, n):
-            for layer in range(step, layers):
-                below, m = layer - step, 0
-                for k in range(i):
-                    earlier[m] = k
-                    m += best[below, i, k, 0] > -INF or best[below, i, k, 1] > -INF
-                for j in range(i + 1, n + 1 if m else 0):
-                    if self.bins[j, i, SCORE] == -INF:
-                        continue
-                    for end in range(m):
-                        k = earlier[end]
-                        raw = direction * (self.bins[j, i, RATE] - self.bins[i, k, RATE])
-                        smooth = direction * (self.bins[j, i, SMOOTHED] - self.bins[i, k, SMOOTHED])
-                        if direction == 0 or (raw > 0 and smooth > 0):
-                            turned = was = 0
-                        elif may_turn and raw < 0 and smooth < 0:
-                            turned, was = 1, best[below, i, k, 1] > best[below, i, k, 0]
-                        else:
-                            continue
-                        score = best[below, i, k, was] + self.bins[j, i, SCORE] - cost
-                        if score - TIE * abs(score) > best[layer, j, i, turned]:
-                            best[layer, j, i, turned], best[layer, j, i, 2 + turned] = score, 2 * k + was
+            for layer in range(step, min(layers, i + 1)):
+                for turned in range(1 + may_turn):
+                    self._extend(
+                        best, layer - step, layer, i, turned, -direction if turned else direction, cost
+                    )
         found = []
         for end in range(1 + may_turn):
             top, layer, i, j, turned = -INF, 0, 0, n, end
@@ -98,3 +82,31 @@ class Solver:
                 layer, j, i, turned = layer - step, i, k >> 1, k & 1
             found.append((top, starts))
         return found
+
+    def _extend(
+        self, best: View, below: int, layer: int, i: int, turned: int, way: float, cost: float
+    ) -> None:
+        """Put each bin from `i` on after the best one that ends there and keeps the rate on its `way`."""
+        ranked, scores, m, lowest = self.ranked, self.scores, 0, INF
+        for k in range(i):
+            was = turned and best[below, i, k, 1] > best[below, i, k, 0]
+            score = best[below, i, k, was]
+            if score > -INF:
+                place, m = m, m + 1
+                while place and not score - TIE * abs(score) > scores[place - 1]:
+                    ranked[place], scores[place] = ranked[place - 1], scores[place - 1]
+                    place -= 1
+                ranked[place], scores[place] = 2 * k + was, score
+                lowest = min(lowest, way * self.bins[i, k, RATE])
+        for j in range(i + 1, self.n + 1 if m else 0):
+            raw, smooth = way * self.bins[j, i, RATE], way * self.bins[j, i, SMOOTHED]
+            if self.bins[j, i, SCORE] == -INF or (way and not raw > lowest):
+                continue
+            for place in range(m - 1, -1, -1):  # the best is last, and it or one near it usually fits
+                k = ranked[place] >> 1
+                if not way or (
+                    raw > way * self.bins[i, k, RATE] and smooth > way * self.bins[i, k, SMOOTHED]
+                ):
+                    best[layer, j, i, turned] = scores[place] + self.bins[j, i, SCORE] - cost
+                    best[layer, j, i, 2 + turned] = ranked[place]
+                    break
