@@ -17,7 +17,7 @@ SETTINGS: tuple[str, ...] = (
     "output",
     "features",
 )
-SETTINGS += ("classes", "event", "rules")
+SETTINGS += ("classes", "event", "rules", "time")
 """The options that are arguments of `Discretizer`. The others are arguments of `run`."""
 
 

@@ -2,11 +2,13 @@
 
 import argparse
 import contextlib
+import datetime
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from streambin import formats, methods
 from streambin.cli import rules
+from streambin.core import times
 from streambin.core.settings import OUTPUTS
 from streambin.errors import SETTINGS, Spelling, StreambinError, spelling
 from streambin.estimators.discretizer import Discretizer
@@ -58,7 +60,9 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add("max_bins", "N", "most bins a feature may have, besides the missing bin (default: 16)", type=int)
     add("n_centroids", "N", "centroids kept for each feature (default: 64)", type=int)
     add("refresh_every", "ROWS", "rows between refreshes of the cut points (default: adaptive)", type=int)
-    add("halflife", "ROWS", "rows after which a value counts half (default: never forget)", type=float)
+    text = "rows, or a time such as 7d, after which a value counts half; or auto (default: never forget)"
+    add("halflife", "ROWS", text, type=halflife)
+    add("time", "COLUMN", "the column that holds each row's time: ISO 8601 text or epoch seconds")
     add("output", "KIND", f"{', '.join(OUTPUTS)} (default: id)", choices=OUTPUTS, type=str.lower)
     add("features", help="bin these columns only (default: every numeric one)", **NAME_LIST)
     group = parser.add_argument_group("rules") if "rules" not in without else group
@@ -150,6 +154,13 @@ def reading(args: argparse.Namespace) -> Reading:
 
 
 NAME_LIST: dict[str, Any] = {"metavar": "A,B", "type": split, "action": "extend"}
+
+
+def halflife(text: str) -> float | datetime.timedelta | str:
+    try:
+        return "auto" if text.strip().lower() == "auto" else times.duration(text) or float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError("must be a number of rows, a time such as 7d, or auto") from None
 
 
 def _label(text: str) -> Any:

@@ -14,19 +14,27 @@ def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) ->
     state.acquire()
     try:
         settle(state)
-        scores = [log_prior(state, c) for c in range(len(state.classes))]
+        mixing, width = state.memories.n > 1, state.bins.width
+        scores = [0.0 if mixing else log_prior(state, c) for c in range(len(state.classes))]
+        if mixing:
+            state.memories.begin(state.totals, state.layout, width)
         for name, value in x.items():
             slot = state.slots.get(name)
             plain = slot is not None and type(value) is float and not state.bins.keys.shape[1]
             number = value if plain else state.read(name, value)
             if number is None:
                 categories.add_evidence(scores, view, name, value, alpha)
+            elif slot is not None and mixing:
+                state.memories.weigh(state.bins, slot, state.bins.row_of(slot, number), state.layout, alpha)
             elif slot is not None:
                 f = slot
                 b = state.bins.row_of(f, number)
                 for c in range(len(scores)):
                     score = scores[c]
                     scores[c] = score + log_likelihood(state, f, b, c, alpha)
+        if mixing:
+            state.memories.finish(width)
+            scores = [scores[c] + math.log(state.memories.mixed(c) + TINY) for c in range(len(scores))]
         top = max(scores) if scores else 0.0
         total = 0.0
         for c in range(len(scores)):
@@ -58,4 +66,6 @@ def unbinned(state: State, x: Any) -> dict[Any, Any]:
     for name, value in x.items():
         if (state.chosen is not None or type(value) is not float) and state.read(name, value) is None:
             rest[name] = value
+    if state.time is not None:
+        rest.pop(state.time, None)
     return rest

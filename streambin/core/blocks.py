@@ -1,5 +1,6 @@
 """What a centroid or a bin counts: named blocks of statistics, which add when two of them join."""
 
+import math
 from typing import NamedTuple
 
 
@@ -19,3 +20,11 @@ class Block(NamedTuple):
 WEIGHT = Block("weight", labelled=False)
 CLASSES = Block("classes", by_class=True)
 TARGET = Block("target", powers=(0, 1, 2))
+
+HALFLIVES = math.inf, 4096.0, 512.0, 64.0, 8.0
+"""The memories of `halflife="auto"`, in rows."""
+MEMORIES = tuple(
+    block._replace(name=f"{block.name} {life:.0f}", halflife=life)
+    for block in (WEIGHT, CLASSES)
+    for life in HALFLIVES[1:]
+)

@@ -57,7 +57,7 @@ def put_back(state: State, changed: State) -> None:
 def _transfer(source: State, target: State, names: list[Name]) -> None:
     """Copy features that both have. The target has no class that the source lacks."""
     f, g = (np.array([one.slots[name] for name in names], dtype=np.intp) for one in (source, target))
-    columns = source.layout.columns([source.classes[label] for label in target.classes])
+    columns = source.layout.columns([source.classes[label] for label in target.classes], target.layout)
     *plain, centroid_counts, bin_counts = zip(source.arrays(), target.arrays(), strict=True)
     for theirs, ours in plain:
         np.asarray(ours)[g] = np.asarray(theirs)[f]
@@ -66,7 +66,11 @@ def _transfer(source: State, target: State, names: list[Name]) -> None:
     for slot in g.tolist():
         target.codes[slot] = None
     np.asarray(target.totals)[: len(columns)] = np.asarray(source.totals)[columns]
-    np.copyto(np.asarray(target.layout.scales), source.layout.scales)
+    scales = np.asarray(source.layout.scales)[target.layout.sources(source.layout)]
+    np.copyto(np.asarray(target.layout.scales), scales)
+    target.clock.set(*source.clock.reading())
+    if target.memories.n == source.memories.n:
+        target.memories.set(source.memories.reading())
     for slot in f.tolist() if source.categories else ():
         target.categories |= {key: source.categories[key] for key in keys_in_use(source, slot)}
     target.rows, target.refreshes, target.layout.origin = source.rows, source.refreshes, source.layout.origin

@@ -3,17 +3,18 @@ from libc cimport math
 
 from streambin.core.row cimport Row
 
-cdef double RESCALE_AT
+cdef double _growth(double step, double life) noexcept nogil
 
 @cython.final
 cdef class Layout:
     cdef readonly list sums
     cdef readonly Py_ssize_t size, fixed, stride
     cdef Py_ssize_t[:, ::1] recipes
-    cdef readonly double[::1] scales, growths
+    cdef readonly double[::1] scales, growths, lives, limits
     cdef public double origin
-    cdef bint full
+    cdef readonly bint full, forgets
 
+    cpdef void age(self, double step) noexcept nogil
     @cython.locals(counts=bint)
     cdef void describe(self, Row row, double weight) noexcept nogil
     cpdef Py_ssize_t column(self, Py_ssize_t c) noexcept

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import grouping, notices
+from streambin.core import grouping, notices, times
 from streambin.core.arrays import View, filled
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT
@@ -50,17 +50,35 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
             state.warned.add("rows")
         if state.categories:
             tidy(state)
+        time = time_of(state, x) if state.clock.timed else NAN
         if not (_read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)):
             _admit(state, x, y)
         # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
         row = state.row
-        state.layout.describe(row, weight)
+        _describe(state, row, weight, time)
         state.bins.learn(row)
         _step(state, row)
         if state.unsettled:
             settle(state)
     finally:
         state.release()
+
+
+def time_of(state: State, x: Any) -> float:
+    """Return a row's time, for a model that forgets by it."""
+    if state.time not in x:
+        raise RecordError(f"the row has no field {state.time!r}, which holds the time")
+    notices.milliseconds(state)
+    return times.seconds(x[state.time], state.time)
+
+
+def _describe(state: State, row: Row, weight: float, time: float) -> None:
+    """Age the model by a row, and fill in what the row adds."""
+    state.clock.tick(row.label >= 0, time)
+    state.layout.age(state.clock.step)
+    if state.memories.n > 1:
+        state.memories.score(state.bins, state.totals, state.layout, row, weight)
+    state.layout.describe(row, max(weight * state.clock.worth, LIGHTEST))
 
 
 def tidy(state: State) -> None:
@@ -173,20 +191,22 @@ def describe_rows(layout: Layout, labels: View, targets: View, weights: View) ->
         layout.describe(row, weights[r])
         for k in range(layout.size):
             columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
-    layout.full = False
     return columns, amounts
 
 
 def learn_lines(
-    state: State, slots: View, lines: list[Any], labels: View, targets: View, weights: View
+    state: State, slots: View, lines: list[Any], labels: View, targets: View, weights: View, stamps: View
 ) -> None:
-    """Learn rows that bring nothing new; `lines` has an array of values for each of `slots`."""
+    """Learn rows that bring nothing new; `lines` has an array of values for each of `slots`.
+
+    `targets` and `stamps`, the rows' times, are empty if the model has no use for them.
+    """
     n, row = labels.shape[0], state.row
     if len(lines) != slots.shape[0] or weights.shape[0] != n or {len(line) for line in lines} - {n}:
         raise RecordError("the columns differ in length")
     # Bins are counted late, so that most values never are: a refresh recounts them from the centroids.
     columns, amounts = filled((n, state.layout.size), 0), filled((n, state.layout.size), 0.0)
-    counted = filled((slots.shape[0],), 0)
+    counted = filled((slots.shape[0],), n if state.memories.n > 1 else 0)
     row.size = slots.shape[0]
     for i in range(row.size):
         row.slots[i] = slots[i]
@@ -201,9 +221,11 @@ def learn_lines(
                     for i in range(row.size):
                         row.values[i] = block[i, r - first]
                     row.label, row.target = labels[r], targets[r] if targets.shape[0] else 0.0
-                    state.layout.describe(row, weights[r])
+                    _describe(state, row, weights[r], stamps[r] if stamps.shape[0] else NAN)
                     for k in range(state.layout.size):
                         columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
+                    if state.memories.n > 1:  # the next row is scored by the bins
+                        state.bins.learn(row)
                     _step(state, row)
                     r += 1
             if state.unsettled:
@@ -240,7 +262,8 @@ def _step(state: State, row: Row) -> None:
             state.centroids.track(f, x, row)
             state.seen[f] += 1
             row.values[i] = NAN
-    first = state.totals[row.columns[1]] == row.amounts[1]  # of its class
+    k = state.layout.fixed if state.layout.stride else 0
+    first = state.totals[row.columns[k]] == row.amounts[k]  # of its class
     if state.protective and (first or state.totals[0] >= state.centroids.calm_until):
         state.centroids.find_rare(state.totals, state.layout)
     state.centroids.learn(row)

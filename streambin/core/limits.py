@@ -22,5 +22,6 @@ MAX_SUM = 1e300  # of targets, or of their squares
 # Forgetting tidies up every eight half-lives: often enough to free what has faded, seldom enough to cost
 # nothing. It drops what holds less than a FADED share of the weight, and counts below NEGLIGIBLE.
 MAX_SCALE = 256.0
+MAX_STEP = 2.0**64  # of a scale in one row; and the limit of a block with a short half-life of its own
 FADED = 2.0**-24
 NEGLIGIBLE = 1e-150

@@ -10,15 +10,16 @@ def shares(state: State, f: int, b: int) -> tuple[float, float]:
 
     Each bin in use gets one more row, split as the feature's classes are, which keeps the raw rate's sign.
     """
-    bins, scale = state.bins, state.layout.scales[0]
+    bins, k = state.bins, state.memories.chosen
+    scale = state.layout.scales[k]
     if state.event < 0:
         return 0.0, 0.0
-    column = state.layout.column(state.event)
+    column = state.layout.column(state.event) + k
     events, all_events, others, all_others = bins.counts[f, b, column], bins.total(f, column), 0.0, 0.0
     for c in range(len(state.classes)):
         if c != state.event:
-            others += bins.counts[f, b, state.layout.column(c)]
-            all_others += bins.total(f, state.layout.column(c))
+            others += bins.counts[f, b, state.layout.column(c) + k]
+            all_others += bins.total(f, state.layout.column(c) + k)
     if state.even_smoothing:
         extra = 0.5 * scale
         return (others + extra) / (all_others + extra * bins.in_use(f)), (events + extra) / (
@@ -45,7 +46,8 @@ def mean_target(state: State, f: int, b: int) -> float:
         weight = state.totals[1] if f < 0 else state.bins.counts[f, b, 1]
         total = state.totals[2] if f < 0 else state.bins.counts[f, b, 2]
     for c in range(len(state.classes)):
-        count = state.totals[layout.column(c)] if f < 0 else state.bins.counts[f, b, layout.column(c)]
+        column = layout.column(c) + state.memories.chosen
+        count = state.totals[column] if f < 0 else state.bins.counts[f, b, column]
         weight += count
         total += count * (c == state.event)
     if not weight:

@@ -23,12 +23,17 @@ def merge(state: State, other: State) -> None:
             if setting not in ("output", "refresh_every", "classes"):
                 mine, theirs = getattr(state.settings, setting), getattr(other.settings, setting)
                 raise ValueError(f"cannot merge models with different {setting}: {mine!r} and {theirs!r}")
-        ours = copying.part(state, [*other.slots, *other.text])
+        lag = state.clock.behind(other.clock)
+        ours = copying.whole(state) if lag else copying.part(state, [*other.slots, *other.text])
         for a, b in ((ours, other), (other, ours)):
             for name in filter(b.is_numeric, a.text):
                 raise ValueError(
                     f"cannot merge: feature {name!r} is text in one model and numeric in the other"
                 )
+        for model, step in ((ours, lag), (other, other.clock.behind(state.clock))):
+            if step or (model is other and other.memories.n > 1):  # whose scales may be far from ours
+                model.layout.age(step)
+                rescale(model)
         _add(ours, other, {name: name for name in other.features() if name not in ours.text})
         copying.put_back(state, ours)
 
@@ -39,7 +44,7 @@ def add_unordered(state: State, other: State, names: Mapping[Name, Name]) -> Non
     Both are weighed as one model would after these rows, but the new weight is shared out evenly.
     """
     for k, block in enumerate(state.layout.sums):
-        if halflife := block.halflife or state.settings.halflife:
+        if halflife := block.halflife or state.settings.span:
             rate = math.log(2) / halflife
             state.layout.scales[k] *= math.pow(2.0, min(other.rows / halflife, 64.0))
             other.layout.scales[k] = max(1.0, other.rows * math.expm1(-rate) / math.expm1(-rate * other.rows))
@@ -77,7 +82,10 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
     if not state.rows:
         np.copyto(np.asarray(state.layout.scales), other.layout.scales)
         state.marks = other.marks
+    if other.rows > state.rows:
+        state.memories.set(other.memories.reading())
     state.rows += other.rows
+    state.clock.join(other.clock)
     columns = state.layout.columns([state.classes[label] for label in other.classes])
     factors, width = state.scales()[columns] / other.scales(), state.bins.width
 
@@ -113,7 +121,7 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
         if first and (other.seen[g] or not state.bins.kinds[f]):  # with no bins to carry on, take theirs
             for array in ("size", "ids", "cuts", "centers", "kinds", "exact", "keys", "groups"):
                 np.asarray(getattr(state.bins, array))[f] = np.asarray(getattr(other.bins, array))[g]
-            state.due[f], state.codes[f] = other.due[g], None
+            state.due[f], state.moving[f], state.codes[f] = other.due[g], other.moving[g], None
         elif other.seen[g]:
             state.bins.exact[f] = state.settings.of(name).cuts is not None
             refresh(state, f)  # which recounts the bins, unless they are the same in both

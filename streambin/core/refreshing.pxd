@@ -1,6 +1,7 @@
 cimport cython
 from libc cimport math
 
+from streambin.core.drifting cimport follow
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from streambin.core import evidence, grouping, lineage
 from streambin.core.arrays import View
+from streambin.core.drifting import follow
 from streambin.core.limits import NEGLIGIBLE
 from streambin.core.row import Row
 from streambin.core.state import MIN_WAIT, State
@@ -18,6 +19,7 @@ MAX_WAIT = 10_000
 # A search under rules takes longer, so it comes less often; but more often if the feature must keep up with
 # forgetting, or with categories that wait for a centroid.
 RULED_SHARE, HURRIED_SHARE = 0.5, 0.2
+HELD_STILL, HELD_MOVING = 8192, 2048  # values that a model which chooses its memory is taken to hold
 DOUBLING = 256  # under this many values the search has little to go on, and waits for twice as many
 # So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
 FEATURES_A_ROW = 16
@@ -62,8 +64,10 @@ def take_due(state: State, row: Row) -> dict[int, int]:
 
 def refresh(state: State, f: int, least_wait: int = 0) -> None:
     """Run the method on one feature, and set when to do it next."""
-    due = next_refresh(state, f, least_wait)
     lineage.mark(state)
+    if state.memories.n > 1:
+        follow(state, f)
+    due = next_refresh(state, f, least_wait)
     if state.centroids.size[f]:
         if state.bins.kinds[f]:
             grouping.regroup(state, f)
@@ -122,7 +126,10 @@ def next_refresh(state: State, f: int, least_wait: int) -> int:
             if state.seen[f] >= DOUBLING
             else 1.0
         )
-    held = state.seen[f] if settings.halflife is None else min(state.seen[f], settings.halflife / math.log(2))
+    held = state.clock.held if state.clock.timed else state.clock.span / math.log(2)
+    if state.memories.n > 1:
+        held = HELD_MOVING if state.seen[f] < state.moving[f] else HELD_STILL
+    held = min(state.seen[f], held)
     wait = max(MIN_WAIT, least_wait, min(int(share * held), MAX_WAIT))
     due: int = state.seen[f] + (settings.refresh_every or wait)
     return due
@@ -137,7 +144,10 @@ def rescale(state: State) -> None:
         state.centroids.total[f] = _shrunk(state.centroids.total[f], scales[0])
         _shrink(state.centroids.counts, f, scales)
         _shrink(state.bins.counts, f, scales)
-        state.centroids.drop_faded(f)
+        if scales[0] > 1:
+            state.centroids.drop_faded(f)
+        if state.clock.timed:  # rows may have slowed down since the refresh was set
+            state.due[f] = min(state.due[f], next_refresh(state, f, 0))
     for k in range(state.layout.size):
         state.layout.scales[k] = 1.0
     state.layout.full, state.centroids.calm_until = False, 0.0

@@ -1,18 +1,18 @@
 """Changing the settings of a model that has learned, and taking features or classes out of it."""
 
+import dataclasses
 from collections.abc import Collection
 
 import numpy as np
 
 from streambin.core import copying
 from streambin.core.bins import BinTable
-from streambin.core.layout import Layout
-from streambin.core.refreshing import next_refresh, refresh
+from streambin.core.refreshing import next_refresh, refresh, rescale
 from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name
 
-MUTABLE = ("output", "method", "max_bins", "halflife", "refresh_every", "classes", "event")
+MUTABLE = ("output", "method", "max_bins", "halflife", "refresh_every", "classes", "event", "time")
 
 
 def retuned(old: State, settings: Settings) -> State:
@@ -24,10 +24,21 @@ def retuned(old: State, settings: Settings) -> State:
         )
     for label in [label for label in old.classes if label not in (settings.classes or old.classes)]:
         raise ValueError(f"the model has learned the class {label!r}: list it too, or drop it first")
-    state = State(settings) if "blocks" in changed else copying.whole(old)  # the first only before any row
+    if settings.time in old.slots:
+        raise ValueError(
+            f"the model has binned {settings.time!r}: drop that feature before it holds the time"
+        )
+    if settings.numeric_target == old.settings.numeric_target:
+        # At first with the bins' old room, which a new `max_bins` may not give them.
+        like = dataclasses.replace(settings, usual=old.settings.usual, by_feature=old.settings.by_feature)
+        state = copying.part(old, [*old.slots, *old.text], settings=like)
+    else:  # only before any row
+        state = State(settings)
     state.settings = settings
+    state.clock.tune(*settings.ageing)
     state.admit((), (), settings.classes or ())  # which also checks the limits
-    np.copyto(np.asarray(state.layout.growths), Layout(settings.blocks, settings.halflife).growths)
+    if settings.timed != old.settings.timed or settings.auto != old.settings.auto:
+        rescale(state)  # to the new limits
     if "method" in changed or "max_bins" in changed or ("event" in changed and settings.rules):
         state.bins = _resized(state.bins, max(state.bins.capacity, settings.room[0]))
         for f in state.slots.values():

@@ -1,6 +1,7 @@
 """A model's settings, and the checks of a number that is one."""
 
 import dataclasses
+import datetime
 import functools
 import math
 import numbers
@@ -38,12 +39,13 @@ class Settings:
     max_bins: int
     n_centroids: int
     refresh_every: int | None
-    halflife: float | None
+    halflife: float | datetime.timedelta | str | None
     output: str
     features: frozenset[Name] | None
     classes: tuple[Name, ...] | None
     event: Name | None
     rules: tuple[Any, ...] | None
+    time: Name | None
     given: Mapping[str, Any] = dataclasses.field(compare=False)
     """The arguments as the user wrote them."""
     usual: FeatureSettings
@@ -67,6 +69,31 @@ class Settings:
     @functools.cached_property
     def supervised(self) -> bool:
         return self.numeric_target or any(one.method.supervised or one.categorical for one in self.each)
+
+    @property
+    def auto(self) -> bool:
+        return self.halflife == "auto"
+
+    @property
+    def timed(self) -> bool:
+        return isinstance(self.halflife, datetime.timedelta)
+
+    @property
+    def ageing(self) -> tuple[float | None, bool, bool, bool]:
+        """The arguments of `Clock.tune`."""
+        return self.span, self.timed, self.supervised and bool(self.halflife), self.auto
+
+    @property
+    def span(self) -> float | None:
+        """The half-life, if it is fixed: in rows, or in seconds if it is `timed`."""
+        life = self.halflife
+        return (
+            life.total_seconds()
+            if isinstance(life, datetime.timedelta)
+            else None
+            if isinstance(life, str)
+            else life
+        )
 
     @property
     def numeric_target(self) -> bool:

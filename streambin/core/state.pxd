@@ -2,16 +2,20 @@ cimport cython
 
 from streambin.core.bins cimport BinTable
 from streambin.core.centroids cimport CentroidTable, Cutter
+from streambin.core.clock cimport Clock
 from streambin.core.layout cimport Layout
+from streambin.core.memory cimport Memories
 from streambin.core.row cimport Row
 from streambin.core.values cimport as_number
 
 @cython.final
 cdef class State:
     cdef public object settings
-    cdef readonly object lock, acquire, release
+    cdef readonly object lock, acquire, release, time
     cdef readonly frozenset chosen
     cdef readonly Layout layout
+    cdef readonly Clock clock
+    cdef readonly Memories memories
     cdef readonly CentroidTable centroids
     cdef public BinTable bins
     cdef Row row
@@ -19,7 +23,7 @@ cdef class State:
     cdef readonly dict slots, classes
     cdef readonly list names, codes
     cdef readonly set text, warned
-    cdef readonly Py_ssize_t[::1] seen, due
+    cdef readonly Py_ssize_t[::1] seen, due, moving
     cdef readonly double[::1] totals
     cdef public Py_ssize_t rows, refreshes, restored_at
     cdef readonly Py_ssize_t event
@@ -30,6 +34,7 @@ cdef class State:
 
     cpdef object read(self, object name, object value)
     cdef Py_ssize_t slot_of(self, object name, Py_ssize_t guess) except -2
+    cpdef bint is_time(self, object name) except -1
     cpdef bint is_categorical(self, object name, object value) except -1
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)
     cpdef void admit(self, object numeric, object text, object labels, object categorical=*)

@@ -10,10 +10,13 @@ import numpy as np
 
 from streambin.core.arrays import View, filled, grown, room
 from streambin.core.bins import CATEGORIES, NUMBERS, BinTable, pool_size
+from streambin.core.blocks import HALFLIVES
 from streambin.core.centroids import CentroidTable
+from streambin.core.clock import Clock
 from streambin.core.keys import RARE, keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
+from streambin.core.memory import Memories
 from streambin.core.row import Row
 from streambin.core.settings import Settings
 from streambin.core.values import Name, as_name, as_number, name_order
@@ -29,8 +32,11 @@ class State:
     def __init__(self, settings: Settings) -> None:
         self.lock = threading.RLock()
         self.acquire, self.release = self.lock.acquire, self.lock.release  # cheaper for a row than `with`
-        self.settings, self.chosen = settings, settings.features
-        self.layout = Layout(settings.blocks, settings.halflife)
+        self.settings, self.chosen, self.time = settings, settings.features, settings.time
+        self.layout = Layout(settings.blocks, settings.span, settings.timed)
+        self.clock = Clock()
+        self.clock.tune(*settings.ageing)
+        self.memories = Memories(len(HALFLIVES) if settings.auto else 1)
         self.centroids = CentroidTable(settings.n_centroids)
         self.bins = BinTable(*settings.room)
         self.slots: dict[Name, int] = {}
@@ -40,6 +46,7 @@ class State:
         self.event = -1  # the event's place: as set, or that of the greater label when there are exactly two
         self.totals = filled((0,), 0.0)
         self.seen = self.due = filled((0,), 0)  # values learned, and the number that calls for a refresh
+        self.moving = filled((0,), 0)  # for `drifting`: the number of values until which a feature forgets
         self.codes: list[list[Any] | None] = []  # cached outputs by row of counts
         self.categories: dict[float, Name] = {}  # by key: those that are tracked, and some that were
         self.even_smoothing = False  # the weights of evidence of snapshot version 1
@@ -62,7 +69,7 @@ class State:
 
     def read(self, name: Any, value: Any) -> float | None:
         """Return the number to bin, NaN for a missing one, or None for a value that passes through."""
-        if self.chosen is not None and name not in self.chosen:
+        if (self.chosen is not None and name not in self.chosen) or self.is_time(name):
             return None
         if self.bins.keys.shape[1] and self.is_categorical(name, value):
             return keys_of(name, (value,))[0]
@@ -82,13 +89,16 @@ class State:
             return guess
         return self.slots.get(name, -1)
 
+    def is_time(self, name: Any) -> bool:
+        return self.time is not None and bool(name == self.time)
+
     def is_categorical(self, name: Any, value: Any) -> bool:
         """Tell whether the feature's values are grouped, or would be from this one on."""
         slot = self.slots.get(name)
         if slot is not None and (self.bins.kinds[slot] or self.seen[slot]):
             return bool(self.bins.kinds[slot])
         wish = self.settings.of(name).categorical
-        return wish is True or (wish == "auto" and isinstance(value, WORDS))
+        return (wish is True or (wish == "auto" and isinstance(value, WORDS))) and not self.is_time(name)
 
     def is_numeric(self, name: Any) -> bool:
         """Tell whether the feature was asked for or has held a number. Missing values decide nothing."""
@@ -187,11 +197,12 @@ class State:
     def _reserve(self, slots: int, width: int) -> None:
         self.centroids.reserve(slots, width)
         self.bins.reserve(slots, width)
+        self.memories.reserve(width)
         if width > self.totals.shape[0]:
             self.totals = grown(self.totals, (width,), 0.0)
         if slots > self.seen.shape[0]:
             slots = room(self.seen.shape[0], slots)
-            self.row = Row(slots, self.layout.size)
+            self.row, self.moving = Row(slots, self.layout.size), grown(self.moving, (slots,), 0)
             self.due, self.seen = grown(self.due, (slots,), 1), grown(self.seen, (slots,), 0)
 
     def features(self) -> list[Name]:
@@ -199,7 +210,7 @@ class State:
 
     def arrays(self) -> list[View]:
         """Return the tables by slot: those of counts, which also have columns, come last."""
-        own = [self.seen, self.due, *self.centroids.arrays(), *self.bins.arrays()]
+        own = [self.seen, self.due, self.moving, *self.centroids.arrays(), *self.bins.arrays()]
         return [*own, self.centroids.counts, self.bins.counts]
 
     def become(self, other: "State") -> None:
@@ -215,7 +226,8 @@ class State:
         self.classes, self.event, self.seen, self.due = other.classes, other.event, other.seen, other.due
         self.categories, self.protective, self.expecting = other.categories, other.protective, other.expecting
         self.rows, self.refreshes, self.unsettled, self.owed = other.rows, other.refreshes, False, None
-        self.marks = other.marks
+        self.marks, self.time, self.moving = other.marks, other.time, other.moving
+        self.clock, self.memories = other.clock, other.memories
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + sum([view.nbytes for view in self.arrays()])

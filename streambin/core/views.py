@@ -1,6 +1,7 @@
 """What a model has learned, to read and never to change."""
 
 import dataclasses
+import datetime
 import math
 import types
 from collections.abc import Mapping, Set
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 
 from streambin.core import bayes, copying, labelling, lineage, measures, notices, outputs
 from streambin.core.bins import IDENTIFIER
+from streambin.core.blocks import HALFLIVES
+from streambin.core.clock import Clock
 from streambin.core.keys import UNTRACKED
 from streambin.core.method import Floats
 from streambin.core.refreshing import settle
@@ -94,6 +97,28 @@ class View:
     @property
     def refreshes(self) -> int:
         return self._state.refreshes
+
+    @property
+    def clock(self) -> Clock:
+        """A copy of the model's clock."""
+        return self._live.clock.copy()
+
+    @property
+    def now(self) -> float:
+        return self._live.clock.now
+
+    @property
+    def memory(self) -> float | datetime.timedelta | None:
+        """The half-life of the counts that are in force, or None if they never fade."""
+        life = self.settings.halflife
+        if not isinstance(life, str):
+            return life
+        return HALFLIVES[self._live.memories.chosen] if self._live.memories.chosen else None
+
+    def is_moving(self, name: Name) -> bool:
+        """Tell whether a feature's centroids are forgetting, because its values or a boundary have moved."""
+        f = self._slot(name)
+        return self.settings.auto and bool(self._state.seen[f] < self._state.moving[f])
 
     @property
     def n_ids(self) -> int:
@@ -277,9 +302,9 @@ class View:
         return self._state.slots[name]
 
     def _by_class(self, counts: Any) -> Floats:
-        layout = self._state.layout
-        columns = [0, *map(layout.column, self._state.classes.values())]
-        present: Floats = np.asarray(counts)[..., columns] / layout.scales[0]
+        layout, k = self._state.layout, self._state.memories.chosen
+        columns = [k, *(layout.column(c) + k for c in self._state.classes.values())]
+        present: Floats = np.asarray(counts)[..., columns] / layout.scales[k]
         return present
 
     def _counts(self, row: Any) -> tuple[float, dict[Name, float]]:

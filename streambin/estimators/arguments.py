@@ -2,15 +2,17 @@
 
 import copy
 import dataclasses
+import datetime
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from streambin.core.blocks import CLASSES, TARGET, WEIGHT
+from streambin.core import times
+from streambin.core.blocks import CLASSES, MEMORIES, TARGET, WEIGHT
 from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_CLASSES, MAX_FEATURES, MAX_RULES
 from streambin.core.method import Method
 from streambin.core.settings import OUTPUTS, Settings, positive, whole
 from streambin.core.values import Name, as_label, as_name, name_order
-from streambin.errors import SETTINGS
+from streambin.errors import SETTINGS, option
 from streambin.estimators.rules import Rule, resolve
 from streambin.methods import BUILT_IN, Variance
 from streambin.snapshots.packing import require
@@ -23,7 +25,7 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
     given = dict(arguments)
     for name in ("features", "classes", "rules"):
         given[name] = list(given[name]) if isinstance(given[name], Iterator) else copy.copy(given[name])
-    method, max_bins, n_centroids, every, halflife, output, features, classes, event, rules = (
+    method, max_bins, n_centroids, every, halflife, output, features, classes, event, rules, time = (
         given[name] for name in SETTINGS
     )
     if output not in OUTPUTS:
@@ -37,22 +39,49 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
     for feature in by_feature.keys() - set(features or by_feature):
         raise ValueError(f"a rule names {feature!r}, which is not one of the features")
     methods = [method, *(_method(rule.method) for rule in rules if rule.method is not None)]
+    time = None if time is None else as_name(time, "the name of the time")
+    if time in by_feature or time in (features or ()):
+        raise ValueError(f"{time!r} holds the time, so it cannot be a feature too")
+    halflife, numeric = _halflife(halflife, time), _is_numeric(methods, given, numeric)
+    if halflife == "auto" and numeric:
+        raise ValueError(
+            "the halflife 'auto' is chosen by the log loss of classes, but the target is a number"
+        )
     return Settings(
         method,
         max_bins,
         whole("n_centroids", n_centroids, 2, MAX_CENTROIDS),
         None if every is None else whole("refresh_every", every, 1),
-        None if halflife is None else positive("halflife", halflife),
+        halflife,
         str(output),
         features,
         classes,
         event,
         rules or None,
+        time,
         given,
         usual,
         by_feature,
-        (WEIGHT, TARGET if _is_numeric(methods, given, numeric) else CLASSES),
+        (WEIGHT, TARGET if numeric else CLASSES, *MEMORIES * (halflife == "auto")),
     )
+
+
+def _halflife(given: Any, time: Name | None) -> float | datetime.timedelta | str | None:
+    if isinstance(given, str):
+        if given.strip().lower() == "auto":
+            return "auto"
+        if not times.duration(given):
+            raise ValueError(
+                f"halflife must be a number of rows, 'auto' or a time such as '7d', not {given!r}"
+            )
+        given = times.duration(given)
+    if not isinstance(given, datetime.timedelta):
+        return None if given is None else positive("halflife", given)
+    if time is None:
+        raise ValueError(f"a halflife in time needs the field that holds it: pass {option('time')}")
+    length = datetime.timedelta(seconds=given.total_seconds())  # as a snapshot gives it back
+    positive("halflife", length.total_seconds(), 1e13)
+    return length
 
 
 def _is_numeric(methods: list[Method], given: dict[str, Any], learned: bool | None) -> bool:
@@ -109,12 +138,15 @@ def stored(settings: Settings) -> dict[str, Any]:
     ]
     features = None if settings.features is None else sorted(settings.features, key=name_order)
     plain = {name: getattr(settings, name) for name in SETTINGS}
+    plain |= {"halflife": {"seconds": settings.span}} if settings.timed else {}
     return plain | _store_method(settings.method) | {"features": features, "rules": rules or None}
 
 
 def restored(data: dict[str, Any], own_method: Method | None, numeric: bool) -> Settings:
     rules = data["rules"] and [Rule(**_restore_method(rule)) for rule in data["rules"]]
     given = _restore_method(data) if own_method is None else data | {"method": own_method}
+    if isinstance(life := given["halflife"], dict):
+        given = given | {"halflife": datetime.timedelta(seconds=positive("halflife", life["seconds"], 1e13))}
     return checked({name: given[name] for name in SETTINGS} | {"rules": rules}, numeric)
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from streambin.core.limits import FADED, MAX_CATEGORIES, MAX_SCALE, NEGLIGIBLE
-from streambin.core.settings import whole
 from streambin.core.values import Name, as_name, is_missing, name_order
 from streambin.core.views import View
 from streambin.errors import RecordError
@@ -23,16 +22,16 @@ _ABSENT = object()
 class Table:
     """One feature's counts by category and the class's place, which are stored `scale` times too large."""
 
-    row: int  # when `scale` was last brought up to date
+    row: float  # the clock when `scale` was last brought up to date
     scale: float = 1.0
     counts: dict[Name, dict[int, float]] = dataclasses.field(default_factory=dict)
     totals: dict[int, float] = dataclasses.field(default_factory=dict)
     ignored: bool = False
 
-    def scale_at(self, row: int, halflife: float | None) -> float:
+    def scale_at(self, row: float, halflife: float | None) -> float:
         return self.scale * math.pow(2.0, min((row - self.row) / (halflife or math.inf), 256.0))
 
-    def advanced(self, row: int, halflife: float | None) -> "Table":
+    def advanced(self, row: float, halflife: float | None) -> "Table":
         """Return the table as of `row`. It shares these counts, unless it is time to drop the faded ones."""
         scale = self.scale_at(row, halflife)
         if scale < MAX_SCALE:
@@ -100,8 +99,10 @@ class Categories:
                 f"more than {MAX_CATEGORIES:,} categories: feature {largest!r} looks like an id"
             )
 
-    def learn(self, now: int, halflife: float | None, values: dict[Any, Any], c: int, weight: float) -> None:
-        """Count the row numbered `now`, whose class has the place `c`."""
+    def learn(
+        self, now: float, halflife: float | None, values: dict[Any, Any], c: int, weight: float
+    ) -> None:
+        """Count a row at the clock's `now`, whose class has the place `c`."""
         for name, value in values.items():
             if not is_missing(value):
                 table = self.tables[name].advanced(now, halflife) if name in self.tables else Table(now)
@@ -115,21 +116,21 @@ class Categories:
             return
         counts = table.counts.get(as_name(value, f"a category of feature {name!r}"))
         if counts is not None:
-            alpha *= table.scale_at(view.rows, view.settings.halflife)
+            alpha *= table.scale_at(view.now, view.settings.span)
             for c in range(len(scores)):
                 total = table.totals.get(c, 0.0) + alpha * len(table.counts)
                 scores[c] += math.log(counts.get(c, 0.0) + alpha) - math.log(total)
 
     def merge(self, view: View, other: "Categories", other_view: View) -> None:
         """Add the other tables, before the model of `view` takes in that of `other_view`."""
-        halflife, classes = view.settings.halflife, dict.fromkeys([*view.classes, *other_view.classes])
+        halflife, classes = view.settings.span, dict.fromkeys([*view.classes, *other_view.classes])
         places = {label: c for c, label in enumerate(classes)}
         ours = [places[label] for label in other_view.classes]
         for table in self.tables.values() if halflife else ():
-            self._put(vars(table), "row", table.row + other_view.rows)  # their rows are not time that passed
-        now = view.rows + other_view.rows
+            self._put(vars(table), "row", table.row + other_view.now)  # their rows are not time that passed
+        now = view.now + (view.clock.behind(other_view.clock) + other_view.now)
         for name, stale in other.tables.items():
-            theirs = stale.advanced(other_view.rows, halflife)
+            theirs = stale.advanced(other_view.now + other_view.clock.behind(view.clock), halflife)
             table = self.tables.get(name, Table(now)).advanced(now, halflife)
             cells = [
                 (category, ours[c], count * (table.scale / theirs.scale))
@@ -169,7 +170,8 @@ class Categories:
             values = [as_name(value, "a category") for value in data["values"]]
             counts = read_counts(data, "counts", len(values) + 1, np.zeros(len(view.classes), bool))
             totals, *rows = ({int(c): float(row[c]) for c in np.flatnonzero(row)} for row in counts)
-            row, scale = whole("row", data["row"], 0, view.rows), read_scale(data["scale"])
+            row, scale = float(data["row"]), read_scale(data["scale"])
+            require(0 <= row <= view.now * (1 + 1e-9), "row is out of range")
             require(isinstance(data["ignored"], bool), "ignored is not a boolean")
             table = Table(row, scale, dict(zip(values, rows, strict=True)), totals, data["ignored"])
             self._add(as_name(data["name"], "a feature name"), table, ())

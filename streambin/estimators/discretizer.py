@@ -1,6 +1,7 @@
 """The river transformer."""
 
 import contextlib
+import datetime
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -43,7 +44,8 @@ class Discretizer(
     refresh_every
         Values of a feature between refreshes. None: often at first, then as the evidence grows.
     halflife
-        Rows after which a value counts half. None: never forget.
+        The rows, or with `time` the `timedelta`, after which a value counts half. None: never forget.
+        "auto": keep counts at several half-lives, and go by those that have predicted best of late.
     output
         "id" (stable across refreshes), "ordinal", "onehot", "interval", "centroid",
         "centroid-filled", "woe" or "mean" (of the target).
@@ -56,6 +58,8 @@ class Discretizer(
         of two labels.
     rules
         A list of `streambin.Rule`: trends, least shares, categories, special values and fixed cut points.
+    time
+        The field that holds a row's time: a datetime, ISO 8601 text or epoch seconds. It is not binned.
 
     All but `n_centroids`, `features` and `rules` can be changed later, and take effect at once.
 
@@ -79,12 +83,13 @@ class Discretizer(
         max_bins: int = 16,
         n_centroids: int = 64,
         refresh_every: int | None = None,
-        halflife: float | None = None,
+        halflife: float | datetime.timedelta | str | None = None,
         output: str = "id",
         features: Iterable[Name] | None = None,
         classes: Iterable[Name] | None = None,
         event: Name | None = None,
         rules: Iterable[Rule] | None = None,
+        time: Name | None = None,
     ) -> None:
         values = (
             method,
@@ -97,6 +102,7 @@ class Discretizer(
             classes,
             event,
             rules,
+            time,
         )
         state = State(arguments.checked(dict(zip(SETTINGS, values, strict=True))))
         state.admit((), (), state.settings.classes or ())
@@ -178,6 +184,11 @@ class Discretizer(
     def n_rows(self) -> int:
         """How many rows were learned, merged models' included."""
         return self._state.rows
+
+    @property
+    def memory(self) -> float | datetime.timedelta | None:
+        """The half-life of the counts in force, which `halflife="auto"` chooses; None if they never fade."""
+        return self._view.memory
 
     def bins(self, feature: Name) -> list[Bin]:
         """Return a feature's bins in value order, then those of its rare and special values."""

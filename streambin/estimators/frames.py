@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import grouping, learning, notices, outputs
+from streambin.core import grouping, learning, notices, outputs, times
 from streambin.core.keys import keys_of
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
@@ -56,6 +56,9 @@ def numeric_columns(
         if view.settings.features is not None and name not in view.settings.features:
             continue
         column = frame.get_column(name)
+        if name == view.settings.time:
+            text.append(name)
+            continue
         if view.settings.rules and view.is_categorical(
             name, None if column.dtype.is_numeric() else _first(column)
         ):
@@ -155,6 +158,16 @@ def weighted_rows(X: Any, y: Any, w: Any) -> tuple[Frame, NDArray[Any] | None, F
     return frame[np.flatnonzero(keep)], None if labels is None else labels[keep], weights[keep]
 
 
+def stamps(view: View, frame: Frame) -> Floats:
+    """Return each row's time in seconds, or nothing if the model does not forget by time."""
+    name = view.settings.time
+    if not view.settings.timed or not len(frame):
+        return np.empty(0)
+    if name not in frame.columns:
+        raise RecordError(f"the rows have no column {name!r}, which holds the time")
+    return np.array([times.seconds(cell, name) for cell in frame.get_column(name).to_list()])
+
+
 def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floats) -> None:
     """Learn what `weighted_rows` returned. Bad input changes nothing, and an interrupt leaves whole rows."""
     n = len(weights)
@@ -163,6 +176,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
     with state.lock:
         cells: dict[Any, Coded] = {}
         numeric, text = numeric_columns(View(state), frame, cells)
+        moments = stamps(View(state), frame)
         given = np.full(n, None) if labels is None else labels
         places, targets, new = learning.read_labels(state, given)
         state.check(numeric, text, new.values())
@@ -174,6 +188,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         for first, last in itertools.pairwise(sorted({0, *firsts, *new, n})):
             row = {name: line.item(first) for name, line in numeric.items()} | dict.fromkeys(text, _TEXT)
             row |= {name: column.values[column.places[first]] for name, column in cells.items()}
+            row |= {state.time: moments.item(first)} if len(moments) else {}
             learning.learn_row(state, row, given[first : first + 1].tolist()[0], weights.item(first))
             names = [name for name in numeric if name in state.slots]
             slots = np.array([state.slots[name] for name in names], dtype=np.intp).data
@@ -187,7 +202,10 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
                         zip(column.keys[used].tolist(), used.tolist(), strict=True)
                     ).items():
                         grouping.note(state, key, column.values[place])
-                learning.learn_lines(state, slots, lines, places[rows], targets[rows], weights[rows].data)
+                learning.learn_lines(
+                    state, slots, lines, places[rows], targets[rows], weights[rows].data, moments[rows].data
+                )
+        notices.milliseconds(state)
 
 
 def transform(view: View, X: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from river import base
 
-from streambin.core import learning
+from streambin.core import learning, times
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
@@ -19,8 +20,8 @@ from streambin.estimators.categories import Categories
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import Model, pack, unpack
 
-Passed = tuple[dict[Any, Any], Any, float]
-"""A row's values that are not binned, its label and its weight."""
+Passed = tuple[dict[Any, Any], Any, float, float]
+"""A row's values that are not binned, its label, its weight and its time."""
 
 
 class NaiveBayes(Model, base.MiniBatchClassifier):
@@ -62,7 +63,10 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         if not rest:
             return self.discretizer.learn_one(x, y, w)
         weight = learning.checked_weight(w)
-        rows = [(rest, y, weight)] if weight >= MIN_WEIGHT else []
+        time = (
+            times.seconds(x.get(view.settings.time), view.settings.time) if view.settings.timed else math.nan
+        )
+        rows = [(rest, y, weight, time)] if weight >= MIN_WEIGHT else []
         self._learn(lambda: rows, lambda: self.discretizer.learn_one(x, y, w))
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
@@ -75,14 +79,16 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         view = view_of(self.discretizer)
         with view.lock:
             numeric, _ = frames.numeric_columns(view, frame)
-            rest = {name: frame.get_column(name).to_list() for name in frame.columns if name not in numeric}
+            passing = [name for name in frame.columns if name not in numeric and name != view.settings.time]
+            rest = {name: frame.get_column(name).to_list() for name in passing}
+            stamps = frames.stamps(view, frame).tolist() or [math.nan] * len(frame)
 
             def rows() -> Iterable[Passed]:
                 cells = (dict(zip(rest, values, strict=True)) for values in zip(*rest.values(), strict=True))
                 return (
                     ()
                     if labels is None or not rest
-                    else zip(cells, labels.tolist(), weights.tolist(), strict=True)
+                    else zip(cells, labels.tolist(), weights.tolist(), stamps, strict=True)
                 )
 
             self._learn(rows, lambda: self.discretizer.learn_many(frame, labels, weights))
@@ -91,18 +97,22 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         """Count the categories, then the bins. After a failure both hold the same rows."""
         view = view_of(self.discretizer)
         with view.lock:
-            before, classes = view.rows, view.classes
+            before, classes, start = view.rows, view.classes, view.clock
 
             def count(most: int | None) -> None:
                 new: dict[Name, int] = {}
-                for now, (values, y, weight) in enumerate(itertools.islice(rows(), most), before + 1):
-                    if (label := as_label(y)) is not None:
+                clock = start.copy()
+                for values, y, weight, time in itertools.islice(rows(), most):
+                    clock.tick((label := as_label(y)) is not None, time)
+                    if label is not None:
                         c = (
                             classes[label]
                             if label in classes
                             else len(classes) + new.setdefault(label, len(new))
                         )
-                        self._categories.learn(now, view.settings.halflife, values, c, weight)
+                        self._categories.learn(
+                            clock.now, view.settings.span, values, c, max(weight * clock.worth, MIN_WEIGHT)
+                        )
 
             self._categories.keep()
             try:
@@ -133,6 +143,9 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
         view = view_of(self.discretizer)
         with view.lock:
             labels = list(view.classes)
+            if view.settings.auto:  # memories are mixed row by row
+                rows = [list(self.predict_proba_one(x).values()) for x in frame.iter_rows(named=True)]
+                return labels, np.array(rows).reshape(len(frame), len(labels))
             scores = np.tile(view.log_priors(), (len(frame), 1))
             numeric, _ = frames.numeric_columns(view, frame)
             for name in frame.columns:

@@ -29,16 +29,17 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
             "refresh=True reads the rows twice, so it needs a list of frames and not an iterator"
         )
     state = copying.whole(old)
-    growths = np.array(state.layout.growths)
-    np.asarray(state.layout.growths)[:] = 1.0  # each row counts in full, whatever the half-life
+    # Each row counts in full, whatever the half-life, so no memory differs from another.
+    state.memories.set([0.0] * len(state.memories.reading()))
+    np.asarray(state.moving)[:] = 0
     _count_bins(state, _batches(X, y, w), centroids_too=refresh)
     if refresh:
         for f in state.slots.values():
             refreshing.refresh(state, f)
         _count_bins(state, _batches(X, y, w), centroids_too=False)
-    np.asarray(state.layout.growths)[:] = growths
     lineage.restart(state)
-    if any(old.totals[c] for c in range(1, old.bins.width)) and not np.asarray(state.totals)[1:].any():
+    had, has = (np.asarray(one.totals)[one.memories.n :].any() for one in (old, state))
+    if had and not has:
         warnings.warn("the rows have no labels, so the bins now have no class counts: pass y", stacklevel=3)
     return state
 

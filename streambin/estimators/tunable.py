@@ -47,6 +47,7 @@ class Tunable(base.Base):
     classes = _Setting()
     event = _Setting()
     rules = _Setting()
+    time = _Setting()
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change settings, all of them or none. Assigning to one's attribute does the same."""

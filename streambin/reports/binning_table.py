@@ -1,8 +1,10 @@
 """The binning table: a ranking of the features, then each one's bins."""
 
+import datetime
 import math
 from typing import Any
 
+from streambin.core import times
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.reports import wording
@@ -72,9 +74,17 @@ def headline(summary: Summary) -> str:
     no_classes = "a numeric target" if summary.numeric_target else "no labels"
     facts.append(plural(len(summary.classes), "class") if summary.classes else no_classes)
     facts.append(f"method {summary.method}")
-    if summary.halflife is not None:
-        facts.append(f"half-life {number(summary.halflife)} rows")
+    if summary.halflife == "auto":
+        facts.append(
+            f"half-life auto (in force: {_length(summary.memory) if summary.memory else 'never forget'})"
+        )
+    elif summary.memory:
+        facts.append(f"half-life {_length(summary.memory)}")
     return ", ".join(facts)
+
+
+def _length(memory: float | datetime.timedelta) -> str:
+    return times.worded(memory) if isinstance(memory, datetime.timedelta) else f"{number(memory)} rows"
 
 
 def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
@@ -88,6 +98,11 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     notes = []
     if len(summary.features) > len(features):
         notes.append(f"and {len(summary.features) - len(features):,} more, which table() shows")
+    if summary.moving:
+        shown = [printable(name, NAME_WIDTH) for name in summary.moving[:6]] + ["..."] * (
+            len(summary.moving) > 6
+        )
+        notes.append(f"moved of late, so their cuts come from recent rows: {', '.join(shown)}")
     if summary.classes:
         notes.append(f"classes: {_leading(summary.class_counts, summary.classes, 6)}")
     if len(summary.classes) > 1:

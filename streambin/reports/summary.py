@@ -79,13 +79,14 @@ class Summary:
         view = copy.deepcopy(view)  # another thread may go on learning
         method = view.settings.given["method"]
         self.method = method if isinstance(method, str) else repr(method)
-        self.halflife = view.settings.halflife
+        self.halflife, self.memory = view.settings.halflife, view.memory
         self.n_rows = view.rows
         self.classes = sorted(view.classes, key=name_order)
         self.columns = [1 + view.classes[label] for label in self.classes]
         self.class_counts = view.totals()[self.columns].tolist()
         self.event = view.event if len(self.classes) > 1 else None
         self.numeric_target = view.settings.numeric_target
+        self.moving = list(filter(view.is_moving, view.features()))
         self.identifiers = sorted(filter(view.is_identifier, view.numeric), key=name_order)
         self.not_binned = sorted([*view.text, *self.identifiers], key=name_order)
         found = [self._feature(view, name) for name in chosen(features, view.features())]

@@ -1,11 +1,13 @@
 """Matching the column names that a user types with those that a source has."""
 
+import datetime
 import difflib
 import shlex
 import unicodedata
 from collections.abc import Collection
 from typing import Any
 
+from streambin.core import times
 from streambin.errors import StreambinError
 
 
@@ -55,6 +57,8 @@ def typed(value: Any) -> str:
 
 def plainly(setting: Any) -> str:
     """Return the value of a setting without Python's notation."""
+    if isinstance(setting, datetime.timedelta):
+        return times.worded(setting)
     if isinstance(setting, tuple | list):
         return ",".join(map(str, setting))
     return "none" if setting is None else f"{setting:.15g}" if isinstance(setting, float) else str(setting)

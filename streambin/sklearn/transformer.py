@@ -1,6 +1,7 @@
 """The transformer: scikit-learn's conventions around a streambin model."""
 
 import contextlib
+import datetime
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -48,12 +49,13 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         max_bins: int = 16,
         n_centroids: int = 64,
         refresh_every: int | None = None,
-        halflife: float | None = None,
+        halflife: float | datetime.timedelta | str | None = None,
         output: str = "id",
         features: Iterable[Name] | None = None,
         classes: Iterable[Name] | None = None,
         event: Name | None = None,
         rules: Iterable[Rule] | None = None,
+        time: Name | None = None,
     ) -> None:
         self.method = method
         self.max_bins = max_bins
@@ -65,6 +67,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         self.classes = classes
         self.event = event
         self.rules = rules
+        self.time = time
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the bins afresh and count them exactly, so that the rules hold for these very rows."""

@@ -4,9 +4,9 @@ from typing import Any
 
 
 def from_version_1(body: dict[str, Any]) -> None:
-    body["settings"] |= dict.fromkeys(["classes", "event", "rules"])
+    body["settings"] |= dict.fromkeys(["classes", "event", "rules", "time"])
     # Someone's coefficients depend on the weights of evidence that the model gave.
-    body |= {"origin": None, "even_smoothing": True, "marks": None}
+    body |= {"origin": None, "even_smoothing": True, "marks": None, "clock": None}
     body["scales"] = dict.fromkeys(["weight", "classes"], body.pop("scale"))
     for feature in body["features"]:
         feature["exact"] = False

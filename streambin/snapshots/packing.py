@@ -19,13 +19,15 @@ from streambin.core.values import as_category, name_order
 
 def pack(state: State) -> dict[str, Any]:
     settle(state)
-    width = state.bins.width
+    width, (numbers, counts) = state.bins.width, state.clock.reading()
     return {
         "rows": state.rows,
         "scales": {block.name: state.layout.scales[k] for k, block in enumerate(state.layout.sums)},
         "origin": None if math.isnan(state.layout.origin) else state.layout.origin,
         "even_smoothing": state.even_smoothing,
         "marks": list(map(list, state.marks)),
+        "clock": [to_bytes(numbers), *counts],
+        **({"memories": to_bytes(state.memories.reading())} if state.settings.auto else {}),
         "classes": list(state.classes),
         "totals": to_bytes(np.asarray(state.totals)[:width]),
         "text": sorted(state.text, key=name_order),
@@ -38,22 +40,27 @@ def _pack_feature(state: State, f: int) -> dict[str, Any]:
     n, m, width = centroids.size[f], bins.size[f], bins.width
     counts = np.asarray(bins.counts)[f, :, :width]
     grouped = {} if not bins.kinds[f] else _pack_categories(state, f)
-    return grouped | {
-        "name": state.names[f],
-        "exact": bool(bins.exact[f]),
-        "seen": state.seen[f],
-        "due": state.due[f],
-        "weight": centroids.total[f],
-        "range": to_bytes([centroids.low[f] + 0.0, centroids.high[f] + 0.0] if n else []),
-        "means": to_bytes(np.asarray(centroids.means)[f, :n]),
-        "counts": to_bytes(np.asarray(centroids.counts)[f, :n, :width]),
-        "cuts": to_bytes(np.asarray(bins.cuts)[f, : 0 if grouped else m - 1]),
-        "ids": np.asarray(bins.ids)[f].tolist(),
-        "bin_means": to_bytes(np.asarray(bins.centers)[f, :m]),
-        "bin_counts": to_bytes(counts[:m]),
-        "infinite_counts": to_bytes(counts[bins.capacity : bins.missing]),
-        "other_counts": to_bytes(counts[bins.missing : bins.rows(f)[-1] + 1]),
-    }
+    moving = {"moving": state.moving[f]} if state.settings.auto else {}
+    return (
+        grouped
+        | moving
+        | {
+            "name": state.names[f],
+            "exact": bool(bins.exact[f]),
+            "seen": state.seen[f],
+            "due": state.due[f],
+            "weight": centroids.total[f],
+            "range": to_bytes([centroids.low[f] + 0.0, centroids.high[f] + 0.0] if n else []),
+            "means": to_bytes(np.asarray(centroids.means)[f, :n]),
+            "counts": to_bytes(np.asarray(centroids.counts)[f, :n, :width]),
+            "cuts": to_bytes(np.asarray(bins.cuts)[f, : 0 if grouped else m - 1]),
+            "ids": np.asarray(bins.ids)[f].tolist(),
+            "bin_means": to_bytes(np.asarray(bins.centers)[f, :m]),
+            "bin_counts": to_bytes(counts[:m]),
+            "infinite_counts": to_bytes(counts[bins.capacity : bins.missing]),
+            "other_counts": to_bytes(counts[bins.missing : bins.rows(f)[-1] + 1]),
+        }
+    )
 
 
 def _pack_categories(state: State, f: int) -> dict[str, Any]:
@@ -120,7 +127,8 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     sums = state.layout.sums
     require(list(data["scales"]) == [*{block.name: 0 for block in sums}], "its blocks are not the model's")
     for k, block in enumerate(sums):
-        state.layout.scales[k] = read_scale(data["scales"][block.name])
+        state.layout.scales[k] = read_scale(data["scales"][block.name], state.layout.limits[k])
+    _unpack_ages(state, data)
     signed = state.layout.by_column([any(block.powers) for block in sums], len(classes)) > 0
     np.asarray(state.totals)[: len(signed)] = read_counts(data, "totals", 1, signed)[0]
     for f, feature in enumerate(features):
@@ -133,6 +141,24 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
             for rows, checksum in _list(data, "marks")[-lineage.MAX_MARKS :]
         )
     return state
+
+
+def _unpack_ages(state: State, data: dict[str, Any]) -> None:
+    if data["clock"] is None:
+        state.clock.set([state.rows, 0.0, 0.0, math.nan, math.nan], [0 if state.classes else -1, 0, 0])
+    else:
+        packed, *counts = _list(data, "clock")
+        numbers = np.frombuffer(packed, dtype="<f8")
+        ages = numbers[:3]
+        require(
+            ((ages >= 0) & (ages < MAX_COUNT)).all() and not np.isinf(numbers).any(), "the clock is wrong"
+        )
+        state.clock.set(numbers.tolist(), [whole("the clock", count, -1, MAX_ROWS) for count in counts])
+    if state.settings.auto:
+        numbers = _floats(data, "memories")
+        fits = len(numbers) == len(state.memories.reading()) and ((numbers >= 0) & (numbers <= MAX_SUM)).all()
+        require(fits and numbers[2] < state.memories.n, "the memories are wrong")
+        state.memories.set(numbers.tolist())
 
 
 def _unpack_feature(state: State, f: int, data: dict[str, Any], signed: Any) -> None:
@@ -156,6 +182,7 @@ def _unpack_feature(state: State, f: int, data: dict[str, Any], signed: Any) -> 
 
     state.seen[f] = whole("seen", data["seen"], min(n, 1), MAX_ROWS)
     state.due[f] = whole("due", data["due"], 1, MAX_ROWS)
+    state.moving[f] = whole("moving", data.get("moving", 0), 0, MAX_ROWS)
     centroids.size[f], centroids.total[f], bins.size[f] = n, weight, m
     if n:
         centroids.low[f], centroids.high[f] = extremes.tolist()
@@ -193,8 +220,8 @@ def _increasing(data: dict[str, Any], key: str, most: int) -> Floats:
     return values
 
 
-def read_scale(value: Any) -> float:
-    require(positive("scale", value, MAX_SCALE) >= 1, "scale is out of range")
+def read_scale(value: Any, limit: float = MAX_SCALE) -> float:
+    require(positive("scale", value, limit) >= 1, "scale is out of range")
     return float(value)
 
 

@@ -83,6 +83,8 @@ class Table:
         """Keep the columns that hold numbers or categories, and refuse one that should but does not."""
         kept = {}
         for i, name in candidates.items():
+            if name == view.settings.time:
+                continue
             if self.is_grouped(view, i, name):
                 if not isinstance(self.types[i], LABELS):
                     raise RecordError(
@@ -115,6 +117,11 @@ class Roles:
 def assign_roles(
     table: Table, view: View, target: str | None, weight: str | None, ignore: Iterable[str]
 ) -> Roles:
+    if view.settings.auto or view.settings.timed:
+        raise ValueError(
+            "this halflife needs the rows in order, which partitions do not keep: give a number of rows,"
+            " or learn with streambin.run and bin here with streambin.spark.transform"
+        )
     y = None if target is None else table.find("target", target)
     w = None if weight is None else table.find("weight", weight)
     ignored = [ignore] if isinstance(ignore, str) else ignore

@@ -54,6 +54,7 @@ class Plan:
             # A refresh is what makes room for the categories that come late.
             refresh_every=None if self.grouped else NEVER,
             halflife=None,
+            time=None,
             features=None,
             given={},
             usual=counting(like.usual),

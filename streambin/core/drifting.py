@@ -1,0 +1,94 @@
+"""`halflife="auto"`: when a feature's centroids forget, and how fast."""
+
+import math
+
+from streambin.core.blocks import HALFLIVES
+from streambin.core.state import State
+
+SLOW, FAST = 1, 2  # the memories that centroids may follow; a shorter one holds too little to cut by
+# A distribution has moved when its distance from the past is over LEAST_MOVE, and beyond what chance gives
+# once in 2 / exp(2 * SURE) looks.
+LEAST_MOVE, SURE = 0.05, 8.5
+ENOUGH = 15.0  # rows of a class, to cut by
+DESERTED = 2.0**-40  # a share of the next shorter memory: no value for 2,000 rows or more
+FOLLOWED = 8  # half-lives after a move, by when the past is gone
+
+
+def follow(state: State, f: int) -> None:
+    """Before a refresh: while a feature is moving, its longer memories hold only what a shorter one does."""
+    k = FAST if _holds_enough(state, f) else SLOW
+    if _has_moved(state, f, FAST) or _has_moved(state, f, SLOW):
+        state.moving[f] = state.seen[f] + int(FOLLOWED * HALFLIVES[k])
+    if state.seen[f] >= state.moving[f]:
+        return
+    if k == FAST and not state.bins.kinds[f]:
+        _empty_deserted(state, f)
+    for longer in range(k):
+        factor = state.layout.scales[longer] / state.layout.scales[k]
+        for c in range(state.bins.width // state.memories.n):
+            target, source = c * state.memories.n + longer, c * state.memories.n + k
+            for j in range(state.centroids.size[f]):
+                state.centroids.counts[f, j, target] = _kept(state.centroids.counts[f, j, source] * factor)
+            for b in range(state.bins.counts.shape[1]):
+                state.bins.counts[f, b, target] = _kept(state.bins.counts[f, b, source] * factor)
+    state.centroids.total[f] = _held(state, f, 0)
+    state.centroids.drop_faded(f)
+
+
+def _empty_deserted(state: State, f: int) -> None:
+    """Empty the centroids that values have stopped coming to, or they would hold the old range open."""
+    least = DESERTED * _held(state, f, FAST + 1)
+    for j in range(state.centroids.size[f]):
+        if state.centroids.counts[f, j, FAST + 1] < least:
+            for c in range(state.bins.width):
+                state.centroids.counts[f, j, c] = 0.0
+
+
+def _kept(count: float) -> float:
+    return count if count > 1e-150 else 0.0
+
+
+def _held(state: State, f: int, column: int) -> float:
+    total = 0.0
+    for j in range(state.centroids.size[f]):
+        total += state.centroids.counts[f, j, column]
+    return total
+
+
+def _rows(state: State, f: int, column: int) -> float:
+    """Return how many rows a column's counts are worth, whatever the rows weighed."""
+    weight = _held(state, f, column) / state.layout.scales[column % state.memories.n]
+    return weight * state.memories.weights / state.memories.squares if state.memories.squares else 0.0
+
+
+def _is_labelled(state: State, f: int) -> bool:
+    for c in range(1, state.bins.width // state.memories.n if state.protective else 0):
+        if _held(state, f, c * state.memories.n):
+            return True
+    return False
+
+
+def _holds_enough(state: State, f: int) -> bool:
+    """Tell whether the fast memory has two classes to tell apart. A rare event needs the slow one."""
+    common = 0
+    for c in range(1, state.bins.width // state.memories.n):
+        common += _rows(state, f, c * state.memories.n + FAST) >= ENOUGH
+    return common > 1 or not _is_labelled(state, f)
+
+
+def _has_moved(state: State, f: int, k: int) -> bool:
+    """Compare each class's values with its past, so that a mere change in the classes' shares is no move."""
+    labelled = _is_labelled(state, f)
+    for c in range(labelled, state.bins.width // state.memories.n if labelled else 1):
+        column = c * state.memories.n
+        past, recent, rows = _held(state, f, column), _held(state, f, column + k), _rows(state, f, column + k)
+        if not (past and recent and rows):
+            continue
+        # A fading memory is as steady as twice the rows that it holds.
+        bound, gap = max(LEAST_MOVE, math.sqrt(SURE / (2 * rows))), 0.0
+        for j in range(state.centroids.size[f]):
+            gap += state.centroids.counts[f, j, column + k] / recent
+            gap -= state.centroids.counts[f, j, column] / past
+            if abs(gap) > bound:
+                return True
+    return False

@@ -1,0 +1,125 @@
+"""`halflife="auto"`: counts at several half-lives, of which recent log loss chooses one.
+
+Memory k is column k of a row's weights, and column k of each class's counts. Memory 0, from which the cuts
+come, forgets only what `drifting` tells it to.
+"""
+
+import math
+
+from streambin.core.arrays import View, filled
+from streambin.core.bins import BinTable
+from streambin.core.layout import Layout
+from streambin.core.row import Row
+
+SMALL = 1e-100
+LEAN = 2.0  # rows of the long memory's evidence that a shorter one adds to its own
+FLOOR = 1e-3  # added to a probability before its loss is taken, so that one surprise decides nothing
+# What is left of a loss a row later. Predictions follow about the last hundred rows. Tables should not
+# flicker, so they follow the last thousand, and a shorter memory must win by a share and a margin.
+QUICK, STEADY = 0.99, 0.999
+SHARE, MARGIN = 0.03, 5.0
+
+
+class Memories:
+    """Each memory's recent loss, and which is `chosen`. A model without a choice has one memory."""
+
+    def __init__(self, n: int) -> None:
+        self.n, self.chosen = n, 0
+        self.losses, self.standing = filled((n,), 0.0), filled((n,), 0.0)
+        self.weights = self.squares = 0.0  # recent sums, which tell how many rows a count stands for
+        self.sums = self.odds = self.logs = filled((0,), 0.0)
+
+    def reserve(self, width: int) -> None:
+        if width > self.sums.shape[0]:
+            self.sums, self.odds, self.logs = [filled((width,), 0.0) for _ in range(3)]
+
+    def reading(self) -> list[float]:
+        return [self.weights, self.squares, self.chosen, *list(self.losses), *list(self.standing)]
+
+    def set(self, numbers: list[float]) -> None:
+        self.weights, self.squares, self.chosen = numbers[0], numbers[1], int(numbers[2])
+        for k in range(self.n):
+            self.losses[k], self.standing[k] = numbers[3 + k], numbers[3 + self.n + k]
+
+    def begin(self, totals: View, layout: Layout, width: int) -> None:
+        """Start naive Bayes in every memory at its class priors."""
+        n, whole = self.n, 0.0
+        for c in range(1, width // n):
+            whole += totals[c * n]
+        for c in range(1, width // n):
+            self.odds[c * n] = prior = totals[c * n] / whole if whole else 0.0
+            for k in range(1, n):
+                self.odds[c * n + k] = totals[c * n + k] / layout.scales[k] + prior
+        for j in range(n, width):
+            self.logs[j], self.odds[j] = math.log(self.odds[j] + 1e-300), 1.0
+
+    def weigh(self, bins: BinTable, f: int, b: int, layout: Layout, alpha: float) -> None:
+        """Add the evidence of a bin. A short memory leans on the long one where it has little of its own."""
+        n, width = self.n, bins.width
+        if b >= bins.missing and not bins.counts[f, b, 0]:
+            return
+        used = bins.size[f]
+        for j in range(n, width):
+            self.sums[j] = bins.counts[f, 0, j]
+        for other in range(1, bins.size[f]):
+            for j in range(n, width):
+                self.sums[j] += bins.counts[f, other, j]
+        for other in range(bins.missing, bins.counts.shape[1]):
+            if bins.counts[f, other, 0]:
+                used += 1
+                for j in range(n, width):
+                    self.sums[j] += bins.counts[f, other, j]
+        for c in range(1, width // n):
+            share = (bins.counts[f, b, c * n] + alpha) / (self.sums[c * n] + alpha * used)
+            self._multiply(c * n, share)
+            for k in range(1, n):
+                j, lean = c * n + k, LEAN * layout.scales[k]
+                self._multiply(j, (bins.counts[f, b, j] + lean * share) / (self.sums[j] + lean))
+
+    def _multiply(self, j: int, share: float) -> None:
+        self.odds[j] *= max(share, SMALL)
+        if self.odds[j] < SMALL:  # a log for every share would take most of the time
+            self.logs[j], self.odds[j] = self.logs[j] + math.log(self.odds[j]), 1.0
+
+    def finish(self, width: int) -> None:
+        """Leave in `odds` each memory's probability of each class."""
+        n = self.n
+        for k in range(n):
+            top, total = -1e300, 0.0
+            for c in range(1, width // n):
+                self.logs[c * n + k] += math.log(self.odds[c * n + k])
+                top = max(top, self.logs[c * n + k])
+            for c in range(1, width // n):
+                self.odds[c * n + k] = math.exp(self.logs[c * n + k] - top)
+                total += self.odds[c * n + k]
+            for c in range(1, width // n):
+                self.odds[c * n + k] /= total
+
+    def mixed(self, c: int) -> float:
+        """Return a class's probability, with each memory weighed by its recent loss."""
+        least, total, mixed = self.losses[0], 0.0, 0.0
+        for k in range(self.n):
+            least = min(least, self.losses[k])
+        for k in range(self.n):
+            say = math.exp(least - self.losses[k])
+            total += say
+            mixed += say * self.odds[(c + 1) * self.n + k]
+        return mixed / total
+
+    def score(self, bins: BinTable, totals: View, layout: Layout, row: Row, weight: float) -> None:
+        """Charge each memory for a row that is about to be counted."""
+        self.weights, self.squares = self.weights * STEADY + weight, self.squares * STEADY + weight * weight
+        if row.label < 0 or not totals[(row.label + 1) * self.n]:
+            return
+        self.begin(totals, layout, bins.width)
+        for i in range(row.size):
+            self.weigh(bins, row.slots[i], bins.row_of(row.slots[i], row.values[i]), layout, 1.0)
+        self.finish(bins.width)
+        best = 0
+        for k in range(self.n):
+            loss = math.log((1 + FLOOR) / (self.odds[(row.label + 1) * self.n + k] + FLOOR))
+            self.losses[k] = self.losses[k] * QUICK + loss
+            self.standing[k] = self.standing[k] * STEADY + loss
+            if self.standing[k] < self.standing[best] * (1 - SHARE) - MARGIN:
+                best = k
+        self.chosen = best
