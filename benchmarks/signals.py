@@ -6,6 +6,8 @@ from streams import print_table
 
 import streambin
 
+HALFLIVES = 1000, "auto"
+
 
 def cuts(x, y, **settings):
     d = streambin.Discretizer(**settings)
@@ -23,8 +25,16 @@ def trial(seed):
         cuts(long, long < 0.002) - 0.002,
         max(np.abs(band - edge).min() for edge in (0.4, 0.402)),
         cuts(x, chance < np.where(x < 0.8, 0.01, 0.1)) - 0.8,
-        cuts(x, x > np.where(late, 0.7, 0.3), halflife=1000) - 0.7,
-        cuts(x + 1000 * late, x > 0.3, halflife=1000) - 1000.3,
+        *(
+            offsets
+            for life in HALFLIVES
+            for offsets in (
+                cuts(x, x > np.where(late, 0.7, 0.3), halflife=life) - 0.7,
+                cuts(x + 1000 * late, x > 0.3, halflife=life) - 1000.3,
+                cuts(x, np.where(np.arange(len(x)) < 35_000, x > 0.3, None), halflife=life) - 0.3,
+            )
+        ),
+        cuts(x, chance < np.where(x < 0.8, 0.00125, 0.02), halflife="auto") - 0.8,
     )
     return *(np.abs(offsets).min(initial=np.inf) for offsets in found), len(cuts(x, chance < 0.5)) == 0
 
@@ -36,8 +46,16 @@ if __name__ == "__main__":
         "100,000 rows, with a class below 0.002",
         "100,000 rows, with a class from 0.4 to 0.402 (the worse edge)",
         "1% positives below 0.8 and 10% above",
-        "`halflife=1000`, 5,000 rows after the boundary jumps from 0.3 to 0.7",
-        "`halflife=1000`, 5,000 rows after every value jumps by 1,000",
+        *(
+            f"`halflife={life!r}`, {case}"
+            for life in HALFLIVES
+            for case in (
+                "5,000 rows after the boundary jumps from 0.3 to 0.7",
+                "5,000 rows after every value jumps by 1,000",
+                "after 15,000 rows without labels",
+            )
+        ),
+        "`halflife='auto'`, with 0.5% events: 0.125% below 0.8 and 2% above",
     )
     rows = [
         [case, f"a cut within {max(miss):.4f} in every trial"]

@@ -68,12 +68,12 @@ def test_the_stop_and_restore_example(capsys):
     assert capsys.readouterr().out.endswith("same outputs: True\nsame final bytes: True\n")
 
 
-def test_the_drifting_stream_example():
-    models = example("drifting_stream")["models"]
-    assert {name: model.predict_one({"load": 0.5}) for name, model in models.items()} == {
-        "never forgets": True,
-        "halflife=1000": False,
-    }
+def test_the_drifting_stream_example(tmp_path, monkeypatch):
+    pytest.importorskip("matplotlib")
+    monkeypatch.chdir(tmp_path)
+    never, auto = (sum(scores) / len(scores) for scores in example("drifting_stream")["accuracy"].values())
+    assert never + 10 < auto
+    assert (tmp_path / "drift.png").stat().st_size
 
 
 def test_the_credit_scorecard_example(tmp_path, monkeypatch):
