@@ -10,6 +10,7 @@ from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.estimators.restore import from_bytes, load
 from streambin.estimators.rules import Rule
+from streambin.estimators.scorecard import Scorecard
 
 if TYPE_CHECKING:
     from streambin import connectors as connectors
@@ -38,6 +39,7 @@ __all__ = [
     "NumericTextWarning",
     "RecordError",
     "Rule",
+    "Scorecard",
     "SnapshotError",
     "StreambinError",
     "from_bytes",

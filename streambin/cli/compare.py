@@ -9,14 +9,13 @@ from streambin import methods
 from streambin.cli import options, show, terminal
 from streambin.connectors import sources
 from streambin.errors import RecordError, StreambinError
+from streambin.estimators.classifiers import BY_NAME
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.reports import binning_table, comparison, layout
 from streambin.reports.sample import Sample
 from streambin.schema import names
 from streambin.schema.fields import Fields
 
-CLASSIFIERS = {"naive-bayes": NaiveBayes}
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
 
@@ -50,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     figures = [name.replace("_", "-") for name in comparison.RANKINGS]
     add("--by", choices=figures, type=_word, default="accuracy", help="what ranks them (default: accuracy)")
     text = "the classifier (default: naive-bayes)"
-    add("--model", choices=list(CLASSIFIERS), type=_word, default="naive-bayes", help=text)
+    add("--model", choices=list(BY_NAME), type=_word, default="naive-bayes", help=text)
     add("--delay", metavar="ROWS", type=options.count, default=0, help="learn each label so many rows late")
     text = "the methods to try (default: all, or with --halflives camna)"
     add("--method", "--methods", dest="methods", metavar="A,B", type=_methods, action="extend", help=text)
@@ -65,7 +64,7 @@ def execute(args: argparse.Namespace) -> None:
     if args.halflives and "halflife" in settings:
         raise StreambinError("--halflife and --halflives cannot both be given: list it among --halflives")
     models = [
-        CLASSIFIERS[args.model](options.discretizer(settings, method=method, halflife=halflife))
+        BY_NAME[args.model](options.discretizer(settings, method=method, halflife=halflife))
         for method in dict.fromkeys(args.methods or (["camna"] if args.halflives else methods.BY_NAME))
         for halflife in dict.fromkeys(args.halflives or [settings.get("halflife")])
     ]

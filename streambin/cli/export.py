@@ -4,18 +4,19 @@ import argparse
 import csv
 import sys
 
-from streambin.cli import options
+from streambin.cli import card, options
 from streambin.core.settings import OUTPUTS
 from streambin.errors import StreambinError
 from streambin.estimators import restore
-from streambin.estimators.discretizer import view_of
-from streambin.estimators.naive_bayes import NaiveBayes
-from streambin.reports import dialects, sql
+from streambin.estimators.classifiers import bins_of
+from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.reports import dialects, points_sql, sql
 from streambin.schema import names
 
 SUMMARY = "write a state's bins as SQL"
 DESCRIPTION = """\
-Print a SELECT that bins a table's columns as the model does now."""
+Print a SELECT that bins a table's columns as the model does now, or that gives
+a scorecard's score."""
 EXAMPLES = """\
 examples:
   streambin export model.bin --sql sqlite --table loans
@@ -32,25 +33,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keep", default=[], help="columns to select as they are, such as an id", **options.NAME_LIST)
     add("--features", help="bin these features only", **options.NAME_LIST)
     add("--output", choices=OUTPUTS, help="what a bin is written as (default: the model's output)")
+    card.add_flags(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
     loaded = restore.load(args.state)
-    model = loaded.discretizer if isinstance(loaded, NaiveBayes) else loaded
-    features = view_of(model).features()
-    if not features:
-        raise StreambinError("there is nothing to export: no feature has been learned")
-    chosen = [names.find("--features", name, features) for name in args.features or ()]
+    points = card.points(args, loaded, bool(args.output))
     try:
-        if args.output:
-            model.output = args.output
-        query = sql.select(
-            view_of(model), dialects.named(args.sql), args.table, chosen or features, args.keep
-        )
+        if points is None:
+            query = _bins(args, bins_of(loaded))
+        elif args.features:
+            raise StreambinError("a score needs all its features: leave out --features, or add --bins")
+        else:
+            query = points_sql.select(points, dialects.named(args.sql), args.table, args.keep)
     except ValueError as error:
         raise StreambinError(str(error)) from None
     # As bytes, since another encoding or line ending would change the names and categories in it.
     sys.stdout.buffer.write(f"{query};\n".encode(errors="surrogateescape"))
+
+
+def _bins(args: argparse.Namespace, model: Discretizer) -> str:
+    features = view_of(model).features()
+    if not features:
+        raise StreambinError("there is nothing to export: no feature has been learned")
+    chosen = [names.find("--features", name, features) for name in args.features or ()]
+    if args.output:
+        model.output = args.output
+    return sql.select(view_of(model), dialects.named(args.sql), args.table, chosen or features, args.keep)
 
 
 def _path(text: str) -> list[str]:

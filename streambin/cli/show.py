@@ -11,13 +11,13 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from streambin.cli import options, terminal
-from streambin.core.views import View
+from streambin.cli import card, options, terminal
 from streambin.errors import StreambinError
 from streambin.estimators import restore
+from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
-from streambin.estimators.naive_bayes import NaiveBayes
-from streambin.reports import binning_table, layout, spreadsheet
+from streambin.reports import binning_table, layout, points_table, spreadsheet
+from streambin.reports.points import Points
 from streambin.reports.shift import Overlay
 from streambin.reports.stability import Stability
 from streambin.reports.summary import Summary
@@ -26,7 +26,8 @@ from streambin.schema import names
 SUMMARY = "show a state's bins, or how they changed"
 DESCRIPTION = """\
 Show each feature's bins, starting with the features that tell most about the
-class. With two classes, also weight of evidence and information value."""
+class. With two classes, also weight of evidence and information value.
+Of a scorecard, show its points."""
 EXAMPLES = """\
 examples:
   from a file to a table and a picture
@@ -52,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also write the bins to a .xlsx or .csv file",
     )
     add_report_flags(parser)
+    card.add_flags(parser)
 
 
 def add_report_flags(parser: argparse.ArgumentParser) -> None:
@@ -74,16 +76,21 @@ def execute(args: argparse.Namespace) -> None:
     if args.max_psi is not None and args.against is None:
         raise StreambinError("--max-psi needs --against; to test new rows, use streambin check")
     protect([args.to, args.plot], [args.state, args.against])
-    model = _load(args.state)
+    loaded = restore.load(args.state)
+    if points := card.points(args, loaded, bool(args.against or args.plot)):
+        return _show_card(args, points)
+    model = view_of(bins_of(loaded))
     features = args.features and [names.find("--features", name, model.features()) for name in args.features]
     report = Summary(model, features)
-    change = None if args.against is None else Stability(model, _load(args.against), features)
+    change = (
+        None
+        if args.against is None
+        else Stability(model, view_of(bins_of(restore.load(args.against))), features)
+    )
     if args.to:  # the files come first, since the reader of the table may close the pipe
         if not (rows := binning_table.rows(report)):
             raise StreambinError("there is no table to write: no numeric feature has been learned")
-        args.to.write_bytes(
-            (spreadsheet.as_csv if args.to.suffix.lower() == ".csv" else spreadsheet.as_xlsx)(rows)
-        )
+        _write(rows, args.to)
     if args.plot:
         draw(change.overlay() if change else report, args.plot)
     if change:
@@ -120,9 +127,18 @@ def draw(report: Summary | Overlay, path: pathlib.Path) -> None:
     terminal.say(f"{path}: drew {layout.plural(min(n, plot.MAX_PANELS), 'feature')}{rest}")
 
 
-def _load(path: str) -> View:
-    model = restore.load(path)
-    return view_of(model.discretizer if isinstance(model, NaiveBayes) else model)
+def _show_card(args: argparse.Namespace, points: Points) -> None:
+    features = args.features and [names.find("--features", name, points.features) for name in args.features]
+    if args.to:
+        _write(points_table.rows(points, features), args.to)
+    if args.json:
+        print(layout.as_json(points_table.plain(points, features)))
+    else:
+        print_report(points_table.sections(points, features))
+
+
+def _write(rows: list[dict[str, Any]], path: pathlib.Path) -> None:
+    path.write_bytes((spreadsheet.as_csv if path.suffix.lower() == ".csv" else spreadsheet.as_xlsx)(rows))
 
 
 def _file(*suffixes: str) -> Callable[[str], pathlib.Path]:

@@ -6,11 +6,12 @@ from typing import Any, TypeAlias
 from streambin.errors import option
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.naive_bayes import NaiveBayes
+from streambin.estimators.scorecard import Scorecard
 
-Classifier: TypeAlias = NaiveBayes
+Classifier: TypeAlias = NaiveBayes | Scorecard
 AnyModel: TypeAlias = Discretizer | Classifier
 
-BY_NAME: dict[str, type[Classifier]] = {"naive-bayes": NaiveBayes}
+BY_NAME: dict[str, type[Classifier]] = {"scorecard": Scorecard, "naive-bayes": NaiveBayes}
 
 
 def bins_of(model: AnyModel) -> Discretizer:

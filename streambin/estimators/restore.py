@@ -4,35 +4,36 @@ import os
 from typing import Any
 
 from streambin.errors import SnapshotError
+from streambin.estimators.classifiers import BY_NAME, AnyModel
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.journal import replay
 from streambin.estimators.model import unpack
-from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.snapshots import envelope, journal, storage
 from streambin.snapshots.packing import require
 
+KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Discretizer, *BY_NAME.values())}
 
-def with_checkpoint(data: bytes) -> tuple[Discretizer | NaiveBayes, dict[str, Any] | None]:
+
+def with_checkpoint(data: bytes) -> tuple[AnyModel, dict[str, Any] | None]:
     envelope.check_size(len(data))
     snapshot, entries = journal.split(data)
     content = envelope.unseal(snapshot)
     with envelope.malformed():
-        require(content["model"] in ("Discretizer", "NaiveBayes"), "it holds an unknown kind of model")
+        require(content["model"] in KINDS, "it holds an unknown kind of model")
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
-        kind: Any = Discretizer if content["model"] == "Discretizer" else NaiveBayes
-        model, saved = unpack(kind, content), content.get("checkpoint")
+        model, saved = unpack(KINDS[content["model"]], content), content.get("checkpoint")
         if entries:
             replay(model, saved, entries)
         return model, saved
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
-    """Restore the Discretizer or NaiveBayes that `to_bytes` gave, or raise SnapshotError."""
+    """Restore the model that `to_bytes` gave, or raise SnapshotError."""
     return with_checkpoint(data if isinstance(data, bytes) else bytes(memoryview(data)))[0]
 
 
 def load(path: storage.StrPath) -> Any:
-    """Restore the Discretizer or NaiveBayes in a file, or raise SnapshotError."""
+    """Restore the model in a file, or raise SnapshotError."""
     try:
         return from_bytes(storage.read(path))
     except SnapshotError as error:

@@ -29,6 +29,11 @@ def select(
     with view.lock:
         width = len(keep) + len(features)
         made = [pair for name in features for pair in Feature(view, name, dialect).columns(width)]
+    return query(dialect, table, keep, made)
+
+
+def query(dialect: Dialect, table: Sequence[str], keep: Sequence[str], made: list[tuple[str, str]]) -> str:
+    """`made` has the name and the SQL of each new column."""
     seen: dict[str | bytes, str] = {}
     for name in (*keep, *(name for name, _ in made)):
         if (other := seen.get(dialect.folded(name))) is not None:
@@ -90,7 +95,10 @@ class Feature:
         return [(code, cases.get(place, no)) for place, code in enumerate(self.codes)]
 
     def expression(self, width: int) -> str:
-        codes = [self.dialect.literal(code) for code in self.codes]
+        return self.choice([self.dialect.literal(code) for code in self.codes], width)
+
+    def choice(self, codes: list[str], width: int) -> str:
+        """Return SQL that picks among `codes`, which has an expression for each bin."""
         if isinstance(self.dialect, Spark):
             return self._look_up(codes, width <= NARROW)
         branches = [(test, codes[place]) for place, test in self._listed().items()]

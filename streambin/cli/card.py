@@ -1,0 +1,31 @@
+"""What `show` and `export` do with a saved scorecard."""
+
+import argparse
+from typing import Any
+
+from streambin.errors import StreambinError
+from streambin.estimators.scorecard import Scorecard, points_of
+from streambin.reports.points import BASE_ODDS, BASE_POINTS, PDO, Points
+
+
+def add_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "a scorecard, whose points are log odds unless these scale them"
+    ).add_argument
+    add("--base-points", metavar="X", type=float, help=f"the points at the base odds ({BASE_POINTS:g})")
+    add("--base-odds", metavar="X", type=float, help=f"odds against the event, to 1 ({BASE_ODDS:g})")
+    add("--pdo", metavar="X", type=float, help=f"the points that double those odds ({PDO:g})")
+    add("--bins", action="store_true", help="use its bins, and not its points")
+
+
+def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
+    """Return the model's points, or None if it has none or its `bins` are wanted."""
+    scaling = args.base_points, args.base_odds, args.pdo
+    if not isinstance(model, Scorecard) or bins or args.bins:
+        if scaling != (None, None, None):
+            raise StreambinError("--base-points, --base-odds and --pdo scale a scorecard's points, not bins")
+        return None
+    try:
+        return points_of(model, *scaling)
+    except ValueError as error:
+        raise StreambinError(str(error).replace("base_", "--base-").replace("pdo", "--pdo")) from None

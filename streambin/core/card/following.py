@@ -1,0 +1,212 @@
+"""Keeping a card in line with the features, classes and bins of its discretizers."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streambin.core.arrays import room
+from streambin.core.card.moving import Links, move, unpair
+from streambin.core.card.weights import FIRST_TRUST, Card
+from streambin.core.views import View
+from streambin.errors import RecordError
+
+MAX_CARD_NUMBERS = 1 << 23
+_SIGNS = {"up": 1, "peak": 1, "down": -1, "valley": -1}
+
+
+class Shape(NamedTuple):
+    """A feature's bins: `cuts`, or the `groups` of its categories by key. `home` is its view's number."""
+
+    home: int
+    intervals: int
+    width: int
+    cuts: list[float]
+    groups: dict[float, int] | None
+
+
+class Follower:
+    """`views` are those of the user's discretizer, and of the one that groups the text which it passes."""
+
+    def __init__(self, views: tuple[View, View], delay: int | None, pairs: int) -> None:
+        self.views, self.delay, self.pairs = views, delay, pairs
+        self._outlines: list[Any] = [([], None), ([], None)]
+
+    def places(self) -> int:
+        """Return the most bins that a feature may have."""
+        return max(sum(view.settings.room[:2]) + 1 for view in self.views)
+
+    def homes(self) -> dict[Any, int]:
+        """Return the features that a card should have, in order, each with the number of its view."""
+        bins, words = self.views
+        passed = [name for name in words.features() if name in bins.text]
+        return dict.fromkeys(bins.features(), 0) | dict.fromkeys(passed, 1)
+
+    def check(self, card: Card, features: int, classes: int) -> None:
+        if (features + 1) * (self.places() * (12 * classes + 2) + card.recent.length) > MAX_CARD_NUMBERS:
+            raise RecordError(
+                f"a scorecard of {features:,} features and {classes:,} classes needs more than"
+                f" {MAX_CARD_NUMBERS:,} numbers: use fewer features, or lower max_bins"
+            )
+
+    def empty(self, features: int = 0) -> Card:
+        return Card(features + 1, self.places(), list(self.views[0].classes), self.delay, self.pairs)
+
+    def start(self) -> Card:
+        """Return a card without features, which knows how common each class has been."""
+        card = self.empty()
+        np.asarray(card.fresh.table)[0, 0, 0] = self.views[0].totals()[1:]
+        return card
+
+    def shape(self, name: Any, home: int) -> Shape:
+        view = self.views[home]
+        if not view.is_categorical(name):
+            cuts = view.cut_points(name)
+            others = sum(not isinstance(value, str | bool) for value in view.settings.of(name).special)
+            return Shape(home, len(cuts) + 1, len(cuts) + 2 + others, cuts, None)
+        places = view.places(name)
+        groups = {
+            view.read(name, value): b for b, (id, held) in enumerate(places) if id >= 0 for value in held
+        }
+        ordered: Any = dict(sorted(groups.items()))
+        return Shape(home, sum(id >= 0 for id, _ in places), len(places), [], ordered)
+
+    def refit(self, card: Card, names: list[Any], slots: int, places: int) -> Card:
+        """Return a copy with only the features in `names`, and with the discretizer's classes."""
+        labels = list(self.views[0].classes)
+        self.check(card, len(names), len(labels))
+        new = Card(slots, places, labels, self.delay, self.pairs)
+        kept, known = [0, *(card.slots[name] for name in names)], {y: c for c, y in enumerate(card.labels)}
+        ours = np.array([c for c, label in enumerate(labels) if label in known], dtype=np.intp)
+        theirs = np.array([known[labels[c]] for c in ours], dtype=np.intp)
+        new.names, new.shapes = [None, *names], [card.shapes[f] for f in kept]
+        new.slots, new.size = {name: f for f, name in enumerate(names, 1)}, len(kept)
+        for old, table in zip(card.arrays(), new.arrays(), strict=True):
+            source, target = np.asarray(old)[kept], np.asarray(table)[: len(kept)]
+            if source.ndim in (2, 4):  # by place
+                source, target = source[:, :places], target[:, : source.shape[1]]
+            if source.ndim == 4:
+                target[..., ours] = source[..., theirs]
+            else:
+                target[:] = source
+        np.asarray(new.shared)[:] = card.shared
+        new.fresh.clock, new.stale.clock = card.fresh.clock, card.stale.clock
+        if labels[: card.n] != card.labels:  # the recent rows and the pairs are those of other classes
+            new.recent.first = new.stale.clock = new.fresh.clock
+            return new
+        new.recent.first = card.recent.first
+        np.asarray(new.recent.rows)[:, : len(kept)] = np.asarray(card.recent.rows)[:, kept]
+        for key in ("labels", "rivals", "weights", "misses"):
+            np.asarray(getattr(new.recent, key))[:] = getattr(card.recent, key)
+        side, pairs = min(card.pairs.side, new.pairs.side), new.pairs
+        for k, (f, g) in enumerate(np.asarray(card.pairs.slots)[: card.pairs.size].tolist()):
+            both = [new.slots.get(card.names[one], 0) for one in (f, g)]
+            if all(both) and all(map(new.may_pair, both)) and pairs.size < pairs.most:
+                j, pairs.size = pairs.size, pairs.size + 1
+                np.asarray(pairs.slots)[j] = both
+                pairs.born[j], pairs.merits[j] = card.pairs.born[k], card.pairs.merits[k]
+                np.asarray(pairs.table)[j, :side, :side, :, : card.n] = np.asarray(card.pairs.table)[
+                    k, :side, :side
+                ]
+        return new
+
+    def with_classes(self, card: Card) -> Card:
+        return self.refit(card, card.names[1:], card.row.shape[0], card.points.shape[1])
+
+    def with_room(self, card: Card) -> Card:
+        """Return the card, or a copy that has room for all that there is and nothing that has gone."""
+        homes = self.homes()
+        names = [name for name in card.names[1:] if self._is_same(card, name, homes.get(name))]
+        slots, places = card.row.shape[0], card.points.shape[1]
+        wanted = room(slots, len(homes) + 1), max(places, self.places())
+        if (
+            wanted == (slots, places)
+            and len(names) == card.size - 1
+            and card.labels == [*self.views[0].classes]
+        ):
+            return card
+        self.check(card, len(homes), len(self.views[0].classes))
+        return self.refit(card, names, *wanted)
+
+    def _is_same(self, card: Card, name: Any, home: int | None) -> bool:
+        shape = card.shapes[card.slots[name]]
+        return home == shape.home and self.views[shape.home].is_categorical(name) == (
+            shape.groups is not None
+        )
+
+    def follow(self, card: Card, renamed: bool) -> Card:
+        """Bring the bins up to date. Each step is whole or not begun, so a failed call can be repeated."""
+        if renamed:
+            homes = self.homes()
+            for name in [name for name in homes if name not in card.slots]:
+                self._admit(card, name, homes[name], len(homes))
+        for home, view in enumerate(self.views):
+            if view.numeric:
+                self._follow_view(card, home, view)
+        card.event = self.views[0].classes.get(self.views[0].event, -1)  # type: ignore[arg-type]
+        if card.points.shape[1] > self.places():
+            card = self.refit(card, card.names[1:], card.row.shape[0], self.places())
+        return card
+
+    def _follow_view(self, card: Card, home: int, view: View) -> None:
+        (names, table), (old_names, old) = view.outline(), self._outlines[home]
+        known = len(old_names) if names[: len(old_names)] == old_names and old_names else 0
+        known *= known and old.shape[1] == table.shape[1]
+        changed = np.flatnonzero((table[:known] != old).any(axis=1)).tolist() if known else []
+        for name in [names[j] for j in changed] + names[known:]:
+            f = card.slots.get(name)
+            if (
+                f is not None
+                and card.shapes[f].home == home
+                and (shape := self.shape(name, home)) != card.shapes[f]
+            ):
+                move(card, f, self._links(card, name, card.shapes[f], shape), shape)
+        self._outlines[home] = names, table
+
+    def _links(self, card: Card, name: Any, old: Shape, new: Shape) -> Links:
+        spread = self.views[new.home].spread(name)
+        counts = spread.counts[:, :1] if new.home else spread.counts  # the classes of the text are its own
+        keys = sorted({*(old.groups or ()), *(new.groups or ())})
+        links = Links(old.width + new.width + len(keys) + len(spread.means), card.n)
+        if old.groups is None or new.groups is None:
+            links.walk(old.cuts, new.cuts, spread.means.data, counts.data)
+        else:
+            centroids = {key: j for j, key in enumerate(spread.means.tolist())}
+            for key in sorted({*keys, *centroids}):
+                links.meet(old.groups.get(key, old.intervals + 1), new.groups.get(key, new.intervals + 1))
+                if key in centroids:
+                    links.hold(counts.data, centroids[key])
+        for k in range(new.width - new.intervals):
+            links.meet(old.intervals + k, new.intervals + k)
+        return links
+
+    def _admit(self, card: Card, name: Any, home: int, features: int) -> None:
+        """Start a feature from what the discretizer has counted."""
+        f, shape, view = card.size, self.shape(name, home), self.views[home]
+        for b, one in enumerate(view.bins(name)):
+            np.asarray(card.fresh.table)[f, b, 0] = [one.class_counts.get(y, 0.0) for y in card.labels]
+        card.trust[f, 0, 0] = FIRST_TRUST / math.sqrt(features)
+        card.widths[f], card.intervals[f] = shape.width, shape.intervals
+        card.names[f:], card.shapes[f:], card.slots[name], card.size = [name], [shape], f, f + 1
+
+    def set_trends(self, card: Card) -> None:
+        """Take the way that each feature's points must go from the event rates of its bins."""
+        view = self.views[0]
+        for name, f in card.slots.items() if view.settings.rules else ():
+            trend, shape = view.settings.of(name).trend, card.shapes[f]
+            if trend != "none" and shape.groups is None:
+                counts = [one.class_counts for one in view.bins(name)[: shape.intervals]]
+                rates = [one.get(view.event, 0.0) / (sum(one.values()) or math.nan) for one in counts]  # type: ignore[arg-type]
+                card.signs[f], card.turns[f] = _way(trend, rates)
+                unpair(card, f)
+
+
+def _way(trend: str, rates: list[float]) -> tuple[int, int]:
+    """Return the sign and the turn. An empty bin's rate is NaN."""
+    held = [b for b, rate in enumerate(rates) if not math.isnan(rate)] or [0]
+    top, bottom, last = max(held, key=rates.__getitem__), min(held, key=rates.__getitem__), len(rates) - 1
+    if trend == "auto":
+        trend = "peak" if held[0] < top < held[-1] else "valley" if held[0] < bottom < held[-1] else trend
+    if trend not in _SIGNS:
+        trend = "down" if rates[held[-1]] < rates[held[0]] else "up"
+    return _SIGNS[trend], {"peak": top, "valley": bottom}.get(trend, last)

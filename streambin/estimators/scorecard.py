@@ -1,0 +1,242 @@
+"""The additive classifier on a discretizer's bins."""
+
+import copy
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from streambin.core import learning
+from streambin.core.card.following import Follower
+from streambin.core.card.scoring import Scorer
+from streambin.core.keys import keys_of
+from streambin.core.method import Floats, Method
+from streambin.core.settings import Settings, whole
+from streambin.core.values import Name, listed
+from streambin.estimators import frames, on_bins
+from streambin.estimators.discretizer import Discretizer, counter, counts_of, expect_rows, view_of
+from streambin.estimators.model import pack, unpack
+from streambin.estimators.rules import Rule
+from streambin.snapshots import cards
+
+if TYPE_CHECKING:
+    from streambin.reports.points import Points
+
+MAX_PAIRS = 256
+WORDS_HALFLIFE = 50_000  # so that categories which have died out make room for new ones
+BLOCK_ROWS = 4096
+
+
+class Scorecard(on_bins.OnBins):
+    """A classifier whose score is a sum of points, one for each feature's bin. It needs no tuning.
+
+    It counts the classes in each bin at several half-lives, and learns how far to trust each memory. Text
+    and booleans are grouped into bins too.
+
+    Parameters
+    ----------
+    discretizer
+        The discretizer to train and read; it may have learned already. None: `Discretizer()`.
+    delay
+        How many rows after its prediction a label comes: 0 or 1 for at once. None: it is not known.
+    pairs
+        The most pairs of features whose bins may get points together. 0: a plain card.
+
+    Examples
+    --------
+    >>> import streambin
+    >>> from river import datasets, evaluate, metrics
+    >>> evaluate.progressive_val_score(datasets.Phishing(), streambin.Scorecard(), metrics.Accuracy())
+    Accuracy: 90.95%
+    """
+
+    delay: int | None
+    pairs: int
+
+    def __init__(
+        self, discretizer: Discretizer | None = None, delay: int | None = None, pairs: int = 32
+    ) -> None:
+        self._start(on_bins.checked(discretizer, "a scorecard"), delay, pairs, None)
+
+    def _start(self, discretizer: Discretizer, delay: Any, pairs: Any, saved: dict[str, Any] | None) -> None:
+        delay = None if delay is None else whole("delay", delay, 0)
+        pairs = whole("pairs", pairs, 0, MAX_PAIRS)
+        # Values that the user's discretizer passes through are grouped by one of our own.
+        words = counter(_words_settings(), None if saved is None else saved["words"])
+        expect_rows(words)
+        view_of(words).hush("continuous")
+        follower = Follower((view_of(discretizer), view_of(words)), delay, pairs)
+        with view_of(discretizer).lock:
+            card = None if saved is None else cards.unpack(follower, saved["card"])
+            scorer = Scorer(follower, (discretizer.learn_one, words.learn_one), card)
+        self._scorer, self._words = scorer, words
+        vars(self).update(discretizer=discretizer, delay=delay, pairs=pairs)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("discretizer", "delay", "pairs") and "_scorer" in vars(self):
+            raise AttributeError(f"{name} is fixed: use clone({{{name!r}: ...}}, include_attributes=True)")
+        super().__setattr__(name, value)
+
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0, note: bytes | None = None) -> None:
+        """Learn a row of weight `w`. A late label should bring the `note` of its row."""
+        self._scorer.learn(x, y, w, note)
+
+    def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        """Return each class's probability; nothing until a label has been learned."""
+        return self._scorer.predict(x)
+
+    def note_one(self, x: Mapping[Any, Any]) -> bytes:
+        """Return what the short memories say of a row now, for `learn_one` to take with its late label."""
+        return self._scorer.note(x)
+
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """Learn a frame, a series or a NumPy array, with the same result as row by row."""
+        frame, labels, weights = frames.weighted_rows(X, y, w)
+        labels = np.full(len(frame), None) if labels is None else labels
+        with view_of(self.discretizer).lock:
+            self._check(frame, labels)
+            for x, label, weight in zip(_rows(frame), labels.tolist(), weights.tolist(), strict=True):
+                self._scorer.learn(x, label, weight, None)
+
+    def _check(self, frame: frames.Frame, labels: Any) -> None:
+        """Refuse a bad frame before any of its rows is learned."""
+        scorer, view = self._scorer, view_of(self.discretizer)
+        if not len(frame):
+            return
+        numeric, text = frames.numeric_columns(view, frame)
+        classes = scorer.bins.check(numeric, text, learning.read_labels(scorer.bins, labels)[2].values())[2]
+        columns = {name: frame.get_column(name).to_list() for name in text}
+        words = [name for name in text if any(scorer.is_word(name, value) for value in columns[name])]
+        for name in words:
+            keys_of(name, columns[name])
+        scorer.check(len({*numeric, *words} - {*view.numeric, *scorer.words.slots}), len(classes))
+
+    def _posteriors(self, frame: frames.Frame) -> tuple[list[Any], Floats]:
+        view = view_of(self.discretizer)
+        with view.lock:
+            probabilities = np.empty((len(frame), len(view.classes)))
+            for r, x in enumerate(_rows(frame)):
+                probabilities[r] = [*self._scorer.predict(x).values()]
+            return list(view.classes), probabilities
+
+    def explain_one(
+        self,
+        x: Mapping[Any, Any],
+        label: Name | None = None,
+        *,
+        base_points: float | None = None,
+        base_odds: float | None = None,
+        pdo: float | None = None,
+    ) -> dict[Any, float]:
+        """Return the parts of a row's score: the base under None, each feature's, then each pair's.
+
+        They add up to the score of `label`, by default the event or else the predicted class. With two
+        classes that is its log odds, or the points of `table` under the same scaling.
+        """
+        with view_of(self.discretizer).lock:
+            probabilities = self._scorer.predict(x)
+            points = points_of(self, base_points, base_odds, pdo)
+            if label is None and (label := view_of(self.discretizer).event) is None:
+                label = max(probabilities, key=probabilities.__getitem__, default=None)
+            return points.explain(label)
+
+    def table(
+        self, *, base_points: float | None = None, base_odds: float | None = None, pdo: float | None = None
+    ) -> list[dict[str, Any]]:
+        """Return the card as it is now: a row for the base, for each bin, and for each pair of bins.
+
+        With two classes, points are the log odds of the event. Any of the three arguments scales them:
+        `base_points` (600) at `base_odds` (50) to 1 against the event, and `pdo` (20) more to double those.
+        """
+        from streambin.reports import points_table
+
+        with view_of(self.discretizer).lock:
+            return points_table.table(points_of(self, base_points, base_odds, pdo))
+
+    def to_sql(
+        self,
+        dialect: str,
+        *,
+        base_points: float | None = None,
+        base_odds: float | None = None,
+        pdo: float | None = None,
+    ) -> Any:
+        """Return SQL that adds up a row's points in `table`; with many classes, a dict by label.
+
+        `dialect` is "sqlite", "duckdb", "postgres" or "spark".
+        """
+        from streambin.reports import dialects, points_sql
+
+        with view_of(self.discretizer).lock:
+            points = points_of(self, base_points, base_odds, pdo)
+            scores = points_sql.expressions(points, dialects.named(dialect))
+        return scores[points.labels[0]] if points.binary else scores
+
+    def merge(self, other: Any) -> None:
+        """Refuse, since points that were learned apart do not add up to those of all the rows."""
+        raise TypeError("a Scorecard's points depend on the order of its rows, so two cannot be joined")
+
+    def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
+        """Forget features and classes, as `Discretizer.drop` does."""
+        features, classes, words = listed(features), listed(classes), view_of(self._words)
+        with view_of(self.discretizer).lock:
+            self._scorer.settle()
+            self.discretizer.drop(features, classes)
+            self._words.drop(features.keys() & words.numeric, classes.keys() & words.classes.keys())
+            self._scorer.settle()
+
+    def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        twin = super().clone(new_params)
+        if include_attributes:  # river resets arguments, but this one holds much of what was learned
+            with view_of(self.discretizer).lock:
+                own, bins = self._own(), self.discretizer.clone(include_attributes=True)
+            wanted = twin.discretizer._get_params()
+            twin._start(bins, twin.delay, twin.pairs, own)
+            bins.mutate({name: value for name, value in wanted.items() if value != bins._get_params()[name]})
+            own_names = {*vars(twin), "_checkpoint"}
+            vars(twin).update(copy.deepcopy({k: v for k, v in vars(self).items() if k not in own_names}))
+        return twin
+
+    def _own(self) -> dict[str, Any]:
+        self._scorer.settle()
+        return {"words": counts_of(self._words), "card": cards.pack(self._scorer.card)}
+
+    def _pack(self) -> tuple[dict[str, Any], Method | None]:
+        with view_of(self.discretizer).lock:
+            own = {"model": "Scorecard", "delay": self.delay, "pairs": self.pairs, **self._own()}
+            content, own_method = pack(self.discretizer)
+            return content | own, own_method
+
+    @classmethod
+    def _unpack(cls, content: dict[str, Any], own_method: Method | None) -> Self:
+        model, bins = cls.__new__(cls), unpack(Discretizer, content, own_method)
+        model._start(on_bins.checked(bins, "a scorecard"), content["delay"], content["pairs"], content)
+        return model
+
+
+def points_of(
+    model: Scorecard,
+    base_points: float | None = None,
+    base_odds: float | None = None,
+    pdo: float | None = None,
+) -> "Points":
+    """Return the card for a report to read, which it must do before the model learns again."""
+    from streambin.reports.points import Points
+
+    model._scorer.settle()
+    return Points(model._scorer.card, model._scorer.follower.views, base_points, base_odds, pdo)
+
+
+@functools.cache
+def _words_settings() -> Settings:
+    return view_of(Discretizer(halflife=WORDS_HALFLIFE, rules=[Rule(categorical="auto")])).settings
+
+
+def _rows(frame: frames.Frame) -> Iterator[dict[Any, Any]]:
+    names = frame.columns
+    for start in range(0, len(frame), BLOCK_ROWS):
+        stop = min(start + BLOCK_ROWS, len(frame))
+        columns = [frame.get_column(name)[start:stop].to_list() for name in names]
+        for values in zip(*columns, strict=True) if names else [()] * (stop - start):
+            yield dict(zip(names, values, strict=True))

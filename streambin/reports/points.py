@@ -1,0 +1,96 @@
+"""A scorecard's points as users read them: log odds, or scaled points, by bin and by pair of bins."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from streambin.core.card.weights import Card
+from streambin.core.method import Floats
+from streambin.core.settings import positive
+from streambin.core.views import View
+
+BASE_POINTS, BASE_ODDS, PDO = 600.0, 50.0, 20.0
+MAX_SETTING = 1e15
+
+
+class Points:
+    """Every array ends in an axis with a score for each of `labels`: with two classes, the event's alone."""
+
+    def __init__(
+        self, card: Card, views: tuple[View, View], base_points: Any, base_odds: Any, pdo: Any
+    ) -> None:
+        self._card, self._views = card, views
+        self.binary = card.n == 2
+        self._event = card.event if card.event >= 0 else card.n - 1
+        self.labels = [card.labels[self._event]] if self.binary else list(card.labels)
+        self.features, self.n_rows = card.names[1:], views[0].rows
+        slots = np.asarray(card.pairs.slots)[: card.pairs.size].tolist()
+        self._pairs = {
+            (card.names[f], card.names[g]): k
+            for (f, g), k in sorted(zip(slots, range(len(slots)), strict=True))
+        }
+        self.pairs = list(self._pairs)
+        self.scaling: tuple[float, float, float] | None = None
+        self._factor, self._offset = 1.0, 0.0
+        if not (base_points is None and base_odds is None and pdo is None):
+            self._scale(
+                BASE_POINTS if base_points is None else base_points,
+                positive("base_odds", BASE_ODDS if base_odds is None else base_odds, MAX_SETTING),
+                positive("pdo", PDO if pdo is None else pdo, MAX_SETTING),
+            )
+
+    def _scale(self, points: Any, odds: float, pdo: float) -> None:
+        if (
+            isinstance(points, bool)
+            or not isinstance(points, numbers.Real)
+            or not abs(float(points)) < MAX_SETTING
+        ):
+            raise ValueError(f"base_points must be a number within ±{MAX_SETTING:g}, not {points!r}")
+        if not self.binary:
+            raise ValueError(f"scaled points need two classes, but the card has {self._card.n}")
+        self.scaling, self._factor = (float(points), odds, pdo), -pdo / math.log(2)
+        self._offset = float(points) + self._factor * math.log(odds)
+
+    def view(self, name: Any) -> View:
+        """Return the view that has a feature's bins."""
+        home: int = self._card.shapes[self._card.slots[name]].home
+        return self._views[home]
+
+    def base(self) -> Floats:
+        found: Floats = self._read(self._card.parts(0))[0] + self._offset
+        return found
+
+    def of(self, name: Any) -> Floats:
+        return self._read(self._card.parts(self._card.slots[name]))
+
+    def of_pair(self, pair: tuple[Any, Any]) -> Floats:
+        rows, columns = (self._card.widths[self._card.slots[name]] for name in pair)
+        return self._read(np.asarray(self._card.pairs.table)[self._pairs[pair], :rows, :columns, 0])
+
+    def _read(self, parts: Any) -> Floats:
+        """Only the differences between the classes' parts mean anything."""
+        if self.binary:
+            parts = (parts[..., self._event] - parts[..., 1 - self._event])[..., None]
+        elif self.labels:
+            parts = parts - parts.mean(axis=-1, keepdims=True)
+        found: Floats = parts * self._factor + 0.0
+        return found
+
+    def explain(self, label: Any) -> dict[Any, float]:
+        """Return the parts of the score of the row that the card last read."""
+        card = self._card
+        if label is None and not card.n:
+            return {}
+        if label not in card.labels:
+            raise KeyError(f"no class {label!r} has been learned")
+        other = label not in self.labels
+        if other and self.scaling:
+            raise ValueError(f"scaled points refer to the event {self.labels[0]!r}, not to {label!r}")
+        places = {name: card.row[f] for name, f in card.slots.items() if card.row[f] >= 0}
+        parts = {None: self.base()} | {name: self.of(name)[b] for name, b in places.items()}
+        for pair in [pair for pair in self.pairs if pair[0] in places and pair[1] in places]:
+            parts[pair] = self.of_pair(pair)[places[pair[0]], places[pair[1]]]
+        c, sign = (0, -1) if other else (self.labels.index(label), 1)
+        return {key: sign * float(part[c]) + 0.0 for key, part in parts.items()}

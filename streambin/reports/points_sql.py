@@ -1,0 +1,42 @@
+"""A scorecard's frozen score as SQL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from streambin.reports import sql
+from streambin.reports.dialects import Dialect
+from streambin.reports.points import Points
+
+RUN = 64  # terms between brackets, as engines limit how deep an expression may be
+
+
+def expressions(points: Points, dialect: Dialect) -> dict[Any, str]:
+    """Return the score of each of the labels."""
+    if not points.labels:
+        raise ValueError("there is no score to write: no label has been learned")
+    features = {name: sql.Feature(points.view(name), name, dialect) for name in points.features}
+
+    def pick(names: Any, table: Any) -> str:
+        if not names or not table.any():
+            return dialect.real(0.0 if names else float(table))
+        return features[names[0]].choice([pick(names[1:], line) for line in table], 1)
+
+    terms = [((), points.base()), *(((name,), points.of(name)) for name in points.features)]
+    terms += [(pair, points.of_pair(pair)) for pair in points.pairs]
+    return {
+        label: _sum([pick(names, table[..., c]) for names, table in terms])
+        for c, label in enumerate(points.labels)
+    }
+
+
+def select(points: Points, dialect: Dialect, table: Sequence[str], keep: Sequence[str]) -> str:
+    """Return a query for the `keep` columns, then the score or that of each class."""
+    scores = expressions(points, dialect)
+    made = [("score" if points.binary else f"score_{label}", score) for label, score in scores.items()]
+    return sql.query(dialect, table, keep, made)
+
+
+def _sum(terms: list[str]) -> str:
+    if len(terms) <= RUN:
+        return "(" + "\n  + ".join(terms) + ")"
+    return _sum([_sum(terms[i : i + RUN]) for i in range(0, len(terms), RUN)])

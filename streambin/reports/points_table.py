@@ -1,0 +1,130 @@
+"""A scorecard as a table of points."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from streambin.core.views import Bin
+from streambin.reports.layout import Column, Section, Table, fixed, number, percent, plural, printable
+from streambin.reports.points import Points
+from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH
+
+BIN_WIDTH = 48
+
+
+def table(points: Points) -> Table:
+    return Table(rows(points), sections(points))
+
+
+def rows(points: Points, features: Collection[Any] | None = None) -> list[dict[str, Any]]:
+    """Return the base's row, one for each bin, and one for each pair of bins that has points."""
+    names = [str(label) for label in points.labels]
+    if len(set(names)) < len(names):  # such as 1 and "1"
+        names = [repr(label) for label in points.labels]
+    keys = ["points"] if points.binary else [f"points_{name}" for name in names]
+    bins = {name: points.view(name).bins(name) for name in points.features}
+
+    def row(values: Any, *places: tuple[Any, int]) -> dict[str, Any]:
+        found = dict.fromkeys(["feature", "id", "interval", "other_feature", "other_id", "other_interval"])
+        for prefix, (name, b) in zip(("", "other_"), places, strict=False):
+            one = bins[name][b]
+            found |= {f"{prefix}feature": name, f"{prefix}id": one.id, f"{prefix}interval": one.interval}
+        return found | dict(zip(keys, values.tolist(), strict=True))
+
+    shown, pairs = _chosen(points, features)
+    found = [row(points.base())]
+    found += [row(values, (name, b)) for name in shown for b, values in enumerate(points.of(name))]
+    for pair in pairs:
+        cells = points.of_pair(pair)
+        found += [row(cells[a, b], (pair[0], a), (pair[1], b)) for a, b in np.argwhere(cells.any(axis=2))]
+    return found
+
+
+def plain(points: Points, features: Collection[Any] | None = None) -> dict[str, Any]:
+    scaling = dict(zip(("base_points", "base_odds", "pdo"), points.scaling or [None] * 3, strict=True))
+    event = points.labels[0] if points.binary else None
+    return {"rows": points.n_rows, "event": event, **scaling, "card": rows(points, features)}
+
+
+def sections(points: Points, features: Collection[Any] | None = None) -> list[Section]:
+    shown, pairs = _chosen(points, features)
+    facts = [
+        plural(points.n_rows, "row"),
+        plural(len(points.features), "feature"),
+        plural(len(points.pairs), "pair"),
+    ]
+    base = [Column("", ["base"], left=True), *_columns(points, points.base()[None])]
+    found = [Section(f"scorecard: {', '.join(facts)}", base if points.labels else (), [_meaning(points)])]
+    for name in shown:
+        bins = points.view(name).bins(name)
+        total = sum(one.weight for one in bins)
+        columns = [
+            Column("bin", _named(bins), left=True),
+            Column("share", [percent(one.weight / total if total else None) for one in bins]),
+        ]
+        found.append(Section(printable(name, NAME_WIDTH), [*columns, *_columns(points, points.of(name))]))
+    return found + [_pair(points, pair) for pair in pairs]
+
+
+def _chosen(points: Points, features: Collection[Any] | None) -> tuple[list[Any], list[tuple[Any, Any]]]:
+    shown = [name for name in points.features if features is None or name in features]
+    return shown, [pair for pair in points.pairs if pair[0] in shown and pair[1] in shown]
+
+
+def _meaning(points: Points) -> str:
+    if not points.binary:
+        return (
+            "A row's points add up to each class's score; the highest wins."
+            if points.labels
+            else "No labels yet."
+        )
+    event = printable(repr(points.labels[0]), LABEL_WIDTH)
+    if points.scaling is None:
+        return f"A row's points add up to the log odds of {event}."
+    base, odds, pdo = map(number, points.scaling)
+    return f"{base} points are odds of {odds} to 1 against {event}, and {pdo} more double them."
+
+
+def _pair(points: Points, pair: tuple[Any, Any]) -> Section:
+    """With one score, a grid; with more, a line for each pair of bins."""
+    cells, (first, second) = points.of_pair(pair), (printable(name, NAME_WIDTH) for name in pair)
+    down, across = (_named(points.view(name).bins(name)) for name in pair)
+    held: Any = cells.any(axis=2)
+    if points.binary:
+        lines = np.flatnonzero(held.any(axis=1))
+        columns = [Column(first, [down[a] for a in lines], left=True)]
+        columns += [
+            Column(across[b], _cells(points, cells[lines, b, 0])) for b in np.flatnonzero(held.any(axis=0))
+        ]
+    else:
+        a, b = np.nonzero(held)
+        columns = [
+            Column(first, [down[j] for j in a], left=True),
+            Column(second, [across[j] for j in b], left=True),
+        ]
+        columns += _columns(points, cells[a, b])
+    return Section(f"{first} with {second}", *([columns] if held.any() else [(), ["No points yet."]]))
+
+
+def _named(bins: list[Bin]) -> list[str]:
+    """Round the edges to as few digits as keep them apart."""
+    edges = {one.high for one in bins if one.id >= 0 and not np.isnan(one.high)}
+    digits = next(
+        n for n in range(5, 18) if len({number(edge, n) for edge in edges}) == len(edges) or n == 17
+    )
+    return [
+        f"({number(one.low, digits)}, {number(one.high, digits)}{one.interval[-1]}"
+        if one.id >= 0 and one.high in edges
+        else printable(one.interval, BIN_WIDTH)
+        for one in bins
+    ]
+
+
+def _columns(points: Points, values: Any) -> list[Column]:
+    headers = ["points"] if points.binary else [printable(label, LABEL_WIDTH) for label in points.labels]
+    return [Column(header, _cells(points, values[:, c])) for c, header in enumerate(headers)]
+
+
+def _cells(points: Points, values: Any) -> list[str]:
+    return [fixed(value, 1 if points.scaling else 3) for value in values.tolist()]
