@@ -12,6 +12,10 @@ MIN_ROWS = 1000  # fewer say more about the warm-up than about the method
 
 def from_command_line(description):
     """Return `{name: (features, labels)}` for the streams that the arguments choose."""
+    return chosen(arguments(description))[1]
+
+
+def arguments(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "folder",
@@ -20,12 +24,17 @@ def from_command_line(description):
         help="CSV files, gzipped or not, with the class in a column 'label' (default: river's own data)",
     )
     parser.add_argument("--only", nargs="+", metavar="NAME", help="use just these streams")
+    return parser
+
+
+def chosen(parser):
+    """Return the parsed arguments, and the streams."""
     args = parser.parse_args()
     streams = _from_folder(args.folder) if args.folder else _bundled()
     streams = {name: stream for name, stream in streams.items() if not args.only or name in args.only}
     if not streams:
         parser.error(f"found no stream with a column 'label' and at least {MIN_ROWS} rows")
-    return streams
+    return args, streams
 
 
 def _from_folder(folder):
