@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from streambin import formats
 from streambin.connectors.sources import Path
+from streambin.core import times
 from streambin.errors import SETTINGS, StreambinError
 from streambin.estimators import classifiers
 from streambin.estimators.discretizer import Discretizer
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 _TRUTHS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 _OF_RULES = {"rules": "str", "trend": "str", "min_share": "float", "categorical": "Iterable"}
-_ANY_CASE = "method", "output", "trend", "format", "log_format", "model"
+_ANY_CASE = "method", "output", "trend", "format", "log_format", "model", "halflife"
 _OBJECTS = "discretizer", "stop", "reload"
 
 
@@ -167,15 +168,12 @@ def configurable(run: Callable[P, T]) -> Callable[P, T]:
         job = JobFile(given["config"], kinds)
         values = {name: _argument(job, name, kinds[name]) for name in job.values} | given
         stated = {name: values.pop(name) for name in list(values) if name not in signature.parameters}
-        file, general = (
-            stated.pop("rules", None),
-            {key: stated.pop(key, None) for key in ("trend", "min_share")},
-        )
+        file, named = stated.pop("rules", None), stated.pop("categorical", ())
+        general = {key: stated.pop(key, None) for key in ("trend", "min_share")}
         rules = ([] if file is None else rule_files.read(file)) + job.rules()
         reading = formats.reading(**{name: values.get(name) for name in Reading._fields})
-        table = values.get("source"), reading
         if ruled := rule_files.combined(
-            rules, file or job.path, general, stated.pop("categorical", ()), *table
+            rules, file or job.path, general, named, values.get("source"), reading
         ):
             stated["rules"] = ruled
         if stated and values.get("discretizer") is None:
@@ -200,12 +198,12 @@ def _argument(job: JobFile, name: str, kind: str) -> Any:
         return labels.meant(job.text(name), ())
     if kind.removeprefix("collections.abc.").startswith(("Iterable", "Sequence")):
         return split(value) if isinstance(value, str) and name != "missing" else job.texts(name)
-    number = {"int": int, str(int): int, "float": float, str(float): float}.get(kind.removesuffix(" | None"))
-    if number is not None:
-        try:
-            return number(job.text(name))
-        except ValueError:
-            raise job.error(name, "must be a whole number" if number is int else "must be a number") from None
-    if name in _ANY_CASE:
-        return job.text(name).lower()
-    return value if type(value) is int and "int" in kind else job.text(name)
+    text = job.text(name).lower() if name in _ANY_CASE else job.text(name)
+    if "str" in kind and name != "halflife":
+        return value if type(value) in (int, float) and ("int" in kind or "float" in kind) else text
+    try:
+        if name == "halflife":
+            return text if text == "auto" else times.duration(text) or float(text)
+        return int(text) if "int" in kind else float(text) if "float" in kind else text
+    except ValueError:
+        raise job.error(name, "must be a whole number" if "int" in kind else "must be a number") from None

@@ -30,6 +30,8 @@ _OF_LABELS = {
     "late": "Labels for a row that had stopped waiting.",
     "never": "Rows that stopped waiting, and were learned without a label.",
     "unmatched": "Labels that stopped waiting for a row.",
+    "repeated": "Rows that stopped waiting because their key came again.",
+    "keyless": "Rows with no key, which were learned at once.",
 }
 
 

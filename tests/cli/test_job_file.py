@@ -1,6 +1,7 @@
 """A job's file means what its flags mean, to the command and to `streambin.run`."""
 
 import inspect
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import streambin
 from streambin import cli
 from streambin.cli import run
+from streambin.estimators import classifiers
 
 JOB = """\
 source = "data.csv"
@@ -87,6 +89,33 @@ def test_a_file_gives_the_outputs_and_state_of_its_flags(job, folder, command, d
     job.write_bytes(saved)
     do()
     assert streambin.load("model.bin").cut_points["b"] == (-3, 3)
+    assert take(folder) == wanted
+
+
+@pytest.mark.parametrize("kind", classifiers.BY_NAME)
+def test_a_file_for_late_labels_gives_what_its_flags_do(folder, command, do, kind):
+    events = [{"id": n, "reading": {"x": n % 10}} for n in range(200)]
+    labels = [{"id": n - 5, "y": (n - 5) % 10 > 4} for n in range(200)]
+    (folder / "in.jsonl").write_text(
+        "".join(json.dumps(one) + "\n" for pair in zip(events, labels, strict=True) for one in pair)
+    )
+    job = {
+        "to": "out.csv",
+        "state": "model.bin",
+        "target": "y",
+        "key": "id",
+        "wait": 50,
+        "model": kind.upper(),
+    }
+    job |= {"history": "history.jsonl", "halflife": 99.5}
+    command("run", "in.jsonl", "--nested", *(f"--{key}={value}" for key, value in job.items()))
+    wanted = take(folder)
+    (folder / "history.jsonl").unlink()
+    job |= {"source": "in.jsonl", "nested": True}
+    (folder / "job.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in job.items()))
+    do()
+    do()
+    assert b"probability" in wanted[0]
     assert take(folder) == wanted
 
 

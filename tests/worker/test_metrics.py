@@ -99,6 +99,7 @@ def test_rows_lag_commits_and_the_version(scraper, tmp_path):
         ("bad_label", {"x": 1, "y": "maybe"}, {"classes": [True, False]}),
         ("bad_label", {"x": 1, "y": [1]}, {}),
         ("bad_label", {"x": 1, "y": "maybe"}, {"discretizer": streambin.Discretizer(output="woe")}),
+        ("bad_key", {"x": 1, "id": [1]}, {"key": "id"}),
         ("too_many_fields", {"a": 1, "b": 2, "c": 3}, {"max_new_fields": 2}),
         ("unwritable", {"x": 1, "streambin_version": 3}, {"history": lambda record: None}),
     ],
@@ -123,6 +124,32 @@ def test_the_missing_rate_and_psi_of_recent_rows_are_those_of_a_hand_count(watch
     assert values["feature_psi", "x"] == pytest.approx(((now - learned) * np.log(now / learned)).sum())
     assert values["feature_psi", "x"] > 0.5
     assert (values["feature_missing_ratio", "x"], values["feature_missing_ratio", "z"]) == (0, 0.3)
+
+
+def test_late_labels_and_the_scores_of_the_predictions_that_were_written(watch):
+    data, outputs = rows(300), []
+    events = [{"id": n, "x": row["x"]} for n, row in enumerate(data)]
+    labels = [{"id": n, "y": row["y"]} for n, row in enumerate(data)]
+    strays = [{"id": -1, "y": True}, {"id": -2, "y": True}]
+    batches = (
+        strays[:1],
+        events[:100],
+        labels[:100],
+        events[100:],
+        labels[100:270],
+        labels[269:270],
+        strays[1:],
+    )
+    more = {"to": outputs.append, "target": "y", "key": "id", "wait": 250, "model": "naive-bayes"}
+    _, values, _ = watch(*batches, **more)
+    assert (values["rows_total"], values["rows_waiting"], values["labels_waiting"]) == (300, 30, 1)
+    assert [values[f"labels_{name}_total"] for name in ("matched", "twice", "unmatched")] == [270, 1, 1]
+    scored = [(outputs[n], data[n]["y"]) for n in range(100, 270)]
+    chances = [row["probability"] if row["prediction"] == y else 1 - row["probability"] for row, y in scored]
+    assert values["predictions_scored_total"] == 170
+    assert values["accuracy"] == pytest.approx(np.mean([row["prediction"] == y for row, y in scored]))
+    assert values["log_loss"] == pytest.approx(-np.log(chances).mean())
+    assert [key[1] for key in values if key[0] == "feature_psi"] == ["x"]
 
 
 def test_categories_have_an_index_too(watch):
@@ -251,7 +278,8 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 def test_the_manual_lists_the_metrics_and_its_alerts_are_valid(watch, tmp_path):
     page = (pathlib.Path(__file__).parents[2] / "docs/reference/operating.md").read_text("utf-8")
-    text = watch(rows(200), target="y")[2]
+    text = watch(rows(200), target="y", key="id", model="naive-bayes")[2]
+    promtool("check", "metrics", text=text)
     served = {name for name in re.findall(r"# TYPE streambin_(\w+)", text) if not name.endswith("_created")}
     assert served <= set(re.findall(r"`(\w+)`", page))
     (tmp_path / "alerts.yml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])

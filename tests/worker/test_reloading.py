@@ -9,6 +9,7 @@ import pytest
 
 import streambin
 from streambin.connectors import Message, Source
+from streambin.estimators import classifiers
 
 
 def learned(edge, name="x", **settings):
@@ -25,12 +26,13 @@ class Script(Source):
 
     def __init__(self, *steps):
         self.steps = [*steps, lambda: None]
+        self.records = [{"x": 5, "y": True} for _ in self.steps]
 
     def read(self):
         if not self.steps:
             return None
         self.steps.pop(0)()
-        return [Message({"x": 5, "y": True}, 0)]
+        return [Message(self.records.pop(0), 0)]
 
 
 @pytest.fixture
@@ -78,6 +80,34 @@ def test_the_history_explains_the_outputs_on_both_sides_of_a_reload(state):
     cuts = {record["version"]: record["cut_points"] for record in records}
     assert [list(cuts[row["streambin_version"]]) for row in outputs] == [[2.5], [7.5]]
     assert outputs[0]["streambin_version"] < outputs[1]["streambin_version"]
+
+
+@pytest.mark.parametrize("kind", classifiers.BY_NAME)
+def test_a_scoring_service_takes_a_new_classifier_and_scores_the_rows_that_waited(tmp_path, kind, caplog):
+    def trained(edge):
+        return streambin.run(
+            [{"x": n % 10, "y": n % 10 > edge} for n in range(500)], target="y", model=kind
+        ).model
+
+    old, new, state = trained(2), trained(7), tmp_path / "model.bin"
+    old.save(state)
+    request, outputs = threading.Event(), []
+    source = Script(
+        lambda: (new.discretizer.save(state), request.set()),
+        lambda: (new.save(state), request.set()),
+        list,
+        list,
+    )
+    source.records = [{"id": n, "x": 5} for n in range(3)] + [{"id": 0, "y": True}, {"id": 2, "y": True}]
+    result = streambin.run(
+        source, outputs.append, state=state, frozen=True, reload=request, target="y", key="id"
+    )
+    assert [row["probability"] for row in outputs] == [
+        max(one.predict_proba_one({"x": 5}).values()) for one in (old, old, new)
+    ]
+    assert [row["prediction"] for row in outputs] == [True, True, False]
+    assert "only one of the two models predicts" in caplog.text
+    assert (result.scores.count, result.scores.hits, result.labels.waiting) == (2, 1, 1)
 
 
 def test_bins_that_would_change_a_tables_columns_are_refused(tmp_path, caplog):

@@ -4,9 +4,9 @@ import json
 import signal
 
 import pytest
-from clients import KafkaClient, RedisClient
+from clients import RedisClient
 from scraping import Scraper
-from servers import KafkaServer, RedisServer, wait_until
+from servers import KafkaServer, MqttServer, NatsServer, RedisServer, wait_until
 from workers import FLAGS, make_rows, unbroken
 
 pytest.importorskip("prometheus_client")
@@ -20,9 +20,14 @@ def watched(start, *arguments):
 
 def test_every_broker_is_healthy_and_has_no_lag_once_drained(broker, names, start, state):
     broker.create(names.source)
+    source, sink = broker.url(names.source), broker.url(names.sink)
+    broker.create(names.sink)
     broker.put(names.source, [*make_rows(50), b"{"])
-    process, scraper = watched(start, broker.url(names.source), "--to", "/dev/null", "--state", state, *FLAGS)
-    wanted = {"rows_total": 50, ("rejects_total", "malformed"): 1, "uncommitted_rows": 0, "lag_messages": 0}
+    process, scraper = watched(
+        start, source, "--to", sink, "--rejects", "/dev/null", "--state", state, *FLAGS
+    )
+    wanted = {"rows_total": 50, ("rejects_total", "malformed"): 1, "uncommitted_rows": 0}
+    wanted |= {} if broker.url("").startswith("mqtt") else {"lag_messages": 0}  # MQTT does not tell it.
     wait_until(lambda: wanted.items() <= scraper.values().items())
     assert scraper.health() == (200, "ok\n")
     process.terminate()
@@ -46,10 +51,12 @@ def test_healthz_fails_while_redis_is_away(redis, tmp_path, start, state, sink):
         client.close()
 
 
-def test_healthz_fails_when_an_idle_kafka_goes(kafka, tmp_path, start, state):
-    with KafkaServer(tmp_path) as server:
-        client = KafkaClient(f"127.0.0.1:{server.port}")
-        client.create("in")
+@pytest.mark.parametrize("kind", ["kafka", "mqtt", "nats"])
+def test_healthz_fails_when_an_idle_broker_goes(request, tmp_path, start, state, kind):
+    connect = type(request.getfixturevalue(kind))
+    with {"kafka": KafkaServer, "mqtt": MqttServer, "nats": NatsServer}[kind](tmp_path) as server:
+        client = connect(f"127.0.0.1:{server.port}" if kind == "kafka" else server)
+        client.create("in", **{"job": "in"} if kind == "mqtt" else {})
         client.put("in", make_rows(20))
         _, scraper = watched(start, client.url("in"), "--to", "/dev/null", "--state", state, *FLAGS)
         wait_until(lambda: scraper.values()["rows_total"] == 20)
