@@ -17,7 +17,7 @@ SETTINGS: tuple[str, ...] = (
     "output",
     "features",
 )
-SETTINGS += ("classes", "event", "rules", "time")
+SETTINGS += ("classes", "event", "rules", "time", "keep_raw")
 """The options that are arguments of `Discretizer`. The others are arguments of `run`."""
 
 

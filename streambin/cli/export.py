@@ -33,12 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keep", default=[], help="columns to select as they are, such as an id", **options.NAME_LIST)
     add("--features", help="bin these features only", **options.NAME_LIST)
     add("--output", choices=OUTPUTS, help="what a bin is written as (default: the model's output)")
+    add("--keep-raw", action="store_true", help="select each value too, and name its bin NAME_bin")
     card.add_flags(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
     loaded = restore.load(args.state)
-    points = card.points(args, loaded, bool(args.output))
+    points = card.points(args, loaded, bool(args.output or args.keep_raw))
     try:
         if points is None:
             query = _bins(args, bins_of(loaded))
@@ -59,6 +60,7 @@ def _bins(args: argparse.Namespace, model: Discretizer) -> str:
     chosen = [names.find("--features", name, features) for name in args.features or ()]
     if args.output:
         model.output = args.output
+    model.keep_raw = model.keep_raw or args.keep_raw
     return sql.select(view_of(model), dialects.named(args.sql), args.table, chosen or features, args.keep)
 
 

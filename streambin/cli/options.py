@@ -64,6 +64,9 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add("halflife", "ROWS", text, type=halflife)
     add("time", "COLUMN", "the column that holds each row's time: ISO 8601 text or epoch seconds")
     add("output", "KIND", f"{', '.join(OUTPUTS)} (default: id)", choices=OUTPUTS, type=str.lower)
+    if "output" not in without:
+        text = "keep each value, and add its bin as NAME_bin"
+        group.add_argument(_flag("keep_raw"), action="store_true", default=None, help=text)
     add("features", help="bin these columns only (default: every numeric one)", **NAME_LIST)
     group = parser.add_argument_group("rules") if "rules" not in without else group
     add("rules", "FILE", "a TOML file of [[rule]] tables, whose keys are the arguments of streambin.Rule")

@@ -20,7 +20,7 @@ def merge(state: State, other: State) -> None:
     """Add `other`, which nobody else holds, or raise and change nothing. The cost is that of its features."""
     with state.lock:
         for setting in state.settings.differences(other.settings):
-            if setting not in ("output", "refresh_every", "classes"):
+            if setting not in ("output", "keep_raw", "refresh_every", "classes"):
                 mine, theirs = getattr(state.settings, setting), getattr(other.settings, setting)
                 raise ValueError(f"cannot merge models with different {setting}: {mine!r} and {theirs!r}")
         lag = state.clock.behind(other.clock)

@@ -12,7 +12,17 @@ from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name
 
-MUTABLE = ("output", "method", "max_bins", "halflife", "refresh_every", "classes", "event", "time")
+MUTABLE = (
+    "output",
+    "method",
+    "max_bins",
+    "halflife",
+    "refresh_every",
+    "classes",
+    "event",
+    "time",
+    "keep_raw",
+)
 
 
 def retuned(old: State, settings: Settings) -> State:

@@ -46,6 +46,7 @@ class Settings:
     event: Name | None
     rules: tuple[Any, ...] | None
     time: Name | None
+    keep_raw: bool
     given: Mapping[str, Any] = dataclasses.field(compare=False)
     """The arguments as the user wrote them."""
     usual: FeatureSettings

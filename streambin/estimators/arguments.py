@@ -25,11 +25,13 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
     given = dict(arguments)
     for name in ("features", "classes", "rules"):
         given[name] = list(given[name]) if isinstance(given[name], Iterator) else copy.copy(given[name])
-    method, max_bins, n_centroids, every, halflife, output, features, classes, event, rules, time = (
+    method, max_bins, n_centroids, every, halflife, output, features, classes, event, rules, time, keep = (
         given[name] for name in SETTINGS
     )
     if output not in OUTPUTS:
         raise ValueError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")
+    if keep not in (True, False):
+        raise ValueError(f"keep_raw must be True or False, not {keep!r}")
     method, max_bins, rules = _method(method), whole("max_bins", max_bins, 2, MAX_BINS), _rules(rules)
     features = None if features is None else frozenset(_names("features", features, MAX_FEATURES))
     classes, event = None if classes is None else _names("classes", classes, MAX_CLASSES), as_label(event)
@@ -59,6 +61,7 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
         event,
         rules or None,
         time,
+        bool(keep),
         given,
         usual,
         by_feature,

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from river import base
 
-from streambin.core import COMPILED, copying, learning, merging, notices, outputs, refreshing, retuning
+from streambin.core import COMPILED, copying, learning, merging, notices, refreshing, retuning
 from streambin.core.blocks import TARGET
 from streambin.core.method import Method
 from streambin.core.settings import Settings
@@ -60,6 +60,8 @@ class Discretizer(
         A list of `streambin.Rule`: trends, least shares, categories, special values and fixed cut points.
     time
         The field that holds a row's time: a datetime, ISO 8601 text or epoch seconds. It is not binned.
+    keep_raw
+        Keep each value, and add its bin as `NAME_bin`, or with "onehot" as `NAME=id`.
 
     All but `n_centroids`, `features` and `rules` can be changed later, and take effect at once.
 
@@ -90,6 +92,7 @@ class Discretizer(
         event: Name | None = None,
         rules: Iterable[Rule] | None = None,
         time: Name | None = None,
+        keep_raw: bool = False,
     ) -> None:
         values = (
             method,
@@ -103,6 +106,7 @@ class Discretizer(
             event,
             rules,
             time,
+            keep_raw,
         )
         state = State(arguments.checked(dict(zip(SETTINGS, values, strict=True))))
         state.admit((), (), state.settings.classes or ())
@@ -118,7 +122,7 @@ class Discretizer(
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
         """Return the row with its numbers binned."""
-        return outputs.transform_row(self._state, x)
+        return self._transform_row(self._state, x)
 
     def learn_many(self, X: Any, y: Any = None, w: Any = None) -> None:
         """Learn a frame, a series or a NumPy array, with the same result as row by row."""

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import grouping, learning, notices, outputs, times
+from streambin.core import grouping, learning, notices, outputs, raw, times
 from streambin.core.keys import keys_of
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
@@ -209,7 +209,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
 
 
 def transform(view: View, X: Any) -> Any:
-    single = containers.is_single(X) and view.settings.output != "onehot"
+    single = containers.is_single(X) and view.settings.output != "onehot" and not view.settings.keep_raw
     return containers.like(X, encoded(view, as_frame(X)), single=single)
 
 
@@ -217,6 +217,7 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
     """Return the output's columns: arrays of bins, and the frame's own for what passes through."""
     columns: dict[Any, Any] = {}
     with view.lock:
+        keep = view.settings.keep_raw
         cells: dict[Any, Coded] = {}
         numeric, _ = numeric_columns(view, frame, cells)
         for name in frame.columns:
@@ -226,8 +227,11 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
             made = {name: column}
             if name in numeric and not view.is_identifier(name):
                 made = _encode(view.with_feature(name, name in cells), name, numeric[name])
+                if keep:
+                    bins = {raw.key(key) if key is name else key: line for key, line in made.items()}
+                    made = {name: column} | bins
             for key in made.keys() & columns.keys():
-                raise outputs.clash(key)
+                raise (raw.clash if keep else outputs.clash)(key)
             columns |= made
     return columns
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from river import base
 
-from streambin.core import COMPILED, retuning
+from streambin.core import COMPILED, outputs, raw, retuning
 from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.views import View
@@ -48,6 +48,7 @@ class Tunable(base.Base):
     event = _Setting()
     rules = _Setting()
     time = _Setting()
+    keep_raw = _Setting()
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change settings, all of them or none. Assigning to one's attribute does the same."""
@@ -78,6 +79,7 @@ class Tunable(base.Base):
 
     def _adopt(self, state: State) -> None:
         self._state, self._view = state, View(state)
+        self._transform_row = raw.transform_row if state.settings.keep_raw else outputs.transform_row
         self._sturdy = COMPILED and arguments.is_built_in(state.settings.method)
 
     def _get_params(self) -> dict[str, Any]:

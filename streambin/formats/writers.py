@@ -27,7 +27,8 @@ class Writer:
         self._heading = heading
         self.columns = list(heading.blank)
         # Rows that came as a table's cells hold every column, and nothing that needs converting.
-        self._plain = heading.output not in (None, "centroid", "onehot") and len(self.columns) > 1
+        whole = heading.output not in (None, "centroid", "onehot") and not heading.beside
+        self._plain = whole and len(self.columns) > 1
         self._plain &= heading.predicted is None
 
     def header(self) -> bytes:

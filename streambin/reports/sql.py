@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from streambin.core import raw
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.reports.dialects import EXACT, Dialect, Spark
@@ -27,7 +28,7 @@ def select(
 ) -> str:
     """Return a query for the `keep` columns as they are, then the binned features. `table` is a path."""
     with view.lock:
-        width = len(keep) + len(features)
+        width = len(keep) + len(features) * (1 + view.settings.keep_raw)
         made = [pair for name in features for pair in Feature(view, name, dialect).columns(width)]
     return query(dialect, table, keep, made)
 
@@ -56,6 +57,7 @@ class Feature:
         self, view: View, name: Name, dialect: Dialect, column: str | None = None, kind: type | None = None
     ) -> None:
         self.name, self.dialect, self.onehot = str(name), dialect, view.settings.output == "onehot"
+        self.keeps = view.settings.keep_raw
         self.column = column or dialect.name(self.name)
         self.x = dialect.as_number(self.column)
         self.codes, self.cuts, self.grouped = (
@@ -79,8 +81,12 @@ class Feature:
 
     def columns(self, width: int) -> list[tuple[str, str]]:
         """Return the name and the SQL of each output column, for a frame that is `width` columns wide."""
-        if not self.onehot:
-            return [(self.name, self.expression(width))]
+        if not self.keeps:
+            return self._one_hot() if self.onehot else [(self.name, self.expression(width))]
+        bins = self._one_hot() if self.onehot else [(raw.key(self.name), self.expression(width))]
+        return [(self.name, self.column), *bins]
+
+    def _one_hot(self) -> list[tuple[str, str]]:
         no, yes = self.dialect.flags
         listed = self._listed()
         cases = {place: _case([(test, yes)], no) for place, test in listed.items()}

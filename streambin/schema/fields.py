@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Collection, Iterable, MutableSequence
 from typing import Any
 
+from streambin.core import raw
 from streambin.core.settings import whole
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
@@ -74,6 +75,8 @@ class Fields:
         self.nested = nested
         self.reads_target = not frozen
         """False when rows are only binned. Otherwise a bad numeric target makes a bad record."""
+        self.verbatim = False
+        """Whether the output is text, in which a value that is kept stays as it was written."""
         self._onehot = self._started = False
         self._start(Learner(Discretizer()), None)
 
@@ -104,6 +107,7 @@ class Fields:
         self._view, self._onehot = view_of(model), model.output == "onehot"
         settings = self._view.settings
         self._measured, self._ruled = settings.numeric_target, settings.rules is not None
+        self.keeps = settings.keep_raw
         self._judged, self._unique = 0, list[Any]()
         self._missing = Missing(self._spellings)
         self._targets = Targets(learner, self._missing, self.watch, self._classes)
@@ -145,6 +149,9 @@ class Fields:
             raise StreambinError(clash)
         if clash := added.clash(self.added, table.header or ()):
             raise StreambinError(clash)
+        if self.keeps and table.header:
+            for taken in sorted({key for name in binned for key in self._keys(name)} & set(table.header)):
+                raise StreambinError(str(raw.clash(taken)))
 
     def heading(self) -> Heading | None:
         """Describe the output of a source that has shown its table."""
@@ -154,18 +161,25 @@ class Fields:
         ids = range(min((self._ids(name).start for name in binned), default=-1), self._view.n_ids)
         blank: dict[Any, Any] = {}
         for name in self._names:
-            spread = self._onehot and name in binned
-            blank |= {f"{name}={id_}": 0 for id_ in self._ids(name)} if spread else {name: None}
+            blank |= {name: None} if self.keeps or name not in binned else {}
+            blank |= dict.fromkeys(self._keys(name) if name in binned else (), 0 if self._onehot else None)
         if self.table.header is None and self.target is not None:
             blank.setdefault(self.target)
         blank |= dict.fromkeys(self.added)
-        heading = Heading(blank, self.table, frozenset() if self._onehot else binned, self.model.output, ids)
+        coded = frozenset(key for name in binned if not self._onehot for key in self._keys(name))
+        heading = Heading(blank, self.table, coded, self.model.output, ids, self.keeps)
         return dataclasses.replace(heading, predicted=self.target) if self.learner.predicts else heading
 
     def bins(self, name: Any) -> bool:
         """Tell whether the output holds a bin for this field."""
         repeats = self._columns.categories.styles.get(name) == REPEATING
         return self._columns.is_binned(name) and (repeats or not self._view.is_identifier(name))
+
+    def _keys(self, name: Any) -> list[Any]:
+        """Return the fields of the output that hold a feature's bin."""
+        if self._onehot:
+            return [f"{name}={id_}" for id_ in self._ids(name)]
+        return [raw.key(name) if self.keeps else name]
 
     def _ids(self, name: Any) -> range:
         """Return every bin id that a feature can have. One with no value so far may prove categorical."""
@@ -218,7 +232,7 @@ class Fields:
                 # The column must hold bins in every row, so until the model sees values repeat they are rare.
                 ids, apart = [one.id for one in view.bins(name)], apart | {name}
                 code = view.codes(name)[ids.index(-1 if x[name] is None else -2)]
-                rare |= {code: 1} if self._onehot else {name: code}
+                rare |= {code: 1} if self._onehot else {self._keys(name)[0]: code}
         binned = model.transform_one({name: x[name] for name in x if name not in apart} if apart else x)
         return {name: x[name] for name in x.keys() - columns.identifiers} if apart else x, binned | rare
 
@@ -240,6 +254,8 @@ class Fields:
             shown, binned = self._bin(model, x)
         else:
             shown, binned = x, model.transform_one(x)
+        if self.keeps:
+            binned = added.beside(message, x, binned, self.verbatim)
         if self.trace is not None:
             binned[added.VERSION] = self.trace.version_of(shown)
         teacher, learner = self.teacher, self.learner
@@ -273,7 +289,7 @@ class Fields:
             self._columns.suspects.see(x)
         if self.watch.is_on:
             self.watch.see(message.record, x, bool(self._columns.grouped))
-        if self._onehot:
+        if self._onehot and not self.keeps:
             kept = message.record.items()
             message.record = {name: value for name, value in kept if name not in shown} | binned
         elif message.cells:

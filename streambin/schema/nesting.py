@@ -58,8 +58,8 @@ class Paths:
 
 def unopened(table: Table, roles: Roles) -> Table:
     """Return the table of a run that takes no paths, unless the user has named one."""
-    dotted = [name for name in roles.named if isinstance(name, str) and "." in name]
-    for name in sorted(dotted):
+    dotted = [name for name in roles.named.difference(roles.ignore) if isinstance(name, str) and "." in name]
+    for name in sorted(dotted) if table.complete and not roles.frozen else ():
         top = name.partition(".")[0]
         inside = any(isinstance(one.record.get(top), dict) for one in table.sample)
         if inside and not any(name in one.record for one in table.sample):

@@ -42,5 +42,7 @@ class Heading:
     binned: frozenset[Any] = frozenset()
     output: str | None = None
     ids: range = range(0)
+    beside: bool = False
+    """Whether bins have columns of their own, which a row may lack."""
     predicted: Any = None
     """The target, if the output has predictions of it."""

@@ -12,6 +12,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from streambin.core import raw
 from streambin.core.method import Method
 from streambin.core.values import Name
 from streambin.errors import SETTINGS
@@ -56,6 +57,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         event: Name | None = None,
         rules: Iterable[Rule] | None = None,
         time: Name | None = None,
+        keep_raw: bool = False,
     ) -> None:
         self.method = method
         self.max_bins = max_bins
@@ -68,6 +70,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         self.event = event
         self.rules = rules
         self.time = time
+        self.keep_raw = keep_raw
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the bins afresh and count them exactly, so that the rules hold for these very rows."""
@@ -112,7 +115,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         for name in self._names:
             keys = self._keys(name)
             own = {key: next(given) for key in keys}
-            if not self._is_binned(name):
+            if view.settings.keep_raw or not self._is_binned(name):
                 columns[name] = own[name]
             elif keys == [name]:
                 columns[name] = inverse.decode(view, name, own[name].to_list())
@@ -191,12 +194,16 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
     def _keys(self, name: Name) -> list[Any]:
         """Return what the model calls a column's outputs."""
         view = view_of(self.model_)
-        if view.settings.output != "onehot" or not self._is_binned(name):
+        if not self._is_binned(name):
             return [name]
+        kept = [name] * view.settings.keep_raw
+        if view.settings.output != "onehot":
+            return [*kept, raw.key(name) if kept else name]
         if not self._open_ended:
-            return view.codes(name)
+            return [*kept, *view.codes(name)]
         own = view.settings.of(name)  # it may yet turn out to be categorical, and have a bin of rare values
-        return [f"{name}={id}" for id in range(-1 - len(own.special) - bool(own.categorical), view.n_ids)]
+        ids = range(-1 - len(own.special) - bool(own.categorical), view.n_ids)
+        return [*kept, *(f"{name}={id}" for id in ids)]
 
 
 def _is_only_array_like(values: Any) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def from_version_1(body: dict[str, Any]) -> None:
-    body["settings"] |= dict.fromkeys(["classes", "event", "rules", "time"])
+    body["settings"] |= dict.fromkeys(["classes", "event", "rules", "time"]) | {"keep_raw": False}
     # Someone's coefficients depend on the weights of evidence that the model gave.
     body |= {"origin": None, "even_smoothing": True, "marks": None, "clock": None}
     body["scales"] = dict.fromkeys(["weight", "classes"], body.pop("scale"))

@@ -2,6 +2,7 @@
 
 from pyspark.sql import DataFrame
 
+from streambin.core import raw
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.estimators.discretizer import Discretizer, view_of
@@ -47,6 +48,9 @@ def binned(table: Table, view: View, features: dict[int, Name]) -> DataFrame:
             continue
         known = view.with_feature(features[i], table.is_grouped(view, i, features[i]))
         feature = sql.Feature(known, features[i], _Unread(table.number(i)), table.sql[i], table.kind(i))
-        made = feature.columns(len(table.names))
-        columns += made if feature.onehot else [(spelt, made[0][1])]
+        made = feature.columns(len(table.names) + len(features) * feature.keeps)
+        for name, _ in made[1:] if feature.keeps else ():
+            if table.has(name):
+                raise raw.clash(name)
+        columns += made if feature.onehot and not feature.keeps else [(spelt, made[0][1]), *made[1:]]
     return table.select(columns)

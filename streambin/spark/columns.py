@@ -37,6 +37,10 @@ class Table:
             *(sql if sql == f"`{name}`" else f"{sql} AS `{name}`" for name, sql in columns)
         )
 
+    def has(self, name: str) -> bool:
+        """Tell whether Spark would take `name` for that of a column."""
+        return name in self.names if self._case_sensitive else name.lower() in map(str.lower, self.names)
+
     def number(self, i: int) -> str:
         """Return SQL for a column as the 64-bit floats that a model works in."""
         return self.sql[i] if isinstance(self.types[i], types.DoubleType) else f"double({self.sql[i]})"

@@ -49,6 +49,7 @@ def run(
     wait: int | str | datetime.timedelta | None = None,
     model: str | Classifier | None = None,
     nested: bool = False,
+    keep_raw: bool = False,
     history: SinkLike | None = None,
     follow: bool = False,
     start_at: str | float | datetime.datetime | None = None,
@@ -103,6 +104,8 @@ def run(
         `probability` to each output.
     nested
         Bin the numbers inside objects too. Fields are named by dotted paths, and outputs keep their shape.
+    keep_raw
+        Keep each value and add its bin as `NAME_bin`, by setting the Discretizer's `keep_raw`.
     history
         Where a record goes whenever a feature's bins change, named as `to` is. Each output then has a
         `streambin_version`, which the latest record of each feature at or under it explains.
@@ -151,7 +154,7 @@ def run(
         wait=wait,
         nested=nested,
     )
-    stated |= {"ignore": list(fields.roles.ignore), "key": key}
+    stated |= {"ignore": list(fields.roles.ignore), "key": key} | ({"keep_raw": True} if keep_raw else {})
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options, start_at)
     sink = (lambda record: None) if to is None else to

@@ -49,6 +49,8 @@ class Ledger:
         start.model = restored.classifier(start.model, stated.get("model"))
         if data is not None:
             restored.check(start.model, stated, route.frozen)
+        else:
+            restored.choose_raw(start.model, stated)
         self.frozen_state = start if route.frozen else None
         # A frozen run moves only the positions, and its first run starts at the first message.
         if not route.frozen:

@@ -26,7 +26,7 @@ from streambin.worker.ledger import Ledger
 from streambin.worker.pulse import Pulse
 from streambin.worker.reloading import Reloader, Request
 from streambin.worker.routing import Route
-from streambin.worker.tabulated import is_table
+from streambin.worker.tabulated import table_format
 
 
 @dataclasses.dataclass
@@ -243,6 +243,8 @@ class Worker:
     def _process(self, batch: list[Message]) -> None:
         route = self._route
         apply, screen = route.fields.apply, route.screen
+        if route.fields.keeps:
+            route.fields.verbatim = table_format(route.sinks[0], route.fields) not in (None, "parquet")
         good: list[Message] = []
         dead: list[Message] = []
         take_label, labels = None if route.fields.roles.key is None else route.fields.teacher.take_label, 0
@@ -273,7 +275,7 @@ class Worker:
 
     def _nests(self) -> bool:
         """Tell whether outputs take back their input's shape. A table has a column for each path instead."""
-        return self._route.fields.nested and not is_table(self._route.sinks[0], self._route.fields)
+        return self._route.fields.nested and not table_format(self._route.sinks[0], self._route.fields)
 
     def _write(self, good: list[Message], dead: list[Message], labels: int) -> None:
         self._send_history()

@@ -102,6 +102,8 @@ class Reloader:
             raise StreambinError(
                 f"its output is {state.discretizer.output}, and the run's is {old.model.output}"
             )
+        if state.discretizer.keep_raw != old.model.keep_raw:
+            raise StreambinError(f"it and the run differ in {option('keep_raw')}")
         new.open(model, state.fields)
         if new.learner.predicts != old.learner.predicts:
             raise StreambinError("only one of the two models predicts, so outputs would have other fields")

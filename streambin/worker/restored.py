@@ -43,6 +43,7 @@ def classifier(model: AnyModel, asked: str | Classifier | None) -> AnyModel:
 def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
     """Apply the `stated` "features", "ignore" and "classes", and refuse other settings that differ."""
     model = classifiers.bins_of(whole)
+    choose_raw(whole, stated)
     if stated.get("event") is not None:
         known = [*model.classes, *[model.event] * (model.event is not None)]
         stated = {**stated, "event": labels.meant(str(stated["event"]), known)}
@@ -72,6 +73,13 @@ def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
         whole.drop(features=ignored)
     if gone := [name for name in learned if name not in view_of(model).numeric]:
         log.warning("the state forgets the bins of %s, which this run does not bin", names.listed(gone))
+
+
+def choose_raw(whole: AnyModel, stated: Mapping[str, Any]) -> None:
+    """Any run may change whether values are kept, since nothing that is learned depends on it."""
+    model = classifiers.bins_of(whole)
+    if stated.get("keep_raw", model.keep_raw) != model.keep_raw:
+        model.keep_raw = stated["keep_raw"]
 
 
 def _rewrite(model: Discretizer, stated: Mapping[str, Any]) -> None:

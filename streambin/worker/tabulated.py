@@ -16,7 +16,7 @@ class Tabulated:
 
     def __init__(self, sink: Sink, fields: Fields) -> None:
         self.name, self.close = sink.name, sink.close
-        self._sink = sink
+        self.inner = sink
         self._fields = fields
 
     def open(self, position: Any) -> None:
@@ -24,7 +24,7 @@ class Tabulated:
             raise StreambinError("a queue's one-hot output has no fixed columns: write to a .jsonl file")
         inner, columns = position if position and len(position) == 2 else (position, [])
         self._blank = dict.fromkeys(columns)
-        self._sink.open(inner)
+        self.inner.open(inner)
 
     def doubts(self, message: Message) -> bool:
         return not message.record.keys() <= self._blank.keys()
@@ -43,13 +43,14 @@ class Tabulated:
     def write(self, messages: list[Message]) -> None:
         for message in messages:
             message.record = self._blank | message.record
-        self._sink.write(messages)
+        self.inner.write(messages)
 
     def flush(self) -> Any:
-        return [self._sink.flush(), list(self._blank)]
+        return [self.inner.flush(), list(self._blank)]
 
 
-def is_table(sink: Sink, fields: Fields) -> bool:
-    if isinstance(sink, StreamSink):
-        return sink.format(Heading({}, fields.table)) != "jsonl"
-    return isinstance(sink, Tabulated)
+def table_format(sink: Sink, fields: Fields) -> str | None:
+    """Return the format of a sink that has fixed columns, and None for one that takes whole records."""
+    inner = sink.inner if isinstance(sink, Tabulated) else sink
+    format = inner.format(Heading({}, fields.table)) if isinstance(inner, StreamSink) else "jsonl"
+    return None if format == "jsonl" else format

@@ -154,3 +154,13 @@ def test_a_thousand_features(spark):
     model = fit(df, discretizer=Discretizer("quantile"))
     assert {len(cuts) for cuts in model.cut_points.values()} == {15}
     assert_same(transform(df, model), model.transform_many(table))
+
+
+@pytest.mark.parametrize("output", ["id", "onehot"])
+def test_values_may_be_kept(spark, output):
+    table = pa.table({"x": np.linspace(-2, 2, 30), "word": ["a"] * 30})
+    model = learned(table, [0.0], output=output, keep_raw=True)
+    assert_same(transform(to_spark(spark, table), model), model.transform_many(table))
+    taken = table.rename_columns(["x", "X_BIN" if output == "id" else "x=0"])
+    with pytest.raises(RecordError, match="rename that field"):
+        transform(to_spark(spark, taken), model)

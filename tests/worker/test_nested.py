@@ -153,3 +153,15 @@ def test_the_flag_is_advised_and_remembered(tmp_path, capfd):
 
 def test_records_are_flat():
     assert list(records(make_rows(3), nested=True)) == list(map(flat, make_rows(3)))
+
+
+def test_the_time_may_be_a_path(caplog):
+    rows = [{"s": {"x": n % 7, "at": 1_760_000_000 + 60 * n}} for n in range(100)]
+    outputs, model = run(
+        rows, discretizer=Discretizer("quantile", halflife="10m", time="s.at"), keep_raw=True
+    )
+    twin = Discretizer("quantile", halflife="10m", time="s.at", keep_raw=True)
+    for row, output in zip(rows, outputs, strict=True):
+        assert flat(output) == twin.transform_one(flat(row))
+        twin.learn_one(flat(row))
+    assert (model.to_bytes(), caplog.messages) == (twin.to_bytes(), [])

@@ -3,6 +3,7 @@
 import json
 
 import decoder
+import msgpack
 import pytest
 from workers import FLAGS, make_rows
 
@@ -84,3 +85,14 @@ def test_a_frozen_job_goes_on_rising_when_its_state_is_replaced(broker, names, s
 def test_a_history_needs_a_queue_of_its_own(redis, queue):
     with pytest.raises(StreambinError, match="a queue of its own"):
         streambin.run(redis.url("in"), redis.url("out"), history=redis.url(queue))
+
+
+def test_nested_msgpack_keeps_its_shape_and_its_encoding(redis, names):
+    rows = [{"s": {7: n % 5, "blob": b"\xff", "by": {b"k": 1}}} for n in range(40)]
+    redis.put(names.source, list(map(msgpack.packb, rows)))
+    places, history = (redis.url(names.source), redis.url(names.sink)), []
+    streambin.run(*places, nested=True, keep_raw=True, stop_at_end=True, history=history.append)
+    outputs = [msgpack.unpackb(one.body, strict_map_key=False) for one in redis.read(names.sink)]
+    pairs = [({"s.7": out["s"][7]}, out | {"s.7": out["s"].pop("7_bin")}) for out in outputs]
+    decoder.check(history, pairs, {"s.7"})
+    assert [{"s": out["s"]} for out in outputs] == rows
