@@ -121,7 +121,7 @@ def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tup
     if fields.target is None:
         raise StreambinError("--target is needed: it names the column that holds the class")
     max_rows, max_values = (args.max_rows, math.inf) if args.max_rows else (MAX_ROWS, MAX_VALUES)
-    sample = Sample()
+    sample = Sample(checker.time)
     with contextlib.closing(source), terminal.progress() as progress:
         source.open(None)
         while (batch := sources.read(source, fields)) is not None:
@@ -130,6 +130,8 @@ def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tup
                     return sample, False
                 try:
                     x, y = fields.split(message)
+                    if checker.time is not None:
+                        x[checker.time] = fields.teacher.time_of(message)
                     checker.learn_one(x, y)
                 except RecordError as error:
                     raise RecordError(f"{sources.where(source, message)}: {error}") from None
@@ -153,7 +155,7 @@ def _methods(text: str) -> list[str]:
 
 
 def _halflives(text: str) -> list[Any]:
-    return [None if one in ("none", "never") else float(one) for one in map(_word, text.split(","))]
+    return [None if _word(one) in ("none", "never") else options.halflife(one) for one in text.split(",")]
 
 
 def _positive(text: str) -> int:

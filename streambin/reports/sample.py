@@ -14,9 +14,13 @@ Row = tuple[dict[Name, float], Name | None]
 
 
 class Sample:
-    """Labels and numbers, at 12 bytes a number. A missing value is NaN, and text is left out."""
+    """Labels and numbers, at 12 bytes a number. A missing value is NaN, and text is left out.
 
-    def __init__(self) -> None:
+    The number named `time` is in the rows, but is no feature.
+    """
+
+    def __init__(self, time: Name | None = None) -> None:
+        self._time = time
         self.labels: list[Name | None] = []
         self._classes: dict[Name, Name] = {}
         self._places: dict[Name, int] = {}
@@ -56,7 +60,7 @@ class Sample:
         order = np.argsort(columns, kind="stable")
         found = {}
         for name, places in zip(self._places, np.split(order, np.bincount(columns).cumsum()), strict=False):
-            if len(known := places[~np.isnan(values[places])]):
+            if name != self._time and len(known := places[~np.isnan(values[places])]):
                 found[name] = np.searchsorted(self._ends, known, side="right") - 1, values[known]
         return found
 

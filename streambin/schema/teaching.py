@@ -95,7 +95,7 @@ class Teacher:
         """Learn a row or let it wait, and return the fields that its output gains."""
         learner, waiting, key = self.learner, self._waiting, None
         if self._reads_time:
-            x = x | {learner.time: self._time(message)}
+            x = x | {learner.time: self.time_of(message)}
         if waiting is not None:
             key = self.keys.read(message.record)
             if key is None or key in waiting.rows.entries:
@@ -121,7 +121,7 @@ class Teacher:
             }
             self._waiting.forget([name for name, both in kinds.items() if len(both) > 1 and NUMBER in both])
 
-    def _time(self, message: Message) -> float:
+    def time_of(self, message: Message) -> float:
         name = self._roles.time
         value: Any = message.record.get(name)
         if type(value) in (float, int) and abs(value) < 1e300:

@@ -131,6 +131,34 @@ def test_half_lives_are_compared_on_one_method(compare):
     }
 
 
+def test_half_lives_in_time_and_the_automatic_one(compare):
+    frame = data(2, 1500)
+    frame.loc[750:, "y"] = 1 - frame.y
+    frame["When"] = pd.date_range("2025-01-01", periods=len(frame), freq="h")
+    found = compare(frame, "--halflives", "none,AUTO,48,2 days", "--time", "when", "--by", "log-loss")
+    losses = {one["halflife"]: one["log_loss"] for one in found["methods"]}
+    assert found["features"] == ["a", "b"]
+    assert losses["2d"] == pytest.approx(losses[48], rel=0.05)
+    assert max(losses["auto"], losses["2d"]) < losses[None]
+    assert "--time" in compare(frame, "--halflives", "2d", status=1)
+
+
+@pytest.mark.parametrize("delay", [0, 30])
+def test_a_scorecard_learns_late_labels_from_its_notes(compare, delay):
+    frame, model, guesses, notes = data(3), streambin.Scorecard(), [], []
+    rows = pairs(frame)
+    for n, (x, y) in enumerate(rows):
+        if delay and n >= delay:
+            model.learn_one(*rows[n - delay], note=notes[n - delay])
+        guesses.append(model.predict_proba_one(x))
+        notes.append(model.note_one(x))
+        if not delay:
+            model.learn_one(x, y)
+    chances = [max(p.get(y, 0), 1e-15) for p, y in zip(guesses, frame.y, strict=True) if p]
+    [score] = compare(frame, "--model", "scorecard", "--method", "camna", "--delay", delay)["methods"]
+    assert score["log_loss"] == pytest.approx(-np.log(chances).mean())
+
+
 def test_the_first_five_columns_are_the_releases(compare):
     header = compare(data(2, 50), text=True).splitlines()[1]
     assert header.split()[:5] == ["method", "bins", "inconsistency", "accuracy", "seconds"]

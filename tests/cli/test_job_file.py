@@ -119,6 +119,27 @@ def test_a_file_for_late_labels_gives_what_its_flags_do(folder, command, do, kin
     assert take(folder) == wanted
 
 
+@pytest.mark.parametrize("halflife", ['"7d"', '"AUTO"', '"500"', "5e2"])
+def test_each_kind_of_half_life_is_the_flags_and_agrees_with_its_own_state(folder, command, do, halflife):
+    (folder / "in.csv").write_text(
+        "ts,x,y\n" + "".join(f"{1e9 + 3600 * n},{n % 9},{n % 9 > 3}\n" for n in range(99))
+    )
+    job = {"to": "out.csv", "state": "model.bin", "target": "y", "time": "ts"}
+    command(
+        "run",
+        "in.csv",
+        "--halflife",
+        halflife.strip('"'),
+        *(f"--{key}={value}" for key, value in job.items()),
+    )
+    wanted = take(folder)
+    lines = [f'{key} = "{value}"' for key, value in job.items()]
+    (folder / "job.toml").write_text("\n".join([*lines, 'source = "in.csv"', f"halflife = {halflife}"]))
+    do()
+    do()
+    assert take(folder) == wanted
+
+
 def test_a_job_goes_on_from_its_state_and_can_be_overridden(job, folder, do, table):
     do()
     (folder / "data.csv").write_text("".join(table(50, seed=1)))

@@ -100,12 +100,16 @@ def test_rows_lag_commits_and_the_version(scraper, tmp_path):
         ("bad_label", {"x": 1, "y": [1]}, {}),
         ("bad_label", {"x": 1, "y": "maybe"}, {"discretizer": streambin.Discretizer(output="woe")}),
         ("bad_key", {"x": 1, "id": [1]}, {"key": "id"}),
+        ("bad_time", {"x": 1, "t": "soon"}, {"discretizer": streambin.Discretizer(halflife="1h", time="t")}),
+        ("bad_time", {"x": 1}, {"discretizer": streambin.Discretizer(halflife="1h", time="t")}),
         ("too_many_fields", {"a": 1, "b": 2, "c": 3}, {"max_new_fields": 2}),
         ("unwritable", {"x": 1, "streambin_version": 3}, {"history": lambda record: None}),
     ],
 )
 def test_a_reject_is_counted_under_its_reason(watch, reason, bad, more):
-    result, values, _ = watch(rows(30), [bad], target="y", rejects=lambda record: None, **more)
+    result, values, _ = watch(
+        [row | {"t": 1e9} for row in rows(30)], [bad], target="y", rejects=lambda record: None, **more
+    )
     assert result.rejected == 1
     assert [key[1] for key, value in values.items() if key[0] == "rejects_total" and value] == [reason]
 
