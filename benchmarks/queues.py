@@ -8,12 +8,14 @@ checkpoints that the broker stored and that the worker wrote to its state file.
 """
 
 import argparse
+import asyncio
 import contextlib
 import itertools
 import json
 import queue
 import random
 import re
+import socket
 import statistics
 import subprocess
 import sys
@@ -21,7 +23,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import nats
+import paho.mqtt.client as paho
 import psutil
+from nats.js.api import ConsumerConfig
+from paho.mqtt.properties import Properties
 
 import streambin
 
@@ -30,7 +36,7 @@ import clients
 import servers
 
 BATCH = 1000
-NAMES = (f"q{number}" for number in itertools.count())
+NAMES = ((f"in{number}", f"out{number}") for number in itertools.count())
 
 
 class Redis(clients.RedisClient):
@@ -148,6 +154,88 @@ class Rabbit(clients.RabbitClient):
             yield once
 
 
+class Mqtt(clients.MqttClient):
+    Server = servers.MqttServer
+
+    def __init__(self, server):
+        super().__init__(server, hears="nothing")
+
+    def join(self, session, clean=False):
+        """Return a client in the session that `create` made, which gets messages as fast as the worker."""
+        client = paho.Client(paho.CallbackAPIVersion.VERSION2, session, protocol=paho.MQTTv5)
+        limits = Properties(paho.PacketTypes.CONNECT)
+        limits.ReceiveMaximum, limits.SessionExpiryInterval = 2 * BATCH, 3600
+        client.connect("127.0.0.1", self.server.port, clean_start=clean, properties=limits)
+        client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return client
+
+    def bare_loop(self, source, sink, count):
+        client, confirmed = self.join(f"streambin.{source}-to-{sink}"), itertools.count(1)
+
+        def on_message(client, _, packet):
+            client.publish(sink, json.dumps(json.loads(packet.payload)), 1)
+
+        client.on_message = on_message
+        client.on_publish = lambda *_: next(confirmed) == count and client.disconnect()
+        client.loop_forever()
+
+    def forget(self, source, sink, keep):
+        client = self.join(f"streambin.{sink}-to-{sink}", clean=True)
+        client.subscribe(sink, 1)
+        client.on_subscribe = lambda *_: client.disconnect()
+        client.loop_forever()
+
+    def checkpoint_bytes(self, source, sink):
+        return 0
+
+    @contextlib.contextmanager
+    def round_trip(self, source, sink):
+        def once(body):
+            self.paho.publish(source, body, 1)
+            arrived.get()
+
+        arrived = queue.SimpleQueue()
+        self.paho.message_callback_add(sink, lambda *delivery: arrived.put(delivery))
+        self.paho.subscribe(sink, 1)
+        yield once
+
+
+class Nats(clients.NatsClient):
+    Server = servers.NatsServer
+
+    def bare_loop(self, source, sink, count):
+        async def copy(streams):
+            # Like the worker, it acknowledges nothing, and has each output stored.
+            config = ConsumerConfig(ack_policy="none")
+            subscription, stored = await streams.pull_subscribe(source, config=config), []
+            while len(stored) < count:
+                for item in await subscription.fetch(min(BATCH, count - len(stored)), 60):
+                    body = json.dumps(json.loads(item.data)).encode()
+                    stored.append(await streams.publish_async(sink, body))
+            await streams.publish_async_completed()
+
+        self.call(copy)
+
+    def forget(self, source, sink, keep):
+        self.call(lambda streams: streams.purge_stream(source, keep=keep))
+        self.call(lambda streams: streams.purge_stream(sink))
+
+    def checkpoint_bytes(self, source, sink):
+        return 0
+
+    @contextlib.contextmanager
+    def round_trip(self, source, sink):
+        async def once(body):
+            await connection.publish(source, body)
+            await outputs.next_msg(60)
+
+        with asyncio.Runner() as runner:
+            connection = runner.run(nats.connect(f"nats://127.0.0.1:{self.server.port}"))
+            outputs = runner.run(connection.subscribe(sink))
+            yield lambda body: runner.run(once(body))
+            runner.run(connection.close())
+
+
 def make_bodies(count, features=10):
     generator, bodies = random.Random(0), []
     for _ in range(count):
@@ -158,7 +246,7 @@ def make_bodies(count, features=10):
 
 
 def new_queues(client):
-    source, sink = next(NAMES), next(NAMES)
+    source, sink = next(NAMES)
     client.create(source)
     client.create(sink)
     return source, sink
@@ -252,7 +340,7 @@ def trickle(client, folder, args):
 
 
 def main():
-    brokers = {"kafka": Kafka, "redis": Redis, "rabbitmq": Rabbit}
+    brokers = {"kafka": Kafka, "redis": Redis, "rabbitmq": Rabbit, "mqtt": Mqtt, "nats": Nats}
     measures = {measure.__name__: measure for measure in (throughput, memory, latency, trickle)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter

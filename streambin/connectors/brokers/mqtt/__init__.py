@@ -10,7 +10,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 from streambin.connectors import starting
 from streambin.connectors.brokers import base, topics
 from streambin.connectors.brokers.mqtt import client
-from streambin.connectors.brokers.mqtt.redelivery import Numbering
+from streambin.connectors.brokers.mqtt.redelivery import Numbering, Packet
 from streambin.connectors.brokers.mqtt.sink import Sink as Sink
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError, log
@@ -41,7 +41,7 @@ class Source(base.BrokerSource):
             )
         self._count, self._topics, state = (not start and position) or (0, [], None)
         self._numbering = Numbering(state)
-        self._inbox: list[Any] = []
+        self._inbox: list[Packet] = []
         self._owed: list[int] = []
         self._tag, self._unnumbered = uuid.uuid4().hex[:8], 0
         if start and self._job:
@@ -62,8 +62,11 @@ class Source(base.BrokerSource):
         self._connection = client.Connection(
             self._address, self._session(), clean=not lasting, lasting=lasting
         )
-        self._connection.paho.on_message = lambda _, __, packet: self._inbox.append(packet)
+        self._connection.paho.on_message = self._on_message
         self._opened.enter_context(self._connection)
+
+    def _on_message(self, _: object, __: object, item: Any) -> None:
+        self._inbox.append(Packet(item.topic, item.payload, item.qos, item.mid, item.dup, item.retain))
 
     def _drop_session(self) -> None:
         self.close()
@@ -104,7 +107,7 @@ class Source(base.BrokerSource):
 
     def read(self) -> list[Message] | None:
         self._receive()
-        packets, self._inbox = self._inbox, []
+        packets, self._inbox = self._inbox[: base.BATCH], self._inbox[base.BATCH :]
         if packets:
             self._heard = time.monotonic()
         silence = time.monotonic() - self._heard
@@ -116,7 +119,7 @@ class Source(base.BrokerSource):
             return None
         return [self._message(packet) for packet in packets if not packet.retain or self._wants(packet)]
 
-    def _wants(self, retained: Any) -> bool:
+    def _wants(self, retained: Packet) -> bool:
         return bool(retained.dup) or any(topic_matches_sub(topic, retained.topic) for topic in self._retained)
 
     def _receive(self) -> None:
@@ -137,7 +140,7 @@ class Source(base.BrokerSource):
             )
             self._skipped, self._next_warning = 0, time.monotonic() + _SECONDS_BETWEEN_WARNINGS
 
-    def _message(self, packet: Any) -> Message:
+    def _message(self, packet: Packet) -> Message:
         if packet.qos:
             self._count += 1
             origin = str(self._count)
@@ -157,7 +160,8 @@ class Source(base.BrokerSource):
 
     def committed(self, unused: int = 0) -> None:
         owed, self._owed = self._owed, []
-        for number in owed:
-            self._connection.paho.ack(number, 1)
         if owed:
+            with self._connection.burst():
+                for number in owed:
+                    self._connection.paho.ack(number, 1)
             self._heard = time.monotonic()

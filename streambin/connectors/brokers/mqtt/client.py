@@ -1,10 +1,11 @@
 """A connection to an MQTT broker, and its errors."""
 
 import contextlib
+import selectors
 import socket
 import ssl
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from paho.mqtt import client as paho
@@ -79,9 +80,12 @@ class Connection:
 
     def __enter__(self) -> "Connection":
         host, _, port = self._address.hosts.rpartition(":")
+        self._selector = selectors.DefaultSelector()
         try:
             self.paho.connect(host.strip("[]"), int(port), **self._arguments)
-            self.paho.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if (link := self.paho.socket()) is not None:
+                self._descriptor = self._selector.register(link, selectors.EVENT_READ).fd
+            self._hurry(True)
             flags, reason, self.limits = self.answer()
             self.require(reason)
         except BaseException as error:
@@ -95,11 +99,11 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.paho.disconnect()
         with contextlib.suppress(StreambinError):
-            self.until(lambda: False, 1.0)  # Acknowledgements may still be on their way out.
+            # Acknowledgements may still be on their way out.
+            self.until(lambda: not self.paho.want_write(), 1.0)
         if (left := self.paho.socket()) is not None:
             left.close()
-        # Its other sockets close only when nothing refers to it.
-        self.paho = None
+        self._selector.close()
 
     def _on_answer(self, client: object, userdata: object, *answer: Any) -> None:
         self.answers.append(answer)
@@ -122,21 +126,48 @@ class Connection:
         if reason.is_failure:
             raise self._error(reason)
 
-    def pump(self, seconds: float) -> None:
-        """Send what waits, and handle what has come or comes within `seconds`."""
-        if self.paho.loop(seconds) or self._failure:
+    def pump(self, seconds: float) -> bool:
+        """Send what waits, handle what has come or comes within `seconds`, and return whether anything did."""
+        client, events = self.paho, 0
+        if (link := client.socket()) is not None:
+            if isinstance(link, ssl.SSLSocket) and link.pending():
+                events, seconds = selectors.EVENT_READ, 0
+            wanted = selectors.EVENT_READ | selectors.EVENT_WRITE * client.want_write()
+            self._selector.modify(self._descriptor, wanted)
+            for _, ready in self._selector.select(seconds):
+                events |= ready
+        # Reading comes first, since the broker may have said why it closed the connection.
+        failed = events & selectors.EVENT_READ and client.loop_read()
+        failed = failed or (events & selectors.EVENT_WRITE and client.loop_write()) or client.loop_misc()
+        if failed or self._failure:
             raise self._failure or base.BrokerLost(f"{self._address}: the connection was closed")
+        return bool(events)
 
     def until(self, done: Callable[[], object], patience: float = base.TIMEOUT) -> None:
-        deadline = time.monotonic() + patience
+        """Wait for as long as the broker is heard from: an answer may come behind a backlog of messages."""
+        heard = time.monotonic()
         while not done():
-            if time.monotonic() > deadline:
+            if time.monotonic() > heard + patience:
                 raise base.BrokerLost(f"{self._address}: the broker does not answer")
             try:
-                self.pump(0.1)
+                heard = time.monotonic() if self.pump(0.1) else heard
             except StreambinError:
                 if not done():  # A refusal comes with the end of the connection, and says more.
                     raise
+
+    @contextlib.contextmanager
+    def burst(self) -> Iterator[None]:
+        """Let the system join the small packets that are sent meanwhile."""
+        self._hurry(False)
+        try:
+            yield
+        finally:
+            self._hurry(True)
+
+    def _hurry(self, at_once: bool) -> None:
+        if (link := self.paho.socket()) is not None:
+            with contextlib.suppress(OSError):  # The next read meets a lost connection.
+                link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, at_once)
 
     def answer(self) -> Any:
         """Wait for the answer to the last request."""

@@ -1,11 +1,22 @@
 """Telling which of the messages that a broker sends again were learned, by their packet ids."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.mqtt.client import WINDOW
 
 _IDS = 65_535
+
+
+class Packet(NamedTuple):
+    """What is kept of the client's own message, which takes several kilobytes."""
+
+    topic: str
+    payload: bytes
+    qos: int
+    mid: int
+    dup: bool
+    retain: bool
 
 
 class Numbering:
@@ -22,7 +33,7 @@ class Numbering:
     def __init__(self, state: Any = None) -> None:
         self._last, self._digest, self._run = state or (0, b"", WINDOW)
         self._sorting = bool(self._last) and self._run >= WINDOW
-        self._doubtful: list[Any] = []
+        self._doubtful: list[Packet] = []
 
     def state(self) -> list[Any]:
         return [self._last, self._digest, self._run]
@@ -31,7 +42,7 @@ class Numbering:
     def in_doubt(self) -> bool:
         return bool(self._doubtful)
 
-    def sort(self, packets: list[Any], *, give_up: bool = False) -> tuple[list[Any], list[Any]]:
+    def sort(self, packets: list[Packet], *, give_up: bool = False) -> tuple[list[Packet], list[Packet]]:
         """Return the packets that were learned and those that are new, keeping back any that is in doubt.
 
         Those that were learned come first on a connection, marked as duplicates, and end with the last.
@@ -54,7 +65,7 @@ class Numbering:
             self._doubtful, packets = packets, []
         return [], packets
 
-    def advance(self, packets: list[Any]) -> int:
+    def advance(self, packets: list[Packet]) -> int:
         """Take note of new packets of QoS 1, and return how many ids the broker left out before them."""
         skipped = 0
         for packet in packets:
@@ -71,5 +82,5 @@ class Numbering:
         return skipped
 
 
-def _digest(packet: Any) -> bytes:
+def _digest(packet: Packet) -> bytes:
     return base.digest(packet.topic.encode(), packet.payload)
