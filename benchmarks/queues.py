@@ -319,8 +319,8 @@ def latency(client, folder, args):
 
 def trickle(client, folder, args):
     source, sink = new_queues(client)
-    # RabbitMQ's position grows until it holds the ids of 10,000 messages.
-    state, first = folder / source, 10_000
+    # RabbitMQ's position grows until it holds the ids of 15,000 messages.
+    state, first = folder / source, 15_000
     bodies = make_bodies(first + args.trickle, 50)
 
     def written(rows):

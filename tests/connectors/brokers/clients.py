@@ -152,11 +152,21 @@ class RabbitClient:
 
     @contextlib.contextmanager
     def channel(self):
-        from streambin.connectors.brokers import address
-        from streambin.connectors.brokers.rabbitmq import client
+        ended = []
 
-        with client.connection(address.parse(self.url("any"))) as connection:
+        def on_end(inner, reason):
+            ended.append((inner.ioloop, threading.current_thread()))
+
+        parameters = self.pika.URLParameters(self.url("any").partition("?")[0])
+        connection = self.pika.Connection(parameters, None, on_end, work_queue_maxsize=0)
+        try:
             yield connection.channel()
+        finally:
+            connection.abort(timeout=3)
+            # pika leaves its event loop's sockets to the garbage collector.
+            for loop, thread in ended:
+                thread.join()
+                loop.close()
 
     def create(self, name, **arguments):
         with self.channel() as channel:

@@ -19,9 +19,10 @@ from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError, log
 from streambin.formats import codec
 
-_PREFETCH = 2000
+# Nothing is acknowledged before a commit, so the worker pauses once in this many messages.
+_PREFETCH = 5000
 # A crashing broker forgets its last acknowledgements, so more is remembered than can be in flight.
-_REMEMBERED = 5 * _PREFETCH
+_REMEMBERED = 3 * _PREFETCH
 # AMQP marks no end. It is taken to be this many idle reads in a row, each with a round trip to the broker.
 _QUIET_READS = 15
 _SECONDS_BETWEEN_COUNTS = 0.5
@@ -40,9 +41,9 @@ class Source(base.BrokerSource):
 
     @staticmethod
     def exists(address: Address) -> bool:
-        with client.connection(address) as connection, client.errors(address):
+        with client.Connection(address) as connection, client.errors(address):
             try:
-                connection.channel().queue_declare(address.queue, passive=True)
+                client.Channel(connection).ask("queue_declare", address.queue, passive=True)
             except exceptions.ChannelClosedByBroker:
                 return False
         return True
@@ -59,9 +60,9 @@ class Source(base.BrokerSource):
         self._delivered = self._acknowledged = self._quiet = 0
         self._batch: list[Any] = []
         self._backlog, self._next_count, self._heard = 0, 0.0, time.monotonic()
-        self._connection = self._opened.enter_context(client.connection(self._address))
+        self._connection = self._opened.enter_context(client.Connection(self._address))
         with client.errors(self._address):
-            self._control = self._connection.channel()
+            self._control = client.Channel(self._connection)
             self._backlog = self._declare(self._control).message_count
             if start:
                 self._is_stream, self._count = True, self._offset_at(start.time)
@@ -88,15 +89,16 @@ class Source(base.BrokerSource):
             return _offset(delivery[1]) if not later.empty() and (delivery := later.get()) else end
 
     def _declare(self, channel: Any) -> Any:
-        return channel.queue_declare(self._address.queue, passive=True).method
+        return channel.ask("queue_declare", self._address.queue, passive=True)
 
     def _subscribe(
         self, inbox: queue.SimpleQueue[Any], prefetch: int, offset: object, exclusive: bool = False
     ) -> Any:
-        channel = self._connection.channel()
-        channel.basic_qos(prefetch_count=prefetch)
-        channel.add_on_cancel_callback(lambda _: inbox.put(None))
-        channel.basic_consume(
+        channel = client.Channel(self._connection)
+        channel.ask("basic_qos", prefetch_count=prefetch)
+        channel.do(lambda own: own.add_on_cancel_callback(lambda _: inbox.put(None)))
+        channel.ask(
+            "basic_consume",
             self._address.queue,
             lambda _, *delivery: inbox.put(delivery),
             exclusive=exclusive,
@@ -165,7 +167,7 @@ class Source(base.BrokerSource):
                 deliveries.append(self._inbox.get(timeout=self.wait))
                 while len(deliveries) < base.BATCH:
                     deliveries.append(self._inbox.get_nowait())
-        if None in deliveries or self._channel.is_closed:
+        if None in deliveries or not self._channel.is_open:
             raise base.BrokerLost(f"{self._address}: the broker has stopped delivering")
         if deliveries:
             self._delivered = deliveries[-1][0].delivery_tag
@@ -246,7 +248,7 @@ class Source(base.BrokerSource):
         tag = self._batch[-unused][0].delivery_tag - 1 if unused else self._delivered
         if self._channel is not None and tag > self._acknowledged:
             with client.errors(self._address):
-                self._channel.basic_ack(tag, multiple=True)
+                self._channel.do(lambda own: own.basic_ack(tag, multiple=True))
             self._acknowledged = tag
 
     def times(self) -> list[float] | None:

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import pika
@@ -45,25 +45,118 @@ def _parameters(address: Address) -> Any:
     return parameters
 
 
-@contextlib.contextmanager
-def connection(address: Address) -> Iterator[Any]:
-    """Yield a connection that sends its heartbeats from a thread of its own."""
-    ended: list[tuple[Any, threading.Thread]] = []
+class _Link(pika.SelectConnection):  # type: ignore[misc]
+    def drop(self) -> None:
+        """Close without the broker's consent, which one that is blocked or gone never gives."""
+        if not self.is_closed:
+            self._terminate_stream(exceptions.ConnectionClosedByClient(200, "Normal shutdown"))
 
-    def on_end(inner: Any, reason: object) -> None:
-        ended.append((inner.ioloop, threading.current_thread()))
 
-    try:
-        with errors(address):
-            # The prefetch count bounds the callbacks' queue.
-            opened = pika.Connection(_parameters(address), on_end, on_end, work_queue_maxsize=0)
+class Connection:
+    """pika's event loop in a thread of its own, where it sends heartbeats while the worker is busy.
+
+    `pika.Connection` does the same, but hands each message from thread to thread. Here a whole batch
+    crosses at once, which is faster.
+    """
+
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._changed = threading.Condition()
+        self.failure: BaseException | None = None
+
+    def __enter__(self) -> "Connection":
+        opened: list[Any] = []
+        with errors(self._address):
+            self.link = _Link(_parameters(self._address), self.tell(opened), self._on_end, self._on_end)
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+            try:
+                self.wait(opened)
+            except BaseException:
+                self.__exit__()
+                raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for end in (lambda: self.link.is_open and self.link.close(), self.link.drop):
+            if self._thread.is_alive():
+                self.link.ioloop.add_callback_threadsafe(end)
+                self._thread.join(3 if self.link.is_open or self.link.is_closing else 0.1)
+        self._thread.join(3)
+        if not self._thread.is_alive():
+            self.link.ioloop.close()
+
+    def _run(self) -> None:
         try:
-            yield opened
-        finally:
-            opened.abort(timeout=3)
-    finally:
-        # pika leaves its event loop's sockets to the garbage collector.
-        for loop, thread in ended[:1]:
-            thread.join(3)
-            if not thread.is_alive():
-                loop.close()
+            self.link.ioloop.start()
+        except Exception as error:
+            self._on_end(self.link, error)
+
+    def _on_end(self, link: Any, reason: BaseException) -> None:
+        self.failure = reason
+        link.ioloop.stop()
+        self.tell([])(reason)
+
+    def tell(self, answers: list[Any]) -> Callable[..., None]:
+        """Return a callback that adds its last argument to `answers`, and wakes whoever waits."""
+
+        def callback(*arguments: Any) -> None:
+            with self._changed:
+                answers.append(arguments[-1])
+                self._changed.notify_all()
+
+        return callback
+
+    def wait(self, answers: list[Any], failures: Sequence[BaseException] = ()) -> Any:
+        with self._changed:
+            self._changed.wait_for(lambda: answers or failures or self.failure, base.TIMEOUT)
+        if answers:
+            return answers[0]
+        raise failures[0] if failures else self.failure or TimeoutError("the broker does not answer")
+
+
+class Channel:
+    """pika's own channel may be used only in the connection's thread."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._failures: list[BaseException] = []
+        self._fail = connection.tell(self._failures)
+        self._pika: Any = None
+        opened: list[Any] = []
+
+        def open_it(_: None) -> None:
+            self._pika = connection.link.channel(on_open_callback=connection.tell(opened))
+            self._pika.add_on_close_callback(self._fail)
+
+        self.do(open_it)
+        connection.wait(opened, self._failures)
+
+    @property
+    def is_open(self) -> bool:
+        return not (self._failures or self._connection.failure)
+
+    def do(self, action: Callable[[Any], object]) -> None:
+        """Have `action` called with pika's channel, and do not wait."""
+
+        def guarded() -> None:
+            try:
+                action(self._pika)
+            except Exception as error:
+                self._fail(error)
+
+        if not self.is_open:
+            self._connection.wait([], self._failures)
+        self._connection.link.ioloop.add_callback_threadsafe(guarded)
+
+    def ask(self, method: str, *arguments: Any, **more: Any) -> Any:
+        """Return the broker's answer to a method of pika's channel."""
+        answers: list[Any] = []
+        callback = self._connection.tell(answers)
+        self.do(lambda channel: getattr(channel, method)(*arguments, callback=callback, **more))
+        return self._connection.wait(answers, self._failures).method
+
+    def close(self) -> None:
+        if self.is_open:
+            self.do(lambda channel: channel.close())
+            self._connection.wait(self._failures)

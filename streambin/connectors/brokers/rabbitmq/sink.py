@@ -50,27 +50,31 @@ class _Confirms:
 
 class Sink(base.BrokerSink):
     def open(self, position: Any) -> None:
-        self._connection = self._opened.enter_context(client.connection(self._address))
+        self._connection = self._opened.enter_context(client.Connection(self._address))
         self._confirms = _Confirms()
         with client.errors(self._address):
-            self._channel = self._connection.channel()
+            self._channel = client.Channel(self._connection)
             try:
-                self._channel.queue_declare(self._address.queue, passive=True)
+                self._channel.ask("queue_declare", self._address.queue, passive=True)
             except exceptions.ChannelClosedByBroker as error:
                 if error.reply_code != client.NOT_FOUND:
                     raise
-                self._channel = self._connection.channel()
-                self._channel.queue_declare(self._address.queue, durable=True)
-            self._channel.add_on_return_callback(self._confirms.on_return)
-            self._channel.confirm_delivery(self._confirms.on_answer)
+                self._channel = client.Channel(self._connection)
+                self._channel.ask("queue_declare", self._address.queue, durable=True)
+            self._channel.do(lambda own: own.add_on_return_callback(self._confirms.on_return))
+            self._channel.ask("confirm_delivery", self._confirms.on_answer)
 
     def write(self, messages: list[Message]) -> None:
+        pairs = zip(messages, map(codec.envelope_of, messages), strict=True)
+        ready = [(self._body(*pair), self._properties(*pair)) for pair in pairs]
+
+        def publish(channel: Any) -> None:
+            for body, properties in ready:
+                channel.basic_publish("", self._address.queue, body, properties, mandatory=True)
+
         self._confirms.expect(messages)
         with client.errors(self._address):
-            for message in messages:
-                envelope = codec.envelope_of(message)
-                body, properties = self._body(message, envelope), self._properties(message, envelope)
-                self._channel.basic_publish("", self._address.queue, body, properties, mandatory=True)
+            self._channel.do(publish)
 
     def _properties(self, message: Message, envelope: codec.Envelope) -> Any:
         headers = self._notes(message)
