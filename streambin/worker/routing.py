@@ -110,11 +110,13 @@ class Route:
         self.resumed = len(new) < len(names)
         if self.resumed and new:
             log.warning("the job keeps its place, and reads %s from the oldest message", " and ".join(new))
+        if self.resumed and self._start is not None:
+            log.info("the job goes on from its checkpoint: %s is only for its first run", option("start_at"))
         start = None if self.resumed else self._start
         places = positions if start is None else dict.fromkeys(names, start)
         first = places if len(names) > 1 else places.get(self.source.name)
         if start is not None and not self.queue:
-            first = skipping.position_at(self.source, start, None, kept=self.store is not None)
+            first = skipping.position_at(self.source, start, self.fields, kept=self.store is not None)
         self.source.open(first)
         if start is not None or self.queue:
             self.note_position(positions)  # The first commit holds it, so a restart begins at the same place.
@@ -224,9 +226,12 @@ def _addresses(
         output = output.inherit(origin)
     for other in filter(None, [output, origin]):
         dead = dead and dead.inherit(other)
-    written = [place for place in (output, dead) if place is not None]
-    for place in written:
-        place.require_one()
-    if any(other.holds(place) for n, place in enumerate(written) for other in (*origins, *written[:n])):
-        raise StreambinError("the source, the sink and the dead-letter destination must be different queues")
+    for place, name, others in ((output, "to", origins), (dead, "rejects", [*origins, output])):
+        if place is not None:
+            place.require_one()
+            if any(other and other.holds(place) for other in others):
+                raise StreambinError(
+                    "the source, the sink and the dead-letter destination must be different queues:"
+                    f" name another than {place.queue} with {option(name)}"
+                )
     return origins, output, dead

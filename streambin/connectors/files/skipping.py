@@ -1,41 +1,62 @@
 """Passing over the first rows of a file, for a job that starts at the newest or at a time."""
 
 import contextlib
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
 from typing import Any
 
 from streambin.connectors import starting
 from streambin.connectors.files.follow import Follower
 from streambin.connectors.files.source import FileSource
 from streambin.connectors.protocols import Message, Source
+from streambin.core import times
 from streambin.errors import RecordError, option
+from streambin.schema import names
+from streambin.schema.fields import Fields
 
 
-def position_at(
-    source: Source, start: starting.Start, time_of: Callable[[Message], float] | None, *, kept: bool
-) -> Any:
-    """Return the position of `start`, by reading up to it. It is `kept` if the run has a state."""
+def position_at(source: Source, start: starting.Start, fields: Fields, *, kept: bool) -> Any:
+    """Return the position of `start`, by reading up to it. It is `kept` if the run has a checkpoint."""
     if not isinstance(source, FileSource) or not source.replays:
         raise starting.refusal(source.name, "only a queue or a file keeps rows to choose from")
-    if start.time is not None and time_of is None:
+    if start.time is not None and fields.roles.time is None:
         raise starting.refusal(source.shown, f"name the column of its rows' times with {option('time')}")
     if start.time is None and not (kept or isinstance(source, Follower)):
         advice = f"add {option('follow', True)}, or {option('state')} for a later run"
         raise starting.refusal(source.shown, f"no row comes after the newest; {advice}")
-
-    def is_due(message: Message) -> bool:
-        with contextlib.suppress(RecordError):
-            return start.time is not None and time_of is not None and time_of(message) >= start.time
-        return False
-
     source.open(None)
     if source.table and source.table.resumed:  # The state knows it by another name.
         return None
-    while (batch := source.read()) is not None:
-        # A last row that may be half written is left to be read.
-        first = 0 if source.doubt else next((n for n, one in enumerate(batch) if is_due(one)), len(batch))
-        if first < len(batch):
-            return source.position(len(batch) - first)
-        if isinstance(source, Follower) and not batch:
-            break
+    return _end(source) if start.time is None else _first_since(source, start.time, fields)
+
+
+def _batches(source: FileSource) -> Iterator[list[Message]]:
+    # A followed file has no end, but it has a lull once all is read.
+    while (batch := source.read()) is not None and (batch or not isinstance(source, Follower)):
+        yield batch
+
+
+def _end(source: FileSource) -> Any:
+    for batch in _batches(source):
+        if source.doubt:
+            return source.position(len(batch))  # The last row may be half written, so it is yet to come.
     return source.position()
+
+
+def _first_since(source: FileSource, seconds: float, fields: Fields) -> Any:
+    lacks_time: set[bool] = set()
+    for batch in _batches(source):
+        for n, message in enumerate(batch):
+            if (time := _time(message, fields)) >= seconds:
+                return source.position(len(batch) - n)
+            lacks_time.add(math.isnan(time))
+    if lacks_time == {True}:
+        raise starting.refusal(source.shown, f"no row has a time in {names.shown(fields.roles.time)}")
+    return source.position()
+
+
+def _time(message: Message, fields: Fields) -> float:
+    record, name = (fields.paths.flatten(message) if fields.nested else message).record, fields.roles.time
+    with contextlib.suppress(RecordError, IndexError):
+        return times.seconds(record[names.matches(name, record)[0]], name)
+    return math.nan

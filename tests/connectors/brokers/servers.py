@@ -153,6 +153,7 @@ class RabbitServer(Server):
 class MqttServer(Server):
     programs = ("mosquitto",)
     settings = ("persistence true", "max_queued_messages 0")
+    tls_settings = ()
 
     def commands(self):
         # As root it would become another user, who cannot read the folder.
@@ -167,6 +168,7 @@ class MqttServer(Server):
         if self.certificate:
             certificate, key = self.certificate
             lines += [f"listener {self.tls_port} 127.0.0.1", f"certfile {certificate}", f"keyfile {key}"]
+            lines += self.tls_settings
         (self.folder / "mosquitto.conf").write_text("\n".join([*lines, f"listener {self.port} 127.0.0.1\n"]))
         return [(["mosquitto", "-c", "mosquitto.conf"], self.port)]
 
@@ -175,6 +177,7 @@ class NatsServer(Server):
     """It has one port, which takes TLS if the client wants it."""
 
     programs = ("nats-server",)
+    settings = ()
 
     def commands(self):
         self.tls_port = self.port
@@ -185,6 +188,9 @@ class NatsServer(Server):
         if self.certificate:
             settings["tls"] = dict(zip(("cert_file", "key_file"), map(str, self.certificate), strict=True))
             settings["allow_non_tls"] = True
-        lines = [f"{name}: {json.dumps(value, indent=1)}\n" for name, value in settings.items()]
+        lines = [
+            f"{name}: {json.dumps(value, indent=1)}\n"
+            for name, value in (settings | dict(self.settings)).items()
+        ]
         (self.folder / "nats.conf").write_text("".join(lines))
         return [(["nats-server", "--config", "nats.conf"], self.port)]

@@ -66,6 +66,15 @@ def test_a_topic_may_join_and_leave(mqtt, names, drain):
     assert drain(one) == []
 
 
+def test_a_topic_that_only_an_earlier_run_named_is_passed_over(mqtt, names, drain, caplog):
+    drain(mqtt.url(names.source))
+    drain(mqtt.url(names.sink))
+    mqtt.put(names.source, [{"a": 1}])
+    mqtt.put(names.sink, [{"b": 1}])
+    assert drain(mqtt.url(names.sink)) == [{"b": 0}]
+    assert f"{names.source} is passed over" in caplog.text
+
+
 def test_a_sensor_that_never_changes_is_counted_exactly_under_kills(mqtt, names, state, start):
     mqtt.create(names.source)
     arguments = [mqtt.url(names.source), "--to", mqtt.url(names.sink), "--state", state]
@@ -153,7 +162,7 @@ def test_a_second_worker_takes_over(mqtt, names, start):
     ("source", "to", "complaint"),
     [
         ("a/#", "a/out", "must be different"),
-        ("#", "$out", "must be different"),
+        ("+", "b/c", "another than streambin-rejects with `rejects`"),
         ("a", "b/+", "no wildcard"),
         ("a", "b,c", "one topic"),
         ("a/+,a/b", "c", "each topic once"),

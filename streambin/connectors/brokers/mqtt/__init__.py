@@ -1,5 +1,6 @@
 """MQTT topics as sources and sinks."""
 
+import functools
 import time
 import uuid
 from typing import Any
@@ -28,7 +29,7 @@ class Source(base.BrokerSource):
     A position is a count of messages, the topics that the session has, and the state of its `Numbering`.
     """
 
-    _has_run = False
+    _has_run = _has_strays = False
     _count: int
     _topics: list[str]
     _skipped, _next_warning = 0, 0.0
@@ -93,9 +94,7 @@ class Source(base.BrokerSource):
             SubscribeOptions.RETAIN_SEND_IF_NEW_SUB if retained else SubscribeOptions.RETAIN_DO_NOT_SEND
         )
         how = SubscribeOptions(1, retainHandling=handling) if connection.modern else 1
-        self._retained = (
-            wanted if connection.modern else [t for t in wanted if retained and t not in self._topics]
-        )
+        self._retained = tuple(t for t in wanted if connection.modern or (retained and t not in self._topics))
         for topic in wanted:
             connection.paho.subscribe([(topic, how)])
             _, (reason,), _ = connection.answer()
@@ -117,10 +116,17 @@ class Source(base.BrokerSource):
         self._warn(self._numbering.advance(numbered))
         if self._stop_at_end and silence > _QUIET_SECONDS and not (self._owed or self._numbering.in_doubt):
             return None
-        return [self._message(packet) for packet in packets if not packet.retain or self._wants(packet)]
+        return [self._message(packet) for packet in packets if self._wants(packet)]
 
-    def _wants(self, retained: Packet) -> bool:
-        return bool(retained.dup) or any(topic_matches_sub(topic, retained.topic) for topic in self._retained)
+    def _wants(self, packet: Packet) -> bool:
+        if packet.retain and not packet.dup and not _matches(self._retained, packet.topic):
+            return False
+        if _matches(tuple(self._topics), packet.topic):
+            return True
+        if not self._has_strays:
+            self._has_strays = True
+            log.warning("%s is passed over: an earlier run of the job subscribed to it", packet.topic)
+        return False
 
     def _receive(self) -> None:
         inbox, count = self._inbox, -1
@@ -165,3 +171,9 @@ class Source(base.BrokerSource):
                 for number in owed:
                     self._connection.paho.ack(number, 1)
             self._heard = time.monotonic()
+
+
+@functools.lru_cache(4096)
+def _matches(filters: tuple[str, ...], topic: str) -> bool:
+    # What follows a "$" is the broker's own business, and may bring topics of any name.
+    return any(one.startswith("$") or topic_matches_sub(one, topic) for one in filters)

@@ -127,7 +127,7 @@ class Connection:
             raise self._error(reason)
 
     def pump(self, seconds: float) -> bool:
-        """Send what waits, handle what has come or comes within `seconds`, and return whether anything did."""
+        """Send what waits, handle what comes within `seconds`, and return whether anything did."""
         client, events = self.paho, 0
         if (link := client.socket()) is not None:
             if isinstance(link, ssl.SSLSocket) and link.pending():

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import pathlib
+import re
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
@@ -17,6 +19,9 @@ from streambin.errors import StreambinError, needs_extra
 T = TypeVar("T")
 
 _PASSED_ON = ("token", "user_credentials", "nkeys_seed", "inbox_prefix", "tls_hostname")
+# What a file of keys must hold. The client searches a wrong one for ever.
+_SEED = rb"SU[A-Z2-7]{56}\s"
+_KEY_FILES = {"nkeys_seed": _SEED, "user_credentials": rb".*BEGIN NATS USER JWT.*NKEY SEED-*\s+" + _SEED}
 
 
 class Connection:
@@ -32,6 +37,9 @@ class Connection:
     def __enter__(self) -> "Connection":
         options = self._address.options
         settings = {name: str(options[name]) for name in _PASSED_ON if name in options}
+        for name in settings.keys() & _KEY_FILES:
+            if not _holds(settings[name], _KEY_FILES[name]):
+                raise StreambinError(f"{self._address}: bad option: {name} must name a file of a user's keys")
         username, password = self._address.login()
         # By NATS's custom, a login of one part is a token.
         whole = username and password
@@ -138,7 +146,7 @@ class Connection:
         return info
 
     def _failure(self, error: Exception) -> StreambinError:
-        text, lasting = str(error) or type(error).__name__, isinstance(error, FileNotFoundError)
+        text, lasting = str(error) or type(error).__name__, False
         if "authorization violation" in text.lower() or "permissions violation" in text.lower():
             text, lasting = f"authentication failed: {text}", True
         elif isinstance(error, refusals.APIError):
@@ -146,3 +154,10 @@ class Connection:
         elif isinstance(error, ConnectionRefusedError):
             text = "connection refused"
         return (StreambinError if lasting else base.BrokerLost)(self._address.describe(text))
+
+
+def _holds(path: str, pattern: bytes) -> bool:
+    try:
+        return re.match(pattern, pathlib.Path(path).read_bytes() + b"\n", re.DOTALL) is not None
+    except OSError:
+        return False

@@ -45,7 +45,11 @@ def _parameters(address: Address) -> Any:
     return parameters
 
 
-class _Link(pika.SelectConnection):  # type: ignore[misc]
+class _Link(pika.SelectConnection):
+    def leave(self) -> None:
+        if not (self.is_closing or self.is_closed):
+            self.close()
+
     def drop(self) -> None:
         """Close without the broker's consent, which one that is blocked or gone never gives."""
         if not self.is_closed:
@@ -78,11 +82,10 @@ class Connection:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for end in (lambda: self.link.is_open and self.link.close(), self.link.drop):
+        for end in (self.link.leave, self.link.drop):
             if self._thread.is_alive():
                 self.link.ioloop.add_callback_threadsafe(end)
-                self._thread.join(3 if self.link.is_open or self.link.is_closing else 0.1)
-        self._thread.join(3)
+                self._thread.join(3)
         if not self._thread.is_alive():
             self.link.ioloop.close()
 
