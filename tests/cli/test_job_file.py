@@ -108,10 +108,10 @@ def test_a_file_for_late_labels_gives_what_its_flags_do(folder, command, do, kin
         "model": kind.upper(),
     }
     job |= {"history": "history.jsonl", "halflife": 99.5}
-    command("run", "in.jsonl", "--nested", *(f"--{key}={value}" for key, value in job.items()))
+    command("run", "in.jsonl", "--nested", "--keep-raw", *(f"--{key}={value}" for key, value in job.items()))
     wanted = take(folder)
     (folder / "history.jsonl").unlink()
-    job |= {"source": "in.jsonl", "nested": True}
+    job |= {"source": "in.jsonl", "nested": True, "keep-raw": True}
     (folder / "job.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in job.items()))
     do()
     do()
@@ -138,6 +138,16 @@ def test_each_kind_of_half_life_is_the_flags_and_agrees_with_its_own_state(folde
     do()
     do()
     assert take(folder) == wanted
+
+
+@pytest.mark.parametrize("start", ["2001-09-09T01:48:10Z", '"2001-09-09 01:48:10"', "1000000090"])
+def test_a_time_to_start_at_as_toml_writes_it(folder, do, start):
+    (folder / "in.csv").write_text("ts,x\n" + "".join(f"{10**9 + n},{n % 9}\n" for n in range(100)))
+    job = 'source = "in.csv"\nto = "out.csv"\ntime = "ts"\nkeep_raw = false\n'
+    (folder / "job.toml").write_text(f"{job}start-at = {start}\n")
+    do()
+    lines = (folder / "out.csv").read_text().splitlines()
+    assert (lines[0], len(lines)) == ("ts,x", 11)
 
 
 def test_a_job_goes_on_from_its_state_and_can_be_overridden(job, folder, do, table):
