@@ -7,14 +7,13 @@ extra `plot` and pandas.
 """
 
 import json
-import math
 import pathlib
-import random
 import sqlite3
 import subprocess
 import sys
 
 import pandas as pd
+from loans import applications
 
 RULES = """\
 [[rule]]
@@ -33,30 +32,6 @@ special = [-1]
 """
 
 
-def applications(n):
-    rng, jobs = (
-        random.Random(0),
-        {"clerk": 0, "nurse": -0.6, "teacher": -0.6, "driver": 0.5, "owner's aide": 0.5},
-    )
-    for number in range(n):
-        job, age, income = rng.choice(list(jobs)), rng.randrange(19, 75), round(rng.lognormvariate(10.3, 0.5))
-        months = -1 if rng.random() < 0.2 else rng.randrange(60)
-        risk = (
-            jobs[job]
-            + (age - 50) ** 2 / 700
-            - math.log(income / 30_000)
-            + (0.3 if months < 0 else -months / 40)
-        )
-        yield {
-            "application": f"A{number:06}",
-            "job": job,
-            "age": age,
-            "income": None if rng.random() < 0.06 else income,
-            "months_since_arrears": months,
-            "label": int(rng.random() < 1 / (1 + math.exp(1.5 - risk))),
-        }
-
-
 def streambin(*args):
     print("\n$ streambin", *args, flush=True)
     command = [sys.executable, "-m", "streambin", *args]
@@ -65,7 +40,7 @@ def streambin(*args):
 
 given = sys.argv[1:]
 source, target, event = [*given, *[None, "label", "1"][len(given) :]]
-rows = pd.read_csv(source) if source else pd.DataFrame(applications(10_000))
+rows = pd.read_csv(source) if source else pd.DataFrame(applications(10_000)).rename(columns={"bad": "label"})
 folder = pathlib.Path("scorecard")
 folder.mkdir()
 (folder / "rules.toml").write_text(RULES if source else RULES + MONTHS)

@@ -8,12 +8,18 @@ import shlex
 from pathlib import Path
 
 import pytest
+from manual import ROOT, follow
 
 import streambin
 from streambin import cli
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# The guide to queues needs a broker, and is followed among their tests.
+LESSONS = [
+    page
+    for page in PAGES
+    if page.parent.name != "reference" and page.name != "queue.md" and "```" in page.read_text("utf-8")
+]
 PACKAGE = Path(streambin.__file__).parent
 MODULES = [
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
@@ -22,23 +28,30 @@ MODULES = [
 ]
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if ">>> " in page.read_text("utf-8")], ids=lambda page: page.name
-)
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if page.parent.name == "reference"], ids=name)
 def test_a_pages_examples(page):
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert not doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed
+
+
+@pytest.mark.parametrize("page", LESSONS, ids=name)
+def test_a_reader_can_follow_a_page(page, tmp_path):
+    if "--plot" in (text := page.read_text("utf-8")):
+        pytest.importorskip("matplotlib")
+    assert follow(text, tmp_path)
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_docstring_examples(module):
+    failed, attempted = doctest.testmod(importlib.import_module(module))
     assert attempted
     assert not failed
 
 
-@pytest.mark.parametrize("name", MODULES)
-def test_docstring_examples(name):
-    failed, attempted = doctest.testmod(importlib.import_module(name))
-    assert attempted
-    assert not failed
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page
@@ -77,7 +90,9 @@ def test_the_drifting_stream_example(tmp_path, monkeypatch):
 
 
 def test_the_credit_scorecard_example(tmp_path, monkeypatch):
+    pytest.importorskip("matplotlib")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.setattr("sys.argv", ["credit_scorecard.py"])
     found = example("credit_scorecard")
     assert found["agree"]
