@@ -7,14 +7,16 @@ import zlib
 from typing import Any
 
 import msgpack
+import msgspec
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.core.values import name_order
 from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.learner import Learner, Step
+from streambin.estimators.learner import Learner
 from streambin.estimators.waiting import plain, unpacked
 from streambin.snapshots import journal
+from streambin.snapshots.packing import require
 
 # At this many times its snapshot, snapshots are a small share of what is written and a replay is still quick.
 GROWTH = 16
@@ -40,13 +42,16 @@ class Journal:
         self._first_shape, self._rows = self._shape(), self._view.rows
         self._notes = unpacked(msgpack.packb(notes))
 
-    def worth(self, rows: int) -> bool:
-        """Tell whether so many rows are cheaper than a snapshot."""
+    def worth(self, steps: list[Any]) -> bool:
+        """Tell whether a learner's `steps` are cheaper than a snapshot."""
+        rows = len(steps) // 3 if self._plain else len(steps) // 6  # about half of them are labels
         return rows * (len(self._places) + 1) * _BYTES_A_VALUE < self._size
 
-    def extend(self, steps: list[Step], notes: dict[str, Any]) -> journal.Chain | None:
+    def extend(self, steps: list[Any], notes: dict[str, Any]) -> journal.Chain | None:
         """Return the whole checkpoint with one more entry, or None if it is time for a snapshot."""
-        if self._shape() != self._first_shape or (self._plain and self._view.rows != self._rows + len(steps)):
+        if self._shape() != self._first_shape or (
+            self._plain and self._view.rows != self._rows + len(steps) // 3
+        ):
             return None
         notes = unpacked(msgpack.packb(notes))
         change = journal.difference(self._notes, notes)
@@ -61,20 +66,13 @@ class Journal:
         self._data, self._crc, self._rows, self._notes = self._data.plus(entry), crc, self._view.rows, notes
         return self._data
 
-    def _body(self, steps: list[Step], change: Any) -> bytes:
-        places, lines, last = self._places, list[Any](), None
-        if self._plain:
-            # What passes through has left its name in the snapshot, and a model takes no more from it.
-            lines = [[{places[name]: x[name] for name in x if name in places}, y] for x, y, _ in steps]
-            return bytes(msgpack.packb([lines, change], strict_types=True))
-        for x, y, key, *watched in steps:
-            if x is None:
-                lines.append((key, y, *watched))
-            elif (names := tuple(x)) == last:
-                lines.append((key, y, [*x.values()]))
-            else:
-                lines.append((key, y, [*x.values()], last := names))
-        return bytes(msgpack.packb([lines, change, self._frozen], default=plain))
+    def _body(self, steps: list[Any], change: Any) -> bytes:
+        if not self._plain:
+            return bytes(msgpack.packb([steps, change, self._frozen], default=plain))
+        # What passes through has left its name in the snapshot, and a model takes no more from it.
+        places, rows = self._places, zip(steps[2::3], steps[1::3], strict=True)
+        lines = [[{places[name]: x[name] for name in x if name in places}, y] for x, y in rows]
+        return bytes(msgpack.packb([lines, change], strict_types=True))
 
     def _shape(self) -> tuple[Any, ...]:
         view = self._view
@@ -101,28 +99,28 @@ def replay(model: AnyModel, notes: Any, entries: list[bytes]) -> None:
                 learner.frozen = bool(frozen[0])
                 _take(learner, lines)
             rest = dict(journal.patched(rest, change))
-        except (LookupError, AttributeError, RecursionError):
+        except (LookupError, AttributeError, RecursionError, msgspec.DecodeError):
             raise ValueError("its journal does not fit it") from None
     notes.clear()  # In place, since the model keeps them for its next `save`.
     notes.update(rest | learner.pack())
 
 
-def _take(learner: Learner, lines: Any) -> None:
-    names = ()
-    for key, y, *row in lines:
-        if not (type(key) is str or (key is None and row)) or not (row or learner.waiting):
-            raise LookupError
-        if row and learner.frozen:
-            learner.enter({}, y, key, row[0], float(row[1]))
-        elif row:
-            names = row[1] if len(row) > 1 else names
-            learner.take(dict(zip(names, row[0], strict=True)), y, key)
+def _take(learner: Learner, steps: Any) -> None:
+    items, waiting = iter(steps), learner.waiting
+    for key, y, row in zip(items, items, items, strict=True):
+        require(key is None or (type(key) is str and waiting is not None), "its journal does not fit it")
+        if row is None:
+            require(key is not None, "its journal does not fit it")
+            learner.label(key, y)
+        elif learner.frozen:
+            guess, time = row
+            learner.enter({}, y, key, guess, float(time))
         else:
-            learner.label(str(key), y)
+            learner.take(waiting.decode(row)[1] if waiting and type(row) is bytes else row, y, key)
 
 
 def _counted(model: Discretizer) -> list[Any]:
     """Return the features in order, with the identifiers, which a model goes on judging, then the time."""
     view = view_of(model)
-    time = getattr(view.settings, "time", None)
+    time = view.settings.time
     return sorted(view.numeric, key=name_order) + [time] * (time is not None)

@@ -1,6 +1,7 @@
 """What a run does with a row or a label: predict, wait, score and learn. A journal's replay does the same."""
 
 import dataclasses
+import functools
 import math
 from typing import Any, Self
 
@@ -18,11 +19,6 @@ from streambin.estimators.waiting import Waiting, unpacked
 from streambin.snapshots.packing import require
 
 Guess = dict[Any, float]
-Step = tuple[Any, ...]
-"""A row's features, its label and its key. A label has no features.
-
-A frozen learner's rows have none either, but end in their guess and their time.
-"""
 _FEW_CLASSES = 8
 _YEAR_5000 = 9.6e10
 
@@ -47,11 +43,18 @@ class Learner:
         self.predicts = self._classifier is not None
         self.scores = scores or (Scores() if self.predicts else None)
         self._note_one = None if frozen else getattr(model, "note_one", None)
-        self.time = getattr(view_of(self.discretizer).settings, "time", None)
-        self.steps: list[Step] | None = None
-        """Collects what a journal needs. Whatever changes the model in another way sets it to None."""
+        self.time = view_of(self.discretizer).settings.time
+        self.steps: list[Any] | None = None
+        """For a journal: the key, the label and the row of each step, flat, which spares the garbage collector.
+
+        A label has no row. A row is its features, or the data with which it waits, or for a frozen learner
+        its guess and its time. Whatever changes the model in another way sets this to None.
+        """
         self.quiet = False
         self._said: set[str] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(Learner, frozen=self.frozen), (self.model, self.waiting, self.scores)
 
     @property
     def is_plain(self) -> bool:
@@ -62,44 +65,52 @@ class Learner:
         """Return each class's probability, if the model predicts. Then learn the row, or let it wait."""
         guess = None if self._classifier is None else self._classifier.predict_proba_one(x)
         y, time = None if y is None else as_label(y), x.get(self.time, math.nan)
-        self.enter({} if self.frozen else x, y, key, guess, time)
+        data = self.enter({} if self.frozen else x, y, key, guess, time)
         if self.steps is not None:
-            self.steps.append((None, y, key, guess, time) if self.frozen else (x, y, key))
+            self.steps.extend((key, y, (guess, time) if self.frozen else data or x))
         return guess
 
-    def enter(self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float) -> None:
+    def enter(
+        self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float
+    ) -> bytes | None:
+        """Learn a row or let it wait. Return its data if that, with the shapes so far, gives it back."""
         waiting = self.waiting
         if waiting is None or key is None:
-            self._learn(x, y, guess)
+            self._learn(x, y, guess, None)
             if waiting is not None:
                 waiting.counts.keyless += 1
                 self._advance(waiting, time)
-            return
-        kept = None
+            return None
+        place = data = None
+        held = key in waiting.labels.entries
         if y is not None:
-            self._learn(x, y, guess)
-        elif key not in waiting.labels.entries or not self._learn_early(waiting, key, x, guess):
+            self._learn(x, y, guess, None)
+        elif not held or not self._learn_early(waiting, key, x, guess):
             note = None if self._note_one is None else self._note_one(x)
-            kept = waiting.encode((x, guess and _brief(guess), note))
+            place = waiting.place_of(x)
+            data = waiting.encode(place, x, guess and _brief(guess), note)
 
-        if key in waiting.labels.entries:
+        if held:
             waiting.labels.remove(key)
             waiting.counts.held -= 1
             waiting.counts.twice += y is not None
-            waiting.counts.unmatched += kept is not None
+            waiting.counts.unmatched += data is not None
         if key in waiting.rows.entries:
             waiting.counts.repeated += 1
             self._give_up(waiting, key)
-        waiting.done.pop(key, None)
+        if key in waiting.done:
+            del waiting.done[key]
         self._advance(waiting, time)
-        if kept is None:
+        if data is None:
             waiting.remember(key, True)
-        else:
-            waiting.add(key, x, *kept)
-            if waiting.rows.is_crowded():
-                problem = f"there is room for only {len(waiting.rows.entries) - 1:,} waiting rows"
-                self.warn("crowded", f"{problem}, so the oldest are learned before {option('wait')} ends")
-                self._expire(waiting)
+            return None
+        known = place is None or place < len(waiting.shapes)
+        waiting.add(key, x, place, data)
+        if waiting.rows.is_crowded():
+            problem = f"there is room for only {len(waiting.rows.entries) - 1:,} waiting rows"
+            self.warn("crowded", f"{problem}, so the oldest are learned before {option('wait')} ends")
+            self._expire(waiting)
+        return data if known else None
 
     def label(self, key: str, y: Any) -> None:
         """Learn the row that has this key, or keep the label until it comes."""
@@ -109,7 +120,7 @@ class Learner:
         if y is None:
             counts.unmatched += 1
         elif key in waiting.rows.entries:
-            place, (x, guess, note) = waiting.read(key)
+            place, x, guess, note = waiting.read(key)
             self._learn(x, y, guess, note)
             waiting.remove(key, place, x)
             waiting.remember(key, True)
@@ -127,11 +138,9 @@ class Learner:
             counts.held += 1
             self._expire(waiting)
         if self.steps is not None:
-            self.steps.append((None, y, key))
+            self.steps.extend((key, y, None))
 
-    def _learn(
-        self, x: dict[Any, Any], y: Any, guess: Guess | None = None, note: bytes | None = None
-    ) -> None:
+    def _learn(self, x: dict[Any, Any], y: Any, guess: Guess | None, note: bytes | None) -> None:
         if self.frozen or (not x and self.waiting is not None):
             pass  # A row that came to a frozen run has kept no features.
         elif note is None:
@@ -143,7 +152,7 @@ class Learner:
 
     def _learn_early(self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Guess | None) -> bool:
         try:
-            self._learn(x, unpacked(waiting.labels.entries[key][2]), guess)
+            self._learn(x, unpacked(waiting.labels.entries[key][2]), guess, None)
         except RecordError as error:
             # It is too late to reject the label, and the row may be sound.
             self.warn("early", f"a label that came before its row is passed over: {error}")
@@ -158,8 +167,9 @@ class Learner:
         if not isinstance(waiting.wait, int):
             timer = waiting.timer
             first = timer.tick(time, waiting.wait.total_seconds(), waiting.seen)
-            for line in () if first is None else (waiting.rows, waiting.labels):
-                line.restamp(first or 0, timer.now)
+            if first is not None:
+                waiting.rows.restamp(first, timer.now)
+                waiting.labels.restamp(first, timer.now)
             if time > _YEAR_5000 and (timer.latest or 0) > _YEAR_5000:
                 self.warn(
                     "milliseconds",
@@ -176,7 +186,7 @@ class Learner:
         while (key := rows.overdue(number, stamp)) is not None:
             self._give_up(waiting, key)
         # A label that came after the nth row meets the row that is a whole wait later.
-        while labels.entries and (key := labels.overdue(number, stamp)) is not None:
+        while (key := labels.overdue(number, stamp)) is not None:
             labels.remove(key)
             waiting.counts.held -= 1
             waiting.counts.unmatched += 1
@@ -185,9 +195,9 @@ class Learner:
             )
 
     def _give_up(self, waiting: Waiting, key: str) -> None:
-        place, (x, _, _) = waiting.read(key)
+        place, x, _, _ = waiting.read(key)
         try:
-            self._learn(x, None)
+            self._learn(x, None, None, None)
         except RecordError as error:
             self.warn("unlearned", f"a row that had waited for its label could not be learned: {error}")
         waiting.remove(key, place, x)

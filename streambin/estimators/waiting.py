@@ -8,6 +8,7 @@ from collections.abc import Collection
 from typing import Any, Self
 
 import msgpack
+import msgspec
 
 from streambin.core import times
 from streambin.core.limits import MAX_ROWS
@@ -27,12 +28,13 @@ REMEMBERED = 100_000
 """How many keys are still known after their rows were learned."""
 _ENTRY_BYTES = 24  # what a snapshot spends on an entry besides its key and its data
 _SHAPES = 64
+_decode = msgspec.msgpack.Decoder().decode  # several times as fast as msgpack's on a small message
 
 Wait = int | datetime.timedelta
 Entry = tuple[int, float, bytes]
 """How many rows had come and what the timer said when it began to wait, and its data."""
-Row = tuple[dict[Any, Any], dict[Any, float] | None, bytes | None]
-"""A row's features, the probabilities that were given for it, and the model's note of them."""
+Row = tuple[int | None, dict[Any, Any], dict[Any, float] | None, bytes | None]
+"""A row's shape, its features, the probabilities that were given for it, and the model's note of them."""
 
 
 def checked_wait(wait: Any) -> Wait:
@@ -64,6 +66,7 @@ class Line:
     def __init__(self, most_bytes: int) -> None:
         self.entries = collections.OrderedDict[str, Entry]()
         self.room = most_bytes
+        self._number, self._stamp = -math.inf, -math.inf  # The oldest entry came no sooner.
 
     def add(self, key: str, entry: Entry) -> None:
         self.entries[key] = entry
@@ -79,9 +82,11 @@ class Line:
 
     def overdue(self, number: float, stamp: float) -> str | None:
         """Return the oldest key, if it came by that `number` or before that `stamp`, or must make room."""
-        for key, entry in self.entries.items():
-            return key if entry[0] <= number or entry[1] < stamp or self.is_crowded() else None
-        return None
+        if not (self.entries and (self._number <= number or self._stamp < stamp or self.is_crowded())):
+            return None
+        key = next(iter(self.entries))
+        self._number, self._stamp, _ = self.entries[key]
+        return key if self._number <= number or self._stamp < stamp or self.is_crowded() else None
 
     def restamp(self, first: int, stamp: float) -> None:
         """Let the entries from the number `first` on begin their wait again."""
@@ -122,32 +127,42 @@ class Waiting:
         self.edits = 0
         """How often the rows were changed in a way that no journal holds."""
         # A row with one of the usual lists of names is kept without them.
-        self._shapes: list[tuple[Any, ...]] = []
+        self.shapes: list[tuple[Any, ...]] = []
         self._places: dict[tuple[Any, ...], int] = {}
         self._by_shape = [0] * _SHAPES
         self._by_name = collections.Counter[Any]()
         self._packer = msgpack.Packer(default=plain)
 
-    def encode(self, row: Row) -> tuple[int | None, bytes]:
-        """Return what `add` needs to keep a row, or raise RecordError. It changes nothing."""
-        x, guess, note = row
-        place = self._places.get(tuple(x), len(self._shapes) if len(self._shapes) < _SHAPES else None)
+    def place_of(self, x: dict[Any, Any]) -> int | None:
+        """Return the place that a row's shape has or would get, if there is room for it."""
+        return self._places.get(tuple(x), len(self.shapes) if len(self.shapes) < _SHAPES else None)
+
+    def encode(self, place: int | None, x: dict[Any, Any], guess: Any, note: bytes | None) -> bytes:
+        """Return the data that keeps a row, or raise RecordError. It changes nothing."""
         try:
-            return place, self._packer.pack((place, x if place is None else [*x.values()], guess, note))
+            data: bytes = self._packer.pack((place, x if place is None else list(x.values()), guess, note))
         except (ValueError, TypeError) as error:
             raise RecordError(f"the row cannot be kept until its label comes: {error!s:.100}") from None
+        return data
 
     def add(self, key: str, x: dict[Any, Any], place: int | None, data: bytes) -> None:
-        if place == len(self._shapes):
-            self._shapes.append(tuple(x))
-            self._places[self._shapes[-1]] = len(self._shapes) - 1
+        if place == len(self.shapes):
+            self.shapes.append(tuple(x))
+            self._places[tuple(x)] = place
         self._count(place, x, 1)
         self.rows.add(key, (self.seen, self.timer.now, data))
 
-    def read(self, key: str) -> tuple[int | None, Row]:
-        place, values, guess, note = msgpack.unpackb(self.rows.entries[key][2], strict_map_key=False)
-        x = values if place is None else dict(zip(self._shapes[place], values, strict=True))
-        return place, (x, guess, note)
+    def read(self, key: str) -> Row:
+        return self.decode(self.rows.entries[key][2])
+
+    def decode(self, data: bytes) -> Row:
+        place, values, guess, note = _decode(data)
+        if place is None:
+            return place, values, guess, note
+        if not (0 <= place < len(self.shapes) and len(self.shapes[place]) == len(values)):
+            raise ValueError("a waiting row is damaged")
+        shape = self.shapes[place]
+        return place, {shape[n]: values[n] for n in range(len(shape))}, guess, note
 
     def remove(self, key: str, place: int | None, x: dict[Any, Any]) -> None:
         """Let go of a row, given what `read` returned."""
@@ -166,16 +181,16 @@ class Waiting:
     def remember(self, key: str, labelled: bool) -> None:
         self.done[key] = labelled
         if len(self.done) > REMEMBERED:
-            self.done.popitem(last=False)
+            self.done.popitem(False)
 
     def holding(self, name: Any) -> int:
         """Return how many of the rows have a feature."""
-        usual = zip(self._shapes, self._by_shape, strict=False)
+        usual = zip(self.shapes, self._by_shape, strict=False)
         return self._by_name[name] + sum(count for shape, count in usual if count and name in shape)
 
     def names(self) -> list[Any]:
         """Return the features that the rows have."""
-        usual = zip(self._shapes, self._by_shape, strict=False)
+        usual = zip(self.shapes, self._by_shape, strict=False)
         return list(dict.fromkeys([*(n for shape, count in usual if count for n in shape), *+self._by_name]))
 
     def forget(self, names: Collection[Any]) -> bool:
@@ -184,14 +199,15 @@ class Waiting:
             return False
         self.edits += 1
         for key, (number, stamp, _) in list(self.rows.entries.items()):
-            place, (x, guess, note) = self.read(key)
+            place, x, guess, note = self.read(key)
             self.remove(key, place, x)
             x = {name: value for name, value in x.items() if name not in names}
-            self.add(key, x, *self.encode((x, guess, note)))
+            place = self.place_of(x)
+            self.add(key, x, place, self.encode(place, x, guess, note))
             self.rows.entries[key] = number, stamp, self.rows.entries[key][2]
         while self.rows.is_crowded():  # A row that has lost its usual shape takes more room.
             key = next(iter(self.rows.entries))
-            place, (x, _, _) = self.read(key)
+            place, x, _, _ = self.read(key)
             self.remove(key, place, x)
             self.counts.never += 1
         return True
@@ -203,7 +219,7 @@ class Waiting:
             "counts": dataclasses.asdict(self.counts),
             "timer": dataclasses.asdict(self.timer),
             "seen": self.seen,
-            "shapes": [list(shape) for shape in self._shapes],
+            "shapes": [list(shape) for shape in self.shapes],
             "rows": self.rows.pack(),
             "labels": self.labels.pack(),
             "done": msgpack.packb([item for pair in self.done.items() for item in pair]),
@@ -219,9 +235,9 @@ class Waiting:
         self.counts, self.timer = LabelCounts(**counts | {"waiting": 0}), Timer(**content["timer"])
         self.timer.check()
         self.seen = whole("seen", content["seen"], 0, MAX_ROWS)
-        self._shapes = [tuple(as_name(name, "a feature") for name in shape) for shape in content["shapes"]]
-        self._places = {shape: place for place, shape in enumerate(self._shapes)}
-        require(len(self._places) == len(self._shapes) <= _SHAPES, "a waiting row is damaged")
+        self.shapes = [tuple(as_name(name, "a feature") for name in shape) for shape in content["shapes"]]
+        self._places = {shape: place for place, shape in enumerate(self.shapes)}
+        require(len(self._places) == len(self.shapes) <= _SHAPES, "a waiting row is damaged")
         self.rows.unpack(content["rows"])
         self.labels.unpack(content["labels"])
         for key in self.rows.entries:
@@ -235,8 +251,8 @@ class Waiting:
 
     def _check(self, key: str) -> None:
         try:
-            place, (x, guess, note) = self.read(key)
-        except IndexError:
+            place, x, guess, note = self.read(key)
+        except (msgspec.DecodeError, RecursionError):
             raise ValueError("a waiting row is damaged") from None
         scored = guess is None or (type(guess) is dict and math.isfinite(math.fsum(guess.values())))
         require(

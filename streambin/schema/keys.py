@@ -22,6 +22,7 @@ _ID = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
 class Keys:
     def __init__(self, roles: Roles, columns: Columns, missing: Missing) -> None:
         self._roles, self._columns, self._missing = roles, columns, missing
+        self._usual: Any = None  # the feature that was found last
 
     def read(self, record: Mapping[Any, Any]) -> str | None:
         """Return the key as short text, so that 7, 7.0 and "7" are one and "007" is another."""
@@ -49,12 +50,17 @@ class Keys:
         return str(value).lower() if isinstance(value, bool) else str(value)
 
     def feature_in(self, message: Message) -> Any:
-        """Return the first field with a value to learn from, or None.
+        """Return a field with a value to learn from, or None.
 
         Text that is not binned is none, so a label may say who gave it. Without numbers it is all there is.
         """
-        columns, cells = self._columns, message.cells
-        for name, value in message.record.items():
+        columns, cells, record = self._columns, message.cells, message.record
+        if type(record.get(self._usual)) is float and self._usual in columns.numeric:
+            if record[self._usual] == record[self._usual]:
+                return self._usual
+        elif len(record) == 2 and self._roles.key in record and self._roles.target in record:
+            return None
+        for name, value in record.items():
             if name in columns.numeric or name in columns.grouped:
                 found = value is not None and not (cells and not value)
             elif not self._roles.is_wanted(name):
@@ -65,6 +71,7 @@ class Keys:
                 number = numerals.is_number(value) if cells else is_real(value)
                 found = number or columns.categories.wish(name) is True
             if found and not self._missing.value(value):
+                self._usual = name
                 return name
         return None
 

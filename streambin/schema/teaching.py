@@ -57,7 +57,7 @@ class Teacher:
         self._measured = self._view.settings.numeric_target
         self._waiting = columns.waiting = learner.waiting
         by_time = self._waiting is not None and not isinstance(self._waiting.wait, int)
-        self._needs_time = by_time or (getattr(self._view.settings, "timed", False) and not roles.frozen)
+        self._needs_time = by_time or (self._view.settings.timed and not roles.frozen)
         self._reads_time = by_time or (learner.time is not None and not roles.frozen)
         self.is_plain = self._waiting is None and not (learner.predicts or self._reads_time)
         """Whether a row needs nothing but to be learned."""

@@ -84,7 +84,7 @@ class Ledger:
             self._save(self._start, self.counts)
         self.dirty = True
         learner = self._route.fields.learner
-        if self._journal is not None and not self._journal.worth(len(learner.steps or ())):
+        if self._journal is not None and not self._journal.worth(learner.steps or []):
             learner.steps = None
 
     def commit(self, counts: Counts, unused: int = 0, *, whole: bool = False) -> None:

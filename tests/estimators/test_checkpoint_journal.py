@@ -22,7 +22,7 @@ def commits(rows, chained=False, **settings):
         digests = (digests + random.Random(number).randbytes(8))[-800:]
         checkpoint.sources["queue"] = [False, number, digests]
         whole = checkpoint.to_bytes()
-        data = log and log.extend([(x, y, None)], checkpoint.notes())
+        data = log and log.extend([None, y, x], checkpoint.notes())
         if data is None:
             data, log = whole, Journal(whole, checkpoint.learner(), checkpoint.notes())
         yield data if chained else bytes(data), whole

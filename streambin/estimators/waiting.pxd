@@ -1,0 +1,29 @@
+cimport cython
+
+cdef class Line:
+    cdef readonly object entries
+    cdef readonly long long room
+    cdef double _number, _stamp
+
+    cpdef add(self, str key, tuple entry)
+    @cython.locals(data=bytes)
+    cpdef bytes remove(self, str key)
+    cpdef bint is_crowded(self) except -1
+    cpdef object overdue(self, double number, double stamp)
+
+cdef class Waiting:
+    cdef public object wait, counts, timer, seen, done, edits
+    cdef public Line rows, labels
+    cdef public list shapes, _by_shape
+    cdef public dict _places
+    cdef public object _by_name, _packer
+
+    cpdef object place_of(self, dict x)
+    cpdef bytes encode(self, object place, dict x, object guess, object note)
+    cpdef add(self, str key, dict x, object place, bytes data)
+    cpdef tuple read(self, str key)
+    @cython.locals(shape=tuple)
+    cpdef tuple decode(self, bytes data)
+    cpdef remove(self, str key, object place, dict x)
+    cpdef _count(self, object place, dict x, int step)
+    cpdef remember(self, str key, bint labelled)
