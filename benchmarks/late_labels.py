@@ -4,7 +4,7 @@
 
 An event is JSON with a key and ten features, and its label comes 99,999 events later. The plain worker gets
 the same events with their labels in them, so it reads half as many messages. On Redis the labels have a
-stream of their own. A timed run starts from a checkpoint in which the rows already wait, and loading it counts.
+stream of their own. A timed run includes loading a checkpoint in which the rows already wait.
 """
 
 import argparse

@@ -70,9 +70,3 @@ def join(messages, model, wait):
         else:
             held[key] = len(outputs), y
     return outputs, +(counts + collections.Counter(waiting=len(rows), held=len(held))), scored
-
-
-TIMED = {
-    "csv": ["--wait", "40", "--ignore", "ts"],
-    "jsonl": ["--wait", "40", "--ignore", "ts", "--model", "naive-bayes"],
-}

@@ -45,7 +45,7 @@ class Learner:
         self._note_one = None if frozen else getattr(model, "note_one", None)
         self.time = view_of(self.discretizer).settings.time
         self.steps: list[Any] | None = None
-        """For a journal: the key, the label and the row of each step, flat, which spares the garbage collector.
+        """For a journal: each step's key, label and row, in one flat list to spare the garbage collector.
 
         A label has no row. A row is its features, or the data with which it waits, or for a frozen learner
         its guess and its time. Whatever changes the model in another way sets this to None.

@@ -266,7 +266,7 @@ class Fields:
         elif learn:
             model.learn_one(x, y)
             if learner.steps is not None:
-                learner.steps.append((x, y, None))
+                learner.steps += None, y, x
         if learn and y is not None:
             if y not in self.watch.labels:
                 self._targets.watch(y)

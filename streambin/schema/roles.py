@@ -53,7 +53,7 @@ class Roles:
         for name in () if self.frozen else [self.target, *self._given]:
             if name in self.listed:
                 raise _two_roles(name)
-        self.time = getattr(view.settings, "time", None)
+        self.time = view.settings.time
         if saved is not None:
             self._resume(saved)
         self._keep_apart()

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import msgpack
+
 from streambin.core import times
 from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
@@ -126,6 +128,8 @@ class Teacher:
         value: Any = message.record.get(name)
         if type(value) in (float, int) and abs(value) < 1e300:
             return float(value)
+        if isinstance(value, msgpack.Timestamp):
+            return float(value.to_unix())
         if self._needs_time and name not in message.record:
             close = names.nearest(name, message.record)
             hint = "" if close is None else f"; did you mean {names.shown(close)}?"

@@ -44,6 +44,7 @@ def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
     """Apply the `stated` "features", "ignore" and "classes", and refuse other settings that differ."""
     model = classifiers.bins_of(whole)
     choose_raw(whole, stated)
+    stated = _with_time(whole, stated)
     if stated.get("event") is not None:
         known = [*model.classes, *[model.event] * (model.event is not None)]
         stated = {**stated, "event": labels.meant(str(stated["event"]), known)}
@@ -73,6 +74,22 @@ def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
         whole.drop(features=ignored)
     if gone := [name for name in learned if name not in view_of(model).numeric]:
         log.warning("the state forgets the bins of %s, which this run does not bin", names.listed(gone))
+
+
+def _with_time(whole: AnyModel, stated: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Give a state that has no time the stated one, so that bins from a file can go on with a timed wait."""
+    model, given = classifiers.bins_of(whole), stated.get("time")
+    if given is not None and model.time is None:
+        view = view_of(model)
+        if known := names.matches(given, [*view.numeric, *view.text]):
+            log.warning("the state forgets %s, which is the time from now on", names.listed(known))
+            whole.drop(features=known)
+        try:
+            model.time = given
+        except ValueError as error:
+            raise StreambinError(str(error)) from None
+    same = given is not None and names.fold(given) == names.fold(model.time)
+    return {**stated, "time": model.time} if same else stated
 
 
 def choose_raw(whole: AnyModel, stated: Mapping[str, Any]) -> None:

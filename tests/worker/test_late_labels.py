@@ -4,7 +4,9 @@ import csv
 import dataclasses
 import json
 import logging
+import math
 import random
+from statistics import fmean
 
 import late
 import mortal
@@ -26,6 +28,7 @@ from streambin.snapshots import journal
 from streambin.snapshots.state_file import FileStore
 
 JOB = {"key": "id", "target": "label"}
+MODELS = {None: Discretizer, "naive-bayes": NaiveBayes, "scorecard": streambin.Scorecard}
 
 
 def counted(labels):
@@ -52,19 +55,28 @@ def command(*arguments):
 
 
 @settings(max_examples=25)
-@given(st.integers(0, 999), st.integers(1, 30), st.lists(st.integers(0, 250), max_size=3), st.booleans())
-def test_runs_give_what_a_slow_join_does(tmp_path_factory, seed, wait, stops, predicts):
+@given(
+    st.integers(0, 999),
+    st.integers(1, 30),
+    st.lists(st.integers(0, 250), max_size=3),
+    st.sampled_from(list(MODELS)),
+)
+def test_runs_give_what_a_slow_join_does(tmp_path_factory, seed, wait, stops, kind):
     messages, outputs, state = late.make_messages(120, seed, 20), [], tmp_path_factory.mktemp("job") / "state"
-    given = JOB | {"wait": wait, "ignore": ["ts"], "model": "naive-bayes" if predicts else None}
+    given = JOB | {"wait": wait, "ignore": ["ts"], "model": kind}
     stops = sorted(stops)
     for start, stop in zip([0, *stops], [*stops, None], strict=True):
         result = streambin.run(messages[start:stop], outputs.append, state=state, **given)
         given = {}  # The state remembers them.
-    model = NaiveBayes() if predicts else Discretizer()
-    expected, counts, _ = late.join(messages, model, wait)
+    model = MODELS[kind]()
+    expected, counts, scored = late.join(messages, model, wait)
     assert outputs == expected
     assert counted(result.labels) == counts
     assert streambin.load(state).to_bytes() == model.to_bytes()
+    if kind and scored:
+        assert result.scores.accuracy == fmean(max(guess, key=guess.get) == y for guess, y in scored)
+        losses = [-math.log(max(guess.get(y, 0), 1e-15)) for guess, y in scored]
+        assert result.scores.log_loss == pytest.approx(fmean(losses))
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl"])
@@ -317,13 +329,19 @@ def test_damaged_waiting_rows_are_refused_or_harmless(tmp_path, part, caplog):
     assert refused >= len(JUNK) / 2
 
 
-@pytest.mark.parametrize("kind", ["csv", "jsonl"])
-def test_kills_leave_the_files_of_an_unbroken_run(tmp_path, kind):
+@pytest.mark.parametrize(
+    ("kind", "more"),
+    [
+        ("csv", ["--time", "ts", "--wait", "40m", "--halflife", "3h"]),
+        ("jsonl", ["--ignore", "ts", "--wait", "40", "--model", "scorecard"]),
+    ],
+)
+def test_kills_leave_the_files_of_an_unbroken_run(tmp_path, kind, more):
     source, rng, kills = write(tmp_path / f"in.{kind}", late.make_messages(900)), random.Random(kind), 0
 
     def job(name):
         files = [tmp_path / f"{name}.{end}" for end in (kind, "history.jsonl", "state")]
-        flags = [*late.FLAGS, *late.TIMED[kind], "--to", files[0], "--history", files[1], "--state", files[2]]
+        flags = [*late.FLAGS, *more, "--to", files[0], "--history", files[1], "--state", files[2]]
         return [source, *flags], files
 
     def left(files):

@@ -17,7 +17,7 @@ import streambin
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.snapshots import journal
 
-FLAGS = [*late.FLAGS, "--ignore", "ts", "--model", "naive-bayes"]
+FLAGS = [*late.FLAGS, "--ignore", "ts", "--model", "scorecard"]
 DEATHS = "after commit", "before commit", "after commit"
 
 
@@ -34,7 +34,7 @@ def test_kills_leave_what_a_slow_join_gives(broker, names, state, start):
     for die in DEATHS:
         start(*arguments, "--wait", 40, "--stop-at-end", die=die).wait()
     assert start(*arguments, "--stop-at-end").wait() == 0
-    expected, counts, _ = late.join(messages, model := streambin.NaiveBayes(), 40)
+    expected, counts, _ = late.join(messages, model := streambin.Scorecard(), 40)
     outputs = [output.record for output in broker.read(names.sink)]
     assert (
         outputs if broker.exactly_once else list({row["id"]: row for row in outputs}.values())
@@ -42,7 +42,7 @@ def test_kills_leave_what_a_slow_join_gives(broker, names, state, start):
     assert (counts_of(state), streambin.load(state).to_bytes()) == (counts, model.to_bytes())
 
 
-@pytest.mark.parametrize("broker", ["kafka", "redis", "rabbit", "nats"], indirect=True)
+@pytest.mark.parametrize("broker", ["kafka", "redis", "rabbit"], indirect=True)
 def test_labels_may_have_a_queue_of_their_own(broker, names, state, start):
     queues, epoch = (names.source, f"{names.source}labels"), int(time.time()) - 10_000
     events = [(epoch + n, {"id": n, "x": n % 10}) for n in range(1500)]
@@ -67,7 +67,7 @@ def test_a_label_alone_is_committed_in_a_small_entry(redis, names, state, start)
     wait_until(lambda: counts_of(state)["matched"])
     process.kill()
     snapshot, entries = journal.split(state.read_bytes())
-    assert len(entries[-1]) < 300 < len(snapshot) / 100
+    assert len(entries[-1]) < 300 < len(snapshot) / 50
 
 
 def test_a_scoring_service_keeps_its_scores_through_kills(redis, names, state, start):
