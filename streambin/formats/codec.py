@@ -86,8 +86,10 @@ def _record(body: bytes, envelope: Envelope) -> dict[Any, Any]:
         raise ValueError(f"the message cannot be decoded as a JSON or msgpack map: {cause}") from None
     if type(record) is not dict:
         raise ValueError("the message is not a map")
-    if not _CONTAINERS.isdisjoint(map(type, record.values())) and _too_deep(record):
-        raise ValueError(_TOO_DEEP)
+    if not _CONTAINERS.isdisjoint(map(type, record.values())):
+        shallow = body[0] not in MSGPACK_MAPS and body.count(b"{") + body.count(b"[") <= MAX_NESTING
+        if not shallow and _too_deep(record):
+            raise ValueError(_TOO_DEEP)
     return record
 
 

@@ -18,7 +18,7 @@ from streambin.schema.evidence import NUMBER as NUMBER
 from streambin.schema.missing import Missing
 from streambin.schema.numerals import Notation
 from streambin.schema.roles import Roles
-from streambin.schema.suspects import Suspects
+from streambin.schema.suspects import VALUES, Suspects
 from streambin.schema.table import Table
 
 # With names that a model would take, this many columns always fit in a checkpoint.
@@ -309,7 +309,9 @@ class Columns:
                 continue
             if tally.kind == NUMBER:
                 self.numeric.add(name)
-                self.suspects.meet(name)
+                # A field is judged once in a job's life, which the first release did not do.
+                if self._view.count(name) < VALUES or name in self.uncounted:
+                    self.suspects.meet(name)
                 self.categories.styles.pop(name, None)
             elif self.categories.wish(name):
                 if self.categories.is_kept(name, self._roles.frozen):

@@ -1,7 +1,7 @@
 """Nested objects as fields named by dotted paths, and outputs in the shape that their input had."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from streambin.core import raw
@@ -16,6 +16,9 @@ from streambin.schema.table import Table
 MAX_PATH_LETTERS = 4 * MAX_RECORD_BYTES
 _KEYS = frozenset([str, int, bool])
 
+Homes = dict[Any, tuple[dict[Any, Any], int]]
+"""The object that holds each field, and where in the field's path its key starts."""
+
 
 class Paths:
     """Gives each value inside a record's objects a field of its own. An ignored object stays whole."""
@@ -28,20 +31,63 @@ class Paths:
 
     def flatten(self, message: Message) -> Message:
         """Do so in place, unless it was done. What cannot be done becomes the message's error."""
-        return _flattened(message, self._whole, self._is_object)
+        if message.shape is None and not message.cells:
+            flat: dict[Any, Any] = {}
+            objects: set[Any] = set()
+            try:
+                self._spread(message.record, "", flat, objects, MAX_NESTING, MAX_PATH_LETTERS)
+            except ValueError as error:
+                message.error = str(error)
+            else:
+                if objects:
+                    message.record, message.shape = flat, Shape(message.record, objects)
+        return message
+
+    def _spread(
+        self,
+        node: dict[Any, Any],
+        prefix: str,
+        flat: dict[Any, Any],
+        objects: set[Any],
+        depth: int,
+        room: int,
+    ) -> int:
+        """Add the values under `node` to `flat`, and return what is left of the `room` for their paths."""
+        if not depth:
+            raise ValueError(f"the message is past the nesting limit of {MAX_NESTING} levels")
+        if (room := room - len(prefix) * len(node)) < 0:
+            raise ValueError(f"the message's paths are past the limit of {MAX_PATH_LETTERS:,} characters")
+        for key, value in node.items():
+            name = f"{prefix}{key}" if prefix else key
+            if name in flat or name in objects:
+                raise ValueError(f"two fields have the path {shown(name)}: rename one")
+            if type(value) is float:
+                flat[name] = value
+            elif isinstance(value, dict) and self._opens(name, value):
+                objects.add(name)
+                room = self._spread(value, f"{name}.", flat, objects, depth - 1, room)
+            elif value is None and self._is_object(name):
+                objects.add(name)
+            else:
+                flat[name] = value
+        return room
+
+    def _opens(self, name: Any, value: dict[Any, Any]) -> bool:
+        """No path can spell a key of another type."""
+        return _KEYS.issuperset(map(type, value)) and not (self._whole and fold(name) in self._whole)
 
     def table(self, table: Table) -> Table:
         """Return a source's table as it is with its records flattened."""
-        found = [_flattened(dataclasses.replace(one), self._whole, lambda _: False) for one in table.sample]
+        found = [self.flatten(dataclasses.replace(one)) for one in table.sample]
         self._sampled = {name for one in found if one.shape is not None for name in one.shape.objects}
         self._counted = -1
         sample = [self.flatten(dataclasses.replace(one)) for one in table.sample]
         paths = dict.fromkeys(name for one in sample if one.error is None for name in one.record)
-        header = table.header and [
-            path
-            for name in table.header
-            for path in ([p for p in paths if name in _parents([p])] if name in self._sampled else [name])
-        ]
+        inside = {
+            name: [path for path in paths if str(path).startswith(f"{name}.")]
+            for name in self._sampled.intersection(table.header or ())
+        }
+        header = table.header and [path for name in table.header for path in inside.get(name, [name])]
         later = (self.flatten(dataclasses.replace(one)) for one in table.later)
         return dataclasses.replace(table, header=header, sample=sample, later=later)
 
@@ -67,64 +113,12 @@ def unopened(table: Table, roles: Roles) -> Table:
     return table
 
 
-def _flattened(message: Message, whole: Collection[str], is_object: Callable[[Any], bool]) -> Message:
-    if message.shape is not None or message.cells:
-        return message
-    flat: dict[Any, Any] = {}
-    objects: set[Any] = set()
-
-    def spread(node: dict[Any, Any], prefix: str, depth: int, room: int) -> int:
-        """Add the values under `node`, and return what is left of the `room` for their paths."""
-        if depth > MAX_NESTING:
-            raise ValueError(f"the message is past the nesting limit of {MAX_NESTING} levels")
-        if (room := room - len(prefix) * len(node)) < 0:
-            raise ValueError(f"the message's paths are past the limit of {MAX_PATH_LETTERS:,} characters")
-        for key, value in node.items():
-            name = f"{prefix}{key}" if prefix else key
-            if name in flat or name in objects:
-                raise ValueError(f"two fields have the path {shown(name)}: rename one")
-            if isinstance(value, dict):
-                # No path can spell a key of another type.
-                if _KEYS.issuperset(map(type, value)) and not (whole and fold(name) in whole):
-                    objects.add(name)
-                    room = spread(value, f"{name}.", depth + 1, room)
-                    continue
-            elif value is None and is_object(name):
-                objects.add(name)
-                continue
-            flat[name] = value
-        return room
-
-    try:
-        spread(message.record, "", 1, MAX_PATH_LETTERS)
-    except ValueError as error:
-        message.error = str(error)
-    else:
-        if objects:
-            message.record, message.shape = flat, Shape(message.record, objects)
-    return message
-
-
 def restore(message: Message) -> Message:
     """Put an output's fields back into the objects that they came from."""
     if (shape := message.shape) is None:
         return message
-    rest, homes = dict(message.record), dict[Any, tuple[dict[Any, Any], int]]()
-
-    def gather(node: dict[Any, Any], prefix: str) -> dict[Any, Any]:
-        out: dict[Any, Any] = {}
-        home = out, len(prefix)
-        for key, value in node.items():
-            name = f"{prefix}{key}" if prefix else key
-            if name in shape.objects:
-                out[key] = None if value is None else gather(value, f"{name}.")
-            else:
-                homes[name] = home
-                if name in rest:
-                    out[key] = rest.pop(name)
-        return out
-
-    top = gather(shape.record, "")
+    rest, homes = dict(message.record), Homes()
+    top = _gather(shape.record, "", shape.objects, rest, homes)
     for name, value in rest.items():
         # A one-hot field, or a bin beside its value, goes where its feature was.
         feature = name.removesuffix(raw.SUFFIX) if name.endswith(raw.SUFFIX) else name.rpartition("=")[0]
@@ -132,6 +126,21 @@ def restore(message: Message) -> Message:
         home[name[start:]] = value
     message.record, message.shape = top, None
     return message
+
+
+def _gather(node: dict[Any, Any], prefix: str, objects: set[Any], rest: dict[Any, Any], homes: Homes) -> Any:
+    """Return a copy of `node` with its values taken out of `rest`."""
+    out: dict[Any, Any] = {}
+    home = out, len(prefix)
+    for key, value in node.items():
+        name = f"{prefix}{key}" if prefix else key
+        if name in objects:
+            out[key] = None if value is None else _gather(value, f"{name}.", objects, rest, homes)
+        else:
+            homes[name] = home
+            if name in rest:
+                out[key] = rest.pop(name)
+    return out
 
 
 def _parents(names: Iterable[Any]) -> set[str]:

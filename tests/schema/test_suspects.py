@@ -77,3 +77,8 @@ def test_a_field_that_comes_late_is_judged_too(caplog):
     rows = [{"x": n % 7} | ({"meta": {"id": n}} if n > 500 else {}) for n in range(600)]
     streambin.run(rows, discretizer=Discretizer("quantile"), nested=True)
     assert [note.partition(",")[0] for note in caplog.messages] == ["column 'meta.id' looks like an id"]
+
+
+def test_a_restart_does_not_say_it_again(caplog, tmp_path):
+    for _ in range(2):
+        assert len(notes(caplog, "id", lambda n, _: n, state=tmp_path / "state")) == 1
