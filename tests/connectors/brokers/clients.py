@@ -235,6 +235,7 @@ class MqttClient:
         )
         if server.password:
             self.paho.username_pw_set("worker", server.password)
+        self.paho.max_inflight_messages = 0
         self.paho.reconnect_delay_set(0.1, 0.1)
         self.paho.on_message = lambda _, __, packet, heard=self._heard: heard.append(packet)
         self.paho.on_subscribe = lambda *_, answers=self._answers: answers.append(True)
