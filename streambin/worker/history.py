@@ -17,12 +17,13 @@ from streambin.connectors.protocols import Message, Sink
 from streambin.core.limits import MAX_FEATURES
 from streambin.core.settings import whole
 from streambin.core.values import as_name, name_order
-from streambin.errors import SnapshotError
+from streambin.errors import SnapshotError, StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
 from streambin.formats import codec
 from streambin.schema.fields import Fields
-from streambin.worker.tracing import Records, Tracer, digest
+from streambin.schema.names import shown
+from streambin.worker.tracing import Records, Tracer, digest, unbinned
 
 # Far more versions than a run can make between two commits.
 RESERVE = 1_000_000
@@ -231,6 +232,7 @@ class SinkHistory(History):
         own = self._written
         theirs = own if state is None else Written.of(state.extras)
         if theirs.place == own.place and theirs.version:
+            self._check_shared(theirs)
             # Rows learned with no history count as versions, so that later bins get a higher number.
             top = max(theirs.version, self._floor if state is None else theirs.ceiling)
             top += max(0, self._view.rows - theirs.rows)
@@ -244,6 +246,13 @@ class SinkHistory(History):
         if writes and not self._atomic:
             self._reserve()
             self._note()
+
+    def _check_shared(self, theirs: Written) -> None:
+        """A frozen run's options must not make bins that the state's job has no number for."""
+        for name, mark in theirs.digests.items() if self._frozen else ():
+            if not self._fields.roles.is_wanted(name) and mark not in (b"", digest(unbinned(name))):
+                problem = f"{self._sink.name} is the history of a job that bins {shown(name)}"
+                raise StreambinError(f"{problem}, and this run does not: give it another {option('history')}")
 
     def _reserve(self) -> None:
         self._written.ceiling = max(self.version, self._floor) + RESERVE

@@ -52,15 +52,13 @@ class Tracer:
 
     def everything(self, recorded: Mapping[Any, bytes]) -> Records:
         """Return the model's records, and an empty one for each of the `recorded` features that has gone."""
-        view, roles = self._view, self._fields.roles
+        view = self._view
         self.refreshes, self._outline, self.settled = view.refreshes, view.outline(), set()
         early, self._early = self._early, {}
         records = self._learned(view.numeric, recorded)
         for name in recorded.keys() - view.numeric:
-            if roles.frozen and not roles.is_wanted(name):
-                continue
             # A feature whose rows all wait for their labels is not in the model yet.
-            if not (self._is_blank(name, recorded) and (roles.frozen or self._fields.bins(name))):
+            if not (self._is_blank(name, recorded) and self._fields.bins(name)):
                 records[name] = unbinned(name)
         for name, categorical in early.items():
             if self._fields.bins(name) and not view.count(name):
@@ -99,12 +97,12 @@ class Tracer:
         return name in recorded and recorded[name] in map(digest, blanks)
 
     def _learned(self, names: Iterable[Any], recorded: Collection[Any]) -> Records:
-        view, roles, records = self._view, self._fields.roles, {}
+        view, records = self._view, {}
         for name in sorted(names, key=name_order):
             self._early.pop(name, None)
             if self._fields.bins(name):
                 self.settled.update([name] * bool(view.count(name)))
                 records[name] = described(view, name, view.is_categorical(name))
-            elif name in recorded and (roles.is_wanted(name) or not roles.frozen):
+            elif name in recorded:
                 records[name] = unbinned(name)
         return records

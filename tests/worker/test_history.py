@@ -132,6 +132,25 @@ def test_a_frozen_run_follows_a_state_that_is_replaced(job):
     assert len(set(job.check())) == 3
 
 
+def test_a_frozen_run_that_bins_less(job):
+    job.run(make_rows(100))
+    if job.to is job.file:
+        job.run(make_rows(20), frozen=True, ignore=["y"])
+    else:
+        with pytest.raises(StreambinError, match="a job that bins 'y', and this run does not"):
+            job.run(make_rows(20), frozen=True, ignore=["y"])
+    job.run(make_rows(100, 100))
+    job.check()
+
+
+def test_a_feature_with_one_bin_may_go(tmp_path):
+    job = Job(tmp_path, "file")
+    job.run([row | {"y": 2.5} for row in make_rows(50)])
+    assert cli.main(["edit", str(job.state), "--drop-feature", "y"]) == 0
+    job.run(make_rows(20), frozen=True)
+    job.check()
+
+
 def test_a_reload_is_a_new_version(job):
     models = [streambin.run(make_rows(200, seed), target="label", ignore=["n"]).model for seed in (0, 300)]
     models[1].drop(["y"])
