@@ -50,7 +50,7 @@ def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
 def test_records_takes_what_its_messages_advise():
     named = {name for name, folder in named_options() if folder in ("connectors", "formats", "schema")}
     # It learns nothing, writes nothing and keeps no checkpoint, so it never gives advice on these.
-    named -= {"target", "state", "escape_formulas", "job", "follow"}
+    named -= {"target", "state", "escape_formulas", "job", "follow", "key", "wait", "model", "start_at"}
     arguments = {"discretizer" if name in errors.SETTINGS else name for name in named}
     assert arguments <= inspect.signature(streambin.connectors.records).parameters.keys()
 

@@ -7,7 +7,6 @@ import zlib
 from typing import Any
 
 import msgpack
-import msgspec
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.core.values import name_order
@@ -99,7 +98,7 @@ def replay(model: AnyModel, notes: Any, entries: list[bytes]) -> None:
                 learner.frozen = bool(frozen[0])
                 _take(learner, lines)
             rest = dict(journal.patched(rest, change))
-        except (LookupError, AttributeError, RecursionError, msgspec.DecodeError):
+        except (LookupError, AttributeError, RecursionError):
             raise ValueError("its journal does not fit it") from None
     notes.clear()  # In place, since the model keeps them for its next `save`.
     notes.update(rest | learner.pack())

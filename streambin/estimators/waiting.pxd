@@ -16,7 +16,7 @@ cdef class Waiting:
     cdef public Line rows, labels
     cdef public list shapes, _by_shape
     cdef public dict _places
-    cdef public object _by_name, _packer
+    cdef public object _by_name, _packer, _unpacker
 
     cpdef object place_of(self, dict x)
     cpdef bytes encode(self, object place, dict x, object guess, object note)

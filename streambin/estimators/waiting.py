@@ -8,7 +8,6 @@ from collections.abc import Collection
 from typing import Any, Self
 
 import msgpack
-import msgspec
 
 from streambin.core import times
 from streambin.core.limits import MAX_ROWS
@@ -28,7 +27,6 @@ REMEMBERED = 100_000
 """How many keys are still known after their rows were learned."""
 _ENTRY_BYTES = 24  # what a snapshot spends on an entry besides its key and its data
 _SHAPES = 64
-_decode = msgspec.msgpack.Decoder().decode  # several times as fast as msgpack's on a small message
 
 Wait = int | datetime.timedelta
 Entry = tuple[int, float, bytes]
@@ -131,7 +129,9 @@ class Waiting:
         self._places: dict[tuple[Any, ...], int] = {}
         self._by_shape = [0] * _SHAPES
         self._by_name = collections.Counter[Any]()
-        self._packer = msgpack.Packer(default=plain)
+        import msgspec  # It reads a small message several times as fast, and only a run needs it.
+
+        self._packer, self._unpacker = msgpack.Packer(default=plain), msgspec.msgpack.Decoder()
 
     def place_of(self, x: dict[Any, Any]) -> int | None:
         """Return the place that a row's shape has or would get, if there is room for it."""
@@ -156,7 +156,10 @@ class Waiting:
         return self.decode(self.rows.entries[key][2])
 
     def decode(self, data: bytes) -> Row:
-        place, values, guess, note = _decode(data)
+        try:
+            place, values, guess, note = self._unpacker.decode(data)
+        except Exception as error:
+            raise ValueError("a waiting row is damaged") from error
         if place is None:
             return place, values, guess, note
         if not (0 <= place < len(self.shapes) and len(self.shapes[place]) == len(values)):
@@ -250,10 +253,7 @@ class Waiting:
         return self
 
     def _check(self, key: str) -> None:
-        try:
-            place, x, guess, note = self.read(key)
-        except (msgspec.DecodeError, RecursionError):
-            raise ValueError("a waiting row is damaged") from None
+        place, x, guess, note = self.read(key)
         scored = guess is None or (type(guess) is dict and math.isfinite(math.fsum(guess.values())))
         require(
             scored and type(x) is dict and (note is None or type(note) is bytes), "a waiting row is damaged"

@@ -1,11 +1,13 @@
 """The key that brings a row and its label together, and telling a label's message from a row."""
 
 import hashlib
+import itertools
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from streambin.core.values import as_label, is_missing
+from streambin.core.views import View
 from streambin.errors import RecordError, option
 from streambin.schema import names, numerals
 from streambin.schema.columns import Columns
@@ -20,8 +22,8 @@ _ID = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
 
 
 class Keys:
-    def __init__(self, roles: Roles, columns: Columns, missing: Missing) -> None:
-        self._roles, self._columns, self._missing = roles, columns, missing
+    def __init__(self, roles: Roles, columns: Columns, missing: Missing, view: View) -> None:
+        self._roles, self._columns, self._missing, self._view = roles, columns, missing, view
         self._usual: Any = None  # the feature that was found last
 
     def read(self, record: Mapping[Any, Any]) -> str | None:
@@ -52,28 +54,52 @@ class Keys:
     def feature_in(self, message: Message) -> Any:
         """Return a field with a value to learn from, or None.
 
-        Text that is not binned is none, so a label may say who gave it. Without numbers it is all there is.
+        A label may say who gave it and when. So text that is not binned is none, unless there are no numbers,
+        and beside the key and the target, neither is a field that no row has had.
         """
-        columns, cells, record = self._columns, message.cells, message.record
-        if type(record.get(self._usual)) is float and self._usual in columns.numeric:
-            if record[self._usual] == record[self._usual]:
-                return self._usual
-        elif len(record) == 2 and self._roles.key in record and self._roles.target in record:
+        columns, record, usual = self._columns, message.record, self._usual
+        labelled = self._roles.target in record
+        if (
+            not labelled
+            and type(value := record.get(usual)) is float
+            and value == value
+            and usual in columns.numeric
+        ):
+            return usual
+        if labelled and len(record) == 2 and self._roles.key in record:
             return None
+        stranger = None
         for name, value in record.items():
-            if name in columns.numeric or name in columns.grouped:
-                found = value is not None and not (cells and not value)
-            elif not self._roles.is_wanted(name):
-                continue
-            elif name in columns.tallies:
-                found = columns.kind(name) == NUMBER or not (columns.numeric or columns.grouped)
-            else:
-                number = numerals.is_number(value) if cells else is_real(value)
-                found = number or columns.categories.wish(name) is True
-            if found and not self._missing.value(value):
-                self._usual = name
-                return name
+            if self._is_feature(name, value, message.cells) and not self._missing.value(value):
+                if not (labelled and self._roles.key in record) or self._is_known(name):
+                    self._usual = name
+                    return name
+                stranger = name
+        if stranger is None or self._missing.value(record[self._roles.target]):
+            return stranger
+        if not any(map(self._is_known, itertools.chain(columns.numeric, columns.grouped))):
+            return stranger
+        if not self._roles.has_warned(stranger, "label"):
+            advice = f"{option('ignore', [stranger])} ends this note"
+            self._roles.warn(stranger, f"has come only with labels, so it is not learned; {advice}", "label")
         return None
+
+    def _is_feature(self, name: Any, value: Any, cells: bool) -> bool:
+        columns = self._columns
+        if name in columns.numeric or name in columns.grouped:
+            return value is not None and not (cells and not value)
+        if not self._roles.is_wanted(name):
+            return False
+        if name in columns.tallies:
+            return columns.kind(name) == NUMBER or not (columns.numeric or columns.grouped)
+        return (numerals.is_number(value) if cells else is_real(value)) or columns.categories.wish(
+            name
+        ) is True
+
+    def _is_known(self, name: Any) -> bool:
+        """Tell whether a row has had this feature."""
+        waiting = self._columns.waiting
+        return name in self._view.numeric or bool(waiting and waiting.holding(name))
 
     def is_bare(self, record: Mapping[Any, Any]) -> bool:
         """Tell whether a record has the target's field and none for a feature, not even an empty one."""

@@ -53,7 +53,7 @@ class Teacher:
         self, learner: Learner, roles: Roles, columns: Columns, missing: Missing, targets: Targets
     ) -> None:
         self._targets = targets
-        self.learner, self.keys = learner, Keys(roles, columns, missing)
+        self.learner, self.keys = learner, Keys(roles, columns, missing, view_of(learner.discretizer))
         self._roles, self._columns, self._missing = roles, columns, missing
         self._view = view_of(learner.discretizer)
         self._measured = self._view.settings.numeric_target

@@ -55,13 +55,17 @@ class Rows:
     def _split(self, message: Message) -> tuple[dict[Any, Any], Any] | None:
         try:
             message = self.fields.paths.flatten(message) if self.fields.nested else message
-            return None if self.fields.teacher.label_key(message) else self.fields.split(message)
+            if self.fields.teacher.label_key(message) is None:
+                return self.fields.split(message)
         except RecordError as error:
             if self.rejects is None:
                 raise RecordError(f"{sources.where(self.source, message)}: {error}") from None
             self.rejects.write([codec.dead_letter(message, str(error), self.source.name)])
             self.rejected += 1
-            return None
+        else:
+            problem = "has late labels, which only a run joins to their rows: here they are passed over"
+            self.fields.roles.warn(self.fields.target, problem, "late")
+        return None
 
 
 class _Nowhere(Sink):

@@ -129,7 +129,7 @@ def test_a_key_is_the_same_however_it_is_typed(ours, theirs, meet):
         ),
         ([{"id": 4, "lable": True}], "did you mean 'lable'", {"unmatched": 1}),
         ([{"id": 4, "label": None}], "is passed over", {"unmatched": 1}),
-        ([{"id": 4, "label": 1, "at": 17}], "'at' makes a message with a waiting key", {"repeated": 1}),
+        ([{"id": 4, "label": 1, "x": 17}], "'x' makes a message with a waiting key", {"repeated": 1}),
         ([{"id": 4, "x": 1}], "has that of a waiting one", {"repeated": 1}),
         ([{"Id": 4, "label": 1}], "did you mean 'Id'", {"keyless": 1}),
     ],
@@ -147,6 +147,25 @@ def test_a_late_label_is_noticed_without_a_key(label, caplog):
     ]
     streambin.run([*rows, label, label], target="label")
     assert caplog.text.count("no features to learn from; if it is the late label") == 1
+
+
+@pytest.mark.parametrize("rules", [None, [Rule(categorical="auto")]])
+def test_a_label_may_have_fields_of_its_own(rules, caplog):
+    labels = [{"id": n, "label": n % 2, "at": 17.5 + n, "by": "ab"[n % 2]} for n in range(20)]
+    result = streambin.run(
+        [*events(1), *labels[10:], *events(19, 1), *labels[:10]], discretizer=Discretizer(rules=rules), **JOB
+    )
+    assert (counted(result.labels), list(result.model.cut_points)) == ({"matched": 20, "early": 10}, ["x"])
+    assert caplog.text.count("has come only with labels") == 1
+
+
+def test_a_check_says_that_it_passes_over_late_labels(tmp_path, capsys):
+    source = write(tmp_path / "in.jsonl", late.make_messages(100))
+    streambin.run(source, state=tmp_path / "state", ignore=["ts"], **JOB)
+    assert cli.main(["check", str(tmp_path / "state"), str(source)]) == 0
+    out, said = capsys.readouterr()
+    assert "100 rows now" in out
+    assert "here they are passed over" in said
 
 
 def test_rows_with_gaps_are_not_taken_for_late_labels(caplog):
