@@ -1,10 +1,9 @@
 """From the fields of a record to the model's features and label, and back."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, MutableSequence
+from collections.abc import Iterable, MutableSequence
 from typing import Any
 
-from streambin.core import raw
 from streambin.core.settings import whole
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
@@ -13,8 +12,8 @@ from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.learner import Learner
 from streambin.estimators.waiting import checked_wait
 from streambin.schema import added, complaints, labels, nesting
-from streambin.schema.categories import REPEATING
 from streambin.schema.cells import take_numbers
+from streambin.schema.coding import Coder
 from streambin.schema.columns import Change, Columns
 from streambin.schema.evidence import NOMINAL, is_real
 from streambin.schema.intake import Intake
@@ -75,9 +74,7 @@ class Fields:
         self.nested = nested
         self.reads_target = not frozen
         """False when rows are only binned. Otherwise a bad numeric target makes a bad record."""
-        self.verbatim = False
-        """Whether the output is text, in which a value that is kept stays as it was written."""
-        self._onehot = self._started = False
+        self._started = False
         self._start(Learner(Discretizer()), None)
 
     @property
@@ -104,15 +101,14 @@ class Fields:
         if self._max_new is None and saved:
             self._max_new = saved.get("max_new_fields")
         self.nested = self.nested or bool(saved and saved.get("nested"))
-        self._view, self._onehot = view_of(model), model.output == "onehot"
+        self._view = view_of(model)
         settings = self._view.settings
         self._measured, self._ruled = settings.numeric_target, settings.rules is not None
-        self.keeps = settings.keep_raw
-        self._judged, self._unique = 0, list[Any]()
         self._missing = Missing(self._spellings)
         self._targets = Targets(learner, self._missing, self.watch, self._classes)
         self._columns = Columns(self.roles, self._missing, self._notation, self._view)
         self._columns.restore(saved, reconsider=self._spellings != before)
+        self.coder = Coder(model, self.roles, self._columns)
         self.paths = nesting.Paths(self.roles, self._columns)
         self.teacher = Teacher(learner, self.roles, self._columns, self._missing, self._targets)
         limit = MAX_NEW_FIELDS if self._max_new is None else self._max_new
@@ -145,56 +141,17 @@ class Fields:
         columns.survey(table, values, cells, self._notation)
         binned = set(filter(columns.is_binned, self._names))
         self.watch.preview(self._names, binned, cells)
-        if self._onehot and table.header and (clash := self._clash(self._names, binned)):
-            raise StreambinError(clash)
+        self.coder.check_header(table.header or (), binned)
         if clash := added.clash(self.added, table.header or ()):
             raise StreambinError(clash)
-        if self.keeps and table.header:
-            for taken in sorted({key for name in binned for key in self._keys(name)} & set(table.header)):
-                raise StreambinError(str(raw.clash(taken)))
 
     def heading(self) -> Heading | None:
         """Describe the output of a source that has shown its table."""
         if self.table is None or self.model is None:
             return None
-        binned = frozenset(filter(self._columns.is_binned, self._names))
-        ids = range(min((self._ids(name).start for name in binned), default=-1), self._view.n_ids)
-        blank: dict[Any, Any] = {}
-        for name in self._names:
-            blank |= {name: None} if self.keeps or name not in binned else {}
-            blank |= dict.fromkeys(self._keys(name) if name in binned else (), 0 if self._onehot else None)
-        if self.table.header is None and self.target is not None:
-            blank.setdefault(self.target)
-        blank |= dict.fromkeys(self.added)
-        coded = frozenset(key for name in binned if not self._onehot for key in self._keys(name))
-        heading = Heading(blank, self.table, coded, self.model.output, ids, self.keeps)
+        late = [self.target] * (self.table.header is None and self.target is not None)
+        heading = self.coder.heading(self.table, self._names, [*late, *self.added])
         return dataclasses.replace(heading, predicted=self.target) if self.learner.predicts else heading
-
-    def bins(self, name: Any) -> bool:
-        """Tell whether the output holds a bin for this field."""
-        repeats = self._columns.categories.styles.get(name) == REPEATING
-        return self._columns.is_binned(name) and (repeats or not self._view.is_identifier(name))
-
-    def _keys(self, name: Any) -> list[Any]:
-        """Return the fields of the output that hold a feature's bin."""
-        if self._onehot:
-            return [f"{name}={id_}" for id_ in self._ids(name)]
-        return [raw.key(name) if self.keeps else name]
-
-    def _ids(self, name: Any) -> range:
-        """Return every bin id that a feature can have. One with no value so far may prove categorical."""
-        own, columns = self._view.settings.of(name), self._columns
-        rare = bool(own.categorical) and name not in columns.numeric
-        return range(-1 - rare - len(own.special), self._view.n_ids)
-
-    def _clash(self, names: Iterable[Any], binned: Collection[Any]) -> str | None:
-        """Say so if a column that passes through has a name that one-hot output may give to a bin."""
-        for name in names:
-            if isinstance(name, str) and "=" in name and name not in binned:
-                feature, _, id_ = name.rpartition("=")
-                if any(str(one) == feature and id_ in map(str, self._ids(one)) for one in binned):
-                    return complaints.clash(name, feature)
-        return None
 
     def split(self, message: Message) -> tuple[dict[Any, Any], Any]:
         """Return the features and the label."""
@@ -212,29 +169,8 @@ class Fields:
 
     def rehearse(self, message: Message) -> dict[Any, Any]:
         """Return the record binned, without learning it. A RecordError counts as one from `apply` does."""
-        assert self.model is not None
         x = self._read(message)[0]
-        return message.record | self._bin(self.model, x)[1] | dict.fromkeys(self.added)
-
-    def _bin(self, model: Discretizer, x: dict[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
-        """Return the features that the output loses under rules, and what it gets for them."""
-        columns, view = self._columns, self._view
-        if view.refreshes != self._judged:
-            self._judged = view.refreshes
-            self._unique = sorted(filter(view.is_identifier, columns.grouped - columns.identifiers), key=str)
-        apart, rare = columns.identifiers, dict[Any, Any]()
-        for name in self._unique:
-            if name not in x:
-                continue
-            if columns.categories.styles.get(name) != REPEATING:
-                self.roles.warn(name, complaints.identifier(name, late=True))
-            elif view.is_identifier(name):
-                # The column must hold bins in every row, so until the model sees values repeat they are rare.
-                ids, apart = [one.id for one in view.bins(name)], apart | {name}
-                code = view.codes(name)[ids.index(-1 if x[name] is None else -2)]
-                rare |= {code: 1} if self._onehot else {self._keys(name)[0]: code}
-        binned = model.transform_one({name: x[name] for name in x if name not in apart} if apart else x)
-        return {name: x[name] for name in x.keys() - columns.identifiers} if apart else x, binned | rare
+        return message.record | self.coder.ruled(x)[1] | dict.fromkeys(self.added)
 
     def apply(self, message: Message) -> None:
         """Bin the record in place, then learn from it.
@@ -242,7 +178,7 @@ class Fields:
         A RecordError leaves the model as it was. All that is kept of the record is that a numeric column
         held something else.
         """
-        model, learn = self.model, not self.roles.frozen
+        model, coder, learn = self.model, self.coder, not self.roles.frozen
         assert model is not None
         if not self._started and learn and message.error is None:
             self.roles.begin(model, message.record)
@@ -251,11 +187,11 @@ class Fields:
         if self._targets.untyped:
             y = self._targets.typed(y, message.record.get(self.target), message.cells)
         if self._ruled:
-            shown, binned = self._bin(model, x)
+            shown, binned = coder.ruled(x)
         else:
             shown, binned = x, model.transform_one(x)
-        if self.keeps:
-            binned = added.beside(message, x, binned, self.verbatim)
+        if coder.keeps:
+            binned = coder.beside(message, x, binned)
         if self.trace is not None:
             binned[added.VERSION] = self.trace.version_of(shown)
         teacher, learner = self.teacher, self.learner
@@ -289,7 +225,7 @@ class Fields:
             self._columns.suspects.see(x)
         if self.watch.is_on:
             self.watch.see(message.record, x, bool(self._columns.grouped))
-        if self._onehot and not self.keeps:
+        if coder.onehot and not coder.keeps:
             kept = message.record.items()
             message.record = {name: value for name, value in kept if name not in shown} | binned
         elif message.cells:
@@ -345,8 +281,8 @@ class Fields:
             for name, value in x.items():
                 if is_real(value) and value in self._missing.numbers:
                     x[name] = value if value in self._view.settings.of(name).special else None
-        if self._onehot and any("=" in str(name) for name in rest):
+        if self.coder.onehot and any("=" in str(name) for name in rest):
             numbers = {name for name, value in x.items() if is_real(value) or name in columns.grouped}
-            if clash := self._clash(rest, numbers):
+            if clash := self.coder.clash(rest, numbers):
                 raise RecordError(clash)
         return x, y, words, change

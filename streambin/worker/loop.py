@@ -243,8 +243,8 @@ class Worker:
     def _process(self, batch: list[Message]) -> None:
         route = self._route
         apply, screen = route.fields.apply, route.screen
-        if route.fields.keeps:
-            route.fields.verbatim = table_format(route.sinks[0], route.fields) not in (None, "parquet")
+        if route.fields.coder.keeps:
+            route.fields.coder.verbatim = table_format(route.sinks[0], route.fields) not in (None, "parquet")
         good: list[Message] = []
         dead: list[Message] = []
         take_label, labels = None if route.fields.roles.key is None else route.fields.teacher.take_label, 0

@@ -58,10 +58,10 @@ class Tracer:
         records = self._learned(view.numeric, recorded)
         for name in recorded.keys() - view.numeric:
             # A feature whose rows all wait for their labels is not in the model yet.
-            if not (self._is_blank(name, recorded) and self._fields.bins(name)):
+            if not (self._is_blank(name, recorded) and self._fields.coder.bins(name)):
                 records[name] = unbinned(name)
         for name, categorical in early.items():
-            if self._fields.bins(name) and not view.count(name):
+            if self._fields.coder.bins(name) and not view.count(name):
                 records[name], self._early[name] = described(view, name, categorical), categorical
         return records
 
@@ -100,7 +100,7 @@ class Tracer:
         view, records = self._view, {}
         for name in sorted(names, key=name_order):
             self._early.pop(name, None)
-            if self._fields.bins(name):
+            if self._fields.coder.bins(name):
                 self.settled.update([name] * bool(view.count(name)))
                 records[name] = described(view, name, view.is_categorical(name))
             elif name in recorded:
