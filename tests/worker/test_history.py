@@ -209,6 +209,20 @@ def test_a_new_or_damaged_file_explains_what_follows(tmp_path, damage):
     assert job.check()[0] >= version
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [bytes.rstrip, lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"), lambda text: text + b"\n"],
+)
+def test_a_file_that_an_editor_has_saved_loses_nothing(tmp_path, saved):
+    job = Job(tmp_path, "file")
+    job.run(make_rows(100))
+    before = job.history
+    job.file.write_bytes(saved(job.file.read_bytes()))
+    job.run(make_rows(100, 100))
+    assert job.history[: len(before)] == before
+    job.check()
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("STREAMBIN_SEEDS", 30))))
 def test_groups_special_values_and_fields_that_change_their_type(tmp_path, seed):
     rng, rows = random.Random(seed), []

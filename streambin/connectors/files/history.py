@@ -62,17 +62,24 @@ class HistoryFile:
         with open(self._file.fileno(), "rb", closefd=False) as reader:
             reader.seek(self._cursor)
             for line in reader:
-                if not line.endswith(b"\n") and _START.startswith(line[: len(_START)].rstrip(b"\0")):
+                ended = line.endswith(b"\n")
+                if not (ended or line.endswith(b"]}")) and _START.startswith(
+                    line[: len(_START)].rstrip(b"\0")
+                ):
                     self._file.truncate(self._cursor)
                     return
-                yield self._record(line)
+                if line.strip():
+                    yield self._record(line)
                 self._cursor, self._unsynced = self._cursor + len(line), True
+                if not ended:
+                    self.append(b"\n")
+                    return
 
     def _record(self, line: bytes) -> dict[str, Any]:
         with contextlib.suppress(ValueError, RecursionError):
             match json.loads(line):
                 case {"version": int(version), "feature": str() | int() | float(), "ids": list()} as record:
-                    if 0 <= version < 1 << 62 and line.endswith(b"\n"):
+                    if 0 <= version < 1 << 62:
                         return dict(record)
         advice = "streambin never overwrites: remove it, or write to another file"
         after = f" after its first {self._cursor:,} bytes" if self._cursor else ""
