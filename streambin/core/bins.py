@@ -145,7 +145,6 @@ class BinTable:
 
     def learn_line(self, f: int, values: View, columns: View, amounts: View, all_bins: bool) -> None:
         """Count one feature's values. A refresh that follows at once recounts those that centroids hold."""
-        all_bins |= self.n_special > 0 or self.exact[f] > 0
         for r in range(values.shape[0]):
             if all_bins or not math.isfinite(values[r]):
                 b = self.row_of(f, values[r])

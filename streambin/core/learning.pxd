@@ -13,23 +13,23 @@ cpdef void learn_row(State state, object x, object y, object w)
 cdef void _describe(State state, Row row, double weight, double time) noexcept nogil
 cpdef void tidy(State state)
 cdef bint _read_label(State state, Row row, object y, dict classes) except -1
-@cython.locals(n=Py_ssize_t, number=double, grouping_any=bint)
+@cython.locals(n=Py_ssize_t, slot=Py_ssize_t, number=double, grouping_any=bint)
 cdef bint _gather(State state, Row row, object x) except -1
 @cython.locals(i=Py_ssize_t)
 cdef void _admit(State state, object x, object y)
 @cython.locals(r=Py_ssize_t, row=Row, places='Py_ssize_t[::1]', targets='double[::1]')
 cpdef tuple read_labels(State state, object labels)
 @cython.locals(
-    n=Py_ssize_t, r=Py_ssize_t, first=Py_ssize_t, stop=Py_ssize_t, block='const double[:, ::1]',
+    n=Py_ssize_t, r=Py_ssize_t, first=Py_ssize_t, stop=Py_ssize_t, finite_from=Py_ssize_t, block='const double[:, ::1]',
     amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]', counted='Py_ssize_t[::1]')
 cpdef void learn_lines(
     State state, Py_ssize_t[::1] slots, list lines, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights,
     const double[:] stamps)
 @cython.locals(row=Row, amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]')
 cpdef tuple describe_rows(Layout layout, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights)
-@cython.locals(values='const double[:]')
+@cython.locals(values='const double[:]', all_bins=bint, i=Py_ssize_t, f=Py_ssize_t, start=Py_ssize_t)
 cdef void _count_late(
     State state, list lines, Py_ssize_t[:, ::1] columns, double[:, ::1] amounts, Py_ssize_t[::1] counted, Py_ssize_t r,
-    bint everything)
+    Py_ssize_t finite_from, bint everything)
 @cython.locals(first=bint, pending=bint, i=Py_ssize_t, k=Py_ssize_t)
 cdef void _step(State state, Row row) noexcept nogil

@@ -23,8 +23,8 @@ except ImportError:
 
 COMPILED = cython.compiled
 
-BLOCK_VALUES = 1 << 17  # copied at a time, so that they are still in the cache when they are learned
-MIN_BLOCK_ROWS = 256
+BLOCK_VALUES = 1 << 15  # copied at a time, so that they are still in the cache when they are learned
+MIN_BLOCK_ROWS = 264  # at a power of two, a row's values would all compete for one place in the cache
 # Copies that the compiled loops can read without the GIL.
 LIGHTEST, HEAVIEST, NAN = MIN_WEIGHT, MAX_WEIGHT, float("nan")
 
@@ -116,9 +116,9 @@ def _gather(state: State, row: Row, x: Any) -> bool:
     """Fill `row` from `x`; return False if a feature must be admitted first."""
     n, grouping_any = 0, state.bins.keys.shape[1] > 0
     for name, value in x.items():
-        slot = state.slots.get(name)
+        slot = state.slot_of(name, n)
         if grouping_any and state.is_categorical(name, value):
-            if slot is None or not state.bins.kinds[slot]:
+            if slot < 0 or not state.bins.kinds[slot]:
                 if state.chosen is None or name in state.chosen:
                     return False
                 continue
@@ -126,11 +126,11 @@ def _gather(state: State, row: Row, x: Any) -> bool:
             if key not in state.categories:
                 grouping.note(state, key, value)
             value = key
-        elif slot is None or type(value) is not float:
+        elif slot < 0 or type(value) is not float:
             value = state.read(name, value)
             if value is None and (state.chosen is not None or name in state.text):
                 continue
-            if value is None or slot is None:
+            if value is None or slot < 0:
                 return False
         if n == row.slots.shape[0]:
             return False
@@ -210,12 +210,13 @@ def learn_lines(
     row.size = slots.shape[0]
     for i in range(row.size):
         row.slots[i] = slots[i]
-    r = first = stop = 0
+    r = first = stop = finite_from = 0
     try:
         while r < n:
             if r == stop:
                 first, stop = r, min(r + max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(row.size, 1)), n)
                 block = np.array([line[first:stop] for line in lines]).reshape(row.size, stop - first).data
+                finite_from = finite_from if np.isfinite(block).all() else stop
             with cython.nogil:
                 while r < stop and not state.unsettled:
                     for i in range(row.size):
@@ -230,22 +231,31 @@ def learn_lines(
                     r += 1
             if state.unsettled:
                 state.owed = take_due(state, row)
-                _count_late(state, lines, columns, amounts, counted, r, state.layout.full)
+                _count_late(state, lines, columns, amounts, counted, r, finite_from, state.layout.full)
                 settle(state)
     finally:
-        _count_late(state, lines, columns, amounts, counted, r, True)
+        _count_late(state, lines, columns, amounts, counted, r, finite_from, True)
 
 
 def _count_late(
-    state: State, lines: list[Any], columns: View, amounts: View, counted: View, r: int, everything: bool
+    state: State,
+    lines: list[Any],
+    columns: View,
+    amounts: View,
+    counted: View,
+    r: int,
+    finite_from: int,
+    everything: bool,
 ) -> None:
     """Count the bins up to row `r`: those of every feature, or else of those about to be refreshed."""
     for i in range(counted.shape[0]):
         f, start = state.row.slots[i], counted[i]
-        if start < r and (everything or f in (state.owed or ())):
-            values = lines[i].data
-            with cython.nogil:
-                state.bins.learn_line(f, values[start:r], columns[start:r], amounts[start:r], everything)
+        if start < r and (everything or state.seen[f] >= state.due[f]):
+            all_bins = everything or state.bins.n_special > 0 or state.bins.exact[f] > 0
+            if all_bins or start < finite_from:
+                values = lines[i].data
+                with cython.nogil:
+                    state.bins.learn_line(f, values[start:r], columns[start:r], amounts[start:r], all_bins)
             counted[i] = r
 
 

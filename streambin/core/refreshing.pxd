@@ -5,18 +5,21 @@ from streambin.core.drifting cimport follow
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
-cdef double LEAST
+cdef double LEAST, NEW_SHARE
+cdef Py_ssize_t MAX_WAIT
 
 cpdef void settle(State state)
-@cython.locals(live=Py_ssize_t, quota=Py_ssize_t, rank=Py_ssize_t, f=Py_ssize_t)
+@cython.locals(live=Py_ssize_t, quota=Py_ssize_t, rank=Py_ssize_t, f=Py_ssize_t, i=Py_ssize_t, due=list)
 cpdef dict take_due(State state, Row row)
 @cython.locals(previous=double, cut=double, cuts=list)
 cdef list _cut_points(State state, Py_ssize_t f)
+@cython.locals(n=Py_ssize_t)
 cdef void _recut(State state, Py_ssize_t f)
 cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
 @cython.locals(due=Py_ssize_t)
 cpdef void refresh(State state, Py_ssize_t f, Py_ssize_t least_wait=*)
-cpdef object next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)
+@cython.locals(share=double, held=double, wait=Py_ssize_t, due=Py_ssize_t)
+cpdef Py_ssize_t next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait) except -1
 @cython.locals(scales='double[::1]', f=Py_ssize_t)
 cpdef void rescale(State state)
 cdef void _shrink(double[:, :, ::1] counts, Py_ssize_t f, double[::1] scales) noexcept

@@ -69,11 +69,13 @@ class TableCutter(Cutter):
         intervals, present = self.intervals, table.classes_of(f, layout, self.columns)
         if present < 2:
             return -1
-        intervals.size, intervals.n_classes, intervals.weight = 0, present, 0.0
+        for c in range(present):
+            column = self.columns[c]
+            for j in range(n):
+                intervals.held[j * present + c] = table.counts[f, j, column] / scale
         for j in range(n):
-            for c in range(present):
-                intervals.held[intervals.size * present + c] = table.counts[f, j, self.columns[c]] / scale
-            intervals.keep(table.means[f, j])
+            intervals.means[j] = table.means[f, j]
+        intervals.keep(n, present)
         n = _search(intervals, max_bins, agreeing, differing)
         for j in range(1, n):
             self.cuts[j - 1] = intervals.cut_before(intervals.edges[j])

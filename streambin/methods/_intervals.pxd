@@ -32,8 +32,8 @@ cdef class Intervals:
     cdef readonly Py_ssize_t[::1] edges
     cdef Least scores
 
-    @cython.locals(total=double)
-    cdef void keep(self, double mean) noexcept
+    @cython.locals(total=double, weight=double, size=Py_ssize_t, j=Py_ssize_t, c=Py_ssize_t)
+    cdef void keep(self, Py_ssize_t n, Py_ssize_t width) noexcept
     cpdef double cut_before(self, Py_ssize_t j) noexcept
     @cython.locals(total=double, entropy=double, c=Py_ssize_t)
     cdef double _entropy(self, Py_ssize_t j) noexcept

@@ -104,14 +104,20 @@ class Intervals:
         self.before, self.after, self.edges = filled((rows,), 0), filled((rows,), 0), filled((rows + 1,), 0)
         self.scores = Least(capacity)
 
-    def keep(self, mean: float) -> None:
-        """Take the next row of `held` as a centroid, unless it is empty."""
-        total = 0.0
-        for c in range(self.n_classes):
-            total += self.held[self.size * self.n_classes + c]
-        self.means[self.size] = mean
-        self.weight += total
-        self.size += total > 0
+    def keep(self, n: int, width: int) -> None:
+        """Take the first `n` of `means`, and of the rows of `held`, as the centroids; but not empty rows."""
+        size, weight = 0, 0.0
+        for j in range(n):
+            total = 0.0
+            for c in range(width):
+                total += self.held[j * width + c]
+            if size < j:
+                self.means[size] = self.means[j]
+                for c in range(width):
+                    self.held[size * width + c] = self.held[j * width + c]
+            if total > 0:
+                size, weight = size + 1, weight + total
+        self.size, self.n_classes, self.weight = size, width, weight
 
     def cut_before(self, j: int) -> float:
         return midpoint(self.means[j - 1], self.means[j])
@@ -245,6 +251,7 @@ def intervals_of(centroids: Centroids) -> Intervals:
     intervals = Intervals(given.shape[0], given.shape[1])
     for j in range(given.shape[0]):
         for c in range(given.shape[1]):
-            intervals.held[intervals.size * given.shape[1] + c] = given[j, c]
-        intervals.keep(values[j])
+            intervals.held[j * given.shape[1] + c] = given[j, c]
+        intervals.means[j] = values[j]
+    intervals.keep(given.shape[0], given.shape[1])
     return intervals
