@@ -11,7 +11,7 @@ TINY = 1e-300  # keeps the log finite for a class that was wholly forgotten
 
 def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) -> dict[Any, float]:
     """Return each class's probability; `categories` speaks for the values that are not binned."""
-    state.acquire()
+    state.lock.acquire()
     try:
         settle(state)
         mixing, width = state.memories.n > 1, state.bins.width
@@ -47,7 +47,7 @@ def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) ->
             probabilities[label] = score / total
         return probabilities
     finally:
-        state.release()
+        state.lock.release()
 
 
 def log_prior(state: State, c: int) -> float:

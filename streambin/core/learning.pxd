@@ -13,7 +13,7 @@ cpdef void learn_row(State state, object x, object y, object w)
 cdef void _describe(State state, Row row, double weight, double time) noexcept nogil
 cpdef void tidy(State state)
 cdef bint _read_label(State state, Row row, object y, dict classes) except -1
-@cython.locals(n=Py_ssize_t, slot=Py_ssize_t, number=double, grouping_any=bint)
+@cython.locals(n=Py_ssize_t, slot=Py_ssize_t, names=list, number=double, grouping_any=bint)
 cdef bint _gather(State state, Row row, object x) except -1
 @cython.locals(i=Py_ssize_t)
 cdef void _admit(State state, object x, object y)

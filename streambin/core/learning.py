@@ -41,7 +41,7 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
     weight = w if type(w) is float and 0 <= w <= HEAVIEST else checked_weight(w)
     if weight < LIGHTEST:
         return
-    state.acquire()
+    state.lock.acquire()
     try:
         if state.unsettled:
             settle(state)
@@ -61,7 +61,7 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         if state.unsettled:
             settle(state)
     finally:
-        state.release()
+        state.lock.release()
 
 
 def time_of(state: State, x: Any) -> float:
@@ -114,9 +114,9 @@ def is_measurement(state: State, y: Any, n_classes: int) -> bool:
 
 def _gather(state: State, row: Row, x: Any) -> bool:
     """Fill `row` from `x`; return False if a feature must be admitted first."""
-    n, grouping_any = 0, state.bins.keys.shape[1] > 0
+    n, names, grouping_any = 0, state.in_order(), state.bins.keys.shape[1] > 0
     for name, value in x.items():
-        slot = state.slot_of(name, n)
+        slot = n if n < len(names) and names[n] is name else state.slots.get(name, -1)
         if grouping_any and state.is_categorical(name, value):
             if slot < 0 or not state.bins.kinds[slot]:
                 if state.chosen is None or name in state.chosen:

@@ -6,7 +6,7 @@ from streambin.core.refreshing cimport settle
 from streambin.core.measures cimport mean_target, weight_of_evidence
 from streambin.core.state cimport State
 
-@cython.locals(f=Py_ssize_t, b=Py_ssize_t, guess=Py_ssize_t, ids=bint, onehot=bint, live=bint, plain=bint, numbers_only=bint, out=dict, known=list)
+@cython.locals(f=Py_ssize_t, b=Py_ssize_t, guess=Py_ssize_t, ids=bint, onehot=bint, live=bint, plain=bint, numbers_only=bint, out=dict, names=list, known=list)
 cpdef dict transform_row(State state, object x)
 @cython.locals(size=Py_ssize_t, b=Py_ssize_t)
 cpdef list codes(State state, object name)

@@ -21,17 +21,17 @@ LIVE = frozenset(["woe", "mean", "centroid-filled"])
 
 
 def transform_row(state: State, x: Any) -> dict[Any, Any]:
-    state.acquire()
+    state.lock.acquire()
     try:
         if state.unsettled:
             settle(state)
         output = state.settings.output
-        ids, guess = output == "id", 0
+        ids, names, guess = output == "id", state.in_order(), 0
         onehot, live = not ids and output == "onehot", not ids and output in LIVE
         out = {} if onehot else dict.copy(x) if type(x) is dict else dict(x)
         numbers_only = state.bins.keys.shape[1] == 0
         for name, value in x.items():
-            f = state.slot_of(name, guess)
+            f = guess if guess < len(names) and names[guess] is name else state.slots.get(name, -1)
             guess = f + 1 if f >= 0 else guess
             plain = f >= 0 and type(value) is float and numbers_only
             if plain and ids:
@@ -68,7 +68,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
             else:
                 out[code] = 1
     finally:
-        state.release()
+        state.lock.release()
     return out
 
 

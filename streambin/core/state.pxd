@@ -4,6 +4,7 @@ from streambin.core.bins cimport BinTable
 from streambin.core.centroids cimport CentroidTable, Cutter
 from streambin.core.clock cimport Clock
 from streambin.core.layout cimport Layout
+from streambin.core.locks cimport Lock
 from streambin.core.memory cimport Memories
 from streambin.core.row cimport Row
 from streambin.core.values cimport as_number
@@ -11,7 +12,8 @@ from streambin.core.values cimport as_number
 @cython.final
 cdef class State:
     cdef public object settings
-    cdef readonly object lock, acquire, release, time
+    cdef readonly Lock lock
+    cdef readonly object time
     cdef readonly frozenset chosen
     cdef readonly Layout layout
     cdef readonly Clock clock
@@ -33,7 +35,7 @@ cdef class State:
     cdef public object strangers, marks
 
     cpdef object read(self, object name, object value)
-    cdef Py_ssize_t slot_of(self, object name, Py_ssize_t guess) except -2
+    cdef list in_order(self)
     cpdef bint is_time(self, object name) except -1
     cpdef bint is_categorical(self, object name, object value) except -1
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)

@@ -1,7 +1,6 @@
 """All that a model has learned, and the rules by which features and classes join it."""
 
 import reprlib
-import threading
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -16,6 +15,7 @@ from streambin.core.clock import Clock
 from streambin.core.keys import RARE, keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
+from streambin.core.locks import new_lock
 from streambin.core.memory import Memories
 from streambin.core.row import Row
 from streambin.core.settings import Settings
@@ -30,8 +30,7 @@ class State:
     """Tables indexed by a feature's slot and the layout's columns. Hold `lock` to read or write them."""
 
     def __init__(self, settings: Settings) -> None:
-        self.lock = threading.RLock()
-        self.acquire, self.release = self.lock.acquire, self.lock.release  # cheaper for a row than `with`
+        self.lock = new_lock()
         self.settings, self.chosen, self.time = settings, settings.features, settings.time
         self.layout = Layout(settings.blocks, settings.span, settings.timed)
         self.clock = Clock()
@@ -83,11 +82,9 @@ class State:
                 self._warn_if_numeric(name, value)
         return number
 
-    def slot_of(self, name: Any, guess: int) -> int:
-        """Return a feature's slot, or -1. Rows tend to bring the very same names in the same order."""
-        if guess < len(self.names) == len(self.slots) and self.names[guess] is name:
-            return guess
-        return self.slots.get(name, -1)
+    def in_order(self) -> list[Name]:
+        """Return the names by slot, or none if a slot is vacant. Rows tend to bring these very objects."""
+        return self.names if len(self.names) == len(self.slots) else []
 
     def is_time(self, name: Any) -> bool:
         return self.time is not None and bool(name == self.time)

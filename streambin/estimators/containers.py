@@ -11,6 +11,7 @@ from streambin.core.values import is_missing
 
 Frame = nw.DataFrame[Any]
 Series = nw.Series[Any]
+SHORT_ROWS = 10_000  # copying a column of this length takes less time than asking pandas for it
 
 
 class _Line:
@@ -103,6 +104,15 @@ def as_frame(X: Any) -> Frame:
     if any(line.ndim != 1 for line in lines.values()):
         raise ValueError(f"X must hold one value in each row and column, but its shape is {array.shape}")
     return of_columns({name: cast(Series, _Line(line)) for name, line in lines.items()}, len(array))
+
+
+def doubles(frame: Frame) -> dict[Any, NDArray[np.float64]]:
+    """Return a short pandas frame's columns if all hold doubles. One by one, they are slow to fetch."""
+    native = None if isinstance(frame, _Columns) else frame.to_native()
+    if not nw.dependencies.is_pandas_dataframe(native) or len(native) > SHORT_ROWS:
+        return {}
+    plain = set(native.dtypes) == {np.dtype(np.float64)}
+    return dict(zip(frame.columns, native.to_numpy().T, strict=True)) if plain else {}
 
 
 def index_of(rows: Frame | Series) -> Any:

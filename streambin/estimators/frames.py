@@ -52,13 +52,17 @@ def numeric_columns(
     A categorical feature is numeric by its keys, and its values are put in `cells`.
     """
     numeric, text = {}, []
+    plain = {} if view.settings.rules or view.text else containers.doubles(frame)
     for name in frame.columns:
         if view.settings.features is not None and name not in view.settings.features:
             continue
-        column = frame.get_column(name)
         if name == view.settings.time:
             text.append(name)
             continue
+        if name in plain:
+            numeric[name] = plain[name]
+            continue
+        column = frame.get_column(name)
         if view.settings.rules and view.is_categorical(
             name, None if column.dtype.is_numeric() else _first(column)
         ):
@@ -221,15 +225,15 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
         cells: dict[Any, Coded] = {}
         numeric, _ = numeric_columns(view, frame, cells)
         for name in frame.columns:
-            column = frame.get_column(name)
             if name in numeric and name not in view.numeric:
                 view.note_unlearned(name)
-            made = {name: column}
             if name in numeric and not view.is_identifier(name):
                 made = _encode(view.with_feature(name, name in cells), name, numeric[name])
                 if keep:
                     bins = {raw.key(key) if key is name else key: line for key, line in made.items()}
-                    made = {name: column} | bins
+                    made = {name: frame.get_column(name)} | bins
+            else:
+                made = {name: frame.get_column(name)}
             for key in made.keys() & columns.keys():
                 raise (raw.clash if keep else outputs.clash)(key)
             columns |= made

@@ -18,6 +18,7 @@ cpdef list cut_points(object centroids, Py_ssize_t max_bins)
 cdef class TableCutter(Cutter):
     cdef Intervals intervals
     cdef Py_ssize_t[::1] columns
+    cdef double weight, agreeing, differing
 
     @cython.locals(intervals=Intervals, weight=double, agreeing=double, differing=double, n=Py_ssize_t, j=Py_ssize_t, c=Py_ssize_t, column=Py_ssize_t)
     cdef Py_ssize_t cut(self, CentroidTable table, Py_ssize_t f, Layout layout, Py_ssize_t max_bins) except -2

@@ -49,6 +49,7 @@ def cut_points(centroids: Centroids, max_bins: int) -> list[float]:
 class TableCutter(Cutter):
     def __init__(self) -> None:
         self.intervals, self.cuts, self.columns = Intervals(0, 0), filled((0,), 0.0), filled((0,), 0)
+        self.weight = self.agreeing = self.differing = 0.0  # a row's features mostly hold the same weight
 
     def cut(self, table: CentroidTable, f: int, layout: Layout, max_bins: int) -> int:
         n, scale, classes = table.size[f], layout.scales[0], (table.width - layout.fixed) // layout.stride
@@ -59,7 +60,10 @@ class TableCutter(Cutter):
         if not weight / scale > 0:
             return -1
         # Python runs here, and so may a signal's handler that refreshes. So nothing is filled in yet.
-        agreeing, differing = deviates(weight / scale)
+        if weight / scale != self.weight:
+            agreeing, differing = deviates(weight / scale)
+            self.weight, self.agreeing, self.differing = weight / scale, agreeing, differing
+        agreeing, differing = self.agreeing, self.differing
         if classes > self.columns.shape[0] or table.capacity > self.intervals.means.shape[0] - 1:
             self.intervals, self.cuts, self.columns = (
                 Intervals(table.capacity, classes),

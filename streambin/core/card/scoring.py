@@ -99,7 +99,7 @@ class Scorer:
         return isinstance(value, WORDS) or name in self.words.slots
 
     def predict(self, x: Any) -> dict[Any, float]:
-        self.bins.acquire()
+        self.bins.lock.acquire()
         try:
             self.settle()
             self.read(x)
@@ -107,7 +107,7 @@ class Scorer:
             card.predict()
             return {card.labels[c]: card.scores[c] for c in range(card.n)}
         finally:
-            self.bins.release()
+            self.bins.lock.release()
 
     def note(self, x: Any) -> bytes:
         with self.bins.lock:
@@ -163,7 +163,7 @@ class Scorer:
         weight = checked_weight(w)
         if weight < MIN_WEIGHT:
             return
-        self.bins.acquire()
+        self.bins.lock.acquire()
         try:
             self.settle()
             self.read(x)
@@ -177,7 +177,7 @@ class Scorer:
             self.teach_bins(x, y, weight)
             self.settle()
         finally:
-            self.bins.release()
+            self.bins.lock.release()
 
     def check(self, strangers: int, classes: int) -> None:
         self.follower.check(self.card, len(self.bins.slots) + len(self.words.slots) + strangers, classes)
