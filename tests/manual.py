@@ -12,15 +12,46 @@ import contextlib
 import doctest
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import streambin
+
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FENCE = re.compile(r"(?:`([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+ADDRESS = re.compile(r"://([^/\s]*)")
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 INSTALLS = "pip install"  # .ci/installs runs these, which take minutes
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+def snippets(page):
+    return [one for one in FENCE.findall(page.read_text("utf-8")) if INSTALLS not in one[2]]
+
+
+def needs(page):
+    """Return "spark" or "brokers" for a page that is followed among their tests."""
+    code = "".join(body for _, _, body in snippets(page))
+    return "spark" if "import streambin.spark" in code else "brokers" if ADDRESS.search(code) else None
+
+
+def make_files(folder):
+    """Make the files that the reference takes a reader to have."""
+    import pandas
+
+    with contextlib.chdir(folder):
+        runpy.run_path(str(ROOT / "examples" / "loans.py"), run_name="__main__")
+        streambin.run("loans.csv", target="bad", state="bins.bin")
+        few = pandas.read_csv("later.csv", nrows=200)
+        few.to_excel("loans.xlsx", sheet_name="2024", index=False)
+        few.to_json("app.jsonl", orient="records", lines=True)
 
 
 def shell(script):
@@ -39,27 +70,37 @@ def shell(script):
     return done.stdout
 
 
-def follow(text, folder):
-    """Return how many snippets were run."""
+def on_ports(body, ports):
+    """Put in the test's own `ports` for those shown, and refuse an address that would lead anywhere else."""
+    for shown, port in ports.items():
+        body = re.sub(rf"(?<![\d.]){shown}\b", str(port), body)
+    body = body.replace("localhost", "127.0.0.1")
+    strange = set(ADDRESS.findall(body)) - {f"127.0.0.1:{port}" for port in ports.values()}
+    assert not strange, f"the test has started no server at {strange}"
+    return body
+
+
+def follow(page, folder, ports=None, **names):
+    """Return how many snippets were run. Those in Python start with the `names`."""
     (folder / "examples").symlink_to(ROOT / "examples")
-    names, count = {}, 0
+    found = [(file, language, on_ports(body, ports or {})) for file, language, body in snippets(page)]
     with contextlib.chdir(folder):
-        for name, language, body in FENCE.findall(text):
+        for file, language, body in found:
             if language == "python":
-                test = doctest.DocTestParser().get_doctest(body, names, "the page", None, 0)
+                test = doctest.DocTestParser().get_doctest(body, names, page.name, None, 0)
                 failed, attempted = doctest.DocTestRunner(optionflags=LOOSELY).run(test, clear_globs=False)
                 assert attempted, body
                 assert not failed, body
                 names = test.globs
             elif language == "console":
+                assert body.startswith("$ "), body
                 for command, shown in COMMAND.findall(body):
                     printed = shell(command)
                     assert doctest.OutputChecker().check_output(shown, printed, LOOSELY), (
                         f"{command}\n{printed}"
                     )
-            elif language == "sh" and INSTALLS not in body:
+            elif language == "sh":
                 shell(body)
-            elif name:
-                Path(name).write_text(body, "utf-8")
-            count += 1
-    return count
+            elif file:
+                Path(file).write_text(body, "utf-8")
+    return len(found)

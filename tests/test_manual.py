@@ -1,25 +1,22 @@
 """The manual's and the docstrings' examples, and the scripts in examples/."""
 
+import argparse
 import doctest
 import importlib
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
+import msgpack
 import pytest
-from manual import ROOT, follow
+from manual import PAGES, ROOT, follow, make_files, name, needs, on_ports, snippets
 
 import streambin
 from streambin import cli
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# The guide to queues needs a broker, and is followed among their tests.
-LESSONS = [
-    page
-    for page in PAGES
-    if page.parent.name != "reference" and page.name != "queue.md" and "```" in page.read_text("utf-8")
-]
+REFERENCE = ROOT / "docs" / "reference"
 PACKAGE = Path(streambin.__file__).parent
 MODULES = [
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
@@ -28,20 +25,64 @@ MODULES = [
 ]
 
 
-def name(page):
-    return str(page.relative_to(ROOT))
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    make_files(folder := tmp_path_factory.mktemp("files"))
+    return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page.parent.name == "reference"], ids=name)
-def test_a_pages_examples(page):
-    assert not doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page) and not needs(page)], ids=name)
+def test_a_reader_can_follow_a_page(page, files, tmp_path):
+    if page.parent == REFERENCE:
+        shutil.copytree(files, tmp_path, dirs_exist_ok=True)
+    assert follow(page, tmp_path)
 
 
-@pytest.mark.parametrize("page", LESSONS, ids=name)
-def test_a_reader_can_follow_a_page(page, tmp_path):
-    if "--plot" in (text := page.read_text("utf-8")):
-        pytest.importorskip("matplotlib")
-    assert follow(text, tmp_path)
+def test_a_snippet_reaches_only_the_tests_own_servers():
+    assert on_ports("redis://localhost:6379/0", {6379: 40_000}) == "redis://127.0.0.1:40000/0"
+    for address in "redis://localhost/0", "kafka://localhost:9092/raw":
+        with pytest.raises(AssertionError, match="no server"):
+            on_ports(address, {6379: 40_000})
+
+
+def flags(parser):
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            for command in action.choices.values():
+                yield from flags(command)
+        elif action.help != argparse.SUPPRESS:
+            yield from (flag for flag in action.option_strings if flag.startswith("--"))
+
+
+def test_the_reference_names_every_flag_and_no_other():
+    text = "".join(page.read_text("utf-8") for page in REFERENCE.glob("*.md"))
+    named = set(re.findall(r"(?<![\w-])--(?:no-)?([a-z][a-z-]*)", text)) - {"packages"}  # spark-submit's
+    assert named == {flag.removeprefix("--") for flag in flags(cli._parser())}
+
+
+def keys(data):
+    if isinstance(data, dict):
+        yield from data
+    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from keys(item)
+
+
+@pytest.mark.parametrize("model", ["scorecard", "naive-bayes"])
+def test_the_reference_names_every_key_of_a_snapshot(model, tmp_path):
+    rows = [{"id": n, "a": n % 7, "b": n % 5, "kind": "ab"[n % 2], "town": "x"} for n in range(1500)]
+    rows = [row | {"y": (row["a"] > 2) != (row["b"] > 0)} for row in rows]
+    bins = streambin.Discretizer("quantile", halflife="auto", rules=[streambin.Rule("kind", categorical=True)])
+    state = tmp_path / "model.bin"
+    streambin.run(rows, discretizer=bins, target="y", key="id", model=model, history=[].append, state=state)
+    envelope = msgpack.unpackb(state.read_bytes())
+    body = msgpack.unpackb(envelope["body"])
+    assert model != "scorecard" or body["card"]["pairs"]
+    # The page gives these as a whole.
+    checkpoint = body["checkpoint"]
+    body["settings"] = checkpoint["fields"] = None
+    checkpoint["waiting"] = dict.fromkeys(checkpoint["waiting"])
+    named = re.findall(r"`(\w+)`", (REFERENCE / "snapshots.md").read_text("utf-8"))
+    assert set(keys([envelope, body])) <= set(named)
 
 
 @pytest.mark.parametrize("module", MODULES)
@@ -58,7 +99,7 @@ def test_links_lead_somewhere(page):
         assert target.exists()
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
 
 
 def test_the_readmes_command(tmp_path, monkeypatch):
