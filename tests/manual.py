@@ -49,6 +49,7 @@ def make_files(folder):
     with contextlib.chdir(folder):
         runpy.run_path(str(ROOT / "examples" / "loans.py"), run_name="__main__")
         streambin.run("loans.csv", target="bad", state="bins.bin")
+        streambin.run("later.csv", target="bad", state="later.bin")
         few = pandas.read_csv("later.csv", nrows=200)
         few.to_excel("loans.xlsx", sheet_name="2024", index=False)
         few.to_json("app.jsonl", orient="records", lines=True)

@@ -71,7 +71,9 @@ def keys(data):
 def test_the_reference_names_every_key_of_a_snapshot(model, tmp_path):
     rows = [{"id": n, "a": n % 7, "b": n % 5, "kind": "ab"[n % 2], "town": "x"} for n in range(1500)]
     rows = [row | {"y": (row["a"] > 2) != (row["b"] > 0)} for row in rows]
-    bins = streambin.Discretizer("quantile", halflife="auto", rules=[streambin.Rule("kind", categorical=True)])
+    bins = streambin.Discretizer(
+        "quantile", halflife="auto", rules=[streambin.Rule("kind", categorical=True)]
+    )
     state = tmp_path / "model.bin"
     streambin.run(rows, discretizer=bins, target="y", key="id", model=model, history=[].append, state=state)
     envelope = msgpack.unpackb(state.read_bytes())
@@ -79,7 +81,7 @@ def test_the_reference_names_every_key_of_a_snapshot(model, tmp_path):
     assert model != "scorecard" or body["card"]["pairs"]
     # The page gives these as a whole.
     checkpoint = body["checkpoint"]
-    body["settings"] = checkpoint["fields"] = None
+    body["settings"] = body["scales"] = checkpoint["fields"] = None
     checkpoint["waiting"] = dict.fromkeys(checkpoint["waiting"])
     named = re.findall(r"`(\w+)`", (REFERENCE / "snapshots.md").read_text("utf-8"))
     assert set(keys([envelope, body])) <= set(named)
