@@ -16,6 +16,7 @@ def settings_of(model: Discretizer) -> dict[str, Any]:
     held = view_of(model).settings
     return {name: getattr(model, name) for name in SETTINGS} | {
         "method": held.method,
+        "halflife": held.halflife,
         "classes": held.classes,
         "rules": held.rules,
     }

@@ -137,3 +137,11 @@ def test_a_path_names_the_time():
     given = {"key": "meta.id", "target": "y", "wait": datetime.timedelta(days=3), "nested": True}
     result = streambin.run(rows, discretizer=Discretizer(time="meta.at"), **given)
     assert (result.labels.never, list(result.model.cut_points)) == (1, ["x"])
+
+
+@pytest.mark.parametrize("halflife", ["7d", "1 week", datetime.timedelta(days=7), "Auto"])
+def test_a_half_life_agrees_with_its_own_state_however_it_is_written(tmp_path, halflife):
+    for _ in range(2):
+        d = streambin.Discretizer(halflife=halflife, time="ts")
+        result = streambin.run(ROWS, discretizer=d, target="label", state=tmp_path / "state.bin")
+    assert result.model.n_rows == 2 * len(ROWS)
