@@ -8,6 +8,8 @@ from streambin.core.state cimport State
 
 @cython.locals(f=Py_ssize_t, b=Py_ssize_t, guess=Py_ssize_t, ids=bint, onehot=bint, live=bint, plain=bint, numbers_only=bint, out=dict, names=list, known=list)
 cpdef dict transform_row(State state, object x)
+@cython.locals(bins=BinTable, blank=State, kept=dict, known=list)
+cdef object _before_learning(State state, object name, object value, double number)
 @cython.locals(size=Py_ssize_t, b=Py_ssize_t)
 cpdef list codes(State state, object name)
 cdef object _live_code(State state, Py_ssize_t f, Py_ssize_t b)

@@ -17,6 +17,7 @@ except ImportError:
     from streambin.core import uncompiled as cython
 
 # These change between refreshes, so they are not cached.
+MAX_BLANKS = 256
 LIVE = frozenset(["woe", "mean", "centroid-filled"])
 
 
@@ -77,10 +78,20 @@ def clash(key: Any) -> RecordError:
 
 
 def _before_learning(state: State, name: Any, value: Any, number: float) -> Any:
-    if state.settings.rules is None:
-        return codes(state, name)[1 if math.isnan(number) else 0]
-    blank = labelling.blank(state, name, state.is_categorical(name, value))
-    return codes(blank, name)[blank.bins.rows(0).index(blank.bins.row_of(0, number))]
+    """These are kept until the next row is learned, which with late labels may take many rows."""
+    if state.blanks is None or state.blanks[0] != state.rows:
+        state.blanks = state.rows, {}
+    ruled, kept = state.settings.rules is not None, state.blanks[1]
+    key = name, ruled and state.is_categorical(name, value)
+    if (found := kept.get(key)) is None:
+        blank = labelling.blank(state, name, key[1]) if ruled else state
+        found = (blank.bins if ruled else None), codes(blank, name)
+        if len(kept) < MAX_BLANKS:
+            kept[key] = found
+    bins, known = found
+    if bins is None:
+        return known[1 if math.isnan(number) else 0]
+    return known[bins.rows(0).index(bins.row_of(0, number))]
 
 
 def codes(state: State, name: Any) -> list[Any]:

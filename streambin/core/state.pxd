@@ -32,7 +32,7 @@ cdef class State:
     cdef public bint unsettled, even_smoothing
     cdef readonly bint protective, expecting
     cdef public dict owed, categories
-    cdef public object strangers, marks
+    cdef public object strangers, marks, blanks
 
     cpdef object read(self, object name, object value)
     cdef list in_order(self)

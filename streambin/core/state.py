@@ -59,6 +59,7 @@ class State:
         self.restored_at = 0
         self.protective = self.expecting = False  # of rare classes; and a named feature or the event
         self.cutter: Any = None  # the working memory of a method's short cut
+        self.blanks: Any = None  # for `outputs`: the rows, and the outputs then of features never learned
         self.strangers: Any = None  # for `notices.unlearned`
         self.admit((), (), ())
 
@@ -224,7 +225,7 @@ class State:
         self.categories, self.protective, self.expecting = other.categories, other.protective, other.expecting
         self.rows, self.refreshes, self.unsettled, self.owed = other.rows, other.refreshes, False, None
         self.marks, self.time, self.moving = other.marks, other.time, other.moving
-        self.clock, self.memories = other.clock, other.memories
+        self.clock, self.memories, self.blanks = other.clock, other.memories, None
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + sum([view.nbytes for view in self.arrays()])

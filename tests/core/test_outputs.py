@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from support import trained
 
+import streambin
+
 
 def test_a_bins_centroid_is_the_weighted_mean_of_its_values():
     rng = np.random.default_rng(0)
@@ -45,3 +47,16 @@ def test_in_a_frame_a_value_on_a_cut_point_is_in_the_bin_below(max_bins):
     on, above = (d.transform_many(pd.DataFrame({"x": x}))["x"] for x in (points, np.nextafter(points, 40)))
     assert on.tolist() == list(range(max_bins - 1))
     assert above.tolist() == list(range(1, max_bins))
+
+
+def test_the_outputs_of_a_feature_never_learned_follow_the_settings_and_the_rows():
+    d = streambin.Discretizer(
+        "quantile", rules=[streambin.Rule("x", cuts=[1, 2], special=[9])], output="ordinal"
+    )
+    assert [d.transform_one({"x": x})["x"] for x in (0, 1.5, 3, 9, None) * 2] == [0, 1, 2, -2, -1] * 2
+    d.output = "interval"
+    assert d.transform_one({"x": 1.5}) == {"x": "(1.0, 2.0]"}
+    d = streambin.Discretizer("variance", output="mean", features=["x", "y"])
+    for target, mean in ((2.0, 2.0), (4.0, 3.0)):
+        d.learn_one({"y": 1.0}, target)
+        assert d.transform_one({"x": 1.0}) == {"x": mean}
