@@ -79,8 +79,8 @@ def clash(key: Any) -> RecordError:
 
 def _before_learning(state: State, name: Any, value: Any, number: float) -> Any:
     """These are kept until the next row is learned, which with late labels may take many rows."""
-    if state.blanks is None or state.blanks[0] != state.rows:
-        state.blanks = state.rows, {}
+    if state.blanks is None or state.blanks[0] != state.rows or state.blanks[2] is not state.settings:
+        state.blanks = state.rows, {}, state.settings
     ruled, kept = state.settings.rules is not None, state.blanks[1]
     key = name, ruled and state.is_categorical(name, value)
     if (found := kept.get(key)) is None:

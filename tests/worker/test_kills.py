@@ -10,13 +10,15 @@ import json
 import os
 import random
 
+import late
 import mortal
 import pytest
 from connectors.brokers.servers import RedisServer
 
 import streambin
+from streambin.estimators.checkpoint import Checkpoint
 
-KILLS = int(os.environ.get("STREAMBIN_KILLS", "36"))
+KILLS = mortal.KILLS
 SEED = os.environ.get("STREAMBIN_SEED", "0")
 ROWS = 1500
 FLAGS = ["--target", "label", "--classes", "low,high", "--ignore", "n", "--max-new-fields", "5"]
@@ -170,3 +172,26 @@ def test_rows_in_are_rows_out_and_rejects(place, tmp_path, request):
     print(
         f"\n{request.node.callspec.id}: {kills.total()} kills in {rounds} jobs of {ROWS} rows: {dict(kills)}"
     )
+
+
+@pytest.mark.parametrize("place", ["redis"], indirect=True)
+def test_late_labels_among_bad_messages(place, tmp_path):
+    rng, kills, rounds, log = random.Random(SEED), 0, itertools.count(), tmp_path / "log"
+    flags = [*late.FLAGS, "--time", "ts", "--wait", "40m", "--classes", "low,high", "--model", "scorecard"]
+    spoilt = [{"id": [1]}, {"label": "hgih"}, {"ts": "noon"}, {"x": "oops"}, *[{}] * 96]
+    bodies = [
+        as_json(one | rng.choice(spoilt) if n > 50 else one) for n, one in enumerate(late.make_messages(800))
+    ]
+
+    def left(job):
+        state = Checkpoint.from_bytes(job[-1].read_bytes())
+        return place.results(job), state.model.to_bytes(), state.learner().pack()
+
+    unbroken = place.job("unbroken", bodies)
+    assert not mortal.run([*unbroken, *flags], log)
+    assert all(place.results(unbroken))
+    while kills < KILLS / 4:
+        broken = place.job(f"broken{next(rounds)}", bodies)
+        while mortal.run([*broken, *flags], log, mortal.draw(rng) if kills < KILLS / 4 else None):
+            kills += 1
+        assert left(broken) == left(unbroken)

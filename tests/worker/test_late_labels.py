@@ -190,6 +190,18 @@ def test_a_bad_message_is_a_reject_and_leaves_its_row_waiting(bad):
     assert (len(letters), counted(result.labels)) == (1, {"waiting": 1, "matched": 2})
 
 
+def test_a_half_written_label_is_taken_back(tmp_path):
+    source, state, text = (
+        tmp_path / "in.csv",
+        tmp_path / "state",
+        "id,x,label\n1,1.5,\n2,2.5,\n1,,low\n2,,high\n",
+    )
+    for size in (-3, None):
+        source.write_text(text[:size])
+        result = streambin.run(source, tmp_path / "out.csv", state=state, **JOB)
+    assert (counted(result.labels), list(result.model.classes)) == ({"matched": 2}, ["low", "high"])
+
+
 def test_a_bad_row_stops_a_file_just_after_the_labels_before_it(tmp_path):
     messages, state = [*events(30), {"id": 0, "label": 0}, {"id": 1, "label": 1}], tmp_path / "state"
     with pytest.raises(RecordError, match="row 33"):
