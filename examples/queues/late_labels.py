@@ -66,7 +66,7 @@ def main(server, client):
         "--wait",
         "1000",
         "--model",
-        "naive-bayes",
+        "scorecard",
         "--event",
         "true",
     ]

@@ -87,7 +87,7 @@ class Teacher:
         else:
             y = targets.labels.read(value, message.cells)
             y = targets.typed(y, value, message.cells) if targets.untyped else y
-        if is_missing(y):
+        if type(y) not in (int, bool, str) and is_missing(y):
             self.keys.note_empty(message.record)
         self.learner.label(key, y)
         targets.watch(y)
