@@ -81,7 +81,7 @@ def on_ports(body, ports):
     return body
 
 
-def follow(page, folder, ports=None, **names):
+def follow(page, folder, /, ports=None, **names):
     """Return how many snippets were run. Those in Python start with the `names`."""
     (folder / "examples").symlink_to(ROOT / "examples")
     found = [(file, language, on_ports(body, ports or {})) for file, language, body in snippets(page)]

@@ -1,10 +1,44 @@
+"""The pages of the manual whose snippets need a broker."""
+
+import contextlib
+
+from clients import PASSWORD, KafkaClient
 from conftest import require
-from manual import ROOT, follow
-from servers import SEARCH, RedisServer, free_port
+from manual import PAGES, ROOT, follow, needs
+from servers import SEARCH, KafkaServer, RedisServer, free_port
+from workers import make_rows
+
+GUIDE, REFERENCE = ROOT / "docs" / "guides" / "queue.md", ROOT / "docs" / "reference" / "brokers.md"
+
+
+def test_no_other_page_needs_a_broker():
+    assert {page for page in PAGES if needs(page) == "brokers"} == {GUIDE, REFERENCE}
 
 
 def test_a_reader_can_follow_the_guide(tmp_path, tmp_path_factory, monkeypatch):
     require(RedisServer, "redis", "prometheus_client")
     monkeypatch.setenv("PATH", SEARCH)
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        assert follow(ROOT / "docs" / "guides" / "queue.md", tmp_path, {6379: server.port, 9100: free_port()})
+        assert follow(GUIDE, tmp_path, {6379: server.port, 9100: free_port()})
+
+
+def test_a_reader_can_follow_the_reference(
+    redis, rabbit, mqtt, nats, tmp_path, tmp_path_factory, monkeypatch
+):
+    require(KafkaServer, "confluent_kafka")
+    for broker in "RABBITMQ", "MQTT", "NATS":
+        monkeypatch.setenv(f"STREAMBIN_{broker}_USERNAME", "worker")
+    for broker in "REDIS", "RABBITMQ", "MQTT", "NATS":
+        monkeypatch.setenv(f"STREAMBIN_{broker}_PASSWORD", PASSWORD)
+    clients = {6379: redis, 5672: rabbit, 1883: mqtt, 4222: nats}
+    # Not the usual fixture, which may be someone's cluster.
+    with (
+        KafkaServer(tmp_path_factory.mktemp("kafka")) as server,
+        contextlib.closing(KafkaClient(f"127.0.0.1:{server.port}")) as kafka,
+    ):
+        for client in kafka, *clients.values():
+            client.create("raw", **({"job": "demo"} if client is mqtt else {}))
+            client.put("raw", make_rows(100))
+        ports = {9092: server.port} | {shown: client.server.port for shown, client in clients.items()}
+        assert follow(REFERENCE, tmp_path, ports)
+        assert [len(client.read("binned")) for client in (kafka, redis, rabbit, nats)] == [100] * 4

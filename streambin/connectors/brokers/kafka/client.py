@@ -44,7 +44,7 @@ def failure(address: Address, error: Any) -> StreambinError:
     elif "AUTHENTICATION" in error.name():
         text = f"authentication failed: {text}"
     elif "AUTHORIZATION" in error.name():
-        text += "; docs/reference/queues.md lists the ACLs that a job needs"
+        text += "; docs/reference/brokers.md lists the ACLs that a job needs"
     return (StreambinError if _LASTING.search(error.name()) else base.BrokerLost)(address.describe(text))
 
 
