@@ -8,23 +8,22 @@ from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from river import base
 
 from streambin.core import learning, times
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
 from streambin.core.values import Name, as_label, listed
-from streambin.estimators import containers, frames
+from streambin.estimators import frames, on_bins
 from streambin.estimators.categories import Categories
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.model import Model, pack, unpack
+from streambin.estimators.model import pack, unpack
 
 Passed = tuple[dict[Any, Any], Any, float, float]
 """A row's values that are not binned, its label, its weight and its time."""
 
 
-class NaiveBayes(Model, base.MiniBatchClassifier):
+class NaiveBayes(on_bins.OnBins):
     """Naive Bayes on a discretizer's class counts, which a refresh recounts, so they are never stale.
 
     Values that the discretizer passes through, such as text and booleans, count as categories.
@@ -45,11 +44,7 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
     """
 
     def __init__(self, discretizer: Discretizer | None = None, alpha: float = 1.0) -> None:
-        if not isinstance(discretizer, Discretizer | None):
-            raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
-        self.discretizer = Discretizer() if discretizer is None else discretizer
-        if view_of(self.discretizer).settings.numeric_target:
-            raise ValueError("naive Bayes needs classes, but the discretizer takes a numeric target")
+        self.discretizer = on_bins.checked(discretizer, "naive Bayes")
         self.alpha = alpha
         self._categories = Categories()
 
@@ -124,21 +119,6 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
                 raise
             self._categories.keep()
 
-    def predict_proba_many(self, X: Any) -> Any:
-        """Return a column for each class, in the order of `discretizer.classes`.
-
-        Outside pandas, the labels that name the columns become text.
-        """
-        labels, probabilities = self._posteriors(frames.as_frame(X))
-        return containers.like(X, dict(zip(labels, probabilities.T, strict=True)))
-
-    def predict_many(self, X: Any) -> Any:
-        """Return a series or an array of the likeliest labels."""
-        frame = frames.as_frame(X)
-        labels, probabilities = self._posteriors(frame)
-        best = [labels[c] for c in probabilities.argmax(axis=1).tolist()] if labels else [None] * len(frame)
-        return containers.like(X, {"label": best}, single=True)
-
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)
         with view.lock:
@@ -190,21 +170,12 @@ class NaiveBayes(Model, base.MiniBatchClassifier):
                     self._categories = rest
                 raise
 
-    def mutate(self, new_attrs: dict[str, Any]) -> None:
-        """Change `alpha`, or with a dict under "discretizer", the discretizer's settings."""
-        super().mutate({name: value for name, value in new_attrs.items() if name != "discretizer"})
-        self.discretizer.mutate(new_attrs.get("discretizer", {}))
-
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         twin = super().clone(new_params, include_attributes)
         if include_attributes:  # river resets arguments, but this one holds most of what was learned
             wanted = twin.discretizer._get_params()
             twin.discretizer = self.discretizer.clone(wanted, include_attributes=True)
         return twin
-
-    @property
-    def _multiclass(self) -> bool:
-        return True
 
     @property
     def _mutable_attributes(self) -> set[str]:

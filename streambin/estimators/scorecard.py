@@ -104,6 +104,7 @@ class Scorecard(on_bins.OnBins):
         scorer, view = self._scorer, view_of(self.discretizer)
         if not len(frame):
             return
+        frames.stamps(view, frame)
         numeric, text = frames.numeric_columns(view, frame)
         classes = scorer.bins.check(numeric, text, learning.read_labels(scorer.bins, labels)[2].values())[2]
         columns = {name: frame.get_column(name).to_list() for name in text}

@@ -14,7 +14,7 @@ import pytest
 from support import fed
 
 import streambin
-from streambin import Discretizer, NaiveBayes
+from streambin import Discretizer, NaiveBayes, Scorecard
 
 
 def make_rows(n):
@@ -36,6 +36,7 @@ MODELS = [
     lambda: Discretizer(n_centroids=8),
     lambda: Discretizer("kmeans", n_centroids=8, halflife=3),
     lambda: NaiveBayes(Discretizer(n_centroids=8, halflife=3)),
+    lambda: Scorecard(Discretizer(n_centroids=8)),
 ]
 
 
@@ -86,9 +87,12 @@ def test_a_failure_at_any_line_leaves_whole_rows(make, error, batch):
 
 
 @pytest.mark.skipif(not streambin.core.COMPILED, reason="there would be a million lines to try")
-@pytest.mark.parametrize("make", MODELS)
 @pytest.mark.parametrize(
-    "change", [lambda model, other: model.merge(other), lambda model, _: model.drop(["a", "word"], [1])]
+    ("make", "change"),
+    [
+        *((make, lambda model, other: model.merge(other)) for make in MODELS[:-1]),  # scorecards do not merge
+        *((make, lambda model, _: model.drop(["a", "word"], [1])) for make in MODELS),
+    ],
 )
 def test_a_merge_or_a_drop_is_whole_or_not_begun(make, change):
     start, other = fed(make(), ROWS[:25]), fed(make(), [(x | {"c": 1.0}, y, w) for x, y, w in ROWS[25:]])

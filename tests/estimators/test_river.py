@@ -7,7 +7,7 @@ import pytest
 from river import base, checks, compose, datasets, evaluate, linear_model, metrics, naive_bayes, tree
 from support import METHODS, two_classes
 
-from streambin import Discretizer, NaiveBayes
+from streambin import Discretizer, NaiveBayes, Scorecard
 
 X, Y = two_classes(1500)
 ROWS = list(zip(X.to_dict("records"), Y.tolist(), strict=True))
@@ -25,7 +25,9 @@ class Spy(base.MiniBatchClassifier):
 
 
 @pytest.mark.filterwarnings("ignore:the target looks continuous")  # river gives transformers a regression
-@pytest.mark.parametrize("model", [Discretizer(), Discretizer("quantile"), NaiveBayes()], ids=repr)
+@pytest.mark.parametrize(
+    "model", [Discretizer(), Discretizer("quantile"), NaiveBayes(), Scorecard()], ids=repr
+)
 def test_check_estimator(model):
     checks.check_estimator(model)
 

@@ -17,7 +17,7 @@ from releases.recipes import rows
 from support import fed, trained
 
 import streambin
-from streambin import Discretizer, NaiveBayes, Rule, SnapshotError
+from streambin import Discretizer, NaiveBayes, Rule, Scorecard, SnapshotError
 
 HERE = Path(__file__).parent
 GOOD = fed(NaiveBayes(Discretizer(n_centroids=8, max_bins=4, halflife=90)), rows(0, 200)).to_bytes()
@@ -27,6 +27,8 @@ RULES = [
     Rule(trend="auto", categorical="auto"),
 ]
 RULED = fed(NaiveBayes(Discretizer(n_centroids=4, event=1, rules=RULES)), rows(0, 200)).to_bytes()
+CROSSED = [(x | {"z": w}, (x["x"] > 0.3) ^ (w > 0.8), w) for x, _, w in rows(0, 800)]
+CARD = fed(Scorecard(Discretizer(n_centroids=8, rules=[Rule(7, trend="auto")])), CROSSED).to_bytes()
 
 
 def body(data):
@@ -136,6 +138,7 @@ def places(node):
             yield from places(child)
 
 
+WHOLE_NUMBERS = "stamps", "late_stamps", "signs", "turns", "rows", "labels", "rivals"
 junk = st.recursive(
     st.none()
     | st.booleans()
@@ -152,9 +155,13 @@ junk = st.recursive(
 @settings(max_examples=2500)
 @given(st.data())
 def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
-    content = body(data.draw(st.sampled_from([GOOD, RULED])))
+    content = body(data.draw(st.sampled_from([GOOD, RULED, CARD])))
     node, key = data.draw(st.sampled_from(list(places(content))))
-    if isinstance(node[key], bytes) and data.draw(st.booleans()):
+    if isinstance(node[key], bytes) and key in WHOLE_NUMBERS and data.draw(st.booleans()):
+        numbers = np.frombuffer(node[key], "<i2").copy()
+        numbers[data.draw(st.integers(0, len(numbers) - 1))] = data.draw(st.integers(-3, 50))
+        node[key] = numbers.tobytes()
+    elif isinstance(node[key], bytes) and key not in WHOLE_NUMBERS and data.draw(st.booleans()):
         numbers = np.frombuffer(node[key], "<f8").tolist()
         changed = [*numbers, 0.0]
         changed[data.draw(st.integers(0, len(numbers)))] = data.draw(st.floats())
@@ -174,6 +181,10 @@ def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
             model.learn_one(x, y, w)
     model.discretizer.transform_many(pd.DataFrame({"x": [0.5, None]}))
     assert streambin.from_bytes(model.to_bytes()).to_bytes() == model.to_bytes()
+
+
+def test_the_forged_scorecard_has_pairs_to_forge():
+    assert body(CARD)["card"]["pairs"]
 
 
 def test_saving_syncs_the_file_then_renames_then_syncs_the_folder(tmp_path, monkeypatch):

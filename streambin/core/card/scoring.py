@@ -94,7 +94,7 @@ class Scorer:
 
     def is_word(self, name: Any, value: Any) -> bool:
         """Tell whether a value that passes through the user's discretizer is a category."""
-        if self.bins.chosen is not None or name == getattr(self.bins.settings, "time", None):
+        if self.bins.chosen is not None or self.bins.is_time(name):
             return False
         return isinstance(value, WORDS) or name in self.words.slots
 
