@@ -21,17 +21,16 @@ def pack(card: Card) -> dict[str, Any]:
         "clock": card.fresh.clock,
         "late_clock": card.stale.clock,
         "counts": to_bytes(np.asarray(card.fresh.table)[used]),
-        "stamps": _whole_bytes(np.asarray(card.fresh.stamps)[used], 8),
         "late_counts": to_bytes(np.asarray(card.stale.table)[used][:, 1:]),
-        "late_stamps": _whole_bytes(np.asarray(card.stale.stamps)[used], 8),
         "points": to_bytes(np.asarray(card.points)[used]),
         "trust": to_bytes([np.asarray(card.shared), *np.asarray(card.trust)[: card.size]]),
-        "signs": _whole_bytes(np.asarray(card.signs)[: card.size], 2),
-        "turns": _whole_bytes(np.asarray(card.turns)[: card.size], 2),
+        "mean_misses": to_bytes(card.mean_misses),
+        "signs": _whole_bytes(np.asarray(card.signs)[: card.size]),
+        "turns": _whole_bytes(np.asarray(card.turns)[: card.size]),
         "recent": len(latest),
-        "rows": _whole_bytes(np.asarray(recent.rows)[latest, 1 : card.size], 2),
-        "labels": _whole_bytes(np.asarray(recent.labels)[latest], 2),
-        "rivals": _whole_bytes(np.asarray(recent.rivals)[latest], 2),
+        "rows": _whole_bytes(np.asarray(recent.rows)[latest, 1 : card.size]),
+        "labels": _whole_bytes(np.asarray(recent.labels)[latest]),
+        "rivals": _whole_bytes(np.asarray(recent.rivals)[latest]),
         "weights": to_bytes(np.asarray(recent.weights)[latest]),
         "misses": to_bytes(np.asarray(recent.misses)[latest]),
         "pairs": [
@@ -53,23 +52,19 @@ def unpack(follower: Follower, data: dict[str, Any]) -> Card:
     require({*names} == {*homes}, "the card has other features than the bins")
     follower.check(follower.empty(), len(names), len(follower.views[0].classes))
     card = follower.empty(len(names))
-    for f, name in enumerate(names, 1):
-        shape = follower.shape(name, homes[name])
-        card.names.append(name)
-        card.shapes.append(shape)
-        card.slots[name], card.widths[f], card.intervals[f] = f, shape.width, shape.intervals
-    card.size = len(names) + 1
+    for name in names:
+        follower.enter(card, name, homes[name])
     used, lives = _used(card), card.trust.shape[2]
     card.fresh.clock = whole("clock", data["clock"], 0, MAX_ROWS)
     card.stale.clock = whole("late_clock", data["late_clock"], 0, card.fresh.clock)
     bins = len(used[0])
     for counts, prefix, first in ((card.fresh, "", 0), (card.stale, "late_", 1)):
-        found = _read(data, f"{prefix}counts", (bins, lives - first, card.n), 0, MAX_COUNT)
+        found = _read(data, f"{prefix}counts", (bins, lives - first, card.n + 1), 0, MAX_COUNT)
         np.asarray(counts.table)[:, :, first:][used] = found
-        np.asarray(counts.stamps)[used] = _read(data, f"{prefix}stamps", (bins,), 0, counts.clock, "<i8")
     np.asarray(card.points)[used] = _weights(data, "points", (bins, 2, card.n))
     trust = _weights(data, "trust", (card.size + 1, 2, lives))
     np.asarray(card.shared)[:], np.asarray(card.trust)[:] = trust[0], trust[1:]
+    np.asarray(card.mean_misses)[:] = _read(data, "mean_misses", (2,), 0, 1)
     np.asarray(card.signs)[:] = _read(data, "signs", (card.size,), -1, 1, "<i2")
     np.asarray(card.turns)[:] = _read(data, "turns", (card.size,), 0, np.asarray(card.intervals) - 1, "<i2")
     _unpack_recent(card, data)
@@ -105,7 +100,7 @@ def _unpack_pair(card: Card, data: dict[str, Any]) -> None:
     np.asarray(pairs.table)[k, : shape[0], : shape[1]] = _weights(data, "points", shape)
     pairs.slots[k, 0], pairs.slots[k, 1], pairs.size = f, g, k + 1
     pairs.born[k] = whole("born", data["born"], 0, card.fresh.clock)
-    pairs.merits[k] = _read(data, "merit", (1,), -MAX_COUNT, MAX_COUNT).item()
+    pairs.merits[k] = _read(data, "merit", (1,), -MAX_SUM, MAX_SUM).item()
 
 
 def _used(card: Card) -> Any:
@@ -113,8 +108,8 @@ def _used(card: Card) -> Any:
     return np.nonzero(np.arange(card.points.shape[1]) < np.asarray(card.widths)[: card.size, None])
 
 
-def _whole_bytes(values: Any, size: int) -> bytes:
-    return np.asarray(values, dtype=f"<i{size}").tobytes()
+def _whole_bytes(values: Any) -> bytes:
+    return np.asarray(values, dtype="<i2").tobytes()
 
 
 def _weights(data: dict[str, Any], key: str, shape: tuple[int, ...]) -> Any:

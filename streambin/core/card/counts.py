@@ -4,69 +4,85 @@ import math
 
 import numpy as np
 
-from streambin.core.arrays import View, filled
+from streambin.core.arrays import View, filled, flat
+from streambin.core.limits import NEGLIGIBLE
 
 # In labelled rows, so that an outage of the labels erases nothing. All but the first are the short memories.
-HALFLIVES = math.inf, 512.0, 64.0, 8.0, 2.0
+HALFLIVES = math.inf, 512.0, 32.0, 2.0
 LIVES = len(HALFLIVES)
-SMOOTHING = 2.0  # rows of the usual class mix that every bin is taken to hold
+# Old counts do not shrink, but new ones grow, and every so many rows all are scaled back.
+PERIOD = 256
+SCALES = np.array([[math.pow(2.0, t / life) for life in HALFLIVES] for t in range(PERIOD + 1)])
+LEAST = NEGLIGIBLE  # a copy that the compiled loop reads faster
+# Rows of the usual class mix that every bin is taken to hold, in the long memory and in the short ones.
+LONG_SMOOTHING, SHORT_SMOOTHING = 4.0, 2.0
 FAINT = 1e-3  # a count that adds less than this to the smoothing is not worth a logarithm
+BOUND = 3.0  # of a short memory's evidence
 
 
 class Counts:
-    """`table` is by slot, place, half-life and class. A bin is aged only when counted, at its `stamps`."""
+    """`table` is by slot, place and half-life, and has each class's count, then their sum.
 
-    def __init__(self, slots: int, places: int, classes: int) -> None:
-        self.table: View = np.zeros((slots, places, LIVES, classes)).data
-        self.stamps = filled((slots, places), 0)
-        self.clock = 0
-        self.rates: View = np.array([math.log(2) / life for life in HALFLIVES]).data
-        self.rarity = filled((LIVES, classes), 0.0)
+    `evidence` is by slot, half-life and class, for the bins of `row`. It has one slot to spare.
+    """
 
-    def age(self, f: int, b: int) -> None:
-        for h in range(1, self.table.shape[2]):
-            left = self._left(f, b, h)
-            for c in range(self.table.shape[3]):
-                self.table[f, b, h, c] *= left
-        self.stamps[f, b] = self.clock
+    def __init__(self, slots: int, places: int, classes: int, row: View) -> None:
+        self.table: View = np.zeros((slots, places, LIVES, classes + 1)).data
+        self.flat, self.row, self.n, self.clock = flat(self.table), row, classes, 0
+        self.scales: View = SCALES.data
+        self.evidence, self.rarity = filled((slots + 1, LIVES, classes), 0.0), filled((LIVES, classes), 0.0)
 
-    def _left(self, f: int, b: int, h: int) -> float:
-        power: float = (self.clock - self.stamps[f, b]) * self.rates[h]
-        return 1.0 if power == 0 else 0.0 if power > 300 else math.exp(-power)
-
-    def add(self, row: View, size: int, label: int, weight: float) -> None:
-        self.clock += 1
+    def add(self, size: int, recent: "Recent") -> None:
+        """Count the next of the recent rows."""
+        r, t, n = self.clock % recent.length, (self.clock & (PERIOD - 1)) + 1, self.n
+        label, weight = recent.labels[r], recent.weights[r]
         for f in range(size):
-            if row[f] >= 0:
-                self.age(f, row[f])
-                for h in range(self.table.shape[2]):
-                    self.table[f, row[f], h, label] += weight
+            b = recent.rows[r, f]
+            for h in range(LIVES if b >= 0 else 0):
+                self.table[f, b, h, label] += weight * self.scales[t, h]
+                self.table[f, b, h, n] += weight * self.scales[t, h]
+        self.clock += 1
+        for f in range(size if t == PERIOD else 0):
+            for b in range(self.table.shape[1]):
+                for h in range(1, LIVES):
+                    left = 1 / self.scales[t, h]
+                    for c in range(n + 1 if self.table[f, b, h, n] else 0):
+                        count = self.table[f, b, h, c] * left
+                        self.table[f, b, h, c] = count if count > LEAST else 0.0
 
-    def weigh(self, row: View, size: int, first: int, stop: int, out: View) -> None:
-        """Put in `out` the evidence of each of a row's bins, at the half-lives from `first` to `stop`."""
-        n = self.table.shape[3]
+    def weigh(self, size: int, first: int, stop: int) -> None:
+        """Find the evidence of the row's bins at the half-lives from `first` to `stop`."""
+        n, t = self.n, self.clock & (PERIOD - 1)
         for h in range(first, stop):
-            left, total = self._left(0, 0, h), float(n)
+            one = self.scales[t, h]
             for c in range(n):
-                total += self.table[0, 0, h, c] * left
-            for c in range(n):
-                self.rarity[h, c] = total / (self.table[0, 0, h, c] * left + 1.0)
-                out[0, h, c] = math.log(n / self.rarity[h, c])
+                self.rarity[h, c] = (self.table[0, 0, h, n] + n * one) / (self.table[0, 0, h, c] + one)
+                self.evidence[0, h, c] = math.log(n / self.rarity[h, c])
         for f in range(1, size):
-            if row[f] >= 0:
-                self.weigh_bin(f, row[f], first, stop, out)
+            if self.row[f] >= 0:
+                self.weigh_bin(f, self.row[f], first, stop, f)
 
-    def weigh_bin(self, f: int, b: int, first: int, stop: int, out: View) -> None:
-        """Give the log of how much likelier each class is in the bin than overall. `weigh` comes first."""
-        n = self.table.shape[3]
-        for h in range(first, stop):
-            left, total = self._left(f, b, h), SMOOTHING
+    def weigh_bin(self, f: int, b: int, first: int, stop: int, to: int) -> None:
+        """Tell how much likelier each class is in the bin than overall. `weigh` comes first.
+
+        The long memory gives the ratio's log. The short ones give a like curve that is bounded, and cheaper.
+        """
+        n, t = self.n, self.clock & (PERIOD - 1)
+        if not first:
+            total = self.table[f, b, 0, n] + LONG_SMOOTHING
+            absent = math.log(LONG_SMOOTHING / total) if n > 2 else 0.0
             for c in range(n):
-                total += self.table[f, b, h, c] * left
-            absent = math.log(SMOOTHING / total)
+                lifted = self.table[f, b, 0, c] * self.rarity[0, c]
+                if lifted > FAINT or n <= 2:
+                    self.evidence[to, 0, c] = math.log((lifted + LONG_SMOOTHING) / total)
+                else:
+                    self.evidence[to, 0, c] = absent
+        for h in range(max(first, 1), stop):
+            smoothing = SHORT_SMOOTHING * self.scales[t, h]
+            total = self.table[f, b, h, n] + smoothing
             for c in range(n):
-                lifted = self.table[f, b, h, c] * left * self.rarity[h, c]
-                out[f, h, c] = absent if lifted < FAINT else math.log((lifted + SMOOTHING) / total)
+                lifted = self.table[f, b, h, c] * self.rarity[h, c] + smoothing
+                self.evidence[to, h, c] = BOUND * (lifted - total) / (lifted + total)
 
 
 class Recent:

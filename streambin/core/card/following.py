@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streambin.core.arrays import room
-from streambin.core.card.moving import Links, move, unpair
+from streambin.core.card.moving import Mover, unpair
 from streambin.core.card.weights import FIRST_TRUST, Card
+from streambin.core.state import State
 from streambin.core.views import View
 from streambin.errors import RecordError
 
@@ -16,12 +17,9 @@ _SIGNS = {"up": 1, "peak": 1, "down": -1, "valley": -1}
 
 
 class Shape(NamedTuple):
-    """A feature's bins: `cuts`, or the `groups` of its categories by key. `home` is its view's number."""
+    """The number of a feature's view and, if it is categorical, the group of each category by its key."""
 
     home: int
-    intervals: int
-    width: int
-    cuts: list[float]
     groups: dict[float, int] | None
 
 
@@ -30,7 +28,7 @@ class Follower:
 
     def __init__(self, views: tuple[View, View], delay: int | None, pairs: int) -> None:
         self.views, self.delay, self.pairs = views, delay, pairs
-        self._outlines: list[Any] = [([], None), ([], None)]
+        self.states = views[0]._live, views[1]._live  # noqa: SLF001
 
     def places(self) -> int:
         """Return the most bins that a feature may have."""
@@ -43,7 +41,7 @@ class Follower:
         return dict.fromkeys(bins.features(), 0) | dict.fromkeys(passed, 1)
 
     def check(self, card: Card, features: int, classes: int) -> None:
-        if (features + 1) * (self.places() * (12 * classes + 2) + card.recent.length) > MAX_CARD_NUMBERS:
+        if (features + 1) * (self.places() * (10 * classes + 9) + card.recent.length) > MAX_CARD_NUMBERS:
             raise RecordError(
                 f"a scorecard of {features:,} features and {classes:,} classes needs more than"
                 f" {MAX_CARD_NUMBERS:,} numbers: use fewer features, or lower max_bins"
@@ -55,21 +53,18 @@ class Follower:
     def start(self) -> Card:
         """Return a card without features, which knows how common each class has been."""
         card = self.empty()
-        np.asarray(card.fresh.table)[0, 0, 0] = self.views[0].totals()[1:]
+        counts = self.views[0].totals()[1:].tolist()
+        np.asarray(card.fresh.table)[0, 0, 0] = [*counts, sum(counts)]
         return card
 
-    def shape(self, name: Any, home: int) -> Shape:
-        view = self.views[home]
-        if not view.is_categorical(name):
-            cuts = view.cut_points(name)
-            others = sum(not isinstance(value, str | bool) for value in view.settings.of(name).special)
-            return Shape(home, len(cuts) + 1, len(cuts) + 2 + others, cuts, None)
-        places = view.places(name)
-        groups = {
-            view.read(name, value): b for b, (id, held) in enumerate(places) if id >= 0 for value in held
-        }
-        ordered: Any = dict(sorted(groups.items()))
-        return Shape(home, sum(id >= 0 for id, _ in places), len(places), [], ordered)
+    def enter(self, card: Card, name: Any, home: int) -> None:
+        """Give a feature the next slot, with the bins that it has now."""
+        f, view, state = card.size, self.views[home], self.states[home]
+        places, cuts = view.places(name), view.cut_points(name)
+        shape = Shape(home, _groups(state, state.slots[name]) if view.is_categorical(name) else None)
+        card.widths[f], card.intervals[f] = len(places), sum(id >= 0 for id, _ in places)
+        np.asarray(card.cuts)[f, : len(cuts)] = cuts
+        card.names[f:], card.shapes[f:], card.slots[name], card.size = [name], [shape], f, f + 1
 
     def refit(self, card: Card, names: list[Any], slots: int, places: int) -> Card:
         """Return a copy with only the features in `names`, and with the discretizer's classes."""
@@ -87,9 +82,12 @@ class Follower:
                 source, target = source[:, :places], target[:, : source.shape[1]]
             if source.ndim == 4:
                 target[..., ours] = source[..., theirs]
+                if target.shape[3] > new.n:  # counts, which end in their sum
+                    target[..., new.n] = source[..., card.n] if len(ours) == card.n else target.sum(axis=3)
             else:
                 target[:] = source
         np.asarray(new.shared)[:] = card.shared
+        np.asarray(new.mean_misses)[:] = card.mean_misses
         new.fresh.clock, new.stale.clock = card.fresh.clock, card.stale.clock
         if labels[: card.n] != card.labels:  # the recent rows and the pairs are those of other classes
             new.recent.first = new.stale.clock = new.fresh.clock
@@ -134,60 +132,29 @@ class Follower:
             shape.groups is not None
         )
 
-    def follow(self, card: Card, renamed: bool) -> Card:
-        """Bring the bins up to date. Each step is whole or not begun, so a failed call can be repeated."""
-        if renamed:
-            homes = self.homes()
-            for name in [name for name in homes if name not in card.slots]:
-                self._admit(card, name, homes[name], len(homes))
-        for home, view in enumerate(self.views):
-            if view.numeric:
-                self._follow_view(card, home, view)
-        card.event = self.views[0].classes.get(self.views[0].event, -1)  # type: ignore[arg-type]
-        if card.points.shape[1] > self.places():
-            card = self.refit(card, card.names[1:], card.row.shape[0], self.places())
-        return card
+    def admit(self, card: Card) -> None:
+        """Start each new feature from what its discretizer has counted."""
+        homes = self.homes()
+        for name in [name for name in homes if name not in card.slots]:
+            for b, one in enumerate(self.views[homes[name]].bins(name)):
+                counts = [one.class_counts.get(label, 0.0) for label in card.labels]
+                np.asarray(card.fresh.table)[card.size, b, 0] = [*counts, sum(counts)]
+            card.trust[card.size, 0, 0] = FIRST_TRUST / math.sqrt(len(homes))
+            self.enter(card, name, homes[name])
 
-    def _follow_view(self, card: Card, home: int, view: View) -> None:
-        (names, table), (old_names, old) = view.outline(), self._outlines[home]
-        known = len(old_names) if names[: len(old_names)] == old_names and old_names else 0
-        known *= known and old.shape[1] == table.shape[1]
-        changed = np.flatnonzero((table[:known] != old).any(axis=1)).tolist() if known else []
-        for name in [names[j] for j in changed] + names[known:]:
-            f = card.slots.get(name)
-            if (
-                f is not None
-                and card.shapes[f].home == home
-                and (shape := self.shape(name, home)) != card.shapes[f]
-            ):
-                move(card, f, self._links(card, name, card.shapes[f], shape), shape)
-        self._outlines[home] = names, table
-
-    def _links(self, card: Card, name: Any, old: Shape, new: Shape) -> Links:
-        spread = self.views[new.home].spread(name)
-        counts = spread.counts[:, :1] if new.home else spread.counts  # the classes of the text are its own
-        keys = sorted({*(old.groups or ()), *(new.groups or ())})
-        links = Links(old.width + new.width + len(keys) + len(spread.means), card.n)
-        if old.groups is None or new.groups is None:
-            links.walk(old.cuts, new.cuts, spread.means.data, counts.data)
-        else:
-            centroids = {key: j for j, key in enumerate(spread.means.tolist())}
-            for key in sorted({*keys, *centroids}):
-                links.meet(old.groups.get(key, old.intervals + 1), new.groups.get(key, new.intervals + 1))
+    def regroup(self, card: Card, f: int, state: State) -> None:
+        """Follow the groups of a categorical feature."""
+        (home, old), g, before = card.shapes[f], state.slots[card.names[f]], card.intervals[f]
+        new, after = _groups(state, g), state.bins.size[g]
+        if new != old:
+            centroids = {state.centroids.means[g, j]: j for j in range(state.centroids.size[g])}
+            keys = sorted({*old, *new, *centroids})
+            mover = Mover(card, len(keys) + card.widths[f])
+            for key in keys:
+                mover.meet(old.get(key, before + 1), new.get(key, after + 1))
                 if key in centroids:
-                    links.hold(counts.data, centroids[key])
-        for k in range(new.width - new.intervals):
-            links.meet(old.intervals + k, new.intervals + k)
-        return links
-
-    def _admit(self, card: Card, name: Any, home: int, features: int) -> None:
-        """Start a feature from what the discretizer has counted."""
-        f, shape, view = card.size, self.shape(name, home), self.views[home]
-        for b, one in enumerate(view.bins(name)):
-            np.asarray(card.fresh.table)[f, b, 0] = [one.class_counts.get(y, 0.0) for y in card.labels]
-        card.trust[f, 0, 0] = FIRST_TRUST / math.sqrt(features)
-        card.widths[f], card.intervals[f] = shape.width, shape.intervals
-        card.names[f:], card.shapes[f:], card.slots[name], card.size = [name], [shape], f, f + 1
+                    mover.hold(state, g, centroids[key], home == 0)  # the classes of the text are its own
+            mover.move(f, after, Shape(home, new))
 
     def set_trends(self, card: Card) -> None:
         """Take the way that each feature's points must go from the event rates of its bins."""
@@ -195,10 +162,15 @@ class Follower:
         for name, f in card.slots.items() if view.settings.rules else ():
             trend, shape = view.settings.of(name).trend, card.shapes[f]
             if trend != "none" and shape.groups is None:
-                counts = [one.class_counts for one in view.bins(name)[: shape.intervals]]
+                counts = [one.class_counts for one in view.bins(name)[: card.intervals[f]]]
                 rates = [one.get(view.event, 0.0) / (sum(one.values()) or math.nan) for one in counts]  # type: ignore[arg-type]
                 card.signs[f], card.turns[f] = _way(trend, rates)
                 unpair(card, f)
+
+
+def _groups(state: State, g: int) -> dict[float, int]:
+    keys, groups = np.asarray(state.bins.keys)[g], np.asarray(state.bins.groups)[g]
+    return dict(zip(keys[keys < math.inf].tolist(), groups.tolist(), strict=False))
 
 
 def _way(trend: str, rates: list[float]) -> tuple[int, int]:

@@ -1,32 +1,37 @@
 cimport cython
 
-from streambin.core.card.counts cimport Counts
+from streambin.core.card.pairs cimport Pairs
 from streambin.core.card.weights cimport Card
+from streambin.core.state cimport State
 
 cdef double INF, TRACE
+cdef Py_ssize_t TAKEN, PARTED, BY_CLASS
 
 @cython.final
-cdef class Links:
+cdef class Mover:
+    cdef readonly Card card
     cdef Py_ssize_t size
-    cdef Py_ssize_t[::1] old, new
-    cdef double[:, ::1] mass
+    cdef Py_ssize_t[::1] old, new, heirs
+    cdef double[:, ::1] mass, shares, totals
+    cdef double[::1] spare
 
+    @cython.locals(c=Py_ssize_t)
     cpdef void meet(self, Py_ssize_t old, Py_ssize_t new) noexcept
-    cpdef void hold(self, double[:, :] counts, Py_ssize_t j) noexcept
-    @cython.locals(old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double)
-    cpdef void walk(self, list old_cuts, list new_cuts, double[:] means, double[:, :] counts)
-    @cython.locals(still=bint)
-    cdef bint is_still(self) noexcept
+    @cython.locals(k=Py_ssize_t, first=Py_ssize_t, step=Py_ssize_t)
+    cpdef void hold(self, State state, Py_ssize_t g, Py_ssize_t j, bint by_class) noexcept
+    @cython.locals(
+        card=Card, same=bint, b=Py_ssize_t, old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double)
+    cdef void recut(self, Py_ssize_t f, State state, Py_ssize_t g)
+    @cython.locals(card=Card, still=bint, k=Py_ssize_t, b=Py_ssize_t, r=Py_ssize_t, step=Py_ssize_t)
+    cpdef void move(self, Py_ssize_t f, Py_ssize_t intervals, object shape)
+    @cython.locals(card=Card, pairs=Pairs, cell=Py_ssize_t, line=Py_ssize_t, start=Py_ssize_t)
+    cdef void _carry_pairs(self, Py_ssize_t f, Py_ssize_t before) noexcept
+    @cython.locals(n=Py_ssize_t, c=Py_ssize_t, whole=double)
+    cdef void _share(self) noexcept
+    @cython.locals(to=Py_ssize_t, at=Py_ssize_t)
+    cdef inline void _carry(
+        self, double[::1] table, Py_ssize_t start, Py_ssize_t step, Py_ssize_t before, Py_ssize_t length,
+        Py_ssize_t column) noexcept
 
-@cython.locals(
-    width=Py_ssize_t, b=Py_ssize_t, parted='double[:, :]', taken='double[:, :]', totals='double[:, :]',
-    heirs='Py_ssize_t[::1]', spare='double[::1]')
-cpdef void move(Card card, Py_ssize_t f, Links links, object shape)
 @cython.locals(k=Py_ssize_t)
 cpdef void unpair(Card card, Py_ssize_t f) noexcept
-@cython.locals(whole=double)
-cdef void _share(
-    Links links, double[:, :] totals, double[:, :] parted, double[:, :] taken, Py_ssize_t[::1] heirs) noexcept
-cdef void _age(Counts counts, Py_ssize_t f) noexcept
-@cython.locals(each=bint, at=Py_ssize_t, block=Py_ssize_t, b=Py_ssize_t)
-cdef void _carry(double[:, :, :, :] table, Links links, double[:, :] shares, double[::1] spare) noexcept

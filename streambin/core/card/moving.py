@@ -2,88 +2,144 @@
 
 from typing import Any
 
-import numpy as np
-
 from streambin.core.arrays import View, filled
-from streambin.core.card.counts import Counts
 from streambin.core.card.weights import Card
+from streambin.core.state import State
 
 INF = float("inf")
 TRACE = 1e-9  # of the feature's weight, which stands in where no centroid tells how to share a bin out
+# The columns of `shares`: of the new bin, of the old bin, and from here on of each class in the old bin.
+TAKEN, PARTED, BY_CLASS = 0, 1, 2
 
 
-class Links:
-    """Where an old bin meets a new one, and the `mass` there: the weight, then that of each class."""
+class Mover:
+    """Up to `most` links, where an old bin meets a new one. Their `mass` is the weight, then each class's."""
 
-    def __init__(self, most: int, classes: int) -> None:
-        self.size = 0
-        self.old, self.new = filled((most,), 0), filled((most,), 0)
-        self.mass = filled((most, classes + 1), 0.0)
+    def __init__(self, card: Card, most: int) -> None:
+        places, n = card.points.shape[1], card.n
+        self.card, self.size = card, 0
+        self.old, self.new, self.heirs = filled((most,), 0), filled((most,), 0), filled((places,), 0)
+        self.mass, self.shares = filled((most, n + 1), 0.0), filled((most, n + 2), 0.0)
+        self.totals = filled((places, n + 2), 0.0)
+        blocks = card.fresh.table.shape[2] * (n + 1), 2 * n * card.pairs.side * (card.pairs.most > 0)
+        self.spare = filled((places * max(blocks),), 0.0)
 
     def meet(self, old: int, new: int) -> None:
         self.old[self.size], self.new[self.size] = old, new
+        for c in range(self.card.n + 1):
+            self.mass[self.size, c] = 0.0
         self.size += 1
 
-    def hold(self, counts: View, j: int) -> None:
+    def hold(self, state: State, g: int, j: int, by_class: bool) -> None:
         """Add a centroid to the last link. Without its class counts, all classes are shared out alike."""
-        for c in range(self.mass.shape[1]):
-            self.mass[self.size - 1, c] += counts[j, c if c < counts.shape[1] else 0]
+        k, first, step = self.size - 1, by_class * state.layout.column(0), by_class * state.layout.stride
+        self.mass[k, 0] += state.centroids.counts[g, j, 0]
+        for c in range(self.card.n):
+            self.mass[k, c + 1] += state.centroids.counts[g, j, first + c * step]
 
-    def walk(self, old_cuts: list[float], new_cuts: list[float], means: View, counts: View) -> None:
-        old = new = j = 0
-        while old <= len(old_cuts):
-            old_cut = old_cuts[old] if old < len(old_cuts) else INF
-            new_cut = new_cuts[new] if new < len(new_cuts) else INF
+    def recut(self, f: int, state: State, g: int) -> None:
+        """Follow the cut points that the state has in its slot `g`."""
+        card, intervals = self.card, state.bins.size[g]
+        same = intervals == card.intervals[f]
+        for b in range(intervals - 1):
+            same &= card.cuts[f, b] == state.bins.cuts[g, b]
+        if same:
+            return
+        old = new = j = self.size = 0
+        while old < card.intervals[f]:
+            old_cut, new_cut = card.cuts[f, old], state.bins.cuts[g, new] if new < intervals - 1 else INF
             self.meet(old, new)
-            while j < means.shape[0] and means[j] <= min(old_cut, new_cut):
-                self.hold(counts, j)
+            while j < state.centroids.size[g] and state.centroids.means[g, j] <= min(old_cut, new_cut):
+                self.hold(state, g, j, True)
                 j += 1
             old += old_cut <= new_cut
             new += new_cut <= old_cut
+        self.move(f, intervals, card.shapes[f])
+        for b in range(card.cuts.shape[1]):
+            card.cuts[f, b] = state.bins.cuts[g, b] if b < intervals - 1 else INF
 
-    def is_still(self) -> bool:
-        """Tell whether every centroid stays at its place."""
-        still = True
+    def move(self, f: int, intervals: int, shape: Any) -> None:
+        """Share the counts out among the new bins, and give each the mean of the points that it meets."""
+        card, n = self.card, self.card.n
+        still, before = intervals == card.intervals[f], card.widths[f]
         for k in range(self.size):
-            still = still and (self.old[k] == self.new[k] or not self.mass[k, 0])
-        return still
-
-
-def move(card: Card, f: int, links: Links, shape: Any) -> None:
-    """Counts are shared out among the new bins, and each new bin takes the mean of the points it meets."""
-    places, n, width = card.points.shape[1], card.n, shape.width
-    if width == card.widths[f] and links.is_still():
+            still &= self.old[k] == self.new[k] or not self.mass[k, 0]
         card.shapes[f] = shape
-        return
-    parted, taken = filled((links.size, n + 1), 0.0), filled((links.size, 1), 0.0)
-    totals, heirs = filled((places, n + 2), 0.0), filled((places,), -1)
-    counts, stale, points = (
-        np.asarray(card.fresh.table),
-        np.asarray(card.stale.table),
-        np.asarray(card.points),
-    )
-    pairs = np.asarray(card.pairs.table)
-    spare = filled((max(counts[f].size, pairs[:1].size),), 0.0)
-    by_weight, by_class = np.asarray(parted)[:, :1], np.asarray(parted)[:, 1:]
-    # No Python code runs from here on, so no interrupt can come between these steps.
-    _share(links, totals, parted, taken, heirs)
-    _age(card.fresh, f)
-    _age(card.stale, f)
-    # A class's own centroids say where its rows were over the long run, but not where they were lately.
-    _carry(counts[f, :, None, :1], links, by_class, spare)
-    _carry(counts[f, :, None, 1:], links, by_weight, spare)
-    _carry(stale[f, :, None], links, by_weight, spare)
-    _carry(points[f, :, None], links, taken, spare)
-    card.widths[f], card.intervals[f], card.shapes[f] = width, shape.intervals, shape
-    unpair(card, f)
-    for k in range(card.pairs.size):
-        if f == card.pairs.slots[k, 0]:
-            _carry(pairs[k], links, taken, spare)
-        elif f == card.pairs.slots[k, 1]:
-            _carry(pairs[k].swapaxes(0, 1), links, taken, spare)
-    for r in range(card.recent.length):
-        b = card.recent.rows[r, f]
-        card.recent.rows[r, f] = -1 if b < 0 or heirs[b] < 0 else links.new[heirs[b]]
+        if still:
+            return
+        for k in range(before - card.intervals[f]):
+            self.meet(card.intervals[f] + k, intervals + k)
+        card.widths[f], card.intervals[f] = before + intervals - card.intervals[f], intervals
+        self._share()
+        places, step = card.points.shape[1], card.fresh.table.shape[2] * (n + 1)
+        # A class's own centroids say where its rows were over the long run, but not where they were lately.
+        self._carry(card.fresh.flat, f * places * step, step, before, n, BY_CLASS)
+        self._carry(card.fresh.flat, f * places * step + n + 1, step, before, step - n - 1, PARTED)
+        self._carry(card.stale.flat, f * places * step, step, before, step, PARTED)
+        self._carry(card.flat_points, f * places * 2 * n, 2 * n, before, 2 * n, TAKEN)
+        for b in range(places):
+            card.fresh.table[f, b, 0, n] = 0.0
+            for c in range(n):
+                card.fresh.table[f, b, 0, n] += card.fresh.table[f, b, 0, c]
+        self._carry_pairs(f, before)
+        still = True
+        for b in range(before):
+            self.heirs[b] = -1 if self.heirs[b] < 0 else self.new[self.heirs[b]]
+            still &= self.heirs[b] == b
+        for r in range(0 if still else card.recent.length):
+            b = card.recent.rows[r, f]
+            card.recent.rows[r, f] = -1 if b < 0 else self.heirs[b]
+
+    def _carry_pairs(self, f: int, before: int) -> None:
+        card, pairs, cell = self.card, self.card.pairs, 2 * self.card.n
+        unpair(card, f)
+        line = pairs.side * cell
+        for k in range(pairs.size):
+            start = k * pairs.side * line
+            if f == pairs.slots[k, 0]:
+                self._carry(pairs.flat, start, line, before, card.widths[pairs.slots[k, 1]] * cell, TAKEN)
+            elif f == pairs.slots[k, 1]:
+                for a in range(card.widths[pairs.slots[k, 0]]):
+                    self._carry(pairs.flat, start + a * line, cell, before, cell, TAKEN)
+
+    def _share(self) -> None:
+        """Find each link's share of its old bin and of its new one, and each old bin's heaviest link."""
+        n, whole = self.card.n + 1, 1e-200
+        for b in range(self.totals.shape[0]):
+            self.heirs[b] = -1
+            for c in range(n + 1):
+                self.totals[b, c] = 0.0
+        for k in range(self.size):
+            whole += self.mass[k, 0]
+        for k in range(self.size):
+            self.mass[k, 0] += TRACE * whole
+            for c in range(n):
+                self.mass[k, c] += TRACE * self.mass[k, 0]
+                self.totals[self.old[k], c] += self.mass[k, c]
+            self.totals[self.new[k], n] += self.mass[k, 0]
+        for k in range(self.size):
+            for c in range(n):
+                self.shares[k, PARTED + c] = self.mass[k, c] / self.totals[self.old[k], c]
+            self.shares[k, TAKEN] = self.mass[k, 0] / self.totals[self.new[k], n]
+            heir = self.heirs[self.old[k]]
+            if heir < 0 or self.mass[k, 0] > self.mass[heir, 0]:
+                self.heirs[self.old[k]] = k
+
+    def _carry(self, table: View, start: int, step: int, before: int, length: int, column: int) -> None:
+        """Move `length` numbers of each bin, which lie `step` apart."""
+        for b in range(before):
+            for i in range(length):
+                self.spare[b * length + i] = table[start + b * step + i]
+                table[start + b * step + i] = 0.0
+        for k in range(self.size):
+            to, at = start + self.new[k] * step, self.old[k] * length
+            if column == BY_CLASS:
+                for i in range(length):
+                    table[to + i] += self.spare[at + i] * self.shares[k, column + i]
+            else:
+                share = self.shares[k, column]
+                for i in range(length):
+                    table[to + i] += self.spare[at + i] * share
 
 
 def unpair(card: Card, f: int) -> None:
@@ -93,47 +149,3 @@ def unpair(card: Card, f: int) -> None:
         k -= 1
         if f == card.pairs.slots[k, 0] or f == card.pairs.slots[k, 1]:
             card.pairs.remove(k)
-
-
-def _share(links: Links, totals: View, parted: View, taken: View, heirs: View) -> None:
-    """Find each link's share of its old bin and of its new one, and each old bin's heaviest link."""
-    n, whole = links.mass.shape[1], 1e-200
-    for k in range(links.size):
-        whole += links.mass[k, 0]
-    for k in range(links.size):
-        links.mass[k, 0] += TRACE * whole
-        for c in range(n):
-            links.mass[k, c] += TRACE * links.mass[k, 0]
-            totals[links.old[k], c] += links.mass[k, c]
-        totals[links.new[k], n] += links.mass[k, 0]
-    for k in range(links.size):
-        for c in range(n):
-            parted[k, c] = links.mass[k, c] / totals[links.old[k], c]
-        taken[k, 0] = links.mass[k, 0] / totals[links.new[k], n]
-        heir = heirs[links.old[k]]
-        if heir < 0 or links.mass[k, 0] > links.mass[heir, 0]:
-            heirs[links.old[k]] = k
-
-
-def _age(counts: Counts, f: int) -> None:
-    for b in range(counts.table.shape[1]):
-        counts.age(f, b)
-
-
-def _carry(table: View, links: Links, shares: View, spare: View) -> None:
-    """Move a table along its first axis. `shares` has one column, or one for each entry of the last axis."""
-    each, at = shares.shape[1] > 1, 0
-    block = table.shape[1] * table.shape[2] * table.shape[3]
-    for b in range(table.shape[0]):
-        for i in range(table.shape[1]):
-            for j in range(table.shape[2]):
-                for c in range(table.shape[3]):
-                    spare[at], table[b, i, j, c] = table[b, i, j, c], 0.0
-                    at += 1
-    for k in range(links.size):
-        b, at = links.new[k], links.old[k] * block
-        for i in range(table.shape[1]):
-            for j in range(table.shape[2]):
-                for c in range(table.shape[3]):
-                    table[b, i, j, c] += spare[at] * shares[k, c * each]
-                    at += 1

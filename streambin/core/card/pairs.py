@@ -5,51 +5,58 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.arrays import View, filled
+from streambin.core.arrays import View, filled, flat
 from streambin.core.card.counts import Recent
 
 MAX_SIDE = 40  # a feature with more bins than this is in no pair
 MAX_PAIR_NUMBERS = 1 << 22
 RATE = 0.15
+KEPT = 0.9998  # of the squared slopes with each step, so that learning never stops
 # Every so many labels, the latest rows are searched for pairs among the features that have the most bins.
 SEARCH_EVERY, SEARCH_ROWS, SEARCH_FEATURES = 256, 512, 32
+SETTLED, SETTLED_EVERY = 4096, 1024  # after the first labels it is done less often
+MISSED = 0.05  # a row that was missed by less tells the search little
 NEW_PAIRS = 4
 SURE = 2.5  # standard errors by which a pair must have foretold the misses
 TRIAL = 2048  # labels after which a pair that does harm gives way to another
-FADING = 0.999  # of a pair's merit, with each label
+FADING = 0.999  # of a pair's merit, with each step
 
 
 class Pairs:
     """`table` is by pair and two places, and holds each class's points, then its squared gradients."""
 
-    def __init__(self, most: int, places: int, classes: int) -> None:
+    def __init__(self, most: int, places: int, classes: int, row: View) -> None:
         self.side = min(places, MAX_SIDE)
         self.most = min(most, MAX_PAIR_NUMBERS // (2 * self.side * self.side * max(classes, 1)))
-        self.size = 0
+        self.size, self.n, self.row = 0, classes, row
         self.slots, self.born = filled((self.most, 2), 0), filled((self.most,), 0)
         self.merits = filled((self.most,), 0.0)  # the log loss that each has lately saved
         self.table: View = np.zeros((self.most, self.side, self.side, 2, classes)).data
-        self.sums: View = np.zeros((self.side, self.side, classes + 1)).data
+        self.flat = flat(self.table)
+        self.sums: View = np.zeros((self.side * self.side, classes + 1)).data
+        self.missed, self.cells, self.n_missed = filled((SEARCH_ROWS,), 0), filled((SEARCH_ROWS,), 0), 0
 
-    def add_points(self, row: View, scores: View) -> None:
+    def add_points(self, scores: View) -> None:
         for k in range(self.size):
-            a, b = row[self.slots[k, 0]], row[self.slots[k, 1]]
-            if a >= 0 and b >= 0:
-                for c in range(self.table.shape[4]):
-                    scores[c] += self.table[k, a, b, 0, c]
+            a, b = self.row[self.slots[k, 0]], self.row[self.slots[k, 1]]
+            for c in range(self.n if a >= 0 and b >= 0 else 0):
+                scores[c] += self.table[k, a, b, 0, c]
 
-    def step(self, row: View, slopes: View, recent: Recent, r: int) -> None:
-        """Learn the row that is at `r` among the recent ones."""
+    def step(self, slopes: View, steep: View, n_steep: int, boost: float, recent: Recent, r: int) -> None:
+        """Learn the row that is at `r` among the recent ones, for the classes that `steep` lists."""
+        miss, y, rival = recent.misses[r], recent.labels[r], recent.rivals[r]
         for k in range(self.size):
-            a, b = row[self.slots[k, 0]], row[self.slots[k, 1]]
+            a, b = self.row[self.slots[k, 0]], self.row[self.slots[k, 1]]
             if a < 0 or b < 0:
                 continue
-            lead = self.table[k, a, b, 0, recent.labels[r]] - self.table[k, a, b, 0, recent.rivals[r]]
-            saved = math.log(1 - recent.misses[r] + recent.misses[r] * math.exp(max(-30.0, min(lead, 30.0))))
+            # The loss that the pair saved, to second order.
+            lead = self.table[k, a, b, 0, y] - self.table[k, a, b, 0, rival]
+            saved = miss * lead * (1 + 0.5 * (1 - miss) * lead)
             self.merits[k] = self.merits[k] * FADING + recent.weights[r] * saved
-            for c in range(self.table.shape[4]):
-                self.table[k, a, b, 1, c] += slopes[c] * slopes[c]
-                self.table[k, a, b, 0, c] -= RATE * slopes[c] / math.sqrt(self.table[k, a, b, 1, c] + 1.0)
+            for j in range(n_steep):
+                c = steep[j]
+                squares = self.table[k, a, b, 1, c] = self.table[k, a, b, 1, c] * KEPT + slopes[c] * slopes[c]
+                self.table[k, a, b, 0, c] -= boost * RATE * slopes[c] / math.sqrt(squares + 1.0)
 
     def remove(self, k: int) -> None:
         self.size -= 1
@@ -58,13 +65,14 @@ class Pairs:
         self.born[k], self.merits[k] = self.born[last], self.merits[last]
         for a in range(self.side):
             for b in range(self.side):
-                for c in range(self.table.shape[4]):
+                for c in range(self.n):
                     for j in range(2):
                         self.table[k, a, b, j, c] = self.table[last, a, b, j, c]
                         self.table[last, a, b, j, c] = 0.0
 
     def may_take(self, clock: int) -> bool:
-        return clock % SEARCH_EVERY == 0 and (self.size < self.most or self._worst(clock) >= 0)
+        due = clock % SEARCH_EVERY == 0 and (clock < SETTLED or clock % SETTLED_EVERY == 0)
+        return due and (self.size < self.most or self._worst(clock) >= 0)
 
     def _worst(self, clock: int) -> int:
         worst = -1
@@ -77,12 +85,16 @@ class Pairs:
         """Take the best new pairs of these slots, of which the likeliest come first."""
         chosen = sorted(candidates[:SEARCH_FEATURES])
         taken = {(self.slots[k, 0], self.slots[k, 1]) for k in range(self.size)}
-        start = max(recent.first, clock - SEARCH_ROWS)
+        self.n_missed = 0
+        for t in range(max(recent.first, clock - SEARCH_ROWS), clock):
+            if recent.misses[t % recent.length] > MISSED:
+                self.missed[self.n_missed] = t % recent.length
+                self.n_missed += 1
         found = []
         for i, f in enumerate(chosen):
             for g in chosen[i + 1 :]:
-                gain = 0.0 if (f, g) in taken else self._gain(f, g, recent, start, clock)
-                if gain > 0:
+                gain = self._gain(f, g, recent)
+                if gain > 0 and (f, g) not in taken:
                     found.append((-gain, f, g))
         for _, f, g in sorted(found)[:NEW_PAIRS]:
             if self.size == self.most and self._worst(clock) >= 0:
@@ -92,27 +104,23 @@ class Pairs:
                 self.slots[k, 0], self.slots[k, 1], self.born[k], self.merits[k] = f, g, clock, 0.0
                 self.size += 1
 
-    def _gain(self, f: int, g: int, recent: Recent, start: int, stop: int) -> float:
+    def _gain(self, f: int, g: int, recent: Recent) -> float:
         """Return how well the earlier misses in each row's two bins foretold its own, or 0 if by luck."""
-        n = self.table.shape[4]
+        n = self.n
         gain = variance = 0.0
-        r = start % recent.length
-        for _ in range(stop - start):
+        for j in range(self.n_missed):
+            r = self.missed[j]
             a, b = recent.rows[r, f], recent.rows[r, g]
-            if 0 <= a < self.side and 0 <= b < self.side:
+            at = self.cells[j] = a * self.side + b if 0 <= a < self.side and 0 <= b < self.side else 0
+            if at or not (a or b):
                 miss, y, rival = recent.misses[r] * recent.weights[r], recent.labels[r], recent.rivals[r]
-                foretold = miss * (self.sums[a, b, y] - self.sums[a, b, rival]) / (self.sums[a, b, n] + 2.0)
+                foretold = miss * (self.sums[at, y] - self.sums[at, rival]) / (self.sums[at, n] + 2.0)
                 gain += foretold
                 variance += foretold * foretold
-                self.sums[a, b, y] += miss
-                self.sums[a, b, rival] -= miss
-                self.sums[a, b, n] += miss * miss
-            r = r + 1 if r + 1 < recent.length else 0
-        r = start % recent.length
-        for _ in range(stop - start):
-            a, b = recent.rows[r, f], recent.rows[r, g]
-            if 0 <= a < self.side and 0 <= b < self.side:
-                self.sums[a, b, recent.labels[r]] = self.sums[a, b, recent.rivals[r]] = 0.0
-                self.sums[a, b, n] = 0.0
-            r = r + 1 if r + 1 < recent.length else 0
+                self.sums[at, y] += miss
+                self.sums[at, rival] -= miss
+                self.sums[at, n] += miss * miss
+        for j in range(self.n_missed):
+            r, at = self.missed[j], self.cells[j]
+            self.sums[at, recent.labels[r]] = self.sums[at, recent.rivals[r]] = self.sums[at, n] = 0.0
         return gain if gain > SURE * math.sqrt(variance) else 0.0

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from streambin.core.arrays import filled
-from streambin.core.card.counts import LIVES
+from streambin.core.card.counts import HALFLIVES
 from streambin.core.card.following import Follower
+from streambin.core.card.moving import Mover
 from streambin.core.card.weights import Card
 from streambin.core.learning import checked_weight
 from streambin.core.limits import MIN_WEIGHT
@@ -22,6 +23,7 @@ from streambin.errors import RecordError
 # the short memories' evidence for each slot in the row, a byte each, in steps of one part in this many.
 HEAD = struct.Struct("<HHHI")
 STEPS = 8.0
+LIGHTEST = MIN_WEIGHT  # a copy that compiled code reads faster
 BYTES = bytes, bytearray
 
 
@@ -31,12 +33,20 @@ class Scorer:
     def __init__(self, follower: Follower, teach: Any, restored: Card | None) -> None:
         self.follower, self.card = follower, restored or follower.start()
         self.teach_bins, self.teach_words = teach
-        self.bins, self.words = follower.views[0]._live, follower.views[1]._live  # noqa: SLF001
+        self.bins, self.words = follower.states
         self.passing: dict[Any, Any] = {}  # the text of the row that was last read
         self.strangers = 0  # and how many of its features have not been learned
         self.owed: Any = None
         self.checksum: Any = None, 0
-        self._follow(True, not restored)
+        self.mover: Any = None
+        self.own = filled((0,), 0)  # the card's slot for each of the discretizer's, or 0
+        # What the discretizers were like when they were last followed.
+        self.tables: Any = None
+        self.word_tables: Any = None
+        self.names, self.kinds, self.refreshes = -1, 0, 0
+        self.settle()
+        if restored is None:
+            follower.set_trends(self.card)
 
     def settle(self) -> None:
         """Finish the last row, and follow whatever has happened to the bins. Hold the lock."""
@@ -45,52 +55,67 @@ class Scorer:
         if self.bins.unsettled or self.words.unsettled:
             settle(self.bins)
             settle(self.words)
-        resized = self._sizes() != self.sizes
-        changed = resized or self.refreshes != self.bins.refreshes + self.words.refreshes
-        # A change of settings replaces the tables. With categories, a refresh may find an identifier.
-        replaced = self.tables[0] is not self.bins.bins or self.tables[1] is not self.words.bins
+        bins, words = self.bins, self.words
+        # A change of settings replaces the tables, and any other change of the names adds to their number.
+        names = 2 * len(bins.names) + len(bins.text) + len(bins.classes) + len(words.names)
+        kinds = _kinds(bins) * 3 + _kinds(words)
+        renamed = names != self.names or kinds != self.kinds or bins.event != self.card.event
+        changed = renamed or self.refreshes != bins.refreshes + words.refreshes
+        replaced = self.tables is not bins.bins or self.word_tables is not words.bins
         if changed or replaced:
-            grouping = self.bins.bins.keys.shape[1] > 0 or len(self.words.names) > 0
-            self._follow(resized or replaced or grouping, changed)
+            self._follow(renamed or replaced)
+            if changed and self.names >= 0 and bins.settings.rules:
+                self.follower.set_trends(self.card)
+            self.names, self.kinds, self.refreshes = names, kinds, bins.refreshes + words.refreshes
+            self.tables, self.word_tables, self.card.event = bins.bins, words.bins, bins.event
 
-    def _sizes(self) -> Any:
-        bins = self.bins
-        return len(bins.names), len(bins.text), len(bins.classes), bins.event, len(self.words.names)
-
-    def _follow(self, renamed: bool, trends: bool) -> None:
+    def _follow(self, renamed: bool) -> None:
+        """Each step is whole or not begun, so a failed call can be repeated."""
         if renamed:
             self.card = self.follower.with_room(self.card)
-        self.card = self.follower.follow(self.card, renamed)
-        if trends:
-            self.follower.set_trends(self.card)
-        self.sizes, self.tables = self._sizes(), (self.bins.bins, self.words.bins)
-        self.refreshes = self.bins.refreshes + self.words.refreshes
+            self.follower.admit(self.card)
+        card, card.known = self.card, False
+        if self.mover is None or self.mover.card is not card:
+            self.mover = Mover(card, 2 * card.points.shape[1])
+        for f in range(1, card.size):
+            home, groups = card.shapes[f]
+            state = self.words if home else self.bins
+            if groups is None:
+                self.mover.recut(f, state, state.slots[card.names[f]])
+            else:
+                self.follower.regroup(card, f, state)
+        if renamed and card.points.shape[1] > self.follower.places():
+            self.card = self.follower.refit(card, card.names[1:], card.row.shape[0], self.follower.places())
+        if renamed:
+            self.own = filled((len(self.bins.names),), 0)
+            for name, g in self.bins.slots.items():
+                self.own[g] = self.card.slots.get(name, 0)
 
     def read(self, x: Any) -> None:
         """Put the row's places in the card, or raise RecordError."""
-        card, numbers_only = self.card, self.bins.bins.keys.shape[1] == 0
+        card, bins, guess = self.card, self.bins, 0
+        numbers_only = bins.bins.keys.shape[1] == 0
         for f in range(1, card.size):
             card.row[f] = -1
-        self.passing, self.strangers = {}, 0
+        self.passing, self.strangers = {} if self.passing else self.passing, 0
         for name, value in x.items():
-            state, slot = self.bins, self.bins.slots.get(name)
-            number: Any = (
-                value
-                if slot is not None and type(value) is float and numbers_only
-                else state.read(name, value)
-            )
-            if number is None:
-                state, slot = self.words, self.words.slots.get(name)
-                if not self.is_word(name, value):
-                    continue
-                number, self.passing[name] = state.read(name, value), value
-            own = card.slots.get(name)
-            self.strangers += slot is None
-            if own is not None and slot is not None and (state is self.bins or name in self.bins.text):
-                f, g = own, slot
-                b = state.bins.row_of(g, number)
-                card.row[f] = b if b < state.bins.missing else b - state.bins.missing + state.bins.size[g]
-                card.row[f] = card.row[f] if card.row[f] < card.widths[f] else -1
+            g = bins.slot_of(name, guess)
+            guess = g + 1 if g >= 0 else guess
+            plain = g >= 0 and type(value) is float and numbers_only
+            number: Any = value if plain else bins.read(name, value)
+            if number is not None:
+                self.strangers += g < 0
+                if g >= 0 and self.own[g]:
+                    self._place(self.own[g], bins, g, number)
+            elif self.is_word(name, value):
+                number, self.passing[name] = self.words.read(name, value), value
+                self.strangers += name not in self.words.slots
+                if name in card.slots and name in bins.text:
+                    self._place(card.slots[name], self.words, self.words.slots[name], number)
+
+    def _place(self, f: int, state: State, g: int, number: float) -> None:
+        b = state.bins.row_of(g, number)
+        self.card.row[f] = b if b < state.bins.missing else b - state.bins.missing + state.bins.size[g]
 
     def is_word(self, name: Any, value: Any) -> bool:
         """Tell whether a value that passes through the user's discretizer is a category."""
@@ -104,8 +129,10 @@ class Scorer:
             self.settle()
             self.read(x)
             card = self.card
-            card.predict()
-            return {card.labels[c]: card.scores[c] for c in range(card.n)}
+            line, chances = card.predict(), {}
+            for c in range(card.n):
+                chances[card.labels[c]] = card.scores[line, c]
+            return chances
         finally:
             self.bins.lock.release()
 
@@ -114,12 +141,12 @@ class Scorer:
             self.settle()
             self.read(x)
             card, at = self.card, 0
-            card.fresh.weigh(card.row, card.size, 1, card.lives, card.evidence)
+            card.weigh()
             steps = filled((card.size * card.lives * card.n,), 0)
             for f in range(card.size):
                 for h in range(1, card.lives if card.row[f] >= 0 else 0):
                     for c in range(card.n):
-                        steps[at] = int(max(-127.0, min(card.evidence[f, h, c] * STEPS, 127.0)) + 128.5)
+                        steps[at] = int(max(-127.0, min(card.fresh.evidence[f, h, c] * STEPS, 127.0)) + 128.5)
                         at += 1
             head = HEAD.pack(card.size, card.n, self._present(card.size), self._checksum(card.size, card.n))
             return head + np.asarray(steps)[:at].astype(np.uint8).tobytes()
@@ -140,7 +167,7 @@ class Scorer:
         """Tell whether a note of the row just read still has a meaning: a drop may have come since."""
         whole = isinstance(note, BYTES) and len(note) >= HEAD.size
         size, n, present, checksum = HEAD.unpack_from(note) if whole else (0, 0, 0, 0)
-        if not size or len(note) - HEAD.size not in (0, present * (LIVES - 1) * n):
+        if not size or len(note) - HEAD.size not in (0, present * (len(HALFLIVES) - 1) * n):
             raise RecordError(f"a note must be the bytes that note_one gave, not {reprlib.repr(note)}")
         card = self.card
         if size > card.size or n > card.n or len(note) != HEAD.size + present * (card.lives - 1) * n:
@@ -154,20 +181,20 @@ class Scorer:
         for f in range(card.size):
             for h in range(1, card.lives if card.row[f] >= 0 else 0):
                 for c in range(card.n):
-                    card.earlier[f, h, c] = 0.0
+                    card.stale.evidence[f, h, c] = 0.0
                     if f < size and c < n:
-                        card.earlier[f, h, c] = (note[at] - 128) / STEPS
+                        card.stale.evidence[f, h, c] = (note[at] - 128) / STEPS
                         at += 1
 
     def learn(self, x: Any, y: Any, w: Any, note: Any) -> None:
-        weight = checked_weight(w)
-        if weight < MIN_WEIGHT:
+        weight = w if type(w) is float and 0 <= w <= 1 else checked_weight(w)
+        if weight < LIGHTEST:
             return
         self.bins.lock.acquire()
         try:
             self.settle()
             self.read(x)
-            label = y if type(y) is int or type(y) is bool else as_label(y)
+            label = y if type(y) is int or type(y) is bool or (type(y) is str and y in self.bins.classes) else as_label(y)
             note = bytes(note) if note is not None and self._fits(note) else None
             new = label is not None and label not in self.bins.classes
             if self.strangers or new:
@@ -198,3 +225,11 @@ class Scorer:
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.card.__sizeof__()
+
+
+def _kinds(state: State) -> int:
+    """Return a checksum of which features are categorical, and which are identifiers."""
+    checksum = 0
+    for g in range(len(state.names) if state.bins.keys.shape[1] else 0):
+        checksum = (checksum * 31 + state.bins.kinds[g]) & 0xFFFFFF
+    return checksum
