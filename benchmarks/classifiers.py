@@ -5,11 +5,11 @@ rows, and with late labels by each route. A row that gets no prediction counts a
 """
 
 import collections
+import gc
 import math
 import random
 import time
 from statistics import fmean
-from typing import NamedTuple
 
 from river import dummy, forest
 from streams import arguments, chosen, print_table
@@ -18,30 +18,32 @@ import streambin
 
 DELAY = 200  # as river counts it: the label of row 0 comes just before row 200
 FIRST_ROWS = 300
-TIMED_ROWS = 2000
+TIMED_ROWS, TURN = 5000, 1000
 FLOOR = 1e-6
 FOREST = "river `ARFClassifier(seed=1)`"
 
 MODELS = {
     "`Scorecard()`": streambin.Scorecard,
-    "`Scorecard(pairs=0)`": lambda **more: streambin.Scorecard(pairs=0, **more),
-    '`Scorecard(Discretizer("quantile"))`': lambda **more: streambin.Scorecard(
-        streambin.Discretizer("quantile"), **more
-    ),
     "`NaiveBayes()`": streambin.NaiveBayes,
     FOREST: lambda: forest.ARFClassifier(seed=1),
     "repeat the last label": dummy.NoChangeClassifier,
 }
+VARIANTS = {
+    "`Scorecard(pairs=0)`": lambda **more: streambin.Scorecard(pairs=0, **more),
+    "`Scorecard`, `quantile`": lambda **more: streambin.Scorecard(streambin.Discretizer("quantile"), **more),
+}
 
 
-class Result(NamedTuple):
-    accuracy: float
-    log_loss: float
-    microseconds: float
+class Bins:
+    """Only learns the bins, which is the least that a classifier on them can cost."""
+
+    def __init__(self):
+        self.learn_one, self.predict_proba_one = streambin.Discretizer().learn_one, len
 
 
 def run(model, rows, delay=1, notes=False):
-    waiting, hits, loss, start = collections.deque(), 0, 0.0, time.process_time()
+    """Return the accuracy and the log loss."""
+    waiting, hits, loss = collections.deque(), 0, 0.0
     for x, y in rows:
         chances = model.predict_proba_one(x)
         hits += bool(chances) and max(chances, key=chances.get) == y
@@ -50,65 +52,79 @@ def run(model, rows, delay=1, notes=False):
         if len(waiting) == delay:
             x, y, more = waiting.popleft()
             model.learn_one(x, y, **more)
-    return Result(100 * hits / len(rows), loss / len(rows), 1e6 * (time.process_time() - start) / len(rows))
+    return 100 * hits / len(rows), loss / len(rows)
 
 
 def measure(make, rows, whole):
     """Return each figure of one model on one stream."""
-    figures = {
-        f"Accuracy on the first {FIRST_ROWS} rows": run(make(), rows[:FIRST_ROWS]).accuracy,
-        f"µs a row, first {TIMED_ROWS:,}": run(make(), rows[:TIMED_ROWS]).microseconds,
-    }
-    if not whole:
-        return figures
-    shuffled, result = rows.copy(), run(make(), rows)
-    random.Random(0).shuffle(shuffled)
-    late = {"Late, no hint": run(make(), rows, DELAY).accuracy}
-    if hasattr(make(), "note_one"):
-        late[f"Late, `delay={DELAY}`"] = run(make(delay=DELAY), rows, DELAY).accuracy
-        late["Late, with notes"] = run(make(), rows, DELAY, notes=True).accuracy
-    first = {
-        "File order": result.accuracy,
-        "Log loss": result.log_loss,
-        "Shuffled": run(make(), shuffled).accuracy,
-    }
-    return first | late | figures | {"µs a row, all": result.microseconds}
+    found = {}
+    if whole:
+        shuffled = rows.copy()
+        random.Random(0).shuffle(shuffled)
+        found["File order"], found["Log loss"] = run(make(), rows)
+        found["Shuffled"] = run(make(), shuffled)[0]
+        found["Late, no hint"] = run(make(), rows, DELAY)[0]
+        if hasattr(make(), "note_one"):
+            found[f"Late, `delay={DELAY}`"] = run(make(delay=DELAY), rows, DELAY)[0]
+            found["Late, with notes"] = run(make(), rows, DELAY, notes=True)[0]
+    return found | {f"First {FIRST_ROWS} rows": run(make(), rows[:FIRST_ROWS])[0]}
 
 
-def shown(figure, value):
-    return f"{value:.3f}" if figure == "Log loss" else f"{value:,.0f}" if "µs" in figure else f"{value:.1f}"
+def seconds(makers, rows):
+    """Time predicting and learning. The models take turns, so that a busy machine slows them alike."""
+    models, spent = {name: make() for name, make in makers.items()}, collections.Counter()
+    for first in range(0, len(rows), TURN):
+        for name, model in models.items():
+            block, start = rows[first : first + TURN], time.process_time()
+            for x, y in block:
+                model.predict_proba_one(x)
+                model.learn_one(x, y)
+            spent[name] += time.process_time() - start
+    return spent
+
+
+def print_figures(models, streams, whole):
+    found = collections.defaultdict(lambda: collections.defaultdict(list))
+    for rows in streams.values():
+        for name, make in models.items():
+            for figure, value in measure(make, rows, whole or name != FOREST).items():
+                found[figure][name].append(value)
+    means = []
+    for figure, lines in found.items():
+        digits = 3 if figure == "Log loss" else 1
+        cells = {name: [f"{v:.{digits}f}" for v in [*line, fmean(line)]] for name, line in lines.items()}
+        print_table([figure, *streams, "mean"], [[name, *line] for name, line in cells.items()])
+        means.append([figure, *(cells[name][-1] if name in cells else "" for name in models)])
+    print_table(["Mean", *models], means)
+
+
+def print_times(models, streams, whole):
+    makers, most = models | {"`Discretizer()`, learning only": Bins}, None if whole else TIMED_ROWS
+    spent = [(seconds(makers, rows[:most]), len(rows[:most])) for rows in streams.values()]
+    each = {name: [1e6 * times[name] / n for times, n in spent] for name in makers}
+    total = sum((times for times, _ in spent), collections.Counter())
+    shares = {name: (fmean(each[name]) / fmean(each[FOREST]), total[name] / total[FOREST]) for name in makers}
+    title = "µs a row" if whole else f"µs a row, first {most:,}"
+    print_table(
+        [title, *streams, "mean", "over the forest's mean", "over the forest's total"],
+        [[name, *line, fmean(line), *(f"{x:.3f}" for x in shares[name])] for name, line in each.items()],
+    )
 
 
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--forest", action="store_true", help="run the forest on every row, which is slow")
-    parser.add_argument("--brief", action="store_true", help="leave out the scorecard's variants")
-    args, streams = chosen(parser)
-    models = {
-        name: make
-        for name, make in MODELS.items()
-        if not args.brief or make is streambin.Scorecard or "Scorecard" not in name
+    parser.add_argument("--variants", action="store_true", help="add scorecards with other arguments")
+    parser.add_argument("--times", action="store_true", help="give only the times")
+    args, frames = chosen(parser)
+    models = MODELS | (VARIANTS if args.variants else {})
+    streams = {
+        name: list(zip(X.to_dict("records"), y.tolist(), strict=True)) for name, (X, y) in frames.items()
     }
-    found = collections.defaultdict(lambda: collections.defaultdict(list))
-    for X, y in streams.values():
-        rows = list(zip(X.to_dict("records"), y.tolist(), strict=True))
-        for name, make in models.items():
-            for figure, value in measure(make, rows, args.forest or name != FOREST).items():
-                found[figure][name].append(value)
-    for figure, lines in found.items():
-        print_table(
-            [figure, *streams, "mean"],
-            [[name, *(shown(figure, v) for v in [*line, fmean(line)])] for name, line in lines.items()],
-        )
-    means = []
-    for figure, lines in found.items():
-        mean = {name: fmean(line) for name, line in lines.items()}
-        means.append([figure, *(shown(figure, mean[name]) if name in mean else "" for name in models)])
-        if "µs" in figure and FOREST in mean:
-            means.append(
-                ["as a share of the forest's", *(f"{mean[name] / mean[FOREST]:.3f}" for name in models)]
-            )
-    print_table(["Mean", *models], means)
+    gc.freeze()  # or the collector's walks over all these rows would be timed
+    if not args.times:
+        print_figures(models, streams, args.forest)
+    print_times(models, streams, args.forest)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 cimport cython
 from libc cimport math
 
-cdef double LEAST, LONG_SMOOTHING, SHORT_SMOOTHING, FAINT, BOUND
+cdef double LEAST, LONG_SMOOTHING, SHORT_SMOOTHING, LONG_BOUND, SHORT_BOUND
 cdef Py_ssize_t LIVES, PERIOD
 
 @cython.final
@@ -26,5 +26,5 @@ cdef class Counts:
     cdef void add(self, Py_ssize_t size, Recent recent) noexcept
     @cython.locals(t=Py_ssize_t, h=Py_ssize_t, f=Py_ssize_t)
     cdef void weigh(self, Py_ssize_t size, Py_ssize_t first, Py_ssize_t stop) noexcept
-    @cython.locals(t=Py_ssize_t, h=Py_ssize_t, total=double, absent=double, lifted=double, smoothing=double)
+    @cython.locals(t=Py_ssize_t, h=Py_ssize_t, total=double, lifted=double, smoothing=double)
     cdef inline void weigh_bin(self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t first, Py_ssize_t stop, Py_ssize_t to) noexcept

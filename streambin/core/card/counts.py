@@ -16,8 +16,7 @@ SCALES = np.array([[math.pow(2.0, t / life) for life in HALFLIVES] for t in rang
 LEAST = NEGLIGIBLE  # a copy that the compiled loop reads faster
 # Rows of the usual class mix that every bin is taken to hold, in the long memory and in the short ones.
 LONG_SMOOTHING, SHORT_SMOOTHING = 4.0, 2.0
-FAINT = 1e-3  # a count that adds less than this to the smoothing is not worth a logarithm
-BOUND = 3.0  # of a short memory's evidence
+LONG_BOUND, SHORT_BOUND = 4.0, 3.0  # of the evidence
 
 
 class Counts:
@@ -65,24 +64,20 @@ class Counts:
     def weigh_bin(self, f: int, b: int, first: int, stop: int, to: int) -> None:
         """Tell how much likelier each class is in the bin than overall. `weigh` comes first.
 
-        The long memory gives the ratio's log. The short ones give a like curve that is bounded, and cheaper.
+        The curves are like the log of that ratio, but bounded, and several times cheaper.
         """
         n, t = self.n, self.clock & (PERIOD - 1)
         if not first:
-            total = self.table[f, b, 0, n] + LONG_SMOOTHING
-            absent = math.log(LONG_SMOOTHING / total) if n > 2 else 0.0
+            total = math.sqrt(self.table[f, b, 0, n] + LONG_SMOOTHING)
             for c in range(n):
-                lifted = self.table[f, b, 0, c] * self.rarity[0, c]
-                if lifted > FAINT or n <= 2:
-                    self.evidence[to, 0, c] = math.log((lifted + LONG_SMOOTHING) / total)
-                else:
-                    self.evidence[to, 0, c] = absent
+                lifted = math.sqrt(self.table[f, b, 0, c] * self.rarity[0, c] + LONG_SMOOTHING)
+                self.evidence[to, 0, c] = LONG_BOUND * (lifted - total) / (lifted + total)
         for h in range(max(first, 1), stop):
             smoothing = SHORT_SMOOTHING * self.scales[t, h]
             total = self.table[f, b, h, n] + smoothing
             for c in range(n):
                 lifted = self.table[f, b, h, c] * self.rarity[h, c] + smoothing
-                self.evidence[to, h, c] = BOUND * (lifted - total) / (lifted + total)
+                self.evidence[to, h, c] = SHORT_BOUND * (lifted - total) / (lifted + total)
 
 
 class Recent:

@@ -194,7 +194,11 @@ class Scorer:
         try:
             self.settle()
             self.read(x)
-            label = y if type(y) is int or type(y) is bool or (type(y) is str and y in self.bins.classes) else as_label(y)
+            label = (
+                y
+                if type(y) is int or type(y) is bool or (type(y) is str and y in self.bins.classes)
+                else as_label(y)
+            )
             note = bytes(note) if note is not None and self._fits(note) else None
             new = label is not None and label not in self.bins.classes
             if self.strangers or new:

@@ -274,5 +274,11 @@ class Card:
         return [*plain, self.cuts, self.points, self.fresh.table, self.stale.table]
 
     def __sizeof__(self) -> int:
-        tables = [*self.arrays(), self.recent.rows, self.pairs.table, self.fresh.evidence, self.stale.evidence]
+        tables = [
+            *self.arrays(),
+            self.recent.rows,
+            self.pairs.table,
+            self.fresh.evidence,
+            self.stale.evidence,
+        ]
         return object.__sizeof__(self) + sum([view.nbytes for view in tables])
