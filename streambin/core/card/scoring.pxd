@@ -22,7 +22,9 @@ cdef class Scorer:
     cpdef void settle(self)
     @cython.locals(card=Card, state=State, f=Py_ssize_t, g=Py_ssize_t)
     cdef void _follow(self, bint renamed)
-    @cython.locals(card=Card, bins=State, f=Py_ssize_t, g=Py_ssize_t, guess=Py_ssize_t, numbers_only=bint, plain=bint)
+    @cython.locals(
+        card=Card, bins=State, f=Py_ssize_t, g=Py_ssize_t, guess=Py_ssize_t, names=list,
+        numbers_only=bint, plain=bint)
     cpdef void read(self, object x)
     @cython.locals(b=Py_ssize_t)
     cdef inline void _place(self, Py_ssize_t f, State state, Py_ssize_t g, double number) noexcept

@@ -15,7 +15,7 @@ from streambin.core.card.weights import Card
 from streambin.core.learning import checked_weight
 from streambin.core.limits import MIN_WEIGHT
 from streambin.core.refreshing import settle
-from streambin.core.state import WORDS
+from streambin.core.state import WORDS, State
 from streambin.core.values import as_label
 from streambin.errors import RecordError
 
@@ -94,12 +94,12 @@ class Scorer:
     def read(self, x: Any) -> None:
         """Put the row's places in the card, or raise RecordError."""
         card, bins, guess = self.card, self.bins, 0
-        numbers_only = bins.bins.keys.shape[1] == 0
+        names, numbers_only = bins.in_order(), bins.bins.keys.shape[1] == 0
         for f in range(1, card.size):
             card.row[f] = -1
         self.passing, self.strangers = {} if self.passing else self.passing, 0
         for name, value in x.items():
-            g = bins.slot_of(name, guess)
+            g = guess if guess < len(names) and names[guess] is name else bins.slots.get(name, -1)
             guess = g + 1 if g >= 0 else guess
             plain = g >= 0 and type(value) is float and numbers_only
             number: Any = value if plain else bins.read(name, value)
