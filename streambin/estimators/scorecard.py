@@ -13,7 +13,7 @@ from streambin.core.card.scoring import Scorer
 from streambin.core.keys import keys_of
 from streambin.core.method import Floats, Method
 from streambin.core.settings import Settings, whole
-from streambin.core.values import Name, listed
+from streambin.core.values import Name
 from streambin.estimators import frames, on_bins
 from streambin.estimators.discretizer import Discretizer, counter, counts_of, expect_rows, view_of
 from streambin.estimators.model import pack, unpack
@@ -180,11 +180,9 @@ class Scorecard(on_bins.OnBins):
 
     def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
         """Forget features and classes, as `Discretizer.drop` does."""
-        features, classes, words = listed(features), listed(classes), view_of(self._words)
         with view_of(self.discretizer).lock:
             self._scorer.settle()
             self.discretizer.drop(features, classes)
-            self._words.drop(features.keys() & words.numeric, classes.keys() & words.classes.keys())
             self._scorer.settle()
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:

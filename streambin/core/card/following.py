@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from streambin.core import retuning
 from streambin.core.arrays import room
 from streambin.core.card.moving import Mover, unpair
 from streambin.core.card.weights import FIRST_TRUST, Card
@@ -39,6 +40,14 @@ class Follower:
         bins, words = self.views
         passed = [name for name in words.features() if name in bins.text]
         return dict.fromkeys(bins.features(), 0) | dict.fromkeys(passed, 1)
+
+    def drop_words(self) -> None:
+        """Forget the text features and the classes that the user's discretizer has dropped."""
+        bins, words = self.states
+        features = dict.fromkeys(name for name in words.slots if name not in bins.text)
+        classes = dict.fromkeys(label for label in words.classes if label not in bins.classes)
+        if features or classes:
+            words.become(retuning.without(words, features, classes, words.settings))
 
     def check(self, card: Card, features: int, classes: int) -> None:
         if (features + 1) * (self.places() * (10 * classes + 9) + card.recent.length) > MAX_CARD_NUMBERS:

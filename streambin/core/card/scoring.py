@@ -56,6 +56,8 @@ class Scorer:
             settle(self.bins)
             settle(self.words)
         bins, words = self.bins, self.words
+        if self.tables is not bins.bins:
+            self.follower.drop_words()
         # A change of settings replaces the tables, and any other change of the names adds to their number.
         names = 2 * len(bins.names) + len(bins.text) + len(bins.classes) + len(words.names)
         kinds = _kinds(bins) * 3 + _kinds(words)
