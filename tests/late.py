@@ -1,10 +1,33 @@
 """Streams of events and late labels, and a slow join that knows only what the manual says."""
 
 import collections
+import csv
+import dataclasses
+import json
 import random
 
+JOB = {"key": "id", "target": "label"}
 FLAGS = ["--key", "id", "--target", "label"]
 FEATURES = "x", "y"
+
+
+def counted(labels):
+    return {name: count for name, count in dataclasses.asdict(labels).items() if count}
+
+
+def events(count, start=0, **more):
+    return [{"id": n, "x": n % 7 + 0.5, **more} for n in range(start, start + count)]
+
+
+def write(path, messages):
+    if path.suffix == ".jsonl":
+        path.write_text("".join(json.dumps(message) + "\n" for message in messages))
+        return path
+    with open(path, "w", newline="") as file:
+        writer = csv.DictWriter(file, list(dict.fromkeys(name for message in messages for name in message)))
+        writer.writeheader()
+        writer.writerows(messages)
+    return path
 
 
 def make_messages(count, seed=0, wait=40):
