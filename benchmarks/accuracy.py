@@ -23,6 +23,8 @@ def contenders():
     for method in streambin.methods.BY_NAME:
         model = streambin.NaiveBayes(streambin.Discretizer(method))
         yield f"`NaiveBayes`, `{method}`", model, model.discretizer
+    model = streambin.NaiveBayes(streambin.Discretizer(halflife="auto"))
+    yield '`NaiveBayes`, `halflife="auto"`', model, model.discretizer
     yield "river `GaussianNB`", naive_bayes.GaussianNB(), None
     yield "repeat the last label", dummy.NoChangeClassifier(), None
 
