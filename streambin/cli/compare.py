@@ -9,7 +9,7 @@ from streambin import methods
 from streambin.cli import options, show, terminal
 from streambin.connectors import sources
 from streambin.errors import RecordError, StreambinError
-from streambin.estimators.classifiers import BY_NAME
+from streambin.estimators.classifiers import BY_NAME, method_for
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import binning_table, comparison, layout
 from streambin.reports.sample import Sample
@@ -65,7 +65,9 @@ def execute(args: argparse.Namespace) -> None:
         raise StreambinError("--halflife and --halflives cannot both be given: list it among --halflives")
     models = [
         BY_NAME[args.model](options.discretizer(settings, method=method, halflife=halflife))
-        for method in dict.fromkeys(args.methods or (["camna"] if args.halflives else methods.BY_NAME))
+        for method in dict.fromkeys(
+            args.methods or [*([] if args.halflives else methods.BY_NAME), method_for(args.model)]
+        )
         for halflife in dict.fromkeys(args.halflives or [settings.get("halflife")])
     ]
     for model in models:
@@ -149,8 +151,9 @@ def _word(text: str) -> str:
 
 def _methods(text: str) -> list[str]:
     named = list(map(_word, text.split(",")))
-    if not set(named) <= methods.BY_NAME.keys():
-        raise argparse.ArgumentTypeError(f"must be some of {', '.join(methods.BY_NAME)}")
+    known = [*methods.BY_NAME, method_for("scorecard")]
+    if not set(named) <= set(known):
+        raise argparse.ArgumentTypeError(f"must be some of {', '.join(known)}")
     return named
 
 

@@ -133,7 +133,7 @@ def execute(args: argparse.Namespace) -> None:
 def _fresh(args: argparse.Namespace, settings: dict[str, Any]) -> Discretizer | None:
     """Return the model to start with. Flags that only repeat some of a state's need not make one."""
     try:
-        return options.discretizer(settings)
+        return options.discretizer({"method": classifiers.method_for(args.model)} | settings)
     except StreambinError:
         if "rules" in settings and args.state and os.path.isfile(args.state) and os.path.getsize(args.state):
             return None

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from streambin.errors import option
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.naive_bayes import NaiveBayes
-from streambin.estimators.scorecard import Scorecard
+from streambin.estimators.scorecard import METHOD, Scorecard
 
 Classifier: TypeAlias = NaiveBayes | Scorecard
 AnyModel: TypeAlias = Discretizer | Classifier
@@ -20,6 +20,11 @@ def bins_of(model: AnyModel) -> Discretizer:
 
 def name_of(model: Classifier) -> str:
     return next(name for name, kind in BY_NAME.items() if isinstance(model, kind))
+
+
+def method_for(asked: Any) -> str:
+    """Return the method of new bins for the classifier of this name, if any, unless the user gives one."""
+    return METHOD if asked == "scorecard" else "camna"
 
 
 def wrapped(asked: str | Classifier, discretizer: Discretizer) -> Classifier:

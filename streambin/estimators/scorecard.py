@@ -23,6 +23,7 @@ from streambin.snapshots import cards
 if TYPE_CHECKING:
     from streambin.reports.points import Points
 
+METHOD = "camna-fine"
 MAX_PAIRS = 256
 WORDS_HALFLIFE = 50_000  # so that categories which have died out make room for new ones
 BLOCK_ROWS = 4096
@@ -37,7 +38,7 @@ class Scorecard(on_bins.OnBins):
     Parameters
     ----------
     discretizer
-        The discretizer to train and read; it may have learned already. None: `Discretizer()`.
+        The discretizer to train and read; it may have learned already. None: `Discretizer("camna-fine")`.
     delay
         How many rows after its prediction a label comes: 0 or 1 for at once. None: it is not known.
     pairs
@@ -57,7 +58,8 @@ class Scorecard(on_bins.OnBins):
     def __init__(
         self, discretizer: Discretizer | None = None, delay: int | None = None, pairs: int = 32
     ) -> None:
-        self._start(on_bins.checked(discretizer, "a scorecard"), delay, pairs, None)
+        bins = Discretizer(METHOD) if discretizer is None else discretizer
+        self._start(on_bins.checked(bins, "a scorecard"), delay, pairs, None)
 
     def _start(self, discretizer: Discretizer, delay: Any, pairs: Any, saved: dict[str, Any] | None) -> None:
         delay = None if delay is None else whole("delay", delay, 0)

@@ -2,7 +2,7 @@
 
 from streambin.core.method import Centroids, Method
 from streambin.methods.caim import CAIM
-from streambin.methods.camna import CAMNA
+from streambin.methods.camna import CAMNA, FineCAMNA
 from streambin.methods.camna_classic import ClassicCAMNA
 from streambin.methods.chimerge import ChiMerge
 from streambin.methods.entropy import Entropy
@@ -23,6 +23,7 @@ __all__ = [
     "Entropy",
     "EqualFrequency",
     "EqualWidth",
+    "FineCAMNA",
     "KMeans",
     "Method",
     "Variance",
@@ -39,6 +40,6 @@ BY_NAME: dict[str, type[Method]] = {
     "mdlp": MDLP,
     "caim": CAIM,
 }
-"""The methods that take classes, or no target."""
+"""The methods for general use, which take classes or no target."""
 
-BUILT_IN = BY_NAME | {"variance": Variance}
+BUILT_IN = BY_NAME | {"camna-fine": FineCAMNA, "variance": Variance}

@@ -5,19 +5,20 @@ from streambin.core.centroids cimport CentroidTable, Cutter
 from streambin.core.layout cimport Layout
 from streambin.methods._intervals cimport Intervals, intervals_of
 
-cdef double MAX_LEVEL, LEVEL_TIMES_WEIGHT, SAME_MAJORITY_STRICTER
+cdef double MAX_LEVEL, LEVEL_TIMES_WEIGHT, SAME_MAJORITY_STRICTER, PART_WEIGHT, MOST_PARTS
 cdef object _QUANTILE
 
 cpdef (double, double) deviates(double weight)
 cpdef double critical(double z, double freedom) noexcept
 @cython.locals(k=Py_ssize_t, i=Py_ssize_t)
-cdef Py_ssize_t _search(Intervals intervals, Py_ssize_t max_bins, double agreeing, double differing) noexcept
+cdef Py_ssize_t _search(Intervals intervals, Py_ssize_t max_bins, double agreeing, double differing, bint fine) noexcept
 @cython.locals(intervals=Intervals, i=Py_ssize_t)
-cpdef list cut_points(object centroids, Py_ssize_t max_bins)
+cpdef list cut_points(object centroids, Py_ssize_t max_bins, bint fine)
 
 cdef class TableCutter(Cutter):
     cdef Intervals intervals
     cdef Py_ssize_t[::1] columns
+    cdef bint fine
     cdef double weight, agreeing, differing
 
     @cython.locals(intervals=Intervals, weight=double, agreeing=double, differing=double, n=Py_ssize_t, j=Py_ssize_t, c=Py_ssize_t, column=Py_ssize_t)

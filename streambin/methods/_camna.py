@@ -13,6 +13,8 @@ from streambin.methods._intervals import Intervals, intervals_of
 MAX_LEVEL = 0.1
 LEVEL_TIMES_WEIGHT = 5.0
 SAME_MAJORITY_STRICTER = 4.0
+# Fine bins are also cut into equal parts: n of them from n * n times this weight, up to the most.
+PART_WEIGHT, MOST_PARTS = 8.0, 10.0
 _QUANTILE = statistics.NormalDist().inv_cdf
 
 
@@ -27,7 +29,7 @@ def critical(z: float, freedom: float) -> float:
     return freedom * math.pow(1 - 2 / (9 * freedom) + z * math.sqrt(2 / (9 * freedom)), 3)
 
 
-def _search(intervals: Intervals, max_bins: int, agreeing: float, differing: float) -> int:
+def _search(intervals: Intervals, max_bins: int, agreeing: float, differing: float, fine: bool) -> int:
     """Return the number of bins, whose bounds are then in `intervals.edges`."""
     for k in range(intervals.n_classes - 1):
         intervals.critical[2 * k] = critical(agreeing, k + 1)
@@ -36,18 +38,23 @@ def _search(intervals: Intervals, max_bins: int, agreeing: float, differing: flo
     # Greedy joins leave a cut near its best place but seldom on it, and wandering cuts blur bin ids.
     for i in range(1, n):
         intervals.edges[i] = intervals.best_split(intervals.edges[i - 1], intervals.edges[i + 1])[0]
-    return n
+    if not fine:
+        return n
+    return intervals.divide(
+        n, max_bins, math.floor(min(MOST_PARTS, math.sqrt(intervals.weight / PART_WEIGHT)))
+    )
 
 
-def cut_points(centroids: Centroids, max_bins: int) -> list[float]:
+def cut_points(centroids: Centroids, max_bins: int, fine: bool) -> list[float]:
     intervals = intervals_of(centroids)
     agreeing, differing = deviates(intervals.weight)
-    n = _search(intervals, max_bins, agreeing, differing)
+    n = _search(intervals, max_bins, agreeing, differing, fine)
     return [intervals.cut_before(intervals.edges[i]) for i in range(1, n)]
 
 
 class TableCutter(Cutter):
-    def __init__(self) -> None:
+    def __init__(self, fine: bool = False) -> None:
+        self.fine = fine
         self.intervals, self.cuts, self.columns = Intervals(0, 0), filled((0,), 0.0), filled((0,), 0)
         self.weight = self.agreeing = self.differing = 0.0  # a row's features mostly hold the same weight
 
@@ -80,7 +87,12 @@ class TableCutter(Cutter):
         for j in range(n):
             intervals.means[j] = table.means[f, j]
         intervals.keep(n, present)
-        n = _search(intervals, max_bins, agreeing, differing)
+        n = _search(intervals, max_bins, agreeing, differing, self.fine)
         for j in range(1, n):
             self.cuts[j - 1] = intervals.cut_before(intervals.edges[j])
         return max(n - 1, 0)
+
+
+class FineCutter(TableCutter):
+    def __init__(self) -> None:
+        TableCutter.__init__(self, True)

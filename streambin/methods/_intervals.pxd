@@ -43,6 +43,10 @@ cdef class Intervals:
     cpdef (Py_ssize_t, double) best_split(self, Py_ssize_t start, Py_ssize_t stop) noexcept
     @cython.locals(scores=Least, quick=bint, n=Py_ssize_t, left=Py_ssize_t, i=Py_ssize_t, a=Py_ssize_t, b=Py_ssize_t)
     cpdef Py_ssize_t join(self, Py_ssize_t max_bins, bint pearson) noexcept
+    @cython.locals(
+        below='double[::1]', step=double, found=Py_ssize_t, stop=Py_ssize_t, i=Py_ssize_t, j=Py_ssize_t,
+        c=Py_ssize_t, meet=bint, clear=bint)
+    cpdef Py_ssize_t divide(self, Py_ssize_t n, Py_ssize_t max_bins, double parts) noexcept
     @cython.locals(gain=double, score=double)
     cdef inline double _score(self, Py_ssize_t a, Py_ssize_t b, bint quick, bint pearson) noexcept
     @cython.locals(

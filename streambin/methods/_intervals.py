@@ -202,6 +202,35 @@ class Intervals:
             self.edges[i + 1] = self.after[self.edges[i]]
         return left
 
+    def divide(self, n: int, max_bins: int, parts: float) -> int:
+        """Also cut the `n` intervals where `parts` of equal weight meet, but not near a cut that they have.
+
+        Returns their new number. Those places hardly move, whatever becomes of the other cuts.
+        """
+        if parts < 2:
+            return n
+        below, step = self.own, self.weight / parts
+        below[0] = 0.0
+        for j in range(self.size):
+            below[j + 1] = below[j]
+            for c in range(self.n_classes):
+                below[j + 1] += self.held[j * self.n_classes + c]
+        for i in range(n + 1):
+            self.after[i] = self.edges[i]
+        found = 1
+        for i in range(n):
+            stop = self.after[i + 1]
+            for j in range(self.after[i] + 1, stop):
+                # A quantile belongs to the nearest edge of a centroid.
+                meet = int((below[j] + below[j + 1]) / step / 2) > int((below[j - 1] + below[j]) / step / 2)
+                clear = min(below[j] - below[self.edges[found - 1]], below[stop] - below[j]) >= step / 2
+                if meet and clear and found + n - i <= max_bins:
+                    self.edges[found] = j
+                    found += 1
+            self.edges[found] = stop
+            found += 1
+        return found - 1
+
     def _score(self, a: int, b: int, quick: bool, pearson: bool) -> float:
         """Return `_difference`, if possible from the entropies of two classes."""
         if quick:

@@ -144,8 +144,9 @@ def settled(given: Any, model: Any, frozen: bool, state: Path | None) -> tuple[A
         return fresh, stated | restored.settings_of(classifiers.bins_of(fresh))
     if given is None:
         return None, stated
+    settings = {"method": classifiers.method_for(asked)} | given.settings
     try:
-        return None if frozen else Discretizer(**given.settings), stated | given.settings
+        return None if frozen else Discretizer(**settings), stated | given.settings
     except ValueError:
         # Rules that only repeat some of a state's need not make a model.
         if "rules" in given.settings and state and os.path.isfile(state) and os.path.getsize(state):

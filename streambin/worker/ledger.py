@@ -6,7 +6,7 @@ from typing import Any
 
 from streambin.errors import StreambinError
 from streambin.estimators.checkpoint import Checkpoint, remember
-from streambin.estimators.classifiers import AnyModel
+from streambin.estimators.classifiers import AnyModel, method_for
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.journal import Journal
 from streambin.snapshots.journal import Stored
@@ -45,7 +45,7 @@ class Ledger:
         elif route.frozen and fresh is None:
             raise StreambinError("a frozen run needs the state of a model that has learned")
         else:
-            start = Checkpoint(Discretizer() if fresh is None else fresh)
+            start = Checkpoint(Discretizer(method_for(stated.get("model"))) if fresh is None else fresh)
         start.model = restored.classifier(start.model, stated.get("model"))
         if data is not None:
             restored.check(start.model, stated, route.frozen)

@@ -155,7 +155,7 @@ def test_a_scorecard_learns_late_labels_from_its_notes(compare, delay):
         if not delay:
             model.learn_one(x, y)
     chances = [max(p.get(y, 0), 1e-15) for p, y in zip(guesses, frame.y, strict=True) if p]
-    [score] = compare(frame, "--model", "scorecard", "--method", "camna", "--delay", delay)["methods"]
+    [score] = compare(frame, "--model", "scorecard", "--method", "camna-fine", "--delay", delay)["methods"]
     assert score["log_loss"] == pytest.approx(-np.log(chances).mean())
 
 
