@@ -1,0 +1,28 @@
+"""Streams for a scorecard to learn, and how it fares on them."""
+
+import collections
+import random
+
+import numpy as np
+
+
+def made(rule, n, features=3, seed=0, noise=0.0):
+    rng = random.Random(seed)
+    for t in range(n):
+        x = {f"x{i}": rng.random() for i in range(features)}
+        yield x, rule(t, *x.values()) ^ (rng.random() < noise), 1.0
+
+
+def hits(model, stream, delay=1, notes=False):
+    waiting, found = collections.deque(), []
+    for x, y, _ in stream:
+        found.append(model.predict_one(x) == y)
+        waiting.append((x, y, {"note": model.note_one(x)} if notes else {}))
+        if len(waiting) == delay:
+            x, y, more = waiting.popleft()
+            model.learn_one(x, y, **more)
+    return np.array(found)
+
+
+def crossed(n, seed=0):
+    return made(lambda _, a, b, c: (a > 0.3) ^ (b > 0.35), n, seed=seed)
