@@ -31,6 +31,8 @@ class Labels:
         self._listed = frozenset(view_of(model).settings.classes or () if strict else ())
 
     def read(self, value: Any, cells: bool) -> Any:
+        if type(value) is int:
+            return self._checked(value)
         if not isinstance(value, str):
             value = as_label(value) if isinstance(value, (decimal.Decimal, *WRITTEN)) else value
             return self._checked(int(value) if isinstance(value, float) and value.is_integer() else value)

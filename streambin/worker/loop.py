@@ -20,6 +20,7 @@ from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.formats import codec
 from streambin.schema import nesting
 from streambin.schema.message import Message
+from streambin.worker import collecting
 from streambin.worker.growing import LastRow
 from streambin.worker.health import Health
 from streambin.worker.ledger import Ledger
@@ -83,7 +84,7 @@ class Worker:
 
     def run(self) -> Result:
         route = self._route
-        with self._watched(), self._opened:
+        with self._watched(), collecting.seldom() if route.queue else contextlib.nullcontext(), self._opened:
             self._open()
             resumed = route.resumed
             while self._outlast_the_broker():

@@ -49,7 +49,7 @@ class BrokerStore:
 
     def commit(self, checkpoint: Stored) -> None:
         self._transaction.commit(checkpoint)
-        self._uncopied, self._committed = checkpoint, True
+        self._uncopied, self._committed, self.interval = checkpoint, True, self._transaction.interval
         if time.monotonic() >= self._next_copy:
             self._copy()
 

@@ -17,6 +17,8 @@ class Sender:
     def __init__(self, address: Address, transactional_id: str | None = None) -> None:
         self._address = address
         self._topics: set[str] = set()
+        self.outputs = 0
+        """How many messages the sinks have sent in this transaction."""
         failures: list[tuple[str, Any]] = []
         reported: set[int] = set()
         self._failures, self._reported = failures, reported
@@ -33,13 +35,14 @@ class Sender:
             fixed["transactional.id"] = transactional_id
         self.producer = client.create(Producer, address, defaults, fixed)
 
-    def send(self, topic: str, value: bytes, key: bytes | None, **more: Any) -> None:
+    def send(self, topic: str, value: bytes, key: bytes | None, headers: Any, partition: int = -1) -> None:
+        """With no `partition`, the key chooses it."""
         self._topics.add(topic)
         try:
-            self.producer.produce(topic, value, key, **more)
+            self.producer.produce(topic, value, key, partition, headers=headers)
         except BufferError:
             self.drain()
-            self.producer.produce(topic, value, key, **more)
+            self.producer.produce(topic, value, key, partition, headers=headers)
 
     def drain(self) -> None:
         """Wait until all is acknowledged, for as long as the cluster keeps acknowledging."""

@@ -19,10 +19,12 @@ class Sink(base.LimitedSink):
         self._sender = Sender(self._address) if self._transaction is None else self._transaction.sender
 
     def _beside(self, envelope: codec.Envelope) -> int:
-        return _size(*_key_and_headers(envelope))
+        key, headers = _key_and_headers(envelope)
+        return _size(key, headers) if key or headers else 0
 
     def write(self, messages: list[Message]) -> None:
         topic = self._address.queue
+        self._sender.outputs += len(messages)
         with self._sender.errors():
             for message in messages:
                 envelope = codec.envelope_of(message)
@@ -33,7 +35,7 @@ class Sink(base.LimitedSink):
                     body, key, headers = body[: self._room], None, None
                 if notes:
                     headers = [*(pair for pair in headers or () if pair[0] not in notes), *notes.items()]
-                self._sender.send(topic, body, key, headers=headers)
+                self._sender.send(topic, body, key, headers)
 
     def flush(self) -> None:
         if self._transaction is None:

@@ -15,6 +15,8 @@ from streambin.errors import StreambinError, log
 from streambin.snapshots import journal
 
 _CHECKPOINTS, _CLAIMS = 0, 1
+# The worker stands still during a commit, so above this many messages a second it commits less often.
+_BUSY, _BUSY_INTERVAL, _INTERVAL = 5000, 0.2, 0.05
 # Small segments, because only closed ones are compacted. Confluent Cloud allows none smaller.
 _TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(50 << 20)}
 
@@ -28,7 +30,7 @@ class Transaction:
     reconnecting. So a starting worker first appends a claim to partition 1, and the last claim owns the job.
     """
 
-    interval = 0.05
+    interval = _INTERVAL
 
     def __init__(self, address: Address, job: str) -> None:
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,220}", job):
@@ -48,7 +50,7 @@ class Transaction:
 
     def open(self) -> bytes | None:
         self._last: journal.Stored | None = None
-        self._parts = 0
+        self._parts, self._began = 0, time.monotonic()
         cluster = client.Cluster(self._address)
         cluster.ensure(self._topic, 2, _TOPIC_CONFIG)
         if cluster.partitions(self._topic) == [0]:
@@ -147,11 +149,11 @@ class Transaction:
         added = journal.added(self._last, checkpoint)
         first, data = (0, bytes(checkpoint)) if added is None else (self._parts, added)
         starts = range(0, len(data), size)
-        place = {"partition": _CHECKPOINTS, "headers": {"parts": str(first + len(starts))}}
+        headers = {"parts": str(first + len(starts))}
         with self.sender.errors():
             for number, start in enumerate(starts, first):
                 part = data[start : start + size]
-                self.sender.send(self._topic, part, b"%d" % number, **place)
+                self.sender.send(self._topic, part, b"%d" % number, headers, _CHECKPOINTS)
             try:
                 self.producer.commit_transaction(base.TIMEOUT)
             except KafkaException as error:
@@ -161,6 +163,9 @@ class Transaction:
                 self.producer.commit_transaction(2 * base.TIMEOUT)
             self.producer.begin_transaction()
         self._last, self._parts, self._committed = checkpoint, first + len(starts), True
+        now = time.monotonic()
+        self.interval = _BUSY_INTERVAL if self.sender.outputs > _BUSY * (now - self._began) else _INTERVAL
+        self.sender.outputs, self._began = 0, now
 
     def close(self) -> None:
         if self.producer is not None:

@@ -182,7 +182,9 @@ def _body_field(entry: dict[bytes, bytes]) -> bytes | None:
 class Sink(base.BrokerSink):
     def open(self, position: Any) -> None:
         maxlen = self._address.ours.get("maxlen")
-        self._command = ["XADD", self._address.queue, *(["MAXLEN", "~", maxlen] if maxlen else []), "*"]
+        words = [self._address.queue, *(["MAXLEN", "~", maxlen] if maxlen else []), "*"]
+        self._command = ["XADD", *map(str.encode, words)]
+        self._field = self._address.ours.get("field", "").encode()
         self._client = self._opened.enter_context(client.connect(self._address))
         with client.errors(self._address):
             client.require_stream(self._client, self._address.queue)
@@ -203,12 +205,13 @@ class Sink(base.BrokerSink):
         elif (self._format or envelope.format) == "flat" and message.record:
             entry = {_text(name): _text(value) for name, value in message.record.items()}
         else:
-            name = self._address.ours.get("field", "").encode() or field or b"data"
-            beside = {other: value for other, value in entry.items() if field and other != field}
+            name = self._field or field or b"data"
+            shares = field and len(entry) > 1
+            beside = {other: value for other, value in entry.items() if other != field} if shares else {}
             entry = beside | {name: self._body(message, envelope)}
         if notes := self._notes(message):
             entry = entry | {name.encode(): note for name, note in notes.items()}
-        return [*self._command, *(part for pair in entry.items() for part in pair)]
+        return [*self._command, *itertools.chain.from_iterable(entry.items())]
 
 
 def _text(value: Any) -> bytes:
