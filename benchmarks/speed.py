@@ -1,6 +1,6 @@
 """Our time over a peer's on the same data: defaults, 10 features, two classes, one thread.
 
-Each pair runs in turn, and the best processor time of each counts.
+Each pair runs in turn, at least five times and for five seconds, and the best processor time of each counts.
 """
 
 import argparse
@@ -32,13 +32,18 @@ def data(n, features=10, classes=2):
     return pd.DataFrame(columns), pd.Series(y)
 
 
-def best_times(*jobs, repeats=5):
+def best_times(*jobs, repeats=5, least_seconds=5):
+    """Short jobs get more rounds, so that each has a quiet moment on a shared machine."""
+
     def seconds(job):
         start = time.process_time()
         job()
         return time.process_time() - start
 
-    return np.min([[seconds(job) for job in jobs] for _ in range(repeats)], axis=0)
+    rounds = []
+    while len(rounds) < repeats or np.sum(rounds) < least_seconds:
+        rounds.append([seconds(job) for job in jobs])
+    return np.min(rounds, axis=0)
 
 
 def by_row(make, use, rows, labels=None):
@@ -99,7 +104,7 @@ def bayes_against_gaussian(n):
     return "river `GaussianNB`", X.size, *(by_row(make, "predict_one", rows, y.tolist()) for make in models)
 
 
-ROW, BATCH = "`transform_one` + `learn_one`", "`learn_many`"
+ROW, BATCH, TRANSFORM = "`transform_one` + `learn_one`", "`learn_many`", "`transform_many`, 1,000,000 rows"
 WORK = {
     "row": (f"{ROW}, 200,000 rows", lambda: rows_against_scaler(200_000)),
     "row-halflife": (
@@ -123,8 +128,8 @@ WORK = {
     ),
     "batch-wide": (f"{BATCH}, 3,000 rows of 1,000 features", lambda: batch_against_kll(3000, 1000)),
     "batch-sorted": (f"{BATCH}, 1,000,000 sorted rows", lambda: batch_against_kll(1_000_000, ascending=True)),
-    "transform": ("`transform_many`, 1,000,000 rows", lambda: transform_against_kbins(1_000_000, "quantile")),
-    "transform-uniform": ("The same", lambda: transform_against_kbins(1_000_000, "uniform")),
+    "transform": (TRANSFORM, lambda: transform_against_kbins(1_000_000, "quantile")),
+    "transform-uniform": (TRANSFORM, lambda: transform_against_kbins(1_000_000, "uniform")),
     "bayes": ("`NaiveBayes`, predict + learn, 50,000 rows", lambda: bayes_against_gaussian(50_000)),
 }
 
@@ -152,7 +157,8 @@ def against_optbinning():
             sketch.add(X[name].to_numpy(), y.to_numpy())
             sketch.solve()
 
-    times = best_times(lambda: ours.learn_many(X, y), sketch_and_solve, repeats=1) / X.size * 1e9
+    once = best_times(lambda: ours.learn_many(X, y), sketch_and_solve, repeats=1, least_seconds=0)
+    times = once / X.size * 1e9
     sizes = [len(ours.to_bytes()) // 10, len(pickle.dumps(theirs)) // 10]
     print_table(
         ["100,000 rows", "Ours", "optbinning `OptimalBinningSketch`", "Ratio"],

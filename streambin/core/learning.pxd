@@ -10,18 +10,20 @@ cdef double LIGHTEST, HEAVIEST, NAN
 
 @cython.locals(weight=double, time=double)
 cpdef void learn_row(State state, object x, object y, object w)
-cdef void _describe(State state, Row row, double weight, double time) noexcept nogil
+cdef inline void _describe(State state, Row row, double weight, double time) noexcept nogil
 cpdef void tidy(State state)
 cdef bint _read_label(State state, Row row, object y, dict classes) except -1
 @cython.locals(n=Py_ssize_t, slot=Py_ssize_t, names=list, number=double, grouping_any=bint)
 cdef bint _gather(State state, Row row, object x) except -1
 @cython.locals(i=Py_ssize_t)
 cdef void _admit(State state, object x, object y)
-@cython.locals(r=Py_ssize_t, row=Row, places='Py_ssize_t[::1]', targets='double[::1]')
+@cython.locals(
+    n=Py_ssize_t, r=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t, whole=bint, small=bint, row=Row, cells=list,
+    numbers='Py_ssize_t[::1]', known='Py_ssize_t[::1]', places='Py_ssize_t[::1]', targets='double[::1]')
 cpdef tuple read_labels(State state, object labels)
 @cython.locals(
     n=Py_ssize_t, r=Py_ssize_t, first=Py_ssize_t, stop=Py_ssize_t, finite_from=Py_ssize_t, block='const double[:, ::1]',
-    amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]', counted='Py_ssize_t[::1]')
+    start=Py_ssize_t, end=Py_ssize_t, alike=bint, amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]', counted='Py_ssize_t[::1]')
 cpdef void learn_lines(
     State state, Py_ssize_t[::1] slots, list lines, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights,
     const double[:] stamps)
@@ -31,5 +33,9 @@ cpdef tuple describe_rows(Layout layout, Py_ssize_t[::1] labels, double[::1] tar
 cdef void _count_late(
     State state, list lines, Py_ssize_t[:, ::1] columns, double[:, ::1] amounts, Py_ssize_t[::1] counted, Py_ssize_t r,
     Py_ssize_t finite_from, bint everything)
-@cython.locals(first=bint, pending=bint, i=Py_ssize_t, k=Py_ssize_t)
-cdef void _step(State state, Row row) noexcept nogil
+@cython.locals(first=bint, i=Py_ssize_t, k=Py_ssize_t)
+cdef inline void _step(State state, Row row) noexcept nogil
+@cython.locals(pending=bint, i=Py_ssize_t)
+cdef inline void _note_seen(State state, Row row, Py_ssize_t rows) noexcept nogil
+@cython.locals(rows=Py_ssize_t, i=Py_ssize_t)
+cdef Py_ssize_t _rows_until_due(State state, Row row) noexcept nogil

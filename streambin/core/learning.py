@@ -58,6 +58,7 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         _describe(state, row, weight, time)
         state.bins.learn(row)
         _step(state, row)
+        _note_seen(state, row, 1)
         if state.unsettled:
             settle(state)
     finally:
@@ -167,18 +168,27 @@ def read_labels(state: State, labels: Any) -> tuple[View, View, dict[int, Any]]:
     """Return the place that each label's class will have, each target, and the new classes by first row."""
     n, row, classes, new = len(labels), Row(0, 0), dict(state.classes), {}
     places, targets = filled((n,), 0), filled((0 if state.layout.stride else n,), 0.0)
-    for start in range(0, n, BLOCK_VALUES):
-        r = start
-        for y in labels[start : start + BLOCK_VALUES].tolist():
-            if not _read_label(state, row, y, classes):
-                new[r] = as_label(y)
-                row.label = classes[new[r]] = len(classes)
-                if len(classes) > MAX_CLASSES:
-                    state.check((), (), classes)
-            places[r] = row.label
-            if targets.shape[0]:
-                targets[r] = row.target
-            r += 1
+    # Classes are mostly small whole numbers, from -1 up, whose places a table gives without a Python object.
+    whole = state.layout.stride > 0 and type(labels) is np.ndarray and np.can_cast(labels.dtype, np.intp)
+    numbers, known = np.array(labels if whole else (), dtype=np.intp).data, filled((256,), -1)
+    start = stop = 0
+    for r in range(n):
+        small = whole and -1 <= numbers[r] < known.shape[0] - 1
+        if small and known[numbers[r] + 1] >= 0:
+            places[r] = known[numbers[r] + 1]
+            continue
+        if r >= stop:
+            start, stop, cells = r, r + MIN_BLOCK_ROWS, labels[r : r + MIN_BLOCK_ROWS].tolist()
+        if not _read_label(state, row, cells[r - start], classes):
+            new[r] = as_label(cells[r - start])
+            row.label = classes[new[r]] = len(classes)
+            if len(classes) > MAX_CLASSES:
+                state.check((), (), classes)
+        places[r] = row.label
+        if small:
+            known[numbers[r] + 1] = row.label
+        if targets.shape[0]:
+            targets[r] = row.target
     return places, targets, new
 
 
@@ -218,7 +228,10 @@ def learn_lines(
                 block = np.array([line[first:stop] for line in lines]).reshape(row.size, stop - first).data
                 finite_from = finite_from if np.isfinite(block).all() else stop
             with cython.nogil:
-                while r < stop and not state.unsettled:
+                # While every value counts, it is known in advance which row will call for a refresh.
+                start, alike = r, finite_from <= first and not state.bins.n_special
+                end = min(r + _rows_until_due(state, row), stop) if alike else stop
+                while r < end and not state.unsettled:
                     for i in range(row.size):
                         row.values[i] = block[i, r - first]
                     row.label, row.target = labels[r], targets[r] if targets.shape[0] else 0.0
@@ -228,7 +241,11 @@ def learn_lines(
                     if state.memories.n > 1:  # the next row is scored by the bins
                         state.bins.learn(row)
                     _step(state, row)
+                    if not alike:
+                        _note_seen(state, row, 1)
                     r += 1
+                if alike:
+                    _note_seen(state, row, r - start)
             if state.unsettled:
                 state.owed = take_due(state, row)
                 _count_late(state, lines, columns, amounts, counted, r, finite_from, state.layout.full)
@@ -260,7 +277,7 @@ def _count_late(
 
 
 def _step(state: State, row: Row) -> None:
-    """Count a described row in all but the bins, and note whether a refresh or a rescaling is due."""
+    """Count a described row in all but the bins, and note whether a rescaling is due."""
     state.rows += 1
     for k in range(state.layout.size):
         state.totals[row.columns[k]] += row.amounts[k]
@@ -277,9 +294,21 @@ def _step(state: State, row: Row) -> None:
     if state.protective and (first or state.totals[0] >= state.centroids.calm_until):
         state.centroids.find_rare(state.totals, state.layout)
     state.centroids.learn(row)
-    pending: bool = state.layout.full
+    state.unsettled = state.layout.full
+
+
+def _note_seen(state: State, row: Row, rows: int) -> None:
+    """Count the values of so many rows like this one, and note whether a refresh is due."""
+    pending: bool = state.unsettled
     for i in range(row.size):
         f = row.slots[i]
-        state.seen[f] += not math.isnan(row.values[i])
+        state.seen[f] += rows * (not math.isnan(row.values[i]))
         pending |= state.seen[f] >= state.due[f]
     state.unsettled = pending
+
+
+def _rows_until_due(state: State, row: Row) -> int:
+    rows = 1 << 30
+    for i in range(row.size):
+        rows = min(rows, state.due[row.slots[i]] - state.seen[row.slots[i]])
+    return max(rows, 1)

@@ -16,8 +16,9 @@ cdef list _cut_points(State state, Py_ssize_t f)
 @cython.locals(n=Py_ssize_t)
 cdef void _recut(State state, Py_ssize_t f)
 cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
+cpdef void refresh(State state, Py_ssize_t f)
 @cython.locals(due=Py_ssize_t)
-cpdef void refresh(State state, Py_ssize_t f, Py_ssize_t least_wait=*)
+cdef void _refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)
 @cython.locals(share=double, held=double, wait=Py_ssize_t, due=Py_ssize_t)
 cpdef Py_ssize_t next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait) except -1
 @cython.locals(scales='double[::1]', f=Py_ssize_t)

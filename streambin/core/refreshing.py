@@ -36,8 +36,10 @@ def settle(state: State) -> None:
             state.owed = take_due(state, state.row)
         if state.layout.full:
             rescale(state)
+        if state.owed:
+            lineage.mark(state)
         for f, least_wait in list((state.owed or {}).items()):
-            refresh(state, f, least_wait)
+            _refresh(state, f, least_wait)
             if state.owed:  # a signal's handler that read the model has settled it already
                 state.owed.pop(f, None)
         state.unsettled, state.owed = False, None
@@ -62,9 +64,13 @@ def take_due(state: State, row: Row) -> dict[int, int]:
     return taken
 
 
-def refresh(state: State, f: int, least_wait: int = 0) -> None:
+def refresh(state: State, f: int) -> None:
     """Run the method on one feature, and set when to do it next."""
     lineage.mark(state)
+    _refresh(state, f, 0)
+
+
+def _refresh(state: State, f: int, least_wait: int) -> None:
     if state.memories.n > 1:
         follow(state, f)
     due = next_refresh(state, f, least_wait)

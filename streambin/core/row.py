@@ -22,8 +22,10 @@ class Row:
         """
         size = self.size
         if length == 64:
+            for i in range(size):  # in two halves, since more short searches than long ones can overlap
+                self.found[i] = place(table, self.slots[i] * 64, 64, 3, self.values[i])
             for i in range(size):
-                self.found[i] = place(table, self.slots[i] * 64, 64, 6, self.values[i])
+                self.found[i] = place(table, self.found[i], 8, 3, self.values[i])
         elif length == 16:
             for i in range(size):
                 self.found[i] = place(table, self.slots[i] * 16, 16, 4, self.values[i])

@@ -216,8 +216,9 @@ class View:
         if self.rows:
             notices.unlearned(self._live, name, 3)
 
-    def look_up(self, name: Any, values: Floats, table: Any = None) -> NDArray[np.intc]:
+    def look_up(self, name: Any, values: Floats, table: Any = None, into: Any = None) -> NDArray[np.intc]:
         """Return each value's entry of `table`, which is in the order of `codes`; by default, its place."""
+        out: NDArray[np.intc] = np.empty(len(values), dtype=np.intc) if into is None else into
         f, bins = self._slot(name), self._state.bins
         rows, cuts = bins.rows(f), np.array(self.cut_points(name), dtype=np.float64)
         entries = np.array(range(len(rows)) if table is None else table, dtype=np.intc)
@@ -225,9 +226,8 @@ class View:
             keys, groups = np.asarray(bins.keys)[f], np.asarray(bins.groups)[f]
             j = keys.searchsorted(values).clip(max=len(keys) - 1)
             others = bins.size[f] + ~np.isnan(values)
-            out: NDArray[np.intc] = entries[np.where(keys[j] == values, groups[j], others)]
+            out[:] = entries[np.where(keys[j] == values, groups[j], others)]
         else:
-            out = np.empty(len(values), dtype=np.intc)
             outputs.look_up(cuts.data, entries.data, values.data, out.data)
         for k, entry in enumerate(entries[bins.size[f] + 1 :]):
             out[values == bins.special[f, k]] = entry

@@ -224,11 +224,14 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
         keep = view.settings.keep_raw
         cells: dict[Any, Coded] = {}
         numeric, _ = numeric_columns(view, frame, cells)
+        # The system hands over one large block much sooner than a piece for each column.
+        numbered = view.settings.output in ("id", "ordinal")
+        lines = iter(np.empty((len(numeric) * numbered, len(frame)), dtype=np.intc))
         for name in frame.columns:
             if name in numeric and name not in view.numeric:
                 view.note_unlearned(name)
             if name in numeric and not view.is_identifier(name):
-                made = _encode(view.with_feature(name, name in cells), name, numeric[name])
+                made = _encode(view.with_feature(name, name in cells), name, numeric[name], next(lines, None))
                 if keep:
                     bins = {raw.key(key) if key is name else key: line for key, line in made.items()}
                     made = {name: frame.get_column(name)} | bins
@@ -240,10 +243,10 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
     return columns
 
 
-def _encode(view: View, name: Any, values: Floats) -> dict[Any, Any]:
+def _encode(view: View, name: Any, values: Floats, into: Any) -> dict[Any, Any]:
     codes, output = view.codes(name), view.settings.output
     if output in ("id", "ordinal"):
-        return {name: view.look_up(name, values, codes)}
+        return {name: view.look_up(name, values, codes, into)}
     places = view.look_up(name, values)
     if output == "onehot":
         return {key: (places == place).view(np.int8) for place, key in enumerate(codes)}

@@ -9,6 +9,7 @@ cdef double MAX_LEVEL, LEVEL_TIMES_WEIGHT, SAME_MAJORITY_STRICTER, PART_WEIGHT, 
 cdef object _QUANTILE
 
 cpdef (double, double) deviates(double weight)
+cdef double _rounded(double weight) noexcept
 cpdef double critical(double z, double freedom) noexcept
 @cython.locals(k=Py_ssize_t, i=Py_ssize_t)
 cdef Py_ssize_t _search(Intervals intervals, Py_ssize_t max_bins, double agreeing, double differing, bint fine) noexcept

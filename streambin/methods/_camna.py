@@ -24,6 +24,12 @@ def deviates(weight: float) -> tuple[float, float]:
     return -_QUANTILE(level / SAME_MAJORITY_STRICTER), -_QUANTILE(level)
 
 
+def _rounded(weight: float) -> float:
+    """Drop the last 13 bits (Veltkamp), in which the sums of the same rows differ from feature to feature."""
+    spread = weight * 8193.0
+    return spread - (spread - weight)
+
+
 def critical(z: float, freedom: float) -> float:
     """Return the chi-square that is as rare as the normal deviate `z` (Wilson-Hilferty)."""
     return freedom * math.pow(1 - 2 / (9 * freedom) + z * math.sqrt(2 / (9 * freedom)), 3)
@@ -64,12 +70,13 @@ class TableCutter(Cutter):
         for c in range(classes):
             for j in range(n):
                 weight += table.counts[f, j, layout.fixed + c * layout.stride]
-        if not weight / scale > 0:
+        weight = _rounded(weight / scale)
+        if not weight > 0:
             return -1
         # Python runs here, and so may a signal's handler that refreshes. So nothing is filled in yet.
-        if weight / scale != self.weight:
-            agreeing, differing = deviates(weight / scale)
-            self.weight, self.agreeing, self.differing = weight / scale, agreeing, differing
+        if weight != self.weight:
+            agreeing, differing = deviates(weight)
+            self.weight, self.agreeing, self.differing = weight, agreeing, differing
         agreeing, differing = self.agreeing, self.differing
         if classes > self.columns.shape[0] or table.capacity > self.intervals.means.shape[0] - 1:
             self.intervals, self.cuts, self.columns = (

@@ -42,3 +42,17 @@ def test_the_series_for_entropy_is_as_exact_as_logarithms():
         exact = a * math.log1p(b / a) + b * math.log1p(a / b)
         assert math.isclose(entropy_of_two(a, b), exact, rel_tol=1e-11)
     assert entropy_of_two(0.0, 3.0) == entropy_of_two(0.0, 0.0) == 0
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", ">i4", "i8", "u8"])
+def test_whole_number_labels_are_read_alike_from_an_array_and_row_by_row(dtype):
+    rng = np.random.default_rng(0)
+    packed = np.zeros(900, dtype=[("pad", "i1"), ("y", dtype)])  # its labels are strided and unaligned
+    packed["y"] = rng.choice([-2, -1, 0, 1, 254, 255, 256, 2**63 - 1], size=len(packed))
+    packed["y"][-1] = 7  # a class that comes after many rows of known ones
+    X = pd.DataFrame({"a": rng.random(len(packed))})
+    batch, rows = Discretizer(), Discretizer()
+    batch.learn_many(X, packed["y"])
+    for x, y in zip(X.to_dict("records"), packed["y"].tolist(), strict=True):
+        rows.learn_one(x, y)
+    assert batch.to_bytes() == rows.to_bytes()
