@@ -42,4 +42,4 @@ BY_NAME: dict[str, type[Method]] = {
 }
 """The methods for general use, which take classes or no target."""
 
-BUILT_IN = BY_NAME | {"camna-fine": FineCAMNA, "variance": Variance}
+BUILT_IN: dict[str, type[Method]] = BY_NAME | {"camna-fine": FineCAMNA, "variance": Variance}

@@ -1,5 +1,6 @@
 import dataclasses
 import math
+from typing import ClassVar
 
 from streambin.core.method import Centroids
 from streambin.methods import _camna
@@ -14,7 +15,7 @@ class CAMNA(Supervised):
     Until it has seen two classes it gives k-means bins.
     """
 
-    _cutter = _camna.TableCutter
+    _cutter: ClassVar[type[_camna.TableCutter]] = _camna.TableCutter
     _fine = False
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
