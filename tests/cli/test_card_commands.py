@@ -1,0 +1,52 @@
+"""The commands on a state that holds a scorecard."""
+
+import contextlib
+import json
+import math
+import sqlite3
+
+import pandas as pd
+import pytest
+
+import streambin
+
+
+@pytest.fixture
+def card(command, folder, table):
+    (folder / "a.csv").write_text("".join(table(600)))
+    flags = "--target", "label", "--event", "hi", "--ignore", "note", "--model", "scorecard"
+    command("run", "a.csv", *flags, "--state", "card.bin", "--to", "/dev/null")
+    return streambin.load("card.bin")
+
+
+def test_the_exported_score_is_what_a_frozen_run_predicts(command, card):
+    command("run", "a.csv", "--state", "card.bin", "--frozen", "--to", "out.csv")
+    query = command("export", "card.bin", "--sql", "sqlite", "--table", "t", "--keep", "note").out
+    with contextlib.closing(sqlite3.connect(":memory:")) as database:
+        pd.read_csv("a.csv").to_sql("t", database)
+        found = pd.read_sql(query, database)
+    assert list(found) == ["note", "score"]
+    chances = [1 / (1 + math.exp(-score)) for score in found["score"]]
+    assert chances == pytest.approx(pd.read_csv("out.csv")["probability"].tolist())
+
+
+def test_show_gives_the_table_in_each_form(command, card):
+    table, shown = card.table(pdo=30), command("show", "card.bin", "--pdo", "30", "--to", "card.csv").out
+    assert shown.strip() == str(table).strip()
+    assert pd.read_csv("card.csv")["points"].tolist() == pytest.approx([row["points"] for row in table])
+    assert json.loads(command("show", "card.bin", "--pdo", "30", "--json").out)["card"] == table
+    assert "WoE" in command("show", "card.bin", "--bins").out
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ("show card.bin --bins --pdo 20", "not bins"),
+        ("show card.bin --base-odds 0", "--base-odds must"),
+        ("export card.bin --sql sqlite --table t --features a", "needs all its features"),
+        ("merge card.bin copy.bin --to both.bin", "cannot be joined"),
+    ],
+)
+def test_a_refusal_names_its_cause(command, card, args, cause):
+    card.clone().save("copy.bin")
+    assert cause in command(*args.split(), status=1).err
