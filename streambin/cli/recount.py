@@ -42,7 +42,7 @@ def execute(args: argparse.Namespace) -> None:
     with contextlib.ExitStack() as opened:
         store = opened.enter_context(contextlib.closing(FileStore(args.state)))
         try:
-            state = Checkpoint.of_bins(store.open() or b"", "a recount")
+            state = Checkpoint.from_bytes(store.open() or b"")
         except SnapshotError as error:
             raise SnapshotError(f"{args.state}: {error}") from None
         given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal", "nested")}

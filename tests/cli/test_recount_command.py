@@ -86,3 +86,27 @@ def test_a_pipe_is_counted_but_not_twice_and_a_state_in_use_is_refused(command, 
     store.open()
     assert "in use" in command("recount", "s.bin", "a.csv", status=1).err
     store.close()
+
+
+@pytest.mark.parametrize("kind", ["scorecard", "naive-bayes"])
+def test_a_classifiers_bins_are_recounted_as_bare_ones_are_and_it_carries_on(command, folder, frame, kind):
+    flags = "--target", "y", "--missing=-9", "--min-share", "0.1", "--method", "camna", "--to", "/dev/null"
+    (folder / "b.csv").write_text(frame.to_csv(index=False) + "0.5,a,2\n")
+    for state, more in {"bare.bin": (), "model.bin": ("--model", kind)}.items():
+        command("run", "a.csv", *flags, "--state", state, *more)
+        command("recount", state, "b.csv", "--refresh")
+    model = streambin.load("model.bin")
+    assert model.discretizer.bins("x") == streambin.load("bare.bin").bins("x")
+    high, middle, low = (
+        model.predict_proba_one({"x": x, "c": c}) for x, c in [(0.9, "b"), (0.9, "a"), (0.1, "a")]
+    )
+    assert high[1] > middle[1] > low[1] > low[2]
+    assert "has learned 12,001 rows" in command("run", "b.csv", *flags, "--state", "model.bin").err
+
+
+def test_a_recount_that_moves_no_bin_leaves_a_scorecards_points(command, frame):
+    command("run", "a.csv", *LEARN, "--model", "scorecard", "--state", "card.bin", "--trend", "up")
+    before = streambin.load("card.bin").table()
+    command("recount", "card.bin", "a.csv")
+    assert streambin.load("card.bin").table() == before
+    assert "exact" in command("show", "card.bin", "--bins").out
