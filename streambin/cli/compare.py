@@ -13,7 +13,7 @@ from streambin.estimators.classifiers import BY_NAME, method_for
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import binning_table, comparison, layout
 from streambin.reports.sample import Sample
-from streambin.schema import names
+from streambin.schema import labels, names
 from streambin.schema.fields import Fields
 
 MAX_ROWS = 100_000
@@ -21,7 +21,7 @@ MAX_VALUES = 10_000_000
 
 SUMMARY = "try every method on your data"
 DESCRIPTION = """\
-Try every method, or several half-lives, on the numeric columns of SOURCE. A
+Try every method, or several half-lives, on the columns of SOURCE. A
 classifier is tested on each row before it learns it. The report has its
 accuracy, log loss, AUC and time, and the bins' inconsistency and information
 value, beside no binning and repeating the last label. The rows are held in
@@ -32,6 +32,8 @@ examples:
     streambin compare river:ImageSegments
   on your own file, with fewer bins and a rare class
     streambin compare data.csv --target class --ignore id --max-bins 8 --by log-loss
+  under a scorecard's rules, with the text columns too
+    streambin compare loans.csv --target bad --trend auto --categorical auto --by auc
   how fast to forget, when labels come 200 rows late
     streambin compare data.csv --target class --halflives none,auto,1000 --delay 200
   on the head of a pipe, for another program
@@ -55,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", "--methods", dest="methods", metavar="A,B", type=_methods, action="extend", help=text)
     text = "half-lives to try, such as none,auto,1000,7d"
     add("--halflives", metavar="A,B", type=_halflives, action="extend", help=text)
-    options.add_discretizer_flags(parser, without=("method", "output", *options.RULES))
+    options.add_discretizer_flags(parser, without=("method", "output"))
     options.add_reading_flags(parser)
 
 
@@ -63,30 +65,38 @@ def execute(args: argparse.Namespace) -> None:
     settings = options.settings(args)
     if args.halflives and "halflife" in settings:
         raise StreambinError("--halflife and --halflives cannot both be given: list it among --halflives")
-    models = [
-        BY_NAME[args.model](options.discretizer(settings, method=method, halflife=halflife))
+    discretizers = [
+        options.discretizer(settings, method=method, halflife=halflife)
         for method in dict.fromkeys(
             args.methods or [*([] if args.halflives else methods.BY_NAME), method_for(args.model)]
         )
         for halflife in dict.fromkeys(args.halflives or [settings.get("halflife")])
     ]
-    for model in models:
-        view_of(model.discretizer).hush("absent", "continuous", "unlearned")
     # The checker needs labels, so that it passes over none, but no bins.
     fields, checker = options.fields(args), options.discretizer(settings, refresh_every=10**12)
     fields.open(checker, None)
+    view_of(checker).hush("event")
     sample, complete = _read(args, fields, checker)
+    if checker.rules:
+        checker.refresh()  # which finds the identifiers
+        sample.omitted.update(filter(view_of(checker).is_identifier, view_of(checker).numeric))
     rows, features = len(sample.labels), list(sample.features())
+    text = sorted(view_of(checker).text, key=str)
+    advice = "; --categorical auto groups text" * (bool(text) and not checker.rules)
     if not rows:
         raise StreambinError("there are no rows to compare the methods on")
     if not features:
-        raise StreambinError("there is no numeric column to bin")
+        raise StreambinError(f"there is no numeric column to bin{advice}")
     if len(sample.classes) < 2:
         more = "" if complete else ": if the rows are sorted by class, shuffle them or raise --max-rows"
         held = f"only {names.shown(sample.classes[0])}" if sample.classes else "no label"
         raise StreambinError(
             f"comparing takes two classes, but {names.shown(fields.target)} holds {held}{more}"
         )
+    event = None if checker.event is None else labels.meant(str(checker.event), sample.classes)
+    if event not in (None, *sample.classes):
+        classes = names.listed(sample.classes)
+        raise StreambinError(f"no row has the event {names.shown(event)}: the classes are {classes}")
     labelled = [row for row, label in enumerate(sample.labels) if label is not None]
     if labelled[-1] - labelled[0] < args.delay:
         raise StreambinError(
@@ -96,9 +106,17 @@ def execute(args: argparse.Namespace) -> None:
         terminal.say(f"streambin: using the first {layout.plural(rows, 'row')}; --max-rows changes that")
     if len(sample.classes) > max(20, rows / 5):
         terminal.say(f"streambin: the target looks continuous: it has {len(sample.classes):,} classes")
-    if text := sorted(view_of(checker).text, key=str):
-        terminal.say(f"streambin: leaving out the columns that are not numbers: {binning_table.listed(text)}")
+    if text:
+        left = binning_table.listed(text)
+        terminal.say(f"streambin: leaving out the columns that are not numbers: {left}{advice}")
+    if sample.omitted:
+        left = binning_table.listed(sorted(sample.omitted, key=str))
+        terminal.say(f"streambin: leaving out the identifiers: {left}")
 
+    for bins in discretizers:
+        bins.event = event
+        view_of(bins).hush("absent", "continuous", "event", "unlearned")
+    models = [(BY_NAME[args.model](bins), view_of(bins)) for bins in discretizers]
     by = args.by.replace("-", "_")
     with terminal.progress() as progress:
         found = comparison.compare(sample, models, by, args.delay, progress)
@@ -123,7 +141,7 @@ def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tup
     if fields.target is None:
         raise StreambinError("--target is needed: it names the column that holds the class")
     max_rows, max_values = (args.max_rows, math.inf) if args.max_rows else (MAX_ROWS, MAX_VALUES)
-    sample = Sample(checker.time)
+    sample = Sample(checker.time, view_of(checker).is_categorical)
     with contextlib.closing(source), terminal.progress() as progress:
         source.open(None)
         while (batch := sources.read(source, fields)) is not None:

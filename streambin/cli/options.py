@@ -20,7 +20,6 @@ from streambin.schema.fields import Fields
 from streambin.worker.job_file import split
 
 FILES = "a CSV, TSV, JSON Lines or ARFF file, gzipped or not; a Parquet or .xlsx file; - for standard input"
-RULES = "rules", "trend", "min_share", "categorical", "event"
 
 
 @contextlib.contextmanager
@@ -68,7 +67,7 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
         text = "keep each value, and add its bin as NAME_bin"
         group.add_argument(_flag("keep_raw"), action="store_true", default=None, help=text)
     add("features", help="bin these columns only (default: every numeric one)", **NAME_LIST)
-    group = parser.add_argument_group("rules") if "rules" not in without else group
+    group = parser.add_argument_group("rules")
     add("rules", "FILE", "a TOML file of [[rule]] tables, whose keys are the arguments of streambin.Rule")
     add(
         "trend",

@@ -6,13 +6,14 @@ import datetime
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streambin.core import times
 from streambin.core.values import Name
+from streambin.core.views import View
 from streambin.reports.layout import Column, Section, fixed, number, plural
 from streambin.reports.sample import Sample, inconsistency, information_value
 from streambin.reports.trials import Trial
@@ -84,14 +85,22 @@ class _Gaussian:
 
 
 def compare(
-    sample: Sample, classifiers: list[Any], by: str, delay: int, progress: Callable[[int, float], object]
+    sample: Sample,
+    classifiers: list[tuple[Any, View]],
+    by: str,
+    delay: int,
+    progress: Callable[[int, float], object],
 ) -> Comparison:
-    """Rank the classifiers. The sample needs two classes, and a label `delay` rows after its first."""
+    """Rank the classifiers, each of which comes with a view of its bins.
+
+    The sample needs two classes, and a label `delay` rows after its first.
+    """
     features, labels = sample.features(), sample.labels
-    done = itertools.count()
+    done, event = itertools.count(), classifiers[0][1].settings.event
+    outcomes = labels if event is None else [None if label is None else label == event for label in labels]
 
     def tried(model: Any) -> Trial:
-        trial, rows, before = Trial(model, labels, delay), 0, next(done)
+        trial, rows, before = Trial(model, labels, delay, event), 0, next(done)
         for chunk in sample.chunks(_CHUNK):
             trial.feed(chunk)
             rows += len(chunk)
@@ -99,24 +108,25 @@ def compare(
         trial.learn()
         return trial
 
-    def score(name: str, trial: Trial, cuts: Mapping[Name, Any], **more: Any) -> Score:
-        bins = statistics.fmean(len(cuts[feature]) + 1 for feature in features)
+    def score(name: str, trial: Trial, bins: Iterable[int], codes: Any, **more: Any) -> Score:
         figures = trial.accuracy, trial.seconds, trial.log_loss, trial.auc
-        unlike = inconsistency(labels, coded(cuts))
-        return Score(name, bins, unlike, *figures, guesses_majority=trial.copies(majority), **more)
+        mean, unlike = statistics.fmean(bins), inconsistency(labels, codes)
+        return Score(name, mean, unlike, *figures, guesses_majority=trial.copies(majority), **more)
 
-    def coded(cuts: Mapping[Name, Any]) -> Iterable[tuple[Any, Any]]:
-        return ((rows, np.searchsorted(cuts[feature], x)) for feature, (rows, x) in features.items())
+    def coded(view: View) -> Iterable[tuple[Any, Any]]:
+        return ((rows, view.look_up(feature, x)) for feature, (rows, x) in features.items())
 
     majority, methods = tried(_Guesser(last=False)), []
-    for model in classifiers:
+    for model, view in classifiers:
         trial, bins = tried(model), model.discretizer
         life = times.worded(bins.halflife) if isinstance(bins.halflife, datetime.timedelta) else bins.halflife
-        iv = information_value(labels, coded(bins.cut_points))
-        methods.append(score(bins.method, trial, bins.cut_points, iv=iv, halflife=life))
+        sizes = [sum(id >= 0 for id, _ in view.places(feature)) for feature in features]
+        iv = information_value(outcomes, coded(view))
+        methods.append(score(bins.method, trial, sizes, coded(view), iv=iv, halflife=life))
     methods.sort(key=lambda one: (RANKINGS[by] * (getattr(one, by) or 0), one.bins))
-    each_value_a_bin = {feature: np.unique(x)[:-1] for feature, (_, x) in features.items()}
-    raw = score(NO_BINNING, tried(_Gaussian(features)), each_value_a_bin)
+    each_value_a_bin = [(rows, np.unique(x, return_inverse=True)[1]) for rows, x in features.values()]
+    gaussian = tried(_Gaussian(itertools.filterfalse(sample.grouped, features)))
+    raw = score(NO_BINNING, gaussian, [codes.max() + 1 for _, codes in each_value_a_bin], each_value_a_bin)
     last = Score(LAST_LABEL, None, None, tried(_Guesser(last=True)).accuracy, None)
     return Comparison(methods, [raw, last], majority.accuracy)
 

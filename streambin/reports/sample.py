@@ -2,25 +2,29 @@
 
 import array
 import collections
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from streambin.core.keys import keys_of
 from streambin.core.method import Floats
 from streambin.core.values import Name, as_name, as_number, is_missing
 
-Row = tuple[dict[Name, float], Name | None]
+Row = tuple[dict[Name, Any], Name | None]
 
 
 class Sample:
-    """Labels and numbers, at 12 bytes a number. A missing value is NaN, and text is left out.
+    """Labels and numbers, at 12 bytes a number. A missing value is NaN.
 
-    The number named `time` is in the rows, but is no feature.
+    A feature that is `grouped` has each category's key for a number. Other text is left out, and so are the
+    features in `omitted`. The number named `time` is in the rows, but is no feature.
     """
 
-    def __init__(self, time: Name | None = None) -> None:
-        self._time = time
+    def __init__(self, time: Name | None = None, grouped: Callable[[Name], bool] = lambda _: False) -> None:
+        self._time, self.grouped = time, grouped
+        self.omitted: set[Name] = set()
+        self._categories: dict[float, Any] = {}
         self.labels: list[Name | None] = []
         self._classes: dict[Name, Name] = {}
         self._places: dict[Name, int] = {}
@@ -39,17 +43,26 @@ class Sample:
     def add(self, x: Mapping[Name, Any], y: Any) -> None:
         self.labels.append(None if is_missing(y) else self._classes.setdefault(y, as_name(y, "a label")))
         for name, value in x.items():
-            if (number := as_number(value)) is not None:
+            number = as_number(value)
+            if self.grouped(name) and not is_missing(value):
+                [number] = keys_of(name, [value])
+                self._categories.setdefault(number, value)
+            if number is not None:
                 self._columns.append(self._places.setdefault(name, len(self._places)))
                 self._values.append(number)
         self._ends.append(len(self._values))
 
     def chunks(self, size: int) -> Iterator[list[Row]]:
         names, chunk = list(self._places), []
+        grouped = set(filter(self.grouped, names))
         for r, label in enumerate(self.labels):
             part = slice(self._ends[r], self._ends[r + 1])
             keys = [names[column] for column in self._columns[part]]
-            chunk.append((dict(zip(keys, self._values[part], strict=True)), label))
+            x: dict[Name, Any] = dict(zip(keys, self._values[part], strict=True))
+            x |= {name: self._categories.get(x[name]) for name in grouped.intersection(keys)}
+            for name in self.omitted.intersection(keys):
+                del x[name]
+            chunk.append((x, label))
             if len(chunk) == size or r == len(self.labels) - 1:
                 yield chunk
                 chunk = []
@@ -60,7 +73,8 @@ class Sample:
         order = np.argsort(columns, kind="stable")
         found = {}
         for name, places in zip(self._places, np.split(order, np.bincount(columns).cumsum()), strict=False):
-            if name != self._time and len(known := places[~np.isnan(values[places])]):
+            known = places[~np.isnan(values[places])]
+            if len(known) and name != self._time and name not in self.omitted:
                 found[name] = np.searchsorted(self._ends, known, side="right") - 1, values[known]
         return found
 

@@ -22,16 +22,18 @@ MAX_RANKED = 100
 class Trial:
     """As in river, a label is learned just before the row `delay` after its own is predicted, and a row
     that is predicted before any label is known is not scored. `labels` are those of all the rows to come.
+    With an `event`, the AUC is that class's.
     """
 
-    def __init__(self, model: Any, labels: Sequence[Name | None], delay: int) -> None:
+    def __init__(self, model: Any, labels: Sequence[Name | None], delay: int, event: Name | None) -> None:
         self.model, self.seconds = model, 0.0
         self._delay = delay
         self._notes = delay > 1 and hasattr(model, "note_one")
         self._waiting = collections.deque[tuple[Any, Any, dict[str, Any]]]()
         counts = collections.Counter(label for label in labels if label is not None)
         commonest = [label for label, _ in counts.most_common(MAX_RANKED)]
-        self._ranked = [max(counts, key=name_order)] if len(counts) == 2 else commonest
+        event = max(counts, key=name_order) if event is None and len(counts) == 2 else event
+        self._ranked = commonest if event is None else [event]
         self._truths: list[Name] = []
         self._hits, self._chances, self._loss = bytearray(), array.array("d"), 0.0
 
@@ -73,9 +75,8 @@ class Trial:
     def copies(self, other: "Trial") -> bool:
         """Tell whether this one is right on nearly all the rows that `other` is, and on hardly any more."""
         own, theirs = (np.frombuffer(one._hits, dtype=bool) for one in (self, other))  # noqa: SLF001
-        return bool(
-            (own & theirs).sum() >= 0.95 * theirs.sum() and (own & ~theirs).sum() < 0.05 * (~theirs).sum()
-        )
+        few = 0.05 * min(theirs.sum(), (~theirs).sum())
+        return bool((own & theirs).sum() >= 0.95 * theirs.sum() and (own & ~theirs).sum() < few)
 
 
 def _area(positive: Any, scores: Floats) -> float:

@@ -117,6 +117,13 @@ def test_a_winner_that_only_guesses_the_majority_is_pointed_out(compare):
     assert "guesses the majority" not in compare(weak.assign(y=a > 2.3), "--method", "camna", text=True)
 
 
+def test_a_winner_among_many_classes_may_be_seldom_right_and_still_beat_the_majority(compare):
+    y = [1 if n % 25 == 24 else 0 if n % 10 == 0 else 2 + n % 97 for n in range(2000)]
+    found = compare(pd.DataFrame({"a": [int(label == 1) for label in y], "y": y}), "--method", "uniform")
+    assert found["methods"][0]["accuracy"] > found["majority"] + 0.03
+    assert not found["methods"][0]["guesses_majority"]
+
+
 def test_half_lives_are_compared_on_one_method(compare):
     frame = data(2, 2000)
     frame.loc[1000:, "y"] = 1 - frame.y
@@ -174,7 +181,31 @@ def test_the_first_five_columns_are_the_releases(compare):
         (["--halflives", "5", "--halflife", "6"], 1, "cannot both"),
         (["--method", "camna,best"], 2, "must be some of"),
         (["--by", "f1"], 2, "log-loss"),
+        (["--event", "bad"], 1, "no row has the event"),
+        (["--categorical", "c"], 1, "a rule"),
     ],
 )
 def test_wrong_choices_are_named(compare, flags, status, words):
     assert words in compare(data(2, 50), *flags, status=status)
+
+
+@pytest.mark.parametrize("model", ["naive-bayes", "scorecard"])
+def test_rules_and_text_columns_are_those_of_a_model_in_python(folder, compare, model):
+    frame = data(3)
+    frame["job"] = np.where(frame.index % 5, frame.y.map({0: "cook", 1: "nurse", 2: "cook"}), "pilot")
+    frame.loc[::7, "job"], frame.loc[::9, "b"] = None, -1
+    (folder / "rules.toml").write_text('[[rule]]\nfeatures = "b"\nspecial = [-1]\n')
+    flags = "--rules rules.toml --trend auto --categorical auto --event 1 --method camna --model"
+    found = compare(frame.assign(id=[f"k{n}" for n in frame.index]), *flags.split(), model)
+    rules = [streambin.Rule(trend="auto", categorical="auto"), streambin.Rule("b", special=[-1])]
+    bins, X, chances = streambin.Discretizer(event=1, rules=rules), frame[["a", "b", "job"]], []
+    classifier = (streambin.Scorecard if model == "scorecard" else streambin.NaiveBayes)(bins)
+    for x, y in zip(X.to_dict("records"), frame.y.tolist(), strict=True):
+        chances.append(classifier.predict_proba_one(x).get(1, 0.0))
+        classifier.learn_one(x, y)
+    bins.recount(X, frame.y)
+    [score] = found["methods"]
+    assert found["features"] == ["a", "b", "job"]
+    assert score["auc"] == pytest.approx(sklearn.roc_auc_score(frame.y[1:] == 1, chances[1:]))
+    assert score["iv"] == pytest.approx(sum(row["iv"] for row in bins.table()) / 3)
+    assert score["bins"] == pytest.approx(sum(row["id"] >= 0 for row in bins.table()) / 3)
