@@ -115,6 +115,15 @@ class View:
             return life
         return HALFLIVES[self._live.memories.chosen] if self._live.memories.chosen else None
 
+    def longest(self) -> "View":
+        """Return a view of the memory that the bins come from. A shorter one may hold only a few rows."""
+        with self.lock:
+            if not self._state.memories.chosen:
+                return self
+            twin = copying.whole(self._live)
+        twin.memories.chosen = 0
+        return View(twin)
+
     def is_moving(self, name: Name) -> bool:
         """Tell whether a feature's centroids are forgetting, because its values or a boundary have moved."""
         f = self._slot(name)

@@ -131,7 +131,8 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     if not all(feature.exact for feature in features):
         notes.append(f"estimated: from the centroids; {wording.RECOUNT}")
     if any(feature.unmet for feature in features):
-        notes.append("NOT MET: the bins were chosen on earlier counts; to choose again, recount with refresh")
+        basis = "the longest memory" if summary.halflife == "auto" and summary.memory else "earlier counts"
+        notes.append(f"NOT MET: the bins were chosen on {basis}; to choose again, recount with refresh")
     return Section(headline(summary), columns, notes + _left_out(summary))
 
 

@@ -26,6 +26,7 @@ class Check:
     """
 
     def __init__(self, view: View, features: Iterable[Name] | None = None) -> None:
+        view = view.longest()
         self.then, self._view, self.rows = Summary(view, features), view, 0
         then = self.then
         self.outcome = "mean target" if then.numeric_target else None if then.event is None else "event rate"

@@ -51,7 +51,7 @@ class Demands:
         """Judge the intervals or groups, in order."""
         least, found = self._ruled.min_share, trends.shape(outcomes)
         faults = [
-            f"bin {id} holds {number(100 * share, 4)}%, under {percent(least)}"
+            f"bin {id} holds {number(round(100 * share, 6), 4)}%, under {percent(least)}"
             for id, share in zip(ids, shares, strict=True)
             if share < least * (1 - 1e-9) and len(ids) > 1  # a lone bin has none to join
         ]

@@ -1,11 +1,12 @@
 """A scorecard as a table of points."""
 
+import functools
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from streambin.core.views import Bin
+from streambin.core.views import Bin, View
 from streambin.reports.layout import Column, Section, Table, fixed, number, percent, plural, printable
 from streambin.reports.points import Points
 from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH
@@ -56,8 +57,9 @@ def sections(points: Points, features: Collection[Any] | None = None) -> list[Se
     ]
     base = [Column("", ["base"], left=True), *_columns(points, points.base()[None])]
     found = [Section(f"scorecard: {', '.join(facts)}", base if points.labels else (), [_meaning(points)])]
+    longest = functools.cache(View.longest)
     for name in shown:
-        bins = points.view(name).bins(name)
+        bins = longest(points.view(name)).bins(name)
         total = sum(one.weight for one in bins)
         columns = [
             Column("bin", _named(bins), left=True),

@@ -48,7 +48,7 @@ class Stability:
     """The features that both models have, the least stable first."""
 
     def __init__(self, newer: View, older: View, features: Iterable[Name] | None = None) -> None:
-        new, old = copy.deepcopy(newer), copy.deepcopy(older)
+        new, old = copy.deepcopy(newer.longest()), copy.deepcopy(older.longest())
         self.n_rows, self.older_n_rows = new.rows, old.rows
         in_new, in_old = _in_use(new), _in_use(old)
         names = chosen(features, list(dict.fromkeys([*new.features(), *old.features()])))

@@ -56,6 +56,8 @@ def _other(one: BinSummary, width: int) -> str:
 
 
 def count(weight: float) -> str:
+    if 0 < weight < 0.001:  # what forgetting leaves
+        return "<0.001"
     return f"{weight:.3g}" if weight < 100 or weight >= 1e15 else f"{weight:,.0f}"
 
 

@@ -24,6 +24,7 @@ class Drift(NamedTuple):
 
 def drifts(view: View, rows: Sequence[dict[Any, Any]]) -> Iterator[Drift]:
     """Yield the first features' figures. A row that lacks a feature counts as missing, but is in no bin."""
+    view = view.longest()
     with view.lock:
         features = view.features()[:MAX_FEATURES] if rows else []
     for name in features:

@@ -62,7 +62,7 @@ class Follower:
     def start(self) -> Card:
         """Return a card without features, which knows how common each class has been."""
         card = self.empty()
-        counts = self.views[0].totals()[1:].tolist()
+        counts = self.views[0].longest().totals()[1:].tolist()
         np.asarray(card.fresh.table)[0, 0, 0] = [*counts, sum(counts)]
         return card
 
@@ -144,8 +144,10 @@ class Follower:
     def admit(self, card: Card) -> None:
         """Start each new feature from what its discretizer has counted."""
         homes = self.homes()
-        for name in [name for name in homes if name not in card.slots]:
-            for b, one in enumerate(self.views[homes[name]].bins(name)):
+        new = [name for name in homes if name not in card.slots]
+        views = [view.longest() for view in self.views if new]
+        for name in new:
+            for b, one in enumerate(views[homes[name]].bins(name)):
                 counts = [one.class_counts.get(label, 0.0) for label in card.labels]
                 np.asarray(card.fresh.table)[card.size, b, 0] = [*counts, sum(counts)]
             card.trust[card.size, 0, 0] = FIRST_TRUST / math.sqrt(len(homes))
@@ -167,7 +169,7 @@ class Follower:
 
     def set_trends(self, card: Card) -> None:
         """Take the way that each feature's points must go from the event rates of its bins."""
-        view = self.views[0]
+        view = self.views[0].longest()
         for name, f in card.slots.items() if view.settings.rules else ():
             trend, shape = view.settings.of(name).trend, card.shapes[f]
             if trend != "none" and shape.groups is None:
