@@ -86,6 +86,8 @@ class Columns:
             for name in sorted(view.numeric, key=name_order)
             if view.count(name) and name not in tallies
         }
+        for name in sorted(filter(self._roles.is_feature, view.text), key=name_order) * self._roles.frozen:
+            tallies.setdefault(name, Tally(TEXT))
         # Columns that are not binned are forgotten, to start afresh if they ever are.
         self._update({name: tally for name, tally in tallies.items() if self._roles.is_wanted(name)})
         self._update(

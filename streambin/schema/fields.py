@@ -84,8 +84,8 @@ class Fields:
     def open(self, held: AnyModel, saved: dict[str, Any] | None, kept: Checkpoint | None = None) -> None:
         """Start on a model, with what `state` returned at its last checkpoint. Rows wait in `kept`."""
         self.model = model = bins_of(held)
-        view_of(model).hush("absent", "continuous", "unlearned")  # `watch` says these, naming the options
-        self.roles.open(model, saved)
+        view_of(model).hush("absent", "continuous", "text", "unlearned")  # the run says these its own way
+        self.roles.open(model, saved, predicts=held is not model)
         if self._classes is not None:
             if self.target is None:
                 raise StreambinError(f"{option('classes')} needs {option('target')}")

@@ -40,10 +40,11 @@ class Roles:
         else:
             self.ignore += outcomes
 
-    def open(self, model: Discretizer, saved: dict[str, Any] | None) -> None:
+    def open(self, model: Discretizer, saved: dict[str, Any] | None, *, predicts: bool) -> None:
         self.chosen = frozenset(model.features or ())
         view = view_of(model)
         self._learned, self.ruled = set(view.features()), frozenset(view.settings.by_feature)
+        self._learned.update(view.text if predicts else ())  # a classifier reads what its bins pass through
         self.cut = frozenset(
             name
             for rule in view.settings.rules or ()

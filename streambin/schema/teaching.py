@@ -96,6 +96,8 @@ class Teacher:
     def row(self, message: Message, x: dict[Any, Any], y: Any) -> dict[str, Any]:
         """Learn a row or let it wait, and return the fields that its output gains."""
         learner, waiting, key = self.learner, self._waiting, None
+        if learner.predicts and self._columns.textual:
+            x = self._with_text(x, message.record)
         if self._reads_time:
             x = x | {learner.time: self.time_of(message)}
         if waiting is not None:
@@ -113,6 +115,18 @@ class Teacher:
             return {added.PREDICTION: None, added.PROBABILITY: None}
         best, event = likeliest(guess), self._view.settings.event
         return {added.PREDICTION: best, added.PROBABILITY: guess.get(best if event is None else event, 0.0)}
+
+    def _with_text(self, x: dict[Any, Any], record: dict[Any, Any]) -> dict[Any, Any]:
+        """Add what only a classifier needs of the text columns: gaps, and text that resembles a number."""
+        if not (left := (self._columns.textual & record.keys()).difference(x)):
+            return x
+        x = dict(x)
+        for name in filter(left.__contains__, record):
+            if self._missing.value(record[name]):
+                x |= {name: None} if name in self._view.text else {}
+            elif isinstance(record[name], str):
+                x[name] = record[name]
+        return x
 
     def retype(self, change: Change) -> None:
         """Take out of the waiting rows the columns that are changing between numbers and text."""

@@ -1,0 +1,40 @@
+"""A classifier in a run reads text columns as it does in Python."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import streambin
+
+KINDS = {"scorecard": streambin.Scorecard, "naive-bayes": streambin.NaiveBayes}
+
+
+@pytest.fixture
+def rows(folder):
+    rng = np.random.default_rng(0)
+    school = np.r_[0, rng.integers(5, size=599)]
+    frame = pd.DataFrame({"age": rng.integers(20, 60, 600), "y": (rng.random(600) < school / 5).astype(int)})
+    frame.insert(1, "school", [["college", "none at all", "11th", "12", None][n] for n in school])
+    frame.to_csv("rows.csv", index=False)
+    frame.to_json("rows.jsonl", orient="records", lines=True)
+    return frame
+
+
+def chances(path):
+    return pd.read_csv(path).probability.to_numpy()
+
+
+@pytest.mark.filterwarnings("ignore::streambin.errors.NumericTextWarning")
+@pytest.mark.parametrize("source", ["rows.csv", "rows.jsonl"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_learning_and_frozen_runs_predict_as_python_does(command, rows, kind, source):
+    model, X = KINDS[kind](streambin.Discretizer(event=1)), rows[["age", "school"]]
+    model.learn_many(X, rows.y)
+    model.save("python.bin")
+    wanted = model.predict_proba_many(X)[1].to_numpy()
+    flags = f"--target y --event 1 --method camna --model {kind} --state run.bin --to /dev/null"
+    command("run", source, *flags.split())
+    for state in ("python.bin", "run.bin"):
+        command("run", source, "--state", state, "--frozen", "--to", f"{state}.csv")
+        assert chances(f"{state}.csv") == pytest.approx(wanted)
+        assert pd.read_csv(f"{state}.csv").school.fillna("").tolist() == rows.school.fillna("").tolist()
