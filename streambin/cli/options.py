@@ -61,7 +61,7 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add("refresh_every", "ROWS", "rows between refreshes of the cut points (default: adaptive)", type=int)
     text = "rows, or a time such as 7d, after which a value counts half; or auto (default: never forget)"
     add("halflife", "ROWS", text, type=halflife)
-    add("time", "COLUMN", "the column that holds each row's time: ISO 8601 text or epoch seconds")
+    add("time", "COLUMN", "the column that holds each row's time: ISO 8601 text or a Unix time")
     add("output", "KIND", f"{', '.join(OUTPUTS)} (default: id)", choices=OUTPUTS, type=str.lower)
     if "output" not in without:
         text = "keep each value, and add its bin as NAME_bin"

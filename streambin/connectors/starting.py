@@ -22,7 +22,7 @@ def start(value: Any) -> Start | None:
     word = value.strip().lower() if isinstance(value, str) else ""
     if value is None or word in ("oldest", "newest"):
         return Start(None) if word == "newest" else None
-    ago, now = times.duration(word), time.time()
+    ago, now = times.duration(value) if word else None, time.time()
     try:
         seconds = now - ago.total_seconds() if ago else times.seconds(value, "")
     except RecordError:
@@ -34,7 +34,7 @@ def start(value: Any) -> Start | None:
             f" or how long ago, such as 2h; not {value!r}"
         )
     if seconds > now:
-        advice = "a time with no zone is UTC, and a number is epoch seconds"
+        advice = "a time with no zone is UTC"
         raise StreambinError(f"{option('start_at', value)} is in the future: {advice}")
     return Start(max(seconds, 1.0))
 

@@ -69,7 +69,6 @@ def time_of(state: State, x: Any) -> float:
     """Return a row's time, for a model that forgets by it."""
     if state.time not in x:
         raise RecordError(f"the row has no field {state.time!r}, which holds the time")
-    notices.milliseconds(state)
     return times.seconds(x[state.time], state.time)
 
 

@@ -10,7 +10,6 @@ from streambin.core.state import State
 from streambin.core.values import Name
 
 ABSENT_ROWS = 100
-YEAR_5000 = 9.6e10
 # Numbers look like a measurement when they make this many classes; fractions do sooner, and text later.
 MANY_NUMBERS, MANY_FRACTIONS, MANY_TEXTS = 128, 32, 512
 
@@ -45,12 +44,6 @@ def expected(state: State, present: Iterable[Any]) -> None:
     if state.settings.event is not None and state.event < 0 and len(state.classes) > 1:
         classes = reprlib.repr(list(state.classes))
         _warn(state, "event", f"no row has had the event {state.settings.event!r}: the classes are {classes}")
-
-
-def milliseconds(state: State) -> None:
-    if state.clock.latest > YEAR_5000 and state.clock.support >= ABSENT_ROWS:
-        problem = f"the times in {state.time!r} are after the year 5000"
-        _warn(state, "milliseconds", f"{problem}: numbers are read as epoch seconds, not milliseconds")
 
 
 def unlearned(state: State, name: Any, times: int) -> None:

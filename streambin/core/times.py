@@ -14,6 +14,8 @@ from streambin.errors import RecordError
 UNITS = {"w": 604_800.0, "d": 86_400.0, "h": 3600.0, "m": 60.0, "s": 1.0}
 _DURATION = re.compile(r"(\d+\.?\d*|\.\d+)\s*(w|weeks?|d|days?|h|hours?|m|mins?|minutes?|s|secs?|seconds?)")
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+MAX_SECONDS = 1e11
+"""The year 5138. A larger number counts milliseconds, microseconds or nanoseconds from 1973 on."""
 
 
 def seconds(value: Any, field: Any) -> float:
@@ -24,7 +26,9 @@ def seconds(value: Any, field: Any) -> float:
     elif isinstance(when, str):
         when = _parsed(when.strip())
     if (number := as_number(when)) is not None and not math.isinf(number):
-        return number
+        if abs(number) < MAX_SECONDS:
+            return number
+        return next((number / per for per in (1e3, 1e6, 1e9) if abs(number / per) < MAX_SECONDS), number)
     if isinstance(when, datetime.date):
         if not isinstance(when, datetime.datetime):
             when = datetime.datetime.combine(when, datetime.time())
@@ -32,7 +36,7 @@ def seconds(value: Any, field: Any) -> float:
         plain = datetime.datetime.combine(when.date(), when.time(), when.tzinfo or datetime.UTC)
         return (plain - _EPOCH).total_seconds()
     raise RecordError(
-        f"the time {field!r} must be a datetime, ISO 8601 text or epoch seconds, not {reprlib.repr(value)}"
+        f"the time {field!r} must be a datetime, ISO 8601 text or a Unix time, not {reprlib.repr(value)}"
     )
 
 
@@ -49,7 +53,8 @@ def _parsed(text: str) -> Any:
 def duration(text: str) -> datetime.timedelta | None:
     """Return a length of time written as 7d, 90m or "1.5 hours", or None for any other text."""
     found = _DURATION.fullmatch(text.strip().lower())
-    length = float(found[1]) * UNITS[found[2][0]] if found else 0.0
+    # A capital M may be meant as months.
+    length = float(found[1]) * UNITS[found[2][0]] if found and not text.rstrip().endswith("M") else 0.0
     return datetime.timedelta(seconds=length) if 1e-6 <= length < 1e13 else None
 
 

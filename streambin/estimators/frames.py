@@ -209,7 +209,6 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
                 learning.learn_lines(
                     state, slots, lines, places[rows], targets[rows], weights[rows].data, moments[rows].data
                 )
-        notices.milliseconds(state)
 
 
 def transform(view: View, X: Any) -> Any:

@@ -20,7 +20,6 @@ from streambin.snapshots.packing import require
 
 Guess = dict[Any, float]
 _FEW_CLASSES = 8
-_YEAR_5000 = 9.6e10
 
 
 class Learner:
@@ -170,11 +169,6 @@ class Learner:
             if first is not None:
                 waiting.rows.restamp(first, timer.now)
                 waiting.labels.restamp(first, timer.now)
-            if time > _YEAR_5000 and (timer.latest or 0) > _YEAR_5000:
-                self.warn(
-                    "milliseconds",
-                    "the times are after the year 5000: numbers are read as seconds, not milliseconds",
-                )
         self._expire(waiting)
 
     def _expire(self, waiting: Waiting) -> None:

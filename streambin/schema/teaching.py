@@ -140,7 +140,7 @@ class Teacher:
     def time_of(self, message: Message) -> float:
         name = self._roles.time
         value: Any = message.record.get(name)
-        if type(value) in (float, int) and abs(value) < 1e300:
+        if type(value) in (float, int) and abs(value) < times.MAX_SECONDS:
             return float(value)
         if isinstance(value, msgpack.Timestamp):
             return float(value.to_unix())

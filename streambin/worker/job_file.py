@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 _TRUTHS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 _OF_RULES = {"rules": "str", "trend": "str", "min_share": "float", "categorical": "Iterable"}
-_ANY_CASE = "method", "output", "trend", "format", "log_format", "model", "halflife"
+_ANY_CASE = "method", "output", "trend", "format", "log_format", "model"
 _OBJECTS = "discretizer", "stop", "reload"
 
 
@@ -204,7 +204,7 @@ def _argument(job: JobFile, name: str, kind: str) -> Any:
         return value if type(value) in (int, float) and ("int" in kind or "float" in kind) else text
     try:
         if name == "halflife":
-            return text if text == "auto" else times.duration(text) or float(text)
+            return "auto" if text.lower() == "auto" else times.duration(text) or float(text)
         return int(text) if "int" in kind else float(text) if "float" in kind else text
     except ValueError:
         raise job.error(name, "must be a whole number" if "int" in kind else "must be a number") from None

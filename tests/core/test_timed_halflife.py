@@ -140,9 +140,18 @@ def test_a_row_with_no_readable_time_is_refused_and_changes_nothing(row):
     assert d.to_bytes() == before
 
 
-def test_milliseconds_are_pointed_out():
-    with pytest.warns(UserWarning, match="not milliseconds"):
-        at([(START * 999 + n) / DAY for n in range(200)])
+@pytest.mark.parametrize("per", [10**3, 10**6, 10**9])
+def test_a_unix_time_may_count_parts_of_a_second(per):
+    rows = pd.DataFrame({"x": [float(n % 10) for n in range(20)]})
+    rows["ts"] = [int(START + n * DAY) * per for n in range(20)]
+    d = Discretizer(halflife=WEEK, time="ts")
+    d.learn_many(rows, rows["x"] > 4)
+    assert d.to_bytes() == at(range(20)).to_bytes()
+
+
+def test_months_are_not_taken_for_minutes():
+    with pytest.raises(ValueError, match="halflife"):
+        Discretizer(halflife="6M", time="ts")
 
 
 @pytest.mark.parametrize(

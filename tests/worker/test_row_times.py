@@ -25,6 +25,7 @@ SPELLINGS = {
     "epoch.csv": lambda at: int(at.timestamp()),
     "zone.jsonl": lambda at: at.astimezone(datetime.timezone(datetime.timedelta(hours=2))).isoformat(),
     "epoch.jsonl": lambda at: at.timestamp(),
+    "milliseconds.jsonl": lambda at: 1000 * int(at.timestamp()),
 }
 
 
@@ -120,9 +121,12 @@ def test_a_long_pause_ends_the_waits_before_it():
     assert waited([*range(50), *range(10**6, 10**6 + 10)]).waiting == 10
 
 
-def test_milliseconds_are_noticed(caplog):
-    waited([1.7e12, 1.7e12 + 5])
-    assert "not milliseconds" in caplog.text
+def test_a_wait_and_a_start_go_by_milliseconds_too(tmp_path):
+    rows = [{"id": n, "x": 0.5, "ts": 1000 * int(row["ts"].timestamp())} for n, row in enumerate(ROWS)]
+    (source := tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    job = {"key": "id", "target": "label", "wait": "5h", "start_at": "2024-03-05"}
+    result = streambin.run(source, discretizer=Discretizer(time="ts"), **job)
+    assert (result.rows, result.labels.waiting) == (24, 6)
 
 
 def test_a_state_without_a_time_takes_one(tmp_path):
