@@ -24,6 +24,8 @@ def matches(typed: Any, names: Collection[Any]) -> list[Any]:
 def nearest(typed: Any, names: Collection[Any], *, cutoff: float = 0.6) -> Any:
     folded = {fold(name): name for name in names}
     close = difflib.get_close_matches(fold(typed), folded, n=1, cutoff=cutoff)
+    if cutoff <= 0.6:  # A stricter caller wants a slip of the keyboard, and not a path's last part.
+        close = [name for name in folded if name.endswith(f".{fold(typed)}")] or close
     return folded[close[0]] if close else None
 
 

@@ -21,7 +21,10 @@ Homes = dict[Any, tuple[dict[Any, Any], int]]
 
 
 class Paths:
-    """Gives each value inside a record's objects a field of its own. An ignored object stays whole."""
+    """Gives each value inside a record's objects a field of its own.
+
+    An ignored object stays whole, and only lends its key, time or target, which the shape lists as objects.
+    """
 
     def __init__(self, roles: Roles, columns: Columns) -> None:
         self._roles, self._columns = roles, columns
@@ -66,6 +69,12 @@ class Paths:
             elif isinstance(value, dict) and self._opens(name, value):
                 objects.add(name)
                 room = self._spread(value, f"{name}.", flat, objects, depth - 1, room)
+            elif isinstance(value, dict) and (lent := self._roles_in(name)):
+                inner: dict[Any, Any] = {}
+                room = self._spread(value, f"{name}.", inner, set(), depth - 1, room)
+                lent = [path for path in lent if path in inner and path not in flat]
+                flat |= {name: value} | {path: inner[path] for path in lent}
+                objects.update(lent)
             elif value is None and self._is_object(name):
                 objects.add(name)
             else:
@@ -76,6 +85,10 @@ class Paths:
         """No path can spell a key of another type."""
         return _KEYS.issuperset(map(type, value)) and not (self._whole and fold(name) in self._whole)
 
+    def _roles_in(self, name: Any) -> list[str]:
+        paths = self._roles.key, self._roles.time, self._roles.target
+        return [path for path in paths if isinstance(path, str) and path.startswith(f"{name}.")]
+
     def table(self, table: Table) -> Table:
         """Return a source's table as it is with its records flattened."""
         found = [self.flatten(dataclasses.replace(one)) for one in table.sample]
@@ -84,8 +97,8 @@ class Paths:
         sample = [self.flatten(dataclasses.replace(one)) for one in table.sample]
         paths = dict.fromkeys(name for one in sample if one.error is None for name in one.record)
         inside = {
-            name: [path for path in paths if str(path).startswith(f"{name}.")]
-            for name in self._sampled.intersection(table.header or ())
+            name: [path for path in paths if f"{path}.".startswith(f"{name}.")]
+            for name in (self._sampled | _parents(self._sampled)).intersection(table.header or ())
         }
         header = table.header and [path for name in table.header for path in inside.get(name, [name])]
         later = (self.flatten(dataclasses.replace(one)) for one in table.later)
@@ -120,6 +133,8 @@ def restore(message: Message) -> Message:
     rest, homes = dict(message.record), Homes()
     top = _gather(shape.record, "", shape.objects, rest, homes)
     for name, value in rest.items():
+        if name in shape.objects:  # An ignored object had lent it.
+            continue
         # A one-hot field, or a bin beside its value, goes where its feature was.
         feature = name.removesuffix(raw.SUFFIX) if name.endswith(raw.SUFFIX) else name.rpartition("=")[0]
         home, start = homes.get(feature, (top, 0)) if feature else (top, 0)

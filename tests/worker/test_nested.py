@@ -73,6 +73,25 @@ def test_roles_and_rules_take_paths():
         assert [out["s"]["at"] for out in outputs] == [row["s"]["at"] for row in make_rows(200)]
 
 
+@pytest.mark.parametrize("as_parquet", [False, True])
+def test_an_ignored_object_may_hold_the_key_the_time_and_the_target(tmp_path, as_parquet):
+    rows = [{"meta": {"id": n, "at": {"s": 60 * n}, "hot": None, "v": 2}, "x": n % 10} for n in range(50)]
+    labels = [{"meta": {"id": n, "at": None, "hot": n % 10 > 4, "v": 2}, "x": None} for n in range(50)]
+    source, outputs = rows + labels, []
+    if as_parquet:
+        pa, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+        parquet.write_table(pa.Table.from_pylist(source), source := tmp_path / "in.parquet")
+    job = {"nested": True, "ignore": ["meta"], "key": "meta.id", "target": "meta.hot", "wait": "39m"}
+    result = streambin.run(source, outputs.append, discretizer=Discretizer(time="meta.at.s"), **job)
+    assert (result.labels.matched, result.labels.late, result.model.cut_points) == (40, 10, {"x": (4.5,)})
+    assert [out | {"x": 0} for out in outputs] == [row | {"x": 0} for row in rows]
+
+
+def test_the_last_part_of_a_path_is_answered_with_the_path(caplog):
+    streambin.run([{"payment": {"id": "a", "x": 1}}], nested=True, key="id", target="y")
+    assert "did you mean 'payment.id'?" in caplog.text
+
+
 def test_one_hot_fields_stay_in_their_object():
     outputs, _ = run([{"a": {"b=c": 1.5, "t": "x"}}], discretizer=Discretizer(output="onehot"))
     assert outputs == [{"a": {"t": "x", "b=c=0": 1}}]
