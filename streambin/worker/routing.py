@@ -62,6 +62,8 @@ class Route:
         self._file_sink = functools.partial(files.file_sink, escape=escape_formulas)
         self.fields, self.frozen, self.stop = fields, fields.roles.frozen, stop
         self._state = None if state is None else os.fspath(state)
+        if address.parse(self._state) is not None:
+            raise StreambinError(f"{option('state')} must be a file, and not a queue")
         self._transaction: Any = None
         self._file: str | None = None
         self._origins, self._output, dead = _addresses(source, to, rejects, queues)

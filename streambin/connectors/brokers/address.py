@@ -193,12 +193,16 @@ def redact(text: str) -> str:
     """Hide the secrets in text that repeats what a user typed, such as an address in the wrong place."""
     text = re.sub(r"(\w\w:/+[^/\s:]*:)\S*@", r"\1***@", text)
     text = re.sub(r"((?:nats|tls):/+)[^/\s:]*@", r"\1***@", text)  # A token.
+    text = re.sub(rf"( --[\w-]*(?:{_SECRET.pattern}) +)\S+", r"\1***", text)  # A flag that we do not have.
     return re.sub(rf"((?:{_SECRET.pattern})[\w.]*=).*", r"\1***", text)
 
 
 def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | None:
     """Read `url`, if it is one, with `options` overriding its query. No error quotes it, or its password."""
-    if not (isinstance(url, str) and (match := _URL.fullmatch(url))):
+    if not (isinstance(url, str) and (match := _URL.fullmatch(url.strip()))):
+        # As a path it could only fail, with an error that quotes it.
+        if isinstance(url, str) and re.search(":.*@", url) and not os.path.isdir(os.path.dirname(url) or "."):
+            raise StreambinError("an address with a login must start with its scheme and ://, as in redis://")
         if options:
             raise StreambinError("source and sink options are for a queue's client, and this is not a queue")
         return None

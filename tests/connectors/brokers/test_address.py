@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import streambin
+from streambin import cli
 from streambin.connectors.brokers.address import parse
 from streambin.errors import StreambinError
 
@@ -78,3 +80,26 @@ def test_credentials_are_inherited_only_on_the_same_broker():
     near, far = (parse(f"redis://{host}/1?stream=out").inherit(source) for host in ("host", "other"))
     assert (near.password, near.options) == ("pw", {"socket_timeout": "3"})
     assert (far.password, far.options) == (None, {})
+
+
+@pytest.mark.parametrize("argument", ["source", "to", "rejects", "history", "state"])
+@pytest.mark.parametrize("start", ["redis:/", "redis//", ""])
+def test_a_mistyped_address_is_not_quoted_as_a_path(argument, start):
+    with pytest.raises(StreambinError, match="must start with its scheme") as caught:
+        streambin.run(**{"source": [{"x": 1}], argument: f"{start}me:hunter2@127.0.0.1:1/0?stream=a"})
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_state_is_no_queue():
+    with pytest.raises(StreambinError, match="must be a file"):
+        streambin.run([{"x": 1}], state="redis://me:hunter2@127.0.0.1:1/0?stream=a")
+
+
+def test_padding_is_no_part_of_an_address():
+    assert parse(" redis://host/0?stream=raw\n").queue == "raw"
+
+
+def test_a_password_after_an_unknown_flag_is_hidden(capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["run", "in.csv", "--password", "hunter2"])
+    assert "--password ***" in capsys.readouterr().err
