@@ -3,9 +3,12 @@
 import argparse
 from typing import Any
 
+from streambin.cli import terminal
 from streambin.errors import StreambinError
+from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard, points_of
 from streambin.reports.points import BASE_ODDS, BASE_POINTS, PDO, Points
+from streambin.schema import names
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -18,12 +21,22 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--bins", action="store_true", help="use its bins, and not its points")
 
 
+def note_text(model: Any) -> None:
+    """Say that a report on a scorecard's bins lacks the text that the card has grouped by itself."""
+    if isinstance(model, Scorecard):
+        binned = view_of(model.discretizer).numeric
+        if text := [name for name in points_of(model).features if name not in binned]:
+            advice = "to report on their bins too, learn with --categorical auto"
+            terminal.say(f"streambin: only the card's points cover {names.listed(text)}; {advice}")
+
+
 def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
     """Return the model's points, or None if it has none or its `bins` are wanted."""
     scaling = args.base_points, args.base_odds, args.pdo
     if not isinstance(model, Scorecard) or bins or args.bins:
         if scaling != (None, None, None):
             raise StreambinError("--base-points, --base-odds and --pdo scale a scorecard's points, not bins")
+        note_text(model)
         return None
     try:
         return points_of(model, *scaling)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from streambin.cli import options, show, terminal
+from streambin.cli import card, options, show, terminal
 from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
@@ -39,6 +39,7 @@ def execute(args: argparse.Namespace) -> None:
         state = Checkpoint.from_bytes(storage.read(args.state))
     except SnapshotError as error:
         raise SnapshotError(f"{args.state}: {error}") from None
+    card.note_text(state.model)
     view = view_of(state.discretizer)
     features = args.features and [names.find("--features", name, view.features()) for name in args.features]
     check = Check(view, features)

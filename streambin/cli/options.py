@@ -37,7 +37,7 @@ def _flag(name: str, value: Any = ...) -> str:
     if value is ... or value is True:
         return flag
     # These are advised with text from the data, which the user will paste into a shell.
-    pasted = name in ("missing", "ignore") and isinstance(value, list)
+    pasted = name in ("missing", "ignore", "categorical") and isinstance(value, list)
     text = names.typed(*value) if pasted else names.plainly(value)
     # A spelling such as -9 or -- would be taken for a flag.
     return f"{flag}={text}" if name == "missing" else f"{flag} {text}"

@@ -6,6 +6,8 @@ import datetime
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from streambin.core import times
 from streambin.core.blocks import CLASSES, MEMORIES, TARGET, WEIGHT
 from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_CLASSES, MAX_FEATURES, MAX_RULES
@@ -78,6 +80,8 @@ def _halflife(given: Any, time: Name | None) -> float | datetime.timedelta | str
                 f"halflife must be a number of rows, 'auto' or a time such as '7d', not {given!r}"
             )
         given = times.duration(given)
+    if isinstance(given, np.timedelta64):  # or nanoseconds would pass for a number of rows
+        given = given.astype("m8[us]").item()
     if not isinstance(given, datetime.timedelta):
         return None if given is None else positive("halflife", given)
     if time is None:

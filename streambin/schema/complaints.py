@@ -41,7 +41,8 @@ def unbinned(name: Any, value: Any, *, code: bool, cells: bool) -> str:
     if code:
         return f"has leading zeros, so it passes through; {to_bin}"
     if isinstance(value, str) and not numerals.is_number(value):
-        return f"holds text such as {shown(value)}, so it passes through; to bin it, leave only the numbers"
+        advice = f"to bin it, leave only the numbers or group it with {option('categorical', [name])}"
+        return f"holds text such as {shown(value)}, so it passes through; {advice}"
     if cells or not isinstance(value, str):
         advice = f"if the text is stray, see {option('missing')} or {option('features')}"
         return f"holds {shown(value)} among text, so it passes through; {advice}"

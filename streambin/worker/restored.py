@@ -69,7 +69,8 @@ def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
         return
     if stated.get("classes"):
         labels.restrict(whole, stated["classes"])
-    binned = view_of(model).numeric
+    # A classifier has learned from the text that its bins pass through, too.
+    binned = [*view_of(model).numeric, *(() if whole is model else view_of(model).text)]
     apart = [*stated.get("ignore", ()), *filter(None, [stated.get("key")])]
     if ignored := {feature for name in apart for feature in names.matches(name, binned)}:
         whole.drop(features=ignored)

@@ -20,6 +20,19 @@ def rows(folder):
     return frame
 
 
+def test_a_card_forgets_text_that_is_ignored(command, rows):
+    flags = ["--target", "y", "--model", "scorecard", "--state", "card.bin", "--to", "/dev/null"]
+    rows[rows.school != "12"].to_csv("rows.csv", index=False)
+    assert "--categorical school" in command("run", "rows.csv", *flags).err
+    for report in (["show", "card.bin", "--bins"], ["check", "card.bin", "rows.csv"]):
+        assert "points cover 'school'" in command(*report).err
+    rows.drop(columns="school").to_csv("few.csv", index=False)
+    assert "do without 'school'" in command("run", "few.csv", "--frozen", *flags).err
+    assert "school" in command("export", "card.bin", "--sql", "sqlite", "--table", "t").out
+    command("run", "rows.jsonl", "--ignore", "school", *flags)
+    assert "school" not in command("export", "card.bin", "--sql", "sqlite", "--table", "t").out
+
+
 def chances(path):
     return pd.read_csv(path).probability.to_numpy()
 

@@ -176,3 +176,9 @@ def test_a_length_of_time_is_read_as_it_is_written(seconds):
 
 def test_the_table_gives_the_half_life_in_time():
     assert "half-life 7d" in str(at(range(20)).table())
+
+
+@pytest.mark.parametrize("unit", ["D", "ns"])
+def test_a_halflife_may_be_numpys_length_of_time(unit):
+    model = streambin.Discretizer(halflife=np.timedelta64(7, "D").astype(f"m8[{unit}]"), time="ts")
+    assert model.to_bytes() == streambin.Discretizer(halflife=WEEK, time="ts").to_bytes()
