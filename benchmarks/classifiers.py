@@ -64,6 +64,8 @@ def measure(make, rows, whole):
         found["File order"], found["Log loss"] = run(make(), rows)
         found["Shuffled"] = run(make(), shuffled)[0]
         found["Late, no hint"] = run(make(), rows, DELAY)[0]
+        # Where the classes come in turn, one row more or less decides what the last labels are worth.
+        found["One row later, no hint"] = run(make(), rows, DELAY + 1)[0]
         if hasattr(make(), "note_one"):
             found[f"Late, `delay={DELAY}`"] = run(make(delay=DELAY), rows, DELAY)[0]
             found["Late, with notes"] = run(make(), rows, DELAY, notes=True)[0]

@@ -15,11 +15,12 @@ cpdef dict take_due(State state, Row row)
 cdef list _cut_points(State state, Py_ssize_t f)
 @cython.locals(n=Py_ssize_t)
 cdef void _recut(State state, Py_ssize_t f)
+cdef object _own(State state, Py_ssize_t f)
 cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
 cpdef void refresh(State state, Py_ssize_t f)
 @cython.locals(due=Py_ssize_t)
 cdef void _refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)
-@cython.locals(share=double, held=double, wait=Py_ssize_t, due=Py_ssize_t)
+@cython.locals(share=double, held=double, patient=Py_ssize_t, wait=Py_ssize_t, due=Py_ssize_t)
 cpdef Py_ssize_t next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait) except -1
 @cython.locals(scales='double[::1]', f=Py_ssize_t)
 cpdef void rescale(State state)

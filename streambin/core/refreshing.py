@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+from typing import Any
 
 import numpy as np
 
@@ -84,8 +85,12 @@ def _refresh(state: State, f: int, least_wait: int) -> None:
     state.due[f] = due
 
 
+def _own(state: State, f: int) -> Any:
+    return state.settings.of(state.names[f]) if state.settings.rules else state.settings.usual
+
+
 def _recut(state: State, f: int) -> None:
-    own = state.settings.of(state.names[f]) if state.settings.rules else state.settings.usual
+    own = _own(state, f)
     kind = type(own.method).__dict__.get("_cutter")  # a subclass may cut in its own way
     if kind is not None and own.cuts is None and state.layout.stride:
         if type(state.cutter) is not kind:
@@ -99,7 +104,7 @@ def _recut(state: State, f: int) -> None:
 
 
 def _cut_points(state: State, f: int) -> list[float]:
-    own = state.settings.of(state.names[f]) if state.settings.rules else state.settings.usual
+    own = _own(state, f)
     if own.cuts is not None:
         return list(own.cuts)
     summary = evidence.of(state, f) if _needs_evidence(state, f) else state.centroids.summary(f, state.layout)
@@ -136,7 +141,9 @@ def next_refresh(state: State, f: int, least_wait: int) -> int:
     if state.memories.n > 1:
         held = HELD_MOVING if state.seen[f] < state.moving[f] else HELD_STILL
     held = min(state.seen[f], held)
-    wait = max(MIN_WAIT, least_wait, min(int(share * held), MAX_WAIT))
+    # Young features take most of the refreshes, so a method may let them wait for some more values.
+    patient = min(int(HURRIED_SHARE * held), getattr(_own(state, f).method, "_patience", 0))
+    wait = max(MIN_WAIT, least_wait, patient, min(int(share * held), MAX_WAIT))
     due: int = state.seen[f] + (settings.refresh_every or wait)
     return due
 

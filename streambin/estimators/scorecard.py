@@ -49,7 +49,7 @@ class Scorecard(on_bins.OnBins):
     >>> import streambin
     >>> from river import datasets, evaluate, metrics
     >>> evaluate.progressive_val_score(datasets.Phishing(), streambin.Scorecard(), metrics.Accuracy())
-    Accuracy: 91.35%
+    Accuracy: 91.27%
     """
 
     delay: int | None

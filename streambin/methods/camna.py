@@ -33,3 +33,4 @@ class FineCAMNA(CAMNA):
 
     _cutter = _camna.FineCutter
     _fine = True
+    _patience = 256  # a scorecard gains nothing from more refreshes, and must move its points at each

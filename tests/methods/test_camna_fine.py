@@ -36,6 +36,16 @@ def test_noise_is_cut_into_more_equal_parts_as_rows_come(values, parts):
     assert cuts("camna-fine", x, y, n_centroids=2048) == pytest.approx(tuple(expected), abs=0.5)
 
 
+def test_a_young_feature_waits_for_a_fifth_more_values_or_256():
+    model, found, expected = Discretizer("camna-fine"), [], [8]
+    while (n := expected[-1]) < 6000:
+        expected.append(n + max(8, n // 20, min(n // 5, 256)))
+    for row in range(1, expected[-1] + 1):
+        model.learn_one({"x": row % 2}, row % 2)
+        found += [row] * (model._state.refreshes - len(found))
+    assert found == expected
+
+
 def test_a_trend_gives_the_bins_of_camna():
     rng = np.random.default_rng(0)
     x = rng.random(2000)
