@@ -99,7 +99,8 @@ class Columns:
 
     def state(self) -> dict[str, Any]:
         self._add_words(list(self.words))
-        styles = [[name, style] for name, style in self.categories.styles.items() if name in self.grouped]
+        read = self.grouped | self.textual if self._roles.predicts else self.grouped
+        styles = [[name, style] for name, style in self.categories.styles.items() if name in read]
         return ({"categories": sorted(styles, key=lambda pair: name_order(pair[0]))} if styles else {}) | {
             "kinds": [[name, *tally] for name, tally in self.tallies.items()],
             "notation": [self.notation.mark, self.notation.grouped],
@@ -161,6 +162,8 @@ class Columns:
                     self._roles.warn(name, complaints.identifier(name, late=False))
         self._announce(found)
         self._update(found)
+        for name in self.textual.intersection(values) if self._roles.predicts else ():
+            self.categories.survey(name, [value for _, value in values[name]], cells)
         numeric = [name for name in values if name in self.numeric]
         texts = [v for name in numeric for _, v in values[name] if isinstance(v, str)]
         if self._view.settings.numeric_target:

@@ -30,7 +30,7 @@ class Roles:
         self._learned: set[Any] = set()
         self._trusted: list[Any] = []
         """Names that cannot be misspelt, so a source may lack them."""
-        self._matched = self._predicts = False
+        self._matched = self.predicts = False
         self._warned: set[Any] = set()
 
     def expect(self, target: Any, outcomes: Iterable[Any]) -> None:
@@ -54,7 +54,7 @@ class Roles:
         for name in () if self.frozen else [self.target, *self._given]:
             if name in self.listed:
                 raise _two_roles(name)
-        self.time, self._predicts = view.settings.time, predicts
+        self.time, self.predicts = view.settings.time, predicts
         if saved is not None:
             self._resume(saved)
         self._keep_apart()
@@ -131,7 +131,7 @@ class Roles:
             if name not in self._learned and (other := unseen.get(names.fold(name))) is not None:
                 advice = f"if it should be, rename it or pass {option('columns')}"
                 self.warn(name, f"is not the state's {other!r}; {advice}")
-        if unseen and complete and self._predicts and self.key is None:
+        if unseen and complete and self.predicts and self.key is None:
             lacking = names.listed(sorted(self._learned.difference(columns), key=str))
             log.warning("the predictions do without %s, which the source lacks", lacking)
 

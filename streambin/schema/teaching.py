@@ -97,7 +97,7 @@ class Teacher:
         """Learn a row or let it wait, and return the fields that its output gains."""
         learner, waiting, key = self.learner, self._waiting, None
         if learner.predicts and self._columns.textual:
-            x = self._with_text(x, message.record)
+            x = x | self._text(message)
         if self._reads_time:
             x = x | {learner.time: self.time_of(message)}
         if waiting is not None:
@@ -116,17 +116,18 @@ class Teacher:
         best, event = likeliest(guess), self._view.settings.event
         return {added.PREDICTION: best, added.PROBABILITY: guess.get(best if event is None else event, 0.0)}
 
-    def _with_text(self, x: dict[Any, Any], record: dict[Any, Any]) -> dict[Any, Any]:
-        """Add what only a classifier needs of the text columns: gaps, and text that resembles a number."""
-        if not (left := (self._columns.textual & record.keys()).difference(x)):
-            return x
-        x = dict(x)
-        for name in filter(left.__contains__, record):
-            if self._missing.value(record[name]):
-                x |= {name: None} if name in self._view.text else {}
-            elif isinstance(record[name], str):
-                x[name] = record[name]
-        return x
+    def _text(self, message: Message) -> dict[Any, Any]:
+        """Return the text columns as a classifier needs them: as categories, and with their gaps."""
+        textual, categories, found = self._columns.textual, self._columns.categories, dict[Any, Any]()
+        for name, value in message.record.items():
+            if name not in textual:
+                continue
+            if categories.is_missing(name, value, message.cells, declared=False):
+                if name in self._view.text:  # or the bins would take it for a number
+                    found[name] = None
+            elif isinstance(value, str):
+                found[name] = categories.of_word(name, value, message.cells)
+        return found
 
     def retype(self, change: Change) -> None:
         """Take out of the waiting rows the columns that are changing between numbers and text."""

@@ -14,7 +14,8 @@ def rows(folder):
     rng = np.random.default_rng(0)
     school = np.r_[0, rng.integers(5, size=599)]
     frame = pd.DataFrame({"age": rng.integers(20, 60, 600), "y": (rng.random(600) < school / 5).astype(int)})
-    frame.insert(1, "school", [["college", "none at all", "11th", "12", None][n] for n in school])
+    frame.insert(1, "school", [["college", "none", "11th", "12", None][n] for n in school])
+    frame["owner"], frame["asked"] = school > 2, [["true", "maybe"][n % 2] for n in school]
     frame.to_csv("rows.csv", index=False)
     frame.to_json("rows.jsonl", orient="records", lines=True)
     return frame
@@ -25,7 +26,7 @@ def test_a_card_forgets_text_that_is_ignored(command, rows):
     rows[rows.school != "12"].to_csv("rows.csv", index=False)
     assert "--categorical school" in command("run", "rows.csv", *flags).err
     for report in (["show", "card.bin", "--bins"], ["check", "card.bin", "rows.csv"]):
-        assert "points cover 'school'" in command(*report).err
+        assert "points cover 'asked', 'owner', 'school'" in command(*report).err
     rows.drop(columns="school").to_csv("few.csv", index=False)
     assert "do without 'school'" in command("run", "few.csv", "--frozen", *flags).err
     assert "school" in command("export", "card.bin", "--sql", "sqlite", "--table", "t").out
@@ -41,7 +42,7 @@ def chances(path):
 @pytest.mark.parametrize("source", ["rows.csv", "rows.jsonl"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_learning_and_frozen_runs_predict_as_python_does(command, rows, kind, source):
-    model, X = KINDS[kind](streambin.Discretizer(event=1)), rows[["age", "school"]]
+    model, X = KINDS[kind](streambin.Discretizer(event=1)), rows.drop(columns="y")
     model.learn_many(X, rows.y)
     model.save("python.bin")
     wanted = model.predict_proba_many(X)[1].to_numpy()
