@@ -10,6 +10,7 @@ from streambin.core.values import is_missing
 from streambin.core.views import View
 from streambin.reports.shift import psi
 from streambin.schema.evidence import is_real
+from streambin.worker.health import RECENT_ROWS
 
 MAX_FEATURES = 50
 LEAST_ROWS = 100
@@ -27,12 +28,16 @@ def drifts(view: View, rows: Sequence[dict[Any, Any]]) -> Iterator[Drift]:
     view = view.longest()
     with view.lock:
         features = view.features()[:MAX_FEATURES] if rows else []
-    for name in features:
-        values = [row[name] for row in rows if name in row]
-        missing = len(rows) - len(values) + sum(map(is_missing, values))
+    found: dict[Any, list[Any]] = {name: [] for name in features}
+    for row in rows:
+        for name in row.keys() & found.keys():
+            found[name].append(row[name])
+    latest = rows[-RECENT_ROWS:]
+    for name, values in found.items():
+        missing = sum(is_missing(row.get(name)) for row in latest)
         with view.lock:  # For one feature at a time, since the loop waits meanwhile.
-            index = _index(view, name, values) if name in view.numeric else None
-        yield Drift(name, missing / len(rows), index)
+            index = _index(view, name, values[-RECENT_ROWS:]) if name in view.numeric else None
+        yield Drift(name, missing / len(latest), index)
 
 
 def _index(view: View, name: Any, values: list[Any]) -> float | None:

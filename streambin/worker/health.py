@@ -18,7 +18,7 @@ STUCK_SECONDS = 15.0
 """The loop comes round many times a second, with or without rows."""
 LAG_SECONDS = 1.0
 RECENT_ROWS = 1000
-_RECENT_VALUES = 200_000
+_RECENT_VALUES, _MOST_ROWS = 200_000, 50_000
 
 # A reason quotes the user's values, so a metric gets only its kind.
 _REASONS = {
@@ -59,6 +59,7 @@ class Health:
         self.outages: list[BrokerLost] = []
         self.turned = self.last_commit = time.monotonic()
         self._asked = 0.0
+        self._spread = 1  # A feature has a value in one of so many rows.
 
     @contextlib.contextmanager
     def committing(self, rows: int) -> Iterator[None]:
@@ -76,18 +77,23 @@ class Health:
         self.turned, self.result, self.view = time.monotonic(), result, view_of(fields.model)
         if self.turned >= self._asked + LAG_SECONDS:
             self.lag = source.lag()
-            self._asked = time.monotonic()
-        # Whole rows are kept, so a wide stream keeps fewer.
+            self._asked, values = time.monotonic(), sum(map(len, self.recent))
+            self._spread = max(1, len(self.view.numeric) * len(self.recent) // values) if values else 1
+        # Whole rows are kept, so a wide stream keeps fewer, and one with a sensor in each row keeps more.
         room = min(RECENT_ROWS, max(20, _RECENT_VALUES // max(1, len(self.view.numeric))))
+        room = min(room * self._spread, _MOST_ROWS)
         if room != self.recent.maxlen:
             self.recent = collections.deque(self.recent, room)
         fields.recent = self.recent
 
-    def reject(self, message: Message, error: Exception, number: int) -> None:
-        """Count the run's `number`th reject. After a lost commit, the same ones come again."""
-        if number > sum(self.rejects.values()):
-            found = _REASON.match(str(error)[:500])
-            self.rejects["malformed" if message.error else (found and found.lastgroup) or "other"] += 1
+    def reject(self, message: Message, error: Exception, number: int) -> bool:
+        """Count the run's `number`th reject, and tell whether it is the first of its kind."""
+        if number <= sum(self.rejects.values()):  # After a lost commit, the same ones come again.
+            return False
+        found = _REASON.match(str(error)[:500])
+        kind = "malformed" if message.error else (found and found.lastgroup) or "other"
+        self.rejects[kind] += 1
+        return self.rejects[kind] == 1
 
     def trouble(self) -> str | None:
         if self.outages:

@@ -130,6 +130,15 @@ def test_the_missing_rate_and_psi_of_recent_rows_are_those_of_a_hand_count(watch
     assert (values["feature_missing_ratio", "x"], values["feature_missing_ratio", "z"]) == (0, 0.3)
 
 
+def test_each_of_many_sensors_has_an_index(watch):
+    def readings(count, stuck=None):
+        return [{f"s{n % 40}": 0 if n % 40 == stuck else n % 7} for n in range(count)]
+
+    model = streambin.run(readings(8000), discretizer=streambin.Discretizer("quantile")).model
+    values = watch(readings(400, 3), readings(8000, 3), discretizer=model, frozen=True)[1]
+    assert [n for n in range(40) if values["feature_psi", f"s{n}"] > 0.1] == [3]
+
+
 def test_late_labels_and_the_scores_of_the_predictions_that_were_written(watch):
     data, outputs = rows(300), []
     events = [{"id": n, "x": row["x"]} for n, row in enumerate(data)]
