@@ -47,6 +47,7 @@ def run(
     sheet: str | int | None = None,
     key: Any = None,
     wait: int | str | datetime.timedelta | None = None,
+    time: Any = None,
     model: str | Classifier | None = None,
     nested: bool = False,
     keep_raw: bool = False,
@@ -96,9 +97,10 @@ def run(
         The only labels that a record may have. Text is read as the source's labels are.
     max_new_fields
         The most new fields that a record after the first may bring: 1,000, unless the state has another.
-    key, wait
+    key, wait, time
         For labels that come later: the field that a row and its label share, and how long a row waits. That
-        is a number of rows, 100,000 by default, or a length of time such as "2h" by the Discretizer's `time`.
+        is a number of rows, 100,000 by default, or a length of time such as "2h" by the field `time`, which
+        sets the Discretizer's.
     model
         "scorecard" or "naive-bayes" around `discretizer`, or such a model itself. It adds `prediction` and
         `probability` to each output.
@@ -140,7 +142,7 @@ def run(
     """
     if source is None:
         raise TypeError(f"run() needs a source, as its first argument or in the file of {option('config')}")
-    discretizer, stated = job_file.settled(discretizer, model, frozen, state)
+    discretizer, stated = job_file.settled(discretizer, model, frozen, state, time)
     fields = Fields(
         target=target,
         ignore=ignore,

@@ -136,12 +136,21 @@ class Stated(NamedTuple):
     settings: dict[str, Any]
 
 
-def settled(given: Any, model: Any, frozen: bool, state: Path | None) -> tuple[Any, dict[str, Any]]:
+def settled(
+    given: Any, model: Any, frozen: bool, state: Path | None, time: Any
+) -> tuple[Any, dict[str, Any]]:
     """Return the model to start with, and the settings that a restored one must have."""
     fresh, asked = classifiers.chosen(None if isinstance(given, Stated) else given, model)
     stated = {"model": asked}
     if fresh is not None:
-        return fresh, stated | restored.settings_of(classifiers.bins_of(fresh))
+        bins = classifiers.bins_of(fresh)
+        if time is not None and time != bins.time:
+            if bins.time is not None:
+                raise ValueError(f"time={time!r} contradicts the model, which has {bins.time!r}")
+            bins.time = time
+        return fresh, stated | restored.settings_of(bins)
+    if time is not None:
+        given = Stated((given.settings if given else {}) | {"time": time})
     if given is None:
         return None, stated
     settings = {"method": classifiers.method_for(asked)} | given.settings
@@ -168,7 +177,8 @@ def configurable(run: Callable[P, T]) -> Callable[P, T]:
         given = signature.bind_partial(*args, **more).arguments
         job = JobFile(given["config"], kinds)
         values = {name: _argument(job, name, kinds[name]) for name in job.values} | given
-        stated = {name: values.pop(name) for name in list(values) if name not in signature.parameters}
+        passed = (signature.parameters.keys() - {"time"}) | given.keys()
+        stated = {name: values.pop(name) for name in list(values) if name not in passed}
         file, named = stated.pop("rules", None), stated.pop("categorical", ())
         general = {key: stated.pop(key, None) for key in ("trend", "min_share")}
         rules = ([] if file is None else rule_files.read(file)) + job.rules()

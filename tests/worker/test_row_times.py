@@ -125,8 +125,19 @@ def test_a_wait_and_a_start_go_by_milliseconds_too(tmp_path):
     rows = [{"id": n, "x": 0.5, "ts": 1000 * int(row["ts"].timestamp())} for n, row in enumerate(ROWS)]
     (source := tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     job = {"key": "id", "target": "label", "wait": "5h", "start_at": "2024-03-05"}
-    result = streambin.run(source, discretizer=Discretizer(time="ts"), **job)
+    result = streambin.run(source, time="ts", **job)
     assert (result.rows, result.labels.waiting) == (24, 6)
+
+
+def test_the_argument_sets_the_time_of_a_model_or_of_a_jobs_file(tmp_path):
+    (job := tmp_path / "job.toml").write_text('halflife = "1d"\ntime = "other"')
+    assert streambin.run(ROWS, target="label", time="ts", config=job).model.time == "ts"
+    assert (
+        streambin.run(ROWS, target="label", time="ts", model=streambin.Scorecard()).discretizer.time == "ts"
+    )
+    assert streambin.run(ROWS, discretizer=Discretizer(time="ts"), config=job).model.time == "ts"
+    with pytest.raises(ValueError, match="contradicts the model"):
+        streambin.run(ROWS, time="other", discretizer=Discretizer(time="ts"))
 
 
 def test_a_state_without_a_time_takes_one(tmp_path):
