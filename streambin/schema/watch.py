@@ -53,7 +53,7 @@ class Watch:
             where = option("features") if self._roles.chosen else "a rule"
             self._roles.warn(name, f"is in {where}, but not in {rows}{hint}")
         for name in [name for name in self._roles.ignore if name not in self._met]:
-            for other in names.matches(name, self._met)[:1]:
+            if (other := names.nearest(name, self._met.keys() - self._roles.named, cutoff=0.8)) is not None:
                 self._roles.warn(other, f"is not the {names.shown(name)} that {option('ignore')} names")
         if not self._binned:
             log.warning("nothing was binned in %s: no field that may be binned holds a number", rows)
@@ -79,9 +79,18 @@ class Watch:
 
     def unlearned(self, name: Any, value: Any, cells: bool, kind: str) -> None:
         """Take a value of a column that a frozen model lacks."""
+        if self.is_on and self._holds_a_feature(name, value, MAX_NESTING):
+            self.nested(name, value, False)
         news = kind in (NUMBER, TEXT) and not self._roles.has_warned(name)
         if news and (numerals.is_number(value) if cells else value is not None and is_real(value)):
             self._roles.warn(name, "is not a numeric feature of the state, so it keeps its raw value")
+
+    def _holds_a_feature(self, name: Any, value: Any, depth: int) -> bool:
+        inside = ((f"{name}.{key}", item) for key, item in value.items()) if isinstance(value, dict) else ()
+        return depth > 0 and any(
+            self._roles.is_feature(path) or self._holds_a_feature(path, item, depth - 1)
+            for path, item in inside
+        )
 
 
 def _holds_a_number(value: Any, depth: int) -> bool:

@@ -4,7 +4,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from streambin.errors import StreambinError
+from streambin.connectors.brokers.store import BrokerStore
+from streambin.errors import StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint, remember
 from streambin.estimators.classifiers import AnyModel, method_for
 from streambin.estimators.discretizer import Discretizer
@@ -39,6 +40,17 @@ class Ledger:
 
     def restore(self, fresh: AnyModel | None, stated: Mapping[str, Any], *, reload: bool = False) -> AnyModel:
         """Go back to the last checkpoint, and return the model. A `reload` takes only the model."""
+        store = self._route.store
+        try:
+            return self._restore(fresh, stated, reload)
+        except StreambinError as error:
+            held = isinstance(store, BrokerStore) and not self._route.frozen and store.found_in
+            if not (held and "contradicts the state" in str(error)):
+                raise
+            advice = f"this job's state is in {held}, so a new start also needs a new {option('job')}"
+            raise StreambinError(f"{error}; {advice}") from None
+
+    def _restore(self, fresh: AnyModel | None, stated: Mapping[str, Any], reload: bool) -> AnyModel:
         route = self._route
         if (data := route.snapshot or self._saved) is not None:
             start = Checkpoint.from_bytes(bytes(data))

@@ -45,7 +45,7 @@ class Result:
     scores: Scores | None = None
     """With a model that predicts, how well it did, over all the job's runs."""
     version: int = 0
-    """The version of the bins in the history. With no history, the number of the model's refreshes."""
+    """The version of the bins in the history. With no history, the model's refreshes since it was loaded."""
 
     @property
     def discretizer(self) -> Discretizer:
@@ -263,7 +263,9 @@ class Worker:
                     if self._ledger.dirty:
                         self._commit(unused=len(batch) - len(good) - labels)
                     raise RecordError(f"{sources.where(route.source, message)}: {error}") from None
-                self._health.reject(message, error, self._result.rejected + len(dead) + 1)
+                if self._health.reject(message, error, self._result.rejected + len(dead) + 1) and route.queue:
+                    where = sources.where(route.source, message)
+                    log.warning("%s is set aside in %s: %s", where, route.sinks[1].name, error)
                 dead.append(codec.dead_letter(message, str(error), route.source.name))
             else:
                 good.append(message)

@@ -92,6 +92,18 @@ def test_the_last_part_of_a_path_is_answered_with_the_path(caplog):
     assert "did you mean 'payment.id'?" in caplog.text
 
 
+def test_frozen_bins_of_paths_ask_for_the_flag(caplog):
+    model = run(make_rows(50), target="y.hot", ignore=["s.temp"])[1]
+    caplog.clear()
+    streambin.run(make_rows(5), discretizer=model, frozen=True)
+    assert [text.split()[1] for text in caplog.messages if "pass nested=True" in text] == ["'s'"]
+
+
+def test_a_misspelt_path_to_ignore_is_noticed_in_a_stream(caplog):
+    run(make_rows(5), target="y.hot", ignore=["s.tmp"])
+    assert "column 's.temp' is not the 's.tmp'" in caplog.text
+
+
 def test_one_hot_fields_stay_in_their_object():
     outputs, _ = run([{"a": {"b=c": 1.5, "t": "x"}}], discretizer=Discretizer(output="onehot"))
     assert outputs == [{"a": {"t": "x", "b=c=0": 1}}]

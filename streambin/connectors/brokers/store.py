@@ -23,6 +23,8 @@ class BrokerStore:
         self._uncopied: Stored | None = None
         self._next_copy = self._next_check = 0.0
         self._committed = False
+        self.found_in: str | None = None
+        """The place in the broker, if it had a checkpoint."""
 
     def open(self) -> bytes | None:
         # The file comes first: a worker that it refuses must not have fenced the one that holds it.
@@ -30,6 +32,7 @@ class BrokerStore:
         if seed is not None:
             restore.with_checkpoint(seed)
         if (checkpoint := self._transaction.open()) is not None:
+            self.found_in = self._transaction.place
             try:
                 Checkpoint.from_bytes(checkpoint)
             except SnapshotError as error:

@@ -14,6 +14,7 @@ import pytest
 from servers import SEARCH, wait_until
 
 import streambin
+from streambin.errors import StreambinError
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.snapshots import journal
 
@@ -57,6 +58,42 @@ def test_labels_may_have_a_queue_of_their_own(broker, names, state, start):
     model = streambin.load(state)
     assert (counts_of(state)["matched"], model.n_rows, model.cut_points) == (1500, 1500, {"x": (4.5,)})
     assert {output.record["id"] for output in broker.read(names.sink)} == set(range(1500))
+
+
+@pytest.mark.parametrize("broker", ["mqtt", "nats"], indirect=True)
+def test_labels_may_have_a_topic_of_their_own(broker, names, state, start):
+    topics = names.source, f"{names.source}labels"
+    for topic in topics:
+        broker.create(topic)
+    arguments = [broker.url(",".join(topics)), "--to", broker.url(names.sink), "--state", state, *late.FLAGS]
+    assert (
+        start(*arguments, "--stop-at-end").wait() == 0
+    )  # An MQTT job hears only what comes after its first run.
+    for first in range(0, 600, 200):
+        broker.put(topics[0], [{"id": n, "x": n % 10} for n in range(first, first + 200)])
+        broker.put(topics[1], [{"id": str(n), "label": n % 10 > 4} for n in range(first, first + 200)])
+        start(*arguments, "--stop-at-end", die="before commit" if first == 200 else "after commit").wait()
+    assert start(*arguments, "--stop-at-end").wait() == 0
+    model = streambin.load(state)
+    assert (counts_of(state), model.n_rows, model.cut_points) == ({"matched": 600}, 600, {"x": (4.5,)})
+    assert {output.record["id"] for output in broker.read(names.sink)} == set(range(600))
+
+
+def test_a_misspelt_stream_and_time_show_in_the_log(redis, names, caplog):
+    redis.put(names.source, [{"id": n, "x": 1, "time": n} for n in range(5)])
+    job = late.JOB | {"wait": "1h", "time": "tim", "stop_at_end": True}
+    assert streambin.run(redis.url(f"{names.source},verdits"), redis.url(names.sink), **job).rejected == 5
+    assert re.search("verdits at .* does not exist yet", caplog.text)
+    assert len(re.findall(f"set aside in .*{names.rejects}: .* did you mean 'time'", caplog.text)) == 1
+
+
+def test_a_flag_that_contradicts_a_brokers_checkpoint_says_how_to_start_anew(redis, names):
+    redis.put(names.source, [{"id": 1, "x": 1}])
+    ends, job = (redis.url(names.source), redis.url(names.sink)), {"target": "label", "stop_at_end": True}
+    streambin.run(*ends, key="ident", **job)
+    with pytest.raises(StreambinError, match=r"is in the hash .* needs a new `job`"):
+        streambin.run(*ends, key="id", **job)
+    assert streambin.run(*ends, key="id", job=names.sink, **job).labels.waiting == 1
 
 
 def test_a_label_alone_is_committed_in_a_small_entry(redis, names, state, start):

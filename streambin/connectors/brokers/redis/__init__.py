@@ -12,7 +12,7 @@ from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.redis import client
 from streambin.connectors.brokers.redis.transaction import Transaction as Transaction
 from streambin.connectors.protocols import Message
-from streambin.errors import StreambinError
+from streambin.errors import StreambinError, log
 from streambin.formats import codec
 
 _BODY_FIELDS = frozenset([b"data", b"payload", b"message", b"body", b"json", b"msgpack"])
@@ -56,7 +56,8 @@ class Source(base.BrokerSource):
         self._field = None if field is None else field.encode()
         self._client = self._opened.enter_context(client.connect(self._address))
         with client.errors(self._address):
-            client.require_stream(self._client, self._address.queue)
+            if not client.require_stream(self._client, self._address.queue):
+                log.warning("%s does not exist yet, so it is taken to be empty", self._address)
             if start:
                 self._start_at(start.time)
 

@@ -54,9 +54,11 @@ def connect(address: Address) -> Any:
     return client
 
 
-def require_stream(client: Any, key: str) -> None:
+def require_stream(client: Any, key: str) -> bool:
+    """Refuse a key of another type, and return whether the stream exists."""
     if (kind := client.type(key)) not in (b"stream", b"none"):
         raise StreambinError(f"the Redis key {key} holds a {kind.decode()}, not a stream")
+    return bool(kind == b"stream")
 
 
 def execute(pipeline: Any, commands: list[list[Any]]) -> None:
