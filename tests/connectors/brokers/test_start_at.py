@@ -109,7 +109,7 @@ def test_it_is_refused_where_it_has_no_meaning(broker, names, numbers, start_at,
     assert numbers("oldest") == [0, 1, 2]
 
 
-@pytest.mark.parametrize("value", ["soon", "", "nan", "2024", True, "2999-01-01", 1_700_000_000_000])
+@pytest.mark.parametrize("value", ["soon", "", "nan", "2024", True, "2999-01-01", 9_700_000_000_000])
 def test_what_is_no_time_in_the_past_is_refused(value):
     with pytest.raises(StreambinError, match="start_at"):
         starting.start(value)
