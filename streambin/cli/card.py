@@ -6,7 +6,7 @@ from typing import Any
 from streambin.cli import terminal
 from streambin.errors import StreambinError
 from streambin.estimators.discretizer import view_of
-from streambin.estimators.scorecard import Scorecard, points_of
+from streambin.estimators.scorecard import Scorecard, frozen_points, points_of
 from streambin.reports.points import BASE_ODDS, BASE_POINTS, PDO, Points
 from streambin.schema import names
 
@@ -39,6 +39,6 @@ def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
         note_text(model)
         return None
     try:
-        return points_of(model, *scaling)
+        return frozen_points(model, *scaling)
     except ValueError as error:
         raise StreambinError(str(error).replace("base_", "--base-").replace("pdo", "--pdo")) from None

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
@@ -27,6 +28,7 @@ METHOD = "camna-fine"
 MAX_PAIRS = 256
 WORDS_HALFLIFE = 50_000  # so that categories which have died out make room for new ones
 BLOCK_ROWS = 4096
+BY_CHANCE = 1e-6  # a run of one label that is less likely than this did not come at random
 
 
 class Scorecard(on_bins.OnBins):
@@ -155,7 +157,7 @@ class Scorecard(on_bins.OnBins):
         from streambin.reports import points_table
 
         with view_of(self.discretizer).lock:
-            return points_table.table(points_of(self, base_points, base_odds, pdo))
+            return points_table.table(frozen_points(self, base_points, base_odds, pdo))
 
     def to_sql(
         self,
@@ -172,7 +174,7 @@ class Scorecard(on_bins.OnBins):
         from streambin.reports import dialects, points_sql
 
         with view_of(self.discretizer).lock:
-            points = points_of(self, base_points, base_odds, pdo)
+            points = frozen_points(self, base_points, base_odds, pdo)
             scores = points_sql.expressions(points, dialects.named(dialect))
         return scores[points.labels[0]] if points.binary else scores
 
@@ -227,6 +229,22 @@ def points_of(
 
     model._scorer.settle()
     return Points(model._scorer.card, model._scorer.follower.views, base_points, base_odds, pdo)
+
+
+def frozen_points(model: Scorecard, *scaling: float | None) -> "Points":
+    """Return the card for use on other rows, with a warning if it ends on a run of one label."""
+    points, card = points_of(model, *scaling), model._scorer.card
+    latest = np.arange(card.recent.first, card.fresh.clock)[::-1] % card.recent.length
+    labels, weights = np.asarray(card.recent.labels)[latest], np.asarray(card.recent.weights)[latest]
+    if len(set(weights.tolist())) == 1:  # or a class's share of the weight is not its share of the rows
+        run, counts = int(np.cumprod(labels == labels[0]).sum()), np.asarray(card.fresh.table)[0, 0, 0]
+        if (share := counts[labels[0]] / counts[-1]) ** (run - 1) < BY_CHANCE:
+            warnings.warn(
+                f"the last {run:,} labels were all {card.labels[labels[0]]!r}, against {share:.0%} overall,"
+                " so the points lean to that class: if the rows were sorted, shuffle them and learn again",
+                stacklevel=3,
+            )
+    return points
 
 
 @functools.cache

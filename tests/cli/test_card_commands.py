@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import sqlite3
+import warnings
 
 import pandas as pd
 import pytest
@@ -50,3 +51,18 @@ def test_show_gives_the_table_in_each_form(command, card):
 def test_a_refusal_names_its_cause(command, card, args, cause):
     card.clone().save("copy.bin")
     assert cause in command(*args.split(), status=1).err
+
+
+@pytest.mark.parametrize("args", ["show", "export --sql sqlite --table t"])
+def test_a_card_from_a_file_sorted_by_its_label_comes_with_a_warning(command, card, args):
+    rows = pd.read_csv("a.csv").drop(columns="note").sort_values("label")
+    assert not command(*args.split(), "card.bin").err
+    (model := card.clone()).learn_many(rows[["a", "b"]], rows["label"])
+    model.save("sorted.bin")
+    low = rows["label"] == "lo"
+    wanted = f"the last {low.sum()} labels were all 'lo', against {low.mean():.0%} overall"
+    with warnings.catch_warnings(action="default"):
+        assert wanted in command(*args.split(), "sorted.bin").err
+    with pytest.warns(UserWarning, match=wanted):
+        model.table()
+    assert model.explain_one({"a": 0.5})
