@@ -81,7 +81,7 @@ def execute(args: argparse.Namespace) -> None:
         checker.refresh()  # which finds the identifiers
         sample.omitted.update(filter(view_of(checker).is_identifier, view_of(checker).numeric))
     rows, features = len(sample.labels), list(sample.features())
-    text = sorted(view_of(checker).text, key=str)
+    text = sorted(view_of(checker).text - {checker.time}, key=str)
     advice = "; --categorical auto groups text" * (bool(text) and not checker.rules)
     if not rows:
         raise StreambinError("there are no rows to compare the methods on")

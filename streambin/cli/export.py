@@ -4,7 +4,7 @@ import argparse
 import csv
 import sys
 
-from streambin.cli import card, options
+from streambin.cli import card, options, terminal
 from streambin.core.settings import OUTPUTS
 from streambin.errors import StreambinError
 from streambin.estimators import restore
@@ -60,6 +60,9 @@ def _bins(args: argparse.Namespace, model: Discretizer) -> str:
     chosen = [names.find("--features", name, features) for name in args.features or ()]
     if args.output:
         model.output = args.output
+    if model.halflife == "auto" and model.memory and model.output in ("woe", "mean"):
+        life = f"the memory in force, whose half-life is {model.memory:,.0f} rows"
+        terminal.say(f"streambin: the values come from {life}; recount first to take them from a file")
     model.keep_raw = model.keep_raw or args.keep_raw
     return sql.select(view_of(model), dialects.named(args.sql), args.table, chosen or features, args.keep)
 

@@ -138,7 +138,7 @@ def test_half_lives_are_compared_on_one_method(compare):
     }
 
 
-def test_half_lives_in_time_and_the_automatic_one(compare):
+def test_half_lives_in_time_and_the_automatic_one(compare, command):
     frame = data(2, 1500)
     frame.loc[750:, "y"] = 1 - frame.y
     frame["When"] = pd.date_range("2025-01-01", periods=len(frame), freq="h")
@@ -148,6 +148,7 @@ def test_half_lives_in_time_and_the_automatic_one(compare):
     assert losses["2d"] == pytest.approx(losses[48], rel=0.05)
     assert max(losses["auto"], losses["2d"]) < losses[None]
     assert "--time" in compare(frame, "--halflives", "2d", status=1)
+    assert not command("compare", "data.csv", "--target", "y", "--time", "When", "--method", "camna").err
 
 
 @pytest.mark.parametrize("delay", [0, 30])
