@@ -135,7 +135,12 @@ def _fresh(args: argparse.Namespace, settings: dict[str, Any]) -> Discretizer | 
     try:
         return options.discretizer({"method": classifiers.method_for(args.model)} | settings)
     except StreambinError:
-        if "rules" in settings and args.state and os.path.isfile(args.state) and os.path.getsize(args.state):
+        if (
+            settings.keys() & {"rules", "halflife"}
+            and args.state
+            and os.path.isfile(args.state)
+            and os.path.getsize(args.state)
+        ):
             return None
         raise
 

@@ -157,8 +157,13 @@ def settled(
     try:
         return None if frozen else Discretizer(**settings), stated | given.settings
     except ValueError:
-        # Rules that only repeat some of a state's need not make a model.
-        if "rules" in given.settings and state and os.path.isfile(state) and os.path.getsize(state):
+        # Settings that only repeat some of a state's need not make a model.
+        if (
+            settings.keys() & {"rules", "halflife"}
+            and state
+            and os.path.isfile(state)
+            and os.path.getsize(state)
+        ):
             return None, stated | given.settings
         raise
 

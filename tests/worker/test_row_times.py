@@ -140,6 +140,17 @@ def test_the_argument_sets_the_time_of_a_model_or_of_a_jobs_file(tmp_path):
         streambin.run(ROWS, time="other", discretizer=Discretizer(time="ts"))
 
 
+def test_a_half_life_may_be_repeated_without_its_time(tmp_path):
+    (source := tmp_path / "in.jsonl").write_text('{"ts": 1, "x": 1}\n')
+    command = ["run", str(source), "--state", str(tmp_path / "state.bin"), "--halflife", "7d"]
+    assert [cli.main(command + more) for more in ([], ["--time", "ts"], [], ["--halflife", "1d"])] == [
+        1,
+        0,
+        0,
+        1,
+    ]
+
+
 def test_a_state_without_a_time_takes_one(tmp_path):
     state, rows = tmp_path / "state", [{"ts": 60 * n, "x": n % 10, "y": n % 10 > 4} for n in range(50)]
     streambin.run(rows, target="y", state=state)
