@@ -1,6 +1,7 @@
 """From what the user named to a source, and from a source to its records."""
 
 import contextlib
+import dataclasses
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -39,8 +40,15 @@ def local(spec: SourceLike, fields: Fields, reading: Reading, state: str | None 
 def read(source: Source, fields: Fields) -> list[Message] | None:
     """Return the next batch, once `fields` has seen what the source knows of its columns by then."""
     batch = source.read()
-    if isinstance(source, Tabular):
-        fields.preview(source.table)
+    if not isinstance(source, Tabular) or (table := source.table) is None:
+        return batch
+    if fields.table is None and fields.roles.key is not None and table.header is None and not source.replays:
+        # A pipe may begin with labels, which say nothing of the rows' fields.
+        copies = map(dataclasses.replace, batch or ())
+        if not (rows := [one for one in copies if not fields.is_label(one)]):
+            return batch
+        source.table = dataclasses.replace(table, sample=rows)
+    fields.preview(source.table)
     return batch
 
 

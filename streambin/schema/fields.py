@@ -134,7 +134,10 @@ class Fields:
         sample = self._intake.admitted(table)
         self._names = list(table.header or dict.fromkeys(name for one in sample for name in one.record))
         if self._names:
-            self.roles.match(dict.fromkeys(self._names), complete=table.complete or table.header is not None)
+            keyed, is_missing = sample if self.roles.key is not None else [], self._missing.value
+            filled = ({name for name in one.record if not is_missing(one.record[name])} for one in keyed)
+            complete = table.complete or table.header is not None
+            self.roles.match(dict.fromkeys(self._names), max(filled, key=len, default=()), complete=complete)
         values = self._intake.first_values(table, sample, filter(self.roles.is_feature, self._names))
         self._targets.labels.declared = table.declared.get(self.target) == NOMINAL
         cells = any(message.cells for message in table.sample)
@@ -152,6 +155,14 @@ class Fields:
         late = [self.target] * (self.table.header is None and self.target is not None)
         heading = self.coder.heading(self.table, self._names, [*late, *self.added])
         return dataclasses.replace(heading, predicted=self.target) if self.learner.predicts else heading
+
+    def is_label(self, message: Message) -> bool:
+        """Tell whether a message is the late label of another, and leave it as it is."""
+        one = self.paths.flatten(dataclasses.replace(message)) if self.nested else message
+        try:
+            return self.teacher.label_key(one) is not None
+        except RecordError:
+            return False
 
     def split(self, message: Message) -> tuple[dict[Any, Any], Any]:
         """Return the features and the label."""

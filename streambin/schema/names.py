@@ -23,10 +23,18 @@ def matches(typed: Any, names: Collection[Any]) -> list[Any]:
 
 def nearest(typed: Any, names: Collection[Any], *, cutoff: float = 0.6) -> Any:
     folded = {fold(name): name for name in names}
-    close = difflib.get_close_matches(fold(typed), folded, n=1, cutoff=cutoff)
+    close = difflib.get_close_matches(fold(typed), folded, cutoff=cutoff)
+    close = [name for name in close if _likeness(fold(typed), name) >= cutoff]
     if cutoff <= 0.6:  # A stricter caller wants a slip of the keyboard, and not a path's last part.
         close = [name for name in folded if name.endswith(f".{fold(typed)}")] or close
     return folded[close[0]] if close else None
+
+
+def _likeness(first: str, second: str) -> float:
+    """Leave out the objects that two paths share, which would make all their fields alike."""
+    while (start := first.find(".") + 1) and second.startswith(first[:start]):
+        first, second = first[start:], second[start:]
+    return difflib.SequenceMatcher(None, second, first).ratio()
 
 
 def not_found(argument: str, typed: Any, names: Collection[Any]) -> str:

@@ -97,11 +97,16 @@ class Roles:
     def is_feature(self, name: Any) -> bool:
         return self.is_wanted(name) and (not self.frozen or name in self._learned)
 
-    def match(self, columns: Collection[Any], *, complete: bool) -> None:
-        """Match the user's names to a source's. Unless `complete`, later records may have more fields."""
+    def match(self, columns: Collection[Any], of_rows: Collection[Any], *, complete: bool) -> None:
+        """Match the user's names to a source's. Unless `complete`, later records may have more fields.
+
+        A late label's field may be yet to come, so it is not taken for a misspelling of one `of_rows`.
+        """
         self._matched = True
         if self.target is not None:
-            self.target = self._resolve("target", self.target, columns, complete and self.key is None)
+            others = [name for name in columns if name not in of_rows]
+            among = names.matches(self.target, columns) or others
+            self.target = self._resolve("target", self.target, among, complete and self.key is None)
             if self.target not in columns and not self.frozen and self.key is None:
                 self.warn(self.target, "is the target, but the first rows lack it and have no label")
         if self.key is not None:

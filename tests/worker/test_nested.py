@@ -104,6 +104,11 @@ def test_a_misspelt_path_to_ignore_is_noticed_in_a_stream(caplog):
     assert "column 's.temp' is not the 's.tmp'" in caplog.text
 
 
+def test_fields_of_one_object_are_not_alike_for_that(caplog):
+    streambin.run([{"transaction": {"sum": 1}}], nested=True, ignore=["transaction.by"])
+    assert "is not the" not in caplog.text
+
+
 def test_one_hot_fields_stay_in_their_object():
     outputs, _ = run([{"a": {"b=c": 1.5, "t": "x"}}], discretizer=Discretizer(output="onehot"))
     assert outputs == [{"a": {"t": "x", "b=c=0": 1}}]
