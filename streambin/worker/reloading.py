@@ -108,10 +108,23 @@ class Reloader:
         if new.learner.predicts != old.learner.predicts:
             raise StreambinError("only one of the two models predicts, so outputs would have other fields")
         new.preview(old.table)
+        if lost := _lost_reading(old, new):
+            raise StreambinError(f"it would read messages otherwise: start the run with {lost} to keep that")
         sink = self._route.sinks[0]
         format = sink.format(old.heading()) if isinstance(sink, StreamSink) else "jsonl"
         if format != "jsonl" and _columns(old, format) != _columns(new, format):
             raise StreambinError(f"it would change the columns of {sink.name}")
+
+
+def _lost_reading(old: Fields, new: Fields) -> str | None:
+    """Name an option that the run took from its old state, needs for its messages, and would lose."""
+    if old.nested and not new.nested:
+        return option("nested", True)
+    if old.roles.key is not None and old.roles.key != new.roles.key:
+        return option("key", old.roles.key)
+    if old.roles.key is not None and old.target != new.target:
+        return option("target", old.target)
+    return None
 
 
 def _columns(fields: Fields, format: str) -> object:

@@ -73,6 +73,18 @@ def test_a_bad_file_leaves_the_old_bins_and_a_good_one_is_taken_afterwards(state
     assert caplog.text.count("the old bins stay") == 1
 
 
+@pytest.mark.parametrize("change", [{"nested": False}, {"key": None}, {"target": "other"}])
+def test_a_file_that_would_read_the_messages_otherwise_is_refused(tmp_path, change, caplog):
+    job, request = {"nested": True, "key": "id", "target": "y"}, threading.Event()
+    for name, arguments in (("old", job), ("new", job | change)):
+        streambin.run([{"id": "a", "x": 1, arguments["target"]: True}], state=tmp_path / name, **arguments)
+    source = Script(lambda: ((tmp_path / "new").replace(tmp_path / "old"), request.set()))
+    source.records = [{"id": "b", "x": 5}, {"id": "b", "y": True}]
+    result = streambin.run(source, state=tmp_path / "old", frozen=True, reload=request)
+    assert (result.rows, result.labels.matched) == (1, 1)
+    assert f"start the run with {next(iter(change))}=" in caplog.text
+
+
 def test_the_history_explains_the_outputs_on_both_sides_of_a_reload(state):
     request, outputs, records = threading.Event(), [], []
     source = Script(lambda: (learned(7).save(state), request.set()))
