@@ -61,6 +61,8 @@ def as_name(value: Any, what: str) -> Name:
 
 def as_label(value: Any) -> Any:
     """Return a label as a built-in type, or None if it is missing. A date or an interval becomes its text."""
+    if type(value) is bool or (type(value) is int and -(2**31) < value < 2**31):
+        return value  # the usual labels, which a worker reads for every row
     if isinstance(value, np.generic):  # `item` would give nanoseconds as a number
         value = value.astype(f"{value.dtype.char}8[us]").item() if value.dtype.kind in "mM" else value.item()
     elif hasattr(value, "as_py"):  # Arrow's scalars

@@ -36,7 +36,8 @@ class JsonLines(Layout):
                 messages.append(Message({}, row, False, line, error))
             elif text := line.strip():
                 message = codec.decode(text.encode(), "", envelope)
-                messages.append(Message(message.record, row, False, line, message.error))
+                message.origin, message.raw, message.envelope = row, line, None
+                messages.append(message)
         return messages, len(lines)
 
 
