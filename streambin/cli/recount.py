@@ -16,7 +16,8 @@ from streambin.worker.rows import Rows
 SUMMARY = "count a state's bins again, exactly"
 DESCRIPTION = """\
 Replace the counts of the bins in STATE by the exact counts of the rows of SOURCE,
-and leave the cut points alone. Memory does not grow with the rows."""
+and leave the cut points alone. A scorecard's points are fitted to those rows too.
+Memory does not grow with the rows."""
 EXAMPLES = """\
 examples:
   streambin recount model.bin loans.csv

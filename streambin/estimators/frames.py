@@ -24,6 +24,7 @@ from streambin.estimators.containers import as_frame as as_frame
 
 _TEXT = object()  # stands for any value that passes through
 RUN_ROWS = 1 << 16  # learned at a time, which bounds the memory that counting their bins late takes
+RECORD_ROWS = 4096
 
 
 class Coded(NamedTuple):
@@ -250,3 +251,13 @@ def _encode(view: View, name: Any, values: Floats, into: Any) -> dict[Any, Any]:
     if output == "onehot":
         return {key: (places == place).view(np.int8) for place, key in enumerate(codes)}
     return {name: np.array(codes, dtype=object if output == "interval" else None)[places]}
+
+
+def records(frame: Frame) -> Iterator[dict[Any, Any]]:
+    """Yield the rows, with only a block of them in memory."""
+    names = frame.columns
+    for start in range(0, len(frame), RECORD_ROWS):
+        stop = min(start + RECORD_ROWS, len(frame))
+        columns = [frame.get_column(name)[start:stop].to_list() for name in names]
+        for values in zip(*columns, strict=True) if names else [()] * (stop - start):
+            yield dict(zip(names, values, strict=True))

@@ -32,11 +32,11 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
     # Each row counts in full, whatever the half-life, so no memory differs from another.
     state.memories.set([0.0] * len(state.memories.reading()))
     np.asarray(state.moving)[:] = 0
-    _count_bins(state, _batches(X, y, w), centroids_too=refresh)
+    _count_bins(state, batches(X, y, w), centroids_too=refresh)
     if refresh:
         for f in state.slots.values():
             refreshing.refresh(state, f)
-        _count_bins(state, _batches(X, y, w), centroids_too=False)
+        _count_bins(state, batches(X, y, w), centroids_too=False)
     lineage.restart(state)
     had, has = (np.asarray(one.totals)[one.memories.n :].any() for one in (old, state))
     if had and not has:
@@ -44,7 +44,8 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
     return state
 
 
-def _batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
+def batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
+    """Yield a frame or a list of records, its labels and its weights. They may be passed back as `X`."""
     if containers.is_one(X) or not isinstance(X, Iterable):
         X, y, w = [X], [y], [w]
     ys, ws = (
@@ -67,12 +68,12 @@ def _batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
         yield frames.weighted_rows(frame, labels, weights)
 
 
-def _count_bins(state: State, batches: Iterable[tuple[Any, Any, Floats]], centroids_too: bool) -> None:
+def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroids_too: bool) -> None:
     view, found = View(state), set()
     cells = {name: _cells(state, name) for name in state.slots} if centroids_too else {}
     for counts in (state.totals, state.bins.counts, *[state.centroids.counts] * centroids_too):
         np.asarray(counts)[:] = 0.0
-    for frame, labels, weights in batches:
+    for frame, labels, weights in given:
         places, targets, new = learning.read_labels(
             state, np.full(len(frame), None) if labels is None else labels
         )

@@ -3,7 +3,7 @@
 import copy
 import functools
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 METHOD = "camna-fine"
 MAX_PAIRS = 256
 WORDS_HALFLIFE = 50_000  # so that categories which have died out make room for new ones
-BLOCK_ROWS = 4096
 BY_CHANCE = 1e-6  # a run of one label that is less likely than this did not come at random
 
 
@@ -100,7 +99,9 @@ class Scorecard(on_bins.OnBins):
         labels = np.full(len(frame), None) if labels is None else labels
         with view_of(self.discretizer).lock:
             self._check(frame, labels)
-            for x, label, weight in zip(_rows(frame), labels.tolist(), weights.tolist(), strict=True):
+            for x, label, weight in zip(
+                frames.records(frame), labels.tolist(), weights.tolist(), strict=True
+            ):
                 self._scorer.learn(x, label, weight, None)
 
     def _check(self, frame: frames.Frame, labels: Any) -> None:
@@ -121,7 +122,7 @@ class Scorecard(on_bins.OnBins):
         view = view_of(self.discretizer)
         with view.lock:
             probabilities = np.empty((len(frame), len(view.classes)))
-            for r, x in enumerate(_rows(frame)):
+            for r, x in enumerate(frames.records(frame)):
                 probabilities[r] = [*self._scorer.predict(x).values()]
             return list(view.classes), probabilities
 
@@ -177,6 +178,19 @@ class Scorecard(on_bins.OnBins):
             points = frozen_points(self, base_points, base_odds, pdo)
             scores = points_sql.expressions(points, dialects.named(dialect))
         return scores[points.labels[0]] if points.binary else scores
+
+    def recount(self, X: Any, y: Any = None, w: Any = None, *, refresh: bool = False) -> None:
+        """Recount the bins as `Discretizer.recount` does, and fit the points to these rows in any order.
+
+        Do this before you freeze a card: what it learned row by row leans to the last rows.
+        """
+        from streambin.estimators import refitting  # SciPy is slow to import
+
+        with view_of(self.discretizer).lock:
+            if refresh:
+                self._scorer.settle()
+                self.discretizer.recount(X, y, w, refresh=True)
+            refitting.refit(self._scorer, self.discretizer, X, y, w)
 
     def merge(self, other: Any) -> None:
         """Refuse, since points that were learned apart do not add up to those of all the rows."""
@@ -241,7 +255,7 @@ def frozen_points(model: Scorecard, *scaling: float | None) -> "Points":
         if (share := counts[labels[0]] / counts[-1]) ** (run - 1) < BY_CHANCE:
             warnings.warn(
                 f"the last {run:,} labels were all {card.labels[labels[0]]!r}, against {share:.0%} overall,"
-                " so the points lean to that class: if the rows were sorted, shuffle them and learn again",
+                " so the points lean to that class: recount the card on all the rows to fit them again",
                 stacklevel=3,
             )
     return points
@@ -250,12 +264,3 @@ def frozen_points(model: Scorecard, *scaling: float | None) -> "Points":
 @functools.cache
 def _words_settings() -> Settings:
     return view_of(Discretizer(halflife=WORDS_HALFLIFE, rules=[Rule(categorical="auto")])).settings
-
-
-def _rows(frame: frames.Frame) -> Iterator[dict[Any, Any]]:
-    names = frame.columns
-    for start in range(0, len(frame), BLOCK_ROWS):
-        stop = min(start + BLOCK_ROWS, len(frame))
-        columns = [frame.get_column(name)[start:stop].to_list() for name in names]
-        for values in zip(*columns, strict=True) if names else [()] * (stop - start):
-            yield dict(zip(names, values, strict=True))

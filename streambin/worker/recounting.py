@@ -6,6 +6,7 @@ from streambin.connectors.protocols import Store
 from streambin.errors import StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
+from streambin.estimators.scorecard import Scorecard
 from streambin.schema import names
 from streambin.worker import history
 from streambin.worker.rows import Batch, Rows
@@ -19,7 +20,8 @@ def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> No
         )
     view = view_of(state.discretizer)
     labelled = view.totals()[1:].any() or view.settings.numeric_target
-    state.discretizer.recount(_Checked(rows, bool(labelled)), refresh=refresh)
+    model = state.model if isinstance(state.model, Scorecard) else state.discretizer
+    model.recount(_Checked(rows, bool(labelled)), refresh=refresh)
     # Taking a half-written row back would also take these counts back.
     state.undo = None
     history.note_edit(state.extras)

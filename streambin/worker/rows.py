@@ -39,7 +39,8 @@ class Rows:
         source = self.source
         self.fields = fields = Fields(frozen=True, **self._given)
         fields.reads_target = True
-        fields.open(self._state.discretizer, self._state.fields)
+        fields.open(self._state.model, self._state.fields)
+        fields.added.clear()  # nothing is written, so no column can clash
         self.count = self.rejected = self.labelled = 0
         with contextlib.closing(source):
             source.open(None)

@@ -104,9 +104,9 @@ def test_a_classifiers_bins_are_recounted_as_bare_ones_are_and_it_carries_on(com
     assert "has learned 12,001 rows" in command("run", "b.csv", *flags, "--state", "model.bin").err
 
 
-def test_a_recount_that_moves_no_bin_leaves_a_scorecards_points(command, frame):
+def test_a_recount_fits_a_scorecards_points_to_the_rows(command, frame):
     command("run", "a.csv", *LEARN, "--model", "scorecard", "--state", "card.bin", "--trend", "up")
-    before = streambin.load("card.bin").table()
     command("recount", "card.bin", "a.csv")
-    assert streambin.load("card.bin").table() == before
+    chances = streambin.load("card.bin").predict_proba_many(frame).mean().to_dict()
+    assert chances == pytest.approx(frame["y"].value_counts(normalize=True).to_dict(), abs=1e-3)
     assert "exact" in command("show", "card.bin", "--bins").out
