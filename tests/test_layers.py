@@ -76,3 +76,13 @@ print(streambin.run([{"x": 1}]).rows, *streambin.connectors.records([{"x": 1}]))
     assert "streambin.estimators" in loaded.split()
     assert not {*ours, "rich", "chardet", "clevercsv", "msgspec", "filelock"} & set(loaded.split())
     assert used == "1 {'x': 1}"
+
+
+def test_a_run_on_plain_files_loads_no_extra(tmp_path):
+    (tmp_path / "in.csv").write_text("id,x,y\n1,0.5,a\n2,1.5,b\n")
+    flags = "--target y --key id --model scorecard --state s.bin --history h.jsonl --to out.csv"
+    script = f"import sys, streambin.cli as c; c.main('run in.csv {flags}'.split()); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path)
+    assert "binned 2 rows" in done.stderr
+    extras = "pyarrow openpyxl matplotlib sklearn pyspark prometheus_client tenacity pandas scipy"
+    assert not set(extras.split()) & set(done.stdout.split())

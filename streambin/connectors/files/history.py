@@ -8,8 +8,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from streambin.connectors.files.pending import sync_folder
 from streambin.errors import StreambinError
+from streambin.snapshots.storage import sync_folder
 
 _TAIL = 4096
 _START = b'{"version":'

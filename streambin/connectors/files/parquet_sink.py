@@ -9,13 +9,14 @@ import shutil
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from streambin.connectors.files.pending import Pending, sync_folder
+from streambin.connectors.files.pending import Pending
 from streambin.connectors.files.sink import FileSink
 from streambin.connectors.protocols import Message
 from streambin.errors import log
 from streambin.formats import arrow, codec
 from streambin.formats.arrow import pa, pq
 from streambin.schema.table import Heading
+from streambin.snapshots.storage import sync_folder
 
 _KEY = b"streambin"
 _GROUP_BYTES = 16 << 20

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streambin.formats.arrow import pa
+from streambin.snapshots.storage import sync_folder
 
 _HEAD = struct.Struct("<8s16sQ")
 _CHUNK = struct.Struct("<QQ")
@@ -67,13 +68,3 @@ class Pending:
 
     def close(self) -> None:
         self._file.close()
-
-
-def sync_folder(folder: str) -> None:
-    """Make a new name survive a power cut."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
