@@ -48,6 +48,8 @@ def _argument(name: str, value: Any) -> str:
     text = "..." if value is ... or len(repr(value)) > 60 else repr(value)
     if name in SETTINGS:
         return f"Discretizer({name}={text})"
+    if name == "categorical":  # in Python only a rule can say so
+        return f"Discretizer(rules=[Rule({text}, categorical=True)])"
     return f"`{name}`" if value is ... else f"{name}={text}"
 
 

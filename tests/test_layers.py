@@ -41,6 +41,7 @@ def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
     assert {"header_row", "accept_gap", "features", "target"} <= named
     for name in named | set(errors.SETTINGS):
         owner = streambin.Discretizer if name in errors.SETTINGS else streambin.run
+        owner = streambin.Rule if name == "categorical" else owner
         assert name in inspect.signature(owner).parameters
         with options.as_flags():
             assert errors.option(name) in flags
@@ -51,7 +52,7 @@ def test_records_takes_what_its_messages_advise():
     named = {name for name, folder in named_options() if folder in ("connectors", "formats", "schema")}
     # It learns nothing, writes nothing and keeps no checkpoint, so it never gives advice on these.
     named -= {"target", "state", "escape_formulas", "job", "follow", "key", "wait", "model", "start_at"}
-    arguments = {"discretizer" if name in errors.SETTINGS else name for name in named}
+    arguments = {"discretizer" if name in (*errors.SETTINGS, "categorical") else name for name in named}
     assert arguments <= inspect.signature(streambin.connectors.records).parameters.keys()
 
 
@@ -86,3 +87,9 @@ def test_a_run_on_plain_files_loads_no_extra(tmp_path):
     assert "binned 2 rows" in done.stderr
     extras = "pyarrow openpyxl matplotlib sklearn pyspark prometheus_client tenacity pandas scipy"
     assert not set(extras.split()) & set(done.stdout.split())
+
+
+def test_the_advice_to_group_a_column_is_python_that_works():
+    model = eval(errors.option("categorical", ["job"]), vars(streambin))
+    model.learn_one({"job": "clerk"}, 1)
+    assert isinstance(model.transform_one({"job": "clerk"})["job"], int)
