@@ -10,6 +10,7 @@ import contextlib
 import json
 import pickle
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -25,7 +26,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 sys.path.append(str(Path(__file__).parents[1] / "connectors" / "brokers"))
 import clients
 import servers
-from releases import recipes
+from releases import recipes, recipes_2
 
 
 def small(method="camna", **settings):
@@ -222,8 +223,45 @@ def spark(folder):
             expect(state, streambin.load(state), query=query, last_batch=outputs[1])
 
 
+def since_2(folder):
+    for name, model in recipes_2.models().items():
+        for row in recipes_2.lessons(name, 1, 2000):
+            model.learn_one(*row)
+        model.save(path := folder / f"{name}.msgpack")
+        path.with_suffix(".pickle").write_bytes(pickle.dumps(model))
+        write_json(path.with_suffix(".json"), recipes_2.behaviour(streambin.load(path)))
+    (job := folder / "late").mkdir()
+    recipes_2.run_late_job(job, 100)
+    (job / "in.jsonl").unlink()
+    with connected(servers.RedisServer, clients.RedisClient) as client:
+        state, flags = folder / "journal.msgpack", "--key=id --target=label --nested --model=scorecard"
+        command = [
+            sys.executable,
+            "-m",
+            "streambin",
+            "run",
+            client.url("in"),
+            "--state",
+            state,
+            *flags.split(),
+        ]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as worker:
+            for start, learned in (0, 60), (150, 70):
+                client.put("in", recipes_2.messages(100)[start : start + 150])
+                servers.wait_until(lambda n=learned: state.exists() and rows_in(state) == n)
+            worker.kill()
+    with state.open("rb") as file:
+        (reader := msgpack.Unpacker(file)).skip()
+        assert reader.tell() < state.stat().st_size, "the worker left no journal"
+    write_json(state.with_suffix(".json"), {"rows": rows_in(state)})
+
+
+def rows_in(state):
+    return streambin.load(state).discretizer.n_rows
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (models, objects, files, redis, kafka, rabbitmq, spark)}
+    parts = {part.__name__: part for part in (models, objects, files, redis, kafka, rabbitmq, spark, since_2)}
     for name in sys.argv[2:] or parts:
         folder = Path(sys.argv[1], name).resolve()
         folder.mkdir(parents=True)  # refuses to change a sample that exists
