@@ -16,7 +16,7 @@ class EqualWidth(Unsupervised):
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
         low, high, means = centroids.low, centroids.high, centroids.means
         unit = 1.0 if high - low < np.inf else 2.0  # halved, the range of ±1e308 does not overflow
-        steps = np.linspace(low / unit, high / unit, max_bins + 1)[1:-1] * unit
+        steps = np.linspace(low / unit, high / unit, max_bins, endpoint=False)[1:] * unit
         cuts = np.unique(steps[steps < high])
         # Values that were joined into a centroid leave the extremes outside the means.
         if len(means) < max_bins and (low, high) == (means[0], means[-1]):

@@ -1,6 +1,7 @@
 """Published answers and independent oracles."""
 
 import itertools
+import sys
 
 import ckwrap
 import numpy as np
@@ -106,6 +107,11 @@ def test_the_sides_of_a_heavy_value_share_the_bins_so_that_the_heaviest_is_least
     # Three bins below and one above would leave one of 18.
     d = trained(range(49), None, [*[1] * 30, 900, *[1] * 18], method="quantile", max_bins=5)
     assert [b.weight for b in d.bins("x")] == [15, 15, 900, 9, 9]
+
+
+def test_uniform_reaches_the_greatest_float():
+    top = sys.float_info.max
+    assert cuts([0, top / 2, top], method="uniform", max_bins=3) == [top / 3, top / 3 * 2]
 
 
 def test_uniform_leaves_no_bin_empty_when_a_value_lies_on_a_step():
