@@ -182,7 +182,8 @@ def kafka(folder):
             name: {
                 "partitions": len(topic.partitions),
                 "records": [
-                    [m.native.partition(), m.native.key(), m.body, m.headers] for m in client.read(name)
+                    [m.native.partition(), m.native.key(), m.body, m.headers, m.native.timestamp()[1]]
+                    for m in client.read(name)
                 ],
             }
             for name, topic in sorted(client.admin.list_topics(timeout=30).topics.items())

@@ -97,12 +97,12 @@ def test_a_checkpoint_in_kafka(kafka, release):
     dump = msgpack.unpackb((release / "kafka" / "server.msgpack").read_bytes())
     for name, topic in dump.items():
         kafka.create(name, topic["partitions"])
-        for partition, key, body, headers in topic["records"]:
-            kafka.producer.produce(name, body, key, partition=partition, headers=headers)
+        for partition, key, body, headers, *time in topic["records"]:  # version 1 did not look at times
+            kafka.producer.produce(name, body, key, partition=partition, headers=headers, timestamp=sum(time))
     kafka.put(source, NEW[:100], partition=0)
     kafka.put(source, NEW[100:], partition=1)
     stored = dump[f"streambin.{source}-to-{sink}.checkpoint"]["records"]
-    d = as_it_was([body for _, key, body, _ in stored if key == b"0"][-1], release / "kafka" / "server.json")
+    d = as_it_was([body for _, key, body, *_ in stored if key == b"0"][-1], release / "kafka" / "server.json")
     result = recipes.run_queue_job(kafka.url(source), kafka.url(sink))
     outputs = [message.record for message in kafka.read(sink)]
     for partition in NEW[:100], NEW[100:]:
