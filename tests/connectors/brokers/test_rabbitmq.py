@@ -42,8 +42,8 @@ def test_a_new_message_with_a_used_id_is_learned(rabbit, names, drain):
 
 
 @pytest.mark.parametrize("broker", ["rabbit", "rabbit_quorum"], indirect=True)
-def test_clean_stops_repeat_nothing_even_without_ids(broker, names, state, start):
-    rows = make_rows(9000)
+def test_clean_stops_repeat_and_reorder_nothing_even_without_ids(broker, names, state, start):
+    rows = make_rows(18_000)
     broker.create(names.source)
     arguments = [broker.url(names.source), "--state", state, "--to", os.devnull, *FLAGS]
     for first in range(0, len(rows), 3000):

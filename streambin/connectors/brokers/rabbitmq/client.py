@@ -45,7 +45,15 @@ def _parameters(address: Address) -> Any:
     return parameters
 
 
+class _Uncancelled(pika.channel.Channel):
+    def basic_cancel(self, consumer_tag: str = "", callback: Any = None) -> None:
+        """Close without cancelling, or a quorum queue puts what was on its way before older messages."""
+
+
 class _Link(pika.SelectConnection):
+    def _create_channel(self, channel_number: int, on_open_callback: Any) -> Any:
+        return _Uncancelled(self, channel_number, on_open_callback)
+
     def leave(self) -> None:
         if not (self.is_closing or self.is_closed):
             self.close()
