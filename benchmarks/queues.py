@@ -156,6 +156,7 @@ class Rabbit(clients.RabbitClient):
 
 class Mqtt(clients.MqttClient):
     Server = servers.MqttServer
+    most = 60_000  # the bare loop's outputs pile up, and there are 65,535 packet ids
 
     def __init__(self, server):
         super().__init__(server, hears="nothing")
@@ -269,7 +270,8 @@ def throughput(client, folder, args):
         settings = {"target": "label", "state": folder / source, "stop_at_end": True}
         assert streambin.run(client.url(source), client.url(sink), **settings).rows == count
 
-    bodies, rates = make_bodies(args.messages), {client.bare_loop: [], ours: []}
+    bodies = make_bodies(min(args.messages, getattr(client, "most", args.messages)))
+    rates = {client.bare_loop: [], ours: []}
     for _, loop in itertools.product(range(3), rates):
         source, sink = new_queues(client)
         for start in range(0, len(bodies), 50_000):
