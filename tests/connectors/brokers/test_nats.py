@@ -1,3 +1,4 @@
+import contextlib
 import signal
 import time
 
@@ -117,3 +118,21 @@ def test_streams_that_do_not_fit_are_refused(nats, names, drain):
         drain()
     with pytest.raises(StreambinError, match="holds only"):
         drain(f"other?stream={names.source}")
+
+
+def test_a_pull_ends_though_the_server_does_not_say_so(nats, names):
+    from streambin.connectors.brokers import address
+    from streambin.connectors.brokers.nats import Source
+
+    class Untold(Source):
+        async def _on_reply(self, reply):
+            if reply.reply:
+                await super()._on_reply(reply)
+
+    nats.create(names.source)
+    nats.put(names.source, rows := make_rows(3))
+    source = Untold(address.parse(nats.url(names.source)), "job", stop_at_end=False, accept_gap=False)
+    with contextlib.closing(source):
+        source.open(None)
+        assert [message.record for message in source.read()] == rows
+        assert source.read() == []

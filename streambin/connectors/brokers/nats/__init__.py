@@ -18,7 +18,7 @@ from streambin.errors import StreambinError
 from streambin.formats import codec
 
 _SECONDS_BETWEEN_SURVEYS = 2.0
-_SECONDS_OF_SILENCE = 1.0
+_SECONDS_OF_SILENCE = 0.25
 _BATCH_BYTES = 65 << 20  # More than the largest message that a server can be set to take.
 # The statuses that end a pull in the ordinary way: nothing there, time is up, and enough bytes.
 _ENDS = ("404", "408", "409")
@@ -115,8 +115,12 @@ class Source(base.BrokerSource):
             try:
                 async with asyncio.timeout(_SECONDS_OF_SILENCE):
                     await self._answered.wait()
-            except TimeoutError:  # A consumer that the server has forgotten does not say so.
-                await self._connection.streams.consumer_info(self._stream, self._consumer)
+            except TimeoutError:
+                # The server says nothing of a consumer that it has forgotten, nor always of a pull's end.
+                info = await self._connection.streams.consumer_info(self._stream, self._consumer)
+                has_all = info.delivered.consumer_seq == self._delivered + len(self._pulled)
+                if waits and has_all and not info.num_waiting:
+                    break
         return self._pulled
 
     def read(self) -> list[Message] | None:
