@@ -96,8 +96,8 @@ class Teacher:
     def row(self, message: Message, x: dict[Any, Any], y: Any) -> dict[str, Any]:
         """Learn a row or let it wait, and return the fields that its output gains."""
         learner, waiting, key = self.learner, self._waiting, None
-        if learner.predicts and self._columns.textual:
-            x = x | self._text(message)
+        if self._columns.textual:
+            x = self.with_text(message, x)
         if self._reads_time:
             x = x | {learner.time: self.time_of(message)}
         if waiting is not None:
@@ -116,9 +116,11 @@ class Teacher:
         best, event = likeliest(guess), self._view.settings.event
         return {added.PREDICTION: best, added.PROBABILITY: guess.get(best if event is None else event, 0.0)}
 
-    def _text(self, message: Message) -> dict[Any, Any]:
-        """Return the text columns as a classifier needs them: as categories, and with their gaps."""
-        textual, categories, found = self._columns.textual, self._columns.categories, dict[Any, Any]()
+    def with_text(self, message: Message, x: dict[Any, Any]) -> dict[Any, Any]:
+        """Return the row with its text columns as a classifier needs them: as categories, with their gaps."""
+        if not self.learner.predicts:
+            return x
+        textual, categories, found = self._columns.textual, self._columns.categories, dict(x)
         for name, value in message.record.items():
             if name not in textual:
                 continue

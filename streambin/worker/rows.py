@@ -57,7 +57,8 @@ class Rows:
         try:
             message = self.fields.paths.flatten(message) if self.fields.nested else message
             if self.fields.teacher.label_key(message) is None:
-                return self.fields.split(message)
+                x, y = self.fields.split(message)
+                return self.fields.teacher.with_text(message, x), y
         except RecordError as error:
             if self.rejects is None:
                 raise RecordError(f"{sources.where(self.source, message)}: {error}") from None

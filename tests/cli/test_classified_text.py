@@ -52,3 +52,15 @@ def test_learning_and_frozen_runs_predict_as_python_does(command, rows, kind, so
         command("run", source, "--state", state, "--frozen", "--to", f"{state}.csv")
         assert chances(f"{state}.csv") == pytest.approx(wanted)
         assert pd.read_csv(f"{state}.csv").school.fillna("").tolist() == rows.school.fillna("").tolist()
+
+
+@pytest.mark.filterwarnings("ignore::streambin.errors.NumericTextWarning")
+@pytest.mark.parametrize("source", ["rows.csv", "rows.jsonl"])
+def test_a_recount_fits_text_and_its_gaps_as_python_does(command, rows, source):
+    model, X = streambin.Scorecard(), rows.drop(columns="y")
+    model.learn_many(X, rows.y)
+    model.recount(X, rows.y)
+    command("run", source, "--target", "y", "--model", "scorecard", "--state", "run.bin", "--to", "/dev/null")
+    command("recount", "run.bin", source)
+    found = streambin.load("run.bin").predict_proba_many(X)[1].to_numpy()
+    assert found == pytest.approx(model.predict_proba_many(X)[1].to_numpy(), abs=1e-3)
