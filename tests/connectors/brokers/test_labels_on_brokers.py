@@ -43,15 +43,19 @@ def test_kills_leave_what_a_slow_join_gives(broker, names, state, start):
     assert (counts_of(state), streambin.load(state).to_bytes()) == (counts, model.to_bytes())
 
 
-@pytest.mark.parametrize("broker", ["kafka", "redis", "rabbit"], indirect=True)
 def test_labels_may_have_a_queue_of_their_own(broker, names, state, start):
     queues, epoch = (names.source, f"{names.source}labels"), int(time.time()) - 10_000
     events = [(epoch + n, {"id": n, "x": n % 10}) for n in range(1500)]
     labels = [(epoch + n + 100, {"id": n, "label": n % 10 > 4}) for n in range(1500)]
-    for queue, timed in zip(queues, (events, labels), strict=True):
+    for queue in (*queues, names.sink):
         broker.create(queue)
-        broker.put_at(queue, timed)
     arguments = [broker.url(",".join(queues)), "--to", broker.url(names.sink), "--state", state, *late.FLAGS]
+    assert start(*arguments, "--stop-at-end").wait() == 0  # MQTT keeps nothing for a job that has never run
+    for queue, timed in zip(queues, (events, labels), strict=True):
+        if hasattr(broker, "put_at"):
+            broker.put_at(queue, timed)
+        else:
+            broker.put(queue, [row for _, row in timed])
     for die in (*DEATHS, None):
         start(*arguments, "--stop-at-end", die=die).wait()
     assert counts_of(state).keys() <= {"matched", "early"}
