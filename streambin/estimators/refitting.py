@@ -48,7 +48,7 @@ class _Placed:
             for x, label, weight in zip(records, labelled, weights.tolist(), strict=False):
                 scorer.read(x)
                 found |= row >= 0
-                if label is not None and weight:
+                if label is not None:
                     number = self.labels.setdefault(label, len(self.labels))
                     self._file.write(np.array((row, number, weight), self._type).tobytes())
         for name in [name for name, f in card.slots.items() if not found[f]]:
