@@ -8,6 +8,7 @@ Spark that the tests need. It uses public names alone. The files of earlier rele
 
 import contextlib
 import json
+import multiprocessing
 import pickle
 import shutil
 import subprocess
@@ -26,7 +27,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 sys.path.append(str(Path(__file__).parents[1] / "connectors" / "brokers"))
 import clients
 import servers
-from releases import recipes, recipes_2
+from releases import recipes, recipes_2, recipes_cards
 
 
 def small(method="camna", **settings):
@@ -251,18 +252,51 @@ def since_2(folder):
                 client.put("in", recipes_2.messages(100)[start : start + 150])
                 servers.wait_until(lambda n=learned: state.exists() and rows_in(state) == n)
             worker.kill()
-    with state.open("rb") as file:
-        (reader := msgpack.Unpacker(file)).skip()
-        assert reader.tell() < state.stat().st_size, "the worker left no journal"
+    check_journal(state)
     write_json(state.with_suffix(".json"), {"rows": rows_in(state)})
 
 
+def cards(folder):
+    for name, card in recipes_cards.cards().items():
+        for row in recipes_cards.loans(1, 1500):
+            card.learn_one(*row)
+        card.save(path := folder / f"{name}.msgpack")
+        write_json(path.with_suffix(".json"), recipes_cards.behaviour(card))
+
+
+def killed(folder):
+    """Each worker follows a file that grows twice, and is killed once it has committed all of it."""
+    for name, make in recipes_cards.JOBS.items():
+        (job := folder / name).mkdir()
+        state, settings = job / "state.msgpack", {"discretizer": make(), "follow": True}
+        recipes_cards.write_messages(job, 600)
+        worker = multiprocessing.Process(target=recipes_cards.run_job, args=[job], kwargs=settings)
+        worker.start()
+        for events in 600, 620, 640:
+            recipes_cards.write_messages(job, events)
+            servers.wait_until(lambda state=state, n=events - 30: state.exists() and rows_in(state) == n)
+        worker.kill()
+        worker.join()
+        check_journal(state)
+        (job / "in.jsonl").unlink()
+        bins = recipes.discretizer_of(streambin.load(state))
+        outputs = [bins.transform_one(x) for x, _, _ in recipes_cards.loans(2, 40)]
+        write_json(job / "state.json", {"rows": bins.n_rows, "outputs": outputs})
+
+
+def check_journal(state):
+    with state.open("rb") as file:
+        (reader := msgpack.Unpacker(file)).skip()
+        assert reader.tell() < state.stat().st_size, "the worker left no journal"
+
+
 def rows_in(state):
-    return streambin.load(state).discretizer.n_rows
+    return recipes.discretizer_of(streambin.load(state)).n_rows
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (models, objects, files, redis, kafka, rabbitmq, spark, since_2)}
+    makers = models, objects, files, redis, kafka, rabbitmq, spark, since_2, cards, killed
+    parts = {part.__name__: part for part in makers}
     for name in sys.argv[2:] or parts:
         folder = Path(sys.argv[1], name).resolve()
         folder.mkdir(parents=True)  # refuses to change a sample that exists
