@@ -57,7 +57,7 @@ def log_prior(state: State, c: int) -> float:
 def log_likelihood(state: State, f: int, b: int, c: int, alpha: float) -> float:
     if state.bins.is_unused(f, b):
         return 0.0  # a feature that was never missing says nothing by missing now
-    return math.log(state.bins.share(f, b, state.layout.column(c), alpha * state.layout.scales[0]) + TINY)
+    return math.log(state.bins.share(f, b, state.layout.column(c), alpha * state.layout.one_row(0)) + TINY)
 
 
 def unbinned(state: State, x: Any) -> dict[Any, Any]:

@@ -2,6 +2,7 @@ cimport cython
 from libc cimport math
 
 from streambin.core.centroids cimport CentroidTable, blend
+from streambin.core.ids cimport Renamer
 from streambin.core.row cimport Row, search
 
 cdef double INF, NAN
@@ -15,10 +16,7 @@ cdef class BinTable:
     cdef double[::1] flat_cuts
     cdef readonly double[:, ::1] cuts, centers, special, keys
     cdef readonly double[:, :, ::1] counts
-    cdef Py_ssize_t n_pairs
-    cdef Py_ssize_t[:, ::1] pairs
-    cdef Py_ssize_t[::1] renamed, taken
-    cdef double[::1] shared
+    cdef Renamer renamer
 
     cpdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
@@ -38,10 +36,6 @@ cdef class BinTable:
     cdef void recut(self, Py_ssize_t f, double[::1] cuts, Py_ssize_t n, CentroidTable centroids) noexcept
     @cython.locals(old=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
     cpdef void regroup(self, Py_ssize_t f, dict groups, list freed, Py_ssize_t kind, CentroidTable centroids)
-    @cython.locals(k=Py_ssize_t)
-    cdef void _pair(self, Py_ssize_t f, Py_ssize_t new, Py_ssize_t old, double weight) noexcept
-    @cython.locals(b=Py_ssize_t, k=Py_ssize_t, old=Py_ssize_t, kept=Py_ssize_t)
-    cdef void _rename(self, Py_ssize_t f, Py_ssize_t n) noexcept
     @cython.locals(j=Py_ssize_t, k=Py_ssize_t, first=Py_ssize_t, center=double, weight=double, width=Py_ssize_t)
     cdef void _recount(self, Py_ssize_t f, CentroidTable centroids) noexcept
     @cython.locals(total=double)

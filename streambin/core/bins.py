@@ -6,16 +6,12 @@ import numpy as np
 
 from streambin.core.arrays import View, filled, flat, grown, room
 from streambin.core.centroids import CentroidTable, blend
+from streambin.core.ids import Renamer, pool_size
 from streambin.core.row import Row, search
 
 INF, NAN = float("inf"), float("nan")
 # The kinds of feature. An identifier is counted as categories are, but passes through.
 NUMBERS, CATEGORIES, IDENTIFIER = 0, 1, 2
-
-
-def pool_size(max_bins: int) -> int:
-    """Return how many ids there are: enough that a retired one rests a while before it is used again."""
-    return max(64, 4 * max_bins)
 
 
 class BinTable:
@@ -45,10 +41,7 @@ class BinTable:
         self.kinds = self.exact = filled((0,), 0)
         self.keys, self.groups = filled((0, n_keys), INF), filled((0, n_keys), 0)
         self.counts = filled((0, self.missing + 1 + n_special, 1), 0.0)
-        # A refresh's working memory: pairs of a new and an old bin with their shared weight, and new ids.
-        most = max(2 * capacity, n_keys)
-        self.pairs, self.shared, self.n_pairs = filled((most, 2), 0), filled((most,), 0.0), 0
-        self.renamed, self.taken = filled((self.pool,), 0), filled((capacity,), 0)
+        self.renamer = Renamer(capacity)
 
     def arrays(self) -> list[View]:
         return [
@@ -158,16 +151,17 @@ class BinTable:
 
     def recut(self, f: int, cuts: View, n: int, centroids: CentroidTable) -> None:
         """Adopt the first `n` of `cuts`, which the caller has checked."""
-        self.n_pairs = old = new = j = 0
+        old = new = j = 0
         while old < self.size[f]:
             old_cut, new_cut, weight = self.cuts[f, old], cuts[new] if new < n else INF, 0.0
             while j < centroids.size[f] and centroids.means[f, j] <= min(old_cut, new_cut):
                 weight += centroids.counts[f, j, 0]
                 j += 1
-            self._pair(f, new, old, weight)
+            self.renamer.meet(new, old, weight)
             old += old_cut <= new_cut
             new += new_cut <= old_cut
-        self._rename(f, n + 1)
+        self.renamer.rename(self.ids, f, self.size[f], n + 1)
+        self.size[f] = n + 1
         same = self.exact[f] > 0
         for b in range(self.capacity):
             new_cut = cuts[b] if b < n else INF
@@ -190,10 +184,11 @@ class BinTable:
             (self.keys[f, j], self.groups[f, j]) for j in range(self.keys.shape[1]) if self.keys[f, j] < INF
         ]
         pairs, n = list(groups.items()), max(groups.values(), default=0) + 1
-        self.n_pairs = 0
+        self.renamer.reserve(len(overlaps))
         for (new, old), weight in (overlaps or {(0, 0): 0.0}).items():  # with no group, the first id stays
-            self._pair(f, new, old, weight)
-        self._rename(f, n)
+            self.renamer.meet(new, old, weight)
+        self.renamer.rename(self.ids, f, self.size[f], n)
+        self.size[f] = n
         for j in range(self.keys.shape[1]):
             self.keys[f, j], self.groups[f, j] = pairs[j] if j < len(pairs) else (INF, 0)
         centroids.untrack(f, freed)
@@ -209,45 +204,6 @@ class BinTable:
             b = self.row_of(f, centroids.means[f, j])
             for c in range(self.width):
                 self.counts[f, b, c] += centroids.counts[f, j, c]
-
-    def _pair(self, f: int, new: int, old: int, weight: float) -> None:
-        """List a new and an old bin that meet: by falling weight, then by new bin, then by old id."""
-        k = self.n_pairs
-        self.n_pairs += 1
-        while k and self.shared[k - 1] <= weight:
-            rival, its_old = self.pairs[k - 1, 0], self.pairs[k - 1, 1]
-            if self.shared[k - 1] == weight and (
-                rival < new or (rival == new and self.ids[f, its_old] < self.ids[f, old])
-            ):
-                break
-            self.pairs[k, 0], self.pairs[k, 1], self.shared[k] = rival, its_old, self.shared[k - 1]
-            k -= 1
-        self.pairs[k, 0], self.pairs[k, 1], self.shared[k] = new, old, weight
-
-    def _rename(self, f: int, n: int) -> None:
-        """Give each of `n` new bins the id of the old one it overlaps most, the heaviest choosing first."""
-        size, kept = self.size[f], 0
-        for b in range(max(n, size)):
-            self.renamed[b], self.taken[b] = -1, 0
-        for k in range(self.n_pairs):
-            new, old = self.pairs[k, 0], self.pairs[k, 1]
-            if self.renamed[new] < 0 and not self.taken[old]:
-                self.renamed[new], self.taken[old] = self.ids[f, old], 1
-                kept += new == old
-        if kept == n == size:
-            return
-        # The retired ids queue up, and then those that retire now. Bins without an id take from the front.
-        b = 0
-        for k in range(self.pool):
-            old = k + size if k + size < self.pool else k + size - self.pool
-            if old >= size or not self.taken[old]:
-                while b < n and self.renamed[b] >= 0:
-                    b += 1
-                self.renamed[b] = self.ids[f, old]
-                b += 1
-        for b in range(self.pool):
-            self.ids[f, b] = self.renamed[b]
-        self.size[f] = n
 
     def _recount(self, f: int, centroids: CentroidTable) -> None:
         last, j = self.size[f] - 1, 0

@@ -284,7 +284,7 @@ class CentroidTable:
 
     def summary(self, f: int, layout: Layout) -> Centroids:
         """Return what a method sees."""
-        n, scale, columns = self.size[f], layout.scales[0], filled((self.width,), 0)
+        n, scale, columns = self.size[f], layout.one_row(0), filled((self.width,), 0)
         block = np.empty((self.classes_of(f, layout, columns) + 2, n))
         cells: View = block.data
         for j in range(n):

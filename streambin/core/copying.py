@@ -26,7 +26,6 @@ def part(
             [label for label in state.classes if label not in without],
             categorical(state, numeric),
         )
-        twin.even_smoothing = state.even_smoothing
         _transfer(state, twin, numeric)
     return twin
 
@@ -74,7 +73,10 @@ def _transfer(source: State, target: State, names: list[Name]) -> None:
     for slot in f.tolist() if source.categories else ():
         target.categories |= {key: source.categories[key] for key in keys_in_use(source, slot)}
     target.rows, target.refreshes, target.layout.origin = source.rows, source.refreshes, source.layout.origin
-    target.marks = source.marks
+    target.marks, target.first_targets = source.marks, source.first_targets
+    lines = [0] if target.settings.numeric_target else [source.classes[label] for label in target.classes]
+    np.asarray(target.layout.weighting.sums)[: len(lines)] = np.asarray(source.layout.weighting.sums)[lines]
+    target.layout.weighting.update()
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ def of(state: State, f: int) -> Evidence:
 
 
 def _present(state: State, counts: Floats) -> Floats:
-    """Return rows of the weight and the outcomes, at their present values."""
+    """Return rows of the weight and the outcomes, as effective numbers of rows."""
     layout, n = state.layout, len(state.classes)
     if not layout.stride:
         rows = counts[:, :4]
@@ -34,4 +34,4 @@ def _present(state: State, counts: Floats) -> Floats:
         rows = counts.take([0, *(others[:1] or [0]), layout.column(state.event)], axis=1)
         if len(others) != 1:
             rows[:, 1] = counts.take(others, axis=1).sum(axis=1) if others else 0.0
-    return rows / float(layout.scales[0])
+    return rows / layout.one_row(0)

@@ -2,6 +2,7 @@ cimport cython
 from libc cimport math
 
 from streambin.core.row cimport Row
+from streambin.core.weighting cimport Weighting
 
 cdef double _growth(double step, double life) noexcept nogil
 
@@ -12,9 +13,11 @@ cdef class Layout:
     cdef Py_ssize_t[:, ::1] recipes
     cdef readonly double[::1] scales, growths, lives, limits
     cdef public double origin
+    cdef readonly Weighting weighting
     cdef readonly bint full, forgets
 
     cpdef void age(self, double step) noexcept nogil
     @cython.locals(counts=bint)
     cdef void describe(self, Row row, double weight) noexcept nogil
+    cpdef double one_row(self, Py_ssize_t k) noexcept nogil
     cpdef Py_ssize_t column(self, Py_ssize_t c) noexcept

@@ -9,6 +9,7 @@ from streambin.core.arrays import View, filled
 from streambin.core.blocks import Block
 from streambin.core.limits import MAX_SCALE, MAX_STEP
 from streambin.core.row import Row
+from streambin.core.weighting import Weighting
 
 
 def _growth(step: float, life: float) -> float:
@@ -38,7 +39,8 @@ class Layout:
         # Rows may come at any pace, so a model that goes by time takes stock every half-life.
         limits = [MAX_STEP if block.halflife else 2.0 if timed else MAX_SCALE for block in self.sums]
         self.limits: View = np.array(limits).data
-        self.origin = float("nan")  # the first target; sums are taken from it, or 1e9 + noise would be lost
+        self.origin = float("nan")  # from which a numeric target is measured: see `core.origin`
+        self.weighting = Weighting()
         self.full = False  # whether a scale has reached its limit
 
     def age(self, step: float) -> None:
@@ -49,14 +51,17 @@ class Layout:
 
     def describe(self, row: Row, weight: float) -> None:
         """Fill in what a row adds to each sum."""
-        if not self.stride and row.label >= 0 and math.isnan(self.origin):
-            self.origin = row.target
         for k in range(self.size):
             counts = row.label >= 0 or not self.recipes[k, 0]
             row.columns[k] = counts * (k + (k >= self.fixed) * self.stride * row.label)
             row.amounts[k] = counts * weight * self.scales[k]
             for _ in range(counts * self.recipes[k, 1]):
                 row.amounts[k] *= row.target - self.origin
+
+    def one_row(self, k: int) -> float:
+        """Return how much of the sum `k` is as much evidence as one row that comes now."""
+        amount: float = self.scales[k] * self.weighting.unit
+        return amount
 
     def sources(self, other: "Layout") -> list[int]:
         """Return which of the other's sums each is copied from: its like, or the first of its kind."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import grouping, notices, times
+from streambin.core import grouping, notices, origin, times
 from streambin.core.arrays import View, filled
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT
@@ -53,8 +53,11 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         time = time_of(state, x) if state.clock.timed else NAN
         if not (_read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)):
             _admit(state, x, y)
-        # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
         row = state.row
+        choosing = not state.layout.stride and len(state.first_targets) < origin.FIRST_TARGETS
+        if choosing and row.label >= 0 and row.target not in state.first_targets:
+            origin.meet(state, [row.target])
+        # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
         _describe(state, row, weight, time)
         state.bins.learn(row)
         _step(state, row)
@@ -76,6 +79,8 @@ def _describe(state: State, row: Row, weight: float, time: float) -> None:
     """Age the model by a row, and fill in what the row adds."""
     state.clock.tick(row.label >= 0, time)
     state.layout.age(state.clock.step)
+    if row.label >= 0:
+        state.layout.weighting.add(row.label, weight, state.layout.scales[0] * state.clock.worth)
     if state.memories.n > 1:
         state.memories.score(state.bins, state.totals, state.layout, row, weight)
     state.layout.describe(row, max(weight * state.clock.worth, LIGHTEST))
@@ -192,12 +197,14 @@ def read_labels(state: State, labels: Any) -> tuple[View, View, dict[int, Any]]:
 
 
 def describe_rows(layout: Layout, labels: View, targets: View, weights: View) -> tuple[View, View]:
-    """Return the columns that each row adds to, and the amounts."""
+    """Take note of the rows' weights. Return the columns that each row adds to, and the amounts."""
     row, shape = Row(0, layout.size), (labels.shape[0], layout.size)
     columns, amounts = filled(shape, 0), filled(shape, 0.0)
     for r in range(labels.shape[0]):
         row.label, row.target = labels[r], targets[r] if targets.shape[0] else 0.0
         layout.describe(row, weights[r])
+        if row.label >= 0:
+            layout.weighting.add(row.label, weights[r], layout.scales[0])
         for k in range(layout.size):
             columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
     return columns, amounts

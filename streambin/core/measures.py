@@ -11,7 +11,7 @@ def shares(state: State, f: int, b: int) -> tuple[float, float]:
     Each bin in use gets one more row, split as the feature's classes are, which keeps the raw rate's sign.
     """
     bins, k = state.bins, state.memories.chosen
-    scale = state.layout.scales[k]
+    scale = state.layout.one_row(k)
     if state.event < 0:
         return 0.0, 0.0
     column = state.layout.column(state.event) + k
@@ -20,11 +20,6 @@ def shares(state: State, f: int, b: int) -> tuple[float, float]:
         if c != state.event:
             others += bins.counts[f, b, state.layout.column(c) + k]
             all_others += bins.total(f, state.layout.column(c) + k)
-    if state.even_smoothing:
-        extra = 0.5 * scale
-        return (others + extra) / (all_others + extra * bins.in_use(f)), (events + extra) / (
-            all_events + extra * bins.in_use(f)
-        )
     if not (all_events and all_others):
         return 0.0, 0.0
     extra = scale / (all_events + all_others)

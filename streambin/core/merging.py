@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streambin.core import copying
+from streambin.core import copying, origin
 from streambin.core.arrays import View
 from streambin.core.keys import UNTRACKED
 from streambin.core.learning import is_measurement
@@ -24,7 +24,9 @@ def merge(state: State, other: State) -> None:
                 mine, theirs = getattr(state.settings, setting), getattr(other.settings, setting)
                 raise ValueError(f"cannot merge models with different {setting}: {mine!r} and {theirs!r}")
         lag = state.clock.behind(other.clock)
-        ours = copying.whole(state) if lag else copying.part(state, [*other.slots, *other.text])
+        # Age and a new origin change every feature.
+        changes_all = lag or (other.first_targets and len(state.first_targets) < origin.FIRST_TARGETS)
+        ours = copying.whole(state) if changes_all else copying.part(state, [*other.slots, *other.text])
         for a, b in ((ours, other), (other, ours)):
             for name in filter(b.is_numeric, a.text):
                 raise ValueError(
@@ -76,9 +78,9 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
     grouped = [names[name] for name in copying.categorical(other, names)]
     state.admit(names.values(), other.text, other.classes, grouped)
     state.categories |= other.categories
-    if math.isnan(state.layout.origin):
-        state.layout.origin = other.layout.origin
-    shift = 0.0 if math.isnan(other.layout.origin) else other.layout.origin - state.layout.origin
+    if other.first_targets:
+        origin.meet(state, other.first_targets)
+    shift = other.layout.origin - state.layout.origin if other.first_targets else 0.0
     if not state.rows:
         np.copyto(np.asarray(state.layout.scales), other.layout.scales)
         state.marks = other.marks
@@ -93,13 +95,16 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
         """Put the other model's counts in this one's columns, scales and origin."""
         out = np.zeros((*counts.shape[:-1], width))
         out[..., columns] = counts[..., : len(columns)] * factors
-        if shift:
-            out[..., 3] += shift * (2 * out[..., 2] + shift * out[..., 1])
-            out[..., 2] += shift * out[..., 1]
+        origin.shift(out, shift)
         return out
 
     ours, theirs = state.centroids, other.centroids
     np.asarray(state.totals)[:width] += aligned(np.asarray(other.totals))
+    lines = [0] if state.settings.numeric_target else [state.classes[label] for label in other.classes]
+    np.asarray(state.layout.weighting.sums)[lines] += (
+        np.asarray(other.layout.weighting.sums)[: len(lines)] * factors[0]
+    )
+    state.layout.weighting.update()
     if state.protective:
         ours.find_rare(state.totals, state.layout)
     for their_name, name in names.items():

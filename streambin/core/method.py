@@ -10,7 +10,10 @@ Floats = NDArray[np.float64]
 
 
 class Centroids(NamedTuple):
-    """One feature's centroids, at least one, in value order. The arrays are copies."""
+    """One feature's centroids, at least one, in value order. The arrays are copies.
+
+    If the rows' weights were fractional, the weights and counts here are effective numbers of rows.
+    """
 
     means: Floats
     """Finite and strictly increasing."""

@@ -29,6 +29,11 @@ def continuous(state: State, label: Name) -> None:
         _warn(state, "continuous", f"{problem}. Group the labels, or use the method 'variance'")
 
 
+def before_frame(state: State, columns: Iterable[Any], new_classes: list[Name]) -> None:
+    """Call this before any row of a frame is learned."""
+    expected(state, columns)
+
+
 def expected(state: State, present: Iterable[Any]) -> None:
     """Name a listed feature that is neither learned nor `present`, and an event that is not a class."""
     if not state.expecting or not (state.rows or present):

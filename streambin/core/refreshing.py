@@ -161,6 +161,7 @@ def rescale(state: State) -> None:
             state.centroids.drop_faded(f)
         if state.clock.timed:  # rows may have slowed down since the refresh was set
             state.due[f] = min(state.due[f], next_refresh(state, f, 0))
+    state.layout.weighting.fade(scales[0])
     for k in range(state.layout.size):
         state.layout.scales[k] = 1.0
     state.layout.full, state.centroids.calm_until = False, 0.0

@@ -29,8 +29,9 @@ cdef class State:
     cdef readonly double[::1] totals
     cdef public Py_ssize_t rows, refreshes, restored_at
     cdef readonly Py_ssize_t event
-    cdef public bint unsettled, even_smoothing
+    cdef public bint unsettled
     cdef readonly bint protective, expecting
+    cdef public list first_targets
     cdef public dict owed, categories
     cdef public object strangers, marks, blanks
 
@@ -40,4 +41,6 @@ cdef class State:
     cpdef bint is_categorical(self, object name, object value) except -1
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)
     cpdef void admit(self, object numeric, object text, object labels, object categorical=*)
+    cpdef void move_origin(
+        self, list first, double origin, double[::1] totals, double[:, :, ::1] centroids, double[:, :, ::1] bins)
     cpdef void become(self, State other)

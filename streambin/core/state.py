@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 
 from streambin.core.arrays import View, filled, grown, room
-from streambin.core.bins import CATEGORIES, NUMBERS, BinTable, pool_size
+from streambin.core.bins import CATEGORIES, NUMBERS, BinTable
 from streambin.core.blocks import HALFLIVES
 from streambin.core.centroids import CentroidTable
 from streambin.core.clock import Clock
+from streambin.core.ids import pool_size
 from streambin.core.keys import RARE, keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
 from streambin.core.locks import new_lock
 from streambin.core.memory import Memories
+from streambin.core.precision import widened
 from streambin.core.row import Row
 from streambin.core.settings import Settings
 from streambin.core.values import Name, as_name, as_number, name_order
@@ -24,6 +26,7 @@ from streambin.errors import NumericTextWarning, RecordError, option
 
 MIN_WAIT = 8
 WORDS = str, bool, np.bool_
+NARROW = np.float32, np.float16
 
 
 class State:
@@ -48,7 +51,7 @@ class State:
         self.moving = filled((0,), 0)  # for `drifting`: the number of values until which a feature forgets
         self.codes: list[list[Any] | None] = []  # cached outputs by row of counts
         self.categories: dict[float, Name] = {}  # by key: those that are tracked, and some that were
-        self.even_smoothing = False  # the weights of evidence of snapshot version 1
+        self.first_targets: list[float] = []  # for `origin`
         self.rows = self.refreshes = 0
         self.marks: tuple[tuple[int, int], ...] = ()  # for `lineage`
         self.row = Row(0, self.layout.size)
@@ -71,6 +74,8 @@ class State:
         """Return the number to bin, NaN for a missing one, or None for a value that passes through."""
         if (self.chosen is not None and name not in self.chosen) or self.is_time(name):
             return None
+        if type(value) in NARROW:
+            value = float(widened(value, self.settings.of(name)))
         if self.bins.keys.shape[1] and self.is_categorical(name, value):
             return keys_of(name, (value,))[0]
         number = as_number(value)
@@ -164,6 +169,7 @@ class State:
         protective = settings.supervised and not settings.numeric_target
         expecting = bool(settings.named) or settings.event is not None
         self._reserve(len(self.names) + len(names), width)
+        self.layout.weighting.reserve(len(classes))
         # No Python code runs from here on, so no interrupt can come between these steps.
         for name in names:
             self.slots[name] = len(self.names)
@@ -203,6 +209,13 @@ class State:
             self.row, self.moving = Row(slots, self.layout.size), grown(self.moving, (slots,), 0)
             self.due, self.seen = grown(self.due, (slots,), 1), grown(self.seen, (slots,), 0)
 
+    def move_origin(
+        self, first: list[float], origin: float, totals: View, centroids: View, bins: View
+    ) -> None:
+        """Take the sums as they are from another origin, in one step that no interrupt can split."""
+        self.first_targets, self.layout.origin = first, origin
+        self.totals[:], self.centroids.counts[:], self.bins.counts[:] = totals, centroids, bins
+
     def features(self) -> list[Name]:
         return sorted(self.slots, key=name_order)
 
@@ -226,6 +239,7 @@ class State:
         self.rows, self.refreshes, self.unsettled, self.owed = other.rows, other.refreshes, False, None
         self.marks, self.time, self.moving = other.marks, other.time, other.moving
         self.clock, self.memories, self.blanks = other.clock, other.memories, None
+        self.first_targets = other.first_targets
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + sum([view.nbytes for view in self.arrays()])

@@ -180,9 +180,9 @@ class View:
         return lineage.continues(self._state, older._state)  # noqa: SLF001
 
     @property
-    def even_smoothing(self) -> bool:
-        """Whether weights of evidence add 0.5 to each class, as those of a version 1 snapshot do."""
-        return self._live.even_smoothing
+    def row_weight(self) -> float:
+        """The weight that is as much evidence as one row: 1, unless the weights were fractional."""
+        return self._live.layout.weighting.unit
 
     def with_feature(self, name: Any, categorical: bool) -> "View":
         """Return this view or, if the feature was never learned, one in which it has its first bins."""

@@ -15,7 +15,7 @@ from streambin.core.state import State
 from streambin.core.values import Name, listed
 from streambin.core.views import Bin, Centroid, View
 from streambin.errors import SETTINGS
-from streambin.estimators import arguments, frames, recounting
+from streambin.estimators import arguments, frame_learning, frames, recounting
 from streambin.estimators.model import Model
 from streambin.estimators.rules import Rule
 from streambin.estimators.tunable import Tunable, changed
@@ -128,7 +128,7 @@ class Discretizer(
         """Learn a frame, a series or a NumPy array, with the same result as row by row."""
         rows = frames.weighted_rows(X, y, w)
         with self._guarded():
-            frames.learn(self._state, *rows)
+            frame_learning.learn(self._state, *rows)
 
     def transform_many(self, X: Any) -> Any:
         """Return a frame, series or array of the same kind, with its numeric columns binned."""

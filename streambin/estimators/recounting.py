@@ -1,13 +1,14 @@
 """Counting a model's bins again, exactly, from rows that the user still has."""
 
 import itertools
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from streambin.core import copying, learning, lineage, refreshing
+from streambin.core import copying, learning, lineage, origin, refreshing
 from streambin.core.keys import UNTRACKED
 from streambin.core.method import Floats
 from streambin.core.state import State
@@ -73,11 +74,14 @@ def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroid
     cells = {name: _cells(state, name) for name in state.slots} if centroids_too else {}
     for counts in (state.totals, state.bins.counts, *[state.centroids.counts] * centroids_too):
         np.asarray(counts)[:] = 0.0
+    state.layout.weighting.fade(math.inf)
     for frame, labels, weights in given:
         places, targets, new = learning.read_labels(
             state, np.full(len(frame), None) if labels is None else labels
         )
         state.admit((), (), new.values())
+        for r in origin.deciding_rows(state, places, targets):
+            origin.meet(state, [targets[r]])
         described = learning.describe_rows(state.layout, places, targets, weights.data)
         parts = [np.asarray(part) for part in described]
         _add(np.asarray(state.totals)[None], np.zeros(len(frame), dtype=np.intp), *parts)

@@ -65,7 +65,7 @@ class TableCutter(Cutter):
         self.weight = self.agreeing = self.differing = 0.0  # a row's features mostly hold the same weight
 
     def cut(self, table: CentroidTable, f: int, layout: Layout, max_bins: int) -> int:
-        n, scale, classes = table.size[f], layout.scales[0], (table.width - layout.fixed) // layout.stride
+        n, scale, classes = table.size[f], layout.one_row(0), (table.width - layout.fixed) // layout.stride
         weight = 0.0
         for c in range(classes):
             for j in range(n):

@@ -134,7 +134,7 @@ class Check:
         classes = np.column_stack([used[:, 1] - used[:, 2], used[:, 2]])
         if not classes.any(axis=0).all():
             return None
-        classes += 0.5 if self._view.even_smoothing else classes.sum(axis=0) / classes.sum()
+        classes += classes.sum(axis=0) / classes.sum()
         others, events = (classes / classes.sum(axis=0)).T
         return float((others - events) @ np.log(others / events))
 

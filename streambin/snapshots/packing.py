@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import lineage
+from streambin.core import lineage, origin
 from streambin.core.bins import CATEGORIES, IDENTIFIER
 from streambin.core.grouping import keys_in_use
 from streambin.core.keys import UNTRACKED, keys_of
@@ -23,8 +23,8 @@ def pack(state: State) -> dict[str, Any]:
     return {
         "rows": state.rows,
         "scales": {block.name: state.layout.scales[k] for k, block in enumerate(state.layout.sums)},
-        "origin": None if math.isnan(state.layout.origin) else state.layout.origin,
-        "even_smoothing": state.even_smoothing,
+        "first_targets": list(state.first_targets),
+        "row_weights": to_bytes(state.layout.weighting.sums),
         "marks": list(map(list, state.marks)),
         "clock": [to_bytes(numbers), *counts],
         **({"memories": to_bytes(state.memories.reading())} if state.settings.auto else {}),
@@ -116,12 +116,6 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     require(all(settings.of(name).categorical for name in grouped), "no rule makes a feature categorical")
     require(not (classes and settings.numeric_target), "a numeric target has no classes")
     state.admit(names, text, classes, grouped)
-    origin = data["origin"]
-    require(
-        origin is None or (settings.numeric_target and abs(origin) <= MAX_TARGET), "origin is out of range"
-    )
-    state.layout.origin = math.nan if origin is None else origin
-    state.even_smoothing = bool(data["even_smoothing"])
     require(len(state.classes) == len(classes), "a class is missing or there twice")
     state.rows = state.restored_at = whole("rows", data["rows"], 0, MAX_ROWS)
     sums = state.layout.sums
@@ -129,6 +123,7 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     for k, block in enumerate(sums):
         state.layout.scales[k] = read_scale(data["scales"][block.name], state.layout.limits[k])
     _unpack_ages(state, data)
+    _unpack_measures(state, data)
     signed = state.layout.by_column([any(block.powers) for block in sums], len(classes)) > 0
     np.asarray(state.totals)[: len(signed)] = read_counts(data, "totals", 1, signed)[0]
     for f, feature in enumerate(features):
@@ -141,6 +136,19 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
             for rows, checksum in _list(data, "marks")[-lineage.MAX_MARKS :]
         )
     return state
+
+
+def _unpack_measures(state: State, data: dict[str, Any]) -> None:
+    """Restore what targets are measured from, and what weights are measured in."""
+    first = _list(data, "first_targets")
+    most = origin.FIRST_TARGETS if state.settings.numeric_target else 0
+    fit = len(first) <= most and all(type(y) is float and abs(y) <= MAX_TARGET for y in first)
+    require(fit, "first_targets are out of range")
+    state.first_targets, state.layout.origin = first, origin.median(first)
+    sums, kept = _floats(data, "row_weights"), np.asarray(state.layout.weighting.sums).reshape(-1)
+    require(len(sums) == len(kept) and ((sums >= 0) & (sums <= MAX_SUM)).all(), "row_weights are wrong")
+    kept[:] = sums
+    state.layout.weighting.update()
 
 
 def _unpack_ages(state: State, data: dict[str, Any]) -> None:

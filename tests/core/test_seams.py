@@ -14,7 +14,7 @@ from streambin.core import learning, merging, outputs
 from streambin.core.blocks import CLASSES, TARGET, WEIGHT, Block
 from streambin.core.state import State
 from streambin.core.views import View
-from streambin.estimators import frames
+from streambin.estimators import frame_learning, frames
 from streambin.estimators.discretizer import view_of
 from streambin.snapshots import packing
 
@@ -51,7 +51,7 @@ def test_rows_batches_and_restores_agree(arguments, stream, blocks):
     settings = settings_of(arguments | SPECIAL, blocks=(WEIGHT, *blocks))
     stream = numeric(stream) if TARGET in blocks else stream
     expected, batched = packing.pack(learned(settings, stream)), State(settings)
-    frames.learn(batched, *frames.weighted_rows(*as_batch(stream)))
+    frame_learning.learn(batched, *frames.weighted_rows(*as_batch(stream)))
     restored = packing.unpack(settings, packing.pack(learned(settings, stream[:30])))
     assert packing.pack(batched) == packing.pack(learned(settings, stream[30:], restored)) == expected
 

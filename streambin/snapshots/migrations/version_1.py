@@ -1,11 +1,10 @@
-"""One function for each earlier version of the format, which rewrites a body as the next version has it."""
+"""From version 1 to version 2."""
 
 from typing import Any
 
 
-def from_version_1(body: dict[str, Any]) -> None:
+def migrate(body: dict[str, Any]) -> None:
     body["settings"] |= dict.fromkeys(["classes", "event", "rules", "time"]) | {"keep_raw": False}
-    # Someone's coefficients depend on the weights of evidence that the model gave.
     body |= {"origin": None, "even_smoothing": True, "marks": None, "clock": None}
     body["scales"] = dict.fromkeys(["weight", "classes"], body.pop("scale"))
     for feature in body["features"]:
@@ -14,6 +13,3 @@ def from_version_1(body: dict[str, Any]) -> None:
         feature["other_counts"], feature["infinite_counts"] = rows[: len(rows) // 3], rows[len(rows) // 3 :]
     for table in body.get("categories", ()):
         table["ignored"] = False
-
-
-MIGRATIONS = [from_version_1]

@@ -1,0 +1,53 @@
+"""The value from which a numeric target is measured.
+
+Sums of squares that were taken from zero would lose a target such as 1e9 + noise to rounding. Taken from a
+stray first target, such as 999999999, they would lose every other. So the origin is the median of the first
+few distinct targets, and the sums move with it until those are known.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streambin.core.method import Floats
+from streambin.core.state import State
+
+FIRST_TARGETS = 5
+
+
+def median(targets: list[float]) -> float:
+    """Of two in the middle, take the one nearer zero, as stray values tend to be huge."""
+    if not targets:
+        return float("nan")
+    ordered = sorted(targets)
+    return min(ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2], key=abs)
+
+
+def meet(state: State, targets: list[float]) -> None:
+    """Take note of targets before their rows are counted."""
+    first = list(state.first_targets)
+    for target in targets:
+        if len(first) < FIRST_TARGETS and target not in first:
+            first.append(target)
+    origin, tables = median(first), (state.totals, state.centroids.counts, state.bins.counts)
+    moved = [np.array(table) for table in tables]
+    if state.first_targets:
+        for sums in moved:
+            shift(sums, state.layout.origin - origin)
+    state.move_origin(first, origin, *(sums.data for sums in moved))
+
+
+def shift(sums: Floats, by: float) -> None:
+    """Raise every target that these rows of statistics have summed."""
+    if by:
+        sums[..., 3] += by * (2 * sums[..., 2] + by * sums[..., 1])
+        sums[..., 2] += by * sums[..., 1]
+
+
+def deciding_rows(state: State, places: Any, targets: Any) -> list[int]:
+    """Return the rows of a batch that may move the origin. `places` are negative where there is no target."""
+    if state.layout.stride or len(state.first_targets) == FIRST_TARGETS:
+        return []
+    labelled = np.flatnonzero(np.asarray(places) >= 0)
+    _, firsts = np.unique(np.asarray(targets)[labelled], return_index=True)
+    return sorted(labelled[firsts].tolist())[: 2 * FIRST_TARGETS]
