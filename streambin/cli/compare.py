@@ -9,7 +9,7 @@ from streambin import methods
 from streambin.cli import options, show, terminal
 from streambin.connectors import sources
 from streambin.errors import RecordError, StreambinError
-from streambin.estimators.classifiers import BY_NAME, method_for
+from streambin.estimators.classifiers import BY_NAME, method_for, wrapped
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import binning_table, comparison, layout
 from streambin.reports.sample import Sample
@@ -52,7 +52,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--by", choices=figures, type=_word, default="accuracy", help="what ranks them (default: accuracy)")
     text = "the classifier (default: naive-bayes)"
     add("--model", choices=list(BY_NAME), type=_word, default="naive-bayes", help=text)
-    add("--delay", metavar="ROWS", type=options.count, default=0, help="learn each label so many rows late")
+    text = "learn each label so many rows late; also a scorecard's delay, without which it is steady"
+    add("--delay", metavar="ROWS", type=options.count, help=text)
+    options.add_pairs_flag(add)
     text = "the methods to try (default: all, or with --halflives camna)"
     add("--method", "--methods", dest="methods", metavar="A,B", type=_methods, action="extend", help=text)
     text = "half-lives to try, such as none,auto,1000,7d"
@@ -62,7 +64,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    settings = options.settings(args)
+    settings, delay = options.settings(args), args.delay or 0
+    arguments = _classifier_arguments(args)
     if args.halflives and "halflife" in settings:
         raise StreambinError("--halflife and --halflives cannot both be given: list it among --halflives")
     discretizers = [
@@ -98,7 +101,7 @@ def execute(args: argparse.Namespace) -> None:
         classes = names.listed(sample.classes)
         raise StreambinError(f"no row has the event {names.shown(event)}: the classes are {classes}")
     labelled = [row for row, label in enumerate(sample.labels) if label is not None]
-    if labelled[-1] - labelled[0] < args.delay:
+    if labelled[-1] - labelled[0] < delay:
         raise StreambinError(
             f"with --delay {args.delay}, no label comes in time for any of the {rows:,} rows"
         )
@@ -116,21 +119,30 @@ def execute(args: argparse.Namespace) -> None:
     for bins in discretizers:
         bins.event = event
         view_of(bins).hush("absent", "continuous", "event", "unlearned")
-    models = [(BY_NAME[args.model](bins), view_of(bins)) for bins in discretizers]
+    models = [(wrapped(args.model, bins, **arguments), view_of(bins)) for bins in discretizers]
     by = args.by.replace("-", "_")
     with terminal.progress() as progress:
-        found = comparison.compare(sample, models, by, args.delay, progress)
+        found = comparison.compare(sample, models, by, delay, progress)
     if args.json:
         head = {"n_rows": rows, "complete": complete, "features": features, "classes": sample.classes}
         lists = {"methods": list(map(vars, found.methods)), "baselines": list(map(vars, found.baselines))}
-        choices = {"model": args.model, "delay": args.delay, "by": by, "majority": found.majority}
+        choices = {"model": args.model, "delay": delay, "by": by, "majority": found.majority}
         print(layout.as_json(head | lists | choices))
     else:
         sizes = (rows, "row"), (len(features), "feature"), (len(sample.classes), "class")
         title = ("" if complete else "the first ") + ", ".join(layout.plural(*size) for size in sizes)
         title += f", ranked by {args.by}" * (by != "accuracy")
         advice = ": rank with --by log-loss or --by auc" * (by == "accuracy")
-        show.print_report([comparison.section(title, found, args.model, args.delay, advice)])
+        show.print_report([comparison.section(title, found, args.model, delay, advice)])
+
+
+def _classifier_arguments(args: argparse.Namespace) -> dict[str, int]:
+    if args.model == "scorecard":
+        given = {"delay": args.delay, "pairs": args.pairs}
+        return {name: value for name, value in given.items() if value is not None}
+    if args.pairs is not None:
+        raise StreambinError("--pairs is a setting of a scorecard: pass --model scorecard, or leave it out")
+    return {}
 
 
 def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tuple[Sample, bool]:

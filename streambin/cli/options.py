@@ -12,6 +12,7 @@ from streambin.core import times
 from streambin.core.settings import OUTPUTS
 from streambin.errors import SETTINGS, Spelling, StreambinError, spelling
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.scorecard import MAX_PAIRS
 from streambin.formats import delimited
 from streambin.formats.layout import Reading
 from streambin.methods.ruled import TRENDS
@@ -130,6 +131,11 @@ def add_reading_flags(parser: argparse.ArgumentParser) -> None:
     add("--columns", metavar="A,B", type=split, help="a name for every column, in place of the header's")
 
 
+def add_pairs_flag(add: Callable[..., object]) -> None:
+    text = "the most pairs of features that get points together in a scorecard; 0: a plain card"
+    add("--pairs", metavar="N", type=_pairs, help=text)
+
+
 def add_job_flags(add: Callable[..., object]) -> None:
     add("--job", metavar="NAME", help="the name under which the broker keeps the checkpoint")
     for side in ("source", "sink"):
@@ -180,6 +186,12 @@ def _delimiter(text: str) -> str:
 def count(text: str) -> int:
     if not text.isdecimal() or len(text) > 9:
         raise argparse.ArgumentTypeError("must be a whole number of at most nine digits")
+    return int(text)
+
+
+def _pairs(text: str) -> int:
+    if count(text) > MAX_PAIRS:
+        raise argparse.ArgumentTypeError(f"must be at most {MAX_PAIRS}")
     return int(text)
 
 

@@ -67,6 +67,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--wait", metavar="ROWS", type=_wait, help=text)
     text = f"add a prediction and its probability to each row: {', '.join(classifiers.BY_NAME)}"
     add("--model", metavar="NAME", choices=list(classifiers.BY_NAME), type=str.lower, help=text)
+    text = "give the scorecard short memories, for labels that come so many rows late; 0: at once"
+    add("--delay", metavar="ROWS", type=options.count, help=text)
+    options.add_pairs_flag(add)
     add = parser.add_argument_group("operating").add_argument
     add(
         "--config",
@@ -125,7 +128,9 @@ def execute(args: argparse.Namespace) -> None:
             args.history,
             args.follow,
         )
-        stated = settings | {"ignore": args.ignore, "key": args.key, "model": args.model}
+        stated = settings | {
+            name: getattr(args, name) for name in ("ignore", "key", "model", "delay", "pairs")
+        }
         result = _work(args, route, fresh, stated, reload)
     _report(args, result, fields.table, stopped=stop.is_set())
 

@@ -27,10 +27,10 @@ def method_for(asked: Any) -> str:
     return METHOD if asked == "scorecard" else "camna"
 
 
-def wrapped(asked: str | Classifier, discretizer: Discretizer) -> Classifier:
-    """Return a classifier of the kind that is `asked` for, around `discretizer`."""
+def wrapped(asked: str | Classifier, discretizer: Discretizer, **arguments: Any) -> Classifier:
+    """Return the classifier that is `asked` for, around `discretizer`. `arguments` go with a name."""
     if isinstance(asked, str):
-        return BY_NAME[asked](discretizer)
+        return BY_NAME[asked](discretizer, **arguments)
     return type(asked)(discretizer, **arguments_of(asked))
 
 

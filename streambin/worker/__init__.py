@@ -49,6 +49,8 @@ def run(
     wait: int | str | datetime.timedelta | None = None,
     time: Any = None,
     model: str | Classifier | None = None,
+    delay: int | None = None,
+    pairs: int | None = None,
     nested: bool = False,
     keep_raw: bool = False,
     history: SinkLike | None = None,
@@ -104,6 +106,8 @@ def run(
     model
         "scorecard" or "naive-bayes" around `discretizer`, or such a model itself. It adds `prediction` and
         `probability` to each output.
+    delay, pairs
+        The scorecard's arguments of these names. A restored card takes a new `delay`.
     nested
         Bin the numbers inside objects too. Fields are named by dotted paths, and outputs keep their shape.
     keep_raw
@@ -156,7 +160,9 @@ def run(
         wait=wait,
         nested=nested,
     )
-    stated |= {"ignore": list(fields.roles.ignore), "key": key} | ({"keep_raw": True} if keep_raw else {})
+    stated |= {"ignore": list(fields.roles.ignore), "key": key, "delay": delay, "pairs": pairs}
+    if keep_raw:
+        stated["keep_raw"] = True
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     queues = Queues(stop_at_end, accept_gap, job, source_options, sink_options, start_at)
     sink = (lambda record: None) if to is None else to

@@ -58,7 +58,7 @@ class Ledger:
             raise StreambinError("a frozen run needs the state of a model that has learned")
         else:
             start = Checkpoint(Discretizer(method_for(stated.get("model"))) if fresh is None else fresh)
-        start.model = restored.classifier(start.model, stated.get("model"))
+        start.model = restored.classifier(start.model, stated, route.frozen)
         if data is not None:
             restored.check(start.model, stated, route.frozen)
         else:

@@ -93,7 +93,7 @@ class Reloader:
         """Do to a copy of the fields all that the reload would."""
         old, new = self._route.fields, copy.deepcopy(self._unopened)
         assert old.model is not None
-        model = restored.classifier(state.model, self._stated.get("model"))
+        model = restored.classifier(state.model, self._stated, True)
         restored.check(model, self._stated, True)
         before, after = view_of(old.model).features(), view_of(state.discretizer).features()
         if not after or (before and set(before).isdisjoint(after)):

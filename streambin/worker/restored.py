@@ -8,8 +8,11 @@ from streambin.estimators import classifiers
 from streambin.estimators.classifiers import AnyModel, Classifier
 from streambin.estimators.discretizer import Discretizer, choose_features, refer_to, view_of
 from streambin.estimators.rules import Rule
+from streambin.estimators.scorecard import Scorecard
 from streambin.methods import BUILT_IN
 from streambin.schema import labels, names
+
+CARD_ARGUMENTS = "delay", "pairs"
 
 
 def settings_of(model: Discretizer) -> dict[str, Any]:
@@ -22,23 +25,58 @@ def settings_of(model: Discretizer) -> dict[str, Any]:
     }
 
 
-def classifier(model: AnyModel, asked: str | Classifier | None) -> AnyModel:
-    """Return the model to run with. Plain bins get the classifier that is `asked` for around them."""
-    if asked is None or asked is model:
-        return model
-    if isinstance(model, Discretizer):
-        try:
-            return classifiers.wrapped(asked, model)
-        except ValueError as error:
-            raise StreambinError(str(error)) from None
+def classifier(model: AnyModel, stated: Mapping[str, Any], frozen: bool) -> AnyModel:
+    """Return the model to run with. Plain bins get the classifier that is `stated` around them."""
+    asked = stated.get("model")
+    arguments = {name: stated[name] for name in CARD_ARGUMENTS if stated.get(name) is not None}
+    _check_card_arguments(arguments, model if asked is None else asked, is_users=asked is not None)
+    try:
+        if isinstance(model, Discretizer):
+            return model if asked is None else classifiers.wrapped(asked, model, **arguments)
+        if asked is not None:
+            _check_classifier(model, asked)
+        return _with_arguments(model, arguments, frozen) if isinstance(model, Scorecard) else model
+    except ValueError as error:
+        raise StreambinError(str(error)) from None
+
+
+def _check_card_arguments(arguments: Mapping[str, Any], model: str | AnyModel, *, is_users: bool) -> None:
+    """Refuse a scorecard's arguments for another model, and for a card that the user has made with others."""
+    for name, value in arguments.items():
+        if model != "scorecard" and not isinstance(model, Scorecard):
+            advice = f"pass {option('model', 'scorecard')}, or leave it out"
+            raise StreambinError(
+                f"{option(name)} is a setting of a scorecard, and this run has none: {advice}"
+            )
+        if is_users and isinstance(model, Scorecard) and getattr(model, name) != value:
+            problem = f"{option(name, value)} contradicts the model, which has {getattr(model, name)}"
+            raise StreambinError(f"{problem}: give it to the Scorecard alone")
+
+
+def _with_arguments(card: Scorecard, arguments: Mapping[str, Any], frozen: bool) -> Scorecard:
+    """A delay describes the labels to come, so it may change. The pairs are part of what was learned."""
+    if arguments.get("pairs", card.pairs) != card.pairs:
+        raise _contradiction("pairs", arguments["pairs"], str(card.pairs))
+    delay = arguments.get("delay", card.delay)
+    if frozen or delay == card.delay:  # A frozen run has no use for the short memories that a delay asks for.
+        return card
+    twin = card.clone({"delay": delay}, include_attributes=True)
+    log.warning("the scorecard's delay is %s from here on, and was %s", delay, names.plainly(card.delay))
+    return twin
+
+
+def _contradiction(name: str, given: Any, has: str) -> StreambinError:
+    advice = f"leave the {spelling.get().noun} out, or start with a new {option('state')}"
+    return StreambinError(f"{option(name, given)} contradicts the state, which has {has}: {advice}")
+
+
+def _check_classifier(model: Classifier, asked: str | Classifier) -> None:
     name, has = asked if isinstance(asked, str) else classifiers.name_of(asked), classifiers.name_of(model)
     if name == has and not isinstance(asked, str):
         given, held = classifiers.arguments_of(asked), classifiers.arguments_of(model)
         has = next((f"{key}={value!r}" for key, value in held.items() if given[key] != value), has)
     if name != has:
-        advice = f"leave the {spelling.get().noun} out, or start with a new {option('state')}"
-        raise StreambinError(f"{option('model', name)} contradicts the state, which has {has}: {advice}")
-    return model
+        raise _contradiction("model", name, has)
 
 
 def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
@@ -59,9 +97,7 @@ def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
         if name == "method" and isinstance(given, str) and type(saved) is BUILT_IN[given]:
             continue
         if given != saved and name != "classes" and not (name == "features" and given):
-            has = names.plainly(model.method if name == "method" else saved)
-            advice = f"leave the {spelling.get().noun} out, or start with a new {option('state')}"
-            raise StreambinError(f"{option(name, given)} contradicts the state, which has {has}: {advice}")
+            raise _contradiction(name, given, names.plainly(model.method if name == "method" else saved))
     learned = view_of(model).features()
     if stated.get("features"):
         _choose(model, stated["features"], () if frozen else learned)
