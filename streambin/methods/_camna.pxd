@@ -3,14 +3,15 @@ from libc cimport math
 
 from streambin.core.centroids cimport CentroidTable, Cutter
 from streambin.core.layout cimport Layout
-from streambin.methods._intervals cimport Intervals, intervals_of
+from streambin.methods._intervals cimport Intervals, critical, intervals_of
 
-cdef double MAX_LEVEL, LEVEL_TIMES_WEIGHT, SAME_MAJORITY_STRICTER, PART_WEIGHT, MOST_PARTS
+cdef double MAX_LEVEL, LEVEL_TIMES_WEIGHT, SAME_MAJORITY_STRICTER, ONE_GAP, PER_CUT, PART_WEIGHT, MOST_PARTS
 cdef object _QUANTILE
 
 cpdef (double, double) deviates(double weight)
 cdef double _rounded(double weight) noexcept
-cpdef double critical(double z, double freedom) noexcept
+@cython.locals(choice=double)
+cdef bint _is_more_than_noise(Intervals intervals, Py_ssize_t n) noexcept
 @cython.locals(k=Py_ssize_t, i=Py_ssize_t)
 cdef Py_ssize_t _search(Intervals intervals, Py_ssize_t max_bins, double agreeing, double differing, bint fine) noexcept
 @cython.locals(intervals=Intervals, i=Py_ssize_t)

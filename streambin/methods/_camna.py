@@ -7,12 +7,15 @@ from streambin.core.arrays import filled
 from streambin.core.centroids import CentroidTable, Cutter
 from streambin.core.layout import Layout
 from streambin.core.method import Centroids
-from streambin.methods._intervals import Intervals, intervals_of
+from streambin.methods._intervals import Intervals, critical, intervals_of
 
 # The significance level falls as evidence grows; a fixed one would keep about ten bins of pure noise.
 MAX_LEVEL = 0.1
 LEVEL_TIMES_WEIGHT = 5.0
 SAME_MAJORITY_STRICTER = 4.0
+# The squared deviate that a feature must reach to be cut at all: that of the 5% level if it has one gap, and
+# for each cut so much more times the log of the gaps, among which the cut was chosen.
+ONE_GAP, PER_CUT = 2.7, 1.35
 # Fine bins are also cut into equal parts: n of them from n * n times this weight, up to the most.
 PART_WEIGHT, MOST_PARTS = 8.0, 10.0
 _QUANTILE = statistics.NormalDist().inv_cdf
@@ -30,9 +33,10 @@ def _rounded(weight: float) -> float:
     return spread - (spread - weight)
 
 
-def critical(z: float, freedom: float) -> float:
-    """Return the chi-square that is as rare as the normal deviate `z` (Wilson-Hilferty)."""
-    return freedom * math.pow(1 - 2 / (9 * freedom) + z * math.sqrt(2 / (9 * freedom)), 3)
+def _is_more_than_noise(intervals: Intervals, n: int) -> bool:
+    """Test the feature as a whole. Among its many gaps, some pair of neighbours often differs by chance."""
+    choice = PER_CUT * math.log(intervals.size - 1)
+    return intervals.stands_out(n, math.sqrt(ONE_GAP + choice), math.sqrt(ONE_GAP + 2 * choice))
 
 
 def _search(intervals: Intervals, max_bins: int, agreeing: float, differing: float, fine: bool) -> int:
@@ -45,7 +49,7 @@ def _search(intervals: Intervals, max_bins: int, agreeing: float, differing: flo
     for i in range(1, n):
         intervals.edges[i] = intervals.best_split(intervals.edges[i - 1], intervals.edges[i + 1])[0]
     if not fine:
-        return n
+        return 1 if n > 1 and not _is_more_than_noise(intervals, n) else n
     return intervals.divide(
         n, max_bins, math.floor(min(MOST_PARTS, math.sqrt(intervals.weight / PART_WEIGHT)))
     )

@@ -6,6 +6,7 @@ cdef double[::1] SERIES
 
 @cython.locals(node=Py_ssize_t, k=Py_ssize_t, total=double, less=double, steps=double, d=double, square=double, low=double, high=double, entropy=double)
 cpdef inline double entropy_of_two(double a, double b) noexcept
+cpdef double critical(double z, double freedom) noexcept
 cpdef double midpoint(double a, double b) noexcept
 
 @cython.final
@@ -44,15 +45,21 @@ cdef class Intervals:
     @cython.locals(scores=Least, quick=bint, n=Py_ssize_t, left=Py_ssize_t, i=Py_ssize_t, a=Py_ssize_t, b=Py_ssize_t)
     cpdef Py_ssize_t join(self, Py_ssize_t max_bins, bint pearson) noexcept
     @cython.locals(
+        width=Py_ssize_t, rest=Py_ssize_t, first=Py_ssize_t, last=Py_ssize_t, side=Py_ssize_t, j=Py_ssize_t,
+        c=Py_ssize_t, limit=double)
+    cdef bint stands_out(self, Py_ssize_t n, double at_an_end, double inside) noexcept
+    @cython.locals(
         below='double[::1]', step=double, found=Py_ssize_t, stop=Py_ssize_t, i=Py_ssize_t, j=Py_ssize_t,
         c=Py_ssize_t, meet=bint, clear=bint)
     cpdef Py_ssize_t divide(self, Py_ssize_t n, Py_ssize_t max_bins, double parts) noexcept
     @cython.locals(gain=double, score=double)
     cdef inline double _score(self, Py_ssize_t a, Py_ssize_t b, bint quick, bint pearson) noexcept
-    @cython.locals(
-        present=Py_ssize_t, top_a=Py_ssize_t, top_b=Py_ssize_t, total_a=double, total_b=double,
-        statistic=double, share_a=double, share_b=double, pooled=double, gap=double, critical=double)
+    @cython.locals(present=Py_ssize_t, top_a=Py_ssize_t, top_b=Py_ssize_t, c=Py_ssize_t, statistic=double, limit=double)
     cdef double _difference(self, Py_ssize_t a, Py_ssize_t b, bint pearson) noexcept
+    @cython.locals(
+        present=Py_ssize_t, c=Py_ssize_t, total_a=double, total_b=double, count_a=double, count_b=double,
+        statistic=double, share_a=double, share_b=double, pooled=double, gap=double)
+    cdef inline (double, Py_ssize_t) _statistic(self, Py_ssize_t a, Py_ssize_t b, bint pearson) noexcept
 
 @cython.locals(given='const double[:, :]', values='const double[:]', intervals=Intervals)
 cpdef Intervals intervals_of(object centroids)

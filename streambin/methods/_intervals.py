@@ -42,6 +42,11 @@ def entropy_of_two(a: float, b: float) -> float:
     return entropy
 
 
+def critical(z: float, freedom: float) -> float:
+    """Return the chi-square that is as rare as the normal deviate `z` (Wilson-Hilferty)."""
+    return freedom * math.pow(1 - 2 / (9 * freedom) + z * math.sqrt(2 / (9 * freedom)), 3)
+
+
 def midpoint(a: float, b: float) -> float:
     """Return a cut that puts `a` below and `b` above, even if they are neighbouring or huge floats."""
     cut = a / 2 + b / 2
@@ -202,6 +207,26 @@ class Intervals:
             self.edges[i + 1] = self.after[self.edges[i]]
         return left
 
+    def stands_out(self, n: int, at_an_end: float, inside: float) -> bool:
+        """Tell whether some run of the `n` intervals in `edges` differs from the rest of them together.
+
+        Its G must be as rare as the normal deviate `at_an_end` if one cut sets it off, or `inside` if two do.
+        """
+        width = rest = self.n_classes  # the run is the first row of `sums`, and the rest starts the second
+        for first in range(n - 1):
+            limit = critical(inside if first else at_an_end, width - 1)
+            # A run that reaches the top is the rest of one that starts at the bottom.
+            for last in range(first, n - 1):
+                for c in range(2 * width):
+                    self.sums[c] = 0.0
+                for j in range(self.size):
+                    side = 0 if self.edges[first] <= j < self.edges[last + 1] else rest
+                    for c in range(width):
+                        self.sums[side + c] += self.held[j * width + c]
+                if self._statistic(0, rest, False)[0] > limit:
+                    return True
+        return False
+
     def divide(self, n: int, max_bins: int, parts: float) -> int:
         """Also cut the `n` intervals where `parts` of equal weight meet, but not near a cut that they have.
 
@@ -244,13 +269,23 @@ class Intervals:
 
     def _difference(self, a: int, b: int, pearson: bool) -> float:
         """Return Pearson's chi-square or the likelihood-ratio G of two rows, over its critical value."""
+        statistic, present = self._statistic(a, b, pearson)
+        if not statistic > 0 or present < 2:
+            return 0.0
+        top_a = top_b = 0
+        for c in range(self.n_classes):
+            top_a = c if self.sums[a + c] > self.sums[a + top_a] else top_a
+            top_b = c if self.sums[b + c] > self.sums[b + top_b] else top_b
+        limit: float = self.critical[2 * (present - 2) + (top_a != top_b)]
+        return min(statistic / max(limit, 1e-100), 1e300)  # `join` reads infinity as no neighbour
+
+    def _statistic(self, a: int, b: int, pearson: bool) -> tuple[float, int]:
+        """Return the chi-square or G of the rows of `sums` at these cells, and how many classes they hold."""
         total_a = total_b = statistic = 0.0
-        present = top_a = top_b = 0
+        present = 0
         for c in range(self.n_classes):
             total_a += self.sums[a + c]
             total_b += self.sums[b + c]
-            top_a = c if self.sums[a + c] > self.sums[a + top_a] else top_a
-            top_b = c if self.sums[b + c] > self.sums[b + top_b] else top_b
         for c in range(self.n_classes):
             count_a, count_b = self.sums[a + c], self.sums[b + c]
             if count_a + count_b == 0:
@@ -266,10 +301,7 @@ class Intervals:
                     statistic += 2 * count_a * math.log(share_a / pooled)
                 if share_b > 0:
                     statistic += 2 * count_b * math.log(share_b / pooled)
-        if not statistic > 0 or present < 2:
-            return 0.0
-        critical: float = self.critical[2 * (present - 2) + (top_a != top_b)]
-        return min(statistic / max(critical, 1e-100), 1e300)  # `join` reads infinity as no neighbour
+        return statistic, present
 
 
 def intervals_of(centroids: Centroids) -> Intervals:

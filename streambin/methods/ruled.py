@@ -7,7 +7,8 @@ import numpy as np
 
 from streambin.core.method import Centroids, Evidence, Floats, Method
 from streambin.methods import _grid
-from streambin.methods._camna import critical, deviates
+from streambin.methods._camna import deviates
+from streambin.methods._intervals import critical
 from streambin.methods._solver import EVENNESS, LIKELIHOOD, SQUARES, Solver
 from streambin.methods.kmeans import KMeans
 

@@ -79,5 +79,18 @@ def camna(values, table, max_bins, critical, doubt=None):
     for i in range(1, len(edges) - 1):
         places = range(edges[i - 1] + 1, edges[i + 1])
         edges[i] = places[first_least([entropy(edges[i - 1], j) + entropy(j, edges[i + 1]) for j in places])]
+
+    # The feature is noise unless some run of bins differs from all the others, at a level for its many gaps.
+    scores = []
+    for start, stop in itertools.combinations(edges[:-1], 2):
+        run = table[start:stop].sum(axis=0)
+        rest = table[:start].sum(axis=0) + table[stop:].sum(axis=0)
+        deviate = math.sqrt(2.7 + (2 if start else 1) * 1.35 * math.log(len(values) - 1))
+        kind = stats.norm.sf(deviate), np.count_nonzero(table.sum(axis=0)) - 1
+        scores.append((g_test(tuple(run), tuple(rest))[0] / critical(*kind), kind))
+    if scores and doubt and max(spread(*each)[0] for each in scores) <= 1:
+        return None if max(spread(*each)[1] for each in scores) > 1 else []
+    if not any(score > 1 for score, _ in scores):
+        return []
     between = [(a + b) / 2 for a, b in itertools.pairwise(values)]
     return [between[j - 1] for j in edges[1:-1]]

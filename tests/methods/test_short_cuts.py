@@ -19,7 +19,7 @@ class ThroughArrays(CAMNA):
 def test_the_default_method_cuts_alike_from_the_table_and_from_arrays(seed):
     rng = np.random.default_rng(seed)
     y = rng.integers(2 + seed % 3, size=1500)
-    X = pd.DataFrame({"a": rng.lognormal(y / 2), "b": rng.poisson(2 + y), "noise": rng.random(len(y))})
+    X = pd.DataFrame({"a": rng.lognormal(y), "b": rng.poisson(2 + y), "noise": rng.random(len(y))})
     X = X.mask(rng.random(X.shape) < 0.05)
     labels, w = [None if rng.random() < 0.1 else int(label) for label in y], rng.exponential(size=len(y))
     settings = {
