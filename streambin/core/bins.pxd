@@ -16,7 +16,7 @@ cdef class BinTable:
     cdef double[::1] flat_cuts
     cdef readonly double[:, ::1] cuts, centers, special, keys
     cdef readonly double[:, :, ::1] counts
-    cdef Renamer renamer
+    cdef public Renamer renamer
 
     cpdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)

@@ -25,7 +25,7 @@ def two_bins(output):
 @pytest.mark.parametrize(
     ("output", "untrained", "low", "high", "missing"),
     [
-        ("id", 0, 0, 1, -1),
+        ("id", 0, 0, 48, -1),
         ("ordinal", 0, 0, 1, -1),
         ("interval", "(-inf, inf)", "(-inf, 2.0]", "(2.0, inf)", "missing"),
         ("centroid", 0.0, 1.0, 3.0, math.nan),
@@ -41,9 +41,9 @@ def test_outputs(output, untrained, low, high, missing):
 
 def test_onehot_is_sparse_for_rows_and_has_every_bin_for_frames():
     d = two_bins("onehot")
-    assert d.transform_one({"x": 3, "t": "red", "z": None}) == {"x=1": 1, "t": "red", "z=-1": 1}
+    assert d.transform_one({"x": 3, "t": "red", "z": None}) == {"x=48": 1, "t": "red", "z=-1": 1}
     out = d.transform_many(pd.DataFrame({"x": [3.0], "t": ["red"]}))
-    assert out.to_dict("records") == [{"x=0": 0, "x=1": 1, "x=-1": 0, "t": "red"}]
+    assert out.to_dict("records") == [{"x=0": 0, "x=48": 1, "x=-1": 0, "t": "red"}]
 
 
 def test_woe_refuses_a_third_class():
@@ -53,7 +53,7 @@ def test_woe_refuses_a_third_class():
 
 @pytest.mark.parametrize("value", [3, np.int8(3), np.float32(3), Decimal(3), Fraction(3), 10**400])
 def test_any_real_number_is_binned(value):
-    assert two_bins("id").transform_one({"x": value}) == {"x": 1}
+    assert two_bins("id").transform_one({"x": value}) == {"x": 48}
 
 
 def test_negative_zero_is_zero():
@@ -191,7 +191,7 @@ def test_pandas_keeps_its_index_and_names_and_the_input_is_untouched():
     assert out.to_dict("split") == {
         "index": [7, 7, 2],
         "columns": [1, "t", "x"],
-        "data": [[0, "a", 0], [0, "b", 1], [0, "c", 0]],
+        "data": [[0, "a", 0], [0, "b", 48], [0, "c", 0]],
     }
     out.iloc[0, 1] = "changed"
     assert X.equals(before)
