@@ -20,7 +20,7 @@ def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) ->
             state.memories.begin(state.totals, state.layout, width)
         for name, value in x.items():
             slot = state.slots.get(name)
-            plain = slot is not None and type(value) is float and not state.bins.keys.shape[1]
+            plain = slot is not None and type(value) is float and not state.bins.has_categories
             number = value if plain else state.read(name, value)
             if number is None:
                 categories.add_evidence(scores, view, name, value, alpha)

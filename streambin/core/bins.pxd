@@ -1,23 +1,28 @@
 cimport cython
 from libc cimport math
 
+from streambin.core.categories cimport CategoryTable
 from streambin.core.centroids cimport CentroidTable, blend
 from streambin.core.ids cimport Renamer
-from streambin.core.row cimport Row, search
+from streambin.core.row cimport Row
 
 cdef double INF, NAN
+cdef Py_ssize_t GROUP
 
 @cython.final
 cdef class BinTable:
     cdef readonly Py_ssize_t capacity, n_special, pool, missing
     cdef public Py_ssize_t width
     cdef readonly Py_ssize_t[::1] size, kinds, exact
-    cdef readonly Py_ssize_t[:, ::1] ids, groups
+    cdef readonly Py_ssize_t[:, ::1] ids
     cdef double[::1] flat_cuts
-    cdef readonly double[:, ::1] cuts, centers, special, keys
+    cdef readonly double[:, ::1] cuts, centers, special
     cdef readonly double[:, :, ::1] counts
     cdef public Renamer renamer
+    cdef readonly CategoryTable categories
+    cdef readonly bint has_categories
 
+    @cython.locals(group=Py_ssize_t)
     cpdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
     cdef inline Py_ssize_t interval(self, Py_ssize_t f, double x) noexcept nogil
@@ -34,8 +39,12 @@ cdef class BinTable:
         bint all_bins) noexcept nogil
     @cython.locals(old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double, weight=double, same=bint)
     cdef void recut(self, Py_ssize_t f, double[::1] cuts, Py_ssize_t n, CentroidTable centroids) noexcept
-    @cython.locals(old=Py_ssize_t, b=Py_ssize_t, j=Py_ssize_t)
-    cpdef void regroup(self, Py_ssize_t f, dict groups, list freed, Py_ssize_t kind, CentroidTable centroids)
+    @cython.locals(
+        table=CategoryTable, old=Py_ssize_t, new=Py_ssize_t, n=Py_ssize_t, j=Py_ssize_t, first=Py_ssize_t, same=bint,
+        shared='double[:, ::1]', group=Py_ssize_t)
+    cpdef void regroup(self, Py_ssize_t f, const Py_ssize_t[::1] groups, Py_ssize_t kind, Py_ssize_t naming, Py_ssize_t limit)
+    @cython.locals(table=CategoryTable, b=Py_ssize_t, j=Py_ssize_t, c=Py_ssize_t, group=Py_ssize_t)
+    cdef void _count_groups(self, Py_ssize_t f) noexcept
     @cython.locals(j=Py_ssize_t, k=Py_ssize_t, first=Py_ssize_t, center=double, weight=double, width=Py_ssize_t)
     cdef void _recount(self, Py_ssize_t f, CentroidTable centroids) noexcept
     @cython.locals(total=double)

@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from streambin.core.arrays import View, filled, flat, grown, room
+from streambin.core.categories import CategoryTable
 from streambin.core.centroids import CentroidTable, blend
 from streambin.core.ids import Renamer, pool_size
-from streambin.core.row import Row, search
+from streambin.core.marks import GROUP
+from streambin.core.row import Row
 
 INF, NAN = float("inf"), float("nan")
-# The kinds of feature. An identifier is counted as categories are, but passes through.
+# The kinds of feature. Identifiers, and dates, are counted as categories are, but pass through.
 NUMBERS, CATEGORIES, IDENTIFIER = 0, 1, 2
 
 
@@ -23,12 +25,14 @@ class BinTable:
     on come the bins that are not intervals, with the ids -1, -2, ...: one for missing values, and one for
     each `special` value.
 
-    A categorical feature has groups in place of intervals: `keys` lists its categories, and `groups` has the
-    row of each. Its first special value is one that no category has, and its bin takes all that are unlisted.
+    A categorical feature has groups in place of intervals: `categories` has the group of each category. Its
+    first special value is one that no category has, and its bin takes all that are in no group.
     `exact` counts were never estimated from centroids, and stay until the bins change.
     """
 
-    def __init__(self, capacity: int, n_special: int, n_keys: int) -> None:
+    def __init__(
+        self, capacity: int, n_special: int, categories: CategoryTable, has_categories: bool
+    ) -> None:
         self.capacity, self.n_special = capacity, n_special
         self.missing = capacity + 2
         self.pool = pool_size(capacity)
@@ -39,22 +43,12 @@ class BinTable:
         self.flat_cuts = filled((0,), 0.0)  # the same memory as `cuts`
         self.special = filled((0, n_special), NAN)
         self.kinds = self.exact = filled((0,), 0)
-        self.keys, self.groups = filled((0, n_keys), INF), filled((0, n_keys), 0)
+        self.categories, self.has_categories = categories, has_categories
         self.counts = filled((0, self.missing + 1 + n_special, 1), 0.0)
         self.renamer = Renamer(capacity)
 
     def arrays(self) -> list[View]:
-        return [
-            self.size,
-            self.ids,
-            self.cuts,
-            self.centers,
-            self.special,
-            self.kinds,
-            self.exact,
-            self.keys,
-            self.groups,
-        ]
+        return [self.size, self.ids, self.cuts, self.centers, self.special, self.kinds, self.exact]
 
     def reserve(self, slots: int, columns: int) -> None:
         """Make room for `slots` features and `columns` counts a row, or fail and change nothing."""
@@ -68,22 +62,23 @@ class BinTable:
             special = grown(self.special, (slots, self.n_special), NAN)
             counts = grown(self.counts, (slots, self.counts.shape[1], columns), 0.0)
             kinds, exact = grown(self.kinds, (slots,), 0), grown(self.exact, (slots,), 0)
-            shape = slots, self.keys.shape[1]
-            keys, groups = grown(self.keys, shape, INF), grown(self.groups, shape, 0)
             self.flat_cuts = flat(cuts)
             self.size, self.ids, self.cuts, self.centers = size, ids, cuts, centers
             self.special, self.counts = special, counts
-            self.kinds, self.exact, self.keys, self.groups = kinds, exact, keys, groups
+            self.kinds, self.exact = kinds, exact
 
     def row_of(self, f: int, x: float) -> int:
         """Return the row of counts for a number, or for a category's key."""
         if math.isnan(x):
             return self.missing
+        if self.has_categories and self.kinds[f]:
+            x = math.floor(x)  # a key that is being learned has its spelling in the fraction
+            group = self.categories.group_of(f, x)
+            if group >= 0:
+                return group
+            return self.special_row(f, x) or self.missing + 1
         if self.n_special and self.special_row(f, x):
             return self.special_row(f, x)
-        if self.n_special and self.kinds[f]:
-            j = search(self.keys, f, x)
-            return self.groups[f, j] if self.keys[f, j] == x else self.missing + 1
         return self.interval(f, x)
 
     def interval(self, f: int, x: float) -> int:
@@ -170,40 +165,43 @@ class BinTable:
         self.exact[f] = same
         self._recount(f, centroids)
 
-    def regroup(
-        self, f: int, groups: dict[float, int], freed: list[float], kind: int, centroids: CentroidTable
-    ) -> None:
-        """Adopt the group of each listed category, in the order of their keys, and stop tracking others."""
-        overlaps: dict[tuple[int, int], float] = {}
-        for j in range(centroids.size[f]):
-            old = self.row_of(f, centroids.means[f, j])
-            if old < self.capacity and centroids.means[f, j] in groups:
-                pair = groups[centroids.means[f, j]], old
-                overlaps[pair] = overlaps.get(pair, 0.0) + centroids.counts[f, j, 0]
-        listed = [
-            (self.keys[f, j], self.groups[f, j]) for j in range(self.keys.shape[1]) if self.keys[f, j] < INF
-        ]
-        pairs, n = list(groups.items()), max(groups.values(), default=0) + 1
-        self.renamer.reserve(len(overlaps))
-        for (new, old), weight in (overlaps or {(0, 0): 0.0}).items():  # with no group, the first id stays
-            self.renamer.meet(new, old, weight)
+    def regroup(self, f: int, groups: View, kind: int, naming: int, limit: int) -> None:
+        """Adopt a group for each of the feature's entries in `categories`, with the rest of a refresh."""
+        table, n, same = self.categories, 1, self.exact[f] > 0
+        first = table.start[f]
+        for j in range(groups.shape[0]):
+            n = max(n, groups[j] + 1)
+        shared = filled((n, self.size[f]), 0.0)
+        self.renamer.reserve(n * self.size[f])
+        # Nothing from here on can fail.
+        for j in range(groups.shape[0]):
+            old, new = table.marks[first + j, GROUP], max(groups[j], -1)
+            if old >= 0 and new >= 0:
+                shared[new, old] += table.counts[first + j, 0]
+            if old != new:
+                same = False
+        for new in range(n):
+            for old in range(self.size[f]):
+                if shared[new, old] or new == old == 0:  # with nothing in common, the first id stays
+                    self.renamer.meet(new, old, shared[new, old])
         self.renamer.rename(self.ids, f, self.size[f], n)
-        self.size[f] = n
-        for j in range(self.keys.shape[1]):
-            self.keys[f, j], self.groups[f, j] = pairs[j] if j < len(pairs) else (INF, 0)
-        centroids.untrack(f, freed)
-        self.kinds[f] = kind
-        self.exact[f] = self.exact[f] and pairs == listed
-        if self.exact[f]:
-            return
+        self.exact[f] = same and n == self.size[f]
+        self.size[f], self.kinds[f] = n, kind
+        table.adopt(f, groups, naming, limit)
+        if not self.exact[f]:
+            self._count_groups(f)
+
+    def _count_groups(self, f: int) -> None:
+        table = self.categories
         for c in range(self.width):
             self.counts[f, self.missing + 1, c] = 0.0
             for b in range(self.capacity):
                 self.counts[f, b, c] = 0.0
-        for j in range(centroids.size[f]):
-            b = self.row_of(f, centroids.means[f, j])
+        for j in range(table.start[f], table.start[f] + table.size[f]):
+            group = table.marks[j, GROUP]
+            b = group if group >= 0 else self.missing + 1
             for c in range(self.width):
-                self.counts[f, b, c] += centroids.counts[f, j, c]
+                self.counts[f, b, c] += table.counts[j, c]
 
     def _recount(self, f: int, centroids: CentroidTable) -> None:
         last, j = self.size[f] - 1, 0

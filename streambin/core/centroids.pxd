@@ -4,7 +4,7 @@ from libc cimport math
 from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row, search
 
-cdef double INF, LARGEST, HEAVY, RARE, LIFT, NO_KEY
+cdef double INF, LARGEST, HEAVY, RARE, LIFT
 cdef Py_ssize_t MOST_CLASSES
 
 @cython.final
@@ -14,7 +14,7 @@ cdef class CentroidTable:
     cdef Py_ssize_t n_rare
     cdef Py_ssize_t[::1] rare
     cdef double[::1] boosts
-    cdef readonly Py_ssize_t[::1] size, repeats
+    cdef readonly Py_ssize_t[::1] size
     cdef readonly double[::1] total, low, high
     cdef readonly double[:, ::1] means
     cdef double[::1] flat_means, flat_counts
@@ -28,9 +28,6 @@ cdef class CentroidTable:
     cpdef void find_rare(self, double[::1] totals, Layout layout) noexcept nogil
     @cython.locals(bonus=double)
     cdef inline double _bonus(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
-    @cython.locals(known=bint, fits=bint)
-    cdef void track(self, Py_ssize_t f, double key, Row row) noexcept nogil
-    cdef void untrack(self, Py_ssize_t f, list keys)
     @cython.locals(outlier=bint)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(j=Py_ssize_t, free=Py_ssize_t)

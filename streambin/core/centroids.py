@@ -6,7 +6,6 @@ import sys
 import numpy as np
 
 from streambin.core.arrays import View, filled, flat, grown, room
-from streambin.core.keys import UNTRACKED
 from streambin.core.layout import Layout
 from streambin.core.limits import FADED
 from streambin.core.method import Centroids
@@ -19,7 +18,6 @@ HEAVY = 2.5
 # A class is rare below RARE of an equal share. It then weighs more in that cap, by up to LIFT of an equal
 # share, so that it gets centroids of its own. Beyond MOST_CLASSES that would not buy it one.
 RARE, LIFT, MOST_CLASSES = 0.25, 0.75, 32
-NO_KEY = UNTRACKED  # a copy that the compiled loop can read without the GIL
 
 
 def blend(a: float, b: float, share: float) -> float:
@@ -38,7 +36,7 @@ class CentroidTable:
         self.cap = HEAVY / capacity
         self.rare, self.boosts, self.n_rare = filled((MOST_CLASSES,), 0), filled((MOST_CLASSES,), 0.0), 0
         self.calm_until = 0.0  # the model's weight up to which no known class can turn rare
-        self.size = self.repeats = filled((0,), 0)
+        self.size = filled((0,), 0)
         self.total = self.low = self.high = filled((0,), 0.0)
         self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
         self.flat_means = filled((0,), INF)  # the same memory
@@ -46,7 +44,7 @@ class CentroidTable:
         self.flat_counts = filled((0,), 0.0)
 
     def arrays(self) -> list[View]:
-        return [self.size, self.repeats, self.total, self.low, self.high, self.means]
+        return [self.size, self.total, self.low, self.high, self.means]
 
     def reserve(self, slots: int, columns: int) -> None:
         """Make room for `slots` features and `columns` counts a row, or fail and change nothing."""
@@ -55,10 +53,9 @@ class CentroidTable:
             size, total = grown(self.size, shape[:1], 0), grown(self.total, shape[:1], 0.0)
             low, high = grown(self.low, shape[:1], INF), grown(self.high, shape[:1], -INF)
             means, counts = grown(self.means, shape[:2], INF), grown(self.counts, shape, 0.0)
-            repeats = grown(self.repeats, shape[:1], 0)
             self.flat_means, self.flat_counts = flat(means), flat(counts)
             self.size, self.total, self.low, self.high = size, total, low, high
-            self.means, self.counts, self.repeats = means, counts, repeats
+            self.means, self.counts = means, counts
 
     def learn(self, row: Row) -> None:
         """Count a row. Most values only move their nearest centroid, and the first loop does just that."""
@@ -142,22 +139,6 @@ class CentroidTable:
         for k in range(self.n_rare):
             bonus += self.boosts[k] * self.counts[f, j, self.rare[k]]
         return bonus
-
-    def track(self, f: int, key: float, row: Row) -> None:
-        """Count a category in a centroid of its own if there is room for one, and else with the untracked."""
-        known = self.means[f, search(self.means, f, key)] == key
-        self.repeats[f] += known and key != NO_KEY
-        fits = self.size[f] + (self.means[f, 0] != NO_KEY) < self.capacity
-        j = self._insert(f, key if known or fits else NO_KEY)
-        self.total[f] += row.amounts[0]
-        self.low[f] = self.high[f] = 0.0
-        for k in range(row.columns.shape[0]):
-            self.counts[f, j, row.columns[k]] += row.amounts[k]
-
-    def untrack(self, f: int, keys: list[float]) -> None:
-        """Free these categories' centroids. There is one for the untracked already."""
-        for key in keys:
-            self._fold(f, search(self.means, f, key), 0)
 
     def _is_outlier(self, f: int, x: float) -> bool:
         """Tell whether `x` would drag an outer centroid away from the values it stands for."""

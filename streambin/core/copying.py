@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from streambin.core.grouping import keys_in_use
+from streambin.core.grouping import names_in_use
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings
 from streambin.core.state import State
@@ -70,8 +70,11 @@ def _transfer(source: State, target: State, names: list[Name]) -> None:
     target.clock.set(*source.clock.reading())
     if target.memories.n == source.memories.n:
         target.memories.set(source.memories.reading())
-    for slot in f.tolist() if source.categories else ():
-        target.categories |= {key: source.categories[key] for key in keys_in_use(source, slot)}
+    for theirs, ours in zip(f.tolist(), g.tolist(), strict=True):
+        if source.bins.kinds[theirs]:
+            keys, marks, counts = source.bins.categories.entries(theirs)
+            target.category_names.update(names_in_use(source, theirs))
+            target.bins.categories.replace(ours, keys, marks, counts[:, columns])
     target.rows, target.refreshes, target.layout.origin = source.rows, source.refreshes, source.layout.origin
     target.marks, target.first_targets = source.marks, source.first_targets
     lines = [0] if target.settings.numeric_target else [source.classes[label] for label in target.classes]

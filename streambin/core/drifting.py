@@ -23,16 +23,20 @@ def follow(state: State, f: int) -> None:
         return
     if k == FAST and not state.bins.kinds[f]:
         _empty_deserted(state, f)
+    table = state.bins.categories
     for longer in range(k):
         factor = state.layout.scales[longer] / state.layout.scales[k]
         for c in range(state.bins.width // state.memories.n):
             target, source = c * state.memories.n + longer, c * state.memories.n + k
             for j in range(state.centroids.size[f]):
                 state.centroids.counts[f, j, target] = _kept(state.centroids.counts[f, j, source] * factor)
+            for j in range(table.start[f], table.start[f] + table.size[f]):
+                table.counts[j, target] = _kept(table.counts[j, source] * factor)
             for b in range(state.bins.counts.shape[1]):
                 state.bins.counts[f, b, target] = _kept(state.bins.counts[f, b, source] * factor)
-    state.centroids.total[f] = _held(state, f, 0)
-    state.centroids.drop_faded(f)
+    if not state.bins.kinds[f]:
+        state.centroids.total[f] = _held(state, f, 0)
+        state.centroids.drop_faded(f)
 
 
 def _empty_deserted(state: State, f: int) -> None:
@@ -48,10 +52,26 @@ def _kept(count: float) -> float:
     return count if count > 1e-150 else 0.0
 
 
+def _size(state: State, f: int) -> int:
+    """Return how many centroids a feature has, or else how many entries for categories."""
+    size: int = state.bins.categories.size[f] if state.bins.kinds[f] else state.centroids.size[f]
+    return size
+
+
+def _count(state: State, f: int, j: int, column: int) -> float:
+    """Return a count of one of those."""
+    count: float
+    if state.bins.kinds[f]:
+        count = state.bins.categories.counts[state.bins.categories.start[f] + j, column]
+    else:
+        count = state.centroids.counts[f, j, column]
+    return count
+
+
 def _held(state: State, f: int, column: int) -> float:
     total = 0.0
-    for j in range(state.centroids.size[f]):
-        total += state.centroids.counts[f, j, column]
+    for j in range(_size(state, f)):
+        total += _count(state, f, j, column)
     return total
 
 
@@ -86,9 +106,9 @@ def _has_moved(state: State, f: int, k: int) -> bool:
             continue
         # A fading memory is as steady as twice the rows that it holds.
         bound, gap = max(LEAST_MOVE, math.sqrt(SURE / (2 * rows))), 0.0
-        for j in range(state.centroids.size[f]):
-            gap += state.centroids.counts[f, j, column + k] / recent
-            gap -= state.centroids.counts[f, j, column] / past
+        for j in range(_size(state, f)):
+            gap += _count(state, f, j, column + k) / recent
+            gap -= _count(state, f, j, column) / past
             if abs(gap) > bound:
                 return True
     return False

@@ -12,14 +12,23 @@ def of(state: State, f: int) -> Evidence:
     held = np.asarray(state.centroids.counts)[f, :n], np.asarray(state.bins.counts)[f, state.bins.capacity :]
     both = _present(state, np.concatenate(held))
     rows, apart, whole = both[:n], both[n:], np.add.reduce(both)
-    if state.bins.kinds[f]:
-        whole -= apart[3]  # the centroids hold the rare categories already
-    else:
-        rows[0] += apart[0]
-        rows[-1] += apart[1]
+    rows[0] += apart[0]
+    rows[-1] += apart[1]
     evidence.loads, evidence.outcomes = rows[:, 0].copy(), rows[:, 1:].copy()
     evidence.numeric, evidence.whole = state.settings.numeric_target, whole
     return evidence
+
+
+def of_categories(state: State, f: int) -> tuple[Floats, Floats]:
+    """Return the weight and the outcomes of each entry of a categorical feature, and of the whole feature."""
+    bins = state.bins
+    counts = bins.categories.entries(f)[2]
+    # The entries hold the rare categories already.
+    apart = np.asarray(bins.counts)[
+        f, [bins.missing, *range(bins.missing + 2, bins.counts.shape[1])], : bins.width
+    ]
+    both = _present(state, np.concatenate([counts, apart]))
+    return both[: len(counts)], np.add.reduce(both)
 
 
 def _present(state: State, counts: Floats) -> Floats:

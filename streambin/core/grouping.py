@@ -1,73 +1,128 @@
-"""The refresh of a categorical feature: its frequent categories are put in order, and cut as values are."""
+"""The refresh of a categorical feature: which categories it tracks and lists, and the group of each."""
 
-import bisect
 from typing import Any
 
 import numpy as np
 
-from streambin.core import evidence
+from streambin.core import evidence, identifiers, keys, shrinking
 from streambin.core.bins import CATEGORIES, IDENTIFIER
-from streambin.core.keys import UNTRACKED
-from streambin.core.method import Evidence, Floats
+from streambin.core.limits import FADED, USUAL_CATEGORIES
+from streambin.core.marks import ALWAYS, FREED, GROUP, NEVER, SPELLING, TIMES, UNLISTED, UNNAMED
+from streambin.core.method import CategoryEvidence, Floats
 from streambin.core.state import State
-from streambin.core.values import as_category
+from streambin.core.values import Name
 
-# A category is rare while it has fewer rows than this and a smaller share than this.
-RARE_ROWS, RARE_SHARE = 5.0, 0.01
-# From this many values on, text is an identifier if fewer than this share of them were tracked already.
-JUDGED_AT, REPEATED = 100, 0.02
+# A category is rare while it has fewer rows than this and a smaller share than this. But where the thin
+# ones are many they say much together, so the rare may hold no more than ALL_RARE of the weight.
+RARE_ROWS, RARE_SHARE, ALL_RARE = 5.0, 0.01, 0.02
+# After this many values an identifier is no category that is slow to repeat. It then tracks only enough
+# to notice if it becomes one. Twice as many are all that a verdict goes by.
+CERTAIN, WATCHED = 2 * USUAL_CATEGORIES, 512
 
 
 def regroup(state: State, f: int) -> None:
-    own, found = state.settings.of(state.names[f]), evidence.of(state, f)
-    assert own.grouping is not None
-    keys, weights = found.means, found.loads
-    tracked = keys != UNTRACKED
-    freed: Any = np.empty(0, dtype=np.intp)
-    if len(keys) == state.centroids.capacity:  # newcomers were turned away, so make room for the next
-        freed = 1 + weights[1:].argsort(kind="stable")[: max(1, len(keys) // 4)]
-        tracked[freed] = False
-    (frequent,) = (tracked & (weights >= min(RARE_ROWS, RARE_SHARE * found.whole[0]))).nonzero()
-    groups: dict[float, int] = {}
-    if len(frequent):
-        order = frequent[_order(found, frequent)]
-        places = np.arange(len(order), dtype=np.float64)
-        lined = Evidence(places, weights[order], found.class_counts[order], 0.0, len(order) - 1.0)
-        vars(lined).update(vars(found), loads=lined.weights, outcomes=found.outcomes[order])
-        cuts = list(own.grouping.cut_points(lined, own.max_bins))
-        groups = dict(sorted((key, bisect.bisect(cuts, j)) for j, key in enumerate(keys[order].tolist())))
-    seen = state.seen[f]
-    unique = own.categorical == "auto" and seen >= JUDGED_AT and state.centroids.repeats[f] < REPEATED * seen
-    state.bins.regroup(f, groups, keys[freed].tolist(), IDENTIFIER if unique else CATEGORIES, state.centroids)
+    table, own = state.bins.categories, state.settings.of(state.names[f])
+    hashes, marks, counts = table.entries(f)
+    passes, naming, limit = False, ALWAYS, state.category_limit(state.names[f])
+    if own.categorical == "auto":
+        passes = _passes(state, f)
+        naming = identifiers.naming(marks[1:, TIMES], passes)
+        if passes and table.judged[f] >= CERTAIN:
+            limit = min(limit, WATCHED)
+    rows, whole = evidence.of_categories(state, f)
+    groups = np.full(len(hashes), UNLISTED, dtype=np.intp)
+    groups[_freed(counts[:, 0], limit)] = FREED
+    named = (marks[:, SPELLING] != UNNAMED) & (groups != FREED)
+    if naming != ALWAYS:
+        named &= marks[:, TIMES] > 1
+    if naming != NEVER and own.grouping is not None:
+        listed = np.flatnonzero(named & _frequent(rows[:, 0], whole[0]))
+        if len(listed):
+            found = _evidence(state, rows, whole, listed, marks[listed, GROUP])
+            groups[listed] = own.grouping.groups(found, own.max_bins)
+    state.bins.regroup(f, groups.data, IDENTIFIER if passes else CATEGORIES, naming, limit)
+    if table.judged[f] >= 2 * CERTAIN:
+        table.judged[f], table.repeats[f] = CERTAIN, table.repeats[f] * CERTAIN // table.judged[f]
 
 
-def _order(found: Evidence, chosen: Any) -> Any:
-    """Put categories with like outcomes side by side, each smoothed by one row of the feature's own."""
-    outcomes, whole = found.outcomes[chosen], found.whole[1:]
-    if len(chosen) < 2 or len(whole) < 2 or not outcomes.any():
-        return (-found.loads[chosen]).argsort(kind="stable")
-    if found.numeric:
-        return ((outcomes[:, 1] + whole[1] / whole[0]) / (outcomes[:, 0] + 1)).argsort(kind="stable")
-    mix: Floats = (outcomes + whole / whole.sum()) / (outcomes.sum(axis=1, keepdims=True) + 1)
-    if len(whole) == 2:
-        return mix[:, 1].argsort(kind="stable")
-    from scipy.cluster import hierarchy  # slow to import, and only this case needs it
-
-    return hierarchy.leaves_list(hierarchy.linkage(np.sqrt(mix), "ward"))
+def _passes(state: State, f: int) -> bool:
+    """Tell whether a feature that may be categorical holds identifiers or dates."""
+    table = state.bins.categories
+    hashes, _, counts = table.entries(f)
+    if identifiers.are_dates(hashes[1:], counts[1:, 0]):
+        return True
+    if table.judged[f] < identifiers.JUDGED_AT <= state.seen[f]:  # a migrated model's verdict stands
+        return bool(state.bins.kinds[f] == IDENTIFIER)
+    return identifiers.hardly_repeat(table.judged[f], table.repeats[f])
 
 
-def note(state: State, key: Any, value: Any) -> None:
-    """Remember which category has this key, in case it comes to be tracked."""
-    if key >= 0 and key not in state.categories:
-        state.categories[key] = as_category(value)
+def _freed(weights: Floats, limit: int) -> Any:
+    """Return the entries to free: those that have faded, and the lightest if newcomers need the room."""
+    faded = np.count_nonzero(weights[1:] <= FADED**2 * weights.sum())
+    excess = len(weights) - 1 - (limit - limit // 4) if len(weights) - 1 > limit else 0
+    count = max(faded, excess)
+    return 1 + weights[1:].argsort(kind="stable")[:count] if count else []
 
 
-def keys_in_use(state: State, f: int) -> list[float]:
-    both = np.concatenate([np.asarray(state.centroids.means)[f], np.asarray(state.bins.keys)[f]])
-    return list(np.unique(both[(both >= 0) & (both < np.inf)]).tolist()) if state.bins.kinds[f] else []
+def _frequent(loads: Floats, whole: float) -> Any:
+    """Tell for each entry whether it weighs enough to be in a group."""
+    least = min(RARE_ROWS, RARE_SHARE * whole)
+    thin = np.sort(loads[1:][loads[1:] < least])
+    too_many = thin[thin.cumsum() > ALL_RARE * whole]
+    return loads >= (too_many[0] if len(too_many) else least)
+
+
+def _evidence(state: State, rows: Floats, whole: Floats, listed: Any, before: Any) -> CategoryEvidence:
+    """The prior comes from every tracked category, since those that are listed are no fair sample."""
+    numeric, outcomes = state.settings.numeric_target, rows[1:, 1:]
+    shrunk = shrinking.mean_targets(outcomes)[:, None] if numeric else shrinking.class_shares(outcomes)
+    return CategoryEvidence(rows[listed, 0], rows[listed, 1:], shrunk[listed - 1], before, numeric, whole)
+
+
+def groups_of(state: State, f: int) -> dict[float, int]:
+    """Return the group of each listed category, by its key."""
+    hashes, marks, _ = state.bins.categories.entries(f)
+    listed = marks[:, GROUP] != UNLISTED
+    return dict(zip(hashes[listed].tolist(), marks[listed, GROUP].tolist(), strict=True))
+
+
+def tracked(state: State, f: int) -> tuple[Floats, Floats, Floats]:
+    """Return the keys, the counts and the shrunk class shares of the categories that are counted one by one.
+
+    The keys are sorted, and of shape (m,). The counts are the present ones, of shape (m, 1 + classes), with
+    the weight first. The shares have shape (m, classes).
+    """
+    hashes, _, counts = state.bins.categories.entries(f)
+    layout = state.layout
+    present = counts[1:, [0, *map(layout.column, range(len(state.classes)))]] / layout.scales[0]
+    return hashes[1:].copy(), present, shrinking.class_shares(present[:, 1:] / layout.weighting.unit)
+
+
+def names_of(state: State, f: int) -> list[Name | None]:
+    """Return the category of each entry, as it was spelt when it was named; None if it has no name."""
+    hashes, marks, _ = state.bins.categories.entries(f)
+    names: list[Name | None] = []
+    for key, spelling in zip(hashes.tolist(), marks[:, SPELLING].tolist(), strict=True):
+        name = None if spelling == UNNAMED else state.category_names[key]
+        names.append(keys.spellings(name)[spelling] if spelling > 0 and name is not None else name)
+    return names
+
+
+def note(state: State, key: float, value: Any) -> None:
+    """Remember which category has this key, in case the row that is about to be learned names it."""
+    if key >= 0 and key not in state.category_names:
+        state.category_names[key] = keys.canonical(value)
+
+
+def names_in_use(state: State, f: int) -> dict[float, Name]:
+    hashes, marks, _ = state.bins.categories.entries(f)
+    return {key: state.category_names[key] for key in hashes[marks[:, SPELLING] != UNNAMED].tolist()}
 
 
 def tidy(state: State) -> None:
-    """Forget the categories that are not tracked."""
-    kept = {key for f in state.slots.values() for key in keys_in_use(state, f)}
-    state.categories = {key: state.categories[key] for key in kept}
+    """Forget the names that were noted and are not in use."""
+    kept: dict[float, Name] = {}
+    for f in state.slots.values():
+        if state.bins.kinds[f]:
+            kept |= names_in_use(state, f)
+    state.category_names = kept

@@ -1,35 +1,106 @@
-"""A category as a number, so that its centroid is found, joined and stored as any other is."""
+"""A category as a number: a hash that is the same however a source types the category."""
 
 import functools
 import hashlib
 import math
+import re
 import reprlib
 from typing import Any
 
-from streambin.core.values import as_category
+from streambin.core.values import Name, as_category
 from streambin.errors import RecordError
 
-# No category has either key. The first centroid stands for all the categories that have none of their own.
+# No category has either key. The first stands for all the categories that are not tracked one by one.
 UNTRACKED, RARE = -1.0, -2.0
+# A number or a boolean comes as itself, or as text in one of these spellings.
+SPELLINGS = 4
+_TRUTHS = {True: ("true", "True", "TRUE"), False: ("false", "False", "FALSE")}
+_TRUTH_OF = {text: truth for truth, texts in _TRUTHS.items() for text in texts}
+_NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+
+_DAY, _YEAR = r"(?:0?[1-9]|[12][0-9]|3[01])", r"(?:1[89]|2[0-9])[0-9]{2}"
+_MONTH = r"(?:0?[1-9]|1[0-2])"
+_NAMED = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DATE = "|".join(
+    [
+        rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
+        rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
+        rf"{_DAY}/{_DAY}/[0-9]{{2}}",
+        rf"{_DAY}[- ]?{_NAMED}[- ]?(?:{_YEAR}|[0-9]{{2}})",
+        rf"{_NAMED} {_DAY},? {_YEAR}",
+    ]
+)
+_CLOCK = r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-6][0-9](?:[.,][0-9]+)?)?(?: ?[ap]m)?"
+_ZONE = r" ?(?:z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)"
+_MOMENT = re.compile(rf"(?:{_DATE})(?:(?:t|,? ){_CLOCK}(?:{_ZONE})?)?|{_CLOCK}(?:{_ZONE})?", re.IGNORECASE)
+
+
+def is_moment(text: str) -> bool:
+    """Tell whether text is plainly a date, a time of day, or both."""
+    return _MOMENT.fullmatch(text) is not None
+
+
+def is_dated(keys: Any) -> Any:
+    """Tell whether a key, or each of an array of them, is that of a date or a time. Those are odd."""
+    return (keys > 0) & (keys % 2 == 1)
+
+
+def spellings(category: Name) -> tuple[Name, ...]:
+    """Return every value that is this category: the plain one first, then the texts that spell it."""
+    plain = canonical(category)
+    if isinstance(plain, str):
+        return (plain,)
+    if isinstance(plain, bool):
+        return plain, *_TRUTHS[plain]
+    if isinstance(plain, int):
+        return plain, str(plain), f"{plain}.0"
+    return (plain, repr(plain)) if _NUMERAL.fullmatch(repr(plain)) else (plain,)
+
+
+def canonical(value: Any) -> Any:
+    """Return the number or boolean that text spells as a program would write it, and else the value itself.
+
+    So "1", "1.0" and 1.0 give 1, but "007" and "1.10" stay text. A missing value gives None.
+    """
+    category = as_category(value)
+    if not isinstance(category, str):
+        return category
+    if category in _TRUTH_OF:
+        return _TRUTH_OF[category]
+    if len(category) > 24 or not _NUMERAL.fullmatch(category):
+        return category
+    digits = category.removesuffix(".0")
+    if "." not in digits:
+        return int(digits) if str(int(digits)) == digits and -(2**63) <= int(digits) < 2**64 else category
+    return float(category) if repr(float(category)) == category else category
 
 
 @functools.lru_cache(maxsize=1 << 14, typed=True)
-def _key(value: Any) -> float:
+def _spelt_key(value: Any) -> float:
     try:
-        category = as_category(value)
+        given = as_category(value)
     except RecordError:
         if isinstance(value, str | int):  # too long to keep
             return UNTRACKED
         raise TypeError from None
-    if category is None:
+    if given is None:
         return math.nan
-    return float(int.from_bytes(hashlib.blake2b(ascii(category).encode(), digest_size=7).digest()) >> 3)
+    plain = canonical(given)
+    key = 2.0 * (int.from_bytes(hashlib.blake2b(ascii(plain).encode(), digest_size=7).digest()) >> 6)
+    if isinstance(plain, str):
+        return key + 1 if is_moment(plain) else key
+    return key + spellings(plain).index(given) / SPELLINGS
 
 
-def keys_of(name: Any, values: Any) -> list[float]:
-    """Return a 53-bit hash of each value, or NaN for a missing one."""
+def spelt_keys_of(name: Any, values: Any) -> list[float]:
+    """Return each value's key, with the place of its spelling in the fraction. Learning takes these."""
     try:
-        return list(map(_key, values))
+        return list(map(_spelt_key, values))
     except TypeError:
         problem = f"feature {name!r} is categorical, so it must hold text, booleans or numbers"
         raise RecordError(f"{problem}, not {reprlib.repr(values)}") from None
+
+
+def keys_of(name: Any, values: Any) -> list[float]:
+    """Return a whole number below 2**51 for each value, or NaN for a missing one."""
+    return [key // 1 for key in spelt_keys_of(name, values)]

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core.grouping import names_of
+from streambin.core.marks import GROUP, UNLISTED
 from streambin.core.state import WORDS, State
 from streambin.core.values import Name, name_order
 
@@ -33,11 +35,10 @@ def listed_values(state: State, name: Any) -> list[tuple[Name, ...]]:
     groups: list[list[Name]] = [[] for _ in range(state.bins.size[f])]
     if not state.bins.kinds[f]:
         return [*map(tuple, groups), (), *((float(x),) for x in special if not isinstance(x, WORDS))]
-    for key, group in zip(
-        np.asarray(state.bins.keys)[f].tolist(), np.asarray(state.bins.groups)[f].tolist(), strict=True
-    ):
-        if key < math.inf:
-            groups[group].append(state.categories[key])
+    marks = state.bins.categories.entries(f)[1]
+    for category, group in zip(names_of(state, f), marks[:, GROUP].tolist(), strict=True):
+        if group != UNLISTED and category is not None:
+            groups[group].append(category)
     return [*(tuple(sorted(group, key=name_order)) for group in groups), (), (), *((x,) for x in special)]
 
 

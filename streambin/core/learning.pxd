@@ -1,20 +1,24 @@
 cimport cython
 from libc cimport math
 
+from streambin.core.categories cimport CategoryTable
 from streambin.core.layout cimport Layout
 from streambin.core.refreshing cimport settle, take_due
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
 cdef double LIGHTEST, HEAVIEST, NAN
+cdef Py_ssize_t IDENTIFIER, NEVER, WHEN_REPEATED
 
 @cython.locals(weight=double, time=double)
 cpdef void learn_row(State state, object x, object y, object w)
 cdef inline void _describe(State state, Row row, double weight, double time) noexcept nogil
 cpdef void tidy(State state)
 cdef bint _read_label(State state, Row row, object y, dict classes) except -1
-@cython.locals(n=Py_ssize_t, slot=Py_ssize_t, names=list, number=double, grouping_any=bint)
+@cython.locals(n=Py_ssize_t, slot=Py_ssize_t, names=list, number=double, grouping_any=bint, key=double)
 cdef bint _gather(State state, Row row, object x) except -1
+@cython.locals(table=CategoryTable)
+cdef inline void _expect_category(State state, Py_ssize_t f)
 @cython.locals(i=Py_ssize_t)
 cdef void _admit(State state, object x, object y)
 @cython.locals(
@@ -35,6 +39,8 @@ cdef void _count_late(
     Py_ssize_t finite_from, bint everything)
 @cython.locals(first=bint, i=Py_ssize_t, k=Py_ssize_t)
 cdef inline void _step(State state, Row row) noexcept nogil
+@cython.locals(key=double, is_first=bint)
+cdef void _learn_category(State state, Py_ssize_t f, double x, Row row) noexcept nogil
 @cython.locals(pending=bint, i=Py_ssize_t)
 cdef inline void _note_seen(State state, Row row, Py_ssize_t rows) noexcept nogil
 @cython.locals(rows=Py_ssize_t, i=Py_ssize_t)

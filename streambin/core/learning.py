@@ -8,8 +8,11 @@ import numpy as np
 
 from streambin.core import grouping, notices, origin, times
 from streambin.core.arrays import View, filled
+from streambin.core.bins import IDENTIFIER
+from streambin.core.keys import spelt_keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT
+from streambin.core.marks import NEVER, WHEN_REPEATED
 from streambin.core.refreshing import settle, take_due
 from streambin.core.row import Row
 from streambin.core.state import State
@@ -27,6 +30,7 @@ BLOCK_VALUES = 1 << 15  # copied at a time, so that they are still in the cache 
 MIN_BLOCK_ROWS = 264  # at a power of two, a row's values would all compete for one place in the cache
 # Copies that the compiled loops can read without the GIL.
 LIGHTEST, HEAVIEST, NAN = MIN_WEIGHT, MAX_WEIGHT, float("nan")
+SPARE_NAMES = 256
 
 
 def checked_weight(w: Any) -> float:
@@ -48,7 +52,7 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         if state.expecting and state.rows >= notices.ABSENT_ROWS and "rows" not in state.warned:
             notices.expected(state, x)
             state.warned.add("rows")
-        if state.categories:
+        if state.category_names:
             tidy(state)
         time = time_of(state, x) if state.clock.timed else NAN
         if not (_read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)):
@@ -88,7 +92,7 @@ def _describe(state: State, row: Row, weight: float, time: float) -> None:
 
 def tidy(state: State) -> None:
     """Keep the memory of categories bounded. Call it before a row or a run of rows is noted."""
-    if len(state.categories) > 4 * state.bins.keys.shape[1] * len(state.slots):
+    if len(state.category_names) > state.bins.categories.used + SPARE_NAMES:
         grouping.tidy(state)
 
 
@@ -119,7 +123,7 @@ def is_measurement(state: State, y: Any, n_classes: int) -> bool:
 
 def _gather(state: State, row: Row, x: Any) -> bool:
     """Fill `row` from `x`; return False if a feature must be admitted first."""
-    n, names, grouping_any = 0, state.in_order(), state.bins.keys.shape[1] > 0
+    n, names, grouping_any = 0, state.in_order(), state.bins.has_categories
     for name, value in x.items():
         slot = n if n < len(names) and names[n] is name else state.slots.get(name, -1)
         if grouping_any and state.is_categorical(name, value):
@@ -127,9 +131,10 @@ def _gather(state: State, row: Row, x: Any) -> bool:
                 if state.chosen is None or name in state.chosen:
                     return False
                 continue
-            key = state.read(name, value)
-            if key not in state.categories:
-                grouping.note(state, key, value)
+            key = spelt_keys_of(name, (value,))[0]
+            if state.bins.categories.naming[slot] != NEVER and key // 1 not in state.category_names:
+                grouping.note(state, key // 1, value)
+            _expect_category(state, slot)
             value = key
         elif slot < 0 or type(value) is not float:
             value = state.read(name, value)
@@ -146,15 +151,23 @@ def _gather(state: State, row: Row, x: Any) -> bool:
     return True
 
 
+def _expect_category(state: State, f: int) -> None:
+    """Make room for a new category, and for the entry of the untracked, which comes with the first."""
+    table = state.bins.categories
+    if table.size[f] + 2 > table.room[f]:
+        table.make_room(f, table.size[f] + 2)
+
+
 def _admit(state: State, x: Any, y: Any) -> None:
     """Take in a row's new features and class, and fill `state.row`, or raise and change nothing."""
     numbers, text, categorical = {}, [], []
     for name, value in x.items():
         if (number := state.read(name, value)) is not None:
             numbers[name] = number
-            if state.bins.keys.shape[1] and state.is_categorical(name, value):
+            if state.bins.has_categories and state.is_categorical(name, value):
                 categorical.append(name)
                 grouping.note(state, number, value)
+                numbers[name] = spelt_keys_of(name, (value,))[0]
         elif state.chosen is None:
             text.append(name)
     new = [] if _read_label(state, state.row, y, state.classes) else [as_label(y)]
@@ -162,6 +175,8 @@ def _admit(state: State, x: Any, y: Any) -> None:
     if new:
         notices.continuous(state, new[0])
     state.admit(numbers, text, new, categorical)
+    for name in categorical:
+        _expect_category(state, state.slots[name])
     state.row.size = len(numbers)
     for i, (name, number) in enumerate(numbers.items()):
         state.row.slots[i], state.row.values[i] = state.slots[name], number
@@ -289,11 +304,9 @@ def _step(state: State, row: Row) -> None:
         state.totals[row.columns[k]] += row.amounts[k]
     for i in range(row.size if state.bins.n_special else 0):
         f, x = row.slots[i], row.values[i]
-        if state.bins.special_row(f, x):
-            row.values[i] = NAN
-        elif state.bins.kinds[f] and not math.isnan(x):
-            state.centroids.track(f, x, row)
-            state.seen[f] += 1
+        if state.bins.kinds[f]:
+            _learn_category(state, f, x, row)
+        if state.bins.kinds[f] or state.bins.special_row(f, x):
             row.values[i] = NAN
     k = state.layout.fixed if state.layout.stride else 0
     first = state.totals[row.columns[k]] == row.amounts[k]  # of its class
@@ -301,6 +314,20 @@ def _step(state: State, row: Row) -> None:
         state.centroids.find_rare(state.totals, state.layout)
     state.centroids.learn(row)
     state.unsettled = state.layout.full
+
+
+def _learn_category(state: State, f: int, x: float, row: Row) -> None:
+    if math.isnan(x):
+        return
+    key = math.floor(x)
+    if state.bins.special_row(f, key):
+        return
+    # A column whose first value is a date passes through at once, unless the user has made it categorical.
+    is_first = not state.seen[f] and state.bins.categories.naming[f] == WHEN_REPEATED
+    if is_first and math.fmod(key, 2) == 1:  # as in `keys.is_dated`
+        state.bins.kinds[f], state.bins.categories.naming[f] = IDENTIFIER, NEVER
+    state.bins.categories.learn(f, x, row)
+    state.seen[f] += 1
 
 
 def _note_seen(state: State, row: Row, rows: int) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 
 from streambin.core import copying, origin
 from streambin.core.arrays import View
-from streambin.core.keys import UNTRACKED
 from streambin.core.learning import is_measurement
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE
+from streambin.core.marks import GROUP, MARKS, MOST_TIMES, SPELLING, TIMES, UNLISTED, UNNAMED
 from streambin.core.method import Floats
 from streambin.core.refreshing import refresh, rescale
 from streambin.core.state import State
@@ -77,7 +77,7 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
         other = copying.part(other, [*other.slots, *other.text], passed)
     grouped = [names[name] for name in copying.categorical(other, names)]
     state.admit(names.values(), other.text, other.classes, grouped)
-    state.categories |= other.categories
+    state.category_names |= other.category_names
     if other.first_targets:
         origin.meet(state, other.first_targets)
     shift = other.layout.origin - state.layout.origin if other.first_targets else 0.0
@@ -109,22 +109,24 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
         ours.find_rare(state.totals, state.layout)
     for their_name, name in names.items():
         f, g = state.slots[name], other.slots[their_name]
-        n, m = ours.size[f], theirs.size[g]
-        both = np.concatenate([np.asarray(ours.means)[f, :n], np.asarray(theirs.means)[g, :m]])
-        means, place = np.unique(both, return_inverse=True)
-        counts = np.zeros((len(means), width))
-        counts[place[:n]] += np.asarray(ours.counts)[f, :n, :width]
-        counts[place[n:]] += aligned(np.asarray(theirs.counts)[g, :m])
-        ours.total[f] += theirs.total[g] * factors[0]
-        ours.low[f], ours.high[f] = min(ours.low[f], theirs.low[g]), max(ours.high[f], theirs.high[g])
-        ours.repeats[f] += theirs.repeats[g] + n + m - len(means) if state.bins.kinds[f] else 0
-        ours.absorb(f, *(_heaviest(means, counts, ours.capacity) if state.bins.kinds[f] else (means, counts)))
+        if other.bins.kinds[g]:
+            _add_categories(state, f, other, g, aligned(other.bins.categories.entries(g)[2]))
+        elif not state.bins.kinds[f]:
+            n, m = ours.size[f], theirs.size[g]
+            both = np.concatenate([np.asarray(ours.means)[f, :n], np.asarray(theirs.means)[g, :m]])
+            means, place = np.unique(both, return_inverse=True)
+            counts = np.zeros((len(means), width))
+            counts[place[:n]] += np.asarray(ours.counts)[f, :n, :width]
+            counts[place[n:]] += aligned(np.asarray(theirs.counts)[g, :m])
+            ours.total[f] += theirs.total[g] * factors[0]
+            ours.low[f], ours.high[f] = min(ours.low[f], theirs.low[g]), max(ours.high[f], theirs.high[g])
+            ours.absorb(f, means, counts)
 
         np.asarray(state.bins.counts)[f, :, :width] += aligned(np.asarray(other.bins.counts)[g])
         first = not state.seen[f]
         state.seen[f] += other.seen[g]
         if first and (other.seen[g] or not state.bins.kinds[f]):  # with no bins to carry on, take theirs
-            for array in ("size", "ids", "cuts", "centers", "kinds", "exact", "keys", "groups"):
+            for array in ("size", "ids", "cuts", "centers", "kinds", "exact"):
                 np.asarray(getattr(state.bins, array))[f] = np.asarray(getattr(other.bins, array))[g]
             state.due[f], state.moving[f], state.codes[f] = other.due[g], other.moving[g], None
         elif other.seen[g]:
@@ -132,10 +134,26 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
             refresh(state, f)  # which recounts the bins, unless they are the same in both
 
 
-def _heaviest(keys: Floats, counts: Floats, capacity: int) -> tuple[Floats, Floats]:
-    """Keep as many categories as can be tracked, and count the others with the untracked."""
-    tracked = np.flatnonzero(keys != UNTRACKED)
-    if len(tracked) < capacity:
-        return keys, counts
-    kept = np.sort(tracked[np.argsort(-counts[tracked, 0], kind="stable")[: capacity - 1]])
-    return np.append(UNTRACKED, keys[kept]), np.vstack([np.delete(counts, kept, 0).sum(axis=0), counts[kept]])
+def _add_categories(state: State, f: int, other: State, g: int, their_counts: Floats) -> None:
+    """Join two features' entries. If they are too many, the refresh that follows frees the lightest."""
+    ours, theirs = state.bins.categories, other.bins.categories
+    (our_keys, our_marks, our_counts), (their_keys, their_marks, _) = ours.entries(f), theirs.entries(g)
+    if not len(our_keys):
+        ours.replace(f, their_keys, their_marks, their_counts)
+        for mine, given in zip(ours.arrays(), theirs.arrays(), strict=True):
+            mine[f] = given[g]
+        return
+    keys, place = np.unique(np.concatenate([our_keys, their_keys]), return_inverse=True)
+    mine, given = place[: len(our_keys)], place[len(our_keys) :]
+    counts, marks = np.zeros((len(keys), ours.width)), np.zeros((len(keys), MARKS), np.short)
+    counts[mine] += our_counts
+    counts[given] += their_counts
+    marks[:, GROUP], marks[:, SPELLING] = UNLISTED, UNNAMED
+    marks[mine] = our_marks
+    marks[given, TIMES] = np.minimum(marks[given, TIMES] + their_marks[:, TIMES], MOST_TIMES)
+    spellings = marks[given, SPELLING]
+    marks[given, SPELLING] = np.where(spellings == UNNAMED, their_marks[:, SPELLING], spellings)
+    ours.judged[f] += theirs.judged[g]
+    # A category in both is one more repeat. Both have an entry for the untracked, which is none.
+    ours.repeats[f] += theirs.repeats[g] + max(len(place) - len(keys) - 1, 0)
+    ours.replace(f, keys, marks, counts)

@@ -50,3 +50,25 @@ class Evidence(Centroids):
     numeric: bool
     whole: Floats
     """The feature's weight and its outcomes, missing and special values included."""
+
+
+class CategoryEvidence(NamedTuple):
+    """The m categories of a feature that are to be grouped, at least one."""
+
+    loads: Floats
+    """Their weights, of shape (m,)."""
+    outcomes: Floats
+    """A row for each, as in `Evidence`."""
+    shrunk: Floats
+    """A row for each: the shares of the outcomes, or the mean target, that new rows are expected to have."""
+    before: NDArray[np.short]
+    """The group that each was in, or -1."""
+    numeric: bool
+    whole: Floats
+
+
+class Grouper(Protocol):
+    """What joins a feature's categories into groups, as a method joins centroids into intervals."""
+
+    def groups(self, found: CategoryEvidence, max_bins: int) -> NDArray[np.intp]:
+        """Return each category's group. They are numbered from 0 with no gap, and at most `max_bins`."""

@@ -29,7 +29,8 @@ def meet(state: State, targets: list[float]) -> None:
     for target in targets:
         if len(first) < FIRST_TARGETS and target not in first:
             first.append(target)
-    origin, tables = median(first), (state.totals, state.centroids.counts, state.bins.counts)
+    origin = median(first)
+    tables = state.totals, state.centroids.counts, state.bins.counts, state.bins.categories.counts
     moved = [np.array(table) for table in tables]
     if state.first_targets:
         for sums in moved:

@@ -30,7 +30,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
         ids, names, guess = output == "id", state.in_order(), 0
         onehot, live = not ids and output == "onehot", not ids and output in LIVE
         out = {} if onehot else dict.copy(x) if type(x) is dict else dict(x)
-        numbers_only = state.bins.keys.shape[1] == 0
+        numbers_only = not state.bins.has_categories
         for name, value in x.items():
             f = guess if guess < len(names) and names[guess] is name else state.slots.get(name, -1)
             guess = f + 1 if f >= 0 else guess

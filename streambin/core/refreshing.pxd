@@ -1,6 +1,7 @@
 cimport cython
 from libc cimport math
 
+from streambin.core.categories cimport CategoryTable
 from streambin.core.drifting cimport follow
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
@@ -20,9 +21,11 @@ cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
 cpdef void refresh(State state, Py_ssize_t f)
 @cython.locals(due=Py_ssize_t)
 cdef void _refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)
-@cython.locals(share=double, held=double, patient=Py_ssize_t, wait=Py_ssize_t, due=Py_ssize_t)
+@cython.locals(share=double, held=double, patient=Py_ssize_t, wait=Py_ssize_t, longest=Py_ssize_t, due=Py_ssize_t)
 cpdef Py_ssize_t next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait) except -1
 @cython.locals(scales='double[::1]', f=Py_ssize_t)
 cpdef void rescale(State state)
 cdef void _shrink(double[:, :, ::1] counts, Py_ssize_t f, double[::1] scales) noexcept
+@cython.locals(table=CategoryTable, j=Py_ssize_t)
+cdef void _shrink_categories(State state, Py_ssize_t f, double[::1] scales) noexcept
 cdef double _shrunk(double count, double scale) noexcept

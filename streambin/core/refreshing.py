@@ -18,8 +18,10 @@ from streambin.core.values import name_order
 NEW_SHARE = 0.05
 MAX_WAIT = 10_000
 # A search under rules takes longer, so it comes less often; but more often if the feature must keep up with
-# forgetting, or with categories that wait for a centroid.
+# forgetting.
 RULED_SHARE, HURRIED_SHARE = 0.5, 0.2
+# Among many categories there are always thin ones, which a few new rows tell much about.
+MANY_CATEGORIES, CATEGORY_SHARE, CATEGORY_WAIT = 48, 0.1, 2000
 HELD_STILL, HELD_MOVING = 8192, 2048  # values that a model which chooses its memory is taken to hold
 DOUBLING = 256  # under this many values the search has little to go on, and waits for twice as many
 # So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
@@ -75,7 +77,7 @@ def _refresh(state: State, f: int, least_wait: int) -> None:
     if state.memories.n > 1:
         follow(state, f)
     due = next_refresh(state, f, least_wait)
-    if state.centroids.size[f]:
+    if state.centroids.size[f] or state.bins.categories.size[f]:
         if state.bins.kinds[f]:
             grouping.regroup(state, f)
         else:
@@ -127,23 +129,20 @@ def _needs_evidence(state: State, f: int) -> bool:
 
 def next_refresh(state: State, f: int, least_wait: int) -> int:
     settings = state.settings
-    share = NEW_SHARE
-    if _needs_evidence(state, f):
-        waiting = state.bins.kinds[f] and state.centroids.means[f, 0] < 0
-        share = (
-            HURRIED_SHARE
-            if waiting or settings.halflife
-            else RULED_SHARE
-            if state.seen[f] >= DOUBLING
-            else 1.0
-        )
+    share, longest = NEW_SHARE, MAX_WAIT
+    if state.bins.categories.size[f] > min(MANY_CATEGORIES, state.bins.categories.limit[f] + 1):
+        share = CATEGORY_SHARE if state.seen[f] >= DOUBLING else RULED_SHARE
+        longest = CATEGORY_WAIT
+    elif _needs_evidence(state, f):
+        share = RULED_SHARE if state.seen[f] >= DOUBLING else 1.0
+        share = HURRIED_SHARE if settings.halflife else share
     held = state.clock.held if state.clock.timed else state.clock.span / math.log(2)
     if state.memories.n > 1:
         held = HELD_MOVING if state.seen[f] < state.moving[f] else HELD_STILL
     held = min(state.seen[f], held)
     # Young features take most of the refreshes, so a method may let them wait for some more values.
     patient = min(int(HURRIED_SHARE * held), getattr(_own(state, f).method, "_patience", 0))
-    wait = max(MIN_WAIT, least_wait, patient, min(int(share * held), MAX_WAIT))
+    wait = max(MIN_WAIT, least_wait, patient, min(int(share * held), longest))
     due: int = state.seen[f] + (settings.refresh_every or wait)
     return due
 
@@ -157,6 +156,7 @@ def rescale(state: State) -> None:
         state.centroids.total[f] = _shrunk(state.centroids.total[f], scales[0])
         _shrink(state.centroids.counts, f, scales)
         _shrink(state.bins.counts, f, scales)
+        _shrink_categories(state, f, scales)
         if scales[0] > 1:
             state.centroids.drop_faded(f)
         if state.clock.timed:  # rows may have slowed down since the refresh was set
@@ -171,6 +171,13 @@ def _shrink(counts: View, f: int, scales: View) -> None:
     for j in range(counts.shape[1]):
         for c in range(scales.shape[0]):
             counts[f, j, c] = _shrunk(counts[f, j, c], scales[c])
+
+
+def _shrink_categories(state: State, f: int, scales: View) -> None:
+    table = state.bins.categories
+    for j in range(table.start[f], table.start[f] + table.size[f]):
+        for c in range(scales.shape[0]):
+            table.counts[j, c] = _shrunk(table.counts[j, c], scales[c])
 
 
 def _shrunk(count: float, scale: float) -> float:

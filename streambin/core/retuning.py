@@ -73,10 +73,13 @@ def without(old: State, features: Collection[Name], classes: Collection[Name], s
 
 def _resized(old: BinTable, capacity: int) -> BinTable:
     """Return the bins in a table of another capacity, which is enough for them."""
-    new, kept = BinTable(capacity, old.n_special, old.keys.shape[1]), min(capacity, old.capacity)
+    new, kept = (
+        BinTable(capacity, old.n_special, old.categories, old.has_categories),
+        min(capacity, old.capacity),
+    )
     new.reserve(old.counts.shape[0], old.counts.shape[2])
     new.width = old.width
-    for array in ("size", "special", "kinds", "exact", "keys", "groups"):
+    for array in ("size", "special", "kinds", "exact"):
         np.asarray(getattr(new, array))[:] = np.asarray(getattr(old, array))
     for array in ("cuts", "centers", "counts"):
         np.asarray(getattr(new, array))[:, :kept] = np.asarray(getattr(old, array))[:, :kept]

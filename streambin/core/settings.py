@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from streambin.core.blocks import TARGET, Block
-from streambin.core.method import Method
+from streambin.core.limits import USUAL_CATEGORIES
+from streambin.core.method import Grouper, Method
 from streambin.core.values import Name
 from streambin.errors import SETTINGS
 
@@ -24,11 +25,12 @@ class FeatureSettings(NamedTuple):
     cuts: tuple[float, ...] | None = None
     """Cut points that never move."""
     categorical: bool | str = False
-    grouping: Method | None = None
-    """If it may be categorical, what cuts its categories into groups once they are in order."""
+    grouping: Grouper | None = None
+    """If it may be categorical, what joins its categories into groups."""
     trend: str = "none"
     ruled: bool = False
     """Whether `method` must be given `Evidence`."""
+    max_categories: int = USUAL_CATEGORIES
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,11 +63,15 @@ class Settings:
         return [self.usual, *self.by_feature.values()]
 
     @functools.cached_property
-    def room(self) -> tuple[int, int, int]:
-        """The most intervals, further bins besides that of missing values, and categories, of any feature."""
+    def room(self) -> tuple[int, int]:
+        """The most intervals, and further bins besides that of missing values, of any feature."""
         others = max(len(one.special) + bool(one.categorical) for one in self.each)
-        categories = self.n_centroids * any(one.categorical for one in self.each)
-        return max(one.max_bins for one in self.each), others, categories
+        return max(one.max_bins for one in self.each), others
+
+    @functools.cached_property
+    def has_categories(self) -> bool:
+        """Whether any feature may be categorical."""
+        return any(one.categorical for one in self.each)
 
     @functools.cached_property
     def supervised(self) -> bool:

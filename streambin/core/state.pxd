@@ -32,7 +32,7 @@ cdef class State:
     cdef public bint unsettled
     cdef readonly bint protective, expecting
     cdef public list first_targets
-    cdef public dict owed, categories
+    cdef public dict owed, category_names
     cdef public object strangers, marks, blanks
 
     cpdef object read(self, object name, object value)
@@ -42,5 +42,6 @@ cdef class State:
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)
     cpdef void admit(self, object numeric, object text, object labels, object categorical=*)
     cpdef void move_origin(
-        self, list first, double origin, double[::1] totals, double[:, :, ::1] centroids, double[:, :, ::1] bins)
+        self, list first, double origin, double[::1] totals, double[:, :, ::1] centroids, double[:, :, ::1] bins,
+        double[:, ::1] categories)
     cpdef void become(self, State other)

@@ -10,13 +10,15 @@ import numpy as np
 from streambin.core.arrays import View, filled, grown, room
 from streambin.core.bins import CATEGORIES, NUMBERS, BinTable
 from streambin.core.blocks import HALFLIVES
+from streambin.core.categories import CategoryTable
 from streambin.core.centroids import CentroidTable
 from streambin.core.clock import Clock
 from streambin.core.ids import pool_size
 from streambin.core.keys import RARE, keys_of
 from streambin.core.layout import Layout
-from streambin.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
+from streambin.core.limits import MAX_CATEGORY_NUMBERS, MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
 from streambin.core.locks import new_lock
+from streambin.core.marks import ALWAYS, WHEN_REPEATED
 from streambin.core.memory import Memories
 from streambin.core.precision import widened
 from streambin.core.row import Row
@@ -40,7 +42,7 @@ class State:
         self.clock.tune(*settings.ageing)
         self.memories = Memories(len(HALFLIVES) if settings.auto else 1)
         self.centroids = CentroidTable(settings.n_centroids)
-        self.bins = BinTable(*settings.room)
+        self.bins = BinTable(*settings.room, CategoryTable(), settings.has_categories)
         self.slots: dict[Name, int] = {}
         self.names: list[Name] = []
         self.text: set[Name] = set()
@@ -50,7 +52,7 @@ class State:
         self.seen = self.due = filled((0,), 0)  # values learned, and the number that calls for a refresh
         self.moving = filled((0,), 0)  # for `drifting`: the number of values until which a feature forgets
         self.codes: list[list[Any] | None] = []  # cached outputs by row of counts
-        self.categories: dict[float, Name] = {}  # by key: those that are tracked, and some that were
+        self.category_names: dict[float, Name] = {}  # by key: those in use, and some from recent rows
         self.first_targets: list[float] = []  # for `origin`
         self.rows = self.refreshes = 0
         self.marks: tuple[tuple[int, int], ...] = ()  # for `lineage`
@@ -76,7 +78,7 @@ class State:
             return None
         if type(value) in NARROW:
             value = float(widened(value, self.settings.of(name)))
-        if self.bins.keys.shape[1] and self.is_categorical(name, value):
+        if self.bins.has_categories and self.is_categorical(name, value):
             return keys_of(name, (value,))[0]
         number = as_number(value)
         if name in self.text:
@@ -102,6 +104,11 @@ class State:
             return bool(self.bins.kinds[slot])
         wish = self.settings.of(name).categorical
         return (wish is True or (wish == "auto" and isinstance(value, WORDS))) and not self.is_time(name)
+
+    def category_limit(self, name: Any) -> int:
+        """Return how many categories a feature may track."""
+        affordable = max(MAX_CATEGORY_NUMBERS // self.bins.width, self.centroids.capacity)
+        return int(min(self.settings.of(name).max_categories, affordable))
 
     def is_numeric(self, name: Any) -> bool:
         """Tell whether the feature was asked for or has held a number. Missing values decide nothing."""
@@ -145,9 +152,7 @@ class State:
             raise RecordError(f"more than {MAX_FEATURES:,} features")
         most, width = self.settings.room, self.layout.column(len(classes))
         rows = self.centroids.capacity + most[0] + most[1] + 3
-        if (len(self.slots) + len(names)) * (
-            rows * (width + 2) + pool_size(most[0]) + 2 * most[2]
-        ) > MAX_NUMBERS:
+        if (len(self.slots) + len(names)) * (rows * (width + 2) + pool_size(most[0])) > MAX_NUMBERS:
             raise RecordError(
                 f"{len(self.slots) + len(names):,} features and {len(classes):,} classes need more than"
                 f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
@@ -176,9 +181,10 @@ class State:
             self.names.append(name)
             self.codes.append(None)
             self.text.discard(name)
-        for name, kind, special, cuts in plans:
+        for name, kind, special, cuts, naming, limit in plans:
             f = self.slots[name]
             self.due[f], self.bins.kinds[f], self.codes[f] = settings.refresh_every or MIN_WAIT, kind, None
+            self.bins.categories.naming[f], self.bins.categories.limit[f] = naming, limit
             for k, value in enumerate(special):
                 self.bins.special[f, k] = value
             if cuts is not None:
@@ -189,18 +195,22 @@ class State:
             self.slots.pop(name, None)
             self.text.add(name)
         self.classes, self.centroids.width, self.bins.width = classes, width, width
+        self.bins.categories.width = width
         self.centroids.calm_until = 0.0  # a merge comes through here, and changes the totals
         self.event, self.protective, self.expecting = classes.get(event, -1), protective, expecting
 
-    def _plan(self, name: Any, categorical: bool) -> tuple[Any, int, list[float], Any]:
+    def _plan(self, name: Any, categorical: bool) -> tuple[Any, int, list[float], Any, int, int]:
+        """Return a feature's name, kind, special values and fixed cuts, and its `naming` and `limit`."""
         own = self.settings.of(name)
         if categorical or own.categorical is True:
-            return name, CATEGORIES, [RARE, *keys_of(name, own.special)], None
-        return name, NUMBERS, [float(x) for x in own.special if not isinstance(x, WORDS)], own.cuts
+            naming = ALWAYS if own.categorical is True else WHEN_REPEATED
+            return name, CATEGORIES, [RARE, *keys_of(name, own.special)], None, naming, own.max_categories
+        return name, NUMBERS, [float(x) for x in own.special if not isinstance(x, WORDS)], own.cuts, 0, 0
 
     def _reserve(self, slots: int, width: int) -> None:
         self.centroids.reserve(slots, width)
         self.bins.reserve(slots, width)
+        self.bins.categories.reserve(slots, width)
         self.memories.reserve(width)
         if width > self.totals.shape[0]:
             self.totals = grown(self.totals, (width,), 0.0)
@@ -210,11 +220,12 @@ class State:
             self.due, self.seen = grown(self.due, (slots,), 1), grown(self.seen, (slots,), 0)
 
     def move_origin(
-        self, first: list[float], origin: float, totals: View, centroids: View, bins: View
+        self, first: list[float], origin: float, totals: View, centroids: View, bins: View, categories: View
     ) -> None:
         """Take the sums as they are from another origin, in one step that no interrupt can split."""
         self.first_targets, self.layout.origin = first, origin
         self.totals[:], self.centroids.counts[:], self.bins.counts[:] = totals, centroids, bins
+        self.bins.categories.counts[:] = categories
 
     def features(self) -> list[Name]:
         return sorted(self.slots, key=name_order)
@@ -222,6 +233,7 @@ class State:
     def arrays(self) -> list[View]:
         """Return the tables by slot: those of counts, which also have columns, come last."""
         own = [self.seen, self.due, self.moving, *self.centroids.arrays(), *self.bins.arrays()]
+        own += self.bins.categories.arrays()
         return [*own, self.centroids.counts, self.bins.counts]
 
     def become(self, other: "State") -> None:
@@ -235,11 +247,13 @@ class State:
         )
         self.slots, self.names, self.text, self.codes = other.slots, other.names, other.text, other.codes
         self.classes, self.event, self.seen, self.due = other.classes, other.event, other.seen, other.due
-        self.categories, self.protective, self.expecting = other.categories, other.protective, other.expecting
+        self.category_names = other.category_names
+        self.protective, self.expecting = other.protective, other.expecting
         self.rows, self.refreshes, self.unsettled, self.owed = other.rows, other.refreshes, False, None
         self.marks, self.time, self.moving = other.marks, other.time, other.moving
         self.clock, self.memories, self.blanks = other.clock, other.memories, None
         self.first_targets = other.first_targets
 
     def __sizeof__(self) -> int:
-        return object.__sizeof__(self) + sum([view.nbytes for view in self.arrays()])
+        tables: int = sum([view.nbytes for view in self.arrays()])
+        return object.__sizeof__(self) + tables + self.bins.categories.__sizeof__()

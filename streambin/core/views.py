@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import bayes, copying, labelling, lineage, measures, notices, outputs
+from streambin.core import bayes, copying, grouping, labelling, lineage, measures, notices, outputs
 from streambin.core.bins import IDENTIFIER
 from streambin.core.blocks import HALFLIVES
 from streambin.core.clock import Clock
-from streambin.core.keys import UNTRACKED
+from streambin.core.marks import GROUP, UNLISTED
 from streambin.core.method import Floats
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings
@@ -26,8 +26,8 @@ from streambin.core.values import Name
 class Centroid:
     """A running mean, the weight of the values it stands for, and their weight by class.
 
-    That of a categorical feature stands for one `category`, or with None for all the untracked ones, and its
-    mean is NaN.
+    That of a categorical feature stands for one `category`, or with None for all that the model does not
+    know by name, and its mean is NaN.
     """
 
     mean: float
@@ -162,18 +162,20 @@ class View:
         return self._state.is_categorical(name, value)
 
     def is_identifier(self, name: Any) -> bool:
-        """Tell whether a feature that would be categorical passes through, as its values do not repeat."""
+        """Tell whether a feature that would be categorical passes through, as identifiers or dates."""
         return name in self.numeric and self._state.bins.kinds[self._slot(name)] == IDENTIFIER
 
     def is_exact(self, name: Name) -> bool:
         """Tell whether the bins' counts were counted, and not estimated from the centroids."""
         f, table = self._slot(name), self._state.centroids
-        # Centroids are joined only once there is no room for another, and only forgetting frees one.
-        apart = table.size[f] < table.capacity and self.settings.halflife is None
-        return bool(
-            self._state.bins.exact[f]
-            or (apart and not (self.is_categorical(name) and table.means[f, 0] == UNTRACKED))
-        )
+        if self._state.bins.exact[f]:
+            return True
+        if self.is_categorical(name):
+            apart = not self._state.bins.categories.entries(f)[2][:1].any()
+        else:
+            # Centroids are joined only once there is no room for another, and only forgetting frees one.
+            apart = table.size[f] < table.capacity
+        return apart and self.settings.halflife is None
 
     def continues(self, older: "View") -> bool:
         """Tell whether this model's marks show that it began with the rows of `older`."""
@@ -215,7 +217,10 @@ class View:
         """Return names, dropped ones among them, and for each a row that changes whenever its bins do."""
         names, bins = list(self._state.names), self._state.bins
         ids = np.asarray(bins.ids)[:, : bins.capacity]
-        table = np.column_stack([bins.size, bins.kinds, bins.cuts, ids, bins.keys, bins.groups])
+        groups = np.zeros(len(ids))
+        for f in np.flatnonzero(bins.kinds).tolist():
+            groups[f] = bins.categories.checksum(f)
+        table = np.column_stack([bins.size, bins.kinds, bins.cuts, ids, groups])
         return names, table[: len(names)]
 
     def codes(self, name: Any) -> list[Any]:
@@ -232,10 +237,12 @@ class View:
         rows, cuts = bins.rows(f), np.array(self.cut_points(name), dtype=np.float64)
         entries = np.array(range(len(rows)) if table is None else table, dtype=np.intc)
         if bins.kinds[f]:
-            keys, groups = np.asarray(bins.keys)[f], np.asarray(bins.groups)[f]
+            keys, marks, _ = bins.categories.entries(f)
+            keys, groups = np.append(keys, np.inf), np.append(marks[:, GROUP], UNLISTED)
             j = keys.searchsorted(values).clip(max=len(keys) - 1)
-            others = bins.size[f] + ~np.isnan(values)
-            out[:] = entries[np.where(keys[j] == values, groups[j], others)]
+            listed = (keys[j] == values) & (groups[j] != UNLISTED)
+            others = np.where(np.isnan(values), bins.size[f], bins.size[f] + 1)
+            out[:] = entries[np.where(listed, groups[j], others)]
         else:
             outputs.look_up(cuts.data, entries.data, values.data, out.data)
         for k, entry in enumerate(entries[bins.size[f] + 1 :]):
@@ -248,11 +255,23 @@ class View:
 
     def centroids(self, name: Name) -> list[Centroid]:
         f, table = self._slot(name), self._state.centroids
-        rows = np.asarray(table.counts)[f]
-        found = [(table.means[f, j], self._counts(rows[j])) for j in range(table.size[f])]
         if self.is_categorical(name):
-            return [Centroid(math.nan, *counts, self._state.categories.get(key)) for key, counts in found]
-        return [Centroid(mean, *counts) for mean, counts in found]
+            return self._categories(f)
+        rows = np.asarray(table.counts)[f]
+        return [Centroid(table.means[f, j], *self._counts(rows[j])) for j in range(table.size[f])]
+
+    def _categories(self, f: int) -> list[Centroid]:
+        state = self._state
+        names, counts = grouping.names_of(state, f), state.bins.categories.entries(f)[2]
+        named = np.array([name is not None for name in names], dtype=bool)
+        rest = counts[~named].sum(axis=0)
+        found = [Centroid(math.nan, *self._counts(rest))] if rest[0] else []
+        for name, (weight, *by_class) in zip(names, self._by_class(counts).tolist(), strict=True):
+            if name is not None:
+                found.append(
+                    Centroid(math.nan, weight, dict(zip(state.classes, by_class, strict=True)), name)
+                )
+        return found
 
     def bins(self, name: Name) -> list[Bin]:
         """Return the intervals or groups in order, then the bins of missing, rare and special values."""

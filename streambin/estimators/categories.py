@@ -1,32 +1,53 @@
-"""Class counts of the features that naive Bayes does not bin."""
+"""Class counts of the features that naive Bayes does not bin. A category is kept only as its hash."""
 
 import dataclasses
 import math
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from streambin.core.limits import FADED, MAX_CATEGORIES, MAX_SCALE, NEGLIGIBLE
-from streambin.core.values import Name, as_name, is_missing, name_order
+from streambin.core import identifiers, keys
+from streambin.core.limits import FADED, MAX_CATEGORY_NUMBERS, MAX_ROWS, MAX_SCALE, NEGLIGIBLE
+from streambin.core.settings import Settings, whole
+from streambin.core.values import WRITTEN, Name, as_name, as_number, name_order
 from streambin.core.views import View
-from streambin.errors import RecordError
 from streambin.snapshots.packing import read_counts, read_scale, require, to_bytes
 
 MAX_CODES = 256  # numbers with more distinct values than this are ids or measurements, not categories
 _ABSENT = object()
+_MOMENTS = (*WRITTEN, np.datetime64, np.timedelta64)
+
+
+@dataclasses.dataclass(frozen=True)
+class Code:
+    """A number in a feature whose categories are numerals. No discretizer takes it for a measurement."""
+
+    value: Any
+
+
+def _key(name: Any, value: Any) -> float | None:
+    """Return a category's key, or None for what is no evidence: a gap, a date, or text too long to track."""
+    if isinstance(value, _MOMENTS):
+        return None
+    [key] = keys.keys_of(name, [value.value if type(value) is Code else value])
+    return key if key >= 0 and not keys.is_dated(key) else None
 
 
 @dataclasses.dataclass
 class Table:
-    """One feature's counts by category and the class's place, which are stored `scale` times too large."""
+    """One feature's counts by key and the class's place, which are stored `scale` times too large."""
 
     row: float  # the clock when `scale` was last brought up to date
     scale: float = 1.0
-    counts: dict[Name, dict[int, float]] = dataclasses.field(default_factory=dict)
+    counts: dict[float, dict[int, float]] = dataclasses.field(default_factory=dict)
     totals: dict[int, float] = dataclasses.field(default_factory=dict)
     ignored: bool = False
+    has_text: bool = False
+    has_numerals: bool = False  # whether text that spells a whole number has repeated
+    judged: int = 0  # values since the table last made room
+    repeats: int = 0  # and those of them that it knew
 
     def scale_at(self, row: float, halflife: float | None) -> float:
         return self.scale * math.pow(2.0, min((row - self.row) / (halflife or math.inf), 256.0))
@@ -35,19 +56,37 @@ class Table:
         """Return the table as of `row`. It shares these counts, unless it is time to drop the faded ones."""
         scale = self.scale_at(row, halflife)
         if scale < MAX_SCALE:
-            return Table(row, scale, self.counts, self.totals, self.ignored)
+            return Table(
+                row,
+                scale,
+                self.counts,
+                self.totals,
+                self.ignored,
+                self.has_text,
+                self.has_numerals,
+                self.judged,
+                self.repeats,
+            )
         floor = max(FADED * math.fsum(self.totals.values()), NEGLIGIBLE * scale)
-        table = Table(row, ignored=self.ignored)
-        for category in sorted(self.counts, key=name_order):
+        table = dataclasses.replace(self, row=row, scale=1.0, counts={}, totals={})
+        for category in sorted(self.counts):
             for c, count in self.counts[category].items():
                 if count > floor:
                     table.counts.setdefault(category, {})[c] = count / scale
                     table.totals[c] = table.totals.get(c, 0.0) + count / scale
         return table
 
-    @property
-    def size(self) -> int:
-        return len(self.counts) or 1
+    def thinned(self, limit: int) -> "Table":
+        """Return a copy with room for newcomers: the heaviest categories stay, and no identifier does."""
+        table = dataclasses.replace(self, counts={}, totals={}, judged=0, repeats=0)
+        if identifiers.hardly_repeat(self.judged, self.repeats):
+            return table
+        by_weight = sorted(self.counts, key=lambda key: (-math.fsum(self.counts[key].values()), key))
+        for key in by_weight[: limit - limit // 4]:
+            table.counts[key] = dict(self.counts[key])
+            for c, count in self.counts[key].items():
+                table.totals[c] = table.totals.get(c, 0.0) + count
+        return table
 
 
 class Categories:
@@ -58,7 +97,6 @@ class Categories:
 
     def __init__(self) -> None:
         self.tables: dict[Name, Table] = {}
-        self.size = 0
         self._before: dict[tuple[int, Any], tuple[dict[Any, Any], Any]] = {}
 
     def keep(self) -> None:
@@ -76,50 +114,65 @@ class Categories:
         self._before.setdefault((id(mapping), key), (mapping, mapping.get(key, _ABSENT)))
         mapping[key] = value
 
-    def _add(self, name: Name, table: Table, cells: Iterable[tuple[Name, int, float]]) -> None:
-        """Make `table` the feature's, after adding these counts of a category in a class."""
-        size = self.size - (self.tables[name].size if name in self.tables else 0)
-        for category, c, count in cells:
-            if table.ignored:
-                break
-            if category not in table.counts:
-                self._put(table.counts, category, {})
-            self._put(table.counts[category], c, table.counts[category].get(c, 0.0) + count)
+    def _add(self, table: Table, cells: Iterable[tuple[float, int, float]]) -> None:
+        """Add these counts of a category in a class."""
+        for key, c, count in cells:
+            if key not in table.counts:
+                self._put(table.counts, key, {})
+            self._put(table.counts[key], c, table.counts[key].get(c, 0.0) + count)
             self._put(table.totals, c, table.totals.get(c, 0.0) + count)
-            if len(table.counts) > MAX_CODES and not any(isinstance(other, str) for other in table.counts):
-                message = f"feature {name!r} is not binned and has over {MAX_CODES} distinct numbers"
-                warnings.warn(f"{message}, so naive Bayes leaves it out", stacklevel=5)
-                table = Table(table.row, ignored=True)
-        self._put(self.tables, name, table)
-        if size + table.size != self.size:
-            self._put(vars(self), "size", size + table.size)
-        if self.size > MAX_CATEGORIES:
-            largest = max(self.tables, key=lambda name: self.tables[name].size)
-            raise RecordError(
-                f"more than {MAX_CATEGORIES:,} categories: feature {largest!r} looks like an id"
-            )
 
-    def learn(
-        self, now: float, halflife: float | None, values: dict[Any, Any], c: int, weight: float
-    ) -> None:
+    def _adopt(self, name: Name, table: Table, settings: Settings) -> None:
+        """Make `table` the feature's, once it is within the limits."""
+        if len(table.counts) > MAX_CODES and not table.has_text:
+            message = f"feature {name!r} is not binned and has over {MAX_CODES} distinct numbers"
+            warnings.warn(f"{message}, so naive Bayes leaves it out", stacklevel=5)
+            table = Table(table.row, ignored=True)
+        limit = min(settings.of(name).max_categories, MAX_CATEGORY_NUMBERS // max(len(table.totals), 1))
+        self._put(self.tables, name, table.thinned(limit) if len(table.counts) > limit else table)
+
+    def takes_numbers(self, name: Any) -> bool:
+        """Tell whether a feature has had codes as text, so that a number in it is one of its categories."""
+        return name in self.tables and self.tables[name].has_numerals
+
+    def coded(self, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        """Return the row with a `Code` for each such number."""
+        codes = {
+            name: Code(x[name])
+            for name, table in self.tables.items()
+            if table.has_numerals and name in x and as_number(x[name]) is not None
+        }
+        return {**x, **codes} if codes else x
+
+    def learn(self, now: float, settings: Settings, values: dict[Any, Any], c: int, weight: float) -> None:
         """Count a row at the clock's `now`, whose class has the place `c`."""
         for name, value in values.items():
-            if not is_missing(value):
-                table = self.tables[name].advanced(now, halflife) if name in self.tables else Table(now)
-                category = as_name(value, f"a category of feature {name!r}")
-                self._add(as_name(name, "a feature name"), table, [(category, c, weight * table.scale)])
+            key = _key(name, value)
+            if key is None:
+                continue
+            table = self.tables[name].advanced(now, settings.span) if name in self.tables else Table(now)
+            if not table.ignored:
+                table.judged += 1
+                if key in table.counts:
+                    table.repeats += 1
+                if isinstance(value, str):
+                    table.has_text = True
+                    if key in table.counts and value.isdecimal() and type(keys.canonical(value)) is int:
+                        table.has_numerals = True
+                self._add(table, [(key, c, weight * table.scale)])
+            self._adopt(as_name(name, "a feature name"), table, settings)
 
     def add_evidence(self, scores: Any, view: View, name: Any, value: Any, alpha: float) -> None:
         """Add a category's log-likelihood to each class's score. One never seen says nothing."""
         table = self.tables.get(name)
-        if table is None or is_missing(value):
+        key = None if table is None else _key(name, value)
+        if table is None or key is None or key not in table.counts:
             return
-        counts = table.counts.get(as_name(value, f"a category of feature {name!r}"))
-        if counts is not None:
-            alpha *= table.scale_at(view.now, view.settings.span)
-            for c in range(len(scores)):
-                total = table.totals.get(c, 0.0) + alpha * len(table.counts)
-                scores[c] += math.log(counts.get(c, 0.0) + alpha) - math.log(total)
+        counts = table.counts[key]
+        alpha *= view.row_weight * table.scale_at(view.now, view.settings.span)
+        for c in range(len(scores)):
+            total = table.totals.get(c, 0.0) + alpha * len(table.counts)
+            scores[c] += math.log(counts.get(c, 0.0) + alpha) - math.log(total)
 
     def merge(self, view: View, other: "Categories", other_view: View) -> None:
         """Add the other tables, before the model of `view` takes in that of `other_view`."""
@@ -134,10 +187,19 @@ class Categories:
             table = self.tables.get(name, Table(now)).advanced(now, halflife)
             cells = [
                 (category, ours[c], count * (table.scale / theirs.scale))
-                for category in sorted(theirs.counts, key=name_order)
+                for category in sorted(theirs.counts)
                 for c, count in theirs.counts[category].items()
             ]
-            self._add(name, Table(now, ignored=True) if theirs.ignored else table, cells)
+            if table.ignored or theirs.ignored:
+                table = Table(now, ignored=True)
+            else:
+                table.has_text |= theirs.has_text
+                table.has_numerals |= theirs.has_numerals
+                table.judged += theirs.judged
+                table.repeats += theirs.repeats + len(table.counts.keys() & theirs.counts.keys())
+                table.repeats = min(table.repeats, table.judged)
+                self._add(table, cells)
+            self._adopt(name, table, view.settings)
 
     def without(self, features: Collection[Name], kept: list[int]) -> "Categories":
         """Return a copy without these features, and with only the classes whose places are `kept`."""
@@ -146,11 +208,12 @@ class Categories:
             table = self.tables[name]
             cells = [
                 (category, places[c], count)
-                for category in sorted(table.counts, key=name_order)
+                for category in sorted(table.counts)
                 for c, count in table.counts[category].items()
                 if c in places
             ]
-            rest._add(name, Table(table.row, table.scale, ignored=table.ignored), cells)
+            rest.tables[name] = dataclasses.replace(table, counts={}, totals={})
+            rest._add(rest.tables[name], cells)
         rest.keep()
         return rest
 
@@ -158,21 +221,26 @@ class Categories:
         packed = []
         for name in sorted(self.tables, key=name_order):
             table = self.tables[name]
-            values = sorted(table.counts, key=name_order)
-            rows = [table.totals, *(table.counts[value] for value in values)]
+            hashes = sorted(table.counts)
+            rows = [table.totals, *(table.counts[key] for key in hashes)]
             counts = to_bytes([[row.get(c, 0.0) for c in range(len(view.classes))] for row in rows])
-            head = {"name": name, "row": table.row, "scale": table.scale, "ignored": table.ignored}
-            packed.append(head | {"values": values, "counts": counts})
+            plain = {
+                field: value for field, value in vars(table).items() if field not in ("counts", "totals")
+            }
+            packed.append({"name": name, **plain, "hashes": to_bytes(hashes), "counts": counts})
         return packed
 
     def unpack(self, view: View, packed: list[dict[str, Any]]) -> None:
         for data in packed:
-            values = [as_name(value, "a category") for value in data["values"]]
-            counts = read_counts(data, "counts", len(values) + 1, np.zeros(len(view.classes), bool))
+            hashes = np.frombuffer(data["hashes"], dtype="<f8")
+            require((hashes >= 0).all() and (hashes[:-1] < hashes[1:]).all(), "categories are out of order")
+            counts = read_counts(data, "counts", len(hashes) + 1, np.zeros(len(view.classes), bool))
             totals, *rows = ({int(c): float(row[c]) for c in np.flatnonzero(row)} for row in counts)
             row, scale = float(data["row"]), read_scale(data["scale"])
             require(0 <= row <= view.now * (1 + 1e-9), "row is out of range")
-            require(isinstance(data["ignored"], bool), "ignored is not a boolean")
-            table = Table(row, scale, dict(zip(values, rows, strict=True)), totals, data["ignored"])
-            self._add(as_name(data["name"], "a feature name"), table, ())
-        self.keep()
+            flags = {flag: data[flag] for flag in ("ignored", "has_text", "has_numerals")}
+            require(all(isinstance(flag, bool) for flag in flags.values()), "a flag is not a boolean")
+            table = Table(row, scale, dict(zip(hashes.tolist(), rows, strict=True)), totals, **flags)
+            table.judged = whole("judged", data["judged"], 0, MAX_ROWS)
+            table.repeats = whole("repeats", data["repeats"], 0, table.judged)
+            self.tables[as_name(data["name"], "a feature name")] = table

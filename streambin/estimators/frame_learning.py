@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streambin.core import grouping, learning, notices, origin
+from streambin.core.keys import spelt_keys_of
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.views import View
@@ -24,6 +25,8 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
     with state.lock:
         cells: dict[Any, Coded] = {}
         numeric, text = numeric_columns(View(state), frame, cells)
+        for name, column in cells.items():
+            numeric[name] = np.array(spelt_keys_of(name, column.values), dtype=np.float64)[column.places]
         moments = stamps(View(state), frame)
         given = np.full(n, None) if labels is None else labels
         places, targets, new = learning.read_labels(state, given)
@@ -45,12 +48,20 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
                 rows = slice(start, min(start + RUN_ROWS, last))
                 lines = [numeric[name][rows] for name in names]
                 learning.tidy(state)
-                for column in cells.values():
-                    used = np.unique(column.places[rows])
-                    for key, place in dict(
-                        zip(column.keys[used].tolist(), used.tolist(), strict=True)
-                    ).items():
-                        grouping.note(state, key, column.values[place])
+                for name, column in cells.items():
+                    if name in state.slots:
+                        _expect(state, name, column, rows)
                 learning.learn_lines(
                     state, slots, lines, places[rows], targets[rows], weights[rows].data, moments[rows].data
                 )
+        learning.tidy(state)
+
+
+def _expect(state: State, name: Any, column: Coded, rows: slice) -> None:
+    """Note the categories in a run of rows and make room for them, which the compiled loop cannot do."""
+    f, table, places = state.slots[name], state.bins.categories, column.places[rows]
+    keys, firsts = np.unique(column.keys[places], return_index=True)
+    for key, place in zip(keys.tolist(), places[firsts].tolist(), strict=True):
+        grouping.note(state, key, column.values[place])
+    # Beside the categories there is the entry of the untracked, and one over the limit.
+    table.make_room(f, min(table.size[f] + len(keys), state.settings.of(name).max_categories) + 2)

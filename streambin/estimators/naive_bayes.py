@@ -14,7 +14,7 @@ from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
 from streambin.core.values import Name, as_label, listed
-from streambin.estimators import frames, on_bins
+from streambin.estimators import containers, frames, on_bins
 from streambin.estimators.categories import Categories
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import pack, unpack
@@ -26,7 +26,8 @@ Passed = tuple[dict[Any, Any], Any, float, float]
 class NaiveBayes(on_bins.OnBins):
     """Naive Bayes on a discretizer's class counts, which a refresh recounts, so they are never stale.
 
-    Values that the discretizer passes through, such as text and booleans, count as categories.
+    Values that the discretizer passes through, such as text and booleans, count as categories, which
+    it keeps only as hashes. Dates count for nothing.
 
     Parameters
     ----------
@@ -54,6 +55,7 @@ class NaiveBayes(on_bins.OnBins):
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn a row that counts `w` times."""
         view = view_of(self.discretizer)
+        x = self._categories.coded(x)
         rest = view.unbinned(x)
         if not rest:
             return self.discretizer.learn_one(x, y, w)
@@ -66,14 +68,15 @@ class NaiveBayes(on_bins.OnBins):
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Return each class's probability; nothing until a label has been learned."""
-        return view_of(self.discretizer).posterior(x, self.alpha, self._categories)
+        return view_of(self.discretizer).posterior(self._categories.coded(x), self.alpha, self._categories)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn a frame, a series or a NumPy array, with the same result as row by row."""
         frame, labels, weights = frames.weighted_rows(X, y, w)
         view = view_of(self.discretizer)
         with view.lock:
-            numeric, _ = frames.numeric_columns(view, frame)
+            binned = self._without_codes(frame)
+            numeric, _ = frames.numeric_columns(view, binned)
             passing = [name for name in frame.columns if name not in numeric and name != view.settings.time]
             rest = {name: frame.get_column(name).to_list() for name in passing}
             stamps = frames.stamps(view, frame).tolist() or [math.nan] * len(frame)
@@ -86,7 +89,14 @@ class NaiveBayes(on_bins.OnBins):
                     else zip(cells, labels.tolist(), weights.tolist(), stamps, strict=True)
                 )
 
-            self._learn(rows, lambda: self.discretizer.learn_many(frame, labels, weights))
+            self._learn(rows, lambda: self.discretizer.learn_many(binned, labels, weights))
+
+    def _without_codes(self, frame: frames.Frame) -> frames.Frame:
+        """Return the frame without the columns whose numbers are categories, which must not be binned."""
+        rest = [name for name in frame.columns if not self._categories.takes_numbers(name)]
+        if len(rest) == len(frame.columns):
+            return frame
+        return containers.of_columns({name: frame.get_column(name) for name in rest}, len(frame))
 
     def _learn(self, rows: Callable[[], Iterable[Passed]], learn_bins: Callable[[], None]) -> None:
         """Count the categories, then the bins. After a failure both hold the same rows."""
@@ -106,7 +116,7 @@ class NaiveBayes(on_bins.OnBins):
                             else len(classes) + new.setdefault(label, len(new))
                         )
                         self._categories.learn(
-                            clock.now, view.settings.span, values, c, max(weight * clock.worth, MIN_WEIGHT)
+                            clock.now, view.settings, values, c, max(weight * clock.worth, MIN_WEIGHT)
                         )
 
             self._categories.keep()
@@ -127,7 +137,7 @@ class NaiveBayes(on_bins.OnBins):
                 rows = [list(self.predict_proba_one(x).values()) for x in frame.iter_rows(named=True)]
                 return labels, np.array(rows).reshape(len(frame), len(labels))
             scores = np.tile(view.log_priors(), (len(frame), 1))
-            numeric, _ = frames.numeric_columns(view, frame)
+            numeric, _ = frames.numeric_columns(view, self._without_codes(frame))
             for name in frame.columns:
                 if name not in numeric:
                     for row, value in zip(scores, frame.get_column(name).to_list(), strict=True):

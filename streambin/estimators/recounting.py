@@ -10,6 +10,7 @@ import numpy as np
 
 from streambin.core import copying, learning, lineage, origin, refreshing
 from streambin.core.keys import UNTRACKED
+from streambin.core.marks import UNLISTED, UNNAMED
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.values import Name
@@ -72,7 +73,8 @@ def batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
 def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroids_too: bool) -> None:
     view, found = View(state), set()
     cells = {name: _cells(state, name) for name in state.slots} if centroids_too else {}
-    for counts in (state.totals, state.bins.counts, *[state.centroids.counts] * centroids_too):
+    fine = state.centroids.counts, state.bins.categories.counts
+    for counts in (state.totals, state.bins.counts, *(fine if centroids_too else ())):
         np.asarray(counts)[:] = 0.0
     state.layout.weighting.fade(math.inf)
     for frame, labels, weights in given:
@@ -95,17 +97,12 @@ def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroid
             _add(np.asarray(bins.counts)[f], bins.capacity + (values[far] > 0), columns[far], amounts[far])
             if centroids_too:
                 held = ~far & ((rows < bins.capacity) | (bool(bins.kinds[f]) & (rows == bins.missing + 1)))
-                _add(
-                    np.asarray(state.centroids.counts)[f],
-                    cells[name](values[held]),
-                    columns[held],
-                    amounts[held],
-                )
+                _add(_fine_counts(state, f), cells[name](values[held]), columns[held], amounts[held])
     for name in [name for name in view.features() if name not in found]:
         raise RecordError(f"the rows have no feature {name!r}, so its bins cannot be counted again")
     for f in state.slots.values():
         state.bins.exact[f] = 1
-        if centroids_too:
+        if centroids_too and not state.bins.kinds[f]:
             _drop_empty(state, f)
 
 
@@ -128,21 +125,43 @@ def _add(table: Floats, rows: Any, columns: Any, amounts: Floats) -> None:
     np.add.at(table.reshape(-1), cells.ravel(), amounts.ravel())
 
 
+def _fine_counts(state: State, f: int) -> Floats:
+    """Return the counts of a feature's centroids, or of its categories, to add to."""
+    table = state.bins.categories
+    counts: Floats = (
+        np.asarray(table.counts)[table.span(f)]
+        if state.bins.kinds[f]
+        else np.asarray(state.centroids.counts)[f]
+    )
+    return counts
+
+
 def _cells(state: State, name: Name) -> Place:
     """Part the line where a refresh could cut it, so that any bin it finds is whole cells."""
     f, table = state.slots[name], state.centroids
     means = np.asarray(table.means)[f, : table.size[f]].copy()
     if state.bins.kinds[f]:
-        if not len(means) or means[0] != UNTRACKED:  # make a centroid for categories that it has not met
-            means = np.append(UNTRACKED, means)
-            np.asarray(table.means)[f, : len(means)], table.size[f] = means, len(means)
-        return lambda keys: (j := means.searchsorted(keys).clip(max=len(means) - 1)) * (means[j] == keys)
+        return _entries(state, f)
     method, edges = state.settings.of(name).method, Ruled(None).gaps(means)
     if isinstance(method, Ruled) and method.round_to == "auto":
         edges = np.array(list(map(_grid.shortest, means[:-1].tolist(), means[1:].tolist())))
     elif isinstance(method, Ruled):
         edges = np.where(np.isnan(gaps := method.gaps(means)), edges, gaps)
     return edges.searchsorted
+
+
+def _entries(state: State, f: int) -> Place:
+    """A category that the model has not met is counted in the first entry, with the untracked."""
+    table = state.bins.categories
+    if not table.size[f]:
+        table.replace(f, [UNTRACKED], [[UNLISTED, 0, UNNAMED]], 0.0)
+    tracked = table.entries(f)[0].copy()
+
+    def place(keys: Floats) -> Any:
+        j = tracked.searchsorted(keys).clip(max=len(tracked) - 1)
+        return np.where(tracked[j] == keys, j, 0)
+
+    return place
 
 
 def _drop_empty(state: State, f: int) -> None:

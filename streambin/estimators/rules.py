@@ -6,11 +6,12 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from streambin.core.limits import MAX_BINS, MAX_FEATURES, MAX_SPECIAL
+from streambin.core.limits import MAX_BINS, MAX_CATEGORIES, MAX_FEATURES, MAX_SPECIAL, USUAL_CATEGORIES
 from streambin.core.method import Method
 from streambin.core.settings import FeatureSettings, positive, whole
 from streambin.core.values import Name, as_category, as_name, as_number, listed
 from streambin.methods import BUILT_IN, CAMNA, Variance
+from streambin.methods.grouped import Grouped
 from streambin.methods.ruled import TRENDS, Ruled
 
 # Settings that cannot both hold, and why.
@@ -38,7 +39,7 @@ class Rule:
         rare values may hold less.
     categorical
         True groups the feature's values, be they text, booleans or numeric codes. "auto" does so if they
-        are text or booleans, and are not identifiers.
+        are text or booleans, and are not identifiers or dates.
     special
         Values that each get a bin of their own, and move no centroid.
     cuts
@@ -47,6 +48,8 @@ class Rule:
         A step that every cut point is a multiple of, or "auto" for the shortest decimals. 0: no rounding.
     method, max_bins
         As for the `Discretizer`. The other settings then choose among the method's cut points.
+    max_categories
+        The most categories that the feature counts one by one. None: 4,096.
 
     Examples
     --------
@@ -67,6 +70,7 @@ class Rule:
     round_to: float | str | None
     method: str | Method | None
     max_bins: int | None
+    max_categories: int | None
 
     def __init__(
         self,
@@ -80,9 +84,10 @@ class Rule:
         round_to: float | str | None = None,
         method: str | Method | None = None,
         max_bins: int | None = None,
+        max_categories: int | None = None,
     ) -> None:
         given = features, trend, min_share, categorical, special, cuts, round_to, method, max_bins
-        for (name, check), value in zip(_CHECKS.items(), given, strict=True):
+        for (name, check), value in zip(_CHECKS.items(), (*given, max_categories), strict=True):
             object.__setattr__(self, name, None if value is None else check(value))
         _refuse_clashes(self.given(), "a rule")
 
@@ -153,6 +158,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "round_to": _step,
     "method": _method,
     "max_bins": lambda given: whole("max_bins", given, 2, MAX_BINS),
+    "max_categories": lambda given: whole("max_categories", given, 2, MAX_CATEGORIES),
 }
 
 
@@ -216,5 +222,6 @@ def _settings(given: dict[str, Any], method: Method, max_bins: int) -> FeatureSe
         # The default methods stand for the best bins, so the rules may search every gap in their place.
         free = isinstance(base, CAMNA | Variance) and (trend != "none" or share or step != "auto")
         method = Ruled(None if free else base, trend, share, step, base.supervised or trend != "none")
-    grouping = Ruled(None, "none" if trend == "none" else "up", share) if categorical else None
-    return FeatureSettings(method, max_bins, special, None, categorical, grouping, trend, method is not base)
+    grouping = Grouped("none" if trend == "none" else "up", share) if categorical else None
+    ruled, most = method is not base, given.get("max_categories", USUAL_CATEGORIES)
+    return FeatureSettings(method, max_bins, special, None, categorical, grouping, trend, ruled, most)

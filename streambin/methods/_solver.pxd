@@ -7,7 +7,7 @@ cdef Py_ssize_t SCORE, RATE, SMOOTHED
 @cython.final
 cdef class Solver:
     cdef Py_ssize_t n
-    cdef double[:, :, ::1] bins
+    cdef readonly double[:, :, ::1] bins
     cdef Py_ssize_t[::1] ranked
     cdef double[::1] scores
 

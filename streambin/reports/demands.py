@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from streambin.core.limits import USUAL_CATEGORIES
 from streambin.core.settings import FeatureSettings, Settings
 from streambin.methods import BUILT_IN
+from streambin.methods.grouped import Grouped
 from streambin.methods.ruled import Ruled
 from streambin.reports import trends
 from streambin.reports.layout import number, percent
@@ -15,8 +17,9 @@ class Demands:
     """What the rules ask of one feature, once the later ones have overridden the earlier."""
 
     def __init__(self, settings: Settings, own: FeatureSettings, categorical: bool) -> None:
-        method = own.grouping if categorical else own.method
-        self._ruled = method if isinstance(method, Ruled) else Ruled(method)
+        self._ruled = own.method if isinstance(own.method, Ruled) else Ruled(own.method)
+        if categorical and isinstance(own.grouping, Grouped):
+            self._ruled = Ruled(None, own.grouping.trend, own.grouping.min_share)
         self._settings, self._own, self._categorical = settings, own, categorical
         self._outcome = "mean target" if settings.numeric_target else "event rate"
         self.trend = self._ruled.trend
@@ -37,6 +40,8 @@ class Demands:
             parts.append(f"each bin holds at least {number(100 * ruled.min_share)}%")
         if own.cuts is None and own.max_bins != self._settings.max_bins:
             parts.append(f"at most {own.max_bins} bins")
+        if self._categorical and own.max_categories != USUAL_CATEGORIES:
+            parts.append(f"at most {own.max_categories:,} categories")
         if isinstance(ruled.round_to, float):
             parts.append(f"cut points are multiples of {number(ruled.round_to, 17)}")
         elif ruled.round_to:

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from streambin.core.grouping import JUDGED_AT
+from streambin.core.identifiers import JUDGED_AT
 from streambin.core.values import as_category, is_missing
 from streambin.core.views import View
 from streambin.estimators.discretizer import Discretizer, view_of

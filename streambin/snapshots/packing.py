@@ -7,14 +7,15 @@ import numpy as np
 
 from streambin.core import lineage, origin
 from streambin.core.bins import CATEGORIES, IDENTIFIER
-from streambin.core.grouping import keys_in_use
-from streambin.core.keys import UNTRACKED, keys_of
+from streambin.core.grouping import names_in_use
+from streambin.core.keys import UNTRACKED, canonical, keys_of, spellings
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE, MAX_SUM, MAX_TARGET, NEGLIGIBLE
+from streambin.core.marks import ALWAYS, GROUP, MARKS, MOST_TIMES, NEVER, SPELLING, UNLISTED, UNNAMED
 from streambin.core.method import Floats
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings, positive, whole
 from streambin.core.state import State
-from streambin.core.values import as_category, name_order
+from streambin.core.values import name_order
 
 
 def pack(state: State) -> dict[str, Any]:
@@ -64,41 +65,43 @@ def _pack_feature(state: State, f: int) -> dict[str, Any]:
 
 
 def _pack_categories(state: State, f: int) -> dict[str, Any]:
-    groups = dict(
-        zip(np.asarray(state.bins.keys)[f].tolist(), np.asarray(state.bins.groups)[f].tolist(), strict=True)
-    )
-    keys = keys_in_use(state, f)
-    return {
-        "categories": [state.categories[key] for key in keys],
-        "groups": [groups.get(key) for key in keys],
-        "repeats": state.centroids.repeats[f],
-        "identifier": state.bins.kinds[f] == IDENTIFIER,
+    table = state.bins.categories
+    keys, marks, counts = table.entries(f)
+    packed = {
+        "names": list(names_in_use(state, f).values()),
+        "hashes": to_bytes(keys[marks[:, SPELLING] == UNNAMED]),
+        "marks": marks.astype("<i2").tobytes(),
+        "counts": to_bytes(counts),
+        "limit": table.limit[f],
+        "naming": table.naming[f],
+        "judged": table.judged[f],
+        "repeats": table.repeats[f],
     }
+    return {"categories": packed}
 
 
-def _unpack_categories(state: State, f: int, data: dict[str, Any]) -> int:
-    """Return the number of groups."""
-    own, values, groups = state.settings.of(state.names[f]), _list(data, "categories"), _list(data, "groups")
-    keys = keys_of(state.names[f], values)
-    require(
-        own.categorical and keys == sorted(set(keys)) and all(key >= 0 for key in keys),
-        "categories are out of order",
-    )
-    require({*_floats(data, "means").tolist()} <= {UNTRACKED, *keys}, "a centroid has no category")
-    listed = [
-        (key, whole("a group", b, 0, own.max_bins - 1))
-        for key, b in zip(keys, groups, strict=True)
-        if b is not None
-    ]
-    require(len(listed) < state.centroids.capacity and not data["cuts"], "too many categories")
-    tracked = np.count_nonzero(_floats(data, "means") != UNTRACKED)
-    require(tracked < state.centroids.capacity, "too many categories")
-    for j, pair in enumerate(listed):
-        state.bins.keys[f, j], state.bins.groups[f, j] = pair
-    state.categories |= dict(zip(keys, map(as_category, values), strict=True))
-    state.centroids.repeats[f] = whole("repeats", data["repeats"], 0, MAX_ROWS)
-    state.bins.kinds[f] = IDENTIFIER if data["identifier"] else CATEGORIES
-    return 1 + max((b for _, b in listed), default=0)
+def _unpack_categories(state: State, f: int, data: dict[str, Any], n_groups: int, signed: Any) -> None:
+    name, table = state.names[f], state.bins.categories
+    own, names = state.settings.of(name), [canonical(value) for value in _list(data, "names")]
+    marks = np.frombuffer(data["marks"], dtype="<i2").reshape(-1, MARKS)
+    named, hashes = marks[:, SPELLING] != UNNAMED, _floats(data, "hashes")
+    require(len(marks) <= own.max_categories + 2, "too many categories")
+    require((len(names), len(hashes)) == (named.sum(), (~named).sum()), "a category has no key")
+    keys = np.empty(len(marks))
+    keys[named], keys[~named] = keys_of(name, names), hashes
+    in_order = (keys[:1] == UNTRACKED).all() and (keys[:-1] < keys[1:]).all() and (keys[1:] >= 0).all()
+    require(in_order and (keys < 2**51).all() and not (keys % 1).any(), "categories are out of order")
+    highest = np.tile([UNLISTED, MOST_TIMES, UNNAMED], (len(marks), 1))
+    highest[named, GROUP] = n_groups - 1
+    highest[named, SPELLING] = [len(spellings(category)) - 1 for category in names]
+    require(((marks >= [UNLISTED, 0, UNNAMED]) & (marks <= highest)).all(), "a category's marks are wrong")
+    table.replace(f, keys, marks, read_counts(data, "counts", len(keys), signed))
+    state.category_names.update(zip(keys[named].tolist(), names, strict=True))
+    table.limit[f] = whole("limit", data["limit"], 1, own.max_categories)
+    table.naming[f] = whole("naming", data["naming"], NEVER, ALWAYS)
+    table.judged[f] = whole("judged", data["judged"], 0, MAX_ROWS)
+    table.repeats[f] = whole("repeats", data["repeats"], 0, table.judged[f])
+    state.bins.kinds[f] = IDENTIFIER if table.naming[f] == NEVER else CATEGORIES
 
 
 def to_bytes(values: Any) -> bytes:
@@ -173,7 +176,13 @@ def _unpack_feature(state: State, f: int, data: dict[str, Any], signed: Any) -> 
     centroids, bins, width = state.centroids, state.bins, state.bins.width
     means = _increasing(data, "means", centroids.capacity)
     cuts = _increasing(data, "cuts", state.settings.of(state.names[f]).max_bins - 1)
-    n, m = len(means), _unpack_categories(state, f, data) if bins.kinds[f] else len(cuts) + 1
+    n, m = len(means), len(cuts) + 1
+    if bins.kinds[f]:
+        m = whole(
+            "the groups", len(_floats(data, "bin_means")), 1, state.settings.of(state.names[f]).max_bins
+        )
+        require(not n and not len(cuts), "a categorical feature has centroids or cuts")
+        _unpack_categories(state, f, dict(data["categories"]), m, signed)
     fixed = state.settings.of(state.names[f]).cuts
     require(fixed is None or (tuple(cuts.tolist()) == fixed and data["exact"]), "the cuts are not the rule's")
     bins.exact[f] = bool(data["exact"])

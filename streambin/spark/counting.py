@@ -42,12 +42,14 @@ class Plan:
         idle = NoCuts(like.supervised)
 
         def counting(own: FeatureSettings) -> FeatureSettings:
-            return own._replace(method=idle, grouping=idle if own.grouping else None, ruled=False)
+            return own._replace(method=idle, grouping=None, ruled=False)
 
         self.names, self.grouped = list(names), list(grouped)
         # The rules for absent features stay, under numbers, so that the tables of bins have the same shape.
         each: dict[Name, FeatureSettings] = dict(enumerate(like.by_feature.values()))
         each |= {column: like.by_feature[name] for column, name in names.items() if name in like.by_feature}
+        # A partition sees too few rows to tell categories from identifiers, so it leaves that to the driver.
+        each |= {column: each.get(column, like.usual)._replace(categorical=True) for column in self.grouped}
         self.settings = dataclasses.replace(
             like,
             method=idle,

@@ -1,7 +1,95 @@
 """The categories of version 2, as version 3 has them."""
 
+import hashlib
 from typing import Any
+
+import numpy as np
+
+from streambin.core.keys import SPELLINGS, UNTRACKED, canonical, is_dated, keys_of, spelt_keys_of
+from streambin.core.limits import USUAL_CATEGORIES
+from streambin.core.marks import ALWAYS, MOST_TIMES, NEVER, UNLISTED, UNNAMED, WHEN_REPEATED
+
+ALL_DIFFERENT = 20  # so many values without a repeat are identifiers, though version 2 waited for 100
 
 
 def migrate(body: dict[str, Any]) -> None:
-    """Version 3 holds categories as version 2 does."""
+    for feature in body["features"]:
+        if "categories" in feature:
+            _migrate_feature(feature, _is_auto(body["settings"]["rules"], feature["name"]))
+    for feature in body["words"]["features"] if "words" in body else ():
+        if "categories" in feature:
+            _migrate_feature(feature, auto=True)
+    for table in body.get("categories", ()):
+        _migrate_table(table, len(body["classes"]))
+
+
+def _migrate_table(table: dict[str, Any], n_classes: int) -> None:
+    """Keep the categories of naive Bayes as hashes, with the spellings of one category joined."""
+    values = list(table.pop("values"))
+    totals, *rows = np.frombuffer(table["counts"], "<f8").reshape(len(values) + 1, n_classes)
+    sums: dict[float, Any] = {}
+    for key, row in zip(keys_of(table["name"], values), rows, strict=True):
+        if not is_dated(key):
+            sums[key] = sums.get(key, 0.0) + row
+    texts = [value for value in values if isinstance(value, str)]
+    table["has_text"] = bool(texts)
+    table["has_numerals"] = sum(type(canonical(text)) is int for text in texts) > 1
+    table["judged"] = table["repeats"] = 0
+    table["hashes"] = np.array(sorted(sums), "<f8").tobytes()
+    table["counts"] = np.array([totals, *(sums[key] for key in sorted(sums))], "<f8").tobytes()
+
+
+def _is_auto(rules: Any, name: Any) -> bool:
+    wishes = [
+        rule["categorical"]
+        for rule in rules or ()
+        if "categorical" in rule and name in dict(rule).get("features", [name])
+    ]
+    return wishes[-1:] == ["auto"]
+
+
+def _migrate_feature(feature: dict[str, Any], auto: bool) -> None:
+    """Move the categories out of the centroids. A category's spellings join in the heaviest one's group."""
+    means, width = np.frombuffer(feature["means"], "<f8").tolist(), len(feature["infinite_counts"]) // 16
+    counts = dict(zip(means, np.frombuffer(feature["counts"], "<f8").reshape(len(means), width), strict=True))
+    passes, repeats = feature.pop("identifier"), feature.pop("repeats")
+    nameless = passes or (auto and not repeats and feature["seen"] >= ALL_DIFFERENT)
+    found = [
+        (value, group, counts.pop(_old_key(value), np.zeros(width)))
+        for value, group in zip(feature["categories"], feature.pop("groups"), strict=True)
+    ]
+    sums = {UNTRACKED: sum(counts.values(), np.zeros(width))} if means or found else {}
+    marks, names = {UNTRACKED: [UNLISTED, 0, UNNAMED]}, {}
+    for value, group, row in sorted(found, key=lambda one: (one[1] is None, -one[2][:1].sum())):
+        key, fraction = divmod(spelt_keys_of(feature["name"], [value])[0], 1)
+        sums[key] = sums.get(key, 0.0) + row
+        if key in marks:
+            continue
+        if nameless or (auto and group is None):  # it is named again if it repeats
+            marks[key] = [UNLISTED, 1, UNNAMED]
+        else:
+            marks[key] = [UNLISTED if group is None else group, MOST_TIMES, int(fraction * SPELLINGS)]
+            names[key] = canonical(value)
+    keys, young = sorted(sums), feature["seen"] < 100
+    feature["categories"] = {
+        "names": [names[key] for key in keys if key in names],
+        "hashes": np.array([key for key in keys if key not in names], "<f8").tobytes(),
+        "marks": _marks([marks[key] for key in keys]),
+        "counts": np.array([sums[key] for key in keys], "<f8").tobytes(),
+        "limit": USUAL_CATEGORIES,
+        "naming": NEVER if passes else WHEN_REPEATED if auto else ALWAYS,
+        # Repeats among the few categories that version 2 tracked say too little, so judging starts afresh.
+        "judged": feature["seen"] if young else 0,
+        "repeats": min(repeats, feature["seen"]) if young else 0,
+    }
+    feature.update(means=b"", counts=b"", range=b"", weight=0.0)
+
+
+def _marks(rows: list[list[int]]) -> bytes:
+    if any(type(mark) is not int or abs(mark) >= 2**15 for row in rows for mark in row):
+        raise ValueError("a category's group is out of range")
+    return np.array(rows, "<i2").tobytes()
+
+
+def _old_key(category: Any) -> float:
+    return float(int.from_bytes(hashlib.blake2b(ascii(category).encode(), digest_size=7).digest()) >> 3)

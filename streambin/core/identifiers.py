@@ -1,0 +1,41 @@
+"""Telling a column of categories from one of identifiers or dates, which no model should keep.
+
+Both look alike for the first hundred rows if the categories are thousands. So a feature keeps only the hash
+of a value until the value repeats, and keeps names from their first row only once it is plain that the
+values come from a stock of modest size.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from streambin.core.keys import is_dated
+from streambin.core.limits import USUAL_CATEGORIES
+from streambin.core.marks import ALWAYS, NEVER, WHEN_REPEATED
+
+JUDGED_AT = 100  # values
+REPEATED = 0.1  # the share of a category's values that are repeats, in the long run
+LEAST_REPEATED = 20  # distinct values that must have repeated before their stock is estimated
+
+
+def hardly_repeat(values: int, repeats: int) -> bool:
+    """Tell whether so few repeats mark identifiers.
+
+    While the values are few, that takes under half as many as USUAL_CATEGORIES equally likely ones give.
+    """
+    return values >= JUDGED_AT and repeats < values * min(REPEATED, values / (4 * USUAL_CATEGORIES))
+
+
+def are_dates(keys: Any, weights: Any) -> bool:
+    """Tell whether dates and times hold most of the weight of these categories."""
+    return bool(weights[is_dated(keys)].sum() > weights.sum() / 2)
+
+
+def naming(times: Any, passes: bool) -> int:
+    """Return when a feature may keep a name, given how many `times` it has had each tracked value."""
+    if passes:
+        return NEVER
+    once, twice = np.count_nonzero(times == 1), np.count_nonzero(times == 2)
+    unseen = once * once / (2 * (twice + 1))  # Chao's estimate of the values that have not come yet
+    is_modest = len(times) - once >= LEAST_REPEATED and unseen <= 2 * USUAL_CATEGORIES
+    return ALWAYS if is_modest else WHEN_REPEATED

@@ -1,0 +1,112 @@
+"""Joining categories into groups, by what each is expected to give on new rows.
+
+A search that sorted thin categories by their raw rates would find groups in pure noise. So bins are scored
+on expected counts, a category's rows times its shrunk rates, in which noise has already been taken out.
+"""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from streambin.core.method import CategoryEvidence, Evidence, Floats
+from streambin.methods import _mixes
+from streambin.methods._camna import critical
+from streambin.methods._solver import LIKELIHOOD, SQUARES, Solver
+from streambin.methods.ruled import BIN_UNDER_A_TREND, Ruled, best_starts
+
+CELLS = 64  # with more distinct rates than this, neighbours are pooled before the search
+DEVIATE = 3.0  # how far beyond chance the gain of a further group must be
+
+
+@dataclasses.dataclass(frozen=True)
+class Grouped:
+    """Gives groups whose event rates, or mean targets, rise. Under a `trend` they may differ by less."""
+
+    trend: str = "none"
+    min_share: float = 0.0
+
+    def groups(self, found: CategoryEvidence, max_bins: int) -> Any:
+        present = np.count_nonzero(found.outcomes.sum(axis=0))
+        # A hair less, so that a group of exactly the least share is not lost to rounding.
+        least = self.min_share * found.whole[0] * (1 - 1e-12)
+        if present < (1 if found.numeric else 2):
+            return self._by_weight(found, max_bins)
+        if not found.numeric and found.outcomes.shape[1] > 2:
+            return _mixes.groups(found, max_bins, least, critical(DEVIATE, present - 1) / 2)
+        order = found.shrunk[:, -1].argsort(kind="stable")
+        cells = _cells(found.shrunk[order, -1], found.loads[order], max(CELLS, max_bins))
+        cost = critical(DEVIATE, 1) / 2 if self.trend == "none" or found.numeric else BIN_UNDER_A_TREND
+        starts = best_starts(_solver(found, order, cells, least), "up", cost, max_bins)
+        return _numbered(order, cells[starts])
+
+    def _by_weight(self, found: CategoryEvidence, max_bins: int) -> Any:
+        """With no labels to go by, the categories are lined up from the commonest, and cut as values are."""
+        order = (-found.loads).argsort(kind="stable")
+        places, loads = np.arange(len(order), dtype=np.float64), found.loads[order]
+        lined = Evidence(places, loads, np.zeros((len(order), 0)), 0.0, places[-1])
+        lined.loads, lined.outcomes, lined.numeric, lined.whole = (
+            loads,
+            found.outcomes[order],
+            found.numeric,
+            found.whole,
+        )
+        cuts = Ruled(None, min_share=self.min_share).cut_points(lined, max_bins)
+        return _numbered(order, places.searchsorted(cuts, side="right"))
+
+
+def _numbered(order: Any, starts: Any) -> Any:
+    """Return each category's group, given the places in `order` at which the later groups start."""
+    groups = np.empty(len(order), dtype=np.intp)
+    groups[order] = starts.searchsorted(np.arange(len(order)), side="right")
+    return groups
+
+
+def _cells(rates: Floats, loads: Floats, most: int) -> Any:
+    """Return where each cell starts among sorted `rates`. Equal rates are never parted.
+
+    Half of the edges share out the weight, and half the variance, which a few risky categories may hold.
+    """
+    starts = np.flatnonzero(np.append(True, rates[1:] > rates[:-1]))
+    if len(starts) <= most:
+        return starts
+    weights = np.add.reduceat(loads, starts) / loads.sum()
+    gaps = rates[starts] - (weights * rates[starts]).sum()
+    edges = [np.zeros(1, dtype=np.intp)]
+    for mass in (weights, weights * gaps * gaps):
+        middles = mass.cumsum() - mass / 2
+        edges.append(middles.searchsorted(np.linspace(0, mass.sum(), most // 2, endpoint=False)))
+    return starts[np.unique(np.concatenate(edges).clip(max=len(starts) - 1))]
+
+
+def _solver(found: CategoryEvidence, order: Any, cells: Any, least: float) -> Solver:
+    """Return a solver whose rates are the counted ones, which the output shows, and whose scores are not."""
+    rows = found.outcomes[:, :1] if found.numeric else found.outcomes.sum(axis=1, keepdims=True)
+    loads, counted, expected = (
+        np.add.reduceat(part[order], cells) for part in (found.loads, found.outcomes, rows * found.shrunk)
+    )
+    kind, prior = LIKELIHOOD, 0.0
+    if found.numeric:
+        weights = counted[:, 0]
+        centred = expected[:, 0] - weights * (expected.sum() / weights.sum())
+        kind, expected = SQUARES, np.column_stack([weights, centred / math.sqrt(2 * _noise(found.outcomes))])
+    else:
+        prior = found.whole[2] / found.whole[1:].sum()
+    solver, scorer = Solver(len(cells)), Solver(len(cells))
+    solver.rate(loads.data, counted.data, kind, least, prior)
+    scorer.rate(loads.data, expected.data, kind, least, prior)
+    np.asarray(solver.bins)[..., 0] = np.asarray(scorer.bins)[..., 0]
+    return solver
+
+
+def _noise(sums: Floats) -> float:
+    """Return the targets' variance within categories. Two rows at the whole spread keep it above 0."""
+    held = sums[sums[:, 0] > 0]
+    weight, total, squares = held.sum(axis=0).tolist()
+    spread = max(squares - total * (total / weight), 0.0) / weight
+    within = max(squares - float((held[:, 1] * (held[:, 1] / held[:, 0])).sum()), 0.0)
+    if not spread > 1e-13 * squares / weight:  # the targets are equal but for rounding
+        return math.inf
+    noise: float = (within + 2 * spread) / (max(weight - len(held), 0.0) + 2)
+    return noise
