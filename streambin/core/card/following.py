@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streambin.core import retuning
+from streambin.core import grouping, retuning
 from streambin.core.arrays import room
 from streambin.core.card.moving import Mover, unpair
 from streambin.core.card.weights import FIRST_TRUST, Card
@@ -70,7 +70,9 @@ class Follower:
         """Give a feature the next slot, with the bins that it has now."""
         f, view, state = card.size, self.views[home], self.states[home]
         places, cuts = view.places(name), view.cut_points(name)
-        shape = Shape(home, _groups(state, state.slots[name]) if view.is_categorical(name) else None)
+        shape = Shape(
+            home, grouping.groups_of(state, state.slots[name]) if view.is_categorical(name) else None
+        )
         card.widths[f], card.intervals[f] = len(places), sum(id >= 0 for id, _ in places)
         np.asarray(card.cuts)[f, : len(cuts)] = cuts
         card.names[f:], card.shapes[f:], card.slots[name], card.size = [name], [shape], f, f + 1
@@ -156,15 +158,16 @@ class Follower:
     def regroup(self, card: Card, f: int, state: State) -> None:
         """Follow the groups of a categorical feature."""
         (home, old), g, before = card.shapes[f], state.slots[card.names[f]], card.intervals[f]
-        new, after = _groups(state, g), state.bins.size[g]
+        new, after = grouping.groups_of(state, g), state.bins.size[g]
         if new != old:
-            centroids = {state.centroids.means[g, j]: j for j in range(state.centroids.size[g])}
+            table = state.bins.categories
+            centroids = {key: j for j, key in enumerate(table.entries(g)[0].tolist(), table.start[g])}
             keys = sorted({*old, *new, *centroids})
             mover = Mover(card, len(keys) + card.widths[f])
             for key in keys:
                 mover.meet(old.get(key, before + 1), new.get(key, after + 1))
                 if key in centroids:
-                    mover.hold(state, g, centroids[key], home == 0)  # the classes of the text are its own
+                    mover.hold_category(state, centroids[key], home == 0)  # the text has its own classes
             mover.move(f, after, Shape(home, new))
 
     def set_trends(self, card: Card) -> None:
@@ -177,11 +180,6 @@ class Follower:
                 rates = [one.get(view.event, 0.0) / (sum(one.values()) or math.nan) for one in counts]  # type: ignore[arg-type]
                 card.signs[f], card.turns[f] = _way(trend, rates)
                 unpair(card, f)
-
-
-def _groups(state: State, g: int) -> dict[float, int]:
-    keys, groups = np.asarray(state.bins.keys)[g], np.asarray(state.bins.groups)[g]
-    return dict(zip(keys[keys < math.inf].tolist(), groups.tolist(), strict=False))
 
 
 def _way(trend: str, rates: list[float]) -> tuple[int, int]:

@@ -19,6 +19,8 @@ cdef class Mover:
     cpdef void meet(self, Py_ssize_t old, Py_ssize_t new) noexcept
     @cython.locals(k=Py_ssize_t, first=Py_ssize_t, step=Py_ssize_t)
     cpdef void hold(self, State state, Py_ssize_t g, Py_ssize_t j, bint by_class) noexcept
+    @cython.locals(k=Py_ssize_t, first=Py_ssize_t, step=Py_ssize_t)
+    cpdef void hold_category(self, State state, Py_ssize_t j, bint by_class) noexcept
     @cython.locals(
         card=Card, same=bint, b=Py_ssize_t, old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double)
     cdef void recut(self, Py_ssize_t f, State state, Py_ssize_t g)

@@ -37,6 +37,13 @@ class Mover:
         for c in range(self.card.n):
             self.mass[k, c + 1] += state.centroids.counts[g, j, first + c * step]
 
+    def hold_category(self, state: State, j: int, by_class: bool) -> None:
+        """Do the same with an entry of the table of categories."""
+        k, first, step = self.size - 1, by_class * state.layout.column(0), by_class * state.layout.stride
+        self.mass[k, 0] += state.bins.categories.counts[j, 0]
+        for c in range(self.card.n):
+            self.mass[k, c + 1] += state.bins.categories.counts[j, first + c * step]
+
     def recut(self, f: int, state: State, g: int) -> None:
         """Follow the cut points that the state has in its slot `g`."""
         card, intervals = self.card, state.bins.size[g]

@@ -96,7 +96,7 @@ class Scorer:
     def read(self, x: Any) -> None:
         """Put the row's places in the card, or raise RecordError."""
         card, bins, guess = self.card, self.bins, 0
-        names, numbers_only = bins.in_order(), bins.bins.keys.shape[1] == 0
+        names, numbers_only = bins.in_order(), not bins.bins.has_categories
         for f in range(1, card.size):
             card.row[f] = -1
         self.passing, self.strangers = {} if self.passing else self.passing, 0
@@ -236,6 +236,6 @@ class Scorer:
 def _kinds(state: State) -> int:
     """Return a checksum of which features are categorical, and which are identifiers."""
     checksum = 0
-    for g in range(len(state.names) if state.bins.keys.shape[1] else 0):
+    for g in range(len(state.names) if state.bins.has_categories else 0):
         checksum = (checksum * 31 + state.bins.kinds[g]) & 0xFFFFFF
     return checksum
