@@ -172,7 +172,6 @@ class BinTable:
         for j in range(groups.shape[0]):
             n = max(n, groups[j] + 1)
         shared = filled((n, self.size[f]), 0.0)
-        self.renamer.reserve(n * self.size[f])
         # Nothing from here on can fail.
         for j in range(groups.shape[0]):
             old, new = table.marks[first + j, GROUP], max(groups[j], -1)

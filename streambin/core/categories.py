@@ -97,7 +97,8 @@ class CategoryTable:
 
     def _search(self, f: int, key: float) -> int:
         """Return the feature's last entry whose key is not above `key`. It must have one."""
-        j, n = self.start[f], self.size[f]
+        j: int = self.start[f]
+        n = self.size[f]
         while n > 1:
             half = n >> 1
             j += half * (self.keys[j + half] <= key)  # no branch, which hashes would mispredict

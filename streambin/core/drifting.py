@@ -60,9 +60,8 @@ def _size(state: State, f: int) -> int:
 
 def _count(state: State, f: int, j: int, column: int) -> float:
     """Return a count of one of those."""
-    count: float
     if state.bins.kinds[f]:
-        count = state.bins.categories.counts[state.bins.categories.start[f] + j, column]
+        count: float = state.bins.categories.counts[state.bins.categories.start[f] + j, column]
     else:
         count = state.centroids.counts[f, j, column]
     return count

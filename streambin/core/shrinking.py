@@ -22,7 +22,7 @@ def class_shares(counts: Floats) -> Floats:
     rows, whole = counts.sum(axis=1), counts.sum(axis=0)
     if not whole.any():
         return np.full(counts.shape, 1 / max(counts.shape[1], 1))
-    prior, freedom = whole / whole.sum(), np.count_nonzero(whole) - 1
+    prior, freedom = whole / whole.sum(), int(np.count_nonzero(whole)) - 1
     if not freedom:
         return np.tile(prior, (len(counts), 1))
     gaps = counts / np.where(rows > 0, rows, 1.0)[:, None] - prior

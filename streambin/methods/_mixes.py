@@ -28,10 +28,11 @@ def _pooled(members: Any, values: Floats) -> Floats:
     """Return the sums of `values`, of shape (categories, columns), for each group."""
     n, columns = members.max() + 1, values.shape[1]
     cells = members[:, None] * columns + np.arange(columns)
-    return np.bincount(cells.ravel(), values.ravel(), n * columns).reshape(n, columns)
+    sums: Any = np.bincount(cells.ravel(), values.ravel(), n * columns)
+    return np.reshape(sums, (n, columns))
 
 
-def _logs(counts: Floats) -> Floats:
+def _logs(counts: Floats) -> Any:
     return np.log(counts / counts.sum(axis=-1, keepdims=True) + TINY)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from streambin.core.method import CategoryEvidence, Evidence, Floats
 from streambin.methods import _mixes
-from streambin.methods._camna import critical
+from streambin.methods._intervals import critical
 from streambin.methods._solver import LIKELIHOOD, SQUARES, Solver
 from streambin.methods.ruled import BIN_UNDER_A_TREND, Ruled, best_starts
 
@@ -28,7 +28,7 @@ class Grouped:
     min_share: float = 0.0
 
     def groups(self, found: CategoryEvidence, max_bins: int) -> Any:
-        present = np.count_nonzero(found.outcomes.sum(axis=0))
+        present = int(np.count_nonzero(found.outcomes.sum(axis=0)))
         # A hair less, so that a group of exactly the least share is not lost to rounding.
         least = self.min_share * found.whole[0] * (1 - 1e-12)
         if present < (1 if found.numeric else 2):
