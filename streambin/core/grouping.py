@@ -1,5 +1,6 @@
 """The refresh of a categorical feature: which categories it tracks and lists, and the group of each."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -74,9 +75,20 @@ def _frequent(loads: Floats, whole: float) -> Any:
 
 def _evidence(state: State, rows: Floats, whole: Floats, listed: Any, before: Any) -> CategoryEvidence:
     """The prior comes from every tracked category, since those that are listed are no fair sample."""
-    numeric, outcomes = state.settings.numeric_target, rows[1:, 1:]
+    numeric, worth = state.settings.numeric_target, _worth(state)
+    outcomes = rows[1:, 1:] * worth
     shrunk = shrinking.mean_targets(outcomes)[:, None] if numeric else shrinking.class_shares(outcomes)
     return CategoryEvidence(rows[listed, 0], rows[listed, 1:], shrunk[listed - 1], before, numeric, whole)
+
+
+def _worth(state: State) -> float:
+    """Return how many rows a unit of faded weight is worth as evidence: up to two, once the past is long.
+
+    This is Kish's effective size for rows that came evenly. Without it, categories would seem to differ
+    less than chance allows, which would hide a real difference of that size.
+    """
+    halflife = state.settings.span
+    return 2 / (1 + math.pow(0.5, state.clock.now / halflife)) if halflife else 1.0
 
 
 def groups_of(state: State, f: int) -> dict[float, int]:
@@ -95,7 +107,7 @@ def tracked(state: State, f: int) -> tuple[Floats, Floats, Floats]:
     hashes, _, counts = state.bins.categories.entries(f)
     layout = state.layout
     present = counts[1:, [0, *map(layout.column, range(len(state.classes)))]] / layout.scales[0]
-    return hashes[1:].copy(), present, shrinking.class_shares(present[:, 1:] / layout.weighting.unit)
+    return hashes[1:].copy(), present, shrinking.class_shares(present[:, 1:] * (_worth(state) / layout.weighting.unit))
 
 
 def names_of(state: State, f: int) -> list[Name | None]:
