@@ -33,6 +33,13 @@ class RecordError(StreambinError, ValueError):
     """A row cannot be binned or learned. The model is as it was before the row."""
 
 
+class TargetError(StreambinError, ValueError):
+    """The labels as a whole do not fit the model, which is as it was before the call.
+
+    It is no RecordError, since setting one row aside would not help: a run stops.
+    """
+
+
 class NumericTextWarning(UserWarning):
     """Text that looks like a number was passed through without binning."""
 

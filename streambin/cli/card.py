@@ -4,14 +4,20 @@ import argparse
 from typing import Any
 
 from streambin.cli import terminal
+from streambin.core import target_checks
 from streambin.errors import StreambinError
+from streambin.estimators import restore
+from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard, frozen_points, points_of
 from streambin.reports.points import BASE_ODDS, BASE_POINTS, PDO, Points
 from streambin.schema import names
+from streambin.worker import restored
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
+    text = "the class that points and weights of evidence refer to (default: the state's)"
+    parser.add_argument("--event", metavar="LABEL", help=text)
     add = parser.add_argument_group(
         "a scorecard, whose points are log odds unless these scale them"
     ).add_argument
@@ -19,6 +25,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--base-odds", metavar="X", type=float, help=f"odds against the event, to 1 ({BASE_ODDS:g})")
     add("--pdo", metavar="X", type=float, help=f"the points that double those odds ({PDO:g})")
     add("--bins", action="store_true", help="use its bins, and not its points")
+
+
+def load(args: argparse.Namespace) -> Any:
+    """Return the state's model, with the event that the user names."""
+    model = restore.load(args.state)
+    if args.event is not None:
+        restored.report_on(bins_of(model), args.event)
+    return model
 
 
 def note_text(model: Any) -> None:
@@ -38,7 +52,10 @@ def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
             raise StreambinError("--base-points, --base-odds and --pdo scale a scorecard's points, not bins")
         note_text(model)
         return None
+    target_checks.check_event(model.discretizer.event, model.discretizer.classes, more_to_come=False)
     try:
         return frozen_points(model, *scaling)
+    except StreambinError:
+        raise
     except ValueError as error:
         raise StreambinError(str(error).replace("base_", "--base-").replace("pdo", "--pdo")) from None

@@ -8,6 +8,7 @@ from typing import Any
 from streambin import methods
 from streambin.cli import options, show, terminal
 from streambin.connectors import sources
+from streambin.core import target_checks
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators.classifiers import BY_NAME, method_for, wrapped
 from streambin.estimators.discretizer import Discretizer, view_of
@@ -55,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "learn each label so many rows late; also a scorecard's delay, without which it is steady"
     add("--delay", metavar="ROWS", type=options.count, help=text)
     options.add_pairs_flag(add)
+    add("--classes", help="the only labels, for a target that would look continuous", **options.NAME_LIST)
     text = "the methods to try (default: all, or with --halflives camna)"
     add("--method", "--methods", dest="methods", metavar="A,B", type=_methods, action="extend", help=text)
     text = "half-lives to try, such as none,auto,1000,7d"
@@ -76,7 +78,10 @@ def execute(args: argparse.Namespace) -> None:
         for halflife in dict.fromkeys(args.halflives or [settings.get("halflife")])
     ]
     # The checker needs labels, so that it passes over none, but no bins.
-    fields, checker = options.fields(args), options.discretizer(settings, refresh_every=10**12)
+    fields, checker = (
+        options.fields(args, classes=args.classes),
+        options.discretizer(settings, refresh_every=10**12),
+    )
     fields.open(checker, None)
     view_of(checker).hush("event")
     sample, complete = _read(args, fields, checker)
@@ -97,9 +102,8 @@ def execute(args: argparse.Namespace) -> None:
             f"comparing takes two classes, but {names.shown(fields.target)} holds {held}{more}"
         )
     event = None if checker.event is None else labels.meant(str(checker.event), sample.classes)
-    if event not in (None, *sample.classes):
-        classes = names.listed(sample.classes)
-        raise StreambinError(f"no row has the event {names.shown(event)}: the classes are {classes}")
+    target_checks.check_event(event, sample.classes, more_to_come=False)
+    target_checks.check_classes(view_of(checker).settings, sample.classes, rows)
     labelled = [row for row, label in enumerate(sample.labels) if label is not None]
     if labelled[-1] - labelled[0] < delay:
         raise StreambinError(
@@ -107,8 +111,6 @@ def execute(args: argparse.Namespace) -> None:
         )
     if not complete:
         terminal.say(f"streambin: using the first {layout.plural(rows, 'row')}; --max-rows changes that")
-    if len(sample.classes) > max(20, rows / 5):
-        terminal.say(f"streambin: the target looks continuous: it has {len(sample.classes):,} classes")
     if text:
         left = binning_table.listed(text)
         terminal.say(f"streambin: leaving out the columns that are not numbers: {left}{advice}")

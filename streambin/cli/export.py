@@ -4,10 +4,9 @@ import argparse
 import csv
 import sys
 
-from streambin.cli import card, options, terminal
+from streambin.cli import card, options
 from streambin.core.settings import OUTPUTS
 from streambin.errors import StreambinError
-from streambin.estimators import restore
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import dialects, points_sql, sql
@@ -38,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    loaded = restore.load(args.state)
+    loaded = card.load(args)
     points = card.points(args, loaded, bool(args.output or args.keep_raw))
     try:
         if points is None:
@@ -60,9 +59,6 @@ def _bins(args: argparse.Namespace, model: Discretizer) -> str:
     chosen = [names.find("--features", name, features) for name in args.features or ()]
     if args.output:
         model.output = args.output
-    if model.halflife == "auto" and model.memory and model.output in ("woe", "mean"):
-        life = f"the memory in force, whose half-life is {model.memory:,.0f} rows"
-        terminal.say(f"streambin: the values come from {life}; recount first to take them from a file")
     model.keep_raw = model.keep_raw or args.keep_raw
     return sql.select(view_of(model), dialects.named(args.sql), args.table, chosen or features, args.keep)
 

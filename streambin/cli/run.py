@@ -13,13 +13,11 @@ from streambin import worker
 from streambin.cli import options, terminal
 from streambin.connectors.brokers.base import BrokenCheckpoint
 from streambin.connectors.protocols import Tabular
-from streambin.core.notices import ABSENT_ROWS
-from streambin.errors import RecordError, SnapshotError, StreambinError, log
+from streambin.errors import RecordError, SnapshotError, StreambinError
 from streambin.estimators import classifiers
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.waiting import DEFAULT_WAIT, Wait, checked_wait
 from streambin.reports import layout
-from streambin.schema import names
 from streambin.schema.fields import MAX_NEW_FIELDS
 from streambin.schema.table import Table
 from streambin.worker import health, logs, reloading
@@ -173,10 +171,6 @@ def _work(
 
 def _report(args: argparse.Namespace, result: worker.Result, table: Table | None, *, stopped: bool) -> None:
     model = result.discretizer
-    # After more rows the model says this itself.
-    if model.n_rows <= ABSENT_ROWS and model.classes and model.event not in (None, *model.classes):
-        classes = names.listed(model.classes)
-        log.warning("no row has had the event %s: the classes are %s", names.shown(model.event), classes)
     terminal.summarize(model)
     if result.labels is not None:
         counts = dataclasses.asdict(result.labels)

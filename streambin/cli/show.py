@@ -76,7 +76,7 @@ def execute(args: argparse.Namespace) -> None:
     if args.max_psi is not None and args.against is None:
         raise StreambinError("--max-psi needs --against; to test new rows, use streambin check")
     protect([args.to, args.plot], [args.state, args.against])
-    loaded = restore.load(args.state)
+    loaded = card.load(args)
     if points := card.points(args, loaded, bool(args.against or args.plot)):
         return _show_card(args, points)
     model = view_of(bins_of(loaded))

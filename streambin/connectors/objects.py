@@ -1,11 +1,11 @@
 """Plain Python as connectors: an iterable of dicts is a source, and a function is a sink."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from streambin.connectors.protocols import Message, Sink, Source, Tabular
-from streambin.schema.table import Table
+from streambin.schema.table import Later, Table
 
 _BATCH = 1000
 
@@ -36,9 +36,13 @@ class RowSource(Tabular):
     def open(self, position: Any) -> None:
         sample = list(itertools.islice(map(_message, itertools.count(1), self._rows()), _BATCH))
         header = list(dict.fromkeys(name for message in sample for name in message.record))
-        self.table = Table("csv", header, sample, resumed=position is not None)
+        later = Later(lambda: self._after(len(sample)))
+        self.table = Table("csv", header, sample, resumed=position is not None, later=later, finished=True)
         self._count: int = position or 0
-        self._rest = itertools.islice(map(_message, itertools.count(1), self._rows()), self._count, None)
+        self._rest = self._after(self._count)
+
+    def _after(self, count: int) -> Iterator[Message]:
+        return itertools.islice(map(_message, itertools.count(1), self._rows()), count, None)
 
     def read(self) -> list[Message] | None:
         batch = list(itertools.islice(self._rest, _BATCH))

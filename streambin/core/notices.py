@@ -1,36 +1,36 @@
-"""Warnings about input that is legal but seldom meant. A model gives each of them once."""
+"""What a model says of input that is legal but seldom meant.
 
-import difflib
+It refuses what is surely wrong. Where later rows may yet put things right it warns, once on each topic.
+"""
+
 import reprlib
 import warnings
 from collections.abc import Iterable
 from typing import Any
 
+from streambin.core import misspelling, target_checks
 from streambin.core.state import State
 from streambin.core.values import Name
 
 ABSENT_ROWS = 100
-# Numbers look like a measurement when they make this many classes; fractions do sooner, and text later.
-MANY_NUMBERS, MANY_FRACTIONS, MANY_TEXTS = 128, 32, 512
-
-
-def usual_classes(label: Name) -> int:
-    """Return how many classes such as `label` a target may have before it looks continuous."""
-    try:
-        return MANY_NUMBERS if float(label).is_integer() else MANY_FRACTIONS
-    except ValueError:
-        return MANY_TEXTS
+# From this many classes on, a method that needs no labels passes over those that are fractions.
+MANY_FRACTIONS = 32
+# A caller that judges the labels itself, or whose model sees only a part of them, hushes this topic.
+LABELS = "continuous"
 
 
 def continuous(state: State, label: Name) -> None:
-    """Call this before a new class is admitted."""
-    if len(state.classes) >= usual_classes(label) and state.settings.supervised:
-        problem = f"the target looks continuous: {label!r:.60} is its class number {len(state.classes) + 1:,}"
-        _warn(state, "continuous", f"{problem}. Group the labels, or use the method 'variance'")
+    """Call this before a new class is admitted. It raises if the target would be of no use."""
+    if LABELS not in state.warned:
+        target_checks.check_classes(state.settings, [*state.classes, label])
 
 
-def before_frame(state: State, columns: Iterable[Any], new_classes: list[Name]) -> None:
-    """Call this before any row of a frame is learned."""
+def before_frame(state: State, columns: Iterable[Any], new_classes: list[Name], rows: int = 0) -> None:
+    """Call this before any of a frame's `rows` is learned. It raises if the labels do not fit the model."""
+    if LABELS not in state.warned:
+        classes = [*state.classes, *new_classes]
+        target_checks.check_classes(state.settings, classes, state.rows + rows if rows else 0)
+        target_checks.check_event(state.settings.event, classes, more_to_come=True)
     expected(state, columns)
 
 
@@ -40,11 +40,7 @@ def expected(state: State, present: Iterable[Any]) -> None:
         return
     named, known = state.settings.named, {*state.slots, *state.text, *present}
     for name in sorted(named - known, key=str)[:1]:
-        close = difflib.get_close_matches(str(name), [str(other) for other in known - named], 1)
-        where, hint = (
-            "features" if state.chosen else "a rule",
-            f"; did you mean {close[0]!r}?" if close else "",
-        )
+        where, hint = "features" if state.chosen else "a rule", misspelling.hint(name, known - named)
         _warn(state, "absent", f"{name!r} is listed in {where}, but no row has had it{hint}")
     if state.settings.event is not None and state.event < 0 and len(state.classes) > 1:
         classes = reprlib.repr(list(state.classes))

@@ -7,11 +7,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from streambin.core.precision import NARROW
 from streambin.core.values import is_missing
 
 Frame = nw.DataFrame[Any]
 Series = nw.Series[Any]
 SHORT_ROWS = 10_000  # copying a column of this length takes less time than asking pandas for it
+# As polars and pandas name them, and as Arrow does.
+_NARROW_NAMES = {"Float32": np.float32, "Float16": np.float16, "float": np.float32, "halffloat": np.float16}
 
 
 class _Line:
@@ -113,6 +116,30 @@ def doubles(frame: Frame) -> dict[Any, NDArray[np.float64]]:
         return {}
     plain = set(native.dtypes) == {np.dtype(np.float64)}
     return dict(zip(frame.columns, native.to_numpy().T, strict=True)) if plain else {}
+
+
+def narrow_type(column: Series) -> Any:
+    """Return the NumPy type of a column of floats that are narrower than a double, and otherwise None."""
+    native = column.to_native()
+    kind = native.dtype if hasattr(native, "dtype") else native.type
+    if getattr(kind, "categories", None) is not None and hasattr(kind.categories, "dtype"):  # pandas
+        kind = kind.categories.dtype
+    kind = getattr(kind, "subtype", kind)  # pandas' sparse columns
+    kind = getattr(kind, "pyarrow_dtype", kind)
+    kind = getattr(kind, "value_type", kind)  # Arrow's dictionaries
+    if isinstance(kind, np.dtype):
+        return kind.type if kind.type in NARROW else None
+    return _NARROW_NAMES.get(str(kind))
+
+
+def cells(column: Series) -> list[Any]:
+    """Return a column's values. Narrow floats stay NumPy's, since Python's would lose what they were."""
+    return narrowed(column.to_list(), narrow_type(column))
+
+
+def narrowed(values: list[Any], kind: Any) -> list[Any]:
+    """Give Python's floats the `narrow_type` of the column that they came from."""
+    return values if kind is None else [kind(value) if type(value) is float else value for value in values]
 
 
 def index_of(rows: Frame | Series) -> Any:

@@ -1,15 +1,14 @@
 """Data frames in and out. They mean what their rows would mean one by one."""
 
 import itertools
-import warnings
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import learning, outputs, raw, times
+from streambin.core import learning, misspelling, outputs, precision, raw, times
 from streambin.core.keys import keys_of
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
@@ -32,13 +31,14 @@ class Coded(NamedTuple):
     places: NDArray[np.intp]
 
 
-def _coded(name: Any, column: Series) -> Coded:
+def _coded(view: View, name: Any, column: Series) -> Coded:
     native = column.to_native()
     if hasattr(native, "factorize") and native.dtype != object:  # among objects, True would pass for 1
         places, distinct = native.factorize()
         values = [*distinct.tolist(), None]  # a missing value's place is -1
     else:
         values, places = column.to_list(), np.arange(len(column))
+    values = _widened(view, name, containers.narrowed(values, containers.narrow_type(column)))
     return Coded(values, np.array(keys_of(name, values), dtype=np.float64), places)
 
 
@@ -64,7 +64,7 @@ def numeric_columns(
         if view.settings.rules and view.is_categorical(
             name, None if column.dtype.is_numeric() else _first(column)
         ):
-            coded = ({} if cells is None else cells).setdefault(name, _coded(name, column))
+            coded = ({} if cells is None else cells).setdefault(name, _coded(view, name, column))
             numeric[name] = coded.keys[coded.places]
             continue
         values = _numbers(view, name, column)
@@ -78,10 +78,13 @@ def numeric_columns(
 def _numbers(view: View, name: Any, column: Series) -> Floats | None:
     dtype, native = column.dtype, column.to_native()
     if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
-        return np.asarray(column.to_numpy(), dtype=np.float64)
+        values = column.to_numpy()
+        if (narrow := containers.narrow_type(column)) is not None:
+            values = precision.widened(np.asarray(values, dtype=narrow), view.settings.of(name))
+        return np.asarray(values, dtype=np.float64)
     may_hold_numbers = dtype.is_numeric() or dtype in (nw.Object, nw.Unknown, nw.Categorical, nw.Enum)
     if may_hold_numbers or getattr(native, "dtype", None) == "object":
-        cells = column.to_list()
+        cells = _widened(view, name, containers.cells(column))
         numbers = [as_number(cell) for cell in cells]
         if None not in numbers:
             return np.array(numbers, dtype=np.float64)
@@ -94,6 +97,15 @@ def _numbers(view: View, name: Any, column: Series) -> Floats | None:
         other = _first(column)
     view.read(name, other)  # raises or warns as it would for a row
     return None
+
+
+def _widened(view: View, name: Any, cells: list[Any]) -> list[Any]:
+    if precision.NARROW.isdisjoint(map(type, cells)):
+        return cells
+    own, grouped = view.settings.of(name), view.is_categorical(name)
+    return [
+        precision.widened(cell, own, grouped) if type(cell) in precision.NARROW else cell for cell in cells
+    ]
 
 
 def _first(column: Series) -> Any:
@@ -135,10 +147,9 @@ def _check_order(series: Series, frame: Frame, what: str) -> None:
     if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
         return
     if ours.isin(theirs).all() and theirs.isin(ours).all():
-        warnings.warn(
-            f"{what} has the index of X in another order, and is paired with its rows by position:"
-            f" pass {what}.loc[X.index] to pair them by index",
-            stacklevel=5,
+        raise RecordError(
+            f"{what} has the index of X in another order: pass {what}.loc[X.index] to pair them by index,"
+            f" or {what}.to_numpy() to pair them by position"
         )
 
 
@@ -172,7 +183,27 @@ def stamps(view: View, frame: Frame) -> Floats:
 
 def transform(view: View, X: Any) -> Any:
     single = containers.is_single(X) and view.settings.output != "onehot" and not view.settings.keep_raw
-    return containers.like(X, encoded(view, as_frame(X)), single=single)
+    frame = as_frame(X)
+    with view.lock:
+        check_names(view, frame.columns)
+        return containers.like(X, encoded(view, frame), single=single)
+
+
+def check_names(view: View, columns: Collection[Any]) -> None:
+    """Refuse to bin columns that are a model's features under other names.
+
+    Some of the features may be binned without the rest, since no bin depends on another column.
+    """
+    present = set(columns)
+    if view.numeric <= present:
+        return
+    learned = view.features()
+    unknown = [name for name in columns if name not in view.numeric and name not in view.text]
+    absent = list(misspelling.respelt(learned, [*unknown, *present.intersection(learned)]))
+    if unknown and present.isdisjoint(view.numeric):
+        absent = learned
+    if absent:
+        raise RecordError(misspelling.lacking(absent, unknown, "give the columns the names that they had"))
 
 
 def encoded(view: View, frame: Frame) -> dict[Any, Any]:
@@ -216,6 +247,6 @@ def records(frame: Frame) -> Iterator[dict[Any, Any]]:
     names = frame.columns
     for start in range(0, len(frame), RECORD_ROWS):
         stop = min(start + RECORD_ROWS, len(frame))
-        columns = [frame.get_column(name)[start:stop].to_list() for name in names]
+        columns = [containers.cells(frame.get_column(name)[start:stop]) for name in names]
         for values in zip(*columns, strict=True) if names else [()] * (stop - start):
             yield dict(zip(names, values, strict=True))

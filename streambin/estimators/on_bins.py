@@ -6,7 +6,9 @@ from typing import Any
 import narwhals.stable.v2 as nw
 from river import base
 
+from streambin.core import misspelling
 from streambin.core.method import Floats
+from streambin.errors import RecordError
 from streambin.estimators import containers, frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import Model
@@ -28,17 +30,33 @@ class OnBins(Model, base.MiniBatchClassifier):
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
         """Return the labels, and for each row the probability of each."""
 
+    def _needed_columns(self) -> list[Any]:
+        """Return the columns that predictions read, which a frame or a file must therefore have."""
+        view = view_of(self.discretizer)
+        text = [name for name in view.text if name != view.settings.time]
+        return [*(name for name in view.features() if view.count(name)), *text]
+
+    def _whole_frame(self, X: Any) -> frames.Frame:
+        """A dict may be sparse, but a column that a whole frame lacks would weaken every prediction."""
+        frame, view = frames.as_frame(X), view_of(self.discretizer)
+        with view.lock:
+            if absent := set(self._needed_columns()).difference(frame.columns):
+                unknown = [name for name in frame.columns if name not in view.numeric]
+                cure = "add it, with missing values if they are not known"
+                raise RecordError(misspelling.lacking(absent, set(unknown) - view.text, cure))
+        return frame
+
     def predict_proba_many(self, X: Any) -> Any:
         """Return a column for each class, in the order of `discretizer.classes`.
 
         Outside pandas, the labels that name the columns become text.
         """
-        labels, probabilities = self._posteriors(frames.as_frame(X))
+        labels, probabilities = self._posteriors(self._whole_frame(X))
         return containers.like(X, dict(zip(labels, probabilities.T, strict=True)))
 
     def predict_many(self, X: Any) -> Any:
         """Return a series or an array of the likeliest labels."""
-        frame = frames.as_frame(X)
+        frame = self._whole_frame(X)
         labels, probabilities = self._posteriors(frame)
         best = [labels[c] for c in probabilities.argmax(axis=1).tolist()] if labels else [None] * len(frame)
         return containers.like(X, {"label": best}, single=True)
@@ -51,3 +69,8 @@ class OnBins(Model, base.MiniBatchClassifier):
     @property
     def _multiclass(self) -> bool:
         return True
+
+
+def needed_columns(model: Discretizer | OnBins) -> list[Any]:
+    """Return the columns that a model's predictions read. Bins alone predict nothing."""
+    return model._needed_columns() if isinstance(model, OnBins) else []  # noqa: SLF001

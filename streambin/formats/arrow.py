@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from streambin.errors import StreambinError, needs_extra
 from streambin.formats import codec
 from streambin.schema.evidence import NOMINAL, NUMBER, TEXT
@@ -21,6 +23,7 @@ __all__ = [
     "batches",
     "conformed",
     "kind_of",
+    "narrow_columns",
     "pa",
     "pq",
     "records",
@@ -45,6 +48,18 @@ def kind_of(type: Any) -> str | None:
         return NUMBER if kind_of(type.value_type) == NUMBER else NOMINAL
     numeric = pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
     return NUMBER if numeric else None if pa.types.is_null(type) else TEXT
+
+
+def narrow_columns(fields: Any, prefix: str = "") -> dict[str, Any]:
+    """Return the NumPy type of each column, or path into a struct, of floats narrower than a double."""
+    found: dict[str, Any] = {}
+    for field in fields:
+        type = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        if pa.types.is_struct(type):
+            found |= narrow_columns(type, f"{prefix}{field.name}.")
+        elif pa.types.is_floating(type) and type != pa.float64():
+            found[prefix + field.name] = np.float32 if type == pa.float32() else np.float16
+    return found
 
 
 def batches(path: str) -> Iterator[Any]:

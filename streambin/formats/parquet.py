@@ -84,14 +84,14 @@ class RowLines:
 
 class Rows(Layout):
     def __init__(self, head: list[Any], reading: Reading) -> None:
-        from streambin.formats.arrow import kind_of
+        from streambin.formats.arrow import kind_of, narrow_columns
 
         schema = head[0].batch.schema
         declared = {field.name: kind for field in schema if (kind := kind_of(field.type))}
         # The index of a pandas frame names its rows, and is no feature.
         index = (schema.pandas_metadata or {}).get("index_columns", ())
         declared |= {name: NOMINAL for name in index if isinstance(name, str)}
-        self.table = Table("csv", schema.names, declared=declared)
+        self.table = Table("csv", schema.names, declared=declared, narrow=narrow_columns(schema))
 
     @staticmethod
     def rows_start(head: list[str], reading: Reading) -> int | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core import target_checks
 from streambin.core.card.weights import Card
 from streambin.core.method import Floats
 from streambin.core.settings import positive
@@ -50,6 +51,10 @@ class Points:
             raise ValueError(f"base_points must be a number within ±{MAX_SETTING:g}, not {points!r}")
         if not self.binary:
             raise ValueError(f"scaled points need two classes, but the card has {self._card.n}")
+        event = self._views[0].settings.event
+        if event is None:
+            target_checks.check_default_event(self._card.labels, "scaled points")
+        target_checks.check_event(event, self._card.labels, more_to_come=False)
         self.scaling, self._factor = (float(points), odds, pdo), -pdo / math.log(2)
         self._offset = float(points) + self._factor * math.log(odds)
 

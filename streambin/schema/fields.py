@@ -1,24 +1,28 @@
 """From the fields of a record to the model's features and label, and back."""
 
 import dataclasses
-from collections.abc import Iterable, MutableSequence
+from collections.abc import Collection, Iterable, MutableSequence
 from typing import Any
 
+from streambin.core import target_checks
 from streambin.core.settings import whole
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.classifiers import AnyModel, bins_of
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.learner import Learner
+from streambin.estimators.on_bins import needed_columns
 from streambin.estimators.waiting import checked_wait
-from streambin.schema import added, complaints, labels, nesting
+from streambin.schema import added, complaints, labels, lacking, nesting
 from streambin.schema.cells import take_numbers
 from streambin.schema.coding import Coder
 from streambin.schema.columns import Change, Columns
 from streambin.schema.evidence import NOMINAL, is_real
+from streambin.schema.first_look import FirstLook
 from streambin.schema.intake import Intake
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing, spellings
+from streambin.schema.narrow import Narrow
 from streambin.schema.numerals import Notation
 from streambin.schema.roles import Roles
 from streambin.schema.table import Heading, Table
@@ -74,6 +78,8 @@ class Fields:
         self.nested = nested
         self.reads_target = not frozen
         """False when rows are only binned. Otherwise a bad numeric target makes a bad record."""
+        self.needed: Collection[Any] = ()
+        """The learned columns that a source must have."""
         self._started = False
         self._start(Learner(Discretizer()), None)
 
@@ -84,12 +90,15 @@ class Fields:
     def open(self, held: AnyModel, saved: dict[str, Any] | None, kept: Checkpoint | None = None) -> None:
         """Start on a model, with what `state` returned at its last checkpoint. Rows wait in `kept`."""
         self.model = model = bins_of(held)
-        view_of(model).hush("absent", "continuous", "text", "unlearned")  # the run says these its own way
+        view_of(model).hush("absent", "text", "unlearned")  # the run says these its own way
         self.roles.open(model, saved, predicts=held is not model)
         if self._classes is not None:
             if self.target is None:
                 raise StreambinError(f"{option('classes')} needs {option('target')}")
             labels.restrict(held, [labels.meant(label, model.classes) for label in self._classes])
+        if not self.roles.frozen:
+            target_checks.check_classes(view_of(model).settings, model.classes)
+        self.needed = needed_columns(held)
         self._start(learner_for(held, kept or Checkpoint(held), self.roles, self._wait), saved)
         if self.learner.predicts:
             self.added |= dict.fromkeys([added.PREDICTION, added.PROBABILITY], "model")
@@ -105,7 +114,8 @@ class Fields:
         settings = self._view.settings
         self._measured, self._ruled = settings.numeric_target, settings.rules is not None
         self._missing = Missing(self._spellings)
-        self._targets = Targets(learner, self._missing, self.watch, self._classes)
+        self._narrow = Narrow(self._view, self._missing, self.roles)
+        self._targets = Targets(learner, self._missing, self._classes)
         self._columns = Columns(self.roles, self._missing, self._notation, self._view)
         self._columns.restore(saved, reconsider=self._spellings != before)
         self.coder = Coder(model, self.roles, self._columns)
@@ -138,6 +148,13 @@ class Fields:
             filled = ({name for name in one.record if not is_missing(one.record[name])} for one in keyed)
             complete = table.complete or table.header is not None
             self.roles.match(dict.fromkeys(self._names), max(filled, key=len, default=()), complete=complete)
+            lacking.check(table, self._names, self.roles, self.needed, self._view)
+        if self._learns_classes() and self._view.settings.classes is None:
+            FirstLook(self._view, self.target, self._missing, predicts=self.learner.predicts).check(table)
+            if (
+                table.finished
+            ):  # The event has been looked for to the end, so a late one is no cause for doubt.
+                self._view.hush("event")
         values = self._intake.first_values(table, sample, filter(self.roles.is_feature, self._names))
         self._targets.labels.declared = table.declared.get(self.target) == NOMINAL
         cells = any(message.cells for message in table.sample)
@@ -147,6 +164,14 @@ class Fields:
         self.coder.check_header(table.header or (), binned)
         if clash := added.clash(self.added, table.header or ()):
             raise StreambinError(clash)
+
+    def _learns_classes(self) -> bool:
+        return self.target is not None and not (self.roles.frozen or self._measured)
+
+    def check_event(self) -> None:
+        """Refuse, at the end of a source that could not be read ahead, an event that no label was."""
+        if self._learns_classes():
+            target_checks.check_event(self._view.settings.event, self._view.classes, more_to_come=True)
 
     def heading(self) -> Heading | None:
         """Describe the output of a source that has shown its table."""
@@ -197,6 +222,8 @@ class Fields:
         x, y, words, change = self._read(message)
         if self._targets.untyped:
             y = self._targets.typed(y, message.record.get(self.target), message.cells)
+        if self._targets.judges:
+            self._targets.judge(y)
         if self._ruled:
             shown, binned = coder.ruled(x)
         else:
@@ -214,13 +241,9 @@ class Fields:
             model.learn_one(x, y)
             if learner.steps is not None:
                 learner.steps += None, y, x
-        if learn and y is not None:
-            if y not in self.watch.labels:
-                self._targets.watch(y)
-            if self.roles.key is None and (
-                change is not None or len(x) - len(words) < len(self._columns.numeric)
-            ):
-                teacher.keys.note_unjoined(message, x)
+        labelled = learn and y is not None and self.roles.key is None
+        if labelled and (change is not None or len(x) - len(words) < len(self._columns.numeric)):
+            teacher.keys.note_unjoined(message, x)
         if words:
             self._columns.words.update(words)
         if change is not None:
@@ -251,6 +274,8 @@ class Fields:
         if self.added and (clash := added.clash(self.added, (message.shape or message).record)):
             raise RecordError(clash)
         record, cells, columns, roles = message.record, message.cells, self._columns, self.roles
+        if self._narrow.matters and not cells:
+            record = self._narrow.widened(message, self.table.narrow if self.table else {})
         x: dict[Any, Any] = {}
         y = change = refusal = None
         rest = take_numbers(record, columns.numeric, cells, columns.notation.mark or "", x)

@@ -1,5 +1,6 @@
 """Which new fields a record may bring, and what a source's first rows show of them."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ from streambin.schema import complaints
 from streambin.schema.columns import MAX_COLUMNS, Change, Columns
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
-from streambin.schema.table import Table
+from streambin.schema.table import LOOK_AHEAD_ROWS, Table
 
 
 class Intake:
@@ -41,7 +42,9 @@ class Intake:
                     values[name].append((int(message.origin), value))
         known = table.declared.keys() | self._columns.tallies.keys()
         empty = {name for name, column in values.items() if not column and name not in known}
-        for message in table.later if empty else ():
+        if not empty:
+            return values
+        for message in itertools.islice(table.later, LOOK_AHEAD_ROWS):
             for name in message.record.keys() & empty:
                 if not self._missing.value(message.record[name]):
                     values[name].append((int(message.origin), message.record[name]))

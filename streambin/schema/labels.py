@@ -27,6 +27,8 @@ class Labels:
         self._missing, self._model = missing, model
         self.declared = False
         """Whether the source lists the classes, so that a word such as NA is one of them."""
+        self.needs_classes = False
+        """Whether every label counts, even under a method that needs none."""
         self._known: dict[bool, dict[str, Any]] = {False: {}, True: {}}
         self._listed = frozenset(view_of(model).settings.classes or () if strict else ())
 
@@ -78,7 +80,7 @@ class Labels:
     def _is_measurement(self, text: str) -> bool:
         """Tell whether a new label is a number that a method which needs no labels can pass over."""
         settings = view_of(self._model).settings
-        free = settings.classes is None and not settings.supervised
+        free = settings.classes is None and not (settings.supervised or self.needs_classes)
         return free and len(self._model.classes) >= MANY_FRACTIONS and numerals.is_number(text)
 
 

@@ -10,7 +10,7 @@ from streambin.schema.columns import Columns
 from streambin.schema.message import MAX_NESTING, MAX_RECORD_BYTES, Message, Shape
 from streambin.schema.names import fold, shown
 from streambin.schema.roles import Roles
-from streambin.schema.table import Table
+from streambin.schema.table import Later, Table
 
 # Each path repeats its object's, so a small message could otherwise take gigabytes.
 MAX_PATH_LETTERS = 4 * MAX_RECORD_BYTES
@@ -101,7 +101,7 @@ class Paths:
             for name in (self._sampled | _parents(self._sampled)).intersection(table.header or ())
         }
         header = table.header and [path for name in table.header for path in inside.get(name, [name])]
-        later = (self.flatten(dataclasses.replace(one)) for one in table.later)
+        later = Later(lambda: (self.flatten(dataclasses.replace(one)) for one in table.later))
         return dataclasses.replace(table, header=header, sample=sample, later=later)
 
     def _is_object(self, name: Any) -> bool:

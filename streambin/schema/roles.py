@@ -27,7 +27,8 @@ class Roles:
         """The features that a rule names."""
         self.cut: frozenset[Any] = frozenset()
         """Those of them whose rules have a meaning only for numbers."""
-        self._learned: set[Any] = set()
+        self.learned: set[Any] = set()
+        """The features that the model bins, and the text that a classifier reads."""
         self._trusted: list[Any] = []
         """Names that cannot be misspelt, so a source may lack them."""
         self._matched = self.predicts = False
@@ -43,8 +44,8 @@ class Roles:
     def open(self, model: Discretizer, saved: dict[str, Any] | None, *, predicts: bool) -> None:
         self.chosen = frozenset(model.features or ())
         view = view_of(model)
-        self._learned, self.ruled = set(view.features()), frozenset(view.settings.by_feature)
-        self._learned.update(view.text if predicts else ())  # a classifier reads what its bins pass through
+        self.learned, self.ruled = set(view.features()), frozenset(view.settings.by_feature)
+        self.learned.update(view.text if predicts else ())  # a classifier reads what its bins pass through
         self.cut = frozenset(
             name
             for rule in view.settings.rules or ()
@@ -95,7 +96,7 @@ class Roles:
         return not apart and (not self.chosen or name in self.chosen)
 
     def is_feature(self, name: Any) -> bool:
-        return self.is_wanted(name) and (not self.frozen or name in self._learned)
+        return self.is_wanted(name) and (not self.frozen or name in self.learned)
 
     def match(self, columns: Collection[Any], of_rows: Collection[Any], *, complete: bool) -> None:
         """Match the user's names to a source's. Unless `complete`, later records may have more fields.
@@ -115,10 +116,10 @@ class Roles:
             self.time = self._resolve("time", self.time, columns, complete)
         self._keep_apart()
         self.ignore = [self._resolve("ignore", name, columns, complete) for name in self.ignore]
-        for name in sorted(self.chosen.difference(self._learned, self._trusted), key=str):
+        for name in sorted(self.chosen.difference(self.learned, self._trusted), key=str):
             if complete and name not in columns:
                 raise StreambinError(names.not_found(option("features"), name, columns))
-        for name in () if self.frozen else sorted(self.ruled.difference(self._learned), key=str):
+        for name in () if self.frozen else sorted(self.ruled.difference(self.learned), key=str):
             if complete and name not in columns and name not in self._trusted:
                 raise StreambinError(names.not_found("a rule", name, columns))
             if name == self.target:
@@ -131,14 +132,6 @@ class Roles:
         if "" in columns and self.is_wanted(""):
             log.warning("the column with no name is taken for an index, and passes through")
             self.ignore.append("")
-        unseen = {names.fold(name): name for name in self._learned.difference(columns)}
-        for name in columns if unseen else ():
-            if name not in self._learned and (other := unseen.get(names.fold(name))) is not None:
-                advice = f"if it should be, rename it or pass {option('columns')}"
-                self.warn(name, f"is not the state's {other!r}; {advice}")
-        if unseen and complete and self.predicts and self.key is None:
-            lacking = names.listed(sorted(self._learned.difference(columns), key=str))
-            log.warning("the predictions do without %s, which the source lacks", lacking)
 
     def begin(self, model: Discretizer, first: Collection[Any]) -> None:
         """Check, at the first record to learn from, that the method gets the label it needs."""
@@ -167,7 +160,7 @@ class Roles:
             log.warning("column %s %s", names.shown(name), problem)
 
     def _resolve(self, role: str, typed: Any, columns: Collection[Any], complete: bool) -> Any:
-        excused = typed in self._trusted or (self.frozen and role != "ignore")
+        excused = typed in self._trusted or (self.frozen and (role != "ignore" or typed in self.learned))
         expected = not excused and (complete or names.nearest(typed, columns, cutoff=0.8) is not None)
         return (
             names.find(option(role), typed, columns) if expected or names.matches(typed, columns) else typed

@@ -1,10 +1,22 @@
 """Plain data about columns: what a source shows of its own, and what the output will have."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from streambin.schema.message import Message
+
+LOOK_AHEAD_ROWS = 100_000
+
+
+@dataclasses.dataclass(frozen=True)
+class Later:
+    """Rows that a function gives afresh for each pass."""
+
+    rows: Callable[[], Iterator[Message]]
+
+    def __iter__(self) -> Iterator[Message]:
+        return self.rows()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,10 +34,14 @@ class Table:
     """The number of the last row that earlier runs have read."""
     declared: Mapping[Any, str] = dataclasses.field(default_factory=dict)
     """The kinds of column that the source states itself."""
+    narrow: Mapping[Any, Any] = dataclasses.field(default_factory=dict)
+    """The NumPy type of each column of floats that are narrower than a double."""
     wary: bool = False
     """As in `Notation`."""
     later: Iterable[Message] = ()
-    """The rows after the sample, read only to find a first value for each column that has none."""
+    """The rows after the sample, if they can be read ahead. Each pass over them starts afresh."""
+    finished: bool = False
+    """Whether the sample and `later` are all the rows that the source will have."""
     native: Any = None
     """What only a writer of the same format understands."""
     skipped: int = 0

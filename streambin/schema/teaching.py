@@ -89,8 +89,9 @@ class Teacher:
             y = targets.typed(y, value, message.cells) if targets.untyped else y
         if type(y) not in (int, bool, str) and is_missing(y):
             self.keys.note_empty(message.record)
+        if targets.judges:
+            targets.judge(y)
         self.learner.label(key, y)
-        targets.watch(y)
         return True
 
     def row(self, message: Message, x: dict[Any, Any], y: Any) -> dict[str, Any]:

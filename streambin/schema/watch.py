@@ -3,8 +3,6 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from streambin.core import notices
-from streambin.core.values import is_missing
 from streambin.errors import log, option
 from streambin.schema import names, numerals
 from streambin.schema.evidence import NUMBER, TEXT, is_real
@@ -23,8 +21,6 @@ class Watch:
         self._rows = 0
         self._met: dict[Any, None] = {}
         self._binned = False
-        self.labels: set[Any] = {None}
-        """Those that `label` need not be told of again."""
 
     def preview(self, columns: Collection[Any], binned: Collection[Any], cells: bool) -> None:
         self._met |= dict.fromkeys(columns)
@@ -58,17 +54,6 @@ class Watch:
         if not self._binned:
             log.warning("nothing was binned in %s: no field that may be binned holds a number", rows)
         self.is_on, self._met = False, {}
-
-    def label(self, label: Any, classes: int) -> None:
-        """Take a label that was learned, by a model that has so many `classes` and no list of them."""
-        if is_missing(label):
-            return
-        self.labels.add(label)
-        if classes > notices.usual_classes(label):
-            advice = f"check {option('target')}, or list the true classes in {option('classes')}"
-            advice += f"; {option('method', 'variance')} takes a number"
-            problem = f"looks continuous, but each of its {classes:,} labels so far is a class; {advice}"
-            self._roles.warn(self._roles.target, f"is the target and {problem}", topic="continuous")
 
     def nested(self, name: Any, value: Any, flattened: bool) -> None:
         if not self._roles.has_warned(name) and _holds_a_number(value, MAX_NESTING):

@@ -12,7 +12,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from streambin.core import raw
+from streambin.core import raw, target_checks
 from streambin.core.method import Method
 from streambin.core.values import Name
 from streambin.errors import SETTINGS
@@ -77,6 +77,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         model, rows = self._start(X, y, sample_weight)
         if not model.n_rows:
             raise ValueError("sample_weight is zero for every row, which leaves nothing to fit")
+        target_checks.check_classes(view_of(model).settings, model.classes, model.n_rows)
+        target_checks.check_event(view_of(model).settings.event, model.classes, more_to_come=False)
         model.recount(*rows, refresh=True)
         discretizer.renumber(model)  # or the ids would tell of the order of the rows
         self.model_, self._open_ended = model, False
@@ -174,8 +176,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
     def _rows(self, X: Any, y: Any, w: Any, *, reset: bool) -> tuple[Frame, Any, Any]:
         if y is None and self.__sklearn_tags__().target_tags.required:
             raise ValueError(f"{self!r} requires y to be passed, but the target y is None")
-        y, w = (np.asarray(one) if _is_only_array_like(one) else one for one in (y, w))
-        return self._frame(X, reset=reset), y, w
+        return self._frame(X, reset=reset), _by_position(y), _by_position(w)
 
     def _frame(self, X: Any, *, reset: bool) -> Frame:
         """Return the columns under the names that they had in `fit`."""
@@ -206,8 +207,15 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         return [*kept, *(f"{name}={id}" for id in ids)]
 
 
-def _is_only_array_like(values: Any) -> bool:
-    return hasattr(values, "__array__") and not hasattr(values, "__len__")
+def _by_position(values: Any) -> Any:
+    """Return labels or weights without an index, since scikit-learn pairs them with the rows by position."""
+    if nw.dependencies.is_pandas_dataframe(values) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if nw.dependencies.is_pandas_series(values):
+        # As an array, a column of whole numbers with gaps would turn into floats.
+        return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.tolist()
+    only_array_like = hasattr(values, "__array__") and not hasattr(values, "__len__")
+    return np.asarray(values) if only_array_like else values
 
 
 def _as_frame(X: Any, estimator: Discretizer) -> Frame:

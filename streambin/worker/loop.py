@@ -234,6 +234,8 @@ class Worker:
 
     def _finish(self) -> None:
         route, table = self._route, self._route.fields.table
+        if not (route.queue or route.follows):
+            route.fields.check_event()
         empty = table and table.header and not (table.resumed or self._has_read())
         if empty and isinstance(route.sinks[0], StreamSink):
             route.sinks[0].write([])  # A table with no rows still has its header.

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 from streambin.connectors.protocols import Store
+from streambin.core import target_checks
+from streambin.core.values import Name
 from streambin.errors import StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
@@ -21,7 +23,9 @@ def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> No
     view = view_of(state.discretizer)
     labelled = view.totals()[1:].any() or view.settings.numeric_target
     model = state.model if isinstance(state.model, Scorecard) else state.discretizer
-    model.recount(_Checked(rows, bool(labelled)), refresh=refresh)
+    if model is not state.model:
+        rows.needed = ()  # the bins refuse for themselves, and the rest of the model is not counted again
+    model.recount(_Checked(rows, bool(labelled), view.settings.event), refresh=refresh)
     # Taking a half-written row back would also take these counts back.
     state.undo = None
     history.note_edit(state.extras)
@@ -31,8 +35,8 @@ def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> No
 class _Checked:
     """Fails at the end of a pass that would leave the bins without their counts."""
 
-    def __init__(self, rows: Rows, labelled: bool) -> None:
-        self._rows, self._labelled = rows, labelled
+    def __init__(self, rows: Rows, labelled: bool, event: Name | None) -> None:
+        self._rows, self._labelled, self._event = rows, labelled, event
 
     def __iter__(self) -> Iterator[Batch]:
         rows = self._rows
@@ -43,3 +47,4 @@ class _Checked:
             target = rows.fields.target
             problem = "the state names no target" if target is None else f"no row has {names.shown(target)}"
             raise StreambinError(f"{problem}, which the bins are counted by: pass {option('target')}")
+        target_checks.check_event(self._event, rows.classes, more_to_come=False)

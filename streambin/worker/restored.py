@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from streambin.core import misspelling, target_checks
 from streambin.errors import SETTINGS, StreambinError, log, option, spelling
 from streambin.estimators import classifiers
 from streambin.estimators.classifiers import AnyModel, Classifier
@@ -89,6 +90,10 @@ def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
         stated = {**stated, "event": labels.meant(str(stated["event"]), known)}
     if frozen:
         _rewrite(model, stated)
+        if whole is not model or model.output in ("woe", "mean"):
+            target_checks.check_event(model.event, model.classes, more_to_come=True)
+    elif stated.get("event") is not None:
+        _take_event(model, stated["event"])
     for name, saved in settings_of(model).items():
         given = stated.get(name, saved)
         if name == "rules" and given:
@@ -137,15 +142,28 @@ def choose_raw(whole: AnyModel, stated: Mapping[str, Any]) -> None:
         model.keep_raw = stated["keep_raw"]
 
 
+def _take_event(model: Discretizer, event: Any) -> None:
+    """A state that names none of its classes as the event may be told which it is."""
+    if event in model.classes and model.event not in model.classes:
+        model.event = event
+        log.warning("the state's event is %s from here on", names.shown(event))
+
+
+def report_on(model: Discretizer, typed: Any) -> None:
+    """Make a class the event, for output alone: the bins stay as they are."""
+    event = typed if typed in model.classes else labels.meant(str(typed), model.classes)
+    if event not in model.classes:
+        known = names.listed(model.classes) or "none"
+        problem = f"{option('event', event)} is not one of the state's classes, which are {known}"
+        raise StreambinError(problem + misspelling.hint(event, model.classes))
+    refer_to(model, event)
+
+
 def _rewrite(model: Discretizer, stated: Mapping[str, Any]) -> None:
     """How a bin is written is no part of what was learned, and a frozen run saves nothing."""
-    event = stated.get("event")
-    if event is not None and event != model.event and event not in model.classes:
-        known = names.listed(model.classes) or "none"
-        raise StreambinError(f"{option('event', event)} is not one of the state's classes, which are {known}")
     try:
-        if event is not None:
-            refer_to(model, event)
+        if stated.get("event") not in (None, model.event):
+            report_on(model, stated["event"])
         if "output" in stated:
             model.output = stated["output"]
     except ValueError as error:

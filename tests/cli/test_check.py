@@ -61,8 +61,9 @@ def test_a_limit_without_the_target_or_a_feature(command):
     fit(loans(1)).save("model.bin")
     fit(loans(5, -1)).save("newer.bin")
     loans(5, -1)[["age"]].to_csv("new.csv", index=False)
-    assert "not in the new rows: job" in command("check", "model.bin", "new.csv").out
-    assert streambin.cli.main(["check", "model.bin", "new.csv", "--max-psi", "0.1"]) == 3
+    assert "no column 'job'" in command("check", "model.bin", "new.csv", status=1).err
+    assert "not in the new rows: job" in command("check", "model.bin", "new.csv", "--ignore", "job").out
+    assert streambin.cli.main(["check", "model.bin", "new.csv", "--features", "age", "--max-psi", "0.1"]) == 3
     assert streambin.cli.main(["show", "newer.bin", "--against", "model.bin", "--max-psi", "0.1"]) == 3
 
 

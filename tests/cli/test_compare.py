@@ -68,11 +68,6 @@ def test_sorted_rows_are_pointed_out(folder, command):
     assert "may be sorted" in command("compare", "data.csv", "--target", "label").out
 
 
-def test_a_target_that_looks_continuous_is_pointed_out(folder, command):
-    (folder / "data.csv").write_text("a,label\n" + "".join(f"{i % 3},{i}.5\n" for i in range(30)))
-    assert "looks continuous" in command("compare", "data.csv", "--target", "label").err
-
-
 def test_wide_rows_meet_the_limit_on_numbers(folder, command, table, monkeypatch):
     monkeypatch.setattr(compare, "MAX_VALUES", 40)
     (folder / "data.csv").write_text("".join(table(30)))

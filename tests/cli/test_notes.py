@@ -92,8 +92,6 @@ def test_a_feature_that_never_comes_gets_one_note(caplog, count):
         (lambda n: {"x": n, "y": 1}, ["--features", "x,z"], "'z' is in --features"),
         (lambda n: {"x": n, "y": 1, "at": {"geo": {"lat": n}}}, [], "'at' has numbers nested"),
         (lambda n: {"x": "a", "y": 1, "tags": ["a"]}, [], "nothing was binned"),
-        (lambda n: {"x": n, "y": n % 900 + 0.5}, [], "'y' is the target and looks continuous"),
-        (lambda n: {"x": n, "y": n % 200}, ["--method", "quantile"], "--classes"),
     ],
 )
 def test_each_thing_is_said_once(command, row, flags, note):
@@ -108,11 +106,6 @@ def test_a_new_feature_is_news_only_to_a_frozen_model(command):
     assert "'z' is not a numeric feature of the state, so it keeps its raw value" in said
     assert result.out.count("2.5") == 9
     assert not notes(command("run", path, "--state", "s"))
-
-
-def test_compare_says_once_that_the_target_looks_continuous(command):
-    path = write_json({"x": n, "y": n % 40 + 0.5} for n in range(120))
-    assert command("compare", path, "--target", "y").err.count("continuous") == 1
 
 
 @pytest.mark.parametrize("name", ["a=0", "a=5", "a=-1"])

@@ -34,9 +34,7 @@ def test_the_rows_that_were_learned_have_not_shifted(command, rows):
     assert model.table(against=fitted(rows[:3020]))[0]["psi"] < 0.01
     assert next(drift.drifts(view_of(model), rows[["a"]].to_dict("records"))).psi < 0.01
     assert "chosen on the longest memory" in command("show", "model.bin").out
-    export = "export", "model.bin", "--sql", "sqlite", "--table", "t"
-    assert "half-life is 8 rows" in command(*export, "--output", "woe").err
-    assert not command(*export).err
+    assert not command("export", "model.bin", "--sql", "sqlite", "--table", "t", "--output", "woe").err
 
 
 def test_a_scorecard_takes_its_counts_and_its_trend_from_the_longest_memory(rows):

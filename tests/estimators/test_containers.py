@@ -77,7 +77,6 @@ def test_what_is_not_one_label_for_each_row_is_refused(labels):
         trained(X, labels)
 
 
-def test_an_index_in_another_order_draws_a_warning_and_is_still_paired_by_position():
-    with pytest.warns(UserWarning, match=r"pass y.loc\[X.index\]"):
-        d = trained(X, pd.Series(Y, index=[3, 2, 1, 0]))
+def test_an_index_that_is_no_permutation_is_paired_by_position():
+    d = trained(X, pd.Series(Y))
     assert d.to_bytes() == trained(X, Y).to_bytes() == trained(X, pd.Series(Y, index=[5, 6, 7, 8])).to_bytes()

@@ -162,3 +162,27 @@ streambin.sklearn
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "pip install '.[sklearn]'" in done.stderr
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_labels_and_weights_go_by_position_whatever_their_index(loans, method):
+    X, y = loans
+    y, w = y.reset_index(drop=True), pd.Series(np.arange(len(y)) % 3, dtype="Int64")
+    found = getattr(Discretizer(), method)(X, y.to_frame(), w).model_
+    wanted = getattr(Discretizer(), method)(X, y.to_numpy(), w.to_numpy(int)).model_
+    assert found.to_bytes() == wanted.to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "cause"),
+    [
+        (Discretizer(), np.arange(30) / 7, "continuous"),
+        (Discretizer(), np.arange(60) * 1000, "continuous"),
+        (Discretizer(event="bad"), ["good"] * 30, "no row has the event"),
+        (Discretizer(rules=[Rule(trend="up")]), ["good", "bad"] * 15, "event must be known"),
+    ],
+)
+def test_fit_refuses_a_target_that_would_give_useless_bins(model, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        model.fit(np.arange(len(y))[:, None], y)
+    assert not hasattr(model, "model_")

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import os
 import time
 from collections.abc import Iterator, Mapping
@@ -13,10 +14,10 @@ from streambin.connectors.protocols import Message, Tabular
 from streambin.errors import StreambinError, log
 from streambin.formats.layout import Layout, Reader, Reading
 from streambin.schema.message import MAX_RECORD_BYTES
+from streambin.schema.table import Later
 
 PREVIEW_ROWS = 1000
 _PREVIEW_SIZE = MAX_RECORD_BYTES
-_LOOK_AHEAD_ROWS = 100_000
 _MAX_TRAILING = 100
 MAX_HEAD = 16 * MAX_RECORD_BYTES
 _IDLE = 0.1
@@ -207,20 +208,27 @@ class FileSource(Tabular):
         layout, final = self._layout_of(head), lines.ended
         sample, used = layout.parse(head[layout.start : layout.start + PREVIEW_ROWS], layout.start, final)
         complete = final and self.replays and len(head) <= PREVIEW_ROWS
-        later = _look_ahead(layout, head, layout.start + used, lines) if self.replays else ()
-        self.table = dataclasses.replace(layout.table, sample=sample, complete=complete, later=later)
+        later = (
+            Later(functools.partial(self._look_ahead, layout, layout.start + used)) if self.replays else ()
+        )
+        self.table = dataclasses.replace(
+            layout.table, sample=sample, complete=complete, later=later, finished=self.replays
+        )
         self._layout = layout
 
-
-def _look_ahead(layout: Layout, head: list[str], count: int, lines: Reader) -> Iterator[Message]:
-    """Yield the rows after the first `count` lines."""
-    pending = head[count:]
-    while count < _LOOK_AHEAD_ROWS and (pending or not lines.ended):
-        pending += lines.read(0)
-        batch, used = layout.parse(pending, count, lines.ended)
-        yield from batch
-        del pending[:used]
-        count += used
+    def _look_ahead(self, layout: Layout, count: int) -> Iterator[Message]:
+        """Yield the rows after the first `count` lines, from a reader of their own."""
+        with contextlib.closing(formats.lines_of(self.path, self._reading, quiet=True)) as lines:
+            pending: list[str] = []
+            while len(pending) < count and not lines.ended:
+                pending += lines.read(0)
+            del pending[:count]
+            while pending or not lines.ended:
+                pending += lines.read(0)
+                batch, used = layout.parse(pending, count, lines.ended)
+                yield from batch
+                del pending[:used]
+                count += used
 
 
 def _last_line(message: Message) -> int:

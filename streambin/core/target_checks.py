@@ -1,0 +1,107 @@
+"""Targets from which a model would learn something wrong, and their refusal.
+
+Each check sees only the settings and the distinct labels, so rows, frames, files and Spark share it.
+"""
+
+import contextlib
+import contextvars
+import math
+import reprlib
+from collections.abc import Collection, Iterator
+
+from streambin.core import misspelling
+from streambin.core.settings import Settings
+from streambin.core.values import Name
+from streambin.errors import TargetError, option
+
+# Classes are often numbered, from -1, 0 or 1 up. Any other number is more likely to be a measurement.
+CLASS_CODES = range(-1, 256)
+FEW_CLASSES, MANY_CLASSES = 32, 128
+# Labels hardly repeat if there are this many distinct ones for each row.
+HARDLY_REPEATED = 0.9
+# Each of these trends becomes its opposite when the other class is the event.
+DIRECTED_TRENDS = "up", "down", "peak", "valley"
+
+_suspended = contextvars.ContextVar("suspended", default=False)
+
+
+@contextlib.contextmanager
+def suspended() -> Iterator[None]:
+    """Let any class in. A journal holds rows that were accepted once, and must be replayed as they were."""
+    token = _suspended.set(True)
+    try:
+        yield
+    finally:
+        _suspended.reset(token)
+
+
+def check_classes(settings: Settings, classes: Collection[Name], rows: int = 0) -> None:
+    """Refuse the `classes` that a model would have. `rows` is how many rows brought them, if it is known."""
+    if _suspended.get() or settings.numeric_target:
+        return
+    if settings.supervised and settings.classes is None:
+        check_discrete(classes, rows)
+    if settings.event is None:
+        for trend in DIRECTED_TRENDS:
+            if any(one.trend == trend for one in settings.each):
+                check_default_event(classes, f"the trend {trend!r}")
+
+
+def check_discrete(classes: Collection[Name], rows: int = 0) -> None:
+    """Refuse labels that are measurements."""
+    if _looks_continuous(classes, rows):
+        examples = ", ".join(f"{label!r:.30}" for label in list(classes)[-3:])
+        raise TargetError(
+            f"the target looks continuous, with {len(classes):,} distinct values such as {examples},"
+            f" and each would be a class: bin for a number with {option('method', 'variance')}, group the"
+            f" labels, or if they are all classes list them in {option('classes')}"
+        )
+
+
+def _looks_continuous(classes: Collection[Name], rows: int) -> bool:
+    """Every test takes many odd labels, so that no single record can stop a job."""
+    numbers = [number for number in map(_number, classes) if number is not None]
+    fractions = sum(not number.is_integer() for number in numbers)
+    measured = fractions + sum(number.is_integer() and int(number) not in CLASS_CODES for number in numbers)
+    if rows and len(numbers) > HARDLY_REPEATED * rows:
+        return fractions > FEW_CLASSES // 2 or measured > FEW_CLASSES or len(numbers) > MANY_CLASSES
+    return fractions > FEW_CLASSES or (measured > FEW_CLASSES and len(numbers) > MANY_CLASSES)
+
+
+def check_default_event(classes: Collection[Name], subject: str) -> None:
+    """Refuse to take the greater of two words for the event, which makes it "good" and not "bad"."""
+    if len(classes) == 2 and all(map(_is_word, classes)):
+        first, second = sorted(map(str, classes))
+        raise TargetError(
+            f"the event must be known for {subject}, and either of {first!r:.60} and {second!r:.60} could"
+            f" be it: name it, as in {option('event', first)}"
+        )
+
+
+def check_event(event: Name | None, classes: Collection[Name], *, more_to_come: bool) -> None:
+    """Refuse an event that is none of the `classes`, for which every weight of evidence would be 0.
+
+    While there is `more_to_come`, a single class proves nothing: the event may be rare.
+    """
+    if event is None or not classes or event in classes:
+        return
+    if more_to_come and len(classes) == 1 and not misspelling.respelt([event], classes):
+        return
+    raise TargetError(
+        f"no row has the event {event!r:.60}, as the classes are {reprlib.repr(list(classes))}: name one of"
+        f" them in {option('event')}, or if it is yet to come list it with them in {option('classes')}"
+        + misspelling.hint(event, classes)
+    )
+
+
+def _number(label: Name) -> float | None:
+    """Return the finite number that a label is, or that it spells as a cell of a file might."""
+    try:
+        number = float(label.replace(",", ".") if isinstance(label, str) else label)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _is_word(label: Name) -> bool:
+    return isinstance(label, str) and _number(label) is None and label.lower() not in ("true", "false")

@@ -1,0 +1,78 @@
+"""Holding a source's labels against the model before any row is binned, so a refusal leaves no output."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from streambin.core import misspelling, target_checks
+from streambin.core.limits import MAX_CLASSES
+from streambin.core.views import View
+from streambin.schema import labels, numerals
+from streambin.schema.message import Message
+from streambin.schema.missing import Missing
+from streambin.schema.table import LOOK_AHEAD_ROWS, Table
+
+_STEP = 1000  # rows between two judgements
+
+
+class FirstLook:
+    """The classes that a model would have after a source's rows, of which it reads no more than it must."""
+
+    def __init__(self, view: View, target: Any, missing: Missing, *, predicts: bool) -> None:
+        self._view, self._target, self._missing, self._predicts = view, target, missing, predicts
+        self._classes = dict.fromkeys(view.classes)
+        self._rows = 0
+
+    def check(self, table: Table) -> None:
+        """Raise TargetError if the labels do not fit the model."""
+        self._add(table.sample)
+        self._check_classes(table)
+        rest = iter(() if table.complete else table.later)
+        while self._is_in_doubt() and (messages := list(itertools.islice(rest, _STEP))):
+            self._add(messages)
+            self._check_classes(table)
+        if not self._lacks_event():
+            return
+        event = self._view.settings.event
+        if table.finished or misspelling.respelt([event], self._classes):
+            target_checks.check_event(event, self._classes, more_to_come=True)
+
+    def _add(self, messages: Iterable[Message]) -> None:
+        for message in messages:
+            self._rows += 1
+            value = message.record.get(self._target)
+            if message.error is not None or not isinstance(value, str | int | float) or value != value:
+                continue
+            if isinstance(value, str):
+                word = value.strip().casefold()
+                if word in self._missing.surely or (word in numerals.MISSING and value not in self._classes):
+                    continue
+                value = labels.meant(value, ()) if message.cells and value not in self._classes else value
+            if len(self._classes) <= MAX_CLASSES or self._is_event(value):
+                self._classes[value] = None
+
+    def _check_classes(self, table: Table) -> None:
+        # How many rows a pipe has shown is a matter of timing, which must not decide.
+        rows = self._view.rows + self._rows if table.finished else 0
+        target_checks.check_classes(self._view.settings, self._classes, rows)
+        if self._predicts:
+            target_checks.check_discrete(self._classes, rows)
+
+    def _is_in_doubt(self) -> bool:
+        """Tell whether more rows could change the verdict."""
+        if self._lacks_event():
+            return True
+        settings = self._view.settings
+        if len(self._classes) == 1:  # A file may be sorted by its label.
+            unsettled = settings.event is None and settings.binary is not None
+        else:
+            needs_classes = settings.supervised or self._predicts
+            unsettled = needs_classes and len(self._classes) > target_checks.FEW_CLASSES // 2
+        return unsettled and self._rows < LOOK_AHEAD_ROWS
+
+    def _lacks_event(self) -> bool:
+        return self._view.settings.event is not None and not any(map(self._is_event, self._classes))
+
+    def _is_event(self, label: Any) -> bool:
+        event = self._view.settings.event
+        return bool(label == event or labels.meant(str(event), [label]) == label)

@@ -1,0 +1,47 @@
+"""Refusing a source that lacks columns that the model has learned, before any row is binned."""
+
+from collections.abc import Collection
+from typing import Any
+
+from streambin.core import misspelling
+from streambin.core.views import View
+from streambin.errors import StreambinError, log, option
+from streambin.schema import names
+from streambin.schema.roles import Roles
+from streambin.schema.table import Table
+
+# Records may be sparse. A file lacks a field only if so many of its rows should have had it, and none has.
+_EXPECTED_ROWS = 20
+
+
+def check(table: Table, columns: Collection[Any], roles: Roles, needed: Collection[Any], view: View) -> None:
+    """`columns` are those of the header or of the first rows. The run cannot do without the `needed` ones."""
+    apart = {roles.target, roles.key, roles.time, *roles.ignore}
+    learned = {name for name in roles.learned if roles.is_wanted(name)}
+    unknown = [name for name in columns if name not in roles.learned and name not in apart]
+    present = learned.intersection(columns)
+    absent = set(misspelling.respelt(learned, [*present, *unknown]))
+    only_labels = roles.key is not None and not present
+    unmet = set() if only_labels else learned.intersection(needed) - present
+    if table.header is not None:
+        absent |= unmet
+        if roles.frozen and not (present or only_labels):
+            absent = learned
+    elif table.finished and unmet:
+        absent |= _never_met(table, unmet, view)
+    if absent:
+        cure = f"add it, or to do without it pass {option('ignore', [min(absent, key=str)])}"
+        raise StreambinError(misspelling.lacking(absent, unknown, cure))
+    if unmet and table.complete and roles.predicts:
+        log.warning("the predictions do without %s, which no row has", names.listed(sorted(unmet, key=str)))
+
+
+def _never_met(table: Table, fields: set[Any], view: View) -> set[Any]:
+    """Return those of `fields` that no row has, though they were too common for that to be chance."""
+    unmet, rows = set(fields), len(table.sample)
+    for message in table.later:
+        unmet.difference_update(message.record)
+        rows += 1
+        if not unmet:
+            break
+    return {name for name in unmet if rows * view.count(name) >= _EXPECTED_ROWS * max(view.rows, 1)}
