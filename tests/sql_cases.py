@@ -101,10 +101,65 @@ def many_bins(output):
     return model, table_of({"x": (around(cuts), pa.float64())})
 
 
-def assert_agrees(model, table, names, rows, one_column=False):
+def retyped(output):
+    """Return a model that learned its categories as one type, and a table that has them as another."""
+    codes, rates = [0, 1, 2, -3, 10**7, 2**53 + 1], [0.1, 0.002, 2.5, 1 / 3, 1e-7, 123456792.0]
+    texts = ["0", "1", "1.0", "01", "-3", "10000000", "0.1", "2.5", "2.50", "true", "False", "no", None]
+    cases = {  # what is learned, what the table holds, and its type
+        "text to int": (map(str, codes), [*codes, 7, 2**53, None], pa.int64()),
+        "text to double": (map(str, codes + rates), [*codes[:5], *rates, -0.0, math.nan], pa.float64()),
+        "text to float": (map(str, codes + rates), [*codes[:5], *rates, math.nan, None], pa.float32()),
+        "text to decimal": (texts, [*map(Decimal, ["1", "0.1", "0", "4"]), None], pa.decimal128(12, 2)),
+        "text to flag": (["true", "False"], [True, False, None], pa.bool_()),
+        "int to text": (codes, texts, pa.string()),
+        "double to text": ([*rates, 1.0], texts, pa.string()),
+        "flag to text": ([True, False], texts, pa.string()),
+        "mixed to text": ([1, "no", True, "2.50", 2.5], texts, pa.string()),
+    }
+    model = Discretizer(output=output, rules=[Rule(categorical=True)], classes=[False, True])
+    for name, (learned, _, _) in cases.items():
+        for n, value in enumerate(learned):
+            for k in range(60):
+                model.learn_one({name: value}, k < 30 * (n % 3))
+    model.refresh()
+    assert all(len(model.bins(name)) > 2 for name in cases)
+    return model, table_of({name: (values, kind) for name, (_, values, kind) in cases.items()})
+
+
+def many_categories(output):
+    """Return groups that list thousands of names and of numbers."""
+    codes = np.tile(np.arange(3000), 8)
+    model = Discretizer(output=output, rules=[Rule(categorical=True)])
+    model.learn_many(pa.table({"name": [f"shop {n}" for n in codes], "code": codes}), codes % 2)
+    model.refresh()
+    assert all(sum(len(one.values) for one in model.bins(name)) == 3000 for name in ("name", "code"))
+    some = range(0, 3100, 7)
+    return model, table_of(
+        {"name": ([f"shop {n}" for n in some], pa.string()), "code": ([*some], pa.int32())}
+    )
+
+
+def typed_numbers(output):
+    """Return numbers that no float32 equals, and a column of the floats at and around each."""
+    cuts, special = [-1e9 - 1, 0.1, 0.100000001, 0.7, 1 / 1.1, 3e38], [-999.9, -999999999, 0.3]
+    rules = [
+        Rule("fixed", cuts=cuts, special=special),
+        Rule("tenths", round_to=0.1),
+        Rule("short", round_to="auto"),
+    ]
+    model, tenths = Discretizer(output=output, rules=rules), np.arange(600) % 12
+    model.learn_many(pa.table(dict.fromkeys(["fixed", "tenths", "short"], tenths / 10)), tenths // 2 % 2)
+    at = np.float32([*cuts, *special, *np.arange(12) / 10])
+    values = np.concatenate([at, np.nextafter(at, np.float32(np.inf)), np.nextafter(at, np.float32(-np.inf))])
+    return model, table_of(dict.fromkeys(["fixed", "tenths", "short"], (values.tolist(), pa.float32())))
+
+
+def assert_agrees(model, table, names, rows, one_column=False, has_float32=True):
     """Check a query's rows, which start with `row`. With `one_column`, one-hot output is a name."""
     rows = sorted(map(tuple, rows))
+    singles = [field.name for field in table.schema if field.type == pa.float32() and has_float32]
     for given, row in zip(table.drop_columns("row").to_pylist(), rows, strict=True):
+        given |= {name: np.float32(given[name]) for name in singles if given[name] is not None}
         wanted, found = model.transform_one(given), dict(zip(names[1:], row[1:], strict=True))
         if model.output == "onehot" and one_column:
             found = dict.fromkeys(found.values(), 1)

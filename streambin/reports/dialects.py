@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 EXACT = 2**53  # every whole number below this is a float, and no other number rounds to it
 
 
@@ -32,11 +34,33 @@ class Dialect:
     def real(self, value: float) -> str:
         return f"'{value!r}'::{self.double}"  # a bare 0.1 is a decimal
 
+    def single(self, value: np.float32) -> str:
+        return f"'{value!s}'::REAL"
+
+    def is_single(self, column: str) -> str:
+        """Return the test of whether a column's type is the 32-bit float."""
+        return f"typeof({column}) = 'FLOAT'"
+
+    def by_precision(self, column: str, single: np.float32, double: float) -> str:
+        """Return a number that is `single` for a column of 32-bit floats, and `double` for any other."""
+        return f"IF({self.is_single(column)}, {self.single(single)}, {self.real(double)})"
+
     def as_number(self, column: str) -> str:
         return f"{column}::{self.double}"
 
     def as_text(self, column: str) -> str:
         return f"CAST({column} AS {self.string})"
+
+    def is_double(self, column: str) -> str:
+        return f"typeof({column}) = 'DOUBLE'"
+
+    def as_fraction(self, column: str) -> str:
+        """Return a column of floats or decimals as doubles, and one of any other type as NULL."""
+        return f"IF(typeof({column}) ~ 'FLOAT|DOUBLE|DECIMAL.*', TRY_CAST({column}::TEXT AS DOUBLE), NULL)"
+
+    def fraction_of(self, single: np.float32) -> float:
+        """Return what `as_fraction` makes of a 32-bit float. By way of text, it has the fewest digits."""
+        return float(np.format_float_scientific(single))
 
     def no_number(self, column: str) -> str:
         return f"{column} IS NULL OR {self.as_number(column)} = {self.real(math.nan)}"
@@ -65,11 +89,15 @@ class SQLite(Dialect):
         steps = "".join(f" {sign} {1 << min(62, left)}" for left in range(power, 0, -62))
         return f"/* {value!r} */ CAST({top if bottom > 1 else top >> power} AS REAL){steps}"
 
+    def by_precision(self, column: str, single: np.float32, double: float) -> str:
+        return self.real(double)  # all its floats are doubles
+
     def as_number(self, column: str) -> str:
         return f"CAST({column} AS REAL)"
 
-    def as_text(self, column: str) -> str:
-        return f"{super().as_text(column)} COLLATE BINARY"
+    def as_stored(self, column: str) -> str:
+        """Each value has a type of its own. The plus keeps the column's from converting what it meets."""
+        return f"+{column} COLLATE BINARY"
 
     def no_number(self, column: str) -> str:
         # Any column may hold text, and a cast would read '' or 'NA' as 0.
@@ -92,6 +120,20 @@ class Postgres(Dialect):
         # An E string means the same whatever standard_conforming_strings is.
         return "E" * ("\\" in text) + super().text(text.replace("\\", "\\\\"))
 
+    def is_single(self, column: str) -> str:
+        return f"pg_typeof({column}) = 'real'::REGTYPE"
+
+    def by_precision(self, column: str, single: np.float32, double: float) -> str:
+        return f"CASE WHEN {self.is_single(column)} THEN {self.single(single)} ELSE {self.real(double)} END"
+
+    def is_double(self, column: str) -> str:
+        return f"pg_typeof({column}) = 'float8'::REGTYPE"
+
+    def as_fraction(self, column: str) -> str:
+        return (
+            f"CASE WHEN pg_typeof({column}) IN ('real', 'float8', 'numeric') THEN {column}::TEXT::FLOAT8 END"
+        )
+
     def can_hold(self, text: str) -> bool:
         return "\0" not in text
 
@@ -112,6 +154,21 @@ class Spark(Dialect):
 
     def real(self, value: float) -> str:
         return f"{value!r}D" if math.isfinite(value) else f"double('{value}')"
+
+    def single(self, value: np.float32) -> str:
+        return f"float('{value!s}')"
+
+    def is_single(self, column: str) -> str:
+        return f"typeof({column}) = 'float'"
+
+    def is_double(self, column: str) -> str:
+        return f"typeof({column}) = 'double'"
+
+    def as_fraction(self, column: str) -> str:
+        return f"IF(typeof({column}) RLIKE 'float|double|decimal', try_cast({column} AS DOUBLE), NULL)"
+
+    def fraction_of(self, single: np.float32) -> float:
+        return float(single)
 
     def as_number(self, column: str) -> str:
         return f"double({column})"

@@ -3,13 +3,16 @@
 import bisect
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from streambin.core import raw
+import numpy as np
+
+from streambin.core import precision, raw, target_checks
 from streambin.core.values import Name
 from streambin.core.views import View
-from streambin.reports.dialects import EXACT, Dialect, Spark
+from streambin.reports.dialects import Dialect, Spark
+from streambin.reports.sql_categories import Categories, among_numbers
 
 # Up to this many columns (spark.sql.codegen.maxFields), Spark compiles a projection into one Java method.
 NARROW = 100
@@ -19,6 +22,7 @@ TESTS_A_METHOD = 64
 def expressions(view: View, dialect: Dialect) -> dict[Name, str]:
     """Return an expression for each feature. For one-hot output it names the column that is 1."""
     with view.lock:
+        _check_event(view)
         names = view.features()
         return {name: Feature(view, name, dialect).expression(len(names)) for name in names}
 
@@ -28,9 +32,15 @@ def select(
 ) -> str:
     """Return a query for the `keep` columns as they are, then the binned features. `table` is a path."""
     with view.lock:
+        _check_event(view)
         width = len(keep) + len(features) * (1 + view.settings.keep_raw)
         made = [pair for name in features for pair in Feature(view, name, dialect).columns(width)]
     return query(dialect, table, keep, made)
+
+
+def _check_event(view: View) -> None:
+    if view.settings.output in ("woe", "mean"):
+        target_checks.check_event(view.settings.event, view.classes, more_to_come=False)
 
 
 def query(dialect: Dialect, table: Sequence[str], keep: Sequence[str], made: list[tuple[str, str]]) -> str:
@@ -50,14 +60,14 @@ class Feature:
     """One feature's bins, each known by its place among the codes, as conditions on a column.
 
     `column` is SQL for the column, by default the feature's name. `kind` is what that holds: `str`, `bool`
-    or `float`, by default whatever the categories are.
+    or `float`, or None if that is not known.
     """
 
     def __init__(
         self, view: View, name: Name, dialect: Dialect, column: str | None = None, kind: type | None = None
     ) -> None:
         self.name, self.dialect, self.onehot = str(name), dialect, view.settings.output == "onehot"
-        self.keeps = view.settings.keep_raw
+        self.keeps, self._own = view.settings.keep_raw, view.settings.of(name)
         self.column = column or dialect.name(self.name)
         self.x = dialect.as_number(self.column)
         self.codes, self.cuts, self.grouped = (
@@ -68,16 +78,15 @@ class Feature:
         bins = view.bins(name)
         self.missing = [one.id for one in bins].index(-1)
         self.values = [one.values for one in bins]
-        if self.grouped and kind is None:
+        self._categories = None
+        if self.grouped:
             # A special value that never came may be meant for other features, and says nothing of this one.
-            used = [place for place, one in enumerate(bins) if one.id >= 0 or one.weight]
-            kinds = {_kind(value) for place in used for value in self.values[place]}
-            kinds |= {_kind(one.category) for one in view.centroids(name) if one.category is not None}
-            kind = kinds.pop() if len(kinds) == 1 else str
-            if kind is str:
-                self._spell_out(used)
-        self.kind = kind if self.grouped else float
-        self.is_missing = dialect.no_number(self.column) if self.kind is float else f"{self.column} IS NULL"
+            used = [value for one in bins if one.id >= 0 or one.weight for value in one.values]
+            listed = list(itertools.chain(*self.values))
+            self._categories = Categories(dialect, self.column, kind, self._own, listed, used)
+        self.is_missing = (
+            self._categories.is_missing() if self._categories else dialect.no_number(self.column)
+        )
 
     def columns(self, width: int) -> list[tuple[str, str]]:
         """Return the name and the SQL of each output column, for a frame that is `width` columns wide."""
@@ -111,41 +120,43 @@ class Feature:
         branches += [(self._up_to(cut), code) for cut, code in zip(self.cuts, codes, strict=False)]
         return _case(branches, codes[self.missing + 1 if self.grouped else self.missing - 1], "\n    ")
 
-    def _spell_out(self, places: list[int]) -> None:
-        """A column has one type, so one that gave both text and numbers has the numbers as text."""
-        taken = {value for values in self.values for value in values if isinstance(value, str)}
-        for place in places:
-            texts = [str(value).lower() for value in self.values[place] if not isinstance(value, str)]
-            self.values[place] += tuple(text for text in texts if text not in taken)
-
     def _listed(self) -> dict[int, str]:
-        """Return the test of missing values, then those of the bins that list values of the column's kind."""
+        """Return the test of missing values, then those of the bins whose values the column can hold."""
         tests = {place: self._among(values) for place, values in enumerate(self.values) if values}
         return {self.missing: self.is_missing} | {place: test for place, test in tests.items() if test}
 
-    def _among(self, values: Iterable[Any]) -> str:
-        dialect, lists = self.dialect, dict[str, list[str]]()
-        for value in values:
-            if _kind(value) is not self.kind or (self.kind is str and not dialect.can_hold(value)):
-                continue
-            if self.kind is str:
-                x = dialect.as_text(self.column)
-            elif self.kind is bool or (isinstance(value, int) and abs(value) >= EXACT):
-                x = self.column  # long codes that are one float are still apart
-            else:  # Spark looks in a long list by hash, which tells -0.0 from 0.0
-                x, value = f"{self.x} + 0" if value == 0 else self.x, float(value)
-            lists.setdefault(x, []).append(dialect.literal(value))
-        return " OR ".join(f"{x} IN ({', '.join(literals)})" for x, literals in lists.items())
+    def _among(self, values: Sequence[Any]) -> str:
+        if self._categories:
+            return self._categories.among(values)
+        return " OR ".join(among_numbers(self.x, {value: self._number(value) for value in values}))
 
     def _up_to(self, edge: float) -> str:
-        return f"{self.x} <= {self.dialect.real(edge)}"
+        return f"{self.x} <= {self._edge(edge)}"
+
+    def _edge(self, cut: float) -> str:
+        """Return a cut point. It depends on the column's type only if a 32-bit float needs another."""
+        single = precision.narrowed(cut)
+        if single is None:
+            return self.dialect.real(cut)
+        is_below = precision.widened(single, self._own) <= cut
+        if is_below == (float(single) <= cut):
+            return self.dialect.real(cut)
+        last = single if is_below else np.nextafter(single, np.float32(-np.inf))
+        return self.dialect.by_precision(self.column, last, cut)
+
+    def _number(self, number: float) -> str:
+        """Return a listed number in the precision of the column."""
+        single = precision.single_for(number, self._own)
+        if single is None or float(single) == number:
+            return self.dialect.real(number)
+        return self.dialect.by_precision(self.column, single, number)
 
     def _intervals(self) -> list[str]:
         tests = [[self._up_to(edge)] for edge in (*self.cuts, math.inf)]
         for place, cut in enumerate(self.cuts, 1):
-            tests[place].insert(0, f"{self.x} > {self.dialect.real(cut)}")
+            tests[place].insert(0, f"{self.x} > {self._edge(cut)}")
         for value in map(float, itertools.chain(*self.values)):
-            tests[bisect.bisect_left(self.cuts, value)].append(f"{self.x} <> {self.dialect.real(value)}")
+            tests[bisect.bisect_left(self.cuts, value)].append(f"{self.x} <> {self._number(value)}")
         return list(map(" AND ".join, tests))
 
     def _look_up(self, codes: list[str], narrow: bool) -> str:
@@ -175,10 +186,6 @@ class Feature:
             self._search(edges[middle + 1 :], passed + middle + 1),
         )
         return _call("IF", [self._up_to(edges[middle]), below, above])
-
-
-def _kind(value: Name) -> type:
-    return type(value) if isinstance(value, str | bool) else float
 
 
 def _runs(items: list[Any]) -> list[list[Any]]:

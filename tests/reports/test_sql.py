@@ -1,11 +1,23 @@
 """The SQL on SQLite, DuckDB and PostgreSQL. The tests of Spark run the same cases."""
 
+import itertools
+
 import engines
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sql_cases import around, assert_agrees, awkward_names, every_type, many_bins, table_of
+from sql_cases import (
+    around,
+    assert_agrees,
+    awkward_names,
+    every_type,
+    many_bins,
+    many_categories,
+    retyped,
+    table_of,
+    typed_numbers,
+)
 
 from streambin import Discretizer, Rule
 from streambin.core.settings import OUTPUTS
@@ -21,11 +33,12 @@ def engine(request):
 
 def check(engine, model, table):
     engine.load(table)
+    has_float32 = engine.dialect != "sqlite"
     view, each = view_of(model), model.to_sql(dialect=engine.dialect)
     _, rows = engine.query(f'SELECT "row", {", ".join(each.values())} FROM t')
-    assert_agrees(model, table, ["row", *each], rows, one_column=True)
+    assert_agrees(model, table, ["row", *each], rows, one_column=True, has_float32=has_float32)
     whole = sql.select(view, dialects.named(engine.dialect), ["t"], view.features(), ["row"])
-    assert_agrees(model, table, *engine.query(whole))
+    assert_agrees(model, table, *engine.query(whole), has_float32=has_float32)
 
 
 @pytest.mark.parametrize(
@@ -36,6 +49,8 @@ def check(engine, model, table):
         (awkward_names, "onehot"),
         (many_bins, "ordinal"),
         (many_bins, "centroid"),
+        (many_categories, "id"),
+        *itertools.product([retyped, typed_numbers], ["id", "onehot"]),
     ],
 )
 def test_an_engine_agrees_with_transform(engine, case, output):
