@@ -7,6 +7,7 @@ import re
 import reprlib
 from typing import Any
 
+from streambin.core.limits import MAX_NAME_BYTES
 from streambin.core.values import Name, as_category
 from streambin.errors import RecordError
 
@@ -57,12 +58,19 @@ def spellings(category: Name) -> tuple[Name, ...]:
     return (plain, repr(plain)) if _NUMERAL.fullmatch(repr(plain)) else (plain,)
 
 
+def _checked(value: Any) -> Any:
+    """Do as `as_category` does, but at once for the usual text."""
+    if type(value) is str and value.isascii() and len(value) <= MAX_NAME_BYTES:
+        return value
+    return as_category(value)
+
+
 def canonical(value: Any) -> Any:
     """Return the number or boolean that text spells as a program would write it, and else the value itself.
 
     So "1", "1.0" and 1.0 give 1, but "007" and "1.10" stay text. A missing value gives None.
     """
-    category = as_category(value)
+    category = _checked(value)
     if not isinstance(category, str):
         return category
     if category in _TRUTH_OF:
@@ -78,7 +86,7 @@ def canonical(value: Any) -> Any:
 @functools.lru_cache(maxsize=1 << 14, typed=True)
 def _spelt_key(value: Any) -> float:
     try:
-        given = as_category(value)
+        given = _checked(value)
     except RecordError:
         if isinstance(value, str | int):  # too long to keep
             return UNTRACKED
@@ -99,6 +107,11 @@ def spelt_keys_of(name: Any, values: Any) -> list[float]:
     except TypeError:
         problem = f"feature {name!r} is categorical, so it must hold text, booleans or numbers"
         raise RecordError(f"{problem}, not {reprlib.repr(values)}") from None
+
+
+def may_be_spelt(value: Any) -> bool:
+    """Tell, more cheaply than a key would, whether a value may be text that spells a number or a boolean."""
+    return type(value) is not str or value in _TRUTH_OF or _NUMERAL.fullmatch(value) is not None
 
 
 def keys_of(name: Any, values: Any) -> list[float]:

@@ -168,6 +168,8 @@ def _admit(state: State, x: Any, y: Any) -> None:
                 categorical.append(name)
                 grouping.note(state, number, value)
                 numbers[name] = spelt_keys_of(name, (value,))[0]
+                if name in state.slots:
+                    _expect_category(state, state.slots[name])
         elif state.chosen is None:
             text.append(name)
     new = [] if _read_label(state, state.row, y, state.classes) else [as_label(y)]
@@ -175,8 +177,6 @@ def _admit(state: State, x: Any, y: Any) -> None:
     if new:
         notices.continuous(state, new[0])
     state.admit(numbers, text, new, categorical)
-    for name in categorical:
-        _expect_category(state, state.slots[name])
     state.row.size = len(numbers)
     for i, (name, number) in enumerate(numbers.items()):
         state.row.slots[i], state.row.values[i] = state.slots[name], number

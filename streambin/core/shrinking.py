@@ -53,19 +53,22 @@ def mean_targets(sums: Floats) -> Floats:
 def _kept(rows: Floats, distances: Floats, deviances: Floats, freedom: int) -> Floats:
     """Return the part of each category's deviation to believe."""
     rows = np.minimum(rows, MOST_ROWS)
-    rho = _explained(rows, distances)
     # One prior cannot fit a lone outlier among many alike, so what is far beyond chance is believed anyway.
-    # The bound is Laurent and Massart's on a chi-square, which is loose by about a half in its middle term.
+    # The bound is roughly the tail of a chi-square.
     surprise = math.log(len(rows)) + CHANCE
     by_chance = freedom + math.sqrt(2 * (freedom - 1) * surprise) + 2 * surprise
+    rho = _explained(rows, distances, deviances / by_chance)
     kept: Floats = np.maximum(
         rows * rho / (rows * rho + 1 - rho), 1 - by_chance / np.maximum(deviances, by_chance)
     )
     return kept
 
 
-def _explained(rows: Floats, distances: Floats) -> float:
-    """Estimate `rho` by moments, weighing each category by the precision of its distance."""
+def _explained(rows: Floats, distances: Floats, surprises: Floats) -> float:
+    """Estimate `rho` by moments, weighing each category by the precision of its distance.
+
+    `surprises` are deviances over the most that chance gives. An outlier even under the prior is left out.
+    """
     others = 1 - rows / rows.sum()  # a category pulls the whole towards itself
     telling = (rows > 1) & (others > 1e-9)
     if not telling.any():
@@ -75,5 +78,8 @@ def _explained(rows: Floats, distances: Floats) -> float:
     rho, weights = 0.0, rows[telling]
     for _ in range(ROUNDS):
         rho = min(max(float((weights * excess).sum() / (weights * signal).sum()), 0.0), MOST_EXPLAINED)
-        weights = 1 / (rho * signal + noise) ** 2
+        spreads = rho * signal + noise
+        weights = np.where(surprises[telling] <= spreads / noise, 1 / (spreads * spreads), 0.0)
+        if not weights.any():
+            break
     return rho

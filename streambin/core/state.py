@@ -175,6 +175,9 @@ class State:
         expecting = bool(settings.named) or settings.event is not None
         self._reserve(len(self.names) + len(names), width)
         self.layout.weighting.reserve(len(classes))
+        for f, name in enumerate(names, len(self.names)):
+            if name in grouped:  # for the first category and the untracked, so that a row can follow at once
+                self.bins.categories.make_room(f, 2)
         # No Python code runs from here on, so no interrupt can come between these steps.
         for name in names:
             self.slots[name] = len(self.names)

@@ -56,17 +56,9 @@ class Table:
         """Return the table as of `row`. It shares these counts, unless it is time to drop the faded ones."""
         scale = self.scale_at(row, halflife)
         if scale < MAX_SCALE:
-            return Table(
-                row,
-                scale,
-                self.counts,
-                self.totals,
-                self.ignored,
-                self.has_text,
-                self.has_numerals,
-                self.judged,
-                self.repeats,
-            )
+            twin = Table(**vars(self))  # several times faster than `dataclasses.replace`
+            twin.row, twin.scale = row, scale
+            return twin
         floor = max(FADED * math.fsum(self.totals.values()), NEGLIGIBLE * scale)
         table = dataclasses.replace(self, row=row, scale=1.0, counts={}, totals={})
         for category in sorted(self.counts):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streambin.core import grouping, learning, notices, origin
-from streambin.core.keys import spelt_keys_of
+from streambin.core.keys import may_be_spelt, spelt_keys_of
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.views import View
@@ -26,7 +26,8 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         cells: dict[Any, Coded] = {}
         numeric, text = numeric_columns(View(state), frame, cells)
         for name, column in cells.items():
-            numeric[name] = np.array(spelt_keys_of(name, column.values), dtype=np.float64)[column.places]
+            if any(may_be_spelt(value) for value in column.values if value is not None):
+                numeric[name] = np.array(spelt_keys_of(name, column.values), dtype=np.float64)[column.places]
         moments = stamps(View(state), frame)
         given = np.full(n, None) if labels is None else labels
         places, targets, new = learning.read_labels(state, given)

@@ -1,5 +1,6 @@
 """One feature's part of the plot: its distribution above, and its bins side by side below."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ DOT: dict[str, Any] = {
 _SPIKE = 3.0
 _LABELLED_BINS = 18
 _KNOWN_BY_COLOR = 7
+_MOST_CATEGORIES = 96  # bars in a panel
 _LETTERS = 60  # across a panel
 
 
@@ -120,10 +122,17 @@ def _cells(distribution: Distribution, axis: Axis) -> tuple[Floats, float, Float
 
 
 def _categories(top: Axes, bottom: Axes, feature: FeatureSummary, slots: Floats, palette: Palette) -> None:
-    """Draw a bar for each category that is in a group, in the order of the groups, the commonest first."""
+    """Draw a bar for each category that is in a group, in the order of the groups, the commonest first.
+
+    Where they are too many to see, each group shows only its commonest.
+    """
     group = {value: b for b, one in enumerate(feature.bins) for value in one.values}
     held = [(group[one.category], one) for one in feature.categories if one.category in group]
     held.sort(key=lambda pair: (pair[0], -pair[1].weight))
+    if len(held) > _MOST_CATEGORIES:
+        each = max(1, _MOST_CATEGORIES // len(feature.bins))
+        groups = itertools.groupby(held, key=lambda pair: pair[0])
+        held = [pair for _, members in groups for pair in itertools.islice(members, each)]
     if not held:
         top.set(xticks=[], yticks=[])
         top.text(0.5, 0.5, "no frequent category", ha="center", color=FAINT)

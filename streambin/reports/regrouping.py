@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from streambin.core.keys import keys_of
 from streambin.core.method import Floats
 from streambin.reports.summary import FeatureSummary
 
@@ -22,10 +23,14 @@ def counted(feature: FeatureSummary, into: FeatureSummary, cuts: list[float]) ->
         feature.distribution.exact,
     )
     if into.categorical:
-        places |= {value: b for b, one in enumerate(into.bins) for value in one.values}
-        for category in feature.categories:
-            weights[n if category.category is None else places.get(category.category, n)] += category.weight
+        # By key, since the two may have learned one category in different spellings.
+        homes = {value: b for b, one in enumerate(into.bins) for value in one.values} | places
+        by_key = dict(zip(keys_of(into.name, homes), homes.values(), strict=True))
+        keys = keys_of(feature.name, [one.category for one in feature.categories])
+        for key, category in zip(keys, feature.categories, strict=True):
+            weights[by_key.get(key, n)] += category.weight
             exact &= category.category is not None
+        places = homes
     else:
         weights[:n] = spread.in_bins(np.array(cuts))[:-1]
         for value, b in places.items():  # special there, and an ordinary value here

@@ -9,6 +9,7 @@ from streambin.core.values import Name
 from streambin.reports.layout import number, printable
 from streambin.reports.summary import BinSummary, FeatureSummary
 
+MOST_MEMBERS = 64  # of a group, in text; the table and the JSON have them all
 NAME_WIDTH = 48
 LABEL_WIDTH = 24
 RECOUNT = "for exact counts, run `streambin recount STATE SOURCE` or call recount(X, y)"
@@ -37,13 +38,20 @@ def labels(feature: FeatureSummary, width: int = NAME_WIDTH, digits: int = 5) ->
 def members(feature: FeatureSummary) -> list[str]:
     """Return a line for each group whose label leaves something out."""
     cut = [one for one in feature.bins if one.values and _group(one.values, NAME_WIDTH) != one.interval]
-    return [f"bin {one.id}: {one.interval}" for one in cut]
+    return [f"bin {one.id}: {_most_of(one)}" for one in cut]
+
+
+def _most_of(group: BinSummary) -> str:
+    if len(group.values) <= MOST_MEMBERS:
+        return group.interval
+    shown = ", ".join(map(repr, group.values[:MOST_MEMBERS]))
+    return f"{{{shown}, and {len(group.values) - MOST_MEMBERS:,} more}}"
 
 
 def _group(values: Sequence[Name], width: int) -> str:
-    shown = [printable(repr(value), max(9, width - 2)) for value in values]
-    for n in range(min(len(shown), width), 0, -1):
-        text = f"{{{', '.join(shown[:n])}{f', +{len(shown) - n}' * (n < len(shown))}}}"
+    shown = [printable(repr(value), max(9, width - 2)) for value in values[:width]]
+    for n in range(len(shown), 0, -1):
+        text = f"{{{', '.join(shown[:n])}{f', +{len(values) - n}' * (n < len(values))}}}"
         if cell_len(text) <= width or n == 1:
             return text
     return "{}"

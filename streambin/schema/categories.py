@@ -1,22 +1,22 @@
-"""From a value of a categorical column to its category, which is the one that a data frame would hold."""
+"""From a value of a categorical column to its category, and which columns hold none."""
 
 import contextlib
 import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from streambin.core.identifiers import JUDGED_AT
+from streambin.core.identifiers import JUDGED_AT, hardly_repeat
+from streambin.core.keys import is_moment
 from streambin.core.values import as_category, is_missing
 from streambin.core.views import View
-from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.rules import Rule
 from streambin.schema import labels, numerals
 from streambin.schema.missing import Missing
 from streambin.schema.numerals import Notation
 
-# How a column's cells are read: each as what it spells, or all as text. Identifiers are text that the output
-# keeps. A column of codes such as 007 has their width in place of these, since 123 is one of them.
-# Repeating text was seen not to be identifiers, whatever a model makes of its first values.
+# How a column's cells are read: each as what it spells, or all as text. A model takes "1" and 1 for one
+# category either way, but names it, and compares it in SQL, by the type that it came with.
+# Identifiers and dates are text that the output keeps. Repeating text was seen to be neither, whatever a
+# model makes of its first values.
 TYPED, WORDS, REPEATING, IDENTIFIERS = "typed", "words", "repeating", "identifiers"
 # Other spellings, such as "none", are likely to be categories.
 _MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
@@ -28,8 +28,8 @@ _ALL_DIFFERENT = 20
 class Categories:
     def __init__(self, missing: Missing, view: View) -> None:
         self._missing, self._view = missing, view
-        self.styles: dict[Any, str | int] = {}
-        """A column keeps its style for good, so that a cell is always the same category."""
+        self.styles: dict[Any, str] = {}
+        """A column keeps its style for good, so that its output keeps one type."""
         self._literal: dict[Any, set[Any]] = {}
 
     def restore(self, saved: Iterable[Any]) -> None:
@@ -52,25 +52,20 @@ class Categories:
             return
         texts = [value for value in values if isinstance(value, str)]
         words = sum(not numerals.is_number(text) and _truth(text) is text for text in texts)
-        widths = {len(text) for text in texts if numerals.is_code(text)}
-        if self.wish(name) == "auto" and self._are_identifiers(values):
+        has_codes = any(map(numerals.is_code, texts))
+        if self.wish(name) == "auto" and (are_dates(values) or are_identifiers(values)):
             self.styles[name] = IDENTIFIERS
         elif self.wish(name) == "auto" and len(texts) >= JUDGED_AT and len(set(map(_truth, texts))) > 3:
             self.styles[name] = REPEATING
-        elif cells and (words > max(1, _STRAY_SHARE * len(values)) or words == len(values)):
+        elif cells and (has_codes or words > max(1, _STRAY_SHARE * len(values)) or words == len(values)):
             self.styles[name] = WORDS
         else:
-            self.styles[name] = widths.pop() if cells and len(widths) == 1 else TYPED
+            self.styles[name] = TYPED
 
-    def _are_identifiers(self, values: Sequence[Any]) -> bool:
-        texts = [value for value in values if isinstance(value, str | bool)]
-        if not texts or _ALL_DIFFERENT <= len(texts) == len(set(texts)):
-            return True
-        # A model judges by the few values that it tracks, so only a model can say what it will do.
-        judge = Discretizer(n_centroids=self._view.settings.n_centroids, rules=[Rule(categorical="auto")])
-        for text in texts:
-            judge.learn_one({"": text})
-        return view_of(judge).is_identifier("")
+    def is_in_doubt(self, name: Any, values: Sequence[Any]) -> bool:
+        """Tell whether a column's first values look like identifiers, as those of many categories may."""
+        undecided = name not in self.styles and self.wish(name) == "auto"
+        return undecided and len(values) >= JUDGED_AT and are_identifiers(values) and not are_dates(values)
 
     def is_kept(self, name: Any, frozen: bool) -> bool:
         """Tell whether the output keeps a column's values. A frozen model that has judged it decides."""
@@ -107,8 +102,17 @@ class Categories:
             return number
         if number in self._missing.numbers and number not in own.special:
             return None
-        text = own.categorical == "auto" or style == WORDS or (style == len(value) and value.isdecimal())
-        return value if text else number
+        return value if own.categorical == "auto" or style == WORDS else number
+
+
+def are_dates(values: Sequence[Any]) -> bool:
+    return sum(isinstance(value, str) and is_moment(value) for value in values) > len(values) / 2
+
+
+def are_identifiers(values: Sequence[Any]) -> bool:
+    texts = [value for value in values if isinstance(value, str | bool)]
+    repeats = len(texts) - len(set(texts))
+    return not texts or (len(texts) >= _ALL_DIFFERENT and not repeats) or hardly_repeat(len(texts), repeats)
 
 
 def _truth(text: str) -> Any:

@@ -2,16 +2,18 @@
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from streambin.core.limits import MAX_FEATURES, MAX_TARGET
+from streambin.core.keys import canonical
+from streambin.core.limits import MAX_FEATURES, MAX_TARGET, USUAL_CATEGORIES
 from streambin.core.values import as_name, as_number, name_order
 from streambin.core.views import View
 from streambin.errors import RecordError
 from streambin.estimators.waiting import Waiting
 from streambin.schema import complaints, evidence, labels, numerals
-from streambin.schema.categories import IDENTIFIERS, Categories
+from streambin.schema.categories import IDENTIFIERS, Categories, are_dates
 from streambin.schema.evidence import CODE, TEXT, Tally, is_real
 from streambin.schema.evidence import NOMINAL as NOMINAL
 from streambin.schema.evidence import NUMBER as NUMBER
@@ -26,6 +28,8 @@ MAX_COLUMNS = MAX_FEATURES
 # The evidence credited to a text column when it is unknown, or may have been a spelling of missing.
 _BENEFIT = 20
 _CACHED = 4096
+# Rows after the sample that are read to tell thousands of categories from identifiers.
+_FURTHER_ROWS = 2 * USUAL_CATEGORIES
 
 
 @dataclasses.dataclass(slots=True)
@@ -155,11 +159,10 @@ class Columns:
         for place, name in enumerate(new, len(self.tallies)):
             if place >= MAX_COLUMNS or not _is_storable(name):
                 del found[name]  # and the records that hold it are refused
-        for name, tally in found.items():
-            if tally.kind != NUMBER and self.categories.wish(name):
-                self.categories.survey(name, [value for _, value in values[name]], cells)
-                if self.categories.styles.get(name) == IDENTIFIERS and name not in self.identifiers:
-                    self._roles.warn(name, complaints.identifier(name, late=False))
+        wished = [
+            name for name, tally in found.items() if tally.kind != NUMBER and self.categories.wish(name)
+        ]
+        self._survey_categories({name: [value for _, value in values[name]] for name in wished}, table, cells)
         self._announce(found)
         self._update(found)
         for name in self.textual.intersection(values) if self._roles.predicts else ():
@@ -172,6 +175,21 @@ class Columns:
         seen = dataclasses.replace(given, wary=table.wary).after(texts)
         if not (table.resumed and self.notation.mark and seen.mark in (None, self.notation.mark)):
             self.notation = seen
+
+    def _survey_categories(self, columns: dict[Any, list[Any]], table: Table, cells: bool) -> None:
+        in_doubt = [name for name, values in columns.items() if self.categories.is_in_doubt(name, values)]
+        if in_doubt:
+            for message in itertools.islice(table.later, _FURTHER_ROWS):
+                for name in in_doubt:
+                    if not self._missing.value(value := message.record.get(name)):
+                        columns[name].append(value)
+        for name, values in columns.items():
+            self.categories.survey(name, values, cells)
+            if self.categories.styles.get(name) == IDENTIFIERS and name not in self.identifiers:
+                dated = "holds dates or times, so it passes through"
+                self._roles.warn(
+                    name, dated if are_dates(values) else complaints.identifier(name, late=False)
+                )
 
     def read(self, name: Any, value: Any, cells: bool, x: dict[Any, Any], change: Change) -> None:
         """Put a value that is not a plain number into `x`, or leave it out so that it passes through."""
@@ -210,6 +228,8 @@ class Columns:
         text = isinstance(value, str)
         if self._view.is_numeric(name):
             change.stale += (name,)
+        elif self._roles.predicts and name in self.textual and is_real(value):
+            x[name] = str(canonical(value))  # the category as a text file has it, and no measurement
         elif (tally.kind == CODE or numerals.resembles_number(value)) if text else is_real(value):
             if tally.kind != NOMINAL and not self._roles.has_warned(name):
                 self._roles.warn(name, complaints.unbinned(name, value, code=tally.kind == CODE, cells=cells))

@@ -1,5 +1,8 @@
 """A classifier in a run reads text columns as it does in Python."""
 
+import json
+import pathlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +35,16 @@ def test_a_card_forgets_text_that_is_ignored(command, rows):
     assert "school" in command("export", "card.bin", "--sql", "sqlite", "--table", "t").out
     command("run", "rows.jsonl", "--ignore", "school", *flags)
     assert "school" not in command("export", "card.bin", "--sql", "sqlite", "--table", "t").out
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_text_from_a_file_is_the_same_category_when_json_gives_a_number(command, rows, kind):
+    command("run", "rows.csv", "--target", "y", "--model", kind, "--state", "s.bin", "--to", "/dev/null")
+    asked = [{"age": 30, "school": 12}, {"age": 30, "school": "12"}, {"age": 30, "school": "college"}]
+    pathlib.Path("new.jsonl").write_text("".join(json.dumps(row) + "\n" for row in asked))
+    out = command("run", "new.jsonl", "--state", "s.bin", "--frozen").out
+    number, text, other = (json.loads(line)["probability"] for line in out.splitlines())
+    assert number == text != other
 
 
 def chances(path):

@@ -76,7 +76,8 @@ def test_the_model_is_the_librarys_across_a_restart(command, name, encoding):
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
-        (["3", "3.0", "2.5", "007"] * 10, {3, 2.5, "007"}),
+        (["3", "3.0", "2.50", "2.5"] * 10, {3, 2.5}),
+        (["7", "7.0", "007"] * 10, {"7", "007"}),
         (["oops"] + ["1", "2"] * 20, {"oops", 1, 2}),
         (["1", "2", "3+"] * 10, {"1", "2", "3+"}),
         (["09", "10", "11"] * 10, {"09", "10", "11"}),
@@ -235,14 +236,37 @@ def test_states_with_categories_merge_and_are_edited(command):
 
 
 def test_a_column_that_repeats_late_holds_bins_in_every_row(command):
-    write("a.csv", "shop,y\n" + "".join(f"shop_{n % 300},{n % 2}\n" for n in range(1200)))
+    write("a.csv", "shop,y\n" + "".join(f"shop_{n % 3000},{n % 2}\n" for n in range(7000)))
     flags = "--target", "y", "--categorical", "auto", "--output", "onehot"
     out = pd.read_csv(io.StringIO(command("run", "a.csv", *flags).out))
     assert (out.filter(like="shop=").sum(axis=1) == 1).all()
 
 
+def test_dates_and_identifiers_pass_through_and_are_not_stored(command):
+    rows = "".join(f"2024-01-0{1 + n % 4},p{n}@example.org,{'ab'[n % 2]},{n % 2}\n" for n in range(300))
+    write("a.csv", "day,mail,job,y\n" + rows)
+    done = command("run", "a.csv", "--target", "y", "--categorical", "auto", *STATE)
+    assert [line.split(",")[:2] for line in done.out.split()[1:]] == [
+        row.split(",")[:2] for row in rows.split()
+    ]
+    assert "'day' holds dates or times" in done.err
+    state = pathlib.Path("s.bin").read_bytes()
+    assert b"2024-01" not in state
+    assert b"@example" not in state
+
+
+def test_codes_that_a_file_taught_as_text_are_found_when_json_gives_numbers(command):
+    write("a.csv", "c,y\n" + "1,0\n2,1\n3+,1\n" * 30)
+    write("r.toml", "[[rule]]\ncategorical = true\nmax_categories = 50")
+    command("run", "a.csv", "--target", "y", "--rules", "r.toml", *QUIET)
+    write_records("b.jsonl", [{"c": 1}, {"c": 2.0}])
+    out = command("run", "b.jsonl", *STATE, "--frozen", "--output", "ordinal").out
+    assert [json.loads(line)["c"] for line in out.splitlines()] == [0, 1]
+    assert "at most 50 categories" in command("show", "s.bin").out
+
+
 def test_a_frozen_run_groups_what_only_began_as_identifiers(command):
-    shops = [f"shop_{n}" for n in range(1000)] + ["big", "small"] * 1000
+    shops = [f"shop_{n}" for n in range(10_000)] + ["big", "small"] * 2000
     write("a.csv", "shop,y\n" + "".join(f"{shop},{n % 2}\n" for n, shop in enumerate(shops)))
     assert "small,1" in command("run", "a.csv", "--target", "y", "--categorical", "auto", *STATE).out
     assert "small" not in command("run", "a.csv", *STATE, "--frozen").out

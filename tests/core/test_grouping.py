@@ -5,6 +5,8 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.preprocessing import TargetEncoder
 from support import fed, trained
 
 import streambin
@@ -36,6 +38,104 @@ def test_categories_are_grouped_by_their_outcomes(target):
     assert d.cut_points == {}
 
 
+def branches(count, rows, zipf, effect, draw, seed=0):
+    """Return rows to learn and rows to hold out. `draw` turns the effects of each row's branch into a target."""
+    rng = np.random.default_rng(seed)
+    sizes = 1 / np.arange(1, count + 1) ** zipf
+    k = rng.choice(count, rows + 20_000, p=sizes / sizes.sum())
+    X, y = pd.DataFrame({"x": [f"b{n}" for n in k]}), draw(rng.normal(0, effect, (count, 3))[k], rng)
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+def events(effects, rng):
+    return effects[:, 0] + rng.logistic(size=len(effects)) > 1.5
+
+
+def amounts(effects, rng):
+    return 1e6 + effects[:, 0] + rng.normal(size=len(effects))
+
+
+def kinds(effects, rng):
+    return (effects + rng.gumbel(size=effects.shape)).argmax(axis=1)
+
+
+SIZES = [(100, 30_000, 0), (200, 30_000, 0), (1000, 30_000, 0), (1000, 30_000, 1), (3000, 12_000, 0)]
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_weights_of_evidence_rank_new_rows_as_a_target_encoder_does(size):
+    X, y, new, truth = branches(*size, 1, events)
+    d = Discretizer(output="woe", **AUTO)
+    d.learn_many(X, y)
+    best = roc_auc_score(truth, TargetEncoder().fit(X, y).transform(new)[:, 0])
+    assert roc_auc_score(truth, -d.transform_many(new).x) > best - 0.01
+    d.refresh()
+    rates = [b.class_counts[True] / b.weight for b in d.bins("x") if b.id >= 0]
+    assert rates == sorted(set(rates))
+
+
+@pytest.mark.parametrize("size", SIZES[1:4])
+def test_mean_targets_explain_new_rows_as_a_target_encoder_does(size):
+    X, y, new, truth = branches(*size, 0.7, amounts)
+    d = Discretizer("variance", output="mean", **AUTO)
+    d.learn_many(X, y)
+    best = r2_score(truth, TargetEncoder(target_type="continuous").fit(X, y).transform(new)[:, 0])
+    assert r2_score(truth, d.transform_many(new).x) > best - 0.01
+
+
+@pytest.mark.parametrize("size", SIZES[1:4])
+def test_groups_of_three_classes_rank_new_rows_as_a_target_encoder_does(size):
+    X, y, new, truth = branches(*size, 0.6, kinds)
+    model = NaiveBayes(Discretizer(**AUTO))
+    model.learn_many(X, y)
+    ours, theirs = model.predict_proba_many(new), TargetEncoder().fit(X, y).transform(new)
+    gaps = [roc_auc_score(truth == c, theirs[:, c]) - roc_auc_score(truth == c, ours[c]) for c in range(3)]
+    assert np.mean(gaps) < 0.01
+
+
+def test_with_many_classes_most_categories_keep_their_id_through_a_refresh():
+    X, y, new, truth = branches(200, 20_000, 0, 1, kinds)
+    d = trained(X.x, y, **AUTO)
+    before = d.transform_many(new).x
+    d.learn_many(new[:2000], truth[:2000])
+    d.refresh()
+    assert (d.transform_many(new).x == before).mean() > 0.75
+
+
+@pytest.mark.parametrize("draw", [events, amounts, kinds])
+@pytest.mark.parametrize("halflife", [None, 2000])
+def test_categories_of_pure_noise_are_one_group(draw, halflife):
+    found = []
+    for seed, (count, zipf) in enumerate(
+        [(5, 0), (40, 0), (40, 1), (300, 0), (300, 1), (2000, 0), (2000, 1)]
+    ):
+        X, y, _, _ = branches(count, 6000, zipf, 0, draw, seed)
+        method = "variance" if draw is amounts else "camna"
+        found.append(len(groups(trained(X.x, y, method=method, halflife=halflife, **AUTO))))
+    assert sum(found) <= len(found) + 1
+
+
+def test_a_lone_risky_category_among_many_alike_is_soon_apart():
+    rng = np.random.default_rng(0)
+    x = np.char.add("m", rng.integers(1000, size=42_500).astype(str))
+    y = rng.random(len(x)) < 0.005
+    x[40_000:40_200:25], y[40_000:40_200:25] = "new", True
+    d = Discretizer(**AUTO)
+    d.learn_many(pd.DataFrame({"x": x}), y)
+    assert groups(d)[1:] == [{"new"}]
+
+
+@pytest.mark.parametrize("draw", [events, amounts, kinds])
+def test_groups_keep_to_the_least_share_and_the_most_bins(draw):
+    X, y, _, _ = branches(300, 10_000, 1, 2, draw)
+    method = "variance" if draw is amounts else "camna"
+    for rule, least, most in (Rule(min_share=0.2), 2000, 5), (Rule(max_bins=3), 1, 3):
+        d = trained(X.x, y, method=method, rules=[Rule(categorical=True), rule])
+        weights = [b.weight for b in d.bins("x") if b.id >= 0]
+        assert 2 < len(weights) <= most
+        assert min(weights) >= least
+
+
 def test_ids_stay_with_their_groups():
     x, kind, rng = sample()
     y = rng.random(len(x)) < 0.1 + 0.4 * kind
@@ -65,9 +165,8 @@ def test_codes_are_the_same_whatever_their_type():
     d = fed(Discretizer(**GROUPED), [({"x": x}, x == 2, 9) for x in (1, 2.0, np.int8(2), "1", True)])
     d.refresh()
     assert {(type(c.category), c.category, c.weight) for c in d.centroids("x")} == {
-        (int, 1, 9),
+        (int, 1, 18),
         (int, 2, 18),
-        (str, "1", 9),
         (bool, True, 9),
     }
     with pytest.raises(RecordError, match="must hold text, booleans or numbers"):
@@ -93,7 +192,10 @@ def test_a_million_distinct_values_take_bounded_memory_and_hide_no_frequent_one(
 
 
 def test_row_by_row_the_names_of_categories_are_forgotten_too():
-    d = fed(Discretizer(**GROUPED), [({"x": f"v{n}"}, n % 2, 1) for n in range(2000)])
+    d = fed(
+        Discretizer(rules=[Rule(categorical=True, max_categories=100)]),
+        [({"x": f"v{n}"}, n % 2, 1) for n in range(2000)],
+    )
     before = d._raw_memory_usage
     assert fed(d, [({"x": f"w{n}"}, n % 2, 1) for n in range(20_000)])._raw_memory_usage < 3 * before
 

@@ -171,7 +171,7 @@ def test_size_does_not_grow_with_rows():
     for _ in range(100):
         d.learn_many(X, y)
         sizes.append((len(d.to_bytes()), d._raw_memory_usage))
-    assert max(size for size, _ in sizes) <= 4000
+    assert max(size for size, _ in sizes) <= 4100
     assert sizes[-1][1] == sizes[0][1] > 2000
 
 

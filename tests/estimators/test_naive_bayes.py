@@ -90,11 +90,34 @@ def test_forgetting_frees_old_categories():
     assert len(model.to_bytes()) < 2000
 
 
-def test_too_many_categories_are_refused_and_change_nothing():
-    model = NaiveBayes()
-    with pytest.raises(streambin.RecordError, match="'id' looks like an id"):
-        model.learn_many(pd.DataFrame({"x": 1.0, "id": [f"n{i}" for i in range(40_000)]}), [0] * 40_000)
-    assert model.to_bytes() == NaiveBayes().to_bytes()
+def test_a_column_of_ids_is_bounded_and_changes_no_prediction():
+    X, y = pd.DataFrame({"job": ["a", "b"] * 20_000, "id": [f"n{i}" for i in range(40_000)]}), [0, 1] * 20_000
+    model, plain = NaiveBayes(), NaiveBayes()
+    model.learn_many(X, y)
+    plain.learn_many(X[["job"]], y)
+    assert model.predict_proba_one({"job": "a", "id": "n7"}) == plain.predict_proba_one({"job": "a"})
+    assert len(model.to_bytes()) < 100_000
+
+
+def test_past_its_limit_a_feature_keeps_its_commonest_categories_however_the_rows_come():
+    stream = [({"x": f"r{n}" if n % 2 else "ab"[n % 4 // 2]}, n % 4 == 0, 1.0) for n in range(900)]
+    model = fed(NaiveBayes(Discretizer(rules=[streambin.Rule(max_categories=20)])), stream)
+    resumed = streambin.from_bytes(fed(model.clone(), stream[:333]).to_bytes())
+    resumed.learn_many(*as_batch(stream[333:]))
+    assert resumed.to_bytes() == model.to_bytes()
+    assert len(model.to_bytes()) < 1500
+    assert model.predict_proba_one({"x": "a"})[True] > 0.95
+
+
+def test_the_scale_of_fractional_weights_does_not_change_the_smoothing_of_categories():
+    X, y = iris()
+    w = np.random.default_rng(0).uniform(0.5, 1.5, len(X))
+    usual, tiny = NaiveBayes(), NaiveBayes()
+    usual.learn_many(X[["shade"]], y, w)
+    tiny.learn_many(X[["shade"]], y, w / 1e4)
+    assert tiny.predict_proba_one({"shade": "dark"}) == pytest.approx(
+        usual.predict_proba_one({"shade": "dark"})
+    )
 
 
 @pytest.mark.parametrize("make", [pl.from_pandas, pa.table])

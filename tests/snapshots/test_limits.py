@@ -61,7 +61,7 @@ def test_a_model_at_its_limits_loads(halflife, steps):
     ("model", "x"),
     [
         (Discretizer(), dict.fromkeys(range(limits.MAX_FEATURES), 1.0)),
-        (NaiveBayes(), dict.fromkeys(range(limits.MAX_CATEGORIES), "a")),
+        (NaiveBayes(), dict.fromkeys(range(limits.MAX_FEATURES), "a")),
         (Discretizer(max_bins=limits.MAX_BINS, n_centroids=2), dict.fromkeys(range(2043), 1.0)),
     ],
     ids=["features", "categories", "numbers"],

@@ -35,7 +35,7 @@ def body(data):
     return msgpack.unpackb(msgpack.unpackb(data)["body"])
 
 
-def sealed(content, version=2):
+def sealed(content, version=3):
     packed = content if isinstance(content, bytes) else msgpack.packb(content)
     checksum = hashlib.sha256(packed).digest()
     return msgpack.packb({"format": "streambin", "version": version, "checksum": checksum, "body": packed})
@@ -86,7 +86,7 @@ def test_another_process_carries_on_as_if_nothing_had_stopped(tmp_path, stop):
         (GOOD + b"\n", "altered"),
         (b"a,b\n1,2\n", "not a streambin snapshot"),
         (msgpack.packb({"format": "other"}), "not a streambin snapshot"),
-        (sealed({"anything": 1}, version=3), "version 3, which is newer"),
+        (sealed({"anything": 1}, version=4), "version 4, which is newer"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -138,7 +138,7 @@ def places(node):
             yield from places(child)
 
 
-WHOLE_NUMBERS = "stamps", "late_stamps", "signs", "turns", "rows", "labels", "rivals"
+WHOLE_NUMBERS = "stamps", "late_stamps", "signs", "turns", "rows", "labels", "rivals", "marks"
 junk = st.recursive(
     st.none()
     | st.booleans()
