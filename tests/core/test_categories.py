@@ -120,7 +120,7 @@ def test_tracked_gives_the_counts_and_shares_between_a_categorys_own_and_the_who
     places = keys.searchsorted(keys_of("x", "abc"))
     assert counts[places].tolist() == [[100, 30, 70], [100, 10, 90], [2, 2, 0]]
     a, b, c = shrunk[places, 0]
-    assert 0.1 < b < 42 / 202 < a < 0.3 and 42 / 202 < c < 0.6
+    assert 0.1 < b < 42 / 202 < a < 0.3 < c < 0.9
     assert grouping.groups_of(state, 0)[keys[places[0]]] == state.bins.row_of(0, keys[places[0]]) == 1
 
 

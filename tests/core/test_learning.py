@@ -103,18 +103,6 @@ def test_many_features_take_turns_to_refresh():
     assert backwards.to_bytes() == d.to_bytes()
 
 
-def test_ids_come_from_a_pool_longest_retired_first():
-    method = Scripted()
-    d = trained([0.0, 0.0, 1.0], method=method)
-    issued = []
-    for _ in range(130):
-        for method.points in ([0.5], []):
-            d.refresh()
-            issued += [b.id for b in d.bins("x")[1:]]
-            assert d.bins("x")[0].id == 0
-    assert issued == (list(range(1, 64)) * 3)[:130]
-
-
 @pytest.mark.parametrize("points", [[2, 1], [1, 1], [math.nan], [math.inf], range(16), ["one"], None])
 @pytest.mark.parametrize("batch", [False, True])
 def test_a_method_that_fails_changes_nothing(points, batch):

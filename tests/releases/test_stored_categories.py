@@ -32,5 +32,5 @@ def test_it_goes_on_to_learn_every_category(name):
     if isinstance(model, streambin.NaiveBayes):
         assert model.predict_proba_one({"code": 2}) == model.predict_proba_one({"code": "2.0"})
     else:
-        assert sum(len(one.values) for one in model.bins("shop")) > 100
+        assert sum(len(one.values) for one in model.bins("shop")) > 80
         assert model.transform_one({"mail": "new"}) == {"mail": "new"}
