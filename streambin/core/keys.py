@@ -111,7 +111,14 @@ def spelt_keys_of(name: Any, values: Any) -> list[float]:
 
 def may_be_spelt(value: Any) -> bool:
     """Tell, more cheaply than a key would, whether a value may be text that spells a number or a boolean."""
-    return type(value) is not str or value in _TRUTH_OF or _NUMERAL.fullmatch(value) is not None
+    if type(value) is str:
+        return value in _TRUTH_OF or _NUMERAL.fullmatch(value) is not None
+    return value is not None and not isinstance(value, int | float)
+
+
+def key_of(name: Any, value: Any) -> float:
+    """Do as `keys_of` does for one value, in less time."""
+    return _spelt_key(value) // 1 if type(value) is str else keys_of(name, [value])[0]
 
 
 def keys_of(name: Any, values: Any) -> list[float]:

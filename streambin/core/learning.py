@@ -131,6 +131,7 @@ def _gather(state: State, row: Row, x: Any) -> bool:
                 if state.chosen is None or name in state.chosen:
                     return False
                 continue
+            value = state.category(name, value)
             key = spelt_keys_of(name, (value,))[0]
             if state.bins.categories.naming[slot] != NEVER and key // 1 not in state.category_names:
                 grouping.note(state, key // 1, value)
@@ -166,6 +167,7 @@ def _admit(state: State, x: Any, y: Any) -> None:
             numbers[name] = number
             if state.bins.has_categories and state.is_categorical(name, value):
                 categorical.append(name)
+                value = state.category(name, value)
                 grouping.note(state, number, value)
                 numbers[name] = spelt_keys_of(name, (value,))[0]
                 if name in state.slots:

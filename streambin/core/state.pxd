@@ -36,6 +36,7 @@ cdef class State:
     cdef public object strangers, marks, blanks
 
     cpdef object read(self, object name, object value)
+    cdef object category(self, object name, object value)
     cdef list in_order(self)
     cpdef bint is_time(self, object name) except -1
     cpdef bint is_categorical(self, object name, object value) except -1

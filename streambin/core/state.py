@@ -14,7 +14,7 @@ from streambin.core.categories import CategoryTable
 from streambin.core.centroids import CentroidTable
 from streambin.core.clock import Clock
 from streambin.core.ids import pool_size
-from streambin.core.keys import RARE, keys_of
+from streambin.core.keys import RARE, key_of, keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CATEGORY_NUMBERS, MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
 from streambin.core.locks import new_lock
@@ -76,10 +76,10 @@ class State:
         """Return the number to bin, NaN for a missing one, or None for a value that passes through."""
         if (self.chosen is not None and name not in self.chosen) or self.is_time(name):
             return None
+        if self.bins.has_categories and self.is_categorical(name, value):
+            return key_of(name, self.category(name, value))
         if type(value) in NARROW:
             value = float(widened(value, self.settings.of(name)))
-        if self.bins.has_categories and self.is_categorical(name, value):
-            return keys_of(name, (value,))[0]
         number = as_number(value)
         if name in self.text:
             return None if number != number else number
@@ -89,6 +89,12 @@ class State:
             if "text" not in self.warned and isinstance(value, str):
                 self._warn_if_numeric(name, value)
         return number
+
+    def category(self, name: Any, value: Any) -> Any:
+        """Return a categorical feature's value, with a narrow float as the decimal that it stands for."""
+        if type(value) in NARROW:
+            return float(widened(value, self.settings.of(name), categorical=True))
+        return value
 
     def in_order(self) -> list[Name]:
         """Return the names by slot, or none if a slot is vacant. Rows tend to bring these very objects."""

@@ -29,15 +29,18 @@ class Code:
 
 def _key(name: Any, value: Any) -> float | None:
     """Return a category's key, or None for what is no evidence: a gap, a date, or text too long to track."""
-    if isinstance(value, _MOMENTS):
+    if type(value) is not str and isinstance(value, _MOMENTS):
         return None
-    [key] = keys.keys_of(name, [value.value if type(value) is Code else value])
+    key = keys.key_of(name, value.value if type(value) is Code else value)
     return key if key >= 0 and not keys.is_dated(key) else None
 
 
 @dataclasses.dataclass
 class Table:
-    """One feature's counts by key and the class's place, which are stored `scale` times too large."""
+    """One feature's counts by key and the class's place, which are stored `scale` times too large.
+
+    Each row makes a new table that shares the counts, so its other fields need no undoing.
+    """
 
     row: float  # the clock when `scale` was last brought up to date
     scale: float = 1.0
@@ -56,9 +59,9 @@ class Table:
         """Return the table as of `row`. It shares these counts, unless it is time to drop the faded ones."""
         scale = self.scale_at(row, halflife)
         if scale < MAX_SCALE:
-            twin = Table(**vars(self))  # several times faster than `dataclasses.replace`
-            twin.row, twin.scale = row, scale
-            return twin
+            # Spelt out, since this runs for every value and `dataclasses.replace` is slow.
+            notes = self.ignored, self.has_text, self.has_numerals, self.judged, self.repeats
+            return Table(row, scale, self.counts, self.totals, *notes)
         floor = max(FADED * math.fsum(self.totals.values()), NEGLIGIBLE * scale)
         table = dataclasses.replace(self, row=row, scale=1.0, counts={}, totals={})
         for category in sorted(self.counts):

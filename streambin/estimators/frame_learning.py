@@ -26,7 +26,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         cells: dict[Any, Coded] = {}
         numeric, text = numeric_columns(View(state), frame, cells)
         for name, column in cells.items():
-            if any(may_be_spelt(value) for value in column.values if value is not None):
+            if any(map(may_be_spelt, column.values)):
                 numeric[name] = np.array(spelt_keys_of(name, column.values), dtype=np.float64)[column.places]
         moments = stamps(View(state), frame)
         given = np.full(n, None) if labels is None else labels

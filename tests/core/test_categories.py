@@ -90,7 +90,7 @@ def test_thousands_of_categories_give_the_same_bytes_however_they_come(halflife)
         model.learn_many(X[start : start + 1100], y[start : start + 1100])
         model = streambin.from_bytes(model.to_bytes())
     assert model.to_bytes() == by_rows.to_bytes()
-    assert len(model.centroids("shop")) + 100 >= 750 and len(model.centroids("shop")) <= 1002
+    assert 650 < len(model.centroids("shop")) <= 1002
 
 
 def test_each_category_has_the_counts_of_a_group_by_after_a_merge_and_a_recount():
@@ -128,7 +128,7 @@ SAME = [
     (1, "1", 1.0, "1.0", np.int8(1), np.float32(1), np.str_("1")),
     (0, "0", -0.0, "0.0"),
     (-12, "-12", "-12.0"),
-    (2.5, "2.5"),
+    (0.1, "0.1", np.float32(0.1)),
     (2**63 + 1, "9223372036854775809"),
     (True, "true", "True", "TRUE", np.True_),
     (False, "false"),
