@@ -43,7 +43,7 @@ for name, colour, size in zip(models, ["#bbbbbb", "#0072b2"], [30, 6], strict=Tr
     top.scatter(*zip(*cuts[name], strict=True), s=size, color=colour, label=name)
     bottom.plot(rows, accuracy[name], color=colour)
     print(f"{name}: {sum(accuracy[name]) / len(rows):.1f}% right")
-lives = [8, 64, 512, 4096, None]
+lives = [512, 4096, None]
 middle.step(rows, [lives.index(memory) for memory in memories], color="#0072b2")
 middle.set_yticks(range(len(lives)), [f"{life:,} rows" if life else "the longest" for life in lives])
 top.set(ylabel="cut points")

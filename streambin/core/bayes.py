@@ -9,8 +9,14 @@ from streambin.core.state import State
 TINY = 1e-300  # keeps the log finite for a class that was wholly forgotten
 
 
-def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) -> dict[Any, float]:
-    """Return each class's probability; `categories` speaks for the values that are not binned."""
+def posterior(
+    state: State, x: Any, alpha: float, categories: Any, view: Any, steady: bool = False
+) -> dict[Any, float]:
+    """Return each class's probability; `categories` speaks for the values that are not binned.
+
+    Memories are mixed by their recent loss, which suits the next row. A `steady` answer, for a model that has
+    stopped learning, comes from the memory that tables show.
+    """
     state.lock.acquire()
     try:
         settle(state)
@@ -34,7 +40,11 @@ def posterior(state: State, x: Any, alpha: float, categories: Any, view: Any) ->
                     scores[c] = score + log_likelihood(state, f, b, c, alpha)
         if mixing:
             state.memories.finish(width)
-            scores = [scores[c] + math.log(state.memories.mixed(c) + TINY) for c in range(len(scores))]
+            for c in range(len(scores)):
+                if steady:
+                    scores[c] += math.log(state.memories.probability(c, state.memories.chosen) + TINY)
+                else:
+                    scores[c] += math.log(state.memories.mixed(c) + TINY)
         top = max(scores) if scores else 0.0
         total = 0.0
         for c in range(len(scores)):

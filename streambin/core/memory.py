@@ -18,14 +18,30 @@ FLOOR = 1e-3  # added to a probability before its loss is taken, so that one sur
 # flicker, so they follow the last thousand, and a shorter memory must win by a share and a margin.
 QUICK, STEADY = 0.99, 0.999
 SHARE, MARGIN = 0.03, 5.0
+# The memories from this one on hold under a hundred rows. They help to predict the next row, but are never
+# chosen. Nor is another, unless two classes have so many rows in it.
+FIRST_THIN, ENOUGH_ROWS = 3, 50.0
+# Where one run of a label makes up this share of its class, the class shares tell of the order of the labels.
+MOST_LUMP = 0.33
 
 
 class Memories:
-    """Each memory's recent loss, and which is `chosen`. A model without a choice has one memory."""
+    """Each memory's recent loss, and which is `chosen` for tables, exports and frozen runs.
+
+    A model without a choice has one memory. Labels often come sorted or in batches, so a run of one label
+    must not pass for a change in the classes' shares. A memory in which one run weighs much takes its shares
+    from the next longer one, and keeps only its own evidence of how each class's values are spread.
+
+    By memory, with shape (n,): `losses` and `standing` are the quick and the steady loss, `runs` is the
+    weight of the present run, and `lumps` is the greatest share of its class that a run has had, which fades
+    as the memory does. `sums`, `odds` and `logs` are working space, laid out as a row of counts is.
+    """
 
     def __init__(self, n: int) -> None:
         self.n, self.chosen = n, 0
         self.losses, self.standing = filled((n,), 0.0), filled((n,), 0.0)
+        self.runs, self.lumps = filled((n,), 0.0), filled((n,), 0.0)
+        self.running = 0.0  # one more than the place of the last label, or 0
         self.weights = self.squares = 0.0  # recent sums, which tell how many rows a count stands for
         self.sums = self.odds = self.logs = filled((0,), 0.0)
 
@@ -34,12 +50,15 @@ class Memories:
             self.sums, self.odds, self.logs = [filled((width,), 0.0) for _ in range(3)]
 
     def reading(self) -> list[float]:
-        return [self.weights, self.squares, self.chosen, *list(self.losses), *list(self.standing)]
+        by_memory = [*list(self.losses), *list(self.standing), *list(self.runs), *list(self.lumps)]
+        return [self.weights, self.squares, self.chosen, *by_memory, self.running]
 
     def set(self, numbers: list[float]) -> None:
         self.weights, self.squares, self.chosen = numbers[0], numbers[1], int(numbers[2])
         for k in range(self.n):
             self.losses[k], self.standing[k] = numbers[3 + k], numbers[3 + self.n + k]
+            self.runs[k], self.lumps[k] = numbers[3 + 2 * self.n + k], numbers[3 + 3 * self.n + k]
+        self.running = numbers[3 + 4 * self.n]
 
     def begin(self, totals: View, layout: Layout, width: int) -> None:
         """Start naive Bayes in every memory at its class priors."""
@@ -49,13 +68,16 @@ class Memories:
         for c in range(1, width // n):
             self.odds[c * n] = prior = totals[c * n] / whole if whole else 0.0
             for k in range(1, n):
-                self.odds[c * n + k] = totals[c * n + k] / layout.scales[k] + prior
+                if self.lumps[k] < MOST_LUMP:
+                    self.odds[c * n + k] = totals[c * n + k] / layout.one_row(k) + prior
+                else:
+                    self.odds[c * n + k] = self.odds[c * n + k - 1]
         for j in range(n, width):
             self.logs[j], self.odds[j] = math.log(self.odds[j] + 1e-300), 1.0
 
     def weigh(self, bins: BinTable, f: int, b: int, layout: Layout, alpha: float) -> None:
         """Add the evidence of a bin. A short memory leans on the long one where it has little of its own."""
-        n, width = self.n, bins.width
+        n, width, alpha = self.n, bins.width, alpha * layout.one_row(0)
         if b >= bins.missing and not bins.counts[f, b, 0]:
             return
         used = bins.size[f]
@@ -73,7 +95,7 @@ class Memories:
             share = (bins.counts[f, b, c * n] + alpha) / (self.sums[c * n] + alpha * used)
             self._multiply(c * n, share)
             for k in range(1, n):
-                j, lean = c * n + k, LEAN * layout.scales[k]
+                j, lean = c * n + k, LEAN * layout.one_row(k)
                 self._multiply(j, (bins.counts[f, b, j] + lean * share) / (self.sums[j] + lean))
 
     def _multiply(self, j: int, share: float) -> None:
@@ -97,29 +119,59 @@ class Memories:
 
     def mixed(self, c: int) -> float:
         """Return a class's probability, with each memory weighed by its recent loss."""
-        least, total, mixed = self.losses[0], 0.0, 0.0
+        least, total, mixed = self._doubt(0), 0.0, 0.0
         for k in range(self.n):
-            least = min(least, self.losses[k])
+            least = min(least, self._doubt(k))
         for k in range(self.n):
-            say = math.exp(least - self.losses[k])
+            say = math.exp(least - self._doubt(k))
             total += say
-            mixed += say * self.odds[(c + 1) * self.n + k]
+            mixed += say * self.probability(c, k)
         return mixed / total
 
+    def probability(self, c: int, k: int) -> float:
+        probability: float = self.odds[(c + 1) * self.n + k]
+        return probability
+
+    def _doubt(self, k: int) -> float:
+        """A thin memory must earn its say. While a rare class is absent, all memories lose about alike."""
+        loss: float = self.losses[k]
+        return loss + MARGIN if k >= FIRST_THIN else loss
+
     def score(self, bins: BinTable, totals: View, layout: Layout, row: Row, weight: float) -> None:
-        """Charge each memory for a row that is about to be counted."""
+        """Charge each memory for a row that is about to be counted, and choose one."""
         self.weights, self.squares = self.weights * STEADY + weight, self.squares * STEADY + weight * weight
-        if row.label < 0 or not totals[(row.label + 1) * self.n]:
+        if row.label < 0:
             return
+        if totals[(row.label + 1) * self.n]:
+            self._charge(bins, totals, layout, row)
+        self._follow_run(totals, layout, row.label, weight)
+        self.chosen = 0
+        for k in range(1, FIRST_THIN):
+            wins = self.standing[k] < self.standing[self.chosen] * (1 - SHARE) - MARGIN
+            if wins and self.lumps[k] < MOST_LUMP and self._holds_enough(totals, layout, bins.width, k):
+                self.chosen = k
+
+    def _charge(self, bins: BinTable, totals: View, layout: Layout, row: Row) -> None:
         self.begin(totals, layout, bins.width)
         for i in range(row.size):
             self.weigh(bins, row.slots[i], bins.row_of(row.slots[i], row.values[i]), layout, 1.0)
         self.finish(bins.width)
-        best = 0
         for k in range(self.n):
-            loss = math.log((1 + FLOOR) / (self.odds[(row.label + 1) * self.n + k] + FLOOR))
+            loss = math.log((1 + FLOOR) / (self.probability(row.label, k) + FLOOR))
             self.losses[k] = self.losses[k] * QUICK + loss
             self.standing[k] = self.standing[k] * STEADY + loss
-            if self.standing[k] < self.standing[best] * (1 - SHARE) - MARGIN:
-                best = k
-        self.chosen = best
+
+    def _follow_run(self, totals: View, layout: Layout, label: int, weight: float) -> None:
+        goes_on = label + 1 == self.running
+        self.running = label + 1
+        for k in range(1, self.n):
+            self.runs[k] = weight + (self.runs[k] / layout.growths[k] if goes_on else 0.0)
+            held = weight + totals[(label + 1) * self.n + k] / layout.scales[k]
+            self.lumps[k] = max(self.lumps[k] / layout.growths[k], min(self.runs[k] / held, 1.0))
+
+    def _holds_enough(self, totals: View, layout: Layout, width: int, k: int) -> bool:
+        common = 0
+        for c in range(1, width // self.n):
+            if totals[c * self.n + k] >= ENOUGH_ROWS * layout.one_row(k):
+                common += 1
+        return common >= 2

@@ -87,11 +87,11 @@ def test_an_outage_of_the_labels_erases_nothing(halflife):
 
 def test_the_counts_in_force_are_the_rows_faded_by_that_half_life():
     y = (X > 0.5) ^ LATE
-    d = learned(X[:20_500], y[:20_500], output="woe", rules=[Rule(cuts=[0.5])])
-    assert d.memory in (8, 64, 512)
-    worth = 0.5 ** (np.arange(20_500)[::-1] / d.memory)
-    for one, inside in zip(d.bins("x"), [X[:20_500] <= 0.5, X[:20_500] > 0.5], strict=True):
-        assert one.class_counts[True] == pytest.approx(worth[inside & y[:20_500]].sum(), rel=1e-6, abs=1e-9)
+    d = learned(X[:21_000], y[:21_000], output="woe", rules=[Rule(cuts=[0.5])])
+    assert d.memory == 512
+    worth = 0.5 ** (np.arange(21_000)[::-1] / d.memory)
+    for one, inside in zip(d.bins("x"), [X[:21_000] <= 0.5, X[:21_000] > 0.5], strict=True):
+        assert one.class_counts[True] == pytest.approx(worth[inside & y[:21_000]].sum(), rel=1e-6, abs=1e-9)
     before = learned(X[:20_000], y[:20_000], output="woe", rules=[Rule(cuts=[0.5])])
     assert before.transform_one({"x": 0.9})["x"] * d.transform_one({"x": 0.9})["x"] < 0
     assert f"half-life auto (in force: {d.memory:g} rows)" in str(d.table())
