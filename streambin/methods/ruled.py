@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from streambin.core.method import Centroids, Evidence, Floats, Method
-from streambin.methods import _grid
+from streambin.methods import _grid, _wild
 from streambin.methods._camna import deviates
 from streambin.methods._intervals import critical
 from streambin.methods._solver import EVENNESS, LIKELIHOOD, SQUARES, Solver
@@ -60,7 +60,15 @@ class Ruled:
             kept = np.unique(below.searchsorted(np.linspace(0, below[-1], MAX_CELLS - 1)))
             starts, cuts = starts[kept], cuts[kept]
         if len(starts) and (base is None or self.trend != "none" or self.min_share):
-            chosen = self._best(centroids, [0, *starts.tolist()], informative, base is None, max_bins)
+            cells, versions = [0, *starts.tolist()], [centroids.outcomes]
+            # A trend must hold for the means as they are shown, wild targets and all.
+            if centroids.numeric and informative and self.trend == "none":
+                versions += _wild.tamed(centroids.outcomes)
+            # Huge targets that make a pattern are no strays, so they are left out only if that shows more.
+            found = [
+                self._best(centroids, one, cells, informative, base is None, max_bins) for one in versions
+            ]
+            chosen = max(found, key=len)
             starts, cuts = starts[chosen], cuts[chosen]
         if self.round_to == "auto":
             return list(map(_grid.shortest, means[starts - 1].tolist(), means[starts].tolist()))
@@ -75,10 +83,16 @@ class Ruled:
         return np.where((low <= middle) & (middle < high), middle, low)
 
     def _best(
-        self, evidence: Evidence, cells: list[int], informative: bool, free: bool, max_bins: int
+        self,
+        evidence: Evidence,
+        by_centroid: Floats,
+        cells: list[int],
+        informative: bool,
+        free: bool,
+        max_bins: int,
     ) -> list[int]:
-        """Return which of the cuts between these cells to keep."""
-        loads, outcomes = evidence.loads, evidence.outcomes
+        """Return which of the cuts between these cells to keep, given the outcomes `by_centroid`."""
+        loads, outcomes = evidence.loads, by_centroid
         if len(cells) < len(loads):
             loads, outcomes = np.add.reduceat(loads, cells), np.add.reduceat(outcomes, cells)
         weight, *whole = evidence.whole.tolist()
@@ -88,7 +102,7 @@ class Ruled:
         if not informative:
             solver.rate((loads / weight).data, np.zeros((len(cells), 2)).data, EVENNESS, least / weight, 0.0)
         elif evidence.numeric:
-            solver.rate(loads.data, _standardised(outcomes, evidence.outcomes).data, SQUARES, least, 0.0)
+            solver.rate(loads.data, _standardised(outcomes, by_centroid).data, SQUARES, least, 0.0)
             significant = max(math.log(outcomes[:, 0].sum()), 3.0)
         else:
             solver.rate(loads.data, outcomes.data, LIKELIHOOD, least, whole[1] / sum(whole))
