@@ -8,11 +8,10 @@ cdef class Renamer:
     cdef Py_ssize_t[::1] parents, claims, renamed, previous, used, free, free_below
     cdef double[::1] shared, kept
 
-    cpdef void reserve(self, Py_ssize_t meetings)
     cpdef void meet(self, Py_ssize_t new, Py_ssize_t old, double weight) noexcept
     @cython.locals(b=Py_ssize_t, k=Py_ssize_t)
     cpdef void rename(self, Py_ssize_t[:, ::1] ids, Py_ssize_t f, Py_ssize_t size, Py_ssize_t n) noexcept
-    @cython.locals(b=Py_ssize_t)
+    @cython.locals(b=Py_ssize_t, below=Py_ssize_t)
     cdef inline bint _all_keep_their_ids(self, Py_ssize_t[:, ::1] ids, Py_ssize_t f, Py_ssize_t n) noexcept
     @cython.locals(i=Py_ssize_t, b=Py_ssize_t, count=Py_ssize_t)
     cdef void _list_free(self, Py_ssize_t[:, ::1] ids, Py_ssize_t f, Py_ssize_t size) noexcept

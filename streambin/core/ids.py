@@ -44,9 +44,6 @@ class Renamer:
         self.used, self.free = filled((self.pool,), 0), filled((self.pool,), 0)
         self.free_below = filled((self.pool + 1,), 0)
 
-    def reserve(self, meetings: int) -> None:
-        """Do nothing: any number of meetings fit."""
-
     def meet(self, new: int, old: int, weight: float) -> None:
         """Note the weight that a new and an old bin share. Each is known by its place."""
         if self.parents[new] == NONE or weight > self.shared[new]:
@@ -70,9 +67,11 @@ class Renamer:
 
     def _all_keep_their_ids(self, ids: View, f: int, n: int) -> bool:
         """Tell whether the cuts moved too little to change an id, as at most refreshes."""
+        below = NONE
         for b in range(n):
-            if self.parents[b] != b or (b > 0 and ids[f, b] < ids[f, b - 1]):
+            if self.parents[b] != b or ids[f, b] < below:
                 return False
+            below = ids[f, b]
         return True
 
     def _list_free(self, ids: View, f: int, size: int) -> None:

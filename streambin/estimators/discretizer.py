@@ -20,6 +20,7 @@ from streambin.estimators.model import Model
 from streambin.estimators.rules import Rule
 from streambin.estimators.tunable import Tunable, changed
 from streambin.snapshots import packing
+from streambin.snapshots.replaying import as_version
 
 
 # With any other set of bases, some part of river learns the next step from raw values or withholds `y`.
@@ -318,6 +319,11 @@ def counter(settings: Settings, counts: dict[str, Any] | None = None) -> Discret
 
 def counts_of(model: Discretizer) -> dict[str, Any]:
     return packing.pack(model._state)
+
+
+def replaying(model: Discretizer, version: int) -> contextlib.AbstractContextManager[None]:
+    """Return the context in which to replay a journal that this version of the format wrote."""
+    return as_version(version, model._state)
 
 
 def renumber(model: Discretizer) -> None:

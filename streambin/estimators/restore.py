@@ -4,8 +4,8 @@ import os
 from typing import Any
 
 from streambin.errors import SnapshotError
-from streambin.estimators.classifiers import BY_NAME, AnyModel
-from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.classifiers import BY_NAME, AnyModel, bins_of
+from streambin.estimators.discretizer import Discretizer, replaying
 from streambin.estimators.journal import replay
 from streambin.estimators.model import unpack
 from streambin.snapshots import envelope, journal, storage
@@ -23,7 +23,8 @@ def with_checkpoint(data: bytes) -> tuple[AnyModel, dict[str, Any] | None]:
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
         model, saved = unpack(KINDS[content["model"]], content), content.get("checkpoint")
         if entries:
-            replay(model, saved, entries)
+            with replaying(bins_of(model), envelope.checked_body(snapshot)[0]):
+                replay(model, saved, entries)
         return model, saved
 
 
