@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from river import dummy, naive_bayes
+from river import dummy, linear_model, naive_bayes, preprocessing
 from streams import from_command_line, print_table
 
 import streambin
@@ -29,6 +29,28 @@ def contenders():
     yield "repeat the last label", dummy.NoChangeClassifier(), None
 
 
+def linear_contenders():
+    logistic, scaler = linear_model.LogisticRegression, preprocessing.StandardScaler
+    yield "`StandardScaler() \\| LogisticRegression()`", scaler() | logistic()
+    yield "the same after `Discretizer()`", streambin.Discretizer() | scaler() | logistic()
+    yield "`LogisticRegression()`", logistic()
+    yield "`Discretizer() \\| LogisticRegression()`", streambin.Discretizer() | logistic()
+
+
+def print_linear(streams):
+    """Show what ids are worth to a model that reads them as numbers, on the streams with two classes."""
+    binary = {name: (X, y) for name, (X, y) in streams.items() if y.nunique() == 2}
+    scores = {}
+    for X, y in binary.values():
+        rows, labels = X.to_dict("records"), (y == y.max()).tolist()
+        for name, model in linear_contenders():
+            scores.setdefault(name, []).append(score(model, rows, labels))
+        scores.setdefault("the majority class", []).append(100 * y.value_counts(normalize=True).max())
+    print_table(
+        ["", *binary, "mean"], [[name, *row, f"**{fmean(row):.2f}**"] for name, row in scores.items()]
+    )
+
+
 def main():
     streams = from_command_line(__doc__)
     scores, bins = {}, {}
@@ -45,6 +67,7 @@ def main():
             for name, row in scores.items()
         ],
     )
+    print_linear(streams)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
-"""How well the default method finds a known cut, in 20 seeded trials on uniform values."""
+"""How well the default method finds a known cut, in 20 seeded trials on uniform values, and how
+often it cuts noise.
+"""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,13 @@ from streams import print_table
 import streambin
 
 HALFLIVES = 1000, "auto"
+NOISE_ROWS, NOISE_FEATURES = (100, 500, 2000, 10_000, 100_000), 40
+SHARES = {
+    "two equal classes": [0.5, 0.5],
+    "10% events": [0.9, 0.1],
+    "3 classes": [1 / 3] * 3,
+    "10 classes": [0.1] * 10,
+}
 
 
 def cuts(x, y, **settings):
@@ -39,6 +48,16 @@ def trial(seed):
     return *(np.abs(offsets).min(initial=np.inf) for offsets in found), len(cuts(x, chance < 0.5)) == 0
 
 
+def noise_cut(shares, n_rows):
+    """Return the percentage of pure-noise features that have a cut, over ten seeded trials."""
+    found = []
+    for seed in range(10):
+        rng, d = np.random.default_rng(seed), streambin.Discretizer()
+        d.learn_many(rng.random((n_rows, NOISE_FEATURES)), rng.choice(len(shares), n_rows, p=shares))
+        found += [len(points) > 0 for points in d.cut_points.values()]
+    return 100 * np.mean(found)
+
+
 if __name__ == "__main__":
     *misses, one_bin = zip(*map(trial, range(20)), strict=True)
     cases = (
@@ -62,3 +81,7 @@ if __name__ == "__main__":
         for case, miss in zip(cases, misses, strict=True)
     ]
     print_table(["Stream", "Result"], [*rows, ["Pure noise", f"one bin in {sum(one_bin)} of 20 trials"]])
+    print_table(
+        ["Noise features with a cut (%)", *(f"{n:,} rows" for n in NOISE_ROWS)],
+        [[name, *(noise_cut(shares, n) for n in NOISE_ROWS)] for name, shares in SHARES.items()],
+    )

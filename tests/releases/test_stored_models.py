@@ -1,6 +1,7 @@
 """Snapshots and pickles of models that releases wrote."""
 
 import json
+import math
 import pickle
 
 import pytest
@@ -11,14 +12,36 @@ import streambin
 from streambin import methods
 
 SAMPLES = [path for path in sorted(recipes.HERE.glob("v*/models/*")) if path.suffix != ".json"]
-each_sample = pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+
+
+def name_of(path):
+    return f"{path.parts[-3]}-{path.stem}"
 
 
 def opened(path):
     return pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else streambin.load(path)
 
 
-@each_sample
+# Version 1 smoothed its weights of evidence in a way that could give a small bin the wrong sign.
+CORRECTED = recipes.HERE / "v1" / "models" / "output-woe.msgpack"
+
+
+def test_version_1_has_its_bins_and_todays_weights_of_evidence():
+    model, stored = opened(CORRECTED), json.loads(CORRECTED.with_suffix(".json").read_text())["behaviour"]
+    assert stored["classes"] == [True, False]
+    for now, then in zip(recipes.behaviour(model)["features"], stored["features"], strict=True):
+        assert now | {"outputs": None} == then | {"outputs": None}
+        all_events, all_others = (sum(row[column] for row in then["bins"]) for column in (3, 4))
+        rate = all_events / (all_events + all_others)
+        values = [*then["cuts"], math.inf, None]
+        for value, (_, _, weight, events, others) in zip(values, then["bins"], strict=True):
+            # One more row in each bin, split as the classes are.
+            odds = (others + 1 - rate) / (events + rate)
+            expected = math.log(odds / (all_others / all_events)) if weight else 0.0
+            assert model.transform_one({then["name"]: value}) == {then["name"]: pytest.approx(expected)}
+
+
+@pytest.mark.parametrize("path", [path for path in SAMPLES if path != CORRECTED], ids=name_of)
 def test_it_bins_every_value_as_before_and_so_does_a_copy(path):
     model, expected = opened(path), json.loads(path.with_suffix(".json").read_text())["behaviour"]
     assert recipes.behaviour(model) == expected
@@ -27,7 +50,7 @@ def test_it_bins_every_value_as_before_and_so_does_a_copy(path):
         assert recipes.behaviour(streambin.from_bytes(model.to_bytes())) == expected
 
 
-@each_sample
+@pytest.mark.parametrize("path", SAMPLES, ids=name_of)
 def test_it_carries_on_with_every_row_counted_once(path):
     model, more = opened(path), recipes.lessons(path.stem, 3, 500)
     copy = pickle.loads(pickle.dumps(model))
