@@ -4,6 +4,7 @@ from libc cimport math
 from streambin.core.row cimport Row
 
 cdef double UNTRACKED, SPELLINGS
+cdef Py_ssize_t CERTAIN
 cdef Py_ssize_t GROUP, TIMES, SPELLING, MARKS, UNLISTED, FREED, UNNAMED, MOST_TIMES, WHEN_REPEATED, ALWAYS
 
 @cython.final

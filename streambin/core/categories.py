@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from streambin.core.arrays import View, filled, flat, grown, room
+from streambin.core.identifiers import CERTAIN
 from streambin.core.keys import SPELLINGS, UNTRACKED
 from streambin.core.marks import (
     ALWAYS,
@@ -170,6 +171,9 @@ class CategoryTable:
                 self.counts[kept, k] = self.counts[j, k]
             kept += 1
         self.size[f], self.naming[f], self.limit[f] = kept - first, naming, limit
+        while self.judged[f] >= 2 * CERTAIN:
+            self.judged[f] >>= 1
+            self.repeats[f] >>= 1
 
     def checksum(self, f: int) -> int:
         """Return a number that changes whenever a feature's groups do."""

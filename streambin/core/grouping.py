@@ -7,7 +7,7 @@ import numpy as np
 
 from streambin.core import evidence, identifiers, keys, shrinking
 from streambin.core.bins import CATEGORIES, IDENTIFIER
-from streambin.core.limits import FADED, USUAL_CATEGORIES
+from streambin.core.limits import FADED
 from streambin.core.marks import ALWAYS, FREED, GROUP, NEVER, SPELLING, TIMES, UNLISTED, UNNAMED
 from streambin.core.method import CategoryEvidence, Floats
 from streambin.core.state import State
@@ -16,9 +16,6 @@ from streambin.core.values import Name
 # A category is rare while it has fewer rows than this and a smaller share than this. But where the thin
 # ones are many they say much together, so the rare may hold no more than ALL_RARE of the weight.
 RARE_ROWS, RARE_SHARE, ALL_RARE = 5.0, 0.01, 0.02
-# After this many values an identifier is no category that is slow to repeat. It then tracks only enough
-# to notice if it becomes one. Twice as many are all that a verdict goes by.
-CERTAIN, WATCHED = 2 * USUAL_CATEGORIES, 512
 
 
 def regroup(state: State, f: int) -> None:
@@ -28,8 +25,8 @@ def regroup(state: State, f: int) -> None:
     if own.categorical == "auto":
         passes = _passes(state, f)
         naming = identifiers.naming(marks[1:, TIMES], passes)
-        if passes and table.judged[f] >= CERTAIN:
-            limit = min(limit, WATCHED)
+        if passes and table.judged[f] >= identifiers.CERTAIN:
+            limit = min(limit, identifiers.WATCHED)
     rows, whole = evidence.of_categories(state, f)
     groups = np.full(len(hashes), UNLISTED, dtype=np.intp)
     groups[_freed(counts[:, 0], limit)] = FREED
@@ -41,9 +38,8 @@ def regroup(state: State, f: int) -> None:
         if len(listed):
             found = _evidence(state, rows, whole, listed, marks[listed, GROUP])
             groups[listed] = own.grouping.groups(found, own.max_bins)
+    # This must stay the last step, so that an interrupted refresh is whole or not begun.
     state.bins.regroup(f, groups.data, IDENTIFIER if passes else CATEGORIES, naming, limit)
-    if table.judged[f] >= 2 * CERTAIN:
-        table.judged[f], table.repeats[f] = CERTAIN, table.repeats[f] * CERTAIN // table.judged[f]
 
 
 def _passes(state: State, f: int) -> bool:
@@ -69,6 +65,8 @@ def _frequent(loads: Floats, whole: float) -> Any:
     """Tell for each entry whether it weighs enough to be in a group."""
     least = min(RARE_ROWS, RARE_SHARE * whole)
     thin = np.sort(loads[1:][loads[1:] < least])
+    if loads[0] > thin.sum():  # they are only a sample of a long tail, most of which is untracked
+        return loads >= least
     too_many = thin[thin.cumsum() > ALL_RARE * whole]
     return loads >= (too_many[0] if len(too_many) else least)
 

@@ -15,6 +15,9 @@ from streambin.core.marks import ALWAYS, NEVER, WHEN_REPEATED
 
 JUDGED_AT = 100  # values
 REPEATED = 0.1  # the share of a category's values that are repeats, in the long run
+# After this many values an identifier is no category that is slow to repeat, so it tracks only enough to
+# notice if it becomes one. A verdict goes by twice as many values at most.
+CERTAIN, WATCHED = 2 * USUAL_CATEGORIES, 512
 LEAST_REPEATED = 20  # distinct values that must have repeated before their stock is estimated
 
 

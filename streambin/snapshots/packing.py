@@ -15,7 +15,7 @@ from streambin.core.method import Floats
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings, positive, whole
 from streambin.core.state import State
-from streambin.core.values import name_order
+from streambin.core.values import as_name, name_order
 
 
 def pack(state: State) -> dict[str, Any]:
@@ -112,6 +112,7 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     """Rebuild a state, or raise ValueError, TypeError or KeyError."""
     state = State(settings)
     classes, text, features = (_list(data, key) for key in ("classes", "text", "features"))
+    classes = [as_name(label, "a label") for label in classes]
     names = [feature["name"] for feature in features]
     require(len({*names, *text}) == len(names) + len(text), "a feature is there twice")
     require(settings.features is None or (settings.features >= {*names} and not text), "an unlisted feature")

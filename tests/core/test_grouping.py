@@ -191,6 +191,11 @@ def test_endless_distinct_values_take_bounded_memory_and_hide_no_frequent_one():
     assert sum(b.weight for b in d.bins("x")) == 200_000
 
 
+def test_the_few_that_are_tracked_of_an_endless_tail_are_rare():
+    d = trained(["common" if n % 3 == 0 else f"v{n}" for n in range(30_000)], **GROUPED)
+    assert groups(d) == [{"common"}]
+
+
 def test_row_by_row_the_names_of_categories_are_forgotten_too():
     d = fed(
         Discretizer(rules=[Rule(categorical=True, max_categories=100)]),

@@ -183,6 +183,20 @@ def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
     assert streambin.from_bytes(model.to_bytes()).to_bytes() == model.to_bytes()
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@settings(max_examples=400)
+@given(st.data())
+def test_forged_categories_of_version_2_are_refused_or_migrated(data):
+    name = data.draw(st.sampled_from(["young", "naive-bayes"]))
+    content = body((HERE.parent / "releases" / "v2" / "categories" / f"{name}.msgpack").read_bytes())
+    parts = [content["features"] or content["categories"], content["settings"]["rules"] or []]
+    node, key = data.draw(st.sampled_from(list(places(parts))))
+    node[key] = data.draw(junk | st.integers(0, 70))
+    with contextlib.suppress(SnapshotError):
+        migrated = streambin.from_bytes(sealed(content, version=2)).to_bytes()
+        assert streambin.from_bytes(migrated).to_bytes() == migrated
+
+
 def test_the_forged_scorecard_has_pairs_to_forge():
     assert body(CARD)["card"]["pairs"]
 
