@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core import shrinking
 from streambin.core.method import CategoryEvidence, Evidence, Floats
-from streambin.methods import _mixes
+from streambin.methods import _mixes, _wild
 from streambin.methods._intervals import critical
 from streambin.methods._solver import LIKELIHOOD, SQUARES, Solver
 from streambin.methods.ruled import BIN_UNDER_A_TREND, Ruled, best_starts
@@ -35,6 +36,15 @@ class Grouped:
             return self._by_weight(found, max_bins)
         if not found.numeric and found.outcomes.shape[1] > 2:
             return _mixes.groups(found, max_bins, least, critical(DEVIATE, present - 1) / 2)
+        groups = self._by_rate(found, max_bins, least)
+        if found.numeric:
+            for spoilt in _wild.suspects(found.outcomes):
+                other = self._by_rate(_set_apart(found, spoilt), max_bins, least)
+                if len(set(np.delete(other, spoilt.places))) > len(set(np.delete(groups, spoilt.places))):
+                    groups = other
+        return groups
+
+    def _by_rate(self, found: CategoryEvidence, max_bins: int, least: float) -> Any:
         order = found.shrunk[:, -1].argsort(kind="stable")
         cells = _cells(found.shrunk[order, -1], found.loads[order], max(CELLS, max_bins))
         cost = critical(DEVIATE, 1) / 2 if self.trend == "none" or found.numeric else BIN_UNDER_A_TREND
@@ -54,6 +64,18 @@ class Grouped:
         )
         cuts = Ruled(None, min_share=self.min_share).cut_points(lined, max_bins)
         return _numbered(order, places.searchsorted(cuts, side="right"))
+
+
+def _set_apart(found: CategoryEvidence, spoilt: _wild.Spoilt) -> CategoryEvidence:
+    """Put the categories that hold wild targets at the ends, and judge the others without them."""
+    outcomes = found.outcomes.copy()
+    outcomes[spoilt.places] = 0.0
+    means = shrinking.mean_targets(outcomes)
+    for j in spoilt.places.tolist():
+        weight, total, _ = found.outcomes[j].tolist()
+        outcomes[j] = spoilt.stand_in(weight, total / weight - spoilt.centre)
+        means[j] = outcomes[j, 1] / weight
+    return found._replace(outcomes=outcomes, shrunk=means[:, None])
 
 
 def _numbered(order: Any, starts: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import cuts, miss
+from support import cuts, miss, trained
 
 from streambin import Rule
 
@@ -57,3 +57,12 @@ def test_huge_targets_that_make_a_pattern_are_a_signal(usual):
     claimed = (x > 0.9) & (rng.random(5000) < 0.2)
     y = np.where(claimed, 1e6 * rng.lognormal(0, 0.3, 5000), usual * rng.normal(size=5000))
     assert miss(cuts(x, y, method="variance"), 0.9) < 0.03
+
+
+@pytest.mark.parametrize("wild", ["first", "last", "mixed"])
+def test_they_hide_no_group_of_categories(wild):
+    x, y = step(0, WILD[wild], levels=21)
+    model = trained((20 * x).round().astype(int), y, method="variance", rules=[Rule(categorical=True)])
+    spoilt = set((20 * x[list(WILD[wild])]).round())
+    groups = [set(one.values) - spoilt for one in model.bins("x")]
+    assert list(filter(None, groups)) == [set(range(9)) - spoilt, set(range(9, 21)) - spoilt]
