@@ -25,7 +25,8 @@ def migrate(body: dict[str, Any]) -> None:
 
 def _migrate_table(table: dict[str, Any], n_classes: int) -> None:
     """Keep the categories of naive Bayes as hashes, with the spellings of one category joined."""
-    values = list(table.pop("values"))
+    values = list(table["values"])
+    del table["values"]
     totals, *rows = np.frombuffer(table["counts"], "<f8").reshape(len(values) + 1, n_classes)
     sums: dict[float, Any] = {}
     for key, row in zip(keys_of(table["name"], values), rows, strict=True):
