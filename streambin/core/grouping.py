@@ -105,7 +105,8 @@ def tracked(state: State, f: int) -> tuple[Floats, Floats, Floats]:
     hashes, _, counts = state.bins.categories.entries(f)
     layout = state.layout
     present = counts[1:, [0, *map(layout.column, range(len(state.classes)))]] / layout.scales[0]
-    return hashes[1:].copy(), present, shrinking.class_shares(present[:, 1:] * (_worth(state) / layout.weighting.unit))
+    rows = present[:, 1:] * (_worth(state) / layout.weighting.unit)
+    return hashes[1:].copy(), present, shrinking.class_shares(rows)
 
 
 def names_of(state: State, f: int) -> list[Name | None]:

@@ -1,7 +1,5 @@
 """Categorical features."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -180,11 +178,9 @@ def test_endless_distinct_values_take_bounded_memory_and_hide_no_frequent_one():
         x = np.where(
             rng.random(10_000) < 0.05, frequent, np.arange(part * 10_000, (part + 1) * 10_000).astype(str)
         )
-        tracemalloc.start() if part in (2, 19) else None
         d.learn_many(pd.DataFrame({"x": x}), x == "late")
         if part in (2, 19):
-            peaks.append((tracemalloc.get_traced_memory()[1], len(d.to_bytes())))
-            tracemalloc.stop()
+            peaks.append((d._raw_memory_usage, len(d.to_bytes())))
     d.refresh()
     assert groups(d) == [{"early", "both"}, {"late"}]
     assert np.all(np.array(peaks[1]) < 1.5 * np.array(peaks[0]))

@@ -16,6 +16,7 @@ from support import OUTPUTS, fed, trained, values
 
 import streambin
 from streambin import Discretizer, NaiveBayes, RecordError, Rule
+from streambin.errors import TargetError
 from streambin.estimators.discretizer import view_of
 
 pytestmark = pytest.mark.filterwarnings(
@@ -269,8 +270,8 @@ def test_the_event_stands_against_all_the_other_classes():
     assert two.cut_points == {"x": ()}  # that class falls, so no rise is left
 
 
-def test_an_event_that_is_no_class_is_pointed_out():
-    with pytest.warns(UserWarning, match=r"no row has had the event '1': the classes are \[0, 1\]"):
+def test_an_event_that_is_no_class_is_refused():
+    with pytest.raises(TargetError, match=r"no row has the event '1', as the classes are \[0, 1\]"):
         trained([1, 2], [0, 1], event="1")
 
 
