@@ -31,7 +31,7 @@ def test_a_card_forgets_text_that_is_ignored(command, rows):
     for report in (["show", "card.bin", "--bins"], ["check", "card.bin", "rows.csv"]):
         assert "points cover 'asked', 'owner', 'school'" in command(*report).err
     rows.drop(columns="school").to_csv("few.csv", index=False)
-    assert "do without 'school'" in command("run", "few.csv", "--frozen", *flags).err
+    assert "no column 'school'" in command("run", "few.csv", "--frozen", *flags, status=1).err
     assert "school" in command("export", "card.bin", "--sql", "sqlite", "--table", "t").out
     command("run", "rows.jsonl", "--ignore", "school", *flags)
     assert "school" not in command("export", "card.bin", "--sql", "sqlite", "--table", "t").out

@@ -200,9 +200,8 @@ def test_the_event_takes_the_type_of_the_labels(command, classes):
 
 def test_an_event_that_never_comes_and_a_trend_without_a_target_are_said(command):
     loans(30).to_csv("a.csv", index=False)
-    assert (
-        "no row has had the event 'yes'" in command("run", "a.csv", "--target", "bad", "--event", "yes").err
-    )
+    flags = "--target", "bad", "--event", "yes"
+    assert "no row has the event 'yes'" in command("run", "a.csv", *flags, status=1).err
     assert "a trend needs a target" in command("run", "a.csv", "--trend", "up", status=1).err
 
 
@@ -274,4 +273,4 @@ def test_a_frozen_run_groups_what_only_began_as_identifiers(command):
 
 def test_compare_passes_over_no_label_of_a_numeric_target(command):
     write("a.csv", "x,y\n" + "".join(f"{n % 9},{n}.5\n" for n in range(50)))
-    assert "looks continuous: it has 50 classes" in command("compare", "a.csv", "--target", "y").err
+    assert "looks continuous, with 50" in command("compare", "a.csv", "--target", "y", status=1).err

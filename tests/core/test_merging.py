@@ -53,11 +53,11 @@ def test_classes_and_features_may_differ():
 
 
 def test_the_receivers_ids_carry_on():
-    a = trained([0.0] * 20 + [1.0] * 40, [0] * 20 + [1] * 40, refresh_every=1000)
-    b = trained([0.0] * 400 + [1.0] * 200, [0] * 400 + [1] * 200, refresh_every=1000)
-    assert [[bin.id for bin in d.bins("x")] for d in (a, b)] == [[1, 0], [0, 1]]
+    a = trained([0.0, 1.0, 2.0, 3.0] * 20, [0, 1, 1, 1] * 20, refresh_every=1000)
+    b = trained([-2.0, -1.0, 0.0, 1.0] * 20, [0, 1, 0, 1] * 20, refresh_every=1000)
+    ours, theirs = (d.transform_one({"x": 1.0}) for d in (a, b))
     a.merge(b)
-    assert [bin.id for bin in a.bins("x")] == [1, 0]
+    assert a.transform_one({"x": 1.0}) == ours != theirs
 
 
 def test_a_model_merged_into_itself_counts_double():

@@ -119,13 +119,10 @@ def test_naive_bayes_leaves_out_numeric_ids_and_keeps_numeric_codes(batch):
     assert len(model.to_bytes()) < len(plain.to_bytes()) + 200
 
 
-@pytest.mark.parametrize(
-    "label", [lambda n: n, lambda n: n / 7 + 0.01, lambda n: f"{n}.5", lambda n: f"id{n}"]
-)
-def test_a_continuous_target_is_pointed_out_once(label):
-    with pytest.warns(UserWarning, match="looks continuous") as said:
+@pytest.mark.parametrize("label", [lambda n: n, lambda n: n / 7 + 0.01, lambda n: f"{n}.5"])
+def test_a_continuous_target_is_refused(label):
+    with pytest.raises(streambin.errors.TargetError, match="looks continuous"):
         fed(Discretizer(), [({}, label(n), 1) for n in range(897)])
-    assert len(said) == 1
 
 
 @pytest.mark.parametrize("label", [lambda n: n, lambda n: n / 7])
