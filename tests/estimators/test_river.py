@@ -24,9 +24,9 @@ class Spy(base.MiniBatchClassifier):
         self.seen += X.to_dict("records")
 
 
-@pytest.mark.filterwarnings("ignore:the target looks continuous")  # river gives transformers a regression
+# river gives transformers a regression, which a method for classes refuses. The next test covers those.
 @pytest.mark.parametrize(
-    "model", [Discretizer(), Discretizer("quantile"), NaiveBayes(), Scorecard()], ids=repr
+    "model", [Discretizer("variance"), Discretizer("quantile"), NaiveBayes(), Scorecard()], ids=repr
 )
 def test_check_estimator(model):
     checks.check_estimator(model)
@@ -135,6 +135,6 @@ def test_real_models_learn_and_their_pipelines_copy(output, make):
 @pytest.mark.parametrize("make", [naive_bayes.MultinomialNB, linear_model.LogisticRegression])
 def test_real_models_learn_from_onehot_mini_batches(make):
     model = Discretizer(output="onehot") | make()
-    for start in list(range(0, 1500, 50)) * 3:
+    for start in list(range(0, 1500, 50)) * 10:
         model.learn_many(X[start : start + 50], Y[start : start + 50])
     assert sum(int(model.predict_one(x)) == y for x, y in ROWS) > 0.78 * len(ROWS)
