@@ -1,7 +1,7 @@
 """The classifiers beside river's adaptive random forest, test-then-train over every row of each stream.
 
 Much of a figure in file order may come from the order of the labels, so each is also given for the shuffled
-rows, and with late labels by each route. A row that gets no prediction counts as a miss.
+rows, and with late labels. A row that gets no prediction counts as a miss.
 """
 
 import collections
@@ -20,17 +20,19 @@ DELAY = 200  # as river counts it: the label of row 0 comes just before row 200
 FIRST_ROWS = 300
 TIMED_ROWS, TURN = 5000, 1000
 FLOOR = 1e-6
+TOLD = "`Scorecard(delay=...)`"
 FOREST = "river `ARFClassifier(seed=1)`"
 
 MODELS = {
     "`Scorecard()`": streambin.Scorecard,
+    TOLD: lambda delay=0: streambin.Scorecard(delay=delay),
     "`NaiveBayes()`": streambin.NaiveBayes,
     FOREST: lambda: forest.ARFClassifier(seed=1),
     "repeat the last label": dummy.NoChangeClassifier,
 }
 VARIANTS = {
-    "`Scorecard(pairs=0)`": lambda **more: streambin.Scorecard(pairs=0, **more),
-    "`Scorecard`, `quantile`": lambda **more: streambin.Scorecard(streambin.Discretizer("quantile"), **more),
+    "`Scorecard(pairs=0)`": lambda: streambin.Scorecard(pairs=0),
+    "`Scorecard`, `quantile`": lambda: streambin.Scorecard(streambin.Discretizer("quantile")),
 }
 
 
@@ -41,17 +43,16 @@ class Bins:
         self.learn_one, self.predict_proba_one = streambin.Discretizer().learn_one, len
 
 
-def run(model, rows, delay=1, notes=False):
+def run(model, rows, delay=1):
     """Return the accuracy and the log loss."""
     waiting, hits, loss = collections.deque(), 0, 0.0
     for x, y in rows:
         chances = model.predict_proba_one(x)
         hits += bool(chances) and max(chances, key=chances.get) == y
         loss -= math.log(max(chances.get(y, 0.0), FLOOR))
-        waiting.append((x, y, {"note": model.note_one(x)} if notes else {}))
+        waiting.append((x, y))
         if len(waiting) == delay:
-            x, y, more = waiting.popleft()
-            model.learn_one(x, y, **more)
+            model.learn_one(*waiting.popleft())
     return 100 * hits / len(rows), loss / len(rows)
 
 
@@ -63,12 +64,9 @@ def measure(make, rows, whole):
         random.Random(0).shuffle(shuffled)
         found["File order"], found["Log loss"] = run(make(), rows)
         found["Shuffled"] = run(make(), shuffled)[0]
-        found["Late, no hint"] = run(make(), rows, DELAY)[0]
-        # Where the classes come in turn, one row more or less decides what the last labels are worth.
-        found["One row later, no hint"] = run(make(), rows, DELAY + 1)[0]
-        if hasattr(make(), "note_one"):
-            found[f"Late, `delay={DELAY}`"] = run(make(delay=DELAY), rows, DELAY)[0]
-            found["Late, with notes"] = run(make(), rows, DELAY, notes=True)[0]
+        found[f"Labels {DELAY} rows late"] = run(
+            make(DELAY) if make is MODELS[TOLD] else make(), rows, DELAY
+        )[0]
     return found | {f"First {FIRST_ROWS} rows": run(make(), rows[:FIRST_ROWS])[0]}
 
 

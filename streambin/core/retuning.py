@@ -7,6 +7,7 @@ import numpy as np
 
 from streambin.core import copying
 from streambin.core.bins import BinTable
+from streambin.core.ids import in_pool
 from streambin.core.refreshing import next_refresh, refresh, rescale
 from streambin.core.settings import Settings
 from streambin.core.state import State
@@ -85,6 +86,5 @@ def _resized(old: BinTable, capacity: int) -> BinTable:
         np.asarray(getattr(new, array))[:, :kept] = np.asarray(getattr(old, array))[:, :kept]
     np.asarray(new.counts)[:, capacity:] = np.asarray(old.counts)[:, old.capacity :]
     for f, ids in enumerate(np.asarray(old.ids).tolist()):
-        free = [i for i in (*ids[old.size[f] :], *range(old.pool, new.pool)) if i < new.pool]
-        np.asarray(new.ids)[f] = [i if i < new.pool else free.pop(0) for i in ids[: old.size[f]]] + free
+        np.asarray(new.ids)[f] = in_pool(ids[: old.size[f]], new.pool)
     return new

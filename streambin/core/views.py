@@ -311,8 +311,8 @@ class View:
     def unbinned(self, x: Any) -> dict[Any, Any]:
         return bayes.unbinned(self._live, x)
 
-    def posterior(self, x: Any, alpha: float, categories: Any) -> dict[Any, float]:
-        return bayes.posterior(self._live, x, alpha, categories, self)
+    def posterior(self, x: Any, alpha: float, categories: Any, steady: bool = False) -> dict[Any, float]:
+        return bayes.posterior(self._live, x, alpha, categories, self, steady)
 
     def log_priors(self) -> list[float]:
         return [bayes.log_prior(self._state, c) for c in range(len(self.classes))]

@@ -8,15 +8,15 @@ cdef class Learner:
     cdef readonly bint predicts
     cdef public bint frozen, quiet
     cdef public list steps
-    cdef object _classifier, _note_one
+    cdef object _predict
     cdef set _said
 
     cpdef object take(self, dict x, object y, object key)
-    @cython.locals(waiting=Waiting, place=object, data=object, note=object)
+    @cython.locals(waiting=Waiting, place=object, data=object)
     cpdef object enter(self, dict x, object y, object key, object guess, object time)
     @cython.locals(waiting=Waiting)
     cpdef label(self, str key, object y)
-    cdef _learn(self, dict x, object y, object guess, object note)
+    cdef _learn(self, dict x, object y, object guess)
     cdef bint _learn_early(self, Waiting waiting, str key, dict x, object guess) except -1
     cdef _advance(self, Waiting waiting, object time)
     @cython.locals(rows=Line, labels=Line, number=double, stamp=double)

@@ -15,6 +15,7 @@ from streambin.estimators import classifiers
 from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.counts import LEAST_PROBABILITY, Scores
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.scorecard import Scorecard, steady_probabilities
 from streambin.estimators.waiting import Waiting, unpacked
 from streambin.snapshots.packing import require
 
@@ -38,10 +39,11 @@ class Learner:
     ) -> None:
         self.model, self.waiting, self.frozen = model, waiting, frozen
         self.discretizer = classifiers.bins_of(model)
-        self._classifier: Any = None if isinstance(model, Discretizer) else model
-        self.predicts = self._classifier is not None
+        self.predicts = not isinstance(model, Discretizer)
         self.scores = scores or (Scores() if self.predicts else None)
-        self._note_one = None if frozen else getattr(model, "note_one", None)
+        self._predict: Any = None if isinstance(model, Discretizer) else model.predict_proba_one
+        if frozen and isinstance(model, Scorecard):
+            self._predict = functools.partial(steady_probabilities, model)
         self.time = view_of(self.discretizer).settings.time
         self.steps: list[Any] | None = None
         """For a journal: each step's key, label and row, in one flat list to spare the garbage collector.
@@ -62,7 +64,7 @@ class Learner:
 
     def take(self, x: dict[Any, Any], y: Any, key: str | None) -> Guess | None:
         """Return each class's probability, if the model predicts. Then learn the row, or let it wait."""
-        guess = None if self._classifier is None else self._classifier.predict_proba_one(x)
+        guess = self._predict(x) if self.predicts else None
         y, time = None if y is None else as_label(y), x.get(self.time, math.nan)
         data = self.enter({} if self.frozen else x, y, key, guess, time)
         if self.steps is not None:
@@ -75,7 +77,7 @@ class Learner:
         """Learn a row or let it wait. Return its data if that, with the shapes so far, gives it back."""
         waiting = self.waiting
         if waiting is None or key is None:
-            self._learn(x, y, guess, None)
+            self._learn(x, y, guess)
             if waiting is not None:
                 waiting.counts.keyless += 1
                 self._advance(waiting, time)
@@ -83,11 +85,10 @@ class Learner:
         place = data = None
         held = key in waiting.labels.entries
         if y is not None:
-            self._learn(x, y, guess, None)
+            self._learn(x, y, guess)
         elif not held or not self._learn_early(waiting, key, x, guess):
-            note = None if self._note_one is None else self._note_one(x)
             place = waiting.place_of(x)
-            data = waiting.encode(place, x, guess and _brief(guess), note)
+            data = waiting.encode(place, x, guess and _brief(guess))
 
         if held:
             waiting.labels.remove(key)
@@ -119,8 +120,8 @@ class Learner:
         if y is None:
             counts.unmatched += 1
         elif key in waiting.rows.entries:
-            place, x, guess, note = waiting.read(key)
-            self._learn(x, y, guess, note)
+            place, x, guess = waiting.read(key)
+            self._learn(x, y, guess)
             waiting.remove(key, place, x)
             waiting.remember(key, True)
             counts.matched += 1
@@ -139,19 +140,16 @@ class Learner:
         if self.steps is not None:
             self.steps.extend((key, y, None))
 
-    def _learn(self, x: dict[Any, Any], y: Any, guess: Guess | None, note: bytes | None) -> None:
-        if self.frozen or (not x and self.waiting is not None):
-            pass  # A row that came to a frozen run has kept no features.
-        elif note is None:
+    def _learn(self, x: dict[Any, Any], y: Any, guess: Guess | None) -> None:
+        # A row that came to a frozen run has kept no features.
+        if not self.frozen and (x or self.waiting is None):
             self.model.learn_one(x, y)
-        else:
-            self._classifier.learn_one(x, y, note=note)
         if guess and y is not None and self.scores is not None:
             self.scores.add(guess, y)
 
     def _learn_early(self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Guess | None) -> bool:
         try:
-            self._learn(x, unpacked(waiting.labels.entries[key][2]), guess, None)
+            self._learn(x, unpacked(waiting.labels.entries[key][2]), guess)
         except RecordError as error:
             # It is too late to reject the label, and the row may be sound.
             self.warn("early", f"a label that came before its row is passed over: {error}")
@@ -189,9 +187,9 @@ class Learner:
             )
 
     def _give_up(self, waiting: Waiting, key: str) -> None:
-        place, x, _, _ = waiting.read(key)
+        place, x, _ = waiting.read(key)
         try:
-            self._learn(x, None, None, None)
+            self._learn(x, None, None)
         except RecordError as error:
             self.warn("unlearned", f"a row that had waited for its label could not be learned: {error}")
         waiting.remove(key, place, x)

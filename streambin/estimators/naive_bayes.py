@@ -204,3 +204,9 @@ class NaiveBayes(on_bins.OnBins):
         NaiveBayes.__init__(model, unpack(Discretizer, content, own_method), content["alpha"])
         model._categories.unpack(view_of(model.discretizer), content["categories"])
         return model
+
+
+def steady_probabilities(model: NaiveBayes, x: Mapping[Any, Any]) -> dict[Any, float]:
+    """Predict as a frozen run does: from the memory that tables show, and from no thinner one."""
+    categories = model._categories
+    return view_of(model.discretizer).posterior(categories.coded(x), model.alpha, categories, steady=True)

@@ -34,6 +34,8 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
     # Each row counts in full, whatever the half-life, so no memory differs from another.
     state.memories.set([0.0] * len(state.memories.reading()))
     np.asarray(state.moving)[:] = 0
+    # The new rows choose where targets are measured from, and the sums that stay move with it.
+    state.first_targets = [state.layout.origin] if state.first_targets else []
     _count_bins(state, batches(X, y, w), centroids_too=refresh)
     if refresh:
         for f in state.slots.values():

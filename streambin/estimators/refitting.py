@@ -19,14 +19,16 @@ BLOCK_NUMBERS = 1 << 18
 
 
 def refit(scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any) -> None:
-    """Recount the bins and fit the points, in one pass over the rows. Hold the lock."""
+    """Recount the bins and fit the points, in one pass over the rows. A failure leaves the card half made."""
     scorer.settle()
     with tempfile.TemporaryFile() as file:
         rows = _Placed(scorer, file)
         discretizer.recount(rows.keep(recounting.batches(X, y, w)))
         scorer.settle()
         if rows.labels and scorer.card.n:
-            fitting.fit(scorer.card, rows.blocks)
+            card = scorer.follower.blank(scorer.card)
+            fitting.fit(card, rows.blocks, scorer.bins.layout.weighting.unit)
+            scorer.card = card
 
 
 class _Placed:

@@ -1,8 +1,8 @@
 """The additive classifier on a discretizer's bins."""
 
 import copy
+import dataclasses
 import functools
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,6 +19,7 @@ from streambin.estimators import frames, on_bins
 from streambin.estimators.discretizer import Discretizer, counter, counts_of, expect_rows, view_of
 from streambin.estimators.model import pack, unpack
 from streambin.estimators.rules import Rule
+from streambin.methods.grouped import Grouped
 from streambin.snapshots import cards
 
 if TYPE_CHECKING:
@@ -26,22 +27,25 @@ if TYPE_CHECKING:
 
 METHOD = "camna-fine"
 MAX_PAIRS = 256
-WORDS_HALFLIFE = 50_000  # so that categories which have died out make room for new ones
-BY_CHANCE = 1e-6  # a run of one label that is less likely than this did not come at random
+WORDS_HALFLIFE = 250_000  # so that categories which have died out make room for new ones
 
 
 class Scorecard(on_bins.OnBins):
     """A classifier whose score is a sum of points, one for each feature's bin. It needs no tuning.
 
-    It counts the classes in each bin at several half-lives, and learns how far to trust each memory. Text
-    and booleans are grouped into bins too.
+    The points come from each bin's class counts and from gradient steps, which it takes as if the labels had
+    come well mixed. So sorted files and labels in batches do not mislead it, yet it follows a real change.
+    For that it keeps a bounded sample of rows, with each number replaced by the nearest centroid. Text and
+    booleans are grouped into bins too.
 
     Parameters
     ----------
     discretizer
         The discretizer to train and read; it may have learned already. None: `Discretizer("camna-fine")`.
     delay
-        How many rows after its prediction a label comes: 0 or 1 for at once. None: it is not known.
+        How many rows after its prediction a label comes: 0 or 1 for at once. It adds short memories, which
+        gain much where the last few labels foretell the next. Tables and SQL leave them out. None: no such
+        memories.
     pairs
         The most pairs of features whose bins may get points together. 0: a plain card.
 
@@ -81,17 +85,13 @@ class Scorecard(on_bins.OnBins):
             raise AttributeError(f"{name} is fixed: use clone({{{name!r}: ...}}, include_attributes=True)")
         super().__setattr__(name, value)
 
-    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0, note: bytes | None = None) -> None:
-        """Learn a row of weight `w`. A late label should bring the `note` of its row."""
-        self._scorer.learn(x, y, w, note)
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn a row of weight `w`."""
+        self._scorer.learn(x, y, w)
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Return each class's probability; nothing until a label has been learned."""
-        return self._scorer.predict(x)
-
-    def note_one(self, x: Mapping[Any, Any]) -> bytes:
-        """Return what the short memories say of a row now, for `learn_one` to take with its late label."""
-        return self._scorer.note(x)
+        return self._scorer.predict(x, False)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn a frame, a series or a NumPy array, with the same result as row by row."""
@@ -102,7 +102,7 @@ class Scorecard(on_bins.OnBins):
             for x, label, weight in zip(
                 frames.records(frame), labels.tolist(), weights.tolist(), strict=True
             ):
-                self._scorer.learn(x, label, weight, None)
+                self._scorer.learn(x, label, weight)
 
     def _check(self, frame: frames.Frame, labels: Any) -> None:
         """Refuse a bad frame before any of its rows is learned."""
@@ -118,12 +118,17 @@ class Scorecard(on_bins.OnBins):
             keys_of(name, columns[name])
         scorer.check(len({*numeric, *words} - {*view.numeric, *scorer.words.slots}), len(classes))
 
+    def _needed_columns(self) -> list[Any]:
+        self._scorer.settle()
+        views, card = self._scorer.follower.views, self._scorer.card
+        return [name for name, f in card.slots.items() if views[card.shapes[f].home].count(name)]
+
     def _posteriors(self, frame: frames.Frame) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)
         with view.lock:
             probabilities = np.empty((len(frame), len(view.classes)))
             for r, x in enumerate(frames.records(frame)):
-                probabilities[r] = [*self._scorer.predict(x).values()]
+                probabilities[r] = [*self._scorer.predict(x, False).values()]
             return list(view.classes), probabilities
 
     def explain_one(
@@ -141,7 +146,7 @@ class Scorecard(on_bins.OnBins):
         classes that is its log odds, or the points of `table` under the same scaling.
         """
         with view_of(self.discretizer).lock:
-            probabilities = self._scorer.predict(x)
+            probabilities = self._scorer.predict(x, False)
             points = points_of(self, base_points, base_odds, pdo)
             if label is None and (label := view_of(self.discretizer).event) is None:
                 label = max(probabilities, key=probabilities.__getitem__, default=None)
@@ -158,7 +163,7 @@ class Scorecard(on_bins.OnBins):
         from streambin.reports import points_table
 
         with view_of(self.discretizer).lock:
-            return points_table.table(frozen_points(self, base_points, base_odds, pdo))
+            return points_table.table(points_of(self, base_points, base_odds, pdo))
 
     def to_sql(
         self,
@@ -175,26 +180,29 @@ class Scorecard(on_bins.OnBins):
         from streambin.reports import dialects, points_sql
 
         with view_of(self.discretizer).lock:
-            points = frozen_points(self, base_points, base_odds, pdo)
+            points = points_of(self, base_points, base_odds, pdo)
             scores = points_sql.expressions(points, dialects.named(dialect))
         return scores[points.labels[0]] if points.binary else scores
 
     def recount(self, X: Any, y: Any = None, w: Any = None, *, refresh: bool = False) -> None:
         """Recount the bins as `Discretizer.recount` does, and fit the points to these rows in any order.
 
-        Do this before you freeze a card: what it learned row by row leans to the last rows.
+        If it fails or is interrupted, the card is as it was.
         """
         from streambin.estimators import refitting  # SciPy is slow to import
 
         with view_of(self.discretizer).lock:
+            twin = Scorecard.__new__(Scorecard)
+            own = self._own()
+            twin._start(copy.copy(self.discretizer), self.delay, self.pairs, own)
             if refresh:
-                self._scorer.settle()
-                self.discretizer.recount(X, y, w, refresh=True)
-            refitting.refit(self._scorer, self.discretizer, X, y, w)
+                twin.discretizer.recount(X, y, w, refresh=True)
+            refitting.refit(twin._scorer, twin.discretizer, X, y, w)
+            self._scorer.become(twin._scorer)
 
     def merge(self, other: Any) -> None:
         """Refuse, since points that were learned apart do not add up to those of all the rows."""
-        raise TypeError("a Scorecard's points depend on the order of its rows, so two cannot be joined")
+        raise TypeError("a Scorecard's points do not add up as counts do, so two cannot be joined")
 
     def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
         """Forget features and classes, as `Discretizer.drop` does."""
@@ -245,22 +253,13 @@ def points_of(
     return Points(model._scorer.card, model._scorer.follower.views, base_points, base_odds, pdo)
 
 
-def frozen_points(model: Scorecard, *scaling: float | None) -> "Points":
-    """Return the card for use on other rows, with a warning if it ends on a run of one label."""
-    points, card = points_of(model, *scaling), model._scorer.card
-    latest = np.arange(card.recent.first, card.fresh.clock)[::-1] % card.recent.length
-    labels, weights = np.asarray(card.recent.labels)[latest], np.asarray(card.recent.weights)[latest]
-    if len(set(weights.tolist())) == 1:  # or a class's share of the weight is not its share of the rows
-        run, counts = int(np.cumprod(labels == labels[0]).sum()), np.asarray(card.fresh.table)[0, 0, 0]
-        if (share := counts[labels[0]] / counts[-1]) ** (run - 1) < BY_CHANCE:
-            warnings.warn(
-                f"the last {run:,} labels were all {card.labels[labels[0]]!r}, against {share:.0%} overall,"
-                " so the points lean to that class: recount the card on all the rows to fit them again",
-                stacklevel=3,
-            )
-    return points
+def steady_probabilities(model: Scorecard, x: Mapping[Any, Any]) -> dict[Any, float]:
+    """Predict without the short memories, which mean nothing once labels have stopped coming."""
+    return model._scorer.predict(x, True)
 
 
 @functools.cache
 def _words_settings() -> Settings:
-    return view_of(Discretizer(halflife=WORDS_HALFLIFE, rules=[Rule(categorical="auto")])).settings
+    settings = view_of(Discretizer(halflife=WORDS_HALFLIFE, rules=[Rule(categorical="auto")])).settings
+    # The card weighs each group by its evidence, so fine ones do it no harm. A trend makes them finer.
+    return dataclasses.replace(settings, usual=settings.usual._replace(grouping=Grouped("up")))

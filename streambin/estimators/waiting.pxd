@@ -19,7 +19,7 @@ cdef class Waiting:
     cdef public object _by_name, _packer, _unpacker
 
     cpdef object place_of(self, dict x)
-    cpdef bytes encode(self, object place, dict x, object guess, object note)
+    cpdef bytes encode(self, object place, dict x, object guess)
     cpdef add(self, str key, dict x, object place, bytes data)
     cpdef tuple read(self, str key)
     @cython.locals(shape=tuple)

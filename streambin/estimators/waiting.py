@@ -31,8 +31,8 @@ _SHAPES = 64
 Wait = int | datetime.timedelta
 Entry = tuple[int, float, bytes]
 """How many rows had come and what the timer said when it began to wait, and its data."""
-Row = tuple[int | None, dict[Any, Any], dict[Any, float] | None, bytes | None]
-"""A row's shape, its features, the probabilities that were given for it, and the model's note of them."""
+Row = tuple[int | None, dict[Any, Any], dict[Any, float] | None]
+"""A row's shape, its features, and the probabilities that were given for it."""
 
 
 def checked_wait(wait: Any) -> Wait:
@@ -137,10 +137,10 @@ class Waiting:
         """Return the place that a row's shape has or would get, if there is room for it."""
         return self._places.get(tuple(x), len(self.shapes) if len(self.shapes) < _SHAPES else None)
 
-    def encode(self, place: int | None, x: dict[Any, Any], guess: Any, note: bytes | None) -> bytes:
+    def encode(self, place: int | None, x: dict[Any, Any], guess: Any) -> bytes:
         """Return the data that keeps a row, or raise RecordError. It changes nothing."""
         try:
-            data: bytes = self._packer.pack((place, x if place is None else list(x.values()), guess, note))
+            data: bytes = self._packer.pack((place, x if place is None else list(x.values()), guess))
         except (ValueError, TypeError) as error:
             raise RecordError(f"the row cannot be kept until its label comes: {error!s:.100}") from None
         return data
@@ -157,15 +157,15 @@ class Waiting:
 
     def decode(self, data: bytes) -> Row:
         try:
-            place, values, guess, note = self._unpacker.decode(data)
+            place, values, guess = self._unpacker.decode(data)[:3]
         except Exception as error:
             raise ValueError("a waiting row is damaged") from error
         if place is None:
-            return place, values, guess, note
+            return place, values, guess
         if not (0 <= place < len(self.shapes) and len(self.shapes[place]) == len(values)):
             raise ValueError("a waiting row is damaged")
         shape = self.shapes[place]
-        return place, {shape[n]: values[n] for n in range(len(shape))}, guess, note
+        return place, {shape[n]: values[n] for n in range(len(shape))}, guess
 
     def remove(self, key: str, place: int | None, x: dict[Any, Any]) -> None:
         """Let go of a row, given what `read` returned."""
@@ -202,15 +202,15 @@ class Waiting:
             return False
         self.edits += 1
         for key, (number, stamp, _) in list(self.rows.entries.items()):
-            place, x, guess, note = self.read(key)
+            place, x, guess = self.read(key)
             self.remove(key, place, x)
             x = {name: value for name, value in x.items() if name not in names}
             place = self.place_of(x)
-            self.add(key, x, place, self.encode(place, x, guess, note))
+            self.add(key, x, place, self.encode(place, x, guess))
             self.rows.entries[key] = number, stamp, self.rows.entries[key][2]
         while self.rows.is_crowded():  # A row that has lost its usual shape takes more room.
             key = next(iter(self.rows.entries))
-            place, x, _, _ = self.read(key)
+            place, x, _ = self.read(key)
             self.remove(key, place, x)
             self.counts.never += 1
         return True
@@ -253,11 +253,9 @@ class Waiting:
         return self
 
     def _check(self, key: str) -> None:
-        place, x, guess, note = self.read(key)
+        place, x, guess = self.read(key)
         scored = guess is None or (type(guess) is dict and math.isfinite(math.fsum(guess.values())))
-        require(
-            scored and type(x) is dict and (note is None or type(note) is bytes), "a waiting row is damaged"
-        )
+        require(scored and type(x) is dict, "a waiting row is damaged")
         self._count(place, x, 1)
 
 

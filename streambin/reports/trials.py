@@ -28,8 +28,7 @@ class Trial:
     def __init__(self, model: Any, labels: Sequence[Name | None], delay: int, event: Name | None) -> None:
         self.model, self.seconds = model, 0.0
         self._delay = delay
-        self._notes = delay > 1 and hasattr(model, "note_one")
-        self._waiting = collections.deque[tuple[Any, Any, dict[str, Any]]]()
+        self._waiting = collections.deque[Row]()
         counts = collections.Counter(label for label in labels if label is not None)
         commonest = [label for label, _ in counts.most_common(MAX_RANKED)]
         event = max(counts, key=name_order) if event is None and len(counts) == 2 else event
@@ -41,7 +40,7 @@ class Trial:
         for x, y in rows:
             start = time.perf_counter()
             chances = None if y is None else self.model.predict_proba_one(x)
-            self._waiting.append((x, y, {"note": self.model.note_one(x)} if self._notes else {}))
+            self._waiting.append((x, y))
             self.learn(leaving=self._delay - 1)
             self.seconds += time.perf_counter() - start
             if chances and y is not None:
@@ -52,8 +51,7 @@ class Trial:
 
     def learn(self, leaving: int = 0) -> None:
         while len(self._waiting) > max(0, leaving):
-            x, y, more = self._waiting.popleft()
-            self.model.learn_one(x, y, **more)
+            self.model.learn_one(*self._waiting.popleft())
 
     @property
     def accuracy(self) -> float:

@@ -5,102 +5,216 @@ from typing import Any
 import numpy as np
 
 from streambin.core.card.following import Follower
+from streambin.core.card.pairs import SEARCH_ROWS
 from streambin.core.card.weights import Card
-from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SUM, MAX_WEIGHT
+from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SUM, MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.settings import whole
 from streambin.snapshots.packing import require, to_bytes
 
 MAX_POINTS = 1e30  # a step moves a weight by less than 1
+Data = dict[str, Any]
 
 
-def pack(card: Card) -> dict[str, Any]:
-    used, recent, pairs = _used(card), card.recent, card.pairs
-    latest = np.arange(recent.first, card.fresh.clock) % recent.length
+def pack(card: Card) -> Data:
+    used = _used(card)
     return {
         "features": card.names[1:],
-        "clock": card.fresh.clock,
-        "late_clock": card.stale.clock,
-        "counts": to_bytes(np.asarray(card.fresh.table)[used]),
-        "late_counts": to_bytes(np.asarray(card.stale.table)[used][:, 1:]),
+        "unit": to_bytes(card.unit),
+        "counts": to_bytes(np.asarray(card.counts)[used]),
         "points": to_bytes(np.asarray(card.points)[used]),
-        "trust": to_bytes([np.asarray(card.shared), *np.asarray(card.trust)[: card.size]]),
-        "mean_misses": to_bytes(card.mean_misses),
+        "trust": to_bytes(np.asarray(card.trust)[: card.size]),
+        "priors": to_bytes(np.asarray(card.priors)[: card.size]),
         "signs": _whole_bytes(np.asarray(card.signs)[: card.size]),
         "turns": _whole_bytes(np.asarray(card.turns)[: card.size]),
-        "recent": len(latest),
-        "rows": _whole_bytes(np.asarray(recent.rows)[latest, 1 : card.size]),
-        "labels": _whole_bytes(np.asarray(recent.labels)[latest]),
-        "rivals": _whole_bytes(np.asarray(recent.rivals)[latest]),
-        "weights": to_bytes(np.asarray(recent.weights)[latest]),
-        "misses": to_bytes(np.asarray(recent.misses)[latest]),
-        "pairs": [
-            {
-                "slots": [f, g],
-                "born": pairs.born[k],
-                "merit": to_bytes(pairs.merits[k]),
-                "points": to_bytes(np.asarray(pairs.table)[k, : card.widths[f], : card.widths[g]]),
-            }
-            for k, (f, g) in enumerate(np.asarray(pairs.slots)[: pairs.size].tolist())
-        ],
+        "pace": _pack_pace(card.pace),
+        "shares": _pack_shares(card),
+        "backlog": _pack_backlog(card),
+        "recent": _pack_recent(card),
+        "pairs": [_pack_pair(card, k) for k in range(card.pairs.size)],
+        "short": None if card.short is None else _pack_short(card),
     }
 
 
-def unpack(follower: Follower, data: dict[str, Any]) -> Card:
+def unpack(follower: Follower, data: Data) -> Card:
     """Rebuild a card for the follower's bins, or raise ValueError, TypeError or KeyError."""
     homes, names = follower.homes(), data["features"]
     require(isinstance(names, list) and len(names) == len(homes), "the card has other features than the bins")
     require({*names} == {*homes}, "the card has other features than the bins")
-    follower.check(follower.empty(), len(names), len(follower.views[0].classes))
+    follower.check(len(names), len(follower.views[0].classes))
     card = follower.empty(len(names))
     for name in names:
         follower.enter(card, name, homes[name])
-    used, lives = _used(card), card.trust.shape[2]
-    card.fresh.clock = whole("clock", data["clock"], 0, MAX_ROWS)
-    card.stale.clock = whole("late_clock", data["late_clock"], 0, card.fresh.clock)
-    bins = len(used[0])
-    for counts, prefix, first in ((card.fresh, "", 0), (card.stale, "late_", 1)):
-        found = _read(data, f"{prefix}counts", (bins, lives - first, card.n + 1), 0, MAX_COUNT)
-        np.asarray(counts.table)[:, :, first:][used] = found
-    np.asarray(card.points)[used] = _weights(data, "points", (bins, 2, card.n))
-    trust = _weights(data, "trust", (card.size + 1, 2, lives))
-    np.asarray(card.shared)[:], np.asarray(card.trust)[:] = trust[0], trust[1:]
-    np.asarray(card.mean_misses)[:] = _read(data, "mean_misses", (2,), 0, 1)
-    np.asarray(card.signs)[:] = _read(data, "signs", (card.size,), -1, 1, "<i2")
-    np.asarray(card.turns)[:] = _read(data, "turns", (card.size,), 0, np.asarray(card.intervals) - 1, "<i2")
-    _unpack_recent(card, data)
+    used, size = _used(card), card.size
+    card.unit = _read(data, "unit", (1,), MIN_WEIGHT, MAX_WEIGHT).item()
+    np.asarray(card.counts)[used] = _read(data, "counts", (len(used[0]), card.n + 1), 0, MAX_COUNT)
+    np.asarray(card.points)[used] = _learned(data, "points", (len(used[0]), 2, card.n))
+    np.asarray(card.trust)[:size] = _learned(data, "trust", (size, 2, 1))[..., 0]
+    np.asarray(card.signs)[:size] = _read(data, "signs", (size,), -1, 1, "<i2")
+    np.asarray(card.turns)[:size] = _read(
+        data, "turns", (size,), 0, np.asarray(card.intervals)[:size] - 1, "<i2"
+    )
+    np.asarray(card.priors)[:size] = _read(data, "priors", (size,), 0, MAX_COUNT)
+    require(not card.signs[0], "the base has a trend")
+    grouped = all(card.shapes[f].groups is not None for f in range(1, size) if card.priors[f])
+    require(grouped, "a numeric feature has a prior")
+    _unpack_pace(card.pace, data["pace"])
+    _unpack_shares(card, data["shares"])
+    _unpack_backlog(card, data["backlog"])
+    _unpack_recent(card, data["recent"])
     require(isinstance(data["pairs"], list), "pairs is not a list")
     for pair in data["pairs"][: card.pairs.most]:
         _unpack_pair(card, pair)
+    # A clone may have another delay, for which the memories' trust would be wrong.
+    if card.short is not None and data["short"] is not None and data["short"]["lag"] == card.short.lag:
+        _unpack_short(card, data["short"])
+    card.weigh_classes()
     return card
 
 
-def _unpack_recent(card: Card, data: dict[str, Any]) -> None:
-    recent, clock = card.recent, card.fresh.clock
-    n = whole("recent", data["recent"], 0, clock)
-    columns = {
-        "rows": _read(data, "rows", (n, card.size - 1), -1, np.asarray(card.widths)[1:] - 1, "<i2"),
-        "labels": _read(data, "labels", (n,), 0, card.n - 1, "<i2"),
-        "rivals": _read(data, "rivals", (n,), 0, card.n - 1, "<i2"),
-        "weights": _read(data, "weights", (n,), 0, MAX_WEIGHT),
-        "misses": _read(data, "misses", (n,), 0, 1),
+def _pack_pace(pace: Any) -> Data:
+    return {"misses": to_bytes([pace.lately, pace.usually]), "steps": pace.steps}
+
+
+def _unpack_pace(pace: Any, data: Data) -> None:
+    pace.lately, pace.usually = _read(data, "misses", (2,), 0, 1).tolist()
+    pace.steps = whole("steps", data["steps"], 0, MAX_ROWS)
+
+
+def _pack_shares(card: Card) -> Data:
+    shares = card.shares
+    return {
+        "labels": shares.seen,
+        "age": shares.age,
+        "strayed": shares.strayed,
+        "last": shares.last,
+        "run": shares.run,
+        "spans": to_bytes([shares.reach, shares.memory]),
+        "means": to_bytes(shares.means),
     }
-    columns["rows"] = np.column_stack([np.zeros(n, np.intp), columns["rows"]])
-    recent.first = clock - min(n, recent.length)  # a clone may have a shorter delay
-    latest = np.arange(recent.first, clock) % recent.length
-    for key, values in columns.items():
-        np.asarray(getattr(recent, key))[latest] = values[n - len(latest) :]
 
 
-def _unpack_pair(card: Card, data: dict[str, Any]) -> None:
+def _unpack_shares(card: Card, data: Data) -> None:
+    shares = card.shares
+    shares.seen = whole("labels", data["labels"], 0, MAX_ROWS)
+    shares.run = whole("run", data["run"], 0, shares.seen)
+    shares.age = whole("age", data["age"], 0, MAX_ROWS)
+    shares.strayed = whole("strayed", data["strayed"], 0, MAX_ROWS)
+    shares.last = whole("last", data["last"], -1, card.n - 1)
+    shares.reach, shares.memory = _read(data, "spans", (2,), np.array([0, 1]), MAX_COUNT).tolist()
+    most = np.array([[1 + 1e-9], [MAX_COUNT]])  # a share may pass 1 by rounding
+    np.asarray(shares.means)[:] = _read(data, "means", (4, 2, card.n), 0, most)
+
+
+def _pack_backlog(card: Card) -> Data:
+    backlog, slots = card.backlog, list(range(1, card.size))
+    return {
+        "waiting": _whole_bytes(backlog.waiting),
+        "sampled": _whole_bytes(backlog.sampled),
+        "rows": b"".join(to_bytes(rows) for c in range(card.n) for rows in backlog.rows(c, slots)),
+        "turns": _whole_bytes(backlog.turns),
+        "luck": to_bytes(backlog.luck),
+        "debts": to_bytes(backlog.debts),
+    }
+
+
+def _unpack_backlog(card: Card, data: Data) -> None:
+    backlog, shape = card.backlog, (card.n,)
+    waiting = _read(data, "waiting", shape, 0, backlog.queue_room, "<i2")
+    sampled = _read(data, "sampled", shape, 0, backlog.sample_room, "<i2")
+    lengths = np.column_stack([waiting, sampled]).astype(np.intp).ravel()
+    rows = np.frombuffer(data["rows"], "<f8")
+    require(len(rows) == lengths.sum() * card.size, "the card's rows have the wrong size")
+    rows = rows.reshape(-1, card.size)
+    require(((rows[:, 0] > 0) & (rows[:, 0] <= MAX_WEIGHT)).all(), "the card's rows have wrong weights")
+    parts = np.split(rows, lengths.cumsum())
+    for c in range(card.n):
+        backlog.fill(c, parts[2 * c], parts[2 * c + 1])
+    np.asarray(backlog.turns)[:] = _read(data, "turns", shape, 0, np.iinfo("<i2").max, "<i2")
+    np.asarray(backlog.luck)[:] = _read(data, "luck", shape, 0, 1)
+    np.asarray(backlog.debts)[:] = _read(data, "debts", shape, -MAX_ROWS, MAX_ROWS)
+
+
+def _pack_recent(card: Card) -> Data:
+    pairs = card.pairs
+    latest = np.arange(pairs.first, pairs.clock) % SEARCH_ROWS
+    return {
+        "clock": pairs.clock,
+        "kept": len(latest),
+        "rows": _whole_bytes(np.asarray(pairs.rows)[latest, 1 : card.size]),
+        "labels": _whole_bytes(np.asarray(pairs.labels)[latest]),
+        "rivals": _whole_bytes(np.asarray(pairs.rivals)[latest]),
+        "weights": to_bytes(np.asarray(pairs.weights)[latest]),
+        "misses": to_bytes(np.asarray(pairs.misses)[latest]),
+    }
+
+
+def _unpack_recent(card: Card, data: Data) -> None:
+    pairs = card.pairs
+    pairs.clock = whole("clock", data["clock"], 0, MAX_ROWS)
+    n = whole("kept", data["kept"], 0, min(pairs.clock, SEARCH_ROWS))
+    pairs.first = pairs.clock - n
+    latest = np.arange(pairs.first, pairs.clock) % SEARCH_ROWS
+    np.asarray(pairs.rows)[latest, 1 : card.size] = _places(card, data, n, 1)
+    np.asarray(pairs.labels)[latest] = _read(data, "labels", (n,), 0, card.n - 1, "<i2")
+    np.asarray(pairs.rivals)[latest] = _read(data, "rivals", (n,), 0, card.n - 1, "<i2")
+    np.asarray(pairs.weights)[latest] = _read(data, "weights", (n,), 0, MAX_SUM)
+    np.asarray(pairs.misses)[latest] = _read(data, "misses", (n,), 0, 1)
+
+
+def _pack_pair(card: Card, k: int) -> Data:
+    pairs = card.pairs
+    f, g = pairs.slots[k, 0], pairs.slots[k, 1]
+    return {
+        "slots": [f, g],
+        "born": pairs.born[k],
+        "merit": to_bytes(pairs.merits[k]),
+        "points": to_bytes(np.asarray(pairs.table)[k, : card.widths[f], : card.widths[g]]),
+    }
+
+
+def _unpack_pair(card: Card, data: Data) -> None:
     pairs, k = card.pairs, card.pairs.size
     f, g = (whole("a pair's slot", slot, 1, card.size - 1) for slot in data["slots"])
     require(f < g and card.may_pair(f) and card.may_pair(g), "two features cannot be a pair")
     require([f, g] not in np.asarray(pairs.slots)[:k].tolist(), "a pair is there twice")
     shape = card.widths[f], card.widths[g], 2, card.n
-    np.asarray(pairs.table)[k, : shape[0], : shape[1]] = _weights(data, "points", shape)
+    np.asarray(pairs.table)[k, : shape[0], : shape[1]] = _learned(data, "points", shape)
     pairs.slots[k, 0], pairs.slots[k, 1], pairs.size = f, g, k + 1
-    pairs.born[k] = whole("born", data["born"], 0, card.fresh.clock)
+    pairs.born[k] = whole("born", data["born"], 0, pairs.clock)
     pairs.merits[k] = _read(data, "merit", (1,), -MAX_SUM, MAX_SUM).item()
+
+
+def _pack_short(card: Card) -> Data:
+    short, used = card.short, _used(card)
+    between = np.arange(short.stale.clock, short.fresh.clock) % (short.lag + 1)
+    return {
+        "lag": short.lag,
+        "clock": short.fresh.clock,
+        "counts": to_bytes(np.asarray(short.fresh.table)[used]),
+        "late_counts": to_bytes(np.asarray(short.stale.table)[used] if short.lag else []),
+        "rows": _whole_bytes(np.asarray(short.rows)[between, : card.size]),
+        "labels": _whole_bytes(np.asarray(short.labels)[between]),
+        "weights": to_bytes(np.asarray(short.weights)[between]),
+        "trust": to_bytes(np.asarray(short.trust)[[*range(card.size), short.shared]]),
+        "pace": _pack_pace(short.pace),
+    }
+
+
+def _unpack_short(card: Card, data: Data) -> None:
+    short, used = card.short, _used(card)
+    shape = len(used[0]), *short.fresh.table.shape[2:4]
+    short.fresh.clock = whole("clock", data["clock"], 0, MAX_ROWS)
+    np.asarray(short.fresh.table)[used] = _read(data, "counts", shape, 0, MAX_SUM)
+    if short.lag:
+        short.stale.clock = max(short.fresh.clock - short.lag, 0)
+        np.asarray(short.stale.table)[used] = _read(data, "late_counts", shape, 0, MAX_SUM)
+    between = np.arange(short.stale.clock, short.fresh.clock) % (short.lag + 1)
+    np.asarray(short.rows)[between, : card.size] = _places(card, data, len(between), 0)
+    np.asarray(short.labels)[between] = _read(data, "labels", between.shape, 0, card.n - 1, "<i2")
+    np.asarray(short.weights)[between] = _read(data, "weights", between.shape, 0, MAX_SUM)
+    trust = _learned(data, "trust", (card.size + 1, 2, short.trust.shape[2]))
+    np.asarray(short.trust)[[*range(card.size), short.shared]] = trust
+    _unpack_pace(short.pace, data["pace"])
 
 
 def _used(card: Card) -> Any:
@@ -112,12 +226,17 @@ def _whole_bytes(values: Any) -> bytes:
     return np.asarray(values, dtype="<i2").tobytes()
 
 
-def _weights(data: dict[str, Any], key: str, shape: tuple[int, ...]) -> Any:
-    """Read values, each line of which is followed by its squared gradients."""
+def _places(card: Card, data: Data, rows: int, first_slot: int) -> Any:
+    widths = np.asarray(card.widths)[first_slot : card.size]
+    return _read(data, "rows", (rows, len(widths)), -1, widths - 1, "<i2")
+
+
+def _learned(data: Data, key: str, shape: tuple[int, ...]) -> Any:
+    """Read values, each line of which is followed by its squared slopes."""
     return _read(data, key, shape, np.array([[-MAX_POINTS], [0]]), np.array([[MAX_POINTS], [MAX_SUM]]))
 
 
-def _read(data: dict[str, Any], key: str, shape: Any, low: Any, high: Any, dtype: str = "<f8") -> Any:
+def _read(data: Data, key: str, shape: Any, low: Any, high: Any, dtype: str = "<f8") -> Any:
     values = np.frombuffer(data[key], dtype=dtype)
     require(len(values) == np.prod(shape, dtype=object), f"the card's {key} have the wrong size")
     values = values.reshape(shape)

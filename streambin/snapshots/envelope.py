@@ -9,7 +9,7 @@ import msgpack
 
 from streambin.core.limits import MAX_FEATURES, MAX_SNAPSHOT_BYTES
 from streambin.errors import SnapshotError
-from streambin.snapshots.migrations import MIGRATIONS, version_2_memories
+from streambin.snapshots.migrations import MIGRATIONS
 
 # {"format": "streambin", "version": VERSION, "checksum": SHA-256 of body, "body": msgpack bytes}
 VERSION = len(MIGRATIONS) + 1
@@ -45,8 +45,6 @@ def unseal(data: bytes) -> dict[str, Any]:
         content = _parse(body)
         for migrate in MIGRATIONS[version - 1 :]:
             migrate(content)
-        if version == 2:
-            version_2_memories.migrate(content)
     return content
 
 

@@ -119,3 +119,10 @@ def test_a_linear_model_does_about_as_well_on_ids_as_on_values():
 
     on_ids = accuracy(Discretizer() | preprocessing.StandardScaler() | linear_model.LogisticRegression())
     assert on_ids > accuracy(preprocessing.StandardScaler() | linear_model.LogisticRegression()) - 0.02
+
+
+def test_ids_still_rise_when_fewer_bins_shrink_the_pool():
+    model = trained(np.arange(2000.0) % 50, method="quantile", max_bins=40)
+    model.max_bins = 16
+    assert rises(ids_of(model))
+    assert max(ids_of(model)) < POOL

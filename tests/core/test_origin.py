@@ -67,9 +67,10 @@ def test_a_merge_keeps_the_digits_of_both(stop, order):
 
 
 @pytest.mark.parametrize("refresh", [False, True])
-def test_a_recount_keeps_the_digits(refresh):
+@pytest.mark.parametrize("level", [0, 1e12])
+def test_a_recount_measures_from_its_own_rows(level, refresh):
     X, y = rows()
-    model = learned(X, y)
+    model = learned(X, y + level)
     model.recount(X, y, refresh=refresh)
     assert_right(model, X, y)
 

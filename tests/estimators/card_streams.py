@@ -13,14 +13,13 @@ def made(rule, n, features=3, seed=0, noise=0.0):
         yield x, rule(t, *x.values()) ^ (rng.random() < noise), 1.0
 
 
-def hits(model, stream, delay=1, notes=False):
+def hits(model, stream, delay=1):
     waiting, found = collections.deque(), []
     for x, y, _ in stream:
         found.append(model.predict_one(x) == y)
-        waiting.append((x, y, {"note": model.note_one(x)} if notes else {}))
+        waiting.append((x, y))
         if len(waiting) == delay:
-            x, y, more = waiting.popleft()
-            model.learn_one(x, y, **more)
+            model.learn_one(*waiting.popleft())
     return np.array(found)
 
 

@@ -4,6 +4,7 @@ import datetime
 import itertools
 import random
 
+import msgpack
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from river import datasets, evaluate, metrics
 from sklearn.isotonic import IsotonicRegression
 from support import as_batch, fed
 
+import streambin
 from streambin import Discretizer, NaiveBayes, RecordError, Rule, Scorecard
 
 
@@ -37,7 +39,7 @@ def test_it_nears_the_true_probabilities_though_features_repeat_each_other():
         rng.random(len(a)) < truth,
     )
     errors = []
-    for model in (Scorecard(delay=10**6), NaiveBayes()):
+    for model in (Scorecard(), NaiveBayes()):
         model.learn_many(X, y)
         errors.append(np.abs(model.predict_proba_many(X[:500])[True] - truth[:500]).mean())
     assert errors[0] < 0.03 < 0.1 < errors[1]
@@ -76,13 +78,30 @@ def test_it_leans_on_the_last_labels_only_as_far_as_they_deserve():
     alone = hits(NaiveBayes(), in_runs(6000), 200)[2000:].mean()
     assert hits(Scorecard(delay=0), in_runs(6000), 200)[2000:].mean() < alone - 0.15
     assert hits(Scorecard(delay=200), in_runs(6000), 200)[2000:].mean() > alone - 0.035
-    assert hits(Scorecard(), in_runs(6000), 200, notes=True)[2000:].mean() > alone - 0.035
+    assert hits(Scorecard(), in_runs(6000), 200)[2000:].mean() > alone - 0.035
 
 
-def test_without_a_hint_it_hedges():
-    trusting, hedged = (hits(Scorecard(delay=d), in_turn(6000), 200)[2000:].mean() for d in (0, None))
-    assert trusting < 0.1 < 0.2 < hedged
-    assert hits(Scorecard(), in_turn(6000))[2000:].mean() > 0.93
+def test_without_a_delay_late_labels_cannot_mislead_it():
+    trusting, steady = (hits(Scorecard(delay=d), in_turn(6000), 200)[2000:].mean() for d in (0, None))
+    assert trusting < 0.1 < 0.7 < steady
+
+
+def test_short_memories_are_in_predictions_and_their_explanations_but_in_no_table():
+    quick, steady = (fed(Scorecard(delay=delay), in_runs(3000)) for delay in (0, None))
+    assert quick.table() == steady.table()
+    assert quick.to_sql("sqlite") == steady.to_sql("sqlite")
+    chance, usual = (card.predict_proba_one({"x": 0.8})[True] for card in (quick, steady))
+    assert abs(chance - usual) > 0.2
+    assert sum(quick.explain_one({"x": 0.8}, True).values()) == pytest.approx(np.log(chance / (1 - chance)))
+
+
+def test_a_frozen_run_leaves_the_short_memories_out(tmp_path):
+    quick, steady = (fed(Scorecard(delay=delay), in_runs(3000)) for delay in (0, None))
+    quick.save(tmp_path / "card.bin")
+    rows, outputs = [{"x": x / 4} for x in range(8)], []
+    streambin.run(rows, outputs.append, state=tmp_path / "card.bin", frozen=True)
+    assert [output["prediction"] for output in outputs] == list(map(steady.predict_one, rows))
+    assert list(map(quick.predict_one, rows)) != list(map(steady.predict_one, rows))
 
 
 def test_a_delay_is_counted_as_river_counts_it():
@@ -96,14 +115,16 @@ def test_a_delay_is_counted_as_river_counts_it():
 
 def test_a_split_bin_shares_its_counts_out_and_a_joined_one_adds_them():
     stream = [({"x": float(n % 4)}, n % 4 >= 2 + (n % 8 == 2) - (n % 24 == 1), 1) for n in range(960)]
-    model = fed(Scorecard(Discretizer(max_bins=2)), stream)
+    model = fed(Scorecard(Discretizer(max_bins=2), delay=0), stream)
     for most, size in [(4, 4), (2, 2), (30, 4)]:
         model.discretizer.max_bins = most
-        counts = np.frombuffer(model._pack()[0]["card"]["counts"]).reshape(-1, 4, 3)[..., :2]
+        card = msgpack.unpackb(msgpack.unpackb(model.to_bytes())["body"])["card"]
+        counts = np.frombuffer(card["counts"]).reshape(-1, 3)[:, :2]
         expected = [list(one.class_counts.values()) for one in model.discretizer.bins("x")]
         assert len(expected) == size
-        assert counts[1:-1, 0] == pytest.approx(np.array(expected), abs=1e-3)
-        assert counts[1:, 1:].sum(axis=0)[0] == pytest.approx(counts[0, 1], rel=0.05)
+        assert counts[1:-1] == pytest.approx(np.array(expected), abs=1e-3)
+        recent = np.frombuffer(card["short"]["counts"]).reshape(-1, 3, 3)[:, 0, :2]
+        assert recent[1:].sum(axis=0) == pytest.approx(recent[0], rel=0.05)
 
 
 def test_a_discretizer_that_has_learned_predicts_at_once():
@@ -173,7 +194,7 @@ def test_a_trend_is_met_by_isotonic_regression():
         return [row["points"] for row in model.table() if row["feature"] == "x0"][:n]
 
     ruled, card.signs[1] = points(), 0
-    weight = np.asarray(card.fresh.table)[1, :n, 0, -1] + 1
+    weight = np.asarray(card.counts)[1, :n, -1] + 1
     assert ruled != pytest.approx(points())
     assert ruled == pytest.approx(
         IsotonicRegression().fit_transform(range(n), points(), sample_weight=weight)

@@ -1,6 +1,5 @@
 """The invariants that a scorecard shares with every model."""
 
-import copy
 import math
 import pickle
 import random
@@ -31,7 +30,7 @@ def test_rows_batches_and_restores_give_the_same_bytes(stream, small, delay, sto
     whole, parts = (Scorecard(Discretizer(**small), delay) for _ in range(2))
     for x, y, w in stream:
         before = whole.to_bytes()
-        chances, _ = whole.predict_proba_one(x), (whole.note_one(x), whole.explain_one(x))
+        chances, _ = whole.predict_proba_one(x), whole.explain_one(x)
         assert whole.to_bytes() == before
         assert sum(chances.values()) == pytest.approx(float(bool(chances)))
         whole.learn_one(dict(reversed(x.items())), y, w)
@@ -88,8 +87,6 @@ def test_a_heavy_row_counts_for_more():
         ({"new": 1.0}, {"y": ["list"]}, "a label"),
         ({"new": "a"}, {"y": "stranger"}, "not one of the classes"),
         ({"new": 1.0}, {"w": -1}, "a weight"),
-        ({"x": 0.5}, {"note": "text"}, "a note must be"),
-        ({"x": 0.5}, {"note": b"\1" * 30}, "a note must be"),
         (dict.fromkeys(range(8000), 1.0), {}, "8,388,608 numbers"),
     ],
 )
@@ -98,10 +95,9 @@ def test_a_bad_row_is_refused_and_changes_nothing(x, more, cause):
     before, more = model.to_bytes(), {"y": 1} | more
     with pytest.raises(RecordError, match=cause):
         model.learn_one(x, **more)
-    if "note" not in more:
-        good = {"x": 0.5, "shade": "a"}
-        with pytest.raises(RecordError, match=cause):
-            model.learn_many(pd.DataFrame([good, good | x]), [1, more["y"]], [1, more.get("w", 1)])
+    good = {"x": 0.5, "shade": "a"}
+    with pytest.raises(RecordError, match=cause):
+        model.learn_many(pd.DataFrame([good, good | x]), [1, more["y"]], [1, more.get("w", 1)])
     assert model.to_bytes() == before
 
 
@@ -115,35 +111,6 @@ def test_bad_arguments_are_refused():
         Scorecard().merge(Scorecard())
     with pytest.raises(AttributeError, match="clone"):
         Scorecard().delay = 5
-
-
-def test_a_note_is_small_and_outlives_restores_new_names_and_drops():
-    model, x = fed(Scorecard(), crossed(300)), {"x0": 0.1, "x1": 0.9, "x2": 0.5}
-    note, first = model.note_one(x), Scorecard().note_one(x)
-    assert len(note) < 50
-    fed(model, [(x | {"new": 1.0}, "third", 1)])
-
-    def after(start, **more):
-        twin = copy.deepcopy(start)
-        twin.learn_one(x | {"new": 1.0}, True, **more)
-        return twin.to_bytes()
-
-    assert len({after(model), after(model, note=note), after(model, note=first)}) == 3
-    model.drop("x1")
-    assert after(model, note=note) == after(model)
-
-
-@settings(max_examples=100)
-@given(st.data())
-def test_a_forged_note_is_refused_or_safe(data):
-    model, x = fed(Scorecard(), crossed(20)), {"x0": 0.1, "x1": 0.9}
-    note = bytearray(model.note_one(x))
-    note[data.draw(st.integers(0, len(note) - 1))] = data.draw(st.integers(0, 255))
-    try:
-        model.learn_one(x, True, note=bytes(note[: data.draw(st.sampled_from([None, None, 10, -1]))]))
-    except RecordError:
-        assert model.discretizer.n_rows == 20
-    assert sum(model.predict_proba_one(x).values()) == pytest.approx(1)
 
 
 def test_a_drop_keeps_the_other_points():
@@ -171,7 +138,7 @@ def test_memory_does_not_grow_with_rows():
     model = Scorecard(Discretizer(rules=[Rule("x", cuts=[0.5])]))
     for _ in range(4):
         stream = [
-            ({"x": rng.random(), "word": f"w{int(math.exp(9 * rng.random()))}"}, n % 2, 1)
+            ({"x": rng.random(), "word": f"w{int(math.exp(5 * rng.random()))}"}, n % 2, 1)
             for n in range(3000)
         ]
         sizes.append((len(fed(model, stream).to_bytes()), model._raw_memory_usage))

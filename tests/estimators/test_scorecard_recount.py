@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import optimize
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -54,7 +55,7 @@ def test_the_mean_prediction_is_each_class_share_and_trends_hold(seed, classes, 
     card.recount(X, y, w, refresh=refresh)
     shares = pd.Series(w).groupby(y).sum() / w.sum()
     assert np.average(chances(card, X), axis=0, weights=w) == pytest.approx(shares.to_numpy(), abs=1e-3)
-    along = chances(card, pd.DataFrame({"a": np.linspace(-3, 3, 50)}))[:, 1]
+    along = chances(card, pd.DataFrame({"a": np.linspace(-3, 3, 50), "b": 0.0, "job": "x"}))[:, 1]
     assert (np.diff(along) * {"none": 0, "up": 1, "down": -1}[trend] >= -1e-12).all()
 
 
@@ -69,7 +70,6 @@ def test_neither_the_order_of_learning_nor_the_batches_matter():
     batched.recount((X[i : i + 700].assign(bad=y) for i in range(0, len(y), 700)), "bad")
     assert batched.to_bytes() == mixed.to_bytes()
     assert chances(ordered, X) == pytest.approx(chances(mixed, X), abs=2e-3)
-    assert ordered.table()  # without the warning of a run of one label
 
 
 def test_pairs_are_fitted_too():
@@ -94,15 +94,62 @@ def test_a_fitted_card_is_restored_whole_and_learns_on():
     assert log_loss(labels, chances(card, later)) < before + 0.02
 
 
+@pytest.mark.parametrize("refresh", [False, True])
 @pytest.mark.parametrize("lacking", ["a", "job"])
-def test_rows_that_lack_a_feature_change_nothing(lacking):
+def test_rows_that_lack_a_feature_change_nothing(lacking, refresh):
     X, y = loans(500)
     card = Scorecard()
     card.learn_many(X, y)
     before = card.to_bytes()
     with pytest.raises(RecordError, match=f"no feature '{lacking}'"):
-        card.recount(X.drop(columns=lacking), y)
+        card.recount(X.drop(columns=lacking), 1 - y, refresh=refresh)
     assert card.to_bytes() == before
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+def test_an_interrupt_in_the_fit_changes_nothing(monkeypatch, calls):
+    X, y = loans(500)
+    card = Scorecard()
+    card.learn_many(X, y)
+    before, minimize, left = card.to_bytes(), optimize.minimize, iter(range(calls - 1))
+
+    def interrupted(*args, **settings):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        return minimize(*args, **settings)
+
+    monkeypatch.setattr(optimize, "minimize", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        card.recount(X, 1 - y, refresh=True)
+    assert card.to_bytes() == before
+
+
+def test_the_users_own_discretizer_is_recounted_and_goes_on_with_the_card():
+    X, y = loans(500)
+    bins = Discretizer()
+    card = Scorecard(bins)
+    card.learn_many(X, y)
+    card.recount(X[:200], y[:200])
+    card.learn_many(X[:50], y[:50])
+    assert card.discretizer is bins
+    assert sum(one.weight for one in bins.bins("a")) >= 250
+
+
+def test_thin_categories_and_many_classes_are_not_learned_by_heart():
+    rng = np.random.default_rng(0)
+    codes, effects = rng.integers(1500, size=12_000), rng.normal(size=1500)
+    thin = (
+        pd.DataFrame({"shop": [f"s{code}" for code in codes]}),
+        effects[codes] + rng.logistic(size=12_000) > 1,
+    )
+    classes = rng.integers(60, size=2400)
+    many = pd.DataFrame(rng.normal(size=(60, 6))[classes] + rng.normal(size=(2400, 6))), classes
+    for X, y in thin, many:
+        card, half = Scorecard(), len(y) // 2
+        card.learn_many(X[:half], y[:half])
+        before = log_loss(y[half:], chances(card, X[half:]))
+        card.recount(X[:half], y[:half])
+        assert log_loss(y[half:], chances(card, X[half:])) < 1.12 * before
 
 
 def test_rows_without_labels_leave_the_points_and_a_new_class_gets_some():

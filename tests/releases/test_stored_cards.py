@@ -1,10 +1,13 @@
 """Scorecards that releases wrote, and jobs that they left with waiting rows in a journal."""
 
 import json
+import math
 import shutil
 
+import numpy as np
 import pytest
 from releases import recipes_cards
+from support import fed
 
 import streambin
 
@@ -20,6 +23,27 @@ def test_a_card_predicts_as_it_did_and_so_does_a_copy(release, name):
         assert (found["delay"], found["bins"]) == (expected["delay"], expected["bins"])
         assert found["chances"] == pytest.approx(expected["chances"], rel=1e-9)
         assert found["points"] == pytest.approx(expected["points"], abs=1e-9)
+
+
+@pytest.mark.parametrize("name", recipes_cards.cards())
+def test_a_card_learns_on_as_well_as_a_new_one_and_is_steady_unless_it_had_a_short_delay(release, name):
+    card, rows = streambin.load(release / "cards" / f"{name}.msgpack"), list(recipes_cards.loans(4, 3000))
+    new = fed(recipes_cards.cards()[name], recipes_cards.loans(1, 1500))
+    losses = [np.mean([-math.log(chances[y]) for chances, y in predicted(one, rows)]) for one in (card, new)]
+    assert losses[0] < losses[1] + 0.02
+    asked = [x for x, _, _ in rows[:200]]
+    means = []
+    for label in 0, 1:
+        fed(card, [(x, label, 1) for x in asked[:30]])
+        means.append(np.mean([card.predict_proba_one(x)[1] for x in asked]))
+    if name != "late":
+        assert (means[1] - means[0] > 0.15) == (name == "at-once")
+
+
+def predicted(card, rows):
+    for x, y, _ in rows:
+        yield card.predict_proba_one(x), y
+        card.learn_one(x, y)
 
 
 @pytest.mark.parametrize("name", recipes_cards.JOBS)

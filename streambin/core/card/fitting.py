@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse, special
 
+from streambin.core.card.following import set_totals
 from streambin.core.card.weights import Card
 from streambin.core.method import Floats
 
@@ -15,58 +16,81 @@ Blocks = Callable[[], Iterable[tuple[Any, Any, Floats]]]
 # A bin or a pair of bins needs many rows to earn points beyond its evidence, and the base needs none.
 # The first ridge is divided by the number of classes, as a bin's rows are.
 POINTS_RIDGE, TRUST_RIDGE, BASE_RIDGE = 32.0, 1.0, 1e-3
+LEAST_RIDGE = 2.0
+FEW_ROWS = 5.0  # of a class in a bin, on average: a row is then much of its own evidence
 MOST_STEPS, CLOSE = 300, 1e-2  # and the scaled slope at which to stop
 
 
-def fit(card: Card, blocks: Blocks) -> None:
-    """Replace all that the card has learned but its choice of pairs. It can learn on from there."""
-    cells = _Cells(card, blocks)
-    counts: Any = sum(design.T @ wanted for design, wanted in cells)
-    _start_over(card, cells, counts)
-    evidence, signs = _evidence(cells.slots, counts), np.array(card.signs)
+def fit(card: Card, blocks: Blocks, unit: float) -> None:
+    """Give a blank card its counts and points. `unit` is the weight that is as much evidence as one row.
 
-    # A feature with a trend gets only a multiple of its evidence, which is never negative.
-    slots, ruled = cells.slots, np.append(signs != 0, False)
+    Each bin and each pair of bins is a *cell*, which adds a part to each class's score. The fit finds the
+    multiples of some columns, a *basis*, that make up all those parts: a feature's evidence is one column,
+    and a correction for one cell and class is another.
+    """
+    cells = _Cells(card, blocks, unit)
+    counts: Any = sum(design.T @ wanted for design, wanted in cells)
+    _set_counts(card, cells, counts * unit, unit)
+    slots, signs = cells.slots, np.array(card.signs)
+    evidence = _evidence(slots, cells.counted() / unit)
+
+    # A feature with a trend gets only a multiple of its evidence, which is never negative. Thin categories
+    # may have been grouped by these very rows, so they get no more than their shrunk evidence.
+    thin = np.asarray(card.priors)[: card.size] > 0
+    plain = np.append(thin | (signs[: card.size] != 0), False)  # the last is for the cells of pairs
     trusted = np.flatnonzero(np.repeat(slots > 0, card.n))
     trusts = (evidence.ravel()[trusted], (trusted, slots[trusted // card.n]))
-    free = np.repeat(~ruled[slots], card.n)
-    points = sparse.identity(evidence.size, format="csc")[:, free]
-    basis = sparse.hstack([sparse.csc_matrix(trusts, shape=(evidence.size, card.size)), points])
-    sizes = [card.size, card.n, free.sum() - card.n]
-    ridges = np.repeat([TRUST_RIDGE, BASE_RIDGE, POINTS_RIDGE / card.n], sizes)
-    least = np.append(np.where(ruled[: card.size], 0.0, -np.inf), np.full(free.sum(), -np.inf))
-    found = _minimize(cells, counts, np.zeros_like(evidence), basis, ridges, least)
-    np.asarray(card.trust)[: card.size, 0, 0] = [1.0, *found[1 : card.size]]
+    # A cell with fewer rows than there are classes could only learn them by heart, at a great cost in memory.
+    enough = counts.sum(axis=1) >= card.n
+    cells.in_use = enough | (slots >= 0)
+    free = np.flatnonzero((enough & ~plain[slots])[:, None] & (counts > 0) | (slots[:, None] == 0))
+    basis = sparse.hstack(
+        [sparse.csc_matrix(trusts, shape=(evidence.size, card.size)), _units(free, evidence.size)]
+    )
+    sizes = [card.size, card.n, len(free) - card.n]
+    ridges = np.repeat([TRUST_RIDGE, BASE_RIDGE, max(POINTS_RIDGE / card.n, LEAST_RIDGE)], sizes)
+    least = np.append(np.where(plain[:-1], 0.0, -np.inf), np.full(len(free), -np.inf))
+    few = counts[0].sum() < FEW_ROWS * card.n * np.asarray(card.intervals)[: card.size]
+    most = np.append(np.where(thin | few, 1.0, np.inf), np.full(len(free), np.inf))
+    found = _minimize(cells, counts, np.zeros_like(evidence), basis, ridges, (least, most))
+    np.asarray(card.trust)[1 : card.size, 0] = found[1 : card.size]
     # The card's own evidence is a cheaper curve, so its points make up the difference, before any trend.
     np.asarray(card.signs)[:] = 0
     cells.put((basis @ found).reshape(evidence.shape) - cells.parts())
     np.asarray(card.signs)[:] = signs
 
     # A trend may have pooled some bins, so the base is fitted again to keep the mean prediction right.
-    base = sparse.identity(evidence.size, format="csc")[:, : card.n]
-    moved = _minimize(cells, counts, cells.parts(), base, np.full(card.n, BASE_RIDGE), -np.inf)
+    base = _units(np.arange(card.n), evidence.size)
+    moved = _minimize(cells, counts, cells.parts(), base, np.full(card.n, BASE_RIDGE), (-np.inf, np.inf))
     np.asarray(card.points)[0, 0, 0] += moved
+
+
+def _units(chosen: Any, size: int) -> Any:
+    """Return the chosen columns of the identity matrix."""
+    return sparse.csc_matrix((np.ones(len(chosen)), chosen, np.arange(len(chosen) + 1)), (size, len(chosen)))
 
 
 class _Cells:
     """Numbers every bin, then every pair of bins. Yields each block's cells, and its weights by class."""
 
-    def __init__(self, card: Card, blocks: Blocks) -> None:
-        self._card, self._blocks = card, blocks
+    def __init__(self, card: Card, blocks: Blocks, unit: float) -> None:
+        self._card, self.blocks, self._unit = card, blocks, unit
         self._widths = np.asarray(card.widths)[: card.size]
         self._pairs = np.asarray(card.pairs.slots)[: card.pairs.size]
         sizes = np.append(self._widths, self._widths[self._pairs].prod(axis=1))
         self._starts = np.append(0, sizes.cumsum())
         self.slots = np.repeat(np.append(np.arange(card.size), np.full(len(self._pairs), -1)), sizes)
         """Each cell's slot, or -1 in a pair."""
+        self.in_use = np.ones(len(self.slots), bool)
 
     def __iter__(self) -> Any:
-        for places, classes, weights in self._blocks():
+        for places, classes, weights in self.blocks():
             first, second = (places[:, slots] for slots in self._pairs.T)
             held = np.hstack([places >= 0, (first >= 0) & (second >= 0)])
             cells = np.hstack([places, first * self._widths[self._pairs[:, 1]] + second]) + self._starts[:-1]
+            held[held] = self.in_use[cells[held]]
             lines = (np.ones(held.sum()), cells[held], np.append(0, held.sum(axis=1).cumsum()))
-            wanted = ((np.arange(self._card.n)[:, None] == classes) * weights).T
+            wanted = ((np.arange(self._card.n)[:, None] == classes) * (weights / self._unit)).T
             yield sparse.csr_matrix(lines, shape=(len(places), len(self.slots))), wanted
 
     def _points(self) -> list[Floats]:
@@ -79,6 +103,11 @@ class _Cells:
         for table, part in zip(self._points(), np.split(points, self._starts[1:-1]), strict=True):
             table[:] = part.reshape(table.shape)
 
+    def counted(self) -> Floats:
+        """Return the card's class counts for each cell. It has none for pairs."""
+        own = [np.asarray(self._card.counts)[f, :width, :-1] for f, width in enumerate(self._widths)]
+        return np.vstack([*own, np.zeros((np.count_nonzero(self.slots < 0), self._card.n))])
+
     def parts(self) -> Floats:
         """Return each cell's part of each class's score, as the card predicts."""
         card = self._card
@@ -87,33 +116,32 @@ class _Cells:
 
 
 def _evidence(slots: Any, counts: Floats) -> Floats:
-    """Return each bin's weight of evidence for each class, smoothed as in `measures.shares`."""
+    """Return each bin's weight of evidence for each class.
+
+    Each bin gets half a row for each class, split as the classes are. Two classes so have the smoothing of
+    `measures.shares`, and with many a bin that happens to lack one does not rule it out.
+    """
+    extra = counts.shape[1] / 2
     evidence = np.zeros_like(counts)
     for f in range(1, slots.max() + 1):
         totals = (own := counts[slots == f]).sum(axis=0)
-        logs = np.log(own / np.where(totals, totals, 1.0) + 1 / (totals.sum() or 1.0))
+        logs = np.log(own / np.where(totals, totals, 1.0) + extra / (totals.sum() or 1.0))
         evidence[slots == f] = logs - logs.mean(axis=1, keepdims=True)
     return evidence
 
 
-def _start_over(card: Card, cells: _Cells, counts: Floats) -> None:
-    """Leave only the rows' counts, in the long memory."""
-    for table in (
-        card.fresh.table,
-        card.stale.table,
-        np.asarray(card.trust)[:, 0],
-        np.asarray(card.shared)[0],
-    ):
-        np.asarray(table)[:] = 0.0
-    for f in range(card.size):
-        own = counts[cells.slots == f]
-        np.asarray(card.fresh.table)[f, : len(own), 0] = np.column_stack([own, own.sum(axis=1)])
-    cells.put(np.zeros_like(counts))
-    card.recent.first = card.stale.clock = card.fresh.clock
-    card.known = False
+def _set_counts(card: Card, cells: _Cells, counts: Floats, unit: float) -> None:
+    for f in range(1, card.size):
+        if not card.priors[f]:
+            own = counts[cells.slots == f]
+            np.asarray(card.counts)[f, : len(own)] = np.column_stack([own, own.sum(axis=1)])
+    rows: Any = sum(np.bincount(classes[classes >= 0], minlength=card.n) for _, classes, _ in cells.blocks())
+    set_totals(card, counts[0], rows, unit)
 
 
-def _minimize(cells: _Cells, counts: Floats, fixed: Floats, basis: Any, ridges: Floats, least: Any) -> Floats:
+def _minimize(
+    cells: _Cells, counts: Floats, fixed: Floats, basis: Any, ridges: Floats, limits: Any
+) -> Floats:
     """Return the multiples of the columns of `basis` to add to `fixed`, for the least penalised log loss."""
     # Scaling each by about its standard error saves L-BFGS most of its steps.
     scales = 1 / np.sqrt(basis.power(2).T @ counts.ravel() + ridges)
@@ -128,8 +156,8 @@ def _minimize(cells: _Cells, counts: Floats, fixed: Floats, basis: Any, ridges: 
             slopes = slopes + design.T @ (np.exp(logs) * wanted.sum(axis=1, keepdims=True))
         return total, (basis.T @ slopes.ravel() + ridges * found) * scales
 
-    options = {"maxiter": MOST_STEPS, "gtol": CLOSE, "ftol": 1e-8, "maxcor": 30}
-    bounds = optimize.Bounds(least, np.inf)
+    options = {"maxiter": MOST_STEPS, "gtol": CLOSE, "ftol": 1e-8, "maxcor": 20}
+    bounds = optimize.Bounds(limits[0] / scales, limits[1] / scales)
     best = optimize.minimize(loss, 0 * scales, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     found: Floats = best.x * scales
     return found

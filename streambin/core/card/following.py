@@ -6,22 +6,49 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streambin.core import grouping, retuning
-from streambin.core.arrays import room
+from streambin.core.card import resizing
 from streambin.core.card.moving import Mover, unpair
+from streambin.core.card.pairs import SEARCH_ROWS
+from streambin.core.card.short import MAX_DELAY
 from streambin.core.card.weights import FIRST_TRUST, Card
+from streambin.core.limits import MAX_ROWS
+from streambin.core.marks import GROUP, UNLISTED
+from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.views import View
 from streambin.errors import RecordError
 
 MAX_CARD_NUMBERS = 1 << 23
+# Categories are thin if they are more than so many, and shrinking leaves less than this of their differences.
+FEW_CATEGORIES, THICK = 16, 0.95
 _SIGNS = {"up": 1, "peak": 1, "down": -1, "valley": -1}
 
 
+class Groups(NamedTuple):
+    """The groups of a categorical feature: the sorted keys that they list, and the place of each."""
+
+    checksum: int
+    keys: Floats
+    places: Any
+
+    @classmethod
+    def of(cls, state: State, g: int) -> "Groups":
+        keys, marks, _ = state.bins.categories.entries(g)
+        listed = marks[:, GROUP] != UNLISTED
+        return cls(state.bins.categories.checksum(g), keys[listed], marks[listed, GROUP].astype(np.intp))
+
+    def place(self, keys: Floats, otherwise: int) -> Any:
+        found = np.full(len(keys), otherwise)
+        _, theirs, ours = np.intersect1d(keys, self.keys, assume_unique=True, return_indices=True)
+        found[theirs] = self.places[ours]
+        return found
+
+
 class Shape(NamedTuple):
-    """The number of a feature's view and, if it is categorical, the group of each category by its key."""
+    """The number of a feature's view, and its groups if it is categorical."""
 
     home: int
-    groups: dict[float, int] | None
+    groups: Groups | None
 
 
 class Follower:
@@ -49,74 +76,72 @@ class Follower:
         if features or classes:
             words.become(retuning.without(words, features, classes, words.settings))
 
-    def check(self, card: Card, features: int, classes: int) -> None:
-        if (features + 1) * (self.places() * (10 * classes + 9) + card.recent.length) > MAX_CARD_NUMBERS:
+    def forget_words(self) -> None:
+        """Empty the counts of the text features, which stay known."""
+        words = self.states[1]
+        blank = State(words.settings)
+        blank.admit(list(words.slots), (), list(words.classes), list(words.slots))
+        blank.rows = words.rows
+        words.become(blank)
+
+    def takes_numbers(self, card: Card, name: Any) -> bool:
+        """Tell whether a text feature has codes such as "1", so that a number in it is a category too."""
+        shape = card.shapes[card.slots.get(name, 0)]
+        if shape is None or not shape.home:
+            return False
+        return any(type(self.states[1].category_names[key]) is int for key in shape.groups.keys)
+
+    def check(self, features: int, classes: int) -> None:
+        """Refuse a card whose counts, points and recent rows would take too much memory."""
+        recent = max(SEARCH_ROWS, self.delay if self.delay is not None and self.delay < MAX_DELAY else 0)
+        if (features + 1) * (self.places() * (10 * classes + 9) + recent) > MAX_CARD_NUMBERS:
             raise RecordError(
                 f"a scorecard of {features:,} features and {classes:,} classes needs more than"
                 f" {MAX_CARD_NUMBERS:,} numbers: use fewer features, or lower max_bins"
             )
 
     def empty(self, features: int = 0) -> Card:
-        return Card(features + 1, self.places(), list(self.views[0].classes), self.delay, self.pairs)
+        return Card(_slots_for(features), self.places(), list(self.views[0].classes), self.delay, self.pairs)
 
     def start(self) -> Card:
         """Return a card without features, which knows how common each class has been."""
         card = self.empty()
-        counts = self.views[0].longest().totals()[1:].tolist()
-        np.asarray(card.fresh.table)[0, 0, 0] = [*counts, sum(counts)]
+        counts = self.views[0].longest().totals()[1:]
+        unit = self.views[0].row_weight
+        set_totals(card, counts, counts / unit, unit)
         return card
 
     def enter(self, card: Card, name: Any, home: int) -> None:
         """Give a feature the next slot, with the bins that it has now."""
         f, view, state = card.size, self.views[home], self.states[home]
         places, cuts = view.places(name), view.cut_points(name)
-        shape = Shape(
-            home, grouping.groups_of(state, state.slots[name]) if view.is_categorical(name) else None
-        )
+        shape = Shape(home, Groups.of(state, state.slots[name]) if view.is_categorical(name) else None)
         card.widths[f], card.intervals[f] = len(places), sum(id >= 0 for id, _ in places)
         np.asarray(card.cuts)[f, : len(cuts)] = cuts
         card.names[f:], card.shapes[f:], card.slots[name], card.size = [name], [shape], f, f + 1
 
+    def blank(self, card: Card) -> Card:
+        """Return a card with the same bins, trends and choice of pairs, that has learned nothing else.
+
+        A feature with thin categories keeps its expected counts, and is in no pair.
+        """
+        new = self.empty(card.size - 1)
+        for name, f in card.slots.items():
+            self.enter(new, name, card.shapes[f].home)
+        np.asarray(new.signs)[:], np.asarray(new.turns)[:] = card.signs, card.turns
+        thin = np.asarray(card.priors) > 0
+        np.asarray(new.priors)[:], np.asarray(new.counts)[thin] = card.priors, np.asarray(card.counts)[thin]
+        pairs = np.asarray(card.pairs.slots)[: card.pairs.size]
+        pairs = pairs[~thin[pairs].any(axis=1)]
+        np.asarray(new.pairs.slots)[: len(pairs)], new.pairs.size, new.event = pairs, len(pairs), card.event
+        return new
+
     def refit(self, card: Card, names: list[Any], slots: int, places: int) -> Card:
         """Return a copy with only the features in `names`, and with the discretizer's classes."""
         labels = list(self.views[0].classes)
-        self.check(card, len(names), len(labels))
+        self.check(len(names), len(labels))
         new = Card(slots, places, labels, self.delay, self.pairs)
-        kept, known = [0, *(card.slots[name] for name in names)], {y: c for c, y in enumerate(card.labels)}
-        ours = np.array([c for c, label in enumerate(labels) if label in known], dtype=np.intp)
-        theirs = np.array([known[labels[c]] for c in ours], dtype=np.intp)
-        new.names, new.shapes = [None, *names], [card.shapes[f] for f in kept]
-        new.slots, new.size = {name: f for f, name in enumerate(names, 1)}, len(kept)
-        for old, table in zip(card.arrays(), new.arrays(), strict=True):
-            source, target = np.asarray(old)[kept], np.asarray(table)[: len(kept)]
-            if source.ndim in (2, 4):  # by place
-                source, target = source[:, :places], target[:, : source.shape[1]]
-            if source.ndim == 4:
-                target[..., ours] = source[..., theirs]
-                if target.shape[3] > new.n:  # counts, which end in their sum
-                    target[..., new.n] = source[..., card.n] if len(ours) == card.n else target.sum(axis=3)
-            else:
-                target[:] = source
-        np.asarray(new.shared)[:] = card.shared
-        np.asarray(new.mean_misses)[:] = card.mean_misses
-        new.fresh.clock, new.stale.clock = card.fresh.clock, card.stale.clock
-        if labels[: card.n] != card.labels:  # the recent rows and the pairs are those of other classes
-            new.recent.first = new.stale.clock = new.fresh.clock
-            return new
-        new.recent.first = card.recent.first
-        np.asarray(new.recent.rows)[:, : len(kept)] = np.asarray(card.recent.rows)[:, kept]
-        for key in ("labels", "rivals", "weights", "misses"):
-            np.asarray(getattr(new.recent, key))[:] = getattr(card.recent, key)
-        side, pairs = min(card.pairs.side, new.pairs.side), new.pairs
-        for k, (f, g) in enumerate(np.asarray(card.pairs.slots)[: card.pairs.size].tolist()):
-            both = [new.slots.get(card.names[one], 0) for one in (f, g)]
-            if all(both) and all(map(new.may_pair, both)) and pairs.size < pairs.most:
-                j, pairs.size = pairs.size, pairs.size + 1
-                np.asarray(pairs.slots)[j] = both
-                pairs.born[j], pairs.merits[j] = card.pairs.born[k], card.pairs.merits[k]
-                np.asarray(pairs.table)[j, :side, :side, :, : card.n] = np.asarray(card.pairs.table)[
-                    k, :side, :side
-                ]
+        resizing.copy(card, new, names)
         return new
 
     def with_classes(self, card: Card) -> Card:
@@ -127,14 +152,14 @@ class Follower:
         homes = self.homes()
         names = [name for name in card.names[1:] if self._is_same(card, name, homes.get(name))]
         slots, places = card.row.shape[0], card.points.shape[1]
-        wanted = room(slots, len(homes) + 1), max(places, self.places())
+        wanted = _slots_for(len(homes)), max(places, self.places())
         if (
             wanted == (slots, places)
             and len(names) == card.size - 1
             and card.labels == [*self.views[0].classes]
         ):
             return card
-        self.check(card, len(homes), len(self.views[0].classes))
+        self.check(len(homes), len(self.views[0].classes))
         return self.refit(card, names, *wanted)
 
     def _is_same(self, card: Card, name: Any, home: int | None) -> bool:
@@ -151,24 +176,34 @@ class Follower:
         for name in new:
             for b, one in enumerate(views[homes[name]].bins(name)):
                 counts = [one.class_counts.get(label, 0.0) for label in card.labels]
-                np.asarray(card.fresh.table)[card.size, b, 0] = [*counts, sum(counts)]
-            card.trust[card.size, 0, 0] = FIRST_TRUST / math.sqrt(len(homes))
+                np.asarray(card.counts)[card.size, b] = [*counts, sum(counts)]
+            card.trust[card.size, 0] = FIRST_TRUST / math.sqrt(len(homes))
             self.enter(card, name, homes[name])
 
     def regroup(self, card: Card, f: int, state: State) -> None:
         """Follow the groups of a categorical feature."""
-        (home, old), g, before = card.shapes[f], state.slots[card.names[f]], card.intervals[f]
-        new, after = grouping.groups_of(state, g), state.bins.size[g]
-        if new != old:
-            table = state.bins.categories
-            centroids = {key: j for j, key in enumerate(table.entries(g)[0].tolist(), table.start[g])}
-            keys = sorted({*old, *new, *centroids})
-            mover = Mover(card, len(keys) + card.widths[f])
-            for key in keys:
-                mover.meet(old.get(key, before + 1), new.get(key, after + 1))
-                if key in centroids:
-                    mover.hold_category(state, centroids[key], home == 0)  # the text has its own classes
-            mover.move(f, after, Shape(home, new))
+        (home, old), g = card.shapes[f], state.slots[card.names[f]]
+        if state.bins.categories.checksum(g) == old.checksum and state.bins.size[g] == card.intervals[f]:
+            return
+        new, size = Groups.of(state, g), state.bins.size[g]
+        keys, counts, shrunk = grouping.tracked(state, g)
+        # The bin of rare values comes after the groups and the bin of missing values.
+        before, after = old.place(keys, card.intervals[f] + 1), new.place(keys, size + 1)
+        links = np.zeros((card.intervals[f] + 2, size + 2))
+        np.add.at(links, (before, after), counts[:, 0])
+        links[-1, -1] += state.bins.categories.entries(g)[2][0, 0] / state.layout.scales[0]
+        mover = Mover(card, links.size + card.widths[f])
+        for b, to in np.argwhere(links).tolist():
+            mover.link(b, to, links[b, to])
+        mover.move(f, size, Shape(home, new))
+        # Categories were grouped by their own labels, so the raw counts of thin ones promise more than new
+        # rows will keep. Their shrunk shares do not.
+        expected = np.zeros((size + 2, card.n + 1))
+        columns = [card.labels.index(label) for label in state.classes]
+        np.add.at(expected, np.ix_(after, columns), counts[:, 1:].sum(axis=1, keepdims=True) * shrunk)
+        expected[:, -1] = expected.sum(axis=1)
+        np.asarray(card.counts)[f, :size] = expected[:size]
+        card.priors[f] = _prior_if_thin(counts[:, 1:] / state.layout.weighting.unit, shrunk)
 
     def set_trends(self, card: Card) -> None:
         """Take the way that each feature's points must go from the event rates of its bins."""
@@ -180,6 +215,36 @@ class Follower:
                 rates = [one.get(view.event, 0.0) / (sum(one.values()) or math.nan) for one in counts]  # type: ignore[arg-type]
                 card.signs[f], card.turns[f] = _way(trend, rates)
                 unpair(card, f)
+
+
+def _prior_if_thin(counts: Floats, shrunk: Floats) -> float:
+    """Return the rows of the prior that shrank these categories, or 0 if it hardly changed them."""
+    rows = counts.sum(axis=1)
+    if np.count_nonzero(rows) <= FEW_CATEGORIES:
+        return 0.0
+    counts, shrunk, rows = counts[rows > 0], shrunk[rows > 0], rows[rows > 0]
+    usual = counts.sum(axis=0) / rows.sum()
+    raw, left = (np.abs(shares - usual).sum(axis=1) for shares in (counts / rows[:, None], shrunk))
+    kept = np.clip(left / np.maximum(raw, 1e-12), 1e-6, 1.0)
+    if np.average(kept, weights=rows) > THICK:
+        return 0.0
+    return float(np.median(rows * (1 - kept) / kept))
+
+
+def set_totals(card: Card, weights: Floats, rows: Floats, unit: float) -> None:
+    """Start the class totals and shares from each class's weight and rows, which came in no known order."""
+    shares = card.shares
+    np.asarray(card.counts)[0, 0], card.unit = [*weights, weights.sum()], unit
+    shares.seen = shares.age = math.ceil(min(rows.sum(), MAX_ROWS // 2))
+    if shares.seen:
+        np.asarray(shares.means)[:] = rows / rows.sum(), weights / shares.seen
+        shares.memory = shares.seen
+    card.weigh_classes()
+
+
+def _slots_for(features: int) -> int:
+    """Room doubles, so that features that come one by one are cheap, and depends on their number alone."""
+    return 1 << features.bit_length()
 
 
 def _way(trend: str, rates: list[float]) -> tuple[int, int]:

@@ -3,25 +3,34 @@
 from typing import Any
 
 from streambin.core.arrays import View, filled
+from streambin.core.card.short import HALFLIVES
 from streambin.core.card.weights import Card
 from streambin.core.state import State
 
 INF = float("inf")
+LIVES = len(HALFLIVES)
 TRACE = 1e-9  # of the feature's weight, which stands in where no centroid tells how to share a bin out
+ONE_VALUE = 4.0  # a centroid with so many equal shares of the weight stands for one value that repeats
 # The columns of `shares`: of the new bin, of the old bin, and from here on of each class in the old bin.
 TAKEN, PARTED, BY_CLASS = 0, 1, 2
 
 
 class Mover:
-    """Up to `most` links, where an old bin meets a new one. Their `mass` is the weight, then each class's."""
+    """Shares a feature's tables out among its new bins, along *links*: where an old bin meets a new one.
+
+    For up to `most` links, `old` and `new` have the two places, and `tops` the upper end of the stretch.
+    `mass` has shape (links, 1 + classes): the weight that the discretizer has there, then each class's.
+    Counts are parted in proportion to it, and a new bin's points are the mean of those that it takes over.
+    """
 
     def __init__(self, card: Card, most: int) -> None:
         places, n = card.points.shape[1], card.n
         self.card, self.size = card, 0
         self.old, self.new, self.heirs = filled((most,), 0), filled((most,), 0), filled((places,), 0)
         self.mass, self.shares = filled((most, n + 1), 0.0), filled((most, n + 2), 0.0)
+        self.tops = filled((most,), 0.0)
         self.totals = filled((places, n + 2), 0.0)
-        blocks = card.fresh.table.shape[2] * (n + 1), 2 * n * card.pairs.side * (card.pairs.most > 0)
+        blocks = LIVES * (n + 1), 2 * n * (card.pairs.side if card.pairs.most else 1)
         self.spare = filled((places * max(blocks),), 0.0)
 
     def meet(self, old: int, new: int) -> None:
@@ -30,19 +39,18 @@ class Mover:
             self.mass[self.size, c] = 0.0
         self.size += 1
 
-    def hold(self, state: State, g: int, j: int, by_class: bool) -> None:
-        """Add a centroid to the last link. Without its class counts, all classes are shared out alike."""
-        k, first, step = self.size - 1, by_class * state.layout.column(0), by_class * state.layout.stride
+    def hold(self, state: State, g: int, j: int) -> None:
+        """Add a centroid to the last link."""
+        k = self.size - 1
         self.mass[k, 0] += state.centroids.counts[g, j, 0]
         for c in range(self.card.n):
-            self.mass[k, c + 1] += state.centroids.counts[g, j, first + c * step]
+            self.mass[k, c + 1] += state.centroids.counts[g, j, state.layout.column(c)]
 
-    def hold_category(self, state: State, j: int, by_class: bool) -> None:
-        """Do the same with an entry of the table of categories."""
-        k, first, step = self.size - 1, by_class * state.layout.column(0), by_class * state.layout.stride
-        self.mass[k, 0] += state.bins.categories.counts[j, 0]
-        for c in range(self.card.n):
-            self.mass[k, c + 1] += state.bins.categories.counts[j, first + c * step]
+    def link(self, old: int, new: int, weight: float) -> None:
+        """Add a link whose classes are all shared out alike."""
+        self.meet(old, new)
+        for c in range(self.card.n + 1):
+            self.mass[self.size - 1, c] = weight
 
     def recut(self, f: int, state: State, g: int) -> None:
         """Follow the cut points that the state has in its slot `g`."""
@@ -55,15 +63,57 @@ class Mover:
         old = new = j = self.size = 0
         while old < card.intervals[f]:
             old_cut, new_cut = card.cuts[f, old], state.bins.cuts[g, new] if new < intervals - 1 else INF
+            self.tops[self.size] = min(old_cut, new_cut)
             self.meet(old, new)
             while j < state.centroids.size[g] and state.centroids.means[g, j] <= min(old_cut, new_cut):
-                self.hold(state, g, j, True)
+                self.hold(state, g, j)
                 j += 1
             old += old_cut <= new_cut
             new += new_cut <= old_cut
+        in_long_runs = card.shares.reach > card.shares.seen
+        if in_long_runs and state.centroids.size[g] == state.centroids.capacity:
+            for c in range(card.n):
+                self._spread_class(state, g, c)
         self.move(f, intervals, card.shapes[f])
         for b in range(card.cuts.shape[1]):
             card.cuts[f, b] = state.bins.cuts[g, b] if b < intervals - 1 else INF
+
+    def _spread_class(self, state: State, g: int, c: int) -> None:
+        """Find a class's mass again, with each centroid spread half-way to the next that holds the class.
+
+        Where the classes come one after another, a centroid that a later class began holds none of the
+        earlier ones, though their rows lay there too.
+        """
+        table, column = state.centroids, state.layout.column(c)
+        for k in range(self.size):
+            self.mass[k, c + 1] = 0.0
+        before = -1
+        for j in range(table.size[g]):
+            count = table.counts[g, j, column]
+            if not count > 0:
+                continue
+            after = j + 1
+            while after < table.size[g] and not table.counts[g, after, column] > 0:
+                after += 1
+            low = mean = high = table.means[g, j]
+            if table.counts[g, j, 0] <= ONE_VALUE * table.total[g] / table.capacity:
+                low = mean / 2 + table.means[g, before] / 2 if before >= 0 else mean
+                high = mean / 2 + table.means[g, after] / 2 if after < table.size[g] else mean
+            self._spread(c, low, mean, count / 2)
+            self._spread(c, mean, high, count / 2)
+            before = j
+
+    def _spread(self, c: int, low: float, high: float, count: float) -> None:
+        """Add a count to the links from `low` to `high`, evenly by length."""
+        given = 0.0
+        for k in range(self.size):
+            if self.tops[k] >= high:
+                self.mass[k, c + 1] += count - given
+                return
+            if self.tops[k] > low and high / 2 > low / 2:
+                so_far = count * min((self.tops[k] / 2 - low / 2) / (high / 2 - low / 2), 1.0)
+                self.mass[k, c + 1] += so_far - given
+                given = so_far
 
     def move(self, f: int, intervals: int, shape: Any) -> None:
         """Share the counts out among the new bins, and give each the mean of the points that it meets."""
@@ -78,24 +128,35 @@ class Mover:
             self.meet(card.intervals[f] + k, intervals + k)
         card.widths[f], card.intervals[f] = before + intervals - card.intervals[f], intervals
         self._share()
-        places, step = card.points.shape[1], card.fresh.table.shape[2] * (n + 1)
-        # A class's own centroids say where its rows were over the long run, but not where they were lately.
-        self._carry(card.fresh.flat, f * places * step, step, before, n, BY_CLASS)
-        self._carry(card.fresh.flat, f * places * step + n + 1, step, before, step - n - 1, PARTED)
-        self._carry(card.stale.flat, f * places * step, step, before, step, PARTED)
-        self._carry(card.flat_points, f * places * 2 * n, 2 * n, before, 2 * n, TAKEN)
+        places = card.points.shape[1]
+        self._carry(card.flat_counts, f * places * (n + 1), n + 1, before, n, BY_CLASS)
         for b in range(places):
-            card.fresh.table[f, b, 0, n] = 0.0
+            card.counts[f, b, n] = 0.0
             for c in range(n):
-                card.fresh.table[f, b, 0, n] += card.fresh.table[f, b, 0, c]
+                card.counts[f, b, n] += card.counts[f, b, c]
+        self._carry(card.flat_points, f * places * 2 * n, 2 * n, before, 2 * n, TAKEN)
         self._carry_pairs(f, before)
-        still = True
         for b in range(before):
             self.heirs[b] = -1 if self.heirs[b] < 0 else self.new[self.heirs[b]]
+        self._pass_on(card.pairs.rows, f, before)
+        if card.short is not None:
+            # A class's centroids say where its rows were over the long run, but not where they were lately.
+            step = LIVES * (n + 1)
+            self._carry(card.short.fresh.flat, f * places * step, step, before, step, PARTED)
+            if card.short.lag:
+                self._carry(card.short.stale.flat, f * places * step, step, before, step, PARTED)
+            self._pass_on(card.short.rows, f, before)
+
+    def _pass_on(self, rows: View, f: int, before: int) -> None:
+        """Put each of these rows in the new bin that takes most of its old one."""
+        still = True
+        for b in range(before):
             still &= self.heirs[b] == b
-        for r in range(0 if still else card.recent.length):
-            b = card.recent.rows[r, f]
-            card.recent.rows[r, f] = -1 if b < 0 else self.heirs[b]
+        if still:
+            return
+        for r in range(rows.shape[0]):
+            if rows[r, f] >= 0:
+                rows[r, f] = self.heirs[rows[r, f]]
 
     def _carry_pairs(self, f: int, before: int) -> None:
         card, pairs, cell = self.card, self.card.pairs, 2 * self.card.n

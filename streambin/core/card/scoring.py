@@ -1,34 +1,35 @@
-"""A card with its discretizers: reading a row, predicting it, noting it and learning it."""
+"""A card with its discretizers: reading a row, predicting it and learning it."""
 
-import reprlib
-import struct
-import zlib
+import sys
 from typing import Any
 
-import numpy as np
-
 from streambin.core.arrays import filled
-from streambin.core.card.counts import HALFLIVES
+from streambin.core.card.backlog import ABSENT
 from streambin.core.card.following import Follower
+from streambin.core.card.kept_values import blurred, hold_out
 from streambin.core.card.moving import Mover
+from streambin.core.card.shares import MOST_WEIGHT
 from streambin.core.card.weights import Card
 from streambin.core.learning import checked_weight
 from streambin.core.limits import MIN_WEIGHT
 from streambin.core.refreshing import settle
 from streambin.core.state import WORDS, State
 from streambin.core.values import as_label
-from streambin.errors import RecordError
 
-# A note has the numbers of slots, of classes and of slots in the row, and a checksum of the names. Then comes
-# the short memories' evidence for each slot in the row, a byte each, in steps of one part in this many.
-HEAD = struct.Struct("<HHHI")
-STEPS = 8.0
-LIGHTEST = MIN_WEIGHT  # a copy that compiled code reads faster
-BYTES = bytes, bytearray
+LIGHTEST, LACKING, LARGEST = MIN_WEIGHT, ABSENT, sys.float_info.max  # copies that compiled code reads faster
+MOST_STEPS = 8  # for one label, while the rows of its class pile up
 
 
 class Scorer:
-    """`teach` has the two discretizers' `learn_one`. Only `card` is its own, and needs saving."""
+    """Takes a row through the discretizers and the card, and keeps the card in line with their bins.
+
+    `bins` is the state of the user's discretizer, and `words` that of a private one, which groups the text
+    that the first passes through. `teach` has their `learn_one`. Only `card` is the scorer's own to save.
+
+    A labelled row goes in three stages, and `settle` finishes any that an interrupt has left: the
+    discretizers learn it; the card counts it in the bins that it was read in; and once the card has followed
+    any refresh, it joins the backlog and the steps are taken.
+    """
 
     def __init__(self, follower: Follower, teach: Any, restored: Card | None) -> None:
         self.follower, self.card = follower, restored or follower.start()
@@ -36,10 +37,13 @@ class Scorer:
         self.bins, self.words = follower.states
         self.passing: dict[Any, Any] = {}  # the text of the row that was last read
         self.strangers = 0  # and how many of its features have not been learned
-        self.owed: Any = None
-        self.checksum: Any = None, 0
+        self.codes: list[Any] = []  # and the text features in which it had a number
+        self.owed: Any = None  # a row that the discretizer was given, and the card has not counted
+        self.unqueued, self.unqueued_weight = -1, 0.0  # the class of one that is not yet in the backlog
         self.mover: Any = None
         self.own = filled((0,), 0)  # the card's slot for each of the discretizer's, or 0
+        # For each of the card's slots: which discretizer has the feature, and in which slot.
+        self.homes = self.sources = filled((0,), 0)
         # What the discretizers were like when they were last followed.
         self.tables: Any = None
         self.word_tables: Any = None
@@ -70,13 +74,15 @@ class Scorer:
                 self.follower.set_trends(self.card)
             self.names, self.kinds, self.refreshes = names, kinds, bins.refreshes + words.refreshes
             self.tables, self.word_tables, self.card.event = bins.bins, words.bins, bins.event
+        if self.unqueued >= 0:
+            self._queue_and_step()
 
     def _follow(self, renamed: bool) -> None:
         """Each step is whole or not begun, so a failed call can be repeated."""
         if renamed:
             self.card = self.follower.with_room(self.card)
             self.follower.admit(self.card)
-        card, card.known = self.card, False
+        card = self.card
         if self.mover is None or self.mover.card is not card:
             self.mover = Mover(card, 2 * card.points.shape[1])
         for f in range(1, card.size):
@@ -92,32 +98,44 @@ class Scorer:
             self.own = filled((len(self.bins.names),), 0)
             for name, g in self.bins.slots.items():
                 self.own[g] = self.card.slots.get(name, 0)
+            self.homes, self.sources = filled((self.card.size,), 0), filled((self.card.size,), 0)
+            for name, f in self.card.slots.items():
+                self.homes[f] = self.card.shapes[f].home
+                self.sources[f] = (self.words if self.homes[f] else self.bins).slots[name]
 
     def read(self, x: Any) -> None:
         """Put the row's places in the card, or raise RecordError."""
         card, bins, guess = self.card, self.bins, 0
         names, numbers_only = bins.in_order(), not bins.bins.has_categories
         for f in range(1, card.size):
-            card.row[f] = -1
-        self.passing, self.strangers = {} if self.passing else self.passing, 0
+            card.row[f], card.values[f] = -1, LACKING
+        self.strangers = 0
+        if self.passing:
+            self.passing, self.codes = {}, []
         for name, value in x.items():
             g = guess if guess < len(names) and names[guess] is name else bins.slots.get(name, -1)
             guess = g + 1 if g >= 0 else guess
             plain = g >= 0 and type(value) is float and numbers_only
             number: Any = value if plain else bins.read(name, value)
+            if g < 0 and number is not None and self.follower.takes_numbers(card, name):
+                number = None
+                self.codes.append(name)
             if number is not None:
-                self.strangers += g < 0
-                if g >= 0 and self.own[g]:
+                if g < 0:
+                    self.strangers += 1
+                elif self.own[g]:
                     self._place(self.own[g], bins, g, number)
             elif self.is_word(name, value):
                 number, self.passing[name] = self.words.read(name, value), value
-                self.strangers += name not in self.words.slots
+                if name not in self.words.slots:
+                    self.strangers += 1
                 if name in card.slots and name in bins.text:
                     self._place(card.slots[name], self.words, self.words.slots[name], number)
 
     def _place(self, f: int, state: State, g: int, number: float) -> None:
         b = state.bins.row_of(g, number)
         self.card.row[f] = b if b < state.bins.missing else b - state.bins.missing + state.bins.size[g]
+        self.card.values[f] = LARGEST if number == LACKING else number
 
     def is_word(self, name: Any, value: Any) -> bool:
         """Tell whether a value that passes through the user's discretizer is a category."""
@@ -125,70 +143,22 @@ class Scorer:
             return False
         return isinstance(value, WORDS) or name in self.words.slots
 
-    def predict(self, x: Any) -> dict[Any, float]:
+    def predict(self, x: Any, steady: bool) -> dict[Any, float]:
+        """Return each class's probability. A `steady` prediction leaves the short memories out."""
         self.bins.lock.acquire()
         try:
             self.settle()
             self.read(x)
             card = self.card
-            line, chances = card.predict(), {}
+            card.predict(steady)
+            chances = {}
             for c in range(card.n):
-                chances[card.labels[c]] = card.scores[line, c]
+                chances[card.labels[c]] = card.chances[c]
             return chances
         finally:
             self.bins.lock.release()
 
-    def note(self, x: Any) -> bytes:
-        with self.bins.lock:
-            self.settle()
-            self.read(x)
-            card, at = self.card, 0
-            card.weigh()
-            steps = filled((card.size * card.lives * card.n,), 0)
-            for f in range(card.size):
-                for h in range(1, card.lives if card.row[f] >= 0 else 0):
-                    for c in range(card.n):
-                        steps[at] = int(max(-127.0, min(card.fresh.evidence[f, h, c] * STEPS, 127.0)) + 128.5)
-                        at += 1
-            head = HEAD.pack(card.size, card.n, self._present(card.size), self._checksum(card.size, card.n))
-            return head + np.asarray(steps)[:at].astype(np.uint8).tobytes()
-
-    def _checksum(self, size: int, n: int) -> Any:
-        named = self.card.names[:size], self.card.labels[:n]
-        if named != self.checksum[0]:
-            self.checksum = named, zlib.crc32(ascii(named).encode())
-        return self.checksum[1]
-
-    def _present(self, size: int) -> int:
-        present = 0
-        for f in range(size):
-            present += self.card.row[f] >= 0
-        return present
-
-    def _fits(self, note: Any) -> bool:
-        """Tell whether a note of the row just read still has a meaning: a drop may have come since."""
-        whole = isinstance(note, BYTES) and len(note) >= HEAD.size
-        size, n, present, checksum = HEAD.unpack_from(note) if whole else (0, 0, 0, 0)
-        if not size or len(note) - HEAD.size not in (0, present * (len(HALFLIVES) - 1) * n):
-            raise RecordError(f"a note must be the bytes that note_one gave, not {reprlib.repr(note)}")
-        card = self.card
-        if size > card.size or n > card.n or len(note) != HEAD.size + present * (card.lives - 1) * n:
-            return False
-        return bool(checksum == self._checksum(size, n) and present == self._present(size))
-
-    def _recall(self, note: bytes) -> None:
-        """Put a note's evidence in the card. Features and classes that have come since had none."""
-        card, at = self.card, HEAD.size
-        size, n, _, _ = HEAD.unpack_from(note)
-        for f in range(card.size):
-            for h in range(1, card.lives if card.row[f] >= 0 else 0):
-                for c in range(card.n):
-                    card.stale.evidence[f, h, c] = 0.0
-                    if f < size and c < n:
-                        card.stale.evidence[f, h, c] = (note[at] - 128) / STEPS
-                        at += 1
-
-    def learn(self, x: Any, y: Any, w: Any, note: Any) -> None:
+    def learn(self, x: Any, y: Any, w: Any) -> None:
         weight = w if type(w) is float and 0 <= w <= 1 else checked_weight(w)
         if weight < LIGHTEST:
             return
@@ -201,33 +171,74 @@ class Scorer:
                 if type(y) is int or type(y) is bool or (type(y) is str and y in self.bins.classes)
                 else as_label(y)
             )
-            note = bytes(note) if note is not None and self._fits(note) else None
             new = label is not None and label not in self.bins.classes
             if self.strangers or new:
                 self.check(self.strangers, len(self.bins.classes) + new)
             # The discretizer may refuse the row, or be cut short. The card learns it if that has counted it.
-            self.owed = self.bins.rows, self.words.rows, label, weight, note
-            self.teach_bins(x, y, weight)
+            self.owed = self.bins.rows, self.words.rows, label, weight
+            # A number would turn the discretizer's text feature into a numeric one.
+            self.teach_bins({**x, **dict.fromkeys(self.codes, "")} if self.codes else x, y, weight)
             self.settle()
         finally:
             self.bins.lock.release()
 
     def check(self, strangers: int, classes: int) -> None:
-        self.follower.check(self.card, len(self.bins.slots) + len(self.words.slots) + strangers, classes)
+        self.follower.check(len(self.bins.slots) + len(self.words.slots) + strangers, classes)
 
     def _finish(self) -> None:
-        rows, word_rows, label, weight, note = self.owed
+        rows, word_rows, label, weight = self.owed
         if self.bins.rows > rows:
             c = self.bins.classes.get(label, -1)
-            if self.passing and self.words.rows == word_rows:
-                self.teach_words(self.passing, label if c >= 0 else None, weight)
             if c >= self.card.n:
                 self.card = self.follower.with_classes(self.card)
-            if note is not None:
-                self._recall(note)
             if c >= 0:
-                self.card.learn(c, weight, note is not None)
+                weight = self._bounded(c, weight)
+            if self.passing and self.words.rows == word_rows:
+                self.teach_words(self.passing, label if c >= 0 else None, weight)
+            if c >= 0:
+                self.card.count(c, weight, self.bins.layout.weighting.unit)
+                self.unqueued, self.unqueued_weight = c, weight
         self.owed = None
+
+    def _bounded(self, label: int, weight: float) -> float:
+        """Return what a row weighs on the card. The very first had no other to go by, and is bounded now."""
+        card = self.card
+        if card.shares.seen == 1 and card.shares.mean_weight() > MOST_WEIGHT * weight:
+            self.follower.forget_words()
+            card.scale_weights(MOST_WEIGHT * weight / card.shares.mean_weight())
+        return card.shares.bounded(label, weight)
+
+    def _queue_and_step(self) -> None:
+        """Put the row that was last counted in the backlog, and step on the rows whose turn it is."""
+        card, arrived, self.unqueued = self.card, self.unqueued, -1
+        backlog, shares = card.backlog, card.shares
+        for f in range(1, card.size):
+            if not self.homes[f] and card.values[f] < LACKING:
+                card.values[f] = blurred(self.bins, self.sources[f], card.values[f])
+        backlog.add(arrived, card.values, card.size, self.unqueued_weight, shares)
+        for _ in range(MOST_STEPS):
+            label = backlog.next_class(shares)
+            if label < 0:
+                break
+            r = backlog.take(label, card.size, shares)
+            for f in range(1, card.size):
+                card.row[f], value = -1, backlog.values[label, r, f]
+                if value != LACKING:
+                    state = self.words if self.homes[f] else self.bins
+                    self._place(f, state, self.sources[f], value)
+                    if card.priors[f]:
+                        hold_out(card, f, state, self.sources[f], label, backlog.weights[label, r])
+            card.step(label, backlog.weights[label, r])
+            if not backlog.is_behind(arrived, shares):
+                break
+
+    def become(self, other: "Scorer") -> None:
+        """Take over the card and the bins of a settled copy, in one step that no interrupt can split."""
+        self.bins.become(other.bins)
+        self.words.become(other.words)
+        self.card, self.own, self.homes, self.sources = other.card, other.own, other.homes, other.sources
+        self.tables, self.word_tables = other.tables, other.word_tables
+        self.names, self.kinds, self.refreshes = other.names, other.kinds, other.refreshes
 
     def __sizeof__(self) -> int:
         return object.__sizeof__(self) + self.card.__sizeof__()

@@ -4,18 +4,23 @@ from typing import Any
 
 import numpy as np
 
-from streambin.snapshots.migrations import version_2_categories
+from streambin.snapshots.migrations import version_2_cards, version_2_categories, version_2_memories, version_2_waiting
 
 FIRST_TARGETS = 5  # with as many as this, the origin stays where it is
 
 
 def migrate(body: dict[str, Any]) -> None:
+    if "card" in body:
+        version_2_cards.migrate(body)
+    if "waiting" in (body.get("checkpoint") or {}):
+        version_2_waiting.migrate(body["checkpoint"]["waiting"])
     # A scorecard counts its text features in a second set of bins.
     for counts in [body, body["words"]] if "words" in body else [body]:
         del counts["even_smoothing"]
         counts["row_weights"] = bytes(8 * 4 * max(len(counts["classes"]), 1))
         counts["first_targets"] = _first_targets(counts.pop("origin"), counts["totals"])
     version_2_categories.migrate(body)
+    version_2_memories.migrate(body)
 
 
 def _first_targets(origin: float | None, totals: bytes) -> list[float]:

@@ -1,0 +1,15 @@
+cimport cython
+from libc cimport math
+
+cdef double MOST_BOOST, LATELY, USUALLY
+
+@cython.final
+cdef class Pace:
+    cdef public double lately, usually
+    cdef public Py_ssize_t steps
+
+    @cython.locals(surge=double)
+    cdef double boost(self, double miss) noexcept
+
+@cython.locals(top=double, total=double, c=Py_ssize_t)
+cpdef void softmax(double[::1] scores, double[::1] chances) noexcept

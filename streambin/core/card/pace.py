@@ -1,0 +1,38 @@
+"""How long a card's steps are."""
+
+import math
+
+from streambin.core.arrays import View
+
+MOST_BOOST = 10.0
+LATELY, USUALLY = 0.02, 0.0005  # the gains of the two running means
+
+
+class Pace:
+    """Lengthens the steps while the last few rows are missed by far more than usual, as after a change.
+
+    `lately` and `usually` are means of the probability that the true class did not get.
+    """
+
+    def __init__(self) -> None:
+        self.lately = self.usually = 0.5
+        self.steps = 0
+
+    def boost(self, miss: float) -> float:
+        """Count a step, and return how many times longer than usual it should be."""
+        self.steps += 1
+        self.lately += LATELY * (miss - self.lately)
+        self.usually += max(USUALLY, 1.0 / (self.steps + 1)) * (miss - self.usually)
+        surge = self.lately / (self.usually + 0.05)
+        return min(max(surge * surge, 1.0), MOST_BOOST)
+
+
+def softmax(scores: View, chances: View) -> None:
+    top, total = -1e308, 0.0
+    for c in range(scores.shape[0]):
+        top = max(top, scores[c])
+    for c in range(scores.shape[0]):
+        chances[c] = math.exp(scores[c] - top)
+        total += chances[c]
+    for c in range(scores.shape[0]):
+        chances[c] /= total

@@ -1,0 +1,22 @@
+"""The waiting rows of version 2, without the notes that a scorecard took of them."""
+
+from typing import Any
+
+import msgpack
+
+_FOUR_ITEMS = b"\x94"  # how msgpack starts such a list
+
+
+def migrate(waiting: dict[str, Any]) -> None:
+    # The list is flat: each row's key, its number, its time and its data.
+    items = msgpack.unpackb(waiting["rows"], max_map_len=0)
+    items[3::4] = map(without_note, items[3::4])
+    waiting["rows"] = msgpack.packb(items)
+
+
+def without_note(data: bytes) -> bytes:
+    """Return a row's shape, values and probabilities, as `Waiting.encode` packs them."""
+    if not (isinstance(data, bytes) and data.startswith(_FOUR_ITEMS)):
+        raise ValueError("a waiting row is damaged")
+    packed: bytes = msgpack.packb(msgpack.unpackb(data, strict_map_key=False)[:3])
+    return packed
