@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from streambin import methods
 from streambin.core.views import Bin, Centroid
-from streambin.errors import NumericTextWarning, RecordError, SnapshotError, StreambinError
+from streambin.errors import NumericTextWarning, RecordError, SnapshotError, StreambinError, TargetError
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.estimators.restore import from_bytes, load
@@ -42,6 +42,7 @@ __all__ = [
     "Scorecard",
     "SnapshotError",
     "StreambinError",
+    "TargetError",
     "from_bytes",
     "load",
     "methods",

@@ -25,11 +25,11 @@ def continuous(state: State, label: Name) -> None:
         target_checks.check_classes(state.settings, [*state.classes, label])
 
 
-def before_frame(state: State, columns: Iterable[Any], new_classes: list[Name], rows: int = 0) -> None:
+def before_frame(state: State, columns: Iterable[Any], new_classes: list[Name], rows: int) -> None:
     """Call this before any of a frame's `rows` is learned. It raises if the labels do not fit the model."""
     if LABELS not in state.warned:
         classes = [*state.classes, *new_classes]
-        target_checks.check_classes(state.settings, classes, state.rows + rows if rows else 0)
+        target_checks.check_classes(state.settings, classes, state.rows + rows)
         target_checks.check_event(state.settings.event, classes, more_to_come=True)
     expected(state, columns)
 

@@ -20,7 +20,7 @@ from streambin.core.limits import MAX_CATEGORY_NUMBERS, MAX_CLASSES, MAX_FEATURE
 from streambin.core.locks import new_lock
 from streambin.core.marks import ALWAYS, WHEN_REPEATED
 from streambin.core.memory import Memories
-from streambin.core.precision import widened
+from streambin.core.precision import NARROW, widened
 from streambin.core.row import Row
 from streambin.core.settings import Settings
 from streambin.core.values import Name, as_name, as_number, name_order
@@ -28,7 +28,6 @@ from streambin.errors import NumericTextWarning, RecordError, option
 
 MIN_WAIT = 8
 WORDS = str, bool, np.bool_
-NARROW = np.float32, np.float16
 
 
 class State:
@@ -147,7 +146,8 @@ class State:
                 )
             classes.setdefault(label, len(classes))
             if len(classes) > MAX_CLASSES:
-                raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous")
+                advice = f"bin for a number with {option('method', 'variance')}, or group the labels"
+                raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous; {advice}")
         if len(classes) > 2 and self.settings.binary:
             problem = f"{self.settings.binary} needs two classes, but {list(classes)[2]!r} is a third"
             numbers = f", or {option('method', 'variance')} if the target is a number"

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from river import base
 
-from streambin.core import COMPILED, copying, learning, merging, notices, refreshing, retuning
+from streambin.core import COMPILED, copying, learning, merging, notices, refreshing, retuning, target_checks
 from streambin.core.blocks import TARGET
 from streambin.core.method import Method
 from streambin.core.settings import Settings
@@ -110,6 +110,7 @@ class Discretizer(
             keep_raw,
         )
         state = State(arguments.checked(dict(zip(SETTINGS, values, strict=True))))
+        target_checks.check_classes(state.settings, state.settings.classes or ())
         state.admit((), (), state.settings.classes or ())
         self._adopt(state)
 

@@ -32,7 +32,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         given = np.full(n, None) if labels is None else labels
         places, targets, new = learning.read_labels(state, given)
         state.check(numeric, text, new.values())
-        notices.before_frame(state, frame.columns, list(new.values()))
+        notices.before_frame(state, frame.columns, list(new.values()), n)
         # A row that brings a class or a feature is learned alone. Text turns numeric at its first number.
         firsts = [
             int(np.isnan(numeric[name]).argmin()) for name in numeric if name in state.text or name in cells

@@ -9,7 +9,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from streambin.core import learning, times
+from streambin.core import identifiers, learning, times
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
@@ -129,12 +129,22 @@ class NaiveBayes(on_bins.OnBins):
                 raise
             self._categories.keep()
 
+    def _needed_columns(self) -> list[Any]:
+        """Of what passes through, identifiers and dates say nothing."""
+        counted = [
+            name
+            for name, table in self._categories.tables.items()
+            if table.counts and not identifiers.hardly_repeat(table.judged, table.repeats)
+        ]
+        text = view_of(self.discretizer).text
+        return [*(name for name in super()._needed_columns() if name not in text), *counted]
+
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)
         with view.lock:
             labels = list(view.classes)
             if view.settings.auto:  # memories are mixed row by row
-                rows = [list(self.predict_proba_one(x).values()) for x in frame.iter_rows(named=True)]
+                rows = [list(self.predict_proba_one(x).values()) for x in frames.records(frame)]
                 return labels, np.array(rows).reshape(len(frame), len(labels))
             scores = np.tile(view.log_priors(), (len(frame), 1))
             numeric, _ = frames.numeric_columns(view, self._without_codes(frame))

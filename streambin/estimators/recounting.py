@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import copying, learning, lineage, origin, refreshing
+from streambin.core import copying, learning, lineage, origin, refreshing, target_checks
 from streambin.core.keys import UNTRACKED
 from streambin.core.marks import UNLISTED, UNNAMED
 from streambin.core.method import Floats
@@ -83,6 +83,8 @@ def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroid
         places, targets, new = learning.read_labels(
             state, np.full(len(frame), None) if labels is None else labels
         )
+        if new:
+            target_checks.check_classes(state.settings, [*state.classes, *new.values()])
         state.admit((), (), new.values())
         for r in origin.deciding_rows(state, places, targets):
             origin.meet(state, [targets[r]])
@@ -102,6 +104,8 @@ def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroid
                 _add(_fine_counts(state, f), cells[name](values[held]), columns[held], amounts[held])
     for name in [name for name in view.features() if name not in found]:
         raise RecordError(f"the rows have no feature {name!r}, so its bins cannot be counted again")
+    counted = [label for label, weight in zip(state.classes, view.totals()[1:], strict=True) if weight]
+    target_checks.check_event(state.settings.event, counted, more_to_come=False)
     for f in state.slots.values():
         state.bins.exact[f] = 1
         if centroids_too and not state.bins.kinds[f]:

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from streambin.core import target_checks
 from streambin.errors import SnapshotError
 from streambin.estimators.classifiers import BY_NAME, AnyModel, bins_of
 from streambin.estimators.discretizer import Discretizer, replaying
@@ -23,7 +24,7 @@ def with_checkpoint(data: bytes) -> tuple[AnyModel, dict[str, Any] | None]:
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
         model, saved = unpack(KINDS[content["model"]], content), content.get("checkpoint")
         if entries:
-            with replaying(bins_of(model), envelope.checked_body(snapshot)[0]):
+            with replaying(bins_of(model), envelope.checked_body(snapshot)[0]), target_checks.suspended():
                 replay(model, saved, entries)
         return model, saved
 

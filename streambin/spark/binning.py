@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame
 from streambin.core import raw
 from streambin.core.values import Name
 from streambin.core.views import View
+from streambin.estimators import frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import dialects, sql
 from streambin.spark.columns import Table
@@ -35,6 +36,7 @@ def transform(df: DataFrame, discretizer: Discretizer) -> DataFrame:
     table, view = Table(df), view_of(discretizer)
     with view.lock:
         named = table.known(view)
+        frames.check_names(view, [named.get(i, name) for i, name in enumerate(table.names)])
         if not (view.settings.features or view.numeric):  # before any learning, every number is in bin 0
             named = dict(enumerate(table.names)) | named
         return binned(table, view, table.binnable(view, named))

@@ -45,6 +45,10 @@ class Table:
         """Return SQL for a column as the 64-bit floats that a model works in."""
         return self.sql[i] if isinstance(self.types[i], types.DoubleType) else f"double({self.sql[i]})"
 
+    def learned(self, i: int) -> str:
+        """Return SQL for a numeric feature to learn. A 32-bit float stays one, for the model to read."""
+        return self.sql[i] if isinstance(self.types[i], types.FloatType) else self.number(i)
+
     def kind(self, i: int) -> type:
         """Return what a column's categories would be: `str`, `bool`, or `float` for any number."""
         if isinstance(self.types[i], types.BooleanType):

@@ -30,6 +30,8 @@ class NoCuts:
     """Centroids depend only on whether the method is supervised, so the real one runs on the driver alone."""
 
     supervised: bool
+    round_to: float | str | None = None
+    """The real method's, by which a 32-bit float is read."""
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> Iterable[float]:
         return ()
@@ -42,7 +44,8 @@ class Plan:
         idle = NoCuts(like.supervised)
 
         def counting(own: FeatureSettings) -> FeatureSettings:
-            return own._replace(method=idle, grouping=None, ruled=False)
+            method = NoCuts(like.supervised, getattr(own.method, "round_to", None))
+            return own._replace(method=method, grouping=None, ruled=False)
 
         self.names, self.grouped = list(names), list(grouped)
         # The rules for absent features stay, under numbers, so that the tables of bins have the same shape.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
+from streambin.core import target_checks
 from streambin.core.values import Name
 from streambin.estimators.discretizer import Discretizer, add_unordered, declare, view_of
 from streambin.spark import counting
@@ -57,9 +58,12 @@ def learn(model: Discretizer, table: Table, roles: Roles) -> None:
     rows = table.df.selectExpr(
         f"{'null' if roles.target is None else table.label(roles.target)} AS y",
         f"{'1D' if roles.weight is None else table.number(roles.weight)} AS w",
-        *(f"{table.sql[i] if i in roles.grouped else table.number(i)} AS `{i}`" for i in roles.features),
+        *(f"{table.sql[i] if i in roles.grouped else table.learned(i)} AS `{i}`" for i in roles.features),
     )
     names: dict[Name, Name] = {str(i): name for i, name in roles.features.items()}
     counted = counting.count(rows, counting.Plan(view_of(model).settings, names, map(str, roles.grouped)))
     if counted.n_rows:
+        settings, classes = view_of(model).settings, dict.fromkeys([*model.classes, *counted.classes])
+        target_checks.check_classes(settings, classes, model.n_rows + counted.n_rows)
+        target_checks.check_event(settings.event, classes, more_to_come=True)
         add_unordered(model, counted, names)

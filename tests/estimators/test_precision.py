@@ -87,6 +87,16 @@ def test_a_float32_is_the_category_that_it_prints_as(wrap):
     assert learned(Discretizer(rules=rules), wrap(np.float32(doubles)), y).to_bytes() == wanted.to_bytes()
 
 
+@pytest.mark.parametrize("categorical", [True, "auto"])
+def test_rows_of_float32_are_the_categories_that_they_print_as(categorical):
+    single, double = (Discretizer(rules=[Rule(categorical=categorical)]) for _ in range(2))
+    for x, y in [("0.1", 0), (0.1, 0), (0.7, 1)] * 30:
+        single.learn_one({"x": x if isinstance(x, str) else np.float32(x)}, y)
+        double.learn_one({"x": x}, y)
+    assert single.to_bytes() == double.to_bytes()
+    assert single.transform_one({"x": np.float32(0.7)}) == double.transform_one({"x": 0.7})
+
+
 @pytest.mark.parametrize("make", [NaiveBayes, Scorecard])
 def test_a_classifier_reads_frames_as_it_reads_the_typed_numbers(make):
     doubles, y = pd.DataFrame({"x": [0.1, 0.7, -999.9] * 50}), [0, 1, 2] * 50

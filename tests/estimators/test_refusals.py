@@ -6,8 +6,10 @@ import polars as pl
 import pytest
 
 import streambin
-from streambin import Discretizer, NaiveBayes, RecordError, Rule, Scorecard
-from streambin.errors import TargetError
+from streambin import Discretizer, NaiveBayes, RecordError, Rule, Scorecard, TargetError
+from streambin.core import target_checks
+from streambin.estimators.checkpoint import Checkpoint
+from streambin.estimators.journal import Journal
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"Loan Amount": RNG.normal(size=600), "Age": RNG.normal(size=600)})
@@ -150,3 +152,42 @@ def test_labels_and_weights_with_the_index_in_another_order_are_refused(make, na
         refused(make(), RecordError, rf"{name}.loc\[X.index\]", lambda model: model.learn_many(X, **mixed))  # noqa: B023
     if make is not NaiveBayes:
         refused(fitted(make()), RecordError, "another order", lambda model: model.recount(X, **mixed))
+
+
+def test_a_short_frame_whose_labels_never_repeat_is_continuous():
+    refused(
+        Discretizer(), TargetError, "continuous", lambda model: fitted(model, np.arange(50) * 1000, X[:50])
+    )
+
+
+@pytest.mark.parametrize("make", [lambda bins: bins, Scorecard])
+def test_a_recount_refuses_labels_that_would_spoil_the_bins(make):
+    model = fitted(make(Discretizer(event="bad")), WORDS)
+    refused(model, TargetError, "did you mean 'BAD'", lambda model: model.recount(X, WORDS.str.upper()))
+    refused(model, TargetError, "continuous", lambda model: model.recount(X, X["Age"]))
+
+
+def test_listed_words_need_an_event_for_a_trend():
+    with pytest.raises(TargetError, match="event must be known"):
+        Discretizer(classes=["good", "bad"], rules=[Rule(trend="up")])
+
+
+@pytest.mark.parametrize("make", [NaiveBayes, Scorecard])
+def test_a_frame_to_predict_needs_no_identifier_and_no_date(make):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(X.index % 20, "D")
+    model = fitted(
+        make(), rows=X.assign(mail=[f"n{n}@example.org" for n in X.index], day=days, text=days.astype(str))
+    )
+    assert len(model.predict_many(X)) == len(X)
+
+
+def test_a_journal_is_replayed_whatever_labels_it_holds():
+    checkpoint = Checkpoint(fitted(NaiveBayes()))
+    learner = checkpoint.learner()
+    journal, learner.steps = Journal(checkpoint.to_bytes(), learner, checkpoint.notes()), []
+    with target_checks.suspended():
+        for n in range(40):
+            learner.take({"Age": 1.0}, n + 0.5, None)
+    restored = streambin.from_bytes(bytes(journal.extend(learner.steps, checkpoint.notes())))
+    assert restored.to_bytes() == checkpoint.model.to_bytes()
+    refused(restored, TargetError, "continuous", lambda model: model.learn_one({"Age": 1.0}, 0.25))

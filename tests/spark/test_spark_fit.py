@@ -185,6 +185,28 @@ def test_a_bad_row_on_an_executor_is_one_line(df, arguments, message):
     assert "\n" not in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("label", "settings", "cause"),
+    [
+        ("id / 7", {}, "continuous"),
+        ("IF(id < 50, 'bad', 'good')", {"event": "Bad"}, "did you mean 'bad'"),
+        ("IF(id < 50, 'bad', 'good')", {"rules": [streambin.Rule(trend="up")]}, "event must be known"),
+    ],
+)
+def test_labels_are_judged_once_all_partitions_are_counted(spark, label, settings, cause):
+    df = spark.range(100, numPartitions=4).selectExpr("id AS x", f"{label} AS y")
+    with pytest.raises(streambin.TargetError, match=cause):
+        fit(df, target="y", discretizer=Discretizer(**settings))
+
+
+def test_typed_numbers_match_in_a_column_of_floats(spark):
+    table = pa.table({"x": np.float32([0.1, 0.2, -999.9]), "step": np.float32([0.1, 0.2, 0.3])})
+    rules = [streambin.Rule("x", cuts=[0.1], special=[-999.9]), streambin.Rule("step", round_to=0.1)]
+    model = fit(spark.createDataFrame(table), discretizer=Discretizer("quantile", rules=rules))
+    assert [one.weight for one in model.bins("x")] == [1, 1, 1]
+    assert [one.mean for one in model.centroids("step")] == [0.1, 0.2, 0.3]
+
+
 def test_too_many_classes_only_when_merged(spark, monkeypatch):
     monkeypatch.setattr(counting, "FAN_IN", 2)
     with pytest.raises(RecordError, match=r"^more than 1,024 classes"):

@@ -4,7 +4,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from spark_frames import sample
-from sql_cases import CUTS, around, assert_agrees, awkward_names, every_type, many_bins
+from sql_cases import (
+    CUTS,
+    around,
+    assert_agrees,
+    awkward_names,
+    every_type,
+    many_bins,
+    many_categories,
+    retyped,
+    typed_numbers,
+)
 
 from streambin import Discretizer, RecordError, Rule
 from streambin.core.settings import OUTPUTS
@@ -50,6 +60,8 @@ def assert_same(df, expected):
         (awkward_names, "id"),
         (awkward_names, "onehot"),
         (many_bins, "ordinal"),
+        (many_categories, "id"),
+        *((case, output) for case in (retyped, typed_numbers) for output in ("id", "onehot")),
     ],
 )
 def test_transform_and_the_exported_sql_agree_with_python(spark, case, output):
@@ -119,7 +131,16 @@ def test_names_match_as_spark_matches_them(spark):
     assert tuple(transform(spark.sql(query), model).first()) == (1, 1, 1, 5, -1)
     strict = spark.newSession()
     strict.conf.set("spark.sql.caseSensitive", "true")
-    assert tuple(transform(strict.sql(query), model).first()) == (5, 1, 1, 5, -1)
+    with pytest.raises(RecordError, match="if 'age' is 'Age'"):
+        transform(strict.sql(query), model)
+    assert tuple(transform(strict.sql(query.replace("age", "Age")), model).first()) == (1, 1, 1, 5, -1)
+
+
+def test_a_feature_under_another_name_is_refused(spark):
+    model = Discretizer()
+    model.learn_one({"loan amount": 0, "age": 0})
+    with pytest.raises(RecordError, match="if 'loan_amount' is 'loan amount'"):
+        transform(spark.sql("SELECT 5 AS age, 5 AS loan_amount"), model)
 
 
 def test_before_any_learning(spark):
