@@ -51,8 +51,8 @@ def join(messages, model, wait):
     rows, held, done = {}, {}, {}
 
     def learn(key, y):
-        _, x, guess, note = rows.pop(key)
-        model.learn_one(x, y, **note)
+        _, x, guess = rows.pop(key)
+        model.learn_one(x, y)
         done[key] = y is not None
         scored.extend([(guess, y)] * bool(guess and y is not None))
 
@@ -64,12 +64,7 @@ def join(messages, model, wait):
             if (guess := None if model is bins else model.predict_proba_one(x)) is not None:
                 best = max(guess, key=guess.get, default=None)
                 outputs[-1] |= {"prediction": best, "probability": guess.get(best)}
-            note = (
-                {"note": model.note_one(x)}
-                if hasattr(model, "note_one") and y is None and key not in held
-                else {}
-            )
-            rows[key] = len(outputs), x, guess, note
+            rows[key] = len(outputs), x, guess
             if key in held:
                 counts.update(["matched", "early"] if y is None else ["twice"])
                 early = held.pop(key)[1]

@@ -9,7 +9,7 @@ from streambin.errors import StreambinError
 from streambin.estimators import restore
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
-from streambin.estimators.scorecard import Scorecard, frozen_points, points_of
+from streambin.estimators.scorecard import Scorecard, points_of
 from streambin.reports.points import BASE_ODDS, BASE_POINTS, PDO, Points
 from streambin.schema import names
 from streambin.worker import restored
@@ -54,7 +54,7 @@ def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
         return None
     target_checks.check_event(model.discretizer.event, model.discretizer.classes, more_to_come=False)
     try:
-        return frozen_points(model, *scaling)
+        return points_of(model, *scaling)
     except StreambinError:
         raise
     except ValueError as error:

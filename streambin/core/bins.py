@@ -19,11 +19,11 @@ NUMBERS, CATEGORIES, IDENTIFIER = 0, 1, 2
 class BinTable:
     """Bins by feature slot.
 
-    A feature's `ids` are the whole pool: those of its intervals in value order, then the others, longest
-    retired first. Its `counts` have a row for each interval that it may have. Two follow for -inf and +inf,
-    which are in the outer intervals too, but which no centroid would bring through a refresh. From `missing`
-    on come the bins that are not intervals, with the ids -1, -2, ...: one for missing values, and one for
-    each `special` value.
+    A feature's `ids` are the whole pool: those of its intervals in value order, then the free ones. Its
+    `counts` have a row for each interval that it may have. Two follow for -inf and +inf, which are in the
+    outer intervals too, but which no centroid would bring through a refresh. From `missing` on come the bins
+    that are not intervals, with the ids -1, -2, ...: one for missing values, and one for each `special`
+    value.
 
     A categorical feature has groups in place of intervals: `categories` has the group of each category. Its
     first special value is one that no category has, and its bin takes all that are in no group.

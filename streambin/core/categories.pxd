@@ -20,6 +20,7 @@ cdef class CategoryTable:
 
     @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
     cdef inline Py_ssize_t _search(self, Py_ssize_t f, double key) noexcept nogil
+    cpdef Py_ssize_t entry_of(self, Py_ssize_t f, double key) noexcept nogil
     @cython.locals(j=Py_ssize_t)
     cpdef Py_ssize_t group_of(self, Py_ssize_t f, double key) noexcept nogil
     @cython.locals(key=double, j=Py_ssize_t, k=Py_ssize_t, known=bint)

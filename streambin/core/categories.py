@@ -106,6 +106,10 @@ class CategoryTable:
             n -= half
         return j
 
+    def entry_of(self, f: int, key: float) -> int:
+        """Return where a tracked category is, however it was spelt."""
+        return self._search(f, math.floor(key))
+
     def group_of(self, f: int, key: float) -> int:
         """Return the group of a category, or UNLISTED."""
         if not self.size[f]:

@@ -15,7 +15,7 @@ from streambin.estimators import classifiers
 from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.counts import LEAST_PROBABILITY, Scores
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.scorecard import Scorecard, steady_probabilities
+from streambin.estimators.on_bins import predictor
 from streambin.estimators.waiting import Waiting, unpacked
 from streambin.snapshots.packing import require
 
@@ -41,9 +41,7 @@ class Learner:
         self.discretizer = classifiers.bins_of(model)
         self.predicts = not isinstance(model, Discretizer)
         self.scores = scores or (Scores() if self.predicts else None)
-        self._predict: Any = None if isinstance(model, Discretizer) else model.predict_proba_one
-        if frozen and isinstance(model, Scorecard):
-            self._predict = functools.partial(steady_probabilities, model)
+        self._predict: Any = None if isinstance(model, Discretizer) else predictor(model, frozen=frozen)
         self.time = view_of(self.discretizer).settings.time
         self.steps: list[Any] | None = None
         """For a journal: each step's key, label and row, in one flat list to spare the garbage collector.

@@ -70,6 +70,10 @@ class NaiveBayes(on_bins.OnBins):
         """Return each class's probability; nothing until a label has been learned."""
         return view_of(self.discretizer).posterior(self._categories.coded(x), self.alpha, self._categories)
 
+    def _steady_probabilities(self, x: Mapping[Any, Any]) -> dict[Any, float]:
+        categories = self._categories
+        return view_of(self.discretizer).posterior(categories.coded(x), self.alpha, categories, steady=True)
+
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn a frame, a series or a NumPy array, with the same result as row by row."""
         frame, labels, weights = frames.weighted_rows(X, y, w)
@@ -214,9 +218,3 @@ class NaiveBayes(on_bins.OnBins):
         NaiveBayes.__init__(model, unpack(Discretizer, content, own_method), content["alpha"])
         model._categories.unpack(view_of(model.discretizer), content["categories"])
         return model
-
-
-def steady_probabilities(model: NaiveBayes, x: Mapping[Any, Any]) -> dict[Any, float]:
-    """Predict as a frozen run does: from the memory that tables show, and from no thinner one."""
-    categories = model._categories
-    return view_of(model.discretizer).posterior(categories.coded(x), model.alpha, categories, steady=True)

@@ -1,6 +1,7 @@
 """What the classifiers share: a discretizer inside, and predictions for a frame."""
 
 import abc
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -29,6 +30,10 @@ class OnBins(Model, base.MiniBatchClassifier):
     @abc.abstractmethod
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
         """Return the labels, and for each row the probability of each."""
+
+    @abc.abstractmethod
+    def _steady_probabilities(self, x: Mapping[Any, Any]) -> dict[Any, float]:
+        """Predict without the short memories, which mean nothing once labels have stopped coming."""
 
     def _needed_columns(self) -> list[Any]:
         """Return the columns that predictions read, which a frame or a file must therefore have."""
@@ -69,6 +74,11 @@ class OnBins(Model, base.MiniBatchClassifier):
     @property
     def _multiclass(self) -> bool:
         return True
+
+
+def predictor(model: OnBins, *, frozen: bool) -> Callable[[Any], dict[Any, float]]:
+    """Return what gives a run the probabilities of a row."""
+    return model._steady_probabilities if frozen else model.predict_proba_one  # noqa: SLF001
 
 
 def needed_columns(model: Discretizer | OnBins) -> list[Any]:

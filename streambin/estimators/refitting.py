@@ -7,13 +7,13 @@ from typing import IO, Any
 
 import numpy as np
 
-from streambin.core.card import fitting
-from streambin.core.card.scoring import Scorer
 from streambin.core.method import Floats
 from streambin.core.values import as_label
 from streambin.errors import RecordError
 from streambin.estimators import frames, recounting
 from streambin.estimators.discretizer import Discretizer
+from streambin.scorecard import regression
+from streambin.scorecard.scorer import Scorer
 
 BLOCK_NUMBERS = 1 << 18
 
@@ -27,7 +27,7 @@ def refit(scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any) -> N
         scorer.settle()
         if rows.labels and scorer.card.n:
             card = scorer.follower.blank(scorer.card)
-            fitting.fit(card, rows.blocks, scorer.bins.layout.weighting.unit)
+            regression.fit(card, rows.blocks, scorer.bins.layout.weighting.unit)
             scorer.card = card
 
 

@@ -11,6 +11,7 @@ from streambin.estimators.journal import replay
 from streambin.estimators.model import unpack
 from streambin.snapshots import envelope, journal, storage
 from streambin.snapshots.packing import require
+from streambin.snapshots.replaying import current_entries
 
 KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Discretizer, *BY_NAME.values())}
 
@@ -24,8 +25,9 @@ def with_checkpoint(data: bytes) -> tuple[AnyModel, dict[str, Any] | None]:
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
         model, saved = unpack(KINDS[content["model"]], content), content.get("checkpoint")
         if entries:
-            with replaying(bins_of(model), envelope.checked_body(snapshot)[0]), target_checks.suspended():
-                replay(model, saved, entries)
+            version = envelope.checked_body(snapshot)[0]
+            with replaying(bins_of(model), version), target_checks.suspended():
+                replay(model, saved, current_entries(version, entries))
         return model, saved
 
 

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from streambin.core import learning
-from streambin.core.card.following import Follower
-from streambin.core.card.scoring import Scorer
+from streambin.core import learning, notices
 from streambin.core.keys import keys_of
 from streambin.core.method import Floats, Method
 from streambin.core.settings import Settings, whole
@@ -20,6 +18,8 @@ from streambin.estimators.discretizer import Discretizer, counter, counts_of, ex
 from streambin.estimators.model import pack, unpack
 from streambin.estimators.rules import Rule
 from streambin.methods.grouped import Grouped
+from streambin.scorecard.follower import Follower
+from streambin.scorecard.scorer import Scorer
 from streambin.snapshots import cards
 
 if TYPE_CHECKING:
@@ -93,6 +93,9 @@ class Scorecard(on_bins.OnBins):
         """Return each class's probability; nothing until a label has been learned."""
         return self._scorer.predict(x, False)
 
+    def _steady_probabilities(self, x: Mapping[Any, Any]) -> dict[Any, float]:
+        return self._scorer.predict(x, True)
+
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn a frame, a series or a NumPy array, with the same result as row by row."""
         frame, labels, weights = frames.weighted_rows(X, y, w)
@@ -111,7 +114,9 @@ class Scorecard(on_bins.OnBins):
             return
         frames.stamps(view, frame)
         numeric, text = frames.numeric_columns(view, frame)
-        classes = scorer.bins.check(numeric, text, learning.read_labels(scorer.bins, labels)[2].values())[2]
+        new = list(learning.read_labels(scorer.bins, labels)[2].values())
+        classes = scorer.bins.check(numeric, text, new)[2]
+        notices.before_frame(scorer.bins, frame.columns, new, len(frame))
         columns = {name: frame.get_column(name).to_list() for name in text}
         words = [name for name in text if any(scorer.is_word(name, value) for value in columns[name])]
         for name in words:
@@ -119,6 +124,7 @@ class Scorecard(on_bins.OnBins):
         scorer.check(len({*numeric, *words} - {*view.numeric, *scorer.words.slots}), len(classes))
 
     def _needed_columns(self) -> list[Any]:
+        """Those that have points, which identifiers and dates do not."""
         self._scorer.settle()
         views, card = self._scorer.follower.views, self._scorer.card
         return [name for name, f in card.slots.items() if views[card.shapes[f].home].count(name)]
@@ -143,7 +149,8 @@ class Scorecard(on_bins.OnBins):
         """Return the parts of a row's score: the base under None, each feature's, then each pair's.
 
         They add up to the score of `label`, by default the event or else the predicted class. With two
-        classes that is its log odds, or the points of `table` under the same scaling.
+        classes that is its log odds, or the points of `table` under the same scaling. With a `delay`, the
+        parts include what the short memories add.
         """
         with view_of(self.discretizer).lock:
             probabilities = self._scorer.predict(x, False)
@@ -155,7 +162,7 @@ class Scorecard(on_bins.OnBins):
     def table(
         self, *, base_points: float | None = None, base_odds: float | None = None, pdo: float | None = None
     ) -> list[dict[str, Any]]:
-        """Return the card as it is now: a row for the base, for each bin, and for each pair of bins.
+        """Return the steady card as it is now: a row for the base, each bin and each pair of bins.
 
         With two classes, points are the log odds of the event. Any of the three arguments scales them:
         `base_points` (600) at `base_odds` (50) to 1 against the event, and `pdo` (20) more to double those.
@@ -251,11 +258,6 @@ def points_of(
 
     model._scorer.settle()
     return Points(model._scorer.card, model._scorer.follower.views, base_points, base_odds, pdo)
-
-
-def steady_probabilities(model: Scorecard, x: Mapping[Any, Any]) -> dict[Any, float]:
-    """Predict without the short memories, which mean nothing once labels have stopped coming."""
-    return model._scorer.predict(x, True)
 
 
 @functools.cache

@@ -157,7 +157,7 @@ class Waiting:
 
     def decode(self, data: bytes) -> Row:
         try:
-            place, values, guess = self._unpacker.decode(data)[:3]
+            place, values, guess = self._unpacker.decode(data)
         except Exception as error:
             raise ValueError("a waiting row is damaged") from error
         if place is None:

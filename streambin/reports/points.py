@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from streambin.core import target_checks
-from streambin.core.card.weights import Card
 from streambin.core.method import Floats
 from streambin.core.settings import positive
 from streambin.core.views import View
+from streambin.scorecard.card import Card
 
 BASE_POINTS, BASE_ODDS, PDO = 600.0, 50.0, 20.0
 MAX_SETTING = 1e15
@@ -84,7 +84,7 @@ class Points:
         return found
 
     def explain(self, label: Any) -> dict[Any, float]:
-        """Return the parts of the score of the row that the card last read."""
+        """Return the parts of the score of the row that the card last predicted."""
         card = self._card
         if label is None and not card.n:
             return {}
@@ -95,6 +95,9 @@ class Points:
             raise ValueError(f"scaled points refer to the event {self.labels[0]!r}, not to {label!r}")
         places = {name: card.row[f] for name, f in card.slots.items() if card.row[f] >= 0}
         parts = {None: self.base()} | {name: self.of(name)[b] for name, b in places.items()}
+        if card.short is not None:
+            for name in parts:
+                parts[name] = parts[name] + self._read(card.short.part(card.slots.get(name, 0)))
         for pair in [pair for pair in self.pairs if pair[0] in places and pair[1] in places]:
             parts[pair] = self.of_pair(pair)[places[pair[0]], places[pair[1]]]
         c, sign = (0, -1) if other else (self.labels.index(label), 1)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.card.following import Follower
-from streambin.core.card.pairs import SEARCH_ROWS
-from streambin.core.card.weights import Card
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SUM, MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.settings import whole
+from streambin.scorecard.card import Card
+from streambin.scorecard.follower import Follower
+from streambin.scorecard.pairs import SEARCH_ROWS
 from streambin.snapshots.packing import require, to_bytes
 
 MAX_POINTS = 1e30  # a step moves a weight by less than 1

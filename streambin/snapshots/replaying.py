@@ -1,4 +1,4 @@
-"""What a model does differently while it replays the journal of an earlier version."""
+"""What is different in replaying the journal of an earlier version."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,6 +6,11 @@ from collections.abc import Iterator
 from streambin.core.refreshing import settle
 from streambin.core.state import State
 from streambin.snapshots.migrations.version_2_ids import UnorderedRenamer
+from streambin.snapshots.migrations.version_2_waiting import migrate_entry
+
+
+def current_entries(version: int, entries: list[bytes]) -> list[bytes]:
+    return list(map(migrate_entry, entries)) if version <= 2 else entries
 
 
 @contextlib.contextmanager

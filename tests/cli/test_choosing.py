@@ -152,14 +152,13 @@ def test_half_lives_in_time_and_the_automatic_one(compare, command):
 
 
 @pytest.mark.parametrize("delay", [0, 30])
-def test_a_scorecard_learns_late_labels_from_its_notes(compare, delay):
-    frame, model, guesses, notes = data(3), streambin.Scorecard(), [], []
+def test_a_scorecard_is_told_the_delay(compare, delay):
+    frame, model, guesses = data(3), streambin.Scorecard(delay=delay), []
     rows = pairs(frame)
     for n, (x, y) in enumerate(rows):
         if delay and n >= delay:
-            model.learn_one(*rows[n - delay], note=notes[n - delay])
+            model.learn_one(*rows[n - delay])
         guesses.append(model.predict_proba_one(x))
-        notes.append(model.note_one(x))
         if not delay:
             model.learn_one(x, y)
     chances = [max(p.get(y, 0), 1e-15) for p, y in zip(guesses, frame.y, strict=True) if p]

@@ -15,7 +15,7 @@ RNG = np.random.default_rng(0)
 X = pd.DataFrame({"Loan Amount": RNG.normal(size=600), "Age": RNG.normal(size=600)})
 BAD = X["Loan Amount"] + RNG.normal(size=600) > 1
 WORDS = BAD.map({True: "bad", False: "good"})
-MAKERS = [lambda bins: bins, NaiveBayes]
+MAKERS = [lambda bins: bins, NaiveBayes, Scorecard]
 CONTINUOUS = {
     "fractions": RNG.normal(size=600).round(2),
     "prices": RNG.integers(500, 5000, 600) * 100,

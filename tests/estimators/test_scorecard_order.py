@@ -12,8 +12,8 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 
 from streambin import Scorecard
-from streambin.core.card.backlog import Backlog
-from streambin.core.card.shares import ClassShares
+from streambin.scorecard.backlog import Backlog
+from streambin.scorecard.shares import ClassShares
 
 
 def loans(n, seed=0, base=-2.0):

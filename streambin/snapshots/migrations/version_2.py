@@ -4,7 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from streambin.snapshots.migrations import version_2_cards, version_2_categories, version_2_memories, version_2_waiting
+from streambin.snapshots.migrations import (
+    version_2_cards,
+    version_2_categories,
+    version_2_memories,
+    version_2_waiting,
+)
 
 FIRST_TARGETS = 5  # with as many as this, the origin stays where it is
 

@@ -14,6 +14,15 @@ def migrate(waiting: dict[str, Any]) -> None:
     waiting["rows"] = msgpack.packb(items)
 
 
+def migrate_entry(entry: bytes) -> bytes:
+    """Do the same to the rows in an entry of a journal."""
+    lines, change, *frozen = msgpack.unpackb(entry, strict_map_key=False)
+    if frozen:  # the run had a key or a classifier, so the lines are steps: a key, a label and a row
+        lines[2::3] = [without_note(row) if isinstance(row, bytes) else row for row in lines[2::3]]
+    packed: bytes = msgpack.packb([lines, change, *frozen])
+    return packed
+
+
 def without_note(data: bytes) -> bytes:
     """Return a row's shape, values and probabilities, as `Waiting.encode` packs them."""
     if not (isinstance(data, bytes) and data.startswith(_FOUR_ITEMS)):

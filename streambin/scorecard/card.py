@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from streambin.core.arrays import View, filled, flat
-from streambin.core.card.backlog import ABSENT, Backlog
-from streambin.core.card.pace import Pace, softmax
-from streambin.core.card.pairs import Pairs
-from streambin.core.card.shares import ClassShares
-from streambin.core.card.short import MAX_DELAY, ShortMemories
+from streambin.scorecard.backlog import ABSENT, Backlog
+from streambin.scorecard.pace import Pace, softmax
+from streambin.scorecard.pairs import Pairs
+from streambin.scorecard.shares import ClassShares
+from streambin.scorecard.short_memories import MAX_DELAY, ShortMemories
 
 # All three are divided by the root of the number of features in the row.
 TRUST_RATE, POINTS_RATE, FIRST_TRUST = 0.2, 0.12, 2.0

@@ -1,7 +1,7 @@
 cimport cython
 from libc cimport math
 
-from streambin.core.card.shares cimport ClassShares
+from streambin.scorecard.shares cimport ClassShares
 
 cdef double GOLDEN, CHANCE
 

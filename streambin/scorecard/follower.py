@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streambin.core import grouping, retuning
-from streambin.core.card import resizing
-from streambin.core.card.moving import Mover, unpair
-from streambin.core.card.pairs import SEARCH_ROWS
-from streambin.core.card.short import MAX_DELAY
-from streambin.core.card.weights import FIRST_TRUST, Card
 from streambin.core.limits import MAX_ROWS
 from streambin.core.marks import GROUP, UNLISTED
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.views import View
 from streambin.errors import RecordError
+from streambin.scorecard import copies
+from streambin.scorecard.card import FIRST_TRUST, Card
+from streambin.scorecard.mover import Mover, unpair
+from streambin.scorecard.pairs import SEARCH_ROWS
+from streambin.scorecard.short_memories import MAX_DELAY
 
 MAX_CARD_NUMBERS = 1 << 23
 # Categories are thin if they are more than so many, and shrinking leaves less than this of their differences.
@@ -141,7 +141,7 @@ class Follower:
         labels = list(self.views[0].classes)
         self.check(len(names), len(labels))
         new = Card(slots, places, labels, self.delay, self.pairs)
-        resizing.copy(card, new, names)
+        copies.copy(card, new, names)
         return new
 
     def with_classes(self, card: Card) -> Card:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from streambin.core.arrays import View, filled, flat
-from streambin.core.card.pace import Pace, softmax
 from streambin.core.limits import NEGLIGIBLE
+from streambin.scorecard.pace import Pace, softmax
 
 # In labelled rows, so that an outage of the labels erases nothing.
 HALFLIVES = 512.0, 32.0, 2.0

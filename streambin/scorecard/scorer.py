@@ -4,17 +4,17 @@ import sys
 from typing import Any
 
 from streambin.core.arrays import filled
-from streambin.core.card.backlog import ABSENT
-from streambin.core.card.following import Follower
-from streambin.core.card.kept_values import blurred, hold_out
-from streambin.core.card.moving import Mover
-from streambin.core.card.shares import MOST_WEIGHT
-from streambin.core.card.weights import Card
 from streambin.core.learning import checked_weight
 from streambin.core.limits import MIN_WEIGHT
 from streambin.core.refreshing import settle
 from streambin.core.state import WORDS, State
 from streambin.core.values import as_label
+from streambin.scorecard.backlog import ABSENT
+from streambin.scorecard.card import Card
+from streambin.scorecard.follower import Follower
+from streambin.scorecard.kept_values import blurred, hold_out
+from streambin.scorecard.mover import Mover
+from streambin.scorecard.shares import MOST_WEIGHT
 
 LIGHTEST, LACKING, LARGEST = MIN_WEIGHT, ABSENT, sys.float_info.max  # copies that compiled code reads faster
 MOST_STEPS = 8  # for one label, while the rows of its class pile up

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.card.weights import Card
+from streambin.scorecard.card import Card
 
 
 def copy(old: Card, new: Card, names: list[Any]) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse, special
 
-from streambin.core.card.following import set_totals
-from streambin.core.card.weights import Card
 from streambin.core.method import Floats
+from streambin.scorecard.card import Card
+from streambin.scorecard.follower import set_totals
 
 Blocks = Callable[[], Iterable[tuple[Any, Any, Floats]]]
 """Gives the rows once more, in blocks: their places by slot, their classes' numbers and their weights."""

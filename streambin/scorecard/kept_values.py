@@ -3,9 +3,9 @@
 import math
 import sys
 
-from streambin.core.card.weights import Card
 from streambin.core.row import search
 from streambin.core.state import State
+from streambin.scorecard.card import Card
 
 INF, LARGEST = float("inf"), sys.float_info.max
 
@@ -39,13 +39,7 @@ def hold_out(card: Card, f: int, state: State, g: int, label: int, weight: float
     if card.intervals[f] < 2 or card.row[f] >= card.intervals[f]:
         return
     table = state.bins.categories
-    j, n = table.start[g], table.size[g]
-    key = math.floor(card.values[f])
-    while n > 1:
-        half = n >> 1
-        if table.keys[j + half - 1] < key:
-            j += half
-        n -= half
+    j = table.entry_of(g, card.values[f])
     own = 0.0
     for c in range(card.n):
         theirs = state.classes.get(card.labels[c], -1)

@@ -3,9 +3,9 @@
 from typing import Any
 
 from streambin.core.arrays import View, filled
-from streambin.core.card.short import HALFLIVES
-from streambin.core.card.weights import Card
 from streambin.core.state import State
+from streambin.scorecard.card import Card
+from streambin.scorecard.short_memories import HALFLIVES
 
 INF = float("inf")
 LIVES = len(HALFLIVES)

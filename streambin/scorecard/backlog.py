@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streambin.core.arrays import View, filled
-from streambin.core.card.shares import ClassShares
+from streambin.scorecard.shares import ClassShares
 
 ABSENT = float("inf")  # the value of a feature that a row lacks; no value that is kept is infinite
 # The rows that are kept of one class and of all, and the values in all those rows.

@@ -1,11 +1,11 @@
 cimport cython
 from libc cimport math
 
-from streambin.core.card.backlog cimport Backlog
-from streambin.core.card.pace cimport Pace, softmax
-from streambin.core.card.pairs cimport Pairs
-from streambin.core.card.shares cimport ClassShares
-from streambin.core.card.short cimport ShortMemories
+from streambin.scorecard.backlog cimport Backlog
+from streambin.scorecard.pace cimport Pace, softmax
+from streambin.scorecard.pairs cimport Pairs
+from streambin.scorecard.shares cimport ClassShares
+from streambin.scorecard.short_memories cimport ShortMemories
 
 cdef double TRUST_RATE, POINTS_RATE, KEPT, FLAT, LEAST_SMOOTHING, MOST_SMOOTHING, BOUND, DOUBT
 cdef Py_ssize_t VALUE, SQUARES

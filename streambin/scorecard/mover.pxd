@@ -1,7 +1,7 @@
 cimport cython
 
-from streambin.core.card.pairs cimport Pairs
-from streambin.core.card.weights cimport Card
+from streambin.scorecard.pairs cimport Pairs
+from streambin.scorecard.card cimport Card
 from streambin.core.centroids cimport CentroidTable
 from streambin.core.state cimport State
 

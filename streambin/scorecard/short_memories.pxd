@@ -1,7 +1,7 @@
 cimport cython
 from libc cimport math
 
-from streambin.core.card.pace cimport Pace, softmax
+from streambin.scorecard.pace cimport Pace, softmax
 
 cdef double LEAST, SMOOTHING, BOUND, BASE_RATE, TRUST_RATE, DOUBT, KEPT, FLAT
 cdef Py_ssize_t LIVES, PERIOD

@@ -1,10 +1,10 @@
 cimport cython
 
-from streambin.core.card.backlog cimport Backlog
-from streambin.core.card.kept_values cimport blurred, hold_out
-from streambin.core.card.moving cimport Mover
-from streambin.core.card.shares cimport ClassShares
-from streambin.core.card.weights cimport Card
+from streambin.scorecard.backlog cimport Backlog
+from streambin.scorecard.kept_values cimport blurred, hold_out
+from streambin.scorecard.mover cimport Mover
+from streambin.scorecard.shares cimport ClassShares
+from streambin.scorecard.card cimport Card
 from streambin.core.refreshing cimport settle
 from streambin.core.state cimport State
 
