@@ -138,7 +138,7 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
 
 def _left_out(summary: Summary) -> list[str]:
     text = [name for name in summary.not_binned if name not in summary.identifiers]
-    kinds = {"not binned": text, "not binned, as identifiers": summary.identifiers}
+    kinds = {"not binned": text, "not binned, as identifiers or dates": summary.identifiers}
     return [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
 
 

@@ -56,8 +56,8 @@ def late_text(name: Any) -> str:
 def identifier(name: Any, *, late: bool) -> str:
     if late:
         advice = f"{option('ignore', [name])} keeps it from its first row"
-        return f"hardly repeats a value, so it passes through from here as an identifier; {advice}"
-    return "holds identifiers or nested values, so it passes through"
+        return f"holds identifiers or dates, so it passes through from here; {advice}"
+    return "holds identifiers, dates or nested values, so it passes through"
 
 
 def bad_target(name: Any, value: Any) -> RecordError:

@@ -123,7 +123,7 @@ def test_an_event_among_many_classes_and_an_identifier():
     table = learned(rows, event=1, rules=[streambin.Rule(categorical="auto")]).table()
     assert [row["event_rate"] for row in table] == [0, pytest.approx(1 / 3), None]
     assert table[0]["woe"] > 0 > table[1]["woe"]
-    assert "not binned, as identifiers: id" in str(table)
+    assert "not binned, as identifiers or dates: id" in str(table)
 
 
 def test_a_numeric_target_agrees_with_the_raw_rows():
