@@ -12,6 +12,7 @@ ABSENT = float("inf")  # the value of a feature that a row lacks; no value that 
 MOST_OF_CLASS, MOST_ROWS, MOST_VALUES = 1024, 4096, 1 << 20
 LEAST_OF_CLASS = 4
 CHANCE = 2.0  # standard deviations of the number of rows that wait on a well-mixed stream
+RENEWED = 4.0  # the sample stands for at most this many times its rows, so that a long batch renews it
 GOLDEN = 0.6180339887498949  # its multiples spread evenly, and so stand in for chance
 
 
@@ -41,6 +42,7 @@ class Backlog:
         self.first, self.waiting = filled((classes,), 0), filled((classes,), 0)
         self.sampled = filled((classes,), 0)
         self.turns = filled((classes,), 0)  # the row of the sample that is next
+        self.wear = filled((classes,), 0.0)  # the misses of a sampled row in all its replays, on average
         self.luck = filled((classes,), 0.0)  # the last of a sequence that is spread evenly from 0 to 1
         self.debts = filled((classes,), 0.0)  # the steps by which each class is behind its share
 
@@ -85,11 +87,18 @@ class Backlog:
         self.turns[label] = turn + 1
         return self.queue_room + turn
 
+    def wear_out(self, label: int, r: int, miss: float) -> float:
+        """Note by how much the row at `r` was missed. Return how much has been learned from it before."""
+        if r < self.queue_room:
+            return 0.0
+        self.wear[label] += miss / self.sampled[label]
+        wear: float = self.wear[label]
+        return wear
+
     def _retire(self, label: int, size: int, shares: ClassShares) -> int:
         """Take the oldest row off the queue, offer it to the sample, and return where it was.
 
-        This is reservoir sampling over as many rows as the class shares remember, so the sample forgets as
-        they do.
+        This is reservoir sampling over as many rows as the class shares remember, up to a bound.
         """
         r: int = self.first[label]
         self.first[label] = (r + 1) % self.queue_room
@@ -99,9 +108,13 @@ class Backlog:
             self.sampled[label] += 1
         else:
             self.luck[label] = math.fmod(self.luck[label] + GOLDEN, 1.0)
-            among = max(shares.rows[label] * shares.memory, float(self.sample_room))
+            among = (
+                min(max(shares.rows[label] * shares.memory / self.sample_room, 1.0), RENEWED)
+                * self.sample_room
+            )
             to = int(min(self.luck[label] * among, float(self.sample_room)))
         if to < self.sample_room:
+            self.wear[label] -= self.wear[label] / self.sampled[label]
             for f in range(size):
                 self.values[label, self.queue_room + to, f] = self.values[label, r, f]
             self.weights[label, self.queue_room + to] = self.weights[label, r]

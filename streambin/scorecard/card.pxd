@@ -7,7 +7,7 @@ from streambin.scorecard.pairs cimport Pairs
 from streambin.scorecard.shares cimport ClassShares
 from streambin.scorecard.short_memories cimport ShortMemories
 
-cdef double TRUST_RATE, POINTS_RATE, KEPT, FLAT, LEAST_SMOOTHING, MOST_SMOOTHING, BOUND, DOUBT
+cdef double TRUST_RATE, POINTS_RATE, KEPT, FLAT, LEAST_SMOOTHING, MOST_SMOOTHING, BOUND, FRESH_FOR_PAIRS, DOUBT
 cdef Py_ssize_t VALUE, SQUARES
 
 @cython.final
@@ -48,12 +48,12 @@ cdef class Card:
     cdef void _level(self, Py_ssize_t f, Py_ssize_t c, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t sign) noexcept
     @cython.locals(f=Py_ssize_t)
     cdef void count(self, Py_ssize_t label, double weight, double unit) noexcept
-    @cython.locals(boost=double, n_steep=Py_ssize_t, c=Py_ssize_t, slope=double)
-    cdef void step(self, Py_ssize_t label, double weight)
+    @cython.locals(weight=double, miss=double, freshness=double, boost=double, n_steep=Py_ssize_t, c=Py_ssize_t, slope=double)
+    cdef void step(self, Py_ssize_t label, Py_ssize_t r)
     @cython.locals(
-        present=Py_ssize_t, f=Py_ssize_t, b=Py_ssize_t, c=Py_ssize_t, j=Py_ssize_t, scale=double, shared=double,
+        present=Py_ssize_t, f=Py_ssize_t, b=Py_ssize_t, c=Py_ssize_t, j=Py_ssize_t, rate=double, scale=double, shared=double,
         slope=double, squares=double)
-    cdef void _descend(self, Py_ssize_t n_steep, double boost) noexcept
+    cdef void _descend(self, Py_ssize_t n_steep, double boost, double freshness) noexcept
     @cython.locals(squares=double)
     cdef inline void _move_trust(self, Py_ssize_t f, double slope, double scale) noexcept
     @cython.locals(f=Py_ssize_t)

@@ -19,6 +19,7 @@ KEPT = 0.9998  # of the squared slopes with each step, so that learning never st
 FLAT = 0.005  # a class of the usual size whose probability is wrong by less is not worth a step
 # Every bin is taken to hold some rows of the usual class mix: for a rare class, enough to hold one of it.
 LEAST_SMOOTHING, MOST_SMOOTHING = 4.0, 200.0
+FRESH_FOR_PAIRS = 0.5  # below this, rows that come again would seem to foretell their own misses
 BOUND = 4.0  # of the evidence
 # Along the last axis of `trust`, and the last but one of `points`.
 VALUE, SQUARES = 0, 1
@@ -197,28 +198,33 @@ class Card:
         for weights in (self.counts, np.asarray(self.shares.means)[:, 1], self.backlog.weights):
             np.asarray(weights)[...] *= factor
 
-    def step(self, label: int, weight: float) -> None:
-        """Lower the log loss of `row`, which has been counted."""
+    def step(self, label: int, r: int) -> None:
+        """Lower the log loss of `row`, which has been counted, and is at `r` in the backlog."""
+        weight = self.backlog.weights[label, r]
         self._score(label, weight)
         softmax(self.scores, self.chances)
         weight /= self.shares.mean_weight()
-        boost, n_steep = self.pace.boost(1 - self.chances[label]), 0
+        miss, n_steep = 1 - self.chances[label], 0
+        boost = self.pace.boost(miss)
+        freshness = self.pace.freshness(miss, self.backlog.wear_out(label, r, miss))
         for c in range(self.n):
             slope = self.chances[c] - 1 if c == label else self.chances[c]
             self.slopes[c] = weight * slope
             if c != label and slope > FLAT * min(self.n * self.shares.rows[c], 1.0):
                 self.steep[n_steep] = c
                 n_steep += 1
-        self.pairs.record(self.size, self.chances, label, weight)
         if n_steep:
             self.steep[n_steep] = label
             n_steep += 1
-            self._descend(n_steep, boost)
-            self.pairs.step(self.slopes, self.steep, n_steep, boost, self.intervals)
-        if self.pairs.is_due():
-            self.pairs.search(self._candidates())
+            self._descend(n_steep, boost, freshness)
+        if freshness > FRESH_FOR_PAIRS:
+            self.pairs.record(self.size, self.chances, label, weight)
+            if n_steep:
+                self.pairs.step(self.slopes, self.steep, n_steep, boost * freshness, self.intervals)
+            if self.pairs.is_due():
+                self.pairs.search(self._candidates())
 
-    def _descend(self, n_steep: int, boost: float) -> None:
+    def _descend(self, n_steep: int, boost: float, freshness: float) -> None:
         """Step against `slopes`, for the classes that `steep` lists."""
         present = 0
         for f in range(1, self.size):
@@ -229,12 +235,13 @@ class Card:
             b = self.row[f]
             if b < 0:
                 continue
+            rate = POINTS_RATE * scale * freshness if f else POINTS_RATE * scale
             for j in range(n_steep):
                 c = self.steep[j]
                 slope = self.slopes[c]
                 squares = self.points[f, b, SQUARES, c] * KEPT + slope * slope
                 self.points[f, b, SQUARES, c] = squares
-                self.points[f, b, VALUE, c] -= POINTS_RATE * scale * slope / math.sqrt(squares + DOUBT)
+                self.points[f, b, VALUE, c] -= rate * slope / math.sqrt(squares + DOUBT)
             if f:
                 slope = 0.0
                 for j in range(n_steep):

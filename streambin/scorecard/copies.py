@@ -49,7 +49,7 @@ def _copy_counts(old: Any, new: Any, kept: list[int], ours: list[int], theirs: l
 
 
 def _copy_pace(old: Any, new: Any) -> None:
-    new.lately, new.usually, new.steps = old.lately, old.usually, old.steps
+    new.lately, new.usually, new.wear, new.steps = old.lately, old.usually, old.wear, old.steps
 
 
 def _copy_classes(old: Card, new: Card, kept: list[int], ours: list[int], theirs: list[int]) -> None:
@@ -62,7 +62,7 @@ def _copy_classes(old: Card, new: Card, kept: list[int], ours: list[int], theirs
     left = means[:, :1].sum(axis=2, keepdims=True)
     if len(ours) < old.n:
         means /= np.where(left > 0, left, 1.0)
-    for key in ("turns", "luck", "debts"):
+    for key in ("turns", "wear", "luck", "debts"):
         np.asarray(getattr(new.backlog, key))[ours] = np.asarray(getattr(old.backlog, key))[theirs]
     for c, before in zip(ours, theirs, strict=True):
         new.backlog.fill(c, *old.backlog.rows(before, kept[1:]))

@@ -85,11 +85,14 @@ class Follower:
         words.become(blank)
 
     def takes_numbers(self, card: Card, name: Any) -> bool:
-        """Tell whether a text feature has codes such as "1", so that a number in it is a category too."""
+        """Tell whether a number in a text feature is one more category, and does not make it numeric.
+
+        A feature that has only had one word may have been spelling a missing number.
+        """
         shape = card.shapes[card.slots.get(name, 0)]
         if shape is None or not shape.home:
             return False
-        return any(type(self.states[1].category_names[key]) is int for key in shape.groups.keys)
+        return len(shape.groups.keys) > 1
 
     def check(self, features: int, classes: int) -> None:
         """Refuse a card whose counts, points and recent rows would take too much memory."""
@@ -195,15 +198,14 @@ class Follower:
         mover = Mover(card, links.size + card.widths[f])
         for b, to in np.argwhere(links).tolist():
             mover.link(b, to, links[b, to])
-        mover.move(f, size, Shape(home, new))
         # Categories were grouped by their own labels, so the raw counts of thin ones promise more than new
         # rows will keep. Their shrunk shares do not.
         expected = np.zeros((size + 2, card.n + 1))
         columns = [card.labels.index(label) for label in state.classes]
         np.add.at(expected, np.ix_(after, columns), counts[:, 1:].sum(axis=1, keepdims=True) * shrunk)
         expected[:, -1] = expected.sum(axis=1)
-        np.asarray(card.counts)[f, :size] = expected[:size]
-        card.priors[f] = _prior_if_thin(counts[:, 1:] / state.layout.weighting.unit, shrunk)
+        prior = _prior_if_thin(counts[:, 1:] / state.layout.weighting.unit, shrunk)
+        mover.regroup(f, Shape(home, new), expected.data, size, prior)
 
     def set_trends(self, card: Card) -> None:
         """Take the way that each feature's points must go from the event rates of its bins."""

@@ -22,6 +22,8 @@ cdef class Mover:
     cdef void hold(self, State state, Py_ssize_t g, Py_ssize_t j) noexcept
     @cython.locals(c=Py_ssize_t)
     cpdef void link(self, Py_ssize_t old, Py_ssize_t new, double weight) noexcept
+    @cython.locals(b=Py_ssize_t, c=Py_ssize_t)
+    cpdef void regroup(self, Py_ssize_t f, object shape, double[:, ::1] counts, Py_ssize_t size, double prior)
     @cython.locals(
         card=Card, same=bint, b=Py_ssize_t, old=Py_ssize_t, new=Py_ssize_t, j=Py_ssize_t, old_cut=double, new_cut=double)
     cdef void recut(self, Py_ssize_t f, State state, Py_ssize_t g)

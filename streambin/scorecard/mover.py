@@ -52,6 +52,14 @@ class Mover:
         for c in range(self.card.n + 1):
             self.mass[self.size - 1, c] = weight
 
+    def regroup(self, f: int, shape: Any, counts: View, size: int, prior: float) -> None:
+        """Move along the links and give the groups these counts, in one step that no interrupt can split."""
+        self.move(f, size, shape)
+        self.card.priors[f] = prior
+        for b in range(size):
+            for c in range(self.card.n + 1):
+                self.card.counts[f, b, c] = counts[b, c]
+
     def recut(self, f: int, state: State, g: int) -> None:
         """Follow the cut points that the state has in its slot `g`."""
         card, intervals = self.card, state.bins.size[g]

@@ -1,13 +1,14 @@
 cimport cython
 from libc cimport math
 
-cdef double MOST_BOOST, LATELY, USUALLY
+cdef double MOST_BOOST, WORN, LATELY, USUALLY
 
 @cython.final
 cdef class Pace:
-    cdef public double lately, usually
+    cdef public double lately, usually, wear
     cdef public Py_ssize_t steps
 
+    cdef double freshness(self, double miss, double wear) noexcept
     @cython.locals(surge=double)
     cdef double boost(self, double miss) noexcept
 

@@ -5,6 +5,7 @@ import math
 from streambin.core.arrays import View
 
 MOST_BOOST = 10.0
+WORN = 0.7  # the wear at which steps are half as long
 LATELY, USUALLY = 0.02, 0.0005  # the gains of the two running means
 
 
@@ -12,11 +13,21 @@ class Pace:
     """Lengthens the steps while the last few rows are missed by far more than usual, as after a change.
 
     `lately` and `usually` are means of the probability that the true class did not get.
+
+    It also shortens them while they go round and round one sample, as in a long run of one label, where
+    the many corrections would learn that sample by heart. `wear` is a mean of how much had already
+    been learned from the rows of the latest steps, in which a row counts by how much it was missed.
     """
 
     def __init__(self) -> None:
         self.lately = self.usually = 0.5
         self.steps = 0
+        self.wear = 0.0
+
+    def freshness(self, miss: float, wear: float) -> float:
+        """Count a step on a row that has that `wear`, and return a factor from 0 to 1."""
+        self.wear += LATELY * miss * (wear - self.wear)
+        return 1 / (1 + (self.wear / WORN) * (self.wear / WORN))
 
     def boost(self, miss: float) -> float:
         """Count a step, and return how many times longer than usual it should be."""

@@ -20,6 +20,7 @@ MISSED = 0.05  # a row that was missed by less tells the search little
 NEW_PAIRS = 4
 SURE = 2.5  # standard errors by which a pair must have foretold the misses
 TRIAL = 2048  # steps after which a pair that does harm gives way to another
+HARM = 2.0  # of log loss, lately: a pair that has cost more goes even if no other wants its place
 FADING = 0.999  # of a pair's merit, with each step
 
 
@@ -122,14 +123,16 @@ class Pairs:
         return worst
 
     def search(self, candidates: list[Any]) -> None:
-        """Take the best new pairs of these slots, of which the likeliest come first."""
+        """Drop the plainly harmful pairs, and take the best new ones of these slots."""
         chosen = sorted(candidates[:SEARCH_FEATURES])
-        taken = {(self.slots[k, 0], self.slots[k, 1]) for k in range(self.size)}
+        while self._worst() >= 0 and self.merits[self._worst()] < -HARM:
+            self.remove(self._worst())
         self.n_missed = 0
         for t in range(self.first, self.clock):
             if self.misses[t % RING] > MISSED:
                 self.missed[self.n_missed] = t % RING
                 self.n_missed += 1
+        taken = {(self.slots[k, 0], self.slots[k, 1]) for k in range(self.size)}
         found = []
         for i, f in enumerate(chosen):
             for g in chosen[i + 1 :]:

@@ -228,7 +228,7 @@ class Scorer:
                     self._place(f, state, self.sources[f], value)
                     if card.priors[f]:
                         hold_out(card, f, state, self.sources[f], label, backlog.weights[label, r])
-            card.step(label, backlog.weights[label, r])
+            card.step(label, r)
             if not backlog.is_behind(arrived, shares):
                 break
 

@@ -72,11 +72,12 @@ def unpack(follower: Follower, data: Data) -> Card:
 
 
 def _pack_pace(pace: Any) -> Data:
-    return {"misses": to_bytes([pace.lately, pace.usually]), "steps": pace.steps}
+    return {"misses": to_bytes([pace.lately, pace.usually]), "wear": to_bytes(pace.wear), "steps": pace.steps}
 
 
 def _unpack_pace(pace: Any, data: Data) -> None:
     pace.lately, pace.usually = _read(data, "misses", (2,), 0, 1).tolist()
+    pace.wear = _read(data, "wear", (1,), 0, MAX_COUNT).item()
     pace.steps = whole("steps", data["steps"], 0, MAX_ROWS)
 
 
@@ -112,6 +113,7 @@ def _pack_backlog(card: Card) -> Data:
         "sampled": _whole_bytes(backlog.sampled),
         "rows": b"".join(to_bytes(rows) for c in range(card.n) for rows in backlog.rows(c, slots)),
         "turns": _whole_bytes(backlog.turns),
+        "wear": to_bytes(backlog.wear),
         "luck": to_bytes(backlog.luck),
         "debts": to_bytes(backlog.debts),
     }
@@ -130,6 +132,7 @@ def _unpack_backlog(card: Card, data: Data) -> None:
     for c in range(card.n):
         backlog.fill(c, parts[2 * c], parts[2 * c + 1])
     np.asarray(backlog.turns)[:] = _read(data, "turns", shape, 0, np.iinfo("<i2").max, "<i2")
+    np.asarray(backlog.wear)[:] = _read(data, "wear", shape, 0, MAX_COUNT)
     np.asarray(backlog.luck)[:] = _read(data, "luck", shape, 0, 1)
     np.asarray(backlog.debts)[:] = _read(data, "debts", shape, -MAX_ROWS, MAX_ROWS)
 

@@ -4,7 +4,6 @@ import contextlib
 import json
 import math
 import sqlite3
-import warnings
 
 import pandas as pd
 import pytest
@@ -53,16 +52,13 @@ def test_a_refusal_names_its_cause(command, card, args, cause):
     assert cause in command(*args.split(), status=1).err
 
 
-@pytest.mark.parametrize("args", ["show", "export --sql sqlite --table t"])
-def test_a_card_from_a_file_sorted_by_its_label_comes_with_a_warning(command, card, args):
-    rows = pd.read_csv("a.csv").drop(columns="note").sort_values("label")
-    assert not command(*args.split(), "card.bin").err
-    (model := card.clone()).learn_many(rows[["a", "b"]], rows["label"])
-    model.save("sorted.bin")
-    low = rows["label"] == "lo"
-    wanted = f"the last {low.sum()} labels were all 'lo', against {low.mean():.0%} overall"
-    with warnings.catch_warnings(action="default"):
-        assert wanted in command(*args.split(), "sorted.bin").err
-    with pytest.warns(UserWarning, match=wanted):
-        model.table()
-    assert model.explain_one({"a": 0.5})
+def test_a_file_sorted_by_its_label_gives_a_frozen_card_with_the_right_rate(command, folder, card):
+    rows = pd.read_csv("a.csv").sort_values("label")
+    rows.to_csv("sorted.csv", index=False)
+    flags = "--target", "label", "--event", "hi", "--ignore", "note", "--model", "scorecard"
+    command("run", "sorted.csv", *flags, "--state", "sorted.bin", "--to", "/dev/null")
+    command("run", "a.csv", "--state", "sorted.bin", "--frozen", "--to", "out.csv")
+    scored = pd.read_csv("out.csv")
+    assert scored["probability"].mean() == pytest.approx((rows["label"] == "hi").mean(), abs=0.05)
+    assert (scored["prediction"] == scored["label"]).mean() > 0.9
+    assert not command("show", "sorted.bin").err

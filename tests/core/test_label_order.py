@@ -7,7 +7,7 @@ import pytest
 
 import streambin
 from streambin import Discretizer, NaiveBayes
-from streambin.estimators.naive_bayes import steady_probabilities
+from streambin.estimators.on_bins import predictor
 from streambin.snapshots import envelope
 
 
@@ -66,7 +66,7 @@ def test_a_thin_memory_predicts_the_next_row_but_is_neither_shown_nor_frozen():
     assert model.predict_proba_one({"x": 1})[0] > 0.8
     bins = model.discretizer
     assert sum(one.weight for one in bins.bins("x")) > 700
-    steady = steady_probabilities(model, {"x": 1})
+    steady = predictor(model, frozen=True)({"x": 1})
     assert steady[0] == pytest.approx(0.5, abs=0.05)
 
 

@@ -54,6 +54,17 @@ def test_sorted_labels_give_the_card_of_shuffled_ones(size, sign):
     assert roc_auc_score(labels, found) == pytest.approx(shuffled_auc(), abs=0.015)
 
 
+@pytest.mark.parametrize("size", [1, 8000, 80_000])
+def test_a_long_stream_learns_neither_its_sample_nor_noise_by_heart(size):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(85_000, 8)))
+    truth = 1 / (1 + np.exp(1.5 - X[0] - X[1])).to_numpy()
+    y = (rng.random(len(X)) < truth).astype(int)
+    found = chances(taught(X, y, in_batches(y[:80_000], size)), X[80_000:])
+    assert found.mean() == pytest.approx(truth.mean(), rel=0.2)
+    assert roc_auc_score(y[80_000:], found) > roc_auc_score(y[80_000:], truth[80_000:]) - 0.03
+
+
 def test_many_classes_may_come_one_after_another():
     rng = np.random.default_rng(0)
     y = rng.choice(5, 6000, p=[0.4, 0.3, 0.15, 0.1, 0.05])
@@ -141,6 +152,13 @@ def test_a_code_is_one_category_as_text_and_as_a_number():
     card.learn_one({"code": 1}, 1)
     assert card.predict_proba_one({"code": 1.0}) == card.predict_proba_one({"code": "1"})
     assert card.predict_proba_one({"code": 1})[1] > 0.9
+
+
+@pytest.mark.parametrize("usual", [["A", "B"], [True, False]])
+def test_a_stray_number_among_categories_is_one_more(usual):
+    card = taught(pd.DataFrame({"grade": usual * 100}), np.array([0, 1] * 100))
+    card.learn_one({"grade": 7.5}, 1)
+    assert [card.predict_one({"grade": grade}) for grade in usual] == [0, 1]
 
 
 def test_the_rows_that_a_snapshot_keeps_are_not_the_rows_that_came():

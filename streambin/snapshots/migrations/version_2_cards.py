@@ -37,10 +37,10 @@ def migrate(body: dict[str, Any]) -> None:
         "priors": _bytes(np.zeros(slots[-1] + 1)),
         "signs": old["signs"],
         "turns": old["turns"],
-        "pace": {"misses": old["mean_misses"], "steps": old["clock"]},
+        "pace": {"misses": old["mean_misses"], "wear": _bytes(0.0), "steps": old["clock"]},
         "shares": shares,
         "backlog": dict.fromkeys(["waiting", "sampled", "turns"], bytes(2 * n))
-        | dict.fromkeys(["luck", "debts"], bytes(8 * n))
+        | dict.fromkeys(["wear", "luck", "debts"], bytes(8 * n))
         | {"rows": b""},
         "recent": {"clock": old["clock"], "kept": 0}
         | dict.fromkeys(["rows", "labels", "rivals", "weights", "misses"], b""),
