@@ -54,7 +54,7 @@ class Scorecard(on_bins.OnBins):
     >>> import streambin
     >>> from river import datasets, evaluate, metrics
     >>> evaluate.progressive_val_score(datasets.Phishing(), streambin.Scorecard(), metrics.Accuracy())
-    Accuracy: 91.27%
+    Accuracy: 91.19%
     """
 
     delay: int | None

@@ -46,7 +46,7 @@ cdef class Intervals:
     cpdef Py_ssize_t join(self, Py_ssize_t max_bins, bint pearson) noexcept
     @cython.locals(
         width=Py_ssize_t, rest=Py_ssize_t, first=Py_ssize_t, last=Py_ssize_t, side=Py_ssize_t, j=Py_ssize_t,
-        c=Py_ssize_t, limit=double)
+        c=Py_ssize_t, statistic=double, present=Py_ssize_t)
     cdef bint stands_out(self, Py_ssize_t n, double at_an_end, double inside) noexcept
     @cython.locals(
         below='double[::1]', step=double, found=Py_ssize_t, stop=Py_ssize_t, i=Py_ssize_t, j=Py_ssize_t,

@@ -214,7 +214,6 @@ class Intervals:
         """
         width = rest = self.n_classes  # the run is the first row of `sums`, and the rest starts the second
         for first in range(n - 1):
-            limit = critical(inside if first else at_an_end, width - 1)
             # A run that reaches the top is the rest of one that starts at the bottom.
             for last in range(first, n - 1):
                 for c in range(2 * width):
@@ -223,7 +222,8 @@ class Intervals:
                     side = 0 if self.edges[first] <= j < self.edges[last + 1] else rest
                     for c in range(width):
                         self.sums[side + c] += self.held[j * width + c]
-                if self._statistic(0, rest, False)[0] > limit:
+                statistic, present = self._statistic(0, rest, False)
+                if present > 1 and statistic > critical(inside if first else at_an_end, present - 1):
                     return True
         return False
 

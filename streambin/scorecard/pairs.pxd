@@ -1,7 +1,7 @@
 cimport cython
 from libc cimport math
 
-cdef double RATE, MANY_CELLS, KEPT, SURE, HARM, FADING, MISSED
+cdef double RATE, PROVEN, MANY_CELLS, KEPT, SURE, HARM, FADING, MISSED
 cdef Py_ssize_t SEARCH_EVERY, RING, SETTLED, SETTLED_EVERY, TRIAL
 
 @cython.final

@@ -9,8 +9,9 @@ from streambin.core.arrays import View, filled, flat
 
 MAX_SIDE = 40  # a feature with more bins than this is in no pair
 MAX_PAIR_NUMBERS = 1 << 22
-RATE = 0.15
-MANY_CELLS = 250.0  # a pair with fewer points to learn takes shorter steps
+RATE = 0.16
+# A pair takes shorter steps than that until it has so many points to learn, or has saved so much log loss.
+MANY_CELLS, PROVEN = 800.0, 10.0
 KEPT = 0.9998  # of the squared slopes with each step, so that learning never stops
 # Every so many steps, the latest rows are searched for pairs among the features that have the most bins.
 SEARCH_EVERY, SEARCH_ROWS, SEARCH_FEATURES = 256, 512, 32
@@ -87,9 +88,9 @@ class Pairs:
             lead = self.table[k, a, b, 0, y] - self.table[k, a, b, 0, rival]
             saved = miss * lead * (1 + 0.5 * (1 - miss) * lead)
             self.merits[k] = self.merits[k] * FADING + self.weights[r] * saved
-            # A pair of few cells nearly repeats its features' own points, so long steps would only add noise.
+            # A pair of few cells may only repeat its features' own points, and long steps would add noise.
             cells = widths[self.slots[k, 0]] * widths[self.slots[k, 1]] * (self.n - 1)
-            rate = boost * RATE * min(math.sqrt(cells / MANY_CELLS), 1.0)
+            rate = boost * RATE * min(math.sqrt(cells / MANY_CELLS) + max(self.merits[k], 0.0) / PROVEN, 1.0)
             for j in range(n_steep):
                 c = steep[j]
                 squares = self.table[k, a, b, 1, c] = self.table[k, a, b, 1, c] * KEPT + slopes[c] * slopes[c]

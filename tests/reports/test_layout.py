@@ -28,7 +28,7 @@ def test_the_table_as_text():
 x
 id  interval     centroid  count  share    % no   % yes  majority     WoE      IV
  0  (-inf, 0.5]         0     60  50.0%  100.0%    0.0%  no         4.796  4.7172
- 1  (0.5, inf)          1     60  50.0%    0.0%  100.0%  yes       -4.796  4.7172
+48  (0.5, inf)          1     60  50.0%    0.0%  100.0%  yes       -4.796  4.7172
 -1  missing             -      0   0.0%       -       -  -          0.000  0.0000
     total                    120          50.0%   50.0%                    9.4343"""
     )

@@ -28,7 +28,7 @@ RULES = [
 ]
 RULED = fed(NaiveBayes(Discretizer(n_centroids=4, event=1, rules=RULES)), rows(0, 200)).to_bytes()
 CROSSED = [(x | {"z": w}, (x["x"] > 0.3) ^ (w > 0.8), w) for x, _, w in rows(0, 800)]
-CARD = fed(Scorecard(Discretizer(n_centroids=8, rules=[Rule(7, trend="auto")])), CROSSED).to_bytes()
+CARD = fed(Scorecard(Discretizer(n_centroids=8, rules=[Rule(7, trend="auto")]), delay=5), CROSSED).to_bytes()
 
 
 def body(data):
@@ -138,7 +138,7 @@ def places(node):
             yield from places(child)
 
 
-WHOLE_NUMBERS = "stamps", "late_stamps", "signs", "turns", "rows", "labels", "rivals", "marks"
+WHOLE_NUMBERS = "signs", "turns", "rows", "labels", "rivals", "marks", "waiting", "sampled"
 junk = st.recursive(
     st.none()
     | st.booleans()
@@ -157,11 +157,12 @@ junk = st.recursive(
 def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
     content = body(data.draw(st.sampled_from([GOOD, RULED, CARD])))
     node, key = data.draw(st.sampled_from(list(places(content))))
-    if isinstance(node[key], bytes) and key in WHOLE_NUMBERS and data.draw(st.booleans()):
+    holds_whole = key in WHOLE_NUMBERS and not (key == "rows" and "sampled" in node)  # a backlog has floats
+    if isinstance(node[key], bytes) and node[key] and holds_whole and data.draw(st.booleans()):
         numbers = np.frombuffer(node[key], "<i2").copy()
         numbers[data.draw(st.integers(0, len(numbers) - 1))] = data.draw(st.integers(-3, 50))
         node[key] = numbers.tobytes()
-    elif isinstance(node[key], bytes) and key not in WHOLE_NUMBERS and data.draw(st.booleans()):
+    elif isinstance(node[key], bytes) and not holds_whole and data.draw(st.booleans()):
         numbers = np.frombuffer(node[key], "<f8").tolist()
         changed = [*numbers, 0.0]
         changed[data.draw(st.integers(0, len(numbers)))] = data.draw(st.floats())
