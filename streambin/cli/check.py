@@ -45,7 +45,7 @@ def execute(args: argparse.Namespace) -> None:
     check = Check(view, features)
     given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal", "nested")}
     rows = Rows(args.source, state, options.reading(args), **given)
-    rows.needed = features or view.features()
+    rows.needed = {name: view.share_of_rows(name) for name in features or view.features()}
     with terminal.progress() as rows.progress:
         for batch in rows:
             check.add(*batch)

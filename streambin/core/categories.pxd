@@ -5,7 +5,8 @@ from streambin.core.row cimport Row
 
 cdef double UNTRACKED, SPELLINGS
 cdef Py_ssize_t CERTAIN
-cdef Py_ssize_t GROUP, TIMES, SPELLING, MARKS, UNLISTED, FREED, UNNAMED, MOST_TIMES, WHEN_REPEATED, ALWAYS
+cdef Py_ssize_t GROUP, TIMES, SPELLING, MARKS, UNLISTED, FREED, UNNAMED, MOST_TIMES
+cdef Py_ssize_t WHEN_REPEATED, AT_ONCE, ALWAYS
 
 @cython.final
 cdef class CategoryTable:
@@ -25,6 +26,7 @@ cdef class CategoryTable:
     cpdef Py_ssize_t group_of(self, Py_ssize_t f, double key) noexcept nogil
     @cython.locals(key=double, j=Py_ssize_t, k=Py_ssize_t, known=bint)
     cdef void learn(self, Py_ssize_t f, double spelt_key, Row row) noexcept nogil
+    cdef inline Py_ssize_t _naming_needed(self, double key, bint has_repeated) noexcept nogil
     @cython.locals(end=Py_ssize_t, k=Py_ssize_t, columns=Py_ssize_t)
     cdef void _insert(self, Py_ssize_t f, Py_ssize_t j, double key) noexcept nogil
     @cython.locals(first=Py_ssize_t, kept=Py_ssize_t, j=Py_ssize_t, k=Py_ssize_t)

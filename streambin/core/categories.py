@@ -9,6 +9,7 @@ from streambin.core.identifiers import CERTAIN
 from streambin.core.keys import SPELLINGS, UNTRACKED
 from streambin.core.marks import (
     ALWAYS,
+    AT_ONCE,
     FREED,
     GROUP,
     MARKS,
@@ -139,8 +140,14 @@ class CategoryTable:
             return
         if self.marks[j, TIMES] < MOST_TIMES:
             self.marks[j, TIMES] += 1
-        if self.marks[j, SPELLING] == UNNAMED and self.naming[f] >= (WHEN_REPEATED if known else ALWAYS):
+        if self.marks[j, SPELLING] == UNNAMED and self.naming[f] >= self._naming_needed(key, known):
             self.marks[j, SPELLING] = int((spelt_key - key) * SPELLINGS)
+
+    def _naming_needed(self, key: float, has_repeated: bool) -> int:
+        """Return the least `naming` under which a category keeps its name."""
+        if math.fmod(key, 2) == 1:  # as in `keys.is_barred`
+            return ALWAYS
+        return WHEN_REPEATED if has_repeated else AT_ONCE
 
     def _insert(self, f: int, j: int, key: float) -> None:
         end, columns = self.start[f] + self.size[f], self.counts.shape[1]
@@ -169,7 +176,7 @@ class CategoryTable:
                 self.marks[j, TIMES],
                 self.marks[j, SPELLING],
             )
-            if naming < (WHEN_REPEATED if self.marks[j, TIMES] > 1 else ALWAYS):
+            if naming < self._naming_needed(self.keys[kept], self.marks[kept, TIMES] > 1):
                 self.marks[kept, SPELLING] = UNNAMED
             for k in range(self.width):
                 self.counts[kept, k] = self.counts[j, k]

@@ -8,7 +8,7 @@ import numpy as np
 from streambin.core import evidence, identifiers, keys, shrinking
 from streambin.core.bins import CATEGORIES, IDENTIFIER
 from streambin.core.limits import FADED
-from streambin.core.marks import ALWAYS, FREED, GROUP, NEVER, SPELLING, TIMES, UNLISTED, UNNAMED
+from streambin.core.marks import ALWAYS, AT_ONCE, FREED, GROUP, NEVER, SPELLING, TIMES, UNLISTED, UNNAMED
 from streambin.core.method import CategoryEvidence, Floats
 from streambin.core.state import State
 from streambin.core.values import Name
@@ -31,7 +31,9 @@ def regroup(state: State, f: int) -> None:
     groups = np.full(len(hashes), UNLISTED, dtype=np.intp)
     groups[_freed(counts[:, 0], limit)] = FREED
     named = (marks[:, SPELLING] != UNNAMED) & (groups != FREED)
-    if naming != ALWAYS:
+    if naming < ALWAYS:
+        named &= ~keys.is_barred(hashes)
+    if naming < AT_ONCE:
         named &= marks[:, TIMES] > 1
     if naming != NEVER and own.grouping is not None:
         listed = np.flatnonzero(named & _frequent(rows[:, 0], whole[0]))
@@ -46,7 +48,7 @@ def _passes(state: State, f: int) -> bool:
     """Tell whether a feature that may be categorical holds identifiers or dates."""
     table = state.bins.categories
     hashes, _, counts = table.entries(f)
-    if identifiers.are_dates(hashes[1:], counts[1:, 0]):
+    if identifiers.are_mostly_barred(hashes, counts[:, 0]):
         return True
     if table.judged[f] < identifiers.JUDGED_AT <= state.seen[f]:  # a migrated model's verdict stands
         return bool(state.bins.kinds[f] == IDENTIFIER)

@@ -2,16 +2,16 @@
 
 Both look alike for the first hundred rows if the categories are thousands. So a feature keeps only the hash
 of a value until the value repeats, and keeps names from their first row only once it is plain that the
-values come from a stock of modest size.
+values come from a stock of modest size. A value whose form gives it away (`core.forms`) is never named.
 """
 
 from typing import Any
 
 import numpy as np
 
-from streambin.core.keys import is_dated
+from streambin.core.keys import is_barred
 from streambin.core.limits import USUAL_CATEGORIES
-from streambin.core.marks import ALWAYS, NEVER, WHEN_REPEATED
+from streambin.core.marks import AT_ONCE, NEVER, WHEN_REPEATED
 
 JUDGED_AT = 100  # values
 REPEATED = 0.1  # the share of a category's values that are repeats, in the long run
@@ -29,9 +29,16 @@ def hardly_repeat(values: int, repeats: int) -> bool:
     return values >= JUDGED_AT and repeats < values * min(REPEATED, values / (4 * USUAL_CATEGORIES))
 
 
-def are_dates(keys: Any, weights: Any) -> bool:
-    """Tell whether dates and times hold most of the weight of these categories."""
-    return bool(weights[is_dated(keys)].sum() > weights.sum() / 2)
+def are_mostly_barred(keys: Any, weights: Any) -> bool:
+    """Tell whether dates and identifiers, by their form, hold most of the weight of a feature's entries.
+
+    The first entry, that of the untracked values, is taken to be of the same mix as the distinct tracked
+    ones. Otherwise a placeholder such as "unknown" would in time outweigh all that there is room to track.
+    """
+    barred = is_barred(keys[1:])
+    if not barred.any():
+        return False
+    return bool(weights[1:][barred].sum() + weights[0] * barred.mean() > weights.sum() / 2)
 
 
 def naming(times: Any, passes: bool) -> int:
@@ -41,4 +48,4 @@ def naming(times: Any, passes: bool) -> int:
     once, twice = np.count_nonzero(times == 1), np.count_nonzero(times == 2)
     unseen = once * once / (2 * (twice + 1))  # Chao's estimate of the values that have not come yet
     is_modest = len(times) - once >= LEAST_REPEATED and unseen <= 2 * USUAL_CATEGORIES
-    return ALWAYS if is_modest else WHEN_REPEATED
+    return AT_ONCE if is_modest else WHEN_REPEATED

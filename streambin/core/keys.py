@@ -7,6 +7,7 @@ import re
 import reprlib
 from typing import Any
 
+from streambin.core import forms
 from streambin.core.limits import MAX_NAME_BYTES
 from streambin.core.values import Name, as_category
 from streambin.errors import RecordError
@@ -19,30 +20,12 @@ _TRUTHS = {True: ("true", "True", "TRUE"), False: ("false", "False", "FALSE")}
 _TRUTH_OF = {text: truth for truth, texts in _TRUTHS.items() for text in texts}
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
-_DAY, _YEAR = r"(?:0?[1-9]|[12][0-9]|3[01])", r"(?:1[89]|2[0-9])[0-9]{2}"
-_MONTH = r"(?:0?[1-9]|1[0-2])"
-_NAMED = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DATE = "|".join(
-    [
-        rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
-        rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}",
-        rf"{_DAY}/{_DAY}/[0-9]{{2}}",
-        rf"{_DAY}[- ]?{_NAMED}[- ]?(?:{_YEAR}|[0-9]{{2}})",
-        rf"{_NAMED} {_DAY},? {_YEAR}",
-    ]
-)
-_CLOCK = r"(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-6][0-9](?:[.,][0-9]+)?)?(?: ?[ap]m)?"
-_ZONE = r" ?(?:z|utc|gmt|[-+][0-9]{2}(?::?[0-9]{2})?)"
-_MOMENT = re.compile(rf"(?:{_DATE})(?:(?:t|,? ){_CLOCK}(?:{_ZONE})?)?|{_CLOCK}(?:{_ZONE})?", re.IGNORECASE)
 
+def is_barred(keys: Any) -> Any:
+    """Tell whether a key, or each of an array of them, is that of a date or an identifier by its form.
 
-def is_moment(text: str) -> bool:
-    """Tell whether text is plainly a date, a time of day, or both."""
-    return _MOMENT.fullmatch(text) is not None
-
-
-def is_dated(keys: Any) -> Any:
-    """Tell whether a key, or each of an array of them, is that of a date or a time. Those are odd."""
+    Those keys are odd. Only a feature that the user has made categorical may keep such a value's name.
+    """
     return (keys > 0) & (keys % 2 == 1)
 
 
@@ -96,7 +79,9 @@ def _spelt_key(value: Any) -> float:
     plain = canonical(given)
     key = 2.0 * (int.from_bytes(hashlib.blake2b(ascii(plain).encode(), digest_size=7).digest()) >> 6)
     if isinstance(plain, str):
-        return key + 1 if is_moment(plain) else key
+        return key + 1 if forms.is_moment(plain) or forms.is_identifier(plain) else key
+    if isinstance(plain, int) and forms.is_identifier(str(plain)):
+        key += 1
     return key + spellings(plain).index(given) / SPELLINGS
 
 

@@ -324,9 +324,9 @@ def _learn_category(state: State, f: int, x: float, row: Row) -> None:
     key = math.floor(x)
     if state.bins.special_row(f, key):
         return
-    # A column whose first value is a date passes through at once, unless the user has made it categorical.
+    # A column whose first value is a date or an identifier passes through at once, unless it was asked for.
     is_first = not state.seen[f] and state.bins.categories.naming[f] == WHEN_REPEATED
-    if is_first and math.fmod(key, 2) == 1:  # as in `keys.is_dated`
+    if is_first and math.fmod(key, 2) == 1:  # as in `keys.is_barred`
         state.bins.kinds[f], state.bins.categories.naming[f] = IDENTIFIER, NEVER
     state.bins.categories.learn(f, x, row)
     state.seen[f] += 1

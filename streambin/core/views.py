@@ -203,6 +203,10 @@ class View:
         f = self._state.slots.get(name)
         return 0 if f is None else int(self._state.seen[f])
 
+    def share_of_rows(self, name: Any) -> float:
+        """Return the share of the rows learned that had a value of a feature."""
+        return self.count(name) / max(self.rows, 1)
+
     def read(self, name: Any, value: Any) -> float | None:
         return self._state.read(name, value)
 

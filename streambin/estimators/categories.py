@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import identifiers, keys
+from streambin.core import identifiers, keys, precision
 from streambin.core.limits import FADED, MAX_CATEGORY_NUMBERS, MAX_ROWS, MAX_SCALE, NEGLIGIBLE
 from streambin.core.settings import Settings, whole
+from streambin.core.state import MIN_WAIT, WORDS
 from streambin.core.values import WRITTEN, Name, as_name, as_number, name_order
 from streambin.core.views import View
 from streambin.snapshots.packing import read_counts, read_scale, require, to_bytes
@@ -22,17 +23,24 @@ _MOMENTS = (*WRITTEN, np.datetime64, np.timedelta64)
 
 @dataclasses.dataclass(frozen=True)
 class Code:
-    """A number in a feature whose categories are numerals. No discretizer takes it for a measurement."""
+    """A number in a feature of text or booleans. No discretizer takes it for a measurement."""
 
     value: Any
 
 
+def as_typed(view: View, name: Any, code: Any) -> Any:
+    """Return a narrow float as the decimal that it stands for, and any other code as it is."""
+    if type(code) in precision.NARROW:
+        return float(precision.widened(code, view.settings.of(name), categorical=True))
+    return code
+
+
 def _key(name: Any, value: Any) -> float | None:
-    """Return a category's key, or None for what is no evidence: a gap, a date, or text too long to track."""
+    """Return a value's key, or None for a gap, a date that is not text, or text too long to track."""
     if type(value) is not str and isinstance(value, _MOMENTS):
         return None
     key = keys.key_of(name, value.value if type(value) is Code else value)
-    return key if key >= 0 and not keys.is_dated(key) else None
+    return key if key >= 0 else None
 
 
 @dataclasses.dataclass
@@ -48,7 +56,7 @@ class Table:
     totals: dict[int, float] = dataclasses.field(default_factory=dict)
     ignored: bool = False
     has_text: bool = False
-    has_numerals: bool = False  # whether text that spells a whole number has repeated
+    takes_numbers: bool = False  # whether a number is one more category, and does not make it numeric
     judged: int = 0  # values since the table last made room
     repeats: int = 0  # and those of them that it knew
 
@@ -60,7 +68,7 @@ class Table:
         scale = self.scale_at(row, halflife)
         if scale < MAX_SCALE:
             # Spelt out, since this runs for every value and `dataclasses.replace` is slow.
-            notes = self.ignored, self.has_text, self.has_numerals, self.judged, self.repeats
+            notes = self.ignored, self.has_text, self.takes_numbers, self.judged, self.repeats
             return Table(row, scale, self.counts, self.totals, *notes)
         floor = max(FADED * math.fsum(self.totals.values()), NEGLIGIBLE * scale)
         table = dataclasses.replace(self, row=row, scale=1.0, counts={}, totals={})
@@ -126,18 +134,24 @@ class Categories:
         limit = min(settings.of(name).max_categories, MAX_CATEGORY_NUMBERS // max(len(table.totals), 1))
         self._put(self.tables, name, table.thinned(limit) if len(table.counts) > limit else table)
 
-    def takes_numbers(self, name: Any) -> bool:
-        """Tell whether a feature has had codes as text, so that a number in it is one of its categories."""
-        return name in self.tables and self.tables[name].has_numerals
+    def takes_numbers(self, view: View, name: Any) -> bool:
+        """Tell whether a number in a feature that passes through is one of its categories."""
+        return name in self.tables and self.tables[name].takes_numbers and name in view.text
 
-    def coded(self, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    def coded(self, view: View, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
         """Return the row with a `Code` for each such number."""
         codes = {
-            name: Code(x[name])
-            for name, table in self.tables.items()
-            if table.has_numerals and name in x and as_number(x[name]) is not None
+            name: Code(as_typed(view, name, x[name]))
+            for name in self.tables
+            if name in x and as_number(x[name]) is not None and self.takes_numbers(view, name)
         }
         return {**x, **codes} if codes else x
+
+    def share_of_rows(self, view: View, name: Any) -> float:
+        """Return how much of the labelled weight has had a tracked category of this feature."""
+        table, whole_weight = self.tables[name], float(view.longest().totals()[1:].sum())
+        weight = math.fsum(table.totals.values()) / table.scale_at(view.now, view.settings.span)
+        return min(weight / whole_weight, 1.0) if whole_weight else 0.0
 
     def learn(self, now: float, settings: Settings, values: dict[Any, Any], c: int, weight: float) -> None:
         """Count a row at the clock's `now`, whose class has the place `c`."""
@@ -147,14 +161,18 @@ class Categories:
                 continue
             table = self.tables[name].advanced(now, settings.span) if name in self.tables else Table(now)
             if not table.ignored:
+                is_barred = keys.is_barred(key)
                 table.judged += 1
                 if key in table.counts:
                     table.repeats += 1
+                if not is_barred:
+                    self._add(table, [(key, c, weight * table.scale)])
                 if isinstance(value, str):
                     table.has_text = True
-                    if key in table.counts and value.isdecimal() and type(keys.canonical(value)) is int:
-                        table.has_numerals = True
-                self._add(table, [(key, c, weight * table.scale)])
+                # A feature that has only had one word may have been spelling a missing number.
+                is_varied = is_barred or len(table.counts) > 1
+                if is_varied and table.judged >= MIN_WAIT and isinstance(value, WORDS):
+                    table.takes_numbers = True
             self._adopt(as_name(name, "a feature name"), table, settings)
 
     def add_evidence(self, scores: Any, view: View, name: Any, value: Any, alpha: float) -> None:
@@ -189,7 +207,7 @@ class Categories:
                 table = Table(now, ignored=True)
             else:
                 table.has_text |= theirs.has_text
-                table.has_numerals |= theirs.has_numerals
+                table.takes_numbers |= theirs.takes_numbers
                 table.judged += theirs.judged
                 table.repeats += theirs.repeats + len(table.counts.keys() & theirs.counts.keys())
                 table.repeats = min(table.repeats, table.judged)
@@ -233,7 +251,7 @@ class Categories:
             totals, *rows = ({int(c): float(row[c]) for c in np.flatnonzero(row)} for row in counts)
             row, scale = float(data["row"]), read_scale(data["scale"])
             require(0 <= row <= view.now * (1 + 1e-9), "row is out of range")
-            flags = {flag: data[flag] for flag in ("ignored", "has_text", "has_numerals")}
+            flags = {flag: data[flag] for flag in ("ignored", "has_text", "takes_numbers")}
             require(all(isinstance(flag, bool) for flag in flags.values()), "a flag is not a boolean")
             table = Table(row, scale, dict(zip(hashes.tolist(), rows, strict=True)), totals, **flags)
             table.judged = whole("judged", data["judged"], 0, MAX_ROWS)

@@ -15,7 +15,7 @@ from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
 from streambin.core.values import Name, as_label, listed
 from streambin.estimators import containers, frames, on_bins
-from streambin.estimators.categories import Categories
+from streambin.estimators.categories import Categories, as_typed
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import pack, unpack
 
@@ -27,7 +27,7 @@ class NaiveBayes(on_bins.OnBins):
     """Naive Bayes on a discretizer's class counts, which a refresh recounts, so they are never stale.
 
     Values that the discretizer passes through, such as text and booleans, count as categories, which
-    it keeps only as hashes. Dates count for nothing.
+    it keeps only as hashes. Dates and identifiers count for nothing.
 
     Parameters
     ----------
@@ -55,7 +55,7 @@ class NaiveBayes(on_bins.OnBins):
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn a row that counts `w` times."""
         view = view_of(self.discretizer)
-        x = self._categories.coded(x)
+        x = self._categories.coded(view, x)
         rest = view.unbinned(x)
         if not rest:
             return self.discretizer.learn_one(x, y, w)
@@ -68,11 +68,12 @@ class NaiveBayes(on_bins.OnBins):
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Return each class's probability; nothing until a label has been learned."""
-        return view_of(self.discretizer).posterior(self._categories.coded(x), self.alpha, self._categories)
+        view, categories = view_of(self.discretizer), self._categories
+        return view.posterior(categories.coded(view, x), self.alpha, categories)
 
     def _steady_probabilities(self, x: Mapping[Any, Any]) -> dict[Any, float]:
-        categories = self._categories
-        return view_of(self.discretizer).posterior(categories.coded(x), self.alpha, categories, steady=True)
+        view, categories = view_of(self.discretizer), self._categories
+        return view.posterior(categories.coded(view, x), self.alpha, categories, steady=True)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn a frame, a series or a NumPy array, with the same result as row by row."""
@@ -82,7 +83,7 @@ class NaiveBayes(on_bins.OnBins):
             binned = self._without_codes(frame)
             numeric, _ = frames.numeric_columns(view, binned)
             passing = [name for name in frame.columns if name not in numeric and name != view.settings.time]
-            rest = {name: frame.get_column(name).to_list() for name in passing}
+            rest = {name: self._values(frame, name) for name in passing}
             stamps = frames.stamps(view, frame).tolist() or [math.nan] * len(frame)
 
             def rows() -> Iterable[Passed]:
@@ -97,10 +98,18 @@ class NaiveBayes(on_bins.OnBins):
 
     def _without_codes(self, frame: frames.Frame) -> frames.Frame:
         """Return the frame without the columns whose numbers are categories, which must not be binned."""
-        rest = [name for name in frame.columns if not self._categories.takes_numbers(name)]
+        view = view_of(self.discretizer)
+        rest = [name for name in frame.columns if not self._categories.takes_numbers(view, name)]
         if len(rest) == len(frame.columns):
             return frame
         return containers.of_columns({name: frame.get_column(name) for name in rest}, len(frame))
+
+    def _values(self, frame: frames.Frame, name: Any) -> list[Any]:
+        """Return a column that is not binned, with any narrow floats among its codes as a row has them."""
+        view, column = view_of(self.discretizer), frame.get_column(name)
+        if column.dtype == nw.String or not self._categories.takes_numbers(view, name):
+            return column.to_list()
+        return [as_typed(view, name, cell) for cell in containers.cells(column)]
 
     def _learn(self, rows: Callable[[], Iterable[Passed]], learn_bins: Callable[[], None]) -> None:
         """Count the categories, then the bins. After a failure both hold the same rows."""
@@ -143,6 +152,12 @@ class NaiveBayes(on_bins.OnBins):
         text = view_of(self.discretizer).text
         return [*(name for name in super()._needed_columns() if name not in text), *counted]
 
+    def _share_of_rows(self, name: Any) -> float:
+        view = view_of(self.discretizer)
+        if name in view.numeric or name not in self._categories.tables:
+            return super()._share_of_rows(name)
+        return self._categories.share_of_rows(view, name)
+
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)
         with view.lock:
@@ -154,7 +169,7 @@ class NaiveBayes(on_bins.OnBins):
             numeric, _ = frames.numeric_columns(view, self._without_codes(frame))
             for name in frame.columns:
                 if name not in numeric:
-                    for row, value in zip(scores, frame.get_column(name).to_list(), strict=True):
+                    for row, value in zip(scores, self._values(frame, name), strict=True):
                         self._categories.add_evidence(row, view, name, value, self.alpha)
                 elif name in view.numeric:
                     scores += view.log_likelihoods(name, self.alpha)[view.look_up(name, numeric[name])]

@@ -41,6 +41,10 @@ class OnBins(Model, base.MiniBatchClassifier):
         text = [name for name in view.text if name != view.settings.time]
         return [*(name for name in view.features() if view.count(name)), *text]
 
+    def _share_of_rows(self, name: Any) -> float:
+        """Return the share of the rows learned that had a value in a column."""
+        return view_of(self.discretizer).share_of_rows(name)
+
     def _whole_frame(self, X: Any) -> frames.Frame:
         """A dict may be sparse, but a column that a whole frame lacks would weaken every prediction."""
         frame, view = frames.as_frame(X), view_of(self.discretizer)
@@ -79,8 +83,3 @@ class OnBins(Model, base.MiniBatchClassifier):
 def predictor(model: OnBins, *, frozen: bool) -> Callable[[Any], dict[Any, float]]:
     """Return what gives a run the probabilities of a row."""
     return model._steady_probabilities if frozen else model.predict_proba_one  # noqa: SLF001
-
-
-def needed_columns(model: Discretizer | OnBins) -> list[Any]:
-    """Return the columns that a model's predictions read. Bins alone predict nothing."""
-    return model._needed_columns() if isinstance(model, OnBins) else []  # noqa: SLF001

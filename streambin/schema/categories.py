@@ -5,8 +5,8 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from streambin.core import forms
 from streambin.core.identifiers import JUDGED_AT, hardly_repeat
-from streambin.core.keys import is_moment
 from streambin.core.values import as_category, is_missing
 from streambin.core.views import View
 from streambin.schema import labels, numerals
@@ -53,7 +53,7 @@ class Categories:
         texts = [value for value in values if isinstance(value, str)]
         words = sum(not numerals.is_number(text) and _truth(text) is text for text in texts)
         has_codes = any(map(numerals.is_code, texts))
-        if self.wish(name) == "auto" and (are_dates(values) or are_identifiers(values)):
+        if self.wish(name) == "auto" and (_are_barred(values) or _hardly_repeat(values)):
             self.styles[name] = IDENTIFIERS
         elif self.wish(name) == "auto" and len(texts) >= JUDGED_AT and len(set(map(_truth, texts))) > 3:
             self.styles[name] = REPEATING
@@ -65,7 +65,7 @@ class Categories:
     def is_in_doubt(self, name: Any, values: Sequence[Any]) -> bool:
         """Tell whether a column's first values look like identifiers, as those of many categories may."""
         undecided = name not in self.styles and self.wish(name) == "auto"
-        return undecided and len(values) >= JUDGED_AT and are_identifiers(values) and not are_dates(values)
+        return undecided and len(values) >= JUDGED_AT and _hardly_repeat(values) and not _are_barred(values)
 
     def is_kept(self, name: Any, frozen: bool) -> bool:
         """Tell whether the output keeps a column's values. A frozen model that has judged it decides."""
@@ -106,10 +106,16 @@ class Categories:
 
 
 def are_dates(values: Sequence[Any]) -> bool:
-    return sum(isinstance(value, str) and is_moment(value) for value in values) > len(values) / 2
+    return sum(isinstance(value, str) and forms.is_moment(value) for value in values) > len(values) / 2
 
 
-def are_identifiers(values: Sequence[Any]) -> bool:
+def _are_barred(values: Sequence[Any]) -> bool:
+    """Tell whether most values are dates or identifiers by their form."""
+    texts = [value for value in values if isinstance(value, str)]
+    return sum(forms.is_moment(text) or forms.is_identifier(text) for text in texts) > len(values) / 2
+
+
+def _hardly_repeat(values: Sequence[Any]) -> bool:
     texts = [value for value in values if isinstance(value, str | bool)]
     repeats = len(texts) - len(set(texts))
     return not texts or (len(texts) >= _ALL_DIFFERENT and not repeats) or hardly_repeat(len(texts), repeats)

@@ -1,17 +1,16 @@
 """From the fields of a record to the model's features and label, and back."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, MutableSequence
+from collections.abc import Iterable, MutableSequence
 from typing import Any
 
 from streambin.core import target_checks
 from streambin.core.settings import whole
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.checkpoint import Checkpoint
-from streambin.estimators.classifiers import AnyModel, bins_of
+from streambin.estimators.classifiers import AnyModel, bins_of, needed_columns
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.learner import Learner
-from streambin.estimators.on_bins import needed_columns
 from streambin.estimators.waiting import checked_wait
 from streambin.schema import added, complaints, labels, lacking, nesting
 from streambin.schema.cells import take_numbers
@@ -78,7 +77,7 @@ class Fields:
         self.nested = nested
         self.reads_target = not frozen
         """False when rows are only binned. Otherwise a bad numeric target makes a bad record."""
-        self.needed: Collection[Any] = ()
+        self.needed: dict[Any, float] = {}
         """The learned columns that a source must have."""
         self._started = False
         self._start(Learner(Discretizer()), None)

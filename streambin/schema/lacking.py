@@ -1,6 +1,6 @@
 """Refusing a source that lacks columns that the model has learned, before any row is binned."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from streambin.core import misspelling
@@ -14,21 +14,28 @@ from streambin.schema.table import Table
 _EXPECTED_ROWS = 20
 
 
-def check(table: Table, columns: Collection[Any], roles: Roles, needed: Collection[Any], view: View) -> None:
-    """`columns` are those of the header or of the first rows. The run cannot do without the `needed` ones."""
+def check(
+    table: Table, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float], view: View
+) -> None:
+    """`columns` are those of the header or of the first rows.
+
+    The run cannot do without the `needed` ones, which come with the share of the learned rows that had each.
+    """
     apart = {roles.target, roles.key, roles.time, *roles.ignore}
     learned = {name for name in roles.learned if roles.is_wanted(name)}
     unknown = [name for name in columns if name not in roles.learned and name not in apart]
     present = learned.intersection(columns)
-    absent = set(misspelling.respelt(learned, [*present, *unknown]))
+    # Nothing is lost with a column that the model makes no use of, such as one of identifiers.
+    used = learned.intersection(needed) if needed else learned - set(filter(view.is_identifier, learned))
+    absent = used.intersection(misspelling.respelt(learned, [*present, *unknown]))
     only_labels = roles.key is not None and not present
     unmet = set() if only_labels else learned.intersection(needed) - present
     if table.header is not None:
         absent |= unmet
         if roles.frozen and not (present or only_labels):
-            absent = learned
+            absent = used
     elif table.finished and unmet:
-        absent |= _never_met(table, unmet, view)
+        absent |= _never_met(table, unmet, needed)
     if absent:
         cure = f"add it, or to do without it pass {option('ignore', [min(absent, key=str)])}"
         raise StreambinError(misspelling.lacking(absent, unknown, cure))
@@ -36,7 +43,7 @@ def check(table: Table, columns: Collection[Any], roles: Roles, needed: Collecti
         log.warning("the predictions do without %s, which no row has", names.listed(sorted(unmet, key=str)))
 
 
-def _never_met(table: Table, fields: set[Any], view: View) -> set[Any]:
+def _never_met(table: Table, fields: set[Any], shares: Mapping[Any, float]) -> set[Any]:
     """Return those of `fields` that no row has, though they were too common for that to be chance."""
     unmet, rows = set(fields), len(table.sample)
     for message in table.later:
@@ -44,4 +51,4 @@ def _never_met(table: Table, fields: set[Any], view: View) -> set[Any]:
         rows += 1
         if not unmet:
             break
-    return {name for name in unmet if rows * view.count(name) >= _EXPECTED_ROWS * max(view.rows, 1)}
+    return {name for name in unmet if rows * shares[name] >= _EXPECTED_ROWS}

@@ -24,7 +24,7 @@ def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> No
     labelled = view.totals()[1:].any() or view.settings.numeric_target
     model = state.model if isinstance(state.model, Scorecard) else state.discretizer
     if model is not state.model:
-        rows.needed = ()  # the bins refuse for themselves, and the rest of the model is not counted again
+        rows.needed = {}  # the bins refuse for themselves, and the rest of the model is not counted again
     model.recount(_Checked(rows, bool(labelled), view.settings.event), refresh=refresh)
     # Taking a half-written row back would also take these counts back.
     state.undo = None

@@ -1,7 +1,7 @@
 """The rows of a finite source, read as a stored model reads them. Nothing is learned and no place is kept."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from streambin.connectors import sources
@@ -11,8 +11,8 @@ from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label
 from streambin.errors import RecordError, StreambinError
 from streambin.estimators.checkpoint import Checkpoint
+from streambin.estimators.classifiers import needed_columns
 from streambin.estimators.discretizer import view_of
-from streambin.estimators.on_bins import needed_columns
 from streambin.formats import codec
 from streambin.formats.layout import Reading
 from streambin.schema.fields import Fields
@@ -36,7 +36,7 @@ class Rows:
         self.source: Source = sources.local(source, self.fields, reading)
         self._given |= {"target": self.fields.target, "ignore": self.fields.roles.ignore}
         self.rejects: Sink | None = None
-        self.needed: Collection[Any] = needed_columns(state.model)
+        self.needed: dict[Any, float] = needed_columns(state.model)
         """The learned columns that the source must have."""
         self.progress: Callable[[int, float | None], object] = lambda rows, share: None
         self.count = self.rejected = self.labelled = 0

@@ -178,3 +178,34 @@ def test_a_continuous_target_stops_a_stream_and_fills_no_dead_letters(given):
     with pytest.raises(TargetError, match="continuous"):
         streambin.run(iter(rows), target="y", rejects=dead.append, **given)
     assert not dead
+
+
+@pytest.fixture
+def graded(loans):
+    rows = loans.assign(
+        Grade=np.where(loans.Debt > 0, "C", "A"),
+        Remark=[["late", "moved"][n % 2] if n % 251 == 0 else None for n in loans.index],
+        Mail=[f"p{n // 2}@example.org" for n in loans.index],
+    )
+    rows.to_csv("loans.csv", index=False)
+    return rows
+
+
+@pytest.mark.parametrize("model", ["scorecard", "naive-bayes"])
+def test_a_file_of_records_needs_a_text_field_unless_it_was_always_sparse(command, refuse, graded, model):
+    learn(command, "--model", model)
+    frozen = "--state", "s.bin", "--frozen"
+    assert "no column 'Grade'" in refuse("run", write(graded.drop(columns="Grade"), "new.jsonl"), *frozen)
+    assert command("run", write(graded[:500].drop(columns=["Remark", "Mail"]), "new.jsonl"), *frozen).out
+
+
+@pytest.mark.parametrize(
+    "flags", [["--model", "scorecard"], ["--model", "naive-bayes"], ["--categorical", "auto"]]
+)
+def test_a_column_of_identifiers_may_have_another_name(command, refuse, graded, flags):
+    learn(command, *flags)
+    frozen = "--state", "s.bin", "--frozen"
+    error = refuse("run", write(graded.rename(columns=str.lower), "new.csv"), *frozen)
+    assert "'Grade'" in error
+    assert "'Mail'" not in error
+    assert command("run", write(graded.rename(columns={"Mail": "mail"}), "new.csv"), *frozen).out

@@ -15,7 +15,8 @@ from support import fed, labels, trained, weights
 import streambin
 from streambin import Discretizer, NaiveBayes, Rule, Scorecard
 from streambin.core import grouping
-from streambin.core.keys import canonical, is_moment, keys_of, spellings
+from streambin.core.forms import is_identifier, is_moment
+from streambin.core.keys import canonical, keys_of, spellings
 from streambin.estimators.discretizer import view_of
 
 AUTO = [Rule(categorical="auto")]
@@ -25,7 +26,9 @@ MODELS = {
     "naive-bayes-on-groups": lambda: NaiveBayes(Discretizer(rules=AUTO)),
     "scorecard": Scorecard,
 }
-cells = st.sampled_from([*"abcdefgh", "1", 1, 1.0, "1.0", True, "TRUE", "2024-01-05", "?", None, "w" * 2000])
+cells = st.sampled_from(
+    [*"abcdefgh", "1", 1, 1.0, "1.0", True, "TRUE", "2024-01-05", "a@b.test", "?", None, "w" * 2000]
+)
 streams = st.lists(st.tuples(st.fixed_dictionaries({"c": cells, "d": cells}), labels, weights), max_size=90)
 settings = st.fixed_dictionaries(
     {
@@ -201,9 +204,9 @@ def test_identifiers_that_repeat_now_and_then_are_dropped_once_they_are_judged(n
 
 
 def test_identifiers_among_a_common_placeholder_are_not_stored():
-    model = trained([f"p{n}@example.org" if n % 3 else "unknown" for n in range(3000)], rules=AUTO)
+    model = trained([f"person{n}" if n % 3 else "unknown" for n in range(3000)], rules=AUTO)
     assert model.bins("x")[0].values == ("unknown",)
-    assert b"@example" not in model.to_bytes()
+    assert b"person" not in model.to_bytes()
 
 
 def test_an_identifier_comes_to_cost_little_and_can_still_become_a_category():
@@ -229,6 +232,9 @@ DATES = {
     "timestamps": [pd.Timestamp(day, tz="UTC") for day in DAYS],
     "times": [datetime.time(day.day) for day in DAYS],
     "iso": [day.isoformat() for day in DAYS],
+    **{
+        form: [f"{day.replace(month=day.day):{form}}" for day in DAYS] for form in ("%Y-%m", "%b-%Y", "%m/%Y")
+    },
     "text with gaps": [
         None if n % 7 == 0 else "n/a" if n % 9 == 4 else f"{day:%d/%m/%Y}" for n, day in enumerate(DAYS)
     ],
@@ -269,6 +275,127 @@ def test_which_text_is_plainly_a_date_or_a_time():
         "5 Jan 2024",
     )
     assert all(map(is_moment, [*moments, "Jan 5, 2024", "05JAN2024", "09:30", "9:30:15 PM"]))
-    assert not any(
-        map(is_moment, ["2024", "2024-01", "10-20", "1.2.3", "1.2.10", "May", "16:9", "1234-56-78", "A1"])
+    assert not any(map(is_moment, ["2024", "10-20", "1.2.3", "1.2.10", "May", "16:9", "1234-56-78", "A1"]))
+
+
+def test_a_month_is_a_date_only_with_its_year():
+    periods = ["2020-01", "2020/01", "Jan-2020", "January 2020", "01/2020", "1/2020", "Sep-20", "2020-Jan"]
+    assert all(map(is_moment, [*periods, "2020M01", "2020-Q1", "Q1 2020", "2020-W05"]))
+    words = ["January", "Jan", "Monday", "Q1", "Junior 2020", "Market-20", "2020-13", "2400-10", "2020.01"]
+    assert not any(map(is_moment, words))
+
+
+# Each gives a hundred different identifiers, from the ranges that are reserved for examples.
+FORMS = {
+    "mail": "p{:02}@example.org",
+    "mail with a name": "Ann <p{:02}@mail.example.org>",
+    "uuid": "123e4567-e89b-12d3-a456-4266141740{:02}",
+    "path with a uuid": "/orders/123E4567-E89B-12D3-A456-4266141740{:02}/items",
+    "digest": "d41d8cd98f00b204e9800998ecf842{:02}",
+    "ipv4": "192.0.2.1{:02}",
+    "ipv6": "2001:db8::{:02}",
+    "mac": "00:00:5e:00:53:{:02}",
+    "international phone": "+44 7700 9000{:02}",
+    "national phone": "07700 9000{:02}",
+    "american phone": "(202) 555-01{:02}",
+    "card": "4111 1111 1111 11{:02}",
+    "unspaced card": "41111111111111{:02}",
+    "iban": "GB00 TEST 0000 0000 0000 {:02}",
+}
+
+
+@pytest.mark.filterwarnings("ignore::streambin.errors.NumericTextWarning")
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("form", FORMS)
+def test_text_in_the_form_of_an_identifier_is_one_however_often_it_repeats(name, form):
+    model, values = MODELS[name](), [FORMS[form].format(n % 10) for n in range(300)]
+    model.learn_many(pd.DataFrame({"x": values}), [n % 2 for n in range(300)])
+    assert values[0][:-2].encode() not in model.to_bytes()
+    if name == "bins":
+        assert model.transform_one({"x": values[0]}) == {"x": values[0]}
+    else:
+        assert model.predict_proba_one({"x": values[0]}) == model.predict_proba_one({"x": values[1]})
+
+
+def test_codes_and_versions_are_no_identifiers():
+    codes = [
+        "m1234",
+        "B07",
+        "SKU-12345678",
+        "90210-1234",
+        "4006381333931",
+        "0000012345",
+        "deadbeef",
+        "#ff00aa",
+    ]
+    others = [
+        "1.2.3.4",
+        "120.0.0.0",
+        "10.0.19041.1",
+        "example.org",
+        "@example.org",
+        "lib@1.2.3",
+        "+1234567.89",
+    ]
+    assert not any(map(is_identifier, [*codes, *others, "std::vector", "AB12 standard account"]))
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("rows", [1, 2, 30, 2000])
+def test_a_stray_address_among_categories_is_never_named(name, rows):
+    values = [f"s{n % 40}" if n % 7 else "ann@example.org" for n in range(rows)]
+    model = fed(MODELS[name](), [({"x": value}, value == "s1", 1) for value in values])
+    assert b"@example" not in model.to_bytes()
+    if rows == 2000 and name != "bins":
+        assert model.predict_proba_one({"x": "s1"})[True] > 0.5
+
+
+def test_identifiers_go_on_passing_through_when_a_placeholder_outweighs_those_that_are_tracked():
+    model = Discretizer(rules=AUTO)
+    model.learn_many(pd.DataFrame({"x": [f"p{n}@example.org" if n % 3 else "none" for n in range(30_000)]}))
+    assert model.transform_one({"x": "none"}) == {"x": "none"}
+
+
+def test_identifiers_that_a_rule_names_are_categories():
+    values = ["ann@example.org", "bob@example.org"] * 50
+    model = trained(values, [0, 1] * 50, rules=[Rule("x", categorical=True)])
+    assert {one.values for one in model.bins("x")} == {("ann@example.org",), ("bob@example.org",), ()}
+
+
+@pytest.mark.filterwarnings("ignore::streambin.errors.NumericTextWarning")
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("codes", [["1.0", "2.0"], ["-1", "-2"], ["0.5", "1.5"], ["0.1", "-0.3"]])
+@pytest.mark.parametrize("kind", [float, np.float32])
+def test_a_code_learned_as_text_is_the_same_as_its_number(name, codes, kind):
+    model = fed(MODELS[name](), [({"x": code}, code == codes[0], 1) for code in codes * 100])
+    one, many = (
+        (model.transform_one, model.transform_many)
+        if name == "bins"
+        else (model.predict_proba_one, model.predict_proba_many)
     )
+    texts = pd.DataFrame({"x": codes})
+    assert one({"x": kind(codes[0])}) == one({"x": codes[0]}) != one({"x": codes[1]})
+    assert many(texts.astype(kind)).equals(many(texts))
+
+
+@pytest.mark.parametrize("name", ["naive-bayes", "scorecard"])
+@pytest.mark.parametrize("words", [["A", "B"], [True, False]])
+def test_one_number_among_words_is_one_more_category(name, words):
+    model = fed(MODELS[name](), [({"x": word}, word == words[0], 1) for word in words * 100])
+    twin = pickle.loads(pickle.dumps(model))
+    model.learn_one({"x": 1.0}, False)
+    twin.learn_many(pd.DataFrame({"x": [1.0]}), [False])
+    assert model.to_bytes() == twin.to_bytes()
+    assert model.predict_proba_one({"x": words[0]})[True] > 0.9
+
+
+def test_one_number_among_identifiers_does_not_make_them_numeric():
+    model = fed(NaiveBayes(), [({"x": f"p{n}@example.org"}, n % 2, 1) for n in range(100)])
+    model.learn_one({"x": 0}, 0)
+    assert model.predict_proba_one({"x": "ann@example.org"}) == model.predict_proba_one({})
+
+
+@pytest.mark.parametrize("name", ["naive-bayes", "scorecard"])
+def test_a_feature_that_has_only_had_one_word_becomes_numeric(name):
+    model = fed(MODELS[name](), [({"x": "n/a" if n < 50 else n / 7}, n % 2, 1) for n in range(100)])
+    assert "x" in model.discretizer.cut_points

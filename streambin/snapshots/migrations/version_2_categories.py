@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.keys import SPELLINGS, UNTRACKED, canonical, is_dated, keys_of, spelt_keys_of
+from streambin.core import forms
+from streambin.core.keys import SPELLINGS, UNTRACKED, canonical, is_barred, keys_of, spelt_keys_of
 from streambin.core.limits import USUAL_CATEGORIES
 from streambin.core.marks import ALWAYS, MOST_TIMES, NEVER, UNLISTED, UNNAMED, WHEN_REPEATED
 
@@ -30,11 +31,10 @@ def _migrate_table(table: dict[str, Any], n_classes: int) -> None:
     totals, *rows = np.frombuffer(table["counts"], "<f8").reshape(len(values) + 1, n_classes)
     sums: dict[float, Any] = {}
     for key, row in zip(keys_of(table["name"], values), rows, strict=True):
-        if not is_dated(key):
+        if not is_barred(key):
             sums[key] = sums.get(key, 0.0) + row
-    texts = [value for value in values if isinstance(value, str)]
-    table["has_text"] = bool(texts)
-    table["has_numerals"] = sum(type(canonical(text)) is int for text in texts) > 1
+    table["has_text"] = any(isinstance(value, str) for value in values)
+    table["takes_numbers"] = sum(isinstance(value, str | bool) for value in values) > 1
     table["judged"] = table["repeats"] = 0
     table["hashes"] = np.array(sorted(sums), "<f8").tobytes()
     table["counts"] = np.array([totals, *(sums[key] for key in sorted(sums))], "<f8").tobytes()
@@ -50,7 +50,11 @@ def _is_auto(rules: Any, name: Any) -> bool:
 
 
 def _migrate_feature(feature: dict[str, Any], auto: bool) -> None:
-    """Move the categories out of the centroids. A category's spellings join in the heaviest one's group."""
+    """Move the categories out of the centroids. A category's spellings join in the heaviest one's group.
+
+    A feature keeps its kind and its bins, even those that dropped identifiers leave empty, because a
+    scorecard has points for each. Its next refresh judges it anew.
+    """
     means, width = np.frombuffer(feature["means"], "<f8").tolist(), len(feature["infinite_counts"]) // 16
     counts = dict(zip(means, np.frombuffer(feature["counts"], "<f8").reshape(len(means), width), strict=True))
     passes, repeats = feature.pop("identifier"), feature.pop("repeats")
@@ -66,7 +70,11 @@ def _migrate_feature(feature: dict[str, Any], auto: bool) -> None:
         sums[key] = sums.get(key, 0.0) + row
         if key in marks:
             continue
-        if nameless or (auto and group is None):  # it is named again if it repeats
+        if auto and forms.is_identifier(str(value)):
+            marks[key] = [UNLISTED, 1, UNNAMED]
+            if group is not None:  # its rows are still counted in the group
+                feature["exact"] = False
+        elif nameless or (auto and group is None):  # it is named again if it repeats
             marks[key] = [UNLISTED, 1, UNNAMED]
         else:
             marks[key] = [UNLISTED if group is None else group, MOST_TIMES, int(fraction * SPELLINGS)]
