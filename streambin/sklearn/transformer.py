@@ -21,7 +21,7 @@ from streambin.estimators.containers import Frame
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.rules import Rule
 from streambin.methods import CAMNA
-from streambin.sklearn import inverse
+from streambin.sklearn import cross_fitting, inverse
 
 
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -84,6 +84,18 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         self.model_, self._open_ended = model, False
         return self
 
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and bin the same rows. Thin categories are binned as if each row were new."""
+        self.fit(X, y, sample_weight)
+        (frame, y, w), view = self._rows(X, y, sample_weight, reset=False), view_of(self.model_)
+        made = frames.encoded(view, frame)
+        for name in view.features():
+            if y is not None and cross_fitting.is_thin(view, name, len(frame)):
+                column = cross_fitting.stand_ins(self.model_, name, frame, y, w)
+                kept = {name: made[name]} if view.settings.keep_raw else {}
+                made |= frames.encoded(view, column) | kept
+        return self._output(frame, made)
+
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn more rows, as `learn_many` does. One-hot output gets a column for every possible bin id."""
         if self.__sklearn_is_fitted__():
@@ -97,7 +109,9 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         """Return the bins, in the order of the columns. Those that are not binned pass through."""
         check_is_fitted(self)
         frame = self._frame(X, reset=False)
-        made = frames.encoded(view_of(self.model_), frame)
+        return self._output(frame, frames.encoded(view_of(self.model_), frame))
+
+    def _output(self, frame: Frame, made: dict[Any, Any]) -> Any:
         keys = [key for name in self._names for key in self._keys(name)]
         columns = {key: made[key] if key in made else np.zeros(len(frame), np.int8) for key in keys}
         kind = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
