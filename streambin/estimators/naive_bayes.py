@@ -41,7 +41,7 @@ class NaiveBayes(on_bins.OnBins):
     >>> import streambin
     >>> from river import datasets, evaluate, metrics
     >>> evaluate.progressive_val_score(datasets.Phishing(), streambin.NaiveBayes(), metrics.Accuracy())
-    Accuracy: 91.11%
+    Accuracy: 91.27%
     """
 
     def __init__(self, discretizer: Discretizer | None = None, alpha: float = 1.0) -> None:

@@ -16,6 +16,7 @@ SAME_MAJORITY_STRICTER = 4.0
 # The squared deviate that a feature must reach to be cut at all: that of the 5% level if it has one gap, and
 # for each cut so much more times the log of the gaps, among which the cut was chosen.
 ONE_GAP, PER_CUT = 2.7, 1.35
+YOUNG = 50.0  # with fewer rows that test would hold back most true cuts too, and a first guess serves better
 # Fine bins are also cut into equal parts: n of them from n * n times this weight, up to the most.
 PART_WEIGHT, MOST_PARTS = 8.0, 10.0
 _QUANTILE = statistics.NormalDist().inv_cdf
@@ -35,6 +36,8 @@ def _rounded(weight: float) -> float:
 
 def _is_more_than_noise(intervals: Intervals, n: int) -> bool:
     """Test the feature as a whole. Among its many gaps, some pair of neighbours often differs by chance."""
+    if intervals.weight < YOUNG:
+        return True
     choice = PER_CUT * math.log(intervals.size - 1)
     return intervals.stands_out(n, math.sqrt(ONE_GAP + choice), math.sqrt(ONE_GAP + 2 * choice))
 

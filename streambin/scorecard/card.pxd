@@ -10,6 +10,9 @@ from streambin.scorecard.short_memories cimport ShortMemories
 cdef double TRUST_RATE, POINTS_RATE, KEPT, FLAT, LEAST_SMOOTHING, MOST_SMOOTHING, BOUND, FRESH_FOR_PAIRS, DOUBT
 cdef Py_ssize_t VALUE, SQUARES
 
+@cython.locals(lift=double)
+cdef double _evidence(double lifted, double total, double smoothing) noexcept
+
 @cython.final
 cdef class Card:
     cdef readonly list labels
@@ -28,7 +31,8 @@ cdef class Card:
     cdef readonly double[:, ::1] trust, cuts
     cdef readonly double[::1] values, priors
     cdef readonly Py_ssize_t[::1] widths, intervals, signs, turns, row
-    cdef Py_ssize_t[::1] steep
+    cdef Py_ssize_t[::1] steep, scored
+    cdef public bint just_predicted
     cdef double[::1] flat_counts, flat_points, base, rarity, smoothing, scores, chances, slopes, mix
     cdef double[:, ::1] evidence, row_parts, line, pools
 
@@ -36,9 +40,13 @@ cdef class Card:
     cpdef void weigh_classes(self) noexcept
     @cython.locals(f=Py_ssize_t, c=Py_ssize_t)
     cdef void predict(self, bint steady) noexcept
+    @cython.locals(f=Py_ssize_t, c=Py_ssize_t)
+    cdef void _score_under_trends(self) noexcept
+    @cython.locals(f=Py_ssize_t)
+    cdef bint _is_predicted(self) noexcept
     @cython.locals(f=Py_ssize_t, b=Py_ssize_t, c=Py_ssize_t, trust=double)
     cdef void _score(self, Py_ssize_t label, double weight) noexcept
-    @cython.locals(c=Py_ssize_t, own=double, total=double, count=double, lift=double)
+    @cython.locals(c=Py_ssize_t, own=double, total=double, lifted=double)
     cdef inline void _weigh_bin(
         self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t label, double weight, double[:, ::1] out, Py_ssize_t to) noexcept
     cpdef object parts(self, Py_ssize_t f)

@@ -25,6 +25,12 @@ BOUND = 4.0  # of the evidence
 VALUE, SQUARES = 0, 1
 
 
+def _evidence(lifted: float, total: float, smoothing: float) -> float:
+    """Return about the log of `lifted` over `total`. This curve is bounded, and much cheaper."""
+    lift = math.sqrt((lifted + smoothing) / (total + smoothing))
+    return BOUND * (lift - 1) / (lift + 1)
+
+
 class Card:
     """The points of a scorecard, and all that it needs to go on learning them.
 
@@ -73,11 +79,13 @@ class Card:
         self.base, self.rarity, self.smoothing = filled((n,), 0.0), filled((n,), 0.0), filled((n,), 0.0)
         self.scores, self.chances = filled((n,), 0.0), filled((n,), 0.0)
         self.slopes, self.steep, self.mix = filled((n,), 0.0), filled((n,), 0), filled((n,), 0.0)
+        self.scored, self.just_predicted = filled((slots,), 0), False
         self.evidence, self.row_parts = filled((slots, n), 0.0), filled((slots, n), 0.0)
         self.line, self.pools = filled((places, n), 0.0), filled((places, 3), 0.0)
 
     def weigh_classes(self) -> None:
         """Work out what depends on the class totals alone. Call it whenever they have changed."""
+        self.just_predicted = False
         n, one = self.n, self.shares.mean_weight() / max(self.shares.seen, 1)
         whole = self.shares.mean_weight() + n * one
         for c in range(n):
@@ -87,26 +95,43 @@ class Card:
 
     def predict(self, steady: bool) -> None:
         """Fill `chances` for `row`. A `steady` prediction leaves the short memories out."""
+        self._score_under_trends()
+        if steady or self.short is None:
+            softmax(self.scores, self.chances)
+            return
+        self.short.predict(self.short.fresh, self.size, self.row_parts, self.scores)
+        self.just_predicted = True
+        for c in range(self.n):
+            self.chances[c] = self.short.chances[c]
+
+    def _score_under_trends(self) -> None:
+        """Fill `scores` as users see them, and give the short memories the row."""
         self._score(-1, 0.0)
         for f in range(1, self.size):
             if self.signs[f] and 0 <= self.row[f] < self.intervals[f]:
                 self._fill_line(f, self.intervals[f])
                 for c in range(self.n):
                     self.scores[c] += self.line[self.row[f], c] - self.row_parts[f, c]
-        if steady or self.short is None:
-            softmax(self.scores, self.chances)
-            return
-        for f in range(self.size):
-            self.short.row[f] = -1 if self.signs[f] else self.row[f]
-        self.short.predict(self.short.fresh, self.size, self.row_parts, self.scores)
-        for c in range(self.n):
-            self.chances[c] = self.short.chances[c]
+        if self.short is not None:
+            for f in range(self.size):
+                self.short.row[f] = -1 if self.signs[f] else self.row[f]
+                self.scored[f] = self.row[f]
+
+    def _is_predicted(self) -> bool:
+        """Tell whether the short memories still hold their prediction of `row`, which saves making it again."""
+        if not self.just_predicted or self.short.lag:
+            return False
+        for f in range(self.size):  # noqa: SIM110, since a compiled method can have no generator
+            if self.scored[f] != self.row[f]:
+                return False
+        return True
 
     def _score(self, label: int, weight: float) -> None:
         """Fill `evidence`, `row_parts` and `scores` for `row`, apart from trends.
 
         If the row has been counted already, its `label` and `weight` are left out of its own evidence.
         """
+        self.just_predicted = False
         for c in range(self.n):
             self.scores[c] = self.row_parts[0, c] = self.base[c] + self.points[0, 0, VALUE, c]
         for f in range(1, self.size):
@@ -121,16 +146,14 @@ class Card:
         self.pairs.add_points(self.scores)
 
     def _weigh_bin(self, f: int, b: int, label: int, weight: float, out: View, to: int) -> None:
-        """Put a bin's evidence in the line `to` of `out`.
-
-        The curve is like the log of how much likelier a class is there, but bounded and much cheaper.
-        """
+        """Put a bin's evidence in the line `to` of `out`."""
         own = min(weight, self.counts[f, b, label]) if label >= 0 else 0.0
         total = max(self.counts[f, b, self.n] - own, 0.0)
         for c in range(self.n):
-            count = self.counts[f, b, c] - own if c == label else self.counts[f, b, c]
-            lift = math.sqrt((count * self.rarity[c] + self.smoothing[c]) / (total + self.smoothing[c]))
-            out[to, c] = BOUND * (lift - 1) / (lift + 1)
+            out[to, c] = _evidence(self.counts[f, b, c] * self.rarity[c], total, self.smoothing[c])
+        if label >= 0:
+            lifted = (self.counts[f, b, label] - own) * self.rarity[label]
+            out[to, label] = _evidence(lifted, total, self.smoothing[label])
 
     def parts(self, f: int) -> Any:
         """Return a slot's part of the steady score, by place and class."""
@@ -177,10 +200,8 @@ class Card:
 
     def count(self, label: int, weight: float, unit: float) -> None:
         """Count `row`, which has just come. The short memories learn it now, and the points in its turn."""
-        if self.short is not None:
-            self._score(-1, 0.0)
-            for f in range(self.size):
-                self.short.row[f] = -1 if self.signs[f] else self.row[f]
+        if self.short is not None and not self._is_predicted():
+            self._score_under_trends()
             self.short.predict(self.short.stale, self.size, self.row_parts, self.scores)
         for f in range(self.size):
             if self.row[f] >= 0:
@@ -197,6 +218,7 @@ class Card:
         """Make every row so far weigh that many times as much."""
         for weights in (self.counts, np.asarray(self.shares.means)[:, 1], self.backlog.weights):
             np.asarray(weights)[...] *= factor
+        self.weigh_classes()
 
     def step(self, label: int, r: int) -> None:
         """Lower the log loss of `row`, which has been counted, and is at `r` in the backlog."""

@@ -82,7 +82,7 @@ class Scorer:
         if renamed:
             self.card = self.follower.with_room(self.card)
             self.follower.admit(self.card)
-        card = self.card
+        card, card.just_predicted = self.card, False
         if self.mover is None or self.mover.card is not card:
             self.mover = Mover(card, 2 * card.points.shape[1])
         for f in range(1, card.size):

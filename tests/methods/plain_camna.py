@@ -88,9 +88,10 @@ def camna(values, table, max_bins, critical, doubt=None):
         deviate = math.sqrt(2.7 + (2 if start else 1) * 1.35 * math.log(len(values) - 1))
         kind = stats.norm.sf(deviate), np.count_nonzero(table.sum(axis=0)) - 1
         scores.append((g_test(tuple(run), tuple(rest))[0] / critical(*kind), kind))
-    if scores and doubt and max(spread(*each)[0] for each in scores) <= 1:
+    young = table.sum() < 50
+    if not young and scores and doubt and max(spread(*each)[0] for each in scores) <= 1:
         return None if max(spread(*each)[1] for each in scores) > 1 else []
-    if not any(score > 1 for score, _ in scores):
+    if not young and not any(score > 1 for score, _ in scores):
         return []
     between = [(a + b) / 2 for a, b in itertools.pairwise(values)]
     return [between[j - 1] for j in edges[1:-1]]
