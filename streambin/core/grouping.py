@@ -121,9 +121,12 @@ def names_of(state: State, f: int) -> list[Name | None]:
     return names
 
 
-def note(state: State, key: float, value: Any) -> None:
+def note(state: State, name: Any, key: float, value: Any) -> None:
     """Remember which category has this key, in case the row that is about to be learned names it."""
-    if key >= 0 and key not in state.category_names:
+    if key < 0 or key in state.category_names:
+        return
+    # Features share the names, so a stand-in must not take the place of one that another feature may keep.
+    if not keys.is_stand_in(value) or state.settings.of(name).categorical is True:
         state.category_names[key] = keys.canonical(value)
 
 

@@ -19,6 +19,7 @@ SPELLINGS = 4
 _TRUTHS = {True: ("true", "True", "TRUE"), False: ("false", "False", "FALSE")}
 _TRUTH_OF = {text: truth for truth, texts in _TRUTHS.items() for text in texts}
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_STAND_IN = re.compile(r"\0[0-7][0-9a-f]{11}[13579bdf]")  # a null, then an odd key below 2**51
 
 
 def is_barred(keys: Any) -> Any:
@@ -76,6 +77,8 @@ def _spelt_key(value: Any) -> float:
         raise TypeError from None
     if given is None:
         return math.nan
+    if is_stand_in(given):
+        return float(int(given[1:], 16))
     plain = canonical(given)
     key = 2.0 * (int.from_bytes(hashlib.blake2b(ascii(plain).encode(), digest_size=7).digest()) >> 6)
     if isinstance(plain, str):
@@ -83,6 +86,24 @@ def _spelt_key(value: Any) -> float:
     if isinstance(plain, int) and forms.is_identifier(str(plain)):
         key += 1
     return key + spellings(plain).index(given) / SPELLINGS
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _stand_in(text: str) -> str:
+    key = _spelt_key(text)
+    # Digits alone are also a number, with spellings that a stand-in could not tell apart.
+    if is_barred(key) and forms.is_identifier(text) and isinstance(canonical(text), str):
+        return f"\0{int(key):013x}"
+    return text
+
+
+def stand_in(text: str) -> str:
+    """For an identifier by its form, return text that has its key and tells no more. Other text stays."""
+    return _stand_in(text) if len(text) <= MAX_NAME_BYTES else text
+
+
+def is_stand_in(value: Any) -> bool:
+    return isinstance(value, str) and _STAND_IN.fullmatch(value) is not None
 
 
 def spelt_keys_of(name: Any, values: Any) -> list[float]:

@@ -134,7 +134,7 @@ def _gather(state: State, row: Row, x: Any) -> bool:
             value = state.category(name, value)
             key = spelt_keys_of(name, (value,))[0]
             if state.bins.categories.naming[slot] != NEVER and key // 1 not in state.category_names:
-                grouping.note(state, key // 1, value)
+                grouping.note(state, name, key // 1, value)
             _expect_category(state, slot)
             value = key
         elif slot < 0 or type(value) is not float:
@@ -168,7 +168,7 @@ def _admit(state: State, x: Any, y: Any) -> None:
             if state.bins.has_categories and state.is_categorical(name, value):
                 categorical.append(name)
                 value = state.category(name, value)
-                grouping.note(state, number, value)
+                grouping.note(state, name, number, value)
                 numbers[name] = spelt_keys_of(name, (value,))[0]
                 if name in state.slots:
                     _expect_category(state, state.slots[name])

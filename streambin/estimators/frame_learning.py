@@ -63,6 +63,6 @@ def _expect(state: State, name: Any, column: Coded, rows: slice) -> None:
     f, table, places = state.slots[name], state.bins.categories, column.places[rows]
     keys, firsts = np.unique(column.keys[places], return_index=True)
     for key, place in zip(keys.tolist(), places[firsts].tolist(), strict=True):
-        grouping.note(state, key, column.values[place])
+        grouping.note(state, name, key, column.values[place])
     # Beside the categories there is the entry of the untracked, and one over the limit.
     table.make_room(f, min(table.size[f] + len(keys), state.settings.of(name).max_categories) + 2)

@@ -13,6 +13,7 @@ from streambin.core.values import name_order
 from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.learner import Learner
+from streambin.estimators.stand_ins import without_identifiers
 from streambin.estimators.waiting import plain, unpacked
 from streambin.snapshots import journal
 from streambin.snapshots.packing import require
@@ -66,6 +67,12 @@ class Journal:
         return self._data
 
     def _body(self, steps: list[Any], change: Any) -> bytes:
+        view = self._view
+        if not self._plain or view.settings.has_categories:
+            steps = steps.copy()
+            steps[2::3] = [
+                without_identifiers(view, row) if type(row) is dict else row for row in steps[2::3]
+            ]
         if not self._plain:
             return bytes(msgpack.packb([steps, change, self._frozen], default=plain))
         # What passes through has left its name in the snapshot, and a model takes no more from it.

@@ -8,7 +8,7 @@ cdef class Learner:
     cdef readonly bint predicts
     cdef public bint frozen, quiet
     cdef public list steps
-    cdef object _predict
+    cdef object _predict, _view
     cdef set _said
 
     cpdef object take(self, dict x, object y, object key)

@@ -16,6 +16,7 @@ from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.counts import LEAST_PROBABILITY, Scores
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.on_bins import predictor
+from streambin.estimators.stand_ins import without_identifiers
 from streambin.estimators.waiting import Waiting, unpacked
 from streambin.snapshots.packing import require
 
@@ -42,7 +43,8 @@ class Learner:
         self.predicts = not isinstance(model, Discretizer)
         self.scores = scores or (Scores() if self.predicts else None)
         self._predict: Any = None if isinstance(model, Discretizer) else predictor(model, frozen=frozen)
-        self.time = view_of(self.discretizer).settings.time
+        self._view = view_of(self.discretizer)
+        self.time = self._view.settings.time
         self.steps: list[Any] | None = None
         """For a journal: each step's key, label and row, in one flat list to spare the garbage collector.
 
@@ -86,7 +88,7 @@ class Learner:
             self._learn(x, y, guess)
         elif not held or not self._learn_early(waiting, key, x, guess):
             place = waiting.place_of(x)
-            data = waiting.encode(place, x, guess and _brief(guess))
+            data = waiting.encode(place, without_identifiers(self._view, x), guess and _brief(guess))
 
         if held:
             waiting.labels.remove(key)
