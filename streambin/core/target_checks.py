@@ -7,11 +7,12 @@ import contextlib
 import contextvars
 import math
 import reprlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from streambin.core import misspelling
 from streambin.core.settings import Settings
-from streambin.core.values import Name
+from streambin.core.values import Name, as_label
 from streambin.errors import TargetError, option
 
 # Classes are often numbered, from -1, 0 or 1 up. Any other number is more likely to be a measurement.
@@ -45,6 +46,16 @@ def check_classes(settings: Settings, classes: Collection[Name], rows: int = 0) 
         for trend in DIRECTED_TRENDS:
             if any(one.trend == trend for one in settings.each):
                 check_default_event(classes, f"the trend {trend!r}")
+
+
+def check_predictable(
+    settings: Settings, known: Collection[Name], labels: Iterable[Any], rows: int = 0
+) -> None:
+    """Refuse a continuous target for a classifier whose method needs no labels, and would let it pass."""
+    if not (settings.supervised or settings.classes or _suspended.get()):
+        new = [label for label in map(as_label, labels) if label is not None and label not in known]
+        if new:
+            check_discrete(dict.fromkeys([*known, *new]), rows)
 
 
 def check_discrete(classes: Collection[Name], rows: int = 0) -> None:

@@ -4,7 +4,7 @@ import inspect
 from typing import Any, TypeAlias
 
 from streambin.errors import option
-from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.estimators.scorecard import METHOD, Scorecard
 
@@ -22,12 +22,7 @@ def needed_columns(model: AnyModel) -> dict[Any, float]:
     """Return the columns that a model's predictions read, each with the share of rows that have had it."""
     if isinstance(model, Discretizer):  # bins alone predict nothing
         return {}
-    shares = {name: model._share_of_rows(name) for name in model._needed_columns()}  # noqa: SLF001
-    if isinstance(model, Scorecard):
-        # Its text is counted by a second discretizer, which sees only the rows that have some.
-        view, words = view_of(model.discretizer), view_of(model._words)  # noqa: SLF001
-        shares |= {name: words.count(name) / max(view.rows, 1) for name in shares if name in view.text}
-    return shares
+    return {name: model._share_of_rows(name) for name in model._needed_columns()}  # noqa: SLF001
 
 
 def name_of(model: Classifier) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from streambin.core import identifiers, learning, times
+from streambin.core import identifiers, learning, target_checks, times
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
@@ -55,6 +55,8 @@ class NaiveBayes(on_bins.OnBins):
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn a row that counts `w` times."""
         view = view_of(self.discretizer)
+        if not view.settings.supervised:
+            target_checks.check_predictable(view.settings, view.classes, [y])
         x = self._categories.coded(view, x)
         rest = view.unbinned(x)
         if not rest:
@@ -80,6 +82,8 @@ class NaiveBayes(on_bins.OnBins):
         frame, labels, weights = frames.weighted_rows(X, y, w)
         view = view_of(self.discretizer)
         with view.lock:
+            if labels is not None:
+                target_checks.check_predictable(view.settings, view.classes, labels, view.rows + len(frame))
             binned = self._without_codes(frame)
             numeric, _ = frames.numeric_columns(view, binned)
             passing = [name for name in frame.columns if name not in numeric and name != view.settings.time]

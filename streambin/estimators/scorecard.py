@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from streambin.core import learning, notices
+from streambin.core import learning, notices, target_checks
 from streambin.core.keys import keys_of
 from streambin.core.method import Floats, Method
 from streambin.core.settings import Settings, whole
@@ -114,6 +114,7 @@ class Scorecard(on_bins.OnBins):
             return
         frames.stamps(view, frame)
         numeric, text = frames.numeric_columns(view, frame)
+        target_checks.check_predictable(view.settings, view.classes, labels, view.rows + len(frame))
         new = list(learning.read_labels(scorer.bins, labels)[2].values())
         classes = scorer.bins.check(numeric, text, new)[2]
         notices.before_frame(scorer.bins, frame.columns, new, len(frame))
@@ -128,6 +129,13 @@ class Scorecard(on_bins.OnBins):
         self._scorer.settle()
         views, card = self._scorer.follower.views, self._scorer.card
         return [name for name, f in card.slots.items() if views[card.shapes[f].home].count(name)]
+
+    def _share_of_rows(self, name: Any) -> float:
+        """Text is counted by the second discretizer."""
+        view = view_of(self.discretizer)
+        if name not in view.text:
+            return super()._share_of_rows(name)
+        return view_of(self._words).count(name) / max(view.rows, 1)
 
     def _posteriors(self, frame: frames.Frame) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)

@@ -118,7 +118,7 @@ class Card:
                 self.scored[f] = self.row[f]
 
     def _is_predicted(self) -> bool:
-        """Tell whether the short memories still hold their prediction of `row`, which saves making it again."""
+        """Tell whether the short memories still hold their prediction of `row`, which saves time."""
         if not self.just_predicted or self.short.lag:
             return False
         for f in range(self.size):  # noqa: SIM110, since a compiled method can have no generator

@@ -89,6 +89,8 @@ class Follower:
 
         A feature that has only had one word may have been spelling a missing number.
         """
+        if name in self.states[0].text and self.views[1].is_identifier(name):
+            return True
         shape = card.shapes[card.slots.get(name, 0)]
         if shape is None or not shape.home:
             return False

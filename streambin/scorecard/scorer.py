@@ -8,6 +8,7 @@ from streambin.core.learning import checked_weight
 from streambin.core.limits import MIN_WEIGHT
 from streambin.core.refreshing import settle
 from streambin.core.state import WORDS, State
+from streambin.core.target_checks import check_predictable
 from streambin.core.values import as_label
 from streambin.scorecard.backlog import ABSENT
 from streambin.scorecard.card import Card
@@ -172,6 +173,8 @@ class Scorer:
                 else as_label(y)
             )
             new = label is not None and label not in self.bins.classes
+            if new:
+                check_predictable(self.bins.settings, self.bins.classes, [label])
             if self.strangers or new:
                 self.check(self.strangers, len(self.bins.classes) + new)
             # The discretizer may refuse the row, or be cut short. The card learns it if that has counted it.

@@ -191,3 +191,14 @@ def test_a_journal_is_replayed_whatever_labels_it_holds():
     restored = streambin.from_bytes(bytes(journal.extend(learner.steps, checkpoint.notes())))
     assert restored.to_bytes() == checkpoint.model.to_bytes()
     refused(restored, TargetError, "continuous", lambda model: model.learn_one({"Age": 1.0}, 0.25))
+
+
+@pytest.mark.parametrize("kind", [NaiveBayes, Scorecard])
+def test_a_classifier_refuses_a_continuous_target_though_its_method_needs_no_labels(kind):
+    model, prices = kind(Discretizer("quantile")), [n + 0.5 for n in range(100)]
+    before = model.to_bytes()
+    with pytest.raises(TargetError, match="looks continuous"):
+        model.learn_many(pd.DataFrame({"x": prices}), prices)
+    assert model.to_bytes() == before
+    with pytest.raises(TargetError, match="looks continuous"):
+        [model.learn_one({"x": price}, price) for price in prices]

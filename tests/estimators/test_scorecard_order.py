@@ -161,6 +161,14 @@ def test_a_stray_number_among_categories_is_one_more(usual):
     assert [card.predict_one({"grade": grade}) for grade in usual] == [0, 1]
 
 
+def test_a_stray_number_among_identifiers_spoils_nothing():
+    X, y, _ = loans(500)
+    card = taught(X.assign(customer=[f"c{n}" for n in range(500)]), y)
+    card.learn_one({"customer": 17, "a": 0.0}, 0)
+    card.learn_one({"customer": "c501", "a": 0.0}, 0)
+    assert list(card.explain_one({"customer": "c1", "a": 0.0})) == [None, "a"]
+
+
 def test_the_rows_that_a_snapshot_keeps_are_not_the_rows_that_came():
     X, y, _ = loans(3000)
     data = taught(X, y).to_bytes()
