@@ -232,9 +232,11 @@ class State:
         self, first: list[float], origin: float, totals: View, centroids: View, bins: View, categories: View
     ) -> None:
         """Take the sums as they are from another origin, in one step that no interrupt can split."""
+        tables = [self.totals, self.centroids.counts, self.bins.counts, self.bins.categories.counts]
+        pairs = list(zip(map(np.asarray, tables), (totals, centroids, bins, categories), strict=True))
         self.first_targets, self.layout.origin = first, origin
-        self.totals[:], self.centroids.counts[:], self.bins.counts[:] = totals, centroids, bins
-        self.bins.categories.counts[:] = categories
+        for table, sums in pairs:
+            np.copyto(table, sums)
 
     def features(self) -> list[Name]:
         return sorted(self.slots, key=name_order)

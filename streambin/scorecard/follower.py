@@ -52,7 +52,11 @@ class Shape(NamedTuple):
 
 
 class Follower:
-    """`views` are those of the user's discretizer, and of the one that groups the text which it passes."""
+    """Builds a card, and changes its tables when the features, classes or groups of its discretizers change.
+
+    `views` are those of the user's discretizer, and of the one that groups the text which it passes. A
+    feature's *home* is the number of the view that has its bins.
+    """
 
     def __init__(self, views: tuple[View, View], delay: int | None, pairs: int) -> None:
         self.views, self.delay, self.pairs = views, delay, pairs
@@ -211,8 +215,10 @@ class Follower:
 
     def set_trends(self, card: Card) -> None:
         """Take the way that each feature's points must go from the event rates of its bins."""
+        if not self.views[0].settings.rules:
+            return
         view = self.views[0].longest()
-        for name, f in card.slots.items() if view.settings.rules else ():
+        for name, f in card.slots.items():
             trend, shape = view.settings.of(name).trend, card.shapes[f]
             if trend != "none" and shape.groups is None:
                 counts = [one.class_counts for one in view.bins(name)[: card.intervals[f]]]

@@ -249,7 +249,9 @@ class Scorer:
 
 def _kinds(state: State) -> int:
     """Return a checksum of which features are categorical, and which are identifiers."""
+    if not state.bins.has_categories:
+        return 0
     checksum = 0
-    for g in range(len(state.names) if state.bins.has_categories else 0):
+    for g in range(len(state.names)):
         checksum = (checksum * 31 + state.bins.kinds[g]) & 0xFFFFFF
     return checksum

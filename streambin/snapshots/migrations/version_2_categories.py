@@ -17,7 +17,7 @@ def migrate(body: dict[str, Any]) -> None:
     for feature in body["features"]:
         if "categories" in feature:
             _migrate_feature(feature, _is_auto(body["settings"]["rules"], feature["name"]))
-    for feature in body["words"]["features"] if "words" in body else ():
+    for feature in body.get("words", {}).get("features", ()):
         if "categories" in feature:
             _migrate_feature(feature, auto=True)
     for table in body.get("categories", ()):
