@@ -5,6 +5,7 @@ from streambin.core.row cimport Row
 
 cdef double UNTRACKED, SPELLINGS
 cdef Py_ssize_t CERTAIN
+cdef long long CHECKSUM_PRIME
 cdef Py_ssize_t GROUP, TIMES, SPELLING, MARKS, UNLISTED, FREED, UNNAMED, MOST_TIMES
 cdef Py_ssize_t WHEN_REPEATED, AT_ONCE, ALWAYS
 
@@ -33,4 +34,4 @@ cdef class CategoryTable:
     cdef void adopt(
         self, Py_ssize_t f, const Py_ssize_t[::1] groups, Py_ssize_t naming, Py_ssize_t limit) noexcept
     @cython.locals(j=Py_ssize_t, checksum='long long', key='long long')
-    cpdef long long checksum(self, Py_ssize_t f) noexcept
+    cpdef long long checksum(self, Py_ssize_t f) noexcept nogil

@@ -23,6 +23,7 @@ from streambin.core.marks import (
 from streambin.core.row import Row
 
 FIRST_ROOM = 8
+CHECKSUM_PRIME = 1125899906842597  # just below 2**50, so that no step of a checksum overflows 64 bits
 
 
 class CategoryTable:
@@ -192,7 +193,7 @@ class CategoryTable:
         for j in range(self.start[f], self.start[f] + self.size[f]):
             if self.marks[j, GROUP] != UNLISTED:
                 key = int(self.keys[j])
-                checksum = (checksum * 1031 + key + self.marks[j, GROUP]) % 1125899906842597
+                checksum = (checksum * 1031 + key + self.marks[j, GROUP]) % CHECKSUM_PRIME
         return checksum
 
     def __sizeof__(self) -> int:

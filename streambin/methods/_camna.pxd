@@ -5,7 +5,8 @@ from streambin.core.centroids cimport CentroidTable, Cutter
 from streambin.core.layout cimport Layout
 from streambin.methods._intervals cimport Intervals, critical, intervals_of
 
-cdef double MAX_LEVEL, LEVEL_TIMES_WEIGHT, SAME_MAJORITY_STRICTER, ONE_GAP, PER_CUT, PART_WEIGHT, MOST_PARTS
+cdef double MAX_LEVEL, LEVEL_TIMES_WEIGHT, SAME_MAJORITY_STRICTER, PART_WEIGHT, MOST_PARTS
+cdef double ONE_GAP, PER_CUT, YOUNG
 cdef object _QUANTILE
 
 cpdef (double, double) deviates(double weight)

@@ -50,7 +50,7 @@ cdef class Intervals:
     cdef bint stands_out(self, Py_ssize_t n, double at_an_end, double inside) noexcept
     @cython.locals(
         below='double[::1]', step=double, found=Py_ssize_t, stop=Py_ssize_t, i=Py_ssize_t, j=Py_ssize_t,
-        c=Py_ssize_t, meet=bint, clear=bint)
+        c=Py_ssize_t, part_before=double, meet=bint, clear=bint)
     cpdef Py_ssize_t divide(self, Py_ssize_t n, Py_ssize_t max_bins, double parts) noexcept
     @cython.locals(gain=double, score=double)
     cdef inline double _score(self, Py_ssize_t a, Py_ssize_t b, bint quick, bint pearson) noexcept

@@ -247,7 +247,8 @@ class Intervals:
             stop = self.after[i + 1]
             for j in range(self.after[i] + 1, stop):
                 # A quantile belongs to the nearest edge of a centroid.
-                meet = int((below[j] + below[j + 1]) / step / 2) > int((below[j - 1] + below[j]) / step / 2)
+                part_before = math.floor((below[j - 1] + below[j]) / step / 2)
+                meet = math.floor((below[j] + below[j + 1]) / step / 2) > part_before
                 clear = min(below[j] - below[self.edges[found - 1]], below[stop] - below[j]) >= step / 2
                 if meet and clear and found + n - i <= max_bins:
                     self.edges[found] = j
