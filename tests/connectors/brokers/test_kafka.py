@@ -52,7 +52,8 @@ def test_a_restarted_broker_is_waited_for(kafka_hosts, names, tmp_path, start):
         kafka.create(names.source)
         kafka.put(names.source, rows[:100])
         process = start(kafka.url(names.source), "--to", kafka.url(names.sink), *FLAGS)
-        process.wait_for("rows=100")
+        # The emulator forgets a commit that it confirms while it shuts down, so this one must be over.
+        wait_until(lambda: len(kafka.read(names.sink)) == 100)
         server.kill(signal.SIGTERM)
         process.wait_for("retrying in")
         server.start()
