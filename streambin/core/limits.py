@@ -5,9 +5,8 @@ MAX_FEATURES = 32_768
 MAX_NAME_BYTES = 1024
 MAX_CATEGORIES = 32_768
 USUAL_CATEGORIES = 4096  # of a feature, unless a rule says otherwise
-MAX_CATEGORY_NUMBERS = (
-    1 << 19
-)  # in the counts of a feature's categories, so many classes leave room for fewer
+# In the counts of a feature's categories, so many classes leave room for fewer.
+MAX_CATEGORY_NUMBERS = 1 << 19
 MAX_BINS = 1024
 MAX_CENTROIDS = 4096
 MAX_SPECIAL = 256

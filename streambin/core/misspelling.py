@@ -15,11 +15,16 @@ def bare(name: Any) -> str:
     return text[:1] + text[1:].translate(_SEPARATORS)  # -1 is not 1
 
 
+def _nearest(name: Any, others: Iterable[Any]) -> list[Any]:
+    """Return a list of the one of `others` that is most like `name`, or an empty one if none is near."""
+    by_text = {bare(other): other for other in others}
+    return [by_text[text] for text in difflib.get_close_matches(bare(name), by_text, 1)]
+
+
 def hint(name: Any, others: Iterable[Any]) -> str:
     """Return the end of a message that suggests one of `others` for `name`, if any is near."""
-    by_text = {bare(other): other for other in others}
-    close = difflib.get_close_matches(bare(name), by_text, 1)
-    return f"; did you mean {by_text[close[0]]!r}?" if close else ""
+    close = _nearest(name, others)
+    return f"; did you mean {close[0]!r}?" if close else ""
 
 
 def respelt(learned: Collection[Any], present: Collection[Any]) -> dict[Any, Any]:
@@ -38,8 +43,7 @@ def lacking(absent: Collection[Any], unknown: Collection[Any], cure: str) -> str
     if len(names) > _SHOWN:
         shown += f" and {len(names) - _SHOWN:,} more"
     problem = f"the rows have no column {shown}, which the model has learned"
-    by_text = {bare(name): name for name in unknown}
     for name in names[:_SHOWN]:
-        if close := difflib.get_close_matches(bare(name), by_text, 1):
-            return f"{problem}: if {by_text[close[0]]!r} is {name!r}, rename it; otherwise {cure}"
+        if close := _nearest(name, unknown):
+            return f"{problem}: if {close[0]!r} is {name!r}, rename it; otherwise {cure}"
     return f"{problem}: {cure}"

@@ -150,9 +150,8 @@ class Fields:
             lacking.check(table, self._names, self.roles, self.needed, self._view)
         if self._learns_classes() and self._view.settings.classes is None:
             FirstLook(self._view, self.target, self._missing, predicts=self.learner.predicts).check(table)
-            if (
-                table.finished
-            ):  # The event has been looked for to the end, so a late one is no cause for doubt.
+            # The event has been looked for to the end, so a late one is no cause for doubt.
+            if table.finished:
                 self._view.hush("event")
         values = self._intake.first_values(table, sample, filter(self.roles.is_feature, self._names))
         self._targets.labels.declared = table.declared.get(self.target) == NOMINAL

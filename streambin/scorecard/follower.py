@@ -64,7 +64,7 @@ class Follower:
 
     def places(self) -> int:
         """Return the most bins that a feature may have."""
-        return max(sum(view.settings.room[:2]) + 1 for view in self.views)
+        return max(sum(view.settings.room) + 1 for view in self.views)
 
     def homes(self) -> dict[Any, int]:
         """Return the features that a card should have, in order, each with the number of its view."""
