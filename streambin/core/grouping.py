@@ -91,13 +91,6 @@ def _worth(state: State) -> float:
     return 2 / (1 + math.pow(0.5, state.clock.now / halflife)) if halflife else 1.0
 
 
-def groups_of(state: State, f: int) -> dict[float, int]:
-    """Return the group of each listed category, by its key."""
-    hashes, marks, _ = state.bins.categories.entries(f)
-    listed = marks[:, GROUP] != UNLISTED
-    return dict(zip(hashes[listed].tolist(), marks[listed, GROUP].tolist(), strict=True))
-
-
 def tracked(state: State, f: int) -> tuple[Floats, Floats, Floats]:
     """Return the keys, the counts and the shrunk class shares of the categories that are counted one by one.
 

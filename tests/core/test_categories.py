@@ -18,6 +18,7 @@ from streambin.core import grouping
 from streambin.core.forms import is_identifier, is_moment
 from streambin.core.keys import canonical, keys_of, spellings
 from streambin.estimators.discretizer import view_of
+from streambin.scorecard.follower import Groups
 
 AUTO = [Rule(categorical="auto")]
 MODELS = {
@@ -124,7 +125,7 @@ def test_tracked_gives_the_counts_and_shares_between_a_categorys_own_and_the_who
     assert counts[places].tolist() == [[100, 30, 70], [100, 10, 90], [2, 2, 0]]
     a, b, c = shrunk[places, 0]
     assert 0.1 < b < 42 / 202 < a < 0.3 < c < 0.9
-    assert grouping.groups_of(state, 0)[keys[places[0]]] == state.bins.row_of(0, keys[places[0]]) == 1
+    assert Groups.of(state, 0).place(keys, -1)[places[0]] == state.bins.row_of(0, keys[places[0]]) == 1
 
 
 SAME = [
