@@ -8,9 +8,9 @@ from streambin.core.views import Bin, Centroid
 from streambin.errors import NumericTextWarning, RecordError, SnapshotError, StreambinError, TargetError
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.naive_bayes import NaiveBayes
-from streambin.estimators.restore import from_bytes, load
 from streambin.estimators.rules import Rule
 from streambin.estimators.scorecard import Scorecard
+from streambin.pipeline.restore import from_bytes, load
 
 if TYPE_CHECKING:
     from streambin import connectors as connectors

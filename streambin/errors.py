@@ -25,12 +25,47 @@ class StreambinError(Exception):
     """A failure whose message is fit to show a user as one line."""
 
 
+class ContradictionError(StreambinError):
+    """An option differs from what the job's state was learned with."""
+
+
 class SnapshotError(StreambinError, ValueError):
     """A snapshot cannot be read, or a model cannot be written as one."""
 
 
 class RecordError(StreambinError, ValueError):
     """A row cannot be binned or learned. The model is as it was before the row."""
+
+    reason = "other"
+    """The kind of fault, for a metric. The message cannot serve as one, since it quotes the user's values."""
+
+
+class MalformedRecordError(RecordError):
+    reason = "malformed"
+
+
+class BadValueError(RecordError):
+    reason = "bad_value"
+
+
+class BadLabelError(RecordError):
+    reason = "bad_label"
+
+
+class BadTimeError(RecordError):
+    reason = "bad_time"
+
+
+class BadKeyError(RecordError):
+    reason = "bad_key"
+
+
+class TooManyFieldsError(RecordError):
+    reason = "too_many_fields"
+
+
+class UnwritableError(RecordError):
+    reason = "unwritable"
 
 
 class TargetError(StreambinError, ValueError):

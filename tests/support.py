@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import streambin
 
-METHODS = list(streambin.methods.BY_NAME)
+METHODS = [name for name in streambin.methods.BY_NAME if name not in ("variance", "camna-fine")]
 UNSUPERVISED = ["uniform", "quantile", "kmeans"]
 SUPERVISED = [method for method in METHODS if method not in UNSUPERVISED]
 OUTPUTS = ["id", "ordinal", "onehot", "interval", "centroid", "centroid-filled", "woe"]

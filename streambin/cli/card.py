@@ -6,13 +6,13 @@ from typing import Any
 from streambin.cli import terminal
 from streambin.core import target_checks
 from streambin.errors import StreambinError
-from streambin.estimators import restore
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard, points_of
+from streambin.job import state_checks
+from streambin.pipeline import restore
 from streambin.reports.points import BASE_ODDS, BASE_POINTS, PDO, Points
 from streambin.schema import names
-from streambin.worker import restored
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +31,7 @@ def load(args: argparse.Namespace) -> Any:
     """Return the state's model, with the event that the user names."""
     model = restore.load(args.state)
     if args.event is not None:
-        restored.report_on(bins_of(model), args.event)
+        state_checks.report_on(bins_of(model), args.event)
     return model
 
 

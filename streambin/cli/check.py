@@ -4,8 +4,8 @@ import argparse
 
 from streambin.cli import card, options, show, terminal
 from streambin.errors import SnapshotError, StreambinError
-from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import check_table, layout
 from streambin.reports.check import Check
 from streambin.schema import names

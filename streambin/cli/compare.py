@@ -19,6 +19,8 @@ from streambin.schema.fields import Fields
 
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
+# Variance needs a numeric target, and the fine CAMNA is tried only under a scorecard, whose default it is.
+_USUAL_METHODS = [name for name in methods.BY_NAME if name not in ("variance", "camna-fine")]
 
 SUMMARY = "try every method on your data"
 DESCRIPTION = """\
@@ -73,7 +75,7 @@ def execute(args: argparse.Namespace) -> None:
     discretizers = [
         options.discretizer(settings, method=method, halflife=halflife)
         for method in dict.fromkeys(
-            args.methods or [*([] if args.halflives else methods.BY_NAME), method_for(args.model)]
+            args.methods or [*([] if args.halflives else _USUAL_METHODS), method_for(args.model)]
         )
         for halflife in dict.fromkeys(args.halflives or [settings.get("halflife")])
     ]
@@ -183,7 +185,7 @@ def _word(text: str) -> str:
 
 def _methods(text: str) -> list[str]:
     named = list(map(_word, text.split(",")))
-    known = [*methods.BY_NAME, method_for("scorecard")]
+    known = [*_USUAL_METHODS, method_for("scorecard")]
     if not set(named) <= set(known):
         raise argparse.ArgumentTypeError(f"must be some of {', '.join(known)}")
     return named

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from streambin.cli import options
 from streambin.errors import StreambinError
-from streambin.worker.job_file import JobFile
+from streambin.job.job_file import JobFile
 
 
 def allow(parser: argparse.ArgumentParser) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 from streambin.cli import terminal
 from streambin.errors import SnapshotError, StreambinError, log
-from streambin.estimators import restore
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline import restore
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import layout
 from streambin.schema import names
 from streambin.snapshots import storage

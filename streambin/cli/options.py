@@ -15,10 +15,10 @@ from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.scorecard import MAX_PAIRS
 from streambin.formats import delimited
 from streambin.formats.layout import Reading
+from streambin.job.job_file import split
 from streambin.methods.ruled import TRENDS
 from streambin.schema import labels, names, numerals
 from streambin.schema.fields import Fields
-from streambin.worker.job_file import split
 
 FILES = "a CSV, TSV, JSON Lines or ARFF file, gzipped or not; a Parquet or .xlsx file; - for standard input"
 
@@ -55,7 +55,7 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
         if name not in without:
             group.add_argument(_flag(name), metavar=metavar, help=help, **more)
 
-    known = list(methods.BUILT_IN)
+    known = list(methods.BY_NAME)
     add("method", "NAME", f"{', '.join(known)} (default: camna)", choices=known, type=str.lower)
     add("max_bins", "N", "most bins a feature may have, besides the missing bin (default: 16)", type=int)
     add("n_centroids", "N", "centroids kept for each feature (default: 64)", type=int)

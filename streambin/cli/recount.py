@@ -7,7 +7,7 @@ import os
 from streambin.cli import options, terminal
 from streambin.connectors import files
 from streambin.errors import SnapshotError, StreambinError
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import layout
 from streambin.snapshots.state_file import FileStore
 from streambin.worker import recounting

@@ -4,7 +4,7 @@ import argparse
 
 from streambin.estimators.rules import Rule
 from streambin.formats.layout import Reading
-from streambin.worker import rule_files
+from streambin.job import rule_files
 
 
 def given(args: argparse.Namespace, reading: Reading) -> list[Rule] | None:

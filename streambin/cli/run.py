@@ -16,10 +16,10 @@ from streambin.connectors.protocols import Tabular
 from streambin.errors import RecordError, SnapshotError, StreambinError
 from streambin.estimators import classifiers
 from streambin.estimators.discretizer import Discretizer
-from streambin.estimators.waiting import DEFAULT_WAIT, Wait, checked_wait
+from streambin.pipeline.waiting import DEFAULT_WAIT, Wait, checked_wait
 from streambin.reports import layout
 from streambin.schema.fields import MAX_NEW_FIELDS
-from streambin.schema.table import Table
+from streambin.schema.preview import Preview
 from streambin.worker import health, logs, reloading
 from streambin.worker.routing import Queues, Route
 
@@ -130,7 +130,7 @@ def execute(args: argparse.Namespace) -> None:
             name: getattr(args, name) for name in ("ignore", "key", "model", "delay", "pairs")
         }
         result = _work(args, route, fresh, stated, reload)
-    _report(args, result, fields.table, stopped=stop.is_set())
+    _report(args, result, fields.preview, stopped=stop.is_set())
 
 
 def _fresh(args: argparse.Namespace, settings: dict[str, Any]) -> Discretizer | None:
@@ -169,7 +169,7 @@ def _work(
         raise SnapshotError(f"{args.state}: {error}" if args.state else error) from None
 
 
-def _report(args: argparse.Namespace, result: worker.Result, table: Table | None, *, stopped: bool) -> None:
+def _report(args: argparse.Namespace, result: worker.Result, table: Preview | None, *, stopped: bool) -> None:
     model = result.discretizer
     terminal.summarize(model)
     if result.labels is not None:

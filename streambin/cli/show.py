@@ -13,9 +13,9 @@ from typing import Any
 
 from streambin.cli import card, options, terminal
 from streambin.errors import StreambinError
-from streambin.estimators import restore
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
+from streambin.pipeline import restore
 from streambin.reports import binning_table, layout, points_table, spreadsheet
 from streambin.reports.points import Points
 from streambin.reports.shift import Overlay

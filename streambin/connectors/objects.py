@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from streambin.connectors.protocols import Message, Sink, Source, Tabular
-from streambin.schema.table import Later, Table
+from streambin.schema.preview import Later, Preview
 
 _BATCH = 1000
 
@@ -37,7 +37,9 @@ class RowSource(Tabular):
         sample = list(itertools.islice(map(_message, itertools.count(1), self._rows()), _BATCH))
         header = list(dict.fromkeys(name for message in sample for name in message.record))
         later = Later(lambda: self._after(len(sample)))
-        self.table = Table("csv", header, sample, resumed=position is not None, later=later, finished=True)
+        self.preview = Preview(
+            "csv", header, sample, resumed=position is not None, later=later, finished=True
+        )
         self._count: int = position or 0
         self._rest = self._after(self._count)
 

@@ -8,8 +8,9 @@ A subclass of `Source` or `Sink` may leave out the methods that it has no use fo
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
+from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.message import Message as Message
-from streambin.schema.table import Table
+from streambin.schema.preview import Preview
 from streambin.snapshots.journal import Stored
 
 
@@ -23,7 +24,7 @@ class Source(Protocol):
         """Go to just after `position`, or to the start when it is None."""
         return None
 
-    def read(self) -> list[Message] | None:
+    def read(self) -> Sequence[Message] | None:
         """Return the messages at hand: an empty list after a short idle wait, None at the end."""
 
     def position(self, unused: int = 0) -> Any:
@@ -45,7 +46,7 @@ class Source(Protocol):
 class Tabular(Source):
     """A source that describes its columns: once it is open, or on a pipe once enough has been read."""
 
-    table: Table | None = None
+    preview: Preview | None = None
     target: Any = None
     outcomes: Sequence[Any] = ()
     """The columns that are there to be predicted. `target` is the one that holds a class."""
@@ -70,6 +71,17 @@ class Sink(Protocol):
 
     def close(self) -> None:
         return None
+
+
+@runtime_checkable
+class ColumnSink(Protocol):
+    """A sink that takes rows as columns too. Calls of `write` and `write_columns` keep their order."""
+
+    def write_columns(self, rows: BinnedColumns) -> None:
+        """Write what `write(rows.messages())` would."""
+
+    def keeps_unread(self, batch: ColumnBatch) -> bool:
+        """Tell whether `write` finds for itself the values that this batch's messages have as `UNREAD`."""
 
 
 @runtime_checkable

@@ -37,18 +37,23 @@ def local(spec: SourceLike, fields: Fields, reading: Reading, state: str | None 
     return source
 
 
-def read(source: Source, fields: Fields) -> list[Message] | None:
+def read(source: Source, fields: Fields) -> Sequence[Message] | None:
     """Return the next batch, once `fields` has seen what the source knows of its columns by then."""
     batch = source.read()
-    if not isinstance(source, Tabular) or (table := source.table) is None:
+    if not isinstance(source, Tabular) or (table := source.preview) is None:
         return batch
-    if fields.table is None and fields.roles.key is not None and table.header is None and not source.replays:
+    if (
+        fields.preview is None
+        and fields.roles.key is not None
+        and table.header is None
+        and not source.replays
+    ):
         # A pipe may begin with labels, which say nothing of the rows' fields.
         copies = map(dataclasses.replace, batch or ())
         if not (rows := [one for one in copies if not fields.is_label(one)]):
             return batch
-        source.table = dataclasses.replace(table, sample=rows)
-    fields.preview(source.table)
+        source.preview = dataclasses.replace(table, sample=rows)
+    fields.survey(source.preview)
     return batch
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from streambin.core.arrays import View, filled, flat, grown, room
 from streambin.core.categories import CategoryTable
+from streambin.core.category_flags import GROUP
 from streambin.core.centroids import CentroidTable, blend
 from streambin.core.ids import Renamer, pool_size
-from streambin.core.marks import GROUP
 from streambin.core.row import Row
 
 INF, NAN = float("inf"), float("nan")

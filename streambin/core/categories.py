@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from streambin.core.arrays import View, filled, flat, grown, room
-from streambin.core.identifiers import CERTAIN
-from streambin.core.keys import SPELLINGS, UNTRACKED
-from streambin.core.marks import (
+from streambin.core.category_flags import (
     ALWAYS,
     AT_ONCE,
     FREED,
@@ -20,6 +18,8 @@ from streambin.core.marks import (
     UNNAMED,
     WHEN_REPEATED,
 )
+from streambin.core.identifiers import CERTAIN
+from streambin.core.keys import SPELLINGS, UNTRACKED
 from streambin.core.row import Row
 
 FIRST_ROOM = 8

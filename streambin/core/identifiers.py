@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core.category_flags import AT_ONCE, NEVER, WHEN_REPEATED
 from streambin.core.keys import is_barred
 from streambin.core.limits import USUAL_CATEGORIES
-from streambin.core.marks import AT_ONCE, NEVER, WHEN_REPEATED
 
 JUDGED_AT = 100  # values
 REPEATED = 0.1  # the share of a category's values that are repeats, in the long run

@@ -7,10 +7,10 @@ import re
 import reprlib
 from typing import Any
 
-from streambin.core import forms
+from streambin.core import text_forms
 from streambin.core.limits import MAX_NAME_BYTES
 from streambin.core.values import Name, as_category
-from streambin.errors import RecordError
+from streambin.errors import BadValueError, RecordError
 
 # No category has either key. The first stands for all the categories that are not tracked one by one.
 UNTRACKED, RARE = -1.0, -2.0
@@ -82,8 +82,8 @@ def _spelt_key(value: Any) -> float:
     plain = canonical(given)
     key = 2.0 * (int.from_bytes(hashlib.blake2b(ascii(plain).encode(), digest_size=7).digest()) >> 6)
     if isinstance(plain, str):
-        return key + 1 if forms.is_moment(plain) or forms.is_identifier(plain) else key
-    if isinstance(plain, int) and forms.is_identifier(str(plain)):
+        return key + 1 if text_forms.is_moment(plain) or text_forms.is_identifier(plain) else key
+    if isinstance(plain, int) and text_forms.is_identifier(str(plain)):
         key += 1
     return key + spellings(plain).index(given) / SPELLINGS
 
@@ -92,7 +92,7 @@ def _spelt_key(value: Any) -> float:
 def _stand_in(text: str) -> str:
     key = _spelt_key(text)
     # Digits alone are also a number, with spellings that a stand-in could not tell apart.
-    if is_barred(key) and forms.is_identifier(text) and isinstance(canonical(text), str):
+    if is_barred(key) and text_forms.is_identifier(text) and isinstance(canonical(text), str):
         return f"\0{int(key):013x}"
     return text
 
@@ -112,7 +112,7 @@ def spelt_keys_of(name: Any, values: Any) -> list[float]:
         return list(map(_spelt_key, values))
     except TypeError:
         problem = f"feature {name!r} is categorical, so it must hold text, booleans or numbers"
-        raise RecordError(f"{problem}, not {reprlib.repr(values)}") from None
+        raise BadValueError(f"{problem}, not {reprlib.repr(values)}") from None
 
 
 def may_be_spelt(value: Any) -> bool:

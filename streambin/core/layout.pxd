@@ -2,7 +2,7 @@ cimport cython
 from libc cimport math
 
 from streambin.core.row cimport Row
-from streambin.core.weighting cimport Weighting
+from streambin.core.effective_rows cimport Weighting
 
 cdef double _growth(double step, double life) noexcept nogil
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from streambin.core.arrays import View, filled
 from streambin.core.blocks import Block
+from streambin.core.effective_rows import Weighting
 from streambin.core.limits import MAX_SCALE, MAX_STEP
 from streambin.core.row import Row
-from streambin.core.weighting import Weighting
 
 
 def _growth(step: float, life: float) -> float:

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import grouping, notices, origin, times
+from streambin.core import category_refresh, notices, target_origin, times
 from streambin.core.arrays import View, filled
 from streambin.core.bins import IDENTIFIER
+from streambin.core.category_flags import NEVER, WHEN_REPEATED
 from streambin.core.keys import spelt_keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT
-from streambin.core.marks import NEVER, WHEN_REPEATED
 from streambin.core.refreshing import settle, take_due
 from streambin.core.row import Row
 from streambin.core.state import State
 from streambin.core.values import as_label, as_number
-from streambin.errors import RecordError
+from streambin.errors import BadLabelError, BadTimeError, RecordError
 
 try:
     import cython
@@ -58,9 +58,9 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         if not (_read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)):
             _admit(state, x, y)
         row = state.row
-        choosing = not state.layout.stride and len(state.first_targets) < origin.FIRST_TARGETS
+        choosing = not state.layout.stride and len(state.first_targets) < target_origin.FIRST_TARGETS
         if choosing and row.label >= 0 and row.target not in state.first_targets:
-            origin.meet(state, [row.target])
+            target_origin.meet(state, [row.target])
         # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
         _describe(state, row, weight, time)
         state.bins.learn(row)
@@ -75,7 +75,7 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
 def time_of(state: State, x: Any) -> float:
     """Return a row's time, for a model that forgets by it."""
     if state.time not in x:
-        raise RecordError(f"the row has no field {state.time!r}, which holds the time")
+        raise BadTimeError(f"the row has no field {state.time!r}, which holds the time")
     return times.seconds(x[state.time], state.time)
 
 
@@ -93,7 +93,7 @@ def _describe(state: State, row: Row, weight: float, time: float) -> None:
 def tidy(state: State) -> None:
     """Keep the memory of categories bounded. Call it before a row or a run of rows is noted."""
     if len(state.category_names) > state.bins.categories.used + SPARE_NAMES:
-        grouping.tidy(state)
+        category_refresh.tidy(state)
 
 
 def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool:
@@ -109,7 +109,7 @@ def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool
         return row.label >= 0 or is_measurement(state, y, len(classes))
     number = float(y) if type(y) is bool else as_number(y)
     if number is None or not abs(number) <= MAX_TARGET:
-        raise RecordError(f"a target must be a number within ±{MAX_TARGET:g}, not {reprlib.repr(y)}")
+        raise BadLabelError(f"a target must be a number within ±{MAX_TARGET:g}, not {reprlib.repr(y)}")
     row.label, row.target = 0, number
     return True
 
@@ -134,7 +134,7 @@ def _gather(state: State, row: Row, x: Any) -> bool:
             value = state.category(name, value)
             key = spelt_keys_of(name, (value,))[0]
             if state.bins.categories.naming[slot] != NEVER and key // 1 not in state.category_names:
-                grouping.note(state, name, key // 1, value)
+                category_refresh.note(state, name, key // 1, value)
             _expect_category(state, slot)
             value = key
         elif slot < 0 or type(value) is not float:
@@ -168,7 +168,7 @@ def _admit(state: State, x: Any, y: Any) -> None:
             if state.bins.has_categories and state.is_categorical(name, value):
                 categorical.append(name)
                 value = state.category(name, value)
-                grouping.note(state, name, number, value)
+                category_refresh.note(state, name, number, value)
                 numbers[name] = spelt_keys_of(name, (value,))[0]
                 if name in state.slots:
                     _expect_category(state, state.slots[name])

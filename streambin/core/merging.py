@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streambin.core import copying, origin
+from streambin.core import state_copies, target_origin
 from streambin.core.arrays import View
+from streambin.core.category_flags import GROUP, MARKS, MOST_TIMES, SPELLING, TIMES, UNLISTED, UNNAMED
 from streambin.core.learning import is_measurement
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE
-from streambin.core.marks import GROUP, MARKS, MOST_TIMES, SPELLING, TIMES, UNLISTED, UNNAMED
 from streambin.core.method import Floats
 from streambin.core.refreshing import refresh, rescale
 from streambin.core.state import State
@@ -25,8 +25,12 @@ def merge(state: State, other: State) -> None:
                 raise ValueError(f"cannot merge models with different {setting}: {mine!r} and {theirs!r}")
         lag = state.clock.behind(other.clock)
         # Age and a new origin change every feature.
-        changes_all = lag or (other.first_targets and len(state.first_targets) < origin.FIRST_TARGETS)
-        ours = copying.whole(state) if changes_all else copying.part(state, [*other.slots, *other.text])
+        changes_all = lag or (other.first_targets and len(state.first_targets) < target_origin.FIRST_TARGETS)
+        ours = (
+            state_copies.whole(state)
+            if changes_all
+            else state_copies.part(state, [*other.slots, *other.text])
+        )
         for a, b in ((ours, other), (other, ours)):
             for name in filter(b.is_numeric, a.text):
                 raise ValueError(
@@ -37,7 +41,7 @@ def merge(state: State, other: State) -> None:
                 model.layout.age(step)
                 rescale(model)
         _add(ours, other, {name: name for name in other.features() if name not in ours.text})
-        copying.put_back(state, ours)
+        state_copies.put_back(state, ours)
 
 
 def add_unordered(state: State, other: State, names: Mapping[Name, Name]) -> None:
@@ -74,12 +78,12 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
     # Each model keeps the first few values of a regression target as classes, and these must not pile up.
     new = enumerate([label for label in other.classes if label not in state.classes], len(state.classes))
     if passed := {label for n, label in new if is_measurement(state, label, n)}:
-        other = copying.part(other, [*other.slots, *other.text], passed)
-    grouped = [names[name] for name in copying.categorical(other, names)]
+        other = state_copies.part(other, [*other.slots, *other.text], passed)
+    grouped = [names[name] for name in state_copies.categorical(other, names)]
     state.admit(names.values(), other.text, other.classes, grouped)
     state.category_names |= other.category_names
     if other.first_targets:
-        origin.meet(state, other.first_targets)
+        target_origin.meet(state, other.first_targets)
     shift = other.layout.origin - state.layout.origin if other.first_targets else 0.0
     if not state.rows:
         np.copyto(np.asarray(state.layout.scales), other.layout.scales)
@@ -95,7 +99,7 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
         """Put the other model's counts in this one's columns, scales and origin."""
         out = np.zeros((*counts.shape[:-1], width))
         out[..., columns] = counts[..., : len(columns)] * factors
-        origin.shift(out, shift)
+        target_origin.shift(out, shift)
         return out
 
     ours, theirs = state.centroids, other.centroids

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from streambin.core import misspelling, target_checks
+from streambin.core import misspellings, target_checks
 from streambin.core.state import State
 from streambin.core.values import Name
 
@@ -40,7 +40,7 @@ def expected(state: State, present: Iterable[Any]) -> None:
         return
     named, known = state.settings.named, {*state.slots, *state.text, *present}
     for name in sorted(named - known, key=str)[:1]:
-        where, hint = "features" if state.chosen else "a rule", misspelling.hint(name, known - named)
+        where, hint = "features" if state.chosen else "a rule", misspellings.hint(name, known - named)
         _warn(state, "absent", f"{name!r} is listed in {where}, but no row has had it{hint}")
     if state.settings.event is not None and state.event < 0 and len(state.classes) > 1:
         classes = reprlib.repr(list(state.classes))

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from streambin.core import labelling, notices
+from streambin.core import bin_labels, notices
 from streambin.core.arrays import View, filled
 from streambin.core.bins import IDENTIFIER
 from streambin.core.measures import mean_target, weight_of_evidence
 from streambin.core.refreshing import settle
 from streambin.core.state import State
-from streambin.errors import RecordError
+from streambin.errors import RecordError, UnwritableError
 
 try:
     import cython
@@ -74,7 +74,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
 
 
 def clash(key: Any) -> RecordError:
-    return RecordError(f"the one-hot output {key!r} has the name of another field: rename that field")
+    return UnwritableError(f"the one-hot output {key!r} has the name of another field: rename that field")
 
 
 def _before_learning(state: State, name: Any, value: Any, number: float) -> Any:
@@ -84,7 +84,7 @@ def _before_learning(state: State, name: Any, value: Any, number: float) -> Any:
     ruled, kept = state.settings.rules is not None, state.blanks[1]
     key = name, ruled and state.is_categorical(name, value)
     if (found := kept.get(key)) is None:
-        blank = labelling.blank(state, name, key[1]) if ruled else state
+        blank = bin_labels.blank(state, name, key[1]) if ruled else state
         found = (blank.bins if ruled else None), codes(blank, name)
         if len(kept) < MAX_BLANKS:
             kept[key] = found
@@ -104,13 +104,13 @@ def codes(state: State, name: Any) -> list[Any]:
         size = state.bins.size[f]
         others = len(state.bins.rows(f)) - size if state.bins.n_special else 1
         return [*[state.bins.ids[f, b] for b in range(size)], *range(-1, -others - 1, -1)]
-    return labelling.codes(state, name)
+    return bin_labels.codes(state, name)
 
 
 def _live_code(state: State, f: int, b: int) -> float:
     output = state.settings.output
     if output == "centroid-filled":
-        return labelling.filling(state, f)
+        return bin_labels.filling(state, f)
     return weight_of_evidence(state, f, b) if output == "woe" else mean_target(state, f, b)
 
 

@@ -2,7 +2,7 @@ cimport cython
 from libc cimport math
 
 from streambin.core.categories cimport CategoryTable
-from streambin.core.drifting cimport follow
+from streambin.core.centroid_drift cimport follow
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 

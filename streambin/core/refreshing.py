@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import evidence, grouping, lineage
+from streambin.core import category_refresh, lineage, method_input
 from streambin.core.arrays import View
-from streambin.core.drifting import follow
+from streambin.core.centroid_drift import follow
 from streambin.core.limits import NEGLIGIBLE
 from streambin.core.row import Row
 from streambin.core.state import MIN_WAIT, State
@@ -79,7 +79,7 @@ def _refresh(state: State, f: int, least_wait: int) -> None:
     due = next_refresh(state, f, least_wait)
     if state.centroids.size[f] or state.bins.categories.size[f]:
         if state.bins.kinds[f]:
-            grouping.regroup(state, f)
+            category_refresh.regroup(state, f)
         else:
             _recut(state, f)
         state.codes[f] = None
@@ -109,7 +109,9 @@ def _cut_points(state: State, f: int) -> list[float]:
     own = _own(state, f)
     if own.cuts is not None:
         return list(own.cuts)
-    summary = evidence.of(state, f) if _needs_evidence(state, f) else state.centroids.summary(f, state.layout)
+    summary = (
+        method_input.of(state, f) if _needs_evidence(state, f) else state.centroids.summary(f, state.layout)
+    )
     cuts = [float(cut) for cut in own.method.cut_points(summary, own.max_bins)]
     previous = -float("inf")
     for cut in cuts:

@@ -5,7 +5,7 @@ from streambin.core.centroids cimport CentroidTable, Cutter
 from streambin.core.clock cimport Clock
 from streambin.core.layout cimport Layout
 from streambin.core.locks cimport Lock
-from streambin.core.memory cimport Memories
+from streambin.core.auto_halflife cimport Memories
 from streambin.core.row cimport Row
 from streambin.core.values cimport as_number
 

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from streambin.core.arrays import View, filled, grown, room
+from streambin.core.auto_halflife import Memories
 from streambin.core.bins import CATEGORIES, NUMBERS, BinTable
 from streambin.core.blocks import HALFLIVES
 from streambin.core.categories import CategoryTable
+from streambin.core.category_flags import ALWAYS, WHEN_REPEATED
 from streambin.core.centroids import CentroidTable
 from streambin.core.clock import Clock
 from streambin.core.ids import pool_size
@@ -18,13 +20,17 @@ from streambin.core.keys import RARE, key_of, keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CATEGORY_NUMBERS, MAX_CLASSES, MAX_FEATURES, MAX_NUMBERS
 from streambin.core.locks import new_lock
-from streambin.core.marks import ALWAYS, WHEN_REPEATED
-from streambin.core.memory import Memories
 from streambin.core.precision import NARROW, widened
 from streambin.core.row import Row
 from streambin.core.settings import Settings
 from streambin.core.values import Name, as_name, as_number, name_order
-from streambin.errors import NumericTextWarning, RecordError, option
+from streambin.errors import (
+    BadLabelError,
+    BadValueError,
+    NumericTextWarning,
+    TooManyFieldsError,
+    option,
+)
 
 MIN_WAIT = 8
 WORDS = str, bool, np.bool_
@@ -84,7 +90,7 @@ class State:
             return None if number != number else number
         if number is None:
             if self.is_numeric(name):
-                raise RecordError(f"feature {name!r} is numeric, but holds {reprlib.repr(value)}")
+                raise BadValueError(f"feature {name!r} is numeric, but holds {reprlib.repr(value)}")
             if "text" not in self.warned and isinstance(value, str):
                 self._warn_if_numeric(name, value)
         return number
@@ -141,25 +147,27 @@ class State:
         classes, allowed = dict(self.classes), self.settings.classes
         for label in labels:
             if label not in classes and allowed is not None and label not in allowed:
-                raise RecordError(
+                raise BadLabelError(
                     f"the label {label!r:.60} is not one of the classes {reprlib.repr(list(allowed))}"
                 )
             classes.setdefault(label, len(classes))
             if len(classes) > MAX_CLASSES:
                 advice = f"bin for a number with {option('method', 'variance')}, or group the labels"
-                raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous; {advice}")
+                raise BadLabelError(
+                    f"more than {MAX_CLASSES:,} classes: the target looks continuous; {advice}"
+                )
         if len(classes) > 2 and self.settings.binary:
             problem = f"{self.settings.binary} needs two classes, but {list(classes)[2]!r} is a third"
             numbers = f", or {option('method', 'variance')} if the target is a number"
             advice = f"pass {option('event')} to set one class against the others"
-            raise RecordError(f"{problem}: {advice}{numbers * (self.settings.output != 'woe')}")
+            raise BadLabelError(f"{problem}: {advice}{numbers * (self.settings.output != 'woe')}")
         unknown = [name for name in names + passed if name not in self.slots and name not in self.text]
         if len(self.slots) + len(self.text) + len(unknown) > MAX_FEATURES:
-            raise RecordError(f"more than {MAX_FEATURES:,} features")
+            raise TooManyFieldsError(f"more than {MAX_FEATURES:,} features")
         most, width = self.settings.room, self.layout.column(len(classes))
         rows = self.centroids.capacity + most[0] + most[1] + 3
         if (len(self.slots) + len(names)) * (rows * (width + 2) + pool_size(most[0])) > MAX_NUMBERS:
-            raise RecordError(
+            raise TooManyFieldsError(
                 f"{len(self.slots) + len(names):,} features and {len(classes):,} classes need more than"
                 f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
             )

@@ -10,7 +10,7 @@ import reprlib
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from streambin.core import misspelling
+from streambin.core import misspellings
 from streambin.core.settings import Settings
 from streambin.core.values import Name, as_label
 from streambin.errors import TargetError, option
@@ -96,12 +96,12 @@ def check_event(event: Name | None, classes: Collection[Name], *, more_to_come: 
     """
     if event is None or not classes or event in classes:
         return
-    if more_to_come and len(classes) == 1 and not misspelling.respelt([event], classes):
+    if more_to_come and len(classes) == 1 and not misspellings.respelt([event], classes):
         return
     raise TargetError(
         f"no row has the event {event!r:.60}, as the classes are {reprlib.repr(list(classes))}: name one of"
         f" them in {option('event')}, or if it is yet to come list it with them in {option('classes')}"
-        + misspelling.hint(event, classes)
+        + misspellings.hint(event, classes)
     )
 
 

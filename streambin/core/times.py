@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streambin.core.values import as_number
-from streambin.errors import RecordError
+from streambin.errors import BadTimeError
 
 UNITS = {"w": 604_800.0, "d": 86_400.0, "h": 3600.0, "m": 60.0, "s": 1.0}
 _DURATION = re.compile(r"(\d+\.?\d*|\.\d+)\s*(w|weeks?|d|days?|h|hours?|m|mins?|minutes?|s|secs?|seconds?)")
@@ -35,7 +35,7 @@ def seconds(value: Any, field: Any) -> float:
         # As plain datetimes, since pandas' own cannot reach from every year to 1970.
         plain = datetime.datetime.combine(when.date(), when.time(), when.tzinfo or datetime.UTC)
         return (plain - _EPOCH).total_seconds()
-    raise RecordError(
+    raise BadTimeError(
         f"the time {field!r} must be a datetime, ISO 8601 text or a Unix time, not {reprlib.repr(value)}"
     )
 

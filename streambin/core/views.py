@@ -10,11 +10,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import bayes, copying, grouping, labelling, lineage, measures, notices, outputs
+from streambin.core import (
+    bayes,
+    bin_labels,
+    category_refresh,
+    lineage,
+    measures,
+    notices,
+    outputs,
+    state_copies,
+)
 from streambin.core.bins import IDENTIFIER
 from streambin.core.blocks import HALFLIVES
+from streambin.core.category_flags import GROUP, UNLISTED
 from streambin.core.clock import Clock
-from streambin.core.marks import GROUP, UNLISTED
 from streambin.core.method import Floats
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings
@@ -56,7 +65,7 @@ class Bin:
     @property
     def interval(self) -> str:
         """The label that `output="interval"` gives."""
-        return labelling.label(self.id, self.low, self.high, self.values)
+        return bin_labels.label(self.id, self.low, self.high, self.values)
 
 
 class Spread(NamedTuple):
@@ -79,7 +88,7 @@ class View:
         self._live, self.lock = state, state.lock
 
     def __deepcopy__(self, memo: Any) -> "View":
-        return View(copying.whole(self._live))
+        return View(state_copies.whole(self._live))
 
     @property
     def _state(self) -> State:
@@ -120,7 +129,7 @@ class View:
         with self.lock:
             if not self._state.memories.chosen:
                 return self
-            twin = copying.whole(self._live)
+            twin = state_copies.whole(self._live)
         twin.memories.chosen = 0
         return View(twin)
 
@@ -189,7 +198,7 @@ class View:
     def with_feature(self, name: Any, categorical: bool) -> "View":
         """Return this view or, if the feature was never learned, one in which it has its first bins."""
         known = name in self.numeric and self.is_categorical(name) == categorical
-        return self if known else View(labelling.blank(self._state, name, categorical))
+        return self if known else View(bin_labels.blank(self._state, name, categorical))
 
     def is_numeric(self, name: Any) -> bool:
         return self._state.is_numeric(name)
@@ -211,11 +220,11 @@ class View:
         return self._state.read(name, value)
 
     def cut_points(self, name: Any) -> list[float]:
-        return labelling.cut_points(self._state, name)
+        return bin_labels.cut_points(self._state, name)
 
     def places(self, name: Name) -> list[tuple[int, tuple[Name, ...]]]:
         """Return the id of each of `bins`, and the values that it lists."""
-        return [(id, values) for id, _, _, _, values in labelling.places(self._state, name)]
+        return [(id, values) for id, _, _, _, values in bin_labels.places(self._state, name)]
 
     def outline(self) -> tuple[list[Name], Floats]:
         """Return names, dropped ones among them, and for each a row that changes whenever its bins do."""
@@ -266,7 +275,7 @@ class View:
 
     def _categories(self, f: int) -> list[Centroid]:
         state = self._state
-        names, counts = grouping.names_of(state, f), state.bins.categories.entries(f)[2]
+        names, counts = category_refresh.names_of(state, f), state.bins.categories.entries(f)[2]
         named = np.array([name is not None for name in names], dtype=bool)
         rest = counts[~named].sum(axis=0)
         found = [Centroid(math.nan, *self._counts(rest))] if rest[0] else []
@@ -281,7 +290,7 @@ class View:
         """Return the intervals or groups in order, then the bins of missing, rare and special values."""
         state, f, bins = self._state, self._slot(name), []
         for b, (id, low, high, centre, values) in zip(
-            state.bins.rows(f), labelling.places(state, name), strict=True
+            state.bins.rows(f), bin_labels.places(state, name), strict=True
         ):
             row = np.asarray(state.bins.counts)[f, b]
             mean = measures.mean_target(state, f, b) if self.settings.numeric_target and row[1] else None

@@ -16,10 +16,10 @@ from streambin.core.settings import OUTPUTS, Settings, positive, whole
 from streambin.core.values import Name, as_label, as_name, name_order
 from streambin.errors import SETTINGS, option
 from streambin.estimators.rules import Rule, resolve
-from streambin.methods import BUILT_IN, Variance
+from streambin.methods import BY_NAME, Variance
 from streambin.snapshots.packing import require
 
-_METHOD_NAMES = {kind: name for name, kind in BUILT_IN.items()}
+_METHOD_NAMES = {kind: name for name, kind in BY_NAME.items()}
 
 
 def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settings:
@@ -106,12 +106,12 @@ def _is_numeric(methods: list[Method], given: dict[str, Any], learned: bool | No
 
 
 def _method(method: Any) -> Method:
-    if isinstance(method, str) and method.lower() in BUILT_IN:
-        return BUILT_IN[method.lower()]()
+    if isinstance(method, str) and method.lower() in BY_NAME:
+        return BY_NAME[method.lower()]()
     if isinstance(method, Method) and not isinstance(method, type):
         return method
     raise ValueError(
-        f"method must be one of {', '.join(BUILT_IN)}, or an object with `supervised` and"
+        f"method must be one of {', '.join(BY_NAME)}, or an object with `supervised` and"
         f" `cut_points(centroids, max_bins)`, not {method!r}"
     )
 
@@ -165,8 +165,8 @@ def _store_method(method: Any) -> dict[str, Any]:
 def _restore_method(data: Any) -> dict[str, Any]:
     rest = dict(data)
     if "method" in rest:
-        require(rest["method"] in BUILT_IN, "its method is unknown")
-        kind = BUILT_IN[rest["method"]]
+        require(rest["method"] in BY_NAME, "its method is unknown")
+        kind = BY_NAME[rest["method"]]
         method = kind(**rest.pop("method_settings"))
         rest["method"] = rest["method"] if method == kind() else method
     return rest

@@ -7,7 +7,16 @@ from typing import Any, Self
 
 from river import base
 
-from streambin.core import COMPILED, copying, learning, merging, notices, refreshing, retuning, target_checks
+from streambin.core import (
+    COMPILED,
+    learning,
+    merging,
+    notices,
+    refreshing,
+    settings_change,
+    state_copies,
+    target_checks,
+)
 from streambin.core.blocks import TARGET
 from streambin.core.method import Method
 from streambin.core.settings import Settings
@@ -17,10 +26,10 @@ from streambin.core.views import Bin, Centroid, View
 from streambin.errors import SETTINGS
 from streambin.estimators import arguments, frame_learning, frames, recounting
 from streambin.estimators.model import Model
+from streambin.estimators.parameters import Tunable, changed
 from streambin.estimators.rules import Rule
-from streambin.estimators.tunable import Tunable, changed
 from streambin.snapshots import packing
-from streambin.snapshots.replaying import as_version
+from streambin.snapshots.old_journals import as_version
 
 
 # With any other set of bases, some part of river learns the next step from raw values or withholds `y`.
@@ -138,7 +147,7 @@ class Discretizer(
 
     def refresh(self) -> None:
         """Run the method on every feature now."""
-        with copying.all_or_nothing(self._state):
+        with state_copies.all_or_nothing(self._state):
             notices.expected(self._state, ())
             for slot in self._state.slots.values():
                 refreshing.refresh(self._state, slot)
@@ -157,7 +166,7 @@ class Discretizer(
         """Add what `other` has learned. This model's bin ids carry on, and `other` is untouched."""
         if not isinstance(other, Discretizer) or not hasattr(other, "_state"):
             raise TypeError(f"cannot merge a {type(other).__name__} into a Discretizer")
-        merging.merge(self._state, copying.whole(other._state))
+        merging.merge(self._state, state_copies.whole(other._state))
 
     def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
         """Forget features, and the labels of classes, whose rows then count for no class.
@@ -173,7 +182,7 @@ class Discretizer(
                 raise KeyError(f"no class {label!r} has been learned")
             kept = [label for label in state.settings.classes or () if label not in classes]
             settings = changed(state, classes=kept or None)
-            state.become(retuning.without(state, features, classes, settings))
+            state.become(settings_change.without(state, features, classes, settings))
 
     @property
     def cut_points(self) -> dict[Name, tuple[float, ...]]:
@@ -244,7 +253,7 @@ class Discretizer(
 
     def _guarded(self) -> contextlib.AbstractContextManager[None]:
         """The user's own method may raise in the middle of a row, and so may any uncompiled line."""
-        return contextlib.nullcontext() if self._sturdy else copying.all_or_nothing(self._state)
+        return contextlib.nullcontext() if self._sturdy else state_copies.all_or_nothing(self._state)
 
     def _repr_html_(self) -> str:
         from streambin.reports import binning_table
@@ -289,7 +298,7 @@ def choose_features(model: Discretizer, features: Iterable[Name] | None) -> None
         gone = {name for name in state.slots if name not in kept} | (
             state.text if settings.features else set()
         )
-        state.become(retuning.without(state, gone, (), settings))
+        state.become(settings_change.without(state, gone, (), settings))
 
 
 def refer_to(model: Discretizer, event: Name) -> None:

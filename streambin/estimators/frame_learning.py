@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import grouping, learning, notices, origin
+from streambin.core import category_refresh, learning, notices, target_origin
 from streambin.core.keys import may_be_spelt, spelt_keys_of
 from streambin.core.method import Floats
 from streambin.core.state import State
@@ -37,7 +37,7 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         firsts = [
             int(np.isnan(numeric[name]).argmin()) for name in numeric if name in state.text or name in cells
         ]
-        firsts += origin.deciding_rows(state, places, targets)
+        firsts += target_origin.deciding_rows(state, places, targets)
         for first, last in itertools.pairwise(sorted({0, *firsts, *new, n})):
             row = {name: line.item(first) for name, line in numeric.items()} | dict.fromkeys(text, _TEXT)
             row |= {name: column.values[column.places[first]] for name, column in cells.items()}
@@ -63,6 +63,6 @@ def _expect(state: State, name: Any, column: Coded, rows: slice) -> None:
     f, table, places = state.slots[name], state.bins.categories, column.places[rows]
     keys, firsts = np.unique(column.keys[places], return_index=True)
     for key, place in zip(keys.tolist(), places[firsts].tolist(), strict=True):
-        grouping.note(state, name, key, column.values[place])
+        category_refresh.note(state, name, key, column.values[place])
     # Beside the categories there is the entry of the untracked, and one over the limit.
     table.make_room(f, min(table.size[f] + len(keys), state.settings.of(name).max_categories) + 2)

@@ -8,13 +8,13 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import learning, misspelling, outputs, precision, raw, times
+from streambin.core import learning, misspellings, outputs, precision, raw_values, times
 from streambin.core.keys import keys_of
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
 from streambin.core.values import as_number, is_missing
 from streambin.core.views import View
-from streambin.errors import RecordError
+from streambin.errors import BadTimeError, BadValueError, RecordError
 from streambin.estimators import containers
 from streambin.estimators.containers import Frame as Frame
 from streambin.estimators.containers import Series
@@ -90,7 +90,7 @@ def _numbers(view: View, name: Any, column: Series) -> Floats | None:
             return np.array(numbers, dtype=np.float64)
         other = cells[numbers.index(None)]
         if any(number is not None and number == number for number in numbers):
-            raise RecordError(f"feature {name!r} is numeric, but holds {other!r:.40}")
+            raise BadValueError(f"feature {name!r} is numeric, but holds {other!r:.40}")
     elif column.null_count() == len(column):
         return np.full(len(column), np.nan)
     else:
@@ -177,7 +177,7 @@ def stamps(view: View, frame: Frame) -> Floats:
     if not view.settings.timed or not len(frame):
         return np.empty(0)
     if name not in frame.columns:
-        raise RecordError(f"the rows have no column {name!r}, which holds the time")
+        raise BadTimeError(f"the rows have no column {name!r}, which holds the time")
     return np.array([times.seconds(cell, name) for cell in frame.get_column(name).to_list()])
 
 
@@ -199,11 +199,11 @@ def check_names(view: View, columns: Collection[Any]) -> None:
         return
     learned = view.features()
     unknown = [name for name in columns if name not in view.numeric and name not in view.text]
-    absent = list(misspelling.respelt(learned, [*unknown, *present.intersection(learned)]))
+    absent = list(misspellings.respelt(learned, [*unknown, *present.intersection(learned)]))
     if unknown and present.isdisjoint(view.numeric):
         absent = learned
     if absent:
-        raise RecordError(misspelling.lacking(absent, unknown, "give the columns the names that they had"))
+        raise RecordError(misspellings.lacking(absent, unknown, "give the columns the names that they had"))
 
 
 def encoded(view: View, frame: Frame) -> dict[Any, Any]:
@@ -222,12 +222,12 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
             if name in numeric and not view.is_identifier(name):
                 made = _encode(view.with_feature(name, name in cells), name, numeric[name], next(lines, None))
                 if keep:
-                    bins = {raw.key(key) if key is name else key: line for key, line in made.items()}
+                    bins = {raw_values.key(key) if key is name else key: line for key, line in made.items()}
                     made = {name: frame.get_column(name)} | bins
             else:
                 made = {name: frame.get_column(name)}
             for key in made.keys() & columns.keys():
-                raise (raw.clash if keep else outputs.clash)(key)
+                raise (raw_values.clash if keep else outputs.clash)(key)
             columns |= made
     return columns
 

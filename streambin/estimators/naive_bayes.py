@@ -14,16 +14,16 @@ from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
 from streambin.core.values import Name, as_label, listed
-from streambin.estimators import containers, frames, on_bins
-from streambin.estimators.categories import Categories, as_typed
+from streambin.estimators import classifier_base, containers, frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import pack, unpack
+from streambin.estimators.text_counts import Categories, as_typed
 
 Passed = tuple[dict[Any, Any], Any, float, float]
 """A row's values that are not binned, its label, its weight and its time."""
 
 
-class NaiveBayes(on_bins.OnBins):
+class NaiveBayes(classifier_base.OnBins):
     """Naive Bayes on a discretizer's class counts, which a refresh recounts, so they are never stale.
 
     Values that the discretizer passes through, such as text and booleans, count as categories, which
@@ -45,7 +45,7 @@ class NaiveBayes(on_bins.OnBins):
     """
 
     def __init__(self, discretizer: Discretizer | None = None, alpha: float = 1.0) -> None:
-        self.discretizer = on_bins.checked(discretizer, "naive Bayes")
+        self.discretizer = classifier_base.checked(discretizer, "naive Bayes")
         self.alpha = alpha
         self._categories = Categories()
 

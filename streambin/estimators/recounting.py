@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import copying, learning, lineage, origin, refreshing, target_checks
+from streambin.core import learning, lineage, refreshing, state_copies, target_checks, target_origin
+from streambin.core.category_flags import UNLISTED, UNNAMED
 from streambin.core.keys import UNTRACKED
-from streambin.core.marks import UNLISTED, UNNAMED
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.values import Name
@@ -30,7 +30,7 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
         raise ValueError(
             "refresh=True reads the rows twice, so it needs a list of frames and not an iterator"
         )
-    state = copying.whole(old)
+    state = state_copies.whole(old)
     # Each row counts in full, whatever the half-life, so no memory differs from another.
     state.memories.set([0.0] * len(state.memories.reading()))
     np.asarray(state.moving)[:] = 0
@@ -86,8 +86,8 @@ def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroid
         if new:
             target_checks.check_classes(state.settings, [*state.classes, *new.values()])
         state.admit((), (), new.values())
-        for r in origin.deciding_rows(state, places, targets):
-            origin.meet(state, [targets[r]])
+        for r in target_origin.deciding_rows(state, places, targets):
+            target_origin.meet(state, [targets[r]])
         described = learning.describe_rows(state.layout, places, targets, weights.data)
         parts = [np.asarray(part) for part in described]
         _add(np.asarray(state.totals)[None], np.zeros(len(frame), dtype=np.intp), *parts)

@@ -10,7 +10,7 @@ from streambin.core.limits import MAX_BINS, MAX_CATEGORIES, MAX_FEATURES, MAX_SP
 from streambin.core.method import Method
 from streambin.core.settings import FeatureSettings, positive, whole
 from streambin.core.values import Name, as_category, as_name, as_number, listed
-from streambin.methods import BUILT_IN, CAMNA, Variance
+from streambin.methods import BY_NAME, CAMNA, Variance
 from streambin.methods.grouped import Grouped
 from streambin.methods.ruled import TRENDS, Ruled
 
@@ -145,7 +145,7 @@ def _step(given: Any) -> float | str:
 
 
 def _method(given: Any) -> Any:
-    return given if type(given) in BUILT_IN.values() else _word("a rule's method", BUILT_IN, given)
+    return given if type(given) in BY_NAME.values() else _word("a rule's method", BY_NAME, given)
 
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {
@@ -209,7 +209,7 @@ def resolve(
 
 def _settings(given: dict[str, Any], method: Method, max_bins: int) -> FeatureSettings:
     method, max_bins = given.get("method", method), given.get("max_bins", max_bins)
-    method = base = BUILT_IN[method]() if isinstance(method, str) else method
+    method = base = BY_NAME[method]() if isinstance(method, str) else method
     special, categorical, cuts = given.get("special", ()), given.get("categorical", False), given.get("cuts")
     trend, share, step = (
         given.get("trend", "none"),

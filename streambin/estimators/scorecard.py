@@ -13,7 +13,7 @@ from streambin.core.keys import keys_of
 from streambin.core.method import Floats, Method
 from streambin.core.settings import Settings, whole
 from streambin.core.values import Name
-from streambin.estimators import frames, on_bins
+from streambin.estimators import classifier_base, frames
 from streambin.estimators.discretizer import Discretizer, counter, counts_of, expect_rows, view_of
 from streambin.estimators.model import pack, unpack
 from streambin.estimators.rules import Rule
@@ -30,7 +30,7 @@ MAX_PAIRS = 256
 WORDS_HALFLIFE = 250_000  # so that categories which have died out make room for new ones
 
 
-class Scorecard(on_bins.OnBins):
+class Scorecard(classifier_base.OnBins):
     """A classifier whose score is a sum of points, one for each feature's bin. It needs no tuning.
 
     The points come from each bin's class counts and from gradient steps, which it takes as if the labels had
@@ -64,7 +64,7 @@ class Scorecard(on_bins.OnBins):
         self, discretizer: Discretizer | None = None, delay: int | None = None, pairs: int = 32
     ) -> None:
         bins = Discretizer(METHOD) if discretizer is None else discretizer
-        self._start(on_bins.checked(bins, "a scorecard"), delay, pairs, None)
+        self._start(classifier_base.checked(bins, "a scorecard"), delay, pairs, None)
 
     def _start(self, discretizer: Discretizer, delay: Any, pairs: Any, saved: dict[str, Any] | None) -> None:
         delay = None if delay is None else whole("delay", delay, 0)
@@ -204,7 +204,7 @@ class Scorecard(on_bins.OnBins):
 
         If it fails or is interrupted, the card is as it was.
         """
-        from streambin.estimators import refitting  # SciPy is slow to import
+        from streambin.estimators import card_refit  # SciPy is slow to import
 
         with view_of(self.discretizer).lock:
             twin = Scorecard.__new__(Scorecard)
@@ -212,7 +212,7 @@ class Scorecard(on_bins.OnBins):
             twin._start(copy.copy(self.discretizer), self.delay, self.pairs, own)
             if refresh:
                 twin.discretizer.recount(X, y, w, refresh=True)
-            refitting.refit(twin._scorer, twin.discretizer, X, y, w)
+            card_refit.refit(twin._scorer, twin.discretizer, X, y, w)
             self._scorer.become(twin._scorer)
 
     def merge(self, other: Any) -> None:
@@ -251,7 +251,9 @@ class Scorecard(on_bins.OnBins):
     @classmethod
     def _unpack(cls, content: dict[str, Any], own_method: Method | None) -> Self:
         model, bins = cls.__new__(cls), unpack(Discretizer, content, own_method)
-        model._start(on_bins.checked(bins, "a scorecard"), content["delay"], content["pairs"], content)
+        model._start(
+            classifier_base.checked(bins, "a scorecard"), content["delay"], content["pairs"], content
+        )
         return model
 
 

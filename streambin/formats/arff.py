@@ -11,7 +11,7 @@ from streambin.schema import added
 from streambin.schema.columns import NOMINAL, NUMBER
 from streambin.schema.message import Message
 from streambin.schema.names import shown
-from streambin.schema.table import Table
+from streambin.schema.preview import Preview
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -35,7 +35,7 @@ class Arff(Layout):
             self._declare(line.strip(), row)
         self.header = list(self.types)
         kinds = {name: NUMBER if _is_numeric(kind) else NOMINAL for name, kind in self.types.items()}
-        self.table = Table("arff", self.header, declared=kinds, native=(self.relation, self.types))
+        self.preview = Preview("arff", self.header, declared=kinds, native=(self.relation, self.types))
         # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
         self._zeros = [_first_value(type_) for type_ in self.types.values()]
 
@@ -112,9 +112,9 @@ class Arff(Layout):
 class Writer(writers.Writer):
     def header(self) -> bytes:
         heading = self._heading
-        if heading.table is None or heading.table.format != "arff":
+        if heading.preview is None or heading.preview.format != "arff":
             raise StreambinError("only an ARFF file can be written as ARFF: write .csv or .jsonl instead")
-        relation, types = heading.table.native
+        relation, types = heading.preview.native
         ids = "{" + ",".join(map(str, heading.ids)) + "}"
         binned = {"id": ids, "ordinal": ids, "interval": "string"}.get(str(heading.output), "numeric")
         types = types | dict.fromkeys(heading.binned, binned)

@@ -9,10 +9,10 @@ import numpy as np
 
 from streambin.errors import StreambinError, needs_extra
 from streambin.formats import codec
-from streambin.schema.evidence import NOMINAL, NUMBER, TEXT
+from streambin.schema.kinds import NOMINAL, NUMBER, TEXT
 from streambin.schema.message import Message
 from streambin.schema.names import shown
-from streambin.schema.table import Heading
+from streambin.schema.preview import Heading
 
 with needs_extra("parquet"):
     import pyarrow as pa

@@ -13,7 +13,7 @@ from streambin.formats.lines import fault
 from streambin.schema import numerals
 from streambin.schema.message import MAX_RECORD_BYTES, Message
 from streambin.schema.names import shown
-from streambin.schema.table import Table
+from streambin.schema.preview import Preview
 
 DELIMITERS = ",;\t|"
 _NAMED = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -69,7 +69,7 @@ class Delimited(Layout):
                     f"rename one, or name every column with {option('columns')}"
                 )
         format = "tsv" if self.delimiter == "\t" else "csv"
-        self.table = Table(format, self.header, wary=self.delimiter == ";", skipped=skipped)
+        self.preview = Preview(format, self.header, wary=self.delimiter == ";", skipped=skipped)
 
     @staticmethod
     def rows_start(head: list[str], reading: Reading) -> int | None:

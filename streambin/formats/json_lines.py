@@ -5,11 +5,11 @@ from streambin.formats import codec, writers
 from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
 from streambin.schema.message import Message
-from streambin.schema.table import Heading, Table
+from streambin.schema.preview import Heading, Preview
 
 
 class JsonLines(Layout):
-    table = Table("jsonl", None)
+    preview = Preview("jsonl", None)
 
     def __init__(self, head: list[str], reading: Reading) -> None:
         first = _first(head).strip()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from streambin.schema.message import Message
-from streambin.schema.table import Table
+from streambin.schema.preview import Preview
 
 
 class Reading(NamedTuple):
@@ -39,7 +39,7 @@ class Reader(Protocol):
 class Layout(Protocol):
     """One file's layout, worked out from its first lines."""
 
-    table: Table
+    preview: Preview
     start: int = 0
     """How many lines are above the rows."""
 

@@ -8,10 +8,10 @@ from typing import Any
 from streambin.errors import StreambinError, needs_extra
 from streambin.formats import codec
 from streambin.formats.layout import Layout, Reading
-from streambin.schema.evidence import NOMINAL
+from streambin.schema.kinds import NOMINAL
 from streambin.schema.message import Message
 from streambin.schema.names import shown
-from streambin.schema.table import Table
+from streambin.schema.preview import Preview
 
 
 class RowLines:
@@ -91,7 +91,7 @@ class Rows(Layout):
         # The index of a pandas frame names its rows, and is no feature.
         index = (schema.pandas_metadata or {}).get("index_columns", ())
         declared |= {name: NOMINAL for name in index if isinstance(name, str)}
-        self.table = Table("csv", schema.names, declared=declared, narrow=narrow_columns(schema))
+        self.preview = Preview("csv", schema.names, declared=declared, narrow=narrow_columns(schema))
 
     @staticmethod
     def rows_start(head: list[str], reading: Reading) -> int | None:

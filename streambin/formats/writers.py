@@ -11,7 +11,7 @@ from streambin.formats import codec
 from streambin.schema import numerals
 from streambin.schema.message import Message
 from streambin.schema.names import shown
-from streambin.schema.table import Heading
+from streambin.schema.preview import Heading
 
 _SIGNS = "=+-@"
 # A sign that may start a cell, and is not that of a plain number.

@@ -39,7 +39,7 @@ BY_NAME: dict[str, type[Method]] = {
     "entropy": Entropy,
     "mdlp": MDLP,
     "caim": CAIM,
+    "camna-fine": FineCAMNA,
+    "variance": Variance,
 }
-"""The methods for general use, which take classes or no target."""
-
-BUILT_IN: dict[str, type[Method]] = BY_NAME | {"camna-fine": FineCAMNA, "variance": Variance}
+"""Every built-in method. Snapshots and the command know a method by its name here."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streambin.core.method import Floats
-from streambin.core.origin import median
+from streambin.core.target_origin import median
 
 # A spoilt centroid has this many times the mean square of the others, and more squares than all of them.
 WILD = 10.0

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import shrinking
+from streambin.core import shrinkage
 from streambin.core.method import CategoryEvidence, Evidence, Floats
 from streambin.methods import _mixes, _wild
 from streambin.methods._intervals import critical
@@ -70,7 +70,7 @@ def _set_apart(found: CategoryEvidence, spoilt: _wild.Spoilt) -> CategoryEvidenc
     """Put the categories that hold wild targets at the ends, and judge the others without them."""
     outcomes = found.outcomes.copy()
     outcomes[spoilt.places] = 0.0
-    means = shrinking.mean_targets(outcomes)
+    means = shrinkage.mean_targets(outcomes)
     for j in spoilt.places.tolist():
         weight, total, _ = found.outcomes[j].tolist()
         outcomes[j] = spoilt.stand_in(weight, total / weight - spoilt.centre)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from streambin.core.limits import USUAL_CATEGORIES
 from streambin.core.settings import FeatureSettings, Settings
-from streambin.methods import BUILT_IN
+from streambin.methods import BY_NAME
 from streambin.methods.grouped import Grouped
 from streambin.methods.ruled import Ruled
 from streambin.reports import trends
 from streambin.reports.layout import number, percent
 
-_NAMES = {kind: name for name, kind in BUILT_IN.items()}
+_NAMES = {kind: name for name, kind in BY_NAME.items()}
 
 
 class Demands:
@@ -33,7 +33,7 @@ class Demands:
             )
         if ruled.base is not None and ruled.base != self._settings.method:
             name = _NAMES.get(type(ruled.base))
-            parts.append(f"method {name if name and ruled.base == BUILT_IN[name]() else ruled.base}")
+            parts.append(f"method {name if name and ruled.base == BY_NAME[name]() else ruled.base}")
         if self.trend != "none":
             parts.append(f"the {self._outcome} {trends.WORDS[self.trend]}")
         if ruled.min_share:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import precision, raw, target_checks
+from streambin.core import precision, raw_values, target_checks
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.reports.dialects import Dialect, Spark
@@ -92,7 +92,7 @@ class Feature:
         """Return the name and the SQL of each output column, for a frame that is `width` columns wide."""
         if not self.keeps:
             return self._one_hot() if self.onehot else [(self.name, self.expression(width))]
-        bins = self._one_hot() if self.onehot else [(raw.key(self.name), self.expression(width))]
+        bins = self._one_hot() if self.onehot else [(raw_values.key(self.name), self.expression(width))]
         return [(self.name, self.column), *bins]
 
     def _one_hot(self) -> list[tuple[str, str]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streambin.core.values import Name
 from streambin.core.views import View
-from streambin.reports import regrouping, shift, wording
+from streambin.reports import rebinned_weights, shift, wording
 from streambin.reports.layout import Column, Section, Table, number, percent, plural, printable
 from streambin.reports.shift import index, psi, verdict
 from streambin.reports.summary import FeatureSummary, Summary, chosen
@@ -139,7 +139,7 @@ def _change(old: FeatureSummary, new: FeatureSummary, grown: bool) -> Change:
     # On a single bin every population looks the same.
     deciles = not cuts and not old.categorical and len(first.means) > 0
     cuts = np.unique(first.quantiles(np.arange(1, 10) / 10)).tolist() if deciles else cuts
-    (older, old_exact), (newer, new_exact) = (regrouping.counted(one, old, cuts) for one in (old, new))
+    (older, old_exact), (newer, new_exact) = (rebinned_weights.counted(one, old, cuts) for one in (old, new))
     exact = old_exact and new_exact
     error, growth = (1e-9, 1e-9) if exact else (_ERROR, _LEAST_GROWTH)
     added = newer - older

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from streambin.core import forms
+from streambin.core import text_forms
 from streambin.core.identifiers import JUDGED_AT, hardly_repeat
 from streambin.core.values import as_category, is_missing
 from streambin.core.views import View
@@ -106,13 +106,15 @@ class Categories:
 
 
 def are_dates(values: Sequence[Any]) -> bool:
-    return sum(isinstance(value, str) and forms.is_moment(value) for value in values) > len(values) / 2
+    return sum(isinstance(value, str) and text_forms.is_moment(value) for value in values) > len(values) / 2
 
 
 def _are_barred(values: Sequence[Any]) -> bool:
     """Tell whether most values are dates or identifiers by their form."""
     texts = [value for value in values if isinstance(value, str)]
-    return sum(forms.is_moment(text) or forms.is_identifier(text) for text in texts) > len(values) / 2
+    return (
+        sum(text_forms.is_moment(text) or text_forms.is_identifier(text) for text in texts) > len(values) / 2
+    )
 
 
 def _hardly_repeat(values: Sequence[Any]) -> bool:

@@ -8,6 +8,11 @@ cpdef list take_numbers(dict record, set numeric, bint cells, str mark, dict x)
 )
 cpdef object short_decimal(str cell, str mark)
 
+@cython.locals(out=cython.double[::1], row=Py_ssize_t)
+cpdef object numbers_of(list cells, str mark)
+
+cdef object _plain_number(str cell, str mark)
+
 cdef object _any_decimal(str cell, str mark)
 
 cdef bint _has_leading_zero(str cell) except -1

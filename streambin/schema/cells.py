@@ -1,6 +1,9 @@
 """The loop over the values of a row. It takes the plain ones, and leaves the rest to `Fields`."""
 
+import math
 from typing import Any
+
+import numpy as np
 
 try:
     import cython
@@ -21,18 +24,31 @@ def take_numbers(
             number = None
         elif not cells:
             number = value if type(value) is float or type(value) is int else None
-        elif _has_leading_zero(value):
-            number = None
         else:
-            # A loop over characters beats float() only once it is compiled.
-            number = short_decimal(value, mark) if cython.compiled else None
-            if number is None:
-                number = _any_decimal(value, mark)
+            number = _plain_number(value, mark)
         if number is None:
             rest.append(name)
         else:
             x[name] = number
     return rest
+
+
+def numbers_of(cells: list[str], mark: str) -> Any:
+    """Return an array of the cells that `take_numbers` would take, with NaN for the others."""
+    numbers = np.empty(len(cells))
+    out: Any = numbers.data
+    for row in range(len(cells)):
+        number = _plain_number(cells[row], mark)
+        out[row] = math.nan if number is None else number
+    return numbers
+
+
+def _plain_number(cell: str, mark: str) -> Any:
+    if _has_leading_zero(cell):  # It may be a code, such as 007.
+        return None
+    # A loop over characters beats float() only once it is compiled.
+    number = short_decimal(cell, mark) if cython.compiled else None
+    return _any_decimal(cell, mark) if number is None else number
 
 
 def short_decimal(cell: str, mark: str) -> float | None:

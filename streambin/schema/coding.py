@@ -3,15 +3,15 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from streambin.core import raw
+from streambin.core import raw_values
 from streambin.errors import StreambinError
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.schema import complaints
 from streambin.schema.categories import REPEATING
 from streambin.schema.columns import Columns
 from streambin.schema.message import Message
+from streambin.schema.preview import Heading, Preview
 from streambin.schema.roles import Roles
-from streambin.schema.table import Heading, Table
 
 
 class Coder:
@@ -27,7 +27,7 @@ class Coder:
         repeats = self._columns.categories.styles.get(name) == REPEATING
         return self._columns.is_binned(name) and (repeats or not self._view.is_identifier(name))
 
-    def heading(self, table: Table, names: list[Any], more: Iterable[Any]) -> Heading:
+    def heading(self, table: Preview, names: list[Any], more: Iterable[Any]) -> Heading:
         """Describe the output of a table with these `names`, which has `more` columns at its end."""
         binned = frozenset(filter(self._columns.is_binned, names))
         ids = range(min((self._ids(name).start for name in binned), default=-1), self._view.n_ids)
@@ -44,7 +44,7 @@ class Coder:
         if self.onehot and (clash := self.clash(header, binned)):
             raise StreambinError(clash)
         if self.keeps and (taken := {key for name in binned for key in self._keys(name)} & set(header)):
-            raise StreambinError(str(raw.clash(min(taken))))
+            raise StreambinError(str(raw_values.clash(min(taken))))
 
     def clash(self, names: Iterable[Any], binned: Collection[Any]) -> str | None:
         """Say so if a column that passes through has a name that one-hot output may give to a bin."""
@@ -81,14 +81,14 @@ class Coder:
         objects = message.shape.objects if message.shape else ()
         for name in bins:
             if name in message.record or name in objects:
-                raise raw.clash(name)
+                raise raw_values.clash(name)
         return output if message.cells and not self.verbatim else bins
 
     def _keys(self, name: Any) -> list[Any]:
         """Return the fields of the output that hold a feature's bin."""
         if self.onehot:
             return [f"{name}={id_}" for id_ in self._ids(name)]
-        return [raw.key(name) if self.keeps else name]
+        return [raw_values.key(name) if self.keeps else name]
 
     def _ids(self, name: Any) -> range:
         """Return every bin id that a feature can have. One with no value so far may prove categorical."""

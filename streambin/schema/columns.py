@@ -11,17 +11,17 @@ from streambin.core.limits import MAX_FEATURES, MAX_TARGET, USUAL_CATEGORIES
 from streambin.core.values import as_name, as_number, name_order
 from streambin.core.views import View
 from streambin.errors import RecordError
-from streambin.estimators.waiting import Waiting
-from streambin.schema import complaints, evidence, labels, numerals
+from streambin.pipeline.waiting import Waiting
+from streambin.schema import complaints, kinds, labels, numerals
 from streambin.schema.categories import IDENTIFIERS, Categories, are_dates
-from streambin.schema.evidence import CODE, TEXT, Tally, is_real
-from streambin.schema.evidence import NOMINAL as NOMINAL
-from streambin.schema.evidence import NUMBER as NUMBER
+from streambin.schema.kinds import CODE, TEXT, Tally, is_real
+from streambin.schema.kinds import NOMINAL as NOMINAL
+from streambin.schema.kinds import NUMBER as NUMBER
 from streambin.schema.missing import Missing
 from streambin.schema.numerals import Notation
+from streambin.schema.preview import Preview
 from streambin.schema.roles import Roles
 from streambin.schema.suspects import VALUES, Suspects
-from streambin.schema.table import Table
 
 # With names that a model would take, this many columns always fit in a checkpoint.
 MAX_COLUMNS = MAX_FEATURES
@@ -139,7 +139,7 @@ class Columns:
         return True
 
     def survey(
-        self, table: Table, values: dict[Any, list[tuple[int, Any]]], cells: bool, given: Notation
+        self, table: Preview, values: dict[Any, list[tuple[int, Any]]], cells: bool, given: Notation
     ) -> None:
         """Settle what a source's first `values`, each with its row and none of them missing, can settle."""
         self._declared = table.declared
@@ -154,7 +154,7 @@ class Columns:
             if self._asked(name) or (name in table.declared and known is None):
                 found[name] = known or Tally(self._asked(name) or table.declared[name])
             elif column and not (known and self._is_fixed(name, known)):
-                found[name] = evidence.surveyed(column, cells, known, self._count(name))
+                found[name] = kinds.surveyed(column, cells, known, self._count(name))
         new = [name for name in found if name not in self.tallies]
         for place, name in enumerate(new, len(self.tallies)):
             if place >= MAX_COLUMNS or not _is_storable(name):
@@ -176,7 +176,7 @@ class Columns:
         if not (table.resumed and self.notation.mark and seen.mark in (None, self.notation.mark)):
             self.notation = seen
 
-    def _survey_categories(self, columns: dict[Any, list[Any]], table: Table, cells: bool) -> None:
+    def _survey_categories(self, columns: dict[Any, list[Any]], table: Preview, cells: bool) -> None:
         in_doubt = [name for name, values in columns.items() if self.categories.is_in_doubt(name, values)]
         if in_doubt:
             for message in itertools.islice(table.later, _FURTHER_ROWS):
@@ -207,7 +207,7 @@ class Columns:
         known = self.tallies.get(name)
         if known is None:
             as_name(name, "a field's name")
-            tally = Tally(asked) if (asked := self._asked(name)) else evidence.first(value, cells)
+            tally = Tally(asked) if (asked := self._asked(name)) else kinds.first(value, cells)
             if tally.kind != NUMBER and name in self._view.numeric and not wish:
                 self._roles.warn(name, complaints.late_text(name))
         elif self._is_fixed(name, known):

@@ -7,27 +7,27 @@ from typing import Any
 from streambin.core import target_checks
 from streambin.core.settings import whole
 from streambin.errors import RecordError, StreambinError, option
-from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.classifiers import AnyModel, bins_of, needed_columns
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.learner import Learner
-from streambin.estimators.waiting import checked_wait
-from streambin.schema import added, complaints, labels, lacking, nesting
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.pipeline import Pipeline
+from streambin.pipeline.waiting import checked_wait
+from streambin.schema import absent_columns, added, complaints, labels, paths
 from streambin.schema.cells import take_numbers
 from streambin.schema.coding import Coder
 from streambin.schema.columns import Change, Columns
-from streambin.schema.evidence import NOMINAL, is_real
-from streambin.schema.first_look import FirstLook
-from streambin.schema.intake import Intake
+from streambin.schema.field_limits import Intake
+from streambin.schema.kinds import NOMINAL, is_real
+from streambin.schema.label_preview import FirstLook
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing, spellings
-from streambin.schema.narrow import Narrow
+from streambin.schema.narrow_floats import Narrow
 from streambin.schema.numerals import Notation
+from streambin.schema.preview import Heading, Preview
 from streambin.schema.roles import Roles
-from streambin.schema.table import Heading, Table
 from streambin.schema.targets import Targets
 from streambin.schema.teaching import Teacher, learner_for
-from streambin.schema.watch import Watch
+from streambin.schema.unbinned_notes import Watch
 
 MAX_NEW_FIELDS = 1000
 
@@ -61,7 +61,7 @@ class Fields:
         self.roles.key, self._wait = key, None if wait is None else checked_wait(wait)
         self._classes = None if classes is None or frozen else list(classes)
         self.watch = Watch(self.roles)
-        self.table: Table | None = None
+        self.preview: Preview | None = None
         self.model: Discretizer | None = None
         self.carries_on = False
         """Whether a bad record is set aside. Otherwise it will come again, and must not count twice."""
@@ -80,7 +80,7 @@ class Fields:
         self.needed: dict[Any, float] = {}
         """The learned columns that a source must have."""
         self._started = False
-        self._start(Learner(Discretizer()), None)
+        self._start(Pipeline(Discretizer()), None)
 
     @property
     def target(self) -> Any:
@@ -102,7 +102,7 @@ class Fields:
         if self.learner.predicts:
             self.added |= dict.fromkeys([added.PREDICTION, added.PROBABILITY], "model")
 
-    def _start(self, learner: Learner, saved: dict[str, Any] | None) -> None:
+    def _start(self, learner: Pipeline, saved: dict[str, Any] | None) -> None:
         self.learner, model = learner, learner.discretizer
         before = saved["missing"] if saved else []
         self._spellings = list(dict.fromkeys([*before, *self._spellings]))
@@ -118,10 +118,10 @@ class Fields:
         self._columns = Columns(self.roles, self._missing, self._notation, self._view)
         self._columns.restore(saved, reconsider=self._spellings != before)
         self.coder = Coder(model, self.roles, self._columns)
-        self.paths = nesting.Paths(self.roles, self._columns)
+        self.paths = paths.Paths(self.roles, self._columns)
         self.teacher = Teacher(learner, self.roles, self._columns, self._missing, self._targets)
         limit = MAX_NEW_FIELDS if self._max_new is None else self._max_new
-        self._intake = Intake(self._columns, self._view, self._missing, limit, self.table)
+        self._intake = Intake(self._columns, self._view, self._missing, limit, self.preview)
 
     def state(self) -> dict[str, Any]:
         given = {"target": self.target, "ignore": self.roles.ignore, "missing": self._spellings}
@@ -134,12 +134,12 @@ class Fields:
         self.watch.finish()
         self._columns.suspects.finish()
 
-    def preview(self, table: Table | None) -> None:
+    def survey(self, table: Preview | None) -> None:
         """Check the names that the user gave, and settle from a source's first rows what they can settle."""
-        if table is None or table is self.table:
+        if table is None or table is self.preview:
             return
-        self.table, columns = table, self._columns
-        table = self.paths.table(table) if self.nested else nesting.unopened(table, self.roles)
+        self.preview, columns = table, self._columns
+        table = self.paths.flat_preview(table) if self.nested else paths.unopened(table, self.roles)
         sample = self._intake.admitted(table)
         self._names = list(table.header or dict.fromkeys(name for one in sample for name in one.record))
         if self._names:
@@ -147,7 +147,7 @@ class Fields:
             filled = ({name for name in one.record if not is_missing(one.record[name])} for one in keyed)
             complete = table.complete or table.header is not None
             self.roles.match(dict.fromkeys(self._names), max(filled, key=len, default=()), complete=complete)
-            lacking.check(table, self._names, self.roles, self.needed, self._view)
+            absent_columns.check(table, self._names, self.roles, self.needed, self._view)
         if self._learns_classes() and self._view.settings.classes is None:
             FirstLook(self._view, self.target, self._missing, predicts=self.learner.predicts).check(table)
             # The event has been looked for to the end, so a late one is no cause for doubt.
@@ -173,10 +173,10 @@ class Fields:
 
     def heading(self) -> Heading | None:
         """Describe the output of a source that has shown its table."""
-        if self.table is None or self.model is None:
+        if self.preview is None or self.model is None:
             return None
-        late = [self.target] * (self.table.header is None and self.target is not None)
-        heading = self.coder.heading(self.table, self._names, [*late, *self.added])
+        late = [self.target] * (self.preview.header is None and self.target is not None)
+        heading = self.coder.heading(self.preview, self._names, [*late, *self.added])
         return dataclasses.replace(heading, predicted=self.target) if self.learner.predicts else heading
 
     def is_label(self, message: Message) -> bool:
@@ -273,7 +273,7 @@ class Fields:
             raise RecordError(clash)
         record, cells, columns, roles = message.record, message.cells, self._columns, self.roles
         if self._narrow.matters and not cells:
-            record = self._narrow.widened(message, self.table.narrow if self.table else {})
+            record = self._narrow.widened(message, self.preview.narrow if self.preview else {})
         x: dict[Any, Any] = {}
         y = change = refusal = None
         rest = take_numbers(record, columns.numeric, cells, columns.notation.mark or "", x)
@@ -308,7 +308,7 @@ class Fields:
         if refusal is not None:
             if self.carries_on and change is not None and not roles.frozen:
                 columns.note_refusal(change)
-                if isinstance(refusal, complaints.Misspelt) and self.table is None:
+                if isinstance(refusal, complaints.Misspelt) and self.preview is None:
                     columns.doubt_mark(refusal.value)
             raise refusal
         if self._missing.numbers:

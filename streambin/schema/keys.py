@@ -11,7 +11,7 @@ from streambin.core.views import View
 from streambin.errors import RecordError, option
 from streambin.schema import names, numerals
 from streambin.schema.columns import Columns
-from streambin.schema.evidence import NUMBER, is_real
+from streambin.schema.kinds import NUMBER, is_real
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
 from streambin.schema.roles import Roles

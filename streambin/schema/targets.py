@@ -6,14 +6,14 @@ from streambin.core import target_checks
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label, is_missing
 from streambin.estimators.discretizer import refer_to, view_of
-from streambin.estimators.learner import Learner
+from streambin.pipeline.pipeline import Pipeline
 from streambin.schema import labels
 from streambin.schema.labels import Labels
 from streambin.schema.missing import Missing
 
 
 class Targets:
-    def __init__(self, learner: Learner, missing: Missing, classes: list[Any] | None) -> None:
+    def __init__(self, learner: Pipeline, missing: Missing, classes: list[Any] | None) -> None:
         self._learner, self._missing = learner, missing
         self._view = view = view_of(learner.discretizer)
         self.labels = Labels(missing, learner.discretizer, strict=not learner.frozen)

@@ -9,23 +9,23 @@ from streambin.core import times
 from streambin.core.values import is_missing
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators import classifiers
-from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.classifiers import AnyModel
-from streambin.estimators.counts import likeliest
 from streambin.estimators.discretizer import view_of
-from streambin.estimators.learner import Learner
-from streambin.estimators.waiting import Wait, Waiting
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.counts import likeliest
+from streambin.pipeline.pipeline import Pipeline
+from streambin.pipeline.waiting import Wait, Waiting
 from streambin.schema import added, names
 from streambin.schema.columns import Change, Columns
-from streambin.schema.evidence import NUMBER
 from streambin.schema.keys import Keys
+from streambin.schema.kinds import NUMBER
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
 from streambin.schema.roles import Roles
 from streambin.schema.targets import Targets
 
 
-def learner_for(model: AnyModel, kept: Checkpoint, roles: Roles, wait: Wait | None) -> Learner:
+def learner_for(model: AnyModel, kept: Checkpoint, roles: Roles, wait: Wait | None) -> Pipeline:
     """Return a run's learner, whose waiting rows and scores are those of the checkpoint `kept`."""
     if roles.key is None and wait is not None:
         raise StreambinError(f"{option('wait')} needs {option('key')}, which a row and its label share")
@@ -41,7 +41,7 @@ def learner_for(model: AnyModel, kept: Checkpoint, roles: Roles, wait: Wait | No
             waiting.forget(
                 [name for name in waiting.names() if name != roles.time and not roles.is_wanted(name)]
             )
-    learner = Learner(model, None if roles.key is None else kept.waiting, kept.scores, frozen=roles.frozen)
+    learner = Pipeline(model, None if roles.key is None else kept.waiting, kept.scores, frozen=roles.frozen)
     kept.scores = learner.scores
     return learner
 
@@ -50,7 +50,7 @@ class Teacher:
     """Hands rows and labels to a learner."""
 
     def __init__(
-        self, learner: Learner, roles: Roles, columns: Columns, missing: Missing, targets: Targets
+        self, learner: Pipeline, roles: Roles, columns: Columns, missing: Missing, targets: Targets
     ) -> None:
         self._targets = targets
         self.learner, self.keys = learner, Keys(roles, columns, missing, view_of(learner.discretizer))

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streambin.core import grouping, retuning
+from streambin.core import category_refresh, settings_change
+from streambin.core.category_flags import GROUP, UNLISTED
 from streambin.core.limits import MAX_ROWS
-from streambin.core.marks import GROUP, UNLISTED
 from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.views import View
-from streambin.errors import RecordError
+from streambin.errors import TooManyFieldsError
 from streambin.scorecard import copies
 from streambin.scorecard.card import FIRST_TRUST, Card
 from streambin.scorecard.mover import Mover, unpair
@@ -78,7 +78,7 @@ class Follower:
         features = dict.fromkeys(name for name in words.slots if name not in bins.text)
         classes = dict.fromkeys(label for label in words.classes if label not in bins.classes)
         if features or classes:
-            words.become(retuning.without(words, features, classes, words.settings))
+            words.become(settings_change.without(words, features, classes, words.settings))
 
     def forget_words(self) -> None:
         """Empty the counts of the text features, which stay known."""
@@ -104,7 +104,7 @@ class Follower:
         """Refuse a card whose counts, points and recent rows would take too much memory."""
         recent = max(SEARCH_ROWS, self.delay if self.delay is not None and self.delay < MAX_DELAY else 0)
         if (features + 1) * (self.places() * (10 * classes + 9) + recent) > MAX_CARD_NUMBERS:
-            raise RecordError(
+            raise TooManyFieldsError(
                 f"a scorecard of {features:,} features and {classes:,} classes needs more than"
                 f" {MAX_CARD_NUMBERS:,} numbers: use fewer features, or lower max_bins"
             )
@@ -195,7 +195,7 @@ class Follower:
         if state.bins.categories.checksum(g) == old.checksum and state.bins.size[g] == card.intervals[f]:
             return
         new, size = Groups.of(state, g), state.bins.size[g]
-        keys, counts, shrunk = grouping.tracked(state, g)
+        keys, counts, shrunk = category_refresh.tracked(state, g)
         # The bin of rare values comes after the groups and the bin of missing values.
         before, after = old.place(keys, card.intervals[f] + 1), new.place(keys, size + 1)
         links = np.zeros((card.intervals[f] + 2, size + 2))

@@ -12,7 +12,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from streambin.core import raw, target_checks
+from streambin.core import raw_values, target_checks
 from streambin.core.method import Method
 from streambin.core.values import Name
 from streambin.errors import SETTINGS
@@ -213,7 +213,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
             return [name]
         kept = [name] * view.settings.keep_raw
         if view.settings.output != "onehot":
-            return [*kept, raw.key(name) if kept else name]
+            return [*kept, raw_values.key(name) if kept else name]
         if not self._open_ended:
             return [*kept, *view.codes(name)]
         own = view.settings.of(name)  # it may yet turn out to be categorical, and have a bin of rare values

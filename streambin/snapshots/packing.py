@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import lineage, origin
+from streambin.core import lineage, target_origin
 from streambin.core.bins import CATEGORIES, IDENTIFIER
-from streambin.core.grouping import names_in_use
+from streambin.core.category_flags import ALWAYS, GROUP, MARKS, MOST_TIMES, NEVER, SPELLING, UNLISTED, UNNAMED
+from streambin.core.category_refresh import names_in_use
 from streambin.core.keys import UNTRACKED, canonical, keys_of, spellings
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE, MAX_SUM, MAX_TARGET, NEGLIGIBLE
-from streambin.core.marks import ALWAYS, GROUP, MARKS, MOST_TIMES, NEVER, SPELLING, UNLISTED, UNNAMED
 from streambin.core.method import Floats
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings, positive, whole
@@ -145,10 +145,10 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
 def _unpack_measures(state: State, data: dict[str, Any]) -> None:
     """Restore what targets are measured from, and what weights are measured in."""
     first = _list(data, "first_targets")
-    most = origin.FIRST_TARGETS if state.settings.numeric_target else 0
+    most = target_origin.FIRST_TARGETS if state.settings.numeric_target else 0
     fit = len(first) <= most and all(type(y) is float and abs(y) <= MAX_TARGET for y in first)
     require(fit, "first_targets are out of range")
-    state.first_targets, state.layout.origin = first, origin.median(first)
+    state.first_targets, state.layout.origin = first, target_origin.median(first)
     sums, kept = _floats(data, "row_weights"), np.asarray(state.layout.weighting.sums).reshape(-1)
     require(len(sums) == len(kept) and ((sums >= 0) & (sums <= MAX_SUM)).all(), "row_weights are wrong")
     kept[:] = sums

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from streambin.core import target_checks
 from streambin.core.values import Name
 from streambin.estimators.discretizer import Discretizer, add_unordered, declare, view_of
-from streambin.spark import counting
+from streambin.spark import partitions
 from streambin.spark.columns import Roles, Table, assign_roles
 
 
@@ -61,7 +61,7 @@ def learn(model: Discretizer, table: Table, roles: Roles) -> None:
         *(f"{table.sql[i] if i in roles.grouped else table.learned(i)} AS `{i}`" for i in roles.features),
     )
     names: dict[Name, Name] = {str(i): name for i, name in roles.features.items()}
-    counted = counting.count(rows, counting.Plan(view_of(model).settings, names, map(str, roles.grouped)))
+    counted = partitions.count(rows, partitions.Plan(view_of(model).settings, names, map(str, roles.grouped)))
     if counted.n_rows:
         settings, classes = view_of(model).settings, dict.fromkeys([*model.classes, *counted.classes])
         target_checks.check_classes(settings, classes, model.n_rows + counted.n_rows)

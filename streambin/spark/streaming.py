@@ -10,11 +10,11 @@ from pyspark.sql import DataFrame
 
 from streambin.core.settings import Settings
 from streambin.errors import SnapshotError, StreambinError
-from streambin.estimators.checkpoint import Checkpoint, remember
 from streambin.estimators.discretizer import Discretizer, declare, view_of
+from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.snapshots.state_file import FileStore
 from streambin.snapshots.storage import StrPath
-from streambin.spark import binning, fitting
+from streambin.spark import fitting, sql_transform
 from streambin.spark.columns import Roles, Table, assign_roles
 
 log = logging.getLogger("streambin")
@@ -88,7 +88,7 @@ def batch_handler(
             digest = _digest(table, roles) if query is None else None
             if last is not None and _is_replay(path, last, batch_id, query, digest):
                 before = Checkpoint.from_bytes(last.before).discretizer
-                sink(binning.binned(table, view_of(before), roles.features), batch_id)
+                sink(sql_transform.binned(table, view_of(before), roles.features), batch_id)
                 return
             if last is None and batch_id:
                 log.warning("%s starts at batch %d, and has not learned those before", path, batch_id)
@@ -96,7 +96,7 @@ def batch_handler(
             model = checkpoint.discretizer
             declare(model, roles.features.values(), roles.text, roles.grouped.values())
             position = Position(batch_id, query, digest, model.to_bytes())
-            binned = binning.binned(table, view_of(model), roles.features)
+            binned = sql_transform.binned(table, view_of(model), roles.features)
             fitting.learn(model, table, roles)  # first, so that a batch with a bad row reaches no sink
             sink(binned, batch_id)
             remember(checkpoint.sources, SOURCE, dataclasses.asdict(position))

@@ -9,8 +9,9 @@ from streambin import formats
 from streambin.connectors.sources import Options, Path, SourceLike
 from streambin.errors import option
 from streambin.estimators.classifiers import AnyModel, Classifier
+from streambin.job import job_file
 from streambin.schema.fields import Fields
-from streambin.worker import job_file, logs, reloading
+from streambin.worker import logs, reloading
 from streambin.worker.loop import Result, Worker
 from streambin.worker.routing import Queues, Route, SinkLike
 

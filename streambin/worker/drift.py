@@ -9,7 +9,7 @@ from streambin.core.keys import keys_of
 from streambin.core.values import is_missing
 from streambin.core.views import View
 from streambin.reports.shift import psi
-from streambin.schema.evidence import is_real
+from streambin.schema.kinds import is_real
 from streambin.worker.health import RECENT_ROWS
 
 MAX_FEATURES = 50

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from streambin.connectors.protocols import Store
 from streambin.errors import StreambinError, option
-from streambin.estimators import restore
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import seal
-from streambin.estimators.waiting import Waiting
+from streambin.pipeline import restore
+from streambin.pipeline.waiting import Waiting
 from streambin.schema import columns, labels, names
 from streambin.snapshots import envelope
 from streambin.worker import history

@@ -18,12 +18,12 @@ from streambin.core.limits import MAX_FEATURES
 from streambin.core.settings import whole
 from streambin.core.values import as_name, name_order
 from streambin.errors import SnapshotError, StreambinError, option
-from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
 from streambin.formats import codec
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema.fields import Fields
 from streambin.schema.names import shown
-from streambin.worker.tracing import Records, Tracer, digest, unbinned
+from streambin.worker.bin_records import Records, Tracer, digest, unbinned
 
 # Far more versions than a run can make between two commits.
 RESERVE = 1_000_000

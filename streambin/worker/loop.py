@@ -15,19 +15,19 @@ from streambin.connectors.files.sink import StreamSink
 from streambin.connectors.protocols import Tabular
 from streambin.errors import RecordError, StreambinError, log, option
 from streambin.estimators.classifiers import AnyModel, bins_of
-from streambin.estimators.counts import LabelCounts, Scores
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.formats import codec
-from streambin.schema import nesting
+from streambin.pipeline.counts import LabelCounts, Scores
+from streambin.schema import paths
 from streambin.schema.message import Message
-from streambin.worker import collecting
-from streambin.worker.growing import LastRow
+from streambin.worker import garbage
+from streambin.worker.checkpointer import Checkpointer
 from streambin.worker.health import Health
-from streambin.worker.ledger import Ledger
-from streambin.worker.pulse import Pulse
+from streambin.worker.last_row import LastRow
+from streambin.worker.progress_log import ProgressLog
+from streambin.worker.queue_table import table_format
 from streambin.worker.reloading import Reloader, Request
 from streambin.worker.routing import Route
-from streambin.worker.tabulated import table_format
 
 
 @dataclasses.dataclass
@@ -74,17 +74,17 @@ class Worker:
         self._discretizer = discretizer
         self._stated = stated
         self._progress = progress
-        self._ledger = Ledger(route)
+        self._ledger = Checkpointer(route)
         self._labelled = False
         self._last_row = LastRow(route, self._ledger)
         self._opened = contextlib.ExitStack()
-        self._pulse = Pulse(route.source) if route.queue or progress is None else None
+        self._pulse = ProgressLog(route.source) if route.queue or progress is None else None
         self._health = Health(metrics)
         self._reloader = None if reload is None else Reloader(route, stated, reload)
 
     def run(self) -> Result:
         route = self._route
-        with self._watched(), collecting.seldom() if route.queue else contextlib.nullcontext(), self._opened:
+        with self._watched(), garbage.seldom() if route.queue else contextlib.nullcontext(), self._opened:
             self._open()
             resumed = route.resumed
             while self._outlast_the_broker():
@@ -139,7 +139,7 @@ class Worker:
             self._restore()
         checkpoint = self._ledger.checkpoint
         if isinstance(route.source, Tabular):
-            route.fields.preview(route.source.table)  # A wrong name must not leave an output behind.
+            route.fields.survey(route.source.preview)  # A wrong name must not leave an output behind.
         for sink in route.sinks:
             self._opened.callback(sink.close)
             sink.open(checkpoint.sinks.get(sink.name))
@@ -178,14 +178,14 @@ class Worker:
         self._health.turn(self._result, source, route.fields)
 
     def _reload(self, reloader: Reloader) -> bool:
-        route, ledger, table = self._route, self._ledger, self._route.fields.table
+        route, ledger, table = self._route, self._ledger, self._route.fields.preview
         if ledger.dirty:
             self._commit()  # After a kill, no output of the old bins is left to be written again.
         if not reloader.prepare():
             return False
         self._result.model = ledger.restore(None, self._stated, reload=True)
         self._follow_learner()
-        route.fields.preview(table)
+        route.fields.survey(table)
         if route.history is not None:
             route.history.follow(ledger.frozen_state)
             self._commit(whole=True)
@@ -226,14 +226,15 @@ class Worker:
 
     def _read(self) -> list[Message] | None:
         try:
-            return sources.read(self._route.source, self._route.fields)
+            batch = sources.read(self._route.source, self._route.fields)
+            return None if batch is None else list(batch)
         except BaseException:
             if self._ledger.dirty and not self._route.source.replays:
                 self._commit()  # These rows will not come again.
             raise
 
     def _finish(self) -> None:
-        route, table = self._route, self._route.fields.table
+        route, table = self._route, self._route.fields.preview
         if not (route.queue or route.follows):
             route.fields.check_event()
         empty = table and table.header and not (table.resumed or self._has_read())
@@ -276,7 +277,7 @@ class Worker:
     def _rehearse(self, message: Message) -> Message:
         """Return the output for `message`, changing nothing."""
         output = dataclasses.replace(message, record=self._route.fields.rehearse(message))
-        return nesting.restore(output) if self._nests() else output
+        return paths.restore(output) if self._nests() else output
 
     def _nests(self) -> bool:
         """Tell whether outputs take back their input's shape. A table has a column for each path instead."""
@@ -288,7 +289,7 @@ class Worker:
             self._labelled = True
             self._ledger.before_write()
         for message in good if self._nests() else ():
-            nesting.restore(message)
+            paths.restore(message)
         for message in good if self._route.stamps else ():
             message.record[codec.POSITION] = codec.position(message, self._route.source.name)
         for sink, messages in zip(self._route.sinks, (good, dead), strict=False):

@@ -6,9 +6,9 @@ from streambin.connectors.protocols import Store
 from streambin.core import target_checks
 from streambin.core.values import Name
 from streambin.errors import StreambinError, option
-from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema import names
 from streambin.worker import history
 from streambin.worker.rows import Batch, Rows

@@ -9,12 +9,13 @@ from typing import Any, Protocol
 
 from streambin.connectors.files.sink import StreamSink
 from streambin.errors import StreambinError, log, option
-from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.discretizer import view_of
+from streambin.job import state_checks
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema import names
 from streambin.schema.fields import Fields
 from streambin.snapshots import storage
-from streambin.worker import logs, restored
+from streambin.worker import logs
 from streambin.worker.routing import Route
 
 
@@ -93,8 +94,8 @@ class Reloader:
         """Do to a copy of the fields all that the reload would."""
         old, new = self._route.fields, copy.deepcopy(self._unopened)
         assert old.model is not None
-        model = restored.classifier(state.model, self._stated, True)
-        restored.check(model, self._stated, True)
+        model = state_checks.classifier(state.model, self._stated, True)
+        state_checks.check(model, self._stated, True)
         before, after = view_of(old.model).features(), view_of(state.discretizer).features()
         if not after or (before and set(before).isdisjoint(after)):
             raise StreambinError(f"it has no bins for any of {names.listed(before) or 'the features'}")
@@ -107,7 +108,7 @@ class Reloader:
         new.open(model, state.fields)
         if new.learner.predicts != old.learner.predicts:
             raise StreambinError("only one of the two models predicts, so outputs would have other fields")
-        new.preview(old.table)
+        new.survey(old.preview)
         if lost := _lost_reading(old, new):
             raise StreambinError(f"it would read messages otherwise: start the run with {lost} to keep that")
         sink = self._route.sinks[0]

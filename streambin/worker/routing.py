@@ -8,25 +8,25 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from streambin import formats
-from streambin.connectors import files, sources, starting
+from streambin.connectors import files, sources, start_at
 from streambin.connectors.brokers import address, merged
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
 from streambin.connectors.brokers.store import BrokerStore
-from streambin.connectors.files import skipping
+from streambin.connectors.files import start_position
 from streambin.connectors.files.history import HistoryFile
 from streambin.connectors.files.sink import FileSink
 from streambin.connectors.objects import FunctionSink
 from streambin.connectors.protocols import Screen, Sink, Source, Store, Tabular
 from streambin.errors import StreambinError, log, option
-from streambin.estimators.checkpoint import remember
 from streambin.formats.layout import Reading
+from streambin.pipeline.checkpoint import remember
 from streambin.schema import added
 from streambin.schema.fields import Fields
 from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
 from streambin.worker.history import FileHistory, History, SinkHistory
-from streambin.worker.tabulated import Tabulated
+from streambin.worker.queue_table import QueueTable
 
 SinkLike: TypeAlias = sources.Path | Sink | Callable[[dict[Any, Any]], object]
 
@@ -68,7 +68,7 @@ class Route:
         self._file: str | None = None
         self._origins, self._output, dead = _addresses(source, to, rejects, queues)
         self.queue = bool(self._origins)
-        self._start = starting.start(queues.start_at)
+        self._start = start_at.start(queues.start_at)
         self.resumed = False
         """Whether the source was opened at a position."""
         self.stamps = self.queue and self._output is None and (callable(to) or _is_path(to))
@@ -118,7 +118,7 @@ class Route:
         places = positions if start is None else dict.fromkeys(names, start)
         first = places if len(names) > 1 else places.get(self.source.name)
         if start is not None and not self.queue:
-            first = skipping.position_at(self.source, start, self.fields, kept=self.store is not None)
+            first = start_position.position_at(self.source, start, self.fields, kept=self.store is not None)
         self.source.open(first)
         if start is not None or self.queue:
             self.note_position(positions)  # The first commit holds it, so a restart begins at the same place.
@@ -174,7 +174,7 @@ class Route:
             sink = self._file_sink(os.fspath(spec), self.source, self._state, describe=self.fields.heading)
             self._file = sink.path
             if self.queue and formats.format_of(sink.path) in ("csv", "tsv", "parquet"):
-                sink = Tabulated(sink, self.fields)
+                sink = QueueTable(sink, self.fields)
         else:
             sink = self._file_sink(os.fspath(spec), self.source, self._state, output=self._file)
         if first and isinstance(sink, Screen):

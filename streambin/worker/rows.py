@@ -10,11 +10,11 @@ from streambin.core import target_checks
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label
 from streambin.errors import RecordError, StreambinError
-from streambin.estimators.checkpoint import Checkpoint
 from streambin.estimators.classifiers import needed_columns
 from streambin.estimators.discretizer import view_of
 from streambin.formats import codec
 from streambin.formats.layout import Reading
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema.fields import Fields
 
 Batch = tuple[list[dict[Any, Any]], list[Any]]

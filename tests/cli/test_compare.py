@@ -8,6 +8,7 @@ import pty
 import pandas as pd
 import pytest
 from river import evaluate, metrics, naive_bayes
+from support import METHODS
 
 import streambin
 from streambin.cli import compare
@@ -33,7 +34,7 @@ def test_every_figure_is_what_river_and_pandas_give(folder, command, table):
         rows = zip(X.to_dict("records"), y, strict=True)
         return evaluate.progressive_val_score(rows, model, metrics.Accuracy()).get()
 
-    for name in streambin.methods.BY_NAME:
+    for name in METHODS:
         model = streambin.Discretizer(name, max_bins=5)
         assert found[name]["accuracy"] == pytest.approx(accuracy(streambin.NaiveBayes(model)))
         assert found[name]["bins"] == (len(model.bins("a")) + len(model.bins("b"))) / 2

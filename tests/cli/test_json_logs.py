@@ -6,7 +6,7 @@ import pytest
 
 import streambin
 from streambin import cli
-from streambin.worker import loop, pulse
+from streambin.worker import loop, progress_log
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def logged(folder, capfd):
 
 
 def test_notes_progress_and_the_summary_are_objects(folder, logged, monkeypatch):
-    monkeypatch.setattr(pulse, "SECONDS", 0)
+    monkeypatch.setattr(progress_log, "SECONDS", 0)
     rows = "".join(f"{n % 10},00{n},{n % 10 > 4}\n" for n in range(200))
     (folder / "data.csv").write_text(f'"two\nlines \x1b",code,y\n{rows}oops,001,True\n')
     lines = logged("data.csv", "--target", "y", "--rejects", "bad.jsonl", "--log-format", "JSON")

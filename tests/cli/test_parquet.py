@@ -157,9 +157,9 @@ MORTAL = """
 import os, signal, sys, pyarrow.dataset
 from streambin import cli
 from streambin.formats import arrow
-from streambin.worker.ledger import Ledger
+from streambin.worker.checkpointer import Checkpointer
 from streambin.connectors.files import parquet_sink
-Ledger.due = property(lambda self: 0, lambda self, value: None)
+Checkpointer.due = property(lambda self: 0, lambda self, value: None)
 arrow._CELLS = 1
 def mortal(step):
     def call(*args):

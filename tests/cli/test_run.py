@@ -8,9 +8,9 @@ import subprocess
 
 import pytest
 from river import datasets
+from support import METHODS
 
 import streambin
-from streambin import methods
 
 
 def rows(text):
@@ -34,7 +34,7 @@ def lines(folder, table):
     return lines
 
 
-@pytest.mark.parametrize("method", methods.BY_NAME)
+@pytest.mark.parametrize("method", METHODS)
 def test_each_row_is_transformed_then_learned_as_in_the_library(command, lines, method):
     model = streambin.Discretizer(method=method, max_bins=5, halflife=300)
     expected = by_hand(lines, model)

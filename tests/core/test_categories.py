@@ -14,9 +14,9 @@ from support import fed, labels, trained, weights
 
 import streambin
 from streambin import Discretizer, NaiveBayes, Rule, Scorecard
-from streambin.core import grouping
-from streambin.core.forms import is_identifier, is_moment
+from streambin.core import category_refresh
 from streambin.core.keys import canonical, keys_of, spellings
+from streambin.core.text_forms import is_identifier, is_moment
 from streambin.estimators.discretizer import view_of
 from streambin.scorecard.follower import Groups
 
@@ -120,7 +120,7 @@ def test_a_model_pays_only_for_the_categories_that_occur():
 def test_tracked_gives_the_counts_and_shares_between_a_categorys_own_and_the_wholes():
     x, y = [*"a" * 100, *"b" * 100, *"cc"], [*[1] * 30, *[0] * 70, *[1] * 10, *[0] * 90, 1, 1]
     state = view_of(trained(x, y, rules=[Rule(categorical=True)]))._live
-    keys, counts, shrunk = grouping.tracked(state, 0)
+    keys, counts, shrunk = category_refresh.tracked(state, 0)
     places = keys.searchsorted(keys_of("x", "abc"))
     assert counts[places].tolist() == [[100, 30, 70], [100, 10, 90], [2, 2, 0]]
     a, b, c = shrunk[places, 0]

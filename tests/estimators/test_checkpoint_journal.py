@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import streambin
-from streambin.estimators.checkpoint import Checkpoint
-from streambin.estimators.journal import GROWTH, Journal
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.journal import GROWTH, Journal
 from streambin.snapshots import journal
 from streambin.snapshots.state_file import FileStore
 

@@ -8,8 +8,8 @@ import pytest
 import streambin
 from streambin import Discretizer, NaiveBayes, RecordError, Rule, Scorecard, TargetError
 from streambin.core import target_checks
-from streambin.estimators.checkpoint import Checkpoint
-from streambin.estimators.journal import Journal
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.journal import Journal
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"Loan Amount": RNG.normal(size=600), "Age": RNG.normal(size=600)})

@@ -3,9 +3,9 @@
 import pytest
 
 from streambin import Discretizer, NaiveBayes, Rule, Scorecard
-from streambin.estimators.checkpoint import Checkpoint
-from streambin.estimators.journal import Journal
-from streambin.estimators.waiting import Waiting
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.journal import Journal
+from streambin.pipeline.waiting import Waiting
 
 AUTO = Rule(categorical="auto")
 MODELS = {"bins": lambda: Discretizer(rules=[AUTO]), "naive-bayes": NaiveBayes, "scorecard": Scorecard}

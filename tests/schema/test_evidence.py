@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import streambin
 from streambin.errors import RecordError
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema.fields import Fields
 from streambin.schema.message import Message
 

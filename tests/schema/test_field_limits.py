@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import streambin
 from streambin.core.limits import MAX_NAME_BYTES
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema.columns import MAX_COLUMNS
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from streambin.schema.evidence import CODE, NUMBER, surveyed
+from streambin.schema.kinds import CODE, NUMBER, surveyed
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from spark_frames import class_counts, sample
 
 import streambin
 from streambin import Discretizer, NaiveBayes, RecordError
-from streambin.spark import counting, fit
+from streambin.spark import fit, partitions
 
 
 def one_pass(table, w=None, **settings):
@@ -83,7 +83,7 @@ def test_the_tree_is_in_a_fixed_order_and_the_driver_gets_few_snapshots(spark, m
     # One class to a partition, some of them empty.
     df = spark.range(10_000, numPartitions=10).where("id < 2000 OR id >= 4000")
     df = df.selectExpr("sin(id) + id / 1000 AS x", "9 - id DIV 1000 AS label")
-    monkeypatch.setattr(counting, "FAN_IN", 3)
+    monkeypatch.setattr(partitions, "FAN_IN", 3)
     fetched, collect = [], type(df).collect
     monkeypatch.setattr(type(df), "collect", lambda self: fetched.append(collect(self)) or fetched[-1])
     first, second = (fit(df, target="label") for _ in range(2))
@@ -208,7 +208,7 @@ def test_typed_numbers_match_in_a_column_of_floats(spark):
 
 
 def test_too_many_classes_only_when_merged(spark, monkeypatch):
-    monkeypatch.setattr(counting, "FAN_IN", 2)
+    monkeypatch.setattr(partitions, "FAN_IN", 2)
     with pytest.raises(RecordError, match=r"^more than 1,024 classes"):
         fit(spark.range(1800, numPartitions=3).selectExpr("id", "1 AS x"), target="id")
 

@@ -12,7 +12,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["streambin.cli", "pytest", "redis", "pika", "confluent_kafka", "tenacity"])
 
 KILLS = int(os.environ.get("STREAMBIN_KILLS", "36"))
-STAGES = ["Worker._open", "Worker._process", "Worker._write", "Ledger.commit", "Ledger._save"]
+STAGES = ["Worker._open", "Worker._process", "Worker._write", "Checkpointer.commit", "Checkpointer._save"]
 
 
 class Fate(NamedTuple):
@@ -46,7 +46,7 @@ def _main(arguments, log, fate):
     from streambin.connectors.brokers import base
     from streambin.formats import lines
     from streambin.snapshots.state_file import FileStore
-    from streambin.worker.ledger import Ledger
+    from streambin.worker.checkpointer import Checkpointer
     from streambin.worker.loop import Worker
 
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
@@ -58,7 +58,7 @@ def _main(arguments, log, fate):
 
             Transaction.interval = 0
         owner, name = fate.stage.split(".")
-        owner = {"Worker": Worker, "Ledger": Ledger}[owner]
+        owner = {"Worker": Worker, "Checkpointer": Checkpointer}[owner]
         stage, starts, steps = getattr(owner, name), itertools.count(1), itertools.count(1)
 
         def step(*_):

@@ -16,8 +16,8 @@ import pytest
 import streambin
 from streambin import Discretizer, Rule, cli
 from streambin.errors import RecordError, SnapshotError, StreambinError
-from streambin.estimators.checkpoint import Checkpoint
-from streambin.worker.ledger import Ledger
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.worker.checkpointer import Checkpointer
 
 XY = {"x", "y"}
 FLAGS = ["--target", "label", "--ignore", "n"]
@@ -62,7 +62,7 @@ class Job:
     def die(self, rows, monkeypatch):
         """Write outputs, and never commit them."""
         with monkeypatch.context() as patch:
-            patch.setattr(Ledger, "commit", lambda self, *_, whole=False: whole and 1 / 0)
+            patch.setattr(Checkpointer, "commit", lambda self, *_, whole=False: whole and 1 / 0)
             with pytest.raises(ZeroDivisionError):
                 self.run(rows)
 

@@ -16,7 +16,7 @@ import pytest
 from connectors.brokers.servers import RedisServer
 
 import streambin
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline.checkpoint import Checkpoint
 
 KILLS = mortal.KILLS
 SEED = os.environ.get("STREAMBIN_SEED", "0")

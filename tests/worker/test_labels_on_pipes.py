@@ -11,7 +11,7 @@ import pytest
 
 import streambin
 from streambin.errors import StreambinError
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline.checkpoint import Checkpoint
 
 
 def send(process, state, messages, **counts):

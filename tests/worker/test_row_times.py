@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import streambin
 from streambin import Discretizer, cli
-from streambin.estimators.checkpoint import Checkpoint
-from streambin.estimators.journal import Journal
 from streambin.formats import codec
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.journal import Journal
 from streambin.schema.fields import Fields
 
 START = datetime.datetime(2024, 3, 1, tzinfo=datetime.UTC)

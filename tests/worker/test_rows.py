@@ -2,8 +2,8 @@ import pytest
 
 import streambin
 from streambin.errors import RecordError
-from streambin.estimators.checkpoint import Checkpoint
 from streambin.formats.layout import Reading
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.worker.rows import Rows
 
 

@@ -12,12 +12,12 @@ from late import JOB, counted, events, write
 import streambin
 from streambin import Discretizer, NaiveBayes
 from streambin.errors import SnapshotError
-from streambin.estimators import waiting
-from streambin.estimators.checkpoint import Checkpoint
-from streambin.estimators.journal import Journal
-from streambin.estimators.learner import Learner
 from streambin.estimators.model import seal
 from streambin.formats import lines
+from streambin.pipeline import waiting
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.journal import Journal
+from streambin.pipeline.pipeline import Pipeline
 from streambin.snapshots import journal
 from streambin.snapshots.state_file import FileStore
 
@@ -58,7 +58,7 @@ def test_a_commit_does_not_write_the_waiting_rows_again(tmp_path, monkeypatch):
 def test_a_journal_stands_for_the_whole_checkpoint(frozen):
     model = NaiveBayes()
     late.join(late.make_messages(50, 1), model, 10)
-    learner = Learner(model, waiting.Waiting(15), frozen=frozen)
+    learner = Pipeline(model, waiting.Waiting(15), frozen=frozen)
     checkpoint = Checkpoint(model, waiting=learner.waiting, scores=learner.scores)
     log = Journal(checkpoint.to_bytes(), learner, checkpoint.notes())
     for message in late.make_messages(60, wait=15):
@@ -73,7 +73,7 @@ def test_a_journal_stands_for_the_whole_checkpoint(frozen):
 
 
 def test_a_loaded_model_saves_the_rows_of_its_journal(tmp_path):
-    learner, state = Learner(Discretizer(), waiting.Waiting()), tmp_path / "state"
+    learner, state = Pipeline(Discretizer(), waiting.Waiting()), tmp_path / "state"
     checkpoint = Checkpoint(learner.model, waiting=learner.waiting)
     log, learner.steps = Journal(checkpoint.to_bytes(), learner, checkpoint.notes()), []
     learner.take({"x": 1.0}, None, "7")

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import streambin
 from streambin.connectors import Message, records
 from streambin.errors import RecordError, StreambinError
-from streambin.estimators import checkpoint
 from streambin.formats import codec
+from streambin.pipeline import checkpoint
 from streambin.schema.columns import Columns
 
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.protocols import Message, Sink, Source, Store
-from streambin.errors import RecordError, SnapshotError, StreambinError, log, option
+from streambin.errors import SnapshotError, StreambinError, UnwritableError, log, option
 from streambin.formats import codec
 
 BATCH = 1000
@@ -153,4 +153,4 @@ class LimitedSink(BrokerSink):
         envelope = codec.envelope_of(output)
         size = len(self._body(output, envelope)) + self._beside(envelope)
         if size > self._room:
-            raise RecordError(f"the output has {size:,} bytes, past the size limit of {self.name}")
+            raise UnwritableError(f"the output has {size:,} bytes, past the size limit of {self.name}")

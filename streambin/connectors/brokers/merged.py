@@ -36,7 +36,7 @@ class _Part:
             return batch is None
         for message in batch:
             message.source = self.source.name
-        self.held, self.times, self.silent_since = batch, [self.reached] * len(batch), math.inf
+        self.held, self.times, self.silent_since = list(batch), [self.reached] * len(batch), math.inf
         now, times = time.time(), self.source.times()
         if times is None:
             # Spreading each backlog over the same span drains them in proportion.

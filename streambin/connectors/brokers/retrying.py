@@ -3,7 +3,7 @@
 import contextlib
 import contextvars
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from streambin.connectors.brokers.base import BrokerLost, BrokerSink
@@ -66,7 +66,7 @@ class RetryingSource:
         self._lost = None
         self._source.open(position)
 
-    def read(self) -> list[Message] | None:
+    def read(self) -> Sequence[Message] | None:
         try:
             if self._lost is None:
                 return self._source.read()
@@ -77,7 +77,7 @@ class RetryingSource:
             self._lost = error
             return []
 
-    def _reopen(self, position: Any) -> list[Message] | None:
+    def _reopen(self, position: Any) -> Sequence[Message] | None:
         self._source.close()
         self.open(position)
         return self._source.read()

@@ -5,8 +5,8 @@ import time
 from streambin.connectors.brokers.base import BrokenCheckpoint, Transaction
 from streambin.connectors.protocols import Store
 from streambin.errors import SnapshotError, log
-from streambin.estimators import restore
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline import restore
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.snapshots.journal import Stored
 
 _SECONDS_BETWEEN_COPIES = 2.0

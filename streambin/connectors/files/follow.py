@@ -167,8 +167,8 @@ class Follower(FileSource):
         self._trail.top = top if sum(map(len, top)) < _MAX_TOP else []
         start = layout.start = 0 if part.above else layout.start
         sample = layout.parse(part.head[start : start + PREVIEW_ROWS], start, False)[0]
-        self.table = dataclasses.replace(
-            layout.table, sample=sample, resumed=mark != START, read_to=mark.lines
+        self.preview = dataclasses.replace(
+            layout.preview, sample=sample, resumed=mark != START, read_to=mark.lines
         )
         cursor = self._cursor = Cursor(part.tail)
         cursor.pending = list(part.head)

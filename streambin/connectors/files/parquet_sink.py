@@ -15,7 +15,7 @@ from streambin.connectors.protocols import Message
 from streambin.errors import log
 from streambin.formats import arrow, codec
 from streambin.formats.arrow import pa, pq
-from streambin.schema.table import Heading
+from streambin.schema.preview import Heading
 from streambin.snapshots.storage import sync_folder
 
 _KEY = b"streambin"

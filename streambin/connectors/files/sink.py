@@ -15,7 +15,7 @@ from streambin.connectors.protocols import Message, Sink
 from streambin.errors import StreambinError, log
 from streambin.formats import FORMATS, format_of
 from streambin.formats.writers import Writer
-from streambin.schema.table import Heading
+from streambin.schema.preview import Heading
 
 _TAIL = 4096
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
@@ -56,7 +56,7 @@ class StreamSink(Sink):
             self._put(self._writer.encode(messages))
 
     def format(self, heading: Heading | None) -> str:
-        return format_of(self.path) or (heading.table.format if heading and heading.table else "jsonl")
+        return format_of(self.path) or (heading.preview.format if heading and heading.preview else "jsonl")
 
     def finish(self) -> None:
         """Take note that the source has ended."""
@@ -76,7 +76,7 @@ class StreamSink(Sink):
         )
         for message in messages if lost else ():
             message.record = lost | message.record
-        if begun and last is not None and last.table is heading.table:
+        if begun and last is not None and last.preview is heading.preview:
             return None
         return dataclasses.replace(heading, blank=heading.blank | lost)
 

@@ -14,7 +14,7 @@ from streambin.connectors.protocols import Message, Tabular
 from streambin.errors import StreambinError, log
 from streambin.formats.layout import Layout, Reader, Reading
 from streambin.schema.message import MAX_RECORD_BYTES
-from streambin.schema.table import Later
+from streambin.schema.preview import Later
 
 PREVIEW_ROWS = 1000
 _PREVIEW_SIZE = MAX_RECORD_BYTES
@@ -177,7 +177,7 @@ class FileSource(Tabular):
         self._from, self._cut = mark, fit is Fit.CUT
         if not self._cut:
             self._cursor.consume(1)
-        self.table = self.table and dataclasses.replace(self.table, resumed=True, read_to=mark.lines)
+        self.preview = self.preview and dataclasses.replace(self.preview, resumed=True, read_to=mark.lines)
         return True
 
     def _read_head(self, lines: Reader, head: list[str]) -> bool:
@@ -211,8 +211,8 @@ class FileSource(Tabular):
         later = (
             Later(functools.partial(self._look_ahead, layout, layout.start + used)) if self.replays else ()
         )
-        self.table = dataclasses.replace(
-            layout.table, sample=sample, complete=complete, later=later, finished=self.replays
+        self.preview = dataclasses.replace(
+            layout.preview, sample=sample, complete=complete, later=later, finished=self.replays
         )
         self._layout = layout
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import forms
+from streambin.core import text_forms
+from streambin.core.category_flags import ALWAYS, MOST_TIMES, NEVER, UNLISTED, UNNAMED, WHEN_REPEATED
 from streambin.core.keys import SPELLINGS, UNTRACKED, canonical, is_barred, keys_of, spelt_keys_of
 from streambin.core.limits import USUAL_CATEGORIES
-from streambin.core.marks import ALWAYS, MOST_TIMES, NEVER, UNLISTED, UNNAMED, WHEN_REPEATED
 
 ALL_DIFFERENT = 20  # so many values without a repeat are identifiers, though version 2 waited for 100
 
@@ -70,7 +70,7 @@ def _migrate_feature(feature: dict[str, Any], auto: bool) -> None:
         sums[key] = sums.get(key, 0.0) + row
         if key in marks:
             continue
-        if auto and forms.is_identifier(str(value)):
+        if auto and text_forms.is_identifier(str(value)):
             marks[key] = [UNLISTED, 1, UNNAMED]
             if group is not None:  # its rows are still counted in the group
                 feature["exact"] = False

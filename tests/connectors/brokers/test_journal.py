@@ -9,7 +9,7 @@ from workers import FLAGS, make_rows, unbroken
 
 import streambin
 from streambin.connectors.brokers import address
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.snapshots import journal
 
 

@@ -15,7 +15,7 @@ from servers import SEARCH, wait_until
 
 import streambin
 from streambin.errors import StreambinError
-from streambin.estimators.checkpoint import Checkpoint
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.snapshots import journal
 
 FLAGS = [*late.FLAGS, "--ignore", "ts", "--model", "scorecard"]

@@ -7,7 +7,7 @@ import pytest
 from workers import make_rows
 
 import streambin
-from streambin.connectors import starting
+from streambin.connectors import start_at
 from streambin.errors import StreambinError
 
 ROWS = make_rows(30)
@@ -112,7 +112,7 @@ def test_it_is_refused_where_it_has_no_meaning(broker, names, numbers, start_at,
 @pytest.mark.parametrize("value", ["soon", "", "nan", "2024", True, "2999-01-01", 9_700_000_000_000])
 def test_what_is_no_time_in_the_past_is_refused(value):
     with pytest.raises(StreambinError, match="start_at"):
-        starting.start(value)
+        start_at.start(value)
 
 
 def test_the_spellings_of_a_time():
@@ -122,4 +122,4 @@ def test_the_spellings_of_a_time():
         "1e9",
         datetime.datetime(2001, 9, 9, 1, 46, 40),
     ]
-    assert {starting.start(value).time for value in spellings} == {1e9}
+    assert {start_at.start(value).time for value in spellings} == {1e9}

@@ -90,8 +90,8 @@ class Process:
 
 def _main(log, arguments, die, environment, file_size_limit, stdin):
     from streambin import cli, worker
-    from streambin.worker import pulse
-    from streambin.worker.ledger import Ledger
+    from streambin.worker import progress_log
+    from streambin.worker.checkpointer import Checkpointer
 
     for descriptor in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), descriptor)
@@ -102,8 +102,8 @@ def _main(log, arguments, die, environment, file_size_limit, stdin):
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
     os.environ.update(environment)
-    pulse.SECONDS = 0.5
-    save, write = Ledger._save, worker.Worker._write
+    progress_log.SECONDS = 0.5
+    save, write = Checkpointer._save, worker.Worker._write
 
     def save_and_die(self, *record):
         if self.dirty and die == "before commit":
@@ -119,5 +119,5 @@ def _main(log, arguments, die, environment, file_size_limit, stdin):
             os.write(2, b"writing\n")
         write(self, *batches)
 
-    Ledger._save, worker.Worker._write = save_and_die, write_and_tell
+    Checkpointer._save, worker.Worker._write = save_and_die, write_and_tell
     sys.exit(cli.main(arguments))

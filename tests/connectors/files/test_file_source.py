@@ -120,13 +120,13 @@ def test_every_line_is_the_header_a_row_a_reject_blank_or_counted_as_skipped(tmp
             assert "".join(left.pop(number) for number in numbers) == message.raw
         filled = [number for number, line in left.items() if line.strip(', "\n')]
         assert all(number < message.origin for number in filled for message in messages)
-        if source.table:
-            header = 1 + sum(name.count("\n") for name in source.table.header)
+        if source.preview:
+            header = 1 + sum(name.count("\n") for name in source.preview.header)
             # A line of nothing but quotes may be blank, or the edge of a name.
             quotes = sum('"' in left[number] for number in left.keys() - filled)
-            assert source.table.skipped <= len(filled) + quotes - 1
-            assert len(filled) <= source.table.skipped + header + sum('"' in line for line in left.values())
+            assert source.preview.skipped <= len(filled) + quotes - 1
+            assert len(filled) <= source.preview.skipped + header + sum('"' in line for line in left.values())
             if not any('"' in line for line in left.values()):
-                assert len(filled) == source.table.skipped + 1
+                assert len(filled) == source.preview.skipped + 1
         else:
             assert not filled

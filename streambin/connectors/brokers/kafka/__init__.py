@@ -7,7 +7,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
-from streambin.connectors import starting
+from streambin.connectors import start_at
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.kafka import client
 from streambin.connectors.brokers.kafka.sink import Sink as Sink
@@ -30,7 +30,7 @@ class Source(base.BrokerSource):
 
     def open(self, position: Any) -> None:
         topic = self._address.queue
-        start = position if isinstance(position, starting.Start) else None
+        start = position if isinstance(position, start_at.Start) else None
         # Version 0.1.0 kept no digests.
         self._identity, offsets, *marks = (not start and position) or (None, [])
         self._marks: dict[int, list[Any]] = dict(*marks)

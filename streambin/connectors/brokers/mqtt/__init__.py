@@ -8,7 +8,7 @@ from typing import Any
 from paho.mqtt.client import topic_matches_sub
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from streambin.connectors import starting
+from streambin.connectors import start_at
 from streambin.connectors.brokers import base, topics
 from streambin.connectors.brokers.mqtt import client
 from streambin.connectors.brokers.mqtt.redelivery import Numbering, Packet
@@ -35,9 +35,9 @@ class Source(base.BrokerSource):
     _skipped, _next_warning = 0, 0.0
 
     def open(self, position: Any) -> None:
-        start = position if isinstance(position, starting.Start) else None
+        start = position if isinstance(position, start_at.Start) else None
         if start and start.time is not None:
-            raise starting.refusal(
+            raise start_at.refusal(
                 self._address, "MQTT keeps no history, so a job starts at the oldest or the newest"
             )
         self._count, self._topics, state = (not start and position) or (0, [], None)

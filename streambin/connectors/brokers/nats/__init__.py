@@ -9,7 +9,7 @@ from typing import Any
 
 from nats.js import api
 
-from streambin.connectors import starting
+from streambin.connectors import start_at
 from streambin.connectors.brokers import base, topics
 from streambin.connectors.brokers.nats import client
 from streambin.connectors.brokers.nats.sink import Sink as Sink
@@ -36,7 +36,7 @@ class Source(base.BrokerSource):
     _tag: str
 
     def open(self, position: Any) -> None:
-        start = position if isinstance(position, starting.Start) else None
+        start = position if isinstance(position, start_at.Start) else None
         position = None if start else position
         self._reached, self._mark, self._tag = position or (0, None, uuid.uuid4().hex[:16])
         self._batch: list[tuple[int, float, Any]] = []

@@ -10,7 +10,7 @@ from typing import Any
 
 from pika import exceptions
 
-from streambin.connectors import starting
+from streambin.connectors import start_at
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.rabbitmq import client
@@ -49,7 +49,7 @@ class Source(base.BrokerSource):
         return True
 
     def open(self, position: Any) -> None:
-        start = position if isinstance(position, starting.Start) else None
+        start = position if isinstance(position, start_at.Start) else None
         self._is_stream, self._count, packed = (not start and position) or (None, 0, b"")
         size = base.DIGEST_BYTES
         digests = (packed[at : at + size] for at in range(0, len(packed), size))
@@ -77,7 +77,7 @@ class Source(base.BrokerSource):
         except exceptions.ChannelClosedByBroker as error:
             if error.reply_code != client.PRECONDITION_FAILED:
                 raise
-            raise starting.refusal(
+            raise start_at.refusal(
                 self._address, "only a stream keeps what it passes over, and this queue would lose it"
             ) from None
         end = 0

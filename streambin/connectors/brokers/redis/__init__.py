@@ -6,7 +6,7 @@ from typing import Any
 
 from redis.exceptions import NoPermissionError
 
-from streambin.connectors import starting
+from streambin.connectors import start_at
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.redis import client
@@ -47,7 +47,7 @@ class Source(base.BrokerSource):
                 return False
 
     def open(self, position: Any) -> None:
-        start = position if isinstance(position, starting.Start) else None
+        start = position if isinstance(position, start_at.Start) else None
         self._last, self._count, *digest = (not start and position) or (b"0-0", None)
         self._digest = digest[0] if digest else None  # Version 0.1.0 kept none.
         self._lag = 0

@@ -1,8 +1,8 @@
 cimport cython
 
-from streambin.estimators.waiting cimport Line, Waiting
+from streambin.pipeline.waiting cimport Line, Waiting
 
-cdef class Learner:
+cdef class Pipeline:
     cdef readonly object model, discretizer, scores, time
     cdef readonly Waiting waiting
     cdef readonly bint predicts

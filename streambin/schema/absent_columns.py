@@ -3,19 +3,19 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from streambin.core import misspelling
+from streambin.core import misspellings
 from streambin.core.views import View
 from streambin.errors import StreambinError, log, option
 from streambin.schema import names
+from streambin.schema.preview import Preview
 from streambin.schema.roles import Roles
-from streambin.schema.table import Table
 
 # Records may be sparse. A file lacks a field only if so many of its rows should have had it, and none has.
 _EXPECTED_ROWS = 20
 
 
 def check(
-    table: Table, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float], view: View
+    table: Preview, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float], view: View
 ) -> None:
     """`columns` are those of the header or of the first rows.
 
@@ -27,7 +27,7 @@ def check(
     present = learned.intersection(columns)
     # Nothing is lost with a column that the model makes no use of, such as one of identifiers.
     used = learned.intersection(needed) if needed else learned - set(filter(view.is_identifier, learned))
-    absent = used.intersection(misspelling.respelt(learned, [*present, *unknown]))
+    absent = used.intersection(misspellings.respelt(learned, [*present, *unknown]))
     only_labels = roles.key is not None and not present
     unmet = set() if only_labels else learned.intersection(needed) - present
     if table.header is not None:
@@ -38,12 +38,12 @@ def check(
         absent |= _never_met(table, unmet, needed)
     if absent:
         cure = f"add it, or to do without it pass {option('ignore', [min(absent, key=str)])}"
-        raise StreambinError(misspelling.lacking(absent, unknown, cure))
+        raise StreambinError(misspellings.lacking(absent, unknown, cure))
     if unmet and table.complete and roles.predicts:
         log.warning("the predictions do without %s, which no row has", names.listed(sorted(unmet, key=str)))
 
 
-def _never_met(table: Table, fields: set[Any], shares: Mapping[Any, float]) -> set[Any]:
+def _never_met(table: Preview, fields: set[Any], shares: Mapping[Any, float]) -> set[Any]:
     """Return those of `fields` that no row has, though they were too common for that to be chance."""
     unmet, rows = set(fields), len(table.sample)
     for message in table.later:

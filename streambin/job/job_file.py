@@ -16,8 +16,8 @@ from streambin.estimators import classifiers
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.rules import Rule
 from streambin.formats.layout import Reading
+from streambin.job import rule_files, state_checks
 from streambin.schema import labels, names
-from streambin.worker import restored, rule_files
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -148,7 +148,7 @@ def settled(
             if bins.time is not None:
                 raise ValueError(f"time={time!r} contradicts the model, which has {bins.time!r}")
             bins.time = time
-        return fresh, stated | restored.settings_of(bins)
+        return fresh, stated | state_checks.settings_of(bins)
     if time is not None:
         given = Stated((given.settings if given else {}) | {"time": time})
     if given is None:

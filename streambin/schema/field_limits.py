@@ -10,19 +10,19 @@ from streambin.schema import complaints
 from streambin.schema.columns import MAX_COLUMNS, Change, Columns
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
-from streambin.schema.table import LOOK_AHEAD_ROWS, Table
+from streambin.schema.preview import LOOK_AHEAD_ROWS, Preview
 
 
 class Intake:
     """A record after the first may bring `limit` new fields. `table` is what the source has shown so far."""
 
     def __init__(
-        self, columns: Columns, view: View, missing: Missing, limit: int, table: Table | None
+        self, columns: Columns, view: View, missing: Missing, limit: int, table: Preview | None
     ) -> None:
         self._columns, self._view, self._missing, self._limit = columns, view, missing, limit
         self._has_header = bool(table and table.header)
 
-    def admitted(self, table: Table) -> list[Message]:
+    def admitted(self, table: Preview) -> list[Message]:
         """Take up a table, and return those of its sample that the limits will let in."""
         self._has_header = bool(table.header)
         kept, met = [], set[Any]()
@@ -33,7 +33,9 @@ class Intake:
                 met.update(new)
         return kept
 
-    def first_values(self, table: Table, sample: list[Message], names: Iterable[Any]) -> dict[Any, list[Any]]:
+    def first_values(
+        self, table: Preview, sample: list[Message], names: Iterable[Any]
+    ) -> dict[Any, list[Any]]:
         """Return each column's values with their rows. One that has none in the sample gets its first."""
         values: dict[Any, list[Any]] = {name: [] for name in names}
         for message in sample:

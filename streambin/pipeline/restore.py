@@ -7,11 +7,11 @@ from streambin.core import target_checks
 from streambin.errors import SnapshotError
 from streambin.estimators.classifiers import BY_NAME, AnyModel, bins_of
 from streambin.estimators.discretizer import Discretizer, replaying
-from streambin.estimators.journal import replay
 from streambin.estimators.model import unpack
+from streambin.pipeline.journal import replay
 from streambin.snapshots import envelope, journal, storage
+from streambin.snapshots.old_journals import current_entries
 from streambin.snapshots.packing import require
-from streambin.snapshots.replaying import current_entries
 
 KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Discretizer, *BY_NAME.values())}
 

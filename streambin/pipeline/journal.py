@@ -12,9 +12,9 @@ from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.core.values import name_order
 from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.learner import Learner
-from streambin.estimators.stand_ins import without_identifiers
-from streambin.estimators.waiting import plain, unpacked
+from streambin.pipeline.pipeline import Pipeline
+from streambin.pipeline.stand_ins import without_identifiers
+from streambin.pipeline.waiting import plain, unpacked
 from streambin.snapshots import journal
 from streambin.snapshots.packing import require
 
@@ -27,7 +27,7 @@ _BYTES_A_VALUE = 10
 class Journal:
     """Extends a `snapshot`, just taken of `learner` with the `notes` of its checkpoint."""
 
-    def __init__(self, snapshot: bytes, learner: Learner, notes: dict[str, Any]) -> None:
+    def __init__(self, snapshot: bytes, learner: Pipeline, notes: dict[str, Any]) -> None:
         self._data, self._size, self._crc = journal.Chain([snapshot]), len(snapshot), zlib.crc32(snapshot)
         # However many rows wait, writing them again costs no more than the journal did.
         most = MAX_BYTES if learner.waiting is None else max(MAX_BYTES, self._size)
@@ -91,7 +91,7 @@ def replay(model: AnyModel, notes: Any, entries: list[bytes]) -> None:
     """Take the entries' steps, and make the `notes` of the checkpoint what they were after the last."""
     if not notes:
         raise ValueError("only a run's checkpoint can have a journal")
-    learner = Learner.unpack(model, notes)
+    learner = Pipeline.unpack(model, notes)
     learner.quiet = True
     names = dict(enumerate(_counted(learner.discretizer)))
     rest = {name: kept for name, kept in notes.items() if name not in ("waiting", "scores")}
@@ -111,7 +111,7 @@ def replay(model: AnyModel, notes: Any, entries: list[bytes]) -> None:
     notes.update(rest | learner.pack())
 
 
-def _take(learner: Learner, steps: Any) -> None:
+def _take(learner: Pipeline, steps: Any) -> None:
     items, waiting = iter(steps), learner.waiting
     for key, y, row in zip(items, items, items, strict=True):
         require(key is None or (type(key) is str and waiting is not None), "its journal does not fit it")

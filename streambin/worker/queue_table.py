@@ -8,10 +8,10 @@ from streambin.errors import RecordError, StreambinError
 from streambin.schema.columns import MAX_COLUMNS
 from streambin.schema.fields import Fields
 from streambin.schema.names import shown
-from streambin.schema.table import Heading
+from streambin.schema.preview import Heading
 
 
-class Tabulated:
+class QueueTable:
     """Fits a queue's outputs to a table, whose columns are the first message's fields and the target."""
 
     def __init__(self, sink: Sink, fields: Fields) -> None:
@@ -51,6 +51,6 @@ class Tabulated:
 
 def table_format(sink: Sink, fields: Fields) -> str | None:
     """Return the format of a sink that has fixed columns, and None for one that takes whole records."""
-    inner = sink.inner if isinstance(sink, Tabulated) else sink
-    format = inner.format(Heading({}, fields.table)) if isinstance(inner, StreamSink) else "jsonl"
+    inner = sink.inner if isinstance(sink, QueueTable) else sink
+    format = inner.format(Heading({}, fields.preview)) if isinstance(inner, StreamSink) else "jsonl"
     return None if format == "jsonl" else format

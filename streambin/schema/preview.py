@@ -20,7 +20,7 @@ class Later:
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class Preview:
     """A source's description of itself."""
 
     format: str
@@ -54,7 +54,7 @@ class Heading:
 
     blank: dict[Any, Any]
     """Each column, with what it holds when a record lacks it."""
-    table: Table | None = None
+    preview: Preview | None = None
     binned: frozenset[Any] = frozenset()
     output: str | None = None
     ids: range = range(0)

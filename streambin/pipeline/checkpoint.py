@@ -4,13 +4,13 @@ import dataclasses
 from typing import Any, Self
 
 from streambin.errors import SnapshotError
-from streambin.estimators import restore
 from streambin.estimators.classifiers import AnyModel, bins_of
-from streambin.estimators.counts import Scores
 from streambin.estimators.discretizer import Discretizer, expect_rows
-from streambin.estimators.learner import Learner
 from streambin.estimators.model import seal
-from streambin.estimators.waiting import Waiting
+from streambin.pipeline import restore
+from streambin.pipeline.counts import Scores
+from streambin.pipeline.pipeline import Pipeline
+from streambin.pipeline.waiting import Waiting
 
 # Positions outlive their run, so that file A, then B, then A again learns nothing twice.
 MAX_POSITIONS = 1000
@@ -44,7 +44,7 @@ class Checkpoint:
             sources, sinks, learner = (
                 dict(saved["sources"]),
                 dict(saved["sinks"]),
-                Learner.unpack(model, saved),
+                Pipeline.unpack(model, saved),
             )
             undo, extras = saved.get("undo"), dict(saved.get("extras", {}))
             return cls(model, saved["fields"], sources, sinks, undo, extras, learner.waiting, learner.scores)
@@ -60,8 +60,8 @@ class Checkpoint:
             raise SnapshotError(f"the state holds a {kind}, and {task} needs a Discretizer")
         return checkpoint
 
-    def learner(self) -> Learner:
-        return Learner(self.model, self.waiting, self.scores)
+    def learner(self) -> Pipeline:
+        return Pipeline(self.model, self.waiting, self.scores)
 
     def to_bytes(self) -> bytes:
         return seal(self.model, checkpoint=self.notes() | self.learner().pack())

@@ -12,19 +12,19 @@ from streambin.core.settings import whole
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
 from streambin.estimators import classifiers
+from streambin.estimators.classifier_base import predictor
 from streambin.estimators.classifiers import AnyModel
-from streambin.estimators.counts import LEAST_PROBABILITY, Scores
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.on_bins import predictor
-from streambin.estimators.stand_ins import without_identifiers
-from streambin.estimators.waiting import Waiting, unpacked
+from streambin.pipeline.counts import LEAST_PROBABILITY, Scores
+from streambin.pipeline.stand_ins import without_identifiers
+from streambin.pipeline.waiting import Waiting, unpacked
 from streambin.snapshots.packing import require
 
 Guess = dict[Any, float]
 _FEW_CLASSES = 8
 
 
-class Learner:
+class Pipeline:
     """A model, with the rows that wait if there is a key, and the scores if the model predicts.
 
     A call that raises RecordError changes nothing. A `frozen` one only predicts and scores.
@@ -55,7 +55,7 @@ class Learner:
         self._said: set[str] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Learner, frozen=self.frozen), (self.model, self.waiting, self.scores)
+        return functools.partial(Pipeline, frozen=self.frozen), (self.model, self.waiting, self.scores)
 
     @property
     def is_plain(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 from streambin.errors import log, option
 from streambin.schema import names, numerals
-from streambin.schema.evidence import NUMBER, TEXT, is_real
+from streambin.schema.kinds import NUMBER, TEXT, is_real
 from streambin.schema.message import MAX_NESTING
 from streambin.schema.roles import Roles
 

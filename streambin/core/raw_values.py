@@ -5,7 +5,7 @@ from typing import Any
 from streambin.core import outputs
 from streambin.core.bins import IDENTIFIER
 from streambin.core.state import State
-from streambin.errors import RecordError, option
+from streambin.errors import RecordError, UnwritableError, option
 
 SUFFIX = "_bin"
 
@@ -16,7 +16,7 @@ def key(name: Any) -> str:
 
 def clash(name: Any) -> RecordError:
     problem = f"{name!r:.60} is the name of a field, and also of a bin that {option('keep_raw', True)} adds"
-    return RecordError(f"{problem}: rename that field")
+    return UnwritableError(f"{problem}: rename that field")
 
 
 def transform_row(state: State, x: Any) -> dict[Any, Any]:

@@ -14,13 +14,13 @@ from streambin.connectors.files.sink import FileSink
 from streambin.connectors.files.source import FileSource
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.errors import log
-from streambin.estimators.checkpoint import Checkpoint, remember
-from streambin.worker.ledger import Ledger
+from streambin.pipeline.checkpoint import Checkpoint, remember
+from streambin.worker.checkpointer import Checkpointer
 from streambin.worker.routing import Route
 
 
 class LastRow:
-    def __init__(self, route: Route, ledger: Ledger) -> None:
+    def __init__(self, route: Route, ledger: Checkpointer) -> None:
         self._route = route
         self._ledger = ledger
 

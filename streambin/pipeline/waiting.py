@@ -14,8 +14,8 @@ from streambin.core.limits import MAX_ROWS
 from streambin.core.settings import whole
 from streambin.core.values import as_label, as_name, as_number
 from streambin.errors import RecordError, option
-from streambin.estimators.counts import LabelCounts
-from streambin.estimators.wait_timer import Timer
+from streambin.pipeline.counts import LabelCounts
+from streambin.pipeline.wait_timer import Timer
 from streambin.snapshots.packing import require
 
 DEFAULT_WAIT = 100_000
@@ -111,7 +111,7 @@ class Line:
 
 
 class Waiting:
-    """All that a job keeps to bring rows and their labels together. `Learner` does that."""
+    """All that a job keeps to bring rows and their labels together. `Pipeline` does that."""
 
     def __init__(self, wait: Wait = DEFAULT_WAIT) -> None:
         self.wait = wait

@@ -9,7 +9,7 @@ from streambin.worker import logs
 SECONDS = 10.0
 
 
-class Pulse:
+class ProgressLog:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._time = time.monotonic()

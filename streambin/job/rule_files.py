@@ -107,7 +107,7 @@ def _has_column(name: str, spec: object, reading: Reading) -> bool:
     try:
         with contextlib.closing(sources.local(spec, Fields(), reading)) as source:
             source.open(None)
-            table = source.table if isinstance(source, Tabular) else None
+            table = source.preview if isinstance(source, Tabular) else None
     finally:
         log.disabled = disabled
     return table is not None and (name in (table.header or ()) or any(name in m.record for m in table.sample))

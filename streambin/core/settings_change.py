@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from streambin.core import copying
+from streambin.core import state_copies
 from streambin.core.bins import BinTable
 from streambin.core.ids import in_pool
 from streambin.core.refreshing import next_refresh, refresh, rescale
@@ -42,7 +42,7 @@ def retuned(old: State, settings: Settings) -> State:
     if settings.numeric_target == old.settings.numeric_target:
         # At first with the bins' old room, which a new `max_bins` may not give them.
         like = dataclasses.replace(settings, usual=old.settings.usual, by_feature=old.settings.by_feature)
-        state = copying.part(old, [*old.slots, *old.text], settings=like)
+        state = state_copies.part(old, [*old.slots, *old.text], settings=like)
     else:  # only before any row
         state = State(settings)
     state.settings = settings
@@ -64,7 +64,7 @@ def retuned(old: State, settings: Settings) -> State:
 
 def without(old: State, features: Collection[Name], classes: Collection[Name], settings: Settings) -> State:
     """Return a copy that never knew these features, and in which the rows of these classes had no label."""
-    state = copying.part(
+    state = state_copies.part(
         old, [name for name in (*old.slots, *old.text) if name not in features], classes, settings
     )
     for f in state.slots.values() if classes else ():

@@ -5,10 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import evidence, identifiers, keys, shrinking
+from streambin.core import identifiers, keys, method_input, shrinkage
 from streambin.core.bins import CATEGORIES, IDENTIFIER
+from streambin.core.category_flags import (
+    ALWAYS,
+    AT_ONCE,
+    FREED,
+    GROUP,
+    NEVER,
+    SPELLING,
+    TIMES,
+    UNLISTED,
+    UNNAMED,
+)
 from streambin.core.limits import FADED
-from streambin.core.marks import ALWAYS, AT_ONCE, FREED, GROUP, NEVER, SPELLING, TIMES, UNLISTED, UNNAMED
 from streambin.core.method import CategoryEvidence, Floats
 from streambin.core.state import State
 from streambin.core.values import Name
@@ -27,7 +37,7 @@ def regroup(state: State, f: int) -> None:
         naming = identifiers.naming(marks[1:, TIMES], passes)
         if passes and table.judged[f] >= identifiers.CERTAIN:
             limit = min(limit, identifiers.WATCHED)
-    rows, whole = evidence.of_categories(state, f)
+    rows, whole = method_input.of_categories(state, f)
     groups = np.full(len(hashes), UNLISTED, dtype=np.intp)
     groups[_freed(counts[:, 0], limit)] = FREED
     named = (marks[:, SPELLING] != UNNAMED) & (groups != FREED)
@@ -77,7 +87,7 @@ def _evidence(state: State, rows: Floats, whole: Floats, listed: Any, before: An
     """The prior comes from every tracked category, since those that are listed are no fair sample."""
     numeric, worth = state.settings.numeric_target, _worth(state)
     outcomes = rows[1:, 1:] * worth
-    shrunk = shrinking.mean_targets(outcomes)[:, None] if numeric else shrinking.class_shares(outcomes)
+    shrunk = shrinkage.mean_targets(outcomes)[:, None] if numeric else shrinkage.class_shares(outcomes)
     return CategoryEvidence(rows[listed, 0], rows[listed, 1:], shrunk[listed - 1], before, numeric, whole)
 
 
@@ -101,7 +111,7 @@ def tracked(state: State, f: int) -> tuple[Floats, Floats, Floats]:
     layout = state.layout
     present = counts[1:, [0, *map(layout.column, range(len(state.classes)))]] / layout.scales[0]
     rows = present[:, 1:] * (_worth(state) / layout.weighting.unit)
-    return hashes[1:].copy(), present, shrinking.class_shares(rows)
+    return hashes[1:].copy(), present, shrinkage.class_shares(rows)
 
 
 def names_of(state: State, f: int) -> list[Name | None]:

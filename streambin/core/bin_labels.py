@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core.grouping import names_of
-from streambin.core.marks import GROUP, UNLISTED
+from streambin.core.category_flags import GROUP, UNLISTED
+from streambin.core.category_refresh import names_of
 from streambin.core.state import WORDS, State
 from streambin.core.values import Name, name_order
 

@@ -6,18 +6,18 @@ from typing import Any
 
 from streambin.connectors.brokers.store import BrokerStore
 from streambin.errors import StreambinError, option
-from streambin.estimators.checkpoint import Checkpoint, remember
 from streambin.estimators.classifiers import AnyModel, method_for
 from streambin.estimators.discretizer import Discretizer
-from streambin.estimators.journal import Journal
+from streambin.job import state_checks
+from streambin.pipeline.checkpoint import Checkpoint, remember
+from streambin.pipeline.journal import Journal
 from streambin.snapshots.journal import Stored
-from streambin.worker import restored
 from streambin.worker.routing import Route
 
 Counts = tuple[int, int]
 
 
-class Ledger:
+class Checkpointer:
     """Builds a route's checkpoints, and keeps the last one that its store took."""
 
     def __init__(self, route: Route) -> None:
@@ -58,11 +58,11 @@ class Ledger:
             raise StreambinError("a frozen run needs the state of a model that has learned")
         else:
             start = Checkpoint(Discretizer(method_for(stated.get("model"))) if fresh is None else fresh)
-        start.model = restored.classifier(start.model, stated, route.frozen)
+        start.model = state_checks.classifier(start.model, stated, route.frozen)
         if data is not None:
-            restored.check(start.model, stated, route.frozen)
+            state_checks.check(start.model, stated, route.frozen)
         else:
-            restored.choose_raw(start.model, stated)
+            state_checks.choose_raw(start.model, stated)
         self.frozen_state = start if route.frozen else None
         # A frozen run moves only the positions, and its first run starts at the first message.
         if not route.frozen:

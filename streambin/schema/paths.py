@@ -4,13 +4,13 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from streambin.core import raw
+from streambin.core import raw_values
 from streambin.errors import StreambinError, option
 from streambin.schema.columns import Columns
 from streambin.schema.message import MAX_NESTING, MAX_RECORD_BYTES, Message, Shape
 from streambin.schema.names import fold, shown
+from streambin.schema.preview import Later, Preview
 from streambin.schema.roles import Roles
-from streambin.schema.table import Later, Table
 
 # Each path repeats its object's, so a small message could otherwise take gigabytes.
 MAX_PATH_LETTERS = 4 * MAX_RECORD_BYTES
@@ -89,7 +89,7 @@ class Paths:
         paths = self._roles.key, self._roles.time, self._roles.target
         return [path for path in paths if isinstance(path, str) and path.startswith(f"{name}.")]
 
-    def table(self, table: Table) -> Table:
+    def flat_preview(self, table: Preview) -> Preview:
         """Return a source's table as it is with its records flattened."""
         found = [self.flatten(dataclasses.replace(one)) for one in table.sample]
         self._sampled = {name for one in found if one.shape is not None for name in one.shape.objects}
@@ -115,7 +115,7 @@ class Paths:
         return name in self._objects
 
 
-def unopened(table: Table, roles: Roles) -> Table:
+def unopened(table: Preview, roles: Roles) -> Preview:
     """Return the table of a run that takes no paths, unless the user has named one."""
     dotted = [name for name in roles.named.difference(roles.ignore) if isinstance(name, str) and "." in name]
     for name in sorted(dotted) if table.complete and not roles.frozen else ():
@@ -136,7 +136,11 @@ def restore(message: Message) -> Message:
         if name in shape.objects:  # An ignored object had lent it.
             continue
         # A one-hot field, or a bin beside its value, goes where its feature was.
-        feature = name.removesuffix(raw.SUFFIX) if name.endswith(raw.SUFFIX) else name.rpartition("=")[0]
+        feature = (
+            name.removesuffix(raw_values.SUFFIX)
+            if name.endswith(raw_values.SUFFIX)
+            else name.rpartition("=")[0]
+        )
         home, start = homes.get(feature, (top, 0)) if feature else (top, 0)
         home[name[start:]] = value
     message.record, message.shape = top, None

@@ -2,7 +2,7 @@
 
 from pyspark.sql import DataFrame
 
-from streambin.core import raw
+from streambin.core import raw_values
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.estimators import frames
@@ -53,6 +53,6 @@ def binned(table: Table, view: View, features: dict[int, Name]) -> DataFrame:
         made = feature.columns(len(table.names) + len(features) * feature.keeps)
         for name, _ in made[1:] if feature.keeps else ():
             if table.has(name):
-                raise raw.clash(name)
+                raise raw_values.clash(name)
         columns += made if feature.onehot and not feature.keeps else [(spelt, made[0][1]), *made[1:]]
     return table.select(columns)

@@ -7,7 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 from river import base
 
-from streambin.core import misspelling
+from streambin.core import misspellings
 from streambin.core.method import Floats
 from streambin.errors import RecordError
 from streambin.estimators import containers, frames
@@ -52,7 +52,7 @@ class OnBins(Model, base.MiniBatchClassifier):
             if absent := set(self._needed_columns()).difference(frame.columns):
                 unknown = [name for name in frame.columns if name not in view.numeric]
                 cure = "add it, with missing values if they are not known"
-                raise RecordError(misspelling.lacking(absent, set(unknown) - view.text, cure))
+                raise RecordError(misspellings.lacking(absent, set(unknown) - view.text, cure))
         return frame
 
     def predict_proba_many(self, X: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from river import base
 
-from streambin.core import COMPILED, outputs, raw, retuning
+from streambin.core import COMPILED, outputs, raw_values, settings_change
 from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.views import View
@@ -63,7 +63,7 @@ class Tunable(base.Base):
             vars(twin).update(
                 copy.deepcopy({key: value for key, value in vars(self).items() if key not in own})
             )
-            twin._adopt(retuning.retuned(self._state, wanted))
+            twin._adopt(settings_change.retuned(self._state, wanted))
         return twin
 
     def _change(self, changes: dict[str, Any]) -> None:
@@ -74,12 +74,12 @@ class Tunable(base.Base):
                     "river's pipelines remember whether a model needs labels, so that cannot change in place:"
                     f" use clone({changes!r}, include_attributes=True)"
                 )
-            self._state.become(retuning.retuned(self._state, settings))
+            self._state.become(settings_change.retuned(self._state, settings))
             self._adopt(self._state)
 
     def _adopt(self, state: State) -> None:
         self._state, self._view = state, View(state)
-        self._transform_row = raw.transform_row if state.settings.keep_raw else outputs.transform_row
+        self._transform_row = raw_values.transform_row if state.settings.keep_raw else outputs.transform_row
         self._sturdy = COMPILED and arguments.is_built_in(state.settings.method)
 
     def _get_params(self) -> dict[str, Any]:
@@ -92,7 +92,7 @@ class Tunable(base.Base):
 
     @property
     def _mutable_attributes(self) -> set[str]:
-        return set(retuning.MUTABLE)
+        return set(settings_change.MUTABLE)
 
 
 def changed(state: State, **changes: Any) -> Settings:

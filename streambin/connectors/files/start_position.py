@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from streambin.connectors import starting
+from streambin.connectors import start_at
 from streambin.connectors.files.follow import Follower
 from streambin.connectors.files.source import FileSource
 from streambin.connectors.protocols import Message, Source
@@ -15,17 +15,17 @@ from streambin.schema import names
 from streambin.schema.fields import Fields
 
 
-def position_at(source: Source, start: starting.Start, fields: Fields, *, kept: bool) -> Any:
+def position_at(source: Source, start: start_at.Start, fields: Fields, *, kept: bool) -> Any:
     """Return the position of `start`, by reading up to it. It is `kept` if the run has a checkpoint."""
     if not isinstance(source, FileSource) or not source.replays:
-        raise starting.refusal(source.name, "only a queue or a file keeps rows to choose from")
+        raise start_at.refusal(source.name, "only a queue or a file keeps rows to choose from")
     if start.time is not None and fields.roles.time is None:
-        raise starting.refusal(source.shown, f"name the column of its rows' times with {option('time')}")
+        raise start_at.refusal(source.shown, f"name the column of its rows' times with {option('time')}")
     if start.time is None and not (kept or isinstance(source, Follower)):
         advice = f"add {option('follow', True)}, or {option('state')} for a later run"
-        raise starting.refusal(source.shown, f"no row comes after the newest; {advice}")
+        raise start_at.refusal(source.shown, f"no row comes after the newest; {advice}")
     source.open(None)
-    if source.table and source.table.resumed:  # The state knows it by another name.
+    if source.preview and source.preview.resumed:  # The state knows it by another name.
         return None
     return _end(source) if start.time is None else _first_since(source, start.time, fields)
 
@@ -51,7 +51,7 @@ def _first_since(source: FileSource, seconds: float, fields: Fields) -> Any:
                 return source.position(len(batch) - n)
             lacks_time.add(math.isnan(time))
     if lacks_time == {True}:
-        raise starting.refusal(source.shown, f"no row has a time in {names.shown(fields.roles.time)}")
+        raise start_at.refusal(source.shown, f"no row has a time in {names.shown(fields.roles.time)}")
     return source.position()
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from streambin.core import misspelling, target_checks
-from streambin.errors import SETTINGS, StreambinError, log, option, spelling
+from streambin.core import misspellings, target_checks
+from streambin.errors import SETTINGS, ContradictionError, StreambinError, log, option, spelling
 from streambin.estimators import classifiers
 from streambin.estimators.classifiers import AnyModel, Classifier
 from streambin.estimators.discretizer import Discretizer, choose_features, refer_to, view_of
 from streambin.estimators.rules import Rule
 from streambin.estimators.scorecard import Scorecard
-from streambin.methods import BUILT_IN
+from streambin.methods import BY_NAME
 from streambin.schema import labels, names
 
 CARD_ARGUMENTS = "delay", "pairs"
@@ -66,9 +66,9 @@ def _with_arguments(card: Scorecard, arguments: Mapping[str, Any], frozen: bool)
     return twin
 
 
-def _contradiction(name: str, given: Any, has: str) -> StreambinError:
+def _contradiction(name: str, given: Any, has: str) -> ContradictionError:
     advice = f"leave the {spelling.get().noun} out, or start with a new {option('state')}"
-    return StreambinError(f"{option(name, given)} contradicts the state, which has {has}: {advice}")
+    return ContradictionError(f"{option(name, given)} contradicts the state, which has {has}: {advice}")
 
 
 def _check_classifier(model: Classifier, asked: str | Classifier) -> None:
@@ -99,7 +99,7 @@ def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
         if name == "rules" and given:
             _check_rules(given, saved or ())
             continue
-        if name == "method" and isinstance(given, str) and type(saved) is BUILT_IN[given]:
+        if name == "method" and isinstance(given, str) and type(saved) is BY_NAME[given]:
             continue
         if given != saved and name != "classes" and not (name == "features" and given):
             raise _contradiction(name, given, names.plainly(model.method if name == "method" else saved))
@@ -155,7 +155,7 @@ def report_on(model: Discretizer, typed: Any) -> None:
     if event not in model.classes:
         known = names.listed(model.classes) or "none"
         problem = f"{option('event', event)} is not one of the state's classes, which are {known}"
-        raise StreambinError(problem + misspelling.hint(event, model.classes))
+        raise StreambinError(problem + misspellings.hint(event, model.classes))
     refer_to(model, event)
 
 
@@ -176,7 +176,7 @@ def _check_rules(given: Iterable[Rule], saved: Iterable[Rule]) -> None:
     for (feature, key), value in wanted.items():
         if (has := held.get((feature, key), held.get((None, key)))) != value:
             problem = f"{_worded(feature, key, value)} contradicts the state, which has {names.plainly(has)}"
-            raise StreambinError(f"{problem}: leave it out, or start with a new {option('state')}")
+            raise ContradictionError(f"{problem}: leave it out, or start with a new {option('state')}")
     if rest := [_worded(*place, value) for place, value in held.items() if place not in wanted]:
         log.warning("the state's other rules hold too: %s", "; ".join(rest[:5]) + "; ..." * (len(rest) > 5))
 
@@ -189,7 +189,7 @@ def _demands(rules: Iterable[Rule]) -> dict[tuple[Any, str], Any]:
         if (features := given.pop("features", None)) is None:
             demands = {place: value for place, value in demands.items() if place[1] not in given}
         if isinstance(given.get("method"), str):
-            given["method"] = BUILT_IN[given["method"]]()
+            given["method"] = BY_NAME[given["method"]]()
         demands |= {(feature, key): value for feature in features or [None] for key, value in given.items()}
     return demands
 

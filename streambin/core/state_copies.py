@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from streambin.core.grouping import names_in_use
+from streambin.core.category_refresh import names_in_use
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings
 from streambin.core.state import State

@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from streambin.core import misspelling, target_checks
+from streambin.core import misspellings, target_checks
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.views import View
 from streambin.schema import labels, numerals
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
-from streambin.schema.table import LOOK_AHEAD_ROWS, Table
+from streambin.schema.preview import LOOK_AHEAD_ROWS, Preview
 
 _STEP = 1000  # rows between two judgements
 
@@ -23,7 +23,7 @@ class FirstLook:
         self._classes = dict.fromkeys(view.classes)
         self._rows = 0
 
-    def check(self, table: Table) -> None:
+    def check(self, table: Preview) -> None:
         """Raise TargetError if the labels do not fit the model."""
         self._add(table.sample)
         self._check_classes(table)
@@ -34,7 +34,7 @@ class FirstLook:
         if not self._lacks_event():
             return
         event = self._view.settings.event
-        if table.finished or misspelling.respelt([event], self._classes):
+        if table.finished or misspellings.respelt([event], self._classes):
             target_checks.check_event(event, self._classes, more_to_come=True)
 
     def _add(self, messages: Iterable[Message]) -> None:
@@ -51,7 +51,7 @@ class FirstLook:
             if len(self._classes) <= MAX_CLASSES or self._is_event(value):
                 self._classes[value] = None
 
-    def _check_classes(self, table: Table) -> None:
+    def _check_classes(self, table: Preview) -> None:
         # How many rows a pipe has shown is a matter of timing, which must not decide.
         rows = self._view.rows + self._rows if table.finished else 0
         target_checks.check_classes(self._view.settings, self._classes, rows)
