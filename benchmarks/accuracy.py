@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from river import dummy, linear_model, naive_bayes, preprocessing
-from streams import from_command_line, print_table
+from streams import METHODS, from_command_line, print_table
 
 import streambin
 
@@ -20,7 +20,7 @@ def contenders():
     """Yield each one's name, model and discretizer."""
     step = streambin.Discretizer()
     yield "`Discretizer() \\| CategoricalNB()`", step | naive_bayes.CategoricalNB(), step
-    for method in streambin.methods.BY_NAME:
+    for method in METHODS:
         model = streambin.NaiveBayes(streambin.Discretizer(method))
         yield f"`NaiveBayes`, `{method}`", model, model.discretizer
     model = streambin.NaiveBayes(streambin.Discretizer(halflife="auto"))

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.stats import entropy
 from sklearn.naive_bayes import CategoricalNB
 from sklearn.tree import DecisionTreeClassifier
-from streams import from_command_line, print_table, split
+from streams import METHODS, from_command_line, print_table, split
 
 import streambin
 
@@ -83,7 +83,7 @@ def main():
         ],
     )
     rows = []
-    for method in ("raw values", *streambin.methods.BY_NAME):
+    for method in ("raw values", *METHODS):
         results = [
             np.mean([tree_scores(method, *part) for part in parts], axis=0) for parts in splits.values()
         ]

@@ -7,6 +7,9 @@ from pathlib import Path
 import pandas as pd
 from river import datasets
 
+import streambin
+
+METHODS = [name for name in streambin.methods.BY_NAME if name not in ("variance", "camna-fine")]
 MIN_ROWS = 1000  # fewer say more about the warm-up than about the method
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from streambin.core.limits import MAX_NAME_BYTES
-from streambin.errors import RecordError
+from streambin.errors import BadLabelError, RecordError
 
 Name = str | int | float | bool
 # Named, because Cython unrolls a tuple that is written in `isinstance`, and then loses an interrupt there.
@@ -38,7 +38,7 @@ def is_missing(value: Any) -> bool:
     return number is not None and math.isnan(number)
 
 
-def as_name(value: Any, what: str) -> Name:
+def as_name(value: Any, what: str, refusal: type[RecordError] = RecordError) -> Name:
     """Return a feature name, label or category as the built-in type that a snapshot gives back."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -53,7 +53,7 @@ def as_name(value: Any, what: str) -> Name:
         return int(value)
     elif isinstance(value, float) and not math.isnan(value):
         return float(value)
-    raise RecordError(
+    raise refusal(
         f"{what} must be a bool, a 64-bit number or valid text of at most {MAX_NAME_BYTES} bytes,"
         f" not {reprlib.repr(value)}"
     )
@@ -77,7 +77,7 @@ def as_label(value: Any) -> Any:
         value = value.decode(errors="backslashreplace")
     elif isinstance(value, WRITTEN) or type(value).__name__ in ("Interval", "Period"):
         value = str(value)
-    return as_name(value, "a label")
+    return as_name(value, "a label", BadLabelError)
 
 
 def as_category(value: Any) -> Any:
