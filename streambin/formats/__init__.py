@@ -40,6 +40,11 @@ def named(path: str, reading: Reading) -> Format:
     return FORMATS[reading.format or name or "csv"]
 
 
+def is_parquet(path: str, reading: Reading) -> bool:
+    """Tell whether a path is read as columns, by a source of its own, and never as lines."""
+    return named(path, reading) is FORMATS["parquet"]
+
+
 def lines_of(path: str, reading: Reading, *, quiet: bool = False) -> Reader:
     format = named(path, reading)
     if reading.sheet is not None and format is not FORMATS["xlsx"]:

@@ -19,6 +19,10 @@ _UNWRITABLE = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".xlsm", ".xls")
 def file_source(path: str, reading: Reading, state_path: str | None = None) -> Tabular:
     folder = os.path.dirname(os.path.realpath(state_path)) if state_path else ""
     sheet = "" if reading.sheet is None else f"[{reading.sheet}]"
+    if formats.is_parquet(path, reading):
+        from streambin.connectors.files.parquet_source import ParquetSource  # It needs an extra.
+
+        return ParquetSource(path, _name(path, state_path), reading, folder)
     return FileSource(path, _name(path, state_path) + sheet, reading, folder)
 
 
