@@ -17,11 +17,9 @@ import tempfile
 from pathlib import Path
 
 import msgpack
-import numpy as np
 
 import streambin
 from streambin import Discretizer, NaiveBayes, methods
-from streambin.connectors import Message
 
 sys.path.append(str(Path(__file__).parents[1]))
 sys.path.append(str(Path(__file__).parents[1] / "connectors" / "brokers"))
@@ -56,7 +54,8 @@ def models(folder):
         "naive-bayes-without-halflife": NaiveBayes(small(), alpha=0.5),
         "halflife": small(halflife=150, refresh_every=70),
         "features": small(features=["gaps", 7]),
-        **{f"method-{name}": small(name) for name in methods.BY_NAME},
+        # These labels are not numbers, so "variance" has its sample in `since_2`.
+        **{f"method-{name}": small(name) for name in methods.BY_NAME if name != "variance"},
         **{f"output-{name}": small(output=name) for name in outputs},
     }
     for name, model in samples.items():
@@ -70,38 +69,6 @@ def models(folder):
     for name, model in pickled.items():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(taught(name, model)))
         expect(folder / name, model)
-
-
-def objects(folder):
-    d, older = small(), small()
-    recipes.carried_on(older, recipes.records(50))
-    result = streambin.run(recipes.records(200), discretizer=d, target="label", ignore=["n"])
-    try:
-        d.learn_one({"x": "text"})
-    except streambin.RecordError as error:
-        refusal = error
-    settings = {"kmeans": (3, True), "chimerge": (0.01,), "entropy": (0.02,), "camna-classic": (8, 1)}
-    counts = np.array([[9.0, 0.0], [0.0, 9.0]])
-    samples = {
-        "result": result,
-        "bins": [*d.bins("gaps"), d.missing_bin("gaps")],
-        "centroids": d.centroids("gaps"),
-        "table": d.table(),
-        "stability": d.table(against=older),
-        "methods": {name: kind(*settings.get(name, ())) for name, kind in methods.BY_NAME.items()},
-        "method-input": methods.Centroids(np.array([1.0, 3.0]), counts.sum(axis=1), counts, 0.5, 3.5),
-        "message": Message({"x": "1"}, 7, cells=True, raw="1\n", error="why"),
-        "errors": [
-            refusal,
-            streambin.SnapshotError("a"),
-            streambin.StreambinError("b"),
-            streambin.NumericTextWarning("c"),
-        ],
-    }
-    for name, value in samples.items():
-        (folder / f"{name}.pickle").write_bytes(pickle.dumps(value))
-    tables = {name: repr(list(samples[name])) for name in ("table", "stability")}
-    expect(folder / "expected", d, refusal=str(refusal), **tables)
 
 
 def files(folder):
@@ -137,20 +104,6 @@ def to_a_file(job, url):
     expect(job / "state", result.model)
 
 
-class Keeper:
-    """A sink of a user's own."""
-
-    name = "keeper"
-
-    def write(self, messages):
-        self.last = messages[-1]
-
-    def open(self, *position):
-        pass
-
-    flush = close = open
-
-
 def redis(folder):
     source, sink = (f"{folder.parent.name}-{name}" for name in ("in", "out"))
     with connected(servers.RedisServer, clients.RedisClient) as client:
@@ -160,8 +113,6 @@ def redis(folder):
         (frozen := folder / "frozen").mkdir()
         result.model.save(frozen / "state.msgpack")
         recipes.run_queue_job(client.url(source), None, state=frozen / "state.msgpack", frozen=True)
-        recipes.run_queue_job(client.url(source), keeper := Keeper(), discretizer=small())
-        (folder / "message.pickle").write_bytes(pickle.dumps(keeper.last))
         dump = {"streams": {}, "hashes": {}}
         for key in sorted(map(bytes.decode, client.redis.keys())):
             if client.redis.type(key) == b"hash":
@@ -295,7 +246,7 @@ def rows_in(state):
 
 
 if __name__ == "__main__":
-    makers = models, objects, files, redis, kafka, rabbitmq, spark, since_2, cards, killed
+    makers = models, files, redis, kafka, rabbitmq, spark, since_2, cards, killed
     parts = {part.__name__: part for part in makers}
     for name in sys.argv[2:] or parts:
         folder = Path(sys.argv[1], name).resolve()
