@@ -156,11 +156,11 @@ def test_a_column_of_mixed_types_becomes_text(command, folder):
 MORTAL = """
 import os, signal, sys, pyarrow.dataset
 from streambin import cli
-from streambin.formats import arrow
+from streambin.formats import parquet_reader
 from streambin.worker.checkpointer import Checkpointer
 from streambin.connectors.files import parquet_sink
 Checkpointer.due = property(lambda self: 0, lambda self, value: None)
-arrow._CELLS = 1
+parquet_reader.BATCH_ROWS = 64
 def mortal(step):
     def call(*args):
         global left

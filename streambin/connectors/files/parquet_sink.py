@@ -1,8 +1,6 @@
 """Output to Parquet, which cannot be read until it is closed, nor added to after that."""
 
 import contextlib
-import functools
-import itertools
 import os
 import secrets
 import shutil
@@ -13,14 +11,18 @@ from streambin.connectors.files.pending import Pending
 from streambin.connectors.files.sink import FileSink
 from streambin.connectors.protocols import Message
 from streambin.errors import log
-from streambin.formats import arrow, codec
+from streambin.formats import arrow_tables, parquet_reader
 from streambin.formats.arrow import pa, pq
+from streambin.formats.arrow_batch import ArrowBatch
+from streambin.formats.arrow_digest import Digest
+from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Heading
 from streambin.snapshots.storage import sync_folder
 
 _KEY = b"streambin"
 _GROUP_BYTES = 16 << 20
-_HELD = 64
+_HELD_TABLES = 64
+_HELD_BYTES = 4 << 20
 
 
 class ParquetSink(FileSink):
@@ -31,6 +33,7 @@ class ParquetSink(FileSink):
     """
 
     _pending: Pending | None = None
+    _ahead: parquet_reader.Rows | None = None
 
     def open(self, position: Any) -> None:
         self._target = os.path.realpath(self.path)
@@ -66,7 +69,8 @@ class ParquetSink(FileSink):
         self._pending, self._columns, self._flushed = pending, columns, self._size
         self._heading: Heading | None = None
         self._held: list[Any] = []
-        self._ahead = _records(self._target, self._size)
+        self._held_bytes = 0
+        self._ahead = None
 
     def take_back(self, position: Any, earlier: Any) -> None:
         """`open` cuts pending rows. Those in the file are void once a pending file starts before them."""
@@ -79,6 +83,19 @@ class ParquetSink(FileSink):
                 ).close()
 
     def write(self, messages: list[Message]) -> None:
+        self._add(arrow_tables.of_messages(messages, *self._layout(messages)))
+
+    def write_columns(self, rows: BinnedColumns) -> None:
+        if self._follows or self._describe is None:  # The columns are then worked out from the records.
+            self.write(rows.messages())
+        elif len(rows):
+            self._add(arrow_tables.of_columns(rows, *self._layout([])))
+
+    def keeps_unread(self, batch: ColumnBatch) -> bool:
+        return isinstance(batch, ArrowBatch)
+
+    def _layout(self, messages: list[Message]) -> tuple[Heading, list[Any]]:
+        """Return the output's heading, and its names in the order of the file's columns."""
         if heading := self._new_heading(messages, begun=self._heading is not None):
             self._heading = heading
             names = {str(name): name for name in self._heading.blank}
@@ -87,14 +104,17 @@ class ParquetSink(FileSink):
                 raise self._foreign("has other columns than this source")
             self._names = [names[name] for name in self._columns]
         assert self._heading is not None
-        table = arrow.table_of(messages, self._heading, self._names)
-        repeated = table.slice(0, max(0, self._existing - self._size))
-        if len(repeated):
-            self._compare(repeated)
-        if len(table) > len(repeated) or not self._stamp:
-            self._held.append(table.slice(len(repeated)))
+        return self._heading, self._names
+
+    def _add(self, table: Any) -> None:
+        repeated = min(len(table), max(0, self._existing - self._size))
+        if repeated:
+            self._compare(table.slice(0, repeated))
+        if len(table) > repeated or not self._stamp:
+            self._held.append(table.slice(repeated))
+            self._held_bytes += table.get_total_buffer_size()
         self._size += len(table)
-        if len(self._held) >= _HELD:
+        if len(self._held) >= _HELD_TABLES or self._held_bytes >= _HELD_BYTES:
             self._spill()
 
     def flush(self) -> Any:
@@ -106,6 +126,8 @@ class ParquetSink(FileSink):
         return [self._token, self._size, self._columns]
 
     def close(self) -> None:
+        if self._ahead is not None:
+            self._ahead.close()
         pending, self._pending = self._pending, None
         if pending is None:
             return
@@ -142,32 +164,39 @@ class ParquetSink(FileSink):
         pending.close()
         raise self._foreign(f"has the rows of another job waiting in {self.path}.pending")
 
-    def _compare(self, table: Any) -> None:
-        schema = arrow.widened(pq.read_schema(self._target), table.schema)
-        ours = arrow.records(arrow.conformed(table, schema))
-        theirs = list(itertools.islice(self._ahead, len(ours)))
-        if codec.encode(ours, "json") != codec.encode(theirs, "json"):
+    def _compare(self, ours: Any) -> None:
+        """Refuse to go on unless the file's next rows are these."""
+        if self._ahead is None:
+            self._ahead = parquet_reader.Rows(parquet_reader.batches(self._target))
+            for _ in self._ahead.take(self._size):
+                pass
+        both = [ours, pa.Table.from_batches(self._ahead.take(len(ours)))]
+        schema = arrow_tables.common_schema([table.schema for table in both], lambda: both)
+        if len({_hash(arrow_tables.conformed(table, schema)) for table in both}) > 1:
             raise self._foreign("holds something other than what this run writes")
 
     def _spill(self) -> None:
-        held, self._held = self._held, []
+        held, self._held, self._held_bytes = self._held, [], 0
         if not held:
             return
-        schema = functools.reduce(arrow.widened, (table.schema for table in held))
+        schema = arrow_tables.common_schema([table.schema for table in held], lambda: held)
         with self._writing():
             if self._pending is None:
                 path, folder = f"{self._target}.pending", os.path.dirname(self._target)
                 self._pending = Pending.create(
                     path if self._durable else None, folder, self._token, self._existing
                 )
-            self._pending.add(pa.concat_tables(arrow.conformed(table, schema) for table in held))
+            self._pending.add(pa.concat_tables(arrow_tables.conformed(table, schema) for table in held))
 
     def _publish(self, pending: Pending) -> None:
         def tables() -> Iterator[Any]:
-            return itertools.chain(_first(self._target, pending.base), pending.tables())
+            with contextlib.closing(parquet_reader.Rows(parquet_reader.batches(self._target))) as earlier:
+                for batch in earlier.take(pending.base):
+                    yield pa.Table.from_batches([batch])
+            yield from pending.tables()
 
         schemas = [pq.read_schema(self._target)] if pending.base else []
-        schema = functools.reduce(arrow.widened, [*schemas, *(table.schema for table in pending.tables())])
+        schema = arrow_tables.common_schema([*schemas, *pending.schemas()], tables)
         schema = schema.with_metadata({_KEY: self._token.hex()})
         folder, name = os.path.split(self._target)
         draft = os.path.join(folder, f".{name[:100]}.streambin.tmp")  # One name, so that kills leave no heap.
@@ -176,7 +205,7 @@ class ParquetSink(FileSink):
                 if os.path.exists(self._target):
                     shutil.copymode(self._target, draft)
                 with pq.ParquetWriter(file, schema) as writer:
-                    for group in _groups(arrow.conformed(table, schema) for table in tables()):
+                    for group in _groups(arrow_tables.conformed(table, schema) for table in tables()):
                         writer.write_table(group)
                 file.flush()
                 os.fsync(file.fileno())
@@ -195,24 +224,18 @@ def _stamp(path: str) -> tuple[int, int] | None:
     return (status.st_size, status.st_mtime_ns) if status and status.st_size else None
 
 
-def _records(path: str, start: int) -> Iterator[dict[str, Any]]:
-    for batch in arrow.batches(path):
-        yield from arrow.records(batch.slice(min(start, len(batch))))
-        start = max(0, start - len(batch))
-
-
-def _first(path: str, rows: int) -> Iterator[Any]:
-    for batch in arrow.batches(path) if rows else ():
-        yield pa.table(batch.slice(0, rows))
-        if (rows := rows - len(batch)) <= 0:
-            return
+def _hash(table: Any) -> bytes:
+    digest = Digest()
+    for batch in table.to_batches():
+        digest.update(batch)
+    return digest.value()
 
 
 def _groups(tables: Iterable[Any]) -> Iterator[Any]:
     group, size = [], 0
     for table in tables:
         group.append(table)
-        if (size := size + table.nbytes) >= _GROUP_BYTES:
+        if (size := size + table.get_total_buffer_size()) >= _GROUP_BYTES:
             yield pa.concat_tables(group)
             group, size = [], 0
     if group:

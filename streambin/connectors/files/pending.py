@@ -62,6 +62,10 @@ class Pending:
         while head := self._file.read(_CHUNK.size):
             yield pa.ipc.open_stream(self._file.read(_CHUNK.unpack(head)[1])).read_all()
 
+    def schemas(self) -> Iterator[Any]:
+        for table in self.tables():
+            yield table.schema
+
     def sync(self) -> None:
         self._file.flush()
         os.fsync(self._file.fileno())
