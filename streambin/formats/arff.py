@@ -8,6 +8,7 @@ from streambin.formats import writers
 from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
 from streambin.schema import added
+from streambin.schema.batch import BinnedColumns
 from streambin.schema.columns import NOMINAL, NUMBER
 from streambin.schema.message import Message
 from streambin.schema.names import shown
@@ -126,6 +127,9 @@ class Writer(writers.Writer):
 
     def encode(self, messages: list[Message]) -> bytes:
         return "".join(map(self._line, messages)).encode()
+
+    def encode_columns(self, rows: BinnedColumns) -> bytes:
+        return self.encode(rows.messages())
 
     def _line(self, message: Message) -> str:
         cells = zip(self.columns, self._row(message), strict=True)

@@ -3,10 +3,12 @@
 import collections
 import itertools
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from streambin.errors import StreambinError, log, option
 from streambin.formats import header
+from streambin.formats.cell_batch import plain_runs
 from streambin.formats.dialect import Dialect, Row
 from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
@@ -24,6 +26,7 @@ _TOTALS = frozenset(
     for case in (str.lower, str.upper, str.title, str.capitalize)
     for end in ("", ":")
 )
+_TOTALS_AS_BYTES = frozenset(word.encode() for word in _TOTALS)
 
 
 class Delimited(Layout):
@@ -80,18 +83,41 @@ class Delimited(Layout):
         return (start or 0) if enough and not comments else None
 
     def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
-        text = "".join(lines)
-        suspect = fault(text) is not None
-        if not suspect and (plain := self._parse_plain(text, lines, before)):
-            return plain, len(lines)
+        batches, used = self.batches(lines, before, final)
+        return list(itertools.chain.from_iterable(batches)), used
+
+    def batches(self, lines: list[str], before: int, final: bool) -> tuple[list[Sequence[Message]], int]:
+        """Give each long run of plain rows as columns, and the rows between the runs as messages."""
+        batches: list[Sequence[Message]] = []
+        used = 0
+        for run in plain_runs(lines, before, self.header, self.delimiter, _TOTALS_AS_BYTES):
+            start = run.first - before - 1
+            stop = start + len(run)
+            messages, used = self._messages(lines, range(used, start), before, final)
+            batches.append(messages)
+            if used < start:  # A quote is still open.
+                break
+            if used < stop:
+                # The run's first lines may have turned out to be inside a quoted cell.
+                batches.append(run.part(used - start, len(run)))
+                used = stop
+        else:
+            messages, used = self._messages(lines, range(used, len(lines)), before, final)
+            batches.append(messages)
+        return [batch for batch in batches if batch], used
+
+    def _messages(
+        self, lines: list[str], starts: range, before: int, final: bool
+    ) -> tuple[list[Message], int]:
+        """Return the rows that start on these lines, and the index of the line after the last."""
         messages: list[Message] = []
-        names, width, end = self.header, len(self.header), 0
-        for start, end, row, error in self._dialect.rows(lines, final, width):
+        names, width, end = self.header, len(self.header), starts.start
+        for start, end, row, error in self._dialect.rows(lines, final, width, starts):
             raw, number = lines[start], before + start + 1
             if end > start + 1:
                 raw = "".join(lines[start:end])
                 self._doubt(lines[start:end], number)
-            error = (suspect and fault(raw)) or error
+            error = fault(raw) or error
             if not error:
                 if not (row and (row[0].strip() or "".join(row).strip())):
                     continue
@@ -102,17 +128,6 @@ class Delimited(Layout):
             record = {} if error else dict(zip(names, row))  # noqa: B905 (checked above; a keyword is slow)
             messages.append(Message(record, number, True, raw, error))
         return messages, end
-
-    def _parse_plain(self, text: str, lines: list[str], before: int) -> list[Message] | None:
-        """Do what `parse` does, faster, if no row needs more than splitting."""
-        names, rows = self.header, self._dialect.simple_rows(text, lines)
-        if not rows or set(map(len, rows)) != {len(names)}:
-            return None
-        firsts = [row[0] for row in rows]
-        if not (all(map(str.strip, firsts)) and _TOTALS.isdisjoint(firsts)):
-            return None
-        records = map(dict, map(zip, itertools.repeat(names), rows))
-        return list(map(Message, records, itertools.count(before + 1), itertools.repeat(True), lines))
 
     def _ragged(self, row: list[str]) -> str | None:
         width = len(self.header)

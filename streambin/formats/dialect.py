@@ -38,24 +38,20 @@ class Dialect:
         self._reopens = re.compile(rf'{_INSIDE}"{gap}{mark}(?:{cell}{mark})*+ *+"{_INSIDE}').fullmatch
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
 
-    def simple_rows(self, text: str, lines: list[str]) -> list[list[str]] | None:
-        """Return the cells of all the lines at once, unless one has padding or leaves a quote open."""
-        if " " not in text and '"' not in text:
-            return [line[:-1].split(self.delimiter) for line in lines]
-        if " " in text and self._padded(text):
-            return None
-        *rows, _ = csv.reader([*lines, '"'], delimiter=self.delimiter, skipinitialspace=True)
-        return rows if len(rows) == len(lines) else None
-
-    def rows(self, lines: list[str], final: bool, width: int = 0) -> Iterator[Row]:
+    def rows(
+        self, lines: list[str], final: bool, width: int = 0, starts: range | None = None
+    ) -> Iterator[Row]:
         """Yield a row for every line, blank or not. Unless `final`, stop at a quote that may yet close.
 
-        A row of several lines must have `width` cells, if that is known.
+        A row of several lines must have `width` cells, if that is known. `starts` limits the lines on which
+        a row may start.
         """
         feed: list[str] = []
         reader = csv.reader(iter(feed.pop, None), delimiter=self.delimiter, skipinitialspace=True)
-        start = 0
-        while start < len(lines):
+        if starts is None:
+            starts = range(len(lines))
+        start = starts.start
+        while start < starts.stop:
             # The reader takes the added quote only if the line leaves one open.
             line = lines[start]
             feed[:] = '"', line

@@ -4,6 +4,7 @@ from streambin.errors import StreambinError
 from streambin.formats import codec, writers
 from streambin.formats.layout import Layout, Reading
 from streambin.formats.lines import fault
+from streambin.schema.batch import BinnedColumns
 from streambin.schema.message import Message
 from streambin.schema.preview import Heading, Preview
 
@@ -47,6 +48,9 @@ class Writer(writers.Writer):
 
     def encode(self, messages: list[Message]) -> bytes:
         return b"".join([codec.encode(message.record, "json") + b"\n" for message in messages])
+
+    def encode_columns(self, rows: BinnedColumns) -> bytes:
+        return self.encode(rows.messages())
 
 
 def _first(head: list[str]) -> str:

@@ -31,6 +31,9 @@ class Reader(Protocol):
 
     def ready(self, wait: float) -> bool: ...
 
+    def has_more(self) -> bool:
+        """Tell whether another read is sure not to wait."""
+
     def share_read(self) -> float | None: ...
 
     def close(self) -> None: ...
@@ -55,3 +58,8 @@ class Layout(Protocol):
 
     def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
         """Return the rows in `lines`, which come after `before` others, and how many lines they took."""
+
+    def batches(self, lines: list[str], before: int, final: bool) -> tuple[list[Sequence[Message]], int]:
+        """Do as `parse` does, with the rows in batches, none empty, of which some may be columns."""
+        messages, used = self.parse(lines, before, final)
+        return ([messages] if messages else []), used

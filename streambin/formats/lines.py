@@ -101,6 +101,12 @@ class Lines:
         # Windows cannot poll a pipe, so a read blocks there.
         return self.is_file or sys.platform == "win32" or bool(select.select([self._raw], [], [], wait)[0])
 
+    def has_more(self) -> bool:
+        """Tell whether another read is sure not to wait."""
+        if not self.is_file and (sys.platform == "win32" or self._stream is not self._buffer):
+            return False  # A pipe may hold too little to unpack.
+        return self.ready(0)
+
     def share_read(self) -> float | None:
         """Return how far into a file the reading is, from 0 to 1."""
         return min(1.0, self._raw.tell() / self._size) if self.is_file and self._size else None

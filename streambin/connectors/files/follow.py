@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import os
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from streambin import formats
@@ -57,7 +58,7 @@ class Follower(FileSource):
         if part := self._trail.after(None):
             self._enter(part)
 
-    def read(self) -> list[Message] | None:
+    def read(self) -> Sequence[Message] | None:
         part, cursor = self._part, self._cursor
         if part and cursor:
             cursor.consume(self._taken)
@@ -92,12 +93,13 @@ class Follower(FileSource):
             None, [self._part and self._part.tail, self._next and self._next.tail, self._left]
         ):
             tail.close()
-        self._part = self._next = self._left = self._cursor = None
+        self._part = self._next = self._left = None
+        super().close()
 
     def _take(self, cursor: Cursor) -> bool:
         """Make a batch of the whole rows at hand, and return whether there are any."""
         assert self._layout is not None
-        cursor.pending += cursor.lines.read(0)
+        self._read_lines(cursor, 0)
         if self._awaited:
             if not cursor.has(self._from.lines - cursor.count):
                 return False

@@ -15,6 +15,7 @@ from streambin.connectors.protocols import Message, Sink
 from streambin.errors import StreambinError, log
 from streambin.formats import FORMATS, format_of
 from streambin.formats.writers import Writer
+from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Heading
 
 _TAIL = 4096
@@ -55,6 +56,16 @@ class StreamSink(Sink):
         if messages and self._writer:
             self._put(self._writer.encode(messages))
 
+    def write_columns(self, rows: BinnedColumns) -> None:
+        # The first rows of a source, or of a followed one's next file, settle the columns.
+        if self._writer is None or (self._follows and not self._has_same_columns()):
+            self.write(rows.messages())
+        else:
+            self._put(self._writer.encode_columns(rows))
+
+    def keeps_unread(self, batch: ColumnBatch) -> bool:
+        return False
+
     def format(self, heading: Heading | None) -> str:
         return format_of(self.path) or (heading.preview.format if heading and heading.preview else "jsonl")
 
@@ -64,6 +75,13 @@ class StreamSink(Sink):
     def close(self) -> None:
         if self._file is not None:
             self._file.close()
+
+    def _has_same_columns(self) -> bool:
+        """Tell whether a followed source is still in the file of the last write, and has lost no column."""
+        heading = self._describe() if self._describe else None
+        if heading is None or self._described is None or heading.preview is not self._described.preview:
+            return False
+        return all(name in heading.blank for name in self._columns or ())
 
     def _new_heading(self, messages: list[Message], *, begun: bool) -> Heading | None:
         """Return the columns if there are new ones. Those that a followed source has lost stay, empty."""

@@ -1,11 +1,12 @@
 """The rows of a file or a pipe, with a position that recognises the content it was taken in."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from streambin import formats
@@ -13,6 +14,7 @@ from streambin.connectors.files.position import MAX_FORMER, START, Cursor, Fit, 
 from streambin.connectors.protocols import Message, Tabular
 from streambin.errors import StreambinError, log
 from streambin.formats.layout import Layout, Reader, Reading
+from streambin.schema.batch import ColumnBatch
 from streambin.schema.message import MAX_RECORD_BYTES
 from streambin.schema.preview import Later
 
@@ -21,6 +23,8 @@ _PREVIEW_SIZE = MAX_RECORD_BYTES
 _MAX_TRAILING = 100
 MAX_HEAD = 16 * MAX_RECORD_BYTES
 _IDLE = 0.1
+READS_PER_BATCH = 32
+"""How many reads make a batch of columns, whose fixed cost needs thousands of rows to pay."""
 
 
 class Doubt(NamedTuple):
@@ -47,11 +51,15 @@ class FileSource(Tabular):
         self._opened = contextlib.ExitStack()
         self._cursor: Cursor | None = None
         self._deadline = 0.0
+        self._queued: collections.deque[Sequence[Message]] = collections.deque()
+        self._parsed_to = 0  # The number of the last line that the queued batches take.
+        self._in_columns = False
+        self._failure: StreambinError | None = None
 
     def open(self, position: Any) -> None:
         self.close()
         self._layout: Layout | None = None
-        self._batch: list[Message] = []
+        self._batch: Sequence[Message] = []
         self._taken = 0  # How many of the pending lines the last batch took.
         self._from, self._cut = START, False
         self._former = marks_of(position)
@@ -65,7 +73,7 @@ class FileSource(Tabular):
         if self.replays:
             self._resume()
 
-    def read(self) -> list[Message] | None:
+    def read(self) -> Sequence[Message] | None:
         cursor = self._cursor
         assert cursor is not None
         cursor.consume(self._taken)
@@ -78,7 +86,7 @@ class FileSource(Tabular):
                 return []
             self._lay_out(cursor.pending, cursor.lines)
         else:
-            cursor.pending += cursor.lines.read(_IDLE)
+            self._read_lines(cursor, _IDLE)
         if self._layout is None:
             return None
         self._parse(self._layout, cursor)
@@ -109,7 +117,8 @@ class FileSource(Tabular):
 
     def close(self) -> None:
         self._opened.close()
-        self._cursor = None
+        self._cursor = self._failure = None
+        self._queued.clear()
 
     def _open_lines(self, *, quiet: bool = False) -> Reader:
         lines = formats.lines_of(self.path, self._reading, quiet=quiet)
@@ -122,21 +131,53 @@ class FileSource(Tabular):
             self._batch, self._taken = [Message({}, cursor.count + 1, True, cursor.pending[0], error)], 1
         return bool(self._batch)
 
+    def _read_lines(self, cursor: Cursor, wait: float) -> None:
+        """Add to the pending lines, once those that were parsed have all been handed over."""
+        if self._queued:
+            return
+        if self._failure is not None:
+            raise self._failure
+        lines = cursor.lines
+        cursor.pending += lines.read(wait)
+        if not self._in_columns:
+            return
+        try:
+            for _ in range(READS_PER_BATCH - 1):
+                if lines.ended or not lines.has_more():
+                    break
+                cursor.pending += lines.read(0)
+        except StreambinError as error:
+            self._failure = error  # The rows before the damage go first.
+
     def _parse(self, layout: Layout, cursor: Cursor) -> None:
-        """Take the rows that no more text could change. At the end, the others are a batch apart."""
-        cursor.consume(max(0, min(layout.start - cursor.count, len(cursor.pending))))
-        whole = cursor.pending[:-1] if cursor.lines.unended else cursor.pending
-        self._batch, parsed = layout.parse(whole, cursor.count, False)
-        if cursor.lines.ended and not self._batch:
-            in_quotes = layout.parse(cursor.pending, cursor.count, False)[1] < len(cursor.pending)
-            first = cursor.count <= layout.start
-            self._batch, parsed = layout.parse(cursor.pending, cursor.count, True)
-            if self.replays and (first or self._batch):
-                self.doubt = Doubt(START if first else cursor.mark(), in_quotes)
+        """Make the next batch, and note how many of the pending lines it takes."""
+        if not self._queued:
+            self._queue_batches(layout, cursor)
+        self._batch = self._queued.popleft() if self._queued else []
+        if self._queued:
+            self._taken = int(self._queued[0][0].origin) - 1 - cursor.count
+            return
         # Empty rows at the end are not behind us, since the file may grow into them.
+        parsed = self._parsed_to - cursor.count
         used = _last_line(self._batch[-1]) - cursor.count if self._batch else 0
         used = min(used, parsed)  # A row of a sheet is one line, whatever breaks its cells hold.
         self._taken = used if parsed - used <= _MAX_TRAILING else parsed
+
+    def _queue_batches(self, layout: Layout, cursor: Cursor) -> None:
+        """Parse the rows that no more text could change. At the end, the others are a batch apart."""
+        cursor.consume(max(0, min(layout.start - cursor.count, len(cursor.pending))))
+        whole = cursor.pending[:-1] if cursor.lines.unended else cursor.pending
+        batches, parsed = layout.batches(whole, cursor.count, False)
+        if cursor.lines.ended and not batches:
+            in_quotes = layout.parse(cursor.pending, cursor.count, False)[1] < len(cursor.pending)
+            first = cursor.count <= layout.start
+            last_rows, parsed = layout.parse(cursor.pending, cursor.count, True)
+            batches = [last_rows]
+            if self.replays and (first or last_rows):
+                self.doubt = Doubt(START if first else cursor.mark(), in_quotes)
+        self._queued.extend(batches)
+        self._parsed_to = cursor.count + parsed
+        self._in_columns = any(isinstance(batch, ColumnBatch) for batch in batches)
 
     def _resume(self) -> None:
         """Pass over the rows that the state has read, under this name or under one that they have left."""
