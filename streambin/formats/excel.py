@@ -68,9 +68,6 @@ class SheetLines:
     def ready(self, wait: float) -> bool:
         return True
 
-    def has_more(self) -> bool:
-        return True
-
     def share_read(self) -> float | None:
         return min(1.0, self._count / self._total) if self._total else None
 

@@ -31,9 +31,6 @@ class Reader(Protocol):
 
     def ready(self, wait: float) -> bool: ...
 
-    def has_more(self) -> bool:
-        """Tell whether another read is sure not to wait."""
-
     def share_read(self) -> float | None: ...
 
     def close(self) -> None: ...

@@ -14,7 +14,7 @@ from streambin.errors import StreambinError, log, option
 from streambin.schema.message import MAX_RECORD_BYTES
 
 HALF_A_CHARACTER = "\udcff"
-_CHUNK = 1 << 15
+READ_BYTES = 1 << 15
 _LIKELY = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_ASCII = re.compile(rb"[^\x01-\x7f][^\r\n]*[\r\n]?")
 _NOT_TEXT = {
@@ -62,7 +62,7 @@ class Lines:
         status = os.fstat(self._raw.fileno())
         self.is_file = stat.S_ISREG(status.st_mode)
         self._size = status.st_size
-        self._buffer = io.BufferedReader(self._raw, _CHUNK)
+        self._buffer = io.BufferedReader(self._raw, READ_BYTES)
         self._stream: io.BufferedIOBase | None = None
         self._newlines = io.IncrementalNewlineDecoder(None, translate=False)
         self._bytes = b""
@@ -123,7 +123,7 @@ class Lines:
             zipped = head.startswith(b"\x1f\x8b")
             self._stream = gzip.GzipFile(fileobj=self._buffer) if zipped else self._buffer
         try:
-            return self._stream.read1(_CHUNK)
+            return self._stream.read1(READ_BYTES)
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise StreambinError(f"{self.name} is a damaged gzip file: {error}") from None
 
@@ -135,14 +135,16 @@ class Lines:
             found = None if data.isascii() and b"\0" not in data else _NOT_ASCII.search(data)
             if found is None:
                 return data.decode("ascii")
-            if not (found[0].endswith((b"\r", b"\n")) or self.ended or len(data) > _CHUNK):
+            if not (found[0].endswith((b"\r", b"\n")) or self.ended or len(data) > READ_BYTES):
                 start = data.rfind(b"\n", 0, found.start()) + 1
                 self._bytes = data[start:]
                 return data[:start].decode("ascii")
             import chardet  # Slow to import, and an ASCII file never needs it.
 
             sample = data if b"\0" in found[0] else data[: found.end()]
-            encoding = chardet.detect(sample[-2 * _CHUNK :], include_encodings=_LIKELY)["encoding"] or "utf-8"
+            encoding = (
+                chardet.detect(sample[-2 * READ_BYTES :], include_encodings=_LIKELY)["encoding"] or "utf-8"
+            )
             if codecs.lookup(encoding).name == "cp1252" and not self._quiet:
                 advice = f"if its text looks wrong, pass {option('encoding')}"
                 log.warning("reading %s as Windows-1252; %s", self.name, advice)

@@ -18,9 +18,10 @@ IN, OUT = pathlib.Path("in.csv"), pathlib.Path("out.csv")
 KILLER = """
 import os, signal, sys
 from streambin import cli
+from streambin.connectors.files import source
+from streambin.formats import lines
 from streambin.snapshots import envelope, storage
 from streambin.snapshots import state_file
-import clevercsv
 
 def die():
     os.kill(os.getpid(), signal.SIGKILL)
@@ -44,7 +45,7 @@ def arm(when, calls):
             die()
     os.write, storage.write = torn_write, fatal_commit
 
-state_file.FileStore.interval = 0
+state_file.FileStore.interval, lines.READ_BYTES, source.READS_PER_BATCH = 0, 2048, 2
 for turn in range(18):
     if not (pid := os.fork()):
         arm(["in a write", "before a commit", "after a commit"][turn % 3], 1 + turn % 2)
@@ -72,13 +73,13 @@ def outcome():
 
 
 def test_kills_at_every_step_change_nothing(command, spawn, table, unbroken):
-    lines = table(60_000)
-    lines[5::997] = ["oops,x,1,hi\n"] * len(lines[5::997])
+    lines = table(8000)
+    lines[5::131] = ["oops,x,1,hi\n"] * len(lines[5::131])
     flags = "--rejects", "bad.jsonl"
     IN.write_text("".join(lines))
     out, err = spawn(*RUN, *flags, code=KILLER).communicate(timeout=300)
     assert out.split() == [b"-9"] * 18, err
-    assert 0 < streambin.load("s").n_rows < 59_000
+    assert 0 < streambin.load("s").n_rows < 7800
     command(*RUN, *flags)
     assert outcome() == unbroken(lines, *flags)
     assert pathlib.Path("bad.jsonl").read_bytes() == pathlib.Path("whole/bad.jsonl").read_bytes()

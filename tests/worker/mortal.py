@@ -52,7 +52,7 @@ def _main(arguments, log, fate):
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
     if fate is not None:
         # Short reads and frequent commits, so that a short run has many boundaries to get wrong.
-        base.BATCH, lines._CHUNK, FileStore.interval = fate.batch, 60 * fate.batch, 0
+        base.BATCH, lines.READ_BYTES, FileStore.interval = fate.batch, 60 * fate.batch, 0
         if "redis:" in arguments[1]:
             from streambin.connectors.brokers.redis.transaction import Transaction
 

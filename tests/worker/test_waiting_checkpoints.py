@@ -47,7 +47,7 @@ def test_a_commit_does_not_write_the_waiting_rows_again(tmp_path, monkeypatch):
 
     monkeypatch.setattr(FileStore, "commit", measured)
     monkeypatch.setattr(FileStore, "interval", 0)
-    monkeypatch.setattr(lines, "_CHUNK", 500)
+    monkeypatch.setattr(lines, "READ_BYTES", 500)
     monkeypatch.setattr("time.monotonic", iter(range(0, 10**9, 100)).__next__)
     streambin.run(write(tmp_path / "in.jsonl", events(2000, 5000)), state=state)
     assert len(sizes) > 50

@@ -14,6 +14,7 @@ from streambin.connectors.files.position import MAX_FORMER, START, Cursor, Fit, 
 from streambin.connectors.protocols import Message, Tabular
 from streambin.errors import StreambinError, log
 from streambin.formats.layout import Layout, Reader, Reading
+from streambin.formats.lines import Lines
 from streambin.schema.batch import ColumnBatch
 from streambin.schema.message import MAX_RECORD_BYTES
 from streambin.schema.preview import Later
@@ -139,7 +140,7 @@ class FileSource(Tabular):
             raise self._failure
         lines = cursor.lines
         cursor.pending += lines.read(wait)
-        if not self._in_columns:
+        if not (self._in_columns and isinstance(lines, Lines)):
             return
         try:
             for _ in range(READS_PER_BATCH - 1):

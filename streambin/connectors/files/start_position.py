@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from streambin.connectors import start_at
@@ -30,7 +30,7 @@ def position_at(source: Source, start: start_at.Start, fields: Fields, *, kept: 
     return _end(source) if start.time is None else _first_since(source, start.time, fields)
 
 
-def _batches(source: FileSource) -> Iterator[list[Message]]:
+def _batches(source: FileSource) -> Iterator[Sequence[Message]]:
     # A followed file has no end, but it has a lull once all is read.
     while (batch := source.read()) is not None and (batch or not isinstance(source, Follower)):
         yield batch

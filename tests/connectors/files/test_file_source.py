@@ -20,7 +20,7 @@ tables = st.lists(st.tuples(st.integers(0, 99).map(str), notes), min_size=1, max
 @contextlib.contextmanager
 def opened(path, chunk, position=None, **reading):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lines, "_CHUNK", chunk)
+        patch.setattr(lines, "READ_BYTES", chunk)
         with contextlib.closing(files.file_source(str(path), Reading(**reading))) as source:
             source.open(position)
             yield source
