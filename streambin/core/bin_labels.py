@@ -8,6 +8,7 @@ import numpy as np
 
 from streambin.core.category_flags import GROUP, UNLISTED
 from streambin.core.category_refresh import names_of
+from streambin.core.measures import filling
 from streambin.core.state import WORDS, State
 from streambin.core.values import Name, name_order
 
@@ -19,7 +20,7 @@ def blank(state: State, name: Any, categorical: bool) -> State:
     twin = State(state.settings)
     twin.admit([name], (), state.classes, [name] * categorical)
     np.asarray(twin.totals)[: twin.bins.width] = state.totals[: twin.bins.width]
-    twin.layout.origin = state.layout.origin
+    twin.layout.origin, twin.memories.chosen = state.layout.origin, state.memories.chosen
     return twin
 
 
@@ -62,11 +63,6 @@ def places(state: State, name: Any) -> list[tuple[int, float, float, float, tupl
     spans = [(low, high, bins.centers[f, b]) for b, (low, high) in enumerate(edges)]
     spans += [(float(held[0]) if held else math.nan,) * 3 for held in values[bins.size[f] :]]
     return [(id, *span, held) for id, span, held in zip(ids, spans, values, strict=True)]
-
-
-def filling(state: State, f: int) -> float:
-    """Return the finite centre of the missing values."""
-    return -1.0 if state.bins.kinds[f] else state.centroids.mean(f)
 
 
 def codes(state: State, name: Any) -> list[Any]:

@@ -48,9 +48,9 @@ cdef class BinTable:
     @cython.locals(j=Py_ssize_t, k=Py_ssize_t, first=Py_ssize_t, center=double, weight=double, width=Py_ssize_t)
     cdef void _recount(self, Py_ssize_t f, CentroidTable centroids) noexcept
     @cython.locals(total=double)
-    cdef double total(self, Py_ssize_t f, Py_ssize_t column) noexcept
+    cdef double total(self, Py_ssize_t f, Py_ssize_t column) noexcept nogil
     @cython.locals(n=Py_ssize_t)
-    cdef Py_ssize_t in_use(self, Py_ssize_t f) noexcept
+    cdef Py_ssize_t in_use(self, Py_ssize_t f) noexcept nogil
     @cython.locals(count=double)
     cpdef double share(self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t column, double smoothing) noexcept
-    cdef bint is_unused(self, Py_ssize_t f, Py_ssize_t b) noexcept
+    cdef bint is_unused(self, Py_ssize_t f, Py_ssize_t b) noexcept nogil

@@ -20,6 +20,8 @@ class Block(NamedTuple):
 WEIGHT = Block("weight", labelled=False)
 CLASSES = Block("classes", by_class=True)
 TARGET = Block("target", powers=(0, 1, 2))
+# Where the sums of TARGET lie in a row of statistics, after the weight.
+TARGET_WEIGHT, TARGET_SUM, TARGET_SQUARES = 1, 2, 3
 
 HALFLIVES = math.inf, 4096.0, 512.0, 64.0, 8.0
 """The memories of `halflife="auto"`, in rows."""

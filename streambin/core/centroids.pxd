@@ -45,7 +45,7 @@ cdef class CentroidTable:
     cpdef void absorb(self, Py_ssize_t f, object means, object counts)
     cpdef void drop_faded(self, Py_ssize_t f)
     @cython.locals(mean=double, weight=double)
-    cpdef double mean(self, Py_ssize_t f) noexcept
+    cpdef double mean(self, Py_ssize_t f) noexcept nogil
     @cython.locals(n=Py_ssize_t, c=Py_ssize_t)
     cdef Py_ssize_t classes_of(self, Py_ssize_t f, Layout layout, Py_ssize_t[::1] columns) noexcept
     @cython.locals(c=Py_ssize_t, columns='Py_ssize_t[::1]', cells='double[:, ::1]')

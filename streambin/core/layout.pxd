@@ -20,4 +20,4 @@ cdef class Layout:
     @cython.locals(counts=bint)
     cdef void describe(self, Row row, double weight) noexcept nogil
     cpdef double one_row(self, Py_ssize_t k) noexcept nogil
-    cpdef Py_ssize_t column(self, Py_ssize_t c) noexcept
+    cpdef Py_ssize_t column(self, Py_ssize_t c) noexcept nogil

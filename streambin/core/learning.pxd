@@ -2,6 +2,7 @@ cimport cython
 from libc cimport math
 
 from streambin.core.categories cimport CategoryTable
+from streambin.core.column_outputs cimport ColumnOutputs
 from streambin.core.layout cimport Layout
 from streambin.core.refreshing cimport settle, take_due
 from streambin.core.row cimport Row
@@ -27,10 +28,16 @@ cdef void _admit(State state, object x, object y)
 cpdef tuple read_labels(State state, object labels)
 @cython.locals(
     n=Py_ssize_t, r=Py_ssize_t, first=Py_ssize_t, stop=Py_ssize_t, finite_from=Py_ssize_t, block='const double[:, ::1]',
-    start=Py_ssize_t, end=Py_ssize_t, alike=bint, amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]', counted='Py_ssize_t[::1]')
+    start=Py_ssize_t, end=Py_ssize_t, alike=bint, live=bint, count_at_once=bint, all_count=bint,
+    amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]', counted='Py_ssize_t[::1]')
 cpdef void learn_lines(
     State state, Py_ssize_t[::1] slots, list lines, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights,
-    const double[:] stamps)
+    const double[:] stamps, ColumnOutputs outputs)
+@cython.locals(r=Py_ssize_t)
+cdef bint _all_count(const double[:] weights) noexcept
+cpdef bint awaits_check(State state) except -1
+@cython.locals(found=list, met='Py_ssize_t[::1]', line='const Py_ssize_t[:]', r=Py_ssize_t)
+cpdef list first_places(object places, Py_ssize_t n_values)
 @cython.locals(row=Row, amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]')
 cpdef tuple describe_rows(Layout layout, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights)
 @cython.locals(values='const double[:]', all_bins=bint, i=Py_ssize_t, f=Py_ssize_t, start=Py_ssize_t)

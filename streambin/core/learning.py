@@ -10,6 +10,7 @@ from streambin.core import category_refresh, notices, target_origin, times
 from streambin.core.arrays import View, filled
 from streambin.core.bins import IDENTIFIER
 from streambin.core.category_flags import NEVER, WHEN_REPEATED
+from streambin.core.column_outputs import ColumnOutputs
 from streambin.core.keys import spelt_keys_of
 from streambin.core.layout import Layout
 from streambin.core.limits import MAX_CLASSES, MAX_TARGET, MAX_WEIGHT, MIN_WEIGHT
@@ -49,7 +50,7 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
     try:
         if state.unsettled:
             settle(state)
-        if state.expecting and state.rows >= notices.ABSENT_ROWS and "rows" not in state.warned:
+        if state.expecting and awaits_check(state):
             notices.expected(state, x)
             state.warned.add("rows")
         if state.category_names:
@@ -70,6 +71,11 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
             settle(state)
     finally:
         state.lock.release()
+
+
+def awaits_check(state: State) -> bool:
+    """Tell whether the next row must be searched for the features and the event that the settings name."""
+    return state.expecting and state.rows >= notices.ABSENT_ROWS and "rows" not in state.warned
 
 
 def time_of(state: State, x: Any) -> float:
@@ -213,6 +219,16 @@ def read_labels(state: State, labels: Any) -> tuple[View, View, dict[int, Any]]:
     return places, targets, new
 
 
+def first_places(places: Any, n_values: int) -> list[int]:
+    """Return each of the `n_values` places that occurs, in the order of their first rows."""
+    found, met, line = [], filled((n_values,), 0), places % max(n_values, 1) if (places < 0).any() else places
+    for r in range(line.shape[0]):
+        if not met[line[r]]:
+            met[line[r]] = 1
+            found.append(line[r])
+    return found
+
+
 def describe_rows(layout: Layout, labels: View, targets: View, weights: View) -> tuple[View, View]:
     """Take note of the rows' weights. Return the columns that each row adds to, and the amounts."""
     row, shape = Row(0, layout.size), (labels.shape[0], layout.size)
@@ -228,7 +244,14 @@ def describe_rows(layout: Layout, labels: View, targets: View, weights: View) ->
 
 
 def learn_lines(
-    state: State, slots: View, lines: list[Any], labels: View, targets: View, weights: View, stamps: View
+    state: State,
+    slots: View,
+    lines: list[Any],
+    labels: View,
+    targets: View,
+    weights: View,
+    stamps: View,
+    outputs: ColumnOutputs | None,
 ) -> None:
     """Learn rows that bring nothing new; `lines` has an array of values for each of `slots`.
 
@@ -239,7 +262,10 @@ def learn_lines(
         raise RecordError("the columns differ in length")
     # Bins are counted late, so that most values never are: a refresh recounts them from the centroids.
     columns, amounts = filled((n, state.layout.size), 0), filled((n, state.layout.size), 0.0)
-    counted = filled((slots.shape[0],), n if state.memories.n > 1 else 0)
+    live = outputs is not None and outputs.live
+    count_at_once = live or state.memories.n > 1  # the next row is binned or scored by the counts
+    counted = filled((slots.shape[0],), n if count_at_once else 0)
+    all_count = _all_count(weights)
     row.size = slots.shape[0]
     for i in range(row.size):
         row.slots[i] = slots[i]
@@ -252,16 +278,21 @@ def learn_lines(
                 finite_from = finite_from if np.isfinite(block).all() else stop
             with cython.nogil:
                 # While every value counts, it is known in advance which row will call for a refresh.
-                start, alike = r, finite_from <= first and not state.bins.n_special
+                start, alike = r, all_count and finite_from <= first and not state.bins.n_special
                 end = min(r + _rows_until_due(state, row), stop) if alike else stop
                 while r < end and not state.unsettled:
                     for i in range(row.size):
                         row.values[i] = block[i, r - first]
+                    if live and outputs is not None:
+                        outputs.before_row(row, r)
+                    if weights[r] < LIGHTEST:
+                        r += 1
+                        continue
                     row.label, row.target = labels[r], targets[r] if targets.shape[0] else 0.0
                     _describe(state, row, weights[r], stamps[r] if stamps.shape[0] else NAN)
                     for k in range(state.layout.size):
                         columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
-                    if state.memories.n > 1:  # the next row is scored by the bins
+                    if count_at_once:
                         state.bins.learn(row)
                     _step(state, row)
                     if not alike:
@@ -272,9 +303,19 @@ def learn_lines(
             if state.unsettled:
                 state.owed = take_due(state, row)
                 _count_late(state, lines, columns, amounts, counted, r, finite_from, state.layout.full)
+                if outputs is not None:
+                    for f in state.owed:
+                        outputs.catch_up(state.names[f], outputs.start + r)
                 settle(state)
     finally:
         _count_late(state, lines, columns, amounts, counted, r, finite_from, True)
+
+
+def _all_count(weights: View) -> bool:
+    for r in range(weights.shape[0]):  # noqa: SIM110
+        if weights[r] < LIGHTEST:
+            return False
+    return True
 
 
 def _count_late(

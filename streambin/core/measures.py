@@ -2,6 +2,7 @@
 
 import math
 
+from streambin.core.blocks import TARGET_SUM, TARGET_WEIGHT
 from streambin.core.state import State
 
 
@@ -10,41 +11,61 @@ def shares(state: State, f: int, b: int) -> tuple[float, float]:
 
     Each bin in use gets one more row, split as the feature's classes are, which keeps the raw rate's sign.
     """
-    bins, k = state.bins, state.memories.chosen
-    scale = state.layout.one_row(k)
     if state.event < 0:
         return 0.0, 0.0
-    column = state.layout.column(state.event) + k
-    events, all_events, others, all_others = bins.counts[f, b, column], bins.total(f, column), 0.0, 0.0
-    for c in range(len(state.classes)):
-        if c != state.event:
-            others += bins.counts[f, b, state.layout.column(c) + k]
-            all_others += bins.total(f, state.layout.column(c) + k)
+    k = state.memories.chosen
+    events = all_events = others = all_others = 0.0
+    for c in range(_n_classes(state)):
+        column = state.layout.column(c) + k
+        if c == state.event:
+            events, all_events = state.bins.counts[f, b, column], state.bins.total(f, column)
+        else:
+            others += state.bins.counts[f, b, column]
+            all_others += state.bins.total(f, column)
     if not (all_events and all_others):
         return 0.0, 0.0
-    extra = scale / (all_events + all_others)
-    return (others / all_others + extra) / (1 + extra * bins.in_use(f)), (events / all_events + extra) / (
-        1 + extra * bins.in_use(f)
-    )
+    extra = state.layout.one_row(k) / (all_events + all_others)
+    whole = 1 + extra * state.bins.in_use(f)
+    return (others / all_others + extra) / whole, (events / all_events + extra) / whole
 
 
 def weight_of_evidence(state: State, f: int, b: int) -> float:
     """Return the log of the other classes' share in row `b` over the event's; 0 without evidence."""
     others, events = shares(state, f, b)
-    return 0.0 if not events or state.bins.is_unused(f, b) else math.log(others / events)
+    if not events or state.bins.is_unused(f, b):
+        return 0.0
+    return math.log(others / events)
 
 
 def mean_target(state: State, f: int, b: int) -> float:
     """Return a bin's mean target or event rate; the model's if it has none, or if `f` is negative."""
-    layout, weight, total = state.layout, 0.0, 0.0
-    if not layout.stride:
-        weight = state.totals[1] if f < 0 else state.bins.counts[f, b, 1]
-        total = state.totals[2] if f < 0 else state.bins.counts[f, b, 2]
-    for c in range(len(state.classes)):
-        column = layout.column(c) + state.memories.chosen
-        count = state.totals[column] if f < 0 else state.bins.counts[f, b, column]
+    weight = total = 0.0
+    if not state.layout.stride:
+        weight, total = _count(state, f, b, TARGET_WEIGHT), _count(state, f, b, TARGET_SUM)
+    for c in range(_n_classes(state)):
+        count = _count(state, f, b, state.layout.column(c) + state.memories.chosen)
         weight += count
-        total += count * (c == state.event)
+        if c == state.event:
+            total = count
     if not weight:
         return 0.0 if f < 0 else mean_target(state, -1, 0)
-    return total / weight if layout.stride else layout.origin + total / weight
+    if state.layout.stride:
+        return total / weight
+    return state.layout.origin + total / weight
+
+
+def filling(state: State, f: int) -> float:
+    """Return the finite centre of the missing values, which "centroid-filled" gives."""
+    return -1.0 if state.bins.kinds[f] else state.centroids.mean(f)
+
+
+def _count(state: State, f: int, b: int, column: int) -> float:
+    count: float = state.totals[column] if f < 0 else state.bins.counts[f, b, column]
+    return count
+
+
+def _n_classes(state: State) -> int:
+    """Count the classes without the GIL."""
+    if not state.layout.stride:
+        return 0
+    return (state.bins.width - state.layout.fixed) // state.layout.stride

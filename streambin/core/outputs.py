@@ -4,17 +4,11 @@ import math
 from typing import Any
 
 from streambin.core import bin_labels, notices
-from streambin.core.arrays import View, filled
 from streambin.core.bins import IDENTIFIER
-from streambin.core.measures import mean_target, weight_of_evidence
+from streambin.core.measures import filling, mean_target, weight_of_evidence
 from streambin.core.refreshing import settle
 from streambin.core.state import State
 from streambin.errors import RecordError, UnwritableError
-
-try:
-    import cython
-except ImportError:
-    from streambin.core import uncompiled as cython
 
 # These change between refreshes, so they are not cached.
 MAX_BLANKS = 256
@@ -27,15 +21,15 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
         if state.unsettled:
             settle(state)
         output = state.settings.output
-        ids, names, guess = output == "id", state.in_order(), 0
-        onehot, live = not ids and output == "onehot", not ids and output in LIVE
+        by_id, names, guess = output == "id", state.in_order(), 0
+        onehot, live = not by_id and output == "onehot", not by_id and output in LIVE
         out = {} if onehot else dict.copy(x) if type(x) is dict else dict(x)
         numbers_only = not state.bins.has_categories
         for name, value in x.items():
             f = guess if guess < len(names) and names[guess] is name else state.slots.get(name, -1)
             guess = f + 1 if f >= 0 else guess
             plain = f >= 0 and type(value) is float and numbers_only
-            if plain and ids:
+            if plain and by_id:
                 out[name] = state.bins.id_of(f, value)
                 continue
             number = value if plain else state.read(name, value)
@@ -101,43 +95,29 @@ def codes(state: State, name: Any) -> list[Any]:
         unseen = mean_target(state, -1, 0) if state.settings.output == "mean" else 0.0
         return [unseen] * 2 if f is None else [_live_code(state, f, b) for b in state.bins.rows(f)]
     if f is not None and state.settings.output == "id":
-        size = state.bins.size[f]
-        others = len(state.bins.rows(f)) - size if state.bins.n_special else 1
-        return [*[state.bins.ids[f, b] for b in range(size)], *range(-1, -others - 1, -1)]
+        return ids(state, f)
     return bin_labels.codes(state, name)
+
+
+def ids(state: State, f: int) -> list[int]:
+    """Return the id of each of a feature's bins, in the order of `codes`."""
+    size = state.bins.size[f]
+    others = len(state.bins.rows(f)) - size if state.bins.n_special else 1
+    return [*[state.bins.ids[f, b] for b in range(size)], *range(-1, -others - 1, -1)]
+
+
+def present_codes(state: State, f: int) -> list[Any]:
+    """Do as `codes` does, from the cache where the output allows. The caller must not change the list."""
+    if state.settings.output in LIVE:
+        return codes(state, state.names[f])
+    known = state.codes[f]
+    if known is None:
+        known = state.codes[f] = codes(state, state.names[f])
+    return known
 
 
 def _live_code(state: State, f: int, b: int) -> float:
     output = state.settings.output
     if output == "centroid-filled":
-        return bin_labels.filling(state, f)
+        return filling(state, f)
     return weight_of_evidence(state, f, b) if output == "woe" else mean_target(state, f, b)
-
-
-def look_up(cuts: View, table: View, values: View, out: View) -> None:
-    """Fill `out` with the entry of `table` for each value's bin; the entry after the bins' is for NaN."""
-    n, steps = cuts.shape[0] + 1, 2
-    while 1 << steps < n:
-        steps += 1
-    line, missing = filled((1 << steps,), float("inf")), table[n]
-    for b in range(n - 1):
-        line[b] = cuts[b]
-    with cython.nogil:
-        # The compiler unrolls a search whose steps are spelt out.
-        if steps == 2:
-            _look_up(line, 2, table, missing, values, out)
-        elif steps == 3:
-            _look_up(line, 3, table, missing, values, out)
-        elif steps == 4:
-            _look_up(line, 4, table, missing, values, out)
-        else:
-            _look_up(line, steps, table, missing, values, out)
-
-
-def _look_up(line: View, steps: int, table: View, missing: int, values: View, out: View) -> None:
-    for i in range(values.shape[0]):
-        x, j, half = values[i], 0, 1 << steps
-        for _ in range(steps):
-            half >>= 1
-            j += half * (not line[j + half - 1] >= x)  # as in `row.place`
-        out[i] = missing if math.isnan(x) else table[j]

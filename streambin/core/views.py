@@ -22,8 +22,8 @@ from streambin.core import (
 )
 from streambin.core.bins import IDENTIFIER
 from streambin.core.blocks import HALFLIVES
-from streambin.core.category_flags import GROUP, UNLISTED
 from streambin.core.clock import Clock
+from streambin.core.column_outputs import ColumnOutputs, look_up
 from streambin.core.method import Floats
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings
@@ -243,23 +243,16 @@ class View:
         if self.rows:
             notices.unlearned(self._live, name, 3)
 
-    def look_up(self, name: Any, values: Floats, table: Any = None, into: Any = None) -> NDArray[np.intc]:
+    def column_outputs(self, lines: dict[Any, Floats], rows: int) -> ColumnOutputs:
+        """Return the table in which to bin these columns."""
+        return ColumnOutputs(self._state, lines, rows)
+
+    def look_up(self, name: Any, values: Floats, table: Any = None) -> NDArray[np.intc]:
         """Return each value's entry of `table`, which is in the order of `codes`; by default, its place."""
-        out: NDArray[np.intc] = np.empty(len(values), dtype=np.intc) if into is None else into
         f, bins = self._slot(name), self._state.bins
-        rows, cuts = bins.rows(f), np.array(self.cut_points(name), dtype=np.float64)
-        entries = np.array(range(len(rows)) if table is None else table, dtype=np.intc)
-        if bins.kinds[f]:
-            keys, marks, _ = bins.categories.entries(f)
-            keys, groups = np.append(keys, np.inf), np.append(marks[:, GROUP], UNLISTED)
-            j = keys.searchsorted(values).clip(max=len(keys) - 1)
-            listed = (keys[j] == values) & (groups[j] != UNLISTED)
-            others = np.where(np.isnan(values), bins.size[f], bins.size[f] + 1)
-            out[:] = entries[np.where(listed, groups[j], others)]
-        else:
-            outputs.look_up(cuts.data, entries.data, values.data, out.data)
-        for k, entry in enumerate(entries[bins.size[f] + 1 :]):
-            out[values == bins.special[f, k]] = entry
+        entries = np.array(range(len(bins.rows(f))) if table is None else table, dtype=np.intc)
+        out = np.empty(len(values), dtype=np.intc)
+        look_up(bins, f, entries.data, values.data, out.data)
         return out
 
     def totals(self) -> Floats:

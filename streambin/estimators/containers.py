@@ -156,6 +156,12 @@ def is_single(X: Any) -> bool:
     return isinstance(_wrapped(X), nw.Series)
 
 
+def mixes_types(X: Any) -> bool:
+    """Tell whether a column of this kind of container can hold both numbers and text."""
+    found = _wrapped(X)
+    return not isinstance(found, nw.DataFrame | nw.Series) or found.implementation.is_pandas_like()
+
+
 def like(X: Any, columns: dict[Any, Any], *, single: bool = False) -> Any:
     """Return a table of the same kind as `X`, or with `single` its one column."""
     found = _wrapped(X)
@@ -184,8 +190,11 @@ def frame_of(columns: dict[Any, Any], kind: nw.Implementation, index: Any) -> An
 
 
 def _fitted(column: Any, kind: nw.Implementation) -> Any:
-    foreign = isinstance(column, _Line) or (isinstance(column, nw.Series) and column.implementation != kind)
-    return column.to_list() if foreign else column
+    if isinstance(column, _Line) or (isinstance(column, nw.Series) and column.implementation != kind):
+        return column.to_list()
+    if kind.is_polars() and isinstance(column, np.ndarray) and column.dtype == object:
+        return column.tolist()  # of an array, polars would keep Python's objects unless the first is text
+    return column
 
 
 def to_numpy(column: Any) -> NDArray[Any]:

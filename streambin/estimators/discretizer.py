@@ -145,6 +145,31 @@ class Discretizer(
         """Return a frame, series or array of the same kind, with its numeric columns binned."""
         return frames.transform(self._view, X)
 
+    def transform_learn_many(self, X: Any, y: Any = None, w: Any = None) -> Any:
+        """Bin each row and then learn it, and return the bins in a frame, series or array of the same kind.
+
+        The bins and the model are exactly those of `transform_one` and `learn_one` a row at a time. So no
+        row's bin has seen that row's label, however the stream is cut into batches.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import streambin
+        >>> ages = np.arange(100) * 7 % 50
+        >>> d = streambin.Discretizer(output="ordinal")
+        >>> bins = d.transform_learn_many(ages, ages >= 18)
+        >>> ages[:5].tolist(), bins[:5].tolist()
+        ([0, 7, 14, 21, 28], [0, 0, 0, 0, 0])
+        >>> ages[50:55].tolist(), bins[50:55].tolist()
+        ([0, 7, 14, 21, 28], [0, 0, 0, 1, 1])
+        """
+        with self._state.lock:
+            settings = self._state.settings
+            # Only the finished output shows whether a name that it adds is taken.
+            adds_names = settings.keep_raw or settings.output == "onehot"
+            with state_copies.all_or_nothing(self._state) if adds_names else self._guarded():
+                return frame_learning.transform_and_learn(self._state, X, y, w)
+
     def refresh(self) -> None:
         """Run the method on every feature now."""
         with state_copies.all_or_nothing(self._state):
@@ -287,6 +312,15 @@ class Discretizer(
 
 def view_of(model: Discretizer) -> View:
     return model._view
+
+
+def state_of(model: Discretizer) -> State:
+    return model._state
+
+
+def guarded(model: Discretizer) -> contextlib.AbstractContextManager[None]:
+    """Return the context in which to learn a batch."""
+    return model._guarded()
 
 
 def choose_features(model: Discretizer, features: Iterable[Name] | None) -> None:

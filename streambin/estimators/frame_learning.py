@@ -1,68 +1,132 @@
-"""Learning a frame in runs of rows, with the same result as row by row."""
+"""Learning a frame, and binning it on the way, with the same result as row by row."""
 
-import itertools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import category_refresh, learning, notices, target_origin
-from streambin.core.keys import may_be_spelt, spelt_keys_of
+from streambin.core import notices, outputs
+from streambin.core.column_outputs import ColumnOutputs
+from streambin.core.limits import MIN_WEIGHT
 from streambin.core.method import Floats
 from streambin.core.state import State
+from streambin.core.values import is_missing
 from streambin.core.views import View
-from streambin.estimators.frames import Coded, Frame, numeric_columns, stamps
-
-_TEXT = object()  # stands for any value that passes through
-RUN_ROWS = 1 << 16  # learned at a time, which bounds the memory that counting their bins late takes
+from streambin.estimators import column_learning, containers, frames
+from streambin.estimators.column_learning import Coded, Features, Labels
+from streambin.estimators.frames import Frame
 
 
 def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floats) -> None:
     """Learn what `weighted_rows` returned. Bad input changes nothing, and an interrupt leaves whole rows."""
-    n = len(weights)
-    if not n:
+    if not len(weights):
         return
     with state.lock:
-        cells: dict[Any, Coded] = {}
-        numeric, text = numeric_columns(View(state), frame, cells)
-        for name, column in cells.items():
-            if any(map(may_be_spelt, column.values)):
-                numeric[name] = np.array(spelt_keys_of(name, column.values), dtype=np.float64)[column.places]
-        moments = stamps(View(state), frame)
-        given = np.full(n, None) if labels is None else labels
-        places, targets, new = learning.read_labels(state, given)
-        state.check(numeric, text, new.values())
-        notices.before_frame(state, frame.columns, list(new.values()), n)
-        # A row that brings a class or a feature is learned alone. Text turns numeric at its first number.
-        firsts = [
-            int(np.isnan(numeric[name]).argmin()) for name in numeric if name in state.text or name in cells
-        ]
-        firsts += target_origin.deciding_rows(state, places, targets)
-        for first, last in itertools.pairwise(sorted({0, *firsts, *new, n})):
-            row = {name: line.item(first) for name, line in numeric.items()} | dict.fromkeys(text, _TEXT)
-            row |= {name: column.values[column.places[first]] for name, column in cells.items()}
-            row |= {state.time: moments.item(first)} if len(moments) else {}
-            learning.learn_row(state, row, given[first : first + 1].tolist()[0], weights.item(first))
-            names = [name for name in numeric if name in state.slots]
-            slots = np.array([state.slots[name] for name in names], dtype=np.intp).data
-            for start in range(first + 1, last, RUN_ROWS):
-                rows = slice(start, min(start + RUN_ROWS, last))
-                lines = [numeric[name][rows] for name in names]
-                learning.tidy(state)
-                for name, column in cells.items():
-                    if name in state.slots:
-                        _expect(state, name, column, rows)
-                learning.learn_lines(
-                    state, slots, lines, places[rows], targets[rows], weights[rows].data, moments[rows].data
-                )
-        learning.tidy(state)
+        features = _features(state, frame, weights)
+        times = frames.stamps(View(state), frame)
+        column_learning.learn(state, features, _labels(state, frame, features, labels), weights, times)
 
 
-def _expect(state: State, name: Any, column: Coded, rows: slice) -> None:
-    """Note the categories in a run of rows and make room for them, which the compiled loop cannot do."""
-    f, table, places = state.slots[name], state.bins.categories, column.places[rows]
-    keys, firsts = np.unique(column.keys[places], return_index=True)
-    for key, place in zip(keys.tolist(), places[firsts].tolist(), strict=True):
-        category_refresh.note(state, name, key, column.values[place])
-    # Beside the categories there is the entry of the untracked, and one over the limit.
-    table.make_room(f, min(table.size[f] + len(keys), state.settings.of(name).max_categories) + 2)
+def transform_and_learn(state: State, X: Any, y: Any, w: Any) -> Any:
+    """Bin each row and then learn it. Return the bins in a container of the same kind as `X`."""
+    frame = frames.as_frame(X)
+    labels, weights = frames.labels_and_weights(frame, y, w)
+    counts = weights >= MIN_WEIGHT
+    with state.lock:
+        view = View(state)
+        if not counts.any():
+            return frames.transform(view, X)
+        features = _features(state, frame, weights)
+        if counts.all():
+            times = frames.stamps(view, frame)
+        else:  # nothing but its features is read of a row that weighs nothing
+            times = np.full(len(frame) if state.settings.timed else 0, np.nan)
+            if state.settings.timed:
+                times[counts] = frames.stamps(view, frame[np.flatnonzero(counts)])
+            if labels is not None:
+                labels = _where(counts, labels.tolist(), [None] * len(frame))
+        binned = ColumnOutputs(state, features.lines, len(frame))
+        column_learning.learn(
+            state, features, _labels(state, frame, features, labels), weights, times, binned
+        )
+        columns = _columns(state, frame, features, binned, containers.mixes_types(X))
+        return frames.like(view, X, columns)
+
+
+def _features(state: State, frame: Frame, weights: Floats) -> Features:
+    categories: dict[Any, Coded] = {}
+    numeric, text = frames.numeric_columns(View(state), frame, categories)
+    features, passing = Features(), set(text)
+    for name in frame.columns:
+        if name in categories:
+            features.add_categories(name, categories[name])
+        elif name in numeric:
+            features.lines[name] = numeric[name]
+        elif name in passing:
+            _add_text(state, features, name, frame, weights)
+    return features
+
+
+def _add_text(state: State, features: Features, name: Any, frame: Frame, weights: Floats) -> None:
+    """Until a model has learned some text of a feature, it counts its missing values as a number's."""
+    if name not in state.text and not state.is_time(name):
+        column = frame.get_column(name)
+        if weights[0] < MIN_WEIGHT or is_missing(column[:1].to_list()[0]):
+            features.lines[name] = np.full(len(frame), np.nan)
+            features.late_text[name] = np.array([not is_missing(cell) for cell in column.to_list()])
+            return
+    features.text.append(name)
+
+
+def _labels(state: State, frame: Frame, features: Features, given: NDArray[Any] | None) -> Labels:
+    """Read the labels, and refuse a frame whose labels or features the model cannot take."""
+    labels = Labels.of(state, np.full(len(frame), None) if given is None else given)
+    state.check(features.lines, features.text, labels.new.values())
+    notices.before_frame(state, frame.columns, list(labels.new.values()), len(frame))
+    return labels
+
+
+def _columns(
+    state: State, frame: Frame, features: Features, binned: ColumnOutputs, mixes_types: bool
+) -> dict[Any, Any]:
+    """Return the output's columns. Unless the container `mixes_types`, a column may hold only one."""
+    columns: dict[Any, Any] = {}
+    settings = state.settings
+    for name in frame.columns:
+        passing = binned.passing.get(name)
+        stays = name in features.late_text and not mixes_types
+        if name not in features.lines or stays or (passing is not None and passing.all()):
+            frames.add_columns(columns, frame, name, None, settings.keep_raw)
+            continue
+        if settings.output == "onehot":
+            bins = _one_hot(state, name, binned.column(name), passing)
+            if passing is not None and not settings.keep_raw:
+                bins[name] = _where(passing, containers.cells(frame.get_column(name)), [None] * len(frame))
+        elif passing is None:
+            bins = {name: binned.column(name)}
+        elif settings.keep_raw:
+            bins = {name: _where(passing, [None] * len(frame), binned.column(name).tolist())}
+        else:
+            cells = _where(passing, containers.cells(frame.get_column(name)), binned.column(name).tolist())
+            bins = {name: cells if mixes_types else _as_text(cells)}
+        frames.add_columns(columns, frame, name, bins, settings.keep_raw)
+    return columns
+
+
+def _one_hot(state: State, name: Any, ids: NDArray[Any], passing: Any) -> dict[Any, Any]:
+    """Return a column for each bin that the feature has now, then for each earlier one that a row got."""
+    has_bin = np.ones(len(ids), dtype=np.bool_) if passing is None else ~passing
+    present = outputs.ids(state, state.slots[name]) if name in state.slots else []
+    every_id = dict.fromkeys([*present, *np.unique(ids[has_bin]).tolist()])
+    return {f"{name}={id}": ((ids == id) & has_bin).view(np.int8) for id in every_id}
+
+
+def _where(chosen: NDArray[np.bool_], these: list[Any], others: list[Any]) -> NDArray[Any]:
+    cells = [
+        this if is_chosen else other for is_chosen, this, other in zip(chosen, these, others, strict=True)
+    ]
+    return np.fromiter(cells, dtype=object, count=len(cells))
+
+
+def _as_text(cells: NDArray[Any]) -> NDArray[Any]:
+    return np.array([None if cell is None else str(cell) for cell in cells], dtype=object)

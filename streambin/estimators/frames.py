@@ -2,33 +2,26 @@
 
 import itertools
 from collections.abc import Collection, Iterator, Mapping, Set
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from streambin.core import learning, misspellings, outputs, precision, raw_values, times
-from streambin.core.keys import keys_of
+from streambin.core.column_outputs import ColumnOutputs
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
 from streambin.core.values import as_number, is_missing
 from streambin.core.views import View
 from streambin.errors import BadTimeError, BadValueError, RecordError
 from streambin.estimators import containers
+from streambin.estimators.column_learning import Coded
 from streambin.estimators.containers import Frame as Frame
 from streambin.estimators.containers import Series
 from streambin.estimators.containers import as_frame as as_frame
 
 RECORD_ROWS = 4096
-
-
-class Coded(NamedTuple):
-    """A categorical column: `values` and their `keys`, and the place among them of each row's."""
-
-    values: list[Any]
-    keys: Floats
-    places: NDArray[np.intp]
 
 
 def _coded(view: View, name: Any, column: Series) -> Coded:
@@ -39,7 +32,7 @@ def _coded(view: View, name: Any, column: Series) -> Coded:
     else:
         values, places = column.to_list(), np.arange(len(column))
     values = _widened(view, name, containers.narrowed(values, containers.narrow_type(column)))
-    return Coded(values, np.array(keys_of(name, values), dtype=np.float64), places)
+    return Coded.of(name, values, places)
 
 
 def numeric_columns(
@@ -65,7 +58,7 @@ def numeric_columns(
             name, None if column.dtype.is_numeric() else _first(column)
         ):
             coded = ({} if cells is None else cells).setdefault(name, _coded(view, name, column))
-            numeric[name] = coded.keys[coded.places]
+            numeric[name] = np.floor(coded.keys)[coded.places]
             continue
         values = _numbers(view, name, column)
         if values is None or (name in view.text and np.isnan(values).all()):
@@ -153,9 +146,8 @@ def _check_order(series: Series, frame: Frame, what: str) -> None:
         )
 
 
-def weighted_rows(X: Any, y: Any, w: Any) -> tuple[Frame, NDArray[Any] | None, Floats]:
-    """Check the labels and weights, and drop the rows that weigh nothing."""
-    frame = as_frame(X)
+def labels_and_weights(frame: Frame, y: Any, w: Any) -> tuple[NDArray[Any] | None, Floats]:
+    """Return a label and a checked weight for each of a frame's rows."""
     n = len(frame)
     labels = None if y is None else as_array(y, "y", frame)
     if w is None or np.isscalar(w):
@@ -165,6 +157,13 @@ def weighted_rows(X: Any, y: Any, w: Any) -> tuple[Frame, NDArray[Any] | None, F
         if given.dtype.kind not in "fiub" or not ((given >= 0) & (given <= np.float64(MAX_WEIGHT))).all():
             given = np.array([learning.checked_weight(weight) for weight in given.tolist()])
         weights = given.astype(np.float64)
+    return labels, weights
+
+
+def weighted_rows(X: Any, y: Any, w: Any) -> tuple[Frame, NDArray[Any] | None, Floats]:
+    """Check the labels and weights, and drop the rows that weigh nothing."""
+    frame = as_frame(X)
+    labels, weights = labels_and_weights(frame, y, w)
     keep = weights >= MIN_WEIGHT
     if keep.all():
         return frame, labels, weights
@@ -182,11 +181,16 @@ def stamps(view: View, frame: Frame) -> Floats:
 
 
 def transform(view: View, X: Any) -> Any:
-    single = containers.is_single(X) and view.settings.output != "onehot" and not view.settings.keep_raw
     frame = as_frame(X)
     with view.lock:
         check_names(view, frame.columns)
-        return containers.like(X, encoded(view, frame), single=single)
+        return like(view, X, encoded(view, frame))
+
+
+def like(view: View, X: Any, columns: dict[Any, Any]) -> Any:
+    """Return the output's columns in a container of the same kind as `X`."""
+    single = containers.is_single(X) and view.settings.output != "onehot" and not view.settings.keep_raw
+    return containers.like(X, columns, single=single)
 
 
 def check_names(view: View, columns: Collection[Any]) -> None:
@@ -210,36 +214,43 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
     """Return the output's columns: arrays of bins, and the frame's own for what passes through."""
     columns: dict[Any, Any] = {}
     with view.lock:
-        keep = view.settings.keep_raw
-        cells: dict[Any, Coded] = {}
-        numeric, _ = numeric_columns(view, frame, cells)
-        # The system hands over one large block much sooner than a piece for each column.
-        numbered = view.settings.output in ("id", "ordinal")
-        lines = iter(np.empty((len(numeric) * numbered, len(frame)), dtype=np.intc))
+        categories: dict[Any, Coded] = {}
+        numeric, _ = numeric_columns(view, frame, categories)
+        binned = view.column_outputs(numeric, len(frame))
         for name in frame.columns:
-            if name in numeric and name not in view.numeric:
-                view.note_unlearned(name)
+            bins = None
             if name in numeric and not view.is_identifier(name):
-                made = _encode(view.with_feature(name, name in cells), name, numeric[name], next(lines, None))
-                if keep:
-                    bins = {raw_values.key(key) if key is name else key: line for key, line in made.items()}
-                    made = {name: frame.get_column(name)} | bins
-            else:
-                made = {name: frame.get_column(name)}
-            for key in made.keys() & columns.keys():
-                raise (raw_values.clash if keep else outputs.clash)(key)
-            columns |= made
+                if name not in view.numeric:
+                    view.note_unlearned(name)
+                bins = _bins(view, binned, name, name in categories)
+            add_columns(columns, frame, name, bins, view.settings.keep_raw)
     return columns
 
 
-def _encode(view: View, name: Any, values: Floats, into: Any) -> dict[Any, Any]:
-    codes, output = view.codes(name), view.settings.output
-    if output in ("id", "ordinal"):
-        return {name: view.look_up(name, values, codes, into)}
-    places = view.look_up(name, values)
-    if output == "onehot":
-        return {key: (places == place).view(np.int8) for place, key in enumerate(codes)}
-    return {name: np.array(codes, dtype=object if output == "interval" else None)[places]}
+def _bins(view: View, binned: ColumnOutputs, name: Any, categorical: bool) -> dict[Any, Any]:
+    if view.settings.output == "onehot":
+        known = view.with_feature(name, categorical)
+        places = known.look_up(name, binned.lines[name])
+        return {key: (places == place).view(np.int8) for place, key in enumerate(known.codes(name))}
+    binned.bin_now(name, binned.rows, categorical)
+    return {name: binned.column(name)}
+
+
+def add_columns(
+    columns: dict[Any, Any], frame: Frame, name: Any, bins: dict[Any, Any] | None, keep_raw: bool
+) -> None:
+    """Add to the output's `columns` a feature's `bins`, or the frame's own column if it has none."""
+    if bins is None:
+        made = {name: frame.get_column(name)}
+    elif keep_raw:
+        made = {name: frame.get_column(name)}
+        made |= {raw_values.key(key) if key is name else key: line for key, line in bins.items()}
+    else:
+        made = bins
+    taken = [key for key in made if key in columns]
+    if taken:
+        raise raw_values.clash(taken[0]) if keep_raw else outputs.clash(taken[0])
+    columns |= made
 
 
 def records(frame: Frame) -> Iterator[dict[Any, Any]]:
