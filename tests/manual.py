@@ -39,7 +39,9 @@ def snippets(page):
 def needs(page):
     """Return "spark" or "brokers" for a page that is followed among their tests."""
     code = "".join(body for _, _, body in snippets(page))
-    return "spark" if "import streambin.spark" in code else "brokers" if ADDRESS.search(code) else None
+    if "import streambin.spark" in code:
+        return "spark"
+    return "brokers" if ADDRESS.search(code) else None
 
 
 def make_files(folder):

@@ -1,6 +1,5 @@
 """The manual's and the docstrings' examples, and the scripts in examples/."""
 
-import argparse
 import doctest
 import importlib
 import re
@@ -31,7 +30,14 @@ def files(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page) and not needs(page)], ids=name)
+def followed_here():
+    for page in PAGES:
+        if snippets(page) and not needs(page):
+            # The guides learn tens of thousands of rows, with commands that the reference shows too.
+            yield pytest.param(page, marks=[pytest.mark.long] if page.parent.name == "guides" else [])
+
+
+@pytest.mark.parametrize("page", list(followed_here()), ids=name)
 def test_a_reader_can_follow_a_page(page, files, tmp_path):
     if page.parent == REFERENCE:
         shutil.copytree(files, tmp_path, dirs_exist_ok=True)
@@ -45,26 +51,24 @@ def test_a_snippet_reaches_only_the_tests_own_servers():
             on_ports(address, {6379: 40_000})
 
 
-def flags(parser):
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for command in action.choices.values():
-                yield from flags(command)
-        elif action.help != argparse.SUPPRESS:
-            yield from (flag for flag in action.option_strings if flag.startswith("--"))
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--(?:no-)?([a-z][a-z-]*)", text))
 
 
 def test_the_reference_names_every_flag_and_no_other():
     text = "".join(page.read_text("utf-8") for page in REFERENCE.glob("*.md"))
-    named = set(re.findall(r"(?<![\w-])--(?:no-)?([a-z][a-z-]*)", text)) - {"packages"}  # spark-submit's
-    assert named == {flag.removeprefix("--") for flag in flags(cli._parser())}
+    # test_public.py checks that these are the command's own.
+    pinned = (ROOT / "tests" / "public.txt").read_text().partition("[flags]")[2]
+    assert flags_in(text) - {"packages"} == flags_in(pinned) | {"help"}  # --packages is spark-submit's
 
 
 def keys(data):
     if isinstance(data, dict):
         yield from data
-    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
-        yield from keys(item)
+        yield from keys(list(data.values()))
+    elif isinstance(data, list):
+        for item in data:
+            yield from keys(item)
 
 
 @pytest.mark.parametrize("model", ["scorecard", "naive-bayes"])
@@ -132,6 +136,7 @@ def test_the_drifting_stream_example(tmp_path, monkeypatch):
     assert (tmp_path / "drift.png").stat().st_size
 
 
+@pytest.mark.long
 def test_the_credit_scorecard_example(tmp_path, monkeypatch):
     pytest.importorskip("matplotlib")
     monkeypatch.chdir(tmp_path)

@@ -15,6 +15,8 @@ from decimal import Decimal
 
 import pytest
 
+# PostgreSQL needs a server, and a plain `pytest` starts none.
+ALL = ["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.long)]
 TYPES = {"double": "float8", "float": "float4", "int64": "int8", "int32": "int4", "string": "text"}
 
 

@@ -1,4 +1,5 @@
 import logging
+import os
 import string
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from matplotlib import font_manager, ft2font
 
 import streambin
 from streambin.estimators.discretizer import view_of
-from streambin.reports import panel, plot
+from streambin.reports import plot
 from streambin.reports.axis import Axis
 from streambin.reports.summary import Summary
 
@@ -76,9 +77,10 @@ def test_the_bulk_keeps_its_room(values):
 
 
 def test_whole_numbers_draw_no_comb():
-    distribution = Summary(view_of(learned({"x": np.arange(6000) % 60}))).features[0].distribution
-    weights = panel._cells(distribution, Axis(distribution))[2][:, 0]
-    assert set(weights) - {0} == {100}
+    histogram = learned({"x": np.arange(6000) % 60}).plot().axes[0]
+    _, bars, _ = histogram.collections  # between the bands and the cut points
+    heights = [round(np.ptp(bar.vertices[:, 1]), 9) for bar in bars.get_paths()]
+    assert (len(heights), len(set(heights))) == (60, 1)
 
 
 def test_names_and_labels_stay_text():
@@ -124,7 +126,7 @@ def test_the_commonest_classes_and_the_best_features_are_drawn(monkeypatch):
     assert "flat" not in found
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=25 if os.environ.get("CI") else 6)
 @given(st.lists(st.tuples(st.floats(), st.sampled_from(["a", "b", None])), min_size=1, max_size=40))
 def test_any_floats_can_be_drawn(rows):
     model = streambin.Discretizer("quantile", n_centroids=8, refresh_every=1)

@@ -68,7 +68,7 @@ def test_looking_a_row_up_in_the_table_gives_its_parts(cards):
         assert sum(found) == pytest.approx(sum(card.explain_one(x, **SCALE).values()))
 
 
-@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres"])
+@pytest.mark.parametrize("dialect", engines.ALL)
 def test_sql_gives_the_same_scores(cards, dialect):
     with getattr(engines, dialect)() as connection:
         engine, table = engines.Engine(dialect, connection), fresh(3)

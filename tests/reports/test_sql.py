@@ -1,6 +1,7 @@
 """The SQL on SQLite, DuckDB and PostgreSQL. The tests of Spark run the same cases."""
 
 import itertools
+import os
 
 import engines
 import pyarrow as pa
@@ -25,7 +26,7 @@ from streambin.estimators.discretizer import view_of
 from streambin.reports import dialects, sql
 
 
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
+@pytest.fixture(scope="module", params=engines.ALL)
 def engine(request):
     with getattr(engines, request.param)() as connection:
         yield engines.Engine(request.param, connection)
@@ -48,7 +49,7 @@ def check(engine, model, table):
         (awkward_names, "id"),
         (awkward_names, "onehot"),
         (many_bins, "ordinal"),
-        (many_bins, "centroid"),
+        pytest.param(many_bins, "centroid", marks=pytest.mark.long),
         (many_categories, "id"),
         *itertools.product([retyped, typed_numbers], ["id", "onehot"]),
     ],
@@ -57,7 +58,7 @@ def test_an_engine_agrees_with_transform(engine, case, output):
     check(engine, *case(output))
 
 
-@settings(max_examples=25)
+@settings(max_examples=25 if os.environ.get("CI") else 10)
 @given(
     st.sets(st.floats(allow_nan=False, allow_infinity=False), max_size=15).map(sorted),
     st.lists(st.text(st.characters(codec="utf-8", min_codepoint=1) | st.sampled_from("'\\$")), min_size=1),

@@ -1,5 +1,6 @@
 import copy
 import math
+import os
 import pathlib
 
 import numpy as np
@@ -42,7 +43,7 @@ def test_a_worked_example():
 few = st.lists(st.integers(-20, 20).map(float) | st.sampled_from([math.nan, math.inf, -math.inf]), min_size=1)
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60 if os.environ.get("CI") else 15)
 @given(few, few, st.sampled_from(["quantile", "uniform", "kmeans"]))
 def test_exact_while_the_centroids_are(first, second, method):
     older = learned(first, method=method)
@@ -136,7 +137,7 @@ def test_features_that_one_side_lacks_are_listed():
     assert str(newer.table(against=older)).endswith("only in the newer state: y\nonly in the older state: x")
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=60 if os.environ.get("CI") else 15)
 @given(st.lists(st.floats(), max_size=30), st.lists(st.floats(), max_size=30), st.sampled_from([None, 0.5]))
 def test_any_floats_give_a_finite_index(first, second, halflife):
     older = learned(first, n_centroids=6, halflife=halflife)

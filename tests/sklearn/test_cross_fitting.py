@@ -26,7 +26,7 @@ def after(encoder, model):
     return make_pipeline(make_column_transformer((encoder, ["shop"]), remainder="passthrough"), model)
 
 
-@pytest.mark.parametrize(("n", "spread"), [(4000, 1.0), (30_000, 0.4)])
+@pytest.mark.parametrize(("n", "spread"), [(4000, 1.0), pytest.param(30_000, 0.4, marks=pytest.mark.long)])
 def test_a_pipeline_does_as_well_as_with_a_target_encoder(n, spread):
     X, risk = shops(1000, n + 10_000, spread)
     y = risk > 1

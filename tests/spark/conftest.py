@@ -5,27 +5,35 @@ import socket
 
 import pytest
 
-MISSING = None
-if importlib.util.find_spec("pyspark") is None:
-    MISSING = "pyspark is not installed: pip install '.[spark]'"
-elif not (shutil.which("java") or os.environ.get("JAVA_HOME")):
-    MISSING = "Java is not installed: apt-get install openjdk-17-jre-headless"
+
+def unavailable(advice):
+    if os.environ.get("CI") == "true":
+        pytest.fail(advice, pytrace=False)
+    pytest.skip(advice)
 
 
-class Unavailable(pytest.Module):
-    """Stands for a test module that cannot be imported or run here."""
+class WithoutPyspark(pytest.Module):
+    """Stands for a test module that cannot be imported here."""
 
     def collect(self):
-        if os.environ.get("CI") == "true":
-            raise self.CollectError(MISSING)
-        pytest.skip(MISSING)
+        unavailable("pyspark is not installed: pip install '.[spark]'")
+
+
+def pytest_ignore_collect(config):
+    # Importing pyspark only to leave its tests out would cost every process of pytest-xdist a second.
+    if config.option.markexpr in config.getini("addopts"):
+        return True
+    return None
 
 
 def pytest_pycollect_makemodule(module_path, parent):
-    return Unavailable.from_parent(parent, path=module_path) if MISSING else None
+    if importlib.util.find_spec("pyspark") is None:
+        return WithoutPyspark.from_parent(parent, path=module_path)
+    return None
 
 
 def pytest_itemcollected(item):
+    item.add_marker(pytest.mark.spark)
     item.add_marker(pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"))
 
 
@@ -41,6 +49,8 @@ def spark(tmp_path_factory, connect_port):
     """One session on two executor processes, which also serves Spark Connect."""
     import spark_cluster
 
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        unavailable("Java is not installed: apt-get install openjdk-17-jre-headless")
     folder = tmp_path_factory.mktemp("spark")
     serving = {
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",

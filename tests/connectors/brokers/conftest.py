@@ -1,5 +1,4 @@
 import contextlib
-import importlib.util
 import itertools
 import os
 import types
@@ -7,18 +6,23 @@ import uuid
 
 import pytest
 from clients import PASSWORD, KafkaClient, MqttClient, NatsClient, RabbitClient, RedisClient
-from servers import KafkaServer, MqttServer, NatsServer, RabbitServer, RedisServer
+from required import require
+from servers import KafkaServer, MqttServer, NatsServer, RabbitServer, RedisServer, Server
 from workers import Process
 
+# Every server but Kafka's takes `tls`, and `start` is of no use without a server.
+NEED_A_SERVER = {"tls", "kafka_hosts", "broker", "start", "mock", "plain", "nats_with"}
 
-def require(server, *modules):
-    missing = [name for name in ("tenacity", *modules) if importlib.util.find_spec(name) is None]
-    if missing := missing + (server.missing() if server else []):
-        advice = (
-            f"missing {', '.join(missing)}: run pip install '.[kafka,redis,rabbitmq,mqtt,nats,test-brokers]' "
-            'and PATH="$PATH:$(.ci/brokers)"'
-        )
-        (pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip)(advice)
+
+def pytest_itemcollected(item):
+    if NEED_A_SERVER.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.broker)
+
+
+@pytest.fixture(autouse=True)
+def no_server_without_the_mark(request, monkeypatch):
+    if request.node.get_closest_marker("broker") is None:
+        monkeypatch.setattr(Server, "start", lambda _: pytest.fail("mark this test with pytest.mark.broker"))
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import getpass
 import hashlib
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -21,10 +22,26 @@ SEARCH = os.pathsep.join(
 )
 
 
+def own_ports():
+    """Yield ports that neither the system nor another process of pytest-xdist hands out.
+
+    A port stays unbound while its server starts or restarts, so being free just now is not enough.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    ports = range(10_000 + worker, 32_768, workers)  # The system picks its own from 32,768 up.
+    yield from random.SystemRandom().sample(ports, len(ports))
+
+
+PORTS = own_ports()
+
+
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    for port in PORTS:
+        with socket.socket() as listener, contextlib.suppress(OSError):
+            listener.bind(("127.0.0.1", port))
+            return port
+    raise OSError("no port is free")
 
 
 def wait_until(condition, seconds=90):

@@ -11,7 +11,7 @@ import types
 import mock_cluster
 import pytest
 from clients import KafkaClient
-from conftest import require
+from required import require
 from workers import make_rows
 
 import streambin

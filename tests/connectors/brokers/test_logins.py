@@ -4,7 +4,7 @@ import base64
 import binascii
 
 import pytest
-from conftest import require
+from required import require
 from servers import MqttServer, NatsServer
 
 import streambin

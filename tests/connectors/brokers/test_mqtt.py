@@ -4,9 +4,9 @@ import types
 
 import pytest
 from clients import MqttClient
-from conftest import require
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from required import require
 from servers import MqttServer, wait_until
 from workers import FLAGS, first_of_each, make_rows, unbroken
 

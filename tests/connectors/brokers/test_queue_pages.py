@@ -2,9 +2,10 @@
 
 import contextlib
 
+import pytest
 from clients import PASSWORD, KafkaClient
-from conftest import require
 from manual import PAGES, ROOT, follow, needs
+from required import require
 from servers import SEARCH, KafkaServer, RedisServer, free_port
 from workers import make_rows
 
@@ -15,6 +16,7 @@ def test_no_other_page_needs_a_broker():
     assert {page for page in PAGES if needs(page) == "brokers"} == {GUIDE, REFERENCE}
 
 
+@pytest.mark.broker
 def test_a_reader_can_follow_the_guide(tmp_path, tmp_path_factory, monkeypatch):
     require(RedisServer, "redis", "prometheus_client")
     monkeypatch.setenv("PATH", SEARCH)

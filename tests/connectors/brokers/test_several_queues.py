@@ -114,6 +114,7 @@ def test_a_message_from_the_future_holds_nothing_up(kafka, names):
 
 
 @pytest.mark.parametrize("kind", ["redis", "rabbit"])
+@pytest.mark.broker
 def test_a_name_with_a_comma_is_still_one_queue(request, kind, names, caplog):
     broker, name = request.getfixturevalue(kind), f"{names.source},b"
     broker.create(name)

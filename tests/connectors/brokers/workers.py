@@ -1,5 +1,7 @@
 """`streambin run` in processes that can be killed, and what an unbroken run would give."""
 
+import contextlib
+import importlib
 import multiprocessing
 import os
 import random
@@ -9,6 +11,13 @@ import sys
 from servers import wait_until
 
 import streambin
+from streambin import cli
+from streambin.connectors import Sink
+from streambin.connectors.brokers.address import BROKERS
+from streambin.connectors.brokers.retrying import RetryingSource
+from streambin.connectors.brokers.store import BrokerStore
+from streambin.snapshots.state_file import FileStore
+from streambin.worker import progress_log
 
 # Forking from a process that has done the imports makes a start take milliseconds.
 _CONTEXT = multiprocessing.get_context("forkserver")
@@ -88,11 +97,69 @@ class Process:
         self._process.join()
 
 
-def _main(log, arguments, die, environment, file_size_limit, stdin):
-    from streambin import cli, worker
-    from streambin.worker import progress_log
-    from streambin.worker.checkpointer import Checkpointer
+def subclasses(kind):
+    for child in kind.__subclasses__():
+        yield child
+        yield from subclasses(child)
 
+
+class Watcher:
+    """Follows a run through the methods of its connectors, and ends it at the first commit of any work.
+
+    It also logs "writing" just before the first output.
+    """
+
+    def __init__(self, die):
+        self.die = die
+        self.has_worked = self.has_written = False
+        self.transaction = None
+
+    def attach(self):
+        for kind in BROKERS:
+            with contextlib.suppress(ImportError):
+                importlib.import_module(f"streambin.connectors.brokers.{kind}")
+        for sink in set(subclasses(Sink)):
+            for name in {"write", "write_columns"} & vars(sink).keys():
+                self.wrap(sink, name, self.write)
+        self.wrap(RetryingSource, "read", self.read)
+        self.wrap(BrokerStore, "__init__", self.make_store)
+        self.wrap(BrokerStore, "commit", self.commit)
+        self.wrap(FileStore, "commit", self.commit)
+
+    def wrap(self, owner, name, wrapper):
+        method = getattr(owner, name)
+        setattr(owner, name, lambda *arguments: wrapper(method, *arguments))
+
+    def read(self, read, source):
+        messages = read(source)
+        if messages:  # Labels have no output, and are work all the same.
+            self.has_worked = True
+        return messages
+
+    def write(self, write, sink, messages):
+        if not self.has_written:
+            os.write(2, b"writing\n")
+        self.has_worked = self.has_written = True
+        write(sink, messages)
+
+    def make_store(self, make, store, transaction, file):
+        self.transaction = transaction
+        make(store, transaction, file)
+
+    def commit(self, commit, store, checkpoint):
+        is_a_copy = self.transaction is not None and isinstance(store, FileStore)
+        die = self.die if self.has_worked and not is_a_copy else None
+        if die == "before commit":
+            # Kafka must hold the outputs of the transaction that it will have to abort.
+            if producer := getattr(self.transaction, "producer", None):
+                producer.flush(30)
+            os.kill(os.getpid(), signal.SIGKILL)
+        commit(store, checkpoint)
+        if die == "after commit":
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+def _main(log, arguments, die, environment, file_size_limit, stdin):
     for descriptor in (1, 2):
         os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), descriptor)
     if stdin is not None:
@@ -103,21 +170,5 @@ def _main(log, arguments, die, environment, file_size_limit, stdin):
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
     os.environ.update(environment)
     progress_log.SECONDS = 0.5
-    save, write = Checkpointer._save, worker.Worker._write
-
-    def save_and_die(self, *record):
-        if self.dirty and die == "before commit":
-            if producer := getattr(getattr(self._route.store, "_transaction", None), "producer", None):
-                producer.flush(30)
-            os.kill(os.getpid(), signal.SIGKILL)
-        save(self, *record)
-        if self.dirty and die == "after commit":
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    def write_and_tell(self, *batches):
-        if not self._result.rows:
-            os.write(2, b"writing\n")
-        write(self, *batches)
-
-    Checkpointer._save, worker.Worker._write = save_and_die, write_and_tell
+    Watcher(die).attach()
     sys.exit(cli.main(arguments))
