@@ -36,6 +36,13 @@ MIN_WAIT = 8
 WORDS = str, bool, np.bool_
 
 
+def category_of(settings: Settings, name: Any, value: Any) -> Any:
+    """Return a categorical feature's value, with a narrow float as the decimal that it stands for."""
+    if type(value) in NARROW:
+        return float(widened(value, settings.of(name), categorical=True))
+    return value
+
+
 class State:
     """Tables indexed by a feature's slot and the layout's columns. Hold `lock` to read or write them."""
 
@@ -96,10 +103,8 @@ class State:
         return number
 
     def category(self, name: Any, value: Any) -> Any:
-        """Return a categorical feature's value, with a narrow float as the decimal that it stands for."""
-        if type(value) in NARROW:
-            return float(widened(value, self.settings.of(name), categorical=True))
-        return value
+        """Return `category_of` a value. Text, the usual case, needs no call."""
+        return value if type(value) is str else category_of(self.settings, name, value)
 
     def in_order(self) -> list[Name]:
         """Return the names by slot, or none if a slot is vacant. Rows tend to bring these very objects."""

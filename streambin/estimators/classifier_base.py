@@ -1,7 +1,7 @@
 """What the classifiers share: a discretizer inside, and predictions for a frame."""
 
 import abc
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,20 +12,29 @@ from streambin.core.method import Floats
 from streambin.errors import RecordError
 from streambin.estimators import containers, frames
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.estimators.model import Model
+from streambin.estimators.model import Model, Predictor
+from streambin.estimators.model import predictor as predictor
 
 
 def checked(discretizer: Any, classifier: str) -> Discretizer:
     """Return the discretizer that a classifier is to use."""
-    if not isinstance(discretizer, Discretizer | None):
+    if discretizer is None:
+        return Discretizer()
+    if not isinstance(discretizer, Discretizer):
         raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
-    if discretizer is not None and view_of(discretizer).settings.numeric_target:
+    if view_of(discretizer).settings.numeric_target:
         raise ValueError(f"{classifier} needs classes, but the discretizer takes a numeric target")
-    return Discretizer() if discretizer is None else discretizer
+    return discretizer
 
 
-class OnBins(Model, base.MiniBatchClassifier):
+class BinClassifier(Model, base.MiniBatchClassifier):
+    """A classifier that trains a discretizer, and predicts from the bins that a row falls in."""
+
     discretizer: Discretizer
+
+    @abc.abstractmethod
+    def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        """Return each class's probability; nothing until a label has been learned."""
 
     @abc.abstractmethod
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
@@ -35,18 +44,21 @@ class OnBins(Model, base.MiniBatchClassifier):
     def _steady_probabilities(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         """Predict without the short memories, which mean nothing once labels have stopped coming."""
 
-    def _needed_columns(self) -> list[Any]:
-        """Return the columns that predictions read, which a frame or a file must therefore have."""
-        view = view_of(self.discretizer)
-        text = [name for name in view.text if name != view.settings.time]
-        return [*(name for name in view.features() if view.count(name)), *text]
+    def _bins(self) -> Discretizer:
+        return self.discretizer
 
-    def _share_of_rows(self, name: Any) -> float:
-        """Return the share of the rows learned that had a value in a column."""
-        return view_of(self.discretizer).share_of_rows(name)
+    def _predictor(self, frozen: bool) -> Predictor:
+        return self._steady_probabilities if frozen else self.predict_proba_one
+
+    @abc.abstractmethod
+    def _needed_columns(self) -> dict[Any, float]:
+        """Return the columns that predictions read, which a frame or a file must therefore have."""
 
     def _whole_frame(self, X: Any) -> frames.Frame:
-        """A dict may be sparse, but a column that a whole frame lacks would weaken every prediction."""
+        """Return `X` as a frame, or raise RecordError if it lacks a column that predictions read.
+
+        A dict may be sparse, but a column that a whole frame lacks would weaken every prediction.
+        """
         frame, view = frames.as_frame(X), view_of(self.discretizer)
         with view.lock:
             if absent := set(self._needed_columns()).difference(frame.columns):
@@ -67,7 +79,9 @@ class OnBins(Model, base.MiniBatchClassifier):
         """Return a series or an array of the likeliest labels."""
         frame = self._whole_frame(X)
         labels, probabilities = self._posteriors(frame)
-        best = [labels[c] for c in probabilities.argmax(axis=1).tolist()] if labels else [None] * len(frame)
+        if not labels:
+            return containers.like(X, {"label": [None] * len(frame)}, single=True)
+        best = [labels[c] for c in probabilities.argmax(axis=1).tolist()]
         return containers.like(X, {"label": best}, single=True)
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
@@ -78,8 +92,3 @@ class OnBins(Model, base.MiniBatchClassifier):
     @property
     def _multiclass(self) -> bool:
         return True
-
-
-def predictor(model: OnBins, *, frozen: bool) -> Callable[[Any], dict[Any, float]]:
-    """Return what gives a run the probabilities of a row."""
-    return model._steady_probabilities if frozen else model.predict_proba_one  # noqa: SLF001

@@ -1,28 +1,26 @@
-"""The models that a run can hold: a discretizer, or a classifier around one."""
+"""The classifiers by name, and the choice of a run's model from its arguments."""
 
 import inspect
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from streambin.errors import option
+from streambin.estimators.classifier_base import BinClassifier
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.model import Model, discretizer_of
+from streambin.estimators.model import needed_columns as needed_columns
 from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.estimators.scorecard import METHOD, Scorecard
 
-Classifier: TypeAlias = NaiveBayes | Scorecard
+Classifier: TypeAlias = BinClassifier
 AnyModel: TypeAlias = Discretizer | Classifier
+"""A `Model`, for a caller whose type checker must tell bins alone from a classifier."""
 
-BY_NAME: dict[str, type[Classifier]] = {"scorecard": Scorecard, "naive-bayes": NaiveBayes}
-
-
-def bins_of(model: AnyModel) -> Discretizer:
-    return model if isinstance(model, Discretizer) else model.discretizer
+BY_NAME: dict[str, type] = {"scorecard": Scorecard, "naive-bayes": NaiveBayes}
 
 
-def needed_columns(model: AnyModel) -> dict[Any, float]:
-    """Return the columns that a model's predictions read, each with the share of rows that have had it."""
-    if isinstance(model, Discretizer):  # bins alone predict nothing
-        return {}
-    return {name: model._share_of_rows(name) for name in model._needed_columns()}  # noqa: SLF001
+def bins_of(model: Model) -> Discretizer:
+    """Return the discretizer that bins a model's rows, which may be the model itself."""
+    return cast(Discretizer, discretizer_of(model))
 
 
 def name_of(model: Classifier) -> str:
@@ -36,9 +34,12 @@ def method_for(asked: Any) -> str:
 
 def wrapped(asked: str | Classifier, discretizer: Discretizer, **arguments: Any) -> Classifier:
     """Return the classifier that is `asked` for, around `discretizer`. `arguments` go with a name."""
+    kind: Any
     if isinstance(asked, str):
-        return BY_NAME[asked](discretizer, **arguments)
-    return type(asked)(discretizer, **arguments_of(asked))
+        kind = BY_NAME[asked]
+    else:
+        kind, arguments = type(asked), arguments_of(asked)
+    return cast(Classifier, kind(discretizer, **arguments))
 
 
 def arguments_of(model: Classifier) -> dict[str, Any]:
@@ -49,20 +50,25 @@ def arguments_of(model: Classifier) -> dict[str, Any]:
 
 def chosen(discretizer: Any, model: Any) -> tuple[AnyModel | None, str | Classifier | None]:
     """From `run`'s two arguments, return the model to start with and the classifier that is asked for."""
-    for name, given in (("discretizer", discretizer), ("model", model)):
-        named = name == "model" and isinstance(given, str)
-        if named and given not in BY_NAME:
-            raise ValueError(f"{option(name)} must be {' or '.join(map(repr, BY_NAME))}, not {given!r}")
-        if not (named or isinstance(given, AnyModel | None)):
-            kinds = ", ".join(["Discretizer", *(kind.__name__ for kind in BY_NAME.values())])
-            raise TypeError(
-                f"{option(name)} must be one of streambin's {kinds}, not a {type(given).__name__}"
-            )
-    if model is None or (discretizer is None and not isinstance(model, str)):
-        fresh = discretizer if model is None else model
-        return fresh, None if isinstance(fresh, Discretizer) else fresh
-    if isinstance(model, str) and isinstance(discretizer, Discretizer | None):
-        return discretizer, model
+    _check_is_model("discretizer", discretizer)
+    if isinstance(model, str):
+        if model not in BY_NAME:
+            raise ValueError(f"{option('model')} must be {' or '.join(map(repr, BY_NAME))}, not {model!r}")
+        if not isinstance(discretizer, Classifier):
+            return discretizer, model
+    else:
+        _check_is_model("model", model)
+        if model is None or discretizer is None:
+            given = discretizer if model is None else model
+            return given, given if isinstance(given, Classifier) else None
     raise ValueError(
         f"a classifier holds its own discretizer: pass {option('model')} alone, or only its name"
     )
+
+
+def _check_is_model(argument: str, given: Any) -> None:
+    if given is not None and not isinstance(given, Model):
+        kinds = ", ".join(["Discretizer", *(kind.__name__ for kind in BY_NAME.values())])
+        raise TypeError(
+            f"{option(argument)} must be one of streambin's {kinds}, not a {type(given).__name__}"
+        )

@@ -1,16 +1,54 @@
-"""Saving and pickling, which every model does the same way."""
+"""`Model`: the protocol by which the rest of the package saves a model, teaches it and asks it to predict."""
 
 import abc
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self, TypeAlias, TypeVar
 
 from streambin.core.method import Method
+from streambin.core.values import Name
 from streambin.errors import SnapshotError
 from streambin.snapshots import envelope, storage
 
+Predictor: TypeAlias = Callable[[Mapping[Any, Any]], dict[Any, float]]
+"""Takes a row, and returns the probability of each class."""
+
 
 class Model(abc.ABC):
+    """What the pipeline and the reports need of a discretizer, or of a classifier around one.
+
+    A new kind of model implements these methods, and no caller has to know its class. Users have no need of
+    the hooks, so those start with an underscore, and the package calls them only through the functions of
+    this module. Their defaults describe bins alone, which predict nothing.
+
+    This is a base class because the metaclass of `typing.Protocol` does not go with that of river.
+    """
+
     _checkpoint: dict[str, Any] | None = None
     """How far the run that last loaded or committed the model had come."""
+
+    @abc.abstractmethod
+    def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
+        """Learn a row of weight `w`. Its label may be None."""
+
+    @abc.abstractmethod
+    def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
+        """Learn a frame, with the same result as row by row."""
+
+    @abc.abstractmethod
+    def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
+        """Forget features and classes."""
+
+    def _bins(self) -> "Model":
+        """Return the discretizer that bins the model's rows."""
+        return self
+
+    def _predictor(self, frozen: bool) -> Predictor | None:
+        """Return what predicts a row, if anything does. A `frozen` model will be given no more labels."""
+        return None
+
+    def _needed_columns(self) -> dict[Any, float]:
+        """Return the columns that predictions read, each with the share of rows that have had it."""
+        return {}
 
     @abc.abstractmethod
     def _pack(self) -> tuple[dict[str, Any], Method | None]:
@@ -44,6 +82,21 @@ class Model(abc.ABC):
 
 
 Kind = TypeVar("Kind", bound=Model)
+
+
+def discretizer_of(model: Model) -> Model:
+    """Return the discretizer that bins a model's rows. `classifiers.bins_of` gives it its exact type."""
+    return model._bins()
+
+
+def predictor(model: Model, *, frozen: bool) -> Predictor | None:
+    """Return what gives a run the probabilities of a row, or None for a model that only bins."""
+    return model._predictor(frozen)
+
+
+def needed_columns(model: Model) -> dict[Any, float]:
+    """Return the columns that a model's predictions read, each with the share of rows that have had it."""
+    return model._needed_columns()
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Method | None]:

@@ -9,22 +9,28 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from streambin.core import identifiers, learning, target_checks, times
+from streambin.core import learning, target_checks, times
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats, Method
 from streambin.core.settings import positive
+from streambin.core.state import category_of
 from streambin.core.values import Name, as_label, listed
 from streambin.estimators import classifier_base, containers, frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import pack, unpack
-from streambin.estimators.text_counts import Categories, as_typed
+from streambin.estimators.text_counts import TextCounts
 
 Passed = tuple[dict[Any, Any], Any, float, float]
 """A row's values that are not binned, its label, its weight and its time."""
 
 
-class NaiveBayes(classifier_base.OnBins):
+class NaiveBayes(classifier_base.BinClassifier):
     """Naive Bayes on a discretizer's class counts, which a refresh recounts, so they are never stale.
+
+    A class's score is the log of its share of the rows, plus for each feature the log of the share of that
+    class's rows that fell in the row's bin. So it learns from very few rows, in any order, and two models can
+    be merged. But features that repeat each other are counted twice, which makes its probabilities too
+    extreme. `Scorecard` corrects for that.
 
     Values that the discretizer passes through, such as text and booleans, count as categories, which
     it keeps only as hashes. Dates and identifiers count for nothing.
@@ -47,7 +53,7 @@ class NaiveBayes(classifier_base.OnBins):
     def __init__(self, discretizer: Discretizer | None = None, alpha: float = 1.0) -> None:
         self.discretizer = classifier_base.checked(discretizer, "naive Bayes")
         self.alpha = alpha
-        self._categories = Categories()
+        self._text = TextCounts()
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, positive(name, value, MAX_WEIGHT) if name == "alpha" else value)
@@ -57,25 +63,25 @@ class NaiveBayes(classifier_base.OnBins):
         view = view_of(self.discretizer)
         if not view.settings.supervised:
             target_checks.check_predictable(view.settings, view.classes, [y])
-        x = self._categories.coded(view, x)
+        x = self._text.coded(view, x)
         rest = view.unbinned(x)
         if not rest:
             return self.discretizer.learn_one(x, y, w)
         weight = learning.checked_weight(w)
-        time = (
-            times.seconds(x.get(view.settings.time), view.settings.time) if view.settings.timed else math.nan
-        )
+        time = math.nan
+        if view.settings.timed:
+            time = times.seconds(x.get(view.settings.time), view.settings.time)
         rows = [(rest, y, weight, time)] if weight >= MIN_WEIGHT else []
         self._learn(lambda: rows, lambda: self.discretizer.learn_one(x, y, w))
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         """Return each class's probability; nothing until a label has been learned."""
-        view, categories = view_of(self.discretizer), self._categories
-        return view.posterior(categories.coded(view, x), self.alpha, categories)
+        view, text = view_of(self.discretizer), self._text
+        return view.posterior(text.coded(view, x), self.alpha, text)
 
     def _steady_probabilities(self, x: Mapping[Any, Any]) -> dict[Any, float]:
-        view, categories = view_of(self.discretizer), self._categories
-        return view.posterior(categories.coded(view, x), self.alpha, categories, steady=True)
+        view, text = view_of(self.discretizer), self._text
+        return view.posterior(text.coded(view, x), self.alpha, text, steady=True)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn a frame, a series or a NumPy array, with the same result as row by row."""
@@ -91,19 +97,17 @@ class NaiveBayes(classifier_base.OnBins):
             stamps = frames.stamps(view, frame).tolist() or [math.nan] * len(frame)
 
             def rows() -> Iterable[Passed]:
+                if labels is None or not rest:
+                    return ()
                 cells = (dict(zip(rest, values, strict=True)) for values in zip(*rest.values(), strict=True))
-                return (
-                    ()
-                    if labels is None or not rest
-                    else zip(cells, labels.tolist(), weights.tolist(), stamps, strict=True)
-                )
+                return zip(cells, labels.tolist(), weights.tolist(), stamps, strict=True)
 
             self._learn(rows, lambda: self.discretizer.learn_many(binned, labels, weights))
 
     def _without_codes(self, frame: frames.Frame) -> frames.Frame:
         """Return the frame without the columns whose numbers are categories, which must not be binned."""
         view = view_of(self.discretizer)
-        rest = [name for name in frame.columns if not self._categories.takes_numbers(view, name)]
+        rest = [name for name in frame.columns if not self._text.takes_numbers(view, name)]
         if len(rest) == len(frame.columns):
             return frame
         return containers.of_columns({name: frame.get_column(name) for name in rest}, len(frame))
@@ -111,56 +115,53 @@ class NaiveBayes(classifier_base.OnBins):
     def _values(self, frame: frames.Frame, name: Any) -> list[Any]:
         """Return a column that is not binned, with any narrow floats among its codes as a row has them."""
         view, column = view_of(self.discretizer), frame.get_column(name)
-        if column.dtype == nw.String or not self._categories.takes_numbers(view, name):
+        if column.dtype == nw.String or not self._text.takes_numbers(view, name):
             return column.to_list()
-        return [as_typed(view, name, cell) for cell in containers.cells(column)]
+        return [category_of(view.settings, name, cell) for cell in containers.cells(column)]
 
     def _learn(self, rows: Callable[[], Iterable[Passed]], learn_bins: Callable[[], None]) -> None:
-        """Count the categories, then the bins. After a failure both hold the same rows."""
+        """Count the text of some rows, and then have the discretizer learn them.
+
+        If that fails part of the way, the text is counted again for only the rows that the discretizer took.
+        """
         view = view_of(self.discretizer)
         with view.lock:
             before, classes, start = view.rows, view.classes, view.clock
 
             def count(most: int | None) -> None:
-                new: dict[Name, int] = {}
+                new: dict[Name, int] = {}  # the places that the discretizer is about to give new classes
                 clock = start.copy()
                 for values, y, weight, time in itertools.islice(rows(), most):
-                    clock.tick((label := as_label(y)) is not None, time)
-                    if label is not None:
-                        c = (
-                            classes[label]
-                            if label in classes
-                            else len(classes) + new.setdefault(label, len(new))
-                        )
-                        self._categories.learn(
-                            clock.now, view.settings, values, c, max(weight * clock.worth, MIN_WEIGHT)
-                        )
+                    label = as_label(y)
+                    clock.tick(label is not None, time)
+                    if label is None:
+                        continue
+                    c = classes.get(label)
+                    if c is None:
+                        c = new.setdefault(label, len(classes) + len(new))
+                    self._text.learn(
+                        clock.now, view.settings, values, c, max(weight * clock.worth, MIN_WEIGHT)
+                    )
 
-            self._categories.keep()
+            self._text.keep()
             try:
                 count(None)
                 learn_bins()
             except BaseException:
-                self._categories.undo()
+                self._text.undo()
                 count(view.rows - before)
                 raise
-            self._categories.keep()
+            self._text.keep()
 
-    def _needed_columns(self) -> list[Any]:
-        """Of what passes through, identifiers and dates say nothing."""
-        counted = [
-            name
-            for name, table in self._categories.tables.items()
-            if table.counts and not identifiers.hardly_repeat(table.judged, table.repeats)
-        ]
-        text = view_of(self.discretizer).text
-        return [*(name for name in super()._needed_columns() if name not in text), *counted]
-
-    def _share_of_rows(self, name: Any) -> float:
+    def _needed_columns(self) -> dict[Any, float]:
         view = view_of(self.discretizer)
-        if name in view.numeric or name not in self._categories.tables:
-            return super()._share_of_rows(name)
-        return self._categories.share_of_rows(view, name)
+        needed = {name: view.share_of_rows(name) for name in view.features() if view.count(name)}
+        for name in self._text.telling_features():
+            if name in view.numeric:  # it held text before its first number
+                needed[name] = view.share_of_rows(name)
+            else:
+                needed[name] = self._text.share_of_rows(view, name)
+        return needed
 
     def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)
@@ -174,7 +175,7 @@ class NaiveBayes(classifier_base.OnBins):
             for name in frame.columns:
                 if name not in numeric:
                     for row, value in zip(scores, self._values(frame, name), strict=True):
-                        self._categories.add_evidence(row, view, name, value, self.alpha)
+                        self._text.add_evidence(row, view, name, value, self.alpha)
                 elif name in view.numeric:
                     scores += view.log_likelihoods(name, self.alpha)[view.look_up(name, numeric[name])]
         odds = np.exp(scores - scores.max(axis=1, keepdims=True, initial=-np.inf))
@@ -187,13 +188,13 @@ class NaiveBayes(classifier_base.OnBins):
         theirs, view = copy.deepcopy(other), view_of(self.discretizer)
         with view.lock:
             before = view.rows
-            self._categories.keep()
+            self._text.keep()
             try:
-                self._categories.merge(view, theirs._categories, view_of(theirs.discretizer))
+                self._text.merge(view, theirs._text, view_of(theirs.discretizer))
                 self.discretizer.merge(theirs.discretizer)
             except BaseException:
                 if view.rows == before:
-                    self._categories.undo()
+                    self._text.undo()
                 raise
 
     def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
@@ -201,16 +202,16 @@ class NaiveBayes(classifier_base.OnBins):
         features, classes, view = listed(features), listed(classes), view_of(self.discretizer)
         with view.lock:
             kept = [c for label, c in view.classes.items() if label not in classes]
-            rest = self._categories.without(features, kept)
+            rest = self._text.without(features, kept)
             # With `features`, the discretizer has never heard of those that pass through.
-            theirs = [name for name in features if name in view.text or name not in self._categories.tables]
+            theirs = [name for name in features if name in view.text or name not in self._text.tables]
             sizes = len(view.numeric), len(view.text), len(view.classes)
             try:
                 self.discretizer.drop([*theirs, *filter(view.numeric.__contains__, features)], classes)
-                self._categories = rest
+                self._text = rest
             except BaseException:
                 if sizes != (len(view.numeric), len(view.text), len(view.classes)):  # cut short in between
-                    self._categories = rest
+                    self._text = rest
                 raise
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
@@ -228,12 +229,12 @@ class NaiveBayes(classifier_base.OnBins):
         view = view_of(self.discretizer)
         with view.lock:
             content, own_method = pack(self.discretizer)
-            own = {"model": "NaiveBayes", "alpha": self.alpha, "categories": self._categories.pack(view)}
+            own = {"model": "NaiveBayes", "alpha": self.alpha, "categories": self._text.pack(view)}
             return content | own, own_method
 
     @classmethod
     def _unpack(cls, content: dict[str, Any], own_method: Method | None) -> Self:
         model = cls.__new__(cls)
         NaiveBayes.__init__(model, unpack(Discretizer, content, own_method), content["alpha"])
-        model._categories.unpack(view_of(model.discretizer), content["categories"])
+        model._text.unpack(view_of(model.discretizer), content["categories"])
         return model

@@ -30,7 +30,7 @@ MAX_PAIRS = 256
 WORDS_HALFLIFE = 250_000  # so that categories which have died out make room for new ones
 
 
-class Scorecard(classifier_base.OnBins):
+class Scorecard(classifier_base.BinClassifier):
     """A classifier whose score is a sum of points, one for each feature's bin. It needs no tuning.
 
     The points come from each bin's class counts and from gradient steps, which it takes as if the labels had
@@ -124,18 +124,13 @@ class Scorecard(classifier_base.OnBins):
             keys_of(name, columns[name])
         scorer.check(len({*numeric, *words} - {*view.numeric, *scorer.words.slots}), len(classes))
 
-    def _needed_columns(self) -> list[Any]:
-        """Those that have points, which identifiers and dates do not."""
+    def _needed_columns(self) -> dict[Any, float]:
+        """Return the columns that have points, which identifiers and dates do not."""
         self._scorer.settle()
         views, card = self._scorer.follower.views, self._scorer.card
-        return [name for name, f in card.slots.items() if views[card.shapes[f].home].count(name)]
-
-    def _share_of_rows(self, name: Any) -> float:
-        """Text is counted by the second discretizer."""
-        view = view_of(self.discretizer)
-        if name not in view.text:
-            return super()._share_of_rows(name)
-        return view_of(self._words).count(name) / max(view.rows, 1)
+        counts = {name: views[card.shapes[f].home].count(name) for name, f in card.slots.items()}
+        rows = max(self.discretizer.n_rows, 1)
+        return {name: count / rows for name, count in counts.items() if count}
 
     def _posteriors(self, frame: frames.Frame) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)

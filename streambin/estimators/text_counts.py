@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import identifiers, keys, precision
+from streambin.core import identifiers, keys
 from streambin.core.limits import FADED, MAX_CATEGORY_NUMBERS, MAX_ROWS, MAX_SCALE, NEGLIGIBLE
 from streambin.core.settings import Settings, whole
-from streambin.core.state import MIN_WAIT, WORDS
+from streambin.core.state import MIN_WAIT, WORDS, category_of
 from streambin.core.values import WRITTEN, Name, as_name, as_number, name_order
 from streambin.core.views import View
 from streambin.snapshots.packing import read_counts, read_scale, require, to_bytes
@@ -28,13 +28,6 @@ class Code:
     value: Any
 
 
-def as_typed(view: View, name: Any, code: Any) -> Any:
-    """Return a narrow float as the decimal that it stands for, and any other code as it is."""
-    if type(code) in precision.NARROW:
-        return float(precision.widened(code, view.settings.of(name), categorical=True))
-    return code
-
-
 def _key(name: Any, value: Any) -> float | None:
     """Return a value's key, or None for a gap, a date that is not text, or text too long to track."""
     if type(value) is not str and isinstance(value, _MOMENTS):
@@ -44,17 +37,22 @@ def _key(name: Any, value: Any) -> float | None:
 
 
 @dataclasses.dataclass
-class Table:
-    """One feature's counts by key and the class's place, which are stored `scale` times too large.
+class FeatureCounts:
+    """The class counts of one text feature.
 
-    Each row makes a new table that shares the counts, so its other fields need no undoing.
+    `counts[key][c]` is the weight of the category with that hash in the class at place `c`, and `totals[c]`
+    is its sum over the categories. Both are stored `scale` times too large: to forget, new rows count for
+    more, so that the old counts need no touching.
+
+    Each row makes a new object that shares the counts, so its other fields need no undoing. The names of the
+    fields are keys of a snapshot.
     """
 
     row: float  # the clock when `scale` was last brought up to date
     scale: float = 1.0
     counts: dict[float, dict[int, float]] = dataclasses.field(default_factory=dict)
     totals: dict[int, float] = dataclasses.field(default_factory=dict)
-    ignored: bool = False
+    ignored: bool = False  # for good, since it held too many distinct numbers
     has_text: bool = False
     takes_numbers: bool = False  # whether a number is one more category, and does not make it numeric
     judged: int = 0  # values since the table last made room
@@ -63,13 +61,13 @@ class Table:
     def scale_at(self, row: float, halflife: float | None) -> float:
         return self.scale * math.pow(2.0, min((row - self.row) / (halflife or math.inf), 256.0))
 
-    def advanced(self, row: float, halflife: float | None) -> "Table":
+    def advanced(self, row: float, halflife: float | None) -> "FeatureCounts":
         """Return the table as of `row`. It shares these counts, unless it is time to drop the faded ones."""
         scale = self.scale_at(row, halflife)
         if scale < MAX_SCALE:
             # Spelt out, since this runs for every value and `dataclasses.replace` is slow.
             notes = self.ignored, self.has_text, self.takes_numbers, self.judged, self.repeats
-            return Table(row, scale, self.counts, self.totals, *notes)
+            return FeatureCounts(row, scale, self.counts, self.totals, *notes)
         floor = max(FADED * math.fsum(self.totals.values()), NEGLIGIBLE * scale)
         table = dataclasses.replace(self, row=row, scale=1.0, counts={}, totals={})
         for category in sorted(self.counts):
@@ -79,7 +77,7 @@ class Table:
                     table.totals[c] = table.totals.get(c, 0.0) + count / scale
         return table
 
-    def thinned(self, limit: int) -> "Table":
+    def thinned(self, limit: int) -> "FeatureCounts":
         """Return a copy with room for newcomers: the heaviest categories stay, and no identifier does."""
         table = dataclasses.replace(self, counts={}, totals={}, judged=0, repeats=0)
         if identifiers.hardly_repeat(self.judged, self.repeats):
@@ -92,14 +90,15 @@ class Table:
         return table
 
 
-class Categories:
-    """Tables by feature. They take their classes, clock and half-life from a discretizer's view.
+class TextCounts:
+    """The counts of every text feature. They take classes, clock and half-life from a discretizer's view.
 
-    Each change is noted until `keep`, so that `undo` costs no more than the change did.
+    They must hold the same rows as that discretizer, which may refuse a row after they have counted it. So
+    each change is noted until `keep`, and `undo` costs no more than the change did.
     """
 
     def __init__(self) -> None:
-        self.tables: dict[Name, Table] = {}
+        self.tables: dict[Name, FeatureCounts] = {}
         self._before: dict[tuple[int, Any], tuple[dict[Any, Any], Any]] = {}
 
     def keep(self) -> None:
@@ -114,10 +113,11 @@ class Categories:
         self.keep()
 
     def _put(self, mapping: dict[Any, Any], key: Any, value: Any) -> None:
+        """Set an item, and note for `undo` what it was at the last `keep`."""
         self._before.setdefault((id(mapping), key), (mapping, mapping.get(key, _ABSENT)))
         mapping[key] = value
 
-    def _add(self, table: Table, cells: Iterable[tuple[float, int, float]]) -> None:
+    def _add(self, table: FeatureCounts, cells: Iterable[tuple[float, int, float]]) -> None:
         """Add these counts of a category in a class."""
         for key, c, count in cells:
             if key not in table.counts:
@@ -125,12 +125,12 @@ class Categories:
             self._put(table.counts[key], c, table.counts[key].get(c, 0.0) + count)
             self._put(table.totals, c, table.totals.get(c, 0.0) + count)
 
-    def _adopt(self, name: Name, table: Table, settings: Settings) -> None:
+    def _adopt(self, name: Name, table: FeatureCounts, settings: Settings) -> None:
         """Make `table` the feature's, once it is within the limits."""
         if len(table.counts) > MAX_CODES and not table.has_text:
             message = f"feature {name!r} is not binned and has over {MAX_CODES} distinct numbers"
             warnings.warn(f"{message}, so naive Bayes leaves it out", stacklevel=5)
-            table = Table(table.row, ignored=True)
+            table = FeatureCounts(table.row, ignored=True)
         limit = min(settings.of(name).max_categories, MAX_CATEGORY_NUMBERS // max(len(table.totals), 1))
         self._put(self.tables, name, table.thinned(limit) if len(table.counts) > limit else table)
 
@@ -141,11 +141,19 @@ class Categories:
     def coded(self, view: View, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
         """Return the row with a `Code` for each such number."""
         codes = {
-            name: Code(as_typed(view, name, x[name]))
+            name: Code(category_of(view.settings, name, x[name]))
             for name in self.tables
             if name in x and as_number(x[name]) is not None and self.takes_numbers(view, name)
         }
         return {**x, **codes} if codes else x
+
+    def telling_features(self) -> list[Name]:
+        """Return the features that can say something of a class, which identifiers and dates cannot."""
+        return [
+            name
+            for name, table in self.tables.items()
+            if table.counts and not identifiers.hardly_repeat(table.judged, table.repeats)
+        ]
 
     def share_of_rows(self, view: View, name: Any) -> float:
         """Return how much of the labelled weight has had a tracked category of this feature."""
@@ -159,7 +167,9 @@ class Categories:
             key = _key(name, value)
             if key is None:
                 continue
-            table = self.tables[name].advanced(now, settings.span) if name in self.tables else Table(now)
+            table = (
+                self.tables[name].advanced(now, settings.span) if name in self.tables else FeatureCounts(now)
+            )
             if not table.ignored:
                 is_barred = keys.is_barred(key)
                 table.judged += 1
@@ -178,8 +188,10 @@ class Categories:
     def add_evidence(self, scores: Any, view: View, name: Any, value: Any, alpha: float) -> None:
         """Add a category's log-likelihood to each class's score. One never seen says nothing."""
         table = self.tables.get(name)
-        key = None if table is None else _key(name, value)
-        if table is None or key is None or key not in table.counts:
+        if table is None:
+            return
+        key = _key(name, value)
+        if key is None or key not in table.counts:
             return
         counts = table.counts[key]
         alpha *= view.row_weight * table.scale_at(view.now, view.settings.span)
@@ -187,24 +199,25 @@ class Categories:
             total = table.totals.get(c, 0.0) + alpha * len(table.counts)
             scores[c] += math.log(counts.get(c, 0.0) + alpha) - math.log(total)
 
-    def merge(self, view: View, other: "Categories", other_view: View) -> None:
+    def merge(self, view: View, other: "TextCounts", other_view: View) -> None:
         """Add the other tables, before the model of `view` takes in that of `other_view`."""
         halflife, classes = view.settings.span, dict.fromkeys([*view.classes, *other_view.classes])
         places = {label: c for c, label in enumerate(classes)}
         ours = [places[label] for label in other_view.classes]
-        for table in self.tables.values() if halflife else ():
-            self._put(vars(table), "row", table.row + other_view.now)  # their rows are not time that passed
+        if halflife:
+            for table in self.tables.values():  # their rows are not time that passed
+                self._put(vars(table), "row", table.row + other_view.now)
         now = view.now + (view.clock.behind(other_view.clock) + other_view.now)
         for name, stale in other.tables.items():
             theirs = stale.advanced(other_view.now + other_view.clock.behind(view.clock), halflife)
-            table = self.tables.get(name, Table(now)).advanced(now, halflife)
+            table = self.tables.get(name, FeatureCounts(now)).advanced(now, halflife)
             cells = [
                 (category, ours[c], count * (table.scale / theirs.scale))
                 for category in sorted(theirs.counts)
                 for c, count in theirs.counts[category].items()
             ]
             if table.ignored or theirs.ignored:
-                table = Table(now, ignored=True)
+                table = FeatureCounts(now, ignored=True)
             else:
                 table.has_text |= theirs.has_text
                 table.takes_numbers |= theirs.takes_numbers
@@ -214,11 +227,12 @@ class Categories:
                 self._add(table, cells)
             self._adopt(name, table, view.settings)
 
-    def without(self, features: Collection[Name], kept: list[int]) -> "Categories":
+    def without(self, features: Collection[Name], kept: list[int]) -> "TextCounts":
         """Return a copy without these features, and with only the classes whose places are `kept`."""
-        rest, places = Categories(), {old: new for new, old in enumerate(kept)}
-        for name in [name for name in self.tables if name not in features]:
-            table = self.tables[name]
+        rest, places = TextCounts(), {old: new for new, old in enumerate(kept)}
+        for name, table in self.tables.items():
+            if name in features:
+                continue
             cells = [
                 (category, places[c], count)
                 for category in sorted(table.counts)
@@ -253,7 +267,7 @@ class Categories:
             require(0 <= row <= view.now * (1 + 1e-9), "row is out of range")
             flags = {flag: data[flag] for flag in ("ignored", "has_text", "takes_numbers")}
             require(all(isinstance(flag, bool) for flag in flags.values()), "a flag is not a boolean")
-            table = Table(row, scale, dict(zip(hashes.tolist(), rows, strict=True)), totals, **flags)
+            table = FeatureCounts(row, scale, dict(zip(hashes.tolist(), rows, strict=True)), totals, **flags)
             table.judged = whole("judged", data["judged"], 0, MAX_ROWS)
             table.repeats = whole("repeats", data["repeats"], 0, table.judged)
             self.tables[as_name(data["name"], "a feature name")] = table
