@@ -40,7 +40,7 @@ def is_text(type: Any) -> bool:
 
 def is_list(type: Any) -> bool:
     """A map counts, as a list of its entries."""
-    return isinstance(type, _LISTS)
+    return isinstance(type, _LISTS) or bool(pa.types.is_map(type))
 
 
 def storage(array: Any) -> Any:
@@ -51,7 +51,7 @@ def storage(array: Any) -> Any:
 
 
 def simple(array: Any) -> Any:
-    """Return the same values with no dictionary, view or half float on top, which many kernels lack."""
+    """Return the same values with no dictionary, view or rare width on top, which many kernels lack."""
     array = storage(array)
     if pa.types.is_dictionary(array.type):
         return simple(array.dictionary).take(array.indices)
@@ -61,6 +61,8 @@ def simple(array: Any) -> Any:
         return array.cast(pa.large_binary())
     if array.type == pa.float16():
         return from_numpy(raw(array).astype(np.float32), nulls(array))
+    if pa.types.is_decimal(array.type) and array.type.bit_width < 128:
+        return array.cast(pa.decimal128(array.type.precision, array.type.scale))
     return array
 
 

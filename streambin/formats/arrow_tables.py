@@ -19,6 +19,8 @@ from streambin.schema.names import shown
 from streambin.schema.preview import Heading
 
 _EXTENSION = b"ARROW:extension:"
+_LIST_TYPES = (pa.list_, pa.large_list, pa.list_view, pa.large_list_view)
+_VIEWS = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
 
 
 class _Run(NamedTuple):
@@ -136,9 +138,47 @@ def _column(name: Any, values: list[Any], pieces: list[_Piece]) -> tuple[Any, An
 
 def _named(name: Any, array: Any, source: Any = None) -> tuple[Any, Any]:
     """Return a column with its field. An extension type that Arrow does not know is in the metadata."""
+    if (type := _writable(array.type)) != array.type:
+        chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
+        array = pa.chunked_array([_rebuilt(chunk, type) for chunk in chunks], type)
     notes = {} if source is None else source.metadata or {}
     extension = {key: value for key, value in notes.items() if key.startswith(_EXTENSION)}
     return pa.field(str(name), array.type, metadata=extension or None), array
+
+
+def _writable(type: Any, in_struct: bool = False) -> Any:
+    """Arrow cannot write a view that is a struct's field. Parquet stores the plain type just the same."""
+    if in_struct and type in _VIEWS:
+        return _VIEWS[type]
+    if isinstance(type, pa.BaseExtensionType):
+        plain = _writable(type.storage_type, in_struct)
+        return type if plain == type.storage_type else plain
+    if pa.types.is_struct(type):
+        return pa.struct([field.with_type(_writable(field.type, True)) for field in type])
+    if pa.types.is_map(type):
+        key, item = (field.with_type(_writable(field.type)) for field in (type.key_field, type.item_field))
+        return pa.map_(key, item, type.keys_sorted)
+    if arrow.is_list(type) and (item := _writable(type.value_type)) != type.value_type:
+        field = type.value_field.with_type(item)
+        if pa.types.is_fixed_size_list(type):
+            return pa.list_(field, type.list_size)
+        return next(one for make in _LIST_TYPES if (one := make(field)).id == type.id)
+    return type
+
+
+def _rebuilt(array: Any, type: Any) -> Any:
+    """Return an array with the type that `_writable` gave. Arrow's own cast breaks views of lists."""
+    if array.type == type:
+        return array
+    if isinstance(array, pa.ExtensionArray):
+        return _rebuilt(array.storage, type)
+    if pa.types.is_struct(type):
+        fields = [_rebuilt(array.field(n), field.type) for n, field in enumerate(type)]
+        return pa.StructArray.from_arrays(fields, fields=list(type), mask=array.is_null())
+    if arrow.is_list(type):
+        buffers, items = array.buffers()[: type.num_buffers], _rebuilt(array.values, type.field(0).type)
+        return pa.Array.from_buffers(type, len(array), buffers, offset=array.offset, children=[items])
+    return array.cast(type)
 
 
 def _table(columns: list[tuple[Any, Any]]) -> Any:

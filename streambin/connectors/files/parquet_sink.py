@@ -1,6 +1,7 @@
 """Output to Parquet, which cannot be read until it is closed, nor added to after that."""
 
 import contextlib
+import itertools
 import os
 import secrets
 import shutil
@@ -11,7 +12,7 @@ from streambin.connectors.files.pending import Pending
 from streambin.connectors.files.sink import FileSink
 from streambin.connectors.protocols import Message
 from streambin.errors import log
-from streambin.formats import arrow_tables, parquet_reader
+from streambin.formats import arrow, arrow_tables, parquet_reader
 from streambin.formats.arrow import pa, pq
 from streambin.formats.arrow_batch import ArrowBatch
 from streambin.formats.arrow_digest import Digest
@@ -232,11 +233,30 @@ def _hash(table: Any) -> bytes:
 
 
 def _groups(tables: Iterable[Any]) -> Iterator[Any]:
-    group, size = [], 0
-    for table in tables:
-        group.append(table)
-        if (size := size + table.get_total_buffer_size()) >= _GROUP_BYTES:
-            yield pa.concat_tables(group)
+    """Gather tables into row groups.
+
+    Arrow reads a group's dictionaries back as one, so two that differ could outgrow narrow indices.
+    """
+    group: list[Any] = []
+    dictionaries: list[Any] = []
+    size = 0
+    for batch in itertools.chain.from_iterable(table.to_batches() for table in tables):
+        before, dictionaries = dictionaries, [one for column in batch.columns for one in _narrow(column)]
+        if group and (size >= _GROUP_BYTES or dictionaries != before):
+            yield pa.Table.from_batches(group)
             group, size = [], 0
+        group.append(batch)
+        size += batch.nbytes
     if group:
-        yield pa.concat_tables(group)
+        yield pa.Table.from_batches(group)
+
+
+def _narrow(array: Any) -> Iterator[Any]:
+    """Yield the dictionaries in an array whose indices have fewer than 32 bits."""
+    if pa.types.is_dictionary(array.type) and array.type.bit_width < 32:
+        yield array.dictionary
+    elif pa.types.is_struct(array.type):
+        for n in range(array.type.num_fields):
+            yield from _narrow(array.field(n))
+    elif arrow.is_list(array.type):
+        yield from _narrow(array.values)

@@ -49,7 +49,7 @@ class ParquetSource(FileSource):
         own = marks_of(position)[:1]
         self._find_place(own[0] if own and own[0].lines else None)
 
-    def read(self) -> Sequence[Message] | None:  # type: ignore[override]
+    def read(self) -> Sequence[Message] | None:
         assert self._rows is not None
         if self._last is not None:
             self._digest.update(self._last)
