@@ -4,6 +4,7 @@ A column that passes through from Parquet is cut from the source's arrays, and n
 """
 
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ def of_columns(rows: BinnedColumns, heading: Heading, names: Sequence[Any]) -> A
         elif name not in source.names:
             columns.append(_named(name, arrow.array_of([heading.blank[name]] * len(rows))))
         elif isinstance(source, ArrowBatch) and name not in heading.binned:
-            columns.append(_named(name, source.table[name], source.table.schema.field(name)))
+            columns.append(_passed_through(name, source.table.schema.field(name), [source.table[name]]))
         else:
             values, places = source.distinct(name)
             columns.append(_named(name, arrow.array_of(values).take(arrow.from_numpy(places))))
@@ -128,22 +129,24 @@ def _column(name: Any, values: list[Any], pieces: list[_Piece]) -> tuple[Any, An
     given = list(itertools.chain.from_iterable(piece.values for piece in pieces))
     if not pieces or len(given) != len(values):
         return _named(name, arrow.array_of(values))
-    if all(value is first for value, first in zip(values, given, strict=True)):
-        return _named(name, pa.chunked_array([piece.array for piece in pieces]), pieces[0].field)
+    if all(map(operator.is_, values, given)):
+        return _passed_through(name, pieces[0].field, [piece.array for piece in pieces])
     if any(value is UNREAD for value in values):
         read = itertools.chain.from_iterable(arrow.values(piece.array) for piece in pieces)
         values = [own if value is UNREAD else value for value, own in zip(values, read, strict=True)]
     return _named(name, arrow.array_of(values))
 
 
-def _named(name: Any, array: Any, source: Any = None) -> tuple[Any, Any]:
-    """Return a column with its field. An extension type that Arrow does not know is in the metadata."""
-    if (type := _writable(array.type)) != array.type:
-        chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
-        array = pa.chunked_array([_rebuilt(chunk, type) for chunk in chunks], type)
-    notes = {} if source is None else source.metadata or {}
-    extension = {key: value for key, value in notes.items() if key.startswith(_EXTENSION)}
-    return pa.field(str(name), array.type, metadata=extension or None), array
+def _named(name: Any, array: Any) -> tuple[Any, Any]:
+    return pa.field(str(name), array.type), array
+
+
+def _passed_through(name: Any, field: Any, chunks: list[Any]) -> tuple[Any, Any]:
+    """Return a source's column with its field, whose metadata has any extension that Arrow does not know."""
+    type = _writable(field.type)
+    extension = {key: value for key, value in (field.metadata or {}).items() if key.startswith(_EXTENSION)}
+    column = pa.chunked_array([_rebuilt(chunk, type) for chunk in chunks], type)
+    return pa.field(str(name), type, metadata=extension or None), column
 
 
 def _writable(type: Any, in_struct: bool = False) -> Any:
@@ -242,6 +245,8 @@ def _holds(type: Any, column: Any) -> bool:
 
 def conformed(table: Any, schema: Any) -> Any:
     """Return `table` with the types that `common_schema` gave."""
+    if table.schema == schema:
+        return table
     columns = []
     for column, field in zip(table.columns, schema, strict=True):
         if column.type == field.type:

@@ -31,8 +31,7 @@ class Parts:
         self.rows = 0
         os.stat(path)
         with self._reading():
-            self._keys, key_schema = _parts_of(path) if os.path.isdir(path) else ({path: {}}, pa.schema([]))
-            self._key_schema = key_schema
+            self._keys, self._key_schema = _parts_of(path)
             self._far: dict[str, dict[str, bool]] = {}
             schemas = {}
             for part in self._keys:
@@ -40,7 +39,7 @@ class Parts:
                     self.rows += file.metadata.num_rows
                     _check_names(part, file.schema_arrow.names)
                     self._far[part] = _far_columns(part, file) if exact_times else {}
-                schemas[part] = self._schema_of(part)
+                    schemas[part] = self._as_read(part, file.schema_arrow)
             self.schema = self._common_schema(schemas)
 
     def batches(self) -> Generator[Any, None, None]:
@@ -53,12 +52,11 @@ class Parts:
                     else:
                         yield batch
 
-    def _schema_of(self, part: str) -> Any:
-        with _open(part) as file, _open(part, "us") as coarse:
-            schema = file.schema_arrow
-            for name, fine in self._far[part].items():
-                field = pa.field(name, pa.string()) if fine else coarse.schema_arrow.field(name)
-                schema = schema.set(schema.get_field_index(name), field)
+    def _as_read(self, part: str, schema: Any) -> Any:
+        """Return the schema of a part's batches, given that of its file."""
+        for name, needs_nanoseconds in self._far[part].items():
+            field = pa.field(name, pa.string()) if needs_nanoseconds else _coarse_schema(part).field(name)
+            schema = schema.set(schema.get_field_index(name), field)
         for field in self._key_schema:
             if field.name not in schema.names:
                 schema = schema.append(field)
@@ -78,7 +76,15 @@ class Parts:
                 for batch in self._batches_of(part):
                     yield pa.Table.from_batches([batch]).select(first.names)
 
-        return arrow_tables.common_schema(ordered, tables).with_metadata(first.metadata or {})
+        common = arrow_tables.common_schema(ordered, tables)
+        for part, schema in schemas.items():
+            for field in schema:
+                if arrow.is_number(field.type) and not arrow.is_number(common.field(field.name).type):
+                    raise StreambinError(
+                        f"{part} has {field.type} in {shown(field.name)}, and no type of number holds that "
+                        f"column of all the files in {self._path}"
+                    )
+        return common.with_metadata(first.metadata or {})
 
     def _batches_of(self, part: str) -> Iterator[Any]:
         keys = self._keys[part]
@@ -100,11 +106,13 @@ class Parts:
             raise StreambinError(f"{self._path} cannot be read as Parquet: {cause}") from None
 
 
-def _parts_of(folder: str) -> tuple[dict[str, dict[str, Any]], Any]:
+def _parts_of(path: str) -> tuple[dict[str, dict[str, Any]], Any]:
     """Return each file with the values that folders such as year=2024 give it, and the types of those."""
+    if not os.path.isdir(path):
+        return {path: {}}, pa.schema([])
     import pyarrow.dataset as ds  # It is slow to import, and a single file can do without.
 
-    found = ds.dataset(os.path.abspath(folder), partitioning="hive")  # An absolute path is never a URL.
+    found = ds.dataset(os.path.abspath(path), partitioning="hive")  # An absolute path is never a URL.
     keys = {one.path: ds.get_partition_keys(one.partition_expression) for one in found.get_fragments()}
     named = {name for own in keys.values() for name in own}
     return dict(sorted(keys.items())), pa.schema([field for field in found.schema if field.name in named])
@@ -140,6 +148,11 @@ def batches(path: str, columns: list[str] | None = None) -> Generator[Any, None,
                 yield batch
 
 
+def _coarse_schema(path: str) -> Any:
+    with _open(path, "us") as file:
+        return file.schema_arrow
+
+
 def _in_two_units(path: str, names: list[str], columns: list[str] | None) -> Iterator[tuple[Any, Any]]:
     """Yield each batch of `columns`, and the same rows of `names` with INT96 read in microseconds."""
     with _open(path, "us") as file:
@@ -156,8 +169,8 @@ def _far_columns(path: str, file: Any) -> dict[str, bool]:
     """Return the INT96 columns that go beyond 1677 to 2262, and whether each needs its nanoseconds."""
     if all(leaf.physical_type != "INT96" for leaf in file.schema):
         return {}
-    with _open(path, "us") as coarse:
-        names = [field.name for field in file.schema_arrow if field != coarse.schema_arrow.field(field.name)]
+    coarse = _coarse_schema(path)
+    names = [field.name for field in file.schema_arrow if field != coarse.field(field.name)]
     far, fine = set(), set()
     for exact, rounded in _in_two_units(path, names, names):
         for name in names:
@@ -192,13 +205,14 @@ def _exact_batches(path: str, far: dict[str, bool]) -> Iterator[Any]:
         yield from batches(path)
         return
     for batch, rounded in _in_two_units(path, list(far), None):
-        for name, fine in far.items():
-            column = _exact_texts(batch[name], rounded[name]) if fine else rounded[name]
+        for name, needs_nanoseconds in far.items():
+            column = _exact_texts(batch[name], rounded[name]) if needs_nanoseconds else rounded[name]
             batch = batch.set_column(batch.schema.get_field_index(name), name, column)
         yield batch
 
 
 def _exact_texts(wrapped: Any, rounded: Any) -> Any:
+    """Return INT96 as text. The last three digits are still right in nanoseconds that have wrapped round."""
     micro = arrow.raw(rounded)
     finer = arrow.raw(wrapped) - micro * 1000
     texts: list[str | None] = [

@@ -1,7 +1,9 @@
 import datetime
 import decimal
+import json
 import os
 import random
+import re
 import subprocess
 import time
 
@@ -91,6 +93,25 @@ def test_a_file_is_known_by_its_rows(command, folder):
     assert sorted(os.listdir(folder)) == ["in.parquet", "old.parquet", "out.parquet", "state", "state.lock"]
 
 
+def test_a_copy_is_learned_again(command):
+    for name in "in.parquet", "copy.parquet":
+        pq.write_table(rows(0, 50), name)
+        said = command("run", name, *RUN).err
+    assert "as a copy, it is learned again" in said
+    assert len(written()) == 100
+
+
+def test_a_run_goes_on_from_a_bad_row(command):
+    table = rows(0, 200).set_column(2, "label", [["c" if n == 150 else "ab"[n % 2] for n in range(200)]])
+    pq.write_table(table, "in.parquet")
+    flags = "--classes", "a,b", *RUN
+    assert "row 151" in command("run", "in.parquet", *flags, status=1).err
+    command("run", "in.parquet", *flags, "--rejects", "bad.jsonl")
+    assert [row["key"] for row in written()] == [f"k{n}" for n in range(200) if n != 150]
+    with open("bad.jsonl") as file:
+        assert [json.loads(json.loads(line)["message"]) for line in file] == table[150:151].to_pylist()
+
+
 def test_a_folder_of_parts(command, folder):
     for year in 1, 2:
         (folder / f"parts/year={year}").mkdir(parents=True)
@@ -99,6 +120,8 @@ def test_a_folder_of_parts(command, folder):
         command("run", "parts", "--ignore", "year", *RUN)
     assert written() == [row | {"year": 1 + n // 100} for n, row in enumerate(expected(rows(0, 200)))]
     assert "in the folder" in command("run", "parts", "--to", "parts/out.parquet", status=1).err
+    pq.write_table(rows(0, 1).set_column(1, "x", [["text"]]), "parts/year=2/z.parquet")
+    assert "has double in 'x', and no type" in command("run", "parts", status=1).err
     pq.write_table(pa.table({"z": [1]}), "parts/year=2/z.parquet")
     assert "z.parquet has other columns" in command("run", "parts", status=1).err
 
@@ -154,11 +177,11 @@ def test_a_column_of_mixed_types_becomes_text(command, folder):
 
 # Commits after every batch, and is killed just before the given one of its steps on the disk.
 MORTAL = """
-import os, signal, sys, pyarrow.dataset
+import os, signal, sys, pyarrow.compute
 from streambin import cli
 from streambin.formats import parquet_reader
 from streambin.worker.checkpointer import Checkpointer
-from streambin.connectors.files import parquet_sink
+from streambin.connectors.files import parquet_sink, parquet_source
 Checkpointer.due = property(lambda self: 0, lambda self, value: None)
 parquet_reader.BATCH_ROWS = 64
 def mortal(step):
@@ -177,7 +200,8 @@ for line in sys.stdin:
 """
 
 
-def test_a_kill_at_every_step(spawn, folder):
+@pytest.mark.parametrize("stride", [5, pytest.param(1, marks=pytest.mark.long)])
+def test_a_kill_at_every_step(spawn, folder, stride):
     runner = spawn("run", "in.parquet", *RUN, code=MORTAL, stderr=subprocess.DEVNULL, text=True)
 
     def run(step):
@@ -185,7 +209,7 @@ def test_a_kill_at_every_step(spawn, folder):
         return int(runner.stdout.readline())
 
     whole = expected(rows(0, 200))
-    for step in range(1, 100):
+    for step in range(1, 100, stride):
         for path in folder.iterdir():
             path.unlink()
         statuses = set()
@@ -202,12 +226,23 @@ def test_a_kill_at_every_step(spawn, folder):
     assert 10 < step < 99
 
 
+OFTEN = """
+import sys
+from streambin import cli
+from streambin.formats import parquet_reader
+from streambin.snapshots.state_file import FileStore
+parquet_reader.BATCH_ROWS, FileStore.interval = 100, 0
+sys.exit(cli.main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.long
 def test_kills_at_random_moments(spawn, folder):
     table, rng, kills = rows(0, 40_000), random.Random(0), 0
     pq.write_table(table, "in.parquet")
     for _ in range(3):
         before = os.stat("state").st_mtime_ns if os.path.exists("state") else None
-        process = spawn("run", "in.parquet", *RUN)
+        process = spawn("run", "in.parquet", *RUN, code=OFTEN)
         while process.poll() is None and (
             not os.path.exists("state") or os.stat("state").st_mtime_ns == before
         ):
@@ -220,10 +255,22 @@ def test_kills_at_random_moments(spawn, folder):
     assert pd.read_parquet("out.parquet").to_dict("records") == expected(table)
 
 
-@pytest.mark.parametrize(
-    ("args", "extra"),
-    [(["in.parquet"], "parquet"), (["in.csv", "--to", "out.parquet"], "parquet"), (["in.xlsx"], "excel")],
-)
-def test_a_missing_extra_says_what_to_install(spawn, args, extra):
-    code = "import sys; sys.modules.update(pyarrow=None, openpyxl=None); import streambin.cli as c; c.main()"
-    assert f"pip install '.[{extra}]'" in spawn("run", *args, code=code, text=True).communicate()[1]
+def test_a_missing_extra_says_what_to_install(spawn):
+    code = """
+import sys
+sys.modules.update(pyarrow=None, openpyxl=None)
+from streambin import cli
+for command in sys.argv[1:]:
+    cli.main(["run", *command.split()])
+"""
+    said = spawn("in.parquet", "in.csv --to out.parquet", "in.xlsx", code=code, text=True).communicate()[1]
+    assert re.findall(r"pip install '\.\[(\w+)]'", said) == ["parquet", "parquet", "excel"]
+
+
+def test_a_run_loads_no_pandas(spawn):
+    """Arrow imports it at the least excuse, and that takes longer than binning a million rows."""
+    pq.write_table(rows(0, 100), "in.parquet")
+    code = "import sys, streambin.cli as c; c.main(sys.argv[1:]); print(*sys.modules)"
+    loaded = spawn("run", "in.parquet", *RUN, code=code, text=True).communicate()[0].split()
+    assert len(written()) == 100
+    assert not {"pandas", "pyarrow.dataset"} & set(loaded)

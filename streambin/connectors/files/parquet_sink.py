@@ -113,7 +113,7 @@ class ParquetSink(FileSink):
             self._compare(table.slice(0, repeated))
         if len(table) > repeated or not self._stamp:
             self._held.append(table.slice(repeated))
-            self._held_bytes += table.get_total_buffer_size()
+            self._held_bytes += table.nbytes
         self._size += len(table)
         if len(self._held) >= _HELD_TABLES or self._held_bytes >= _HELD_BYTES:
             self._spill()

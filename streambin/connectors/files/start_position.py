@@ -44,13 +44,14 @@ def _end(source: FileSource) -> Any:
 
 
 def _first_since(source: FileSource, seconds: float, fields: Fields) -> Any:
-    lacks_time: set[bool] = set()
+    has_rows = has_times = False
     for batch in _batches(source):
         for n, message in enumerate(batch):
             if (time := _time(message, fields)) >= seconds:
                 return source.position(len(batch) - n)
-            lacks_time.add(math.isnan(time))
-    if lacks_time == {True}:
+            has_rows = True
+            has_times = has_times or not math.isnan(time)
+    if has_rows and not has_times:
         raise start_at.refusal(source.shown, f"no row has a time in {names.shown(fields.roles.time)}")
     return source.position()
 
