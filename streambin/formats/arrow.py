@@ -208,7 +208,12 @@ def _times(array: Any) -> list[Any]:
     if absent is not None:
         inexact &= ~absent
     for row in np.flatnonzero(inexact).tolist():
-        found[row] = time_text(int(ticks[row]) * tick(type), type)
+        nanoseconds, near = int(ticks[row]) * tick(type), found[row]
+        if near is not None and getattr(type, "tz", None) not in (None, "UTC"):
+            local = nanoseconds + int(near.utcoffset().total_seconds()) * _SECOND
+            found[row] = f"{time_text(local, pa.timestamp(type.unit))}{near:%z}"
+        else:
+            found[row] = time_text(nanoseconds, type)
     return found
 
 
