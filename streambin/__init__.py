@@ -15,13 +15,13 @@ from streambin.pipeline.restore import from_bytes, load
 if TYPE_CHECKING:
     from streambin import connectors as connectors
     from streambin import sklearn as sklearn
-    from streambin.worker import run
+    from streambin.worker.running import run
 else:
     # A program that only bins should not wait for the readers and their dependencies.
     def __getattr__(name: str) -> Any:
         if name == "run":
-            return importlib.import_module("streambin.worker").run
-        if name in ("connectors", "sklearn", "worker"):
+            return importlib.import_module("streambin.worker.running").run
+        if name in ("connectors", "sklearn"):
             return importlib.import_module(f"streambin.{name}")
         raise AttributeError(f"module 'streambin' has no attribute {name!r}")
 

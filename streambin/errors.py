@@ -16,13 +16,36 @@ SETTINGS: tuple[str, ...] = (
     "halflife",
     "output",
     "features",
+    "classes",
+    "event",
+    "rules",
+    "time",
+    "keep_raw",
 )
-SETTINGS += ("classes", "event", "rules", "time", "keep_raw")
-"""The options that are arguments of `Discretizer`. The others are arguments of `run`."""
+"""The arguments of `Discretizer`, in their order."""
 
 
 class StreambinError(Exception):
     """A failure whose message is fit to show a user as one line."""
+
+
+class OptionError(StreambinError, ValueError):
+    """An option has a value that it cannot take. `problem` follows its `name`, as in "must be a number"."""
+
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(name, problem)
+        self.name, self.problem = name, problem
+
+    def __str__(self) -> str:
+        return f"{spelling.get().name(self.name)} {self.problem}"
+
+
+class ConflictError(StreambinError, ValueError):
+    """Options that are each good cannot go together."""
+
+
+class JobFileError(StreambinError, ValueError):
+    """A job's file is not TOML, or has a key or a value that is no option's."""
 
 
 class ContradictionError(StreambinError):
@@ -80,10 +103,13 @@ class NumericTextWarning(UserWarning):
 
 
 class Spelling(NamedTuple):
-    """How the user gives options: what one is called, and a function like `option`."""
+    """How messages speak of options: as the command's flags, or as Python's arguments."""
 
     noun: str
+    name: Callable[[str], str]
+    """Spells an option that the user has given."""
     option: Callable[[str, Any], str]
+    """Spells one as advice, which in Python must also suit a caller who passes a `Discretizer`."""
 
 
 def _argument(name: str, value: Any) -> str:
@@ -95,7 +121,7 @@ def _argument(name: str, value: Any) -> str:
     return f"`{name}`" if value is ... else f"{name}={text}"
 
 
-_PYTHON = Spelling("argument", _argument)
+_PYTHON = Spelling("argument", "`{}`".format, _argument)
 spelling = contextvars.ContextVar("spelling", default=_PYTHON)
 
 

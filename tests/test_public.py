@@ -63,4 +63,4 @@ def test_names_and_signatures(module):
 
 
 def test_flags():
-    assert list(flags(cli._parser())) == PINNED["flags"]
+    assert list(flags(cli.parser())) == PINNED["flags"]

@@ -1,30 +1,33 @@
-"""The `streambin` command. A subcommand is a module with its help texts, `add_arguments` and `execute`."""
+"""The `streambin` command.
+
+A subcommand is a module of this folder with a `DESCRIPTION`, `EXAMPLES`, `add_arguments` and `execute`. Only
+the chosen one is imported, since start-up is much of the time of a short run.
+"""
 
 import argparse
-import contextlib
+import importlib
 import itertools
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NoReturn
 
 import streambin
 from streambin import core
-from streambin.cli import check, compare, config, edit, export, merge, options, recount, run, show
-from streambin.connectors.brokers.address import redact
+from streambin.cli import flags
 from streambin.errors import StreambinError, log
 from streambin.worker import logs
 
-_COMMANDS = {
-    "run": run,
-    "show": show,
-    "compare": compare,
-    "merge": merge,
-    "edit": edit,
-    "recount": recount,
-    "check": check,
-    "export": export,
+COMMANDS = {
+    "run": "bin a file, a pipe or a queue",
+    "show": "show a state's bins, or how they changed",
+    "compare": "try every method on your data",
+    "merge": "join states learned on separate shards",
+    "edit": "drop features or classes from a state",
+    "recount": "count a state's bins again, exactly",
+    "check": "hold a state's bins against new rows",
+    "export": "write a state's bins as SQL",
 }
 _EXAMPLES = """\
 examples:
@@ -42,28 +45,28 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
 
     def error(self, message: str) -> NoReturn:
-        log.error("%s (see %s --help)", redact(message), self.prog)
+        log.error("%s (see %s --help)", _redacted(message), self.prog)
         self.exit(2)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     argv = list(sys.argv[1:] if argv is None else argv)
-    # A wrong flag is an error of the log too, so its format is needed before the flags are parsed.
-    words = [*itertools.chain.from_iterable(word.lower().split("=", 1) for word in argv)]
-    style = "json" if ("--log-format", "json") in itertools.pairwise(words) else "text"
-    with options.as_flags(), contextlib.ExitStack() as stack:
-        stack.enter_context(logs.shown(style))
-        return _execute(argv, stack)
+    with flags.in_messages(), logs.shown(_log_format(argv)):
+        return _execute(argv)
 
 
-def _execute(argv: list[str], stack: contextlib.ExitStack) -> int:
+def _log_format(argv: list[str]) -> str:
+    """Find the log's format before the flags are parsed, since a wrong flag is an error of the log too."""
+    words = [word for argument in argv for word in argument.lower().split("=", 1)]
+    return "json" if ("--log-format", "json") in itertools.pairwise(words) else "text"
+
+
+def _execute(argv: list[str]) -> int:
     args = argparse.Namespace(status=0)  # which a command may set, and a closed pipe must not lose
     try:
-        _parser().parse_args(argv, args)
-        if "config" in args:
-            config.fill(args, argv[1:])
-            stack.enter_context(logs.shown(args.log_format))
+        chosen = [word for word in argv if word in COMMANDS][:1]
+        parser(chosen).parse_args(argv, args)
         args.command(args)
         print(end="", flush=True)
     except BrokenPipeError:
@@ -72,39 +75,42 @@ def _execute(argv: list[str], stack: contextlib.ExitStack) -> int:
     except KeyboardInterrupt:
         return 130
     except (StreambinError, ModuleNotFoundError, OSError) as error:
-        log.error("%s", redact(_describe(error)))
+        log.error("%s", _redacted(_describe(error)))
         return 1
     except Exception as error:
         if not logs.is_json():
             raise
-        log.critical(
-            "%s",
-            redact(repr(error)),
-            extra=logs.facts("crash", trace=traceback.format_tb(error.__traceback__)),
-        )
+        facts = logs.facts("crash", trace=traceback.format_tb(error.__traceback__))
+        log.critical("%s", _redacted(repr(error)), extra=facts)
         return 1
     return int(args.status)
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+def parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    """Return the parser, with the flags of the `loaded` subcommands. The others are only listed."""
+    top = _Parser(
         prog="streambin", description="Turn numeric streams into categories as they arrive.", epilog=_EXAMPLES
     )
     slow = "" if core.COMPILED else " (not compiled, so slow: reinstall with a C compiler)"
-    parser.add_argument("--version", action="version", version=f"streambin {streambin.__version__}{slow}")
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name, module in _COMMANDS.items():
-        command = subparsers.add_parser(
-            name, help=module.SUMMARY, description=module.DESCRIPTION, epilog=module.EXAMPLES
-        )
-        command.set_defaults(command=module.execute)
-        module.add_arguments(command)
-        if module is run:
-            config.allow(command)
-    return parser
+    top.add_argument("--version", action="version", version=f"streambin {streambin.__version__}{slow}")
+    subparsers = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = subparsers.add_parser(name, help=summary, add_help=name != "run")  # It has two helps.
+        if name in loaded:
+            module = importlib.import_module(f"streambin.cli.{name}")
+            command.description, command.epilog = module.DESCRIPTION, module.EXAMPLES
+            command.set_defaults(command=module.execute)
+            module.add_arguments(command)
+    return top
 
 
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)
+
+
+def _redacted(message: str) -> str:
+    from streambin.connectors.brokers.address import redact  # Only a failure should wait for this import.
+
+    return redact(message)

@@ -3,16 +3,19 @@
 import argparse
 from typing import Any
 
-from streambin.cli import terminal
+from streambin.cli import flags, terminal
 from streambin.core import target_checks
 from streambin.errors import StreambinError
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard, points_of
-from streambin.job import state_checks
+from streambin.job import parsers, state_checks
 from streambin.pipeline import restore
-from streambin.reports.points import BASE_ODDS, BASE_POINTS, PDO, Points
+from streambin.reports.points import BASE_ODDS, BASE_POINTS, MAX_SETTING, PDO, Points
 from streambin.schema import names
+
+_POINTS = flags.typed(parsers.number(lambda x: abs(x) < MAX_SETTING, f"a number within ±{MAX_SETTING:g}"))
+_POSITIVE = flags.typed(parsers.number(lambda x: 0 < x < MAX_SETTING, f"above 0 and below {MAX_SETTING:g}"))
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +24,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
         "a scorecard, whose points are log odds unless these scale them"
     ).add_argument
-    add("--base-points", metavar="X", type=float, help=f"the points at the base odds ({BASE_POINTS:g})")
-    add("--base-odds", metavar="X", type=float, help=f"odds against the event, to 1 ({BASE_ODDS:g})")
-    add("--pdo", metavar="X", type=float, help=f"the points that double those odds ({PDO:g})")
+    add("--base-points", metavar="X", type=_POINTS, help=f"the points at the base odds ({BASE_POINTS:g})")
+    add("--base-odds", metavar="X", type=_POSITIVE, help=f"odds against the event, to 1 ({BASE_ODDS:g})")
+    add("--pdo", metavar="X", type=_POSITIVE, help=f"the points that double those odds ({PDO:g})")
     add("--bins", action="store_true", help="use its bins, and not its points")
 
 
@@ -58,4 +61,4 @@ def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
     except StreambinError:
         raise
     except ValueError as error:
-        raise StreambinError(str(error).replace("base_", "--base-").replace("pdo", "--pdo")) from None
+        raise StreambinError(str(error)) from None

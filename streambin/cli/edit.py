@@ -11,7 +11,6 @@ from streambin.schema import names
 from streambin.snapshots.state_file import FileStore
 from streambin.worker import editing, routing
 
-SUMMARY = "drop features or classes from a state"
 DESCRIPTION = """\
 Make a state forget features or classes. It keeps its place in every source, so
 the next run goes on where the last one stopped. Stop the worker first."""
@@ -34,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("a checkpoint in Kafka or Redis").add_argument
     add("--to", metavar="SINK", help="the job's sink")
     add("--state", metavar="FILE", help="the job's state file, to bring its copy up to date")
-    options.add_job_flags(add)
+    for name in ("job", "source_options", "sink_options"):
+        options.add_flag(add, name)
 
 
 def execute(args: argparse.Namespace) -> None:
@@ -54,7 +54,8 @@ def execute(args: argparse.Namespace) -> None:
 
 def _store(args: argparse.Namespace) -> tuple[Store, str]:
     if "://" in args.edited or args.to or args.job or args.state:
-        queues = routing.Queues(False, False, args.job, dict(args.source_option), dict(args.sink_option))
+        job = options.job(args)
+        queues = routing.Queues(False, False, job.job, job.source_options, job.sink_options)
         return routing.broker_store(args.edited, args.to, args.state, queues)
     os.stat(args.edited)  # or a lock file would be left beside a state that is not there
     return FileStore(args.edited), args.edited

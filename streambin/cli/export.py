@@ -4,7 +4,7 @@ import argparse
 import csv
 import sys
 
-from streambin.cli import card, options
+from streambin.cli import card, flags
 from streambin.core.settings import OUTPUTS
 from streambin.errors import StreambinError
 from streambin.estimators.classifiers import bins_of
@@ -12,7 +12,6 @@ from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import dialects, points_sql, sql
 from streambin.schema import names
 
-SUMMARY = "write a state's bins as SQL"
 DESCRIPTION = """\
 Print a SELECT that bins a table's columns as the model does now, or that gives
 a scorecard's score."""
@@ -29,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("state", metavar="STATE", help="a file saved by --state or by save()")
     add("--sql", required=True, type=str.lower, choices=dialects.DIALECTS, help="the engine to write for")
     add("--table", required=True, metavar="NAME", type=_path, help="the table to read, or SCHEMA.NAME")
-    add("--keep", default=[], help="columns to select as they are, such as an id", **options.NAME_LIST)
-    add("--features", help="bin these features only", **options.NAME_LIST)
+    add("--keep", default=[], help="columns to select as they are, such as an id", **flags.NAME_LIST)
+    add("--features", help="bin these features only", **flags.NAME_LIST)
     add("--output", choices=OUTPUTS, help="what a bin is written as (default: the model's output)")
     add("--keep-raw", action="store_true", help="select each value too, and name its bin NAME_bin")
     card.add_flags(parser)

@@ -14,7 +14,6 @@ from streambin.schema import names
 from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
 
-SUMMARY = "join states learned on separate shards"
 DESCRIPTION = """\
 Join states that were learned on separate shards, with the same settings.
 The bin ids of the first one carry on."""

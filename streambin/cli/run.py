@@ -6,27 +6,22 @@ import dataclasses
 import os
 import signal
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
 
-from streambin import worker
-from streambin.cli import options, terminal
+from streambin.cli import flags, options, terminal
 from streambin.connectors.brokers.base import BrokenCheckpoint
-from streambin.connectors.protocols import Tabular
-from streambin.errors import RecordError, SnapshotError, StreambinError
-from streambin.estimators import classifiers
-from streambin.estimators.discretizer import Discretizer
-from streambin.pipeline.waiting import DEFAULT_WAIT, Wait, checked_wait
+from streambin.errors import JobFileError, RecordError, SnapshotError
+from streambin.job.job import Job
+from streambin.job.options import OPTIONS
 from streambin.reports import layout
-from streambin.schema.fields import MAX_NEW_FIELDS
-from streambin.schema.preview import Preview
-from streambin.worker import health, logs, reloading
-from streambin.worker.routing import Queues, Route
+from streambin.worker import logs, running
+from streambin.worker.loop import Result
 
-SUMMARY = "bin a file, a pipe or a queue"
 DESCRIPTION = """\
 Bin each row of SOURCE with the bins so far, then learn from it. The target and
-the columns that are not numbers pass through."""
+the columns that are not numbers pass through. The rows go to standard output,
+unless --to names another place."""
 EXAMPLES = """\
 examples:
   try it on data that ships with river
@@ -41,135 +36,91 @@ examples:
   consume a queue
     streambin run kafka://localhost:9092/raw --to kafka://localhost:9092/binned --target class
 """
+_MORE = """\
+--help-all also lists the flags for forgetting, rules, late labels, reading odd
+files, queues and monitoring.
+"""
+
+
+class _ShortHelp(argparse.Action):
+    """Prints the help of a parser that has only the common flags."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        short = argparse.ArgumentParser(
+            parser.prog,
+            parser.usage,
+            DESCRIPTION,
+            f"{EXAMPLES}\n{_MORE}",
+            formatter_class=parser.formatter_class,
+            add_help=False,
+        )
+        short.add_argument("source", metavar="SOURCE", help=OPTIONS["source"].help)
+        add = short.add_argument_group("common flags").add_argument
+        for name, option in OPTIONS.items():
+            if option.common and name != "source":
+                options.add_flag(add, name)
+        short.print_help()
+        parser.exit()
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s SOURCE [flags]"
+    parser.set_defaults(refuse=parser.error)
     add = parser.add_argument
-    add(
-        "source",
-        metavar="SOURCE",
-        help=f"{options.FILES}; river:NAME; or a kafka://, redis://, amqp://, mqtt:// or nats:// address",
-    )
-    add("--to", metavar="SINK", default="-", help="a file or a queue's address (default: standard output)")
-    add("--state", metavar="FILE", help="restore the model from FILE if it exists, and checkpoint to it")
-    add("--frozen", action="store_true", help="only bin, from the first row, and leave the state alone")
-    add("--rejects", metavar="DEST", help="send bad rows to this file or queue, and carry on")
-    add("--history", metavar="DEST", help="record each change of the bins in this .jsonl file or queue")
-    add("--escape-formulas", action="store_true", help="put ' before text that a spreadsheet would run")
-    add("--classes", help="the only labels; a row with another is a bad row", **options.NAME_LIST)
-    limit = f"the most new fields that a record after the first may bring (default: {MAX_NEW_FIELDS:,})"
-    add("--max-new-fields", metavar="N", type=options.count, help=limit)
-    add = parser.add_argument_group("late labels and predictions").add_argument
-    add("--key", metavar="COLUMN", help="the column that a row shares with its label, which comes later")
-    text = f"how long a row waits for its label: rows, or a time such as 2h (default: {DEFAULT_WAIT:,} rows)"
-    add("--wait", metavar="ROWS", type=_wait, help=text)
-    text = f"add a prediction and its probability to each row: {', '.join(classifiers.BY_NAME)}"
-    add("--model", metavar="NAME", choices=list(classifiers.BY_NAME), type=str.lower, help=text)
-    text = "give the scorecard short memories, for labels that come so many rows late; 0: at once"
-    add("--delay", metavar="ROWS", type=options.count, help=text)
-    options.add_pairs_flag(add)
-    add = parser.add_argument_group("operating").add_argument
-    add(
-        "--config",
-        metavar="FILE",
-        help="a TOML file of flags and [[rule]] tables, which these flags override",
-    )
-    add("--follow", action="store_true", help="keep reading a file as it grows, and across its rotations")
-    text = "where a job's first run starts: oldest (default), newest, a time, or how long ago, such as 2h"
-    add("--start-at", metavar="WHEN", help=text)
-    text = "serve Prometheus metrics and /healthz; a bare port is on 127.0.0.1"
-    add("--metrics", metavar="HOST:PORT", type=_address, help=text)
-    add("--log-format", choices=logs.FORMATS, type=str.lower, help="json: one object a line (default: text)")
-    options.add_discretizer_flags(parser)
-    options.add_reading_flags(parser)
-    add = parser.add_argument_group("queues").add_argument
-    add("--stop-at-end", action="store_true", help="exit once the queue, or a followed file, is drained")
-    add("--accept-gap", action="store_true", help="carry on past messages lost to retention or trimming")
-    options.add_job_flags(add)
-
-
-def _address(text: str) -> str:
-    try:
-        health.address(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error).partition(" ")[2]) from None
-    return text
-
-
-def _wait(text: str) -> Wait:
-    try:
-        return checked_wait(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error).partition(" ")[2]) from None
+    add("source", metavar="SOURCE", nargs="?", help=OPTIONS["source"].help)
+    add("-h", "--help", action=_ShortHelp, nargs=0, help="show the common flags")
+    add("--help-all", action="help", help="show every flag")
+    # With no defaults, a flag that is left out cannot override a job's file.
+    options.add_flags(parser, [name for name in OPTIONS if name != "source"], default=None)
+    for name, option in OPTIONS.items():
+        if option.kind.shape == "switch":  # Nothing else could override a file's "true".
+            add(
+                flags.flag(f"no_{name}"),
+                dest=name,
+                action="store_false",
+                default=None,
+                help=argparse.SUPPRESS,
+            )
 
 
 def execute(args: argparse.Namespace) -> None:
-    settings = options.settings(args)
-    fresh = None if args.frozen else _fresh(args, settings)
-    own = "frozen", "classes", "max_new_fields", "key", "wait"
-    fields = options.fields(args, **{name: getattr(args, name) for name in own})
-    reading = options.reading(args)
-    clients = dict(args.source_option), dict(args.sink_option)
-    queues = Queues(args.stop_at_end, args.accept_gap, args.job, clients[0], clients[1], args.start_at)
-    reloads = bool(args.frozen and args.state) and hasattr(signal, "SIGHUP")
-    with _stop_on_signal() as stop, reloading.requests(reloads) as reload:
-        route = Route(
-            args.source,
-            args.to,
-            args.rejects,
-            args.state,
-            fields,
-            reading,
-            queues,
-            stop,
-            args.escape_formulas,
-            args.history,
-            args.follow,
-        )
-        stated = settings | {
-            name: getattr(args, name) for name in ("ignore", "key", "model", "delay", "pairs")
-        }
-        result = _work(args, route, fresh, stated, reload)
-    _report(args, result, fields.preview, stopped=stop.is_set())
+    job = _job(args)
+    if job.log_format is not None:  # It may come from the job's file, and holds for a closing error too.
+        logs.switch(job.log_format)
+    with _stop_on_signal() as stop:
+        result = _work(job, stop)
+    _report(job, result, stopped=stop.is_set())
 
 
-def _fresh(args: argparse.Namespace, settings: dict[str, Any]) -> Discretizer | None:
-    """Return the model to start with. Flags that only repeat some of a state's need not make one."""
+def _job(args: argparse.Namespace) -> Job:
+    """Return the job. A slip in its file ends the command as a wrong flag does."""
+    refuse: Callable[[str], NoReturn] = args.refuse
     try:
-        return options.discretizer({"method": classifiers.method_for(args.model)} | settings)
-    except StreambinError:
-        if (
-            settings.keys() & {"rules", "halflife"}
-            and args.state
-            and os.path.isfile(args.state)
-            and os.path.getsize(args.state)
-        ):
-            return None
-        raise
+        job = options.job(args, to="-")
+    except JobFileError as error:
+        refuse(str(error))
+    if job.source is None:
+        where = ", here or as source in the file" if job.config else ""
+        refuse(f"the following arguments are required: SOURCE{where}")
+    return job
 
 
-def _work(
-    args: argparse.Namespace,
-    route: Route,
-    fresh: Discretizer | None,
-    stated: dict[str, Any],
-    reload: reloading.Request | None,
-) -> worker.Result:
-    share_read = route.source.share_read if isinstance(route.source, Tabular) else lambda: None
+def _work(job: Job, stop: threading.Event) -> Result:
+    reloads = job.frozen and bool(job.state) and hasattr(signal, "SIGHUP")
+    logs_progress = job.lasts or logs.is_json()
+    rows_on_screen = job.to == "-" and os.isatty(1)
     try:
-        pulses = route.queue or route.follows or logs.is_json()
-        with terminal.progress(hidden=pulses or (args.to == "-" and os.isatty(1))) as show:
-            progress = None if pulses else lambda done: show(done.rows, share_read())
-            return worker.Worker(route, fresh, stated, progress, metrics=args.metrics, reload=reload).run()
+        with terminal.progress(hidden=logs_progress or rows_on_screen) as bar:
+            return running.execute(job, stop=stop, reload=reloads, progress=None if logs_progress else bar)
     except RecordError as error:
         raise RecordError(f"{error} (--rejects FILE sets such rows aside)") from None
-    except BrokenCheckpoint:
+    except BrokenCheckpoint:  # It is in a broker, and names its own place.
         raise
     except SnapshotError as error:
-        raise SnapshotError(f"{args.state}: {error}" if args.state else error) from None
+        raise SnapshotError(f"{job.state}: {error}" if job.state else error) from None
 
 
-def _report(args: argparse.Namespace, result: worker.Result, table: Preview | None, *, stopped: bool) -> None:
+def _report(job: Job, result: Result, *, stopped: bool) -> None:
     model = result.discretizer
     terminal.summarize(model)
     if result.labels is not None:
@@ -183,11 +134,11 @@ def _report(args: argparse.Namespace, result: worker.Result, table: Preview | No
     facts = [f"{'stopped after' if stopped else 'binned'} {layout.plural(result.rows, 'row')}"]
     if result.rejected:
         facts.append(f"rejected {result.rejected:,}")
-    if table and table.skipped and not table.resumed:
-        facts.append(f"skipped {layout.plural(table.skipped, 'line')} above the rows")
-    if args.state:
+    if result.skipped:
+        facts.append(f"skipped {layout.plural(result.skipped, 'line')} above the rows")
+    if job.state:
         total = layout.plural(model.n_rows, "row")
-        facts.append(f"{args.state} {'is unchanged, at' if args.frozen else 'has learned'} {total}")
+        facts.append(f"{job.state} {'is unchanged, at' if job.frozen else 'has learned'} {total}")
     terminal.say("; ".join(facts), "summary", rows=result.rows, rejects=result.rejected, stopped=stopped)
 
 

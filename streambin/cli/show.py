@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from streambin.cli import card, options, terminal
+from streambin.cli import card, flags, terminal
 from streambin.errors import StreambinError
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
@@ -23,7 +23,6 @@ from streambin.reports.stability import Stability
 from streambin.reports.summary import Summary
 from streambin.schema import names
 
-SUMMARY = "show a state's bins, or how they changed"
 DESCRIPTION = """\
 Show each feature's bins, starting with the features that tell most about the
 class. With two classes, also weight of evidence and information value.
@@ -58,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_report_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--features", help="show these features only", **options.NAME_LIST)
+    add("--features", help="show these features only", **flags.NAME_LIST)
     add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
     add("--plot", metavar="FILE", type=_file(".png", ".svg"), help="also draw to a .png or .svg file")
     add("--max-psi", metavar="X", type=_limit, help="exit with status 3 if a stability index is above X")

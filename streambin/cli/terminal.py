@@ -11,7 +11,7 @@ from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports.binning_table import NAME_WIDTH
 from streambin.reports.layout import Column, Section, as_text, plural, printable
 from streambin.schema import names
-from streambin.worker import logs, routing
+from streambin.worker import logs
 
 _SUMMARY_ROWS = 60
 _SUMMARY_CUTS = 8
@@ -45,6 +45,8 @@ def progress(*, hidden: bool = False) -> Iterator[Callable[[int, float | None], 
 
 
 def warn_if_copy(notes: dict[str, Any], advice: str) -> None:
+    from streambin.worker import routing  # It imports every connector, which most reports do not need.
+
     if routing.may_be_a_copy(notes):
         log.warning(
             "a job within one broker goes on from its checkpoint there, not from this file: %s", advice
@@ -58,20 +60,27 @@ def summarize(model: Discretizer) -> None:
     shown = features[:_SUMMARY_ROWS]
     if logs.is_json():
         for name in shown:
-            bins = sum(one.id >= 0 for one in view.bins(name))
+            bins = _count(view, name)
             cuts = [] if view.is_categorical(name) else view.cut_points(name)
             say(f"{name}: {_bins(view, name) or 'one bin'}", "bins", feature=name, bins=bins, cut_points=cuts)
         return
-    groups = any(map(view.is_categorical, shown))
+    if not shown:
+        return
+    heading = "cut points or groups" if any(map(view.is_categorical, shown)) else "cut points"
     columns = [
         Column("feature", [printable(name, NAME_WIDTH) for name in shown], left=True),
-        Column("bins", [str(sum(one.id >= 0 for one in view.bins(name))) for name in shown]),
-        Column("cut points" + " or groups" * groups, [_bins(view, name) for name in shown], left=True),
+        Column("bins", [str(_count(view, name)) for name in shown]),
+        Column(heading, [_bins(view, name) for name in shown], left=True),
     ]
-    for line in as_text([Section("", columns)]).split("\n") if shown else ():
+    for line in as_text([Section("", columns)]).split("\n"):
         say(line)
     if len(features) > _SUMMARY_ROWS:
         say(f"and {plural(len(features) - _SUMMARY_ROWS, 'more feature')}")
+
+
+def _count(view: View, name: Any) -> int:
+    """Count a feature's bins, but for those of missing, rare and special values, whose ids are negative."""
+    return len([one for one in view.bins(name) if one.id >= 0])
 
 
 def _bins(view: View, name: Any) -> str:

@@ -9,11 +9,8 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from streambin.errors import log, option
-from streambin.formats import codec
+from streambin.errors import log
 from streambin.reports.layout import printable
-
-FORMATS = "text", "json"
 
 
 def facts(event: str, **values: Any) -> dict[str, Any]:
@@ -34,20 +31,31 @@ class _Handler(logging.Handler):
         self.style = style
 
     def emit(self, record: logging.LogRecord) -> None:
-        if self.style == "text":
-            write(
-                printable(f"streambin: {'error: ' * (record.levelno >= logging.ERROR)}{record.getMessage()}")
-            )
-            return
-        time = datetime.datetime.fromtimestamp(record.created, datetime.UTC).isoformat(
-            timespec="milliseconds"
-        )
-        line = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
-        write(json.dumps(codec.plain(line | getattr(record, "facts", {}))))
+        write(_as_json(record) if self.style == "json" else _as_text(record))
+
+
+def _as_text(record: logging.LogRecord) -> str:
+    prefix = "streambin: error: " if record.levelno >= logging.ERROR else "streambin: "
+    return printable(prefix + record.getMessage())
+
+
+def _as_json(record: logging.LogRecord) -> str:
+    from streambin.formats import codec  # A command that reads no rows need not wait for the formats.
+
+    time = datetime.datetime.fromtimestamp(record.created, datetime.UTC).isoformat(timespec="milliseconds")
+    line = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
+    return json.dumps(codec.plain(line | getattr(record, "facts", {})))
 
 
 def is_json() -> bool:
     return any(isinstance(handler, _Handler) and handler.style == "json" for handler in log.handlers)
+
+
+def switch(style: str) -> None:
+    """Print in this style, "text" or "json", until the enclosing `shown` ends."""
+    log.handlers = [*(one for one in log.handlers if not isinstance(one, _Handler)), _Handler(style)]
+    if style == "json":
+        log.propagate = False  # A program's own handler would add lines of text.
 
 
 @contextlib.contextmanager
@@ -56,11 +64,8 @@ def shown(style: str | None) -> Iterator[None]:
     if style is None:
         yield
         return
-    if style not in FORMATS:
-        raise ValueError(f"{option('log_format')} must be 'text' or 'json', not {style!r}")
     before = log.handlers, log.level, log.propagate
-    log.handlers = [*(one for one in log.handlers if not isinstance(one, _Handler)), _Handler(style)]
-    log.propagate = log.propagate and style == "text"  # A program's own handler would add lines of text.
+    switch(style)
     log.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():

@@ -46,6 +46,8 @@ class Result:
     """With a model that predicts, how well it did, over all the job's runs."""
     version: int = 0
     """The version of the bins in the history. With no history, the model's refreshes since it was loaded."""
+    skipped: int = 0
+    """Lines above the rows of a file, such as titles, that this run passed over."""
 
     @property
     def discretizer(self) -> Discretizer:

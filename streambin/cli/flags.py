@@ -1,0 +1,52 @@
+"""What every subcommand's flags share: how a message spells one, and how argparse calls a parser."""
+
+import argparse
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from streambin.errors import Spelling, spelling
+from streambin.job import parsers
+from streambin.schema import names
+
+
+def flag(name: str, value: Any = ...) -> str:
+    """Return the flag of an option, with its `value` as the user would type it."""
+    if name.endswith("_options"):  # Each flag gives one setting.
+        name = name.removesuffix("s")
+    spelled = "--" + name.replace("_", "-")
+    if value is ... or value is True:
+        return spelled
+    if name in ("missing", "ignore", "categorical") and isinstance(value, list):
+        text = names.typed(*value)  # This is text from the data, which the user will paste into a shell.
+    else:
+        text = names.plainly(value)
+    if name == "missing":  # A spelling such as -9 or -- would be taken for a flag.
+        return f"{spelled}={text}"
+    return f"{spelled} {text}"
+
+
+@contextlib.contextmanager
+def in_messages() -> Iterator[None]:
+    """Have every message name an option by its flag."""
+    token = spelling.set(Spelling("flag", flag, flag))
+    try:
+        yield
+    finally:
+        spelling.reset(token)
+
+
+def typed(parse: parsers.Parser) -> Callable[[str], Any]:
+    """Return `parse` as the `type` of a flag."""
+
+    def parse_flag(text: str) -> Any:
+        try:
+            return parse(text)
+        except parsers.UnfitValue as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return parse_flag
+
+
+NAME_LIST: dict[str, Any] = {"metavar": "A,B", "type": typed(parsers.split), "action": "extend"}
+"""The arguments of `add_argument` for a flag that lists names."""

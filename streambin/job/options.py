@@ -1,0 +1,343 @@
+"""The one table of a run's options.
+
+Each field of `Options` is an argument of `streambin.run`, a key of a job's file and a flag of the command.
+To add an option, add a field here and use it: nothing else lists them.
+"""
+
+import dataclasses
+import datetime
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from streambin import formats, methods
+from streambin.connectors.protocols import Sink
+from streambin.connectors.sources import Options as ClientSettings
+from streambin.connectors.sources import Path, SourceLike
+from streambin.core.limits import MAX_BINS, MAX_CENTROIDS
+from streambin.core.settings import OUTPUTS
+from streambin.errors import OptionError
+from streambin.estimators import classifiers
+from streambin.estimators.classifiers import AnyModel, Classifier
+from streambin.estimators.rules import Rule
+from streambin.estimators.scorecard import MAX_PAIRS
+from streambin.formats import delimited
+from streambin.job import parsers
+from streambin.job.parsers import Parser, UnfitValue
+from streambin.methods.ruled import TRENDS
+from streambin.pipeline.waiting import DEFAULT_WAIT, checked_wait
+from streambin.schema import labels, numerals
+from streambin.schema.fields import MAX_NEW_FIELDS
+
+SinkLike: TypeAlias = Path | Sink | Callable[[dict[Any, Any]], object]
+
+# The groups, in the order and the words of the command's help.
+ENDS = "input and output"
+COLUMNS = "columns"
+BINNING = "binning"
+RULES = "rules"
+PREDICTING = "late labels and predictions"
+READING = "reading files (detected unless given)"
+OPERATING = "operating"
+QUEUES = "queues"
+
+
+class Kind(NamedTuple):
+    """A kind of value."""
+
+    parse: Parser
+    metavar: str | None
+    """What stands for the value in the help. A switch has none."""
+    shape: Literal["switch", "one", "list", "table"] = "one"
+    choices: Collection[str] | None = None
+    is_name: bool = False
+    """Whether it names columns or labels. Python may give those any type, but a file's are text."""
+
+
+class Option(NamedTuple):
+    """One row of the table. A `common` option is in the command's short help."""
+
+    name: str
+    default: Any
+    kind: Kind
+    group: str
+    help: str
+    common: bool
+
+    def parse(self, value: Any) -> Any:
+        """Return `value` as a job holds it, or raise OptionError. None stands for the default."""
+        if value is None:
+            return self.default
+        try:
+            return self.kind.parse(value)
+        except UnfitValue as error:
+            raise OptionError(self.name, str(error)) from None
+
+
+def _option(kind: Kind, group: str, help: str, *, default: Any = None, common: bool = False) -> Any:
+    row = {"kind": kind, "group": group, "help": help, "common": common}
+    return dataclasses.field(default=default, metadata=row)
+
+
+def _switch(group: str, help: str, *, common: bool = False) -> Any:
+    return _option(_SWITCH, group, help, default=False, common=common)
+
+
+def _place(metavar: str) -> Kind:
+    return Kind(parsers.or_object(parsers.text), metavar)
+
+
+def _whole(metavar: str, least: int, most: int = 10**15) -> Kind:
+    return Kind(parsers.whole(least, most), metavar)
+
+
+def _choice(metavar: str, words: Collection[str], *, or_object: bool = False) -> Kind:
+    parse = parsers.word(words)
+    return Kind(parsers.or_object(parse) if or_object else parse, metavar, choices=list(words))
+
+
+def _label(value: Any) -> Any:
+    if isinstance(value, str) and not value.strip():
+        raise UnfitValue("must be a label")
+    return labels.meant(parsers.name(value), ())
+
+
+def _delimiter(value: Any) -> str:
+    if (character := delimited.character(str(value))) is None:
+        raise UnfitValue("must be one character, tab or space")
+    return character
+
+
+def _sheet(value: Any) -> str | int:
+    return value if type(value) is int else parsers.text(value)
+
+
+def _wait(value: Any) -> Any:
+    try:
+        return checked_wait(parsers.number_in(value))
+    except ValueError:
+        raise UnfitValue(
+            "must be a number of rows, from 1, or a length of time such as 90s, 30m, 12h or 7d"
+        ) from None
+
+
+def _data_row(value: Any) -> int | None:
+    return parsers.whole(0)(value) or None  # As for the header, 0 means that there is no such line.
+
+
+def _rules(value: Any) -> Any:
+    if isinstance(value, Rule):
+        return (value,)
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(value)
+    return parsers.or_object(parsers.text)(value)
+
+
+_SWITCH = Kind(parsers.truth, None, "switch")
+_COLUMN = Kind(parsers.name, "COLUMN", is_name=True)
+_NAMES = Kind(parsers.names, "A,B", "list", is_name=True)
+_SOME_NAMES = _NAMES._replace(parse=parsers.some_names)
+_CLIENT = Kind(parsers.client_settings, "KEY=VALUE", "table")
+_SHARE = Kind(parsers.number(lambda share: 0 <= share <= 0.5, "from 0 to 0.5, such as 0.05"), "SHARE")
+
+
+# No repr, since an address or a client's settings may hold a password.
+@dataclasses.dataclass(frozen=True, repr=False)
+class Options:
+    """Every option of a run. Making one parses each value, so `Options(wait="2h").wait` is a timedelta.
+
+    The annotations say what a caller may give. None means that the user has not said, which for a setting of
+    the bins is not the same as stating its default: a restored model keeps its own.
+    """
+
+    source: SourceLike | None = _option(
+        _place("SOURCE"),
+        ENDS,
+        "a CSV, TSV, JSON Lines, ARFF, Parquet or .xlsx file; - for standard input; river:NAME;"
+        " or a kafka://, redis://, amqp://, mqtt:// or nats:// address",
+        common=True,
+    )
+    to: SinkLike | None = _option(
+        _place("SINK"), ENDS, "a file, a queue's address, or - for standard output", common=True
+    )
+    _: dataclasses.KW_ONLY
+    state: Path | None = _option(
+        _place("FILE"),
+        ENDS,
+        "restore the model from this file if it exists, and checkpoint to it",
+        common=True,
+    )
+    frozen: bool = _switch(ENDS, "only bin, from the first row, and leave the state alone", common=True)
+    rejects: SinkLike | None = _option(
+        _place("DEST"), ENDS, "send bad rows to this file or queue, and carry on", common=True
+    )
+    history: SinkLike | None = _option(
+        _place("DEST"), ENDS, "record each change of the bins in this .jsonl file or queue"
+    )
+    escape_formulas: bool = _switch(ENDS, "in CSV and TSV, put ' before text that a spreadsheet would run")
+
+    target: Any = _option(
+        _COLUMN, COLUMNS, "the column that holds the class, or the number to predict", common=True
+    )
+    ignore: Iterable[Any] = _option(_NAMES, COLUMNS, "columns to leave unbinned", default=(), common=True)
+    nested: bool = _switch(COLUMNS, "name the fields inside objects by paths, such as sensor.temp")
+    missing: Iterable[str | float] = _option(
+        Kind(parsers.spellings, "TEXT", "list", is_name=True),
+        COLUMNS,
+        "one more spelling of a missing value, such as -9; there may be several",
+        default=(),
+    )
+    classes: Iterable[Any] | None = _option(
+        _SOME_NAMES, COLUMNS, "the only labels; a row with another is a bad row"
+    )
+    max_new_fields: int | None = _option(
+        _whole("N", 0),
+        COLUMNS,
+        f"the most new fields that a record after the first may bring (default: {MAX_NEW_FIELDS:,})",
+    )
+
+    method: str | methods.Method | None = _option(
+        _choice("NAME", methods.BY_NAME, or_object=True),
+        BINNING,
+        f"{', '.join(methods.BY_NAME)} (default: camna)",
+        common=True,
+    )
+    max_bins: int | None = _option(
+        _whole("N", 2, MAX_BINS),
+        BINNING,
+        "the most bins of a feature, besides the missing bin (default: 16)",
+        common=True,
+    )
+    n_centroids: int | None = _option(
+        _whole("N", 2, MAX_CENTROIDS), BINNING, "centroids kept for each feature (default: 64)"
+    )
+    refresh_every: int | None = _option(
+        _whole("ROWS", 1), BINNING, "rows between refreshes of the cut points (default: adaptive)"
+    )
+    halflife: float | str | datetime.timedelta | None = _option(
+        Kind(parsers.halflife, "ROWS"),
+        BINNING,
+        "rows, or a time such as 7d, after which a value counts half; or auto (default: never forget)",
+    )
+    time: Any = _option(
+        _COLUMN, BINNING, "the column that holds each row's time: ISO 8601 text or a Unix time"
+    )
+    output: str | None = _option(
+        _choice("KIND", OUTPUTS), BINNING, f"{', '.join(OUTPUTS)} (default: id)", common=True
+    )
+    keep_raw: bool | None = _option(_SWITCH, BINNING, "keep each value, and add its bin as NAME_bin")
+    features: Iterable[Any] | None = _option(
+        _SOME_NAMES, BINNING, "bin these columns only (default: every numeric one)"
+    )
+
+    rules: Path | Iterable[Rule] | None = _option(
+        Kind(_rules, "FILE"),
+        RULES,
+        "a TOML file of [[rule]] tables, whose keys are the arguments of streambin.Rule",
+    )
+    trend: str | None = _option(
+        _choice("TREND", TRENDS), RULES, f"of every feature's event rate: {', '.join(TRENDS)}"
+    )
+    min_share: float | None = _option(_SHARE, RULES, "the least part of the rows in a bin, such as 0.05")
+    categorical: Iterable[Any] = _option(
+        _NAMES,
+        RULES,
+        "group the values of these columns; auto: of every text column",
+        default=(),
+        common=True,
+    )
+    event: Any = _option(
+        Kind(_label, "LABEL", is_name=True), RULES, "the class that trends and weights of evidence refer to"
+    )
+
+    model: str | Classifier | None = _option(
+        _choice("NAME", classifiers.BY_NAME, or_object=True),
+        PREDICTING,
+        f"add a prediction and its probability to each row: {', '.join(classifiers.BY_NAME)}",
+        common=True,
+    )
+    key: Any = _option(_COLUMN, PREDICTING, "the column that a row shares with its label, which comes later")
+    wait: int | str | datetime.timedelta | None = _option(
+        Kind(_wait, "ROWS"),
+        PREDICTING,
+        f"how long a row waits for its label: rows, or a time such as 2h (default: {DEFAULT_WAIT:,} rows)",
+    )
+    delay: int | None = _option(
+        _whole("ROWS", 0),
+        PREDICTING,
+        "give the scorecard short memories, for labels that come so many rows late; 0: at once",
+    )
+    pairs: int | None = _option(
+        _whole("N", 0, MAX_PAIRS),
+        PREDICTING,
+        "the most pairs of features that get points together in a scorecard; 0: a plain card",
+    )
+
+    format: str | None = _option(_choice("NAME", formats.FORMATS), READING, ", ".join(formats.FORMATS))
+    sheet: str | int | None = _option(
+        Kind(_sheet, "NAME", is_name=True), READING, "the sheet of a workbook: its name, or its number from 1"
+    )
+    encoding: str | None = _option(Kind(parsers.text, "NAME"), READING, "such as utf-8, cp1251 or shift_jis")
+    delimiter: str | None = _option(Kind(_delimiter, "CHAR"), READING, "one character, tab or space")
+    decimal: str | None = _option(
+        _choice("MARK", numerals.MARKS), READING, "point or comma; the other mark separates thousands"
+    )
+    header_row: int | None = _option(
+        _whole("N", 0), READING, "the line of the header, from 1; 0 when there is none"
+    )
+    data_row: int | None = _option(
+        Kind(_data_row, "N"), READING, "the line of the first row, if units or notes precede it"
+    )
+    columns: Sequence[str] | None = _option(
+        _NAMES._replace(parse=parsers.headings), READING, "a name for every column, in place of the header's"
+    )
+
+    config: Path | None = _option(
+        _place("FILE"),
+        OPERATING,
+        "a TOML file of options and [[rule]] tables, which those given here override",
+        common=True,
+    )
+    follow: bool = _switch(OPERATING, "keep reading a file as it grows, and across its rotations")
+    start_at: str | float | datetime.datetime | None = _option(
+        Kind(parsers.moment, "WHEN"),
+        OPERATING,
+        "where a job's first run starts: oldest (default), newest, a time, or how long ago, such as 2h",
+    )
+    metrics: str | int | None = _option(
+        Kind(parsers.address, "HOST:PORT"),
+        OPERATING,
+        "serve Prometheus metrics and /healthz; a bare port is on 127.0.0.1",
+    )
+    log_format: str | None = _option(
+        _choice("NAME", ("text", "json")), OPERATING, "text, or json for one object a line"
+    )
+
+    stop_at_end: bool = _switch(QUEUES, "end once the queue, or a followed file, is drained")
+    accept_gap: bool = _switch(QUEUES, "carry on past messages lost to retention or trimming")
+    job: str | None = _option(
+        Kind(parsers.text, "NAME"), QUEUES, "the name under which the broker keeps the checkpoint"
+    )
+    source_options: ClientSettings = _option(
+        _CLIENT, QUEUES, "a setting for the source's client; there may be several"
+    )
+    sink_options: ClientSettings = _option(
+        _CLIENT, QUEUES, "a setting for the sink's client; there may be several"
+    )
+
+    discretizer: AnyModel | None = None
+    """Only Python can give a model, so this is no row of the table."""
+
+    def __post_init__(self) -> None:
+        for name, option in OPTIONS.items():
+            object.__setattr__(self, name, option.parse(getattr(self, name)))
+
+
+OPTIONS = {
+    field.name: Option(field.name, field.default, **field.metadata)
+    for field in dataclasses.fields(Options)
+    if field.metadata
+}
+
+
+def in_groups(*groups: str) -> list[str]:
+    return [name for name, option in OPTIONS.items() if option.group in groups]
