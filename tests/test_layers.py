@@ -12,7 +12,7 @@ import pytest
 
 import streambin
 from streambin import cli, errors
-from streambin.cli import options
+from streambin.cli import flags
 
 ROOT = pathlib.Path(streambin.__file__).parent
 BELOW = [path for path in ROOT.rglob("*.py") if path.parent.name != "cli"]
@@ -35,16 +35,16 @@ def test_only_the_command_knows_a_flag():
 def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
         patch.setenv("COLUMNS", "200")
-        cli.main(["run", "--help"])
-    flags = re.findall(r"(?m)^  (--[a-z-]+)", capsys.readouterr().out)
+        cli.main(["run", "--help-all"])
+    shown = re.findall(r"(?m)^  (--[a-z-]+)", capsys.readouterr().out)
     named = {name for name, _ in named_options()}
     assert {"header_row", "accept_gap", "features", "target"} <= named
     for name in named | set(errors.SETTINGS):
         owner = streambin.Discretizer if name in errors.SETTINGS else streambin.run
         owner = streambin.Rule if name == "categorical" else owner
         assert name in inspect.signature(owner).parameters
-        with options.as_flags():
-            assert errors.option(name) in flags
+        with flags.in_messages():
+            assert errors.option(name) in shown
         assert "--" not in errors.option(name)
 
 
@@ -87,6 +87,15 @@ def test_a_run_on_plain_files_loads_no_extra(tmp_path):
     assert "binned 2 rows" in done.stderr
     extras = "pyarrow openpyxl matplotlib sklearn pyspark prometheus_client tenacity pandas scipy"
     assert not set(extras.split()) & set(done.stdout.split())
+
+
+def test_a_command_imports_no_other_and_a_report_no_reader(tmp_path):
+    streambin.run([{"x": 1}], state=tmp_path / "s.bin")
+    script = "import sys, streambin.cli as c; c.main(['show', 's.bin']); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path)
+    loaded = {name.removeprefix("streambin.") for name in done.stdout.split()}
+    assert {name for name in cli.COMMANDS if f"cli.{name}" in loaded} == {"show"}
+    assert not {"connectors", "formats", "worker.loop"} & loaded
 
 
 def test_the_advice_to_group_a_column_is_python_that_works():

@@ -71,9 +71,8 @@ def _unknown(key: str, value: Any) -> str:
         return "one such file cannot name another"
     if _is_section(value) and names.nearest(_plain(key), _KEYS) is None:
         return f"there is no section [{key}]: options go at the top, under no heading"
-    return (
-        f"there is no option {names.shown(key)}; the nearest is {names.nearest(_plain(key), _KEYS, cutoff=0)}"
-    )
+    nearest = names.nearest(_plain(key), _KEYS, cutoff=0)
+    return f"there is no option {names.shown(key)}; the nearest is {nearest!r}"
 
 
 def _parsed(option: Option, value: Any) -> Any:

@@ -4,6 +4,9 @@ Each field of `Options` is an argument of `streambin.run`, a key of a job's file
 To add an option, add a field here and use it: nothing else lists them.
 """
 
+# `_option` gives a `dataclasses.field`, which ruff cannot see.
+# ruff: noqa: RUF009
+
 import dataclasses
 import datetime
 from collections.abc import Callable, Collection, Iterable, Sequence

@@ -80,10 +80,11 @@ def text(value: Any) -> str:
 
 def word(words: Collection[str]) -> Callable[[Any], str]:
     """Return a parser of one of `words`, in any letter case."""
+    *others, last = map(repr, words)
 
     def parse(value: Any) -> str:
         if not isinstance(value, str) or value.strip().lower() not in words:
-            raise UnfitValue(f"must be one of {', '.join(words)}")
+            raise UnfitValue(f"must be {', '.join(others)} or {last}")
         return value.strip().lower()
 
     return parse

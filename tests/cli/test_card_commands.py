@@ -42,7 +42,6 @@ def test_show_gives_the_table_in_each_form(command, card):
     ("args", "cause"),
     [
         ("show card.bin --bins --pdo 20", "not bins"),
-        ("show card.bin --base-odds 0", "--base-odds must"),
         ("export card.bin --sql sqlite --table t --features a", "needs all its features"),
         ("merge card.bin copy.bin --to both.bin", "cannot be joined"),
     ],
@@ -50,6 +49,10 @@ def test_show_gives_the_table_in_each_form(command, card):
 def test_a_refusal_names_its_cause(command, card, args, cause):
     card.clone().save("copy.bin")
     assert cause in command(*args.split(), status=1).err
+
+
+def test_a_scale_that_cannot_be_is_a_wrong_flag(command):
+    assert "--base-odds: must be above 0" in command("show", "card.bin", "--base-odds", "0", status=2).err
 
 
 def test_a_file_sorted_by_its_label_gives_a_frozen_card_with_the_right_rate(command, folder, card):

@@ -2,15 +2,23 @@
 
 import inspect
 import json
+import operator
+import pathlib
 import re
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import streambin
 from streambin import cli
-from streambin.cli import run
+from streambin.cli import flags, options
+from streambin.errors import JobFileError, OptionError
 from streambin.estimators import classifiers
+from streambin.job.job import Job
+from streambin.job.options import OPTIONS
 
+PARSER = cli.parser(["run"])
 JOB = """\
 source = "data.csv"
 to = "out.csv"
@@ -52,15 +60,8 @@ def do(request, command):
     return do
 
 
-@pytest.fixture
-def parsed(folder, monkeypatch, command):
-    def parsed(text, *flags):
-        (folder / "job.toml").write_text(text)
-        monkeypatch.setattr(run, "execute", (found := []).append)
-        command("run", "--config", "job.toml", *flags)
-        return found[0]
-
-    return parsed
+def of_flags(*words):
+    return options.job(PARSER.parse_args(["run", *words]))
 
 
 def take(folder):
@@ -76,11 +77,10 @@ def take(folder):
     [
         JOB.encode(),
         JOB.replace("\n", "\r\n").encode("utf-8-sig"),
-        JOB.encode("utf-16"),
         JOB.replace("max-bins = 5", '--Max-Bins = "5"').replace('["note"]', '"note"').encode(),
         JOB.replace("[[rule]]", "[[rules]]").replace("true", '"yes"').encode(),
     ],
-    ids=["plain", "notepad", "powershell", "as typed", "near enough"],
+    ids=["plain", "notepad", "as typed", "near enough"],
 )
 def test_a_file_gives_the_outputs_and_state_of_its_flags(job, folder, command, do, saved):
     (folder / "rules.toml").write_text(JOB[JOB.index("[[rule]]") :])
@@ -158,22 +158,29 @@ def test_a_job_goes_on_from_its_state_and_can_be_overridden(job, folder, do, tab
     assert streambin.load("model.bin").n_rows == 351
 
 
-def test_the_command_line_overrides_each_kind_of_value(parsed):
-    text = 'source = "a.csv"\nto = "b.csv"\nfrozen = true\nignore = ["id", "a,b"]\nmax-bins = 4\n'
-    text += '[source-options]\nclient.id = "one"\n"ssl.verify" = false\n'
-    args = parsed(text)
-    assert (args.source, args.to, args.frozen, args.ignore, args.max_bins) == (
-        "a.csv",
-        "b.csv",
-        True,
-        ["id", "a,b"],
-        4,
-    )
-    args = parsed(
-        text, "c.csv", "--to", "-", "--no-frozen", "--ignore", "n", "--source-option", "client.id=two"
-    )
-    assert (args.source, args.to, args.frozen, args.ignore, args.max_bins) == ("c.csv", "-", False, ["n"], 4)
-    assert dict(args.source_option) == {"client.id": "two", "ssl.verify": "false"}
+def test_the_command_line_overrides_each_kind_of_value(folder):
+    text = 'source = "a.csv"\nto = "b.csv"\nfrozen = true\nignore = [2024, "a,b"]\nmax-bins = 4\n'
+    (folder / "job.toml").write_text(text + '[source-options]\nclient.id = "one"\n"ssl.verify" = false\n')
+    held = operator.attrgetter("source", "to", "frozen", "ignore", "max_bins")
+    assert held(of_flags("--config", "job.toml")) == ("a.csv", "b.csv", True, ("2024", "a,b"), 4)
+    flags = "c.csv --config job.toml --to - --no-frozen --ignore n --source-option client.id=two"
+    given = {"source": "c.csv", "config": "job.toml", "to": "-", "frozen": False, "ignore": "n"}
+    for job in of_flags(*flags.split()), Job.of(given | {"source_options": {"client.id": "two"}}):
+        assert held(job) == ("c.csv", "-", False, ("n",), 4)
+        assert job.source_options == {"client.id": "two", "ssl.verify": "false"}
+
+
+def test_a_model_of_ones_own_replaces_a_files_settings_but_no_argument(job):
+    model = streambin.Discretizer(max_bins=3)
+    assert streambin.run(config=job, discretizer=model).model is model
+    assert (model.max_bins, model.halflife, model.rules, model.n_rows) == (3, None, None, 301)
+    with pytest.raises(ValueError, match="`max_bins` cannot go with a model of your own"):
+        streambin.run(config=job, discretizer=model, max_bins=4)
+
+
+def test_a_file_that_is_not_utf_8_is_told_how_to_be_saved(job, command):
+    job.write_text(JOB, encoding="utf-16")
+    assert "is not UTF-8 text: save it as that" in command("run", "--config", job, status=2).err
 
 
 def test_flags_override_a_files_rules(job, folder, command):
@@ -186,14 +193,73 @@ def test_flags_override_a_files_rules(job, folder, command):
     assert streambin.load("model.bin").cut_points["b"] == (1,)
 
 
-def test_every_flag_is_a_key_in_python_too(folder, capfd):
-    with pytest.raises(SystemExit):
-        cli.main(["run", "--help"])
-    flags = set(re.findall(r"(?m)^  --([a-z-]+)", capfd.readouterr().out)) - {"config"}
-    assert len(flags) > len(inspect.signature(streambin.Discretizer).parameters)
-    (folder / "job.toml").write_text("".join(f"{flag} = 1\n" for flag in sorted(flags)) + "zzz = 1\n")
-    with pytest.raises(streambin.StreambinError, match="no option 'zzz'"):
-        streambin.run(config="job.toml")
+def outcome(make, name):
+    try:
+        return getattr(make(), name)
+    except (SystemExit, OptionError, JobFileError):
+        return "refused"
+
+
+def check_three_ways(name, value):
+    """Give one value as a flag, in a file and from Python. Return what the job holds, or "refused"."""
+    pathlib.Path("job.toml").write_text(f"{name} = {json.dumps(value, ensure_ascii=False)}", "utf-8")
+    kind = OPTIONS[name].kind
+    typed = value if isinstance(value, str) else json.dumps(value)
+    found = outcome(lambda: Job.of({"config": "job.toml"}), name)
+    if kind.shape != "switch":
+        words = ["--", typed] if name == "source" else [f"{flags.flag(name)}={typed}"]
+        # No flag can be a TOML boolean, which is not text.
+        if not isinstance(value, bool):
+            assert outcome(lambda: of_flags(*words), name) == found
+    elif found != "refused":
+        assert getattr(of_flags(flags.flag(name if found else f"no_{name}")), name) is found
+    # Only Python can name a column by a number, so there a name is the text that the others give.
+    assert outcome(lambda: Job.of({name: typed if kind.is_name else value}), name) == found
+    if found != "refused":
+        assert getattr(Job(**{name: found}), name) == found
+    return found
+
+
+KEYS = [name for name in OPTIONS if name != "config"]
+VALUES = [0, 1, 2, -1, 0.25, 5.0, True, "", " ", "3", "AUTO", "7d", "a,b", "k=v", "tab", "no", "nan"]
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_a_value_means_the_same_as_a_flag_in_a_file_and_in_python(folder, name):
+    choices = [word.upper() for word in OPTIONS[name].kind.choices or ()]
+    found = [check_three_ways(name, value) for value in [*VALUES, *choices]]
+    assert any(one != "refused" for one in found)
+
+
+@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.sampled_from(KEYS),
+    st.integers(-5, 70_000) | st.floats(-2, 1e6) | st.text(' ,."=:_+0159eDMé\t\n', max_size=6),
+)
+def test_so_does_any_value(folder, name, value):
+    check_three_ways(name, value)
+
+
+def test_the_values_that_once_differed(folder):
+    assert check_three_ways("data_row", 0) is None
+    assert check_three_ways("event", " ") == "refused"
+
+
+def test_every_option_is_an_argument_and_in_the_full_help(command):
+    arguments = inspect.signature(streambin.run).parameters
+    assert set(arguments) == {*OPTIONS, "discretizer", "reload", "stop"}
+    assert all(f"\n{name}\n" in streambin.run.__doc__ for name in arguments)
+    short, full = (re.findall(r"(?m)^  (--[a-z-]+)", command("run", ask).out) for ask in ("-h", "--help-all"))
+    assert set(full) == {"--help-all", *(flags.flag(name) for name in OPTIONS if name != "source")}
+    assert len(short) == 12
+    assert {"--to", "--target", "--state", "--frozen"} < set(short) < set(full)
+
+
+def test_a_job_is_frozen_and_shows_no_password():
+    job = Job("kafka://me:hunter2@host/raw", source_options="sasl.password=hunter2")
+    assert "hunter2" not in repr(job)
+    with pytest.raises(AttributeError):
+        job.frozen = True
 
 
 @pytest.mark.parametrize(

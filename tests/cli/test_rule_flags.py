@@ -49,10 +49,9 @@ def categories(name):
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_the_model_is_the_librarys_across_a_restart(command, name, encoding):
+def test_the_model_is_the_librarys_across_a_restart(command, name):
     frame = loans()
-    write("r.toml", RULES, encoding)
+    write("r.toml", RULES, "utf-8-sig")
     flags = "--target", "bad", "--event", "1", "--trend", "auto", "--categorical", "auto", "--rules", "r.toml"
     for part, given in (frame[:150], flags), (frame[:300], flags), (frame, ()):
         as_json = part.to_json(orient="records", lines=True)

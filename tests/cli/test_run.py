@@ -83,7 +83,6 @@ def test_the_number_to_predict_in_a_river_dataset_passes_through(command):
         (["in.csv", "--target", "label", "--ignore", "notes"], "did you mean 'note'"),
         (["in.csv", "--target", "label", "--features", "A"], "did you mean 'a'"),
         (["in.csv", "--method", "mdlp"], "--target"),
-        (["in.csv", "--max-bins", "0"], "--max-bins"),
         (["in.csv", "--frozen"], "s: No such file"),
         (["in.csv", "--encoding", "klingon"], "klingon"),
         (["in.csv", "--to", "in.csv"], "both the source and the output"),
@@ -170,6 +169,7 @@ def test_help_has_examples_and_version_has_the_version(command):
         assert "examples:" in command(*args, "--help").out
     assert streambin.__version__ in command("--version").out
     assert "--max-bin" in command("run", "x", "--max-bin", "3", status=2).err
+    assert "--max-bins: must be a whole number" in command("run", "x", "--max-bins", "0", status=2).err
 
 
 def read_line(process):

@@ -57,12 +57,12 @@ def test_records_reads_as_it_is_told(tmp_path, caplog):
     ("name", "value"),
     [
         ("format", "xml"),
-        ("encoding", 8),
+        ("encoding", [8]),
         ("delimiter", ";;"),
         ("decimal", "dot"),
         ("header_row", -1),
         ("header_row", True),
-        ("columns", "a,b"),
+        ("columns", [None]),
         ("missing", [None]),
     ],
 )
