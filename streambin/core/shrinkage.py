@@ -33,6 +33,11 @@ def class_shares(counts: Floats) -> Floats:
     return shares
 
 
+def targets_differ(variance: float, squares: float, weight: float) -> bool:
+    """Tell whether a variance is more than the rounding error of the sum of `squares` that it came from."""
+    return variance > 1e-13 * squares / weight
+
+
 def mean_targets(sums: Floats) -> Floats:
     """Return shrunk means, given each category's rows and its sums of the target and of the square."""
     rows, (weight, total, squares) = sums[:, 0], sums.sum(axis=0).tolist()
@@ -40,7 +45,7 @@ def mean_targets(sums: Floats) -> Floats:
         return np.zeros(len(sums))
     mean = total / weight
     variance = squares / weight - mean * mean
-    if not variance > 1e-13 * squares / weight:  # the targets are equal but for rounding
+    if not targets_differ(variance, squares, weight):
         return np.full(len(sums), mean)
     divisor = np.where(rows > 0, rows, 1.0)
     gaps = sums[:, 1] / divisor - mean

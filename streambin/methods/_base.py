@@ -26,4 +26,5 @@ def labelled(centroids: Centroids) -> Centroids:
 
 
 def cuts_before(means: Floats, starts: Iterable[int]) -> list[float]:
+    """Return the cut between each of the centroids `starts` and the one before it."""
     return [midpoint(float(means[j - 1]), float(means[j])) for j in starts]

@@ -53,9 +53,8 @@ def _search(intervals: Intervals, max_bins: int, agreeing: float, differing: flo
         intervals.edges[i] = intervals.best_split(intervals.edges[i - 1], intervals.edges[i + 1])[0]
     if not fine:
         return 1 if n > 1 and not _is_more_than_noise(intervals, n) else n
-    return intervals.divide(
-        n, max_bins, math.floor(min(MOST_PARTS, math.sqrt(intervals.weight / PART_WEIGHT)))
-    )
+    parts = math.floor(min(MOST_PARTS, math.sqrt(intervals.weight / PART_WEIGHT)))
+    return intervals.divide(n, max_bins, parts)
 
 
 def cut_points(centroids: Centroids, max_bins: int, fine: bool) -> list[float]:
@@ -66,6 +65,11 @@ def cut_points(centroids: Centroids, max_bins: int, fine: bool) -> list[float]:
 
 
 class TableCutter(Cutter):
+    """Gives what `cut_points` gives, but reads a model's centroids in place and reuses its arrays.
+
+    `cut` returns the number of `cuts`, or -1 for a feature that lacks two classes and must go the slow way.
+    """
+
     def __init__(self, fine: bool = False) -> None:
         self.fine = fine
         self.intervals, self.cuts, self.columns = Intervals(0, 0), filled((0,), 0.0), filled((0,), 0)
@@ -108,5 +112,7 @@ class TableCutter(Cutter):
 
 
 class FineCutter(TableCutter):
+    """The same for "camna-fine". A state makes its cutter with no arguments."""
+
     def __init__(self) -> None:
         TableCutter.__init__(self, True)

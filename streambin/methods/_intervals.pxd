@@ -10,7 +10,7 @@ cpdef double critical(double z, double freedom) noexcept
 cpdef double midpoint(double a, double b) noexcept
 
 @cython.final
-cdef class Least:
+cdef class MinTree:
     cdef Py_ssize_t leaves
     cdef double[::1] nodes
 
@@ -31,7 +31,7 @@ cdef class Intervals:
     cdef readonly double[::1] critical
     cdef Py_ssize_t[::1] before, after
     cdef readonly Py_ssize_t[::1] edges
-    cdef Least scores
+    cdef MinTree scores
 
     @cython.locals(total=double, weight=double, size=Py_ssize_t, j=Py_ssize_t, c=Py_ssize_t)
     cdef void keep(self, Py_ssize_t n, Py_ssize_t width) noexcept
@@ -42,7 +42,7 @@ cdef class Intervals:
     cdef inline void _sweep(self, Py_ssize_t first, Py_ssize_t last, Py_ssize_t step, double[::1] out) noexcept
     @cython.locals(best=Py_ssize_t, j=Py_ssize_t, least=double, entropy=double)
     cpdef (Py_ssize_t, double) best_split(self, Py_ssize_t start, Py_ssize_t stop) noexcept
-    @cython.locals(scores=Least, quick=bint, n=Py_ssize_t, left=Py_ssize_t, i=Py_ssize_t, a=Py_ssize_t, b=Py_ssize_t)
+    @cython.locals(scores=MinTree, quick=bint, n=Py_ssize_t, left=Py_ssize_t, i=Py_ssize_t, a=Py_ssize_t, b=Py_ssize_t)
     cpdef Py_ssize_t join(self, Py_ssize_t max_bins, bint pearson) noexcept
     @cython.locals(
         width=Py_ssize_t, rest=Py_ssize_t, first=Py_ssize_t, last=Py_ssize_t, side=Py_ssize_t, j=Py_ssize_t,
@@ -54,7 +54,7 @@ cdef class Intervals:
     cpdef Py_ssize_t divide(self, Py_ssize_t n, Py_ssize_t max_bins, double parts) noexcept
     @cython.locals(gain=double, score=double)
     cdef inline double _score(self, Py_ssize_t a, Py_ssize_t b, bint quick, bint pearson) noexcept
-    @cython.locals(present=Py_ssize_t, top_a=Py_ssize_t, top_b=Py_ssize_t, c=Py_ssize_t, statistic=double, limit=double)
+    @cython.locals(present=Py_ssize_t, top_a=Py_ssize_t, top_b=Py_ssize_t, agreeing=Py_ssize_t, c=Py_ssize_t, statistic=double, limit=double)
     cdef double _difference(self, Py_ssize_t a, Py_ssize_t b, bint pearson) noexcept
     @cython.locals(
         present=Py_ssize_t, c=Py_ssize_t, total_a=double, total_b=double, count_a=double, count_b=double,

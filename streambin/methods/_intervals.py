@@ -1,4 +1,4 @@
-"""The loops that supervised methods share."""
+"""Joining and splitting runs of centroids by their class counts: the loops of the supervised methods."""
 
 import math
 
@@ -53,8 +53,12 @@ def midpoint(a: float, b: float) -> float:
     return cut if a <= cut < b else a
 
 
-class Least:
-    """Scores by place, in a tree whose node `k` holds the least of the four from `4 * k` on."""
+class MinTree:
+    """Scores by place, of which the least can be found, and any one changed, in logarithmic time.
+
+    Node `k` holds the least of the four from `4 * k` on, and the scores themselves start at `leaves`. Unlike
+    a heap it needs no branch that depends on a score, and among equal scores it finds the first.
+    """
 
     def __init__(self, size: int) -> None:
         self.leaves = 1
@@ -88,16 +92,34 @@ class Least:
         k, bound = 1, self.nodes[1] * (2 - TIE)
         while k < self.leaves:
             k *= 4
+            # Counting the children to skip is quicker than branches, which could not be predicted.
             one, two, three = self.nodes[k] > bound, self.nodes[k + 1] > bound, self.nodes[k + 2] > bound
             k += one + (one & two) + (one & two & three)
         return k - self.leaves
 
 
 class Intervals:
-    """The centroids that hold a label. An interval is a run of them, known by the index of its first.
+    """One feature's labelled centroids, to be joined or split into intervals by their class counts.
 
-    It has room for `capacity` centroids and `classes` classes, and can be filled again and again. Tables of
-    class counts are flat, with `n_classes` cells a row.
+    An interval is a run of centroids, known by the index of its first. `join` starts from one for each
+    centroid, and keeps joining the two neighbours that differ least. Such greedy joins take time by n log n,
+    where the best bins would take n squared or more, but they leave a cut only near its best place.
+    `best_split` finds that place within one run.
+
+    There is room for `capacity` centroids and `classes` classes, and it can be filled again and again, so
+    that a refresh makes no arrays. Tables of class counts are flat, with `n_classes` cells a row.
+
+    | Array | Shape | Holds |
+    |---|---|---|
+    | `means` | (centroids,) | The centroids' values, rising |
+    | `held` | (centroids * classes,) | Their class counts |
+    | `sums` | (centroids * classes,) | The class counts of the interval that starts at each |
+    | `own`, `pooled` | (centroids,) | That interval's entropy, alone and joined with the next |
+    | `before`, `after` | (centroids,) | The starts of its neighbours |
+    | `critical` | (2 * classes,) | The significant statistics, which the caller of `join` fills in |
+    | `edges` | (intervals + 1,) | The result: where each interval starts, and where the last stops |
+
+    `sums`, `own`, `pooled` and `after` mean that during `join`. The other methods use them as spare room.
     """
 
     def __init__(self, capacity: int, classes: int) -> None:
@@ -105,9 +127,9 @@ class Intervals:
         rows = capacity + 1
         self.held, self.sums = filled((rows * classes,), 0.0), filled((rows * classes,), 0.0)
         self.means, self.critical = filled((rows,), 0.0), filled((2 * classes,), 0.0)
-        self.own, self.pooled = filled((rows,), 0.0), filled((rows,), 0.0)  # entropies: alone, with the next
+        self.own, self.pooled = filled((rows,), 0.0), filled((rows,), 0.0)
         self.before, self.after, self.edges = filled((rows,), 0), filled((rows,), 0), filled((rows + 1,), 0)
-        self.scores = Least(capacity)
+        self.scores = MinTree(capacity)
 
     def keep(self, n: int, width: int) -> None:
         """Take the first `n` of `means`, and of the rows of `held`, as the centroids; but not empty rows."""
@@ -264,6 +286,7 @@ class Intervals:
             self.pooled[a] = entropy_of_two(a0 + b0, a1 + b1)
             gain = self.pooled[a] - (self.own[a] + self.own[b])
             if gain > CLEAR * ((a0 + b0) + (a1 + b1)):
+                # The second critical value is for neighbours whose majority classes differ.
                 score: float = gain * (2 / self.critical[(a1 > a0) != (b1 > b0)])
                 return score
         return self._difference(a * self.n_classes, b * self.n_classes, pearson)
@@ -275,9 +298,12 @@ class Intervals:
             return 0.0
         top_a = top_b = 0
         for c in range(self.n_classes):
-            top_a = c if self.sums[a + c] > self.sums[a + top_a] else top_a
-            top_b = c if self.sums[b + c] > self.sums[b + top_b] else top_b
-        limit: float = self.critical[2 * (present - 2) + (top_a != top_b)]
+            if self.sums[a + c] > self.sums[a + top_a]:
+                top_a = c
+            if self.sums[b + c] > self.sums[b + top_b]:
+                top_b = c
+        agreeing = 2 * (present - 2)
+        limit: float = self.critical[agreeing if top_a == top_b else agreeing + 1]
         return min(statistic / max(limit, 1e-100), 1e300)  # `join` reads infinity as no neighbour
 
     def _statistic(self, a: int, b: int, pearson: bool) -> tuple[float, int]:
@@ -306,6 +332,7 @@ class Intervals:
 
 
 def intervals_of(centroids: Centroids) -> Intervals:
+    """Return the centroids that hold a label, ready to be joined or split."""
     values: View = np.asarray(centroids.means, dtype=float).data
     given: View = np.asarray(centroids.class_counts, dtype=float).data
     if values.shape[0] != given.shape[0]:

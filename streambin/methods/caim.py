@@ -10,7 +10,12 @@ ROUNDING = 1e-12
 
 @dataclasses.dataclass(frozen=True)
 class CAIM(Supervised):
-    """`"caim"`: add the cut that makes single classes dominate the bins most (Kurgan and Cios 2004)."""
+    """`"caim"`: add the cut that makes single classes dominate the bins most (Kurgan and Cios 2004).
+
+    The criterion is the mean over the bins of the squared count of the commonest class, over the bin's
+    weight. Cuts are added while it rises, or while there are fewer bins than classes. That gives very few
+    bins, and overlooks a class that is nowhere the commonest.
+    """
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
         means, _, counts, _, _ = labelled(centroids)

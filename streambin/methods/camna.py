@@ -12,9 +12,13 @@ from streambin.methods.kmeans import KMeans
 class CAMNA(Supervised):
     """`"camna"`: join neighbouring centroids unless their class mix differs significantly.
 
-    Until it has seen two classes it gives k-means bins.
+    Hua and Zhao (2011) join neighbouring clusters that have the same majority class, which erases a rare
+    class. This joins by a likelihood-ratio test instead, at a level that falls as the rows grow, and then
+    moves each cut to its best place. So it needs no number of bins and mostly leaves noise in one, but a weak
+    effect gets its cut only once there are rows enough. Until it has seen two classes it gives k-means bins.
     """
 
+    # `core.refreshing` looks for `_cutter`, a short cut to the same cut points, and for `_patience`.
     _cutter: ClassVar[type[_camna.TableCutter]] = _camna.TableCutter
     _fine = False
 

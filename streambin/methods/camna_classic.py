@@ -12,6 +12,9 @@ from streambin.methods._clusters import cluster_starts, optimal_starts
 class ClassicCAMNA(Supervised):
     """`"camna-classic"`: the loop of Hua and Zhao (2011), with `max_bins` as their K_hold.
 
+    It clusters the values, marks each cluster with its majority class, and joins neighbours that have the
+    same mark. There is no test of significance, so noise can make a cut, and a rare class makes none.
+
     Parameters
     ----------
     k

@@ -12,6 +12,8 @@ from streambin.methods._intervals import intervals_of
 class ChiMerge(Supervised):
     """`"chimerge"`: join the neighbours with the least chi-square until all differ (Kerber 1992).
 
+    The level is fixed and there are many gaps to try, so it keeps some bins even of pure noise.
+
     Parameters
     ----------
     alpha

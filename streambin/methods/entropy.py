@@ -13,6 +13,9 @@ from streambin.methods._intervals import intervals_of
 class Entropy(Supervised):
     """`"entropy"`: split at the least weighted class entropy, best split first.
 
+    These are the splits of a decision tree on one feature. A split is never undone, and `min_gain` does not
+    depend on the rows, so it cuts noise while rows are few and misses a small effect however many there are.
+
     Parameters
     ----------
     min_gain

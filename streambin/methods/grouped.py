@@ -12,10 +12,10 @@ import numpy as np
 
 from streambin.core import shrinkage
 from streambin.core.method import CategoryEvidence, Evidence, Floats
-from streambin.methods import _mixes, _wild
+from streambin.methods import _class_mixes, _wild_targets
 from streambin.methods._intervals import critical
 from streambin.methods._solver import LIKELIHOOD, SQUARES, Solver
-from streambin.methods.ruled import BIN_UNDER_A_TREND, Ruled, best_starts
+from streambin.methods.ruled import BIN_UNDER_A_TREND, NEARLY, Ruled, best_starts, target_noise
 
 CELLS = 64  # with more distinct rates than this, neighbours are pooled before the search
 DEVIATE = 3.0  # how far beyond chance the gain of a further group must be
@@ -23,28 +23,34 @@ DEVIATE = 3.0  # how far beyond chance the gain of a further group must be
 
 @dataclasses.dataclass(frozen=True)
 class Grouped:
-    """Gives groups whose event rates, or mean targets, rise. Under a `trend` they may differ by less."""
+    """Gives groups whose event rates, or mean targets, rise. Under a `trend` they may differ by less.
+
+    With two classes or a numeric target, the best groups are runs of the categories in the order of their
+    rates. So they are lined up, and cut as the centroids of a number are. More classes have no such order,
+    and go to `_class_mixes`.
+    """
 
     trend: str = "none"
     min_share: float = 0.0
 
     def groups(self, found: CategoryEvidence, max_bins: int) -> Any:
+        """Return each category's group."""
         present = int(np.count_nonzero(found.outcomes.sum(axis=0)))
-        # A hair less, so that a group of exactly the least share is not lost to rounding.
-        least = self.min_share * found.whole[0] * (1 - 1e-12)
+        least = self.min_share * found.whole[0] * NEARLY
         if present < (1 if found.numeric else 2):
             return self._by_weight(found, max_bins)
         if not found.numeric and found.outcomes.shape[1] > 2:
-            return _mixes.groups(found, max_bins, least, critical(DEVIATE, present - 1) / 2)
+            return _class_mixes.groups(found, max_bins, least, critical(DEVIATE, present - 1) / 2)
         groups = self._by_rate(found, max_bins, least)
         if found.numeric:
-            for spoilt in _wild.suspects(found.outcomes):
+            for spoilt in _wild_targets.suspects(found.outcomes):
                 other = self._by_rate(_set_apart(found, spoilt), max_bins, least)
                 if len(set(np.delete(other, spoilt.places))) > len(set(np.delete(groups, spoilt.places))):
                     groups = other
         return groups
 
     def _by_rate(self, found: CategoryEvidence, max_bins: int, least: float) -> Any:
+        """Line the categories up by their shrunk rates, and cut that line into groups that weigh `least`."""
         order = found.shrunk[:, -1].argsort(kind="stable")
         cells = _cells(found.shrunk[order, -1], found.loads[order], max(CELLS, max_bins))
         cost = critical(DEVIATE, 1) / 2 if self.trend == "none" or found.numeric else BIN_UNDER_A_TREND
@@ -56,17 +62,13 @@ class Grouped:
         order = (-found.loads).argsort(kind="stable")
         places, loads = np.arange(len(order), dtype=np.float64), found.loads[order]
         lined = Evidence(places, loads, np.zeros((len(order), 0)), 0.0, places[-1])
-        lined.loads, lined.outcomes, lined.numeric, lined.whole = (
-            loads,
-            found.outcomes[order],
-            found.numeric,
-            found.whole,
-        )
+        lined.loads, lined.outcomes = loads, found.outcomes[order]
+        lined.numeric, lined.whole = found.numeric, found.whole
         cuts = Ruled(None, min_share=self.min_share).cut_points(lined, max_bins)
         return _numbered(order, places.searchsorted(cuts, side="right"))
 
 
-def _set_apart(found: CategoryEvidence, spoilt: _wild.Spoilt) -> CategoryEvidence:
+def _set_apart(found: CategoryEvidence, spoilt: _wild_targets.Spoilt) -> CategoryEvidence:
     """Put the categories that hold wild targets at the ends, and judge the others without them."""
     outcomes = found.outcomes.copy()
     outcomes[spoilt.places] = 0.0
@@ -112,23 +114,12 @@ def _solver(found: CategoryEvidence, order: Any, cells: Any, least: float) -> So
     if found.numeric:
         weights = counted[:, 0]
         centred = expected[:, 0] - weights * (expected.sum() / weights.sum())
-        kind, expected = SQUARES, np.column_stack([weights, centred / math.sqrt(2 * _noise(found.outcomes))])
+        scale = math.sqrt(2 * target_noise(found.outcomes))
+        kind, expected = SQUARES, np.column_stack([weights, centred / scale])
     else:
         prior = found.whole[2] / found.whole[1:].sum()
     solver, scorer = Solver(len(cells)), Solver(len(cells))
     solver.rate(loads.data, counted.data, kind, least, prior)
     scorer.rate(loads.data, expected.data, kind, least, prior)
-    np.asarray(solver.bins)[..., 0] = np.asarray(scorer.bins)[..., 0]
+    solver.take_scores(scorer)
     return solver
-
-
-def _noise(sums: Floats) -> float:
-    """Return the targets' variance within categories. Two rows at the whole spread keep it above 0."""
-    held = sums[sums[:, 0] > 0]
-    weight, total, squares = held.sum(axis=0).tolist()
-    spread = max(squares - total * (total / weight), 0.0) / weight
-    within = max(squares - float((held[:, 1] * (held[:, 1] / held[:, 0])).sum()), 0.0)
-    if not spread > 1e-13 * squares / weight:  # the targets are equal but for rounding
-        return math.inf
-    noise: float = (within + 2 * spread) / (max(weight - len(held), 0.0) + 2)
-    return noise

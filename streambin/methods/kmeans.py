@@ -15,6 +15,9 @@ from streambin.methods._intervals import midpoint
 class KMeans(Unsupervised):
     """`"kmeans"`: the optimal clustering; a value goes to the nearest mean.
 
+    In one dimension clusters are runs of values, so dynamic programming finds the least squared error, with
+    no random start. Cuts fall in the gaps between dense regions, and outliers get bins of their own.
+
     Parameters
     ----------
     k

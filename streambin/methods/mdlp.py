@@ -8,7 +8,11 @@ from streambin.methods.entropy import split_best_first
 
 @dataclasses.dataclass(frozen=True)
 class MDLP(Supervised):
-    """`"mdlp"`: entropy splits, stopped by the description-length test of Fayyad and Irani (1993)."""
+    """`"mdlp"`: entropy splits, stopped by the description-length test of Fayyad and Irani (1993).
+
+    A split stays only if the bits that it saves on the labels pay for saying where it is. That needs no
+    setting and seldom cuts noise, but it leaves a weak feature in one bin for long.
+    """
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
         return split_best_first(centroids, max_bins, _pays_for_itself)

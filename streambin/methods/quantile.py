@@ -9,7 +9,11 @@ from streambin.methods._base import Unsupervised, cuts_before
 
 @dataclasses.dataclass(frozen=True)
 class EqualFrequency(Unsupervised):
-    """`"quantile"`: equal weight in each bin. A heavily repeated value gets a bin of its own."""
+    """`"quantile"`: equal weight in each bin. A heavily repeated value gets a bin of its own.
+
+    Such values are fenced off first, and the other bins are shared out by weight among the runs between
+    them. Outliers do not matter to it, but its cuts take no notice of gaps in the values.
+    """
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
         weights = centroids.weights

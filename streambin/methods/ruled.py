@@ -2,11 +2,13 @@
 
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 
 from streambin.core.method import Centroids, Evidence, Floats, Method
-from streambin.methods import _grid, _wild
+from streambin.core.shrinkage import targets_differ
+from streambin.methods import _grid, _wild_targets
 from streambin.methods._camna import deviates
 from streambin.methods._intervals import critical
 from streambin.methods._solver import EVENNESS, LIKELIHOOD, SQUARES, Solver
@@ -24,13 +26,20 @@ TRENDS = {
 }
 # In log-likelihood. A trend already keeps noise out, so under one a bin costs little.
 BIN_UNDER_A_TREND = 0.5
-TURN = 4.0
+TURN = 4.0  # what a turn must gain, under the trend "auto"
+NEARLY = 1 - 1e-12  # so that a bin of exactly the least share is not lost to rounding
 MAX_CELLS = 256  # the search takes the cube of this many steps
 
 
 @dataclasses.dataclass(frozen=True)
 class Ruled:
-    """Chooses among the cut points of `base`, or with None, among all the gaps between centroids."""
+    """Chooses among the cut points of `base`, or with None, among all the gaps between centroids.
+
+    The candidate cuts part the centroids into *cells*, and a `Solver` joins those into the best bins that
+    meet the rules. Among all the gaps, each bin has a cost, which keeps noise out. A base method has already
+    judged its cuts, so there a bin is free, and a cut goes only if it breaks a rule. The search is exact, and
+    much slower than the greedy joins of `CAMNA`, so a feature under rules is refreshed less often.
+    """
 
     base: Method | None
     trend: str = "none"
@@ -41,29 +50,18 @@ class Ruled:
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
         if not isinstance(centroids, Evidence):
             raise TypeError("this method runs only inside a Discretizer, which gives it the targets")
-        means, present = centroids.means, np.count_nonzero(np.add.reduce(centroids.outcomes))
-        informative = self.supervised and bool(present > (not centroids.numeric))
-        base = self.base or (None if informative else KMeans(max(2, math.isqrt(len(means)))))
-        if base is None:
-            cuts = self.gaps(means)
-            (gaps,) = (cuts == cuts).nonzero()
-            starts, cuts = gaps + 1, cuts[gaps]
-        else:
-            cuts = np.array(list(base.cut_points(centroids, max_bins)), dtype=np.float64)
-            cuts = _grid.nearest(cuts, self.round_to) if isinstance(self.round_to, float) else cuts
-            # One cut for each gap, and none that would leave a bin without a centroid.
-            starts, first = np.unique(means.searchsorted(cuts, side="right"), return_index=True)
-            inner = (starts > 0) & (starts < len(means))
-            starts, cuts = starts[inner], cuts[first[inner]]
-        if len(starts) >= MAX_CELLS:
-            below = centroids.loads.cumsum()[starts - 1]
-            kept = np.unique(below.searchsorted(np.linspace(0, below[-1], MAX_CELLS - 1)))
-            starts, cuts = starts[kept], cuts[kept]
+        means, present = centroids.means, int(np.count_nonzero(np.add.reduce(centroids.outcomes)))
+        # Labels say something once there is a numeric target, or a second class.
+        informative = self.supervised and present >= (1 if centroids.numeric else 2)
+        base = self.base
+        if base is None and not informative:
+            base = KMeans(max(2, math.isqrt(len(means))))
+        starts, cuts = self._candidates(centroids, base, max_bins)
         if len(starts) and (base is None or self.trend != "none" or self.min_share):
             cells, versions = [0, *starts.tolist()], [centroids.outcomes]
             # A trend must hold for the means as they are shown, wild targets and all.
             if centroids.numeric and informative and self.trend == "none":
-                versions += _wild.tamed(centroids.outcomes)
+                versions += _wild_targets.tamed(centroids.outcomes)
             # Huge targets that make a pattern are no strays, so they are left out only if that shows more.
             found = [
                 self._best(centroids, one, cells, informative, base is None, max_bins) for one in versions
@@ -73,6 +71,27 @@ class Ruled:
         if self.round_to == "auto":
             return list(map(_grid.shortest, means[starts - 1].tolist(), means[starts].tolist()))
         return list(cuts.tolist())
+
+    def _candidates(self, centroids: Evidence, base: Method | None, max_bins: int) -> tuple[Any, Floats]:
+        """Return the first centroid above each of the cuts to choose among, and those cuts."""
+        means = centroids.means
+        if base is None:
+            cuts = self.gaps(means)
+            (gaps,) = (~np.isnan(cuts)).nonzero()
+            starts, cuts = gaps + 1, cuts[gaps]
+        else:
+            cuts = np.array(list(base.cut_points(centroids, max_bins)), dtype=np.float64)
+            if isinstance(self.round_to, float):
+                cuts = _grid.nearest(cuts, self.round_to)
+            # One cut for each gap, and none that would leave a bin without a centroid.
+            starts, first = np.unique(means.searchsorted(cuts, side="right"), return_index=True)
+            inner = (starts > 0) & (starts < len(means))
+            starts, cuts = starts[inner], cuts[first[inner]]
+        if len(starts) >= MAX_CELLS:  # keep those that share the weight out evenly
+            below = centroids.loads.cumsum()[starts - 1]
+            kept = np.unique(below.searchsorted(np.linspace(0, below[-1], MAX_CELLS - 1)))
+            starts, cuts = starts[kept], cuts[kept]
+        return starts, cuts
 
     def gaps(self, means: Floats) -> Floats:
         """Return the cut point that each pair of neighbours would get, or NaN if the step allows none."""
@@ -96,8 +115,7 @@ class Ruled:
         if len(cells) < len(loads):
             loads, outcomes = np.add.reduceat(loads, cells), np.add.reduceat(outcomes, cells)
         weight, *whole = evidence.whole.tolist()
-        # A hair less, so that a bin of exactly the least share is not lost to rounding.
-        solver, least = Solver(len(cells)), self.min_share * weight * (1 - 1e-12)
+        solver, least = Solver(len(cells)), self.min_share * weight * NEARLY
         trend = self.trend if informative else "none"
         if not informative:
             solver.rate((loads / weight).data, np.zeros((len(cells), 2)).data, EVENNESS, least / weight, 0.0)
@@ -115,7 +133,8 @@ class Ruled:
         else:
             # A feature that has shown that it is not noise may have finer bins.
             for cost in (significant + 2, significant / 2):
-                if not (starts := _robust(best_starts(solver, trend, cost, max_bins), outcomes, cost)):
+                starts = _robust(best_starts(solver, trend, cost, max_bins), outcomes, cost)
+                if not starts:
                     break
         return [start - 1 for start in starts]
 
@@ -141,24 +160,33 @@ def best_starts(solver: Solver, trend: str, cost: float, max_bins: int) -> list[
     for limit in (0, max_bins):  # the limit seldom binds, and is slow to search under
         found = [solver.solve(direction, may_turn, cost, limit) for direction in directions]
         options = [pair[0] for pair in found]
-        options += [
-            (score - TURN * (trend == "auto"), starts) for pair in found for score, starts in pair[1:]
-        ]
+        if may_turn:
+            turn_cost = TURN if trend == "auto" else 0.0
+            options += [(score - turn_cost, starts) for _, (score, starts) in found]
         best: list[int] = max(options, key=lambda option: option[0])[1]
         if len(best) < max_bins:
             break
     return best
 
 
-def _standardised(cells: Floats, centroids: Floats) -> Floats:
-    """Centre the targets, and scale them so that a bin's squared sum over its weight is a log-likelihood."""
-    held = centroids[centroids[:, 0] > 0]
+def target_noise(sums: Floats) -> float:
+    """Return the targets' variance within centroids or categories, or infinity if all targets are equal.
+
+    `sums` has a row for each: the weight, and the sums of the target and of its square.
+    """
+    held = sums[sums[:, 0] > 0]
     weight, total, squares = held.sum(axis=0).tolist()
     spread = max(squares - total * (total / weight), 0.0) / weight
-    within = max(squares - float(held[:, 1] @ (held[:, 1] / held[:, 0])), 0.0)
+    if not targets_differ(spread, squares, weight):
+        return math.inf
+    within = max(squares - float((held[:, 1] * (held[:, 1] / held[:, 0])).sum()), 0.0)
     # Two imaginary rows at the whole spread keep a few rows from looking free of noise.
-    noise = (within + 2 * spread) / (max(weight - len(held), 0.0) + 2)
-    if not spread > 1e-13 * squares / weight:  # the targets are equal but for rounding
-        return cells * [1.0, 0.0, 0.0]
+    noise: float = (within + 2 * spread) / (max(weight - len(held), 0.0) + 2)
+    return noise
+
+
+def _standardised(cells: Floats, centroids: Floats) -> Floats:
+    """Centre the targets, and scale them so that a bin's squared sum over its weight is a log-likelihood."""
+    weight, total, _ = centroids.sum(axis=0).tolist()
     centred = cells[:, 1] - cells[:, 0] * (total / weight)
-    return np.column_stack([cells[:, 0], centred / math.sqrt(2 * noise)])
+    return np.column_stack([cells[:, 0], centred / math.sqrt(2 * target_noise(centroids))])

@@ -10,6 +10,7 @@ from streambin.methods._base import Unsupervised
 class EqualWidth(Unsupervised):
     """`"uniform"`: equal steps from the least to the greatest finite value.
 
+    The bins are easy to read, but one outlier can crowd all the other values into one of them.
     With fewer distinct values than bins, the steps that would leave a bin empty are dropped.
     """
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streambin.core.method import Floats
+from streambin.core.shrinkage import targets_differ
 from streambin.core.target_origin import median
 
 # A spoilt centroid has this many times the mean square of the others, and more squares than all of them.
@@ -24,6 +25,8 @@ APART = 10.0  # standard deviations at which the search is shown such a centroid
 
 
 class Spoilt(NamedTuple):
+    """The centroids that may hold wild targets, and what the others are like."""
+
     places: Any
     mean_squares: Floats
     """Theirs, about the `centre`."""
@@ -53,7 +56,7 @@ def suspects(outcomes: Floats) -> Iterator[Spoilt]:
             continue
         # Beside targets that are all the same, such as zeros, any other would look wild.
         weight, total, square = outcomes[held[order[:kept]]].sum(axis=0).tolist()
-        if square - total * (total / weight) > 1e-13 * square:
+        if targets_differ((square - total * (total / weight)) / weight, square, weight):
             yield Spoilt(held[spoilt], mean_squares, centre, usual)
 
 

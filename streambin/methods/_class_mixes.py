@@ -2,6 +2,9 @@
 
 This is k-means with the log-likelihood as its distance. It starts from the groups of the last refresh, so
 that both the members and the order change little.
+
+`members` has the group of each category. `shares` has shape (categories, classes), and `expected` is that
+times each category's rows.
 """
 
 from typing import Any
@@ -49,10 +52,8 @@ def _seeded(before: Any, shares: Floats, expected: Floats, most: int) -> Any:
     """Add groups to the old ones, each around the category that the others fit worst."""
     members = _compact(before - before.min())
     logs = np.log(shares + TINY)
-    own, fits = (
-        (expected * logs).sum(axis=1),
-        (expected * _logs(_pooled(members, expected))[members]).sum(axis=1),
-    )
+    own = (expected * logs).sum(axis=1)  # the log-likelihood of each category in a group of its own
+    fits = (expected * _logs(_pooled(members, expected))[members]).sum(axis=1)
     for group in range(members.max() + 1, min(most, len(members) + 1)):
         offered = expected @ logs[(own - fits).argmax()]
         members[offered > fits] = group
