@@ -1,4 +1,8 @@
-"""Marks by which a state shows that it continued from another. They depend on its rows alone."""
+"""Marks by which a state shows that it continued from another. They depend on its rows alone.
+
+A mark is a number of rows, and a checksum of the counts at that moment and of every mark before. Two states
+that have a mark in common therefore learned the same rows up to it, wherever each was saved.
+"""
 
 import heapq
 import zlib

@@ -29,12 +29,14 @@ MUTABLE = (
 def retuned(old: State, settings: Settings) -> State:
     """Return a copy on which `settings` have taken effect, or raise ValueError."""
     changed = settings.differences(old.settings)
-    for name in [name for name in changed if name not in (*MUTABLE, "blocks")]:
-        raise ValueError(
-            f"{name} is fixed once a model is made: clone({{{name!r}: ...}}) gives an empty model"
-        )
-    for label in [label for label in old.classes if label not in (settings.classes or old.classes)]:
-        raise ValueError(f"the model has learned the class {label!r}: list it too, or drop it first")
+    for name in changed:
+        if name not in MUTABLE and name != "blocks":  # the blocks follow from the other settings
+            raise ValueError(
+                f"{name} is fixed once a model is made: clone({{{name!r}: ...}}) gives an empty model"
+            )
+    for label in old.classes:
+        if settings.classes and label not in settings.classes:
+            raise ValueError(f"the model has learned the class {label!r}: list it too, or drop it first")
     if settings.time in old.slots:
         raise ValueError(
             f"the model has binned {settings.time!r}: drop that feature before it holds the time"
@@ -55,29 +57,29 @@ def retuned(old: State, settings: Settings) -> State:
         for f in state.slots.values():
             refresh(state, f)
         state.bins = _resized(state.bins, settings.room[0])
-    for f in state.slots.values() if "refresh_every" in changed or "halflife" in changed else ():
-        due = next_refresh(state, f, 0)
-        # A half-life that is changed often must not put the refresh off for ever.
-        state.due[f] = due if "refresh_every" in changed else min(due, state.due[f])
+    if "refresh_every" in changed:
+        for f in state.slots.values():
+            state.due[f] = next_refresh(state, f, 0)
+    elif "halflife" in changed:  # one that is changed often must not put the refresh off for ever
+        for f in state.slots.values():
+            state.due[f] = min(next_refresh(state, f, 0), state.due[f])
     return state
 
 
 def without(old: State, features: Collection[Name], classes: Collection[Name], settings: Settings) -> State:
     """Return a copy that never knew these features, and in which the rows of these classes had no label."""
-    state = state_copies.part(
-        old, [name for name in (*old.slots, *old.text) if name not in features], classes, settings
-    )
-    for f in state.slots.values() if classes else ():
-        refresh(state, f)
+    kept = [name for name in (*old.slots, *old.text) if name not in features]
+    state = state_copies.part(old, kept, classes, settings)
+    if classes:
+        for f in state.slots.values():
+            refresh(state, f)
     return state
 
 
 def _resized(old: BinTable, capacity: int) -> BinTable:
     """Return the bins in a table of another capacity, which is enough for them."""
-    new, kept = (
-        BinTable(capacity, old.n_special, old.categories, old.has_categories),
-        min(capacity, old.capacity),
-    )
+    new = BinTable(capacity, old.n_special, old.categories, old.has_categories)
+    kept = min(capacity, old.capacity)
     new.reserve(old.counts.shape[0], old.counts.shape[2])
     new.width = old.width
     for array in ("size", "special", "kinds", "exact"):

@@ -40,8 +40,9 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
     if event is not None and event not in (classes or [event]):
         raise ValueError(f"the event {event!r} is not one of the classes {list(classes or ())}")
     usual, by_feature = resolve(rules, method, max_bins)
-    for feature in by_feature.keys() - set(features or by_feature):
-        raise ValueError(f"a rule names {feature!r}, which is not one of the features")
+    for feature in by_feature:
+        if features is not None and feature not in features:
+            raise ValueError(f"a rule names {feature!r}, which is not one of the features")
     methods = [method, *(_method(rule.method) for rule in rules if rule.method is not None)]
     time = None if time is None else as_name(time, "the name of the time")
     if time in by_feature or time in (features or ()):
@@ -51,6 +52,9 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
         raise ValueError(
             "the halflife 'auto' is chosen by the log loss of classes, but the target is a number"
         )
+    blocks = [WEIGHT, TARGET if numeric else CLASSES]
+    if halflife == "auto":
+        blocks += MEMORIES
     return Settings(
         method,
         max_bins,
@@ -67,7 +71,7 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
         given,
         usual,
         by_feature,
-        (WEIGHT, TARGET if numeric else CLASSES, *MEMORIES * (halflife == "auto")),
+        tuple(blocks),
     )
 
 
@@ -95,14 +99,17 @@ def _is_numeric(methods: list[Method], given: dict[str, Any], learned: bool | No
     """Tell whether the target is a number, and refuse settings of which some need that and some classes."""
     classes = [f"the method {one!r}" for one in methods if one.supervised and not isinstance(one, Variance)]
     classes += [name for name in ("classes", "event") if given[name] is not None]
-    classes += ["output 'woe'"] * (given["output"] == "woe")
+    if given["output"] == "woe":
+        classes.append("output 'woe'")
     variance = any(isinstance(one, Variance) for one in methods)
     if classes and (variance or learned):
         reason = "the method 'variance' takes" if variance else "this model has learned"
         raise ValueError(f"{classes[0]} needs classes, but {reason} a numeric target")
     if variance and learned is False:
         raise ValueError("the method 'variance' takes a numeric target, but this model has learned classes")
-    return variance or (given["output"] == "mean" and not classes if learned is None else learned)
+    if learned is not None:
+        return learned
+    return variance or (given["output"] == "mean" and not classes)
 
 
 def _method(method: Any) -> Method:
@@ -117,7 +124,9 @@ def _method(method: Any) -> Method:
 
 
 def _rules(given: Any) -> tuple[Rule, ...]:
-    rules = tuple(given) if isinstance(given, Iterable) else () if given is None else (given,)
+    if given is None:
+        return ()
+    rules = tuple(given) if isinstance(given, Iterable) else (given,)
     if len(rules) > MAX_RULES or not all(isinstance(rule, Rule) for rule in rules):
         raise ValueError(f"rules must be a list of up to {MAX_RULES:,} streambin.Rule, not {given!r:.80}")
     return rules
@@ -145,11 +154,13 @@ def stored(settings: Settings) -> dict[str, Any]:
     ]
     features = None if settings.features is None else sorted(settings.features, key=name_order)
     plain = {name: getattr(settings, name) for name in SETTINGS}
-    plain |= {"halflife": {"seconds": settings.span}} if settings.timed else {}
+    if settings.timed:
+        plain["halflife"] = {"seconds": settings.span}
     return plain | _store_method(settings.method) | {"features": features, "rules": rules or None}
 
 
 def restored(data: dict[str, Any], own_method: Method | None, numeric: bool) -> Settings:
+    """Return the settings that `stored` gave this data for. They are checked as a user's arguments are."""
     rules = data["rules"] and [Rule(**_restore_method(rule)) for rule in data["rules"]]
     given = _restore_method(data) if own_method is None else data | {"method": own_method}
     if isinstance(life := given["halflife"], dict):

@@ -56,16 +56,16 @@ def batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
         itertools.repeat(given) if given is None or np.isscalar(given) else iter(given) for given in (y, w)
     )
     for batch in X:
-        parts = [next(given, ()) for given in (ys, ws)]
-        batch, labels, weights = (*batch, None)[:3] if isinstance(batch, tuple) else (batch, *parts)
+        labels, weights = next(ys, ()), next(ws, ())
+        if isinstance(batch, tuple):  # it brings its own labels, and perhaps weights
+            batch, labels, weights = (*batch, None)[:3]
         if isinstance(batch, list):  # records, of which some may lack a feature
             yield batch, np.array(labels, dtype=object), np.ones(len(batch))
             continue
         frame = frames.as_frame(batch)
-        for name in [
-            name for name in (labels, weights) if isinstance(name, str) and name not in frame.columns
-        ]:
-            raise RecordError(f"there is no column {name!r}")
+        for name in (labels, weights):
+            if isinstance(name, str) and name not in frame.columns:
+                raise RecordError(f"there is no column {name!r}")
         labels, weights = (
             frame.get_column(one) if isinstance(one, str) else one for one in (labels, weights)
         )
@@ -73,10 +73,13 @@ def batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
 
 
 def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroids_too: bool) -> None:
+    """Replace the counts of the bins, and if asked those of the centroids and categories, by these rows'."""
     view, found = View(state), set()
     cells = {name: _cells(state, name) for name in state.slots} if centroids_too else {}
-    fine = state.centroids.counts, state.bins.categories.counts
-    for counts in (state.totals, state.bins.counts, *(fine if centroids_too else ())):
+    emptied = [state.totals, state.bins.counts]
+    if centroids_too:
+        emptied += [state.centroids.counts, state.bins.categories.counts]
+    for counts in emptied:
         np.asarray(counts)[:] = 0.0
     state.layout.weighting.fade(math.inf)
     for frame, labels, weights in given:
@@ -100,10 +103,13 @@ def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroid
             far = np.isinf(values)
             _add(np.asarray(bins.counts)[f], bins.capacity + (values[far] > 0), columns[far], amounts[far])
             if centroids_too:
-                held = ~far & ((rows < bins.capacity) | (bool(bins.kinds[f]) & (rows == bins.missing + 1)))
+                held = ~far & (rows < bins.capacity)
+                if bins.kinds[f]:  # the categories in the bin of rare values are tracked too
+                    held |= rows == bins.missing + 1
                 _add(_fine_counts(state, f), cells[name](values[held]), columns[held], amounts[held])
-    for name in [name for name in view.features() if name not in found]:
-        raise RecordError(f"the rows have no feature {name!r}, so its bins cannot be counted again")
+    for name in view.features():
+        if name not in found:
+            raise RecordError(f"the rows have no feature {name!r}, so its bins cannot be counted again")
     counted = [label for label, weight in zip(state.classes, view.totals()[1:], strict=True) if weight]
     target_checks.check_event(state.settings.event, counted, more_to_come=False)
     for f in state.slots.values():
@@ -126,6 +132,7 @@ def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:
 
 
 def _add(table: Floats, rows: Any, columns: Any, amounts: Floats) -> None:
+    """Add to `table`, for each of `rows`, a line of `amounts` at the same line of `columns`."""
     cells = rows[:, None] * table.shape[1] + columns
     # Row by row, so that sums do not depend on the batches.
     np.add.at(table.reshape(-1), cells.ravel(), amounts.ravel())
@@ -134,11 +141,11 @@ def _add(table: Floats, rows: Any, columns: Any, amounts: Floats) -> None:
 def _fine_counts(state: State, f: int) -> Floats:
     """Return the counts of a feature's centroids, or of its categories, to add to."""
     table = state.bins.categories
-    counts: Floats = (
-        np.asarray(table.counts)[table.span(f)]
-        if state.bins.kinds[f]
-        else np.asarray(state.centroids.counts)[f]
-    )
+    counts: Floats
+    if state.bins.kinds[f]:
+        counts = np.asarray(table.counts)[table.span(f)]
+    else:
+        counts = np.asarray(state.centroids.counts)[f]
     return counts
 
 

@@ -164,7 +164,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
 
 def _refuse_clashes(given: dict[str, Any], whose: str) -> None:
     active = {name for name, value in given.items() if value not in ("none", 0)}
-    active -= {"categorical"} if given.get("categorical") == "auto" else set()
+    if given.get("categorical") == "auto":
+        active.remove("categorical")
     for one, other, reason in _CLASHES:
         if one in active and other in active:
             raise ValueError(f"{whose} cannot have both {one} and {other}: {reason}")
@@ -181,22 +182,24 @@ def resolve(
 ) -> tuple[FeatureSettings, dict[Name, FeatureSettings]]:
     """Return the settings of a feature that no rule names, and those of each that one does."""
     general: dict[str, Any] = {}
-    merged: dict[Name, dict[str, Any]] = {}
-    own: dict[Name, dict[str, Any]] = {}
+    merged: dict[Name, dict[str, Any]] = {}  # for each feature that is named: all that holds for it
+    own: dict[Name, dict[str, Any]] = {}  # and what was said of it by name
     for rule in rules:
         given = rule.given()
         for name in given.pop("features", ()):
             merged.setdefault(name, dict(general)).update(given)
             own.setdefault(name, {}).update(given)
-        for settings in (general, *merged.values()) if rule.features is None else ():
-            settings.update(given)
+        if rule.features is None:
+            for settings in (general, *merged.values()):
+                settings.update(given)
     _refuse_clashes(general, "the rules for every feature")
     for name, given in own.items():
         _refuse_clashes(given, f"feature {name!r}")
         # What was said of this very feature goes before what was said of all.
-        for pair in [pair for one, other, _ in _CLASHES for pair in ((one, other), (other, one))]:
-            if given.get(pair[0], 0) not in ("none", "auto", 0) and pair[1] not in given:
-                merged[name].pop(pair[1], None)
+        for one, other, _ in _CLASHES:
+            for winner, loser in ((one, other), (other, one)):
+                if given.get(winner, 0) not in ("none", "auto", 0) and loser not in given:
+                    merged[name].pop(loser, None)
     for name, given in [(None, general), *own.items()]:
         words = [value for value in given.get("special", ()) if isinstance(value, str | bool)]
         if words and not (general if name is None else merged[name]).get("categorical"):
@@ -211,11 +214,8 @@ def _settings(given: dict[str, Any], method: Method, max_bins: int) -> FeatureSe
     method, max_bins = given.get("method", method), given.get("max_bins", max_bins)
     method = base = BY_NAME[method]() if isinstance(method, str) else method
     special, categorical, cuts = given.get("special", ()), given.get("categorical", False), given.get("cuts")
-    trend, share, step = (
-        given.get("trend", "none"),
-        given.get("min_share", 0.0),
-        given.get("round_to") or None,
-    )
+    trend, share = given.get("trend", "none"), given.get("min_share", 0.0)
+    step = given.get("round_to") or None
     if cuts is not None:
         return FeatureSettings(method, len(cuts) + 1, special, cuts)
     if trend != "none" or share or step:

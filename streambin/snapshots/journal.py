@@ -45,12 +45,12 @@ def split(data: bytes) -> tuple[bytes, list[bytes]]:
         if intact and len(body) == length and zlib.crc32(body, before) == crc:
             bodies.append(body)
             before = crc
-        elif not (intact and (at > len(data) or (at == len(data) and body.endswith(b"\0")))):
-            raise SnapshotError(
-                f"the snapshot was altered: entry {len(bodies) + 1} of its journal is damaged"
-            )
-        else:
+            continue
+        # A crash leaves the last entry short, or at its full length with zeros where it was not yet written.
+        is_torn = at > len(data) or (at == len(data) and body.endswith(b"\0"))
+        if intact and is_torn:
             break
+        raise SnapshotError(f"the snapshot was altered: entry {len(bodies) + 1} of its journal is damaged")
     return snapshot, bodies
 
 
@@ -80,9 +80,9 @@ class Chain:
         return b"".join(self.parts[: self.count])
 
     def __eq__(self, other: object) -> bool:
-        if other is self or not (isinstance(other, Chain | bytes) and len(other) == len(self)):
-            return other is self
-        return bytes(other) == bytes(self)
+        if other is self:
+            return True
+        return isinstance(other, Chain | bytes) and len(other) == len(self) and bytes(other) == bytes(self)
 
 
 Stored = bytes | Chain

@@ -40,34 +40,34 @@ def _pack_feature(state: State, f: int) -> dict[str, Any]:
     centroids, bins = state.centroids, state.bins
     n, m, width = centroids.size[f], bins.size[f], bins.width
     counts = np.asarray(bins.counts)[f, :, :width]
-    grouped = {} if not bins.kinds[f] else _pack_categories(state, f)
-    moving = {"moving": state.moving[f]} if state.settings.auto else {}
-    return (
-        grouped
-        | moving
-        | {
-            "name": state.names[f],
-            "exact": bool(bins.exact[f]),
-            "seen": state.seen[f],
-            "due": state.due[f],
-            "weight": centroids.total[f],
-            "range": to_bytes([centroids.low[f] + 0.0, centroids.high[f] + 0.0] if n else []),
-            "means": to_bytes(np.asarray(centroids.means)[f, :n]),
-            "counts": to_bytes(np.asarray(centroids.counts)[f, :n, :width]),
-            "cuts": to_bytes(np.asarray(bins.cuts)[f, : 0 if grouped else m - 1]),
-            "ids": np.asarray(bins.ids)[f].tolist(),
-            "bin_means": to_bytes(np.asarray(bins.centers)[f, :m]),
-            "bin_counts": to_bytes(counts[:m]),
-            "infinite_counts": to_bytes(counts[bins.capacity : bins.missing]),
-            "other_counts": to_bytes(counts[bins.missing : bins.rows(f)[-1] + 1]),
-        }
-    )
+    packed: dict[str, Any] = {}
+    if bins.kinds[f]:
+        packed["categories"] = _pack_categories(state, f)
+    if state.settings.auto:
+        packed["moving"] = state.moving[f]
+    n_cuts = 0 if bins.kinds[f] else m - 1
+    return packed | {
+        "name": state.names[f],
+        "exact": bool(bins.exact[f]),
+        "seen": state.seen[f],
+        "due": state.due[f],
+        "weight": centroids.total[f],
+        "range": to_bytes([centroids.low[f] + 0.0, centroids.high[f] + 0.0] if n else []),
+        "means": to_bytes(np.asarray(centroids.means)[f, :n]),
+        "counts": to_bytes(np.asarray(centroids.counts)[f, :n, :width]),
+        "cuts": to_bytes(np.asarray(bins.cuts)[f, :n_cuts]),
+        "ids": np.asarray(bins.ids)[f].tolist(),
+        "bin_means": to_bytes(np.asarray(bins.centers)[f, :m]),
+        "bin_counts": to_bytes(counts[:m]),
+        "infinite_counts": to_bytes(counts[bins.capacity : bins.missing]),
+        "other_counts": to_bytes(counts[bins.missing : bins.rows(f)[-1] + 1]),
+    }
 
 
 def _pack_categories(state: State, f: int) -> dict[str, Any]:
     table = state.bins.categories
     keys, marks, counts = table.entries(f)
-    packed = {
+    return {
         "names": list(names_in_use(state, f).values()),
         "hashes": to_bytes(keys[marks[:, SPELLING] == UNNAMED]),
         "marks": marks.astype("<i2").tobytes(),
@@ -77,7 +77,6 @@ def _pack_categories(state: State, f: int) -> dict[str, Any]:
         "judged": table.judged[f],
         "repeats": table.repeats[f],
     }
-    return {"categories": packed}
 
 
 def _unpack_categories(state: State, f: int, data: dict[str, Any], n_groups: int, signed: Any) -> None:
@@ -132,7 +131,7 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     np.asarray(state.totals)[: len(signed)] = read_counts(data, "totals", 1, signed)[0]
     for f, feature in enumerate(features):
         _unpack_feature(state, f, feature, signed)
-    if data["marks"] is None:
+    if data["marks"] is None:  # left so by the migration from version 1
         lineage.restart(state)
     else:
         state.marks = tuple(
@@ -156,7 +155,7 @@ def _unpack_measures(state: State, data: dict[str, Any]) -> None:
 
 
 def _unpack_ages(state: State, data: dict[str, Any]) -> None:
-    if data["clock"] is None:
+    if data["clock"] is None:  # left so by the migration from version 1
         state.clock.set([state.rows, 0.0, 0.0, math.nan, math.nan], [0 if state.classes else -1, 0, 0])
     else:
         packed, *counts = _list(data, "clock")
