@@ -12,36 +12,43 @@ from streambin.core.learning import is_measurement
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE
 from streambin.core.method import Floats
 from streambin.core.refreshing import refresh, rescale
-from streambin.core.state import State
+from streambin.core.state import NEW_BINS, NEW_NAMES, State
 from streambin.core.values import Name
+
+MAY_DIFFER = "output", "keep_raw", "refresh_every", "classes"  # settings that no count depends on
 
 
 def merge(state: State, other: State) -> None:
     """Add `other`, which nobody else holds, or raise and change nothing. The cost is that of its features."""
     with state.lock:
         for setting in state.settings.differences(other.settings):
-            if setting not in ("output", "keep_raw", "refresh_every", "classes"):
+            if setting not in MAY_DIFFER:
                 mine, theirs = getattr(state.settings, setting), getattr(other.settings, setting)
                 raise ValueError(f"cannot merge models with different {setting}: {mine!r} and {theirs!r}")
         lag = state.clock.behind(other.clock)
         # Age and a new origin change every feature.
         changes_all = lag or (other.first_targets and len(state.first_targets) < target_origin.FIRST_TARGETS)
-        ours = (
-            state_copies.whole(state)
-            if changes_all
-            else state_copies.part(state, [*other.slots, *other.text])
-        )
-        for a, b in ((ours, other), (other, ours)):
-            for name in filter(b.is_numeric, a.text):
-                raise ValueError(
-                    f"cannot merge: feature {name!r} is text in one model and numeric in the other"
-                )
-        for model, step in ((ours, lag), (other, other.clock.behind(state.clock))):
-            if step or (model is other and other.memories.n > 1):  # whose scales may be far from ours
-                model.layout.age(step)
-                rescale(model)
+        if changes_all:
+            ours = state_copies.whole(state)
+        else:
+            ours = state_copies.part(state, [*other.slots, *other.text])
+        clashes = [*filter(other.is_numeric, ours.text), *filter(ours.is_numeric, other.text)]
+        if clashes:
+            raise ValueError(
+                f"cannot merge: feature {clashes[0]!r} is text in one model and numeric in the other"
+            )
+        if lag:
+            _age(ours, lag)
+        their_lag = other.clock.behind(state.clock)
+        if their_lag or other.memories.n > 1:  # the scales of short memories may be far from ours
+            _age(other, their_lag)
         _add(ours, other, {name: name for name in other.features() if name not in ours.text})
         state_copies.put_back(state, ours)
+
+
+def _age(state: State, lag: float) -> None:
+    state.layout.age(lag)
+    rescale(state)
 
 
 def add_unordered(state: State, other: State, names: Mapping[Name, Name]) -> None:
@@ -55,26 +62,28 @@ def add_unordered(state: State, other: State, names: Mapping[Name, Name]) -> Non
             state.layout.scales[k] *= math.pow(2.0, min(other.rows / halflife, 64.0))
             other.layout.scales[k] = max(1.0, other.rows * math.expm1(-rate) / math.expm1(-rate * other.rows))
     _add(state, other, names)
+    state.tell(NEW_BINS | NEW_NAMES)
     if max(state.layout.scales) >= MAX_SCALE:
         rescale(state)
 
 
-def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
-    """`names` has our name for each of the other's features."""
+def _check_addable(state: State, other: State, names: Mapping[Name, Name]) -> None:
     # Far enough from the limits that no stream can take the sum past them.
     if state.rows + other.rows > MAX_ROWS // 2 or state.totals[0] + other.totals[0] > MAX_COUNT * 1e-20:
         raise ValueError("cannot merge: together the models hold more rows or weight than a snapshot can")
     for their_name, name in names.items():
         f, g = state.slots.get(name), other.slots[their_name]
-        if (
-            f is not None
-            and state.seen[f]
-            and other.seen[g]
-            and bool(state.bins.kinds[f]) != bool(other.bins.kinds[g])
-        ):
+        if f is None or not state.seen[f] or not other.seen[g]:
+            continue
+        if bool(state.bins.kinds[f]) != bool(other.bins.kinds[g]):
             raise ValueError(
                 f"cannot merge: feature {name!r} is categorical in one model and numeric in the other"
             )
+
+
+def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
+    """Add the other's counts in place. `names` has our name for each of its features."""
+    _check_addable(state, other, names)
     # Each model keeps the first few values of a regression target as classes, and these must not pile up.
     new = enumerate([label for label in other.classes if label not in state.classes], len(state.classes))
     if passed := {label for n, label in new if is_measurement(state, label, n)}:
@@ -102,7 +111,6 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
         target_origin.shift(out, shift)
         return out
 
-    ours, theirs = state.centroids, other.centroids
     np.asarray(state.totals)[:width] += aligned(np.asarray(other.totals))
     lines = [0] if state.settings.numeric_target else [state.classes[label] for label in other.classes]
     np.asarray(state.layout.weighting.sums)[lines] += (
@@ -110,22 +118,14 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
     )
     state.layout.weighting.update()
     if state.protective:
-        ours.find_rare(state.totals, state.layout)
+        state.centroids.find_rare(state.totals, state.layout)
     for their_name, name in names.items():
         f, g = state.slots[name], other.slots[their_name]
         if other.bins.kinds[g]:
             _add_categories(state, f, other, g, aligned(other.bins.categories.entries(g)[2]))
         elif not state.bins.kinds[f]:
-            n, m = ours.size[f], theirs.size[g]
-            both = np.concatenate([np.asarray(ours.means)[f, :n], np.asarray(theirs.means)[g, :m]])
-            means, place = np.unique(both, return_inverse=True)
-            counts = np.zeros((len(means), width))
-            counts[place[:n]] += np.asarray(ours.counts)[f, :n, :width]
-            counts[place[n:]] += aligned(np.asarray(theirs.counts)[g, :m])
-            ours.total[f] += theirs.total[g] * factors[0]
-            ours.low[f], ours.high[f] = min(ours.low[f], theirs.low[g]), max(ours.high[f], theirs.high[g])
-            ours.absorb(f, means, counts)
-
+            their_counts = aligned(np.asarray(other.centroids.counts)[g, : other.centroids.size[g]])
+            _add_centroids(state, f, other, g, their_counts, factors[0])
         np.asarray(state.bins.counts)[f, :, :width] += aligned(np.asarray(other.bins.counts)[g])
         first = not state.seen[f]
         state.seen[f] += other.seen[g]
@@ -136,6 +136,20 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
         elif other.seen[g]:
             state.bins.exact[f] = state.settings.of(name).cuts is not None
             refresh(state, f)  # which recounts the bins, unless they are the same in both
+
+
+def _add_centroids(state: State, f: int, other: State, g: int, their_counts: Floats, factor: float) -> None:
+    """Join two features' centroids, as far as there is room. `factor` turns the other's weights into ours."""
+    ours, theirs, width = state.centroids, other.centroids, state.bins.width
+    n, m = ours.size[f], theirs.size[g]
+    both = np.concatenate([np.asarray(ours.means)[f, :n], np.asarray(theirs.means)[g, :m]])
+    means, place = np.unique(both, return_inverse=True)
+    counts = np.zeros((len(means), width))
+    counts[place[:n]] += np.asarray(ours.counts)[f, :n, :width]
+    counts[place[n:]] += their_counts
+    ours.total[f] += theirs.total[g] * factor
+    ours.low[f], ours.high[f] = min(ours.low[f], theirs.low[g]), max(ours.high[f], theirs.high[g])
+    ours.absorb(f, means, counts)
 
 
 def _add_categories(state: State, f: int, other: State, g: int, their_counts: Floats) -> None:

@@ -7,7 +7,7 @@ from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
 cdef double LEAST, NEW_SHARE
-cdef Py_ssize_t MAX_WAIT
+cdef Py_ssize_t MAX_WAIT, NEW_BINS, NEW_NAMES
 
 cpdef void settle(State state)
 @cython.locals(live=Py_ssize_t, quota=Py_ssize_t, rank=Py_ssize_t, f=Py_ssize_t, i=Py_ssize_t, due=list)
@@ -16,6 +16,8 @@ cpdef dict take_due(State state, Row row)
 cdef list _cut_points(State state, Py_ssize_t f)
 @cython.locals(n=Py_ssize_t)
 cdef void _recut(State state, Py_ssize_t f)
+@cython.locals(kind=Py_ssize_t)
+cdef void _regroup(State state, Py_ssize_t f)
 cdef object _own(State state, Py_ssize_t f)
 cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
 cpdef void refresh(State state, Py_ssize_t f)

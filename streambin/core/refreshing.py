@@ -10,8 +10,9 @@ from streambin.core import category_refresh, lineage, method_input
 from streambin.core.arrays import View
 from streambin.core.centroid_drift import follow
 from streambin.core.limits import NEGLIGIBLE
+from streambin.core.method import Centroids
 from streambin.core.row import Row
-from streambin.core.state import MIN_WAIT, State
+from streambin.core.state import MIN_WAIT, NEW_BINS, NEW_NAMES, State
 from streambin.core.values import name_order
 
 # A feature is refreshed when its new values reach this share of those it holds.
@@ -54,10 +55,13 @@ def take_due(state: State, row: Row) -> dict[int, int]:
     due = []
     for i in range(row.size):
         f = row.slots[i]
-        live += not math.isnan(row.values[i])
+        if not math.isnan(row.values[i]):
+            live += 1
         if state.seen[f] >= state.due[f]:
             due.append(f)
-    quota = len(due) + 1 if state.settings.refresh_every else max(FEATURES_A_ROW, live // ROWS_A_ROUND + 1)
+    quota = max(FEATURES_A_ROW, live // ROWS_A_ROUND + 1)
+    if state.settings.refresh_every:  # the user has said when, so none is put off
+        quota = len(due) + 1
     if len(due) > quota:
         due = [slot for _, slot in sorted([(name_order(state.names[slot]), slot) for slot in due])]
     taken = dict.fromkeys(due[:quota], live // quota + 1)
@@ -79,19 +83,32 @@ def _refresh(state: State, f: int, least_wait: int) -> None:
     due = next_refresh(state, f, least_wait)
     if state.centroids.size[f] or state.bins.categories.size[f]:
         if state.bins.kinds[f]:
-            category_refresh.regroup(state, f)
+            _regroup(state, f)
         else:
             _recut(state, f)
         state.codes[f] = None
         state.refreshes += 1
+        state.tell(NEW_BINS)
     state.due[f] = due
 
 
+def _regroup(state: State, f: int) -> None:
+    """Group a feature's categories. That may show that they are identifiers, or that they are not."""
+    kind = state.bins.kinds[f]
+    try:
+        category_refresh.regroup(state, f)
+    finally:  # if an interrupt comes just after the change, the repeated refresh will see none
+        if state.bins.kinds[f] != kind:
+            state.tell(NEW_NAMES)
+
+
 def _own(state: State, f: int) -> Any:
+    """Return a feature's settings."""
     return state.settings.of(state.names[f]) if state.settings.rules else state.settings.usual
 
 
 def _recut(state: State, f: int) -> None:
+    """Find a numeric feature's cut points, by the method's short cut if it has one and that applies."""
     own = _own(state, f)
     kind = type(own.method).__dict__.get("_cutter")  # a subclass may cut in its own way
     if kind is not None and own.cuts is None and state.layout.stride:
@@ -109,9 +126,10 @@ def _cut_points(state: State, f: int) -> list[float]:
     own = _own(state, f)
     if own.cuts is not None:
         return list(own.cuts)
-    summary = (
-        method_input.of(state, f) if _needs_evidence(state, f) else state.centroids.summary(f, state.layout)
-    )
+    if _needs_evidence(state, f):
+        summary: Centroids = method_input.of(state, f)
+    else:
+        summary = state.centroids.summary(f, state.layout)
     cuts = [float(cut) for cut in own.method.cut_points(summary, own.max_bins)]
     previous = -float("inf")
     for cut in cuts:
@@ -125,19 +143,28 @@ def _cut_points(state: State, f: int) -> list[float]:
 
 
 def _needs_evidence(state: State, f: int) -> bool:
+    """Tell whether the feature takes the slower search: for rules, categories or a numeric target."""
     ruled = state.settings.rules and state.settings.of(state.names[f]).ruled
     return bool(ruled or state.bins.kinds[f] or not state.layout.stride)
 
 
 def next_refresh(state: State, f: int, least_wait: int) -> int:
+    """Return the number of values at which a feature is next refreshed.
+
+    The wait is a share of the values that the feature holds, since fewer could hardly move its cuts.
+    """
     settings = state.settings
     share, longest = NEW_SHARE, MAX_WAIT
     if state.bins.categories.size[f] > min(MANY_CATEGORIES, state.bins.categories.limit[f] + 1):
         share = CATEGORY_SHARE if state.seen[f] >= DOUBLING else RULED_SHARE
         longest = CATEGORY_WAIT
     elif _needs_evidence(state, f):
-        share = RULED_SHARE if state.seen[f] >= DOUBLING else 1.0
-        share = HURRIED_SHARE if settings.halflife else share
+        if settings.halflife:
+            share = HURRIED_SHARE
+        elif state.seen[f] >= DOUBLING:
+            share = RULED_SHARE
+        else:
+            share = 1.0
     held = state.clock.held if state.clock.timed else state.clock.span / math.log(2)
     if state.memories.n > 1:
         held = HELD_MOVING if state.seen[f] < state.moving[f] else HELD_STILL

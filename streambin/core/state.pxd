@@ -10,6 +10,11 @@ from streambin.core.row cimport Row
 from streambin.core.values cimport as_number
 
 @cython.final
+cdef class Inbox:
+    cdef public Py_ssize_t news
+    cdef object __weakref__
+
+@cython.final
 cdef class State:
     cdef public object settings
     cdef readonly Lock lock
@@ -23,18 +28,20 @@ cdef class State:
     cdef Row row
     cdef Cutter cutter
     cdef readonly dict slots, classes
-    cdef readonly list names, codes
+    cdef readonly list names, codes, inboxes
     cdef readonly set text, warned
     cdef readonly Py_ssize_t[::1] seen, due, moving
     cdef readonly double[::1] totals
     cdef public Py_ssize_t rows, refreshes, restored_at
     cdef readonly Py_ssize_t event
-    cdef public bint unsettled
+    cdef public bint unsettled, sturdy
     cdef readonly bint protective, expecting
     cdef public list first_targets
     cdef public dict owed, category_names
     cdef public object strangers, marks, blanks
 
+    @cython.locals(inbox=Inbox)
+    cpdef void tell(self, Py_ssize_t news)
     cpdef object read(self, object name, object value)
     cdef object category(self, object name, object value)
     cdef list in_order(self)

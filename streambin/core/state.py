@@ -2,6 +2,7 @@
 
 import reprlib
 import warnings
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -32,8 +33,24 @@ from streambin.errors import (
     option,
 )
 
-MIN_WAIT = 8
+MIN_WAIT = 8  # values of a feature between its refreshes
 WORDS = str, bool, np.bool_
+
+# The bits of `Inbox.news`.
+NEW_BINS = 1  # a feature was refreshed, so its cut points or groups may have moved
+NEW_NAMES = 2  # a feature or a class came or went, a feature changed its kind, or the event changed
+NEW_TABLES = 4  # the tables were replaced, so every slot and size may differ
+
+
+class Inbox:
+    """Where a state notes what has changed in it, for one reader that keeps tables of its own by bin.
+
+    The state only sets bits, and calls nobody. So a change stays one step that no interrupt can split, and
+    the reader catches up when it is ready to. It clears `news` only once it has, and so loses none.
+    """
+
+    def __init__(self) -> None:
+        self.news = 0
 
 
 def category_of(settings: Settings, name: Any, value: Any) -> Any:
@@ -44,10 +61,33 @@ def category_of(settings: Settings, name: Any, value: Any) -> Any:
 
 
 class State:
-    """Tables indexed by a feature's slot and the layout's columns. Hold `lock` to read or write them."""
+    """Everything that one discretizer has learned. Hold `lock` to read or write it.
+
+    All features share a few large arrays, so that one compiled loop learns a whole row without touching a
+    Python object. Each feature has a *slot*, its line in every array, and each class has a *place*, which
+    `layout` turns into a column of counts. The price is that a new feature or class must first be `admit`ted,
+    which may copy the arrays, and that one can only be taken out by copying the rest.
+
+    | Attribute | Shape | Holds |
+    |---|---|---|
+    | `centroids.means` | (slots, n_centroids) | The running means that sum up each feature's values |
+    | `centroids.counts` | (slots, n_centroids, columns) | Their weights, and class counts or target sums |
+    | `bins.cuts` | (slots, max_bins) | The cut points of the last refresh, padded with infinity |
+    | `bins.counts` | (slots, bins, columns) | The same statistics by bin |
+    | `totals` | (columns,) | The same for all rows |
+    | `seen`, `due` | (slots,) | The values learned, and the number at which the next refresh comes |
+
+    `slots` gives the slot of each feature that is binned, and `names` the name in each slot. `text` has the
+    features that pass through. One that was only ever missing and then held text leaves its slot vacant.
+
+    A change that could fail half-way is made on a copy (see `state_copies`), which this state then
+    `become`s. The object itself lasts, so views and inboxes stay attached to it.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.lock = new_lock()
+        self.inboxes: list[weakref.ref[Inbox]] = []
+        self.sturdy = False  # whether a row cannot fail half-way: the loops are compiled, the method built in
         self.settings, self.chosen, self.time = settings, settings.features, settings.time
         self.layout = Layout(settings.blocks, settings.span, settings.timed)
         self.clock = Clock()
@@ -61,24 +101,40 @@ class State:
         self.classes: dict[Name, int] = {}  # each label's place in the order first seen
         self.event = -1  # the event's place: as set, or that of the greater label when there are exactly two
         self.totals = filled((0,), 0.0)
-        self.seen = self.due = filled((0,), 0)  # values learned, and the number that calls for a refresh
-        self.moving = filled((0,), 0)  # for `drifting`: the number of values until which a feature forgets
+        self.seen = self.due = filled((0,), 0)
+        self.moving = filled((0,), 0)  # for `centroid_drift`: a feature forgets until `seen` reaches this
         self.codes: list[list[Any] | None] = []  # cached outputs by row of counts
         self.category_names: dict[float, Name] = {}  # by key: those in use, and some from recent rows
-        self.first_targets: list[float] = []  # for `origin`
+        self.first_targets: list[float] = []  # for `target_origin`
         self.rows = self.refreshes = 0
         self.marks: tuple[tuple[int, int], ...] = ()  # for `lineage`
         self.row = Row(0, self.layout.size)
         # A refresh that was interrupted is finished by `refreshing.settle` before the state is next used.
         self.unsettled = False
-        self.owed: dict[int, int] | None = None
-        self.warned: set[str] = set()
-        self.restored_at = 0
-        self.protective = self.expecting = False  # of rare classes; and a named feature or the event
+        self.owed: dict[int, int] | None = None  # the slots to refresh, each with its least wait afterwards
+        self.warned: set[str] = set()  # the topics of the warnings that were given
+        self.restored_at = 0  # the rows that a snapshot brought
+        self.protective = False  # whether the centroids of rare classes are kept apart
+        self.expecting = False  # whether the settings name a feature or an event, which ought to turn up
         self.cutter: Any = None  # the working memory of a method's short cut
         self.blanks: Any = None  # for `outputs`: the rows, and the outputs then of features never learned
         self.strangers: Any = None  # for `notices.unlearned`
         self.admit((), (), ())
+
+    def subscribe(self) -> Inbox:
+        """Return an inbox that is told of every later change to the bins, for as long as it is kept.
+
+        Copies and snapshots of the state have no inboxes. A reader that is copied with it subscribes again.
+        """
+        inbox = Inbox()
+        self.inboxes = [*[ref for ref in self.inboxes if ref() is not None], weakref.ref(inbox)]
+        return inbox
+
+    def tell(self, news: int) -> None:
+        for ref in self.inboxes:
+            inbox = ref()
+            if inbox is not None:
+                inbox.news |= news
 
     def scales(self) -> Any:
         """Return what each column of counts is multiplied by."""
@@ -149,6 +205,21 @@ class State:
         """Return the new numeric and text features, and all the classes; or raise RecordError."""
         names = [as_name(name, "a feature name") for name in numeric if name not in self.slots]
         passed = [as_name(name, "a feature name") for name in text if name not in self.text]
+        classes = self._with_labels(labels)
+        unknown = [name for name in names + passed if name not in self.slots and name not in self.text]
+        if len(self.slots) + len(self.text) + len(unknown) > MAX_FEATURES:
+            raise TooManyFieldsError(f"more than {MAX_FEATURES:,} features")
+        n_features, (n_bins, n_special) = len(self.slots) + len(names), self.settings.room
+        rows = self.centroids.capacity + n_bins + n_special + 3  # with both infinities and the missing bin
+        if n_features * (rows * (self.layout.column(len(classes)) + 2) + pool_size(n_bins)) > MAX_NUMBERS:
+            raise TooManyFieldsError(
+                f"{n_features:,} features and {len(classes):,} classes need more than"
+                f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
+            )
+        return names, passed, classes
+
+    def _with_labels(self, labels: Iterable[Name]) -> dict[Name, int]:
+        """Return the classes as they would be after these labels, or raise BadLabelError."""
         classes, allowed = dict(self.classes), self.settings.classes
         for label in labels:
             if label not in classes and allowed is not None and label not in allowed:
@@ -163,20 +234,11 @@ class State:
                 )
         if len(classes) > 2 and self.settings.binary:
             problem = f"{self.settings.binary} needs two classes, but {list(classes)[2]!r} is a third"
-            numbers = f", or {option('method', 'variance')} if the target is a number"
             advice = f"pass {option('event')} to set one class against the others"
-            raise BadLabelError(f"{problem}: {advice}{numbers * (self.settings.output != 'woe')}")
-        unknown = [name for name in names + passed if name not in self.slots and name not in self.text]
-        if len(self.slots) + len(self.text) + len(unknown) > MAX_FEATURES:
-            raise TooManyFieldsError(f"more than {MAX_FEATURES:,} features")
-        most, width = self.settings.room, self.layout.column(len(classes))
-        rows = self.centroids.capacity + most[0] + most[1] + 3
-        if (len(self.slots) + len(names)) * (rows * (width + 2) + pool_size(most[0])) > MAX_NUMBERS:
-            raise TooManyFieldsError(
-                f"{len(self.slots) + len(names):,} features and {len(classes):,} classes need more than"
-                f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
-            )
-        return names, passed, classes
+            if self.settings.output != "woe":
+                advice += f", or {option('method', 'variance')} if the target is a number"
+            raise BadLabelError(f"{problem}: {advice}")
+        return classes
 
     def admit(self, numeric: Any, text: Any, labels: Any, categorical: Any = ()) -> None:
         """Take in the features and classes that are new, or raise and change nothing.
@@ -187,9 +249,9 @@ class State:
         settings, width, grouped = self.settings, self.layout.column(len(classes)), set(categorical)
         turning = [name for name in grouped if name in self.slots and not self.bins.kinds[self.slots[name]]]
         plans = [self._plan(name, name in grouped) for name in names + turning]
-        event = (
-            max(classes, key=name_order) if settings.event is None and len(classes) == 2 else settings.event
-        )
+        event = settings.event
+        if event is None and len(classes) == 2:
+            event = max(classes, key=name_order)
         protective = settings.supervised and not settings.numeric_target
         expecting = bool(settings.named) or settings.event is not None
         self._reserve(len(self.names) + len(names), width)
@@ -198,6 +260,8 @@ class State:
             if name in grouped:  # for the first category and the untracked, so that a row can follow at once
                 self.bins.categories.make_room(f, 2)
         # No Python code runs from here on, so no interrupt can come between these steps.
+        if plans or passed or len(classes) > len(self.classes) or classes.get(event, -1) != self.event:
+            self.tell(NEW_NAMES)
         for name in names:
             self.slots[name] = len(self.names)
             self.names.append(name)
@@ -261,14 +325,12 @@ class State:
         return [*own, self.centroids.counts, self.bins.counts]
 
     def become(self, other: "State") -> None:
-        """Take over all that `other` holds, which must not be used again."""
+        """Take over all that `other` holds, in one step. `other` must not be used again."""
+        if self.inboxes:
+            self.tell(self._news_in(other))
         self.settings, self.chosen, self.layout = other.settings, other.chosen, other.layout
-        self.centroids, self.bins, self.totals, self.row = (
-            other.centroids,
-            other.bins,
-            other.totals,
-            other.row,
-        )
+        self.centroids, self.bins = other.centroids, other.bins
+        self.totals, self.row = other.totals, other.row
         self.slots, self.names, self.text, self.codes = other.slots, other.names, other.text, other.codes
         self.classes, self.event, self.seen, self.due = other.classes, other.event, other.seen, other.due
         self.category_names = other.category_names
@@ -277,6 +339,19 @@ class State:
         self.marks, self.time, self.moving = other.marks, other.time, other.moving
         self.clock, self.memories, self.blanks = other.clock, other.memories, None
         self.first_targets = other.first_targets
+
+    def _news_in(self, other: "State") -> int:
+        """Return what changes if this state becomes `other`."""
+        news = NEW_TABLES
+        if other.refreshes != self.refreshes:
+            news |= NEW_BINS
+        same_classes = other.classes == self.classes and other.event == self.event
+        if not (same_classes and other.text == self.text and other._kinds() == self._kinds()):
+            news |= NEW_NAMES
+        return news
+
+    def _kinds(self) -> dict[Name, int]:
+        return {name: self.bins.kinds[f] for name, f in self.slots.items()}
 
     def __sizeof__(self) -> int:
         tables: int = sum([view.nbytes for view in self.arrays()])

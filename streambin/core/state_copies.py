@@ -2,13 +2,15 @@
 
 import contextlib
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from streambin.core.category_refresh import names_in_use
-from streambin.core.refreshing import settle
+from streambin.core.learning import COMPILED, learn_row
+from streambin.core.refreshing import may_refresh, settle
 from streambin.core.settings import Settings
-from streambin.core.state import State
+from streambin.core.state import NEW_BINS, NEW_NAMES, NEW_TABLES, State
 from streambin.core.values import Name
 
 
@@ -19,32 +21,34 @@ def part(
     with state.lock:
         settle(state)
         twin = State(settings or state.settings)
-        numeric, text = ([name for name in names if name in kind] for kind in (state.slots, state.text))
-        twin.admit(
-            numeric,
-            text,
-            [label for label in state.classes if label not in without],
-            categorical(state, numeric),
-        )
+        numeric = [name for name in names if name in state.slots]
+        text = [name for name in names if name in state.text]
+        labels = [label for label in state.classes if label not in without]
+        twin.admit(numeric, text, labels, categorical(state, numeric))
         _transfer(state, twin, numeric)
     return twin
 
 
 def categorical(state: State, names: Iterable[Name]) -> list[Name]:
+    """Return those of the binned features in `names` whose values are grouped."""
     return [name for name in names if state.bins.kinds[state.slots[name]]]
 
 
 def whole(state: State) -> State:
+    """Return a copy of the whole state, which has a lock of its own and no inboxes."""
     with state.lock:
         return part(state, [*state.slots, *state.text])
 
 
 def put_back(state: State, changed: State) -> None:
     """Write a `part` back, with the features and classes that it has gained."""
+    has_learned = changed.rows != state.rows
 
     def write() -> None:
         state.admit(changed.slots, changed.text, changed.classes, categorical(changed, changed.slots))
         _transfer(changed, state, list(changed.slots))
+        if has_learned:
+            state.tell(NEW_BINS | NEW_NAMES)
 
     try:
         write()
@@ -84,10 +88,24 @@ def _transfer(source: State, target: State, names: list[Name]) -> None:
 
 @contextlib.contextmanager
 def all_or_nothing(state: State) -> Iterator[None]:
+    """Put the state back as it was if the block raises, and take back the news of what was undone."""
     with state.lock:
         before = whole(state)
+        inboxes = [ref() for ref in state.inboxes]
+        unread = [(inbox, inbox.news) for inbox in inboxes if inbox is not None]
         try:
             yield
         except BaseException:
             state.become(before)
+            for inbox, news in unread:
+                inbox.news = news | NEW_TABLES
             raise
+
+
+def learn_whole_row(state: State, x: Any, y: Any, w: Any) -> None:
+    """Learn a row or change nothing, although a user's own method or any uncompiled line may raise."""
+    if state.sturdy or (COMPILED and not may_refresh(state)):
+        learn_row(state, x, y, w)
+    else:
+        with all_or_nothing(state):
+            learn_row(state, x, y, w)

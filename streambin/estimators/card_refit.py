@@ -22,16 +22,16 @@ def refit(scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any) -> N
     """Recount the bins and fit the points, in one pass over the rows. A failure leaves the card half made."""
     scorer.settle()
     with tempfile.TemporaryFile() as file:
-        rows = _Placed(scorer, file)
+        rows = _BinnedRows(scorer, file)
         discretizer.recount(rows.keep(recounting.batches(X, y, w)))
         scorer.settle()
         if rows.labels and scorer.card.n:
-            card = scorer.follower.blank(scorer.card)
+            card = scorer.builder.blank(scorer.card)
             regression.fit(card, rows.blocks, scorer.bins.layout.weighting.unit)
             scorer.card = card
 
 
-class _Placed:
+class _BinnedRows:
     """Each labelled row's bins, kept in a file because the fit reads them many times."""
 
     def __init__(self, scorer: Scorer, file: IO[bytes]) -> None:
@@ -53,8 +53,9 @@ class _Placed:
                 if label is not None:
                     number = self.labels.setdefault(label, len(self.labels))
                     self._file.write(np.array((row, number, weight), self._type).tobytes())
-        for name in [name for name, f in card.slots.items() if not found[f]]:
-            raise RecordError(f"the rows have no feature {name!r}, so its points cannot be fitted")
+        for name, f in card.slots.items():
+            if not found[f]:
+                raise RecordError(f"the rows have no feature {name!r}, so its points cannot be fitted")
 
     def blocks(self) -> Iterator[tuple[Any, Any, Floats]]:
         card = self._scorer.card

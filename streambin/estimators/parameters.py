@@ -20,8 +20,10 @@ class _Setting:
         self._name = name
 
     def __get__(self, model: "Tunable | None", owner: type) -> Any:
-        if model is None or "_state" not in vars(model):
-            return self if model is None else vars(model).get(self._name)
+        if model is None:
+            return self
+        if "_state" not in vars(model):
+            return vars(model).get(self._name)
         if self._name == "classes":  # all that the model knows, in order, whether or not they were listed
             return tuple(model._state.classes)
         value = model._state.settings.given[self._name]
@@ -35,6 +37,8 @@ class _Setting:
 
 
 class Tunable(base.Base):
+    """The part of `Discretizer` that keeps its arguments. Changing one takes effect on what was learned."""
+
     _state: State
 
     method = _Setting()
@@ -80,7 +84,7 @@ class Tunable(base.Base):
     def _adopt(self, state: State) -> None:
         self._state, self._view = state, View(state)
         self._transform_row = raw_values.transform_row if state.settings.keep_raw else outputs.transform_row
-        self._sturdy = COMPILED and arguments.is_built_in(state.settings.method)
+        self._sturdy = state.sturdy = COMPILED and arguments.is_built_in(state.settings.method)
 
     def _get_params(self) -> dict[str, Any]:
         params = super()._get_params()
@@ -96,5 +100,6 @@ class Tunable(base.Base):
 
 
 def changed(state: State, **changes: Any) -> Settings:
+    """Return the state's settings with some arguments changed, or raise ValueError."""
     learned = state.settings.numeric_target if state.rows else None
     return arguments.checked({**state.settings.given, **changes}, learned)

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from streambin.core import learning, notices, target_checks
+from streambin.core import COMPILED, learning, notices, target_checks
 from streambin.core.keys import keys_of
 from streambin.core.method import Floats, Method
 from streambin.core.settings import Settings, whole
+from streambin.core.state import State
 from streambin.core.values import Name
 from streambin.estimators import classifier_base, frames
-from streambin.estimators.discretizer import Discretizer, counter, counts_of, expect_rows, view_of
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import pack, unpack
 from streambin.estimators.rules import Rule
 from streambin.methods.grouped import Grouped
-from streambin.scorecard.follower import Follower
+from streambin.scorecard.builder import CardBuilder
 from streambin.scorecard.scorer import Scorer
-from streambin.snapshots import cards
+from streambin.snapshots import cards, packing
 
 if TYPE_CHECKING:
     from streambin.reports.points import Points
@@ -67,17 +68,13 @@ class Scorecard(classifier_base.BinClassifier):
         self._start(classifier_base.checked(bins, "a scorecard"), delay, pairs, None)
 
     def _start(self, discretizer: Discretizer, delay: Any, pairs: Any, saved: dict[str, Any] | None) -> None:
+        """Attach a card to the discretizer: a new one, or the one in `saved`, which `_own` gave."""
         delay = None if delay is None else whole("delay", delay, 0)
         pairs = whole("pairs", pairs, 0, MAX_PAIRS)
-        # Values that the user's discretizer passes through are grouped by one of our own.
-        words = counter(_words_settings(), None if saved is None else saved["words"])
-        expect_rows(words)
-        view_of(words).hush("continuous")
-        follower = Follower((view_of(discretizer), view_of(words)), delay, pairs)
+        builder = CardBuilder(discretizer._state, _words(saved), delay, pairs)
         with view_of(discretizer).lock:
-            card = None if saved is None else cards.unpack(follower, saved["card"])
-            scorer = Scorer(follower, (discretizer.learn_one, words.learn_one), card)
-        self._scorer, self._words = scorer, words
+            card = None if saved is None else cards.unpack(builder, saved["card"])
+            self._scorer = Scorer(builder, card)
         vars(self).update(discretizer=discretizer, delay=delay, pairs=pairs)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -127,7 +124,7 @@ class Scorecard(classifier_base.BinClassifier):
     def _needed_columns(self) -> dict[Any, float]:
         """Return the columns that have points, which identifiers and dates do not."""
         self._scorer.settle()
-        views, card = self._scorer.follower.views, self._scorer.card
+        views, card = self._scorer.builder.views, self._scorer.card
         counts = {name: views[card.shapes[f].home].count(name) for name, f in card.slots.items()}
         rows = max(self.discretizer.n_rows, 1)
         return {name: count / rows for name, count in counts.items() if count}
@@ -158,7 +155,9 @@ class Scorecard(classifier_base.BinClassifier):
         with view_of(self.discretizer).lock:
             probabilities = self._scorer.predict(x, False)
             points = points_of(self, base_points, base_odds, pdo)
-            if label is None and (label := view_of(self.discretizer).event) is None:
+            if label is None:
+                label = view_of(self.discretizer).event
+            if label is None:
                 label = max(probabilities, key=probabilities.__getitem__, default=None)
             return points.explain(label)
 
@@ -234,8 +233,9 @@ class Scorecard(classifier_base.BinClassifier):
         return twin
 
     def _own(self) -> dict[str, Any]:
+        """Return as plain data what the card knows beyond its discretizer."""
         self._scorer.settle()
-        return {"words": counts_of(self._words), "card": cards.pack(self._scorer.card)}
+        return {"words": packing.pack(self._scorer.words), "card": cards.pack(self._scorer.card)}
 
     def _pack(self) -> tuple[dict[str, Any], Method | None]:
         with view_of(self.discretizer).lock:
@@ -262,7 +262,17 @@ def points_of(
     from streambin.reports.points import Points
 
     model._scorer.settle()
-    return Points(model._scorer.card, model._scorer.follower.views, base_points, base_odds, pdo)
+    return Points(model._scorer.card, model._scorer.builder.views, base_points, base_odds, pdo)
+
+
+def _words(saved: dict[str, Any] | None) -> State:
+    """Return the state in which a card groups the text that the user's discretizer passes through."""
+    words = State(_words_settings()) if saved is None else packing.unpack(_words_settings(), saved["words"])
+    # It must give no warnings: the user's discretizer sees the same rows, and gives them.
+    words.restored_at = 0
+    words.warned.add("continuous")
+    words.sturdy = COMPILED
+    return words
 
 
 @functools.cache

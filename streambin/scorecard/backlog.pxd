@@ -23,5 +23,5 @@ cdef class Backlog:
     cpdef Py_ssize_t take(self, Py_ssize_t label, Py_ssize_t size, ClassShares shares) noexcept
     @cython.locals(wear=double)
     cdef double wear_out(self, Py_ssize_t label, Py_ssize_t r, double miss) noexcept
-    @cython.locals(r=Py_ssize_t, to=Py_ssize_t, f=Py_ssize_t, among=double)
+    @cython.locals(r=Py_ssize_t, to=Py_ssize_t, f=Py_ssize_t, offered=double, among=double)
     cdef Py_ssize_t _retire(self, Py_ssize_t label, Py_ssize_t size, ClassShares shares) noexcept

@@ -17,6 +17,7 @@ GOLDEN = 0.6180339887498949  # its multiples spread evenly, and so stand in for 
 
 
 def rows_of_class(slots: int, classes: int) -> int:
+    """Return how many rows are kept of each class."""
     most = min(MOST_ROWS, MOST_VALUES // slots) // max(classes, 1)
     return max(LEAST_OF_CLASS, min(MOST_OF_CLASS, most))
 
@@ -108,10 +109,8 @@ class Backlog:
             self.sampled[label] += 1
         else:
             self.luck[label] = math.fmod(self.luck[label] + GOLDEN, 1.0)
-            among = (
-                min(max(shares.rows[label] * shares.memory / self.sample_room, 1.0), RENEWED)
-                * self.sample_room
-            )
+            offered = shares.rows[label] * shares.memory / self.sample_room  # rows for each in the sample
+            among = min(max(offered, 1.0), RENEWED) * self.sample_room
             to = int(min(self.luck[label] * among, float(self.sample_room)))
         if to < self.sample_room:
             self.wear[label] -= self.wear[label] / self.sampled[label]

@@ -2,13 +2,13 @@ cimport cython
 from libc cimport math
 
 from streambin.scorecard.backlog cimport Backlog
-from streambin.scorecard.pace cimport Pace, softmax
+from streambin.scorecard.pace cimport Pace, adagrad, softmax
 from streambin.scorecard.pairs cimport Pairs
 from streambin.scorecard.shares cimport ClassShares
 from streambin.scorecard.short_memories cimport ShortMemories
 
-cdef double TRUST_RATE, POINTS_RATE, KEPT, FLAT, LEAST_SMOOTHING, MOST_SMOOTHING, BOUND, FRESH_FOR_PAIRS, DOUBT
-cdef Py_ssize_t VALUE, SQUARES
+cdef double TRUST_RATE, POINTS_RATE, FLAT, LEAST_SMOOTHING, MOST_SMOOTHING, BOUND, FRESH_FOR_PAIRS, DOUBT
+cdef Py_ssize_t VALUE, SQUARES, MEAN, WEIGHT, LAST
 
 @cython.locals(lift=double)
 cdef double _evidence(double lifted, double total, double smoothing) noexcept
@@ -60,9 +60,9 @@ cdef class Card:
     cdef void step(self, Py_ssize_t label, Py_ssize_t r)
     @cython.locals(
         present=Py_ssize_t, f=Py_ssize_t, b=Py_ssize_t, c=Py_ssize_t, j=Py_ssize_t, rate=double, scale=double, shared=double,
-        slope=double, squares=double)
+        slope=double, value=double, squares=double)
     cdef void _descend(self, Py_ssize_t n_steep, double boost, double freshness) noexcept
-    @cython.locals(squares=double)
+    @cython.locals(value=double, squares=double)
     cdef inline void _move_trust(self, Py_ssize_t f, double slope, double scale) noexcept
     @cython.locals(f=Py_ssize_t)
     cdef list _candidates(self)

@@ -7,7 +7,7 @@ import numpy as np
 
 from streambin.core.arrays import View, filled, flat
 from streambin.scorecard.backlog import ABSENT, Backlog
-from streambin.scorecard.pace import Pace, softmax
+from streambin.scorecard.pace import SQUARES, VALUE, Pace, adagrad, softmax
 from streambin.scorecard.pairs import Pairs
 from streambin.scorecard.shares import ClassShares
 from streambin.scorecard.short_memories import MAX_DELAY, ShortMemories
@@ -15,14 +15,12 @@ from streambin.scorecard.short_memories import MAX_DELAY, ShortMemories
 # All three are divided by the root of the number of features in the row.
 TRUST_RATE, POINTS_RATE, FIRST_TRUST = 0.2, 0.12, 2.0
 DOUBT = 8.0  # added to the squared slopes, so that the first few rows do not move a weight far
-KEPT = 0.9998  # of the squared slopes with each step, so that learning never stops
 FLAT = 0.005  # a class of the usual size whose probability is wrong by less is not worth a step
 # Every bin is taken to hold some rows of the usual class mix: for a rare class, enough to hold one of it.
 LEAST_SMOOTHING, MOST_SMOOTHING = 4.0, 200.0
 FRESH_FOR_PAIRS = 0.5  # below this, rows that come again would seem to foretell their own misses
 BOUND = 4.0  # of the evidence
-# Along the last axis of `trust`, and the last but one of `points`.
-VALUE, SQUARES = 0, 1
+MEAN, WEIGHT, LAST = 0, 1, 2  # the columns of `pools`
 
 
 def _evidence(lifted: float, total: float, smoothing: float) -> float:
@@ -40,11 +38,15 @@ class Card:
     the class shares, plus a correction too. Trust and corrections are learned by gradient steps, on rows that
     the `backlog` hands out as if their labels had come well mixed.
 
+    So a young card predicts much as naive Bayes does, and an old one as a logistic regression on the bins.
+    The price is that two cards cannot be merged, and that the tables must be carried over when bins move.
+
     | Array | Shape | Holds |
     |---|---|---|
     | `counts` | (slots, places, classes + 1) | Each class's weight, and then their sum |
     | `trust` | (slots, 2) | A value and its squared slopes. Slot 0 has the trust that all features share |
     | `points` | (slots, places, 2, classes) | The corrections, and then their squared slopes |
+    | `cuts` | (slots, places) | The cut points that the tables are for, padded with infinity |
     | `row`, `values` | (slots,) | The row at hand: its places, and the values that those came from |
 
     Only the first `size` slots are in use, and the first `widths[f]` places of each.
@@ -182,21 +184,24 @@ class Card:
             self._level(f, c, turn, self.intervals[f], self.signs[f])
 
     def _level(self, f: int, c: int, start: int, stop: int, sign: int) -> None:
-        """Give neighbours that go against `sign` their weighted mean. A pool is a value, weight and end."""
+        """Give neighbours that go against `sign` their weighted mean, which is isotonic regression.
+
+        `pools` is a stack of such runs of bins: each one's mean, its weight and its last bin.
+        """
         n = 0
         for b in range(start, stop):
             value, weight = self.line[b, c], self.counts[f, b, self.n] + self.unit
-            while n and sign * self.pools[n - 1, 0] > sign * value:
+            while n and sign * self.pools[n - 1, MEAN] > sign * value:
                 n -= 1
-                weight += self.pools[n, 1]
-                value += (self.pools[n, 0] - value) * (self.pools[n, 1] / weight)
-            self.pools[n, 0], self.pools[n, 1], self.pools[n, 2] = value, weight, b
+                weight += self.pools[n, WEIGHT]
+                value += (self.pools[n, MEAN] - value) * (self.pools[n, WEIGHT] / weight)
+            self.pools[n, MEAN], self.pools[n, WEIGHT], self.pools[n, LAST] = value, weight, b
             n += 1
         n = 0
         for b in range(start, stop):
-            if self.pools[n, 2] < b:
+            if self.pools[n, LAST] < b:
                 n += 1
-            self.line[b, c] = self.pools[n, 0]
+            self.line[b, c] = self.pools[n, MEAN]
 
     def count(self, label: int, weight: float, unit: float) -> None:
         """Count `row`, which has just come. The short memories learn it now, and the points in its turn."""
@@ -229,6 +234,7 @@ class Card:
         miss, n_steep = 1 - self.chances[label], 0
         boost = self.pace.boost(miss)
         freshness = self.pace.freshness(miss, self.backlog.wear_out(label, r, miss))
+        # Only the classes that were given too much probability take a step, and with them the true one.
         for c in range(self.n):
             slope = self.chances[c] - 1 if c == label else self.chances[c]
             self.slopes[c] = weight * slope
@@ -260,10 +266,9 @@ class Card:
             rate = POINTS_RATE * scale * freshness if f else POINTS_RATE * scale
             for j in range(n_steep):
                 c = self.steep[j]
-                slope = self.slopes[c]
-                squares = self.points[f, b, SQUARES, c] * KEPT + slope * slope
-                self.points[f, b, SQUARES, c] = squares
-                self.points[f, b, VALUE, c] -= rate * slope / math.sqrt(squares + DOUBT)
+                value, squares = self.points[f, b, VALUE, c], self.points[f, b, SQUARES, c]
+                value, squares = adagrad(value, squares, self.slopes[c], rate, DOUBT)
+                self.points[f, b, VALUE, c], self.points[f, b, SQUARES, c] = value, squares
             if f:
                 slope = 0.0
                 for j in range(n_steep):
@@ -273,8 +278,9 @@ class Card:
         self._move_trust(0, shared, scale)
 
     def _move_trust(self, f: int, slope: float, scale: float) -> None:
-        squares = self.trust[f, SQUARES] = self.trust[f, SQUARES] * KEPT + slope * slope
-        self.trust[f, VALUE] -= TRUST_RATE * scale * slope / math.sqrt(squares + DOUBT)
+        value, squares = self.trust[f, VALUE], self.trust[f, SQUARES]
+        value, squares = adagrad(value, squares, slope, TRUST_RATE * scale, DOUBT)
+        self.trust[f, VALUE], self.trust[f, SQUARES] = value, squares
 
     def _candidates(self) -> list[Any]:
         """Return the slots that may be in a pair, those with the most bins first."""
@@ -285,7 +291,7 @@ class Card:
         return [slot for _, slot in sorted(ranked)]
 
     def may_pair(self, f: int) -> bool:
-        """A pair's points could undo a trend."""
+        """Tell whether a slot has few enough bins for a pair, and no trend, which a pair could undo."""
         return bool(not self.signs[f] and self.widths[f] <= self.pairs.side)
 
     def __sizeof__(self) -> int:

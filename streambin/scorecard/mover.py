@@ -18,9 +18,19 @@ TAKEN, PARTED, BY_CLASS = 0, 1, 2
 class Mover:
     """Shares a feature's tables out among its new bins, along *links*: where an old bin meets a new one.
 
-    For up to `most` links, `old` and `new` have the two places, and `tops` the upper end of the stretch.
-    `mass` has shape (links, 1 + classes): the weight that the discretizer has there, then each class's.
-    Counts are parted in proportion to it, and a new bin's points are the mean of those that it takes over.
+    A refresh moves the cuts, but the card has kept no rows to count again. So it lays the old cuts over the
+    new ones, and asks the centroids how much weight lies in each stretch. Counts are parted in that
+    proportion, and a new bin's points are the mean of those that it takes over. Nothing learned is thrown
+    away, though the two halves of a split bin start with the same points.
+
+    | Array | Shape | Holds |
+    |---|---|---|
+    | `old`, `new` | (links,) | The two places that each link joins |
+    | `tops` | (links,) | The upper end of its stretch of values |
+    | `mass` | (links, 1 + classes) | The weight that the discretizer has there, and then each class's |
+    | `shares` | (links, 2 + classes) | Its share of the new bin, of the old bin, and of each class in that |
+    | `totals` | (places, 2 + classes) | The sums of `mass` by old bin, and last the weight of each new bin |
+    | `heirs` | (places,) | The heaviest link of each old bin, and later the new bin that it leads to |
     """
 
     def __init__(self, card: Card, most: int) -> None:
@@ -34,6 +44,7 @@ class Mover:
         self.spare = filled((places * max(blocks),), 0.0)
 
     def meet(self, old: int, new: int) -> None:
+        """Add a link that has no weight yet."""
         self.old[self.size], self.new[self.size] = old, new
         for c in range(self.card.n + 1):
             self.mass[self.size, c] = 0.0
@@ -65,7 +76,8 @@ class Mover:
         card, intervals = self.card, state.bins.size[g]
         same = intervals == card.intervals[f]
         for b in range(intervals - 1):
-            same &= card.cuts[f, b] == state.bins.cuts[g, b]
+            if card.cuts[f, b] != state.bins.cuts[g, b]:
+                same = False
         if same:
             return
         old = new = j = self.size = 0
@@ -76,8 +88,10 @@ class Mover:
             while j < state.centroids.size[g] and state.centroids.means[g, j] <= min(old_cut, new_cut):
                 self.hold(state, g, j)
                 j += 1
-            old += old_cut <= new_cut
-            new += new_cut <= old_cut
+            if old_cut <= new_cut:
+                old += 1
+            if new_cut <= old_cut:
+                new += 1
         in_long_runs = card.shares.reach > card.shares.seen
         if in_long_runs and state.centroids.size[g] == state.centroids.capacity:
             for c in range(card.n):
@@ -128,11 +142,12 @@ class Mover:
         card, n = self.card, self.card.n
         still, before = intervals == card.intervals[f], card.widths[f]
         for k in range(self.size):
-            still &= self.old[k] == self.new[k] or not self.mass[k, 0]
+            if self.old[k] != self.new[k] and self.mass[k, 0]:
+                still = False
         card.shapes[f] = shape
         if still:
             return
-        for k in range(before - card.intervals[f]):
+        for k in range(before - card.intervals[f]):  # the bins of missing and special values only shift
             self.meet(card.intervals[f] + k, intervals + k)
         card.widths[f], card.intervals[f] = before + intervals - card.intervals[f], intervals
         self._share()
@@ -145,7 +160,8 @@ class Mover:
         self._carry(card.flat_points, f * places * 2 * n, 2 * n, before, 2 * n, TAKEN)
         self._carry_pairs(f, before)
         for b in range(before):
-            self.heirs[b] = -1 if self.heirs[b] < 0 else self.new[self.heirs[b]]
+            if self.heirs[b] >= 0:
+                self.heirs[b] = self.new[self.heirs[b]]
         self._pass_on(card.pairs.rows, f, before)
         if card.short is not None:
             # A class's centroids say where its rows were over the long run, but not where they were lately.
@@ -159,7 +175,8 @@ class Mover:
         """Put each of these rows in the new bin that takes most of its old one."""
         still = True
         for b in range(before):
-            still &= self.heirs[b] == b
+            if self.heirs[b] != b:
+                still = False
         if still:
             return
         for r in range(rows.shape[0]):
@@ -167,6 +184,7 @@ class Mover:
                 rows[r, f] = self.heirs[rows[r, f]]
 
     def _carry_pairs(self, f: int, before: int) -> None:
+        """Carry the lines or the columns of each pair that has this feature, which had `before` bins."""
         card, pairs, cell = self.card, self.card.pairs, 2 * self.card.n
         unpair(card, f)
         line = pairs.side * cell
@@ -202,7 +220,10 @@ class Mover:
                 self.heirs[self.old[k]] = k
 
     def _carry(self, table: View, start: int, step: int, before: int, length: int, column: int) -> None:
-        """Move `length` numbers of each bin, which lie `step` apart."""
+        """Share out `length` numbers of each of the `before` old bins, by that `column` of `shares`.
+
+        `table` is flat. The first bin is at `start`, and the others follow `step` apart.
+        """
         for b in range(before):
             for i in range(length):
                 self.spare[b * length + i] = table[start + b * step + i]
@@ -220,8 +241,8 @@ class Mover:
 
 def unpair(card: Card, f: int) -> None:
     """Take a feature out of its pairs, if it may no longer be in any."""
-    k = 0 if card.may_pair(f) else card.pairs.size
-    while k:
-        k -= 1
+    if card.may_pair(f):
+        return
+    for k in range(card.pairs.size - 1, -1, -1):
         if f == card.pairs.slots[k, 0] or f == card.pairs.slots[k, 1]:
             card.pairs.remove(k)

@@ -1,7 +1,7 @@
 cimport cython
 from libc cimport math
 
-cdef double MOST_BOOST, WORN, LATELY, USUALLY
+cdef double KEPT, MOST_BOOST, WORN, LATELY, USUALLY
 
 @cython.final
 cdef class Pace:
@@ -12,5 +12,6 @@ cdef class Pace:
     @cython.locals(surge=double)
     cdef double boost(self, double miss) noexcept
 
+cpdef (double, double) adagrad(double value, double squares, double slope, double rate, double doubt) noexcept
 @cython.locals(top=double, total=double, c=Py_ssize_t)
 cpdef void softmax(double[::1] scores, double[::1] chances) noexcept

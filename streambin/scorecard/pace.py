@@ -1,9 +1,12 @@
-"""How long a card's steps are."""
+"""The gradient step that all of a card's weights take, and how long it is."""
 
 import math
 
 from streambin.core.arrays import View
 
+# A weight is stored with its squared slopes, at these two places of one axis.
+VALUE, SQUARES = 0, 1
+KEPT = 0.9998  # of the squared slopes with each step, so that learning never stops
 MOST_BOOST = 10.0
 WORN = 0.7  # the wear at which steps are half as long
 LATELY, USUALLY = 0.02, 0.0005  # the gains of the two running means
@@ -38,7 +41,18 @@ class Pace:
         return min(max(surge * surge, 1.0), MOST_BOOST)
 
 
+def adagrad(value: float, squares: float, slope: float, rate: float, doubt: float) -> tuple[float, float]:
+    """Return a weight and its squared slopes after one step of AdaGrad.
+
+    A weight that has met many or steep slopes takes short steps, so common bins settle while rare ones still
+    learn fast. `doubt` is added to the squares, so that the first few rows do not move a weight far.
+    """
+    squares = squares * KEPT + slope * slope
+    return value - rate * slope / math.sqrt(squares + doubt), squares
+
+
 def softmax(scores: View, chances: View) -> None:
+    """Put in `chances` the probabilities that these scores stand for."""
     top, total = -1e308, 0.0
     for c in range(scores.shape[0]):
         top = max(top, scores[c])

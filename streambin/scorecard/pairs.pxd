@@ -1,8 +1,10 @@
 cimport cython
 from libc cimport math
 
-cdef double RATE, PROVEN, MANY_CELLS, KEPT, SURE, HARM, FADING, MISSED
-cdef Py_ssize_t SEARCH_EVERY, RING, SETTLED, SETTLED_EVERY, TRIAL
+from streambin.scorecard.pace cimport adagrad
+
+cdef double RATE, PROVEN, MANY_CELLS, DOUBT, SURE, HARM, FADING, MISSED
+cdef Py_ssize_t SEARCH_EVERY, RING, SETTLED, SETTLED_EVERY, TRIAL, VALUE, SQUARES
 
 @cython.final
 cdef class Pairs:
@@ -20,13 +22,13 @@ cdef class Pairs:
     cdef void add_points(self, double[::1] scores) noexcept
     @cython.locals(r=Py_ssize_t, rival=Py_ssize_t, c=Py_ssize_t, f=Py_ssize_t)
     cdef void record(self, Py_ssize_t size, double[::1] chances, Py_ssize_t label, double weight) noexcept
-    @cython.locals(r=Py_ssize_t, cells=double, rate=double, lead=double, saved=double, squares=double)
+    @cython.locals(r=Py_ssize_t, cells=double, rate=double, lead=double, saved=double, value=double, squares=double)
     cdef void step(self, double[::1] slopes, Py_ssize_t[::1] steep, Py_ssize_t n_steep, double boost, Py_ssize_t[::1] widths) noexcept
     @cython.locals(j=Py_ssize_t)
     cpdef void remove(self, Py_ssize_t k) noexcept
     @cython.locals(every=Py_ssize_t)
     cdef bint is_due(self) noexcept
-    @cython.locals(worst=Py_ssize_t)
+    @cython.locals(worst=Py_ssize_t, least=double)
     cdef Py_ssize_t _worst(self) noexcept
     @cython.locals(gain=double, k=Py_ssize_t, t=Py_ssize_t)
     cdef void search(self, list candidates)

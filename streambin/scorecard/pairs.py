@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from streambin.core.arrays import View, filled, flat
+from streambin.scorecard.pace import SQUARES, VALUE, adagrad
 
 MAX_SIDE = 40  # a feature with more bins than this is in no pair
 MAX_PAIR_NUMBERS = 1 << 22
 RATE = 0.16
 # A pair takes shorter steps than that until it has so many points to learn, or has saved so much log loss.
 MANY_CELLS, PROVEN = 800.0, 10.0
-KEPT = 0.9998  # of the squared slopes with each step, so that learning never stops
+DOUBT = 1.0  # added to the squared slopes
 # Every so many steps, the latest rows are searched for pairs among the features that have the most bins.
 SEARCH_EVERY, SEARCH_ROWS, SEARCH_FEATURES = 256, 512, 32
 RING = SEARCH_ROWS  # a copy that compiled code reads faster
@@ -31,9 +32,19 @@ class Pairs:
     Most pairs are worthless, so only a few are kept. They are found by asking of the rows of the latest steps
     whether earlier misses in the same two bins foretold each row's own.
 
-    `slots` has shape (pairs, 2). `table` has shape (pairs, side, side, 2, classes): the points, and then
-    their squared slopes. `rows` is a ring of shape (SEARCH_ROWS, slots), in which step `t` is at `t %
-    SEARCH_ROWS`, for the steps from `first` up to `clock`. A row's *rival* is the likeliest wrong class.
+    That search sees an interaction of which neither feature shows anything alone, but it takes time by the
+    square of the features, so it is run seldom and on a few of them. A pair that does harm is dropped.
+
+    | Array | Shape | Holds |
+    |---|---|---|
+    | `slots` | (pairs, 2) | The two features of each pair |
+    | `table` | (pairs, side, side, 2, classes) | The points, and then their squared slopes |
+    | `born`, `merits` | (pairs,) | The step at which each was taken, and the log loss that it lately saved |
+    | `rows` | (SEARCH_ROWS, slots) | The rows of the latest steps |
+    | `labels`, `rivals` | (SEARCH_ROWS,) | Their classes, and the likeliest wrong class of each |
+    | `weights`, `misses` | (SEARCH_ROWS,) | Their weights, and the probability that their class did not get |
+
+    The last three lines are rings, with step `t` at `t % SEARCH_ROWS`, for the steps from `first` to `clock`.
     """
 
     def __init__(self, most: int, slots: int, places: int, classes: int, row: View) -> None:
@@ -41,23 +52,24 @@ class Pairs:
         self.most = min(most, MAX_PAIR_NUMBERS // (2 * self.side * self.side * max(classes, 1)))
         self.size, self.n, self.row = 0, classes, row
         self.slots, self.born = filled((self.most, 2), 0), filled((self.most,), 0)
-        self.merits = filled((self.most,), 0.0)  # the log loss that each has lately saved
+        self.merits = filled((self.most,), 0.0)
         self.table: View = np.zeros((self.most, self.side, self.side, 2, classes)).data
         self.flat = flat(self.table)
         self.first = self.clock = 0
         self.rows = filled((SEARCH_ROWS, slots), -1)
         self.labels, self.rivals = filled((SEARCH_ROWS,), 0), filled((SEARCH_ROWS,), 0)
         self.weights, self.misses = filled((SEARCH_ROWS,), 0.0), filled((SEARCH_ROWS,), 0.0)
-        # The search's working memory.
+        # The search's working memory: by cell, the misses of each class and then their squares.
         self.sums: View = np.zeros((self.side * self.side, classes + 1)).data
         self.missed, self.cells, self.n_missed = filled((SEARCH_ROWS,), 0), filled((SEARCH_ROWS,), 0), 0
 
     def add_points(self, scores: View) -> None:
+        """Add each pair's points for the card's row to `scores`."""
         for k in range(self.size):
             a, b = self.row[self.slots[k, 0]], self.row[self.slots[k, 1]]
             if a >= 0 and b >= 0:
                 for c in range(self.n):
-                    scores[c] += self.table[k, a, b, 0, c]
+                    scores[c] += self.table[k, a, b, VALUE, c]
 
     def record(self, size: int, chances: View, label: int, weight: float) -> None:
         """Keep the row of a step, and by how much it was missed."""
@@ -65,12 +77,8 @@ class Pairs:
         for c in range(self.n):
             if c != label and (rival == label or chances[c] > chances[rival]):
                 rival = c
-        self.labels[r], self.rivals[r], self.weights[r], self.misses[r] = (
-            label,
-            rival,
-            weight,
-            1 - chances[label],
-        )
+        self.labels[r], self.rivals[r] = label, rival
+        self.weights[r], self.misses[r] = weight, 1 - chances[label]
         for f in range(size):
             self.rows[r, f] = self.row[f]
         self.clock += 1
@@ -85,7 +93,7 @@ class Pairs:
             if a < 0 or b < 0:
                 continue
             # The loss that the pair saved, to second order.
-            lead = self.table[k, a, b, 0, y] - self.table[k, a, b, 0, rival]
+            lead = self.table[k, a, b, VALUE, y] - self.table[k, a, b, VALUE, rival]
             saved = miss * lead * (1 + 0.5 * (1 - miss) * lead)
             self.merits[k] = self.merits[k] * FADING + self.weights[r] * saved
             # A pair of few cells may only repeat its features' own points, and long steps would add noise.
@@ -93,10 +101,12 @@ class Pairs:
             rate = boost * RATE * min(math.sqrt(cells / MANY_CELLS) + max(self.merits[k], 0.0) / PROVEN, 1.0)
             for j in range(n_steep):
                 c = steep[j]
-                squares = self.table[k, a, b, 1, c] = self.table[k, a, b, 1, c] * KEPT + slopes[c] * slopes[c]
-                self.table[k, a, b, 0, c] -= rate * slopes[c] / math.sqrt(squares + 1.0)
+                value, squares = self.table[k, a, b, VALUE, c], self.table[k, a, b, SQUARES, c]
+                value, squares = adagrad(value, squares, slopes[c], rate, DOUBT)
+                self.table[k, a, b, VALUE, c], self.table[k, a, b, SQUARES, c] = value, squares
 
     def remove(self, k: int) -> None:
+        """Drop a pair. The last one takes its place."""
         self.size -= 1
         last = self.size
         self.slots[k, 0], self.slots[k, 1] = self.slots[last, 0], self.slots[last, 1]
@@ -115,12 +125,10 @@ class Pairs:
 
     def _worst(self) -> int:
         """Return the pair that has had its trial and does the most harm, or -1."""
-        worst = -1
+        worst, least = -1, 0.0
         for k in range(self.size):
-            if self.clock - self.born[k] >= TRIAL and self.merits[k] < (
-                0.0 if worst < 0 else self.merits[worst]
-            ):
-                worst = k
+            if self.clock - self.born[k] >= TRIAL and self.merits[k] < least:
+                worst, least = k, self.merits[k]
         return worst
 
     def search(self, candidates: list[Any]) -> None:
@@ -155,8 +163,9 @@ class Pairs:
         for j in range(self.n_missed):
             r = self.missed[j]
             a, b = self.rows[r, f], self.rows[r, g]
-            at = self.cells[j] = a * self.side + b if 0 <= a < self.side and 0 <= b < self.side else 0
-            if at or not (a or b):
+            self.cells[j] = 0
+            if 0 <= a < self.side and 0 <= b < self.side:
+                at = self.cells[j] = a * self.side + b
                 miss, y, rival = self.misses[r] * self.weights[r], self.labels[r], self.rivals[r]
                 foretold = miss * (self.sums[at, y] - self.sums[at, rival]) / (self.sums[at, n] + 2.0)
                 gain += foretold

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import optimize, sparse, special
 
 from streambin.core.method import Floats
+from streambin.scorecard.builder import set_totals
 from streambin.scorecard.card import Card
-from streambin.scorecard.follower import set_totals
+from streambin.scorecard.pace import VALUE
 
 Blocks = Callable[[], Iterable[tuple[Any, Any, Floats]]]
 """Gives the rows once more, in blocks: their places by slot, their classes' numbers and their weights."""
@@ -53,7 +54,7 @@ def fit(card: Card, blocks: Blocks, unit: float) -> None:
     few = counts[0].sum() < FEW_ROWS * card.n * np.asarray(card.intervals)[: card.size]
     most = np.append(np.where(thin | few, 1.0, np.inf), np.full(len(free), np.inf))
     found = _minimize(cells, counts, np.zeros_like(evidence), basis, ridges, (least, most))
-    np.asarray(card.trust)[1 : card.size, 0] = found[1 : card.size]
+    np.asarray(card.trust)[1 : card.size, VALUE] = found[1 : card.size]
     # The card's own evidence is a cheaper curve, so its points make up the difference, before any trend.
     np.asarray(card.signs)[:] = 0
     cells.put((basis @ found).reshape(evidence.shape) - cells.parts())
@@ -62,7 +63,7 @@ def fit(card: Card, blocks: Blocks, unit: float) -> None:
     # A trend may have pooled some bins, so the base is fitted again to keep the mean prediction right.
     base = _units(np.arange(card.n), evidence.size)
     moved = _minimize(cells, counts, cells.parts(), base, np.full(card.n, BASE_RIDGE), (-np.inf, np.inf))
-    np.asarray(card.points)[0, 0, 0] += moved
+    np.asarray(card.points)[0, 0, VALUE] += moved
 
 
 def _units(chosen: Any, size: int) -> Any:
@@ -96,8 +97,8 @@ class _Cells:
     def _points(self) -> list[Floats]:
         """Return views of the card's own points, in the order of the cells."""
         own, paired = np.asarray(self._card.points), np.asarray(self._card.pairs.table)
-        pairs = [paired[k, :a, :b, 0] for k, (a, b) in enumerate(self._widths[self._pairs])]
-        return [own[f, :width, 0] for f, width in enumerate(self._widths)] + pairs
+        pairs = [paired[k, :a, :b, VALUE] for k, (a, b) in enumerate(self._widths[self._pairs])]
+        return [own[f, :width, VALUE] for f, width in enumerate(self._widths)] + pairs
 
     def put(self, points: Floats) -> None:
         for table, part in zip(self._points(), np.split(points, self._starts[1:-1]), strict=True):

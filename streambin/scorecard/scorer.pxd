@@ -6,28 +6,34 @@ from streambin.scorecard.mover cimport Mover
 from streambin.scorecard.shares cimport ClassShares
 from streambin.scorecard.card cimport Card
 from streambin.core.refreshing cimport settle
-from streambin.core.state cimport State
+from streambin.core.state cimport Inbox, State
 
-cdef double LIGHTEST, LACKING, LARGEST
-cdef Py_ssize_t MOST_STEPS
+cdef double MIN_WEIGHT, ABSENT, LARGEST
+cdef Py_ssize_t MOST_STEPS, NEW_BINS, NEW_NAMES, NEW_TABLES
 
 @cython.final
 cdef class Scorer:
-    cdef readonly object follower
+    cdef readonly object builder
     cdef public Card card
     cdef readonly State bins, words
-    cdef object teach_bins, teach_words, owed, tables, word_tables
+    cdef Inbox bins_inbox, words_inbox
+    cdef object owed
     cdef Mover mover
     cdef dict passing
-    cdef list codes
-    cdef Py_ssize_t[::1] own, homes, sources
-    cdef Py_ssize_t strangers, names, kinds, refreshes, unqueued
+    cdef list codes, undecided
+    cdef Py_ssize_t[::1] card_slots, homes, home_slots
+    cdef Py_ssize_t strangers, unqueued
     cdef double unqueued_weight
 
-    @cython.locals(bins=State, words=State, names=Py_ssize_t, kinds=Py_ssize_t, renamed=bint, changed=bint, replaced=bint)
     cpdef void settle(self)
-    @cython.locals(card=Card, state=State, f=Py_ssize_t, g=Py_ssize_t)
-    cdef void _follow(self, bint renamed)
+    cdef void _settle_states(self)
+    @cython.locals(news=Py_ssize_t)
+    cdef void _follow_news(self)
+    @cython.locals(card=Card, state=State, f=Py_ssize_t)
+    cdef void _follow_bins(self)
+    @cython.locals(card=Card, f=Py_ssize_t, g=Py_ssize_t)
+    cdef void _follow_tables(self)
+    cdef bint _takes_numbers(self, object name) except -1
     @cython.locals(
         card=Card, bins=State, f=Py_ssize_t, g=Py_ssize_t, guess=Py_ssize_t, names=list,
         numbers_only=bint, plain=bint)
@@ -37,7 +43,7 @@ cdef class Scorer:
     cpdef bint is_word(self, object name, object value) except -1
     @cython.locals(card=Card, c=Py_ssize_t, chances=dict)
     cpdef dict predict(self, object x, bint steady)
-    @cython.locals(weight=double, new=bint)
+    @cython.locals(weight=double, is_plain=bint)
     cpdef void learn(self, object x, object y, object w)
     @cython.locals(c=Py_ssize_t, rows=Py_ssize_t, word_rows=Py_ssize_t, weight=double)
     cdef void _finish(self)
@@ -49,6 +55,4 @@ cdef class Scorer:
     cdef void _queue_and_step(self)
     cpdef void become(self, Scorer other)
 
-
-@cython.locals(checksum=Py_ssize_t, g=Py_ssize_t)
-cdef Py_ssize_t _kinds(State state) except -1
+cdef void _teach(State state, object x, object y, object weight)

@@ -2,7 +2,7 @@ cimport cython
 from libc cimport math
 
 cdef double RAREST_LABELS, LEAST_MEMORY, MOST_MEMORY, QUICKER, UNLIKELY, BATCHES, QUICK_BATCHES, RELEASE, HEAVIEST
-cdef Py_ssize_t STEADY, QUICK, BEFORE, RUN
+cdef Py_ssize_t STEADY, QUICK, BEFORE, RUN, ROWS, WEIGHTS
 
 @cython.final
 cdef class ClassShares:

@@ -16,6 +16,7 @@ RELEASE = 2.0  # labels by which that reach shortens with each label
 MOST_WEIGHT = 100.0  # times that of the usual row
 HEAVIEST = MOST_WEIGHT  # a copy that compiled code reads faster
 STEADY, QUICK, BEFORE, RUN = 0, 1, 2, 3  # the lines of `means`
+ROWS, WEIGHTS = 0, 1  # the two parts of a line
 
 
 class ClassShares:
@@ -38,10 +39,8 @@ class ClassShares:
 
     def __init__(self, classes: int) -> None:
         self.means = filled((4, 2, classes), 0.0)
-        self.rows, self.weights = (
-            np.asarray(self.means)[STEADY, 0].data,
-            np.asarray(self.means)[STEADY, 1].data,
-        )
+        steady = np.asarray(self.means)[STEADY]
+        self.rows, self.weights = steady[ROWS].data, steady[WEIGHTS].data
         self.seen = self.age = self.strayed = 0
         self.last, self.run = -1, 0  # the latest label, and how many times in a row it has come
         self.reach = 0.0
@@ -107,12 +106,13 @@ class ClassShares:
         return max(RAREST_LABELS / max(rarest, RAREST_LABELS / MOST_MEMORY), LEAST_MEMORY)
 
     def _move(self, line: int, label: int, weight: float, memory: float) -> None:
+        """Add a label to a line, as a mean over `memory` labels."""
         gain = 1 / memory
         for c in range(self.rows.shape[0]):
-            self.means[line, 0, c] -= gain * self.means[line, 0, c]
-            self.means[line, 1, c] -= gain * self.means[line, 1, c]
-        self.means[line, 0, label] += gain
-        self.means[line, 1, label] += gain * weight
+            self.means[line, ROWS, c] -= gain * self.means[line, ROWS, c]
+            self.means[line, WEIGHTS, c] -= gain * self.means[line, WEIGHTS, c]
+        self.means[line, ROWS, label] += gain
+        self.means[line, WEIGHTS, label] += gain * weight
 
     def _blend(self, target: int, start: int, end: int, part: float) -> None:
         """Set one line to that `part` of the way from another to a third."""
@@ -127,7 +127,7 @@ class ClassShares:
         """Test each class by its likelihood ratio. A fading mean is as steady as twice its memory."""
         one = 0.5 / quick  # keeps a class that has hardly been seen from deciding
         for c in range(self.rows.shape[0]):
-            found, usual = self.means[QUICK, 0, c], self.rows[c]
+            found, usual = self.means[QUICK, ROWS, c], self.rows[c]
             # Most labels end here, as the divergence is at most this, and logs are slow.
             if 2 * quick * (found - usual) * (found - usual) <= UNLIKELY * (usual + one) * (1 - usual + one):
                 continue

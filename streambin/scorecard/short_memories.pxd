@@ -1,10 +1,10 @@
 cimport cython
 from libc cimport math
 
-from streambin.scorecard.pace cimport Pace, softmax
+from streambin.scorecard.pace cimport Pace, adagrad, softmax
 
-cdef double LEAST, SMOOTHING, BOUND, BASE_RATE, TRUST_RATE, DOUBT, KEPT, FLAT
-cdef Py_ssize_t LIVES, PERIOD
+cdef double LEAST, SMOOTHING, BOUND, BASE_RATE, TRUST_RATE, DOUBT, FLAT
+cdef Py_ssize_t LIVES, PERIOD, VALUE, SQUARES
 
 @cython.final
 cdef class FadingCounts:
@@ -42,5 +42,5 @@ cdef class ShortMemories:
     cdef void learn(self, Py_ssize_t size, Py_ssize_t label, double weight) noexcept
     @cython.locals(present=Py_ssize_t, f=Py_ssize_t, h=Py_ssize_t, c=Py_ssize_t, rate=double, slope=double)
     cdef void _step(self, Py_ssize_t size, Py_ssize_t label, double weight, double boost) noexcept
-    @cython.locals(squares=double)
-    cdef void _descend(self, Py_ssize_t f, Py_ssize_t h, double slope, double rate) noexcept
+    @cython.locals(value=double, squares=double)
+    cdef inline void _descend(self, Py_ssize_t f, Py_ssize_t h, double slope, double rate) noexcept

@@ -6,7 +6,7 @@ import numpy as np
 
 from streambin.core.arrays import View, filled, flat
 from streambin.core.limits import NEGLIGIBLE
-from streambin.scorecard.pace import Pace, softmax
+from streambin.scorecard.pace import SQUARES, VALUE, Pace, adagrad, softmax
 
 # In labelled rows, so that an outage of the labels erases nothing.
 HALFLIVES = 512.0, 32.0, 2.0
@@ -21,7 +21,6 @@ BOUND = 3.0  # of the evidence
 # The second is divided by the root of the number of features in the row.
 BASE_RATE, TRUST_RATE = 0.5, 0.2
 DOUBT = 30.0  # added to the squared slopes, so that a few lucky rows win a memory no trust
-KEPT = 0.9998  # of the squared slopes with each step, so that learning never stops
 FLAT = 0.005  # a row that is missed by less is not worth a step
 
 
@@ -95,8 +94,15 @@ class ShortMemories:
     said then, so `stale` counts the same rows as `fresh`, that much later. `rows`, `labels` and `weights`
     are a ring of the rows between the two.
 
-    `inputs` has shape (slots, half-lives + 1, classes). `trust` has shape (slots + 1, 2, half-lives + 1):
-    the values, and then their squared slopes. Its last line is a trust that all features add to their own.
+    They gain much where labels come in runs, but mislead if labels come later than the user has said.
+
+    | Array | Shape | Holds |
+    |---|---|---|
+    | `inputs` | (slots, half-lives + 1, classes) | The evidence at each half-life, then the steady part |
+    | `trust` | (slots + 1, 2, half-lives + 1) | Each input's weight, and then its squared slopes |
+    | `rows` | (lag + 1, slots) | The places of the rows that `stale` has yet to count |
+
+    The last line of `trust`, at `shared`, is one that all features add to their own.
     """
 
     def __init__(self, slots: int, places: int, classes: int, lag: int) -> None:
@@ -110,7 +116,7 @@ class ShortMemories:
         # Working memory. `row` leaves out the features that have a trend, which these points could undo.
         self.row, self.inputs = filled((slots,), -1), filled((slots, LIVES + 1, classes), 0.0)
         self.scores, self.chances = filled((classes,), 0.0), filled((classes,), 0.0)
-        self.moves = filled((LIVES + 1,), 0.0)
+        self.moves = filled((LIVES + 1,), 0.0)  # the slopes of the shared trust
 
     def predict(self, counts: FadingCounts, size: int, parts: View, steady: View) -> None:
         """Fill `chances` for `row`, given each slot's part of the steady scores, and those scores."""
@@ -129,8 +135,9 @@ class ShortMemories:
         softmax(self.scores, self.chances)
 
     def trust_in(self, f: int, h: int) -> float:
-        trust: float = self.trust[f, 0, h]
-        return trust + self.trust[self.shared, 0, h] if f else trust
+        """Return the weight of a slot's input `h`. The base has no part in the shared trust."""
+        trust: float = self.trust[f, VALUE, h]
+        return trust + self.trust[self.shared, VALUE, h] if f else trust
 
     def part(self, f: int) -> View:
         """Return what a slot added to each class's score in the last prediction."""
@@ -174,5 +181,5 @@ class ShortMemories:
             self._descend(self.shared, h, self.moves[h], rate)
 
     def _descend(self, f: int, h: int, slope: float, rate: float) -> None:
-        squares = self.trust[f, 1, h] = self.trust[f, 1, h] * KEPT + slope * slope
-        self.trust[f, 0, h] -= rate * slope / math.sqrt(squares + DOUBT)
+        value, squares = adagrad(self.trust[f, VALUE, h], self.trust[f, SQUARES, h], slope, rate, DOUBT)
+        self.trust[f, VALUE, h], self.trust[f, SQUARES, h] = value, squares

@@ -6,8 +6,8 @@ import numpy as np
 
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SUM, MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.settings import whole
+from streambin.scorecard.builder import CardBuilder
 from streambin.scorecard.card import Card
-from streambin.scorecard.follower import Follower
 from streambin.scorecard.pairs import SEARCH_ROWS
 from streambin.snapshots.packing import require, to_bytes
 
@@ -35,15 +35,15 @@ def pack(card: Card) -> Data:
     }
 
 
-def unpack(follower: Follower, data: Data) -> Card:
-    """Rebuild a card for the follower's bins, or raise ValueError, TypeError or KeyError."""
-    homes, names = follower.homes(), data["features"]
+def unpack(builder: CardBuilder, data: Data) -> Card:
+    """Rebuild a card for the builder's bins, or raise ValueError, TypeError or KeyError."""
+    homes, names = builder.homes(), data["features"]
     require(isinstance(names, list) and len(names) == len(homes), "the card has other features than the bins")
     require({*names} == {*homes}, "the card has other features than the bins")
-    follower.check(len(names), len(follower.views[0].classes))
-    card = follower.empty(len(names))
+    builder.check(len(names), len(builder.views[0].classes))
+    card = builder.empty(len(names))
     for name in names:
-        follower.enter(card, name, homes[name])
+        builder.enter(card, name, homes[name])
     used, size = _used(card), card.size
     card.unit = _read(data, "unit", (1,), MIN_WEIGHT, MAX_WEIGHT).item()
     np.asarray(card.counts)[used] = _read(data, "counts", (len(used[0]), card.n + 1), 0, MAX_COUNT)
