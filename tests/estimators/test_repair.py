@@ -4,6 +4,7 @@ import math
 import pickle
 import warnings
 
+import msgpack
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -12,10 +13,13 @@ from support import fed, small_settings, streams, trained
 
 import streambin
 from streambin import Discretizer, NaiveBayes, RecordError
-from streambin.core import lineage
 from streambin.estimators.discretizer import choose_features
 
 MODELS = [Discretizer, lambda **settings: NaiveBayes(Discretizer(**settings))]
+
+
+def body(model):
+    return msgpack.unpackb(msgpack.unpackb(model.to_bytes())["body"])
 
 
 @pytest.mark.parametrize("make", MODELS)
@@ -58,9 +62,8 @@ def test_a_dropped_feature_was_never_there(settings, stream):
     model.drop(["u", "word"])
     rest = [({7: x[7], "kept": "k"}, y, w) for x, y, w in stream]
     expected = fed(NaiveBayes(Discretizer(**settings)), rest)
-    for one in model, expected:  # the marks record the past, in which the feature was there
-        lineage.restart(one.discretizer._state)
-    assert model.discretizer.to_bytes() == expected.discretizer.to_bytes()
+    # The marks record the past, in which the feature was there.
+    assert body(model.discretizer) | {"marks": None} == body(expected.discretizer) | {"marks": None}
     asked = {7: 0.5, "kept": "k", "word": "w1.0"}
     assert model.predict_proba_one(asked) == pytest.approx(expected.predict_proba_one(asked))
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import os
 import pickle
 
 import numpy as np
@@ -69,6 +70,7 @@ def every_bin(d, name):
     return [*d.bins(name), d.missing_bin(name)]
 
 
+@settings(max_examples=100 if os.environ.get("CI") else 35)
 @given(ruled, streams, st.lists(st.integers(0, 70), max_size=3))
 def test_rows_batches_and_restores_give_the_same_bytes(arguments, stream, breaks):
     batched = restored = Discretizer(**arguments)
@@ -80,6 +82,7 @@ def test_rows_batches_and_restores_give_the_same_bytes(arguments, stream, breaks
     assert batched.to_bytes() == restored.to_bytes() == fed(Discretizer(**arguments), stream).to_bytes()
 
 
+@settings(max_examples=100 if os.environ.get("CI") else 40)
 @given(ruled, streams, streams)
 def test_learning_and_merging_conserve_weight_and_keep_ids_apart(arguments, first, second):
     arguments["halflife"] = None
@@ -95,6 +98,7 @@ def test_learning_and_merging_conserve_weight_and_keep_ids_apart(arguments, firs
             assert sum(b.class_counts[label] for b in bins) == pytest.approx(expected)
 
 
+@settings(max_examples=100 if os.environ.get("CI") else 50)
 @given(ruled, streams, st.integers(0, 70), st.sampled_from([*OUTPUTS, "mean"]))
 def test_frames_are_transformed_as_their_rows_are(arguments, stream, n, output):
     arguments["method"] = "camna" if output == "woe" else arguments["method"]
@@ -105,7 +109,7 @@ def test_frames_are_transformed_as_their_rows_are(arguments, stream, n, output):
         np.testing.assert_equal(row, d.transform_one(x))
 
 
-@settings(max_examples=60)
+@settings(max_examples=60 if os.environ.get("CI") else 25)
 @given(ruled, streams, streams, st.booleans())
 def test_a_recount_equals_a_group_by(arguments, learned, counted, refresh):
     d = fed(Discretizer(**arguments), [({"u": 1, "v": 1, "word": "a", "code": 1}, 0, 1), *learned])

@@ -1,6 +1,7 @@
 """What a scorecard learns."""
 
 import datetime
+import hashlib
 import itertools
 import random
 
@@ -187,15 +188,19 @@ def test_a_trend_is_met_by_isotonic_regression():
     model = fed(
         Scorecard(Discretizer(rules=[Rule("x0", trend="up")])), made(lambda t, a, b, c: a + b > 1, 3000)
     )
-    card, n = model._scorer.card, len(model.discretizer.bins("x0"))
-    np.asarray(card.points)[1, :n, 0, 0] = np.random.default_rng(0).normal(size=n) * 3
+    envelope = msgpack.unpackb(model.to_bytes())
+    body, n = msgpack.unpackb(envelope["body"]), len(model.discretizer.bins("x0"))
+    card = body["card"]
+    # The base has one bin, and those of x0 follow it. Noise in their points breaks the trend.
+    noisy = np.frombuffer(card["points"]).reshape(-1, 2, 2).copy()
+    noisy[1 : 1 + n, 0, 0] = np.random.default_rng(0).normal(size=n) * 3
+    weight = np.frombuffer(card["counts"]).reshape(-1, 3)[1 : 1 + n, -1] + 1
 
-    def points():
-        return [row["points"] for row in model.table() if row["feature"] == "x0"][:n]
+    def points(signs):
+        packed = msgpack.packb(body | {"card": card | {"points": noisy.tobytes(), "signs": signs}})
+        data = msgpack.packb(envelope | {"checksum": hashlib.sha256(packed).digest(), "body": packed})
+        return [row["points"] for row in streambin.from_bytes(data).table() if row["feature"] == "x0"][:n]
 
-    ruled, card.signs[1] = points(), 0
-    weight = np.asarray(card.counts)[1, :n, -1] + 1
-    assert ruled != pytest.approx(points())
-    assert ruled == pytest.approx(
-        IsotonicRegression().fit_transform(range(n), points(), sample_weight=weight)
-    )
+    ruled, free = points(card["signs"]), points(bytes(len(card["signs"])))
+    assert ruled != pytest.approx(free)
+    assert ruled == pytest.approx(IsotonicRegression().fit_transform(range(n), free, sample_weight=weight))

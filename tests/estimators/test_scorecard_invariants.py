@@ -1,6 +1,7 @@
 """The invariants that a scorecard shares with every model."""
 
 import math
+import os
 import pickle
 import random
 
@@ -24,7 +25,7 @@ mixed = st.lists(
 delays = st.sampled_from([None, 0, 3, 10**6])
 
 
-@settings(max_examples=40)
+@settings(max_examples=40 if os.environ.get("CI") else 20)
 @given(mixed, small_settings, delays, st.integers(0, 60))
 def test_rows_batches_and_restores_give_the_same_bytes(stream, small, delay, stop):
     whole, parts = (Scorecard(Discretizer(**small), delay) for _ in range(2))

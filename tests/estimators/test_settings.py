@@ -136,8 +136,10 @@ def test_only_a_clone_may_change_whether_labels_are_needed():
     with pytest.raises(ValueError, match="include_attributes=True"):
         d.method = "quantile"
     twin = cloned(d, {"method": "quantile"})
-    assert (twin._supervised, twin.cut_points) == (False, trained(*STEPS, method="quantile").cut_points)
-    assert (d.method, d._supervised) == ("camna", True)
+    assert twin.cut_points == trained(*STEPS, method="quantile").cut_points
+    assert d.method == "camna"
+    twin.method, d.method = "uniform", "mdlp"  # each may change among methods of its own kind
+    assert (twin.method, d.method) == ("uniform", "mdlp")
 
 
 def test_a_list_of_features_cannot_be_changed_behind_the_models_back():
@@ -163,7 +165,8 @@ def test_a_subclass_may_set_its_attributes_at_any_point():
             super().__init__(max_bins=self.max_bins, n_centroids=n_centroids)
             self.n_centroids = n_centroids
 
-    assert cloned(Coarse(), {"max_bins": 5})._get_params() == {"max_bins": 5, "n_centroids": 8}
+    twin = cloned(Coarse(), {"max_bins": 5})
+    assert (type(twin), twin.max_bins, twin.n_centroids) == (Coarse, 5, 8)
 
 
 def test_ids_outlast_a_change_of_max_bins_that_moves_no_cut():

@@ -4,6 +4,8 @@ The method takes its critical values from the Wilson-Hilferty approximation. So 
 the plain rule on that approximation, and with the rule on exact quantiles wherever no decision is close.
 """
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,6 +16,7 @@ from support import cuts
 from streambin.methods import CAMNA, Centroids
 
 CLASSES = range(2, 7)
+QUICK_CLASSES = [n if n in (2, 3) else pytest.param(n, marks=pytest.mark.long) for n in CLASSES]
 
 
 def case(seed, n_classes):
@@ -40,7 +43,7 @@ def error(level, dof):
     return abs(wilson_hilferty(level, dof) / exact(level, dof) - 1)
 
 
-@pytest.mark.parametrize("n_classes", CLASSES)
+@pytest.mark.parametrize("n_classes", QUICK_CLASSES)
 def test_it_is_the_plain_rule(n_classes):
     found = []
     for seed in range(150):
@@ -49,7 +52,7 @@ def test_it_is_the_plain_rule(n_classes):
     assert {0, 1, 2, 3, 4} <= set(map(len, found))
 
 
-@pytest.mark.parametrize("n_classes", CLASSES)
+@pytest.mark.parametrize("n_classes", QUICK_CLASSES)
 def test_it_is_the_rule_on_exact_quantiles_unless_a_decision_is_close(n_classes):
     clear = 0
     for seed in range(150):
@@ -66,7 +69,7 @@ def test_the_approximation_is_near_the_exact_quantile(least_level, bound):
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=150 if os.environ.get("CI") else 40)
 @given(st.data(), st.sampled_from(CLASSES), st.integers(2, 8))
 def test_a_discretizer_gives_the_plain_rule_on_its_rows(data, n_classes, max_bins):
     row = st.tuples(st.integers(0, 9), st.integers(0, n_classes - 1), st.sampled_from([1, 1, 2, 5, 30]))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streambin import Discretizer, Rule
+from streambin.estimators.discretizer import view_of
 from streambin.methods import FineCAMNA
 
 
@@ -42,7 +43,7 @@ def test_a_young_feature_waits_for_a_fifth_more_values_or_256():
         expected.append(n + max(8, n // 20, min(n // 5, 256)))
     for row in range(1, expected[-1] + 1):
         model.learn_one({"x": row % 2}, row % 2)
-        found += [row] * (model._state.refreshes - len(found))
+        found += [row] * (view_of(model).refreshes - len(found))
     assert found == expected
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 
 import numpy as np
 import pytest
@@ -41,7 +42,7 @@ def worth(counts, starts, trend, min_share):
 tables = st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60)).filter(any), min_size=2, max_size=9)
 
 
-@settings(max_examples=400)
+@settings(max_examples=400 if os.environ.get("CI") else 120)
 @given(
     tables, st.sampled_from(list(SHAPES)), st.sampled_from([0, 0.05, 0.2, 0.5]), st.sampled_from([2, 3, 16])
 )
@@ -57,7 +58,7 @@ def test_no_other_cuts_are_better(table, trend, min_share, max_bins):
     assert worth(counts, [math.ceil(cut) for cut in found], trend, min_share) == pytest.approx(best)
 
 
-@settings(max_examples=100)
+@settings(max_examples=100 if os.environ.get("CI") else 40)
 @given(st.lists(st.integers(-3, 3), min_size=2, max_size=8), st.sampled_from([2, 3, 16]))
 def test_variance_leaves_the_least_squared_error_for_its_number_of_bins(levels, max_bins):
     x = np.arange(len(levels)).repeat(200)
@@ -116,9 +117,10 @@ def test_the_rules_choose_among_another_methods_cuts():
 
 def test_a_least_share_needs_no_labels():
     d = trained(np.arange(1000) % 50, method="uniform", rules=[Rule(min_share=0.2)])
-    assert not d._supervised
     assert 3 <= len(d.bins("x")) <= 5
     assert min(b.weight for b in d.bins("x")) >= 200
+    with pytest.raises(ValueError, match="whether a model needs labels"):
+        d.method = "camna"
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from releases import recipes
 import streambin
 
 
-@pytest.mark.parametrize("name", recipes.FILE_JOBS)
+@pytest.mark.parametrize("name", [pytest.param("stopped", marks=pytest.mark.long), "killed"])
 @pytest.mark.parametrize("release", recipes.RELEASES, ids=lambda path: path.name)
 def test_a_run_carries_on_in_the_middle_of_its_file(tmp_path, release, name):
     job, records = shutil.copytree(release / "files" / name, tmp_path / name), recipes.records(600)

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import os
 import pickle
 
 import msgpack
@@ -47,7 +48,7 @@ steps = st.one_of(
 )
 
 
-@settings(max_examples=40)
+@settings(max_examples=40 if os.environ.get("CI") else 20)
 @given(st.sampled_from([None, 1e-3, 2]), st.lists(steps, min_size=1, max_size=3))
 def test_a_model_at_its_limits_loads(halflife, steps):
     model = Discretizer(n_centroids=2, max_bins=2, halflife=halflife)
@@ -57,6 +58,7 @@ def test_a_model_at_its_limits_loads(halflife, steps):
     assert streambin.from_bytes(data := model.to_bytes()).to_bytes() == data
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("model", "x"),
     [

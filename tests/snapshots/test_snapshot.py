@@ -61,7 +61,7 @@ d.save(sys.argv[1])
 """
 
 
-@pytest.mark.parametrize("stop", [0, 7, 333])
+@pytest.mark.parametrize("stop", [*(pytest.param(n, marks=pytest.mark.long) for n in (0, 7)), 333])
 def test_another_process_carries_on_as_if_nothing_had_stopped(tmp_path, stop):
     d, expected = Discretizer(halflife=40), []
     for i, (x, y, w) in enumerate(rows(5, 600)):
@@ -152,7 +152,7 @@ junk = st.recursive(
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@settings(max_examples=2500)
+@settings(max_examples=2500 if os.environ.get("CI") else 300)
 @given(st.data())
 def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
     content = body(data.draw(st.sampled_from([GOOD, RULED, CARD])))
@@ -185,7 +185,7 @@ def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@settings(max_examples=400)
+@settings(max_examples=400 if os.environ.get("CI") else 100)
 @given(st.data())
 def test_forged_categories_of_version_2_are_refused_or_migrated(data):
     name = data.draw(st.sampled_from(["young", "naive-bayes"]))
