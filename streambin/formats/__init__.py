@@ -1,67 +1,63 @@
-"""Bytes to records, and records to bytes. A format is one module and an entry in `FORMATS`."""
+"""Bytes to records, and records to bytes. A file's format is one `FileCodec`, listed in `FORMATS`."""
 
 import glob
 import os
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 from streambin.errors import StreambinError, option
-from streambin.formats import arff, delimited, excel, json_lines, parquet, writers
-from streambin.formats.layout import Layout, Reader, Reading
-from streambin.formats.lines import Lines
+from streambin.formats import arff, delimited, excel, json_lines, parquet
+from streambin.formats.file_codec import FileCodec
+from streambin.formats.layout import Reading
+from streambin.formats.lines import LineSource
 
-
-class Format(NamedTuple):
-    extensions: tuple[str, ...]
-    writer: type[writers.Writer] | None
-    layout: type[Layout] = delimited.Delimited
-    lines: Callable[[str, Reading], Reader] | None = None
-    """Where a file is not text: gives its rows as lines."""
-
-
-FORMATS = {
-    "csv": Format((".csv",), writers.Writer),
-    "tsv": Format((".tsv", ".tab"), writers.TabWriter),
-    "jsonl": Format((".jsonl", ".ndjson", ".json"), json_lines.Writer, json_lines.JsonLines),
-    "arff": Format((".arff",), arff.Writer, arff.Arff),
-    "parquet": Format((".parquet", ".pq"), None, parquet.Rows, parquet.RowLines),
-    "xlsx": Format((".xlsx", ".xlsm"), None, excel.Sheet, excel.SheetLines),
+FORMATS: dict[str, FileCodec] = {
+    codec.name: codec
+    for codec in (
+        delimited.Csv(),
+        delimited.Tsv(),
+        json_lines.JsonLines(),
+        arff.Arff(),
+        parquet.Parquet(),
+        excel.Workbook(),
+    )
 }
 
 
 def format_of(path: str) -> str | None:
+    """Return the name of the format that a path's extension stands for."""
     extension = os.path.splitext(path)[1].lower()
-    return next((name for name, format in FORMATS.items() if extension in format.extensions), None)
+    return next((name for name, codec in FORMATS.items() if extension in codec.extensions), None)
 
 
-def named(path: str, reading: Reading) -> Format:
-    parts = os.path.isdir(path) and any(glob.iglob("**/*.parquet", root_dir=path, recursive=True))
-    name = "parquet" if parts else format_of(path.lower().removesuffix(".gz"))
-    return FORMATS[reading.format or name or "csv"]
+def codec_of(path: str, reading: Reading, head: list[str] | None = None) -> FileCodec:
+    """Return a file's codec, by the user's word, then its extension, then its first lines if given."""
+    if reading.format:
+        return FORMATS[reading.format]
+    if os.path.isdir(path) and any(glob.iglob("**/*.parquet", root_dir=path, recursive=True)):
+        return FORMATS["parquet"]
+    name = format_of(path.lower().removesuffix(".gz")) or "csv"
+    if head and name in ("csv", "tsv"):  # Anything may be named .csv.
+        for codec in FORMATS.values():
+            if codec.recognises(head):
+                return codec
+    return FORMATS[name]
 
 
 def is_parquet(path: str, reading: Reading) -> bool:
     """Tell whether a path is read as columns, by a source of its own, and never as lines."""
-    return named(path, reading) is FORMATS["parquet"]
+    return codec_of(path, reading).name == "parquet"
 
 
-def lines_of(path: str, reading: Reading, *, quiet: bool = False) -> Reader:
-    format = named(path, reading)
-    if reading.sheet is not None and format is not FORMATS["xlsx"]:
+def lines_of(path: str, reading: Reading, *, quiet: bool = False) -> LineSource:
+    """Open a file's lines. A second reader of the same file is `quiet`, so that no note is given twice."""
+    codec = codec_of(path, reading)
+    if reading.sheet is not None and codec.name != "xlsx":
         raise StreambinError(f"{option('sheet')} is for .xlsx workbooks, and {path} is not named as one")
-    if format.lines is None:
-        return Lines(path, reading.encoding, quiet=quiet)
-    if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
+    is_pipe = path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)))
+    if is_pipe and not codec.is_text:
         raise StreambinError("Parquet and workbooks cannot be read from a pipe: give the path of a file")
-    return format.lines(path, reading)
-
-
-def layout_of(path: str, head: list[str], reading: Reading) -> type[Layout]:
-    """Go by the user's word, then the extension, then the first lines. Anything may be named .csv."""
-    layout = named(path, reading).layout
-    if reading.format or layout is not delimited.Delimited:
-        return layout
-    return next((format.layout for format in FORMATS.values() if format.layout.recognises(head)), layout)
+    return codec.open(path, reading, quiet=quiet)
 
 
 def reading(

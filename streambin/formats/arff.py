@@ -1,18 +1,18 @@
 """ARFF, the format of Weka and MOA, with dense or sparse rows."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from streambin.errors import StreambinError
-from streambin.formats import writers
-from streambin.formats.layout import Layout, Reading
+from streambin.formats.file_codec import Decoder, Encoder, FileCodec
+from streambin.formats.layout import Reading
 from streambin.formats.lines import fault
 from streambin.schema import added
-from streambin.schema.batch import BinnedColumns
 from streambin.schema.columns import NOMINAL, NUMBER
 from streambin.schema.message import Message
 from streambin.schema.names import shown
-from streambin.schema.preview import Preview
+from streambin.schema.preview import Heading, Preview
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -24,8 +24,27 @@ class _Literal(str):
     """A quoted '' or '?', which is text and not a missing value. A row's envelope names such cells."""
 
 
-class Arff(Layout):
-    def __init__(self, head: list[str], reading: Reading) -> None:
+class Arff(FileCodec):
+    name = "arff"
+    extensions = (".arff",)
+
+    def recognises(self, head: list[str]) -> bool:
+        first = next((line for line in map(str.strip, head) if line and not line.startswith("%")), "")
+        return first.lower().startswith("@relation")
+
+    def rows_start(self, head: list[str], reading: Reading) -> int | None:
+        start = _data_start(head)
+        return start if 0 < start < len(head) else None
+
+    def decoder(self, head: list[str], reading: Reading) -> Decoder:
+        return _Decoder(head)
+
+    def encoder(self, heading: Heading, *, escape: bool) -> Encoder:
+        return _Encoder(heading)
+
+
+class _Decoder(Decoder):
+    def __init__(self, head: list[str]) -> None:
         self.types: dict[str, str] = {}
         """Each attribute's type, as it is written."""
         self.relation = "data"
@@ -40,16 +59,7 @@ class Arff(Layout):
         # What a sparse row leaves out is 0, which for a nominal attribute is its first value.
         self._zeros = [_first_value(type_) for type_ in self.types.values()]
 
-    @staticmethod
-    def recognises(head: list[str]) -> bool:
-        first = next((line for line in map(str.strip, head) if line and not line.startswith("%")), "")
-        return first.lower().startswith("@relation")
-
-    @staticmethod
-    def rows_start(head: list[str], reading: Reading) -> int | None:
-        return start if 0 < (start := _data_start(head)) < len(head) else None
-
-    def parse(self, lines: list[str], before: int, final: bool) -> tuple[list[Message], int]:
+    def decode(self, lines: list[str], before: int, final: bool) -> tuple[list[Sequence[Message]], int]:
         messages = []
         for row, line in enumerate(lines, before + 1):
             text = line.strip()
@@ -61,7 +71,7 @@ class Arff(Layout):
                     messages.append(Message(record, row, True, line, None, literal))
                 except ValueError as error:
                     messages.append(Message({}, row, True, line, str(error)))
-        return messages, len(lines)
+        return ([messages] if messages else []), len(lines)
 
     def _declare(self, line: str, row: int) -> None:
         if line.lower().startswith("@relation"):
@@ -82,35 +92,42 @@ class Arff(Layout):
             raise ValueError(error)
         if text.endswith("}") and re.search(r",\s*\{[\d.]+\}$", text):
             raise ValueError("it has an instance weight, which streambin does not read")
-        if text[0] == "{":
-            cells = list(self._zeros)
-            for index, *value in filter(None, _split(text[1:].rpartition("}")[0])):
-                if not (value and index.isdecimal() and int(index) < len(cells)):
-                    raise ValueError(
-                        f"the sparse entry {shown(index)} is not an attribute's index and a value"
-                    )
-                cells[int(index)] = _cell(value)
-            if "}" not in text:
-                raise ValueError("the sparse row has no closing brace")
-        elif re.search(r"""['"%\s]""", text):
-            parts = _split(text)
-            words = [part for part in parts if part]
-            spaced = len(words) == 1 < len(self.header) == len(words[0]) != len(parts)
-            cells = words[0] if spaced else list(map(_cell, parts))
-        else:
-            cells = text.split(",")
-        if len(cells) == len(self.header) + 1 and not cells[-1] and type(cells[-1]) is str:
-            cells.pop()  # MOA ends its rows with a comma.
-        if len(cells) > len(self.header):
-            # To Weka a comma is white space, so doubled and leading ones separate nothing.
-            filled = [cell for cell in cells if cell or type(cell) is _Literal]
-            cells = filled if len(filled) == len(self.header) else cells
+        cells = self._sparse_cells(text) if text[0] == "{" else self._dense_cells(text)
         if len(cells) != len(self.header):
             raise ValueError(f"it has {len(cells)} fields where the header has {len(self.header)}")
         return dict(zip(self.header, cells, strict=True))
 
+    def _sparse_cells(self, text: str) -> list[str]:
+        cells = list(self._zeros)
+        for index, *value in filter(None, _split(text[1:].rpartition("}")[0])):
+            if not (value and index.isdecimal() and int(index) < len(cells)):
+                raise ValueError(f"the sparse entry {shown(index)} is not an attribute's index and a value")
+            cells[int(index)] = _cell(value)
+        if "}" not in text:
+            raise ValueError("the sparse row has no closing brace")
+        return cells
 
-class Writer(writers.Writer):
+    def _dense_cells(self, text: str) -> list[str]:
+        width = len(self.header)
+        if re.search(r"""['"%\s]""", text):
+            parts = _split(text)
+            cells = list(map(_cell, parts))
+            groups = [words for words in parts if words]
+            if len(cells) != width and width > 1 and len(groups) == 1 and len(groups[0]) == width:
+                cells = groups[0]  # Spaces separate its values.
+        else:
+            cells = text.split(",")
+        if len(cells) == width + 1 and _is_blank(cells[-1]):
+            cells.pop()  # MOA ends its rows with a comma.
+        if len(cells) > width:
+            # To Weka a comma is white space, so doubled and leading ones separate nothing.
+            filled = [cell for cell in cells if not _is_blank(cell)]
+            if len(filled) == width:
+                return filled
+        return cells
+
+
+class _Encoder(Encoder):
     def header(self) -> bytes:
         heading = self._heading
         if heading.preview is None or heading.preview.format != "arff":
@@ -121,6 +138,7 @@ class Writer(writers.Writer):
         types = types | dict.fromkeys(heading.binned, binned)
         if heading.predicted is not None:
             types[added.PREDICTION] = types.get(heading.predicted, "string")
+        # What has no type by now is one-hot output, or a number that the run adds.
         types = {name: "{0,1}" if "=" in name else "numeric" for name in self.columns} | types
         attributes = [f"@attribute {_quote(name)} {types[name]}" for name in self.columns]
         return "\n".join([f"@relation {relation}", "", *attributes, "", "@data", ""]).encode()
@@ -128,16 +146,13 @@ class Writer(writers.Writer):
     def encode(self, messages: list[Message]) -> bytes:
         return "".join(map(self._line, messages)).encode()
 
-    def encode_columns(self, rows: BinnedColumns) -> bytes:
-        return self.encode(rows.messages())
-
     def _line(self, message: Message) -> str:
-        cells = zip(self.columns, self._row(message), strict=True)
         literal = message.envelope or ()
-        return (
-            ",".join([f"'{v}'" if name in literal and v in ("", "?") else _quote(v) for name, v in cells])
-            + "\n"
-        )
+        cells = []
+        for name, value in zip(self.columns, self._row(message), strict=True):
+            is_text = name in literal and value in ("", "?")
+            cells.append(f"'{value}'" if is_text else _quote(value))
+        return ",".join(cells) + "\n"
 
 
 def _data_start(head: list[str]) -> int:
@@ -170,6 +185,10 @@ def _split(text: str) -> list[list[str]]:
 
 def _cell(words: list[str]) -> str:
     return words[0] if len(words) == 1 else " ".join(words)
+
+
+def _is_blank(cell: str) -> bool:
+    return not cell and type(cell) is not _Literal
 
 
 def _unquote(token: str) -> str:

@@ -1,11 +1,13 @@
-"""Message bodies: JSON and msgpack maps in and out, and the record of a dead letter."""
+"""The `Codec`, those of message bodies, and the record of a dead letter."""
 
+import abc
 import base64
+import codecs
 import dataclasses
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+import jiter
 import msgpack
 import msgspec
 
@@ -19,9 +21,86 @@ MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _CONTAINERS = frozenset([dict, list])
 _NAMES = frozenset([str, int, bool])
 _TOO_DEEP = f"the message is past the nesting limit of {MAX_NESTING} levels"
-
-_parse_json = msgspec.json.Decoder().decode
+_NOT_A_MAP = "the message is not a map"
+_MAX_REASON = 500
 _write_json = msgspec.json.Encoder().encode
+
+
+class Codec:
+    """Bytes to records and back, for one format. A file or a broker holds one.
+
+    A broker's is a `MessageCodec`, and a file's a `file_codec.FileCodec`.
+    """
+
+    name: str
+
+
+class MessageCodec(Codec, abc.ABC):
+    """The codec of bodies that each hold one record, and need nothing else to be understood."""
+
+    @abc.abstractmethod
+    def decode(self, body: bytes) -> dict[Any, Any]:
+        """Return the record, or raise ValueError with the reason, in words for the user."""
+
+    @abc.abstractmethod
+    def encode(self, record: Any) -> bytes:
+        """Return the body. This never raises, since the record has been learned by now."""
+
+
+class _Json(MessageCodec):
+    name = "json"
+
+    def decode(self, body: bytes) -> dict[Any, Any]:
+        try:
+            # Unlike msgspec, jiter takes the NaN and Infinity that Python's json writes.
+            record = jiter.from_json(body.removeprefix(codecs.BOM_UTF8))
+        except ValueError as error:
+            if "recursion limit" in str(error):  # It has one type of error for everything.
+                raise ValueError(_TOO_DEEP) from None
+            raise _undecodable(error) from None
+        if type(record) is not dict:
+            raise ValueError(_NOT_A_MAP)
+        is_flat = b"[" not in body and body.rfind(b"{") == 0
+        if not is_flat and body.count(b"{") + body.count(b"[") > MAX_NESTING:
+            _check_nesting(record)
+        return record
+
+    def encode(self, record: Any) -> bytes:
+        try:
+            return _write_json(record)
+        except (ValueError, TypeError, OverflowError):
+            return _write_json(plain(record, self.name))
+
+
+class _Msgpack(MessageCodec):
+    name = "msgpack"
+
+    def decode(self, body: bytes) -> dict[Any, Any]:
+        try:
+            record = msgpack.unpackb(body, strict_map_key=False)
+        except (RecursionError, msgpack.StackError):
+            raise ValueError(_TOO_DEEP) from None
+        except (ValueError, TypeError, msgpack.UnpackException) as error:
+            raise _undecodable(error) from None
+        if type(record) is not dict:
+            raise ValueError(_NOT_A_MAP)
+        if not _NAMES.issuperset(map(type, record)):
+            raise _undecodable("a field's name must be text or an integer")
+        if not _CONTAINERS.isdisjoint(map(type, record.values())):
+            _check_nesting(record)
+        return record
+
+    def encode(self, record: Any) -> bytes:
+        body: bytes
+        try:
+            body = msgpack.packb(record)
+        except (ValueError, TypeError, OverflowError):
+            body = msgpack.packb(plain(record, self.name))
+        return body
+
+
+JSON: MessageCodec = _Json()
+MSGPACK: MessageCodec = _Msgpack()
 
 
 @dataclasses.dataclass(slots=True)
@@ -46,14 +125,28 @@ def position(message: Message, source: str) -> str:
     return f"{message.source or source}#{message.origin}"
 
 
-def decode(body: bytes | None, origin: str, envelope: Envelope) -> Message:
-    """Return the message in `body`, or one that says what is wrong with it. Never raises."""
+def decode(body: bytes | None, origin: str, envelope: Envelope, codec: MessageCodec | None = None) -> Message:
+    """Return the message in `body`, or one that says what is wrong with it. Never raises.
+
+    With no `codec`, the first byte tells msgpack from JSON. The envelope takes note of the format.
+    """
     if body is None:
         return Message({}, origin, False, b"", "the message is a tombstone, not a map", envelope)
     try:
-        return Message(_record(body, envelope), origin, False, body, None, envelope)
+        if not 0 < len(body) <= MAX_RECORD_BYTES:
+            check_size(len(body))
+            raise ValueError("the message is empty")
+        if codec is None:
+            codec = MSGPACK if body[0] in MSGPACK_MAPS else JSON
+        envelope.format = codec.name
+        return Message(codec.decode(body), origin, False, body, None, envelope)
     except ValueError as error:
         return Message({}, origin, False, body, str(error), envelope)
+
+
+def encode(record: Any, format: str) -> bytes:
+    """Return the body for `record` in msgpack, or for any other format in JSON. Never raises."""
+    return (MSGPACK if format == "msgpack" else JSON).encode(record)
 
 
 def check_size(size: int) -> None:
@@ -61,55 +154,21 @@ def check_size(size: int) -> None:
         raise ValueError(f"the message has {size:,} bytes, past the size limit of {MAX_RECORD_BYTES:,}")
 
 
-def _record(body: bytes, envelope: Envelope) -> dict[Any, Any]:
-    if not 0 < len(body) <= MAX_RECORD_BYTES:
-        check_size(len(body))
-        raise ValueError("the message is empty")
-    try:
-        if body[0] in MSGPACK_MAPS:
-            envelope.format = "msgpack"
-            record = msgpack.unpackb(body, strict_map_key=False)
-            if not _NAMES.issuperset(map(type, record)):
-                raise ValueError("a field's name must be text or an integer")
-        else:
-            try:
-                record = _parse_json(body)
-            except msgspec.DecodeError:
-                # msgspec refuses NaN, Infinity and a byte order mark, and json is too slow for every message.
-                record = json.loads(body.decode("utf-8-sig"))
-                # An escape can spell half a surrogate pair, which no snapshot or sink can hold.
-                json.dumps(record, ensure_ascii=False).encode()
-    except (RecursionError, msgpack.StackError):
-        raise ValueError(_TOO_DEEP) from None
-    except (ValueError, TypeError, msgpack.UnpackException) as error:
-        cause = str(error) or type(error).__name__
-        raise ValueError(f"the message cannot be decoded as a JSON or msgpack map: {cause}") from None
-    if type(record) is not dict:
-        raise ValueError("the message is not a map")
-    if not _CONTAINERS.isdisjoint(map(type, record.values())):
-        shallow = body[0] not in MSGPACK_MAPS and body.count(b"{") + body.count(b"[") <= MAX_NESTING
-        if not shallow and _too_deep(record):
-            raise ValueError(_TOO_DEEP)
-    return record
+def _undecodable(cause: Exception | str) -> ValueError:
+    reason = str(cause) or type(cause).__name__
+    return ValueError(f"the message cannot be decoded as a JSON or msgpack map: {reason}")
 
 
-def _too_deep(record: dict[Any, Any]) -> bool:
+def _check_nesting(record: dict[Any, Any]) -> None:
     level: list[Any] = [record]
     for _ in range(MAX_NESTING):
-        items = (item for parent in level for item in (parent.values() if type(parent) is dict else parent))
+        items: list[Any] = []
+        for parent in level:
+            items += parent.values() if type(parent) is dict else parent
         level = [item for item in items if type(item) in _CONTAINERS]
         if not level:
-            return False
-    return True
-
-
-def encode(record: Any, format: str) -> bytes:
-    """Return the body for `record`. Never raises, since the record has been learned by now."""
-    write: Callable[[Any], bytes] = msgpack.packb if format == "msgpack" else _write_json
-    try:
-        return write(record)
-    except (ValueError, TypeError, OverflowError):
-        return write(plain(record, format))
+            return
+    raise ValueError(_TOO_DEEP)
 
 
 def plain(value: Any, format: str = "json") -> Any:
@@ -152,7 +211,7 @@ def dead_letter(message: Message, reason: str, source: str) -> Message:
     except UnicodeDecodeError:
         text, encoding = base64.b64encode(raw).decode(), "base64"
     # A reason may quote the message, and has to fit in a header.
-    reason = plain(reason[:500])
+    reason = plain(reason[:_MAX_REASON])
     record = {
         "source": message.source or source,
         "position": message.origin,

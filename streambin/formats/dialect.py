@@ -9,6 +9,7 @@ from streambin.formats.lines import as_written, fault
 from streambin.schema.message import MAX_RECORD_BYTES
 
 UNCLOSED = "a quote is opened and never closed"
+# The text between two quotes. Every repeat here is possessive, so that no line can make a search slow.
 _INSIDE = r'(?:[^"]++|"")*+'
 
 
@@ -34,6 +35,7 @@ class Dialect:
         self._cells = re.compile(rf' *+(?:"({_INSIDE})")?([^{mark}\n]*+)[{mark}\n]').findall
         gap = rf"[^\S\n{mark}]*+"
         cell = rf' *+(?:"{_INSIDE}"{gap}|(?!")[^{mark}\n]*+)'
+        # A line inside a quoted cell may close it and end the row, or close it and open another.
         self._closes = re.compile(rf'{_INSIDE}"{gap}(?:{mark}{cell})*+\n').fullmatch
         self._reopens = re.compile(rf'{_INSIDE}"{gap}{mark}(?:{cell}{mark})*+ *+"{_INSIDE}').fullmatch
         csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
@@ -57,12 +59,13 @@ class Dialect:
             feed[:] = '"', line
             cells = next(reader)
             if feed:
-                row = Row(
-                    start, start + 1, self._split(line) if " " in line and self._padded(line) else cells
-                )
-            elif (end := self._end(lines, start, width)) > len(lines) and not final:
-                return
+                if " " in line and self._padded(line):
+                    cells = self._split(line)
+                row = Row(start, start + 1, cells)
             else:
+                end = self._end(lines, start, width)
+                if end > len(lines) and not final:
+                    return
                 row = self._spanning(lines, start, end, width)
             yield row
             start = row.end
@@ -91,11 +94,13 @@ class Dialect:
         return len(lines) + 1
 
     def _spanning(self, lines: list[str], start: int, end: int, width: int) -> Row:
+        """Return the row of `lines[start:end]`, or if they make none, the first line as a bad row."""
         error: str | None = UNCLOSED
         if start < end <= len(lines):
             text = "".join(map(as_written, lines[start : end - 1])) + lines[end - 1]
             cells = self._split(text)
-            fits = not width or (len(cells) >= width and not any(cells[width:]))
-            if not (error := fault(text) if fits else f"{UNCLOSED}, or the row has a wrong number of fields"):
+            if width and (len(cells) < width or any(cells[width:])):
+                error = f"{UNCLOSED}, or the row has a wrong number of fields"
+            elif not (error := fault(text)):
                 return Row(start, end, cells)
         return Row(start, start + 1, lines[start][:-1].split(self.delimiter), error)

@@ -12,8 +12,10 @@ from typing import Any
 
 from streambin.errors import StreambinError, needs_extra, option
 from streambin.formats import header
-from streambin.formats.delimited import Delimited
+from streambin.formats.delimited import Csv, DelimitedDecoder
+from streambin.formats.file_codec import Decoder
 from streambin.formats.layout import Reading
+from streambin.formats.lines import LineSource
 from streambin.schema import names
 from streambin.schema.numerals import Notation
 
@@ -21,9 +23,16 @@ _BATCH = 1000
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 
 
-class Sheet(Delimited):
-    def __init__(self, head: list[str], reading: Reading) -> None:
-        super().__init__(head, reading._replace(delimiter=","))
+class Workbook(Csv):
+    name = "xlsx"
+    extensions = (".xlsx", ".xlsm")
+    is_text = False
+
+    def open(self, path: str, reading: Reading, *, quiet: bool = False) -> LineSource:
+        return SheetLines(path, reading)
+
+    def decoder(self, head: list[str], reading: Reading) -> Decoder:
+        return DelimitedDecoder(head, reading, ",")
 
 
 class SheetLines:
@@ -53,11 +62,14 @@ class SheetLines:
             self._opened = opened.pop_all()
         self._rows = itertools.chain(head, rows)
         filled = {j for row in head for j, value in enumerate(row) if value is not None}
+        # The table may have empty columns on either side.
         self._left, self._right = min(filled, default=0), max(filled, default=0) + 1
         # Where a point separates thousands in the cells of text, a true 1.234 must not be read as they are.
         texts = (value for row in head for value in row if isinstance(value, str))
         notation = Notation.given(reading.decimal).after(texts)
-        self._mark = (notation.grouped and notation.mark) or "."
+        self._mark = "."
+        if notation.grouped and notation.mark:
+            self._mark = notation.mark
 
     def read(self, wait: float) -> list[str]:
         with self._reading():
@@ -68,6 +80,9 @@ class SheetLines:
     def ready(self, wait: float) -> bool:
         return True
 
+    def can_read_ahead(self) -> bool:
+        return False  # A read is slow, and gives rows enough.
+
     def share_read(self) -> float | None:
         return min(1.0, self._count / self._total) if self._total else None
 
@@ -75,6 +90,7 @@ class SheetLines:
         self._opened.close()
 
     def _values(self, index: int, row: Any) -> list[Any]:
+        """Return the values of the row at `index`. A formula with no value would pass for a missing one."""
         values = [cell.value for cell in row]
         for j, cell in enumerate(row):
             if type(values[j]) is int and set(cell.number_format) == {"0"}:  # such as postal codes
@@ -84,9 +100,9 @@ class SheetLines:
         if bare:
             self._formulas = self._formulas or enumerate(_rows(self._load()[self._sheet.title]))
             written = next(cells for i, cells in self._formulas if i == index)
-            for cell in [cell for cell in bare if written[cell.column - 1].data_type == "f"]:
+            if formulas := [cell for cell in bare if written[cell.column - 1].data_type == "f"]:
                 raise StreambinError(
-                    f"{self._path}: the formula in {cell.coordinate} was never calculated:"
+                    f"{self._path}: the formula in {formulas[0].coordinate} was never calculated:"
                     " open the workbook in a spreadsheet and save it"
                 )
         return values

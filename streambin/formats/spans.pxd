@@ -1,14 +1,17 @@
 cimport cython
 
 ctypedef const unsigned char* text_t
-ctypedef unsigned long long digits_t
+ctypedef unsigned long long uint64
 
 cdef int START, STOP
 cdef int _LINE_FEED, _RETURN, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _NINE, _UPPER_A, _UPPER_E, _LOWER_E
 cdef int _LAST_ASCII, _MAX_DIGITS, _MAX_POWER
-cdef digits_t _MAX_EXACT
+cdef uint64 _MAX_EXACT, _HASH_START, _LOW_32_BITS
 cdef double[::1] _POWERS
 cdef double _NAN
+
+@cython.locals(start=Py_ssize_t, stop=Py_ssize_t)
+cpdef list split_lines(str text)
 
 @cython.locals(
     text=text_t, start=Py_ssize_t, count=Py_ssize_t, line=Py_ssize_t, end=Py_ssize_t, is_plain=bint,
@@ -31,8 +34,17 @@ cdef bint _is_padded(bytes cell) except -1
 @cython.locals(row=Py_ssize_t, column=Py_ssize_t)
 cpdef list records(bytes data, const int[:, :, :] spans, list names)
 
-@cython.locals(row=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t, cells=list, known=dict, place=object)
+@cython.locals(
+    text=text_t, size=Py_ssize_t, slots=cython.Py_ssize_t[::1], cells=list, row=Py_ssize_t, start=Py_ssize_t,
+    stop=Py_ssize_t, slot=Py_ssize_t, first=Py_ssize_t,
+)
 cpdef list distinct(bytes data, const int[:, :] spans, Py_ssize_t[::1] places)
+
+@cython.locals(value=uint64, at=Py_ssize_t)
+cdef uint64 _hash(text_t text, Py_ssize_t start, Py_ssize_t stop) noexcept
+
+@cython.locals(at=Py_ssize_t)
+cdef bint _is_same(text_t text, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t other_start, Py_ssize_t other_stop) noexcept
 
 cdef str _cell(bytes data, Py_ssize_t start, Py_ssize_t stop)
 
@@ -40,7 +52,7 @@ cdef str _cell(bytes data, Py_ssize_t start, Py_ssize_t stop)
 cpdef Py_ssize_t read_decimals(bytes data, const int[:, :] spans, int mark, double[::1] numbers) except -1
 
 @cython.locals(
-    negative=int, first=Py_ssize_t, digits=digits_t, count=Py_ssize_t, places=Py_ssize_t, point=Py_ssize_t,
+    negative=int, first=Py_ssize_t, digits=uint64, count=Py_ssize_t, places=Py_ssize_t, point=Py_ssize_t,
     exponent=double,
 )
 cdef double _decimal(text_t text, Py_ssize_t at, Py_ssize_t stop, int mark) noexcept
@@ -49,10 +61,10 @@ cdef double _decimal(text_t text, Py_ssize_t at, Py_ssize_t stop, int mark) noex
 cdef double _exponent(text_t text, Py_ssize_t at, Py_ssize_t stop) noexcept
 
 @cython.locals(
-    rounded=double, quotient=double, kept=digits_t, lost=double, product=double, remainder=double,
+    rounded=double, quotient=double, kept=uint64, lost=double, product=double, remainder=double,
     correction=double, one=double, other=double,
 )
-cdef double _quotient(digits_t digits, double power) noexcept
+cdef double _quotient(uint64 digits, double power) noexcept
 
 @cython.locals(a_high=double, b_high=double, a_low=double, b_low=double)
 cdef double _product_error(double a, double b, double product) noexcept

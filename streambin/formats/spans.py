@@ -2,7 +2,8 @@
 
 A cell is known by its span: where it starts and stops in UTF-8 bytes, without its padding or the quotes
 around it. A quote inside a span is always doubled, as CSV writes it. Spans are int32 arrays whose last axis
-is `START` and `STOP`.
+is `START` and `STOP`. Compiled, `text` is a bare pointer to `data`, which ends in a line feed that stops
+every scan.
 """
 
 import math
@@ -15,11 +16,24 @@ START, STOP = 0, 1
 _LINE_FEED, _RETURN, _SPACE, _QUOTE = 10, 13, 32, 34
 _PLUS, _MINUS, _ZERO, _NINE, _UPPER_A, _UPPER_E, _LOWER_E = 43, 45, 48, 57, 65, 69, 101
 _LAST_ASCII = 127
+_HASH_START, _LOW_32_BITS = 2166136261, (1 << 32) - 1
 _MAX_DIGITS = 19  # As many as 64 bits hold.
 _MAX_EXACT = 1 << 53
 _MAX_POWER = 22  # 1e22 is the last power of ten that a double holds exactly.
 _POWERS: Any = np.array([float(10**power) for power in range(_MAX_POWER + 1)]).data
 _NAN = math.nan
+
+
+def split_lines(text: str) -> list[str]:
+    """Return the lines with their line feeds. `str.splitlines` is slower, and knows other line ends."""
+    lines = []
+    start = 0
+    while (stop := text.find("\n", start) + 1) > 0:
+        lines.append(text[start:stop])
+        start = stop
+    if start < len(text):
+        lines.append(text[start:])
+    return lines
 
 
 def cut(data: bytes, delimiter: int, longest: int, odd_starts: Any, plain: Any, spans: Any) -> int:
@@ -36,6 +50,7 @@ def cut(data: bytes, delimiter: int, longest: int, odd_starts: Any, plain: Any, 
         is_plain = 0 <= end - start <= longest
         if is_plain:
             first, stop = spans[count, 0, START], spans[count, 0, STOP]
+            # Most first cells are numbers, for which no look-up is needed.
             is_plain = text[first] < _UPPER_A or data[first:stop] not in odd_starts
         if is_plain:
             count += 1
@@ -121,17 +136,44 @@ def records(data: bytes, spans: Any, names: list[Any]) -> list[dict[Any, str]]:
 
 def distinct(data: bytes, spans: Any, places: Any) -> list[str]:
     """Return the different cells of a column, and put into `places` which of them each row holds."""
+    text = data
+    size = 2
+    while size < 2 * len(spans):
+        size *= 2
+    # A hash table that is at most half full. A slot has the first row that held a cell.
+    slots: Any = np.full(size, -1, np.intp).data
     cells: list[str] = []
-    known: dict[bytes, int] = {}
     for row in range(len(spans)):
         start, stop = spans[row, START], spans[row, STOP]
-        key = data[start:stop]
-        place = known.get(key)
-        if place is None:
-            place = known[key] = len(cells)
+        slot = _hash(text, start, stop) & (size - 1)
+        while (first := slots[slot]) >= 0:
+            if _is_same(text, start, stop, spans[first, START], spans[first, STOP]):
+                break
+            slot = (slot + 1) & (size - 1)
+        if first >= 0:
+            places[row] = places[first]
+        else:
+            slots[slot] = row
+            places[row] = len(cells)
             cells.append(_cell(data, start, stop))
-        places[row] = place
     return cells
+
+
+def _hash(text: bytes, start: int, stop: int) -> int:
+    """Return the 32-bit FNV-1a hash, with its high bits folded into the low ones that pick a slot."""
+    value = _HASH_START
+    for at in range(start, stop):
+        value = ((value ^ text[at]) * 16777619) & _LOW_32_BITS
+    return value ^ (value >> 16)
+
+
+def _is_same(text: bytes, start: int, stop: int, other_start: int, other_stop: int) -> bool:
+    if stop - start != other_stop - other_start:
+        return False
+    at = start
+    while at < stop and text[at] == text[other_start + at - start]:
+        at += 1
+    return at == stop
 
 
 def _cell(data: bytes, start: int, stop: int) -> str:

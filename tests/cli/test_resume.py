@@ -22,6 +22,7 @@ from streambin.connectors.files import source
 from streambin.formats import lines
 from streambin.snapshots import envelope, storage
 from streambin.snapshots import state_file
+import clevercsv
 
 def die():
     os.kill(os.getpid(), signal.SIGKILL)

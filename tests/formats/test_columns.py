@@ -13,7 +13,7 @@ import pytest
 
 from streambin.connectors import files
 from streambin.errors import StreambinError
-from streambin.formats import cell_batch
+from streambin.formats import cell_batch, delimited_encoder
 from streambin.formats.layout import Reading
 from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.cells import numbers_of
@@ -148,7 +148,8 @@ def random_bins(rng, count):
 
 
 @pytest.mark.parametrize("extension", ["csv", "tsv", "jsonl"])
-def test_columns_are_written_as_their_rows_are(tmp_path, caplog, extension):
+def test_columns_are_written_as_their_rows_are(tmp_path, monkeypatch, caplog, extension):
+    monkeypatch.setattr(delimited_encoder, "MIN_ROWS", 4)
     path = tmp_path / "in.csv"
     for seed in SEEDS:
         rng = random.Random(seed)

@@ -13,6 +13,7 @@ from streambin.connectors.protocols import Source, Tabular
 from streambin.errors import StreambinError, option
 from streambin.formats.layout import Reading
 
+_STDIN, _STDOUT = 0, 1
 _UNWRITABLE = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".xlsm", ".xls")
 
 
@@ -32,10 +33,13 @@ def followed(source: object, reading: Reading, state_path: str | None, *, stop_a
         raise StreambinError(
             f"{option('follow')} is for a file: any other source is read for as long as it lasts"
         )
-    # A link may be turned to another file at each rotation, and must keep its name.
-    folder, name = os.path.split(source.path)
-    linked = os.path.islink(source.path) and os.path.join(_name(folder or ".", state_path), name)
-    return Follower(source.path, linked or _name(source.path, state_path), reading, stop_at_end=stop_at_end)
+    if os.path.islink(source.path):
+        # A link may be turned to another file at each rotation, and must keep its name.
+        folder, link = os.path.split(source.path)
+        name = os.path.join(_name(folder or ".", state_path), link)
+    else:
+        name = _name(source.path, state_path)
+    return Follower(source.path, name, reading, stop_at_end=stop_at_end)
 
 
 def file_sink(
@@ -48,12 +52,10 @@ def file_sink(
     escape: bool = False,
 ) -> StreamSink:
     """Return a sink for what comes of `source`. `output` is the file that its rows already go to, if any."""
-    path = "-" if path == "/dev/stdout" else path
-    if isinstance(source, FileSource) and _is_same(path, 0 if source.path == "-" else source.path):
-        raise StreambinError(f"{source.name} is both the source and the output")
-    folder = os.path.realpath(source.path) + os.sep if isinstance(source, FileSource) else None
-    if folder and path != "-" and os.path.realpath(path).startswith(folder):
-        raise StreambinError(f"{path} is in the folder that is the source: write it elsewhere")
+    if path == "/dev/stdout":
+        path = "-"
+    if isinstance(source, FileSource):
+        _check_apart(path, source)
     for role, other in {"the state": state_path, "the output": output}.items():
         if other not in (None, "-") and _is_same(path, str(other)):
             raise StreambinError(f"{path} is already {role} file")
@@ -82,9 +84,17 @@ def history_sink(
     for role, other in others.items():
         if {sink.path, other} <= {"-", "/dev/stdout"}:
             raise StreambinError(f"standard output already takes the {role}: write the history elsewhere")
-        if _is_same(sink.path, 1 if other == "-" else other):
+        if _is_same(sink.path, _STDOUT if other == "-" else other):
             raise StreambinError(f"{path} is already the {role} file")
     return HistoryFile(path) if isinstance(sink, FileSink) else sink
+
+
+def _check_apart(path: str, source: FileSource) -> None:
+    """Refuse an output that the source would read."""
+    if _is_same(path, _STDIN if source.path == "-" else source.path):
+        raise StreambinError(f"{source.name} is both the source and the output")
+    if path != "-" and os.path.realpath(path).startswith(os.path.realpath(source.path) + os.sep):
+        raise StreambinError(f"{path} is in the folder that is the source: write it elsewhere")
 
 
 def _name(path: str, state_path: str | None) -> str:
@@ -97,7 +107,7 @@ def _name(path: str, state_path: str | None) -> str:
 
 def _is_same(output: str, other: str | int) -> bool:
     try:
-        status = os.stat(1 if output == "-" else output)
+        status = os.stat(_STDOUT if output == "-" else output)
         return stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(other))
     except OSError:
         return isinstance(other, str) and os.path.realpath(output) == os.path.realpath(other)

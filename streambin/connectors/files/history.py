@@ -33,9 +33,10 @@ class HistoryFile:
         self._file = io.FileIO(self.name, "a+")
         sync_folder(os.path.dirname(os.path.realpath(self.name)))
         self._cursor = position[0] if position else 0
-        found = self._cursor <= self._size() and position == self.flush()
-        self._cursor *= found
-        return bool(found)
+        if self._cursor <= self._size() and position == self.flush():
+            return True
+        self._cursor = 0
+        return False
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -44,18 +45,21 @@ class HistoryFile:
 
     def was_cut(self) -> bool:
         """Go back to the start if the file has lost its records, and tell whether it had."""
-        cut = self._size() < self._cursor
-        self._cursor *= not cut
-        return cut
+        if self._size() >= self._cursor:
+            return False
+        self._cursor = 0
+        return True
 
     def repeats(self, lines: bytes) -> bool:
         """Pass over the `lines` of one version, if the very same come next."""
-        head = lines[: lines.index(b",") + 1]
-        there = self._read(self._cursor, len(lines) + len(head))
-        same = there.startswith(lines) and not there.endswith(lines + head)
-        self._cursor += same * len(lines)
-        self._unsynced |= same
-        return same
+        version = lines[: lines.index(b",") + 1]
+        there = self._read(self._cursor, len(lines) + len(version))
+        # If the same version goes on in the file, it is not the same.
+        if not there.startswith(lines) or there.endswith(lines + version):
+            return False
+        self._cursor += len(lines)
+        self._unsynced = True
+        return True
 
     def rest(self) -> Iterator[dict[str, Any]]:
         """Yield the records up to the end. One that a crash cut short was never used, and is removed."""
@@ -63,9 +67,8 @@ class HistoryFile:
             reader.seek(self._cursor)
             for line in reader:
                 ended = line.endswith(b"\n")
-                if not (ended or line.endswith(b"]}")) and _START.startswith(
-                    line[: len(_START)].rstrip(b"\0")
-                ):
+                is_ours = _START.startswith(line[: len(_START)].rstrip(b"\0"))
+                if is_ours and not (ended or line.endswith(b"]}")):
                     self._file.truncate(self._cursor)
                     return
                 if line.strip():

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 from streambin import formats
 from streambin.errors import StreambinError
-from streambin.formats.layout import Reader, Reading
-from streambin.formats.lines import HALF_A_CHARACTER
+from streambin.formats.encoding import HALF_A_CHARACTER
+from streambin.formats.layout import Reading
+from streambin.formats.lines import LineSource
 
 MAX_FORMER = 10
 
@@ -36,21 +37,25 @@ class Fit(enum.Enum):
 
 def marks_of(position: Any) -> list[Mark]:
     """Return a position's marks, the latest first. Another kind of source has none."""
-    listed = [position[:3], *position[3:]] if isinstance(position, list) else []
+    if not isinstance(position, list):
+        return []
+    fields = len(Mark._fields)
+    listed = [position[:fields], *position[fields:]]
     kinds = [int, int, bytes]
     return [Mark(*mark) for mark in listed if isinstance(mark, list) and list(map(type, mark)) == kinds]
 
 
 class Cursor:
-    """`count` lines are behind it, and `pending` are those read since."""
+    """A place in a file's lines. `count` of them are behind it and hashed, and `pending` were read since."""
 
-    def __init__(self, lines: Reader) -> None:
+    def __init__(self, lines: LineSource) -> None:
         self.lines = lines
         self.pending: list[str] = []
         self.count = self._size = 0
         self._digest = hashlib.sha256()
 
     def consume(self, count: int) -> None:
+        """Put the first `count` pending lines behind."""
         text = "".join(self.pending[:count])
         del self.pending[:count]
         self._digest.update(_bytes(text))
@@ -58,6 +63,7 @@ class Cursor:
         self._size += len(text)
 
     def mark(self, ahead: int = 0) -> Mark:
+        """Return the mark after `ahead` of the pending lines, without moving."""
         return self._after(ahead, "".join(self.pending[:ahead]))
 
     def has(self, count: int) -> bool:
@@ -89,7 +95,8 @@ def longest(path: str, reading: Reading, marks: Iterable[Mark]) -> Mark | None:
     with unreadable, contextlib.closing(formats.lines_of(path, reading, quiet=True)) as lines:
         cursor = Cursor(lines)
         for mark in sorted(marks):
-            found = mark if cursor.approach(mark) else found
+            if cursor.approach(mark):
+                found = mark
     return found
 
 

@@ -18,6 +18,8 @@ _MAX_COUNTER = 5
 
 
 class Entry(NamedTuple):
+    """A file in the folder. Its times are in nanoseconds, and `packing` is an extension such as .gz."""
+
     path: str
     inode: int
     written: int
@@ -38,9 +40,11 @@ class Folder:
     def __init__(self, path: str) -> None:
         real = os.path.realpath(path)
         own = {os.path.basename(one) for one in (path, real)}
+        # The stamp comes after the name, as in app.csv.1, or before its extension, as in app-1.csv.
         forms = [(name, "") for name in own] + [os.path.splitext(name) for name in own]
         patterns = [
-            re.compile(f"{re.escape(a)}({_STAMP}|\\.old){re.escape(b)}{_PACKED}") for a, b in sorted(forms)
+            re.compile(f"{re.escape(before)}({_STAMP}|\\.old){re.escape(after)}{_PACKED}")
+            for before, after in sorted(forms)
         ]
         self._own = own
         self.live: Entry | None = None
@@ -57,14 +61,18 @@ class Folder:
         self.rotated = [entry for entry in self.others if entry.family is not None]
 
     def names(self) -> set[tuple[str, int]]:
-        return {(entry.path, entry.inode) for entry in [*self.rotated, *filter(None, [self.live])]}
+        """Return which file has which name. A rotation changes that."""
+        entries = self.rotated if self.live is None else [*self.rotated, self.live]
+        return {(entry.path, entry.inode) for entry in entries}
 
     def candidates(self, inode: int | None, *, live: bool = True) -> list[Entry]:
         """Return where a file may have gone, the likeliest place first."""
         strangers = sorted((one for one in self.others if one.family is None), key=lambda one: -one.changed)
         # A file that is being packed is there twice, and only the plain one is whole.
         rotated = sorted(self.rotated, key=lambda one: (bool(one.packing), -one.written))
-        entries = [*filter(None, [self.live if live else None]), *rotated, *strangers[:_MAX_STRANGERS]]
+        entries = [*rotated, *strangers[:_MAX_STRANGERS]]
+        if live and self.live is not None:
+            entries.insert(0, self.live)
         return sorted(entries, key=lambda entry: entry.inode != inode)
 
     def after(self, entry: Entry) -> list[Entry]:
@@ -82,6 +90,7 @@ class Folder:
 
 
 def find(entries: list[Entry], fits: Callable[[Content], bool]) -> Iterator[Entry]:
+    """Yield the entries whose contents fit. A file that cannot be read does not."""
     for entry in entries:
         found = False
         with contextlib.suppress(OSError, StreambinError), contextlib.closing(Content(entry.path)) as content:
@@ -105,5 +114,7 @@ def _in_order(family: list[Entry]) -> list[Entry]:
     plain_last = sorted(family, key=lambda one: not one.packing)
     rising = sorted({one.numbers: one for one in plain_last}.values(), key=lambda one: one.numbers)
     # Packing may give a file a new time, so only files that were treated alike are compared.
-    alike = max(([one for one in rising if bool(one.packing) == packed] for packed in (False, True)), key=len)
-    return rising if rising[0].dated or alike[0].written < alike[-1].written else rising[::-1]
+    alike = max([one for one in rising if not one.packing], [one for one in rising if one.packing], key=len)
+    if rising[0].dated or alike[0].written < alike[-1].written:
+        return rising
+    return rising[::-1]

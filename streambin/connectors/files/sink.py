@@ -14,7 +14,7 @@ from typing import Any
 from streambin.connectors.protocols import Message, Sink
 from streambin.errors import StreambinError, log
 from streambin.formats import FORMATS, format_of
-from streambin.formats.writers import Writer
+from streambin.formats.file_codec import Encoder
 from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Heading
 
@@ -39,7 +39,7 @@ class StreamSink(Sink):
         self._describe = describe
         self._escape = escape
         self._file: io.FileIO | None = None
-        self._writer: Writer | None = None
+        self._encoder: Encoder | None = None
         self._columns: list[Any] | None = None
         self._follows = follows
         self._described: Heading | None = None
@@ -48,26 +48,30 @@ class StreamSink(Sink):
         self._file = io.FileIO(1, "w", closefd=False) if self.path == "-" else io.FileIO(self.path, "a")
 
     def write(self, messages: list[Message]) -> None:
-        if heading := self._new_heading(messages, begun=self._writer is not None):
-            if (writer := FORMATS[self.format(heading)].writer) is None:
+        if heading := self._new_heading(messages, begun=self._encoder is not None):
+            codec = FORMATS[self.format(heading)]
+            if not codec.is_text:
                 raise StreambinError(f"cannot write {self.name}: it is not a regular file")
-            self._writer = writer(heading, self._escape)
-            self._begin(self._writer)
-        if messages and self._writer:
-            self._put(self._writer.encode(messages))
+            self._encoder = codec.encoder(heading, escape=self._escape)
+            self._begin(self._encoder)
+        if messages and self._encoder:
+            self._put(self._encoder.encode(messages))
 
     def write_columns(self, rows: BinnedColumns) -> None:
         # The first rows of a source, or of a followed one's next file, settle the columns.
-        if self._writer is None or (self._follows and not self._has_same_columns()):
+        if self._encoder is None or (self._follows and not self._has_same_columns()):
             self.write(rows.messages())
         else:
-            self._put(self._writer.encode_columns(rows))
+            self._put(self._encoder.encode_columns(rows))
 
     def keeps_unread(self, batch: ColumnBatch) -> bool:
         return False
 
     def format(self, heading: Heading | None) -> str:
-        return format_of(self.path) or (heading.preview.format if heading and heading.preview else "jsonl")
+        """Return the output's format: that of its extension, or else that of the source."""
+        if named := format_of(self.path):
+            return named
+        return heading.preview.format if heading and heading.preview else "jsonl"
 
     def finish(self) -> None:
         """Take note that the source has ended."""
@@ -87,22 +91,25 @@ class StreamSink(Sink):
         """Return the columns if there are new ones. Those that a followed source has lost stay, empty."""
         if begun and not (self._follows and self._describe):
             return None
-        heading = (self._describe and self._describe()) or Heading(dict.fromkeys(messages[0].record))
+        heading = self._describe() if self._describe else None
+        if heading is None:
+            heading = Heading(dict.fromkeys(messages[0].record))
         last, self._described = self._described, heading
-        lost = dict.fromkeys(
-            name for name in self._columns or () if self._follows and name not in heading.blank
-        )
-        for message in messages if lost else ():
-            message.record = lost | message.record
+        lost: dict[Any, None] = {}
+        if self._follows and self._columns:
+            lost = {name: None for name in self._columns if name not in heading.blank}
+        if lost:
+            for message in messages:
+                message.record = lost | message.record
         if begun and last is not None and last.preview is heading.preview:
             return None
         return dataclasses.replace(heading, blank=heading.blank | lost)
 
-    def _begin(self, writer: Writer) -> None:
-        if self._columns is None or set(self._columns) != set(writer.columns):
-            self._columns = writer.columns
-            self._put(writer.header())
-        writer.columns = self._columns
+    def _begin(self, encoder: Encoder) -> None:
+        if self._columns is None or set(self._columns) != set(encoder.columns):
+            self._columns = encoder.columns
+            self._put(encoder.header())
+        encoder.columns = self._columns
 
     def _put(self, data: bytes) -> None:
         assert self._file is not None
@@ -124,12 +131,17 @@ class StreamSink(Sink):
 
 
 class FileSink(StreamSink):
-    """A position is a size, a hash of the bytes just before it, and the columns.
+    """A regular file, which is only ever added to.
 
-    Whatever lies past the position was written after the last commit, or by somebody else. When the source
-    repeats itself, they are passed over as long as they are the very ones that this run would write. From
-    a row that differs only in its bins they are moved to another file, and at any other the run stops.
-    Otherwise the rows go after them. A `whole` file holds one table's run, and nothing after it.
+    A position is a size, a hash of the bytes just before it, and the columns. Whatever lies past it was
+    written after the last commit, or by somebody else, and is never cut off unseen:
+
+    - If the source `repeats` its rows after a restart, those bytes are passed over as long as they are the
+      very ones that this run would write. From a row that differs only in its bins they are moved to another
+      file, and at any other difference the run stops.
+    - Otherwise the new rows go after them.
+
+    A `whole` file holds one table's run, and nothing after it. A `durable` one is synced at each flush.
     """
 
     def __init__(
@@ -149,28 +161,39 @@ class FileSink(StreamSink):
         self._repeats = repeats
         self._whole = whole
         self._durable = durable
-        self._size = self._existing = 0
+        self._size = 0  # Up to here the bytes are known to be this job's.
+        self._existing = 0  # The size of the file when it was opened.
 
     def open(self, position: Any) -> None:
         self._file = io.FileIO(self.path, "a+")
         self._existing = os.fstat(self._file.fileno()).st_size
-        if position is not None and position[0] and not self._existing:
-            log.warning("%s is gone or empty, and the rows of earlier runs are not written again", self.path)
-        elif position is not None:
-            self._size, tail, self._columns = position
-            if self._size > self._existing or self._tail(self._size) != tail:
+        if position is not None:
+            size, tail, columns = position
+            if size and not self._existing:
+                log.warning(
+                    "%s is gone or empty, and the rows of earlier runs are not written again", self.path
+                )
+            elif size > self._existing or self._tail(size) != tail:
                 raise self._foreign("no longer holds what an earlier run wrote")
+            else:
+                self._size, self._columns = size, columns
         self._recorded = position is not None
         # With no record of the file, a pipe too has to repeat what is there.
-        self._repeats |= position is None and self._whole
+        if position is None and self._whole:
+            self._repeats = True
 
     def take_back(self, position: Any, earlier: Any) -> None:
         """Before `open`, remove what was written between two positions, if the file still ends with it."""
-        if position and earlier and os.path.isfile(self.path) and os.path.getsize(self.path) == position[0]:
-            with self._writing(), io.FileIO(self.path, "r+") as self._file:
-                if self._tail(position[0]) == position[1]:
-                    self._file.truncate(earlier[0])
-                    os.fsync(self._file.fileno())
+        if not (position and earlier and os.path.isfile(self.path)):
+            return
+        size, tail, _ = position
+        earlier_size, *_ = earlier
+        if os.path.getsize(self.path) != size:
+            return
+        with self._writing(), io.FileIO(self.path, "r+") as self._file:
+            if self._tail(size) == tail:
+                self._file.truncate(earlier_size)
+                os.fsync(self._file.fileno())
 
     def finish(self) -> None:
         if self._whole and self._repeats and self._size < self._existing:
@@ -185,41 +208,48 @@ class FileSink(StreamSink):
                 os.fsync(self._file.fileno())
         return [self._size, self._tail(self._size), self._columns]
 
-    def _begin(self, writer: Writer) -> None:
-        header = writer.header()
+    def _begin(self, encoder: Encoder) -> None:
+        header = encoder.header()
         if self._columns is None:
-            self._columns = writer.columns
-            if not self._repeats and not (header or b"{").startswith(self._read(0, len(header) or 1)):
+            self._columns = encoder.columns
+            opening = header or b"{"  # JSON Lines has no header.
+            if not self._repeats and not opening.startswith(self._read(0, len(opening))):
                 raise self._foreign("holds something else")
             self._put(header)
-        elif set(self._columns) == set(writer.columns):
-            writer.columns = self._columns
+        elif set(self._columns) == set(encoder.columns):
+            encoder.columns = self._columns
         else:
             raise self._foreign("has other columns than this source")
         if not self._repeats and self._size < self._existing:
             self._size = self._existing
-            if self._read(self._size - 1, 1) != b"\n":
+            if self._read(self._size - 1, 1) != b"\n":  # A killed run left half a row.
                 self._put(b"\n")
 
     def _put(self, data: bytes) -> None:
+        """Write `data`, but for as much of it as the file already has in that place."""
         there = self._read(self._size, min(len(data), self._existing - self._size))
+        same = len(there)
         if not data.startswith(there):
-            same = data.rfind(b"\n", 0, next(i for i, byte in enumerate(there) if byte != data[i])) + 1
-            ours, there = data[same:].partition(b"\n")[0], there[:same]
-            theirs = self._read(self._size + same, 2 * len(ours) + _TAIL)
-            if not (self._recorded and self._is_same_row(theirs, ours)):
-                after = f" after its first {self._size + same:,} bytes" if self._size + same else ""
-                raise self._foreign(f"holds something other than what this run writes{after}")
-            self._set_aside(self._size + same)
-        super()._put(data[len(there) :])
+            difference = next(at for at, byte in enumerate(there) if byte != data[at])
+            same = data.rfind(b"\n", 0, difference) + 1
+            self._make_way(self._size + same, data[same:].partition(b"\n")[0])
+        super()._put(data[same:])
         self._size += len(data)
+
+    def _make_way(self, start: int, row: bytes) -> None:
+        """Clear the file from `start`, where it has another row than this one, or refuse to."""
+        theirs = self._read(start, 2 * len(row) + _TAIL)
+        if not (self._recorded and self._is_same_row(theirs, row)):
+            after = f" after its first {start:,} bytes" if start else ""
+            raise self._foreign(f"holds something other than what this run writes{after}")
+        self._set_aside(start)
 
     def _is_same_row(self, theirs: bytes, ours: bytes) -> bool:
         """Tell whether a killed run with other bins may have written `theirs` in place of `ours`."""
-        theirs, whole, _ = theirs.partition(b"\n")
+        theirs, line_end, _ = theirs.partition(b"\n")
         if not self._whole:  # A reject starts with its source, and its reason may be worded otherwise.
             return re.split(rb"[,\t]", theirs)[0] == re.split(rb"[,\t]", ours)[0]
-        fits = not whole or all(theirs.count(mark) == ours.count(mark) for mark in (b",", b"\t"))
+        fits = not line_end or all(theirs.count(mark) == ours.count(mark) for mark in (b",", b"\t"))
         # The last row of a growing source may have been cut short, too.
         return fits and _BINS.sub(b"", ours).startswith(_BINS.sub(b"", theirs))
 

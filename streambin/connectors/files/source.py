@@ -13,30 +13,45 @@ from streambin import formats
 from streambin.connectors.files.position import MAX_FORMER, START, Cursor, Fit, Mark, longest, marks_of
 from streambin.connectors.protocols import Message, Tabular
 from streambin.errors import StreambinError, log
-from streambin.formats.layout import Layout, Reader, Reading
-from streambin.formats.lines import Lines
+from streambin.formats.file_codec import Decoder
+from streambin.formats.layout import Reading
+from streambin.formats.lines import LineSource
 from streambin.schema.batch import ColumnBatch
 from streambin.schema.message import MAX_RECORD_BYTES
 from streambin.schema.preview import Later
 
 PREVIEW_ROWS = 1000
-_PREVIEW_SIZE = MAX_RECORD_BYTES
-_MAX_TRAILING = 100
 MAX_HEAD = 16 * MAX_RECORD_BYTES
-_IDLE = 0.1
+"""The most characters that are read in search of a first row."""
 READS_PER_BATCH = 32
 """How many reads make a batch of columns, whose fixed cost needs thousands of rows to pay."""
+_PREVIEW_SIZE = MAX_RECORD_BYTES
+_MAX_TRAILING = 100
+_IDLE = 0.1
+_LULL = 0.01
 
 
 class Doubt(NamedTuple):
     """More text may change how the end of a file reads."""
 
     sure: Mark
+    """The place up to which nothing can change."""
     in_quotes: bool
+    """Whether a quote was left open, so that even a new line would change it."""
 
 
 class FileSource(Tabular):
-    """`folder` is where the names of files start from."""
+    """Hands over the rows of a file or a pipe, in batches of columns where its codec can give them.
+
+    A position is a hash of the lines before it, and no offset. So resuming reads those lines again, and in
+    return a file that was renamed, compressed or replaced is never taken for what it is not.
+
+    Lines go from the codec into a `Cursor`, where they are pending. They are decoded together, into batches
+    that wait in a queue, since a bad row splits the columns around it. A batch's lines are put behind the
+    cursor only at the next read, so that a position can still be had at any of its rows.
+
+    `folder` is where the names of files start from.
+    """
 
     def __init__(self, path: str, name: str, reading: Reading, folder: str = "") -> None:
         self.path = path
@@ -53,23 +68,18 @@ class FileSource(Tabular):
         self._cursor: Cursor | None = None
         self._deadline = 0.0
         self._queued: collections.deque[Sequence[Message]] = collections.deque()
-        self._parsed_to = 0  # The number of the last line that the queued batches take.
+        self._decoded_to = 0  # The number of the last line that the queued batches take.
         self._in_columns = False
         self._failure: StreambinError | None = None
 
     def open(self, position: Any) -> None:
-        self.close()
-        self._layout: Layout | None = None
-        self._batch: Sequence[Message] = []
-        self._taken = 0  # How many of the pending lines the last batch took.
-        self._from, self._cut = START, False
-        self._former = marks_of(position)
+        self._reset(position)
         if self.replays:
             lines = self._open_lines(quiet=True)
             head: list[str] = []
             while not self._read_head(lines, head):
                 pass
-            self._lay_out(head, lines)
+            self._describe_head(head, lines)
         self._cursor = Cursor(self._open_lines())
         if self.replays:
             self._resume()
@@ -77,27 +87,27 @@ class FileSource(Tabular):
     def read(self) -> Sequence[Message] | None:
         cursor = self._cursor
         assert cursor is not None
-        cursor.consume(self._taken)
-        self._batch, self._taken, self.doubt = [], 0, None
+        self._pass_last_batch(cursor)
         if self._refuse_cut_row(cursor):
             return self._batch
-        if self._layout is None and not self.replays:
-            # A pipe's layout waits until here, where the worker can be stopped between two reads.
+        if self._decoder is None and not self.replays:
+            # A pipe's header waits until here, where the worker can be stopped between two reads.
             if not self._read_head(cursor.lines, cursor.pending):
                 return []
-            self._lay_out(cursor.pending, cursor.lines)
+            self._describe_head(cursor.pending, cursor.lines)
         else:
             self._read_lines(cursor, _IDLE)
-        if self._layout is None:
+        if self._decoder is None:  # It is empty.
             return None
-        self._parse(self._layout, cursor)
-        return None if cursor.lines.ended and not self._batch else self._batch
+        self._next_batch(self._decoder, cursor)
+        if cursor.lines.ended and not self._batch:
+            return None
+        return self._batch
 
     def position(self, unused: int = 0) -> Any:
         if not self.replays or self._cursor is None:
             return None
-        count = int(self._batch[-unused].origin) - 1 - self._cursor.count if unused else self._taken
-        return self.position_at(max(self._cursor.mark(count), self._from, key=lambda mark: mark.lines))
+        return self.position_at(self._mark(unused))
 
     def position_at(self, mark: Mark) -> list[Any]:
         return [*mark, *map(list, self._former[:MAX_FORMER])]
@@ -121,69 +131,94 @@ class FileSource(Tabular):
         self._cursor = self._failure = None
         self._queued.clear()
 
-    def _open_lines(self, *, quiet: bool = False) -> Reader:
+    def _reset(self, position: Any) -> None:
+        self.close()
+        self._decoder: Decoder | None = None
+        self._batch: Sequence[Message] = []
+        self._taken = 0  # How many of the pending lines the last batch took.
+        self._from = START  # Where earlier runs stopped in this file.
+        self._cut = False  # Whether the line that they stopped at has grown since.
+        self._former = marks_of(position)  # The marks of what this name held before.
+
+    def _open_lines(self, *, quiet: bool = False) -> LineSource:
         lines = formats.lines_of(self.path, self._reading, quiet=quiet)
         self._opened.callback(lines.close)
         return lines
 
+    def _mark(self, unused: int = 0) -> Mark:
+        assert self._cursor is not None
+        taken = self._taken
+        if unused:
+            taken = _lines_before(self._batch[-unused], self._cursor)
+        return max(self._cursor.mark(taken), self._from, key=lambda mark: mark.lines)
+
+    def _pass_last_batch(self, cursor: Cursor) -> None:
+        cursor.consume(self._taken)
+        self._batch, self._taken, self.doubt = [], 0, None
+
     def _refuse_cut_row(self, cursor: Cursor) -> bool:
+        """Make a batch of the row that was learned half written, as a bad one. Return whether it is next."""
         if self._cut and cursor.count < self._from.lines and cursor.pending:
             error = "it was half written when an earlier run read it, and is not learned again"
             self._batch, self._taken = [Message({}, cursor.count + 1, True, cursor.pending[0], error)], 1
         return bool(self._batch)
 
     def _read_lines(self, cursor: Cursor, wait: float) -> None:
-        """Add to the pending lines, once those that were parsed have all been handed over."""
+        """Add to the pending lines, once those that were decoded have all been handed over."""
         if self._queued:
             return
         if self._failure is not None:
             raise self._failure
         lines = cursor.lines
         cursor.pending += lines.read(wait)
-        if not (self._in_columns and isinstance(lines, Lines)):
+        if not self._in_columns:
             return
         try:
             for _ in range(READS_PER_BATCH - 1):
-                if lines.ended or not lines.has_more():
+                if lines.ended or not lines.can_read_ahead():
                     break
                 cursor.pending += lines.read(0)
         except StreambinError as error:
             self._failure = error  # The rows before the damage go first.
 
-    def _parse(self, layout: Layout, cursor: Cursor) -> None:
+    def _next_batch(self, decoder: Decoder, cursor: Cursor) -> None:
         """Make the next batch, and note how many of the pending lines it takes."""
         if not self._queued:
-            self._queue_batches(layout, cursor)
-        self._batch = self._queued.popleft() if self._queued else []
+            self._queue_batches(decoder, cursor)
         if self._queued:
-            self._taken = int(self._queued[0][0].origin) - 1 - cursor.count
+            self._batch = self._queued.popleft()
+        if self._queued:
+            self._taken = _lines_before(self._queued[0][0], cursor)
             return
-        # Empty rows at the end are not behind us, since the file may grow into them.
-        parsed = self._parsed_to - cursor.count
-        used = _last_line(self._batch[-1]) - cursor.count if self._batch else 0
-        used = min(used, parsed)  # A row of a sheet is one line, whatever breaks its cells hold.
-        self._taken = used if parsed - used <= _MAX_TRAILING else parsed
+        decoded = self._decoded_to - cursor.count
+        used = 0
+        if self._batch:
+            # A row of a sheet is one line, whatever breaks its cells hold.
+            used = min(_last_line(self._batch[-1]) - cursor.count, decoded)
+        # A few empty rows at the end stay pending, since the file may grow into them.
+        self._taken = used if decoded - used <= _MAX_TRAILING else decoded
 
-    def _queue_batches(self, layout: Layout, cursor: Cursor) -> None:
-        """Parse the rows that no more text could change. At the end, the others are a batch apart."""
-        cursor.consume(max(0, min(layout.start - cursor.count, len(cursor.pending))))
-        whole = cursor.pending[:-1] if cursor.lines.unended else cursor.pending
-        batches, parsed = layout.batches(whole, cursor.count, False)
+    def _queue_batches(self, decoder: Decoder, cursor: Cursor) -> None:
+        """Decode the rows that no more text could change. At the end, the others are a batch apart."""
+        cursor.consume(max(0, min(decoder.start - cursor.count, len(cursor.pending))))
+        pending = cursor.pending
+        whole = pending[:-1] if cursor.lines.unended else pending
+        batches, decoded = decoder.decode(whole, cursor.count, False)
         if cursor.lines.ended and not batches:
-            in_quotes = layout.parse(cursor.pending, cursor.count, False)[1] < len(cursor.pending)
-            first = cursor.count <= layout.start
-            last_rows, parsed = layout.parse(cursor.pending, cursor.count, True)
+            _, closed = decoder.decode(pending, cursor.count, False)
+            last_rows, decoded = decoder.messages(pending, cursor.count, True)
             batches = [last_rows]
-            if self.replays and (first or last_rows):
-                self.doubt = Doubt(START if first else cursor.mark(), in_quotes)
+            is_first = cursor.count <= decoder.start
+            if self.replays and (is_first or last_rows):
+                self.doubt = Doubt(START if is_first else cursor.mark(), in_quotes=closed < len(pending))
         self._queued.extend(batches)
-        self._parsed_to = cursor.count + parsed
+        self._decoded_to = cursor.count + decoded
         self._in_columns = any(isinstance(batch, ColumnBatch) for batch in batches)
 
     def _resume(self) -> None:
         """Pass over the rows that the state has read, under this name or under one that they have left."""
         # Any number of files may share a header.
-        above = self._layout.start if self._layout else 0
+        above = self._decoder.start if self._decoder else 0
         own = self._former[0] if self._former and self._former[0].lines > above else None
         if own is not None and self._go_to(own):
             del self._former[0]
@@ -208,10 +243,12 @@ class FileSource(Tabular):
             )
 
     def _is_copy(self, other: str, mark: Mark) -> bool:
+        """Tell whether another file, and not this one under another name, still has the lines of `mark`."""
         apart = (os.path.isfile(other) or os.path.isdir(other)) and not os.path.samefile(other, self.path)
         return apart and longest(other, self._reading, [mark]) is not None
 
     def _go_to(self, mark: Mark) -> bool:
+        """Go to just after `mark` if the file starts with it, and otherwise back to the first line."""
         assert self._cursor is not None
         if (fit := self._cursor.approach(mark)) is None:
             self._cursor = Cursor(self._open_lines(quiet=True))
@@ -219,46 +256,50 @@ class FileSource(Tabular):
         self._from, self._cut = mark, fit is Fit.CUT
         if not self._cut:
             self._cursor.consume(1)
-        self.preview = self.preview and dataclasses.replace(self.preview, resumed=True, read_to=mark.lines)
+        if self.preview is not None:
+            self.preview = dataclasses.replace(self.preview, resumed=True, read_to=mark.lines)
         return True
 
-    def _read_head(self, lines: Reader, head: list[str]) -> bool:
+    def _read_head(self, lines: LineSource, head: list[str]) -> bool:
         """Add to the first lines, and return whether they will do."""
         head += lines.read(_IDLE)
         size = sum(map(len, head))
         if lines.ended or size > MAX_HEAD:
             return True
-        start = formats.layout_of(self.path, head, self._reading).rows_start(head, self._reading)
+        start = formats.codec_of(self.path, self._reading, head).rows_start(head, self._reading)
         if start is None:
             return False
         if len(head) > start + PREVIEW_ROWS or size > _PREVIEW_SIZE:
             return True
         # On a pipe, a steady trickle must not hold the first row back.
         self._deadline = self._deadline or time.monotonic() + _IDLE
-        return not lines.is_file and (time.monotonic() > self._deadline or not lines.ready(0.01))
+        return not lines.is_file and (time.monotonic() > self._deadline or not lines.ready(_LULL))
 
-    def _layout_of(self, head: list[str]) -> Layout:
+    def _decoder_for(self, head: list[str]) -> Decoder:
         try:
-            return formats.layout_of(self.path, head, self._reading)(head, self._reading)
+            return formats.codec_of(self.path, self._reading, head).decoder(head, self._reading)
         except StreambinError as error:
             raise StreambinError(f"{self.shown}: {error}") from None
 
-    def _lay_out(self, head: list[str], lines: Reader) -> None:
+    def _describe_head(self, head: list[str], lines: LineSource) -> None:
+        """Settle the decoder and the preview from the first lines."""
         if all(line.isspace() for line in head):
             log.warning("%s is empty", self.shown)
             return
-        layout, final = self._layout_of(head), lines.ended
-        sample, used = layout.parse(head[layout.start : layout.start + PREVIEW_ROWS], layout.start, final)
-        complete = final and self.replays and len(head) <= PREVIEW_ROWS
-        later = (
-            Later(functools.partial(self._look_ahead, layout, layout.start + used)) if self.replays else ()
-        )
-        self.preview = dataclasses.replace(
-            layout.preview, sample=sample, complete=complete, later=later, finished=self.replays
-        )
-        self._layout = layout
+        decoder = self._decoder_for(head)
+        start = decoder.start
+        sample, used = decoder.messages(head[start : start + PREVIEW_ROWS], start, lines.ended)
+        self.preview = dataclasses.replace(decoder.preview, sample=sample)
+        if self.replays:
+            self.preview = dataclasses.replace(
+                self.preview,
+                complete=lines.ended and len(head) <= PREVIEW_ROWS,
+                later=Later(functools.partial(self._look_ahead, decoder, start + used)),
+                finished=True,
+            )
+        self._decoder = decoder
 
-    def _look_ahead(self, layout: Layout, count: int) -> Iterator[Message]:
+    def _look_ahead(self, decoder: Decoder, count: int) -> Iterator[Message]:
         """Yield the rows after the first `count` lines, from a reader of their own."""
         with contextlib.closing(formats.lines_of(self.path, self._reading, quiet=True)) as lines:
             pending: list[str] = []
@@ -267,10 +308,15 @@ class FileSource(Tabular):
             del pending[:count]
             while pending or not lines.ended:
                 pending += lines.read(0)
-                batch, used = layout.parse(pending, count, lines.ended)
+                batch, used = decoder.messages(pending, count, lines.ended)
                 yield from batch
                 del pending[:used]
                 count += used
+
+
+def _lines_before(message: Message, cursor: Cursor) -> int:
+    """Return how many of the pending lines come before a row."""
+    return int(message.origin) - 1 - cursor.count
 
 
 def _last_line(message: Message) -> int:
