@@ -47,7 +47,7 @@ def arm(when, calls):
     os.write, storage.write = torn_write, fatal_commit
 
 state_file.FileStore.interval, lines.READ_BYTES, source.READS_PER_BATCH = 0, 2048, 2
-for turn in range(18):
+for turn in range(KILLS):
     if not (pid := os.fork()):
         arm(["in a write", "before a commit", "after a commit"][turn % 3], 1 + turn % 2)
         os._exit(cli.main(sys.argv[1:]))
@@ -73,13 +73,14 @@ def outcome():
     return OUT.read_bytes(), streambin.load("s").to_bytes()
 
 
-def test_kills_at_every_step_change_nothing(command, spawn, table, unbroken):
+@pytest.mark.parametrize("kills", [6, pytest.param(18, marks=pytest.mark.long)])
+def test_kills_at_every_step_change_nothing(command, spawn, table, unbroken, kills):
     lines = table(8000)
     lines[5::131] = ["oops,x,1,hi\n"] * len(lines[5::131])
     flags = "--rejects", "bad.jsonl"
     IN.write_text("".join(lines))
-    out, err = spawn(*RUN, *flags, code=KILLER).communicate(timeout=300)
-    assert out.split() == [b"-9"] * 18, err
+    out, err = spawn(*RUN, *flags, code=f"KILLS = {kills}" + KILLER).communicate(timeout=300)
+    assert out.split() == [b"-9"] * kills, err
     assert 0 < streambin.load("s").n_rows < 7800
     command(*RUN, *flags)
     assert outcome() == unbroken(lines, *flags)
@@ -286,6 +287,7 @@ def test_a_source_with_other_columns_is_not_appended(command, table):
     assert outcome() == before
 
 
+@pytest.mark.long
 def test_a_full_disk_leaves_the_last_checkpoint_good(command, spawn, table, unbroken):
     lines = table(20_000)
     IN.write_text("".join(lines))

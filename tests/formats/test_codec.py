@@ -1,6 +1,7 @@
 import datetime
 import decimal
 import json
+import os
 
 import msgpack
 import numpy as np
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from streambin.formats import codec
 from streambin.schema.message import MAX_NESTING, MAX_RECORD_BYTES
 
-seeded = settings(derandomize=True, deadline=None)
+seeded = settings(max_examples=100 if os.environ.get("CI") else 20)
 
 
 def nest(leaves, keys):
@@ -90,3 +91,31 @@ def test_json_as_producers_write_it():
     message = decode(b'\xef\xbb\xbf {"x": NaN, "smile": "\\ud83d\\ude00"}\r\n')
     assert message.record["x"] != message.record["x"]
     assert message.record["smile"] == "\N{GRINNING FACE}"
+
+
+@seeded
+@given(st.lists(st.floats() | st.integers() | st.text(), max_size=6))
+def test_what_pythons_json_writes_is_read_as_it_reads_it(values):
+    body = json.dumps({"values": values})
+    assert repr(decode(body.encode()).record) == repr(json.loads(body))
+
+
+def test_json_that_is_deeper_than_the_parser_goes_names_the_limit():
+    assert "nesting limit" in decode(b'{"a":' * 5000).error
+
+
+def test_a_given_codec_decides_and_not_the_first_byte():
+    class Pairs(codec.MessageCodec):
+        name = "pairs"
+
+        def decode(self, body):
+            if len(body) % 2:
+                raise ValueError("a byte is left over")
+            return dict(zip(body[::2], body[1::2], strict=True))
+
+        def encode(self, record):
+            return bytes(byte for pair in record.items() for byte in pair)
+
+    message = codec.decode(b"\x81\x07", "0", codec.Envelope(), Pairs())
+    assert (message.record, message.envelope.format) == ({0x81: 7}, "pairs")
+    assert codec.decode(b"\x81", "0", codec.Envelope(), Pairs()).error == "a byte is left over"

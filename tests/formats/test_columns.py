@@ -19,7 +19,7 @@ from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.cells import numbers_of
 from streambin.schema.preview import Heading, Preview
 
-SEEDS = range(200 if os.environ.get("CI") else 25)
+SEEDS = range(200 if os.environ.get("CI") else 10)
 PLAIN = ["1", "-2.5", "0", "007", "1e-05", "", "NA", "a b", "é", '"q"', '"a,b;c"', '"x""y"', '""', " 3", "4 "]
 ODD = [
     '"open',
@@ -119,6 +119,19 @@ def test_a_bad_row_costs_only_itself(tmp_path, quoting):
     assert [[one.origin for one in batch] for batch in batches if isinstance(batch, list)] == [[5001]]
     assert sum(map(len, batches)) == 9000
     assert max(map(len, batches)) > 3000
+
+
+def test_a_pipe_hands_over_its_rows_as_soon_as_they_are_there(tmp_path):
+    path = tmp_path / "pipe"
+    os.mkfifo(path)
+    with open(path, "r+b", buffering=0) as pipe:
+        source = files.file_source(str(path), Reading())
+        with contextlib.closing(source):
+            source.open(None)
+            pipe.write(b"x,y\n")
+            for count in 100, 100, 1, 30:
+                pipe.write(b"1.5,a\n" * count)
+                assert len(source.read()) == count
 
 
 def test_the_rows_before_damage_are_handed_over(tmp_path):

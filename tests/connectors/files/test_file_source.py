@@ -1,6 +1,7 @@
 import contextlib
 import csv
 import io
+import os
 
 import pytest
 from hypothesis import given, settings
@@ -12,9 +13,12 @@ from streambin.errors import StreambinError
 from streambin.formats import lines
 from streambin.formats.layout import Reading
 
-quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 notes = st.text('ab,;"\né温', max_size=8).map(lambda text: f"<{text}>")
 tables = st.lists(st.tuples(st.integers(0, 99).map(str), notes), min_size=1, max_size=12)
+
+
+def examples(count):
+    return settings(max_examples=count if os.environ.get("CI") else count // 4)
 
 
 @contextlib.contextmanager
@@ -30,7 +34,7 @@ def drain(source):
     return [message for batch in iter(source.read, None) for message in batch]
 
 
-@quick
+@examples(60)
 @given(tables, st.sampled_from(["utf-8", "utf-16"]), st.sampled_from(["\n", "\r\n"]), st.integers(8, 60))
 def test_any_position_resumes_at_its_row_whatever_the_reads(tmp_path_factory, table, encoding, end, chunk):
     text = io.StringIO()
@@ -77,7 +81,7 @@ starts = [
 ]
 
 
-@settings(quick, max_examples=400)
+@examples(400)
 @given(st.sampled_from(starts), st.lists(st.sampled_from(pieces), max_size=30))
 def test_any_bytes_give_rows_in_order_or_a_clear_error(tmp_path_factory, start, rest):
     path = tmp_path_factory.getbasetemp() / "noise"
@@ -90,7 +94,7 @@ def test_any_bytes_give_rows_in_order_or_a_clear_error(tmp_path_factory, start, 
 cells = st.text('ab1 ,;"\t\r\né', max_size=6)
 
 
-@settings(quick, max_examples=150)
+@examples(150)
 @given(st.lists(st.tuples(cells, cells), min_size=1, max_size=6), st.sampled_from(",;\t "), st.data())
 def test_cells_pass_through_as_the_csv_module_reads_them(tmp_path_factory, table, delimiter, data):
     folder = tmp_path_factory.mktemp("trip")
@@ -107,7 +111,7 @@ def test_cells_pass_through_as_the_csv_module_reads_them(tmp_path_factory, table
 parts = st.sampled_from(["1", "2.5", "a", "b", "", "kg", "$1", "NA", '"', '"q"', '"q', 'q"', " ", "Total"])
 
 
-@settings(quick, max_examples=500)
+@examples(500)
 @given(st.lists(st.lists(parts, max_size=4).map(",".join), max_size=10), st.integers(4, 60))
 def test_every_line_is_the_header_a_row_a_reject_blank_or_counted_as_skipped(tmp_path_factory, text, chunk):
     path = tmp_path_factory.getbasetemp() / "lines.csv"

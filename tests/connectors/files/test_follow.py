@@ -19,6 +19,7 @@ from streambin.connectors.files import follow
 from streambin.formats.layout import Reading
 
 HEADER = "n,x,word\n"
+HISTORIES = int(os.environ.get("STREAMBIN_ROTATIONS", 150 if os.environ.get("CI") else 40))
 
 
 @pytest.fixture(autouse=True)
@@ -107,7 +108,7 @@ STEPS = st.one_of(
 )
 
 
-@settings(max_examples=int(os.environ.get("STREAMBIN_ROTATIONS", "150")), deadline=None, derandomize=True)
+@settings(max_examples=HISTORIES)
 @given(
     st.sampled_from(["app.csv", "app.jsonl"]),
     st.booleans(),

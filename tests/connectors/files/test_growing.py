@@ -30,12 +30,18 @@ def outcome(folder, name, rejects, sizes):
     return out.read_bytes(), bad.read_bytes() if rejects else b"", learned
 
 
+@pytest.fixture(autouse=True)
+def no_syncing(monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+
+
 @pytest.mark.parametrize("rejects", [False, True])
 @pytest.mark.parametrize("name", FILES)
-def test_a_cut_at_any_byte_changes_nothing(tmp_path, monkeypatch, name, rejects):
-    monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    whole, sizes = outcome(tmp_path / "whole", name, rejects, [None]), range(len(FILES[name]))
+@pytest.mark.parametrize("step", [7, pytest.param(1, marks=pytest.mark.long)])
+def test_a_cut_at_any_byte_changes_nothing(tmp_path, name, rejects, step):
+    whole = outcome(tmp_path / "whole", name, rejects, [None])
     assert (whole[1], whole[2][0]) == (b"", 2 if "sig" in name else 3)
+    sizes = range(len(FILES[name]))[::-step][::-1]
     for size in sizes:
         assert outcome(tmp_path / str(size), name, rejects, [size, None]) == whole, FILES[name][:size]
     assert outcome(tmp_path / "every", name, rejects, [*sizes, None]) == whole
