@@ -146,6 +146,27 @@ def test_the_rows_before_damage_are_handed_over(tmp_path):
     assert count == 20_000
 
 
+def test_a_batch_of_short_rows_is_bounded_too(tmp_path):
+    path = tmp_path / "in.csv"
+    path.write_text("x,y\n" + "1,2\n" * 100_000)
+    assert max(len(batch) for batch, _ in batches_of(path)) < 40_000
+
+
+def test_a_followed_source_may_lose_a_column_between_runs_of_columns(tmp_path):
+    path, out = tmp_path / "in.csv", tmp_path / "out.csv"
+    source = files.followed(files.file_source(str(path), Reading()), Reading(), None, stop_at_end=True)
+    headings = []
+    with contextlib.closing(files.file_sink(str(out), source, describe=lambda: headings[-1])) as sink:
+        sink.open(None)
+        for header, row in ("x,a,b", "1,p,q"), ("b,a,x", "q,p,1"), ("x,b", "1,q"):
+            path.write_text(f"{header}\n" + f"{row}\n" * 60)
+            [(batch, _)] = batches_of(path)
+            headings.append(Heading(dict.fromkeys(batch.names), Preview("csv", batch.names), output="id"))
+            for _ in range(2):
+                sink.write_columns(BinnedColumns(batch, {"x": np.full(60, 7)}))
+    assert out.read_text() == "x,a,b\n" + "7,p,q\n" * 240 + "7,,q\n" * 120
+
+
 def random_bins(rng, count):
     values, kind = rng.choice(
         [

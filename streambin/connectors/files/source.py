@@ -25,6 +25,7 @@ MAX_HEAD = 16 * MAX_RECORD_BYTES
 """The most characters that are read in search of a first row."""
 READS_PER_BATCH = 32
 """How many reads make a batch of columns, whose fixed cost needs thousands of rows to pay."""
+_ENOUGH_LINES = 1 << 14  # A short line takes far more memory than its bytes.
 _PREVIEW_SIZE = MAX_RECORD_BYTES
 _MAX_TRAILING = 100
 _IDLE = 0.1
@@ -175,7 +176,7 @@ class FileSource(Tabular):
             return
         try:
             for _ in range(READS_PER_BATCH - 1):
-                if lines.ended or not lines.can_read_ahead():
+                if lines.ended or len(cursor.pending) >= _ENOUGH_LINES or not lines.can_read_ahead():
                     break
                 cursor.pending += lines.read(0)
         except StreambinError as error:
