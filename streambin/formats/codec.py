@@ -18,6 +18,7 @@ REASON = "streambin_reason"
 
 # The first bytes of msgpack's maps. No JSON text starts with one.
 MSGPACK_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
+_BRACE, _BRACKET = b"{["
 _CONTAINERS = frozenset([dict, list])
 _NAMES = frozenset([str, int, bool])
 _TOO_DEEP = f"the message is past the nesting limit of {MAX_NESTING} levels"
@@ -60,8 +61,9 @@ class _Json(MessageCodec):
             raise _undecodable(error) from None
         if type(record) is not dict:
             raise ValueError(_NOT_A_MAP)
-        is_flat = b"[" not in body and body.rfind(b"{") == 0
-        if not is_flat and body.count(b"{") + body.count(b"[") > MAX_NESTING:
+        # Each level takes an opening and a closing byte, so few bodies need to be walked.
+        may_nest = len(body) > 2 * MAX_NESTING and (_BRACKET in body or body.rfind(_BRACE) > 0)
+        if may_nest and body.count(_BRACE) + body.count(_BRACKET) > MAX_NESTING:
             _check_nesting(record)
         return record
 
