@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from streambin import worker
+import streambin
 from streambin.connectors import files
 from streambin.connectors.objects import IterableSource
 from streambin.errors import StreambinError
@@ -48,5 +48,5 @@ def test_an_output_that_was_moved_away_starts_again_with_its_header(tmp_path):
 @pytest.mark.parametrize(("rows", "rejected"), [("1\n2\n", []), ("1\n2\nno\n", [4])])
 def test_a_rejects_file_holds_only_dead_letters_when_the_rows_go_elsewhere(tmp_path, rows, rejected):
     (tmp_path / "in.csv").write_text("x\n" + rows)
-    worker.run(tmp_path / "in.csv", rejects=tmp_path / "bad")
+    streambin.run(tmp_path / "in.csv", rejects=tmp_path / "bad")
     assert [json.loads(line)["position"] for line in (tmp_path / "bad").read_text().splitlines()] == rejected
