@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from streambin.connectors.files.pending import Pending
 from streambin.connectors.files.sink import FileSink
@@ -24,13 +24,24 @@ _KEY = b"streambin"
 _GROUP_BYTES = 16 << 20
 _HELD_TABLES = 64
 _HELD_BYTES = 4 << 20
+_TOKEN_BYTES = 16
+
+
+class _Position(NamedTuple):
+    token: bytes | None
+    rows: int
+    columns: list[Any] | None
 
 
 class ParquetSink(FileSink):
     """New rows wait in `FILE.pending`. Closing replaces FILE, in one step, by its rows and those.
 
+    The price is that each run copies FILE's earlier rows. In return FILE is always whole, and a kill loses
+    nothing that was committed. The types of the columns are settled only then, from all the rows.
+
     A position is a token, a number of rows, and the columns. The token is in the footer too, and tells our
-    file from any other. Rows that FILE has past the position are treated as a `FileSink` treats them.
+    file from any other. Rows that FILE has past the position are treated as a `FileSink` treats them. Here
+    `_size` and `_existing` count rows: those of the output so far, and those of FILE that still stand.
     """
 
     _pending: Pending | None = None
@@ -39,49 +50,64 @@ class ParquetSink(FileSink):
     def open(self, position: Any) -> None:
         self._target = os.path.realpath(self.path)
         self._stamp = _stamp(self._target)
-        token, self._existing, self._columns = self._footer()
-        ours, self._size, columns = position if position and position[1] else (token, 0, self._columns)
-        self._repeats |= position is None and self._whole
-        # A run that is killed before its first commit knows its pending rows by this token alone.
-        self._token: bytes = ours or (position[0] if position else secrets.token_bytes(16))
-        if token not in (None, self._token):
+        found, recorded = self._footer(), _Position(*position) if position else None
+        self._existing = found.rows
+        if recorded is None and self._whole:
+            self._repeats = True
+        if recorded is not None and recorded.rows:
+            token, self._size, self._columns = recorded
+        else:
+            token, self._size, self._columns = found.token, 0, found.columns
+        # A run that is killed before its first commit knows its pending rows by the recorded token alone.
+        self._token: bytes = token or (recorded and recorded.token) or secrets.token_bytes(_TOKEN_BYTES)
+        if found.token not in (None, self._token):
             raise self._foreign("no longer holds what an earlier run wrote")
-        with contextlib.ExitStack() as undo:
-            pending = self._find_pending(position)
-            if pending is not None:
-                undo.callback(pending.close)
-            if token is None and (pending.base if pending else self._size):
-                log.warning(
-                    "%s is gone or empty, and the rows of earlier runs are not written again", self.path
-                )
-                self._size, self._token, pending, columns = 0, secrets.token_bytes(16), None, None
-                with contextlib.suppress(FileNotFoundError):
-                    os.remove(f"{self._target}.pending")
-            elif (pending.base if pending else self._size) > self._existing or (
-                pending and not pending.cut(self._size)
-            ):
-                raise self._foreign(f"lacks rows that an earlier run wrote to it or to {self.path}.pending")
-            else:
-                undo.pop_all()
-        if pending is not None:
-            self._existing = pending.base
+        self._pending = self._take_up_pending(recorded is not None, file_is_there=found.token is not None)
+        if self._pending is not None:
+            self._existing = self._pending.base
         elif not self._repeats:
             self._size = self._existing
-        self._pending, self._columns, self._flushed = pending, columns, self._size
+        self._flushed = self._size
         self._heading: Heading | None = None
         self._held: list[Any] = []
         self._held_bytes = 0
         self._ahead = None
 
+    def _take_up_pending(self, recorded: bool, *, file_is_there: bool) -> Pending | None:
+        """Return the rows that an earlier run left waiting, cut back to the position."""
+        path, pending = f"{self._target}.pending", None
+        with contextlib.ExitStack() as undo:
+            if _stamp(path):
+                pending = Pending(undo.enter_context(open(path, "r+b")))
+                if not recorded or pending.token != self._token:
+                    raise self._foreign(f"has the rows of another job waiting in {self.path}.pending")
+            expected = self._size if pending is None else pending.base  # in FILE itself
+            if expected and not file_is_there:
+                undo.close()
+                self._start_again()
+                return None
+            if expected > self._existing or (pending is not None and not pending.cut(self._size)):
+                raise self._foreign(f"lacks rows that an earlier run wrote to it or to {self.path}.pending")
+            undo.pop_all()
+        return pending
+
+    def _start_again(self) -> None:
+        log.warning("%s is gone or empty, and the rows of earlier runs are not written again", self.path)
+        self._size, self._token, self._columns = 0, secrets.token_bytes(_TOKEN_BYTES), None
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(f"{self._target}.pending")
+
     def take_back(self, position: Any, earlier: Any) -> None:
         """`open` cuts pending rows. Those in the file are void once a pending file starts before them."""
         self._target = os.path.realpath(self.path)
-        token, rows, _ = self._footer()
-        if token and position and earlier and token == position[0] and earlier[1] < rows == position[1]:
+        found = self._footer()
+        if not (found.token and position and earlier):
+            return
+        last, first = _Position(*position), _Position(*earlier)
+        if found.token == last.token and first.rows < found.rows == last.rows:
+            path, folder = f"{self._target}.pending", os.path.dirname(self._target)
             with self._writing():
-                Pending.create(
-                    f"{self._target}.pending", os.path.dirname(self._target), token, earlier[1]
-                ).close()
+                Pending.create(path, folder, found.token, first.rows).close()
 
     def write(self, messages: list[Message]) -> None:
         self._add(arrow_tables.of_messages(messages, *self._layout(messages)))
@@ -133,37 +159,27 @@ class ParquetSink(FileSink):
         if pending is None:
             return
         with self._writing(), contextlib.closing(pending):
-            # A table with no rows still has its columns.
-            if self._flushed < self._size or self._flushed:
+            if self._size:  # A table with no rows still has its columns, which a cut would drop.
                 pending.cut(self._flushed)
-            if self._flushed > pending.base or (not self._size and any(True for _ in pending.tables())):
+            only_columns = not self._size and next(pending.schemas(), None) is not None
+            if self._flushed > pending.base or only_columns:
                 self._publish(pending)
-            elif pending.base < self._footer()[1]:
+            elif pending.base < self._footer().rows:
                 return  # It still says which rows were taken back.
         if self._durable:
             os.remove(f"{self._target}.pending")
 
-    def _footer(self) -> tuple[bytes | None, int, list[Any] | None]:
-        """Return the file's token, its number of rows and its columns, or refuse a file that is not ours."""
+    def _footer(self) -> _Position:
+        """Return the position at the file's end, or refuse a file that is not ours."""
         if not _stamp(self._target):
-            return None, 0, None
+            return _Position(None, 0, None)
         with (
             contextlib.suppress(pa.ArrowException, KeyError, ValueError),
             pq.ParquetFile(self._target) as file,
         ):
             token = bytes.fromhex((file.metadata.metadata or {})[_KEY].decode())
-            return token, file.metadata.num_rows, file.schema_arrow.names
+            return _Position(token, file.metadata.num_rows, file.schema_arrow.names)
         raise self._foreign("holds something else")
-
-    def _find_pending(self, position: Any) -> Pending | None:
-        path = f"{self._target}.pending"
-        if not _stamp(path):
-            return None
-        pending = Pending(open(path, "r+b"))  # noqa: SIM115
-        if position and pending.token == self._token:
-            return pending
-        pending.close()
-        raise self._foreign(f"has the rows of another job waiting in {self.path}.pending")
 
     def _compare(self, ours: Any) -> None:
         """Refuse to go on unless the file's next rows are these."""
