@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from streambin.connectors.protocols import Message, Sink, Source, Tabular
+from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Later, Preview
 
 _BATCH = 1000
@@ -68,6 +69,21 @@ def _message(number: int, row: Any) -> Message:
     if isinstance(row, Mapping):
         return Message(dict(row), number)
     return Message({}, number, raw=repr(row), error=f"expected a dict, not a {type(row).__name__}")
+
+
+class Discard(Sink):
+    """The sink of a run that is only there to learn."""
+
+    name = "nowhere"
+
+    def write(self, messages: list[Message]) -> None:
+        pass
+
+    def write_columns(self, rows: BinnedColumns) -> None:
+        pass
+
+    def keeps_unread(self, batch: ColumnBatch) -> bool:
+        return True
 
 
 class FunctionSink(Sink):

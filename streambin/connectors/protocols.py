@@ -84,17 +84,6 @@ class ColumnSink(Protocol):
         """Tell whether `write` finds for itself the values that this batch's messages have as `UNREAD`."""
 
 
-@runtime_checkable
-class Screen(Protocol):
-    """A sink that cannot take every output. It refuses one before the row is learned."""
-
-    def doubts(self, message: Message) -> bool:
-        """Tell cheaply, from an input, whether its output needs checking."""
-
-    def check(self, output: Message) -> None:
-        """Raise RecordError if the output cannot be written."""
-
-
 class Store(Protocol):
     interval: float
     """Seconds between commits while messages keep coming."""

@@ -4,8 +4,8 @@ import contextlib
 import dataclasses
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, cast
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar, cast
 
 from streambin import formats
 from streambin.connectors import files
@@ -15,46 +15,81 @@ from streambin.connectors.datasets import dataset
 from streambin.connectors.files.source import FileSource
 from streambin.connectors.objects import IterableSource
 from streambin.connectors.protocols import Message, Source, Tabular
-from streambin.errors import RecordError, log
-from streambin.estimators.discretizer import Discretizer
+from streambin.errors import RecordError, log, option
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.formats.layout import Reading
-from streambin.schema.fields import Fields
+from streambin.core.settings import whole
+from streambin.schema.missing import spellings
+from streambin.schema.options import FieldOptions
+from streambin.schema.preview import Preview
+from streambin.schema.reader import Reader
+from streambin.schema.roles import Roles
 
 Path: TypeAlias = str | os.PathLike[str]
 SourceLike: TypeAlias = Path | Source | Iterable[Mapping[Any, Any]]
+T = TypeVar("T")
 Options: TypeAlias = Mapping[str, Any] | None
 
 
-def local(spec: SourceLike, fields: Fields, reading: Reading, state: str | None = None) -> Source:
-    """Return a source that is no queue, and tell `fields` what it is there to predict."""
+def local(spec: SourceLike, reading: Reading, state: str | None = None) -> Source:
+    """Return a source that is no queue."""
     if not isinstance(spec, str | os.PathLike):
         return cast(Source, spec) if hasattr(spec, "committed") else IterableSource(spec)
     path = os.fspath(spec)
-    if not path.lower().startswith("river:"):
-        return files.file_source(path, reading, state)
-    source = dataset(path[len("river:") :])
-    fields.roles.expect(source.target, source.outcomes)
-    return source
+    if path.lower().startswith("river:"):
+        return dataset(path[len("river:") :])
+    return files.file_source(path, reading, state)
 
 
-def read(source: Source, fields: Fields) -> Sequence[Message] | None:
-    """Return the next batch, once `fields` has seen what the source knows of its columns by then."""
+def options_for(source: Source, options: FieldOptions) -> FieldOptions:
+    """Add to the user's options what a source is there to predict."""
+    if isinstance(source, Tabular):
+        return options.with_outcomes(source.target, source.outcomes)
+    return options
+
+
+def read(source: Source, reader: Reader, survey: Callable[[Preview], None]) -> Sequence[Message] | None:
+    """Return the next batch, once `survey` has seen whatever the source has newly shown of its columns."""
     batch = source.read()
-    if not isinstance(source, Tabular) or (table := source.preview) is None:
+    if not isinstance(source, Tabular) or source.preview is None or source.preview is reader.preview:
         return batch
-    if (
-        fields.preview is None
-        and fields.roles.key is not None
-        and table.header is None
-        and not source.replays
-    ):
+    is_first_of_a_pipe = reader.preview is None and source.preview.header is None and not source.replays
+    if is_first_of_a_pipe and reader.roles.key is not None:
         # A pipe may begin with labels, which say nothing of the rows' fields.
-        copies = map(dataclasses.replace, batch or ())
-        if not (rows := [one for one in copies if not fields.is_label(one)]):
+        rows = [dataclasses.replace(one) for one in batch or () if not reader.is_late_label(one)]
+        if not rows:
             return batch
-        source.preview = dataclasses.replace(table, sample=rows)
-    fields.survey(source.preview)
+        source.preview = dataclasses.replace(source.preview, sample=rows)
+    survey(source.preview)
     return batch
+
+
+def each_record(
+    source: Source,
+    reader: Reader,
+    take: Callable[[Message], T],
+    *,
+    survey: Callable[[Preview], None] | None = None,
+    reject: Callable[[Message, RecordError], None] | None = None,
+) -> Generator[list[T], None, None]:
+    """Read a source from its start, keeping no place, and yield for each batch what `take` makes of it.
+
+    A record for which `take` raises RecordError goes to `reject`. Without that, the error ends the reading.
+    """
+    with contextlib.closing(source):
+        source.open(None)
+        while (batch := read(source, reader, survey or reader.survey)) is not None:
+            taken: list[T] = []
+            for message in batch:
+                try:
+                    taken.append(take(message))
+                except RecordError as error:
+                    if reject is None:
+                        yield taken
+                        raise RecordError(f"{where(source, message)}: {error}") from None
+                    reject(message, error)
+            yield taken
+            source.committed()
 
 
 def where(source: Source, message: Message) -> str:
@@ -113,28 +148,34 @@ def records(
     >>> next(records("river:Phishing"))["https"]
     0.0
     """
-    fields = Fields(
-        ignore=ignore, missing=missing, decimal=decimal, max_new_fields=max_new_fields, nested=nested
-    )
     reading = formats.reading(format, encoding, delimiter, header_row, columns, data_row, sheet, decimal)
     if (origin := address.parse(source, options)) is None:
-        reader = local(source, fields, reading)
+        opened = local(source, reading)
     else:
         queue = merged.source(origin.parts(), None, stop_at_end=stop_at_end, accept_gap=accept_gap)
-        reader = RetryingSource(queue, threading.Event())
-    fields.carries_on = origin is not None
-    if discretizer is not None:
-        fields.open(discretizer, None)
-    with contextlib.closing(reader):
-        reader.open(None)
-        while (batch := read(reader, fields)) is not None:
-            for message in batch:
-                try:
-                    record = fields.decode(message)
-                except RecordError as error:
-                    if origin is None:
-                        raise RecordError(f"{where(reader, message)}: {error}") from None
-                    log.warning("%s is passed over: %s", where(reader, message), error)
-                else:
-                    yield record
-            reader.committed()
+        opened = RetryingSource(queue, threading.Event())
+    field_options = FieldOptions(
+        ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
+        missing=tuple(spellings(missing)),
+        decimal=decimal,
+        max_new_fields=None if max_new_fields is None else whole(option("max_new_fields"), max_new_fields, 0),
+        nested=nested,
+        sets_aside=origin is not None,
+    )
+    view = view_of(Discretizer() if discretizer is None else discretizer)
+    reader = Reader(Roles(options_for(opened, field_options), view))
+
+    def decode(message: Message) -> dict[Any, Any]:
+        row = reader.read_unlearned(message)
+        record = message.record | row.values
+        if reader.roles.target in record:
+            record[reader.roles.target] = row.label
+        return record
+
+    def pass_over(message: Message, error: RecordError) -> None:
+        log.warning("%s is passed over: %s", where(opened, message), error)
+
+    batches = each_record(opened, reader, decode, reject=None if origin is None else pass_over)
+    with contextlib.closing(batches):
+        for batch in batches:
+            yield from batch

@@ -5,12 +5,13 @@ from typing import Any, Self
 
 from streambin.errors import SnapshotError
 from streambin.estimators.classifiers import AnyModel, bins_of
-from streambin.estimators.discretizer import Discretizer, expect_rows
+from streambin.estimators.discretizer import Discretizer, expect_rows, view_of
 from streambin.estimators.model import seal
 from streambin.pipeline import restore
 from streambin.pipeline.counts import Scores
 from streambin.pipeline.pipeline import Pipeline
 from streambin.pipeline.waiting import Waiting
+from streambin.snapshots.migrations.version_1_columns import with_evidence
 
 # Positions outlive their run, so that file A, then B, then A again learns nothing twice.
 MAX_POSITIONS = 1000
@@ -18,8 +19,11 @@ MAX_POSITIONS = 1000
 
 @dataclasses.dataclass
 class Checkpoint:
+    """All that a job needs to go on. It is stored as one record, so its parts can never disagree."""
+
     model: AnyModel
     fields: Any = None
+    """What the reader knows of the columns."""
     sources: dict[str, Any] = dataclasses.field(default_factory=dict)
     sinks: dict[str, Any] = dataclasses.field(default_factory=dict)
     undo: Any = None
@@ -41,13 +45,11 @@ class Checkpoint:
         if saved is None:
             return cls(model)
         try:
-            sources, sinks, learner = (
-                dict(saved["sources"]),
-                dict(saved["sinks"]),
-                Pipeline.unpack(model, saved),
-            )
+            pipeline = Pipeline.unpack(model, saved)
+            fields = with_evidence(saved["fields"], view_of(pipeline.discretizer))
+            sources, sinks = dict(saved["sources"]), dict(saved["sinks"])
             undo, extras = saved.get("undo"), dict(saved.get("extras", {}))
-            return cls(model, saved["fields"], sources, sinks, undo, extras, learner.waiting, learner.scores)
+            return cls(model, fields, sources, sinks, undo, extras, pipeline.waiting, pipeline.scores)
         except (KeyError, TypeError, ValueError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
@@ -60,11 +62,11 @@ class Checkpoint:
             raise SnapshotError(f"the state holds a {kind}, and {task} needs a Discretizer")
         return checkpoint
 
-    def learner(self) -> Pipeline:
+    def pipeline(self) -> Pipeline:
         return Pipeline(self.model, self.waiting, self.scores)
 
     def to_bytes(self) -> bytes:
-        return seal(self.model, checkpoint=self.notes() | self.learner().pack())
+        return seal(self.model, checkpoint=self.notes() | self.pipeline().pack())
 
     def notes(self) -> dict[str, Any]:
         """Return, as plain data, all that a replay of the rows would not give."""

@@ -47,7 +47,8 @@ class Scores:
     def add(self, probabilities: Mapping[Any, float], label: Any) -> None:
         if probabilities:
             self.count += 1
-            self.hits += likeliest(probabilities) == label
+            if likeliest(probabilities) == label:
+                self.hits += 1
             self.loss -= math.log(min(1.0, max(probabilities.get(label, 0.0), LEAST_PROBABILITY)))
 
     @property

@@ -22,37 +22,42 @@ from streambin.snapshots.packing import require
 GROWTH = 16
 MAX_BYTES = 16 << 20
 _BYTES_A_VALUE = 10
+_ITEMS_A_STEP = 3  # the key, the label and the row
 
 
 class Journal:
-    """Extends a `snapshot`, just taken of `learner` with the `notes` of its checkpoint."""
+    """Extends a `snapshot`, just taken of a pipeline's model with the `notes` of its checkpoint.
 
-    def __init__(self, snapshot: bytes, learner: Pipeline, notes: dict[str, Any]) -> None:
+    Each commit adds an entry with the pipeline's steps since the last one. Entries are cheap to write but
+    must be replayed at a restart, so once they are large, or cannot describe a change, the journal ends, and
+    its owner takes another snapshot. A plain pipeline's entries name each feature by its place in the model.
+    """
+
+    def __init__(self, snapshot: bytes, pipeline: Pipeline, notes: dict[str, Any]) -> None:
+        self._pipeline, self._view = pipeline, view_of(pipeline.discretizer)
         self._data, self._size, self._crc = journal.Chain([snapshot]), len(snapshot), zlib.crc32(snapshot)
         # However many rows wait, writing them again costs no more than the journal did.
-        most = MAX_BYTES if learner.waiting is None else max(MAX_BYTES, self._size)
+        most = MAX_BYTES if pipeline.waiting is None else max(MAX_BYTES, self._size)
         self._limit = min(self._size + min(GROWTH * self._size, most), MAX_SNAPSHOT_BYTES)
-        self._view, self._plain, self._waiting = (
-            view_of(learner.discretizer),
-            learner.is_plain,
-            learner.waiting,
-        )
-        self._frozen = learner.frozen
-        self._places = {name: place for place, name in enumerate(_counted(learner.discretizer))}
+        self._places = {name: place for place, name in enumerate(_counted(pipeline.discretizer))}
         self._first_shape, self._rows = self._shape(), self._view.rows
         self._notes = unpacked(msgpack.packb(notes))
+        pipeline.steps = []
 
-    def worth(self, steps: list[Any]) -> bool:
-        """Tell whether a learner's `steps` are cheaper than a snapshot."""
-        rows = len(steps) // 3 if self._plain else len(steps) // 6  # about half of them are labels
-        return rows * (len(self._places) + 1) * _BYTES_A_VALUE < self._size
+    def end_if_costly(self) -> None:
+        """Stop noting steps once a snapshot would be smaller than their entry."""
+        steps = len(self._pipeline.steps or ()) // _ITEMS_A_STEP
+        rows = steps if self._pipeline.is_plain else steps // 2  # About half of them are labels.
+        if rows * (len(self._places) + 1) * _BYTES_A_VALUE >= self._size:
+            self._pipeline.steps = None
 
-    def extend(self, steps: list[Any], notes: dict[str, Any]) -> journal.Chain | None:
+    def extend(self, notes: dict[str, Any]) -> journal.Chain | None:
         """Return the whole checkpoint with one more entry, or None if it is time for a snapshot."""
-        if self._shape() != self._first_shape or (
-            self._plain and self._view.rows != self._rows + len(steps) // 3
-        ):
+        steps, self._pipeline.steps = self._pipeline.steps, []
+        if steps is None or self._shape() != self._first_shape:
             return None
+        if self._pipeline.is_plain and self._view.rows != self._rows + len(steps) // _ITEMS_A_STEP:
+            return None  # The model has learned elsewhere too.
         notes = unpacked(msgpack.packb(notes))
         change = journal.difference(self._notes, notes)
         if not (steps or change):
@@ -68,22 +73,24 @@ class Journal:
 
     def _body(self, steps: list[Any], change: Any) -> bytes:
         view = self._view
-        if not self._plain or view.settings.has_categories:
+        if not self._pipeline.is_plain or view.settings.has_categories:
             steps = steps.copy()
             steps[2::3] = [
                 without_identifiers(view, row) if type(row) is dict else row for row in steps[2::3]
             ]
-        if not self._plain:
-            return bytes(msgpack.packb([steps, change, self._frozen], default=plain))
+        if not self._pipeline.is_plain:
+            return bytes(msgpack.packb([steps, change, self._pipeline.frozen], default=plain))
         # What passes through has left its name in the snapshot, and a model takes no more from it.
         places, rows = self._places, zip(steps[2::3], steps[1::3], strict=True)
         lines = [[{places[name]: x[name] for name in x if name in places}, y] for x, y in rows]
         return bytes(msgpack.packb([lines, change], strict_types=True))
 
     def _shape(self) -> tuple[Any, ...]:
+        """Return what must not change while the journal lasts."""
         view = self._view
-        if not self._plain:
-            return view.settings, self._waiting and self._waiting.edits
+        if not self._pipeline.is_plain:
+            waiting = self._pipeline.waiting
+            return view.settings, waiting and waiting.edits
         return list(view.numeric), set(view.text), list(view.classes), view.settings
 
 
@@ -91,42 +98,42 @@ def replay(model: AnyModel, notes: Any, entries: list[bytes]) -> None:
     """Take the entries' steps, and make the `notes` of the checkpoint what they were after the last."""
     if not notes:
         raise ValueError("only a run's checkpoint can have a journal")
-    learner = Pipeline.unpack(model, notes)
-    learner.quiet = True
-    names = dict(enumerate(_counted(learner.discretizer)))
+    pipeline = Pipeline.unpack(model, notes)
+    pipeline.quiet = True
+    names = dict(enumerate(_counted(pipeline.discretizer)))
     rest = {name: kept for name, kept in notes.items() if name not in ("waiting", "scores")}
     for entry in entries:
         try:
             lines, change, *frozen = unpacked(entry)
             if not frozen:
                 for x, y in lines:
-                    model.learn_one({names[place]: value for place, value in dict(x).items()}, y)
+                    pipeline.learn({names[place]: value for place, value in dict(x).items()}, y)
             else:
-                learner.frozen = bool(frozen[0])
-                _take(learner, lines)
+                pipeline.frozen = bool(frozen[0])
+                _take(pipeline, lines)
             rest = dict(journal.patched(rest, change))
         except (LookupError, AttributeError, RecursionError):
             raise ValueError("its journal does not fit it") from None
     notes.clear()  # In place, since the model keeps them for its next `save`.
-    notes.update(rest | learner.pack())
+    notes.update(rest | pipeline.pack())
 
 
-def _take(learner: Pipeline, steps: Any) -> None:
-    items, waiting = iter(steps), learner.waiting
+def _take(pipeline: Pipeline, steps: Any) -> None:
+    items, waiting = iter(steps), pipeline.waiting
     for key, y, row in zip(items, items, items, strict=True):
         require(key is None or (type(key) is str and waiting is not None), "its journal does not fit it")
         if row is None:
             require(key is not None, "its journal does not fit it")
-            learner.label(key, y)
-        elif learner.frozen:
+            pipeline.take_label(key, y)
+        elif pipeline.frozen:
             guess, time = row
-            learner.enter({}, y, key, guess, float(time))
+            pipeline.enter({}, y, key, guess, float(time))
         else:
-            learner.take(waiting.decode(row)[1] if waiting and type(row) is bytes else row, y, key)
+            pipeline.take_row(waiting.decode(row)[1] if waiting and type(row) is bytes else row, y, key)
 
 
 def _counted(model: Discretizer) -> list[Any]:
     """Return the features in order, with the identifiers, which a model goes on judging, then the time."""
     view = view_of(model)
-    time = view.settings.time
-    return sorted(view.numeric, key=name_order) + [time] * (time is not None)
+    features, time = sorted(view.numeric, key=name_order), view.settings.time
+    return features if time is None else [*features, time]

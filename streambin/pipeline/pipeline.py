@@ -1,33 +1,57 @@
-"""What a run does with a row or a label: predict, wait, score and learn. A journal's replay does the same."""
+"""What a job does with a row or a label: bin, predict, wait, score, learn, and note the step for a journal."""
+
+from __future__ import annotations
 
 import dataclasses
-import functools
 import math
-from typing import Any, Self
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, Self
 
 import msgpack
 
+from streambin.core import raw_values
 from streambin.core.limits import MAX_ROWS
 from streambin.core.settings import whole
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
-from streambin.estimators import classifiers
+from streambin.estimators import classifiers, column_steps
 from streambin.estimators.classifier_base import predictor
 from streambin.estimators.classifiers import AnyModel
-from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.discretizer import view_of
 from streambin.pipeline.counts import LEAST_PROBABILITY, Scores
-from streambin.pipeline.stand_ins import without_identifiers
+from streambin.pipeline.stand_ins import without_identifiers, without_text
 from streambin.pipeline.waiting import Waiting, unpacked
 from streambin.snapshots.packing import require
 
+if TYPE_CHECKING:  # Loading a snapshot replays its journal here, and should not have to import the reader.
+    from streambin.schema.rows import Row, RowRun
+
 Guess = dict[Any, float]
+"""Each class's probability."""
 _FEW_CLASSES = 8
+_MISSING_ID, _RARE_ID = -1, -2
 
 
 class Pipeline:
-    """A model, with the rows that wait if there is a key, and the scores if the model predicts.
+    """The only code by which a job uses its model.
 
-    A call that raises RecordError changes nothing. A `frozen` one only predicts and scores.
+    A row is binned and predicted with the model as it is, and only then learned, so no output has seen its
+    own label. With a key, a row that has no label waits for one, and is learned when that comes or its wait
+    ends. A run, `compare` and the replay of a journal all take their steps here, so a restart cannot differ
+    from an unbroken run.
+
+    A call that raises RecordError changes nothing.
+
+    Parameters
+    ----------
+    model
+        A discretizer, or a classifier around one.
+    waiting
+        The rows and labels that wait for each other, if the job has a key.
+    scores
+        How good the predictions have been so far.
+    frozen
+        Only bin, predict and score.
     """
 
     def __init__(
@@ -38,81 +62,86 @@ class Pipeline:
         *,
         frozen: bool = False,
     ) -> None:
-        self.model, self.waiting, self.frozen = model, waiting, frozen
+        self.model, self.waiting, self.scores, self.frozen = model, waiting, scores, frozen
         self.discretizer = classifiers.bins_of(model)
-        self.predicts = not isinstance(model, Discretizer)
-        self.scores = scores or (Scores() if self.predicts else None)
-        self._predict: Any = None if isinstance(model, Discretizer) else predictor(model, frozen=frozen)
-        self._view = view_of(self.discretizer)
-        self.time = self._view.settings.time
+        self.predicts = model is not self.discretizer
+        if self.predicts and scores is None:
+            self.scores = Scores()
+        self.is_plain = waiting is None and self.scores is None
+        """Whether rows go straight to a discretizer."""
         self.steps: list[Any] | None = None
         """For a journal: each step's key, label and row, in one flat list to spare the garbage collector.
 
-        A label has no row. A row is its features, or the data with which it waits, or for a frozen learner
-        its guess and its time. Whatever changes the model in another way sets this to None.
+        A label has no row. A row is its features, or the data with which it waits, or if frozen its guess
+        and its time. It is None if there is no journal, or a change was made that no step describes.
         """
         self.quiet = False
+        self._view = view_of(self.discretizer)
+        self._time_field = self._view.settings.time
+        self._transform, self._learn = self.discretizer.transform_one, model.learn_one
+        self._predict: Any = predictor(model, frozen=frozen) if self.predicts else None  # type: ignore[arg-type]
         self._said: set[str] = set()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(Pipeline, frozen=self.frozen), (self.model, self.waiting, self.scores)
+    def bin(self, row: Row) -> dict[Any, Any]:
+        """Return the row's features with their bins in place of their values."""
+        if not row.rare:
+            return self._transform(row.to_bin)
+        bins = self._transform({name: value for name, value in row.to_bin.items() if name not in row.rare})
+        settings = self._view.settings
+        for name in row.rare:
+            ids = [one.id for one in self._view.bins(name)]
+            code = self._view.codes(name)[ids.index(_MISSING_ID if row.to_bin[name] is None else _RARE_ID)]
+            if settings.output == "onehot":
+                bins[code] = 1
+            else:
+                bins[raw_values.key(name) if settings.keep_raw else name] = code
+        return bins
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether rows go straight to a discretizer."""
-        return self.waiting is None and self.scores is None
+    def predict(self, x: dict[Any, Any]) -> Guess | None:
+        """Return None unless the model is a classifier, and no class until it has learned a label."""
+        return self._predict(x) if self.predicts else None
 
-    def take(self, x: dict[Any, Any], y: Any, key: str | None) -> Guess | None:
-        """Return each class's probability, if the model predicts. Then learn the row, or let it wait."""
-        guess = self._predict(x) if self.predicts else None
-        y, time = None if y is None else as_label(y), x.get(self.time, math.nan)
+    def learn(self, x: dict[Any, Any], y: Any, guess: Guess | None = None) -> None:
+        """Learn a row at once, and score the `guess` that was made for it."""
+        # A row that came to a frozen run has kept no features.
+        if not self.frozen and (x or self.waiting is None):
+            self._learn(x, y)
+        if guess and y is not None and self.scores is not None:
+            self.scores.add(guess, y)
+
+    def take_row(self, x: dict[Any, Any], y: Any, key: str | None) -> Guess | None:
+        """Return the prediction for a row. Then learn the row, or let it wait."""
+        if self.is_plain:
+            if not self.frozen:
+                self._learn(x, y)
+                if self.steps is not None:
+                    self.steps.extend((None, y, x))
+            return None
+        if not self.predicts:
+            x = without_text(self._view, x)
+        guess = self.predict(x)
+        y, time = None if y is None else as_label(y), x.get(self._time_field, math.nan)
         data = self.enter({} if self.frozen else x, y, key, guess, time)
         if self.steps is not None:
             self.steps.extend((key, y, (guess, time) if self.frozen else data or x))
         return guess
 
-    def enter(
-        self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float
-    ) -> bytes | None:
-        """Learn a row or let it wait. Return its data if that, with the shapes so far, gives it back."""
-        waiting = self.waiting
-        if waiting is None or key is None:
-            self._learn(x, y, guess)
-            if waiting is not None:
-                waiting.counts.keyless += 1
-                self._advance(waiting, time)
-            return None
-        place = data = None
-        held = key in waiting.labels.entries
-        if y is not None:
-            self._learn(x, y, guess)
-        elif not held or not self._learn_early(waiting, key, x, guess):
-            place = waiting.place_of(x)
-            data = waiting.encode(place, without_identifiers(self._view, x), guess and _brief(guess))
+    def take_run(self, run: RowRun) -> dict[Any, Any]:
+        """Do what `bin` and `take_row` do for each of many rows, and return the bins as columns.
 
-        if held:
-            waiting.labels.remove(key)
-            waiting.counts.held -= 1
-            waiting.counts.twice += y is not None
-            waiting.counts.unmatched += data is not None
-        if key in waiting.rows.entries:
-            waiting.counts.repeated += 1
-            self._give_up(waiting, key)
-        if key in waiting.done:
-            del waiting.done[key]
-        self._advance(waiting, time)
-        if data is None:
-            waiting.remember(key, True)
-            return None
-        known = place is None or place < len(waiting.shapes)
-        waiting.add(key, x, place, data)
-        if waiting.rows.is_crowded():
-            problem = f"there is room for only {len(waiting.rows.entries) - 1:,} waiting rows"
-            self.warn("crowded", f"{problem}, so the oldest are learned before {option('wait')} ends")
-            self._expire(waiting)
-        return data if known else None
+        Only a pipeline that `is_plain` can, and only without a journal.
+        """
+        assert self.is_plain
+        assert self.steps is None
+        if self.frozen:
+            bins = column_steps.bin_columns(self.discretizer, run.features)
+        else:
+            bins = column_steps.bin_and_learn_columns(self.discretizer, run.features, run.labels, run.times)
+        for name in run.identifiers:
+            bins.pop(raw_values.key(name) if self._view.settings.keep_raw else name, None)
+        return bins
 
-    def label(self, key: str, y: Any) -> None:
+    def take_label(self, key: str, y: Any) -> None:
         """Learn the row that has this key, or keep the label until it comes."""
         waiting, y = self.waiting, as_label(y)
         assert waiting is not None
@@ -121,18 +150,18 @@ class Pipeline:
             counts.unmatched += 1
         elif key in waiting.rows.entries:
             place, x, guess = waiting.read(key)
-            self._learn(x, y, guess)
+            self.learn(x, y, guess)
             waiting.remove(key, place, x)
             waiting.remember(key, True)
             counts.matched += 1
         elif key in waiting.labels.entries or waiting.done.get(key):
             counts.twice += 1
-            self.warn("twice", f"the key {_shown(key)} has had its label, and only the first one counts")
+            self._warn("twice", f"the key {_shown(key)} has had its label, and only the first one counts")
         elif key in waiting.done:
             waiting.done[key] = True
             counts.late += 1
             problem = f"the label of the key {_shown(key)} came after its row had stopped waiting"
-            self.warn("late", f"{problem}, and teaches nothing: a longer {option('wait')} would take it")
+            self._warn("late", f"{problem}, and teaches nothing: a longer {option('wait')} would take it")
         else:
             waiting.labels.add(key, (waiting.seen, waiting.timer.now, msgpack.packb(y)))
             counts.held += 1
@@ -140,19 +169,64 @@ class Pipeline:
         if self.steps is not None:
             self.steps.extend((key, y, None))
 
-    def _learn(self, x: dict[Any, Any], y: Any, guess: Guess | None) -> None:
-        # A row that came to a frozen run has kept no features.
-        if not self.frozen and (x or self.waiting is None):
-            self.model.learn_one(x, y)
-        if guess and y is not None and self.scores is not None:
-            self.scores.add(guess, y)
+    def forget(self, features: Collection[Any]) -> None:
+        """Have the model learn these features afresh."""
+        self.model.drop(features=features)
+        self.steps = None
 
-    def _learn_early(self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Guess | None) -> bool:
+    def enter(
+        self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float
+    ) -> bytes | None:
+        """Learn a predicted row, or let it wait. Return its data if that, with the shapes so far, gives it back."""
+        waiting = self.waiting
+        if waiting is None or key is None:
+            self.learn(x, y, guess)
+            if waiting is not None:
+                waiting.counts.keyless += 1
+                self._advance(waiting, time)
+            return None
+
+        # First all that can fail.
+        place = data = None
+        label_came_first = key in waiting.labels.entries
+        if y is not None:
+            self.learn(x, y, guess)
+        elif not (label_came_first and self._learn_with_early_label(waiting, key, x, guess)):
+            place = waiting.place_of(x)
+            data = waiting.encode(place, without_identifiers(self._view, x), guess and _brief(guess))
+
+        # Then whatever was kept under the same key makes way.
+        if label_came_first:
+            waiting.labels.remove(key)
+            waiting.counts.held -= 1
+            if y is not None:
+                waiting.counts.twice += 1
+            if data is not None:
+                waiting.counts.unmatched += 1
+        if key in waiting.rows.entries:
+            waiting.counts.repeated += 1
+            self._give_up(waiting, key)
+        if key in waiting.done:
+            del waiting.done[key]
+        self._advance(waiting, time)
+
+        if data is None:
+            waiting.remember(key, True)
+            return None
+        has_known_shape = place is None or place < len(waiting.shapes)
+        waiting.add(key, x, place, data)
+        if waiting.rows.is_crowded():
+            problem = f"there is room for only {len(waiting.rows.entries) - 1:,} waiting rows"
+            self._warn("crowded", f"{problem}, so the oldest are learned before {option('wait')} ends")
+            self._expire(waiting)
+        return data if has_known_shape else None
+
+    def _learn_with_early_label(self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Any) -> bool:
         try:
-            self._learn(x, unpacked(waiting.labels.entries[key][2]), guess)
+            self.learn(x, unpacked(waiting.labels.entries[key][2]), guess)
         except RecordError as error:
             # It is too late to reject the label, and the row may be sound.
-            self.warn("early", f"a label that came before its row is passed over: {error}")
+            self._warn("early", f"a label that came before its row is passed over: {error}")
             return False
         waiting.counts.matched += 1
         waiting.counts.early += 1
@@ -182,37 +256,45 @@ class Pipeline:
             labels.remove(key)
             waiting.counts.held -= 1
             waiting.counts.unmatched += 1
-            self.warn(
-                "unmatched", f"no row came for the label of the key {_shown(key)}, so it teaches nothing"
-            )
+            problem = f"no row came for the label of the key {_shown(key)}"
+            self._warn("unmatched", f"{problem}, so it teaches nothing")
 
     def _give_up(self, waiting: Waiting, key: str) -> None:
+        """Learn a waiting row without its label."""
         place, x, _ = waiting.read(key)
         try:
-            self._learn(x, None, None)
+            self.learn(x, None, None)
         except RecordError as error:
-            self.warn("unlearned", f"a row that had waited for its label could not be learned: {error}")
+            self._warn("unlearned", f"a row that had waited for its label could not be learned: {error}")
         waiting.remove(key, place, x)
         waiting.remember(key, False)
         waiting.counts.never += 1
 
-    def warn(self, topic: str, text: str) -> None:
+    def _warn(self, topic: str, text: str) -> None:
         if not (self.quiet or topic in self._said):
             self._said.add(topic)
             log.warning("%s", text)
 
     def pack(self) -> dict[str, Any]:
         """Return what a checkpoint holds of this, besides the model."""
-        packed = {} if self.waiting is None else {"waiting": self.waiting.pack()}
-        return packed | ({} if self.scores is None else {"scores": dataclasses.asdict(self.scores)})
+        packed = {}
+        if self.waiting is not None:
+            packed["waiting"] = self.waiting.pack()
+        if self.scores is not None:
+            packed["scores"] = dataclasses.asdict(self.scores)
+        return packed
 
     @classmethod
     def unpack(cls, model: AnyModel, notes: dict[str, Any]) -> Self:
         """Rebuild from a checkpoint's untrusted notes, or raise ValueError, TypeError or KeyError."""
-        if scores := Scores(**notes["scores"]) if "scores" in notes else None:
+        waiting = scores = None
+        if "scores" in notes:
+            scores = Scores(**notes["scores"])
             whole("hits", scores.hits, 0, whole("count", scores.count, 0, MAX_ROWS))
             require(0 <= scores.loss < math.inf, "its scores are damaged")
-        return cls(model, Waiting.unpack(notes["waiting"]) if "waiting" in notes else None, scores)
+        if "waiting" in notes:
+            waiting = Waiting.unpack(notes["waiting"])
+        return cls(model, waiting, scores)
 
 
 def _shown(key: str) -> str:

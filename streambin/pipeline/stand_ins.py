@@ -18,3 +18,11 @@ def without_identifiers(view: View, x: dict[Any, Any]) -> dict[Any, Any]:
         if type(value) is str and name != settings.time and settings.of(name).categorical is not True:
             row[name] = keys.stand_in(value)
     return row
+
+
+def without_text(view: View, x: dict[Any, Any]) -> dict[Any, Any]:
+    """Return the row with its text emptied where that passes through, since bins take nothing from it."""
+    if str not in map(type, x.values()):
+        return x
+    settings = view.settings
+    return x | {name: "" for name in x if type(x[name]) is str and not settings.of(name).categorical}

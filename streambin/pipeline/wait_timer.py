@@ -13,7 +13,11 @@ _TO_GO_BACK = 100
 
 @dataclasses.dataclass(slots=True)
 class Timer:
-    """`now` never falls, and a stray time does not move it."""
+    """Tells how much time has passed, from rows whose times may be out of order or plainly wrong.
+
+    `now` never falls. A time that is far from the latest is doubted, and moves nothing until enough rows in
+    a row agree with it, as they do after a real gap or when a clock was corrected.
+    """
 
     now: float = 0.0
     latest: float | None = None
@@ -22,9 +26,12 @@ class Timer:
     anchor: float = 0.0
     """`now` was `base` when the time was `anchor`."""
     agreed: int = 0
+    """How many rows have borne the anchor out."""
     ahead: list[float] = dataclasses.field(default_factory=list)
     behind: int = 0
+    """The times of the last rows that were far ahead, and how many in a row were far behind."""
     first_ahead: int = 0
+    """The number of the first of those ahead."""
 
     def tick(self, time: float, wait: float, number: int) -> int | None:
         """Take the time of the row with this `number`. After a leap, return the number of its first row."""

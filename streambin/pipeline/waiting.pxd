@@ -1,6 +1,6 @@
 cimport cython
 
-cdef class Line:
+cdef class KeyedQueue:
     cdef readonly object entries
     cdef readonly long long room
     cdef double _number, _stamp
@@ -13,7 +13,7 @@ cdef class Line:
 
 cdef class Waiting:
     cdef public object wait, counts, timer, seen, done, edits
-    cdef public Line rows, labels
+    cdef public KeyedQueue rows, labels
     cdef public list shapes, _by_shape
     cdef public dict _places
     cdef public object _by_name, _packer, _unpacker

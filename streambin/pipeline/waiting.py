@@ -31,7 +31,7 @@ _SHAPES = 64
 Wait = int | datetime.timedelta
 Entry = tuple[int, float, bytes]
 """How many rows had come and what the timer said when it began to wait, and its data."""
-Row = tuple[int | None, dict[Any, Any], dict[Any, float] | None]
+WaitingRow = tuple[int | None, dict[Any, Any], dict[Any, float] | None]
 """A row's shape, its features, and the probabilities that were given for it."""
 
 
@@ -58,8 +58,8 @@ def unpacked(data: bytes) -> Any:
     return msgpack.unpackb(data, strict_map_key=False)
 
 
-class Line:
-    """Entries by key, the oldest first."""
+class KeyedQueue:
+    """Entries by key, the oldest first, with the `room` that is left for more, in bytes."""
 
     def __init__(self, most_bytes: int) -> None:
         self.entries = collections.OrderedDict[str, Entry]()
@@ -111,7 +111,12 @@ class Line:
 
 
 class Waiting:
-    """All that a job keeps to bring rows and their labels together. `Pipeline` does that."""
+    """All that a job keeps to bring rows and their labels together. `Pipeline` does that.
+
+    A hundred thousand dicts would be large, and slow to checkpoint, so each row waits as one packed string
+    of bytes, at the price of unpacking it when its label comes. Most rows have the same names in the same
+    order. Such a list is a *shape*, and is kept once: a row holds only its shape's place and its values.
+    """
 
     def __init__(self, wait: Wait = DEFAULT_WAIT) -> None:
         self.wait = wait
@@ -119,12 +124,11 @@ class Waiting:
         self.timer = Timer()
         self.seen = 0
         """How many rows have come."""
-        self.rows, self.labels = Line(MAX_ROW_BYTES), Line(MAX_LABEL_BYTES)
+        self.rows, self.labels = KeyedQueue(MAX_ROW_BYTES), KeyedQueue(MAX_LABEL_BYTES)
         self.done = collections.OrderedDict[str, bool]()
         """The latest keys that were learned, and whether each has had a label."""
         self.edits = 0
         """How often the rows were changed in a way that no journal holds."""
-        # A row with one of the usual lists of names is kept without them.
         self.shapes: list[tuple[Any, ...]] = []
         self._places: dict[tuple[Any, ...], int] = {}
         self._by_shape = [0] * _SHAPES
@@ -132,6 +136,13 @@ class Waiting:
         import msgspec  # It reads a small message several times as fast, and only a run needs it.
 
         self._packer, self._unpacker = msgpack.Packer(default=plain), msgspec.msgpack.Decoder()
+
+    @property
+    def is_timed(self) -> bool:
+        return not isinstance(self.wait, int)
+
+    def has_row(self, key: str) -> bool:
+        return key in self.rows.entries
 
     def place_of(self, x: dict[Any, Any]) -> int | None:
         """Return the place that a row's shape has or would get, if there is room for it."""
@@ -152,10 +163,10 @@ class Waiting:
         self._count(place, x, 1)
         self.rows.add(key, (self.seen, self.timer.now, data))
 
-    def read(self, key: str) -> Row:
+    def read(self, key: str) -> WaitingRow:
         return self.decode(self.rows.entries[key][2])
 
-    def decode(self, data: bytes) -> Row:
+    def decode(self, data: bytes) -> WaitingRow:
         try:
             place, values, guess = self._unpacker.decode(data)
         except Exception as error:

@@ -16,7 +16,7 @@ from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.reports.layout import Column, Section, fixed, number, plural
 from streambin.reports.sample import Sample, inconsistency, information_value
-from streambin.reports.trials import Trial
+from streambin.reports.trials import Predictor, Trial
 
 NO_BINNING, LAST_LABEL = "no binning", "last label"
 RANKINGS = {"accuracy": -1, "log_loss": 1, "auc": -1, "iv": -1}
@@ -54,10 +54,10 @@ class _Guesser:
         self._last, self._counts = last, collections.Counter[Name | None]()
         self._label: Name | None = None
 
-    def predict_proba_one(self, x: object) -> dict[Name, float]:
+    def predict(self, x: object) -> dict[Name, float]:
         return {} if self._label is None else {self._label: 1.0}
 
-    def learn_one(self, x: object, y: Name | None) -> None:
+    def learn(self, x: object, y: Name | None) -> None:
         if y is not None:
             self._counts[y] += 1
             if self._last or self._counts[y] > self._counts[self._label]:
@@ -73,10 +73,10 @@ class _Gaussian:
         self._model: Any = naive_bayes.GaussianNB()  # type: ignore[no-untyped-call]
         self._features = set(features)
 
-    def predict_proba_one(self, x: dict[Name, float]) -> Any:
+    def predict(self, x: dict[Name, float]) -> Any:
         return self._model.predict_proba_one(self._finite(x))
 
-    def learn_one(self, x: dict[Name, float], y: Name | None) -> None:
+    def learn(self, x: dict[Name, float], y: Name | None) -> None:
         if y is not None:
             self._model.learn_one(self._finite(x), y)
 
@@ -86,7 +86,7 @@ class _Gaussian:
 
 def compare(
     sample: Sample,
-    classifiers: list[tuple[Any, View]],
+    classifiers: list[tuple[Predictor, View]],
     by: str,
     delay: int,
     progress: Callable[[int, float], object],
@@ -99,7 +99,7 @@ def compare(
     done, event = itertools.count(), classifiers[0][1].settings.event
     outcomes = labels if event is None else [None if label is None else label == event for label in labels]
 
-    def tried(model: Any) -> Trial:
+    def tried(model: Predictor) -> Trial:
         trial, rows, before = Trial(model, labels, delay, event), 0, next(done)
         for chunk in sample.chunks(_CHUNK):
             trial.feed(chunk)
@@ -118,11 +118,12 @@ def compare(
 
     majority, methods = tried(_Guesser(last=False)), []
     for model, view in classifiers:
-        trial, bins = tried(model), model.discretizer
-        life = times.worded(bins.halflife) if isinstance(bins.halflife, datetime.timedelta) else bins.halflife
+        trial, method, life = tried(model), view.settings.given["method"], view.settings.given["halflife"]
+        if isinstance(life, datetime.timedelta):
+            life = times.worded(life)
         sizes = [sum(id >= 0 for id, _ in view.places(feature)) for feature in features]
         iv = information_value(outcomes, coded(view))
-        methods.append(score(bins.method, trial, sizes, coded(view), iv=iv, halflife=life))
+        methods.append(score(method, trial, sizes, coded(view), iv=iv, halflife=life))
     methods.sort(key=lambda one: (RANKINGS[by] * (getattr(one, by) or 0), one.bins))
     each_value_a_bin = [(rows, np.unique(x, return_inverse=True)[1]) for rows, x in features.values()]
     gaussian = tried(_Gaussian(itertools.filterfalse(sample.grouped, features)))
@@ -149,7 +150,7 @@ def section(title: str, found: Comparison, model: str, delay: int, advice: str) 
         lives = [one.halflife or "none" for one in methods] + ["-"] * len(baselines)
         columns.insert(1, Column("halflife", [one if isinstance(one, str) else number(one) for one in lives]))
     model = model.replace("naive-bayes", "naive Bayes")
-    late = f", with labels {plural(delay, 'row')} late" * (delay > 1)
+    late = f", with labels {plural(delay, 'row')} late" if delay > 1 else ""
     notes = [
         "bins: mean for a feature; without binning, its distinct values",
         "inconsistency: rows outside the majority class of the rows with the same bins",

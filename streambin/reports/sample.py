@@ -2,6 +2,7 @@
 
 import array
 import collections
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,20 +16,21 @@ Row = tuple[dict[Name, Any], Name | None]
 
 
 class Sample:
-    """Labels and numbers, at 12 bytes a number. A missing value is NaN.
+    """Labels and values, at 12 bytes a value, where a dict for each row would take ten times as much.
 
-    A feature that is `grouped` has each category's key for a number. Other text is left out, and so are the
-    features in `omitted`. The number named `time` is in the rows, but is no feature.
+    All the rows' values lie in one array, with each one's slot beside it and the end of each row in a third.
+    A slot is a feature's name, and whether it holds text. A missing value is NaN, and a text is its place in a
+    list of the distinct ones. The number named `time` is in the rows, but is no feature.
     """
 
     def __init__(self, time: Name | None = None, grouped: Callable[[Name], bool] = lambda _: False) -> None:
         self._time, self.grouped = time, grouped
-        self.omitted: set[Name] = set()
-        self._categories: dict[float, Any] = {}
         self.labels: list[Name | None] = []
         self._classes: dict[Name, Name] = {}
-        self._places: dict[Name, int] = {}
-        self._columns = array.array("I")
+        self._slots: dict[tuple[Name, bool], int] = {}
+        self._texts: dict[tuple[type, Any], int] = {}  # with the type, since True equals 1
+        self._forgotten: dict[Name, int] = {}
+        self._slot_of = array.array("I")
         self._values = array.array("d")
         self._ends = array.array("q", [0])
 
@@ -44,38 +46,45 @@ class Sample:
         self.labels.append(None if is_missing(y) else self._classes.setdefault(y, as_name(y, "a label")))
         for name, value in x.items():
             number = as_number(value)
-            if self.grouped(name) and not is_missing(value):
-                [number] = keys_of(name, [value])
-                self._categories.setdefault(number, value)
-            if number is not None:
-                self._columns.append(self._places.setdefault(name, len(self._places)))
-                self._values.append(number)
+            is_text = not is_missing(value) and (number is None or self.grouped(name))
+            if is_text:
+                number = self._texts.setdefault((type(value), value), len(self._texts))
+            self._slot_of.append(self._slots.setdefault((name, is_text), len(self._slots)))
+            self._values.append(math.nan if number is None else number)
         self._ends.append(len(self._values))
 
+    def forget(self, name: Name) -> None:
+        """Leave a feature out of all the rows so far."""
+        self._forgotten[name] = len(self.labels)
+
     def chunks(self, size: int) -> Iterator[list[Row]]:
-        names, chunk = list(self._places), []
-        grouped = set(filter(self.grouped, names))
-        for r, label in enumerate(self.labels):
-            part = slice(self._ends[r], self._ends[r + 1])
-            keys = [names[column] for column in self._columns[part]]
-            x: dict[Name, Any] = dict(zip(keys, self._values[part], strict=True))
-            x |= {name: self._categories.get(x[name]) for name in grouped.intersection(keys)}
-            for name in self.omitted.intersection(keys):
-                del x[name]
-            chunk.append((x, label))
-            if len(chunk) == size or r == len(self.labels) - 1:
-                yield chunk
-                chunk = []
+        slots, texts = list(self._slots), [text for _, text in self._texts]
+        for start in range(0, len(self.labels), size):
+            chunk = []
+            for row in range(start, min(start + size, len(self.labels))):
+                x, part = {}, slice(self._ends[row], self._ends[row + 1])
+                for slot, number in zip(self._slot_of[part], self._values[part], strict=True):
+                    name, is_text = slots[slot]
+                    if row >= self._forgotten.get(name, 0):
+                        x[name] = texts[int(number)] if is_text else number
+                chunk.append((x, self.labels[row]))
+            yield chunk
 
     def features(self) -> dict[Name, tuple[Any, Floats]]:
-        """Return, for each feature that has a number, the rows in which it has one, and the numbers."""
-        columns, values = np.asarray(self._columns), np.asarray(self._values)
-        order = np.argsort(columns, kind="stable")
-        found = {}
-        for name, places in zip(self._places, np.split(order, np.bincount(columns).cumsum()), strict=False):
-            known = places[~np.isnan(values[places])]
-            if len(known) and name != self._time and name not in self.omitted:
-                found[name] = np.searchsorted(self._ends, known, side="right") - 1, values[known]
+        """Return, for each binned feature, the rows in which it has a value, and its numbers or keys there."""
+        slot_of, values = np.asarray(self._slot_of), np.asarray(self._values)
+        by_slot = np.split(np.argsort(slot_of, kind="stable"), np.bincount(slot_of).cumsum())
+        texts, found = [text for _, text in self._texts], {}
+        for (name, is_text), places in zip(self._slots, by_slot, strict=False):
+            rows = np.searchsorted(self._ends, places, side="right") - 1
+            is_known = ~np.isnan(values[places]) & (rows >= self._forgotten.get(name, 0))
+            if name == self._time or is_text != self.grouped(name) or not is_known.any():
+                continue
+            numbers = values[places[is_known]]
+            if is_text:
+                distinct, inverse = np.unique(numbers.astype(np.intp), return_inverse=True)
+                numbers = np.array(keys_of(name, [texts[place] for place in distinct]), dtype=np.float64)[inverse]
+            found[name] = rows[is_known], numbers
         return found
 
 

@@ -6,7 +6,7 @@ import math
 import statistics
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -19,15 +19,25 @@ MAX_RANKED = 100
 """An AUC needs a class's probability in every row, so it covers only the commonest classes."""
 
 
+class Predictor(Protocol):
+    """What is tried: a job's pipeline, or a baseline."""
+
+    def predict(self, x: dict[Any, Any]) -> dict[Any, float] | None: ...
+
+    def learn(self, x: dict[Any, Any], y: Any) -> None: ...
+
+
 class Trial:
-    """As in river, a label is learned just before the row `delay` after its own is predicted, and a row
-    that is predicted before any label is known is not scored. `labels` are those of all the rows to come.
-    With an `event`, the AUC is that class's.
+    """One predictor's way through the rows, of which `labels` are all the labels to come.
+
+    As in river, a label is learned just before the row `delay` after its own is predicted, and a row that is
+    predicted before any label is known is not scored. With an `event`, the AUC is that class's.
     """
 
-    def __init__(self, model: Any, labels: Sequence[Name | None], delay: int, event: Name | None) -> None:
-        self.model, self.seconds = model, 0.0
-        self._delay = delay
+    def __init__(
+        self, predictor: Predictor, labels: Sequence[Name | None], delay: int, event: Name | None
+    ) -> None:
+        self._predictor, self._delay, self.seconds = predictor, delay, 0.0
         self._waiting = collections.deque[Row]()
         counts = collections.Counter(label for label in labels if label is not None)
         commonest = [label for label, _ in counts.most_common(MAX_RANKED)]
@@ -39,19 +49,19 @@ class Trial:
     def feed(self, rows: Iterable[Row]) -> None:
         for x, y in rows:
             start = time.perf_counter()
-            chances = None if y is None else self.model.predict_proba_one(x)
+            chances = None if y is None else self._predictor.predict(x)
             self._waiting.append((x, y))
             self.learn(leaving=self._delay - 1)
             self.seconds += time.perf_counter() - start
             if chances and y is not None:
                 self._truths.append(y)
-                self._hits.append(max(chances, key=chances.get) == y)
+                self._hits.append(max(chances, key=chances.__getitem__) == y)
                 self._loss -= math.log(min(1.0, max(LEAST_PROBABILITY, chances.get(y, 0.0))))
                 self._chances.extend([chances.get(label, 0.0) for label in self._ranked])
 
     def learn(self, leaving: int = 0) -> None:
         while len(self._waiting) > max(0, leaving):
-            self.model.learn_one(*self._waiting.popleft())
+            self._predictor.learn(*self._waiting.popleft())
 
     @property
     def accuracy(self) -> float:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from streambin.core import misspellings
-from streambin.core.views import View
 from streambin.errors import StreambinError, log, option
 from streambin.schema import names
 from streambin.schema.preview import Preview
@@ -15,13 +14,13 @@ _EXPECTED_ROWS = 20
 
 
 def check(
-    table: Preview, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float], view: View
+    preview: Preview, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float]
 ) -> None:
     """`columns` are those of the header or of the first rows.
 
     The run cannot do without the `needed` ones, which come with the share of the learned rows that had each.
     """
-    apart = {roles.target, roles.key, roles.time, *roles.ignore}
+    view, apart = roles.view, {roles.target, roles.key, roles.time, *roles.ignore}
     learned = {name for name in roles.learned if roles.is_wanted(name)}
     unknown = [name for name in columns if name not in roles.learned and name not in apart]
     present = learned.intersection(columns)
@@ -30,23 +29,23 @@ def check(
     absent = used.intersection(misspellings.respelt(learned, [*present, *unknown]))
     only_labels = roles.key is not None and not present
     unmet = set() if only_labels else learned.intersection(needed) - present
-    if table.header is not None:
+    if preview.header is not None:
         absent |= unmet
         if roles.frozen and not (present or only_labels):
             absent = used
-    elif table.finished and unmet:
-        absent |= _never_met(table, unmet, needed)
+    elif preview.finished and unmet:
+        absent |= _never_met(preview, unmet, needed)
     if absent:
         cure = f"add it, or to do without it pass {option('ignore', [min(absent, key=str)])}"
         raise StreambinError(misspellings.lacking(absent, unknown, cure))
-    if unmet and table.complete and roles.predicts:
+    if unmet and preview.complete and roles.predicts:
         log.warning("the predictions do without %s, which no row has", names.listed(sorted(unmet, key=str)))
 
 
-def _never_met(table: Preview, fields: set[Any], shares: Mapping[Any, float]) -> set[Any]:
+def _never_met(preview: Preview, fields: set[Any], shares: Mapping[Any, float]) -> set[Any]:
     """Return those of `fields` that no row has, though they were too common for that to be chance."""
-    unmet, rows = set(fields), len(table.sample)
-    for message in table.later:
+    unmet, rows = set(fields), len(preview.sample)
+    for message in preview.later:
         unmet.difference_update(message.record)
         rows += 1
         if not unmet:

@@ -25,7 +25,9 @@ _STRAY_SHARE = 0.01
 _ALL_DIFFERENT = 20
 
 
-class Categories:
+class CategoryStyles:
+    """Reads the values of categorical columns, each in the style that its first values settled."""
+
     def __init__(self, missing: Missing, view: View) -> None:
         self._missing, self._view = missing, view
         self.styles: dict[Any, str] = {}
@@ -39,8 +41,7 @@ class Categories:
             # What a model has learned in Python stays a category.
             self._literal[name] = {value for value in known if isinstance(value, str)}
             if name not in self.styles and view.count(name):
-                words = WORDS if all(isinstance(value, str) for value in known) else TYPED
-                self.styles[name] = IDENTIFIERS if view.is_identifier(name) else words
+                self.styles[name] = _style_of_learned(known, view.is_identifier(name))
 
     def wish(self, name: Any) -> bool | str:
         """Return what the rules say of a column: True, "auto" or False."""
@@ -80,14 +81,14 @@ class Categories:
         text = value.strip()
         if text.casefold() in self._missing.given:
             return True
-        spelt = text in ("", "?") or (cells and not declared and text in _MISSING)
-        return spelt and value not in self._literal.get(name, ())
+        is_spelt_missing = text in ("", "?") or (cells and not declared and text in _MISSING)
+        return is_spelt_missing and value not in self._literal.get(name, ())
 
     def of_word(self, name: Any, word: str, cells: bool) -> Any:
         """Read text that is neither missing nor a number."""
-        return (
-            _truth(word) if cells and self.styles.get(name) not in (WORDS, REPEATING, IDENTIFIERS) else word
-        )
+        if cells and self.styles.get(name, TYPED) == TYPED:
+            return _truth(word)
+        return word
 
     def read(self, name: Any, value: Any, cells: bool, notation: Notation) -> Any:
         """Read a value that is not missing."""
@@ -103,6 +104,12 @@ class Categories:
         if number in self._missing.numbers and number not in own.special:
             return None
         return value if own.categorical == "auto" or style == WORDS else number
+
+
+def _style_of_learned(categories: list[Any], is_identifier: bool) -> str:
+    if is_identifier:
+        return IDENTIFIERS
+    return WORDS if all(isinstance(category, str) for category in categories) else TYPED
 
 
 def are_dates(values: Sequence[Any]) -> bool:
@@ -124,6 +131,7 @@ def _hardly_repeat(values: Sequence[Any]) -> bool:
 
 
 def _truth(text: str) -> Any:
+    """Return true or false, in any case, as a boolean, and other text as it is."""
     return {"true": True, "false": False}.get(text.lower(), text) if len(text) < 6 else text
 
 
@@ -135,7 +143,9 @@ def _short_number(cell: str, notation: Notation) -> Any:
         with contextlib.suppress(ValueError):
             number = notation.after([cell]).read(cell)
             # Past this, a float would make two codes one.
-            return as_category(number) if abs(number) < 2**53 else whole if type(whole) is int else None
+            if abs(number) < 2**53:
+                return as_category(number)
+            return whole if type(whole) is int else None
     return None
 
 

@@ -4,16 +4,14 @@ import collections
 import dataclasses
 import itertools
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, Protocol
 
 from streambin.core.keys import canonical
 from streambin.core.limits import MAX_FEATURES, MAX_TARGET, USUAL_CATEGORIES
 from streambin.core.values import as_name, as_number, name_order
-from streambin.core.views import View
 from streambin.errors import RecordError
-from streambin.pipeline.waiting import Waiting
-from streambin.schema import complaints, kinds, labels, numerals
-from streambin.schema.categories import IDENTIFIERS, Categories, are_dates
+from streambin.schema import complaints, kinds, labels, numerals, suspects
+from streambin.schema.categories import IDENTIFIERS, REPEATING, CategoryStyles, are_dates
 from streambin.schema.kinds import CODE, TEXT, Tally, is_real
 from streambin.schema.kinds import NOMINAL as NOMINAL
 from streambin.schema.kinds import NUMBER as NUMBER
@@ -21,15 +19,28 @@ from streambin.schema.missing import Missing
 from streambin.schema.numerals import Notation
 from streambin.schema.preview import Preview
 from streambin.schema.roles import Roles
-from streambin.schema.suspects import VALUES, Suspects
 
 # With names that a model would take, this many columns always fit in a checkpoint.
 MAX_COLUMNS = MAX_FEATURES
-# The evidence credited to a text column when it is unknown, or may have been a spelling of missing.
-_BENEFIT = 20
-_CACHED = 4096
+# The most evidence that a text column keeps when its words may have been a spelling of missing.
+_DOUBTED_WORDS = 20
+_CACHED_WORDS = 4096
+_LONGEST_CACHED_WORD = 100
 # Rows after the sample that are read to tell thousands of categories from identifiers.
 _FURTHER_ROWS = 2 * USUAL_CATEGORIES
+
+
+class WaitingRows(Protocol):
+    """What a reader may ask about the rows that wait for their labels."""
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether they wait for a length of time, and not for a number of rows."""
+
+    def has_row(self, key: str) -> bool: ...
+
+    def holding(self, name: Any) -> int:
+        """Return how many of the rows have a feature."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -39,254 +50,312 @@ class Change:
     notation: Notation
     tallies: dict[Any, Tally]
     stale: tuple[Any, ...] = ()
-    """Text columns that the model still has as numeric, and numeric ones that it has as categorical."""
+    """Features that the model must forget: text that it has as numeric, or numbers that it has as categories."""
+    retyped: tuple[Any, ...] = ()
+    """Columns that turn from numbers to text or back, which the waiting rows must forget."""
 
 
 class Columns:
-    def __init__(self, roles: Roles, missing: Missing, notation: Notation, view: View) -> None:
-        self._roles, self._missing, self._view = roles, missing, view
-        self.suspects = Suspects(roles)
-        self._declared: Mapping[Any, str] = {}
+    """The kind of each column, which follows the bulk of its values, and the decimal mark of its numbers.
+
+    Letting the first value decide would be simpler, but then one stray word would leave a column unbinned for
+    good. So each column has a `Tally` of the evidence, and changes its kind when that is overturned. The
+    price is that a column can change its kind in the middle of a stream, and must then be learned afresh.
+
+    A feature's kind puts it in at most one of the sets `numeric`, `textual` and `grouped`, by which the loop
+    over a record finds the usual cases quickly.
+    """
+
+    def __init__(
+        self, roles: Roles, missing: Missing, notation: Notation, waiting: WaitingRows | None
+    ) -> None:
+        self._roles, self._view, self._missing, self._waiting = roles, roles.view, missing, waiting
         self.tallies: dict[Any, Tally] = {}
         """A column is absent until it has had a value."""
+        self.words = collections.Counter[Any]()
+        """How many words each text column has held that its tally lacks, since a counter is much faster."""
+        self.unlearned = collections.Counter[Any]()
+        """How many numbers of each column were read for no model."""
         self.numeric: set[Any] = set()
-        """The numeric features."""
         self.textual: set[Any] = set()
-        """The text features, which the model knows as such."""
+        """The features of text that passes through."""
         self.grouped: set[Any] = set()
         """The categorical features."""
         self.identifiers: set[Any] = set()
         """Those of them that the model learns, to judge for itself, while the output keeps their values."""
-        self.categories = Categories(missing, view)
-        self.words = collections.Counter[Any]()
-        """How many words each text column has held that its tally lacks, since a counter is much faster."""
-        self._plain: set[str] = set()
+        self.categories = CategoryStyles(missing, roles.view)
+        self.suspects = suspects.Suspects(roles)
         self.notation = notation
-        self.uncounted: set[Any] = set()
-        """The columns whose kind a checkpoint of the first release gave, with no evidence."""
-        self.unlearned = collections.Counter[Any]()
-        """How many numbers of each column were read for no model."""
-        self.waiting: Waiting | None = None
-        self._mark_lead = -view.rows
+        self._mark_lead = -roles.view.rows
         """Added to the model's rows, those read with this decimal mark less those refused for it."""
+        self._declared: Mapping[Any, str] = {}
+        self._unsurveyed: set[Any] = set()
+        """The columns whose kind was given with no evidence, so that a source's first rows may overrule it."""
+        self._known_words: set[str] = set()
+        self._verdicts_at, self._taken_for_identifiers = 0, list[Any]()
+
+    # Checkpoints.
 
     def restore(self, saved: dict[str, Any] | None, *, reconsider: bool) -> None:
         """Take up what `state` returned. With `reconsider`, text columns keep little of their evidence."""
-        view = self._view
-        self.categories.restore(saved.get("categories", ()) if saved else ())
-        tallies = {}
-        for name, kind, *counts in saved["kinds"] if saved else ():
-            kind = kind if kind in (NUMBER, CODE, NOMINAL) else TEXT
-            tallies[name] = Tally(kind, *counts)
-            if kind != NUMBER and (reconsider or not counts):
-                tallies[name] = Tally(kind, min(_BENEFIT, counts[0] if counts else view.rows))
-            if not counts and kind == NUMBER and view.count(name) == 1 and view.rows > _BENEFIT:
-                # The first release took a column for numeric at one number, whatever came before it.
-                tallies[name] = Tally(NUMBER, own=-1)
-            if not counts:
-                self.uncounted.add(name)
-        tallies |= {
-            name: Tally(NOMINAL if view.is_categorical(name) else NUMBER)
-            for name in sorted(view.numeric, key=name_order)
-            if view.count(name) and name not in tallies
-        }
-        for name in sorted(filter(self._roles.is_feature, view.text), key=name_order) * self._roles.frozen:
-            tallies.setdefault(name, Tally(TEXT))
+        view, roles, remembered = self._view, self._roles, saved or {}
+        self.categories.restore(remembered.get("categories", ()))
+        self._unsurveyed = set(remembered.get("unsurveyed", ()))
+        tallies = {name: Tally(*fields) for name, *fields in remembered.get("kinds", ())}
+        for name, tally in tallies.items():
+            if reconsider and tally.kind != NUMBER:
+                tallies[name] = Tally(tally.kind, min(_DOUBTED_WORDS, tally.own))
+        # The model may have learned in Python, where no reader took notes.
+        for name in sorted(view.numeric, key=name_order):
+            if view.count(name):
+                tallies.setdefault(name, Tally(NOMINAL if view.is_categorical(name) else NUMBER))
+        if roles.frozen:
+            for name in sorted(filter(roles.is_feature, view.text), key=name_order):
+                tallies.setdefault(name, Tally(TEXT))
         # Columns that are not binned are forgotten, to start afresh if they ever are.
-        self._update({name: tally for name, tally in tallies.items() if self._roles.is_wanted(name)})
-        self._update(
-            {name: Tally(NUMBER) for name in self.tallies if self._asked(name) == NUMBER != self.kind(name)}
-        )
+        self._set_kinds({name: tally for name, tally in tallies.items() if roles.is_wanted(name)})
+        now_numeric = [name for name in self.tallies if self._asked(name) == NUMBER != self.kind(name)]
+        self._set_kinds(dict.fromkeys(now_numeric, Tally(NUMBER)))
         if saved is not None:
             self._mark_lead = saved.get("mark_lead", 0)
-            self.notation = self.notation if self.notation.mark else Notation(*saved["notation"])
+            if not self.notation.mark:
+                self.notation = Notation(*saved["notation"])
 
     def state(self) -> dict[str, Any]:
         self._add_words(list(self.words))
-        read = self.grouped | self.textual if self._roles.predicts else self.grouped
-        styles = [[name, style] for name, style in self.categories.styles.items() if name in read]
-        return ({"categories": sorted(styles, key=lambda pair: name_order(pair[0]))} if styles else {}) | {
-            "kinds": [[name, *tally] for name, tally in self.tallies.items()],
-            "notation": [self.notation.mark, self.notation.grouped],
-            "mark_lead": self._mark_lead,
-        }
+        state: dict[str, Any] = {}
+        categorical = self.grouped | self.textual if self._roles.predicts else self.grouped
+        if styled := sorted(categorical.intersection(self.categories.styles), key=name_order):
+            state["categories"] = [[name, self.categories.styles[name]] for name in styled]
+        state["kinds"] = [[name, *tally] for name, tally in self.tallies.items()]
+        state["notation"] = [self.notation.mark, self.notation.grouped]
+        state["mark_lead"] = self._mark_lead
+        return state
+
+    # What is known.
 
     def kind(self, name: Any) -> str:
         """Return a column's kind. One with no value so far gives the missing bin, as a numeric one does."""
-        return self.tallies[name].kind if name in self.tallies else self._asked(name) or NUMBER
+        if name in self.tallies:
+            return self.tallies[name].kind
+        return self._asked(name) or NUMBER
 
     def is_binned(self, name: Any) -> bool:
-        """Tell whether the output holds a bin in place of this column."""
-        binnable = self.kind(name) == NUMBER or (self.categories.wish(name) and name not in self.identifiers)
-        return bool(binnable) and self._roles.is_feature(name)
+        """Tell whether the output has a bin in place of this column, as far as the reader decides that."""
+        if not self._roles.is_feature(name):
+            return False
+        return self.kind(name) == NUMBER or (bool(self.categories.wish(name)) and name not in self.identifiers)
 
-    def _asked(self, name: Any) -> str | None:
-        """Return the kind that the user's options give a column, whatever it holds."""
-        wish = self.categories.wish(name)
-        numeric = name in self._roles.cut or (name in self._roles.chosen and not wish)
-        return NOMINAL if wish is True else NUMBER if numeric else None
+    def gives_bins(self, name: Any) -> bool:
+        """Tell the same, with the model's verdict on identifiers taken into account."""
+        is_repeating = self.categories.styles.get(name) == REPEATING
+        return self.is_binned(name) and (is_repeating or not self._view.is_identifier(name))
 
     def is_new(self, name: Any) -> bool:
         return name not in self.tallies and name not in self._view.numeric and self._roles.is_feature(name)
 
     def is_word(self, text: str) -> bool:
         """Tell whether `text` is neither missing nor anything like a number."""
-        if text not in self._plain:
-            if self._missing.value(text) or numerals.resembles_number(text):
-                return False
-            if len(self._plain) < _CACHED and len(text) < 100:
-                self._plain.add(text)
+        if text in self._known_words:
+            return True
+        if self._missing.value(text) or numerals.resembles_number(text):
+            return False
+        if len(self._known_words) < _CACHED_WORDS and len(text) < _LONGEST_CACHED_WORD:
+            self._known_words.add(text)
         return True
 
+    def taken_for_identifiers(self) -> list[Any]:
+        """Return the features that the reader takes for categories, and the model for identifiers."""
+        if self._view.refreshes != self._verdicts_at:  # The model judges only when it refreshes.
+            self._verdicts_at = self._view.refreshes
+            found = filter(self._view.is_identifier, self.grouped - self.identifiers)
+            self._taken_for_identifiers = sorted(found, key=str)
+        return self._taken_for_identifiers
+
+    def open_to_verdict(self) -> list[Any]:
+        """Return the features that a refresh could add to those."""
+        if self._roles.frozen:
+            return []
+        return [name for name in self.grouped - self.identifiers if self.categories.wish(name) == "auto"]
+
+    def identifiers_apart(self, values: dict[Any, Any]) -> tuple[dict[Any, Any], list[Any]]:
+        """Return a row's values without the identifiers, and the features that must give their rare bin."""
+        rare = []
+        for name in self.taken_for_identifiers():
+            if name not in values:
+                continue
+            if self.categories.styles.get(name) != REPEATING:
+                self._roles.warn(name, complaints.late_identifiers(name))
+            elif self._view.is_identifier(name):
+                # The column must hold bins in every row, so until the model sees values repeat they are rare.
+                rare.append(name)
+        if self.identifiers:
+            values = {name: value for name, value in values.items() if name not in self.identifiers}
+        return values, rare
+
+    def _asked(self, name: Any) -> str | None:
+        """Return the kind that the user's options give a column, whatever it holds."""
+        wish = self.categories.wish(name)
+        if wish is True:
+            return NOMINAL
+        if name in self._roles.cut or (name in self._roles.chosen and not wish):
+            return NUMBER
+        return None
+
+    def _is_fixed(self, name: Any, known: Tally) -> bool:
+        """Tell whether no value can change a column's kind."""
+        if known.kind == NOMINAL or self._roles.frozen:
+            return True
+        return name in self._declared or self._asked(name) is not None
+
+    def _count(self, name: Any) -> int:
+        """Return how many numbers of a column were learned, or wait to be."""
+        if self._waiting is not None and name in self.numeric:
+            return self._view.count(name) + self._waiting.holding(name)
+        return self._view.count(name)
+
+    def _model_has_numbers(self, name: Any) -> bool:
+        """Tell whether the model takes nothing but numbers for this column."""
+        if self.categories.wish(name):
+            return bool(self._view.count(name)) and not self._view.is_categorical(name)
+        return self._view.is_numeric(name)
+
+    # A source's first rows.
+
     def survey(
-        self, table: Preview, values: dict[Any, list[tuple[int, Any]]], cells: bool, given: Notation
+        self, preview: Preview, values: dict[Any, list[tuple[int, Any]]], cells: bool, given: Notation
     ) -> None:
         """Settle what a source's first `values`, each with its row and none of them missing, can settle."""
-        self._declared = table.declared
+        self._declared = preview.declared
         self._add_words(list(self.words))
+        columns = {name: [value for _, value in rows] for name, rows in values.items()}
+        found = self._survey_kinds(preview, values, cells)
+        categorical = [name for name in found if found[name].kind != NUMBER and self.categories.wish(name)]
+        self._survey_categories({name: list(columns[name]) for name in categorical}, preview, cells)
+        self._announce(found)
+        self._set_kinds(found)
+        if self._roles.predicts:
+            for name in self.textual.intersection(columns):
+                self.categories.survey(name, columns[name], cells)
+        numbers = [value for name in columns if name in self.numeric for value in columns[name]]
+        if self._view.settings.numeric_target:
+            numbers += [message.record.get(self._roles.target) for message in preview.sample]
+        self._survey_notation(preview, [number for number in numbers if isinstance(number, str)], given)
+
+    def _survey_kinds(
+        self, preview: Preview, values: dict[Any, list[tuple[int, Any]]], cells: bool
+    ) -> dict[Any, Tally]:
         found = {}
         for name, rows in values.items():
-            known = self.tallies.get(name)
-            # Rows that were read have had their say, and must not bring back a type that was dropped.
-            if table.resumed and name not in self.uncounted:
-                rows = [] if known else [row for row in rows if row[0] > table.read_to]
-            column = [value for _, value in rows]
-            if self._asked(name) or (name in table.declared and known is None):
-                found[name] = known or Tally(self._asked(name) or table.declared[name])
-            elif column and not (known and self._is_fixed(name, known)):
-                found[name] = kinds.surveyed(column, cells, known, self._count(name))
+            known, asked = self.tallies.get(name), self._asked(name)
+            # Rows that were read have had their say, and must not bring back a kind that was dropped.
+            if preview.resumed and name not in self._unsurveyed:
+                rows = [] if known else [row for row in rows if row[0] > preview.read_to]
+            if asked or (name in preview.declared and known is None):
+                found[name] = known or Tally(asked or preview.declared[name])
+            elif rows and not (known and self._is_fixed(name, known)):
+                found[name] = kinds.surveyed([value for _, value in rows], cells, known, self._count(name))
         new = [name for name in found if name not in self.tallies]
         for place, name in enumerate(new, len(self.tallies)):
             if place >= MAX_COLUMNS or not _is_storable(name):
-                del found[name]  # and the records that hold it are refused
-        wished = [
-            name for name, tally in found.items() if tally.kind != NUMBER and self.categories.wish(name)
-        ]
-        self._survey_categories({name: [value for _, value in values[name]] for name in wished}, table, cells)
-        self._announce(found)
-        self._update(found)
-        for name in self.textual.intersection(values) if self._roles.predicts else ():
-            self.categories.survey(name, [value for _, value in values[name]], cells)
-        numeric = [name for name in values if name in self.numeric]
-        texts = [v for name in numeric for _, v in values[name] if isinstance(v, str)]
-        if self._view.settings.numeric_target:
-            texts += [v for m in table.sample if isinstance(v := m.record.get(self._roles.target), str)]
-        # The decimal mark belongs to the file, not to the model: another file starts afresh.
-        seen = dataclasses.replace(given, wary=table.wary).after(texts)
-        if not (table.resumed and self.notation.mark and seen.mark in (None, self.notation.mark)):
-            self.notation = seen
+                del found[name]  # The records that hold it will be refused.
+        return found
 
-    def _survey_categories(self, columns: dict[Any, list[Any]], table: Preview, cells: bool) -> None:
+    def _survey_categories(self, columns: dict[Any, list[Any]], preview: Preview, cells: bool) -> None:
         in_doubt = [name for name, values in columns.items() if self.categories.is_in_doubt(name, values)]
         if in_doubt:
-            for message in itertools.islice(table.later, _FURTHER_ROWS):
+            for message in itertools.islice(preview.later, _FURTHER_ROWS):
                 for name in in_doubt:
                     if not self._missing.value(value := message.record.get(name)):
                         columns[name].append(value)
         for name, values in columns.items():
             self.categories.survey(name, values, cells)
             if self.categories.styles.get(name) == IDENTIFIERS and name not in self.identifiers:
-                dated = "holds dates or times, so it passes through"
-                self._roles.warn(
-                    name, dated if are_dates(values) else complaints.identifier(name, late=False)
-                )
+                self._roles.warn(name, complaints.DATES if are_dates(values) else complaints.IDENTIFIERS)
 
-    def read(self, name: Any, value: Any, cells: bool, x: dict[Any, Any], change: Change) -> None:
-        """Put a value that is not a plain number into `x`, or leave it out so that it passes through."""
-        wish = self.categories.wish(name)
-        if wish and self.kind(name) != NUMBER:
-            if self.categories.is_missing(name, value, cells, name in self._declared):
-                x[name] = None
-                return
-        elif self._missing.value(value):
-            if self.kind(name) == NUMBER:
-                x[name] = None
+    def _survey_notation(self, preview: Preview, numbers: list[str], given: Notation) -> None:
+        """The decimal mark belongs to the file, and not to the model, so another file starts afresh."""
+        seen = dataclasses.replace(given, wary=preview.wary).after(numbers)
+        keeps_mark = preview.resumed and self.notation.mark and seen.mark in (None, self.notation.mark)
+        if not keeps_mark:
+            self.notation = seen
+
+    # One value.
+
+    def read(self, name: Any, value: Any, cells: bool, values: dict[Any, Any], change: Change) -> None:
+        """Put a value that is not a plain number or word into `values`, or leave it out to pass through."""
+        wish, is_numeric = self.categories.wish(name), self.kind(name) == NUMBER
+        if wish and not is_numeric:
+            is_missing = self.categories.is_missing(name, value, cells, name in self._declared)
+        else:
+            is_missing = self._missing.value(value)
+        if is_missing:
+            if wish or is_numeric:
+                values[name] = None
             return
+        tally = self._weigh(name, value, cells, change)
+        if tally.kind == NUMBER:
+            values[name] = value if is_real(value) else self._read_number(name, value, cells, change)
+            if wish and self._view.is_categorical(name):
+                change.stale += (name,)
+        elif self._model_has_numbers(name):
+            change.stale += (name,)
+        elif not wish:
+            self._read_text(name, value, cells, tally, values)
+        elif self._view.is_categorical(name) or isinstance(value, str | bool) or is_real(value):
+            values[name] = self.categories.read(name, value, cells, change.notation)
+
+    def _weigh(self, name: Any, value: Any, cells: bool, change: Change) -> Tally:
+        """Return a column's tally with one more value counted, and note it in `change` if it differs."""
         if name in self.words:
             self._add_words([name])
         known = self.tallies.get(name)
         if known is None:
             as_name(name, "a field's name")
-            tally = Tally(asked) if (asked := self._asked(name)) else kinds.first(value, cells)
-            if tally.kind != NUMBER and name in self._view.numeric and not wish:
+            asked = self._asked(name)
+            tally = Tally(asked) if asked else kinds.first(value, cells)
+            if tally.kind != NUMBER and name in self._view.numeric and not self.categories.wish(name):
                 self._roles.warn(name, complaints.late_text(name))
         elif self._is_fixed(name, known):
-            tally = known
+            return known
         else:
             learned = self._count(name) + self.unlearned[name] if known.kind == NUMBER else 0
             tally = known.after(value, cells, learned)
+            if (tally.kind == NUMBER) != (known.kind == NUMBER):
+                change.retyped += (name,)
         if tally is not known:
             change.tallies[name] = tally
-        if tally.kind == NUMBER:
-            x[name] = value if is_real(value) else self._number(name, value, cells, change)
-            if wish and self._view.is_categorical(name):
-                change.stale += (name,)
-            return
-        if wish:
-            self._read_category(name, value, cells, x, change)
-            return
-        text = isinstance(value, str)
-        if self._view.is_numeric(name):
-            change.stale += (name,)
-        elif self._roles.predicts and name in self.textual and is_real(value):
-            x[name] = str(canonical(value))  # the category as a text file has it, and no measurement
-        elif (tally.kind == CODE or numerals.resembles_number(value)) if text else is_real(value):
+        return tally
+
+    def _read_text(self, name: Any, value: Any, cells: bool, tally: Tally, values: dict[Any, Any]) -> None:
+        """Read a value of a column that passes through. One that is like a number is kept from the model."""
+        if isinstance(value, str):
+            is_like_a_number = tally.kind == CODE or numerals.resembles_number(value)
+        else:
+            is_like_a_number = is_real(value)
+        if self._roles.predicts and name in self.textual and is_real(value):
+            values[name] = str(canonical(value))  # the category as a text file has it, and no measurement
+        elif is_like_a_number:
             if tally.kind != NOMINAL and not self._roles.has_warned(name):
                 self._roles.warn(name, complaints.unbinned(name, value, code=tally.kind == CODE, cells=cells))
-        elif text or isinstance(value, bool):
-            x[name] = value
+        elif isinstance(value, str | bool):
+            values[name] = value
 
-    def _read_category(self, name: Any, value: Any, cells: bool, x: dict[Any, Any], change: Change) -> None:
-        if self._has_numbers(name):
-            change.stale += (name,)
-        elif self._view.is_categorical(name) or isinstance(value, str | bool) or is_real(value):
-            x[name] = self.categories.read(name, value, cells, change.notation)
-
-    def _count(self, name: Any) -> int:
-        """Return how many numbers of a column were learned, or wait to be."""
-        waits = self.waiting.holding(name) if self.waiting and name in self.numeric else 0
-        return self._view.count(name) + waits
-
-    def _has_numbers(self, name: Any) -> bool:
-        """Tell whether the model takes nothing but numbers for this column."""
-        if self.categories.wish(name):
-            return bool(self._view.count(name)) and not self._view.is_categorical(name)
-        return self._view.is_numeric(name)
-
-    def adopt(self, change: Change) -> None:
-        """Keep what a good record has shown."""
-        if change.notation.mark != self.notation.mark:
-            self._mark_lead = 1 - self._view.rows
-        self.notation = change.notation
-        tallies = self.tallies
-        for name, tally in change.tallies.items():
-            if name in tallies and tallies[name].kind == tally.kind and name not in change.stale:
-                tallies[name] = tally
-            else:
-                self._announce({name: tally})
-                self._update({name: tally})
-
-    def note_refusal(self, change: Change) -> None:
-        """Count the values for which a record was set aside, and nothing else that it held."""
-        for name, tally in change.tallies.items():
-            if name in self.numeric and tally.kind == NUMBER:
-                self.tallies[name] = tally
-
-    def _number(self, name: Any, value: Any, cells: bool, change: Change) -> float:
+    def _read_number(self, name: Any, value: Any, cells: bool, change: Change) -> float:
         if not (isinstance(value, str) and numerals.is_number(value)):
             raise complaints.not_a_number(name, value)
-        asked = name in self._roles.chosen or name in self._roles.cut or name in self._declared
-        if not asked and (not cells or numerals.is_code(value)):
+        is_asked = name in self._roles.chosen or name in self._roles.cut or name in self._declared
+        if not is_asked and (not cells or numerals.is_code(value)):
             raise complaints.number_as_text(name, value)
-        return self._in_notation(name, value, change)
+        return _in_notation(name, value, change)
 
-    def target(self, value: Any, cells: bool, change: Change) -> float | None:
+    def read_target(self, value: Any, cells: bool, change: Change) -> float | None:
         """Read a numeric target."""
         name = self._roles.target
         if self._missing.value(value):
             return None
         if isinstance(value, str) and numerals.is_number(value):
-            value = self._in_notation(name, value, change)
+            value = _in_notation(name, value, change)
         elif cells and isinstance(value, str):
             value = labels.meant(value, ())  # true and false
         number = float(value) if isinstance(value, bool) else as_number(value)
@@ -294,12 +363,25 @@ class Columns:
             raise complaints.bad_target(name, value)
         return None if number in self._missing.numbers else number
 
-    def _in_notation(self, name: Any, value: str, change: Change) -> float:
-        change.notation = change.notation.after([value])
-        try:
-            return change.notation.read(value)
-        except ValueError as doubt:
-            raise complaints.misspelt(name, value, str(doubt)) from None
+    # Keeping what records have shown.
+
+    def adopt(self, change: Change) -> None:
+        """Keep what a good record has shown."""
+        if change.notation.mark != self.notation.mark:
+            self._mark_lead = 1 - self._view.rows
+        self.notation = change.notation
+        for name, tally in change.tallies.items():
+            if name in self.tallies and self.kind(name) == tally.kind and name not in change.stale:
+                self.tallies[name] = tally
+            else:
+                self._announce({name: tally})
+                self._set_kinds({name: tally})
+
+    def note_refusal(self, change: Change) -> None:
+        """Count the values for which a record was set aside, and nothing else that it held."""
+        for name, tally in change.tallies.items():
+            if name in self.numeric and tally.kind == NUMBER:
+                self.tallies[name] = tally
 
     def doubt_mark(self, value: str) -> None:
         """Count a number that was refused for its decimal mark, and change marks if most rows are."""
@@ -314,18 +396,14 @@ class Columns:
             tally = self.tallies[name]
             self.tallies[name] = tally._replace(own=tally.own + self.words.pop(name))
 
-    def _is_fixed(self, name: Any, known: Tally) -> bool:
-        return (
-            known.kind == NOMINAL or self._roles.frozen or name in self._declared or bool(self._asked(name))
-        )
-
     def _announce(self, tallies: Mapping[Any, Tally]) -> None:
+        """Say which columns turn from numbers to text, or back."""
         for name, tally in tallies.items():
             if name in self.tallies and (tally.kind == NUMBER) != (self.kind(name) == NUMBER):
                 problem = complaints.changed(tally.kind == NUMBER, bool(self.categories.wish(name)))
                 self._roles.warn(name, problem, topic=tally.kind)
 
-    def _update(self, tallies: Mapping[Any, Tally]) -> None:
+    def _set_kinds(self, tallies: Mapping[Any, Tally]) -> None:
         self.tallies.update(tallies)
         for name, tally in tallies.items():
             for held in (self.numeric, self.textual, self.grouped, self.identifiers):
@@ -334,14 +412,14 @@ class Columns:
                 continue
             if tally.kind == NUMBER:
                 self.numeric.add(name)
-                # A field is judged once in a job's life, which the first release did not do.
-                if self._view.count(name) < VALUES or name in self.uncounted:
-                    self.suspects.meet(name)
                 self.categories.styles.pop(name, None)
+                # A field is judged once in a job's life.
+                if self._view.count(name) < suspects.VALUES or name in self._unsurveyed:
+                    self.suspects.meet(name)
             elif self.categories.wish(name):
                 if self.categories.is_kept(name, self._roles.frozen):
                     self.identifiers.add(name)
-                if not self._has_numbers(name):
+                if not self._model_has_numbers(name):
                     self.grouped.add(name)
             elif tally.kind != CODE and not self._view.is_numeric(name):
                 self.textual.add(name)
@@ -353,8 +431,17 @@ def named(saved: dict[str, Any]) -> list[Any]:
 
 
 def forget(saved: dict[str, Any], names: Collection[Any]) -> None:
+    """Take columns out of what `Columns.state` returned."""
     for key in saved.keys() & {"kinds", "categories"}:
         saved[key] = [entry for entry in saved[key] if entry[0] not in names]
+
+
+def _in_notation(name: Any, value: str, change: Change) -> float:
+    change.notation = change.notation.after([value])
+    try:
+        return change.notation.read(value)
+    except ValueError as doubt:
+        raise complaints.doubtful_mark(name, value, str(doubt)) from None
 
 
 def _is_storable(name: Any) -> bool:

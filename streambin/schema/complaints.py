@@ -3,19 +3,22 @@
 from typing import Any
 
 from streambin.core.limits import MAX_TARGET
-from streambin.errors import RecordError, option
+from streambin.errors import BadLabelError, BadValueError, RecordError, TooManyFieldsError, option
 from streambin.schema import numerals
 from streambin.schema.names import shown, typed
 
+DATES = "holds dates or times, so it passes through"
+IDENTIFIERS = "holds identifiers, dates or nested values, so it passes through"
 
-class Misspelt(RecordError):
+
+class DecimalMarkError(BadValueError):
     """A number whose decimal mark is in doubt."""
 
     value: str
 
 
-def misspelt(name: Any, value: str, doubt: str) -> Misspelt:
-    error = Misspelt(*bad_value(name, value, doubt).args)
+def doubtful_mark(name: Any, value: str, doubt: str) -> DecimalMarkError:
+    error = DecimalMarkError(*bad_value(name, value, doubt).args)
     error.value = value
     return error
 
@@ -32,7 +35,7 @@ def number_as_text(name: Any, value: str) -> RecordError:
 
 
 def bad_value(name: Any, value: Any, problem: str) -> RecordError:
-    return RecordError(f"column {shown(name)} holds {shown(value)} {problem}")
+    return BadValueError(f"column {shown(name)} holds {shown(value)} {problem}")
 
 
 def unbinned(name: Any, value: Any, *, code: bool, cells: bool) -> str:
@@ -53,16 +56,15 @@ def late_text(name: Any) -> str:
     return f"holds text, but its empty values so far were binned; {option('ignore', [name])} avoids that"
 
 
-def identifier(name: Any, *, late: bool) -> str:
-    if late:
-        advice = f"{option('ignore', [name])} keeps it from its first row"
-        return f"holds identifiers or dates, so it passes through from here; {advice}"
-    return "holds identifiers, dates or nested values, so it passes through"
+def late_identifiers(name: Any) -> str:
+    advice = f"{option('ignore', [name])} keeps it from its first row"
+    return f"holds identifiers or dates, so it passes through from here; {advice}"
 
 
 def bad_target(name: Any, value: Any) -> RecordError:
     advice = f": pass {option('missing', [value])} if that means missing" if isinstance(value, str) else ""
-    return bad_value(name, value, f"but the target must be a number within ±{MAX_TARGET:g}{advice}")
+    problem = f"but the target must be a number within ±{MAX_TARGET:g}"
+    return BadLabelError(f"column {shown(name)} holds {shown(value)} {problem}{advice}")
 
 
 def changed(to_numbers: bool, categorical: bool) -> str:
@@ -77,17 +79,12 @@ def changed(to_numbers: bool, categorical: bool) -> str:
 
 def too_many_fields(count: int, limit: int) -> RecordError:
     advice = f"name the ones to bin in {option('features')}"
-    return RecordError(f"it would make {count:,} fields, past the limit of {limit:,}: {advice}")
+    return TooManyFieldsError(f"it would make {count:,} fields, past the limit of {limit:,}: {advice}")
 
 
 def too_many_new_fields(count: int, limit: int) -> RecordError:
     advice = f"if they are meant, pass {option('max_new_fields', count)}"
-    return RecordError(f"it brings {count:,} new fields, past the limit of {limit:,}: {advice}")
-
-
-def clash(name: str, feature: str) -> str:
-    advice = f"rename it, or pass another {option('output')}"
-    return f"column {shown(name)} has the name of a one-hot column of {shown(feature)}: {advice}"
+    return TooManyFieldsError(f"it brings {count:,} new fields, past the limit of {limit:,}: {advice}")
 
 
 def _list_it(name: Any) -> str:

@@ -2,15 +2,15 @@
 
 import hashlib
 import itertools
+import math
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from streambin.core.values import as_label, is_missing
-from streambin.core.views import View
-from streambin.errors import RecordError, option
+from streambin.errors import BadKeyError, option
 from streambin.schema import names, numerals
-from streambin.schema.columns import Columns
+from streambin.schema.columns import Columns, WaitingRows
 from streambin.schema.kinds import NUMBER, is_real
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
@@ -22,8 +22,11 @@ _ID = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
 
 
 class Keys:
-    def __init__(self, roles: Roles, columns: Columns, missing: Missing, view: View) -> None:
-        self._roles, self._columns, self._missing, self._view = roles, columns, missing, view
+    """With a key, rows and labels share one stream: a message with no feature to learn from is a label."""
+
+    def __init__(self, roles: Roles, columns: Columns, missing: Missing, waiting: WaitingRows | None) -> None:
+        self._roles, self._view, self._columns = roles, roles.view, columns
+        self._missing, self._waiting = missing, waiting
         self._usual: Any = None  # the feature that was found last
 
     def read(self, record: Mapping[Any, Any]) -> str | None:
@@ -43,7 +46,7 @@ class Keys:
 
     def _text(self, value: Any) -> str:
         if isinstance(value, dict | list | tuple | set):
-            raise RecordError(f"the key {names.shown(self._roles.key)} must be a number or text")
+            raise BadKeyError(f"the key {names.shown(self._roles.key)} must be a number or text")
         if is_missing(value):
             return ""
         value = as_label(value) if isinstance(value, bytes) or hasattr(value, "item") else value
@@ -59,13 +62,10 @@ class Keys:
         """
         columns, record, usual = self._columns, message.record, self._usual
         labelled = self._roles.target in record
-        if (
-            not labelled
-            and type(value := record.get(usual)) is float
-            and value == value
-            and usual in columns.numeric
-        ):
-            return usual
+        if not labelled and usual in columns.numeric:
+            value = record.get(usual)
+            if type(value) is float and not math.isnan(value):
+                return usual
         if labelled and len(record) == 2 and self._roles.key in record:
             return None
         stranger = None
@@ -92,14 +92,12 @@ class Keys:
             return False
         if name in columns.tallies:
             return columns.kind(name) == NUMBER or not (columns.numeric or columns.grouped)
-        return (numerals.is_number(value) if cells else is_real(value)) or columns.categories.wish(
-            name
-        ) is True
+        is_number = numerals.is_number(value) if cells else is_real(value)
+        return is_number or columns.categories.wish(name) is True
 
     def _is_known(self, name: Any) -> bool:
         """Tell whether a row has had this feature."""
-        waiting = self._columns.waiting
-        return name in self._view.numeric or bool(waiting and waiting.holding(name))
+        return name in self._view.numeric or (self._waiting is not None and self._waiting.holding(name) > 0)
 
     def is_bare(self, record: Mapping[Any, Any]) -> bool:
         """Tell whether a record has the target's field and none for a feature, not even an empty one."""
@@ -108,12 +106,13 @@ class Keys:
     def note_row(self, message: Message, key: str | None, labelled: bool) -> None:
         """Say once that a row has no key, or has that of a waiting row, since it may be meant otherwise."""
         roles = self._roles
-        topic = "keyless" if key is None else "relabelled" if labelled else "repeated"
+        topic = "relabelled" if labelled else "repeated"
+        if key is None:
+            topic = "keyless"
         if roles.frozen or roles.has_warned(roles.key, topic):
             return
         if key is None:
-            close = names.nearest(roles.key, message.record.keys() - {roles.key})
-            hint = "" if close is None else f"; did you mean {names.shown(close)}?"
+            hint = names.hint(roles.key, message.record.keys() - {roles.key})
             roles.warn(roles.key, f"is the key, and a row without it cannot wait for a label{hint}", topic)
         elif labelled:
             name = self.feature_in(message)
@@ -127,27 +126,34 @@ class Keys:
     def note_empty(self, record: Mapping[Any, Any]) -> None:
         target = self._roles.target
         if not self._roles.has_warned(target, "empty"):
-            close = None if target in record else names.nearest(target, record)
-            hint = "" if close is None else f"; did you mean {names.shown(close)}?"
+            hint = "" if target in record else names.hint(target, record)
             problem = f"is the target, and a message with neither it nor a feature is passed over{hint}"
             self._roles.warn(target, problem, "empty")
 
-    def note_unjoined(self, message: Message, x: Mapping[Any, Any]) -> None:
+    @property
+    def watches_for_labels(self) -> bool:
+        """Whether `note_unjoined` may still have something to say."""
+        roles = self._roles
+        return roles.target is not None and not (roles.frozen or roles.has_warned(roles.target, "unjoined"))
+
+    @staticmethod
+    def is_named_as_key(name: Any) -> bool:
+        return _ID.search(str(name)) is not None
+
+    def note_unjoined(self, message: Message, values: Mapping[Any, Any]) -> None:
         """With no key, say once if a labelled record with at most one number looks like a late label."""
         roles, record = self._roles, message.record
-        if sum(type(value) in (float, int) for value in x.values()) > 1 or roles.has_warned(
-            roles.target, "unjoined"
-        ):
+        if sum(type(value) in (float, int) for value in values.values()) > 1 or not self.watches_for_labels:
             return
         filled = [name for name in record if name != roles.target and not self._missing.value(record[name])]
         lacking = self._columns.numeric.difference(filled)
-        named = [name for name in filled if _ID.search(str(name))]
-        whole = [name for name in filled if type(record[name]) in (int, str)]
+        keys = list(filter(self.is_named_as_key, filled))
         # An empty cell is common in any row, so there only a key's name speaks for a label.
-        absent = record.keys().isdisjoint(lacking)
-        keys = (named or whole * absent)[:1]
+        if not lacking or not (keys or record.keys().isdisjoint(lacking)):
+            return
+        keys = keys or [name for name in filled if type(record[name]) in (int, str)]
         binned = (self._columns.numeric | self._columns.grouped).intersection(filled)
-        if lacking and (named or absent) and binned <= set(keys):
-            advice = f"if it is the late label of an earlier row, pass {option('key', *keys)}"
+        if binned <= set(keys[:1]):
+            advice = f"if it is the late label of an earlier row, pass {option('key', *keys[:1])}"
             problem = f"is the target, but a message with it has no features to learn from; {advice}"
             roles.warn(roles.target, problem, "unjoined")

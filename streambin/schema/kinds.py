@@ -16,7 +16,12 @@ _AS_WIDE = 2.0**-7
 
 
 class Tally(NamedTuple):
-    """A column's kind and the evidence about it. It holds none of the users' text."""
+    """A column's kind and the evidence about it. It holds none of the users' text.
+
+    Each contrary value adds to `against`, and each value of the column's own kind takes several off again.
+    The kind changes once what is left outweighs all the values of its own kind. So strays never add up to a
+    change, while a column whose contents have really changed gets there in the end.
+    """
 
     kind: str
     own: float = 0
@@ -54,14 +59,20 @@ def is_real(value: Any) -> bool:
 
 
 def shape_of(value: Any, cells: bool) -> str:
+    """Return the kind that one value speaks for."""
     if not cells:
         return NUMBER if is_real(value) else TEXT
-    return TEXT if not numerals.is_number(value) else CODE if numerals.is_code(value) else NUMBER
+    if not numerals.is_number(value):
+        return TEXT
+    return CODE if numerals.is_code(value) else NUMBER
 
 
 def first(value: Any, cells: bool) -> Tally:
+    """Return the tally of a column that has had only this value."""
     shape = shape_of(value, cells)
-    return Tally(shape, own=int(shape != NUMBER), width=_width(value) if shape == CODE else 0)
+    if shape == NUMBER:  # The model counts the numbers.
+        return Tally(NUMBER)
+    return Tally(shape, own=1, width=_width(value) if shape == CODE else 0)
 
 
 def surveyed(values: Sequence[Any], cells: bool, known: Tally | None, learned: int) -> Tally:
@@ -86,7 +97,7 @@ def surveyed(values: Sequence[Any], cells: bool, known: Tally | None, learned: i
         # Distinct values are counted, so that a column that is mostly "unknown" is still seen to be numeric.
         kind = NUMBER if len(set(numbers)) >= len(set(map(ascii, texts))) else TEXT
     if known is not None:
-        own = known.own + learned * (known.kind == NUMBER)
+        own = known.own + learned if known.kind == NUMBER else known.own
         if (kind == NUMBER) == (known.kind == NUMBER):
             return known._replace(own=known.own + max(0, len(values) - own))
         if (for_numbers if kind == NUMBER else len(values) - len(numbers)) <= own:

@@ -6,7 +6,7 @@ from typing import Any
 
 from streambin.core import misspellings, target_checks
 from streambin.core.limits import MAX_CLASSES
-from streambin.core.views import View
+from streambin.schema.roles import Roles
 from streambin.schema import labels, numerals
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
@@ -15,26 +15,27 @@ from streambin.schema.preview import LOOK_AHEAD_ROWS, Preview
 _STEP = 1000  # rows between two judgements
 
 
-class FirstLook:
+class LabelPreview:
     """The classes that a model would have after a source's rows, of which it reads no more than it must."""
 
-    def __init__(self, view: View, target: Any, missing: Missing, *, predicts: bool) -> None:
-        self._view, self._target, self._missing, self._predicts = view, target, missing, predicts
-        self._classes = dict.fromkeys(view.classes)
+    def __init__(self, roles: Roles, missing: Missing) -> None:
+        self._view, self._target, self._predicts = roles.view, roles.target, roles.predicts
+        self._missing = missing
+        self._classes = dict.fromkeys(roles.view.classes)
         self._rows = 0
 
-    def check(self, table: Preview) -> None:
+    def check(self, preview: Preview) -> None:
         """Raise TargetError if the labels do not fit the model."""
-        self._add(table.sample)
-        self._check_classes(table)
-        rest = iter(() if table.complete else table.later)
+        self._add(preview.sample)
+        self._check_classes(preview)
+        rest = iter(() if preview.complete else preview.later)
         while self._is_in_doubt() and (messages := list(itertools.islice(rest, _STEP))):
             self._add(messages)
-            self._check_classes(table)
+            self._check_classes(preview)
         if not self._lacks_event():
             return
         event = self._view.settings.event
-        if table.finished or misspellings.respelt([event], self._classes):
+        if preview.finished or misspellings.respelt([event], self._classes):
             target_checks.check_event(event, self._classes, more_to_come=True)
 
     def _add(self, messages: Iterable[Message]) -> None:
@@ -51,9 +52,9 @@ class FirstLook:
             if len(self._classes) <= MAX_CLASSES or self._is_event(value):
                 self._classes[value] = None
 
-    def _check_classes(self, table: Preview) -> None:
+    def _check_classes(self, preview: Preview) -> None:
         # How many rows a pipe has shown is a matter of timing, which must not decide.
-        rows = self._view.rows + self._rows if table.finished else 0
+        rows = self._view.rows + self._rows if preview.finished else 0
         target_checks.check_classes(self._view.settings, self._classes, rows)
         if self._predicts:
             target_checks.check_discrete(self._classes, rows)

@@ -4,14 +4,13 @@ import contextlib
 import decimal
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import Any
 
 from streambin.core.notices import MANY_FRACTIONS
 from streambin.core.values import WRITTEN, as_label
-from streambin.errors import RecordError, StreambinError, log, option
-from streambin.estimators.classifiers import AnyModel, bins_of
-from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.core.views import View
+from streambin.errors import BadLabelError, RecordError, log, option
 from streambin.schema import names, numerals
 from streambin.schema.missing import Missing
 
@@ -22,15 +21,34 @@ _CACHED = 4096
 class Labels:
     """Reads labels so that 1, 1.0 and the cell "1" are one class, whichever format they came in."""
 
-    def __init__(self, missing: Missing, model: Discretizer, *, strict: bool) -> None:
+    def __init__(self, missing: Missing, view: View, *, strict: bool, predicts: bool) -> None:
         """With `strict`, a label that the model's list of classes lacks is refused."""
-        self._missing, self._model = missing, model
+        self._missing, self._view, self._strict, self._predicts = missing, view, strict, predicts
         self.declared = False
         """Whether the source lists the classes, so that a word such as NA is one of them."""
-        self.needs_classes = False
-        """Whether every label counts, even under a method that needs none."""
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Take up the model's list of classes, as it is now."""
+        self._listed = frozenset(self._view.settings.classes or ()) if self._strict else frozenset()
         self._known: dict[bool, dict[str, Any]] = {False: {}, True: {}}
-        self._listed = frozenset(view_of(model).settings.classes or () if strict else ())
+        """The label of each text that was read, in records with types and in cells."""
+
+    @property
+    def n_known(self) -> int:
+        return sum(map(len, self._known.values()))
+
+    def known(self, value: Any, cells: bool) -> tuple[bool, Any]:
+        """Return whether a value is already known to be missing or one of the model's classes, and its label."""
+        if isinstance(value, str) and value not in self._known[cells]:
+            return False, None
+        try:
+            label = as_label(self.read(value, cells))
+        except RecordError:
+            return False, None
+        if label is None or label in self._view.classes:
+            return True, label
+        return False, None
 
     def read(self, value: Any, cells: bool) -> Any:
         if type(value) is int:
@@ -52,14 +70,14 @@ class Labels:
 
     def _twin(self, label: Any) -> Any:
         """Return the listed class that is written as `label` is, since a typed list has no types."""
-        if (twin := meant(str(label), self._model.classes)) in self._listed:
+        if (twin := meant(str(label), self._view.classes)) in self._listed:
             return twin
-        classes = names.listed(self._model.classes)
+        classes = names.listed(self._view.classes)
         advice = f"if it should be, list them all in {option('classes')}"
-        raise RecordError(f"the label {names.shown(label)} is not one of the classes {classes}: {advice}")
+        raise BadLabelError(f"the label {names.shown(label)} is not one of the classes {classes}: {advice}")
 
     def _read_text(self, typed: str, cells: bool) -> Any:
-        classes = self._model.classes
+        classes = self._view.classes
         text = typed if typed in classes else _tidy(typed)
         if text in classes:
             return text
@@ -73,15 +91,16 @@ class Labels:
             return label
         if cells and self._is_measurement(text):
             return None
-        for other in () if self._listed else names.matches(text, classes)[:1]:
-            log.warning("the labels %s and %s count as two classes", names.shown(other), names.shown(text))
+        if not self._listed and (alike := names.matches(text, classes)):
+            log.warning("the labels %s and %s count as two classes", names.shown(alike[0]), names.shown(text))
         return text
 
     def _is_measurement(self, text: str) -> bool:
         """Tell whether a new label is a number that a method which needs no labels can pass over."""
-        settings = view_of(self._model).settings
-        free = settings.classes is None and not (settings.supervised or self.needs_classes)
-        return free and len(self._model.classes) >= MANY_FRACTIONS and numerals.is_number(text)
+        settings = self._view.settings
+        if settings.classes is not None or settings.supervised or (self._predicts and self._strict):
+            return False
+        return len(self._view.classes) >= MANY_FRACTIONS and numerals.is_number(text)
 
 
 def meant(typed: Any, classes: Collection[Any]) -> Any:
@@ -101,27 +120,6 @@ def like(typed: Any, example: Any) -> Any:
         with contextlib.suppress(ValueError):
             return float(label)
     return label
-
-
-def restrict(whole: AnyModel, classes: Iterable[Any]) -> None:
-    """Let the model have these classes and no other. One that no row has had simply goes."""
-    wanted, model = list(dict.fromkeys(classes)), bins_of(whole)
-    view = view_of(model)
-    if set(wanted) == set(view.settings.classes or ()):
-        return
-    totals = view.totals()
-    leaving = [label for label in model.classes if label not in wanted or not totals[1:].any()]
-    if used := [label for label in leaving if totals[1 + view.classes[label]]]:
-        advice = "list it too, or first drop it with streambin edit"
-        problem = f"leaves out {names.listed(used)}, which the state has learned"
-        raise StreambinError(f"{option('classes')} {problem}: {advice}")
-    try:
-        if leaving:
-            whole.drop(classes=leaving)
-        event = None if model.event is None else meant(str(model.event), wanted)
-        model.mutate({"classes": wanted, "event": model.event if model.event in wanted else event})
-    except ValueError as error:
-        raise StreambinError(f"{option('classes')}: {error}") from None
 
 
 def _tidy(text: str) -> str:

@@ -34,6 +34,3 @@ class Message:
     """The name of its own queue, when the source reads several."""
     shape: Shape | None = None
     """Set while the values inside the record's objects are fields of their own."""
-
-    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
-        Message.__init__(self, **state[1])  # an older pickle lacks the newer fields

@@ -10,6 +10,8 @@ from typing import Any
 from streambin.core import times
 from streambin.errors import StreambinError
 
+_MOST_LISTED = 12
+
 
 def fold(name: Any) -> str:
     """Return a name without what people do not see as a difference: case, padding and Unicode form."""
@@ -37,6 +39,12 @@ def _likeness(first: str, second: str) -> float:
     return difflib.SequenceMatcher(None, second, first).ratio()
 
 
+def hint(typed: Any, names: Collection[Any]) -> str:
+    """Return the end of a message that suggests the nearest of `names`, or nothing if none is near."""
+    close = nearest(typed, names)
+    return "" if close is None else f"; did you mean {shown(close)}?"
+
+
 def not_found(argument: str, typed: Any, names: Collection[Any]) -> str:
     """Word the error for a name that no column has."""
     close = nearest(typed, names)
@@ -56,7 +64,8 @@ def find(argument: str, typed: Any, names: Collection[Any]) -> Any:
 
 
 def listed(names: Collection[Any]) -> str:
-    return ", ".join(shown(name) for name in list(names)[:12]) + (", ..." if len(names) > 12 else "")
+    first = ", ".join(shown(name) for name in list(names)[:_MOST_LISTED])
+    return f"{first}, ..." if len(names) > _MOST_LISTED else first
 
 
 def typed(value: Any) -> str:
@@ -71,7 +80,9 @@ def plainly(setting: Any) -> str:
         return times.worded(setting)
     if isinstance(setting, tuple | list):
         return ",".join(map(str, setting))
-    return "none" if setting is None else f"{setting:.15g}" if isinstance(setting, float) else str(setting)
+    if isinstance(setting, float):
+        return f"{setting:.15g}"
+    return "none" if setting is None else str(setting)
 
 
 def shown(value: Any) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from streambin.core import precision
-from streambin.core.views import View
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
 from streambin.schema.roles import Roles
@@ -15,13 +14,13 @@ from streambin.schema.roles import Roles
 _MSGPACK_FLOAT32 = b"\xca"
 
 
-class Narrow:
+class NarrowFloats:
     """Widens before anything else reads a record, so that waiting rows and journals hold only doubles."""
 
-    def __init__(self, view: View, missing: Missing, roles: Roles) -> None:
-        self._view, self._roles = view, roles
+    def __init__(self, roles: Roles, missing: Missing) -> None:
+        self._view, self._roles = roles.view, roles
         self._missing = tuple(sorted(missing.numbers))
-        self.matters = bool(self._missing or view.settings.rules)
+        self.matters = bool(self._missing or roles.view.settings.rules)
         """Whether the user has typed any number that a narrow value could stand for."""
 
     def widened(self, message: Message, declared: Mapping[Any, Any]) -> dict[Any, Any]:

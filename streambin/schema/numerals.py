@@ -57,7 +57,8 @@ class Notation:
         for cell in map(_tidy, cells):
             if _EITHER.fullmatch(cell):
                 # 1.234 is what most files mean by it, unless a single cell says otherwise.
-                votes["."] += 1e-9 * ("." in cell and not self.wary)
+                if "." in cell and not self.wary:
+                    votes["."] += 1e-9
                 continue
             for mark in _OTHER:
                 if _GROUPED[mark].fullmatch(cell):

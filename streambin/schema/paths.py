@@ -89,20 +89,20 @@ class Paths:
         paths = self._roles.key, self._roles.time, self._roles.target
         return [path for path in paths if isinstance(path, str) and path.startswith(f"{name}.")]
 
-    def flat_preview(self, table: Preview) -> Preview:
+    def flat_preview(self, preview: Preview) -> Preview:
         """Return a source's table as it is with its records flattened."""
-        found = [self.flatten(dataclasses.replace(one)) for one in table.sample]
+        found = [self.flatten(dataclasses.replace(one)) for one in preview.sample]
         self._sampled = {name for one in found if one.shape is not None for name in one.shape.objects}
         self._counted = -1
-        sample = [self.flatten(dataclasses.replace(one)) for one in table.sample]
+        sample = [self.flatten(dataclasses.replace(one)) for one in preview.sample]
         paths = dict.fromkeys(name for one in sample if one.error is None for name in one.record)
         inside = {
             name: [path for path in paths if f"{path}.".startswith(f"{name}.")]
-            for name in (self._sampled | _parents(self._sampled)).intersection(table.header or ())
+            for name in (self._sampled | _parents(self._sampled)).intersection(preview.header or ())
         }
-        header = table.header and [path for name in table.header for path in inside.get(name, [name])]
-        later = Later(lambda: (self.flatten(dataclasses.replace(one)) for one in table.later))
-        return dataclasses.replace(table, header=header, sample=sample, later=later)
+        header = preview.header and [path for name in preview.header for path in inside.get(name, [name])]
+        later = Later(lambda: (self.flatten(dataclasses.replace(one)) for one in preview.later))
+        return dataclasses.replace(preview, header=header, sample=sample, later=later)
 
     def _is_object(self, name: Any) -> bool:
         """Tell whether a null stands for an object, and so is no missing number."""
@@ -115,15 +115,16 @@ class Paths:
         return name in self._objects
 
 
-def unopened(table: Preview, roles: Roles) -> Preview:
-    """Return the table of a run that takes no paths, unless the user has named one."""
+def refuse_paths(preview: Preview, roles: Roles) -> None:
+    """In a run that does not open objects, refuse a name that can only be a path into one."""
+    if roles.frozen or not preview.complete:
+        return
     dotted = [name for name in roles.named.difference(roles.ignore) if isinstance(name, str) and "." in name]
-    for name in sorted(dotted) if table.complete and not roles.frozen else ():
+    for name in sorted(dotted):
         top = name.partition(".")[0]
-        inside = any(isinstance(one.record.get(top), dict) for one in table.sample)
-        if inside and not any(name in one.record for one in table.sample):
+        is_inside = any(isinstance(one.record.get(top), dict) for one in preview.sample)
+        if is_inside and not any(name in one.record for one in preview.sample):
             raise StreambinError(f"{shown(name)} is a path into an object: pass {option('nested', True)}")
-    return table
 
 
 def restore(message: Message) -> Message:

@@ -7,6 +7,8 @@ from typing import Any
 from streambin.schema.message import Message
 
 LOOK_AHEAD_ROWS = 100_000
+# The fields that a job may add to each output.
+VERSION, PREDICTION, PROBABILITY = "streambin_version", "prediction", "probability"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Later:
 
 @dataclasses.dataclass(frozen=True)
 class Preview:
-    """A source's description of itself."""
+    """What a source can show of itself before any row is binned: its header, its first rows, its types."""
 
     format: str
     header: Sequence[Any] | None

@@ -26,6 +26,8 @@ _DATES = 1900_01_01, 2100_01_01
 
 
 class Suspects:
+    """Collects the first values of each numeric field, and says so if they look like ids or times."""
+
     def __init__(self, roles: Roles) -> None:
         self._roles = roles
         self._met: set[Any] = set()
@@ -41,7 +43,9 @@ class Suspects:
                 self.open[name] = []
 
     def see(self, x: Mapping[Any, Any]) -> None:
-        for name in () if self.open.keys().isdisjoint(x) else [name for name in x if name in self.open]:
+        if self.open.keys().isdisjoint(x):
+            return
+        for name in [name for name in x if name in self.open]:
             values = self.open[name]
             values.append(as_number(x[name]))
             if len(values) == VALUES:

@@ -12,8 +12,8 @@ from streambin.schema.roles import Roles
 ROWS = 100
 
 
-class Watch:
-    """Gives notes and nothing else, so no checkpoint holds any of it."""
+class UnbinnedNotes:
+    """Watches a run's first rows. It gives notes and nothing else, so no checkpoint holds any of it."""
 
     def __init__(self, roles: Roles) -> None:
         self._roles = roles
@@ -22,7 +22,7 @@ class Watch:
         self._met: dict[Any, None] = {}
         self._binned = False
 
-    def preview(self, columns: Collection[Any], binned: Collection[Any], cells: bool) -> None:
+    def survey(self, columns: Collection[Any], binned: Collection[Any], cells: bool) -> None:
         self._met |= dict.fromkeys(columns)
         # Either way, the run's rows have nothing to add to what its first ones show.
         self._binned = bool(binned) or cells
@@ -44,15 +44,14 @@ class Watch:
         rows = "the first row" if self._rows == 1 else f"the first {self._rows} rows"
         named = self._roles.chosen or self._roles.ruled
         for name in sorted(named.difference(self._met), key=str):
-            close = names.nearest(name, self._met.keys() - named)
-            hint = "" if close is None else f"; did you mean {names.shown(close)}?"
+            hint = names.hint(name, self._met.keys() - named)
             where = option("features") if self._roles.chosen else "a rule"
             self._roles.warn(name, f"is in {where}, but not in {rows}{hint}")
         for name in [name for name in self._roles.ignore if name not in self._met]:
             if (other := names.nearest(name, self._met.keys() - self._roles.named, cutoff=0.8)) is not None:
                 self._roles.warn(other, f"is not the {names.shown(name)} that {option('ignore')} names")
         if not self._binned:
-            log.warning("nothing was binned in %s: no field that may be binned holds a number", rows)
+            self._roles.say(f"nothing was binned in {rows}: no field that may be binned holds a number")
         self.is_on, self._met = False, {}
 
     def nested(self, name: Any, value: Any, flattened: bool) -> None:
@@ -71,8 +70,10 @@ class Watch:
             self._roles.warn(name, "is not a numeric feature of the state, so it keeps its raw value")
 
     def _holds_a_feature(self, name: Any, value: Any, depth: int) -> bool:
-        inside = ((f"{name}.{key}", item) for key, item in value.items()) if isinstance(value, dict) else ()
-        return depth > 0 and any(
+        if not (isinstance(value, dict) and depth):
+            return False
+        inside = ((f"{name}.{key}", item) for key, item in value.items())
+        return any(
             self._roles.is_feature(path) or self._holds_a_feature(path, item, depth - 1)
             for path, item in inside
         )

@@ -9,8 +9,9 @@ import numpy as np
 from streambin.core.values import as_name, name_order
 from streambin.core.views import View
 from streambin.formats import codec
-from streambin.schema.fields import Fields
+from streambin.schema.columns import Columns
 
+NEVER_LOOKED = -1
 Records = dict[Any, dict[str, Any]]
 """Each feature's record, without its version."""
 
@@ -39,11 +40,14 @@ def described(view: View, name: Any, categorical: bool) -> dict[str, Any]:
 
 
 class Tracer:
-    """Follows the bins that `fields` gives. It may report a record that has not changed."""
+    """Finds the features whose bins may have changed, without describing every one after every refresh.
 
-    def __init__(self, fields: Fields, view: View) -> None:
-        self._fields, self._view = fields, view
-        self.refreshes = -1
+    It may report a record that has not changed.
+    """
+
+    def __init__(self, columns: Columns, view: View) -> None:
+        self._columns, self._view = columns, view
+        self.refreshes = NEVER_LOOKED
         """The model's count of them, when it was last looked at."""
         self.settled: set[Any] = set()
         """The features whose bins only a refresh can change."""
@@ -58,10 +62,10 @@ class Tracer:
         records = self._learned(view.numeric, recorded)
         for name in recorded.keys() - view.numeric:
             # A feature whose rows all wait for their labels is not in the model yet.
-            if not (self._is_blank(name, recorded) and self._fields.coder.bins(name)):
+            if not (self._is_blank(name, recorded) and self._columns.gives_bins(name)):
                 records[name] = unbinned(name)
         for name, categorical in early.items():
-            if self._fields.coder.bins(name) and not view.count(name):
+            if self._columns.gives_bins(name) and not view.count(name):
                 records[name], self._early[name] = described(view, name, categorical), categorical
         return records
 
@@ -100,8 +104,9 @@ class Tracer:
         view, records = self._view, {}
         for name in sorted(names, key=name_order):
             self._early.pop(name, None)
-            if self._fields.coder.bins(name):
-                self.settled.update([name] * bool(view.count(name)))
+            if self._columns.gives_bins(name):
+                if view.count(name):
+                    self.settled.add(name)
                 records[name] = described(view, name, view.is_categorical(name))
             elif name in recorded:
                 records[name] = unbinned(name)

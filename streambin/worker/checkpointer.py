@@ -2,105 +2,123 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from streambin.connectors.brokers.store import BrokerStore
-from streambin.errors import StreambinError, option
+from streambin.errors import ContradictionError, StreambinError, option
 from streambin.estimators.classifiers import AnyModel, method_for
 from streambin.estimators.discretizer import Discretizer
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.pipeline.journal import Journal
 from streambin.snapshots.journal import Stored
-from streambin.worker.routing import Route
+from streambin.worker.route import Route
 
-Counts = tuple[int, int]
+_SECONDS_WITH_NO_STORE = 1.0
+_LONGEST_SECONDS = 10.0
+
+
+class Counts(NamedTuple):
+    rows: int = 0
+    rejected: int = 0
 
 
 class Checkpointer:
-    """Builds a route's checkpoints, and keeps the last one that its store took."""
+    """Builds a route's checkpoints, and keeps the last one that its store took.
 
-    def __init__(self, route: Route) -> None:
-        self._route = route
+    A commit makes the outputs durable, then the checkpoint, and only then lets the source forget. A kill
+    between any two of these steps repeats rows into a model that has not learned them, so none is lost and
+    none counts twice.
+
+    `new_model` is used if there is none to restore. A restored one must agree with what the user has `stated`.
+    """
+
+    def __init__(self, route: Route, new_model: AnyModel | None, stated: Mapping[str, Any]) -> None:
+        self._route, self._feed, self._frozen = route, route.feed, route.job.frozen
+        self._new_model, self._stated = new_model, stated
         self._saved: Stored | None = None
-        self._start: bytes | None = None
+        self._unsaved_start: bytes | None = None
         self._journal: Journal | None = None
-        self._in_doubt: tuple[Stored | None, Counts] = (None, (0, 0))
-        self.counts: Counts = (0, 0)
+        self._in_doubt: tuple[Stored | None, Counts] = None, Counts()
+        self.counts = Counts()
         """The rows and rejects of this run that the last checkpoint covers."""
         self.dirty = False
         """Whether anything was written since."""
         self.due = 0.0
+        """When to commit next, by the monotonic clock."""
 
     def open_store(self) -> None:
         if self._route.store is not None:
             self._saved = self._route.store.open() or self._saved
-        if self._saved == self._in_doubt[0]:
-            self.counts = self._in_doubt[1]
+        attempted, counts = self._in_doubt
+        if self._saved == attempted:
+            self.counts = counts
 
-    def restore(self, fresh: AnyModel | None, stated: Mapping[str, Any], *, reload: bool = False) -> AnyModel:
-        """Go back to the last checkpoint, and return the model. A `reload` takes only the model."""
-        store = self._route.store
+    def restore(self, *, keep_positions: bool = False) -> AnyModel:
+        """Go back to the last checkpoint, open the feed on its model, and return that."""
         try:
-            return self._restore(fresh, stated, reload)
-        except StreambinError as error:
-            held = isinstance(store, BrokerStore) and not self._route.frozen and store.found_in
-            if not (held and "contradicts the state" in str(error)):
+            start = self._starting_point()
+            self.frozen_state = start if self._frozen else None
+            if not self._frozen:
+                self.checkpoint = start
+            elif not keep_positions:
+                self.checkpoint = self._positions_of_frozen_run(start)
+            self._feed.open(start.model, start.fields, self.checkpoint)
+        except ContradictionError as error:
+            store = self._route.store
+            if self._frozen or not (isinstance(store, BrokerStore) and store.found_in):
                 raise
-            advice = f"this job's state is in {held}, so a new start also needs a new {option('job')}"
-            raise StreambinError(f"{error}; {advice}") from None
-
-    def _restore(self, fresh: AnyModel | None, stated: Mapping[str, Any], reload: bool) -> AnyModel:
-        route = self._route
-        if (data := route.snapshot or self._saved) is not None:
-            start = Checkpoint.from_bytes(bytes(data))
-        elif route.frozen and fresh is None:
-            raise StreambinError("a frozen run needs the state of a model that has learned")
-        else:
-            start = Checkpoint(Discretizer(method_for(stated.get("model"))) if fresh is None else fresh)
-        start.model = state_checks.classifier(start.model, stated, route.frozen)
-        if data is not None:
-            state_checks.check(start.model, stated, route.frozen)
-        else:
-            state_checks.choose_raw(start.model, stated)
-        self.frozen_state = start if route.frozen else None
-        # A frozen run moves only the positions, and its first run starts at the first message.
-        if not route.frozen:
-            self.checkpoint = start
-        elif self._saved is not None and not reload:
-            self.checkpoint = Checkpoint.from_bytes(bytes(self._saved))
-        elif not reload:
-            self.checkpoint = Checkpoint(start.model, start.fields)
-        route.fields.open(start.model, start.fields, self.checkpoint)
+            advice = f"this job's state is in {store.found_in}, so a new start also needs a new {option('job')}"
+            raise ContradictionError(f"{error}; {advice}") from None
         self.dirty, self._journal = False, None
         return start.model
 
+    def _starting_point(self) -> Checkpoint:
+        data = self._route.frozen_snapshot or self._saved
+        if data is not None:
+            start = Checkpoint.from_bytes(bytes(data))
+        elif self._new_model is not None:
+            start = Checkpoint(self._new_model)
+        elif self._frozen:
+            raise StreambinError("a frozen run needs the state of a model that has learned")
+        else:
+            start = Checkpoint(Discretizer(method_for(self._stated.get("model"))))
+        start.model = state_checks.classifier(start.model, self._stated, self._frozen)
+        if data is None:
+            state_checks.choose_raw(start.model, self._stated)
+        else:
+            state_checks.check(start.model, self._stated, self._frozen)
+        return start
+
+    def _positions_of_frozen_run(self, state: Checkpoint) -> Checkpoint:
+        """A frozen run has a checkpoint of its own, and its first run starts at the first message."""
+        if self._saved is None:
+            return Checkpoint(state.model, state.fields)
+        return Checkpoint.from_bytes(bytes(self._saved))
+
     def begin(self, changed: bool = False) -> None:
         """Take note of where the sinks, just opened, start, and of the extras if they have `changed`."""
-        route, before = self._route, dict(self.checkpoint.sinks)
+        before = dict(self.checkpoint.sinks)
         self._flush()
-        if route.store is not None and route.queue:
+        if self._route.store is None:
+            return
+        if self._route.reads_queue:
             # A store that cannot be written must fail before any message is taken.
-            self._save(self._encode(whole=True), self.counts)
-        elif route.store is not None and (changed or self.checkpoint.sinks != before):
-            self._start = self.checkpoint.to_bytes()
-
-    def go_back(self, earlier: bytes) -> None:
-        """Make an earlier checkpoint the last one."""
-        self._save(earlier, self.counts)
+            self.save(self._encode(whole=True), self.counts)
+        elif changed or self.checkpoint.sinks != before:
+            self._unsaved_start = self.checkpoint.to_bytes()
 
     def before_write(self) -> None:
         # Where a sink starts must be on record before it grows, or a restart could not tell our output
         # from the user's. That has waited until now, so that a run with a wrong flag leaves no state.
-        if self._start is not None:
-            self._save(self._start, self.counts)
+        if self._unsaved_start is not None:
+            self.save(self._unsaved_start, self.counts)
         self.dirty = True
-        learner = self._route.fields.learner
-        if self._journal is not None and not self._journal.worth(learner.steps or []):
-            learner.steps = None
+        if self._journal is not None:
+            self._journal.end_if_costly()
 
     def commit(self, counts: Counts, unused: int = 0, *, whole: bool = False) -> None:
-        """Make the outputs durable, then the checkpoint, and only then let the source forget.
+        """Commit all that was read, less the last `unused` messages.
 
         Unless it must be `whole`, the checkpoint of a queue, or of rows that wait, may be the last one with
         the rows since as a journal.
@@ -109,36 +127,35 @@ class Checkpointer:
         self._flush()
         if route.store is not None:
             route.note_position(self.checkpoint.sources, unused)
-            if not route.frozen:
-                self.checkpoint.fields = route.fields.state()
+            if not self._frozen:
+                self.checkpoint.fields = self._feed.reader.state()
             data = self._encode(whole)
             if self.dirty or data != self._saved:
-                self._save(data, counts)
+                self.save(data, counts)
         route.source.committed()
         self.counts, self.dirty = counts, False
         # A model so wide that it is slow to save is saved less often.
         now = time.monotonic()
-        self.due = now + max(route.store.interval if route.store else 1.0, min(2 * (now - began), 10.0))
+        usual = route.store.interval if route.store else _SECONDS_WITH_NO_STORE
+        self.due = now + max(usual, min(2 * (now - began), _LONGEST_SECONDS))
+
+    def save(self, data: Stored, counts: Counts) -> None:
+        """Make `data` the last checkpoint."""
+        assert self._route.store is not None
+        self._in_doubt = data, counts  # A commit that loses the broker may yet have gone through.
+        self._route.store.commit(data)
+        self._saved, self._unsaved_start, self.counts = data, None, counts
 
     def _encode(self, whole: bool) -> Stored:
-        checkpoint, learner = self.checkpoint, self._route.fields.learner
-        journalled = self._route.queue or checkpoint.waiting is not None
-        data: Stored | None = None
-        if not (whole or self._journal is None or learner.steps is None):
-            data = self._journal.extend(learner.steps, checkpoint.notes())
-        if data is None:
-            data = checkpoint.to_bytes()
-            self._journal = Journal(data, learner, checkpoint.notes()) if journalled else None
-        learner.steps = [] if journalled else None
-        return data
+        checkpoint = self.checkpoint
+        if not whole and self._journal is not None and (extended := self._journal.extend(checkpoint.notes())):
+            return extended
+        snapshot = checkpoint.to_bytes()
+        # A queue commits often, and waiting rows make a snapshot large. A file of rows needs no journal.
+        if self._route.reads_queue or checkpoint.waiting is not None:
+            self._journal = Journal(snapshot, self._feed.pipeline, checkpoint.notes())
+        return snapshot
 
     def _flush(self) -> None:
         for sink in self._route.sinks:
             remember(self.checkpoint.sinks, sink.name, sink.flush())
-
-    def _save(self, data: Stored, counts: Counts) -> None:
-        assert self._route.store is not None
-        # A commit that loses the broker may yet have gone through.
-        self._in_doubt = data, counts
-        self._route.store.commit(data)
-        self._saved, self._start, self.counts = data, None, counts

@@ -9,7 +9,7 @@ _THRESHOLD = 20_000
 
 
 @contextlib.contextmanager
-def seldom() -> Iterator[None]:
+def collected_seldom() -> Iterator[None]:
     """Messages have no cycles, yet batches would set off collections of the whole heap."""
     usual, *older = gc.get_threshold()
     if not 0 < usual < _THRESHOLD:

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from streambin.connectors.brokers.base import BrokerLost
-from streambin.connectors.protocols import Message, Source
+from streambin.connectors.protocols import Source
 from streambin.core.views import View
-from streambin.errors import option
+from streambin.errors import RecordError, option
 from streambin.estimators.discretizer import view_of
-from streambin.schema.fields import Fields
+from streambin.pipeline.feed import Feed
 
 STUCK_SECONDS = 15.0
 """The loop comes round many times a second, with or without rows."""
@@ -20,17 +20,7 @@ LAG_SECONDS = 1.0
 RECENT_ROWS = 1000
 _RECENT_VALUES, _MOST_ROWS = 200_000, 50_000
 
-# A reason quotes the user's values, so a metric gets only its kind.
-_REASONS = {
-    "unwritable": r"the output has|the field .* is not a column|the one-hot output|column .* has the name of",
-    "bad_label": r"(the|a) (label|target)|column .* but the target|more than \S+ classes|.* is a third",
-    "bad_time": r"the time|.*\bhas no time",
-    "bad_key": r"the key|.*\bhas no key",
-    "too_many_fields": r"it (would make|brings|has) [\d,]+ (new )?fields, past|(more than )?[\d,]+ features",
-    "bad_value": r"column |feature ",
-}
-REASONS = ("malformed", *_REASONS, "other")
-_REASON = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _REASONS.items()), re.DOTALL)
+REASONS = (*(kind.reason for kind in RecordError.__subclasses__()), RecordError.reason)
 
 
 def address(given: Any) -> tuple[str, int]:
@@ -69,12 +59,11 @@ class Health:
         self.committed = rows
         self.observe(self.last_commit - began)
 
-    def turn(self, result: Any, source: Source, fields: Fields) -> None:
+    def turn(self, result: Any, source: Source, feed: Feed) -> None:
         """Note that the loop has come round. A source is asked here, since its client is not thread-safe."""
         if self.address is None:
             return
-        assert fields.model is not None
-        self.turned, self.result, self.view = time.monotonic(), result, view_of(fields.model)
+        self.turned, self.result, self.view = time.monotonic(), result, view_of(feed.pipeline.discretizer)
         if self.turned >= self._asked + LAG_SECONDS:
             self.lag = source.lag()
             self._asked, values = time.monotonic(), sum(map(len, self.recent))
@@ -84,16 +73,14 @@ class Health:
         room = min(room * self._spread, _MOST_ROWS)
         if room != self.recent.maxlen:
             self.recent = collections.deque(self.recent, room)
-        fields.recent = self.recent
+        feed.recent = self.recent
 
-    def reject(self, message: Message, error: Exception, number: int) -> bool:
+    def count_reject(self, error: RecordError, number: int) -> bool:
         """Count the run's `number`th reject, and tell whether it is the first of its kind."""
         if number <= sum(self.rejects.values()):  # After a lost commit, the same ones come again.
             return False
-        found = _REASON.match(str(error)[:500])
-        kind = "malformed" if message.error else (found and found.lastgroup) or "other"
-        self.rejects[kind] += 1
-        return self.rejects[kind] == 1
+        self.rejects[error.reason] += 1
+        return self.rejects[error.reason] == 1
 
     def trouble(self) -> str | None:
         if self.outages:

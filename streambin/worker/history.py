@@ -21,9 +21,9 @@ from streambin.errors import SnapshotError, StreambinError, option
 from streambin.estimators.discretizer import view_of
 from streambin.formats import codec
 from streambin.pipeline.checkpoint import Checkpoint
-from streambin.schema.fields import Fields
+from streambin.pipeline.feed import Feed
 from streambin.schema.names import shown
-from streambin.worker.bin_records import Records, Tracer, digest, unbinned
+from streambin.worker.bin_records import NEVER_LOOKED, Records, Tracer, digest, unbinned
 
 # Far more versions than a run can make between two commits.
 RESERVE = 1_000_000
@@ -66,10 +66,10 @@ def note_edit(extras: dict[str, Any]) -> None:
 
 
 class History(abc.ABC):
-    """Writes a record for each change of the bins that `fields` gives, and tells each row its version."""
+    """Writes a record for each change of the bins that `feed` gives, and tells each row its version."""
 
-    def __init__(self, fields: Fields, close: Callable[[], None]) -> None:
-        self._fields, self._frozen, self.close = fields, fields.roles.frozen, close
+    def __init__(self, feed: Feed, close: Callable[[], None]) -> None:
+        self._feed, self._frozen, self.close = feed, feed.options.frozen, close
         self._written = Written()
         self.dated: str | None = None
         """The state file of a frozen run that keeps no checkpoint."""
@@ -92,10 +92,9 @@ class History(abc.ABC):
         self.follow(state)
 
     def follow(self, state: Checkpoint | None) -> None:
-        """Take up the model that `fields` has now. If it `reserves`, save before `send`."""
-        assert self._fields.model is not None
-        self._view, self._fields.trace = view_of(self._fields.model), self
-        self._tracer, self._unsent = Tracer(self._fields, self._view), False
+        """Take up the model that the feed has now. If it `reserves`, save before `send`."""
+        self._view = view_of(self._feed.pipeline.discretizer)
+        self._tracer, self._unsent = Tracer(self._feed.reader.columns, self._view), False
 
     def version_of(self, x: Mapping[Any, Any]) -> int:
         """Return the version of the bins that a row's features have just been given."""
@@ -108,11 +107,11 @@ class History(abc.ABC):
 
     def dropped(self) -> None:
         """Take note that the model has lost a feature."""
-        self._tracer.refreshes = -1
+        self._tracer.refreshes = NEVER_LOOKED
 
     def send(self, before_write: Callable[[], object]) -> None:
         """Make the records of all changes so far durable, or part of the next transaction."""
-        own, first = self._written, self._tracer.refreshes < 0
+        own, first = self._written, self._tracer.refreshes == NEVER_LOOKED
         if self._view.refreshes != self._tracer.refreshes:
             self._look()
         if self._unsent:
@@ -123,10 +122,12 @@ class History(abc.ABC):
             self._unsent = False
             if len(own.digests) > 2 * MAX_FEATURES:
                 own.digests = {name: own.digests[name] for name in own.digests if name in self._view.numeric}
-                self._tracer = Tracer(self._fields, self._view)
+                self._tracer = Tracer(self._feed.reader.columns, self._view)
             self._note()
         elif noted := self._checkpoint.extras.get("history"):
-            self._checkpoint.extras["history"] = [*noted[:3], own.rows, noted[4]]
+            # Only the rows have changed, and listing every digest again for each batch would be slow.
+            place, version, ceiling, _, digests = noted
+            self._checkpoint.extras["history"] = [place, version, ceiling, own.rows, digests]
 
     def finish(self) -> None:
         """Take note that the next commit is the run's last."""
@@ -138,15 +139,17 @@ class History(abc.ABC):
         self._checkpoint.extras["history"] = self._written.plain()
 
     def _look(self) -> None:
+        """Publish the bins that have changed since the last look."""
         digests, tracer = self._written.digests, self._tracer
-        self._publish(tracer.everything(digests) if tracer.refreshes < 0 else tracer.refreshed(digests))
+        self._publish(tracer.everything(digests) if tracer.refreshes == NEVER_LOOKED else tracer.refreshed(digests))
 
     def _news(self, records: Records) -> Records:
+        """Return, in order, the records that differ from their feature's latest."""
         digests = self._written.digests
         names = [name for name, record in records.items() if digest(record) != digests.get(name)]
         return {name: records[name] for name in sorted(names, key=name_order)}
 
-    def _doubt(self) -> None:
+    def _list_all_next(self) -> None:
         """Have every feature written again."""
         self._written.digests = dict.fromkeys(self._written.digests, b"")
 
@@ -155,6 +158,7 @@ class History(abc.ABC):
         return [{"version": max(self.version, self._floor) + 1} | record for record in news.values()]
 
     def _adopt(self, records: Iterable[dict[str, Any]]) -> None:
+        """Take note that these records are in the history."""
         own = self._written
         for record in records:
             own.version, own.digests[record["feature"]] = max(own.version, record["version"]), digest(record)
@@ -173,8 +177,8 @@ class History(abc.ABC):
 class FileHistory(History):
     """With `replays`, the rows since the last commit come again, and their outputs replace the first ones."""
 
-    def __init__(self, file: HistoryFile, fields: Fields, *, replays: bool) -> None:
-        super().__init__(fields, file.close)
+    def __init__(self, file: HistoryFile, feed: Feed, *, replays: bool) -> None:
+        super().__init__(feed, file.close)
         self._file, self._replays = file, replays and not self._frozen
 
     def _open(self, state: Written | None) -> None:
@@ -182,6 +186,8 @@ class FileHistory(History):
             self._written = state
         own = self._written
         found = self._file.open(own.place if isinstance(own.place, list) else None)
+        # A killed run may have left records after our place. Rows that come again make the same ones, which
+        # are passed over. Otherwise we are behind the file, and must take them in before we add any.
         self._repeating = self._replays and (found or not own.version)
         self._behind, own.ceiling = not self._repeating, 0
         if not found:
@@ -201,7 +207,7 @@ class FileHistory(History):
                 before = self.version
                 self._adopt(file.rest())
                 if self._floor > self.version:
-                    self._doubt()
+                    self._list_all_next()
                 if cut or self._behind or self.version != before:
                     news = self._next(self._news(self._tracer.everything(self._written.digests) | records))
                 self._repeating = self._behind = False
@@ -215,8 +221,8 @@ class FileHistory(History):
 class SinkHistory(History):
     """An `atomic` sink's records are committed with the checkpoint, so a kill leaves none behind."""
 
-    def __init__(self, sink: Sink, fields: Fields, *, atomic: bool) -> None:
-        super().__init__(fields, sink.close)
+    def __init__(self, sink: Sink, feed: Feed, *, atomic: bool) -> None:
+        super().__init__(feed, sink.close)
         self._sink, self._atomic = sink, atomic
 
     def _open(self, state: Written | None) -> None:
@@ -224,7 +230,7 @@ class SinkHistory(History):
         self._sink.open(None)
         self._floor = own.ceiling
         if own.ceiling > own.version or own.place != self._sink.name:
-            self._doubt()
+            self._list_all_next()
         own.place, own.ceiling = self._sink.name, 0
 
     def follow(self, state: Checkpoint | None) -> None:
@@ -242,15 +248,17 @@ class SinkHistory(History):
             self._floor = max(self._floor, top)
         elif self.dated is not None:
             self._floor = max(self._floor, os.stat(self.dated).st_mtime_ns // 10**6 - 1)
-        writes = not self._frozen or self._news(Tracer(self._fields, self._view).everything(own.digests))
+        writes = not self._frozen or self._news(Tracer(self._feed.reader.columns, self._view).everything(own.digests))
         if writes and not self._atomic:
             self._reserve()
             self._note()
 
     def _check_shared(self, theirs: Written) -> None:
         """A frozen run's options must not make bins that the state's job has no number for."""
-        for name, mark in theirs.digests.items() if self._frozen else ():
-            if not self._fields.roles.is_wanted(name) and mark not in (b"", digest(unbinned(name))):
+        if not self._frozen:
+            return
+        for name, mark in theirs.digests.items():
+            if not self._feed.reader.roles.is_wanted(name) and mark not in (b"", digest(unbinned(name))):
                 problem = f"{self._sink.name} is the history of a job that bins {shown(name)}"
                 raise StreambinError(f"{problem}, and this run does not: give it another {option('history')}")
 
@@ -261,7 +269,7 @@ class SinkHistory(History):
         if not (news := self._news(records)):
             return
         if self._floor > self.version:
-            self._doubt()
+            self._list_all_next()
             news = self._news(self._tracer.everything(self._written.digests) | records)
         numbered = self._next(news)
         self._pending += [Message(dict(one), f"{one['version']}.{n}") for n, one in enumerate(numbered)]

@@ -16,21 +16,23 @@ from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.errors import log
 from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.worker.checkpointer import Checkpointer
-from streambin.worker.routing import Route
+from streambin.worker.route import Route
 
 
 class LastRow:
-    def __init__(self, route: Route, ledger: Checkpointer) -> None:
+    """Keeps the way back while a file's last row is in doubt, and takes it if the file has gone on."""
+
+    def __init__(self, route: Route, checkpointer: Checkpointer) -> None:
         self._route = route
-        self._ledger = ledger
+        self._checkpointer = checkpointer
 
     def open_source(self) -> bool:
-        """Open the source, unless the ledger had to go back first. Return whether it is open."""
-        route, checkpoint = self._route, self._ledger.checkpoint
+        """Open the source, unless the checkpointer had to go back first. Return whether it is open."""
+        route, checkpoint = self._route, self._checkpointer.checkpoint
         source, undo = route.source, checkpoint.undo
         if isinstance(source, FileSource):
             source.known = checkpoint.sources
-            self._first_fields = route.fields.state()
+            self._first_fields = route.feed.reader.state()
         route.open_source(checkpoint.sources)
         if not (undo and isinstance(source, FileSource)):
             return True
@@ -43,15 +45,15 @@ class LastRow:
         for sink in route.sinks:
             if isinstance(sink, FileSink):
                 sink.take_back(checkpoint.sinks.get(sink.name), earlier.sinks.get(sink.name))
-        self._ledger.go_back(undo["checkpoint"])
+        self._checkpointer.save(undo["checkpoint"], self._checkpointer.counts)
         if not rowless:
             log.warning("%s was read with its last row half written: that row is done again", source.shown)
         return False
 
     @contextlib.contextmanager
-    def reversible(self, has_rows: bool) -> Iterator[None]:
+    def reversible(self, *, has_rows: bool) -> Iterator[None]:
         """Wrap the work on what was just read."""
-        route, checkpoint = self._route, self._ledger.checkpoint
+        route, checkpoint = self._route, self._checkpointer.checkpoint
         source = route.source
         if has_rows:
             checkpoint.undo = None
@@ -59,7 +61,7 @@ class LastRow:
             yield
             return
         # With no whole row before it, the half one has also decided what the columns hold.
-        fields = self._first_fields if doubt.sure == START else route.fields.state()
+        fields = self._first_fields if doubt.sure == START else route.feed.reader.state()
         sources = dict(checkpoint.sources)
         remember(sources, source.name, source.position_at(doubt.sure))
         sinks = checkpoint.sinks | {sink.name: sink.flush() for sink in route.sinks}
@@ -67,6 +69,7 @@ class LastRow:
             checkpoint, fields=fields, sources=sources, sinks=sinks, undo=None
         ).to_bytes()
         yield
+        # A checkpoint then holds the model twice, and must keep some room.
         if 3 * len(before) < MAX_SNAPSHOT_BYTES:
             checkpoint.undo = {
                 "checkpoint": before,

@@ -15,7 +15,8 @@ class ProgressLog:
         self._time = time.monotonic()
         self._rows = 0
 
-    def beat(self, rows: int, rejected: int, refreshes: int) -> None:
+    def note(self, rows: int, rejected: int, refreshes: int) -> None:
+        """Take the run's counts, and log them if it is time to."""
         elapsed = time.monotonic() - self._time
         if elapsed < SECONDS:
             return

@@ -11,10 +11,10 @@ from streambin.estimators.scorecard import Scorecard
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema import names
 from streambin.worker import history
-from streambin.worker.rows import Batch, Rows
+from streambin.worker.stored_rows import Batch, StoredRows
 
 
-def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> None:
+def recount(store: Store, state: Checkpoint, rows: StoredRows, *, refresh: bool) -> None:
     """Commit the state with the exact counts of `rows`, or raise and leave it alone."""
     if refresh and not rows.source.replays:
         raise StreambinError(
@@ -25,17 +25,17 @@ def recount(store: Store, state: Checkpoint, rows: Rows, *, refresh: bool) -> No
     model = state.model if isinstance(state.model, Scorecard) else state.discretizer
     if model is not state.model:
         rows.needed = {}  # the bins refuse for themselves, and the rest of the model is not counted again
-    model.recount(_Checked(rows, bool(labelled), view.settings.event), refresh=refresh)
+    model.recount(_CheckedPass(rows, bool(labelled), view.settings.event), refresh=refresh)
     # Taking a half-written row back would also take these counts back.
     state.undo = None
     history.note_edit(state.extras)
     store.commit(state.to_bytes())
 
 
-class _Checked:
+class _CheckedPass:
     """Fails at the end of a pass that would leave the bins without their counts."""
 
-    def __init__(self, rows: Rows, labelled: bool, event: Name | None) -> None:
+    def __init__(self, rows: StoredRows, labelled: bool, event: Name | None) -> None:
         self._rows, self._labelled, self._event = rows, labelled, event
 
     def __iter__(self) -> Iterator[Batch]:
@@ -44,7 +44,7 @@ class _Checked:
         if not rows.count:
             raise StreambinError("there are no rows to count")
         if self._labelled and not rows.labelled:
-            target = rows.fields.target
+            target = rows.feed.reader.roles.target
             problem = "the state names no target" if target is None else f"no row has {names.shown(target)}"
             raise StreambinError(f"{problem}, which the bins are counted by: pass {option('target')}")
         target_checks.check_event(self._event, rows.classes, more_to_come=False)

@@ -1,22 +1,21 @@
 """Loading a frozen run's state file again, between two batches."""
 
 import contextlib
-import copy
 import signal
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
-from streambin.connectors.files.sink import StreamSink
 from streambin.errors import StreambinError, log, option
-from streambin.estimators.discretizer import view_of
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema import names
-from streambin.schema.fields import Fields
+from streambin.pipeline.feed import Feed
+from streambin.schema.reader import Reader
 from streambin.snapshots import storage
 from streambin.worker import logs
-from streambin.worker.routing import Route
+from streambin.worker.route import Route
 
 
 class Request(Protocol):
@@ -59,19 +58,25 @@ def requests(given: Request | bool | None) -> Iterator[Request | None]:
 
 
 class Reloader:
-    """Make it before the route's fields are opened."""
+    """Decides whether a frozen run can go on with what its state file holds now.
+
+    The new model is tried on a feed of its own, so that a refusal leaves the run as it was.
+    """
 
     def __init__(self, route: Route, stated: Mapping[str, Any], request: Request) -> None:
-        if not route.frozen or route.state is None:
+        if not route.job.frozen or route.state_path is None:
             raise ValueError(f"only a run with {option('frozen', True)} and {option('state')} can reload")
-        self.request = request
-        self._route, self._path, self._stated = route, route.state, stated
-        # Opening adds a state's target and columns to the user's, and the next state must not inherit them.
-        self._unopened = copy.deepcopy(route.fields)
+        self._route, self._path, self._stated, self._request = route, route.state_path, stated, request
 
-    def prepare(self) -> bool:
-        """Give the route the file's snapshot if the run could go on with it, or else say why not."""
-        route = self._route
+    def is_asked(self) -> bool:
+        """Tell whether a reload was asked for since the last call."""
+        if not self._request.is_set():
+            return False
+        self._request.clear()
+        return True
+
+    def read_state(self) -> bytes | None:
+        """Return the file's snapshot if the run could go on with it, or else say why not."""
         try:
             data = storage.read(self._path)
             self._check(Checkpoint.from_bytes(data))
@@ -79,61 +84,59 @@ class Reloader:
             problem = getattr(error, "strerror", None) or error
             extra = logs.facts("reload", result="refused")
             log.warning("%s is not reloaded, and the old bins stay: %s", self._path, problem, extra=extra)
-            return False
-        route.snapshot = data
-        vars(route.fields).update(vars(copy.deepcopy(self._unopened)))
-        return True
+            return None
+        return data
 
     def report(self) -> None:
-        assert self._route.fields.model is not None
-        rows = self._route.fields.model.n_rows
+        rows = self._route.feed.pipeline.discretizer.n_rows
         extra = logs.facts("reload", result="loaded", learned_rows=rows)
         log.info("reloaded %s, which has learned %s rows", self._path, f"{rows:,}", extra=extra)
 
     def _check(self, state: Checkpoint) -> None:
-        """Do to a copy of the fields all that the reload would."""
-        old, new = self._route.fields, copy.deepcopy(self._unopened)
-        assert old.model is not None
+        old, new = self._route.feed, self._route.feed.twin()
         model = state_checks.classifier(state.model, self._stated, True)
         state_checks.check(model, self._stated, True)
-        before, after = view_of(old.model).features(), view_of(state.discretizer).features()
-        if not after or (before and set(before).isdisjoint(after)):
-            raise StreambinError(f"it has no bins for any of {names.listed(before) or 'the features'}")
-        if state.discretizer.output != old.model.output:
-            raise StreambinError(
-                f"its output is {state.discretizer.output}, and the run's is {old.model.output}"
-            )
-        if state.discretizer.keep_raw != old.model.keep_raw:
-            raise StreambinError(f"it and the run differ in {option('keep_raw')}")
+        _check_bins(old.pipeline.discretizer, state.discretizer)
         new.open(model, state.fields)
-        if new.learner.predicts != old.learner.predicts:
+        if new.pipeline.predicts != old.pipeline.predicts:
             raise StreambinError("only one of the two models predicts, so outputs would have other fields")
-        new.survey(old.preview)
-        if lost := _lost_reading(old, new):
+        if old.reader.preview is not None:
+            new.survey(old.reader.preview)
+        if lost := _lost_option(old.reader, new.reader):
             raise StreambinError(f"it would read messages otherwise: start the run with {lost} to keep that")
-        sink = self._route.sinks[0]
-        format = sink.format(old.heading()) if isinstance(sink, StreamSink) else "jsonl"
-        if format != "jsonl" and _columns(old, format) != _columns(new, format):
-            raise StreambinError(f"it would change the columns of {sink.name}")
+        format = self._route.table_format()
+        if format is not None and _header(old, format) != _header(new, format):
+            raise StreambinError(f"it would change the columns of {self._route.output.name}")
 
 
-def _lost_reading(old: Fields, new: Fields) -> str | None:
+def _check_bins(old: Discretizer, new: Discretizer) -> None:
+    before, after = view_of(old).features(), view_of(new).features()
+    if not after or (before and set(before).isdisjoint(after)):
+        raise StreambinError(f"it has no bins for any of {names.listed(before) or 'the features'}")
+    if new.output != old.output:
+        raise StreambinError(f"its output is {new.output}, and the run's is {old.output}")
+    if new.keep_raw != old.keep_raw:
+        raise StreambinError(f"it and the run differ in {option('keep_raw')}")
+
+
+def _lost_option(old: Reader, new: Reader) -> str | None:
     """Name an option that the run took from its old state, needs for its messages, and would lose."""
     if old.nested and not new.nested:
         return option("nested", True)
     if old.roles.key is not None and old.roles.key != new.roles.key:
         return option("key", old.roles.key)
-    if old.roles.key is not None and old.target != new.target:
-        return option("target", old.target)
+    if old.roles.key is not None and old.roles.target != new.roles.target:
+        return option("target", old.roles.target)
     return None
 
 
-def _columns(fields: Fields, format: str) -> object:
-    """Return what a table's header says."""
-    if (heading := fields.heading()) is None:
-        return None
-    return (
-        list(heading.blank),
-        format in ("arff", "parquet") and heading.binned,
-        format == "arff" and heading.ids,
-    )
+def _header(feed: Feed, format: str) -> list[object]:
+    """Return all that a table's header says in this format."""
+    if (heading := feed.heading()) is None:
+        return []
+    header: list[object] = [list(heading.blank)]
+    if format in ("arff", "parquet"):  # They state each column's type.
+        header.append(heading.binned)
+    if format == "arff":
+        header.append(heading.ids)
+    return header

@@ -17,14 +17,15 @@ from streambin.snapshots.state_file import FileStore
 def commits(rows, chained=False, **settings):
     """Yield what a commit after each row holds, and the snapshot that it stands for."""
     checkpoint, log, digests = Checkpoint(streambin.Discretizer(**settings)), None, b""
+    pipeline = checkpoint.pipeline()
     for number, (x, y) in enumerate(rows):
-        checkpoint.model.learn_one(x, y)
+        pipeline.take_row(x, y, None)
         digests = (digests + random.Random(number).randbytes(8))[-800:]
         checkpoint.sources["queue"] = [False, number, digests]
         whole = checkpoint.to_bytes()
-        data = log and log.extend([None, y, x], checkpoint.notes())
+        data = log and log.extend(checkpoint.notes())
         if data is None:
-            data, log = whole, Journal(whole, checkpoint.learner(), checkpoint.notes())
+            data, log = whole, Journal(whole, pipeline, checkpoint.notes())
         yield data if chained else bytes(data), whole
 
 

@@ -183,12 +183,12 @@ def test_a_frame_to_predict_needs_no_identifier_and_no_date(make):
 
 def test_a_journal_is_replayed_whatever_labels_it_holds():
     checkpoint = Checkpoint(fitted(NaiveBayes()))
-    learner = checkpoint.learner()
-    journal, learner.steps = Journal(checkpoint.to_bytes(), learner, checkpoint.notes()), []
+    pipeline = checkpoint.pipeline()
+    journal = Journal(checkpoint.to_bytes(), pipeline, checkpoint.notes())
     with target_checks.suspended():
         for n in range(40):
-            learner.take({"Age": 1.0}, n + 0.5, None)
-    restored = streambin.from_bytes(bytes(journal.extend(learner.steps, checkpoint.notes())))
+            pipeline.take_row({"Age": 1.0}, n + 0.5, None)
+    restored = streambin.from_bytes(bytes(journal.extend(checkpoint.notes())))
     assert restored.to_bytes() == checkpoint.model.to_bytes()
     refused(restored, TargetError, "continuous", lambda model: model.learn_one({"Age": 1.0}, 0.25))
 

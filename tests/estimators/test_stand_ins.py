@@ -32,14 +32,14 @@ def taught(model):
 @pytest.mark.parametrize("key", [None, "k"])
 def test_a_journal_holds_no_identifier_and_replays_to_the_same_bytes(name, key):
     checkpoint = Checkpoint(MODELS[name](), waiting=Waiting() if key else None)
-    learner = checkpoint.learner()
-    checkpoint.scores = learner.scores
+    pipeline = checkpoint.pipeline()
+    checkpoint.scores = pipeline.scores
     for x, y in ROWS[:300]:
-        learner.take(x, y, None)
-    log, learner.steps = Journal(checkpoint.to_bytes(), learner, checkpoint.notes()), []
+        pipeline.take_row(x, y, None)
+    log = Journal(checkpoint.to_bytes(), pipeline, checkpoint.notes())
     for n, (x, y) in enumerate(ROWS[300:]):
-        learner.take(x, None if key and n % 2 else y, key and f"{key}{n}")
-    data = bytes(log.extend(learner.steps, checkpoint.notes()))
+        pipeline.take_row(x, None if key and n % 2 else y, key and f"{key}{n}")
+    data = bytes(log.extend(checkpoint.notes()))
     assert b"@example" not in data
     assert Checkpoint.from_bytes(data).to_bytes() == checkpoint.to_bytes()
 
@@ -47,14 +47,14 @@ def test_a_journal_holds_no_identifier_and_replays_to_the_same_bytes(name, key):
 def after_waiting(model):
     """Return a checkpoint in which every row waits, and the model once their labels have come."""
     checkpoint = Checkpoint(model, waiting=Waiting())
-    learner = checkpoint.learner()
+    pipeline = checkpoint.pipeline()
     for n, (x, _) in enumerate(ROWS):
-        learner.take(x, None, str(n))
+        pipeline.take_row(x, None, str(n))
     data = checkpoint.to_bytes()
-    learner = Checkpoint.from_bytes(data).learner()
+    pipeline = Checkpoint.from_bytes(data).pipeline()
     for n, (_, y) in enumerate(ROWS):
-        learner.label(str(n), y)
-    return data, learner.model
+        pipeline.take_label(str(n), y)
+    return data, pipeline.model
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -66,8 +66,8 @@ def test_waiting_rows_hold_no_identifier_and_teach_the_same(name):
 
 def test_a_feature_that_a_rule_makes_categorical_keeps_a_name_that_another_hides():
     checkpoint = Checkpoint(Discretizer(rules=[AUTO, Rule("to", categorical=True)]), waiting=Waiting())
-    learner = checkpoint.learner()
+    pipeline = checkpoint.pipeline()
     for n in range(40):
-        learner.take({"from": "ann@example.org", "to": "ann@example.org"}, None, str(n))
-        learner.label(str(n), n % 2)
+        pipeline.take_row({"from": "ann@example.org", "to": "ann@example.org"}, None, str(n))
+        pipeline.take_label(str(n), n % 2)
     assert checkpoint.model.bins("to")[0].values == ("ann@example.org",)

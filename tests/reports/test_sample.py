@@ -25,8 +25,12 @@ def test_inconsistency_agrees_with_counting_equal_rows(rows):
     assert inconsistency(sample.labels, coded) == pytest.approx(outside / sum(y is not None for _, y in rows))
 
 
-def test_rows_come_back_without_their_text():
+def test_rows_come_back_with_their_text_but_not_what_was_forgotten():
     sample = Sample()
-    for x in ({"a": 1, "t": "text"}, {}, {"b": math.inf, "a": 2, "flag": True}):
-        sample.add(x, len(x))
-    assert list(sample.chunks(2)) == [[({"a": 1}, 2), ({}, 0)], [({"b": math.inf, "a": 2}, 3)]]
+    sample.add({"a": 1, "t": "text", "c": 3}, 2)
+    sample.forget("c")
+    sample.add({"c": "word"}, 0)
+    sample.add({"b": math.inf, "a": 2, "flag": True}, 3)
+    first, second = [({"a": 1, "t": "text"}, 2), ({"c": "word"}, 0)], [({"b": math.inf, "a": 2, "flag": True}, 3)]
+    assert list(sample.chunks(2)) == [first, second]
+    assert list(sample.features()) == ["a", "b"]

@@ -12,7 +12,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["streambin.cli", "pytest", "redis", "pika", "confluent_kafka", "tenacity"])
 
 KILLS = int(os.environ.get("STREAMBIN_KILLS", "36"))
-STAGES = ["Worker._open", "Worker._process", "Worker._write", "Checkpointer.commit", "Checkpointer._save"]
+STAGES = ["Worker.open", "Worker.process", "Worker.write", "Checkpointer.commit", "Checkpointer.save"]
 
 
 class Fate(NamedTuple):
@@ -26,7 +26,7 @@ class Fate(NamedTuple):
 
 def draw(rng):
     stage = rng.choice(STAGES)
-    nth = 1 if stage == "Worker._open" else rng.randint(1, 6)
+    nth = 1 if stage == "Worker.open" else rng.randint(1, 6)
     return Fate(stage, nth, int(2 ** rng.uniform(0, 12)), rng.choice([3, 20, 150]))
 
 

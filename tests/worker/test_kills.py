@@ -185,7 +185,7 @@ def test_late_labels_among_bad_messages(place, tmp_path):
 
     def left(job):
         state = Checkpoint.from_bytes(job[-1].read_bytes())
-        return place.results(job), state.model.to_bytes(), state.learner().pack()
+        return place.results(job), state.model.to_bytes(), state.pipeline().pack()
 
     unbroken = place.job("unbroken", bodies)
     assert not mortal.run([*unbroken, *flags], log)

@@ -13,7 +13,8 @@ from streambin import Discretizer, cli
 from streambin.formats import codec
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.journal import Journal
-from streambin.schema.fields import Fields
+from streambin.pipeline.feed import Destination, Feed
+from streambin.schema.options import FieldOptions
 
 START = datetime.datetime(2024, 3, 1, tzinfo=datetime.UTC)
 ROWS = [
@@ -71,21 +72,14 @@ def test_msgpack_timestamps_and_the_journal(model):
     kind = {None: lambda bins: bins, "naive-bayes": streambin.NaiveBayes, "scorecard": streambin.Scorecard}[
         model
     ]
-    fields, checkpoint, log = (
-        Fields(target="label"),
-        Checkpoint(kind(Discretizer(time="ts", halflife="1d"))),
-        None,
-    )
-    fields.open(checkpoint.model, None, checkpoint)
+    feed, checkpoint = Feed(FieldOptions(target="label")), Checkpoint(kind(Discretizer(time="ts", halflife="1d")))
+    feed.open(checkpoint.model, None, checkpoint)
     for n, row in enumerate(ROWS):
         if n == 100:
-            log, fields.learner.steps = Journal(checkpoint.to_bytes(), fields.learner, checkpoint.notes()), []
-        fields.apply(
-            codec.decode(msgpack.packb(row, datetime=True), str(n), codec.Envelope("redis", "json", None))
-        )
-    assert streambin.from_bytes(
-        bytes(log.extend(fields.learner.steps, checkpoint.notes()))
-    ).to_bytes() == library(kind)
+            log = Journal(checkpoint.to_bytes(), feed.pipeline, checkpoint.notes())
+        body = msgpack.packb(row, datetime=True)
+        feed.take(codec.decode(body, str(n), codec.Envelope("redis", "json", None)), Destination())
+    assert streambin.from_bytes(bytes(log.extend(checkpoint.notes()))).to_bytes() == library(kind)
 
 
 @pytest.mark.parametrize("bad", [{"ts": "yesterday"}, {"ts": True}, {"ts": [1]}, {"ts": 1e999}, {"TS ": 1}])

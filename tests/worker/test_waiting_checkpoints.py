@@ -41,8 +41,11 @@ def test_a_commit_does_not_write_the_waiting_rows_again(tmp_path, monkeypatch):
     state, sizes, commit = tmp_path / "state", [], FileStore.commit
     streambin.run(events(5000), state=state, wait=5000, **JOB)
 
+    stored = [state.read_bytes()]
+
     def measured(self, data):
-        sizes.append(len(journal.added(self._last, data) or data))
+        sizes.append(len(journal.added(stored[-1], data) or data))
+        stored.append(data)
         commit(self, data)
 
     monkeypatch.setattr(FileStore, "commit", measured)
@@ -58,27 +61,27 @@ def test_a_commit_does_not_write_the_waiting_rows_again(tmp_path, monkeypatch):
 def test_a_journal_stands_for_the_whole_checkpoint(frozen):
     model = NaiveBayes()
     late.join(late.make_messages(50, 1), model, 10)
-    learner = Pipeline(model, waiting.Waiting(15), frozen=frozen)
-    checkpoint = Checkpoint(model, waiting=learner.waiting, scores=learner.scores)
-    log = Journal(checkpoint.to_bytes(), learner, checkpoint.notes())
+    pipeline = Pipeline(model, waiting.Waiting(15), frozen=frozen)
+    checkpoint = Checkpoint(model, waiting=pipeline.waiting, scores=pipeline.scores)
+    log = Journal(checkpoint.to_bytes(), pipeline, checkpoint.notes())
     for message in late.make_messages(60, wait=15):
-        learner.steps, key = [], str(message["id"])
+        key = str(message["id"])
         if "x" in message:
-            learner.take({"x": message["x"], "note": "ab"[message["id"] % 2]}, message.get("label"), key)
+            pipeline.take_row({"x": message["x"], "note": "ab"[message["id"] % 2]}, message.get("label"), key)
         else:
-            learner.label(key, message["label"])
-        data = bytes(log.extend(learner.steps, checkpoint.notes()))
+            pipeline.take_label(key, message["label"])
+        data = bytes(log.extend(checkpoint.notes()))
         assert Checkpoint.from_bytes(data).to_bytes() == checkpoint.to_bytes()
-    assert learner.scores.count > 20
+    assert pipeline.scores.count > 20
 
 
 def test_a_loaded_model_saves_the_rows_of_its_journal(tmp_path):
-    learner, state = Pipeline(Discretizer(), waiting.Waiting()), tmp_path / "state"
-    checkpoint = Checkpoint(learner.model, waiting=learner.waiting)
-    log, learner.steps = Journal(checkpoint.to_bytes(), learner, checkpoint.notes()), []
-    learner.take({"x": 1.0}, None, "7")
+    pipeline, state = Pipeline(Discretizer(), waiting.Waiting()), tmp_path / "state"
+    checkpoint = Checkpoint(pipeline.model, waiting=pipeline.waiting)
+    log = Journal(checkpoint.to_bytes(), pipeline, checkpoint.notes())
+    pipeline.take_row({"x": 1.0}, None, "7")
     checkpoint.sources["queue"] = 1
-    state.write_bytes(bytes(log.extend(learner.steps, checkpoint.notes())))
+    state.write_bytes(bytes(log.extend(checkpoint.notes())))
     streambin.load(state).save(state)
     assert state.read_bytes() == checkpoint.to_bytes()
 
@@ -119,7 +122,7 @@ def test_kills_leave_the_files_of_an_unbroken_run(tmp_path, kind, more):
 
     def left(files):
         state = Checkpoint.from_bytes(files[2].read_bytes())
-        return files[0].read_bytes(), files[1].read_bytes(), state.model.to_bytes(), state.learner().pack()
+        return files[0].read_bytes(), files[1].read_bytes(), state.model.to_bytes(), state.pipeline().pack()
 
     arguments, unbroken = job("unbroken")
     assert not mortal.run(arguments, tmp_path / "log")

@@ -12,14 +12,14 @@ from streambin.connectors.protocols import Message, Source
 from streambin.core import times
 from streambin.errors import RecordError, option
 from streambin.schema import names
-from streambin.schema.fields import Fields
+from streambin.schema.reader import Reader
 
 
-def position_at(source: Source, start: start_at.Start, fields: Fields, *, kept: bool) -> Any:
+def position_at(source: Source, start: start_at.Start, reader: Reader, *, kept: bool) -> Any:
     """Return the position of `start`, by reading up to it. It is `kept` if the run has a checkpoint."""
     if not isinstance(source, FileSource) or not source.replays:
         raise start_at.refusal(source.name, "only a queue or a file keeps rows to choose from")
-    if start.time is not None and fields.roles.time is None:
+    if start.time is not None and reader.roles.time is None:
         raise start_at.refusal(source.shown, f"name the column of its rows' times with {option('time')}")
     if start.time is None and not (kept or isinstance(source, Follower)):
         advice = f"add {option('follow', True)}, or {option('state')} for a later run"
@@ -27,7 +27,7 @@ def position_at(source: Source, start: start_at.Start, fields: Fields, *, kept: 
     source.open(None)
     if source.preview and source.preview.resumed:  # The state knows it by another name.
         return None
-    return _end(source) if start.time is None else _first_since(source, start.time, fields)
+    return _end(source) if start.time is None else _first_since(source, start.time, reader)
 
 
 def _batches(source: FileSource) -> Iterator[Sequence[Message]]:
@@ -43,21 +43,21 @@ def _end(source: FileSource) -> Any:
     return source.position()
 
 
-def _first_since(source: FileSource, seconds: float, fields: Fields) -> Any:
+def _first_since(source: FileSource, seconds: float, reader: Reader) -> Any:
     has_rows = has_times = False
     for batch in _batches(source):
         for n, message in enumerate(batch):
-            if (time := _time(message, fields)) >= seconds:
+            if (time := _time(message, reader)) >= seconds:
                 return source.position(len(batch) - n)
             has_rows = True
             has_times = has_times or not math.isnan(time)
     if has_rows and not has_times:
-        raise start_at.refusal(source.shown, f"no row has a time in {names.shown(fields.roles.time)}")
+        raise start_at.refusal(source.shown, f"no row has a time in {names.shown(reader.roles.time)}")
     return source.position()
 
 
-def _time(message: Message, fields: Fields) -> float:
-    record, name = (fields.paths.flatten(message) if fields.nested else message).record, fields.roles.time
+def _time(message: Message, reader: Reader) -> float:
+    record, name = (reader.paths.flatten(message) if reader.nested else message).record, reader.roles.time
     with contextlib.suppress(RecordError, IndexError):
         return times.seconds(record[names.matches(name, record)[0]], name)
     return math.nan

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import streambin
 from streambin.errors import RecordError
 from streambin.pipeline.checkpoint import Checkpoint
-from streambin.schema.fields import Fields
+from streambin.pipeline.feed import Destination, Feed
+from streambin.schema.options import FieldOptions
 from streambin.schema.message import Message
 
 NUMBERS = [n * 37 % 101 + 0.5 for n in range(1500)]
@@ -18,19 +19,18 @@ NUMBERS = [n * 37 % 101 + 0.5 for n in range(1500)]
 
 def fates(values, *, cells=False, restart=False, model=None, saved=None, **options):
     """Return a letter for each value on a queue: binned, passed through or rejected."""
-    model, fields, letters = model or streambin.Discretizer(output="interval"), None, ""
+    model, feed, letters = model or streambin.Discretizer(output="interval"), None, ""
     for value in values:
-        if fields is None or restart:
-            if fields is not None:
-                checkpoint = Checkpoint.from_bytes(Checkpoint(model, fields.state()).to_bytes())
+        if feed is None or restart:
+            if feed is not None:
+                checkpoint = Checkpoint.from_bytes(Checkpoint(model, feed.reader.state()).to_bytes())
                 model, saved = checkpoint.model, checkpoint.fields
-            fields = Fields(**options)
-            fields.carries_on = True
-            fields.open(model, saved)
+            feed = Feed(FieldOptions(sets_aside=True, **options))
+            feed.open(model, saved)
         value = str(value) if cells else value
         message = Message({"a": value}, 1, cells=cells)
         try:
-            fields.apply(message)
+            feed.take(message, Destination())
         except RecordError:
             letters += "r"
         else:

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 import streambin
 from streambin.errors import RecordError
 from streambin.schema.cells import short_decimal
-from streambin.schema.fields import Fields
+from streambin.pipeline.feed import Destination, Feed
+from streambin.schema.options import FieldOptions
 from streambin.schema.message import Message
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -16,18 +17,22 @@ records = st.lists(st.dictionaries(st.sampled_from(["a", "b", "y"]), cell), max_
 
 
 def opened(model, saved=None, **options):
-    fields = Fields(target="y", **options)
-    fields.open(model, saved)
-    return fields
+    feed = Feed(FieldOptions(target="y", **options))
+    feed.open(model, saved)
+    return feed
 
 
-def apply(fields, model, record):
+def read(record):
+    return opened(streambin.Discretizer()).reader.read(Message(record, 1, cells=True))
+
+
+def apply(feed, model, record):
     message = Message(dict(record), 1, cells=True)
-    before = fields.state(), model.to_bytes()
+    before = feed.reader.state(), model.to_bytes()
     try:
-        fields.apply(message)
+        feed.take(message, Destination())
     except RecordError:
-        assert (fields.state(), model.to_bytes()) == before
+        assert (feed.reader.state(), model.to_bytes()) == before
         assert message.record == record
         return None
     return message.record
@@ -37,11 +42,11 @@ def apply(fields, model, record):
 @given(records)
 def test_a_bad_record_leaves_no_trace_and_a_restart_changes_nothing(records):
     model, other = streambin.Discretizer(), streambin.Discretizer()
-    fields, saved = opened(model, missing=["-9"]), opened(other, missing=["-9"]).state()
+    feed, saved = opened(model, missing=["-9"]), opened(other, missing=["-9"]).reader.state()
     for record in records:
         restarted = opened(other, saved)
-        assert apply(fields, model, record) == apply(restarted, other, record)
-        saved, other = restarted.state(), streambin.from_bytes(other.to_bytes())
+        assert apply(feed, model, record) == apply(restarted, other, record)
+        saved, other = restarted.reader.state(), streambin.from_bytes(other.to_bytes())
     assert model.to_bytes() == other.to_bytes()
 
 
@@ -51,7 +56,7 @@ def test_numbers_are_read_back_however_they_are_written(value, separator, comma)
     text = f"{value:,.2f}".replace(",", separator)
     if comma:
         text = text.translate(str.maketrans(".,", ",."))
-    assert Fields().decode(Message({"x": text}, 1, cells=True)) == {"x": float(f"{value:.2f}")}
+    assert read({"x": text}).values == {"x": float(f"{value:.2f}")}
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,7 @@ def test_numbers_are_read_back_however_they_are_written(value, separator, comma)
     [("1", 1), ("-1.0", -1), ("01", "01"), ("TRUE", True), (" a ", "a"), ("?", None), ("none", "none")],
 )
 def test_labels_in_cells(text, label):
-    _, y = Fields(target="y").split(Message({"y": text}, 1, cells=True))
+    y = read({"y": text}).label
     assert (y, type(y)) == (label, type(label))
 
 
@@ -83,10 +88,10 @@ def test_the_short_way_to_read_a_decimal_agrees_with_float(cell):
 @pytest.mark.parametrize(("cells", "number"), [(True, "7"), (False, 7)])
 def test_one_odd_message_does_not_decide_a_column_for_good(cells, number):
     model = streambin.Discretizer()
-    fields = opened(model)
+    feed = opened(model)
     out = []
     for a, b in [("oops", "red"), (number, "blue"), (number, number), (number, "red")]:
         message = Message({"a": a, "b": b}, 1, cells=cells)
-        fields.apply(message)
+        feed.take(message, Destination())
         out.append(tuple(message.record.values()))
     assert out == [("oops", "red"), (0, "blue"), (0, number), (0, "red")]

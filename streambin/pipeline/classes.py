@@ -1,0 +1,91 @@
+"""The classes and the event that a user types, which have no type until a source's labels give them one."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from streambin.core import target_checks
+from streambin.core.limits import MAX_CLASSES
+from streambin.core.values import as_label, is_missing
+from streambin.errors import StreambinError, option
+from streambin.estimators.classifiers import AnyModel, bins_of
+from streambin.estimators.discretizer import refer_to, view_of
+from streambin.pipeline.pipeline import Pipeline
+from streambin.schema import labels, names
+from streambin.schema.message import Message
+from streambin.schema.reader import Reader
+
+
+def restrict(whole: AnyModel, classes: Iterable[Any]) -> None:
+    """Let the model have these classes and no other. One that no row has had simply goes."""
+    wanted, model = list(dict.fromkeys(classes)), bins_of(whole)
+    view = view_of(model)
+    if set(wanted) == set(view.settings.classes or ()):
+        return
+    weights = view.totals()[1:]
+    leaving = [label for label in model.classes if label not in wanted or not weights.any()]
+    if used := [label for label in leaving if weights[view.classes[label]]]:
+        advice = "list it too, or first drop it with streambin edit"
+        problem = f"leaves out {names.listed(used)}, which the state has learned"
+        raise StreambinError(f"{option('classes')} {problem}: {advice}")
+    try:
+        if leaving:
+            whole.drop(classes=leaving)
+        event = model.event
+        if event is not None and event not in wanted:
+            event = labels.meant(str(event), wanted)
+        model.mutate({"classes": wanted, "event": event})
+    except ValueError as error:
+        raise StreambinError(f"{option('classes')}: {error}") from None
+
+
+class FirstLabels:
+    """Looks at each label before it is learned, for as long as one can still change the model's settings.
+
+    A typed "1" may stand for the number or for the text, and only a JSON or Parquet label can tell which.
+    """
+
+    def __init__(self, pipeline: Pipeline, reader: Reader, classes: list[Any] | None) -> None:
+        self._pipeline, self._reader = pipeline, reader
+        self._view = view = view_of(pipeline.discretizer)
+        settings, learns = view.settings, not pipeline.frozen
+        has_learned_labels = view.totals()[1:].any()
+        self._untyped_classes = None if has_learned_labels else classes
+        self._awaits_event = learns and settings.event is not None and view.event is None
+        # Such bins would take any target, but their classifier cannot.
+        self._judges = learns and pipeline.predicts and not settings.supervised and settings.classes is None
+        self._met = dict.fromkeys(view.classes)
+        self.is_on = self._untyped_classes is not None or self._awaits_event or self._judges
+
+    def see(self, label: Any, message: Message) -> Any:
+        """Return the label as it is to be learned. Raise TargetError if the target proves continuous."""
+        if is_missing(label):
+            return label
+        if self._untyped_classes is not None:
+            classes, self._untyped_classes = self._untyped_classes, None
+            if not message.cells:
+                label = self._type_classes(classes, message.record[self._reader.roles.target])
+        if self._awaits_event:
+            self._type_event(label)
+        if self._judges:
+            self._judge(as_label(label))
+        self.is_on = self._awaits_event or self._judges
+        return label
+
+    def _type_classes(self, classes: list[Any], value: Any) -> Any:
+        restrict(self._pipeline.model, [labels.like(typed, value) for typed in classes])
+        self._pipeline.steps = None
+        self._reader.labels.start_afresh()
+        return self._reader.labels.read(value, cells=False)
+
+    def _type_event(self, label: Any) -> None:
+        """A label that is written as the event is becomes the event."""
+        event = self._view.settings.event
+        self._awaits_event = self._view.event is None
+        if self._awaits_event and label != event and labels.meant(str(event), [label]) == label:
+            refer_to(self._pipeline.discretizer, label)
+            self._pipeline.steps = None
+
+    def _judge(self, label: Any) -> None:
+        if label is not None and label not in self._met and len(self._met) < MAX_CLASSES:
+            self._met[label] = None
+            target_checks.check_discrete(self._met)

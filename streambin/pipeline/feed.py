@@ -1,0 +1,291 @@
+"""One batch's way through a job: from the reader, through the pipeline, to its outputs."""
+
+import collections
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from streambin.core import target_checks
+from streambin.errors import RecordError, StreambinError, option
+from streambin.estimators.classifiers import AnyModel, bins_of, needed_columns
+from streambin.estimators.discretizer import view_of
+from streambin.pipeline import classes
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.output import OutputFields
+from streambin.pipeline.pipeline import Pipeline
+from streambin.pipeline.waiting import Wait, Waiting
+from streambin.schema import column_reader, labels, paths
+from streambin.schema.batch import BinnedColumns, ColumnBatch
+from streambin.schema.message import Message
+from streambin.schema.options import FieldOptions
+from streambin.schema.preview import VERSION, Heading, Preview
+from streambin.schema.reader import Reader
+from streambin.schema.roles import Roles
+from streambin.schema.rows import LateLabel, Row, RowRun
+
+
+class Versions(Protocol):
+    """What keeps the history of the bins."""
+
+    def version_of(self, x: Mapping[Any, Any]) -> int:
+        """Return the version of the bins that a row's features have just been given."""
+
+    def dropped(self) -> None:
+        """Take note that the model has lost a feature."""
+
+
+@runtime_checkable
+class Screen(Protocol):
+    """A sink that cannot take every output. It refuses one before the row is learned."""
+
+    def doubts(self, message: Message) -> bool:
+        """Tell cheaply, from an input, whether its output needs checking."""
+
+    def check(self, output: Message) -> None:
+        """Raise RecordError if the output cannot be written."""
+
+
+class Destination(NamedTuple):
+    """What a feed must know of where a batch's outputs go."""
+
+    is_table: bool = False
+    """Whether it has fixed columns, and so a column for each path of a nested record."""
+    is_text: bool = False
+    """Whether it is a table of text."""
+    screen: Screen | None = None
+    keeps_unread: bool = False
+    """Whether it finds for itself the values that are left unread."""
+
+
+@dataclasses.dataclass
+class Outcome:
+    """What became of a batch."""
+
+    outputs: list[list[Message] | BinnedColumns] = dataclasses.field(default_factory=list)
+    """In the order of their rows."""
+    rejects: list[tuple[Message, RecordError]] = dataclasses.field(default_factory=list)
+    """Unless bad records are set aside, there is at most one, and nothing after it was looked at."""
+    labels: int = 0
+    """How many messages were late labels, which have no output."""
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.outputs))
+
+
+class Feed:
+    """Joins a job's `Reader` to its `Pipeline`. It knows nothing of sources, sinks or commits.
+
+    The two take turns, row by row, since how a value is read can depend on what the model has learned from
+    the row before. Where the reader can show that it does not, many rows go at once, as columns.
+
+    A feed lasts for a whole run. `open` gives it a model, and is called again to go back to a checkpoint.
+    `classes` are the only labels, as the user typed them, and `wait` is how long a row waits for its own.
+    """
+
+    reader: Reader
+    pipeline: Pipeline
+
+    def __init__(
+        self, options: FieldOptions, classes: Iterable[Any] | None = None, wait: Wait | None = None
+    ) -> None:
+        self.options, self._wait = options, wait
+        self._classes = None if classes is None or options.frozen else list(classes)
+        self._warned: set[Any] = set()
+        self.history: Versions | None = None
+        """Set it before `open`."""
+        self.recent: collections.deque[dict[Any, Any]] | None = None
+        """Collects the features of the last rows, for whoever watches the run."""
+
+    def twin(self) -> "Feed":
+        """Return a feed with the same options, on which a model can be tried."""
+        twin = Feed(self.options, self._classes, self._wait)
+        twin.history = self.history
+        return twin
+
+    def open(
+        self,
+        model: AnyModel,
+        saved: dict[str, Any] | None = None,
+        kept: Checkpoint | None = None,
+        *,
+        needed: Mapping[Any, float] | None = None,
+        for_classifier: bool = False,
+    ) -> None:
+        """Start on a model, with what its reader `saved`. The waiting rows and scores are those of `kept`.
+
+        A source must have the `needed` columns, which by default are those that the model predicts from.
+        With `for_classifier`, text is read as a classifier needs it even if the model is only bins.
+        """
+        bins, kept = bins_of(model), kept or Checkpoint(model)
+        view, predicts = view_of(bins), model is not bins
+        view.hush("absent", "text", "unlearned")  # The reader says these in its own way.
+        roles = Roles(self.options, view, saved, predicts=predicts or for_classifier, warned=self._warned)
+        if self._classes is not None:
+            _require_target(roles, "classes")
+            classes.restrict(model, [labels.meant(label, bins.classes) for label in self._classes])
+        if not roles.frozen:
+            target_checks.check_classes(view.settings, bins.classes)
+        waiting = self._waiting_rows(roles, kept)
+        if predicts and not roles.frozen:
+            _require_target(roles, "model")
+        self.pipeline = Pipeline(model, waiting, kept.scores, frozen=roles.frozen)
+        kept.scores = self.pipeline.scores
+        self.reader = Reader(roles, saved, waiting, needed_columns(model) if needed is None else needed)
+        self._output = OutputFields(self.reader, predicts=predicts, has_history=self.history is not None)
+        self._first_labels = classes.FirstLabels(self.pipeline, self.reader, self._classes)
+        self._must_check_target = not roles.frozen
+
+    def _waiting_rows(self, roles: Roles, kept: Checkpoint) -> Waiting | None:
+        if roles.key is None:
+            if self._wait is not None:
+                raise StreambinError(f"{option('wait')} needs {option('key')}, which a row and its label share")
+            return None
+        _require_target(roles, "key")
+        waiting = kept.waiting or Waiting()
+        wait = self._wait or waiting.wait
+        if roles.time is None and not isinstance(wait, int):
+            raise StreambinError(f"{option('wait')} is a length of time, so it needs {option('time')}")
+        kept.waiting, waiting.wait = waiting, wait
+        if not roles.frozen:
+            waiting.forget([name for name in waiting.names() if name != roles.time and not roles.is_wanted(name)])
+        return waiting
+
+    def survey(self, preview: Preview) -> None:
+        """Hold a source's first rows against the job, so that a refusal comes before any output."""
+        self.reader.survey(preview)
+        if preview.finished and self.reader.learns_classes and self.reader.roles.view.settings.classes is None:
+            self.reader.roles.view.hush("event")  # It was looked for to the end, so a late one is no surprise.
+        self._output.check_header()
+
+    def heading(self) -> Heading | None:
+        """Describe the columns of the output, if the source has shown its own."""
+        return self._output.heading()
+
+    def process(self, batch: Sequence[Message], to: Destination) -> Outcome:
+        """Bin, predict and learn each record in turn. The messages become the outputs."""
+        outcome = Outcome()
+        if not isinstance(batch, ColumnBatch):
+            self._take_messages(batch, to, outcome)
+            return outcome
+        parts = column_reader.runs(self.reader, batch) if self._takes_columns(batch, to) else [(batch, None)]
+        for part, run in parts:
+            if run is not None and not self._first_labels.is_on and self._take_run(part, run, outcome):
+                continue
+            before = len(outcome.rejects)
+            self._take_messages(part.messages(self._unread(part, to)), to, outcome)
+            _with_whole_records(outcome.rejects, before, part)
+            if outcome.rejects and not self.options.sets_aside:
+                break
+        return outcome
+
+    def _takes_columns(self, batch: ColumnBatch, to: Destination) -> bool:
+        """Tell whether the job does nothing for a row but to replace its values by bins, or to add those."""
+        output, pipeline = self._output, self.pipeline
+        if not pipeline.is_plain or pipeline.steps is not None or self.history or to.screen is not None:
+            return False
+        retypes_values = output.keeps_values and batch.cells and not to.is_text
+        return not (output.is_onehot or retypes_values or self.reader.nested)
+
+    def _take_run(self, part: ColumnBatch, run: RowRun, outcome: Outcome) -> bool:
+        """Return False, with nothing changed, if the model refuses a row. Going row by row will find it."""
+        try:
+            bins = self.pipeline.take_run(run)
+        except RecordError:
+            return False
+        self.reader.columns.words.update(run.words)
+        if self.recent is not None:
+            self.recent.extend(run.last_rows(self.recent.maxlen or len(part)))
+        outcome.outputs.append(BinnedColumns(part, bins))
+        return True
+
+    def _unread(self, batch: ColumnBatch, to: Destination) -> Collection[Any]:
+        """Return the columns that need not be converted, since they only pass through."""
+        reader = self.reader
+        if not to.keeps_unread or to.screen is not None or reader.nested or reader.unbinned_notes.is_on:
+            return ()
+        roles = reader.roles
+        read = {roles.target, roles.key, roles.time, *reader.columns.numeric, *reader.columns.grouped}
+        return [name for name in batch.opaque if name not in read]
+
+    def _take_messages(self, messages: Iterable[Message], to: Destination, outcome: Outcome) -> None:
+        outputs: list[Message] = []
+        for message in messages:
+            try:
+                row = self.take(message, to)
+            except RecordError as error:
+                outcome.rejects.append((message, error))
+                if self.options.sets_aside:
+                    continue
+                break
+            if row is None:
+                outcome.labels += 1
+            else:
+                outputs.append(message)
+        if outputs:
+            outcome.outputs.append(outputs)
+
+    def take(self, message: Message, to: Destination) -> Row | None:
+        """Make a record its output and learn it, and return what was read, or None for a late label.
+
+        A RecordError leaves the model as it was.
+        """
+        reader, pipeline, output = self.reader, self.pipeline, self._output
+        row = reader.read(message)
+        if isinstance(row, LateLabel):
+            label = self._first_labels.see(row.label, message) if self._first_labels.is_on else row.label
+            pipeline.take_label(row.key, label)
+            return None
+
+        if self._must_check_target:
+            reader.roles.check_target(message.record)
+            self._must_check_target = False
+        if output.may_clash:
+            output.check_record(message, row)
+        if to.screen is not None and to.screen.doubts(message):
+            to.screen.check(self._rehearse(message, row, to))
+        if self._first_labels.is_on:
+            row.label = self._first_labels.see(row.label, message)
+
+        fields = pipeline.bin(row)
+        if output.keeps_values:
+            fields = output.beside_values(message, row, fields, to.is_text)
+        if self.history is not None:
+            fields[VERSION] = self.history.version_of(row.to_bin)
+        change = row.change
+        if change is not None and change.retyped and pipeline.waiting is not None:
+            pipeline.waiting.forget(change.retyped)
+        guess = pipeline.take_row(row.to_learn, row.label, row.key)
+
+        # The row is learned, so nothing from here on may refuse it.
+        if guess is not None:
+            fields |= output.prediction(guess)
+        if change is not None and change.stale and not pipeline.frozen:
+            pipeline.forget(change.stale)
+            if self.history is not None:
+                self.history.dropped()
+        reader.accept(row, message)
+        if self.recent is not None:
+            self.recent.append(row.values)
+        output.fill(message, row, fields)
+        if message.shape is not None and not to.is_table:
+            paths.restore(message)
+        return row
+
+    def _rehearse(self, message: Message, row: Row, to: Destination) -> Message:
+        """Return about the output that a row would get, and change nothing."""
+        record = message.record | self.pipeline.bin(row) | dict.fromkeys(self._output.added)
+        output = dataclasses.replace(message, record=record)
+        return output if to.is_table else paths.restore(output)
+
+
+def _require_target(roles: Roles, argument: str) -> None:
+    if roles.target is None:
+        raise StreambinError(f"{option(argument)} needs {option('target')}")
+
+
+def _with_whole_records(rejects: list[tuple[Message, RecordError]], start: int, batch: ColumnBatch) -> None:
+    """A dead letter needs the values that were left unread, so make the rejects from `start` on again."""
+    if batch.opaque and len(rejects) > start:
+        whole = {message.origin: message for message in batch}
+        rejects[start:] = [(whole[message.origin], error) for message, error in rejects[start:]]

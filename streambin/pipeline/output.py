@@ -1,0 +1,135 @@
+"""The fields of an output: which hold bins, what they are called, and which the job adds."""
+
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from streambin.core import raw_values
+from streambin.errors import StreambinError, UnwritableError, option
+from streambin.pipeline.counts import likeliest
+from streambin.pipeline.pipeline import Guess
+from streambin.schema.kinds import is_real
+from streambin.schema.message import Message
+from streambin.schema.names import shown
+from streambin.schema.preview import PREDICTION, PROBABILITY, VERSION, Heading
+from streambin.schema.reader import Reader
+from streambin.schema.rows import Row
+
+
+class OutputFields:
+    """Turns a record into its output, and refuses one whose own fields would be overwritten by ours."""
+
+    def __init__(self, reader: Reader, *, predicts: bool, has_history: bool) -> None:
+        self._reader, self._columns, self._view = reader, reader.columns, reader.roles.view
+        self._predicts = predicts
+        self.is_onehot = self._view.settings.output == "onehot"
+        self.keeps_values = self._view.settings.keep_raw
+        self.added: dict[str, str] = {}
+        """The fields that the job adds to each output, and the option that asks for each."""
+        if has_history:
+            self.added[VERSION] = "history"
+        if predicts:
+            self.added |= {PREDICTION: "model", PROBABILITY: "model"}
+        self.may_clash = bool(self.added) or self.is_onehot
+        """Whether records must go to `check_record`."""
+
+    def heading(self) -> Heading | None:
+        """Describe the columns of the output, if the source has shown its own."""
+        preview, names, target = self._reader.preview, self._reader.names, self._reader.roles.target
+        if preview is None:
+            return None
+        binned = list(filter(self._columns.is_binned, names))
+        blank: dict[Any, Any] = {}
+        for name in names:
+            is_binned = self._columns.is_binned(name)
+            if self.keeps_values or not is_binned:
+                blank[name] = None
+            if is_binned:
+                blank |= dict.fromkeys(self._fields_of(name), 0 if self.is_onehot else None)
+        if preview.header is None and target is not None:
+            blank[target] = None  # The first rows may have had no label.
+        blank |= dict.fromkeys(self.added)
+        coded = [] if self.is_onehot else [field for name in binned for field in self._fields_of(name)]
+        ids = range(min((self._ids(name).start for name in binned), default=-1), self._view.n_ids)
+        output, predicted = self._view.settings.output, target if self._predicts else None
+        return Heading(blank, preview, frozenset(coded), output, ids, self.keeps_values, predicted)
+
+    def check_header(self) -> None:
+        """Refuse a source whose every row would clash."""
+        preview = self._reader.preview
+        header = self._reader.names if preview is not None and preview.header else []
+        binned = set(filter(self._columns.is_binned, header))
+        if self.is_onehot and (clash := self._onehot_clash(header, binned)):
+            raise StreambinError(clash)
+        if self.keeps_values:
+            taken = {field for name in binned for field in self._fields_of(name)}.intersection(header)
+            if taken:
+                raise StreambinError(str(raw_values.clash(min(taken))))
+        if clash := self._added_clash(header):
+            raise StreambinError(clash)
+
+    def check_record(self, message: Message, row: Row) -> None:
+        if clash := self._added_clash((message.shape or message).record):
+            raise UnwritableError(clash)
+        if self.is_onehot and any("=" in str(name) for name in message.record):
+            grouped = self._columns.grouped
+            binned = {name for name, value in row.values.items() if is_real(value) or name in grouped}
+            if clash := self._onehot_clash(message.record, binned):
+                raise UnwritableError(clash)
+
+    def beside_values(self, message: Message, row: Row, fields: dict[Any, Any], as_text: bool) -> dict[Any, Any]:
+        """Return what a record gains from `fields`, which have both the values and the bins.
+
+        In an output of text, a value stays as it was written. In any other, a cell becomes its number.
+        """
+        bins = {name: code for name, code in fields.items() if name not in row.values}
+        objects = message.shape.objects if message.shape else ()
+        for name in bins:
+            if name in message.record or name in objects:
+                raise raw_values.clash(name)
+        return fields if message.cells and not as_text else bins
+
+    def prediction(self, guess: Guess) -> dict[str, Any]:
+        """Return the likeliest class, and the probability of the event, or of that class if none is set."""
+        if not guess:
+            return {PREDICTION: None, PROBABILITY: None}
+        best, event = likeliest(guess), self._view.settings.event
+        return {PREDICTION: best, PROBABILITY: guess.get(best if event is None else event, 0.0)}
+
+    def fill(self, message: Message, row: Row, fields: dict[Any, Any]) -> None:
+        """Make the message the output."""
+        record = message.record
+        if self.is_onehot and not self.keeps_values:
+            message.record = {name: value for name, value in record.items() if name not in row.to_bin} | fields
+        elif message.cells:
+            record.update(fields)
+        else:
+            message.record = record | fields  # The record may be the caller's own dict.
+
+    def _added_clash(self, names: Collection[Any]) -> str | None:
+        for name, argument in self.added.items():
+            if name in names:
+                return f"column {shown(name)} has the name of a field that {option(argument)} adds: rename it"
+        return None
+
+    def _onehot_clash(self, names: Iterable[Any], binned: Collection[Any]) -> str | None:
+        """Say so if a column that passes through has a name that one-hot output may give to a bin."""
+        for name in names:
+            if isinstance(name, str) and "=" in name and name not in binned:
+                feature, _, id_ = name.rpartition("=")
+                if any(str(one) == feature and id_ in map(str, self._ids(one)) for one in binned):
+                    advice = f"rename it, or pass another {option('output')}"
+                    return f"column {shown(name)} has the name of a one-hot column of {shown(feature)}: {advice}"
+        return None
+
+    def _fields_of(self, name: Any) -> list[Any]:
+        """Return the fields of the output that hold a feature's bin."""
+        if self.is_onehot:
+            return [f"{name}={id_}" for id_ in self._ids(name)]
+        return [raw_values.key(name) if self.keeps_values else name]
+
+    def _ids(self, name: Any) -> range:
+        """Return every bin id that a feature can have. One with no value so far may prove categorical."""
+        own = self._view.settings.of(name)
+        may_be_rare = own.categorical and name not in self._columns.numeric
+        lowest = -2 if may_be_rare else -1
+        return range(lowest - len(own.special), self._view.n_ids)

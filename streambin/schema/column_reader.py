@@ -1,0 +1,258 @@
+"""Reading a batch a column at a time, wherever that gives what reading a row at a time would."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streambin.core.limits import MAX_TARGET
+from streambin.core.method import Floats
+from streambin.core.times import MAX_SECONDS
+from streambin.errors import RecordError
+from streambin.schema.batch import ColumnBatch, Distinct
+from streambin.schema.kinds import NUMBER
+from streambin.schema.message import Message
+from streambin.schema.reader import Reader
+from streambin.schema.rows import RowRun
+
+MIN_RUN = 32
+"""Fewer rows than this are quicker one by one."""
+_FIRST_STRETCH = 128
+_ABSENT = object()
+
+
+class _Meaning(NamedTuple):
+    """What the reader makes of a value that shows it nothing new."""
+
+    value: Any
+    """What a row holds for it, or `_ABSENT`."""
+    is_word: bool = False
+
+
+def runs(reader: Reader, batch: ColumnBatch) -> Iterator[tuple[ColumnBatch, RowRun | None]]:
+    """Cut a batch into parts, and yield each with its columns, or with None if it must be read row by row.
+
+    A row that shows something new, such as a class or a word among numbers, may change how later rows read.
+    So the caller must finish with each part before it asks for the next.
+    """
+    start, stretch = 0, _FIRST_STRETCH
+    reading: _Reading | None = None
+    while start < len(batch):
+        run, stop = None, min(start + stretch, len(batch))
+        if _is_settled(reader, batch) and len(batch) - start >= MIN_RUN:
+            if reading is None or reading.knowledge != _knowledge(reader):
+                reading = _Reading(reader, batch, start)
+                # Where most rows bring news, reading the rest again and again would take quadratic time.
+                stretch *= 2
+            first, last = reading.next_run(start)
+            if first == start:
+                stop = _before_a_verdict(reader, start, last)
+                run = reading.rows(start, stop)
+            else:
+                stop = min(stop, first)
+        yield batch.part(start, stop), run
+        start = stop
+
+
+def _is_settled(reader: Reader, batch: ColumnBatch) -> bool:
+    """Tell whether the reader is done with looking at each of a run's first rows."""
+    columns = reader.columns
+    if reader.unbinned_notes.is_on or not columns.suspects.open.keys().isdisjoint(batch.names):
+        return False
+    if columns.taken_for_identifiers():
+        return False
+    # A model that forgets may refresh, and so judge a column anew, sooner than it can tell in advance.
+    return reader.roles.view.settings.halflife is None or not columns.open_to_verdict()
+
+
+def _before_a_verdict(reader: Reader, start: int, stop: int) -> int:
+    """End a run at the first refresh that could find a column of categories to hold identifiers."""
+    view = reader.roles.view
+    return min([stop, *(start + view.values_until_refresh(name) for name in reader.columns.open_to_verdict())])
+
+
+def _knowledge(reader: Reader) -> tuple[Any, ...]:
+    """Return what must stay the same for every value to keep its meaning."""
+    view, columns = reader.roles.view, reader.columns
+    kinds = [(tally.kind, tally.width) for tally in columns.tallies.values()]
+    counted = [bool(view.count(name)) for name in columns.grouped]
+    model = set(view.numeric), set(view.text), len(view.classes), counted
+    return kinds, columns.notation, model, reader.labels.n_known, reader.keys.watches_for_labels
+
+
+class _Reading:
+    """The rows of a batch from `start` on, as the reader would take them with what it knows now.
+
+    Plain numbers are taken from the codec's arrays. Every other distinct value is put through the code that
+    reads single rows, once, so that the two ways cannot disagree. A row is *plain* if none of its values is
+    refused or shows anything new. Every array here has one entry for each row.
+    """
+
+    def __init__(self, reader: Reader, batch: ColumnBatch, start: int) -> None:
+        self._reader, self._roles, self._columns = reader, reader.roles, reader.columns
+        self._batch, self._start = batch.part(start, len(batch)), start
+        self._is_plain = np.ones(len(self._batch), dtype=bool)
+        self._features: dict[Any, Floats | Distinct] = {}
+        self._words: dict[Any, NDArray[np.bool_]] = {}
+        self._labels: Floats | Distinct | None = None
+        self._times = self._read_times() if reader.reads_time else None
+        for name in batch.names:
+            self._read_column(name)
+        if reader.keys.watches_for_labels and any(map(reader.keys.is_named_as_key, batch.names)):
+            self._doubt_rows_like_labels()
+        self.knowledge = _knowledge(reader)
+
+        edges = np.flatnonzero(np.diff(self._is_plain, prepend=False, append=False)) + start
+        firsts, lasts = edges[::2], edges[1::2]
+        is_long = lasts - firsts >= MIN_RUN
+        self._firsts, self._lasts, self._end = firsts[is_long], lasts[is_long], len(batch)
+
+    def next_run(self, row: int) -> tuple[int, int]:
+        """Return where the next long run of plain rows starts and stops. With none, both are the batch's end."""
+        index = self._lasts.searchsorted(row, side="right")
+        if index == len(self._lasts):
+            return self._end, self._end
+        return max(row, int(self._firsts[index])), int(self._lasts[index])
+
+    def rows(self, start: int, stop: int) -> RowRun:
+        rows = slice(start - self._start, stop - self._start)
+        return RowRun(
+            {name: _sliced(column, rows) for name, column in self._features.items()},
+            None if self._labels is None else _sliced(self._labels, rows),
+            None if self._times is None else self._times[rows],
+            {name: int(np.count_nonzero(is_word[rows])) for name, is_word in self._words.items()},
+            self._columns.identifiers,
+        )
+
+    def _read_column(self, name: Any) -> None:
+        roles, view = self._roles, self._roles.view
+        if name == roles.target:
+            if roles.frozen:
+                return
+            self._labels = self._read_numbers(name) if view.settings.numeric_target else self._read_classes()
+        elif not roles.is_feature(name):
+            if roles.is_wanted(name) and name not in self._batch.opaque and not roles.has_warned(name):
+                self._read_text(name)  # It may hold a number, of which a frozen run has something to say.
+        elif name in self._columns.grouped:
+            self._features[name] = self._read_categories(name)
+        elif self._columns.kind(name) == NUMBER:
+            self._features[name] = self._read_numbers(name)
+            if name not in view.numeric or view.is_categorical(name):
+                self._is_plain[:] = False
+        elif name not in self._batch.opaque:
+            self._read_text(name)
+
+    def _read_numbers(self, name: Any) -> Floats:
+        reader, is_target = self._reader, name == self._roles.target
+        numbers = self._batch.numbers(name, self._columns.notation.mark or "")
+        is_odd = ~(np.abs(numbers) <= MAX_TARGET) if is_target else np.isnan(numbers)
+        if reader.missing.numbers:
+            is_odd |= np.isin(numbers, list(reader.missing.numbers))
+        is_narrow = reader.narrow.matters and reader.preview is not None and name in reader.preview.narrow
+        if is_narrow or not (is_target or name in self._columns.numeric):
+            is_odd[:] = True
+        if not is_odd.any():
+            return numbers
+        rows = np.flatnonzero(is_odd)
+        values, places = self._batch.distinct(name, rows)
+        meanings = [self._meaning(name, value) for value in values]
+        found = [None if one is None or one.value is _ABSENT else _as_double(one.value) for one in meanings]
+        self._is_plain[rows] &= np.array([number is not None for number in found])[places]
+        numbers = numbers.copy()
+        numbers[rows] = np.array(found, dtype=np.float64)[places]
+        return numbers
+
+    def _read_categories(self, name: Any) -> Distinct:
+        view = self._roles.view
+        values, places = self._batch.distinct(name)
+        meanings = [self._meaning(name, value) for value in values]
+        meanings = [None if one is None or one.value is _ABSENT else one for one in meanings]
+        self._note(name, meanings, places)
+        if not (view.count(name) and view.is_categorical(name)):
+            self._is_plain[:] = False
+        return Distinct([None if one is None else one.value for one in meanings], places)
+
+    def _read_text(self, name: Any) -> None:
+        """Text passes through, but the model notes the name of its column, and the reader counts its words."""
+        values, places = self._batch.distinct(name)
+        is_known, is_word = name in self._roles.view.text, self._columns.is_word
+        takes_words, word = is_known and name in self._columns.textual, _Meaning(_ABSENT, is_word=True)
+        meanings: list[_Meaning | None] = []
+        for value in values:
+            if takes_words and type(value) is str and is_word(value):  # the usual case, in short
+                meanings.append(word)
+                continue
+            meaning = self._meaning(name, value)
+            is_plain = meaning is not None and (meaning.value is _ABSENT or (is_known and meaning.value is value))
+            meanings.append(meaning if is_plain else None)
+        self._note(name, meanings, places)
+
+    def _note(self, name: Any, meanings: list[_Meaning | None], places: NDArray[np.intp]) -> None:
+        self._is_plain &= np.array([one is not None for one in meanings])[places]
+        is_word = np.array([one is not None and one.is_word for one in meanings])
+        if is_word.any():
+            self._words[name] = is_word[places]
+
+    def _read_classes(self) -> Distinct:
+        values, places = self._batch.distinct(self._roles.target)
+        found = [self._reader.labels.known(value, self._batch.cells) for value in values]
+        self._is_plain &= np.array([is_known for is_known, _ in found])[places]
+        return Distinct([label for _, label in found], places)
+
+    def _read_times(self) -> Floats:
+        name, batch = self._roles.time, self._batch
+        times = np.full(len(batch), math.nan)
+        if name in batch.names:
+            if not batch.cells and name not in batch.opaque:
+                times = batch.numbers(name, "").copy()
+            rows = np.flatnonzero(~(np.abs(times) < MAX_SECONDS))
+            values, places = batch.distinct(name, rows)
+            times[rows] = np.array([self._seconds(value) for value in values], dtype=np.float64)[places]
+        self._is_plain &= ~np.isnan(times)
+        return times
+
+    def _seconds(self, value: Any) -> float:
+        with contextlib.suppress(RecordError):
+            return self._reader.time_of(Message({self._roles.time: value}, 0, self._batch.cells))
+        return math.nan
+
+    def _doubt_rows_like_labels(self) -> None:
+        """A row with hardly a number may be a late label that lacks its key, which the reader points out."""
+        numeric = [column for column in self._features.values() if not isinstance(column, Distinct)]
+        filled = np.sum([~np.isnan(column) for column in numeric], axis=0)
+        self._is_plain &= (filled > 1) | (filled == len(numeric))
+
+    def _meaning(self, name: Any, value: Any) -> _Meaning | None:
+        """Read one value as if it were a record. Return None if it is refused, or shows anything new."""
+        try:
+            row = self._reader.read_values(Message({name: value}, 0, self._batch.cells))
+        except RecordError:
+            return None
+        found = row.label if name == self._roles.target else row.values.get(name, _ABSENT)
+        change = row.change
+        if change is None:
+            return _Meaning(found, bool(row.words))
+        if change.stale or change.notation != self._columns.notation:
+            return None
+        if not change.tallies:
+            return _Meaning(found)
+        known = self._columns.tallies.get(name)
+        counts_as_word = known is not None and change.tallies[name] == known._replace(own=known.own + 1)
+        return _Meaning(found, is_word=True) if counts_as_word else None
+
+
+def _as_double(number: Any) -> float | None:
+    """Return a row's number as an array holds it, or None for one that only the model can judge."""
+    if number is None:
+        return math.nan
+    is_exact = type(number) is float or (type(number) is int and abs(number) < 2**53)
+    return float(number) if is_exact else None
+
+
+def _sliced(column: Floats | Distinct, rows: slice) -> Floats | Distinct:
+    if isinstance(column, Distinct):
+        return Distinct(column.values, column.places[rows])
+    return column[rows]

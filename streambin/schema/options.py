@@ -1,0 +1,35 @@
+"""What the user has said about the fields of the records."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any, Self
+
+MAX_NEW_FIELDS = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class FieldOptions:
+    """The options of a run that bear on reading. A state adds those that it remembers from earlier runs."""
+
+    target: Any = None
+    key: Any = None
+    ignore: tuple[Any, ...] = ()
+    features: tuple[Any, ...] = ()
+    """Those that were named for this run. A state may name others."""
+    missing: tuple[str, ...] = ()
+    """More spellings of a missing value."""
+    decimal: str | None = None
+    max_new_fields: int | None = None
+    nested: bool = False
+    frozen: bool = False
+    """Whether the model learns nothing, so that the columns which it never learned pass through."""
+    only_bins: bool = False
+    """Whether nothing is done with the labels, so that a bad numeric target does not make a bad row."""
+    sets_aside: bool = False
+    """Whether reading goes on past a bad record. If not, that record will come again, and must count once."""
+
+    def with_outcomes(self, target: Any, outcomes: Iterable[Any]) -> Self:
+        """Take a source's own target, unless the user has one. Otherwise its `outcomes` pass through."""
+        if self.target is None and target is not None:
+            return dataclasses.replace(self, target=target)
+        return dataclasses.replace(self, ignore=(*self.ignore, *outcomes))

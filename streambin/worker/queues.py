@@ -1,0 +1,87 @@
+"""The queues that a job names: their addresses, the job's name, and whether the broker holds its checkpoint."""
+
+import functools
+from typing import Any
+
+from streambin.connectors.brokers import address
+from streambin.connectors.brokers.address import Address
+from streambin.connectors.brokers.store import BrokerStore
+from streambin.connectors.protocols import Store
+from streambin.errors import StreambinError, option
+from streambin.job.job import Job
+from streambin.snapshots.state_file import FileStore
+
+
+class Queues:
+    """The addresses of those ends of a job that are queues. A later one inherits the login of an earlier."""
+
+    def __init__(self, job: Job) -> None:
+        named = address.parse(job.source, job.source_options)
+        self.sources = named.parts() if named else []
+        self.output = address.parse(job.to, job.sink_options)
+        self.rejects = address.parse(job.rejects)
+        self.job_name = job.job
+        """The name under which a broker keeps the job's place."""
+        if self.sources:
+            first = self.sources[0]
+            self.output = self.output and self.output.inherit(first)
+            if job.rejects is None:
+                self.rejects = first.rejects()
+            self.job_name = job.job or first.queue + (f"-to-{self.output.queue}" if self.output else "")
+        for other in filter(None, [self.output, *self.sources[:1]]):
+            self.rejects = self.rejects and self.rejects.inherit(other)
+        _require_apart("to", self.output, self.sources)
+        _require_apart("rejects", self.rejects, [*self.sources, self.output])
+
+    @functools.cached_property
+    def transaction(self) -> Any:
+        """What commits outputs and checkpoint together, for a job within a broker that can. Otherwise None."""
+        if not (self.sources and self.output and self.output.kind == self.sources[0].kind):
+            return None
+        connectors = self.output.connectors()
+        return connectors.Transaction(self.output, self.job_name) if hasattr(connectors, "Transaction") else None
+
+    def transaction_for(self, place: Address) -> Any:
+        """Return the transaction if it can also cover what is sent to `place`."""
+        return self.transaction if self.output and place.beside(self.output) else None
+
+    def history(self, spec: object) -> Address | None:
+        if (place := address.parse(spec)) is None:
+            return None
+        place.require_one()
+        others = list(filter(None, [self.output, *self.sources, self.rejects]))
+        if any(other.holds(place) for other in others):
+            raise StreambinError(f"{option('history')} needs a queue of its own")
+        return functools.reduce(Address.inherit, others, place)
+
+
+def _require_apart(argument: str, place: Address | None, others: Any) -> None:
+    if place is None:
+        return
+    place.require_one()
+    if any(other and other.holds(place) for other in others):
+        raise StreambinError(
+            "the source, the sink and the dead-letter destination must be different queues:"
+            f" name another than {place.queue} with {option(argument)}"
+        )
+
+
+def broker_store(job: Job) -> tuple[Store, str]:
+    """Return the store of a job that keeps its checkpoint in a broker, and its name for messages."""
+    queues = Queues(job)
+    if queues.transaction is None:
+        raise StreambinError(
+            "only a job from Kafka to Kafka or from Redis to Redis has its checkpoint in the broker: give its"
+            f" source and {option('to')}, or else the state file alone"
+        )
+    copy = None if job.state is None else FileStore(job.state)
+    return BrokerStore(queues.transaction, copy), f"the job {queues.job_name}"
+
+
+def may_be_a_copy(notes: dict[str, Any]) -> bool:
+    """Tell whether a checkpoint was last written by a job that keeps its own in a broker."""
+    if not notes["sources"]:
+        return False
+    latest_source, _ = notes["sources"][-1]
+    kind = latest_source.partition(":")[0]
+    return kind in ("kafka", "redis") and all(name.partition(":")[0] == kind for name, _ in notes["sinks"])

@@ -1,0 +1,221 @@
+"""From a job's options to its source, its sinks, its history and the store of its checkpoints."""
+
+import dataclasses
+import os
+import threading
+import urllib.parse
+from collections.abc import Sequence
+from typing import Any
+
+from streambin import formats
+from streambin.connectors import files, sources, start_at
+from streambin.connectors.brokers import address, merged
+from streambin.connectors.brokers.address import Address
+from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
+from streambin.connectors.brokers.store import BrokerStore
+from streambin.connectors.files import start_position
+from streambin.connectors.files.history import HistoryFile
+from streambin.connectors.files.sink import FileSink, StreamSink
+from streambin.connectors.objects import Discard, FunctionSink
+from streambin.connectors.protocols import ColumnSink, Message, Sink, Source, Store, Tabular
+from streambin.errors import RecordError, StreambinError, log, option
+from streambin.formats import codec
+from streambin.job.job import Job
+from streambin.pipeline.checkpoint import remember
+from streambin.pipeline.feed import Destination, Feed, Screen
+from streambin.schema.batch import BinnedColumns, ColumnBatch
+from streambin.schema.preview import Heading
+from streambin.snapshots import storage
+from streambin.snapshots.state_file import FileStore
+from streambin.worker.history import FileHistory, History, SinkHistory
+from streambin.worker.queue_table import QueueTable
+from streambin.worker.queues import Queues
+
+
+class Route:
+    """The connectors of one run, with the `feed` between them. Making a route opens nothing.
+
+    Setting `stop` ends the waiting of those that retry.
+    """
+
+    def __init__(self, job: Job, stop: threading.Event) -> None:
+        self.job, self.stop = job, stop
+        self.state_path = None if job.state is None else os.fspath(job.state)
+        if address.parse(self.state_path) is not None:
+            raise StreambinError(f"{option('state')} must be a file, and not a queue")
+        self._queues = queues = Queues(job)
+        self._start = start_at.start(job.start_at)
+        self.reads_queue = bool(queues.sources)
+        self.resumed = False
+        """Whether the source was opened at a position."""
+        self.source = self._make_source()
+
+        sets_aside = job.rejects is not None or queues.rejects is not None
+        options = dataclasses.replace(job.field_options, sets_aside=sets_aside)
+        self.feed = Feed(sources.options_for(self.source, options), job.classes, job.wait)
+
+        self._file: StreamSink | None = None
+        self._screen: Screen | None = None
+        self.output = self._make_output()
+        self.rejects = self._make_rejects() if sets_aside else None
+        self.sinks = [self.output] if self.rejects is None else [self.output, self.rejects]
+        self.history = None if job.history is None else self._make_history(job.history)
+        self.feed.history = self.history
+        # A broker has headers for an output's position, and a `Sink` sees its origin. The others need a field.
+        self._adds_position = self.reads_queue and queues.output is None
+        self._adds_position &= callable(job.to) or _is_path(job.to)
+
+        self.frozen_snapshot: bytes | None = None
+        """The model of a frozen run."""
+        if job.frozen and self.state_path is not None:
+            self.frozen_snapshot = storage.read(self.state_path)
+        self.store = self._make_store()
+
+    def _make_source(self) -> Source:
+        job, queues = self.job, self._queues
+        assert job.source is not None
+        if not self.reads_queue:
+            source = sources.local(job.source, job.reading, self.state_path)
+        else:
+            source = merged.source(
+                queues.sources, queues.job_name, stop_at_end=job.stop_at_end, accept_gap=job.accept_gap
+            )
+            # With a transaction the worker starts over instead, since the checkpoint may have gone back too.
+            if queues.transaction is None:
+                source = RetryingSource(source, self.stop)
+                if self.state_path is None:
+                    problem = "so the model and its place in the queue end with this run"
+                    log.warning("there is no %s, %s", option("state"), problem)
+        if job.follow:
+            return files.followed(source, job.reading, self.state_path, stop_at_end=job.stop_at_end)
+        return source
+
+    def _make_output(self) -> Sink:
+        job, place = self.job, self._queues.output
+        if place is not None:
+            sink = self._broker_sink(place, self.source.name)
+        elif job.to is None:
+            sink = Discard()
+        elif isinstance(job.to, str | os.PathLike):
+            sink = self._file = self._file_sink(job.to, describe=self.feed.heading)
+            if self.reads_queue and formats.format_of(self._file.path) in ("csv", "tsv", "parquet"):
+                sink = QueueTable(sink, self.feed)
+        else:
+            sink = _as_sink(job.to)
+        self._screen = sink if isinstance(sink, Screen) else None
+        return sink if place is None else self._retrying(sink, place)
+
+    def _make_rejects(self) -> Sink:
+        spec, place = self.job.rejects, self._queues.rejects
+        if place is not None:
+            return self._retrying(self._broker_sink(place, self.source.name), place)
+        if isinstance(spec, str | os.PathLike):
+            return self._file_sink(spec, output=self._file.path if self._file else None)
+        return _as_sink(spec)
+
+    def _make_history(self, spec: Any) -> History:
+        if (place := self._queues.history(spec)) is not None:
+            sink = self._retrying(self._broker_sink(place, "history"), place)
+            return SinkHistory(sink, self.feed, atomic=self._queues.transaction_for(place) is not None)
+        if not _is_path(spec):
+            return SinkHistory(_as_sink(spec), self.feed, atomic=False)
+        ends: dict[str, Any] = {"output": self.job.to, "rejects": self.job.rejects}
+        paths = {role: os.fspath(path) for role, path in ends.items() if _is_path(path)}
+        file = files.history_sink(os.fspath(spec), self.source, self.state_path, paths)
+        if not isinstance(file, HistoryFile):
+            return SinkHistory(file, self.feed, atomic=False)
+        rewrites = isinstance(self.output, FileSink) and isinstance(self.source, Tabular) and self.source.replays
+        return FileHistory(file, self.feed, replays=rewrites or self._queues.transaction is not None)
+
+    def _make_store(self) -> Store | None:
+        path, transaction = self.state_path, self._queues.transaction
+        if self.frozen_snapshot is not None:
+            # The state is left alone, but a restart must still find its place in a queue or a log.
+            keeps_place = (self.reads_queue or self.job.follow) and transaction is None
+            path = f"{path}.{urllib.parse.quote(self._job_name(), safe='')}.frozen" if keeps_place else None
+        store = None if path is None else FileStore(path)
+        return store if transaction is None else BrokerStore(transaction, store)
+
+    def _job_name(self) -> str:
+        files = [os.path.basename(str(end)) for end in (self.job.source, self.job.to) if _is_path(end)]
+        return self._queues.job_name or "-to-".join(files)
+
+    def _broker_sink(self, place: Address, sender: str) -> Sink:
+        sink: Sink = place.connectors().Sink(place, sender, self._queues.transaction_for(place))
+        return sink
+
+    def _retrying(self, sink: Any, place: Address) -> Sink:
+        """Within a transaction, it is the worker that tries again."""
+        return RetryingSink(sink, self.stop) if self._queues.transaction_for(place) is None else sink
+
+    def _file_sink(self, path: sources.Path, **role: Any) -> StreamSink:
+        escape = self.job.escape_formulas
+        return files.file_sink(os.fspath(path), self.source, self.state_path, escape=escape, **role)
+
+    # Reading.
+
+    def open_source(self, positions: dict[str, Any]) -> None:
+        """Open the source at a checkpoint's positions. Each queue has its own, so that others may join it."""
+        names = [queue.name for queue in self._queues.sources] or [self.source.name]
+        new = [name for name in names if name not in positions]
+        self.resumed = len(new) < len(names)
+        if self.resumed and new:
+            log.warning("the job keeps its place, and reads %s from the oldest message", " and ".join(new))
+        if self.resumed and self._start is not None:
+            log.info("the job goes on from its checkpoint: %s is only for its first run", option("start_at"))
+        start = None if self.resumed else self._start
+        places = positions if start is None else dict.fromkeys(names, start)
+        if start is not None and not self.reads_queue:
+            kept = self.store is not None
+            self.source.open(start_position.position_at(self.source, start, self.feed.reader, kept=kept))
+        else:
+            self.source.open(places if len(names) > 1 else places.get(self.source.name))
+        if start is not None or self.reads_queue:
+            self.note_position(positions)  # The first commit holds it, so a restart begins at the same place.
+
+    def note_position(self, positions: dict[str, Any], unused: int = 0) -> None:
+        """Add the source's position, before the last `unused` messages, to those of a checkpoint."""
+        position = self.source.position(unused)
+        by_name = position if len(self._queues.sources) > 1 else {self.source.name: position}
+        for name, own in by_name.items():
+            remember(positions, name, own)
+
+    def read(self) -> Sequence[Message] | None:
+        return sources.read(self.source, self.feed.reader, self.feed.survey)
+
+    # Writing.
+
+    def table_format(self) -> str | None:
+        """Return the format of an output that has fixed columns, and None for one that takes whole records."""
+        if self._file is None:
+            return None
+        format = self._file.format(Heading({}, self.feed.reader.preview))
+        return None if format == "jsonl" else format
+
+    def destination(self, batch: Sequence[Message]) -> Destination:
+        format, output = self.table_format(), self.output
+        keeps_unread = isinstance(batch, ColumnBatch) and isinstance(output, ColumnSink) and output.keeps_unread(batch)
+        return Destination(format is not None, format not in (None, "parquet"), self._screen, keeps_unread)
+
+    def write(self, outputs: list[Message] | BinnedColumns) -> None:
+        if isinstance(outputs, BinnedColumns):
+            if isinstance(self.output, ColumnSink):
+                self.output.write_columns(outputs)
+                return
+            outputs = outputs.messages()
+        if self._adds_position:
+            for message in outputs:
+                message.record[codec.POSITION] = codec.position(message, self.source.name)
+        self.output.write(outputs)
+
+    def set_aside(self, rejects: list[tuple[Message, RecordError]]) -> None:
+        assert self.rejects is not None
+        self.rejects.write([codec.dead_letter(one, str(error), self.source.name) for one, error in rejects])
+
+
+def _as_sink(spec: Any) -> Sink:
+    return FunctionSink(spec) if callable(spec) else spec
+
+
+def _is_path(spec: object) -> bool:
+    return isinstance(spec, str | os.PathLike)
