@@ -7,7 +7,8 @@ from streambin.core import target_checks
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label, is_missing
 from streambin.errors import StreambinError, option
-from streambin.estimators.classifiers import AnyModel, bins_of
+from streambin.estimators.classifiers import bins_of
+from streambin.estimators.model import Model
 from streambin.estimators.discretizer import refer_to, view_of
 from streambin.pipeline.pipeline import Pipeline
 from streambin.schema import labels, names
@@ -15,7 +16,7 @@ from streambin.schema.message import Message
 from streambin.schema.reader import Reader
 
 
-def restrict(whole: AnyModel, classes: Iterable[Any]) -> None:
+def restrict(whole: Model, classes: Iterable[Any]) -> None:
     """Let the model have these classes and no other. One that no row has had simply goes."""
     wanted, model = list(dict.fromkeys(classes)), bins_of(whole)
     view = view_of(model)

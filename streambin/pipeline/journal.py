@@ -10,7 +10,7 @@ import msgpack
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.core.values import name_order
-from streambin.estimators.classifiers import AnyModel
+from streambin.estimators.model import Model
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.pipeline.pipeline import Pipeline
 from streambin.pipeline.stand_ins import without_identifiers
@@ -94,7 +94,7 @@ class Journal:
         return list(view.numeric), set(view.text), list(view.classes), view.settings
 
 
-def replay(model: AnyModel, notes: Any, entries: list[bytes]) -> None:
+def replay(model: Model, notes: Any, entries: list[bytes]) -> None:
     """Take the entries' steps, and make the `notes` of the checkpoint what they were after the last."""
     if not notes:
         raise ValueError("only a run's checkpoint can have a journal")

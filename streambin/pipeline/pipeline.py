@@ -15,8 +15,7 @@ from streambin.core.settings import whole
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
 from streambin.estimators import classifiers, column_steps
-from streambin.estimators.classifier_base import predictor
-from streambin.estimators.classifiers import AnyModel
+from streambin.estimators.model import Model, predictor
 from streambin.estimators.discretizer import view_of
 from streambin.pipeline.counts import LEAST_PROBABILITY, Scores
 from streambin.pipeline.stand_ins import without_identifiers, without_text
@@ -56,7 +55,7 @@ class Pipeline:
 
     def __init__(
         self,
-        model: AnyModel,
+        model: Model,
         waiting: Waiting | None = None,
         scores: Scores | None = None,
         *,
@@ -64,7 +63,8 @@ class Pipeline:
     ) -> None:
         self.model, self.waiting, self.scores, self.frozen = model, waiting, scores, frozen
         self.discretizer = classifiers.bins_of(model)
-        self.predicts = model is not self.discretizer
+        self._predict = predictor(model, frozen=frozen)
+        self.predicts = self._predict is not None
         if self.predicts and scores is None:
             self.scores = Scores()
         self.is_plain = waiting is None and self.scores is None
@@ -79,7 +79,6 @@ class Pipeline:
         self._view = view_of(self.discretizer)
         self._time_field = self._view.settings.time
         self._transform, self._learn = self.discretizer.transform_one, model.learn_one
-        self._predict: Any = predictor(model, frozen=frozen) if self.predicts else None  # type: ignore[arg-type]
         self._said: set[str] = set()
 
     def bin(self, row: Row) -> dict[Any, Any]:
@@ -99,7 +98,7 @@ class Pipeline:
 
     def predict(self, x: dict[Any, Any]) -> Guess | None:
         """Return None unless the model is a classifier, and no class until it has learned a label."""
-        return self._predict(x) if self.predicts else None
+        return None if self._predict is None else self._predict(x)
 
     def learn(self, x: dict[Any, Any], y: Any, guess: Guess | None = None) -> None:
         """Learn a row at once, and score the `guess` that was made for it."""
@@ -285,7 +284,7 @@ class Pipeline:
         return packed
 
     @classmethod
-    def unpack(cls, model: AnyModel, notes: dict[str, Any]) -> Self:
+    def unpack(cls, model: Model, notes: dict[str, Any]) -> Self:
         """Rebuild from a checkpoint's untrusted notes, or raise ValueError, TypeError or KeyError."""
         waiting = scores = None
         if "scores" in notes:
