@@ -46,7 +46,9 @@ def measure(folder, *args):
         sys.exit(f"failed: {args}")
     for path in folder.glob("out*"):
         path.unlink()
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (
+        1 << 20 if sys.platform == "darwin" else 1 << 10
+    )
 
 
 def one_round(folder, format):
@@ -72,7 +74,9 @@ def main(rows):
             best = list(map(min, zip(*rounds, strict=True)))
             for mode, (peer, ours) in {"learning": best[:2], "frozen": best[2:]}.items():
                 seconds = f"{peer[0]:.2f} | {ours[0]:.2f} | {ours[0] / peer[0]:.2f}"
-                print(f"| {rows:,} | {title}, {mode} | {seconds} | {peer[1]:.0f} | {ours[1]:.0f} |", flush=True)
+                print(
+                    f"| {rows:,} | {title}, {mode} | {seconds} | {peer[1]:.0f} | {ours[1]:.0f} |", flush=True
+                )
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from streambin.reports import check_table, layout
 from streambin.reports.check import Check
 from streambin.schema import names
 from streambin.snapshots import storage
-from streambin.worker.rows import Rows
+from streambin.worker.stored_rows import StoredRows
 
 SUMMARY = "hold a state's bins against new rows"
 DESCRIPTION = """\
@@ -43,8 +43,7 @@ def execute(args: argparse.Namespace) -> None:
     view = view_of(state.discretizer)
     features = args.features and [names.find("--features", name, view.features()) for name in args.features]
     check = Check(view, features)
-    given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal", "nested")}
-    rows = Rows(args.source, state, options.reading(args), **given)
+    rows = StoredRows(options.job(args), state)
     rows.needed = {name: view.share_of_rows(name) for name in features or view.features()}
     with terminal.progress() as rows.progress:
         for batch in rows:

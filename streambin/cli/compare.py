@@ -2,20 +2,24 @@
 
 import argparse
 import contextlib
-import math
 from typing import Any
 
 from streambin import methods
 from streambin.cli import options, show, terminal
 from streambin.connectors import sources
 from streambin.core import target_checks
-from streambin.errors import RecordError, StreambinError
+from streambin.core.views import View
+from streambin.errors import StreambinError
 from streambin.estimators.classifiers import BY_NAME, method_for, wrapped
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.job.job import Job
+from streambin.pipeline.feed import Destination, Feed
+from streambin.pipeline.pipeline import Pipeline
 from streambin.reports import binning_table, comparison, layout
 from streambin.reports.sample import Sample
+from streambin.reports.trials import Predictor
 from streambin.schema import labels, names
-from streambin.schema.fields import Fields
+from streambin.schema.message import Message
 
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
@@ -68,76 +72,84 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    settings, delay = options.settings(args), args.delay or 0
-    arguments = _classifier_arguments(args)
-    if args.halflives and "halflife" in settings:
-        raise StreambinError("--halflife and --halflives cannot both be given: list it among --halflives")
-    discretizers = [
-        options.discretizer(settings, method=method, halflife=halflife)
-        for method in dict.fromkeys(
-            args.methods or [*([] if args.halflives else _USUAL_METHODS), method_for(args.model)]
-        )
-        for halflife in dict.fromkeys(args.halflives or [settings.get("halflife")])
-    ]
-    # The checker needs labels, so that it passes over none, but no bins.
-    fields, checker = (
-        options.fields(args, classes=args.classes),
-        options.discretizer(settings, refresh_every=10**12),
-    )
-    fields.open(checker, None)
-    view_of(checker).hush("event")
-    sample, complete = _read(args, fields, checker)
-    if checker.rules:
-        checker.refresh()  # which finds the identifiers
-        sample.omitted.update(filter(view_of(checker).is_identifier, view_of(checker).numeric))
+    job, delay, by = options.job(args), args.delay or 0, args.by.replace("-", "_")
+    arguments, candidates = _classifier_arguments(args), _candidates(args, job)
+    # These bins check the rows as they are read, to find a bad one early. They never need cut points.
+    checker = options.discretizer(job.settings, refresh_every=10**12)
+    sample, target, is_whole = _read(job, checker, args.max_rows)
+    identifiers = _identifiers(checker)
+    for name in identifiers:
+        sample.forget(name)
     rows, features = len(sample.labels), list(sample.features())
-    text = sorted(view_of(checker).text - {checker.time}, key=str)
-    advice = "; --categorical auto groups text" * (bool(text) and not checker.rules)
-    if not rows:
-        raise StreambinError("there are no rows to compare the methods on")
-    if not features:
-        raise StreambinError(f"there is no numeric column to bin{advice}")
-    if len(sample.classes) < 2:
-        more = "" if complete else ": if the rows are sorted by class, shuffle them or raise --max-rows"
-        held = f"only {names.shown(sample.classes[0])}" if sample.classes else "no label"
-        raise StreambinError(
-            f"comparing takes two classes, but {names.shown(fields.target)} holds {held}{more}"
-        )
+    _check_sample(sample, features, target, checker, is_whole)
     event = None if checker.event is None else labels.meant(str(checker.event), sample.classes)
     target_checks.check_event(event, sample.classes, more_to_come=False)
     target_checks.check_classes(view_of(checker).settings, sample.classes, rows)
     labelled = [row for row, label in enumerate(sample.labels) if label is not None]
     if labelled[-1] - labelled[0] < delay:
-        raise StreambinError(
-            f"with --delay {args.delay}, no label comes in time for any of the {rows:,} rows"
-        )
-    if not complete:
+        raise StreambinError(f"with --delay {delay}, no label comes in time for any of the {rows:,} rows")
+    if not is_whole:
         terminal.say(f"streambin: using the first {layout.plural(rows, 'row')}; --max-rows changes that")
-    if text:
-        left = binning_table.listed(text)
-        terminal.say(f"streambin: leaving out the columns that are not numbers: {left}{advice}")
-    if sample.omitted:
-        left = binning_table.listed(sorted(sample.omitted, key=str))
-        terminal.say(f"streambin: leaving out the identifiers: {left}")
+    if identifiers:
+        terminal.say(f"streambin: leaving out the identifiers: {binning_table.listed(identifiers)}")
 
-    for bins in discretizers:
+    tried: list[tuple[Predictor, View]] = []
+    for bins in candidates:
         bins.event = event
-        view_of(bins).hush("absent", "continuous", "event", "unlearned")
-    models = [(wrapped(args.model, bins, **arguments), view_of(bins)) for bins in discretizers]
-    by = args.by.replace("-", "_")
+        view_of(bins).hush("absent", "continuous", "event", "text", "unlearned")
+        tried.append((Pipeline(wrapped(args.model, bins, **arguments)), view_of(bins)))
     with terminal.progress() as progress:
-        found = comparison.compare(sample, models, by, delay, progress)
+        found = comparison.compare(sample, tried, by, delay, progress)
     if args.json:
-        head = {"n_rows": rows, "complete": complete, "features": features, "classes": sample.classes}
+        head = {"n_rows": rows, "complete": is_whole, "features": features, "classes": sample.classes}
         lists = {"methods": list(map(vars, found.methods)), "baselines": list(map(vars, found.baselines))}
         choices = {"model": args.model, "delay": delay, "by": by, "majority": found.majority}
         print(layout.as_json(head | lists | choices))
+        return
+    sizes = (rows, "row"), (len(features), "feature"), (len(sample.classes), "class")
+    title, advice = ", ".join(layout.plural(*size) for size in sizes), ""
+    if not is_whole:
+        title = f"the first {title}"
+    if by == "accuracy":
+        advice = ": rank with --by log-loss or --by auc"
     else:
-        sizes = (rows, "row"), (len(features), "feature"), (len(sample.classes), "class")
-        title = ("" if complete else "the first ") + ", ".join(layout.plural(*size) for size in sizes)
-        title += f", ranked by {args.by}" * (by != "accuracy")
-        advice = ": rank with --by log-loss or --by auc" * (by == "accuracy")
-        show.print_report([comparison.section(title, found, args.model, delay, advice)])
+        title += f", ranked by {args.by}"
+    show.print_report([comparison.section(title, found, args.model, delay, advice)])
+
+
+def _candidates(args: argparse.Namespace, job: Job) -> list[Discretizer]:
+    """Return new bins for each method and half-life that is to be tried."""
+    if args.halflives and job.halflife is not None:
+        raise StreambinError("--halflife and --halflives cannot both be given: list it among --halflives")
+    others = [] if args.halflives else _USUAL_METHODS
+    return [
+        options.discretizer(job.settings, method=method, halflife=halflife)
+        for method in dict.fromkeys(args.methods or [*others, method_for(args.model)])
+        for halflife in dict.fromkeys(args.halflives or [job.halflife])
+    ]
+
+
+def _identifiers(checker: Discretizer) -> list[Any]:
+    if not checker.rules:
+        return []
+    checker.refresh()  # A model judges its categories only then.
+    view = view_of(checker)
+    return sorted(filter(view.is_identifier, view.numeric), key=str)
+
+
+def _check_sample(
+    sample: Sample, features: list[Any], target: Any, checker: Discretizer, is_whole: bool
+) -> None:
+    if not sample.labels:
+        raise StreambinError("there are no rows to compare the methods on")
+    if not features:
+        has_text = view_of(checker).text - {checker.time} and not checker.rules
+        advice = "; --categorical auto groups text" if has_text else ""
+        raise StreambinError(f"there is no numeric column to bin{advice}")
+    if len(sample.classes) < 2:
+        advice = "" if is_whole else ": if the rows are sorted by class, shuffle them or raise --max-rows"
+        held = f"only {names.shown(sample.classes[0])}" if sample.classes else "no label"
+        raise StreambinError(f"comparing takes two classes, but {names.shown(target)} holds {held}{advice}")
 
 
 def _classifier_arguments(args: argparse.Namespace) -> dict[str, int]:
@@ -149,33 +161,43 @@ def _classifier_arguments(args: argparse.Namespace) -> dict[str, int]:
     return {}
 
 
-def _read(args: argparse.Namespace, fields: Fields, checker: Discretizer) -> tuple[Sample, bool]:
-    """Return the first rows, and whether they are all. `checker` learns them, to find a bad one early."""
-    if "://" in args.source:  # not repeated, since it may hold a password
+def _read(job: Job, checker: Discretizer, max_rows: int | None) -> tuple[Sample, Any, bool]:
+    """Return the first rows as a run with a classifier reads them, their target, and whether they are all."""
+    path = str(job.source)
+    if "://" in path:  # not repeated, since it may hold a password
         raise StreambinError("compare reads files and pipes: save some of the queue's messages to a file")
-    source = sources.local(args.source, fields, options.reading(args))
-    if fields.target is None:
+    source = sources.local(path, job.reading)
+    feed = Feed(sources.options_for(source, job.field_options), job.classes)
+    if feed.options.target is None:
         raise StreambinError("--target is needed: it names the column that holds the class")
-    max_rows, max_values = (args.max_rows, math.inf) if args.max_rows else (MAX_ROWS, MAX_VALUES)
+    feed.open(checker, for_classifier=True)
+    view_of(checker).hush("event")
     sample = Sample(checker.time, view_of(checker).is_categorical)
-    with contextlib.closing(source), terminal.progress() as progress:
-        source.open(None)
-        while (batch := sources.read(source, fields)) is not None:
-            for message in batch:
-                if len(sample.labels) >= max_rows or sample.n_values >= max_values:
-                    return sample, False
-                try:
-                    x, y = fields.split(message)
-                    if checker.time is not None:
-                        x[checker.time] = fields.teacher.time_of(message)
-                    checker.learn_one(x, y)
-                except RecordError as error:
-                    raise RecordError(f"{sources.where(source, message)}: {error}") from None
-                sample.add(x, y)
-            if not batch and not source.replays and len(sample.labels) >= max_rows:
-                return sample, False  # a live pipe may never send the row that would tell
+
+    def is_full() -> bool:
+        if max_rows is not None:
+            return len(sample.labels) >= max_rows
+        return len(sample.labels) >= MAX_ROWS or sample.n_values >= MAX_VALUES
+
+    def keep(message: Message) -> bool:
+        if is_full():
+            return False
+        row = feed.take(message, Destination())
+        assert row is not None  # Only a job with a key has late labels.
+        sample.add(row.to_learn, row.label)
+        if row.change is not None:
+            for name in row.change.stale:
+                sample.forget(name)
+        return True
+
+    batches = sources.each_record(source, feed.reader, keep, survey=feed.survey)
+    with contextlib.closing(batches), terminal.progress() as progress:
+        for kept in batches:
+            # A live pipe may never send the row that would tell whether there are more.
+            if not all(kept) or (is_full() and not (kept or source.replays)):
+                return sample, feed.reader.roles.target, False
             progress(len(sample.labels), None)
-    return sample, True
+    return sample, feed.reader.roles.target, True
 
 
 def _word(text: str) -> str:

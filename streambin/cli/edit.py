@@ -9,7 +9,7 @@ from streambin.errors import SnapshotError, StreambinError
 from streambin.reports import layout
 from streambin.schema import names
 from streambin.snapshots.state_file import FileStore
-from streambin.worker import editing, routing
+from streambin.worker import editing, queues
 
 DESCRIPTION = """\
 Make a state forget features or classes. It keeps its place in every source, so
@@ -54,8 +54,6 @@ def execute(args: argparse.Namespace) -> None:
 
 def _store(args: argparse.Namespace) -> tuple[Store, str]:
     if "://" in args.edited or args.to or args.job or args.state:
-        job = options.job(args)
-        queues = routing.Queues(False, False, job.job, job.source_options, job.sink_options)
-        return routing.broker_store(args.edited, args.to, args.state, queues)
+        return queues.broker_store(options.job(args, source=args.edited))
     os.stat(args.edited)  # or a lock file would be left beside a state that is not there
     return FileStore(args.edited), args.edited

@@ -8,11 +8,9 @@ from streambin.cli import flags
 from streambin.cli.flags import NAME_LIST as NAME_LIST
 from streambin.errors import ConflictError
 from streambin.estimators.discretizer import Discretizer
-from streambin.formats.layout import Reading
 from streambin.job import parsers
 from streambin.job.job import Job
 from streambin.job.options import BINNING, OPTIONS, READING, RULES, in_groups
-from streambin.schema.fields import Fields
 
 FILES = "a CSV, TSV, JSON Lines or ARFF file, gzipped or not; a Parquet or .xlsx file; - for standard input"
 _ACTIONS = {"switch": "store_true", "one": "store", "list": "extend", "table": "append"}
@@ -62,21 +60,8 @@ def job(args: argparse.Namespace, **defaults: Any) -> Job:
     return Job.of(given, defaults)
 
 
-def settings(args: argparse.Namespace) -> dict[str, Any]:
-    return job(args).settings
-
-
-def reading(args: argparse.Namespace) -> Reading:
-    return job(args).reading
-
-
 def discretizer(given: Mapping[str, Any], **overrides: Any) -> Discretizer:
     try:
         return Discretizer(**{**given, **overrides})
     except ValueError as error:
         raise ConflictError(str(error)) from None
-
-
-def fields(args: argparse.Namespace, **more: Any) -> Fields:
-    shared = "target", "ignore", "missing", "decimal", "features", "nested"
-    return Fields(**{name: getattr(args, name) for name in shared}, **more)

@@ -11,7 +11,7 @@ from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import layout
 from streambin.snapshots.state_file import FileStore
 from streambin.worker import recounting
-from streambin.worker.rows import Rows
+from streambin.worker.stored_rows import StoredRows
 
 SUMMARY = "count a state's bins again, exactly"
 DESCRIPTION = """\
@@ -46,8 +46,7 @@ def execute(args: argparse.Namespace) -> None:
             state = Checkpoint.from_bytes(store.open() or b"")
         except SnapshotError as error:
             raise SnapshotError(f"{args.state}: {error}") from None
-        given = {name: getattr(args, name) for name in ("target", "ignore", "missing", "decimal", "nested")}
-        rows = Rows(args.source, state, options.reading(args), **given)
+        rows = StoredRows(options.job(args), state)
         if args.rejects is not None:
             # Named as an output is, so that it is added to and never overwritten.
             sink = files.file_sink(

@@ -45,9 +45,9 @@ def progress(*, hidden: bool = False) -> Iterator[Callable[[int, float | None], 
 
 
 def warn_if_copy(notes: dict[str, Any], advice: str) -> None:
-    from streambin.worker import routing  # It imports every connector, which most reports do not need.
+    from streambin.worker import queues  # It imports every connector, which most reports do not need.
 
-    if routing.may_be_a_copy(notes):
+    if queues.may_be_a_copy(notes):
         log.warning(
             "a job within one broker goes on from its checkpoint there, not from this file: %s", advice
         )

@@ -15,10 +15,10 @@ from streambin.connectors.datasets import dataset
 from streambin.connectors.files.source import FileSource
 from streambin.connectors.objects import IterableSource
 from streambin.connectors.protocols import Message, Source, Tabular
+from streambin.core.settings import whole
 from streambin.errors import RecordError, log, option
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.formats.layout import Reading
-from streambin.core.settings import whole
 from streambin.schema.missing import spellings
 from streambin.schema.options import FieldOptions
 from streambin.schema.preview import Preview

@@ -8,11 +8,10 @@ from streambin.errors import StreambinError
 from streambin.formats.file_codec import Decoder, Encoder, FileCodec
 from streambin.formats.layout import Reading
 from streambin.formats.lines import fault
-from streambin.schema import added
 from streambin.schema.columns import NOMINAL, NUMBER
 from streambin.schema.message import Message
 from streambin.schema.names import shown
-from streambin.schema.preview import Heading, Preview
+from streambin.schema.preview import PREDICTION, Heading, Preview
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -137,7 +136,7 @@ class _Encoder(Encoder):
         binned = {"id": ids, "ordinal": ids, "interval": "string"}.get(str(heading.output), "numeric")
         types = types | dict.fromkeys(heading.binned, binned)
         if heading.predicted is not None:
-            types[added.PREDICTION] = types.get(heading.predicted, "string")
+            types[PREDICTION] = types.get(heading.predicted, "string")
         # What has no type by now is one-hot output, or a number that the run adds.
         types = {name: "{0,1}" if "=" in name else "numeric" for name in self.columns} | types
         attributes = [f"@attribute {_quote(name)} {types[name]}" for name in self.columns]

@@ -18,6 +18,7 @@ from streambin.estimators.rules import Rule
 from streambin.formats.layout import Reading
 from streambin.job import job_file, options, rule_files, state_checks
 from streambin.job.options import OPTIONS, Options
+from streambin.schema.options import FieldOptions
 
 # A model that the caller has made takes the place of these. It can still be told a time and `keep_raw`.
 _OF_THE_MODEL = [name for name in options.in_groups(options.BINNING, options.RULES) if name != "keep_raw"]
@@ -66,6 +67,22 @@ class Job(Options):
     @property
     def reading(self) -> Reading:
         return Reading(**{name: getattr(self, name) for name in Reading._fields})
+
+    @property
+    def field_options(self) -> FieldOptions:
+        """What the reader needs to know of the job."""
+        return FieldOptions(
+            target=self.target,
+            key=self.key,
+            ignore=tuple(self.ignore),
+            features=tuple(self.settings.get("features") or ()),
+            missing=tuple(map(str, self.missing)),
+            decimal=self.decimal,
+            max_new_fields=self.max_new_fields,
+            nested=self.nested,
+            frozen=self.frozen,
+            only_bins=self.frozen,
+        )
 
     @property
     def lasts(self) -> bool:

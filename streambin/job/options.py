@@ -29,7 +29,7 @@ from streambin.job.parsers import Parser, UnfitValue
 from streambin.methods.ruled import TRENDS
 from streambin.pipeline.waiting import DEFAULT_WAIT, checked_wait
 from streambin.schema import labels, numerals
-from streambin.schema.fields import MAX_NEW_FIELDS
+from streambin.schema.options import MAX_NEW_FIELDS
 
 SinkLike: TypeAlias = Path | Sink | Callable[[dict[Any, Any]], object]
 

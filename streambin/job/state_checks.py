@@ -11,6 +11,7 @@ from streambin.estimators.discretizer import Discretizer, choose_features, refer
 from streambin.estimators.rules import Rule
 from streambin.estimators.scorecard import Scorecard
 from streambin.methods import BY_NAME
+from streambin.pipeline.classes import restrict
 from streambin.schema import labels, names
 
 CARD_ARGUMENTS = "delay", "pairs"
@@ -109,7 +110,7 @@ def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
     if frozen:
         return
     if stated.get("classes"):
-        labels.restrict(whole, stated["classes"])
+        restrict(whole, stated["classes"])
     # A classifier has learned from the text that its bins pass through, too.
     binned = [*view_of(model).numeric, *(() if whole is model else view_of(model).text)]
     apart = [*stated.get("ignore", ()), *filter(None, [stated.get("key")])]

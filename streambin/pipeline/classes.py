@@ -8,8 +8,8 @@ from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label, is_missing
 from streambin.errors import StreambinError, option
 from streambin.estimators.classifiers import bins_of
-from streambin.estimators.model import Model
 from streambin.estimators.discretizer import refer_to, view_of
+from streambin.estimators.model import Model
 from streambin.pipeline.pipeline import Pipeline
 from streambin.schema import labels, names
 from streambin.schema.message import Message

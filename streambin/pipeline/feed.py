@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from streambin.core import target_checks
 from streambin.errors import RecordError, StreambinError, option
-from streambin.estimators.classifiers import bins_of
-from streambin.estimators.model import Model, needed_columns
+from streambin.estimators.classifiers import AnyModel, bins_of
 from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import needed_columns
 from streambin.pipeline import classes
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.output import OutputFields
@@ -106,7 +106,7 @@ class Feed:
 
     def open(
         self,
-        model: Model,
+        model: AnyModel,
         saved: dict[str, Any] | None = None,
         kept: Checkpoint | None = None,
         *,
@@ -140,7 +140,9 @@ class Feed:
     def _waiting_rows(self, roles: Roles, kept: Checkpoint) -> Waiting | None:
         if roles.key is None:
             if self._wait is not None:
-                raise StreambinError(f"{option('wait')} needs {option('key')}, which a row and its label share")
+                raise StreambinError(
+                    f"{option('wait')} needs {option('key')}, which a row and its label share"
+                )
             return None
         _require_target(roles, "key")
         waiting = kept.waiting or Waiting()
@@ -149,14 +151,22 @@ class Feed:
             raise StreambinError(f"{option('wait')} is a length of time, so it needs {option('time')}")
         kept.waiting, waiting.wait = waiting, wait
         if not roles.frozen:
-            waiting.forget([name for name in waiting.names() if name != roles.time and not roles.is_wanted(name)])
+            waiting.forget(
+                [name for name in waiting.names() if name != roles.time and not roles.is_wanted(name)]
+            )
         return waiting
 
     def survey(self, preview: Preview) -> None:
         """Hold a source's first rows against the job, so that a refusal comes before any output."""
         self.reader.survey(preview)
-        if preview.finished and self.reader.learns_classes and self.reader.roles.view.settings.classes is None:
-            self.reader.roles.view.hush("event")  # It was looked for to the end, so a late one is no surprise.
+        if (
+            preview.finished
+            and self.reader.learns_classes
+            and self.reader.roles.view.settings.classes is None
+        ):
+            self.reader.roles.view.hush(
+                "event"
+            )  # It was looked for to the end, so a late one is no surprise.
         self._output.check_header()
 
     def heading(self) -> Heading | None:

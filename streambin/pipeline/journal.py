@@ -10,8 +10,8 @@ import msgpack
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.core.values import name_order
-from streambin.estimators.model import Model
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.model import Model
 from streambin.pipeline.pipeline import Pipeline
 from streambin.pipeline.stand_ins import without_identifiers
 from streambin.pipeline.waiting import plain, unpacked

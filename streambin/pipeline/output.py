@@ -76,7 +76,9 @@ class OutputFields:
             if clash := self._onehot_clash(message.record, binned):
                 raise UnwritableError(clash)
 
-    def beside_values(self, message: Message, row: Row, fields: dict[Any, Any], as_text: bool) -> dict[Any, Any]:
+    def beside_values(
+        self, message: Message, row: Row, fields: dict[Any, Any], as_text: bool
+    ) -> dict[Any, Any]:
         """Return what a record gains from `fields`, which have both the values and the bins.
 
         In an output of text, a value stays as it was written. In any other, a cell becomes its number.
@@ -99,7 +101,9 @@ class OutputFields:
         """Make the message the output."""
         record = message.record
         if self.is_onehot and not self.keeps_values:
-            message.record = {name: value for name, value in record.items() if name not in row.to_bin} | fields
+            message.record = {
+                name: value for name, value in record.items() if name not in row.to_bin
+            } | fields
         elif message.cells:
             record.update(fields)
         else:
@@ -118,7 +122,9 @@ class OutputFields:
                 feature, _, id_ = name.rpartition("=")
                 if any(str(one) == feature and id_ in map(str, self._ids(one)) for one in binned):
                     advice = f"rename it, or pass another {option('output')}"
-                    return f"column {shown(name)} has the name of a one-hot column of {shown(feature)}: {advice}"
+                    return (
+                        f"column {shown(name)} has the name of a one-hot column of {shown(feature)}: {advice}"
+                    )
         return None
 
     def _fields_of(self, name: Any) -> list[Any]:

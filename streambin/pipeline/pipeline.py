@@ -1,4 +1,4 @@
-"""What a job does with a row or a label: bin, predict, wait, score, learn, and note the step for a journal."""
+"""What a job does with a row or a label: bin, predict, wait, score, learn, and journal."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from streambin.core.settings import whole
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
 from streambin.estimators import classifiers, column_steps
-from streambin.estimators.model import Model, predictor
 from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import Model, predictor
 from streambin.pipeline.counts import LEAST_PROBABILITY, Scores
 from streambin.pipeline.stand_ins import without_identifiers, without_text
 from streambin.pipeline.waiting import Waiting, unpacked
@@ -176,7 +176,10 @@ class Pipeline:
     def enter(
         self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float
     ) -> bytes | None:
-        """Learn a predicted row, or let it wait. Return its data if that, with the shapes so far, gives it back."""
+        """Learn a predicted row, or let it wait.
+
+        Return the data with which it waits, if a journal could read that with the shapes that it has.
+        """
         waiting = self.waiting
         if waiting is None or key is None:
             self.learn(x, y, guess)

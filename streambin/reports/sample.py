@@ -19,8 +19,8 @@ class Sample:
     """Labels and values, at 12 bytes a value, where a dict for each row would take ten times as much.
 
     All the rows' values lie in one array, with each one's slot beside it and the end of each row in a third.
-    A slot is a feature's name, and whether it holds text. A missing value is NaN, and a text is its place in a
-    list of the distinct ones. The number named `time` is in the rows, but is no feature.
+    A slot is a feature's name, and whether it holds text. A missing value is NaN, and a text is its place in
+    a list of the distinct ones. The number named `time` is in the rows, but is no feature.
     """
 
     def __init__(self, time: Name | None = None, grouped: Callable[[Name], bool] = lambda _: False) -> None:
@@ -71,7 +71,7 @@ class Sample:
             yield chunk
 
     def features(self) -> dict[Name, tuple[Any, Floats]]:
-        """Return, for each binned feature, the rows in which it has a value, and its numbers or keys there."""
+        """Return, for each binned feature, the rows that have a value, and its numbers or keys there."""
         slot_of, values = np.asarray(self._slot_of), np.asarray(self._values)
         by_slot = np.split(np.argsort(slot_of, kind="stable"), np.bincount(slot_of).cumsum())
         texts, found = [text for _, text in self._texts], {}
@@ -83,7 +83,9 @@ class Sample:
             numbers = values[places[is_known]]
             if is_text:
                 distinct, inverse = np.unique(numbers.astype(np.intp), return_inverse=True)
-                numbers = np.array(keys_of(name, [texts[place] for place in distinct]), dtype=np.float64)[inverse]
+                numbers = np.array(keys_of(name, [texts[place] for place in distinct]), dtype=np.float64)[
+                    inverse
+                ]
             found[name] = rows[is_known], numbers
         return found
 

@@ -13,9 +13,7 @@ from streambin.schema.roles import Roles
 _EXPECTED_ROWS = 20
 
 
-def check(
-    preview: Preview, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float]
-) -> None:
+def check(preview: Preview, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float]) -> None:
     """`columns` are those of the header or of the first rows.
 
     The run cannot do without the `needed` ones, which come with the share of the learned rows that had each.

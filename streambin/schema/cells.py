@@ -1,4 +1,4 @@
-"""The loop over the values of a row. It takes the plain ones, and leaves the rest to `Fields`."""
+"""The loop over the values of a row. It takes the plain ones, and leaves the rest to the `Reader`."""
 
 import math
 from typing import Any

@@ -49,7 +49,7 @@ def runs(reader: Reader, batch: ColumnBatch) -> Iterator[tuple[ColumnBatch, RowR
                 stretch *= 2
             first, last = reading.next_run(start)
             if first == start:
-                stop = _before_a_verdict(reader, start, last)
+                stop = last
                 run = reading.rows(start, stop)
             else:
                 stop = min(stop, first)
@@ -64,14 +64,7 @@ def _is_settled(reader: Reader, batch: ColumnBatch) -> bool:
         return False
     if columns.taken_for_identifiers():
         return False
-    # A model that forgets may refresh, and so judge a column anew, sooner than it can tell in advance.
-    return reader.roles.view.settings.halflife is None or not columns.open_to_verdict()
-
-
-def _before_a_verdict(reader: Reader, start: int, stop: int) -> int:
-    """End a run at the first refresh that could find a column of categories to hold identifiers."""
-    view = reader.roles.view
-    return min([stop, *(start + view.values_until_refresh(name) for name in reader.columns.open_to_verdict())])
+    return not columns.open_to_verdict()
 
 
 def _knowledge(reader: Reader) -> tuple[Any, ...]:
@@ -111,7 +104,7 @@ class _Reading:
         self._firsts, self._lasts, self._end = firsts[is_long], lasts[is_long], len(batch)
 
     def next_run(self, row: int) -> tuple[int, int]:
-        """Return where the next long run of plain rows starts and stops. With none, both are the batch's end."""
+        """Return where the next long run of plain rows starts and stops, or the batch's end twice."""
         index = self._lasts.searchsorted(row, side="right")
         if index == len(self._lasts):
             return self._end, self._end
@@ -176,7 +169,7 @@ class _Reading:
         return Distinct([None if one is None else one.value for one in meanings], places)
 
     def _read_text(self, name: Any) -> None:
-        """Text passes through, but the model notes the name of its column, and the reader counts its words."""
+        """Text passes through, but the model notes its column's name, and the reader counts its words."""
         values, places = self._batch.distinct(name)
         is_known, is_word = name in self._roles.view.text, self._columns.is_word
         takes_words, word = is_known and name in self._columns.textual, _Meaning(_ABSENT, is_word=True)
@@ -186,7 +179,9 @@ class _Reading:
                 meanings.append(word)
                 continue
             meaning = self._meaning(name, value)
-            is_plain = meaning is not None and (meaning.value is _ABSENT or (is_known and meaning.value is value))
+            is_plain = meaning is not None and (
+                meaning.value is _ABSENT or (is_known and meaning.value is value)
+            )
             meanings.append(meaning if is_plain else None)
         self._note(name, meanings, places)
 

@@ -50,7 +50,7 @@ class Change:
     notation: Notation
     tallies: dict[Any, Tally]
     stale: tuple[Any, ...] = ()
-    """Features that the model must forget: text that it has as numeric, or numbers that it has as categories."""
+    """Features that the model must forget, since it has them as numbers and they are not, or the reverse."""
     retyped: tuple[Any, ...] = ()
     """Columns that turn from numbers to text or back, which the waiting rows must forget."""
 
@@ -90,7 +90,7 @@ class Columns:
         """Added to the model's rows, those read with this decimal mark less those refused for it."""
         self._declared: Mapping[Any, str] = {}
         self._unsurveyed: set[Any] = set()
-        """The columns whose kind was given with no evidence, so that a source's first rows may overrule it."""
+        """The columns whose kind was given with no evidence, which a source's first rows may overrule."""
         self._known_words: set[str] = set()
         self._verdicts_at, self._taken_for_identifiers = 0, list[Any]()
 
@@ -144,7 +144,9 @@ class Columns:
         """Tell whether the output has a bin in place of this column, as far as the reader decides that."""
         if not self._roles.is_feature(name):
             return False
-        return self.kind(name) == NUMBER or (bool(self.categories.wish(name)) and name not in self.identifiers)
+        return self.kind(name) == NUMBER or (
+            bool(self.categories.wish(name)) and name not in self.identifiers
+        )
 
     def gives_bins(self, name: Any) -> bool:
         """Tell the same, with the model's verdict on identifiers taken into account."""

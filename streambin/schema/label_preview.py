@@ -6,11 +6,11 @@ from typing import Any
 
 from streambin.core import misspellings, target_checks
 from streambin.core.limits import MAX_CLASSES
-from streambin.schema.roles import Roles
 from streambin.schema import labels, numerals
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
 from streambin.schema.preview import LOOK_AHEAD_ROWS, Preview
+from streambin.schema.roles import Roles
 
 _STEP = 1000  # rows between two judgements
 

@@ -39,7 +39,7 @@ class Labels:
         return sum(map(len, self._known.values()))
 
     def known(self, value: Any, cells: bool) -> tuple[bool, Any]:
-        """Return whether a value is already known to be missing or one of the model's classes, and its label."""
+        """Return whether a value is known to be missing or one of the model's classes, and its label."""
         if isinstance(value, str) and value not in self._known[cells]:
             return False, None
         try:

@@ -160,7 +160,7 @@ class Reader:
     # One record.
 
     def read(self, message: Message) -> Row | LateLabel:
-        """Return what a record holds, or raise RecordError. The fields of a nested one are flattened in place.
+        """Return what a record holds, or raise RecordError. A nested one is flattened in place.
 
         All that is kept of a bad record is that a numeric column held something else.
         """
@@ -267,7 +267,7 @@ class Reader:
         return Row(values, values, to_learn, label, words, change)
 
     def _count_refusal(self, change: Change, refusal: RecordError) -> None:
-        """If most rows are refused for the same reason, it is the reader that is wrong, and it must learn so."""
+        """If most rows are refused for one reason, it is the reader that is wrong, and it must learn so."""
         self.columns.note_refusal(change)
         if isinstance(refusal, complaints.DecimalMarkError) and self.preview is None:
             self.columns.doubt_mark(refusal.value)
@@ -280,7 +280,7 @@ class Reader:
                 values[name] = None
 
     def _with_categories(self, message: Message, values: dict[Any, Any]) -> dict[Any, Any]:
-        """Return the values with the text columns as a classifier needs them: as categories, gaps included."""
+        """Return the values with the text as a classifier needs it: as categories, gaps included."""
         categories, found = self.columns.categories, dict(values)
         for name, value in message.record.items():
             if name not in self.columns.textual:

@@ -150,7 +150,7 @@ class Roles:
                 self.warn(name, "has a rule, but is ignored")
 
     def check_target(self, first: Collection[Any]) -> None:
-        """Check, by the fields of the `first` record to learn from, that the method gets the label it needs."""
+        """Check, by the fields of the `first` record, that the method gets the label that it needs."""
         settings = self.view.settings
         if self.target is not None:
             if not (self._has_matched or self.target in first or self.key is not None):
@@ -206,4 +206,6 @@ def _what_needs_a_target(settings: Settings) -> str | None:
 def _refuse_two_roles(others: list[Any], features: Collection[Any]) -> None:
     for name in others:
         if name in features:
-            raise StreambinError(f"column {name!r} is in {option('features')}, and also the target or ignored")
+            raise StreambinError(
+                f"column {name!r} is in {option('features')}, and also the target or ignored"
+            )

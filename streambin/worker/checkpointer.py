@@ -30,7 +30,7 @@ class Checkpointer:
     between any two of these steps repeats rows into a model that has not learned them, so none is lost and
     none counts twice.
 
-    `new_model` is used if there is none to restore. A restored one must agree with what the user has `stated`.
+    `new_model` is used if there is none to restore. A restored one must agree with what was `stated`.
     """
 
     def __init__(self, route: Route, new_model: AnyModel | None, stated: Mapping[str, Any]) -> None:
@@ -68,7 +68,9 @@ class Checkpointer:
             store = self._route.store
             if self._frozen or not (isinstance(store, BrokerStore) and store.found_in):
                 raise
-            advice = f"this job's state is in {store.found_in}, so a new start also needs a new {option('job')}"
+            advice = (
+                f"this job's state is in {store.found_in}, so a new start also needs a new {option('job')}"
+            )
             raise ContradictionError(f"{error}; {advice}") from None
         self.dirty, self._journal = False, None
         return start.model

@@ -141,7 +141,9 @@ class History(abc.ABC):
     def _look(self) -> None:
         """Publish the bins that have changed since the last look."""
         digests, tracer = self._written.digests, self._tracer
-        self._publish(tracer.everything(digests) if tracer.refreshes == NEVER_LOOKED else tracer.refreshed(digests))
+        self._publish(
+            tracer.everything(digests) if tracer.refreshes == NEVER_LOOKED else tracer.refreshed(digests)
+        )
 
     def _news(self, records: Records) -> Records:
         """Return, in order, the records that differ from their feature's latest."""
@@ -248,7 +250,9 @@ class SinkHistory(History):
             self._floor = max(self._floor, top)
         elif self.dated is not None:
             self._floor = max(self._floor, os.stat(self.dated).st_mtime_ns // 10**6 - 1)
-        writes = not self._frozen or self._news(Tracer(self._feed.reader.columns, self._view).everything(own.digests))
+        writes = not self._frozen or self._news(
+            Tracer(self._feed.reader.columns, self._view).everything(own.digests)
+        )
         if writes and not self._atomic:
             self._reserve()
             self._note()

@@ -4,8 +4,8 @@ from typing import Any
 
 from streambin.connectors.protocols import Message, Sink
 from streambin.errors import StreambinError, TooManyFieldsError, UnwritableError
-from streambin.schema.columns import MAX_COLUMNS
 from streambin.pipeline.feed import Feed
+from streambin.schema.columns import MAX_COLUMNS
 from streambin.schema.names import shown
 
 
@@ -33,7 +33,9 @@ class QueueTable:
             raise UnwritableError(f"the field {shown(extra[0])} is not a column of {self.name}")
         # The columns are kept in every checkpoint.
         if len(output.record) > MAX_COLUMNS:
-            raise TooManyFieldsError(f"it has {len(output.record):,} fields, past the limit of {MAX_COLUMNS:,}")
+            raise TooManyFieldsError(
+                f"it has {len(output.record):,} fields, past the limit of {MAX_COLUMNS:,}"
+            )
         self._blank = dict.fromkeys(output.record)
         if (target := self._feed.reader.roles.target) is not None:
             self._blank[target] = None

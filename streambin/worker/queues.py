@@ -1,4 +1,4 @@
-"""The queues that a job names: their addresses, the job's name, and whether the broker holds its checkpoint."""
+"""The queues that a job names: their addresses, its name, and whether a broker holds its checkpoint."""
 
 import functools
 from typing import Any
@@ -35,11 +35,13 @@ class Queues:
 
     @functools.cached_property
     def transaction(self) -> Any:
-        """What commits outputs and checkpoint together, for a job within a broker that can. Otherwise None."""
+        """What commits outputs and checkpoint together, for a job within a broker that can; or None."""
         if not (self.sources and self.output and self.output.kind == self.sources[0].kind):
             return None
         connectors = self.output.connectors()
-        return connectors.Transaction(self.output, self.job_name) if hasattr(connectors, "Transaction") else None
+        return (
+            connectors.Transaction(self.output, self.job_name) if hasattr(connectors, "Transaction") else None
+        )
 
     def transaction_for(self, place: Address) -> Any:
         """Return the transaction if it can also cover what is sent to `place`."""

@@ -10,8 +10,8 @@ from streambin.errors import StreambinError, log, option
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint
-from streambin.schema import names
 from streambin.pipeline.feed import Feed
+from streambin.schema import names
 from streambin.schema.reader import Reader
 from streambin.snapshots import storage
 from streambin.worker import logs

@@ -5,7 +5,7 @@ import os
 import threading
 import urllib.parse
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from streambin import formats
 from streambin.connectors import files, sources, start_at
@@ -23,6 +23,7 @@ from streambin.formats import codec
 from streambin.job.job import Job
 from streambin.pipeline.checkpoint import remember
 from streambin.pipeline.feed import Destination, Feed, Screen
+from streambin.pipeline.waiting import Wait
 from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Heading
 from streambin.snapshots import storage
@@ -52,7 +53,7 @@ class Route:
 
         sets_aside = job.rejects is not None or queues.rejects is not None
         options = dataclasses.replace(job.field_options, sets_aside=sets_aside)
-        self.feed = Feed(sources.options_for(self.source, options), job.classes, job.wait)
+        self.feed = Feed(sources.options_for(self.source, options), job.classes, cast(Wait | None, job.wait))
 
         self._file: StreamSink | None = None
         self._screen: Screen | None = None
@@ -61,7 +62,7 @@ class Route:
         self.sinks = [self.output] if self.rejects is None else [self.output, self.rejects]
         self.history = None if job.history is None else self._make_history(job.history)
         self.feed.history = self.history
-        # A broker has headers for an output's position, and a `Sink` sees its origin. The others need a field.
+        # A broker has headers for an output's position, and a `Sink` sees its origin. Others need a field.
         self._adds_position = self.reads_queue and queues.output is None
         self._adds_position &= callable(job.to) or _is_path(job.to)
 
@@ -124,7 +125,9 @@ class Route:
         file = files.history_sink(os.fspath(spec), self.source, self.state_path, paths)
         if not isinstance(file, HistoryFile):
             return SinkHistory(file, self.feed, atomic=False)
-        rewrites = isinstance(self.output, FileSink) and isinstance(self.source, Tabular) and self.source.replays
+        rewrites = (
+            isinstance(self.output, FileSink) and isinstance(self.source, Tabular) and self.source.replays
+        )
         return FileHistory(file, self.feed, replays=rewrites or self._queues.transaction is not None)
 
     def _make_store(self) -> Store | None:
@@ -186,7 +189,7 @@ class Route:
     # Writing.
 
     def table_format(self) -> str | None:
-        """Return the format of an output that has fixed columns, and None for one that takes whole records."""
+        """Return the format of an output with fixed columns, and None for one that takes whole records."""
         if self._file is None:
             return None
         format = self._file.format(Heading({}, self.feed.reader.preview))
@@ -194,7 +197,9 @@ class Route:
 
     def destination(self, batch: Sequence[Message]) -> Destination:
         format, output = self.table_format(), self.output
-        keeps_unread = isinstance(batch, ColumnBatch) and isinstance(output, ColumnSink) and output.keeps_unread(batch)
+        keeps_unread = (
+            isinstance(batch, ColumnBatch) and isinstance(output, ColumnSink) and output.keeps_unread(batch)
+        )
         return Destination(format is not None, format not in (None, "parquet"), self._screen, keeps_unread)
 
     def write(self, outputs: list[Message] | BinnedColumns) -> None:

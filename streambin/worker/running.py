@@ -4,20 +4,15 @@ import dataclasses
 import inspect
 import threading
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeAlias
+from typing import Any, ParamSpec
 
-from streambin.connectors.protocols import Tabular
 from streambin.errors import option
 from streambin.job.job import Job
 from streambin.job.options import OPTIONS, Options
-from streambin.schema.fields import Fields
 from streambin.worker import logs, reloading
-from streambin.worker.loop import Result, Worker
-from streambin.worker.routing import Queues, Route
+from streambin.worker.loop import Progress, Result, Worker
 
 P = ParamSpec("P")
-Progress: TypeAlias = Callable[[int, float | None], object]
-"""Takes the rows done, and the share of the source that is read if that is known."""
 
 
 def execute(
@@ -30,43 +25,8 @@ def execute(
     """Run a job until its source ends or `stop` is set. With no `progress`, that goes to the log."""
     if job.source is None:
         raise TypeError(f"run() needs a source, as its first argument or in the file of {option('config')}")
-    stated, model = job.stated, job.new_model()
-    fields = Fields(
-        target=job.target,
-        ignore=job.ignore,
-        missing=job.missing,
-        decimal=job.decimal,
-        frozen=job.frozen,
-        features=stated.get("features"),
-        classes=job.classes,
-        max_new_fields=job.max_new_fields,
-        key=job.key,
-        wait=job.wait,
-        nested=job.nested,
-    )
-    queues = Queues(
-        job.stop_at_end, job.accept_gap, job.job, job.source_options, job.sink_options, job.start_at
-    )
     with logs.shown(job.log_format), reloading.requests(reload) as request:
-        route = Route(
-            job.source,
-            (lambda record: None) if job.to is None else job.to,
-            job.rejects,
-            job.state,
-            fields,
-            job.reading,
-            queues,
-            stop or threading.Event(),
-            job.escape_formulas,
-            job.history,
-            job.follow,
-        )
-        share_read = route.source.share_read if isinstance(route.source, Tabular) else lambda: None
-        report = None if progress is None else lambda done: progress(done.rows, share_read())
-        result = Worker(route, model, stated, report, metrics=job.metrics, reload=request).run()
-    if fields.preview is not None and not fields.preview.resumed:
-        result.skipped = fields.preview.skipped
-    return result
+        return Worker(job, stop or threading.Event(), request, progress).run()
 
 
 @dataclasses.dataclass(frozen=True, repr=False, kw_only=True)

@@ -31,6 +31,9 @@ def test_rows_come_back_with_their_text_but_not_what_was_forgotten():
     sample.forget("c")
     sample.add({"c": "word"}, 0)
     sample.add({"b": math.inf, "a": 2, "flag": True}, 3)
-    first, second = [({"a": 1, "t": "text"}, 2), ({"c": "word"}, 0)], [({"b": math.inf, "a": 2, "flag": True}, 3)]
+    first, second = (
+        [({"a": 1, "t": "text"}, 2), ({"c": "word"}, 0)],
+        [({"b": math.inf, "a": 2, "flag": True}, 3)],
+    )
     assert list(sample.chunks(2)) == [first, second]
     assert list(sample.features()) == ["a", "b"]

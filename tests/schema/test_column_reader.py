@@ -103,7 +103,9 @@ def test_columns_give_what_rows_give(tmp_path_factory, write, options, seed, odd
 
 
 @pytest.mark.parametrize("write", [write_csv, write_parquet])
-@pytest.mark.parametrize("options", [{}, {"categorical": ["auto"]}, {"halflife": "200s", "time": "at"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"categorical": ["auto"]}, {"halflife": "200s", "time": "at"}], ids=str
+)
 def test_gaps_text_and_a_few_bad_rows_do_not_end_the_columns(tmp_path, monkeypatch, write, options):
     columns = table(1, 0, rows=5000)
     del columns["user"]

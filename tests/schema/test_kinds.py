@@ -11,8 +11,8 @@ import streambin
 from streambin.errors import RecordError
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Destination, Feed
-from streambin.schema.options import FieldOptions
 from streambin.schema.message import Message
+from streambin.schema.options import FieldOptions
 
 NUMBERS = [n * 37 % 101 + 0.5 for n in range(1500)]
 

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 import streambin
 from streambin.errors import RecordError
-from streambin.schema.cells import short_decimal
 from streambin.pipeline.feed import Destination, Feed
-from streambin.schema.options import FieldOptions
+from streambin.schema.cells import short_decimal
 from streambin.schema.message import Message
+from streambin.schema.options import FieldOptions
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 cell = st.sampled_from(["1", "2.5", "2,5", "1,234", "1,234.5", "007", "", "NA", "oops", "-9", "1e3", "inf"])

@@ -12,8 +12,8 @@ import streambin
 from streambin import Discretizer, cli
 from streambin.formats import codec
 from streambin.pipeline.checkpoint import Checkpoint
-from streambin.pipeline.journal import Journal
 from streambin.pipeline.feed import Destination, Feed
+from streambin.pipeline.journal import Journal
 from streambin.schema.options import FieldOptions
 
 START = datetime.datetime(2024, 3, 1, tzinfo=datetime.UTC)
@@ -72,7 +72,10 @@ def test_msgpack_timestamps_and_the_journal(model):
     kind = {None: lambda bins: bins, "naive-bayes": streambin.NaiveBayes, "scorecard": streambin.Scorecard}[
         model
     ]
-    feed, checkpoint = Feed(FieldOptions(target="label")), Checkpoint(kind(Discretizer(time="ts", halflife="1d")))
+    feed, checkpoint = (
+        Feed(FieldOptions(target="label")),
+        Checkpoint(kind(Discretizer(time="ts", halflife="1d"))),
+    )
     feed.open(checkpoint.model, None, checkpoint)
     for n, row in enumerate(ROWS):
         if n == 100:

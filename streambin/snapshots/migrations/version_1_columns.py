@@ -17,7 +17,7 @@ def with_evidence(fields: Any, view: View) -> Any:
     bare = [entry[0] for entry in fields["kinds"] if len(entry) == 2] if fields else []
     if not bare:
         return fields
-    kinds = [_tally(*entry, view) if len(entry) == 2 else entry for entry in fields["kinds"]]
+    kinds = [_tally(entry[0], entry[1], view) if len(entry) == 2 else entry for entry in fields["kinds"]]
     return fields | {"kinds": kinds, "unsurveyed": bare}
 
 
