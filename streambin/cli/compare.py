@@ -51,7 +51,7 @@ examples:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("source", metavar="SOURCE", help=f"{options.FILES}; or river:NAME")
-    limit = f"use the first N rows (default: {MAX_ROWS:,}, or as many as hold {MAX_VALUES:,} numbers)"
+    limit = f"use the first N rows (default: {MAX_ROWS:,}, or as many as hold {MAX_VALUES:,} values)"
     add("--max-rows", metavar="N", type=_positive, help=limit)
     add("--json", action="store_true", help="print JSON in place of the table")
     add = parser.add_argument_group("choosing").add_argument

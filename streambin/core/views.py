@@ -212,6 +212,10 @@ class View:
         f = self._state.slots.get(name)
         return 0 if f is None else int(self._state.seen[f])
 
+    def values_until_refresh(self, name: Name) -> int:
+        """Return how many more values a feature takes, at least, up to and with the one that refreshes it."""
+        return max(1, int(self._state.due[self._slot(name)]) - self.count(name))
+
     def share_of_rows(self, name: Any) -> float:
         """Return the share of the rows learned that had a value of a feature."""
         return self.count(name) / max(self.rows, 1)

@@ -49,7 +49,7 @@ def runs(reader: Reader, batch: ColumnBatch) -> Iterator[tuple[ColumnBatch, RowR
                 stretch *= 2
             first, last = reading.next_run(start)
             if first == start:
-                stop = last
+                stop = _before_a_verdict(reader, start, last)
                 run = reading.rows(start, stop)
             else:
                 stop = min(stop, first)
@@ -64,7 +64,17 @@ def _is_settled(reader: Reader, batch: ColumnBatch) -> bool:
         return False
     if columns.taken_for_identifiers():
         return False
-    return not columns.open_to_verdict()
+    # A model that forgets may refresh, and so judge a column anew, sooner than it can tell in advance.
+    return reader.roles.view.settings.halflife is None or not columns.open_to_verdict()
+
+
+def _before_a_verdict(reader: Reader, start: int, stop: int) -> int:
+    """End a run at the first refresh that could find a column of categories to hold identifiers."""
+    view = reader.roles.view
+    for name in reader.columns.open_to_verdict():
+        if name in view.numeric:
+            stop = min(stop, start + view.values_until_refresh(name))
+    return stop
 
 
 def _knowledge(reader: Reader) -> tuple[Any, ...]:
@@ -129,13 +139,13 @@ class _Reading:
         elif not roles.is_feature(name):
             if roles.is_wanted(name) and name not in self._batch.opaque and not roles.has_warned(name):
                 self._read_text(name)  # It may hold a number, of which a frozen run has something to say.
-        elif name in self._columns.grouped:
+        elif name in self._columns.grouped and view.count(name):
             self._features[name] = self._read_categories(name)
         elif self._columns.kind(name) == NUMBER:
             self._features[name] = self._read_numbers(name)
             if name not in view.numeric or view.is_categorical(name):
                 self._is_plain[:] = False
-        elif name not in self._batch.opaque:
+        elif name not in self._batch.opaque or name in self._columns.grouped:
             self._read_text(name)
 
     def _read_numbers(self, name: Any) -> Floats:
@@ -159,13 +169,10 @@ class _Reading:
         return numbers
 
     def _read_categories(self, name: Any) -> Distinct:
-        view = self._roles.view
         values, places = self._batch.distinct(name)
         meanings = [self._meaning(name, value) for value in values]
         meanings = [None if one is None or one.value is _ABSENT else one for one in meanings]
         self._note(name, meanings, places)
-        if not (view.count(name) and view.is_categorical(name)):
-            self._is_plain[:] = False
         return Distinct([None if one is None else one.value for one in meanings], places)
 
     def _read_text(self, name: Any) -> None:

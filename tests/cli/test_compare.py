@@ -30,21 +30,22 @@ def test_every_figure_is_what_river_and_pandas_give(folder, command, table):
     found = scores(result.out)
     X, y = frame[["a", "b"]], frame.label
 
-    def accuracy(model):
-        rows = zip(X.to_dict("records"), y, strict=True)
+    def accuracy(model, columns):
+        rows = zip(frame[columns].to_dict("records"), y, strict=True)
         return evaluate.progressive_val_score(rows, model, metrics.Accuracy()).get()
 
     for name in METHODS:
         model = streambin.Discretizer(name, max_bins=5)
-        assert found[name]["accuracy"] == pytest.approx(accuracy(streambin.NaiveBayes(model)))
+        assert found[name]["accuracy"] == pytest.approx(
+            accuracy(streambin.NaiveBayes(model), ["a", "b", "note"])
+        )
         assert found[name]["bins"] == (len(model.bins("a")) + len(model.bins("b"))) / 2
         assert found[name]["inconsistency"] == pytest.approx(inconsistency(model.transform_many(X), y))
         assert found[name]["seconds"] > 0
-    assert found["no binning"]["accuracy"] == pytest.approx(accuracy(naive_bayes.GaussianNB()))
+    assert found["no binning"]["accuracy"] == pytest.approx(accuracy(naive_bayes.GaussianNB(), ["a", "b"]))
     assert found["no binning"]["inconsistency"] == pytest.approx(inconsistency(X, y))
     assert found["no binning"]["bins"] == X.nunique().mean()
     assert found["last label"]["accuracy"] == sum(a == b for a, b in itertools.pairwise(y)) / 299
-    assert "not numbers: note" in result.err
 
 
 def test_the_table_of_a_dataset_that_ships_with_river(command):
@@ -69,8 +70,8 @@ def test_sorted_rows_are_pointed_out(folder, command):
     assert "may be sorted" in command("compare", "data.csv", "--target", "label").out
 
 
-def test_wide_rows_meet_the_limit_on_numbers(folder, command, table, monkeypatch):
-    monkeypatch.setattr(compare, "MAX_VALUES", 40)
+def test_wide_rows_meet_the_limit_on_values(folder, command, table, monkeypatch):
+    monkeypatch.setattr(compare, "MAX_VALUES", 60)
     (folder / "data.csv").write_text("".join(table(30)))
     for flags, expected in [([], (20, False)), (["--max-rows", 30], (30, True))]:
         data = json.loads(command("compare", "data.csv", "--target", "label", "--json", *flags).out)

@@ -108,7 +108,7 @@ def test_columns_give_what_rows_give(tmp_path_factory, write, options, seed, odd
 )
 def test_gaps_text_and_a_few_bad_rows_do_not_end_the_columns(tmp_path, monkeypatch, write, options):
     columns = table(1, 0, rows=5000)
-    del columns["user"]
+    del columns["user"], columns["zip"]
     columns["b"][::3] = [""] * len(columns["b"][::3])
     columns["a"][1000::1000] = ["oops"] * 4
     write(source := tmp_path / ("in.csv" if write is write_csv else "in.parquet"), columns)

@@ -90,7 +90,8 @@ def released(kind, values):
     for value in values:
         model.learn_one({"a": value})
     saved = {"target": None, "ignore": [], "missing": [], "kinds": [["a", kind]], "notation": [None, False]}
-    return {"model": model, "saved": saved}
+    stored = Checkpoint.from_bytes(Checkpoint(model, saved).to_bytes())
+    return {"model": stored.model, "saved": stored.fields}
 
 
 def test_a_released_state_recovers_and_a_sound_one_stays_sound():

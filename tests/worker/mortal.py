@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 # Forking from a process that has done the imports makes a start take milliseconds.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["streambin.cli", "pytest", "redis", "pika", "confluent_kafka", "tenacity"])
+_CONTEXT.set_forkserver_preload(
+    ["streambin.cli.run", "clevercsv", "pytest", "redis", "pika", "confluent_kafka", "tenacity"]
+)
 
 KILLS = int(os.environ.get("STREAMBIN_KILLS", "36"))
 STAGES = ["Worker.open", "Worker.process", "Worker.write", "Checkpointer.commit", "Checkpointer.save"]
