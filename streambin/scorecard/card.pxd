@@ -47,8 +47,7 @@ cdef class Card:
     @cython.locals(f=Py_ssize_t, b=Py_ssize_t, c=Py_ssize_t, trust=double)
     cdef void _score(self, Py_ssize_t label, double weight) noexcept
     @cython.locals(c=Py_ssize_t, own=double, total=double, lifted=double)
-    cdef inline void _weigh_bin(
-        self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t label, double weight, double[:, ::1] out, Py_ssize_t to) noexcept
+    cdef inline void _weigh_bin(self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t label, double weight) noexcept
     cpdef object parts(self, Py_ssize_t f)
     @cython.locals(turn=Py_ssize_t, b=Py_ssize_t, c=Py_ssize_t, trust=double, own=double)
     cdef void _fill_line(self, Py_ssize_t f, Py_ssize_t stop) noexcept

@@ -140,22 +140,22 @@ class Card:
             b = self.row[f]
             if b < 0:
                 continue
-            self._weigh_bin(f, b, label, weight, self.evidence, f)
+            self._weigh_bin(f, b, label, weight)
             trust = self.trust[f, VALUE] + self.trust[0, VALUE]
             for c in range(self.n):
                 self.row_parts[f, c] = self.points[f, b, VALUE, c] + trust * self.evidence[f, c]
                 self.scores[c] += self.row_parts[f, c]
         self.pairs.add_points(self.scores)
 
-    def _weigh_bin(self, f: int, b: int, label: int, weight: float, out: View, to: int) -> None:
-        """Put a bin's evidence in the line `to` of `out`."""
+    def _weigh_bin(self, f: int, b: int, label: int, weight: float) -> None:
+        """Put a bin's evidence in its feature's line of `evidence`, without `weight` of the class `label`."""
         own = min(weight, self.counts[f, b, label]) if label >= 0 else 0.0
         total = max(self.counts[f, b, self.n] - own, 0.0)
         for c in range(self.n):
-            out[to, c] = _evidence(self.counts[f, b, c] * self.rarity[c], total, self.smoothing[c])
+            self.evidence[f, c] = _evidence(self.counts[f, b, c] * self.rarity[c], total, self.smoothing[c])
         if label >= 0:
             lifted = (self.counts[f, b, label] - own) * self.rarity[label]
-            out[to, label] = _evidence(lifted, total, self.smoothing[label])
+            self.evidence[f, label] = _evidence(lifted, total, self.smoothing[label])
 
     def parts(self, f: int) -> Any:
         """Return a slot's part of the steady score, by place and class."""
@@ -168,9 +168,9 @@ class Card:
         """Put in `line` the part of each bin before `stop`, under the feature's trend."""
         trust = self.trust[f, VALUE] + self.trust[0, VALUE]
         for b in range(stop):
-            self._weigh_bin(f, b, -1, 0.0, self.line, b)
+            self._weigh_bin(f, b, -1, 0.0)
             for c in range(self.n):
-                self.line[b, c] = self.points[f, b, VALUE, c] + trust * self.line[b, c]
+                self.line[b, c] = self.points[f, b, VALUE, c] + trust * self.evidence[f, c]
         if not self.signs[f] or self.event < 0:
             return
         # The event's lead over each other class follows the trend, and so its probability does.

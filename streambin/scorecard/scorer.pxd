@@ -36,7 +36,7 @@ cdef class Scorer:
     cdef bint _takes_numbers(self, object name) except -1
     @cython.locals(
         card=Card, bins=State, f=Py_ssize_t, g=Py_ssize_t, guess=Py_ssize_t, names=list,
-        numbers_only=bint, plain=bint)
+        numbers_only=bint)
     cpdef void read(self, object x)
     @cython.locals(b=Py_ssize_t)
     cdef inline void _place(self, Py_ssize_t f, State state, Py_ssize_t g, double number) noexcept

@@ -184,8 +184,11 @@ class Scorer:
             g = guess if guess < len(names) and names[guess] is name else bins.slots.get(name, -1)
             if g >= 0:
                 guess = g + 1
-            plain = g >= 0 and type(value) is float and numbers_only
-            number: Any = value if plain else bins.read(name, value)
+            if g >= 0 and type(value) is float and numbers_only:  # the usual case
+                if self.card_slots[g]:
+                    self._place(self.card_slots[g], bins, g, value)
+                continue
+            number: Any = bins.read(name, value)
             if g < 0 and number is not None and self._takes_numbers(name):
                 number = None
                 self.codes.append(name)

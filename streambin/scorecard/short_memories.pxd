@@ -34,10 +34,12 @@ cdef class ShortMemories:
     cdef readonly double[:, :, ::1] trust, inputs
     cdef double[::1] scores, chances, moves
 
-    @cython.locals(f=Py_ssize_t, h=Py_ssize_t, c=Py_ssize_t, trust=double)
+    @cython.locals(
+        inputs='double[:, :, ::1]', scores='double[::1]', n=Py_ssize_t, f=Py_ssize_t, h=Py_ssize_t, c=Py_ssize_t,
+        trust=double)
     cdef void predict(self, FadingCounts counts, Py_ssize_t size, double[:, ::1] parts, double[::1] steady) noexcept
     @cython.locals(trust=double)
-    cdef double trust_in(self, Py_ssize_t f, Py_ssize_t h) noexcept
+    cdef inline double trust_in(self, Py_ssize_t f, Py_ssize_t h) noexcept
     @cython.locals(miss=double, boost=double, r=Py_ssize_t, f=Py_ssize_t)
     cdef void learn(self, Py_ssize_t size, Py_ssize_t label, double weight) noexcept
     @cython.locals(present=Py_ssize_t, f=Py_ssize_t, h=Py_ssize_t, c=Py_ssize_t, rate=double, slope=double)

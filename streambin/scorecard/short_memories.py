@@ -121,17 +121,18 @@ class ShortMemories:
     def predict(self, counts: FadingCounts, size: int, parts: View, steady: View) -> None:
         """Fill `chances` for `row`, given each slot's part of the steady scores, and those scores."""
         counts.weigh(self.row, size, self.inputs)
-        for c in range(self.n):
-            self.scores[c] = steady[c]
+        n, inputs, scores = self.n, self.inputs, self.scores  # locals stay in registers
+        for c in range(n):
+            scores[c] = steady[c]
         for f in range(size):
             if self.row[f] < 0:
                 continue
-            for c in range(self.n):
-                self.inputs[f, LIVES, c] = parts[f, c]
+            for c in range(n):
+                inputs[f, LIVES, c] = parts[f, c]
             for h in range(LIVES + 1):
                 trust = self.trust_in(f, h)
-                for c in range(self.n):
-                    self.scores[c] += trust * self.inputs[f, h, c]
+                for c in range(n):
+                    scores[c] += trust * inputs[f, h, c]
         softmax(self.scores, self.chances)
 
     def trust_in(self, f: int, h: int) -> float:
