@@ -5,7 +5,7 @@ from streambin.core.bins cimport BinTable
 from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row
 
-cdef double SMALL, LEAN, FLOOR, QUICK, STEADY, SHARE, MARGIN, ENOUGH_ROWS, MOST_LUMP
+cdef double SMALL, TINY, LEAN, FLOOR, QUICK, STEADY, SHARE, MARGIN, ENOUGH_ROWS, MOST_LUMP
 cdef Py_ssize_t FIRST_THIN
 
 @cython.final

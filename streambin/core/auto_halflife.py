@@ -1,7 +1,7 @@
 """`halflife="auto"`: counts at several half-lives, of which recent log loss chooses one.
 
 Memory k is column k of a row's weights, and column k of each class's counts. Memory 0, from which the cuts
-come, forgets only what `drifting` tells it to.
+come, forgets only what `centroid_drift` tells it to.
 """
 
 import math
@@ -11,7 +11,8 @@ from streambin.core.bins import BinTable
 from streambin.core.layout import Layout
 from streambin.core.row import Row
 
-SMALL = 1e-100
+SMALL = 1e-100  # the least share, and the product of shares that is moved into a logarithm
+TINY = 1e-300  # keeps a logarithm finite
 LEAN = 2.0  # rows of the long memory's evidence that a shorter one adds to its own
 FLOOR = 1e-3  # added to a probability before its loss is taken, so that one surprise decides nothing
 # What is left of a loss a row later. Predictions follow about the last hundred rows. Tables should not
@@ -26,15 +27,22 @@ MOST_LUMP = 0.33
 
 
 class Memories:
-    """Each memory's recent loss, and which is `chosen` for tables, exports and frozen runs.
+    """Chooses a half-life by trying several at once.
 
-    A model without a choice has one memory. Labels often come sorted or in batches, so a run of one label
-    must not pass for a change in the classes' shares. A memory in which one run weighs much takes its shares
-    from the next longer one, and keeps only its own evidence of how each class's values are spread.
+    Every count is kept at `n` half-lives, the memories. Before a row is learned, naive Bayes predicts its
+    label from each memory, and each is charged its log loss. Predictions mix the memories by their recent
+    loss, and one is `chosen` for tables, exports and frozen runs. This needs no detector of drift and no
+    setting, but costs `n` times the counts and a prediction for every row. A model without a choice has one.
+
+    Labels often come sorted or in batches, so a run of one label must not pass for a change in the classes'
+    shares. A memory in which one run weighs much takes its shares from the next longer one, and keeps only
+    its own evidence of how each class's values are spread.
 
     By memory, with shape (n,): `losses` and `standing` are the quick and the steady loss, `runs` is the
     weight of the present run, and `lumps` is the greatest share of its class that a run has had, which fades
-    as the memory does. `sums`, `odds` and `logs` are working space, laid out as a row of counts is.
+    as the memory does. `sums`, `odds` and `logs` are working space, laid out as a row of counts is: the
+    memory `k` of the class at the place `c` is at `(c + 1) * n + k`, after the `n` weights. Loops over `c`
+    from 1 therefore go over the classes. A prediction is `begin`, `weigh` for each value, and `finish`.
     """
 
     def __init__(self, n: int) -> None:
@@ -50,15 +58,15 @@ class Memories:
             self.sums, self.odds, self.logs = [filled((width,), 0.0) for _ in range(3)]
 
     def reading(self) -> list[float]:
+        """Return what `set` needs to make other memories like these."""
         by_memory = [*list(self.losses), *list(self.standing), *list(self.runs), *list(self.lumps)]
         return [self.weights, self.squares, self.chosen, *by_memory, self.running]
 
     def set(self, numbers: list[float]) -> None:
-        self.weights, self.squares, self.chosen = numbers[0], numbers[1], int(numbers[2])
+        self.weights, self.squares, chosen, *by_memory, self.running = numbers
+        self.chosen = int(chosen)
         for k in range(self.n):
-            self.losses[k], self.standing[k] = numbers[3 + k], numbers[3 + self.n + k]
-            self.runs[k], self.lumps[k] = numbers[3 + 2 * self.n + k], numbers[3 + 3 * self.n + k]
-        self.running = numbers[3 + 4 * self.n]
+            self.losses[k], self.standing[k], self.runs[k], self.lumps[k] = by_memory[k :: self.n]
 
     def begin(self, totals: View, layout: Layout, width: int) -> None:
         """Start naive Bayes in every memory at its class priors."""
@@ -73,7 +81,7 @@ class Memories:
                 else:
                     self.odds[c * n + k] = self.odds[c * n + k - 1]
         for j in range(n, width):
-            self.logs[j], self.odds[j] = math.log(self.odds[j] + 1e-300), 1.0
+            self.logs[j], self.odds[j] = math.log(self.odds[j] + TINY), 1.0
 
     def weigh(self, bins: BinTable, f: int, b: int, layout: Layout, alpha: float) -> None:
         """Add the evidence of a bin. A short memory leans on the long one where it has little of its own."""
@@ -133,7 +141,10 @@ class Memories:
         return probability
 
     def _doubt(self, k: int) -> float:
-        """A thin memory must earn its say. While a rare class is absent, all memories lose about alike."""
+        """Return a memory's recent loss, plus a margin if it is thin.
+
+        While a rare class is absent, all memories lose about alike, and a thin one must not win by that.
+        """
         loss: float = self.losses[k]
         return loss + MARGIN if k >= FIRST_THIN else loss
 
@@ -152,6 +163,7 @@ class Memories:
                 self.chosen = k
 
     def _charge(self, bins: BinTable, totals: View, layout: Layout, row: Row) -> None:
+        """Predict a row from each memory, and add the loss on its label to that memory's."""
         self.begin(totals, layout, bins.width)
         for i in range(row.size):
             self.weigh(bins, row.slots[i], bins.row_of(row.slots[i], row.values[i]), layout, 1.0)
@@ -162,6 +174,7 @@ class Memories:
             self.standing[k] = self.standing[k] * STEADY + loss
 
     def _follow_run(self, totals: View, layout: Layout, label: int, weight: float) -> None:
+        """Update `runs` and `lumps` with one more label."""
         goes_on = label + 1 == self.running
         self.running = label + 1
         for k in range(1, self.n):
@@ -170,6 +183,7 @@ class Memories:
             self.lumps[k] = max(self.lumps[k] / layout.growths[k], min(self.runs[k] / held, 1.0))
 
     def _holds_enough(self, totals: View, layout: Layout, width: int, k: int) -> bool:
+        """Tell whether two classes each have enough rows in a memory."""
         common = 0
         for c in range(1, width // self.n):
             if totals[c * self.n + k] >= ENOUGH_ROWS * layout.one_row(k):

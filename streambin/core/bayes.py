@@ -45,6 +45,7 @@ def posterior(
                     scores[c] += math.log(state.memories.probability(c, state.memories.chosen) + TINY)
                 else:
                     scores[c] += math.log(state.memories.mixed(c) + TINY)
+        # Scores go through `score`, which is compiled as a double.
         top = max(scores) if scores else 0.0
         total = 0.0
         for c in range(len(scores)):

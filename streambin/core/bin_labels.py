@@ -12,13 +12,14 @@ from streambin.core.measures import filling
 from streambin.core.state import WORDS, State
 from streambin.core.values import Name, name_order
 
+MISSING_ID = -1
 RARE_LABEL = "other"
 
 
 def blank(state: State, name: Any, categorical: bool) -> State:
     """Return a state in which a feature that was never learned has the bins that its rules give it."""
     twin = State(state.settings)
-    twin.admit([name], (), state.classes, [name] * categorical)
+    twin.admit([name], (), state.classes, [name] if categorical else [])
     np.asarray(twin.totals)[: twin.bins.width] = state.totals[: twin.bins.width]
     twin.layout.origin, twin.memories.chosen = state.layout.origin, state.memories.chosen
     return twin
@@ -45,8 +46,10 @@ def listed_values(state: State, name: Any) -> list[tuple[Name, ...]]:
 
 def label(id: int, low: float, high: float, values: tuple[Name, ...]) -> str:
     """Name a bin, with every digit of its edges so that the name never contradicts the assignment."""
+    if id < 0 and values:
+        return repr(values[0])
     if id < 0:
-        return repr(values[0]) if values else "missing" if id == -1 else RARE_LABEL
+        return "missing" if id == MISSING_ID else RARE_LABEL
     if math.isnan(low):
         return f"{{{', '.join(map(repr, values))}}}"
     return f"({low!r}, {high!r}{']' if math.isfinite(high) else ')'}"
@@ -55,13 +58,15 @@ def label(id: int, low: float, high: float, values: tuple[Name, ...]) -> str:
 def places(state: State, name: Any) -> list[tuple[int, float, float, float, tuple[Name, ...]]]:
     """Return each bin's id, edges, centre and values. A group has no edges, and its place as its centre."""
     f, bins, values = state.slots[name], state.bins, listed_values(state, name)
-    ids = [*(bins.ids[f, b] for b in range(bins.size[f])), *range(-1, bins.size[f] - len(values) - 1, -1)]
+    size = bins.size[f]
+    ids = [bins.ids[f, b] for b in range(size)] + [MISSING_ID - k for k in range(len(values) - size)]
     if bins.kinds[f]:
-        centres = [math.nan if id == -1 else float(id if id < 0 else b) for b, id in enumerate(ids)]
+        centres = [*map(float, range(size)), math.nan, *map(float, ids[size + 1 :])]
         return [(id, math.nan, math.nan, x, held) for id, x, held in zip(ids, centres, values, strict=True)]
     edges = itertools.pairwise([-math.inf, *cut_points(state, name), math.inf])
     spans = [(low, high, bins.centers[f, b]) for b, (low, high) in enumerate(edges)]
-    spans += [(float(held[0]) if held else math.nan,) * 3 for held in values[bins.size[f] :]]
+    spans.append((math.nan, math.nan, math.nan))
+    spans += [(float(x), float(x), float(x)) for (x,) in values[size + 1 :]]
     return [(id, *span, held) for id, span, held in zip(ids, spans, values, strict=True)]
 
 
@@ -72,13 +77,17 @@ def codes(state: State, name: Any) -> list[Any]:
     if output == "interval":
         return [label(id, low, high, values) for id, low, high, _, values in bins]
     if output == "centroid-filled":
-        return [
-            centre if id != -1 else 0.0 if f is None else filling(state, f) for id, _, _, centre, _ in bins
-        ]
+        fill = 0.0 if f is None else filling(state, f)
+        return [fill if id == MISSING_ID else centre for id, _, _, centre, _ in bins]
     if output == "centroid":
         return [centre for _, _, _, centre, _ in bins]
-    ids = [b if id >= 0 and output == "ordinal" else id for b, (id, *_) in enumerate(bins)]
-    return [f"{name}={id}" for id in ids] if output == "onehot" else ids
+    ids = [id for id, *_ in bins]
+    if output == "ordinal":
+        return [id if id < 0 else b for b, id in enumerate(ids)]
+    if output == "onehot":
+        return [f"{name}={id}" for id in ids]
+    return ids
 
 
+# The `places` of a feature that was never learned: one interval, and the missing bin.
 _UNLEARNED: Any = [(0, -math.inf, math.inf, 0.0, ()), (-1, math.nan, math.nan, math.nan, ())]

@@ -30,6 +30,7 @@ cdef class BinTable:
     cdef inline Py_ssize_t _of_three(self, Py_ssize_t j, Py_ssize_t step, double x) noexcept nogil
     @cython.locals(b=Py_ssize_t, found=Py_ssize_t)
     cdef Py_ssize_t id_of(self, Py_ssize_t f, double x) noexcept nogil
+    cdef inline bint has_special(self, Py_ssize_t f) noexcept nogil
     cdef Py_ssize_t special_row(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(b=Py_ssize_t, k=Py_ssize_t)
     cdef void learn(self, Row row) noexcept nogil
@@ -45,7 +46,7 @@ cdef class BinTable:
     cpdef void regroup(self, Py_ssize_t f, const Py_ssize_t[::1] groups, Py_ssize_t kind, Py_ssize_t naming, Py_ssize_t limit)
     @cython.locals(table=CategoryTable, b=Py_ssize_t, j=Py_ssize_t, c=Py_ssize_t, group=Py_ssize_t)
     cdef void _count_groups(self, Py_ssize_t f) noexcept
-    @cython.locals(j=Py_ssize_t, k=Py_ssize_t, first=Py_ssize_t, center=double, weight=double, width=Py_ssize_t)
+    @cython.locals(j=Py_ssize_t, k=Py_ssize_t, first=Py_ssize_t, center=double, weight=double)
     cdef void _recount(self, Py_ssize_t f, CentroidTable centroids) noexcept
     @cython.locals(total=double)
     cdef double total(self, Py_ssize_t f, Py_ssize_t column) noexcept nogil

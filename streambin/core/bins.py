@@ -17,17 +17,30 @@ NUMBERS, CATEGORIES, IDENTIFIER = 0, 1, 2
 
 
 class BinTable:
-    """Bins by feature slot.
+    """The bins that users see: their cut points, their ids, and what fell in each.
 
-    A feature's `ids` are the whole pool: those of its intervals in value order, then the free ones. Its
-    `counts` have a row for each interval that it may have. Two follow for -inf and +inf, which are in the
-    outer intervals too, but which no centroid would bring through a refresh. From `missing` on come the bins
-    that are not intervals, with the ids -1, -2, ...: one for missing values, and one for each `special`
-    value.
+    Bins change only at a refresh, when a method has cut the centroids anew. Their counts are then added up
+    from the centroids, and from there on each value is counted in its bin. So the counts are always current,
+    at the price of being estimates: a centroid goes whole to one side of a cut, though some of its values lay
+    on the other. A feature whose `exact` is set has had true counts since its bins last changed.
 
-    A categorical feature has groups in place of intervals: `categories` has the group of each category. Its
-    first special value is one that no category has, and its bin takes all that are in no group.
-    `exact` counts were never estimated from centroids, and stay until the bins change.
+    An interval is `(low, high]`. A categorical feature has groups in place of intervals, and `categories`
+    has the group of each category. Every array's first axis is the feature's slot, `f`:
+
+    - `size`, `kinds` and `exact`, of shape (slots,). `size` is the number of intervals or groups.
+    - `cuts`, of shape (slots, capacity): the `size - 1` cut points, then infinities, so that every search
+      takes the same steps. `centers`, of the same shape, has each interval's mean at the last refresh.
+    - `ids`, of shape (slots, pool): the ids of the intervals in value order, then the free ones.
+    - `special`, of shape (slots, n_special): the values that have a bin of their own, then NaN. A
+      categorical feature's first is a key that no category has, and its bin takes all that are in no group.
+    - `counts`, of shape (slots, rows, columns), of which `width` columns are in use, as `Layout` says.
+
+    The rows of `counts`, called `b`, are these:
+
+    - From 0, one for each interval that the feature may have.
+    - At `capacity` and after it, -inf and +inf. They are in the outer intervals too, but no centroid would
+      bring them through a refresh.
+    - From `missing` on, the bins with the ids -1, -2, ...: missing values, then each special value.
     """
 
     def __init__(
@@ -48,6 +61,7 @@ class BinTable:
         self.renamer = Renamer(capacity)
 
     def arrays(self) -> list[View]:
+        """Return the tables by slot, other than `counts`."""
         return [self.size, self.ids, self.cuts, self.centers, self.special, self.kinds, self.exact]
 
     def reserve(self, slots: int, columns: int) -> None:
@@ -82,7 +96,11 @@ class BinTable:
         return self.interval(f, x)
 
     def interval(self, f: int, x: float) -> int:
-        """Do as `search` does. A lone value waits for each step, so this takes fewer, by quarters."""
+        """Return the place of the interval that holds a number.
+
+        A lone value waits for each step of its search, so the default 16 bins are searched in two steps, by
+        quarters. Arithmetic stands in for branches, which the processor could not predict.
+        """
         j, n = f * self.capacity, self.capacity
         if n == 16:
             j += 4 * self._of_three(j + 3, 4, x)
@@ -94,17 +112,24 @@ class BinTable:
         return j - f * self.capacity
 
     def _of_three(self, j: int, step: int, x: float) -> int:
+        """Count the cut points below `x` among three that lie `step` apart."""
         below = 0
         for k in range(3):
             below += not self.flat_cuts[j + k * step] >= x
         return below
 
     def id_of(self, f: int, x: float) -> int:
+        """Return the id of the bin that holds a value."""
         b = self.row_of(f, x) if self.n_special or math.isnan(x) else self.interval(f, x)
         found: int = self.ids[f, b] if b < self.missing else self.missing - 1 - b
         return found
 
+    def has_special(self, f: int) -> bool:
+        """Tell whether a feature has special values, as every categorical one does."""
+        return self.n_special > 0 and not math.isnan(self.special[f, 0])
+
     def special_row(self, f: int, x: float) -> int:
+        """Return the row of a special value, or 0 for any other value."""
         for k in range(self.n_special):
             if self.special[f, k] == x:
                 return self.missing + 1 + k
@@ -116,6 +141,7 @@ class BinTable:
         return [*range(self.size[f]), self.missing, *others]
 
     def learn(self, row: Row) -> None:
+        """Count each of a described row's values in its bin."""
         row.search(self.flat_cuts, self.capacity)
         weight, column, amount, sums = row.amounts[0], row.columns[1], row.amounts[1], row.columns.shape[0]
         for i in range(row.size):
@@ -124,7 +150,7 @@ class BinTable:
                 b = self.row_of(f, x)
                 for k in range(sums):
                     self._count(f, b, x, row.columns[k], row.amounts[k])
-            else:
+            else:  # the usual case, with the two sums that every layout has spelt out
                 b = row.found[i] - f * self.capacity
                 self.counts[f, b, 0] += weight
                 self.counts[f, b, column] += amount
@@ -132,7 +158,10 @@ class BinTable:
                     self.counts[f, b, row.columns[k]] += row.amounts[k]
 
     def learn_line(self, f: int, values: View, columns: View, amounts: View, all_bins: bool) -> None:
-        """Count one feature's values. A refresh that follows at once recounts those that centroids hold."""
+        """Count one feature's values. `columns` and `amounts`, of shape (rows, sums), say what each adds.
+
+        Without `all_bins` the finite values are left out, for a refresh that is about to recount them.
+        """
         for r in range(values.shape[0]):
             if all_bins or not math.isfinite(values[r]):
                 b = self.row_of(f, values[r])
@@ -142,10 +171,11 @@ class BinTable:
     def _count(self, f: int, b: int, x: float, column: int, amount: float) -> None:
         self.counts[f, b, column] += amount
         if math.isinf(x):
-            self.counts[f, self.capacity + (x > 0), column] += amount
+            self.counts[f, self.capacity + 1 if x > 0 else self.capacity, column] += amount
 
     def recut(self, f: int, cuts: View, n: int, centroids: CentroidTable) -> None:
         """Adopt the first `n` of `cuts`, which the caller has checked."""
+        # Walk up the old and the new intervals together, and tell the renamer what weight each pair shares.
         old = new = j = 0
         while old < self.size[f]:
             old_cut, new_cut, weight = self.cuts[f, old], cuts[new] if new < n else INF, 0.0
@@ -153,14 +183,17 @@ class BinTable:
                 weight += centroids.counts[f, j, 0]
                 j += 1
             self.renamer.meet(new, old, weight)
-            old += old_cut <= new_cut
-            new += new_cut <= old_cut
+            if old_cut <= new_cut:
+                old += 1
+            if new_cut <= old_cut:
+                new += 1
         self.renamer.rename(self.ids, f, self.size[f], n + 1)
         self.size[f] = n + 1
         same = self.exact[f] > 0
         for b in range(self.capacity):
             new_cut = cuts[b] if b < n else INF
-            same &= self.cuts[f, b] == new_cut
+            if self.cuts[f, b] != new_cut:
+                same = False
             self.cuts[f, b] = new_cut
         self.exact[f] = same
         self._recount(f, centroids)
@@ -191,6 +224,7 @@ class BinTable:
             self._count_groups(f)
 
     def _count_groups(self, f: int) -> None:
+        """Add up the counts of the groups, and of the rare categories, from the categories' own."""
         table = self.categories
         for c in range(self.width):
             self.counts[f, self.missing + 1, c] = 0.0
@@ -203,8 +237,8 @@ class BinTable:
                 self.counts[f, b, c] += table.counts[j, c]
 
     def _recount(self, f: int, centroids: CentroidTable) -> None:
+        """Find each interval's centre from its centroids, and its counts too unless they are exact."""
         last, j = self.size[f] - 1, 0
-        width = 0 if self.exact[f] else self.width
         for b in range(last + 1):
             # A bin that holds no centroid is represented by its finite edge.
             center, weight, first = self.cuts[f, min(b, last - 1)] if last else 0.0, 0.0, j
@@ -214,12 +248,16 @@ class BinTable:
                 weight += held
                 j += 1
             self.centers[f, b] = center
-            for c in range(width):
+            if self.exact[f]:
+                continue
+            for c in range(self.width):
                 weight = 0.0
                 for k in range(first, j):
                     weight += centroids.counts[f, k, c]
                 self.counts[f, b, c] = weight
-        for c in range(width):
+        if self.exact[f]:
+            return
+        for c in range(self.width):  # the infinities
             self.counts[f, 0, c] += self.counts[f, self.capacity, c]
             self.counts[f, last, c] += self.counts[f, self.capacity + 1, c]
 
@@ -233,9 +271,11 @@ class BinTable:
         return total
 
     def in_use(self, f: int) -> int:
+        """Count the intervals or groups, and those of the other bins that have held something."""
         n: int = self.size[f]
         for b in range(self.missing, self.counts.shape[1]):
-            n += self.counts[f, b, 0] > 0
+            if self.counts[f, b, 0] > 0:
+                n += 1
         return n
 
     def share(self, f: int, b: int, column: int, smoothing: float) -> float:

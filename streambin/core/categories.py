@@ -29,6 +29,11 @@ CHECKSUM_PRIME = 1125899906842597  # just below 2**50, so that no step of a chec
 class CategoryTable:
     """Counts categories one by one, in memory that grows only as they occur.
 
+    It is to a categorical feature what `CentroidTable` is to a numeric one: the summary that a refresh groups
+    into bins. A category is known by its key, a hash, so the loop needs no Python object, and the table holds
+    no text. Entries are kept sorted: a known category costs a binary search, and a new one moves those after
+    it. Counts are exact up to a feature's `limit` of categories. Beyond it, the lightest lose their entries.
+
     All features share three arrays of entries, in which the slot `f` has the `size[f]` from `start[f]` on,
     in the order of their keys:
 
@@ -37,9 +42,11 @@ class CategoryTable:
     - `marks`, of shape (entries, 3): the group that the last refresh gave, how many rows have had the
       category (up to MOST_TIMES), and which of its spellings names it.
 
+    The other arrays have shape (slots,).
     A feature takes one category more than its `limit`, which tells the next refresh to free some. When it
     outgrows its `room` it moves to the end with twice as much, so the gaps never outweigh what is in use.
-    Of its latest `judged` values, `repeats` had an entry already.
+    Of its latest `judged` values, `repeats` had an entry already, which tells categories from identifiers.
+    `naming` says when it may keep a category's name, as `category_flags` lists.
     """
 
     def __init__(self) -> None:
@@ -133,7 +140,7 @@ class CategoryTable:
         elif not known and self.size[f] <= self.limit[f] + 1 and self.size[f] < self.room[f]:
             j += 1
             self._insert(f, j, key)
-        else:
+        else:  # it is untracked
             j = self.start[f]
         for k in range(row.columns.shape[0]):
             self.counts[j, row.columns[k]] += row.amounts[k]
@@ -151,6 +158,7 @@ class CategoryTable:
         return WHEN_REPEATED if has_repeated else AT_ONCE
 
     def _insert(self, f: int, j: int, key: float) -> None:
+        """Make an empty entry at `j`, and move the feature's later ones up. There must be room."""
         end, columns = self.start[f] + self.size[f], self.counts.shape[1]
         for k in range(end, j, -1):
             self.keys[k] = self.keys[k - 1]
@@ -173,17 +181,15 @@ class CategoryTable:
                     self.counts[first, k] += self.counts[j, k]
                 continue
             self.keys[kept], self.marks[kept, GROUP] = self.keys[j], groups[j - first]
-            self.marks[kept, TIMES], self.marks[kept, SPELLING] = (
-                self.marks[j, TIMES],
-                self.marks[j, SPELLING],
-            )
+            self.marks[kept, TIMES] = self.marks[j, TIMES]
+            self.marks[kept, SPELLING] = self.marks[j, SPELLING]
             if naming < self._naming_needed(self.keys[kept], self.marks[kept, TIMES] > 1):
                 self.marks[kept, SPELLING] = UNNAMED
             for k in range(self.width):
                 self.counts[kept, k] = self.counts[j, k]
             kept += 1
         self.size[f], self.naming[f], self.limit[f] = kept - first, naming, limit
-        while self.judged[f] >= 2 * CERTAIN:
+        while self.judged[f] >= 2 * CERTAIN:  # so that the verdict can change if the feature does
             self.judged[f] >>= 1
             self.repeats[f] >>= 1
 

@@ -29,6 +29,10 @@ RARE_ROWS, RARE_SHARE, ALL_RARE = 5.0, 0.01, 0.02
 
 
 def regroup(state: State, f: int) -> None:
+    """Refresh a categorical feature: judge whether it holds identifiers, free entries, and group the rest.
+
+    Only categories that may keep their name, and that are not rare, are listed in a group.
+    """
     table, own = state.bins.categories, state.settings.of(state.names[f])
     hashes, marks, counts = table.entries(f)
     passes, naming, limit = False, ALWAYS, state.category_limit(state.names[f])
@@ -68,7 +72,8 @@ def _passes(state: State, f: int) -> bool:
 def _freed(weights: Floats, limit: int) -> Any:
     """Return the entries to free: those that have faded, and the lightest if newcomers need the room."""
     faded = np.count_nonzero(weights[1:] <= FADED**2 * weights.sum())
-    excess = len(weights) - 1 - (limit - limit // 4) if len(weights) - 1 > limit else 0
+    tracked = len(weights) - 1  # the first entry is that of the untracked
+    excess = tracked - (limit - limit // 4) if tracked > limit else 0  # leaves a quarter free
     count = max(faded, excess)
     return 1 + weights[1:].argsort(kind="stable")[:count] if count else []
 
@@ -84,7 +89,10 @@ def _frequent(loads: Floats, whole: float) -> Any:
 
 
 def _evidence(state: State, rows: Floats, whole: Floats, listed: Any, before: Any) -> CategoryEvidence:
-    """The prior comes from every tracked category, since those that are listed are no fair sample."""
+    """Return what a grouping sees of the `listed` entries.
+
+    The prior comes from every tracked category, since those that are listed are no fair sample.
+    """
     numeric, worth = state.settings.numeric_target, _worth(state)
     outcomes = rows[1:, 1:] * worth
     shrunk = shrinkage.mean_targets(outcomes)[:, None] if numeric else shrinkage.class_shares(outcomes)

@@ -5,7 +5,7 @@ from streambin.core.categories cimport CategoryTable
 from streambin.core.state cimport State
 
 cdef Py_ssize_t SLOW, FAST
-cdef double LEAST_MOVE, SURE, ENOUGH, DESERTED
+cdef double LEAST_MOVE, SURE, ENOUGH, DESERTED, LEAST
 
 @cython.locals(k=Py_ssize_t, target=Py_ssize_t, source=Py_ssize_t, factor=double, table=CategoryTable, j=Py_ssize_t)
 cpdef void follow(State state, Py_ssize_t f)
@@ -22,5 +22,5 @@ cdef double _rows(State state, Py_ssize_t f, Py_ssize_t column) noexcept
 cdef bint _is_labelled(State state, Py_ssize_t f) noexcept
 @cython.locals(common=Py_ssize_t)
 cdef bint _holds_enough(State state, Py_ssize_t f) noexcept
-@cython.locals(labelled=Py_ssize_t, c=Py_ssize_t, bound=double, gap=double)
+@cython.locals(first=Py_ssize_t, stop=Py_ssize_t, c=Py_ssize_t, bound=double, gap=double)
 cdef bint _has_moved(State state, Py_ssize_t f, Py_ssize_t k) noexcept

@@ -1,8 +1,17 @@
-"""`halflife="auto"`: when a feature's centroids forget, and how fast."""
+"""`halflife="auto"`: when a feature's centroids forget, and how fast.
+
+Cut points come from the longest memory, which never fades by itself, so that a steady feature keeps all its
+evidence. Before each refresh, the feature's recent values are compared with its past by the greatest gap
+between their distributions (Kolmogorov and Smirnov). If they have moved, the past is replaced by the recent.
+
+A column of counts is `c * n + k`, for the memory `k` of `n`, where `c` is 0 for the weight and 1 or more for
+a class.
+"""
 
 import math
 
 from streambin.core.blocks import HALFLIVES
+from streambin.core.limits import NEGLIGIBLE
 from streambin.core.state import State
 
 SLOW, FAST = 1, 2  # the memories that centroids may follow; a shorter one holds too little to cut by
@@ -11,6 +20,7 @@ SLOW, FAST = 1, 2  # the memories that centroids may follow; a shorter one holds
 LEAST_MOVE, SURE = 0.05, 8.5
 ENOUGH = 15.0  # rows of a class, to cut by
 DESERTED = 2.0**-40  # a share of the next shorter memory: no value for 2,000 rows or more
+LEAST = NEGLIGIBLE  # a copy that the compiled loop reads faster
 FOLLOWED = 8  # half-lives after a move, by when the past is gone
 
 
@@ -49,7 +59,7 @@ def _empty_deserted(state: State, f: int) -> None:
 
 
 def _kept(count: float) -> float:
-    return count if count > 1e-150 else 0.0
+    return count if count > LEAST else 0.0
 
 
 def _size(state: State, f: int) -> int:
@@ -59,7 +69,7 @@ def _size(state: State, f: int) -> int:
 
 
 def _count(state: State, f: int, j: int, column: int) -> float:
-    """Return a count of one of those."""
+    """Return a count of a feature's centroid `j`, or else of its entry `j` for categories."""
     if state.bins.kinds[f]:
         count: float = state.bins.categories.counts[state.bins.categories.start[f] + j, column]
     else:
@@ -81,7 +91,10 @@ def _rows(state: State, f: int, column: int) -> float:
 
 
 def _is_labelled(state: State, f: int) -> bool:
-    for c in range(1, state.bins.width // state.memories.n if state.protective else 0):
+    """Tell whether the model goes by classes, and the feature has met any."""
+    if not state.protective:
+        return False
+    for c in range(1, state.bins.width // state.memories.n):  # noqa: SIM110
         if _held(state, f, c * state.memories.n):
             return True
     return False
@@ -91,14 +104,17 @@ def _holds_enough(state: State, f: int) -> bool:
     """Tell whether the fast memory has two classes to tell apart. A rare event needs the slow one."""
     common = 0
     for c in range(1, state.bins.width // state.memories.n):
-        common += _rows(state, f, c * state.memories.n + FAST) >= ENOUGH
+        if _rows(state, f, c * state.memories.n + FAST) >= ENOUGH:
+            common += 1
     return common > 1 or not _is_labelled(state, f)
 
 
 def _has_moved(state: State, f: int, k: int) -> bool:
     """Compare each class's values with its past, so that a mere change in the classes' shares is no move."""
-    labelled = _is_labelled(state, f)
-    for c in range(labelled, state.bins.width // state.memories.n if labelled else 1):
+    first, stop = 0, 1  # without labels there is only the weight to compare
+    if _is_labelled(state, f):
+        first, stop = 1, state.bins.width // state.memories.n
+    for c in range(first, stop):
         column = c * state.memories.n
         past, recent, rows = _held(state, f, column), _held(state, f, column + k), _rows(state, f, column + k)
         if not (past and recent and rows):

@@ -4,7 +4,7 @@ from libc cimport math
 from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row, search
 
-cdef double INF, LARGEST, HEAVY, RARE, LIFT
+cdef double INF, LARGEST, HEAVY, RARE, LIFT, MOST_BOOST, RARE_CLUSTER, CALM
 cdef Py_ssize_t MOST_CLASSES
 
 @cython.final
@@ -28,7 +28,7 @@ cdef class CentroidTable:
     cpdef void find_rare(self, double[::1] totals, Layout layout) noexcept nogil
     @cython.locals(bonus=double)
     cdef inline double _bonus(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
-    @cython.locals(outlier=bint)
+    @cython.locals(outlier=bint, low_gap=double, high_gap=double)
     cdef inline bint _is_outlier(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(j=Py_ssize_t, free=Py_ssize_t)
     cdef Py_ssize_t _insert(self, Py_ssize_t f, double x) noexcept nogil
@@ -43,6 +43,7 @@ cdef class CentroidTable:
     cdef void _fold(self, Py_ssize_t f, Py_ssize_t source, Py_ssize_t target) noexcept nogil
     @cython.locals(pooled=CentroidTable)
     cpdef void absorb(self, Py_ssize_t f, object means, object counts)
+    @cython.locals(j=Py_ssize_t, neighbour=Py_ssize_t)
     cpdef void drop_faded(self, Py_ssize_t f)
     @cython.locals(mean=double, weight=double)
     cpdef double mean(self, Py_ssize_t f) noexcept nogil

@@ -18,6 +18,9 @@ HEAVY = 2.5
 # A class is rare below RARE of an equal share. It then weighs more in that cap, by up to LIFT of an equal
 # share, so that it gets centroids of its own. Beyond MOST_CLASSES that would not buy it one.
 RARE, LIFT, MOST_CLASSES = 0.25, 0.75, 32
+MOST_BOOST = 1e12  # however light a class is
+RARE_CLUSTER = 4.0  # a centroid belongs to rare classes if they make its load this many times its weight
+CALM = 0.99  # of the weight that could come before a class turns rare, to allow for rounding
 
 
 def blend(a: float, b: float, share: float) -> float:
@@ -28,7 +31,31 @@ def blend(a: float, b: float, share: float) -> float:
 
 
 class CentroidTable:
-    """Sorted centroids by feature slot. Each has a row of `counts`, which starts with its weight."""
+    """A summary of each numeric feature in fixed memory: centroids, with counts of the labels they have met.
+
+    A value joins its nearest centroid and moves it a little, as in MacQueen's running k-means. A method later
+    cuts between centroids and never sees a value, so learning costs one binary search however long the
+    stream is, and any method can share the same summary.
+
+    The price is resolution: no cut can part the values of one centroid. Up to `capacity` distinct values each
+    has its own, and nothing is lost. Beyond that, plain k-means would spend its centroids on outliers and
+    leave the bulk in a few heavy ones. So a centroid may hold only the share `cap` of its feature's weight.
+    A value that would overfill one, or that lies far outside them all, starts a new centroid, and two light,
+    close neighbours join to make room. Rare classes count extra against the cap, so that the centroids are
+    finer where those classes are.
+
+    Every array's first axis is the feature's slot, `f`, and a centroid's place is `j`:
+
+    - `size`, `total`, `low` and `high`, of shape (slots,): the number of centroids, their weight, and the
+      least and the greatest finite value.
+    - `means`, of shape (slots, capacity), strictly increasing and then padded with infinities.
+    - `counts`, of shape (slots, capacity, columns), of which `width` columns are in use, as `Layout` says.
+      Column 0 is the weight.
+    - `flat_means` and `flat_counts` are the same memory as one line, which a loop indexes in fewer steps.
+
+    The first `n_rare` of `rare` are the columns of the rare classes, and `boosts` has the extra weight of a
+    unit of each.
+    """
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
@@ -38,12 +65,13 @@ class CentroidTable:
         self.calm_until = 0.0  # the model's weight up to which no known class can turn rare
         self.size = filled((0,), 0)
         self.total = self.low = self.high = filled((0,), 0.0)
-        self.means = filled((0, capacity), INF)  # padded, so that every search takes the same steps
-        self.flat_means = filled((0,), INF)  # the same memory
+        self.means = filled((0, capacity), INF)
+        self.flat_means = filled((0,), INF)
         self.counts = filled((0, capacity, 1), 0.0)
         self.flat_counts = filled((0,), 0.0)
 
     def arrays(self) -> list[View]:
+        """Return the tables by slot, other than `counts`."""
         return [self.size, self.total, self.low, self.high, self.means]
 
     def reserve(self, slots: int, columns: int) -> None:
@@ -58,7 +86,11 @@ class CentroidTable:
             self.means, self.counts = means, counts
 
     def learn(self, row: Row) -> None:
-        """Count a row. Most values only move their nearest centroid, and the first loop does just that."""
+        """Count a described row. Values that are not finite are passed over.
+
+        This is the hottest loop of all. Most values only move their nearest centroid, so the first loop does
+        just that, with a short cut of `_learn_value`, and leaves the others to that.
+        """
         row.search(self.flat_means, self.capacity)
         # Every layout has two sums or more, and holding these in registers saves a tenth of the time.
         weight, column, amount = row.amounts[0], row.columns[1], row.amounts[1]
@@ -70,7 +102,9 @@ class CentroidTable:
         left = 0
         for i in range(row.size):
             f, x, j = row.slots[i], row.values[i], row.found[i]
+            # Does the value lie between two centroids, in a table that is full?
             if j != f * capacity and x <= self.flat_means[f * capacity + capacity - 1] < INF:
+                # Take the nearer, by arithmetic: a branch would be mispredicted half the time.
                 j -= x - self.flat_means[j - 1] <= self.flat_means[j] - x
                 held, total = self.flat_counts[j * width] + weight, self.total[f] + weight
                 if held <= cap * total:
@@ -86,9 +120,10 @@ class CentroidTable:
             self._learn_value(row, row.left[i])
 
     def _learn_value(self, row: Row, i: int) -> None:
+        """Add a row's value `i` to its nearest centroid, or to a new one if it must stay `apart`."""
         f, x, last, weight = row.slots[i], row.values[i], self.capacity - 1, row.amounts[0]
         j, apart = row.found[i] - f * self.capacity, False
-        if j == 0 or not x <= self.means[f, last] < INF:
+        if j == 0 or not x <= self.means[f, last] < INF:  # beyond the outer centroids, or there is room
             if not math.isfinite(x):
                 return
             self.low[f] = min(self.low[f], x)
@@ -99,13 +134,12 @@ class CentroidTable:
         step = x - self.means[f, j]
         held = self.counts[f, j, 0] + weight
         self.total[f] += weight
-        # Plain k-means would spend its centroids on outliers and leave the bulk in a few heavy ones.
         load = held
         if self.n_rare:
             load += self._bonus(f, j)
             # The edge of a rare class's cluster must not be dragged out into the gap beside it.
             behind = j - 1 if step > 0 else j + 1
-            if load > 4 * held and 0 <= behind <= last:
+            if load > RARE_CLUSTER * held and 0 <= behind <= last:
                 apart |= abs(step) > abs(self.means[f, j] - self.means[f, behind])
         if (apart or load > self.cap * self.total[f]) and step != 0:
             j = self._insert(f, x)
@@ -118,23 +152,30 @@ class CentroidTable:
         """Say from the model's totals which classes are rare, and what that adds to their weight."""
         n = (self.width - layout.fixed) // layout.stride
         labelled, present, added, least = 0.0, 0, 0.0, INF
-        for c in range(n if n <= MOST_CLASSES else 0):
-            labelled += totals[layout.fixed + c * layout.stride]
-            present += totals[layout.fixed + c * layout.stride] > 0
+        if n <= MOST_CLASSES:
+            for c in range(n):
+                column = layout.fixed + c * layout.stride  # `layout.column`, without the call
+                if totals[column] > 0:
+                    labelled += totals[column]
+                    present += 1
         self.n_rare = 0
-        for c in range(n if present > 1 else 0):
-            column = layout.fixed + c * layout.stride
-            least = min(least, totals[column]) if totals[column] > 0 else least
-            rarity = 1 - totals[column] * present / (RARE * labelled)
-            if totals[column] > 0 and rarity > 0:
-                boost = min(LIFT * rarity * labelled / (present * totals[column]), 1e12)
-                self.rare[self.n_rare], self.boosts[self.n_rare] = column, boost
-                self.n_rare += 1
-                added += boost * totals[column] / totals[0]
+        if present > 1:
+            for c in range(n):
+                column = layout.fixed + c * layout.stride
+                if not totals[column] > 0:
+                    continue
+                least = min(least, totals[column])
+                rarity = 1 - totals[column] * present / (RARE * labelled)
+                if rarity > 0:
+                    boost = min(LIFT * rarity * labelled / (present * totals[column]), MOST_BOOST)
+                    self.rare[self.n_rare], self.boosts[self.n_rare] = column, boost
+                    self.n_rare += 1
+                    added += boost * totals[column] / totals[0]
         self.cap = HEAVY / self.capacity * (1 + added)
-        self.calm_until = totals[0] + 0.99 * least * max(present, 1) / RARE - labelled
+        self.calm_until = totals[0] + CALM * least * max(present, 1) / RARE - labelled
 
     def _bonus(self, f: int, j: int) -> float:
+        """Return what rare classes add to a centroid's weight against the cap."""
         bonus = 0.0
         for k in range(self.n_rare):
             bonus += self.boosts[k] * self.counts[f, j, self.rare[k]]
@@ -143,9 +184,9 @@ class CentroidTable:
     def _is_outlier(self, f: int, x: float) -> bool:
         """Tell whether `x` would drag an outer centroid away from the values it stands for."""
         last = self.capacity - 1
-        outlier: bool = self.means[f, 0] - x > min(
-            self.means[f, 1] - self.means[f, 0], LARGEST
-        ) or x - self.means[f, last] > min(self.means[f, last] - self.means[f, last - 1], LARGEST)
+        low_gap = min(self.means[f, 1] - self.means[f, 0], LARGEST)
+        high_gap = min(self.means[f, last] - self.means[f, last - 1], LARGEST)
+        outlier: bool = self.means[f, 0] - x > low_gap or x - self.means[f, last] > high_gap
         return outlier
 
     def _insert(self, f: int, x: float) -> int:
@@ -157,7 +198,8 @@ class CentroidTable:
             free = self.size[f]
             self.size[f] += 1
         else:
-            j += self.means[f, j] < x
+            if self.means[f, j] < x:  # it is beyond the last
+                j += 1
             free = self._cheapest_pair(f) + 1
             self._blend(f, free - 1)
             if self.means[f, free - 1] == x:
@@ -165,7 +207,8 @@ class CentroidTable:
                 return free - 1
             self._add(f, free, free - 1)
             # Only the centroids between the place that is freed and the one that is wanted have to move.
-            j = free - (self.means[f, free - 1] > x) if j == free else j - (j > free)
+            if j > free or (j == free and self.means[f, free - 1] > x):
+                j -= 1
         self._shift(f, free, j)
         self.means[f, j] = x + 0.0  # turns -0.0 into 0.0
         for c in range(self.width):
@@ -180,7 +223,9 @@ class CentroidTable:
             cost = weight * (self.means[f, j + 1] - self.means[f, j])
             if cost < least and weight <= limit:
                 best, least = j, cost
-        for j in range(0 if least < INF else self.size[f] - 1):
+        if least < INF:
+            return best
+        for j in range(self.size[f] - 1):
             if self._pair_weight(f, j) < least:
                 best, least = j, self._pair_weight(f, j)
         return best
@@ -195,6 +240,7 @@ class CentroidTable:
         self.means[f, j] = blend(self.means[f, j], self.means[f, j + 1], share)
 
     def _add(self, f: int, source: int, target: int) -> None:
+        """Add one centroid's counts to another's."""
         for c in range(self.width):
             self.counts[f, target, c] += self.counts[f, source, c]
 
@@ -208,6 +254,7 @@ class CentroidTable:
     def _shift(self, f: int, free: int, wanted: int) -> None:
         """Move centroids by one towards the place that is `free`, so that the `wanted` one is."""
         width, start, stop = self.counts.shape[2], f * self.capacity + free, f * self.capacity + wanted
+        # Of each pair of loops, only that for the right direction runs.
         for j in range(start, stop):
             self.flat_means[j] = self.flat_means[j + 1]
         for j in range(start, stop, -1):
@@ -239,7 +286,8 @@ class CentroidTable:
         """Free the centroids that forgetting has emptied, and forget the extremes beyond the others."""
         for j in range(self.size[f] - 1, -1, -1):
             if self.counts[f, j, 0] <= FADED * self.total[f]:
-                self._fold(f, j, j - 1 if j else min(1, self.size[f] - 1))
+                neighbour = j - 1 if j else min(1, self.size[f] - 1)
+                self._fold(f, j, neighbour)
         self.low[f] = self.means[f, 0]
         self.high[f] = self.means[f, self.size[f] - 1] if self.size[f] else -INF
 
@@ -266,6 +314,7 @@ class CentroidTable:
     def summary(self, f: int, layout: Layout) -> Centroids:
         """Return what a method sees."""
         n, scale, columns = self.size[f], layout.one_row(0), filled((self.width,), 0)
+        # A line for the means, one for the weights, and one for each class.
         block = np.empty((self.classes_of(f, layout, columns) + 2, n))
         cells: View = block.data
         for j in range(n):

@@ -11,16 +11,27 @@ FOR_EVER = 256.0  # half-lives; a longer wait leaves nothing more to forget
 
 
 class Clock:
-    """`now` is all the age that has passed. After `tick`, `step` is the last row's part of it, and `worth`
-    the share of its weight that is left to a row that came late."""
+    """Decides how much each row ages the model, for a half-life of `span` rows or, if `timed`, seconds.
+
+    By rows, each is one step. By time, a step is the gap since the `latest` time, and a row that comes late
+    ages nothing but is worth less. One wrong time far in the future would wipe the model, so a leap is
+    believed only when several rows bear it out, which delays a true one by those rows. And a `patient` clock
+    stands still when labels stop coming, or unlabelled rows would erase all that the labels taught.
+
+    `now` is all the age that has passed. After `tick`, `step` is the last row's part of it, and `worth` is
+    the share of its weight that is left to that row.
+    """
 
     def __init__(self) -> None:
         self.span, self.timed, self.patient, self.quiet_rows = INF, False, False, 0
-        self.now = self.step = self.quiet = 0.0
-        self.worth, self.held = 1.0, 0.0  # and the number of rows in a memory that goes by time
-        self.unlabelled = -1  # rows since the last label, if there was one
-        self.latest = self.ahead = NAN  # the time of the present, and the least of those in doubt
-        self.doubts = self.support = 0
+        self.now = self.step = 0.0
+        self.worth = 1.0
+        self.held = 0.0  # the number of rows in a memory that goes by time
+        self.unlabelled = -1  # rows since the last label, up to `quiet_rows`; -1 before the first label
+        self.quiet = 0.0  # the age that has passed since then
+        self.latest = NAN  # the time of the present
+        self.doubts, self.ahead = 0, NAN  # rows in a row that leapt ahead, and the least of their times
+        self.support = 0  # rows that agreed with the present, less those from long before it
 
     def tune(self, span: float | None, timed: bool, patient: bool, by_labels: bool) -> None:
         """A `patient` clock stands still while labels are out; one that goes `by_labels` does so at once."""
@@ -28,6 +39,7 @@ class Clock:
         self.quiet_rows = 0 if by_labels else QUIET_ROWS
 
     def tick(self, labelled: bool, time: float) -> None:
+        """Age by one row. Its `time` may be NaN."""
         self.step, self.worth = 1.0, 1.0
         if self.timed:
             self._read(time)
@@ -44,10 +56,12 @@ class Clock:
             self.held = self.held * math.pow(2.0, -self.step / self.span) + self.worth
 
     def _read(self, time: float) -> None:
-        """A row without a time, or with one that is not believed, is of the present."""
+        """Set `step` and `worth` by a row's time. One that is missing or not believed means the present."""
         self.step = 0.0
-        if math.isnan(time) or math.isnan(self.latest):
-            self.latest = time if math.isnan(self.latest) else self.latest
+        if math.isnan(self.latest):
+            self.latest = time
+            return
+        if math.isnan(time):
             return
         leap = LEAP * self.span
         if time - self.latest > leap:
@@ -84,6 +98,7 @@ class Clock:
             self.unlabelled, self.quiet = other.unlabelled, other.quiet
 
     def reading(self) -> tuple[list[float], list[int]]:
+        """Return what `set` needs to make another clock like this one."""
         numbers = [self.now, self.quiet, self.held, self.latest, self.ahead]
         return numbers, [self.unlabelled, self.doubts, self.support]
 

@@ -55,6 +55,7 @@ class ColumnOutputs:
             self.table = np.empty((len(lines), rows), dtype=np.float64)
             self.doubles: View = self.table
         self.entries: View = np.empty(state.bins.counts.shape[1], dtype=np.intc)  # working memory
+        # The first row of the run that is being learned, and the line of each of its features.
         self.start, self.run_lines = 0, self.done
 
     def column(self, name: Any) -> Any:
@@ -64,12 +65,20 @@ class ColumnOutputs:
         """Bin a feature's rows up to `stop` by the model as it is, which need not know the feature yet."""
         state, i = self.state, self.index[name]
         f = state.slots.get(name, -1)
-        if f < 0 or (categorical and not state.bins.kinds[f]):
-            state, f = bin_labels.blank(state, name, categorical), 0
-        if state.bins.kinds[f] == IDENTIFIER:
+        if f >= 0 and state.bins.kinds[f] == IDENTIFIER:
             self.pass_through(name, stop)
-        else:
+        elif f >= 0 and (state.bins.kinds[f] or not categorical):
             self._fill(state, f, i, stop, False)
+        elif categorical and not state.is_categorical(name, None):
+            # Only text would make the feature categorical, so its missing values are still a number's.
+            start = self.done[i]
+            self.bin_now(name, stop, False)
+            missing = np.flatnonzero(np.isnan(self.lines[name][start:stop])) + start
+            kept, self.done[i] = self.table[i, missing], start
+            self._fill(bin_labels.blank(state, name, True), 0, i, stop, False)
+            self.table[i, missing] = kept
+        else:
+            self._fill(bin_labels.blank(state, name, categorical), 0, i, stop, False)
 
     def pass_through(self, name: Any, stop: int) -> None:
         """Leave a feature's rows up to `stop` unbinned."""
@@ -81,7 +90,7 @@ class ColumnOutputs:
             self.done[i] = stop
 
     def begin_run(self, names: list[Any], start: int) -> None:
-        """Say that `learning.learn_lines` is about to learn these features, from the row `start` on."""
+        """Say that a `learning.Run` is about to learn these features, from the row `start` on."""
         self.start = start
         if self.live:
             self.run_lines = np.array([self.index[name] for name in names], dtype=np.intp).data
@@ -108,7 +117,12 @@ class ColumnOutputs:
         else:
             self._fill(self.state, f, i, stop, self.fills)
 
+    def catch_up_all(self, stop: int) -> None:
+        for name in self.lines:
+            self.catch_up(name, stop)
+
     def _fill(self, state: State, f: int, i: int, stop: int, skip_missing: bool) -> None:
+        """Bin the line `i` up to `stop` by the slot `f` of `state`, which may be a blank one."""
         start, name = self.done[i], state.names[f]
         if start == stop:
             return

@@ -6,6 +6,7 @@ from streambin.core.arrays import filled, grown
 
 # The columns of `sums`.
 ROWS, FRACTIONS, WEIGHTS, SQUARES = 0, 1, 2, 3
+N_SUMS = 4
 # So few fractions among a class's weights are strays, and leave the whole numbers their meaning.
 STRAY_SHARE = 0.01
 
@@ -23,13 +24,13 @@ class Weighting:
     """
 
     def __init__(self) -> None:
-        self.sums = filled((1, 4), 0.0)
+        self.sums = filled((1, N_SUMS), 0.0)
         self.unit = 1.0
         self.has_fractions = False
 
     def reserve(self, classes: int) -> None:
         if classes > self.sums.shape[0]:
-            self.sums = grown(self.sums, (classes, 4), 0.0)
+            self.sums = grown(self.sums, (classes, N_SUMS), 0.0)
 
     def add(self, label: int, weight: float, scale: float) -> None:
         """Count a row of the class at the place `label`, `scale` times."""
@@ -44,7 +45,7 @@ class Weighting:
 
     def fade(self, scale: float) -> None:
         for c in range(self.sums.shape[0]):
-            for k in range(4):
+            for k in range(self.sums.shape[1]):
                 self.sums[c, k] /= scale
         self.update()
 

@@ -2,7 +2,7 @@
 
 Both look alike for the first hundred rows if the categories are thousands. So a feature keeps only the hash
 of a value until the value repeats, and keeps names from their first row only once it is plain that the
-values come from a stock of modest size. A value whose form gives it away (`core.forms`) is never named.
+values come from a stock of modest size. A value whose form gives it away (`text_forms`) is never named.
 """
 
 from typing import Any

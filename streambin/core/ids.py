@@ -24,7 +24,11 @@ def in_pool(ids: list[int], pool: int) -> list[int]:
 
 
 class Renamer:
-    """Told where the new bins meet the old ones, it gives them ids that rise with their places.
+    """Gives the bins of a refresh ids that rise with their places, and that mostly stay what they were.
+
+    The next model has learned something for each id, which would be lost if bins were numbered afresh at each
+    refresh. The price of lasting ids is gaps between them. Call `meet` for each pair of a new and an old bin
+    that overlap, and then `rename`.
 
     A bin claims the id of its `parent`, the old bin that it shares most weight with. Of the sets of claims
     that rise and leave room for the bins between them, the one with the most `shared` weight is granted.

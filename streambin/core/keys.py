@@ -16,6 +16,7 @@ from streambin.errors import BadValueError, RecordError
 UNTRACKED, RARE = -1.0, -2.0
 # A number or a boolean comes as itself, or as text in one of these spellings.
 SPELLINGS = 4
+LONGEST_NUMERAL = 24  # characters that a program writes for a 64-bit number
 _TRUTHS = {True: ("true", "True", "TRUE"), False: ("false", "False", "FALSE")}
 _TRUTH_OF = {text: truth for truth, texts in _TRUTHS.items() for text in texts}
 _NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
@@ -59,7 +60,7 @@ def canonical(value: Any) -> Any:
         return category
     if category in _TRUTH_OF:
         return _TRUTH_OF[category]
-    if len(category) > 24 or not _NUMERAL.fullmatch(category):
+    if len(category) > LONGEST_NUMERAL or not _NUMERAL.fullmatch(category):
         return category
     digits = category.removesuffix(".0")
     if "." not in digits:
@@ -69,6 +70,10 @@ def canonical(value: Any) -> Any:
 
 @functools.lru_cache(maxsize=1 << 14, typed=True)
 def _spelt_key(value: Any) -> float:
+    """Return twice a 50-bit hash, plus 1 if the value `is_barred`, plus a fraction for its spelling.
+
+    A double holds all that exactly, so a category can travel wherever a number does.
+    """
     try:
         given = _checked(value)
     except RecordError:
@@ -113,13 +118,6 @@ def spelt_keys_of(name: Any, values: Any) -> list[float]:
     except TypeError:
         problem = f"feature {name!r} is categorical, so it must hold text, booleans or numbers"
         raise BadValueError(f"{problem}, not {reprlib.repr(values)}") from None
-
-
-def may_be_spelt(value: Any) -> bool:
-    """Tell, more cheaply than a key would, whether a value may be text that spells a number or a boolean."""
-    if type(value) is str:
-        return value in _TRUTH_OF or _NUMERAL.fullmatch(value) is not None
-    return value is not None and not isinstance(value, int | float)
 
 
 def key_of(name: Any, value: Any) -> float:

@@ -9,9 +9,9 @@ from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
 cdef double LIGHTEST, HEAVIEST, NAN
-cdef Py_ssize_t IDENTIFIER, NEVER, WHEN_REPEATED
+cdef Py_ssize_t IDENTIFIER, NEVER, WHEN_REPEATED, FAR_OFF
 
-@cython.locals(weight=double, time=double)
+@cython.locals(weight=double, time=double, is_familiar=bint, seeks_origin=bint)
 cpdef void learn_row(State state, object x, object y, object w)
 cdef inline void _describe(State state, Row row, double weight, double time) noexcept nogil
 cpdef void tidy(State state)
@@ -23,28 +23,44 @@ cdef inline void _expect_category(State state, Py_ssize_t f)
 @cython.locals(i=Py_ssize_t)
 cdef void _admit(State state, object x, object y)
 @cython.locals(
-    n=Py_ssize_t, r=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t, whole=bint, small=bint, row=Row, cells=list,
+    n=Py_ssize_t, r=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t, whole=bint, by_class=bint,
+    small=bint, row=Row, cells=list,
     numbers='Py_ssize_t[::1]', known='Py_ssize_t[::1]', places='Py_ssize_t[::1]', targets='double[::1]')
 cpdef tuple read_labels(State state, object labels)
-@cython.locals(
-    n=Py_ssize_t, r=Py_ssize_t, first=Py_ssize_t, stop=Py_ssize_t, finite_from=Py_ssize_t, block='const double[:, ::1]',
-    start=Py_ssize_t, end=Py_ssize_t, alike=bint, live=bint, count_at_once=bint, all_count=bint,
-    amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]', counted='Py_ssize_t[::1]')
-cpdef void learn_lines(
-    State state, Py_ssize_t[::1] slots, list lines, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights,
-    const double[:] stamps, ColumnOutputs outputs)
-@cython.locals(r=Py_ssize_t)
-cdef bint _all_count(const double[:] weights) noexcept
 cpdef bint awaits_check(State state) except -1
-@cython.locals(found=list, met='Py_ssize_t[::1]', line='const Py_ssize_t[:]', r=Py_ssize_t)
-cpdef list first_places(object places, Py_ssize_t n_values)
+@cython.locals(found=list, met='Py_ssize_t[::1]', place=Py_ssize_t, r=Py_ssize_t)
+cpdef list first_places(const Py_ssize_t[:] places, Py_ssize_t n_values)
 @cython.locals(row=Row, amounts='double[:, ::1]', columns='Py_ssize_t[:, ::1]')
 cpdef tuple describe_rows(Layout layout, Py_ssize_t[::1] labels, double[::1] targets, const double[:] weights)
-@cython.locals(values='const double[:]', all_bins=bint, i=Py_ssize_t, f=Py_ssize_t, start=Py_ssize_t)
-cdef void _count_late(
-    State state, list lines, Py_ssize_t[:, ::1] columns, double[:, ::1] amounts, Py_ssize_t[::1] counted, Py_ssize_t r,
-    Py_ssize_t finite_from, bint everything)
-@cython.locals(first=bint, i=Py_ssize_t, k=Py_ssize_t)
+
+@cython.final
+cdef class Run:
+    cdef State state
+    cdef ColumnOutputs outputs
+    cdef list slots, lines
+    cdef Py_ssize_t[::1] labels, counted
+    cdef double[::1] targets
+    cdef const double[:] weights, times
+    cdef Py_ssize_t[:, ::1] columns
+    cdef double[:, ::1] amounts
+    cdef Py_ssize_t done, finite_from
+    cdef bint live, at_once
+
+    @cython.locals(
+        n=Py_ssize_t, i=Py_ssize_t, first=Py_ssize_t, stop=Py_ssize_t, block_rows=Py_ssize_t, all_weigh=bint,
+        all_count=bint, values='const double[:, ::1]')
+    cpdef void learn(self)
+    @cython.locals(r=Py_ssize_t)
+    cdef bint _all_weigh(self) noexcept
+    @cython.locals(r=Py_ssize_t, stop=Py_ssize_t, size=Py_ssize_t, i=Py_ssize_t, k=Py_ssize_t)
+    cdef inline void _learn_until_due(
+        self, State state, Row row, const double[:, ::1] block, Py_ssize_t first, bint all_count) noexcept nogil
+    @cython.locals(i=Py_ssize_t, f=Py_ssize_t)
+    cdef void _settle(self)
+    @cython.locals(values='const double[:]', f=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t)
+    cdef void _count_late(self, Py_ssize_t i, bint everything)
+
+@cython.locals(is_first_of_class=bint, i=Py_ssize_t, k=Py_ssize_t)
 cdef inline void _step(State state, Row row) noexcept nogil
 @cython.locals(key=double, is_first=bint)
 cdef void _learn_category(State state, Py_ssize_t f, double x, Row row) noexcept nogil

@@ -1,4 +1,16 @@
-"""Learning rows: the one step that single rows and batches share."""
+"""Learning rows, one at a time or a run of them at once.
+
+Every row takes the same steps, which is why a batch gives the same bytes as its rows:
+
+1. Its values and its label are put in `state.row`, as numbers.
+2. `_describe` ages the model and works out what the row adds to each sum.
+3. `_step` adds that to the totals and to each feature's nearest centroid, or to its category.
+4. `_note_seen` counts the values, and marks the state as unsettled if a refresh is due.
+5. `refreshing.settle` does the refresh.
+
+`learn_row` also adds the row to its bins, and admits new features and classes. `Run` takes only rows that
+bring nothing new, so that it can loop without the GIL, and it puts off counting the bins.
+"""
 
 import math
 import reprlib
@@ -31,7 +43,9 @@ BLOCK_VALUES = 1 << 15  # copied at a time, so that they are still in the cache 
 MIN_BLOCK_ROWS = 264  # at a power of two, a row's values would all compete for one place in the cache
 # Copies that the compiled loops can read without the GIL.
 LIGHTEST, HEAVIEST, NAN = MIN_WEIGHT, MAX_WEIGHT, float("nan")
-SPARE_NAMES = 256
+FAR_OFF = 1 << 30  # more rows than any run has
+SPARE_NAMES = 256  # names of categories that may be kept beyond those that are in use
+SMALL_LABELS = 256  # whole labels, from -1 up, whose classes `read_labels` finds in a table
 
 
 def checked_weight(w: Any) -> float:
@@ -43,10 +57,11 @@ def checked_weight(w: Any) -> float:
 
 
 def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
+    """Learn one row, or raise and change nothing."""
     weight = w if type(w) is float and 0 <= w <= HEAVIEST else checked_weight(w)
     if weight < LIGHTEST:
         return
-    state.lock.acquire()
+    state.lock.acquire()  # quicker than `with`
     try:
         if state.unsettled:
             settle(state)
@@ -56,11 +71,12 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         if state.category_names:
             tidy(state)
         time = time_of(state, x) if state.clock.timed else NAN
-        if not (_read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)):
+        is_familiar = _read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)
+        if not is_familiar:
             _admit(state, x, y)
         row = state.row
-        choosing = not state.layout.stride and len(state.first_targets) < target_origin.FIRST_TARGETS
-        if choosing and row.label >= 0 and row.target not in state.first_targets:
+        seeks_origin = not state.layout.stride and len(state.first_targets) < target_origin.FIRST_TARGETS
+        if seeks_origin and row.label >= 0 and row.target not in state.first_targets:
             target_origin.meet(state, [row.target])
         # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
         _describe(state, row, weight, time)
@@ -122,21 +138,23 @@ def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool
 
 def is_measurement(state: State, y: Any, n_classes: int) -> bool:
     """Tell whether a new label is a regression target, which a method that needs no labels can pass over."""
-    many = n_classes >= MAX_CLASSES or (n_classes >= notices.MANY_FRACTIONS and type(y) is float and y % 1)
-    free = state.settings.classes is None and not state.settings.supervised
-    return bool(many and free and type(y) is not str)
+    if state.settings.classes is not None or state.settings.supervised or type(y) is str:
+        return False
+    is_fraction = type(y) is float and y % 1 != 0
+    return n_classes >= (notices.MANY_FRACTIONS if is_fraction else MAX_CLASSES)
 
 
 def _gather(state: State, row: Row, x: Any) -> bool:
     """Fill `row` from `x`; return False if a feature must be admitted first."""
     n, names, grouping_any = 0, state.in_order(), state.bins.has_categories
     for name, value in x.items():
+        # Rows tend to bring the same names in the same order, which saves looking each one up.
         slot = n if n < len(names) and names[n] is name else state.slots.get(name, -1)
         if grouping_any and state.is_categorical(name, value):
             if slot < 0 or not state.bins.kinds[slot]:
                 if state.chosen is None or name in state.chosen:
                     return False
-                continue
+                continue  # it is not among the chosen features
             value = state.category(name, value)
             key = spelt_keys_of(name, (value,))[0]
             if state.bins.categories.naming[slot] != NEVER and key // 1 not in state.category_names:
@@ -146,7 +164,7 @@ def _gather(state: State, row: Row, x: Any) -> bool:
         elif slot < 0 or type(value) is not float:
             value = state.read(name, value)
             if value is None and (state.chosen is not None or name in state.text):
-                continue
+                continue  # it passes through
             if value is None or slot < 0:
                 return False
         if n == row.slots.shape[0]:
@@ -180,52 +198,61 @@ def _admit(state: State, x: Any, y: Any) -> None:
                     _expect_category(state, state.slots[name])
         elif state.chosen is None:
             text.append(name)
-    new = [] if _read_label(state, state.row, y, state.classes) else [as_label(y)]
-    label, target = state.row.label, state.row.target
-    if new:
-        notices.continuous(state, new[0])
-    state.admit(numbers, text, new, categorical)
+    new_classes = []
+    if _read_label(state, state.row, y, state.classes):
+        label = state.row.label
+    else:
+        label = len(state.classes)
+        new_classes.append(as_label(y))
+        notices.continuous(state, new_classes[0])
+    target = state.row.target
+    state.admit(numbers, text, new_classes, categorical)  # which may replace `state.row` by a longer one
     state.row.size = len(numbers)
     for i, (name, number) in enumerate(numbers.items()):
         state.row.slots[i], state.row.values[i] = state.slots[name], number
-    state.row.label, state.row.target = len(state.classes) - 1 if new else label, target
+    state.row.label, state.row.target = label, target
 
 
 def read_labels(state: State, labels: Any) -> tuple[View, View, dict[int, Any]]:
     """Return the place that each label's class will have, each target, and the new classes by first row."""
     n, row, classes, new = len(labels), Row(0, 0), dict(state.classes), {}
-    places, targets = filled((n,), 0), filled((0 if state.layout.stride else n,), 0.0)
-    # Classes are mostly small whole numbers, from -1 up, whose places a table gives without a Python object.
-    whole = state.layout.stride > 0 and type(labels) is np.ndarray and np.can_cast(labels.dtype, np.intp)
-    numbers, known = np.array(labels if whole else (), dtype=np.intp).data, filled((256,), -1)
+    by_class = state.layout.stride > 0
+    places, targets = filled((n,), 0), filled((0 if by_class else n,), 0.0)
+    # Classes are mostly small whole numbers, whose places a table gives without a Python object.
+    whole = by_class and type(labels) is np.ndarray and np.can_cast(labels.dtype, np.intp)
+    numbers, known = np.array(labels if whole else (), dtype=np.intp).data, filled((SMALL_LABELS,), -1)
     start = stop = 0
     for r in range(n):
-        small = whole and -1 <= numbers[r] < known.shape[0] - 1
+        small = whole and 0 <= numbers[r] + 1 < known.shape[0]
         if small and known[numbers[r] + 1] >= 0:
             places[r] = known[numbers[r] + 1]
             continue
-        if r >= stop:
-            start, stop, cells = r, r + MIN_BLOCK_ROWS, labels[r : r + MIN_BLOCK_ROWS].tolist()
+        if r >= stop:  # other labels become Python's objects, a block at a time
+            start, stop = r, r + MIN_BLOCK_ROWS
+            cells = labels[start:stop].tolist()
         if not _read_label(state, row, cells[r - start], classes):
             new[r] = as_label(cells[r - start])
             row.label = classes[new[r]] = len(classes)
             if len(classes) > MAX_CLASSES:
-                state.check((), (), classes)
+                state.check((), (), classes)  # raises
         places[r] = row.label
         if small:
             known[numbers[r] + 1] = row.label
-        if targets.shape[0]:
+        if not by_class:
             targets[r] = row.target
     return places, targets, new
 
 
-def first_places(places: Any, n_values: int) -> list[int]:
-    """Return each of the `n_values` places that occurs, in the order of their first rows."""
-    found, met, line = [], filled((n_values,), 0), places % max(n_values, 1) if (places < 0).any() else places
-    for r in range(line.shape[0]):
-        if not met[line[r]]:
-            met[line[r]] = 1
-            found.append(line[r])
+def first_places(places: View, n_values: int) -> list[int]:
+    """Return the places of a coded column that occur, in the order of their first rows."""
+    found, met = [], filled((n_values,), 0)
+    for r in range(places.shape[0]):
+        place = places[r]
+        if place < 0:  # as in a list, and pandas has -1 for a missing value
+            place += n_values
+        if not met[place]:
+            met[place] = 1
+            found.append(place)
     return found
 
 
@@ -243,101 +270,131 @@ def describe_rows(layout: Layout, labels: View, targets: View, weights: View) ->
     return columns, amounts
 
 
-def learn_lines(
-    state: State,
-    slots: View,
-    lines: list[Any],
-    labels: View,
-    targets: View,
-    weights: View,
-    stamps: View,
-    outputs: ColumnOutputs | None,
-) -> None:
-    """Learn rows that bring nothing new; `lines` has an array of values for each of `slots`.
+class Run:
+    """Rows that bring no new feature, class or kind of value, and the loop that learns them.
 
-    `targets` and `stamps`, the rows' times, are empty if the model has no use for them.
+    `lines` has an array of shape (rows,) for each of the features in `slots`. `labels`, `targets`, `weights`
+    and `times` have that shape too, but `targets` and `times` are empty if the model has no use for them.
+
+    A refresh recounts a feature's bins from its centroids, so counting each value in its bin as it comes
+    would mostly be wasted. The run only keeps what each row adds, in `columns` and `amounts` of shape
+    (rows, sums), and counts the bins late: before a refresh what no centroid holds, and at the end all that
+    came since. The bins of the feature `i` are counted up to the row `counted[i]`. A model that reads its
+    bins' counts at every row, to choose a half-life or for a live output, must count `at_once`.
     """
-    n, row = labels.shape[0], state.row
-    if len(lines) != slots.shape[0] or weights.shape[0] != n or {len(line) for line in lines} - {n}:
-        raise RecordError("the columns differ in length")
-    # Bins are counted late, so that most values never are: a refresh recounts them from the centroids.
-    columns, amounts = filled((n, state.layout.size), 0), filled((n, state.layout.size), 0.0)
-    live = outputs is not None and outputs.live
-    count_at_once = live or state.memories.n > 1  # the next row is binned or scored by the counts
-    counted = filled((slots.shape[0],), n if count_at_once else 0)
-    all_count = _all_count(weights)
-    row.size = slots.shape[0]
-    for i in range(row.size):
-        row.slots[i] = slots[i]
-    r = first = stop = finite_from = 0
-    try:
-        while r < n:
-            if r == stop:
-                first, stop = r, min(r + max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(row.size, 1)), n)
-                block = np.array([line[first:stop] for line in lines]).reshape(row.size, stop - first).data
-                finite_from = finite_from if np.isfinite(block).all() else stop
+
+    def __init__(
+        self,
+        state: State,
+        slots: list[int],
+        lines: list[Any],
+        labels: View,
+        targets: View,
+        weights: View,
+        times: View,
+        outputs: ColumnOutputs | None,
+    ) -> None:
+        n = len(labels)
+        if len(lines) != len(slots) or len(weights) != n or {len(line) for line in lines} - {n}:
+            raise RecordError("the columns differ in length")
+        self.state, self.slots, self.lines = state, slots, lines
+        self.labels, self.targets, self.weights, self.times = labels, targets, weights, times
+        self.outputs: Any = outputs
+        self.live = self.outputs is not None and self.outputs.live
+        self.at_once = self.live or state.memories.n > 1
+        self.columns, self.amounts = filled((n, state.layout.size), 0), filled((n, state.layout.size), 0.0)
+        self.counted = filled((len(slots),), n if self.at_once else 0)
+        self.done = 0  # rows
+        self.finite_from = 0  # the row from which every value so far is finite
+
+    def learn(self) -> None:
+        """Learn the rows. If that is cut short, the model has learned a whole number of them."""
+        state, row, n = self.state, self.state.row, self.labels.shape[0]
+        row.size = len(self.slots)
+        for i in range(row.size):
+            row.slots[i] = self.slots[i]
+        block_rows = max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(row.size, 1))
+        all_weigh = self._all_weigh()
+        try:
+            while self.done < n:
+                first, stop = self.done, min(self.done + block_rows, n)
+                block = np.array([line[first:stop] for line in self.lines]).reshape(row.size, stop - first)
+                if not np.isfinite(block).all():
+                    self.finite_from = stop
+                all_count = all_weigh and self.finite_from <= first and not state.bins.n_special
+                values = block.data
+                while self.done < stop:
+                    with cython.nogil:
+                        self._learn_until_due(state, row, values, first, all_count)
+                    if state.unsettled:
+                        self._settle()
+        finally:
+            for i in range(row.size):
+                self._count_late(i, True)
+
+    def _all_weigh(self) -> bool:
+        for r in range(self.weights.shape[0]):  # noqa: SIM110
+            if self.weights[r] < LIGHTEST:
+                return False
+        return True
+
+    def _learn_until_due(self, state: State, row: Row, block: View, first: int, all_count: bool) -> None:
+        """Learn a block's rows until it ends or the state is unsettled. `block` has shape (features, rows).
+
+        If `all_count`, each row adds one value to every feature. Then the row that will call for a refresh
+        is known in advance, and the values need not be counted row by row.
+        """
+        r, stop, size = self.done, first + block.shape[1], row.size
+        if all_count:
+            stop = min(stop, r + _rows_until_due(state, row))
+        while r < stop and not state.unsettled:
+            for i in range(size):
+                row.values[i] = block[i, r - first]
+            if self.live:
+                self.outputs.before_row(row, r)
+            if self.weights[r] >= LIGHTEST:
+                row.label = self.labels[r]
+                row.target = self.targets[r] if self.targets.shape[0] else 0.0
+                _describe(state, row, self.weights[r], self.times[r] if self.times.shape[0] else NAN)
+                for k in range(state.layout.size):
+                    self.columns[r, k], self.amounts[r, k] = row.columns[k], row.amounts[k]
+                if self.at_once:
+                    state.bins.learn(row)
+                _step(state, row)
+                if not all_count:
+                    _note_seen(state, row, 1)
+            r += 1
+        if all_count:
+            _note_seen(state, row, r - self.done)
+        self.done = r
+
+    def _settle(self) -> None:
+        """Refresh and rescale what is due, after doing what had to be done under the old bins and scales."""
+        state = self.state
+        state.owed = take_due(state, state.row)
+        for i in range(state.row.size):
+            f = state.row.slots[i]
+            if state.layout.full:
+                self._count_late(i, True)
+            elif state.seen[f] >= state.due[f]:
+                self._count_late(i, state.bins.has_special(f) or state.bins.exact[f] > 0)
+        if self.outputs is not None:
+            for f in state.owed:
+                self.outputs.catch_up(state.names[f], self.outputs.start + self.done)
+        settle(state)
+
+    def _count_late(self, i: int, everything: bool) -> None:
+        """Count a feature's values since the last time in its bins: `everything`, or those not finite."""
+        start, stop = self.counted[i], self.done
+        if start >= stop:
+            return
+        if everything or start < self.finite_from:
+            f, values = self.state.row.slots[i], self.lines[i].data
             with cython.nogil:
-                # While every value counts, it is known in advance which row will call for a refresh.
-                start, alike = r, all_count and finite_from <= first and not state.bins.n_special
-                end = min(r + _rows_until_due(state, row), stop) if alike else stop
-                while r < end and not state.unsettled:
-                    for i in range(row.size):
-                        row.values[i] = block[i, r - first]
-                    if live and outputs is not None:
-                        outputs.before_row(row, r)
-                    if weights[r] < LIGHTEST:
-                        r += 1
-                        continue
-                    row.label, row.target = labels[r], targets[r] if targets.shape[0] else 0.0
-                    _describe(state, row, weights[r], stamps[r] if stamps.shape[0] else NAN)
-                    for k in range(state.layout.size):
-                        columns[r, k], amounts[r, k] = row.columns[k], row.amounts[k]
-                    if count_at_once:
-                        state.bins.learn(row)
-                    _step(state, row)
-                    if not alike:
-                        _note_seen(state, row, 1)
-                    r += 1
-                if alike:
-                    _note_seen(state, row, r - start)
-            if state.unsettled:
-                state.owed = take_due(state, row)
-                _count_late(state, lines, columns, amounts, counted, r, finite_from, state.layout.full)
-                if outputs is not None:
-                    for f in state.owed:
-                        outputs.catch_up(state.names[f], outputs.start + r)
-                settle(state)
-    finally:
-        _count_late(state, lines, columns, amounts, counted, r, finite_from, True)
-
-
-def _all_count(weights: View) -> bool:
-    for r in range(weights.shape[0]):  # noqa: SIM110
-        if weights[r] < LIGHTEST:
-            return False
-    return True
-
-
-def _count_late(
-    state: State,
-    lines: list[Any],
-    columns: View,
-    amounts: View,
-    counted: View,
-    r: int,
-    finite_from: int,
-    everything: bool,
-) -> None:
-    """Count the bins up to row `r`: those of every feature, or else of those about to be refreshed."""
-    for i in range(counted.shape[0]):
-        f, start = state.row.slots[i], counted[i]
-        if start < r and (everything or state.seen[f] >= state.due[f]):
-            all_bins = everything or state.bins.n_special > 0 or state.bins.exact[f] > 0
-            if all_bins or start < finite_from:
-                values = lines[i].data
-                with cython.nogil:
-                    state.bins.learn_line(f, values[start:r], columns[start:r], amounts[start:r], all_bins)
-            counted[i] = r
+                self.state.bins.learn_line(
+                    f, values[start:stop], self.columns[start:stop], self.amounts[start:stop], everything
+                )
+        self.counted[i] = stop
 
 
 def _step(state: State, row: Row) -> None:
@@ -345,21 +402,25 @@ def _step(state: State, row: Row) -> None:
     state.rows += 1
     for k in range(state.layout.size):
         state.totals[row.columns[k]] += row.amounts[k]
-    for i in range(row.size if state.bins.n_special else 0):
-        f, x = row.slots[i], row.values[i]
-        if state.bins.kinds[f]:
-            _learn_category(state, f, x, row)
-        if state.bins.kinds[f] or state.bins.special_row(f, x):
-            row.values[i] = NAN
-    k = state.layout.fixed if state.layout.stride else 0
-    first = state.totals[row.columns[k]] == row.amounts[k]  # of its class
-    if state.protective and (first or state.totals[0] >= state.centroids.calm_until):
-        state.centroids.find_rare(state.totals, state.layout)
+    if state.bins.n_special:  # categories and special values move no centroid, so they become missing
+        for i in range(row.size):
+            f = row.slots[i]
+            if state.bins.kinds[f]:
+                _learn_category(state, f, row.values[i], row)
+                row.values[i] = NAN
+            elif state.bins.has_special(f) and state.bins.special_row(f, row.values[i]):
+                row.values[i] = NAN
+    if state.protective:
+        k = state.layout.fixed  # the sum that counts the row's class
+        is_first_of_class = state.totals[row.columns[k]] == row.amounts[k]
+        if is_first_of_class or state.totals[0] >= state.centroids.calm_until:
+            state.centroids.find_rare(state.totals, state.layout)
     state.centroids.learn(row)
     state.unsettled = state.layout.full
 
 
 def _learn_category(state: State, f: int, x: float, row: Row) -> None:
+    """Count a row under its category, whose spelt key is `x`."""
     if math.isnan(x):
         return
     key = math.floor(x)
@@ -378,13 +439,14 @@ def _note_seen(state: State, row: Row, rows: int) -> None:
     pending: bool = state.unsettled
     for i in range(row.size):
         f = row.slots[i]
-        state.seen[f] += rows * (not math.isnan(row.values[i]))
+        state.seen[f] += rows * (not math.isnan(row.values[i]))  # no branch, as this runs for every value
         pending |= state.seen[f] >= state.due[f]
     state.unsettled = pending
 
 
 def _rows_until_due(state: State, row: Row) -> int:
-    rows = 1 << 30
+    """Return after how many rows like this one the first refresh is due."""
+    rows = FAR_OFF
     for i in range(row.size):
         rows = min(rows, state.due[row.slots[i]] - state.seen[row.slots[i]])
     return max(rows, 1)

@@ -2,18 +2,22 @@
 
 import numpy as np
 
+from streambin.core.blocks import TARGET_SQUARES
 from streambin.core.method import Evidence, Floats
 from streambin.core.state import State
 
 
 def of(state: State, f: int) -> Evidence:
+    """Return a numeric feature's centroids, with what no centroid holds."""
     evidence = Evidence(*state.centroids.summary(f, state.layout))
     n = state.centroids.size[f]
-    held = np.asarray(state.centroids.counts)[f, :n], np.asarray(state.bins.counts)[f, state.bins.capacity :]
-    both = _present(state, np.concatenate(held))
-    rows, apart, whole = both[:n], both[n:], np.add.reduce(both)
-    rows[0] += apart[0]
-    rows[-1] += apart[1]
+    in_centroids = np.asarray(state.centroids.counts)[f, :n]
+    outside = np.asarray(state.bins.counts)[f, state.bins.capacity :]  # infinite, missing and special values
+    both = _present(state, np.concatenate([in_centroids, outside]))
+    rows, whole = both[:n], np.add.reduce(both)
+    minus_infinity, plus_infinity = both[n], both[n + 1]
+    rows[0] += minus_infinity
+    rows[-1] += plus_infinity
     evidence.loads, evidence.outcomes = rows[:, 0].copy(), rows[:, 1:].copy()
     evidence.numeric, evidence.whole = state.settings.numeric_target, whole
     return evidence
@@ -24,9 +28,8 @@ def of_categories(state: State, f: int) -> tuple[Floats, Floats]:
     bins = state.bins
     counts = bins.categories.entries(f)[2]
     # The entries hold the rare categories already.
-    apart = np.asarray(bins.counts)[
-        f, [bins.missing, *range(bins.missing + 2, bins.counts.shape[1])], : bins.width
-    ]
+    missing_and_special = [bins.missing, *range(bins.missing + 2, bins.counts.shape[1])]
+    apart = np.asarray(bins.counts)[f, missing_and_special, : bins.width]
     both = _present(state, np.concatenate([counts, apart]))
     return both[: len(counts)], np.add.reduce(both)
 
@@ -35,12 +38,11 @@ def _present(state: State, counts: Floats) -> Floats:
     """Return rows of the weight and the outcomes, as effective numbers of rows."""
     layout, n = state.layout, len(state.classes)
     if not layout.stride:
-        rows = counts[:, :4]
+        rows = counts[:, : TARGET_SQUARES + 1]
     elif state.event < 0:
         rows = counts.take([0, *map(layout.column, range(n))], axis=1)
     else:
         others = [layout.column(c) for c in range(n) if c != state.event]
-        rows = counts.take([0, *(others[:1] or [0]), layout.column(state.event)], axis=1)
-        if len(others) != 1:
-            rows[:, 1] = counts.take(others, axis=1).sum(axis=1) if others else 0.0
+        rows = counts.take([0, 0, layout.column(state.event)], axis=1)  # the weight, the others, the event
+        rows[:, 1] = counts.take(others, axis=1).sum(axis=1)
     return rows / layout.one_row(0)

@@ -15,16 +15,17 @@ def bare(name: Any) -> str:
     return text[:1] + text[1:].translate(_SEPARATORS)  # -1 is not 1
 
 
-def _nearest(name: Any, others: Iterable[Any]) -> list[Any]:
-    """Return a list of the one of `others` that is most like `name`, or an empty one if none is near."""
+def _nearest(name: Any, others: Iterable[Any]) -> Any:
+    """Return the one of `others` that is most like `name`, or None if none is near."""
     by_text = {bare(other): other for other in others}
-    return [by_text[text] for text in difflib.get_close_matches(bare(name), by_text, 1)]
+    close = difflib.get_close_matches(bare(name), by_text, 1)
+    return by_text[close[0]] if close else None
 
 
 def hint(name: Any, others: Iterable[Any]) -> str:
     """Return the end of a message that suggests one of `others` for `name`, if any is near."""
     close = _nearest(name, others)
-    return f"; did you mean {close[0]!r}?" if close else ""
+    return "" if close is None else f"; did you mean {close!r}?"
 
 
 def respelt(learned: Collection[Any], present: Collection[Any]) -> dict[Any, Any]:
@@ -44,6 +45,6 @@ def lacking(absent: Collection[Any], unknown: Collection[Any], cure: str) -> str
         shown += f" and {len(names) - _SHOWN:,} more"
     problem = f"the rows have no column {shown}, which the model has learned"
     for name in names[:_SHOWN]:
-        if close := _nearest(name, unknown):
-            return f"{problem}: if {close[0]!r} is {name!r}, rename it; otherwise {cure}"
+        if (close := _nearest(name, unknown)) is not None:
+            return f"{problem}: if {close!r} is {name!r}, rename it; otherwise {cure}"
     return f"{problem}: {cure}"

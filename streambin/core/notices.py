@@ -12,7 +12,8 @@ from streambin.core import misspellings, target_checks
 from streambin.core.state import State
 from streambin.core.values import Name
 
-ABSENT_ROWS = 100
+ABSENT_ROWS = 100  # after which a feature or an event that the settings name should have come
+UNLEARNED_TIMES = 3  # that an unknown feature is binned, with no row learned between, before a warning
 # From this many classes on, a method that needs no labels passes over those that are fractions.
 MANY_FRACTIONS = 32
 # A caller that judges the labels itself, or whose model sees only a part of them, hushes this topic.
@@ -39,8 +40,9 @@ def expected(state: State, present: Iterable[Any]) -> None:
     if not state.expecting or not (state.rows or present):
         return
     named, known = state.settings.named, {*state.slots, *state.text, *present}
-    for name in sorted(named - known, key=str)[:1]:
-        where, hint = "features" if state.chosen else "a rule", misspellings.hint(name, known - named)
+    if absent := named - known:
+        name, where = min(absent, key=str), "features" if state.chosen else "a rule"
+        hint = misspellings.hint(name, known - named)
         _warn(state, "absent", f"{name!r} is listed in {where}, but no row has had it{hint}")
     if state.settings.event is not None and state.event < 0 and len(state.classes) > 1:
         classes = reprlib.repr(list(state.classes))
@@ -52,11 +54,14 @@ def unlearned(state: State, name: Any, times: int) -> None:
 
     A river pipeline bins a row twice before it learns it, and a restored model may be there only to bin.
     """
+    # Only the first such feature since the last row was learned is counted.
     rows, first, count = state.strangers or (0, name, 0)
-    state.strangers = (
-        (rows, first, count + times * (name == first)) if rows == state.rows else (state.rows, name, times)
-    )
-    if state.strangers[2] > 2 or state.rows == state.restored_at:
+    if rows != state.rows:
+        first, count = name, 0
+    if name == first:
+        count += times
+    state.strangers = state.rows, first, count
+    if count >= UNLEARNED_TIMES or state.rows == state.restored_at:
         _warn(
             state, "unlearned", f"feature {name!r} has never been learned, so its values all fall in one bin"
         )

@@ -8,6 +8,7 @@ from streambin.core.state cimport State
 
 @cython.locals(f=Py_ssize_t, b=Py_ssize_t, guess=Py_ssize_t, by_id=bint, onehot=bint, live=bint, plain=bint, numbers_only=bint, out=dict, names=list, known=list)
 cpdef dict transform_row(State state, object x)
+cdef inline bint _turns_categorical(State state, Py_ssize_t f, object name, object value) except -1
 @cython.locals(bins=BinTable, blank=State, kept=dict, known=list)
 cdef object _before_learning(State state, object name, object value, double number)
 @cython.locals(b=Py_ssize_t)

@@ -10,24 +10,31 @@ from streambin.core.refreshing import settle
 from streambin.core.state import State
 from streambin.errors import RecordError, UnwritableError
 
-# These change between refreshes, so they are not cached.
-MAX_BLANKS = 256
-LIVE = frozenset(["woe", "mean", "centroid-filled"])
+LIVE = frozenset(["woe", "mean", "centroid-filled"])  # these change between refreshes
+MAX_BLANKS = 256  # features never learned whose outputs are kept
 
 
 def transform_row(state: State, x: Any) -> dict[Any, Any]:
-    state.lock.acquire()
+    """Return a row with its features binned."""
+    state.lock.acquire()  # quicker than `with`
     try:
         if state.unsettled:
             settle(state)
         output = state.settings.output
         by_id, names, guess = output == "id", state.in_order(), 0
         onehot, live = not by_id and output == "onehot", not by_id and output in LIVE
-        out = {} if onehot else dict.copy(x) if type(x) is dict else dict(x)
+        if onehot:
+            out = {}
+        elif type(x) is dict:  # overwriting a copy is quicker than filling a new dict
+            out = dict.copy(x)
+        else:
+            out = dict(x)
         numbers_only = not state.bins.has_categories
         for name, value in x.items():
+            # Rows tend to bring the same names in the same order, which saves looking each one up.
             f = guess if guess < len(names) and names[guess] is name else state.slots.get(name, -1)
-            guess = f + 1 if f >= 0 else guess
+            if f >= 0:
+                guess = f + 1
             plain = f >= 0 and type(value) is float and numbers_only
             if plain and by_id:
                 out[name] = state.bins.id_of(f, value)
@@ -38,12 +45,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                     raise clash(name)
                 out[name] = value
                 continue
-            if f < 0 or (
-                not plain
-                and not state.seen[f]
-                and not state.bins.kinds[f]
-                and state.is_categorical(name, value)
-            ):
+            if f < 0 or (not plain and _turns_categorical(state, f, name, value)):
                 if f < 0 and state.rows and "unlearned" not in state.warned:
                     notices.unlearned(state, name, 1)
                 code = _before_learning(state, name, value, number)
@@ -67,24 +69,41 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
     return out
 
 
+def _turns_categorical(state: State, f: int, name: Any, value: Any) -> bool:
+    """Tell whether this is the first category of a feature that has had only missing values."""
+    return not state.seen[f] and not state.bins.kinds[f] and state.is_categorical(name, value)
+
+
 def clash(key: Any) -> RecordError:
     return UnwritableError(f"the one-hot output {key!r} has the name of another field: rename that field")
 
 
 def _before_learning(state: State, name: Any, value: Any, number: float) -> Any:
-    """These are kept until the next row is learned, which with late labels may take many rows."""
-    if state.blanks is None or state.blanks[0] != state.rows or state.blanks[2] is not state.settings:
-        state.blanks = state.rows, {}, state.settings
-    ruled, kept = state.settings.rules is not None, state.blanks[1]
-    key = name, ruled and state.is_categorical(name, value)
-    if (found := kept.get(key)) is None:
-        blank = bin_labels.blank(state, name, key[1]) if ruled else state
-        found = (blank.bins if ruled else None), codes(blank, name)
+    """Return the output for a value of a feature that was never learned.
+
+    Only rules can give such a feature more than one interval, and finding its bins then takes a blank state.
+    So they are kept until the next row is learned, which with late labels may take many rows.
+    """
+    kept: dict[Any, Any]
+    rows, kept, settings = state.blanks or (None, {}, None)
+    if rows != state.rows or settings is not state.settings:
+        kept = {}
+        state.blanks = state.rows, kept, state.settings
+    ruled = state.settings.rules is not None
+    categorical = ruled and state.is_categorical(name, value)
+    found = kept.get((name, categorical))
+    if found is None:
+        if ruled:
+            blank = bin_labels.blank(state, name, categorical)
+            found = blank.bins, codes(blank, name)
+        else:
+            found = None, codes(state, name)
         if len(kept) < MAX_BLANKS:
-            kept[key] = found
+            kept[name, categorical] = found
     bins, known = found
     if bins is None:
-        return known[1 if math.isnan(number) else 0]
+        interval, missing = known
+        return missing if math.isnan(number) else interval
     return known[bins.rows(0).index(bins.row_of(0, number))]
 
 
@@ -92,8 +111,10 @@ def codes(state: State, name: Any) -> list[Any]:
     """Return a feature's output for each of its bins: the intervals or groups, then the others."""
     f = state.slots.get(name)
     if state.settings.output in ("woe", "mean"):
+        if f is not None:
+            return [_live_code(state, f, b) for b in state.bins.rows(f)]
         unseen = mean_target(state, -1, 0) if state.settings.output == "mean" else 0.0
-        return [unseen] * 2 if f is None else [_live_code(state, f, b) for b in state.bins.rows(f)]
+        return [unseen, unseen]
     if f is not None and state.settings.output == "id":
         return ids(state, f)
     return bin_labels.codes(state, name)

@@ -4,17 +4,26 @@ from streambin.core.arrays import View, filled
 
 
 class Row:
-    """Up to `capacity` values, and the label, for a layout of `sums` sums."""
+    """One row as numbers. A model has only one and fills it anew each time, so learning allocates nothing.
+
+    The first `size` of `slots` and `values`, of shape (capacity,), are the row's features and their values.
+    `label` is the place of its class, 0 if it has a numeric `target`, or -1 if it has no label.
+
+    `Layout.describe` fills in `columns` and `amounts`, of shape (sums,): the row adds `amounts[k]` to the
+    column `columns[k]` of every centroid, bin or category that it falls in. The tables need know no more.
+
+    `found` and `left`, of shape (capacity,), are the tables' working memory.
+    """
 
     def __init__(self, capacity: int, sums: int) -> None:
         self.size = 0
         self.slots, self.values = filled((capacity,), 0), filled((capacity,), 0.0)
-        self.label, self.target = -1, 0.0  # the class's place, -1 for no label; and a numeric label
+        self.label, self.target = -1, 0.0
         self.columns, self.amounts = filled((sums,), 0), filled((sums,), 0.0)
-        self.found, self.left = filled((capacity,), 0), filled((capacity,), 0)  # the tables' working memory
+        self.found, self.left = filled((capacity,), 0), filled((capacity,), 0)
 
     def search(self, table: View, length: int) -> None:
-        """Find for each value the first place in its feature's line that is not below it, or the last.
+        """Put in `found` for each value the first place in its line that is not below it, or else the last.
 
         `table` is flat, with a sorted line of `length` for each slot, and places count from its start.
         No branch depends on a value, so the processor overlaps the searches. The default lengths are
@@ -38,7 +47,7 @@ class Row:
 
 
 def place(table: View, j: int, n: int, steps: int, x: float) -> int:
-    """Do that for one value, among the `n` places from `j` on, which take so many `steps`."""
+    """Search the `n` places from `j` on for one value, as `Row.search` does, in so many `steps`."""
     for _ in range(steps):
         half = n >> 1
         j += half * (not table[j + half - 1] >= x)  # an instruction less than `<`; NaN goes last
@@ -47,7 +56,7 @@ def place(table: View, j: int, n: int, steps: int, x: float) -> int:
 
 
 def search(table: View, f: int, x: float) -> int:
-    """Do the same in a table of lines."""
+    """Return the first place in the line `f` of a table that is not below `x`, or else the last."""
     j = 0
     n = table.shape[1]
     while n > 1:

@@ -18,6 +18,8 @@ OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe", "centroid-f
 
 
 class FeatureSettings(NamedTuple):
+    """What the model's arguments and its rules come to for one feature."""
+
     method: Method
     max_bins: int
     special: tuple[Any, ...] = ()
@@ -65,7 +67,8 @@ class Settings:
     @functools.cached_property
     def room(self) -> tuple[int, int]:
         """The most intervals, and further bins besides that of missing values, of any feature."""
-        others = max(len(one.special) + bool(one.categorical) for one in self.each)
+        # A categorical feature also has the bin of its rare values.
+        others = max(len(one.special) + (1 if one.categorical else 0) for one in self.each)
         return max(one.max_bins for one in self.each), others
 
     @functools.cached_property
@@ -93,14 +96,9 @@ class Settings:
     @property
     def span(self) -> float | None:
         """The half-life, if it is fixed: in rows, or in seconds if it is `timed`."""
-        life = self.halflife
-        return (
-            life.total_seconds()
-            if isinstance(life, datetime.timedelta)
-            else None
-            if isinstance(life, str)
-            else life
-        )
+        if isinstance(self.halflife, datetime.timedelta):
+            return self.halflife.total_seconds()
+        return None if isinstance(self.halflife, str) else self.halflife
 
     @property
     def numeric_target(self) -> bool:
@@ -109,9 +107,11 @@ class Settings:
     @functools.cached_property
     def binary(self) -> str | None:
         """What in these settings would have no meaning with a third class."""
-        if self.event is None and self.output in ("woe", "mean"):
+        if self.event is not None:
+            return None
+        if self.output in ("woe", "mean"):
             return f"output {self.output!r}"
-        return "a trend" if self.event is None and any(one.trend != "none" for one in self.each) else None
+        return "a trend" if any(one.trend != "none" for one in self.each) else None
 
     @functools.cached_property
     def named(self) -> frozenset[Name]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core.blocks import TARGET_SQUARES, TARGET_SUM, TARGET_WEIGHT
 from streambin.core.method import Floats
 from streambin.core.state import State
 
@@ -41,8 +42,8 @@ def meet(state: State, targets: list[float]) -> None:
 def shift(sums: Floats, by: float) -> None:
     """Raise every target that these rows of statistics have summed."""
     if by:
-        sums[..., 3] += by * (2 * sums[..., 2] + by * sums[..., 1])
-        sums[..., 2] += by * sums[..., 1]
+        sums[..., TARGET_SQUARES] += by * (2 * sums[..., TARGET_SUM] + by * sums[..., TARGET_WEIGHT])
+        sums[..., TARGET_SUM] += by * sums[..., TARGET_WEIGHT]
 
 
 def deciding_rows(state: State, places: Any, targets: Any) -> list[int]:

@@ -21,7 +21,7 @@ from streambin.core import (
     state_copies,
 )
 from streambin.core.bins import IDENTIFIER
-from streambin.core.blocks import HALFLIVES
+from streambin.core.blocks import HALFLIVES, TARGET_SQUARES, TARGET_WEIGHT
 from streambin.core.clock import Clock
 from streambin.core.column_outputs import ColumnOutputs, look_up
 from streambin.core.method import Floats
@@ -81,6 +81,10 @@ class Spread(NamedTuple):
 class View:
     """All that reports, Spark and classifiers see of a model. It follows the model as that learns.
 
+    It copies nothing and hides the tables, so their layout can change without their readers. Features go by
+    name, classes by label, and counts are the present ones, with forgetting's scales divided out. Each read
+    first finishes any refresh that an interrupt cut short.
+
     Hold `lock` across reads that must agree, or take a deep copy.
     """
 
@@ -119,10 +123,10 @@ class View:
     @property
     def memory(self) -> float | datetime.timedelta | None:
         """The half-life of the counts that are in force, or None if they never fade."""
-        life = self.settings.halflife
+        life, chosen = self.settings.halflife, self._live.memories.chosen
         if not isinstance(life, str):
             return life
-        return HALFLIVES[self._live.memories.chosen] if self._live.memories.chosen else None
+        return HALFLIVES[chosen] if chosen else None
 
     def longest(self) -> "View":
         """Return a view of the memory that the bins come from. A shorter one may hold only a few rows."""
@@ -180,7 +184,8 @@ class View:
         if self._state.bins.exact[f]:
             return True
         if self.is_categorical(name):
-            apart = not self._state.bins.categories.entries(f)[2][:1].any()
+            _, _, counts = self._state.bins.categories.entries(f)
+            apart = not counts[:1].any()  # the first entry is that of the untracked
         else:
             # Centroids are joined only once there is no room for another, and only forgetting frees one.
             apart = table.size[f] < table.capacity
@@ -201,6 +206,7 @@ class View:
         return self if known else View(bin_labels.blank(self._state, name, categorical))
 
     def is_numeric(self, name: Any) -> bool:
+        """Tell whether a feature was asked for or has held a number."""
         return self._state.is_numeric(name)
 
     def hush(self, *topics: str) -> None:
@@ -221,6 +227,7 @@ class View:
         return self.count(name) / max(self.rows, 1)
 
     def read(self, name: Any, value: Any) -> float | None:
+        """Return the number to bin, NaN for a missing one, or None for a value that passes through."""
         return self._state.read(name, value)
 
     def cut_points(self, name: Any) -> list[float]:
@@ -241,11 +248,13 @@ class View:
         return names, table[: len(names)]
 
     def codes(self, name: Any) -> list[Any]:
+        """Return the output for each of `bins`."""
         return outputs.codes(self._state, name)
 
     def note_unlearned(self, name: Any) -> None:
+        """Warn that a whole column of a feature is binned that the model has never learned."""
         if self.rows:
-            notices.unlearned(self._live, name, 3)
+            notices.unlearned(self._live, name, notices.UNLEARNED_TIMES)
 
     def column_outputs(self, lines: dict[Any, Floats], rows: int) -> ColumnOutputs:
         """Return the table in which to bin these columns."""
@@ -290,7 +299,11 @@ class View:
             state.bins.rows(f), bin_labels.places(state, name), strict=True
         ):
             row = np.asarray(state.bins.counts)[f, b]
-            mean = measures.mean_target(state, f, b) if self.settings.numeric_target and row[1] else None
+            mean = (
+                measures.mean_target(state, f, b)
+                if self.settings.numeric_target and row[TARGET_WEIGHT]
+                else None
+            )
             bins.append(Bin(id, low, high, centre, *self._counts(row), values, mean))
         return bins
 
@@ -300,8 +313,8 @@ class View:
         The targets are taken from an origin of the model's own, so only their spread means anything.
         """
         f, bins = self._slot(name), self._state.bins
-        sums: Floats = np.asarray(bins.counts)[f, bins.rows(f), 1:4] / self._state.layout.scales[0]
-        return sums
+        sums: Floats = np.asarray(bins.counts)[f, bins.rows(f), TARGET_WEIGHT : TARGET_SQUARES + 1]
+        return sums / float(self._state.layout.scales[0])
 
     def spread(self, name: Name) -> Spread:
         f, table, bins = self._slot(name), self._state.centroids, self._state.bins
@@ -340,6 +353,7 @@ class View:
         return self._state.slots[name]
 
     def _by_class(self, counts: Any) -> Floats:
+        """Turn rows of statistics into the present weight and class counts of the memory in force."""
         layout, k = self._state.layout, self._state.memories.chosen
         columns = [k, *(layout.column(c) + k for c in self._state.classes.values())]
         present: Floats = np.asarray(counts)[..., columns] / layout.scales[k]

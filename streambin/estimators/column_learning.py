@@ -2,7 +2,7 @@
 
 The compiled loop takes only rows that bring nothing new. So a batch is cut at the few rows that do: those
 that bring a class or a feature, or show of what kind a feature is. Each of them goes alone through
-`learning.learn_row`, and the runs between them through `learning.learn_lines`.
+`learning.learn_row`, and the runs between them through `learning.Run`.
 """
 
 import dataclasses
@@ -32,7 +32,8 @@ class Coded(NamedTuple):
 
     @classmethod
     def of(cls, name: Any, values: list[Any], places: NDArray[np.intp]) -> "Coded":
-        return cls(values, np.array(spelt_keys_of(name, values), dtype=np.float64), places)
+        keys = np.array(spelt_keys_of(name, values), dtype=np.float64)
+        return cls(values, keys, np.asarray(places, dtype=np.intp))
 
 
 @dataclasses.dataclass
@@ -91,9 +92,10 @@ def learn(
     binned, and must have no label. Bad input changes nothing, and an interrupt leaves whole rows.
     """
     n = len(weights)
-    state.check(features.lines, features.text, labels.new.values())
     alone = {*labels.new, *target_origin.deciding_rows(state, labels.places, labels.targets)}
     alone.update(_telling_rows(state, features, weights))
+    if alone:
+        state.check(features.lines, features.text, labels.new.values())
     for first, stop in itertools.pairwise(sorted({*alone, 0, n})):
         start = first
         if first in alone:
@@ -110,15 +112,13 @@ def learn(
             _learn_run(state, features, labels, weights, times, outputs, rows)
     learning.tidy(state)
     if outputs is not None:
-        for name in outputs.lines:
-            outputs.catch_up(name, n)
+        outputs.catch_up_all(n)
 
 
 def _telling_rows(state: State, features: Features, weights: Floats) -> list[int]:
     """Return the rows that may bring a feature, or show whether it holds numbers, categories or text."""
-    unproven = [
-        name for name in features.lines if name not in state.slots or not state.seen[state.slots[name]]
-    ]
+    slots, seen = state.slots, state.seen
+    unproven = [name for name in features.lines if name not in slots or not seen[slots[name]]]
     if not unproven and state.text.issuperset(features.text) and not learning.awaits_check(state):
         return []
     counts = weights >= MIN_WEIGHT
@@ -143,8 +143,8 @@ def _until_learned(chosen: NDArray[np.bool_], counts: NDArray[np.bool_]) -> list
 
 def _bin_alone(state: State, row: dict[Any, Any], r: int, outputs: ColumnOutputs) -> None:
     """Bin the rows up to and including `r`, since learning it may change any feature's bins."""
+    outputs.catch_up_all(r)
     for name in outputs.lines:
-        outputs.catch_up(name, r)
         if state.read(name, row[name]) is None:
             outputs.pass_through(name, r + 1)
         else:
@@ -167,9 +167,9 @@ def _learn_run(
             _expect_categories(state, name, column, rows)
     if outputs is not None:
         outputs.begin_run(names, rows.start)
-    learning.learn_lines(
+    run = learning.Run(
         state,
-        np.array([state.slots[name] for name in names], dtype=np.intp).data,
+        [state.slots[name] for name in names],
         [features.lines[name][rows] for name in names],
         labels.places[rows],
         labels.targets[rows],
@@ -177,12 +177,13 @@ def _learn_run(
         times[rows].data,
         outputs,
     )
+    run.learn()
 
 
 def _expect_categories(state: State, name: Any, column: Coded, rows: slice) -> None:
     """Note the categories in a run of rows and make room for them, which the compiled loop cannot do."""
     f, table = state.slots[name], state.bins.categories
-    places = learning.first_places(column.places[rows].astype(np.intp, copy=False), len(column.values))
+    places = learning.first_places(column.places[rows].data, len(column.values))
     keys = np.floor(column.keys[places]).tolist()
     for key, place in zip(keys, places, strict=True):
         if key not in state.category_names:

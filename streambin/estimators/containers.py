@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from streambin.core.precision import NARROW
 from streambin.core.values import is_missing
+from streambin.estimators.lazy_narwhals import Frame as Frame
+from streambin.estimators.lazy_narwhals import Series as Series
+from streambin.estimators.lazy_narwhals import nw
 
-Frame = nw.DataFrame[Any]
-Series = nw.Series[Any]
 SHORT_ROWS = 10_000  # copying a column of this length takes less time than asking pandas for it
 # As polars and pandas name them, and as Arrow does.
 _NARROW_NAMES = {"Float32": np.float32, "Float16": np.float16, "float": np.float32, "halffloat": np.float16}
@@ -93,8 +93,11 @@ def as_frame(X: Any) -> Frame:
     if isinstance(found, nw.Series):
         return of_columns({0 if found.name in (None, "") else found.name: found}, len(found))
     if not isinstance(X, np.ndarray):
-        lazy, sparse = isinstance(found, nw.LazyFrame), hasattr(X, "toarray")
-        advice = ": collect it first" if lazy else ": call its toarray() first" if sparse else ""
+        advice = ""
+        if isinstance(found, nw.LazyFrame):
+            advice = ": collect it first"
+        elif hasattr(X, "toarray"):  # a sparse matrix
+            advice = ": call its toarray() first"
         raise TypeError(
             "X must be a pandas, polars or pyarrow frame or series, or a NumPy array,"
             f" not a {type(X).__name__}{advice}"
@@ -167,18 +170,19 @@ def like(X: Any, columns: dict[Any, Any], *, single: bool = False) -> Any:
     found = _wrapped(X)
     if not isinstance(found, nw.DataFrame | nw.Series):
         return _array(X, columns, single)
-    names = (
-        [found.name] if single and list(columns) == [0] and isinstance(found, nw.Series) else list(columns)
-    )
+    names = list(columns)
+    if single and names == [0] and isinstance(found, nw.Series):  # it had no name, and gets none
+        names = [found.name]
     table = frame_of(dict(zip(names, columns.values(), strict=True)), found.implementation, index_of(found))
-    made = table.iloc[:, 0] if single and hasattr(table, "iloc") else table[names[0]] if single else table
     if (pa := nw.dependencies.get_pyarrow()) and isinstance(X, pa.RecordBatch | pa.Array):
         arrays = [column.combine_chunks() for column in table.columns]
         return arrays[0] if single else pa.record_batch(arrays, names=table.column_names)
-    return made
+    if not single:
+        return table
+    return table.iloc[:, 0] if found.implementation.is_pandas_like() else table[names[0]]
 
 
-def frame_of(columns: dict[Any, Any], kind: nw.Implementation, index: Any) -> Any:
+def frame_of(columns: dict[Any, Any], kind: "nw.Implementation", index: Any) -> Any:
     """Return a native frame. pandas is built directly, to keep its index and non-text names."""
     columns = {name: _fitted(column, kind) for name, column in columns.items()}
     if not kind.is_pandas_like():
@@ -189,7 +193,7 @@ def frame_of(columns: dict[Any, Any], kind: nw.Implementation, index: Any) -> An
     return kind.to_native_namespace().DataFrame(arrays, index=index, copy=False)
 
 
-def _fitted(column: Any, kind: nw.Implementation) -> Any:
+def _fitted(column: Any, kind: "nw.Implementation") -> Any:
     if isinstance(column, _Line) or (isinstance(column, nw.Series) and column.implementation != kind):
         return column.to_list()
     if kind.is_polars() and isinstance(column, np.ndarray) and column.dtype == object:
@@ -207,9 +211,8 @@ def stacked(columns: dict[Any, Any], rows: int) -> NDArray[Any]:
     """Return the columns side by side, as objects unless all are numbers."""
     lines = list(map(to_numpy, columns.values()))
     numeric = all(line.dtype.kind in "fiu" for line in lines)
-    out = np.empty(
-        (rows, len(lines)), np.result_type("i1", *{x.dtype for x in lines}) if numeric else object, "F"
-    )
+    kind = np.result_type(np.int8, *{line.dtype for line in lines}) if numeric else object
+    out = np.empty((rows, len(lines)), kind, order="F")
     for j, line in enumerate(lines):
         out[:, j] = line if numeric else np.fromiter(_Line(line).to_list(), object, rows)
     return out

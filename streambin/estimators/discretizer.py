@@ -17,6 +17,7 @@ from streambin.core import (
     state_copies,
     target_checks,
 )
+from streambin.core.bin_labels import MISSING_ID
 from streambin.core.blocks import TARGET
 from streambin.core.method import Method
 from streambin.core.settings import Settings
@@ -201,10 +202,12 @@ class Discretizer(
         features, classes = listed(features), listed(classes)
         with self._state.lock:
             state = self._state
-            for name in [name for name in features if name not in state.slots and name not in state.text]:
-                raise KeyError(f"no feature named {name!r} has been learned")
-            for label in [label for label in classes if label not in state.classes]:
-                raise KeyError(f"no class {label!r} has been learned")
+            for name in features:
+                if name not in state.slots and name not in state.text:
+                    raise KeyError(f"no feature named {name!r} has been learned")
+            for label in classes:
+                if label not in state.classes:
+                    raise KeyError(f"no class {label!r} has been learned")
             kept = [label for label in state.settings.classes or () if label not in classes]
             settings = changed(state, classes=kept or None)
             state.become(settings_change.without(state, features, classes, settings))
@@ -233,12 +236,12 @@ class Discretizer(
     def bins(self, feature: Name) -> list[Bin]:
         """Return a feature's bins in value order, then those of its rare and special values."""
         with self._state.lock:
-            return [one for one in self._view.bins(feature) if one.id != -1]
+            return [one for one in self._view.bins(feature) if one.id != MISSING_ID]
 
     def missing_bin(self, feature: Name) -> Bin:
         """Return the counts of a feature's None and NaN values."""
         with self._state.lock:
-            return next(one for one in self._view.bins(feature) if one.id == -1)
+            return next(one for one in self._view.bins(feature) if one.id == MISSING_ID)
 
     def centroids(self, feature: Name) -> list[Centroid]:
         """Return a feature's centroids in value order."""
@@ -277,7 +280,10 @@ class Discretizer(
         return sql.expressions(self._view, dialects.named(dialect))
 
     def _guarded(self) -> contextlib.AbstractContextManager[None]:
-        """The user's own method may raise in the middle of a row, and so may any uncompiled line."""
+        """Return a context that undoes a failed call, unless the model can only fail between whole rows.
+
+        The user's own method may raise in the middle of a row, and so may any uncompiled line.
+        """
         return contextlib.nullcontext() if self._sturdy else state_copies.all_or_nothing(self._state)
 
     def _repr_html_(self) -> str:
@@ -328,10 +334,9 @@ def choose_features(model: Discretizer, features: Iterable[Name] | None) -> None
     with model._state.lock:
         state = model._state
         settings = changed(state, features=features)
-        kept = settings.features or {*state.slots, *state.text}
-        gone = {name for name in state.slots if name not in kept} | (
-            state.text if settings.features else set()
-        )
+        gone: set[Name] = set()
+        if settings.features:
+            gone = (state.slots.keys() - settings.features) | state.text
         state.become(settings_change.without(state, gone, (), settings))
 
 

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Collection, Iterator, Mapping, Set
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,6 +19,7 @@ from streambin.estimators.column_learning import Coded
 from streambin.estimators.containers import Frame as Frame
 from streambin.estimators.containers import Series
 from streambin.estimators.containers import as_frame as as_frame
+from streambin.estimators.lazy_narwhals import nw
 
 RECORD_ROWS = 4096
 
@@ -54,10 +54,10 @@ def numeric_columns(
             numeric[name] = plain[name]
             continue
         column = frame.get_column(name)
-        if view.settings.rules and view.is_categorical(
-            name, None if column.dtype.is_numeric() else _first(column)
-        ):
-            coded = ({} if cells is None else cells).setdefault(name, _coded(view, name, column))
+        if view.settings.rules and _is_categorical(view, name, column):
+            coded = _coded(view, name, column)
+            if cells is not None:
+                cells[name] = coded
             numeric[name] = np.floor(coded.keys)[coded.places]
             continue
         values = _numbers(view, name, column)
@@ -68,7 +68,12 @@ def numeric_columns(
     return numeric, text
 
 
+def _is_categorical(view: View, name: Any, column: Series) -> bool:
+    return view.is_categorical(name, None if column.dtype.is_numeric() else _first(column))
+
+
 def _numbers(view: View, name: Any, column: Series) -> Floats | None:
+    """Return a column as doubles, or None if it passes through. It may not mix numbers with other values."""
     dtype, native = column.dtype, column.to_native()
     if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
         values = column.to_numpy()
@@ -93,6 +98,7 @@ def _numbers(view: View, name: Any, column: Series) -> Floats | None:
 
 
 def _widened(view: View, name: Any, cells: list[Any]) -> list[Any]:
+    """Turn the narrow floats among a column's values into the doubles that they stand for."""
     if precision.NARROW.isdisjoint(map(type, cells)):
         return cells
     own, grouped = view.settings.of(name), view.is_categorical(name)
@@ -136,6 +142,7 @@ def as_array(values: Any, what: str, frame: Frame) -> NDArray[Any]:
 
 
 def _check_order(series: Series, frame: Frame, what: str) -> None:
+    """Refuse a series that pandas would pair with the rows otherwise than their positions do."""
     ours, theirs = containers.index_of(frame), containers.index_of(series)
     if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
         return
@@ -259,5 +266,5 @@ def records(frame: Frame) -> Iterator[dict[Any, Any]]:
     for start in range(0, len(frame), RECORD_ROWS):
         stop = min(start + RECORD_ROWS, len(frame))
         columns = [containers.cells(frame.get_column(name)[start:stop]) for name in names]
-        for values in zip(*columns, strict=True) if names else [()] * (stop - start):
-            yield dict(zip(names, values, strict=True))
+        for r in range(stop - start):
+            yield {name: column[r] for name, column in zip(names, columns, strict=True)}
