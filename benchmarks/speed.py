@@ -98,6 +98,19 @@ def transform_against_kbins(n, strategy):
     )
 
 
+def one_call_against_two(n, **settings):
+    """The two calls are less work: they bin every row by the last bins, which have seen its label."""
+    X, y = data(n)
+
+    def two_calls():
+        model = Discretizer(**settings)
+        model.learn_many(X, y)
+        model.transform_many(X)
+
+    peer = "our `learn_many`, then `transform_many`"
+    return peer, X.size, lambda: Discretizer(**settings).transform_learn_many(X, y), two_calls
+
+
 def bayes_against_gaussian(n):
     X, y = data(n)
     rows, models = X.to_dict("records"), (NaiveBayes, naive_bayes.GaussianNB)
@@ -105,6 +118,7 @@ def bayes_against_gaussian(n):
 
 
 ROW, BATCH, TRANSFORM = "`transform_one` + `learn_one`", "`learn_many`", "`transform_many`, 1,000,000 rows"
+BOTH = "`transform_learn_many`, 1,000,000 rows"
 WORK = {
     "row": (f"{ROW}, 200,000 rows", lambda: rows_against_scaler(200_000)),
     "row-halflife": (
@@ -130,6 +144,8 @@ WORK = {
     "batch-sorted": (f"{BATCH}, 1,000,000 sorted rows", lambda: batch_against_kll(1_000_000, ascending=True)),
     "transform": (TRANSFORM, lambda: transform_against_kbins(1_000_000, "quantile")),
     "transform-uniform": (TRANSFORM, lambda: transform_against_kbins(1_000_000, "uniform")),
+    "both": (BOTH, lambda: one_call_against_two(1_000_000)),
+    "both-woe": (f'{BOTH}, `output="woe"`', lambda: one_call_against_two(1_000_000, output="woe")),
     "bayes": ("`NaiveBayes`, predict + learn, 50,000 rows", lambda: bayes_against_gaussian(50_000)),
 }
 
