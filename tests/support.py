@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import strategies as st
 
 import streambin
@@ -34,6 +35,16 @@ def fed(model, stream):
     for x, y, w in stream:
         model.learn_one(x, y, w)
     return model
+
+
+def memory_of(model):
+    """Return the bytes that a model takes, as river measures any estimator."""
+    return model._raw_memory_usage
+
+
+def long(*values):
+    """Mark one case of a parametrized test as long."""
+    return pytest.param(*values, marks=pytest.mark.long)
 
 
 def as_batch(stream):

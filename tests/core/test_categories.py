@@ -10,14 +10,14 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import fed, labels, trained, weights
+from support import fed, labels, memory_of, trained, weights
 
 import streambin
 from streambin import Discretizer, NaiveBayes, Rule, Scorecard
 from streambin.core import category_refresh
 from streambin.core.keys import canonical, keys_of, spellings
 from streambin.core.text_forms import is_identifier, is_moment
-from streambin.estimators.discretizer import view_of
+from streambin.estimators.discretizer import state_of
 from streambin.scorecard.follower import Groups
 
 AUTO = [Rule(categorical="auto")]
@@ -114,12 +114,12 @@ def test_a_model_pays_only_for_the_categories_that_occur():
     x, y = [*"abc"] * 50, [0, 1] * 75
     few, many = (trained(x, y, rules=[Rule(categorical=True, max_categories=n)]) for n in (300, 32_768))
     assert len(few.to_bytes()) == len(many.to_bytes()) < 1500
-    assert many._raw_memory_usage < few._raw_memory_usage + 100
+    assert memory_of(many) < memory_of(few) + 100
 
 
 def test_tracked_gives_the_counts_and_shares_between_a_categorys_own_and_the_wholes():
     x, y = [*"a" * 100, *"b" * 100, *"cc"], [*[1] * 30, *[0] * 70, *[1] * 10, *[0] * 90, 1, 1]
-    state = view_of(trained(x, y, rules=[Rule(categorical=True)]))._live
+    state = state_of(trained(x, y, rules=[Rule(categorical=True)]))
     keys, counts, shrunk = category_refresh.tracked(state, 0)
     places = keys.searchsorted(keys_of("x", "abc"))
     assert counts[places].tolist() == [[100, 30, 70], [100, 10, 90], [2, 2, 0]]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.preprocessing import TargetEncoder
-from support import fed, trained
+from support import fed, long, memory_of, trained
 
 import streambin
 from streambin import Discretizer, NaiveBayes, RecordError, Rule
@@ -171,20 +171,21 @@ def test_codes_are_the_same_whatever_their_type():
         d.learn_one({"x": [1]}, True)
 
 
-def test_endless_distinct_values_take_bounded_memory_and_hide_no_frequent_one():
+@pytest.mark.parametrize("parts", [6, long(20)])
+def test_endless_distinct_values_take_bounded_memory_and_hide_no_frequent_one(parts):
     rng, d, peaks = np.random.default_rng(0), Discretizer(**GROUPED), []
-    for part in range(20):
-        frequent = rng.choice(["early", "both", "late"][part >= 10 : 2 + (part >= 10)], 10_000)
+    for part in range(parts):
+        frequent = rng.choice(["early", "both"] if part < parts / 2 else ["both", "late"], 10_000)
         x = np.where(
             rng.random(10_000) < 0.05, frequent, np.arange(part * 10_000, (part + 1) * 10_000).astype(str)
         )
         d.learn_many(pd.DataFrame({"x": x}), x == "late")
-        if part in (2, 19):
-            peaks.append((d._raw_memory_usage, len(d.to_bytes())))
+        if part in (1, parts - 1):
+            peaks.append((memory_of(d), len(d.to_bytes())))
     d.refresh()
     assert groups(d) == [{"early", "both"}, {"late"}]
     assert np.all(np.array(peaks[1]) < 1.5 * np.array(peaks[0]))
-    assert sum(b.weight for b in d.bins("x")) == 200_000
+    assert sum(b.weight for b in d.bins("x")) == parts * 10_000
 
 
 def test_the_few_that_are_tracked_of_an_endless_tail_are_rare():
@@ -197,8 +198,8 @@ def test_row_by_row_the_names_of_categories_are_forgotten_too():
         Discretizer(rules=[Rule(categorical=True, max_categories=100)]),
         [({"x": f"v{n}"}, n % 2, 1) for n in range(2000)],
     )
-    before = d._raw_memory_usage
-    assert fed(d, [({"x": f"w{n}"}, n % 2, 1) for n in range(20_000)])._raw_memory_usage < 3 * before
+    before = memory_of(d)
+    assert memory_of(fed(d, [({"x": f"w{n}"}, n % 2, 1) for n in range(20_000)])) < 3 * before
 
 
 def test_auto_groups_text_and_booleans_but_no_identifier_or_number():

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import itertools
 import random
 import signal
@@ -11,7 +12,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from support import fed
+from support import fed, long, memory_of
 
 import streambin
 from streambin import Discretizer, NaiveBayes, Scorecard
@@ -44,9 +45,22 @@ def n_rows(model):
     return getattr(model, "discretizer", model).n_rows
 
 
-def after_each_row(make, rows):
+@functools.cache
+def after_each_row(make):
     model = make()
-    return [model.to_bytes(), *(fed(model, [row]).to_bytes() for row in rows)]
+    return [model.to_bytes(), *(fed(model, [row]).to_bytes() for row in ROWS)]
+
+
+def by_rows(model):
+    fed(model, ROWS)
+
+
+def by_frame(model):
+    model.learn_many(*FRAME)
+
+
+def binning_each_row(model):
+    model.transform_learn_many(*FRAME)
 
 
 def cut_short(call, error, line):
@@ -71,19 +85,27 @@ def cut_short(call, error, line):
 
 
 @pytest.mark.skipif(not streambin.core.COMPILED, reason="there would be a million lines to try")
-@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
-@pytest.mark.parametrize("make", MODELS)
-@pytest.mark.parametrize("batch", [False, True])
-def test_a_failure_at_any_line_leaves_whole_rows(make, error, batch):
-    expected, reached = after_each_row(make, ROWS), set()
-    for line in itertools.count(error is MemoryError, 37):
+@pytest.mark.parametrize(
+    ("error", "first", "stride"),
+    [(KeyboardInterrupt, 2, 211), long(KeyboardInterrupt, 0, 37), long(MemoryError, 1, 37)],
+)
+@pytest.mark.parametrize(
+    ("make", "learn"),
+    [
+        *itertools.product(MODELS, [by_rows, by_frame]),
+        *itertools.product([*MODELS[:3], lambda: Discretizer(output="woe", event=1)], [binning_each_row]),
+    ],
+)
+def test_a_failure_at_any_line_leaves_whole_rows(make, learn, error, first, stride):
+    expected, reached = after_each_row(make), set()
+    for line in itertools.count(first, stride):
         model = make()
-        if not cut_short(lambda m=model: m.learn_many(*FRAME) if batch else fed(m, ROWS), error, line):
+        if not cut_short(functools.partial(learn, model), error, line):
             break
         reached.add(done := n_rows(model))
         assert model.to_bytes() == expected[done]
         assert fed(model, ROWS[done:]).to_bytes() == expected[-1]
-    assert len(reached) > 3
+    assert len(reached) > (3 if stride < 100 else 1)
 
 
 @pytest.mark.skipif(not streambin.core.COMPILED, reason="there would be a million lines to try")
@@ -94,14 +116,16 @@ def test_a_failure_at_any_line_leaves_whole_rows(make, error, batch):
         *((make, lambda model, _: model.drop(["a", "word"], [1])) for make in MODELS),
     ],
 )
-def test_a_merge_or_a_drop_is_whole_or_not_begun(make, change):
+@pytest.mark.parametrize("stride", [41, long(5)])
+def test_a_merge_or_a_drop_is_whole_or_not_begun(make, change, stride):
     start, other = fed(make(), ROWS[:25]), fed(make(), [(x | {"c": 1.0}, y, w) for x, y, w in ROWS[25:]])
     change(finished := copy.deepcopy(start), other)
-    for line in itertools.count(0, 5):
+    before, after = start.to_bytes(), finished.to_bytes()
+    for line in itertools.count(0, stride):
         model = copy.deepcopy(start)
         if not cut_short(lambda m=model: change(m, other), KeyboardInterrupt, line):
             break
-        assert model.to_bytes() in (start.to_bytes(), finished.to_bytes())
+        assert model.to_bytes() in (before, after)
     assert line > 50
 
 
@@ -146,4 +170,4 @@ def test_a_small_batch_or_merge_does_not_copy_a_wide_model(make):
     wide.merge(small)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < wide._raw_memory_usage / 5
+    assert peak < memory_of(wide) / 5

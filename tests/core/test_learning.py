@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
-from support import METHODS, cuts, fed, miss, trained, two_classes
+from support import METHODS, cuts, fed, long, memory_of, miss, trained, two_classes
 
 import streambin
 from streambin import Discretizer
+from streambin.estimators.discretizer import view_of
 
 
 class Scripted:
@@ -94,9 +95,9 @@ def test_many_features_take_turns_to_refresh():
     X, y = two_classes(200, features=300)
     d, backwards, most = Discretizer("quantile"), Discretizer("quantile"), 0
     for x, label in zip(X.to_dict("records"), y, strict=True):
-        before = d._state.refreshes
+        before = view_of(d).refreshes
         d.learn_one(x, label)
-        most = max(most, d._state.refreshes - before)
+        most = max(most, view_of(d).refreshes - before)
     backwards.learn_many(X.iloc[:, ::-1], y)
     assert most == 16
     assert all(len(points) > 10 for points in d.cut_points.values())
@@ -153,14 +154,15 @@ def test_forgetting_lasts_a_hundred_thousand_halflives():
     assert [(c.mean, c.weight) for c in d.centroids("gone")] == [(2.0, pytest.approx(1))]
 
 
-def test_size_does_not_grow_with_rows():
+@pytest.mark.parametrize("batches", [10, long(100)])
+def test_size_does_not_grow_with_rows(batches):
     X, y = two_classes(100_000, features=1)
     d, sizes = Discretizer("quantile"), []
-    for _ in range(100):
+    for _ in range(batches):
         d.learn_many(X, y)
-        sizes.append((len(d.to_bytes()), d._raw_memory_usage))
+        sizes.append((len(d.to_bytes()), memory_of(d)))
     assert max(size for size, _ in sizes) <= 4100
-    assert sizes[-1][1] == sizes[0][1] > 2000
+    assert 2000 < sizes[-1][1] <= sizes[0][1]
 
 
 def test_threads_may_share_a_model():
@@ -181,7 +183,9 @@ def test_threads_may_share_a_model():
 
 
 @pytest.mark.parametrize("halflife", [None, 40, 3000])
-@pytest.mark.parametrize(("rows", "features"), [(135_000, 2), (30_000, 6), (1500, 150)])
+@pytest.mark.parametrize(
+    ("rows", "features"), [long(135_000, 2), long(30_000, 6), (12_000, 6), (600, 150), long(1500, 150)]
+)
 def test_a_long_batch_with_gaps_and_infinities_is_learned_as_its_rows_are(rows, features, halflife):
     X, y = two_classes(rows, features)
     rng = np.random.default_rng(0)

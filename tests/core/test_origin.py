@@ -8,6 +8,7 @@ from support import fed
 
 import streambin
 from streambin import Discretizer, Rule
+from streambin.estimators.discretizer import state_of
 from streambin.snapshots import envelope
 
 STRAY = 999999999.0
@@ -85,7 +86,7 @@ def poisoned_by_version_2():
     """Return a snapshot of version 2, in which the origin was the first target for good."""
     X, y = rows()
     model = learned(X[:1], y[:1], halflife=100)
-    model._state.first_targets = [STRAY] * 5
+    state_of(model).first_targets = [STRAY] * 5
     model.learn_many(X[1:], y[1:])
     assert 2.5 not in model.cut_points["x"]
     body = envelope.unseal(model.to_bytes())

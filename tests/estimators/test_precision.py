@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import streambin
@@ -48,7 +48,6 @@ def test_a_double_is_taken_as_it_is():
     assert model.transform_many(pd.DataFrame({"x": doubles}))["x"].tolist() == [1, 0]
 
 
-@settings(max_examples=50)
 @given(
     st.sets(st.floats(0.001, 6e4) | st.decimals(-9, 9, places=3).map(float), min_size=1, max_size=8).map(
         sorted

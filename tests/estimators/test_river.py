@@ -5,7 +5,7 @@ import pickle
 
 import pytest
 from river import base, checks, compose, datasets, evaluate, linear_model, metrics, naive_bayes, tree
-from support import METHODS, two_classes
+from support import METHODS, long, two_classes
 
 from streambin import Discretizer, NaiveBayes, Scorecard
 
@@ -26,13 +26,17 @@ class Spy(base.MiniBatchClassifier):
 
 # river gives transformers a regression, which a method for classes refuses. The next test covers those.
 @pytest.mark.parametrize(
-    "model", [Discretizer("variance"), Discretizer("quantile"), NaiveBayes(), Scorecard()], ids=repr
+    "model",
+    [Discretizer("variance"), *map(long, [Discretizer("quantile"), NaiveBayes(), Scorecard()])],
+    ids=repr,
 )
 def test_check_estimator(model):
     checks.check_estimator(model)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    "method", [name if name in ("camna", "quantile") else long(name) for name in METHODS]
+)
 def test_the_checks_on_a_stream_with_classes(method):
     model = Discretizer(method, refresh_every=5, n_centroids=8)
     for check in checks.yield_checks(model):
@@ -85,12 +89,12 @@ def test_mini_batches_are_binned_and_then_learned(union):
     assert model[-1].seen == expected
 
 
-@pytest.mark.parametrize("method", ["camna", "kmeans"])
-def test_as_the_last_step(method):
+@pytest.mark.parametrize(("method", "gets_labels"), [("camna", True), ("kmeans", False)])
+def test_as_the_last_step(method, gets_labels):
     model, d = compose.Select(*X) | Discretizer(method), Discretizer(method)
     for x, y in ROWS[:200]:
         model.learn_one(x, y)
-        d.learn_one(x, y if d._supervised else None)
+        d.learn_one(x, y if gets_labels else None)
     assert model.transform_one(ROWS[0][0]) == d.transform_one(ROWS[0][0])
     assert model[-1].to_bytes() == d.to_bytes()
 
@@ -99,7 +103,7 @@ def test_an_unsupervised_method_needs_no_label_in_a_pipeline():
     model = Discretizer("quantile") | compose.Select("x0")
     for x, _ in ROWS[:200]:
         model.learn_one(x)
-    assert not model._supervised
+    assert model[0].n_rows == 200
     assert len(model[0].bins("x0")) > 10
 
 
@@ -132,7 +136,7 @@ def test_real_models_learn_and_their_pipelines_copy(output, make):
     assert model.clone()[0].cut_points == {}
 
 
-@pytest.mark.parametrize("make", [naive_bayes.MultinomialNB, linear_model.LogisticRegression])
+@pytest.mark.parametrize("make", [long(naive_bayes.MultinomialNB), linear_model.LogisticRegression])
 def test_real_models_learn_from_onehot_mini_batches(make):
     model = Discretizer(output="onehot") | make()
     for start in list(range(0, 1500, 50)) * 10:

@@ -149,6 +149,25 @@ def test_plain_columns_give_the_bins_and_the_model_of_the_row_loop(seed, warm):
     assert by_columns.to_bytes() == by_rows.to_bytes()
 
 
+@pytest.mark.parametrize("output", ["centroid-filled", "mean"])
+def test_a_frame_bins_missing_values_as_rows_do_before_the_first_category(output):
+    d, rows = Discretizer(output=output, rules=[AUTO]), [{"city": None}, {"city": "Oslo"}]
+    looped(d, [{"city": None}, {}, {}, {}], [1, 0, 0, 0])
+    expected = {"centroid-filled": [0.0, -2.0], "mean": [1.0, 0.25]}[output]
+    assert [d.transform_one(x)["city"] for x in rows] == expected
+    assert d.transform_many(frame_of(rows))["city"].tolist() == expected
+
+
+def test_an_unlearned_feature_gets_the_mean_of_the_memory_in_force():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=6000)
+    d = Discretizer(output="mean", halflife="auto")
+    d.learn_many(pd.DataFrame({"x": x}), rng.random(6000) < np.repeat([0.1, 0.7], [5000, 1000]))
+    assert d.memory == 512
+    assert d.transform_many(pd.DataFrame({"x": [0.0], "new": [0.0]}))["new"][0] > 0.5
+    assert d.transform_one({"new": 0.0})["new"] > 0.5
+
+
 @pytest.mark.parametrize("output", ["id", "woe"])
 def test_a_batch_of_several_runs_equals_its_parts(output):
     X, y = two_classes(70_000, features=2)
