@@ -195,8 +195,10 @@ class Feed:
         output, pipeline = self._output, self.pipeline
         if not pipeline.is_plain or pipeline.steps is not None or self.history or to.screen is not None:
             return False
-        retypes_values = output.keeps_values and batch.cells and not to.is_text
-        return not (output.is_onehot or retypes_values or self.reader.nested)
+        if output.is_onehot or self.reader.nested:
+            return False
+        # Outside a table, each record has its own order of bins. Outside text, kept cells become numbers.
+        return not output.keeps_values or to.is_text or (to.is_table and not batch.cells)
 
     def _take_run(self, part: ColumnBatch, run: RowRun, outcome: Outcome) -> bool:
         """Return False, with nothing changed, if the model refuses a row. Going row by row will find it."""

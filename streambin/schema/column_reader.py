@@ -102,7 +102,7 @@ class _Reading:
         self._words: dict[Any, NDArray[np.bool_]] = {}
         self._labels: Floats | Distinct | None = None
         self._times = self._read_times() if reader.reads_time else None
-        for name in batch.names:
+        for name in sorted(batch.names, key=lambda name: name not in self._columns.numeric):  # as in a row
             self._read_column(name)
         if reader.keys.watches_for_labels and any(map(reader.keys.is_named_as_key, batch.names)):
             self._doubt_rows_like_labels()
@@ -164,6 +164,9 @@ class _Reading:
         meanings = [self._meaning(name, value) for value in values]
         found = [None if one is None or one.value is _ABSENT else _as_double(one.value) for one in meanings]
         self._is_plain[rows] &= np.array([number is not None for number in found])[places]
+        if self._roles.view.settings.auto and not (is_target or self._roles.frozen):
+            # It multiplies odds in the order of a row, which has these last, and rounding shows the order.
+            self._is_plain[rows] = False
         numbers = numbers.copy()
         numbers[rows] = np.array(found, dtype=np.float64)[places]
         return numbers

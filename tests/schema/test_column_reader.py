@@ -26,6 +26,7 @@ OPTIONS = [
     {"categorical": ["auto"], "refresh_every": 50, "output": "interval"},
     {"categorical": ["count", "city"], "halflife": 100},
     {"halflife": "200s", "time": "at"},
+    {"halflife": "auto", "categorical": ["city"], "ignore": ["late"]},
     {"method": "variance", "target": "b", "output": "mean"},
     {"rules": [Rule(["a"], special=[-999], cuts=[0.1])], "missing": ["-999"]},
     {"features": ["a", "count"], "classes": [0, 1]},
