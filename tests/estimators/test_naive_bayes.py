@@ -1,4 +1,5 @@
 import math
+import os
 import pickle
 
 import numpy as np
@@ -6,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 from sklearn.naive_bayes import CategoricalNB
@@ -48,6 +49,7 @@ def test_with_a_halflife_it_equals_scikit_learn_on_faded_weights():
     assert list(model.predict_proba_one(X.iloc[77].to_dict()).values()) == pytest.approx(expected[77])
 
 
+@settings(max_examples=100 if os.environ.get("CI") else 40)
 @given(small_settings, streams, st.integers(0, 40))
 def test_rows_batches_and_restores_agree(settings, stream, k):
     model = fed(NaiveBayes(Discretizer(**settings)), stream)
@@ -90,6 +92,7 @@ def test_forgetting_frees_old_categories():
     assert len(model.to_bytes()) < 2000
 
 
+@pytest.mark.long
 def test_a_column_of_ids_is_bounded_and_changes_no_prediction():
     X, y = pd.DataFrame({"job": ["a", "b"] * 20_000, "id": [f"n{i}" for i in range(40_000)]}), [0, 1] * 20_000
     model, plain = NaiveBayes(), NaiveBayes()

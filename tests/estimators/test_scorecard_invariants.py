@@ -41,7 +41,7 @@ def test_rows_batches_and_restores_give_the_same_bytes(stream, small, delay, sto
     assert parts.to_bytes() == whole.to_bytes()
 
 
-@pytest.mark.parametrize("delay", [None, 40, 700])
+@pytest.mark.parametrize("delay", [None, 40, pytest.param(700, marks=pytest.mark.long)])
 @pytest.mark.parametrize("halflife", [None, "auto"])
 def test_restores_change_nothing_on_a_long_stream(delay, halflife):
     stream = [

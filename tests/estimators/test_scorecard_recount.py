@@ -1,5 +1,7 @@
 """A recount fits a scorecard's points to the rows that it is given, in any order."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,7 +46,7 @@ def test_under_trends_the_points_are_a_logistic_regression_on_the_weights_of_evi
     assert chances(card, X) == pytest.approx(theirs, abs=1e-3)
 
 
-@settings(max_examples=8, deadline=None, derandomize=True)
+@settings(max_examples=8 if os.environ.get("CI") else 4, deadline=None, derandomize=True)
 @given(st.integers(0, 1000), st.sampled_from([2, 3]), st.sampled_from(["none", "up", "down"]), st.booleans())
 def test_the_mean_prediction_is_each_class_share_and_trends_hold(seed, classes, trend, refresh):
     X, y = loans(800, seed, classes)

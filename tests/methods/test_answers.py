@@ -1,6 +1,7 @@
 """Published answers and independent oracles."""
 
 import itertools
+import os
 import sys
 
 import ckwrap
@@ -56,7 +57,7 @@ def generated(seed):
     return grid[places].tolist(), y.tolist(), int(rng.integers(2, 9))
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(25 if os.environ.get("CI") else 12))
 @pytest.mark.parametrize("method", ["uniform", "chimerge", "entropy", "mdlp", "caim", "camna-classic"])
 def test_against_brute_force(method, seed):
     x, y, max_bins = generated(seed)

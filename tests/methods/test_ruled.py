@@ -75,7 +75,7 @@ def test_variance_leaves_the_least_squared_error_for_its_number_of_bins(levels, 
         assert set(found) >= {j + 0.5 for j in range(len(levels) - 1) if levels[j] != levels[j + 1]}
 
 
-@pytest.mark.parametrize("n", [300, 20_000])
+@pytest.mark.parametrize("n", [300, pytest.param(20_000, marks=pytest.mark.long)])
 @pytest.mark.parametrize("noise", ["normal", "lognormal", "standard_cauchy"])
 def test_variance_keeps_one_bin_of_noise(noise, n):
     rng = np.random.default_rng(0)

@@ -1,6 +1,7 @@
 """The quick paths give what the plain ones do."""
 
 import math
+import os
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ class ThroughArrays(CAMNA):
     """A subclass does not inherit the short cut."""
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(0, 24, 1 if os.environ.get("CI") else 5))
 def test_the_default_method_cuts_alike_from_the_table_and_from_arrays(seed):
     rng = np.random.default_rng(seed)
     y = rng.integers(2 + seed % 3, size=1500)

@@ -1,5 +1,7 @@
 """A few wild numeric targets hide no cut."""
 
+import os
+
 import numpy as np
 import pytest
 from support import cuts, miss, trained
@@ -25,7 +27,7 @@ def step(seed, wild, levels=None):
 @pytest.mark.parametrize("halflife", [None, 100, 1000])
 @pytest.mark.parametrize("wild", WILD)
 def test_the_cut_is_found(wild, halflife):
-    for seed in range(3):
+    for seed in range(3 if os.environ.get("CI") else 1):
         found = cuts(*step(seed, WILD[wild]), method="variance", halflife=halflife)
         assert miss(found, 0.4) < 0.06
         assert len(found) <= 3

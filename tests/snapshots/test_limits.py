@@ -91,7 +91,7 @@ positions = st.one_of(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=30 if os.environ.get("CI") else 12)
 @given(positions)
 def test_a_checkpoint_is_refused_or_loads(position):
     try:
