@@ -109,20 +109,40 @@ class Spelling(NamedTuple):
     name: Callable[[str], str]
     """Spells an option that the user has given."""
     option: Callable[[str, Any], str]
-    """Spells one as advice, which in Python must also suit a caller who passes a `Discretizer`."""
+    """Spells one as advice, with a value or with `...` for none."""
 
 
 def _argument(name: str, value: Any) -> str:
-    text = "..." if value is ... or len(repr(value)) > 60 else repr(value)
+    return f"`{name}`" if value is ... else f"{name}={_brief(value)}"
+
+
+def _argument_or_setting(name: str, value: Any) -> str:
     if name in SETTINGS:
-        return f"Discretizer({name}={text})"
-    if name == "categorical":  # in Python only a rule can say so
-        return f"Discretizer(rules=[Rule({text}, categorical=True)])"
-    return f"`{name}`" if value is ... else f"{name}={text}"
+        return f"Discretizer({name}={_brief(value)})"
+    if name == "categorical":  # A Discretizer takes this only as a rule.
+        return f"Discretizer(rules=[Rule({_brief(value)}, categorical=True)])"
+    return _argument(name, value)
 
 
-_PYTHON = Spelling("argument", "`{}`".format, _argument)
-spelling = contextvars.ContextVar("spelling", default=_PYTHON)
+def _brief(value: Any) -> str:
+    return "..." if value is ... or len(repr(value)) > 60 else repr(value)
+
+
+ARGUMENTS = Spelling("argument", "`{}`".format, _argument)
+"""For a caller of `run` who makes no model."""
+WITH_A_MODEL = ARGUMENTS._replace(option=_argument_or_setting)
+"""For any other program, whose settings for binning are on its `Discretizer`."""
+spelling = contextvars.ContextVar("spelling", default=WITH_A_MODEL)
+
+
+@contextlib.contextmanager
+def spelled(how: Spelling) -> Iterator[None]:
+    """Have every message in the block name options this way."""
+    token = spelling.set(how)
+    try:
+        yield
+    finally:
+        spelling.reset(token)
 
 
 def option(name: str, value: Any = ...) -> str:

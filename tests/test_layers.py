@@ -1,6 +1,7 @@
 """What the import contracts in pyproject.toml cannot see."""
 
 import ast
+import functools
 import graphlib
 import inspect
 import pathlib
@@ -16,19 +17,35 @@ from streambin.cli import flags
 
 ROOT = pathlib.Path(streambin.__file__).parent
 BELOW = [path for path in ROOT.rglob("*.py") if path.parent.name != "cli"]
-NODES = [(path, node) for path in BELOW for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))]
+
+
+@functools.cache
+def nodes():
+    """Return the calls and constants that may name an option, each with its file."""
+    sources = {path: path.read_text(encoding="utf-8") for path in BELOW}
+    trees = {
+        path: ast.parse(text)
+        for path, text in sources.items()
+        if re.search(r"--[a-z]|option\(|_resolve\(", text)
+    }
+    return [
+        (path, node)
+        for path, tree in trees.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call | ast.Constant)
+    ]
 
 
 def named_options():
     """Yield each option that a message names, with the folder that names it."""
-    for path, node in NODES:
+    for path, node in nodes():
         called = isinstance(node, ast.Call) and getattr(node.func, "id", getattr(node.func, "attr", None))
         if called in ("option", "_resolve") and node.args and isinstance(node.args[0], ast.Constant):
             yield node.args[0].value, path.relative_to(ROOT).parts[0]
 
 
 def test_only_the_command_knows_a_flag():
-    texts = [(path.name, node.value) for path, node in NODES if isinstance(node, ast.Constant)]
+    texts = [(path.name, node.value) for path, node in nodes() if isinstance(node, ast.Constant)]
     assert [pair for pair in texts if re.search(r"(?<![\w-])--[a-z]", str(pair[1]))] == []
 
 
@@ -40,10 +57,8 @@ def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
     named = {name for name, _ in named_options()}
     assert {"header_row", "accept_gap", "features", "target"} <= named
     for name in named | set(errors.SETTINGS):
-        owner = streambin.Discretizer if name in errors.SETTINGS else streambin.run
-        owner = streambin.Rule if name == "categorical" else owner
-        assert name in inspect.signature(owner).parameters
-        with flags.in_messages():
+        assert name in inspect.signature(streambin.run).parameters
+        with errors.spelled(flags.SPELLING):
             assert errors.option(name) in shown
         assert "--" not in errors.option(name)
 
@@ -79,6 +94,7 @@ print(streambin.run([{"x": 1}]).rows, *streambin.connectors.records([{"x": 1}]))
     assert used == "1 {'x': 1}"
 
 
+@pytest.mark.long
 def test_a_run_on_plain_files_loads_no_extra(tmp_path):
     (tmp_path / "in.csv").write_text("id,x,y\n1,0.5,a\n2,1.5,b\n")
     flags = "--target y --key id --model scorecard --state s.bin --history h.jsonl --to out.csv"
@@ -89,6 +105,7 @@ def test_a_run_on_plain_files_loads_no_extra(tmp_path):
     assert not set(extras.split()) & set(done.stdout.split())
 
 
+@pytest.mark.long
 def test_a_command_imports_no_other_and_a_report_no_reader(tmp_path):
     streambin.run([{"x": 1}], state=tmp_path / "s.bin")
     script = "import sys, streambin.cli as c; c.main(['show', 's.bin']); print(*sys.modules)"

@@ -5,6 +5,7 @@ the chosen one is imported, since start-up is much of the time of a short run.
 """
 
 import argparse
+import gc
 import importlib
 import itertools
 import os
@@ -16,7 +17,7 @@ from typing import Any, NoReturn
 import streambin
 from streambin import core
 from streambin.cli import flags
-from streambin.errors import StreambinError, log
+from streambin.errors import StreambinError, log, spelled
 from streambin.worker import logs
 
 COMMANDS = {
@@ -51,12 +52,30 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    argv = list(sys.argv[1:] if argv is None else argv)
-    with flags.in_messages(), logs.shown(_log_format(argv)):
-        return _execute(argv)
+    if argv is None:
+        argv = sys.argv[1:]
+        _import_for_good(_chosen(argv))
+    with spelled(flags.SPELLING), logs.shown(_log_format(argv)):
+        return _execute(list(argv))
 
 
-def _log_format(argv: list[str]) -> str:
+def _chosen(argv: Sequence[str]) -> list[str]:
+    """Return the subcommand in a list, which is empty if there is none."""
+    return [word for word in argv if word in COMMANDS][:1]
+
+
+def _import_for_good(commands: list[str]) -> None:
+    """Modules last as long as the process, so spare the garbage collector from walking them, also at exit."""
+    gc.disable()
+    try:
+        for name in commands:
+            importlib.import_module(f"streambin.cli.{name}")
+        gc.freeze()
+    finally:
+        gc.enable()
+
+
+def _log_format(argv: Sequence[str]) -> str:
     """Find the log's format before the flags are parsed, since a wrong flag is an error of the log too."""
     words = [word for argument in argv for word in argument.lower().split("=", 1)]
     return "json" if ("--log-format", "json") in itertools.pairwise(words) else "text"
@@ -65,8 +84,7 @@ def _log_format(argv: list[str]) -> str:
 def _execute(argv: list[str]) -> int:
     args = argparse.Namespace(status=0)  # which a command may set, and a closed pipe must not lose
     try:
-        chosen = [word for word in argv if word in COMMANDS][:1]
-        parser(chosen).parse_args(argv, args)
+        parser(_chosen(argv)).parse_args(argv, args)
         args.command(args)
         print(end="", flush=True)
     except BrokenPipeError:

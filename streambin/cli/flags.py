@@ -1,11 +1,10 @@
 """What every subcommand's flags share: how a message spells one, and how argparse calls a parser."""
 
 import argparse
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from streambin.errors import Spelling, spelling
+from streambin.errors import Spelling
 from streambin.job import parsers
 from streambin.schema import names
 
@@ -26,14 +25,7 @@ def flag(name: str, value: Any = ...) -> str:
     return f"{spelled} {text}"
 
 
-@contextlib.contextmanager
-def in_messages() -> Iterator[None]:
-    """Have every message name an option by its flag."""
-    token = spelling.set(Spelling("flag", flag, flag))
-    try:
-        yield
-    finally:
-        spelling.reset(token)
+SPELLING = Spelling("flag", flag, flag)
 
 
 def typed(parse: parsers.Parser) -> Callable[[str], Any]:

@@ -37,6 +37,7 @@ examples:
   what has changed since last month
     streambin show model.bin --against january.bin
 """
+_SHIFTED = 3  # the exit status
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,11 +82,9 @@ def execute(args: argparse.Namespace) -> None:
     model = view_of(bins_of(loaded))
     features = args.features and [names.find("--features", name, model.features()) for name in args.features]
     report = Summary(model, features)
-    change = (
-        None
-        if args.against is None
-        else Stability(model, view_of(bins_of(restore.load(args.against))), features)
-    )
+    change = None
+    if args.against is not None:
+        change = Stability(model, view_of(bins_of(restore.load(args.against))), features)
     if args.to:  # the files come first, since the reader of the table may close the pipe
         if not (rows := binning_table.rows(report)):
             raise StreambinError("there is no table to write: no numeric feature has been learned")
@@ -101,18 +100,21 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def protect(outputs: list[pathlib.Path | None], inputs: list[str | None]) -> None:
+    """Refuse to write over a file that the command reads."""
     for output, path in itertools.product(filter(None, outputs), filter(None, inputs)):
         if output.exists() and os.path.exists(path) and output.samefile(path):
             raise StreambinError(f"will not overwrite {output}, which is being read")
 
 
 def judge(args: argparse.Namespace, indices: dict[Any, float]) -> None:
-    """Set the exit status by --max-psi."""
-    if args.max_psi is not None and not indices:
+    """Set the exit status by --max-psi, given each feature's stability index."""
+    if args.max_psi is None:
+        return
+    if not indices:
         raise StreambinError("there is no feature to hold against --max-psi")
-    if above := [name for name, psi in indices.items() if args.max_psi is not None and psi > args.max_psi]:
+    if above := [name for name, psi in indices.items() if psi > args.max_psi]:
         terminal.say(f"streambin: PSI is above {args.max_psi:g} for {names.listed(above)}")
-        args.status = 3
+        args.status = _SHIFTED
 
 
 def draw(report: Summary | Overlay, path: pathlib.Path) -> None:
@@ -137,7 +139,10 @@ def _show_card(args: argparse.Namespace, points: Points) -> None:
 
 
 def _write(rows: list[dict[str, Any]], path: pathlib.Path) -> None:
-    path.write_bytes((spreadsheet.as_csv if path.suffix.lower() == ".csv" else spreadsheet.as_xlsx)(rows))
+    if path.suffix.lower() == ".csv":
+        path.write_bytes(spreadsheet.as_csv(rows))
+    else:
+        path.write_bytes(spreadsheet.as_xlsx(rows))
 
 
 def _file(*suffixes: str) -> Callable[[str], pathlib.Path]:

@@ -15,10 +15,12 @@ from streambin.worker import logs
 
 _SUMMARY_ROWS = 60
 _SUMMARY_CUTS = 8
+_SUMMARY_VALUES = 3
 _SUMMARY_WIDTH = 90
 
 
 def say(line: str, event: str = "note", **facts: Any) -> None:
+    """Print a line. In a JSON log, it has the `event` and the `facts` as fields."""
     if logs.is_json():
         log.info("%s", line, extra=logs.facts(event, **facts))
     else:
@@ -92,12 +94,17 @@ def _bins(view: View, name: Any) -> str:
     else:
         text = _cuts(tuple(view.cut_points(name)))
     special = [one.values[0] for one in bins if one.id < 0 and one.values]
-    return "; ".join(filter(None, [text, f"special: {_values(special)}" if special else ""]))
+    parts = [text] if text else []
+    if special:
+        parts.append(f"special: {_values(special)}")
+    return "; ".join(parts)
 
 
 def _values(values: Sequence[Any]) -> str:
-    shown = [printable(names.plainly(value), 20) for value in values[:3]]
-    return ", ".join(shown) + (f" and {len(values) - 3} more" if len(values) > 3 else "")
+    shown = ", ".join(printable(names.plainly(value), 20) for value in values[:_SUMMARY_VALUES])
+    if len(values) > _SUMMARY_VALUES:
+        shown += f" and {len(values) - _SUMMARY_VALUES} more"
+    return shown
 
 
 def _cuts(cuts: tuple[float, ...]) -> str:

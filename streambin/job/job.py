@@ -41,7 +41,7 @@ class Job(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self._own_model is None:
+        if self.own_model is None:
             return
         for name in _OF_THE_MODEL:
             if name != "time" and getattr(self, name) not in (None, ()):
@@ -97,9 +97,9 @@ class Job(Options):
         """
         given = {name: getattr(self, name) for name in SETTINGS} | {"classes": None, "rules": self._rules()}
         settings = {name: value for name, value in given.items() if value is not None}
-        if self._own_model is None:
+        if self.own_model is None:
             return settings
-        return state_checks.settings_of(classifiers.bins_of(self._own_model)) | settings
+        return state_checks.settings_of(classifiers.bins_of(self.own_model)) | settings
 
     @property
     def stated(self) -> dict[str, Any]:
@@ -113,9 +113,9 @@ class Job(Options):
 
         `state_checks.classifier` puts the classifier that `model` names around it.
         """
-        if self._own_model is not None:
-            self._give_time(classifiers.bins_of(self._own_model))
-            return self._own_model
+        if self.own_model is not None:
+            self._give_time(classifiers.bins_of(self.own_model))
+            return self.own_model
         if self.frozen:
             return None
         settings: dict[str, Any] = {"method": classifiers.method_for(self.model)} | self.settings
@@ -128,7 +128,8 @@ class Job(Options):
             raise ConflictError(str(error)) from None
 
     @property
-    def _own_model(self) -> AnyModel | None:
+    def own_model(self) -> AnyModel | None:
+        """The model that a program has passed as `discretizer` or `model`, if any."""
         return classifiers.chosen(self.discretizer, self.model)[0]
 
     def _has_state(self) -> bool:

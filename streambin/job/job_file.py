@@ -82,7 +82,7 @@ def _parsed(option: Option, value: Any) -> Any:
     items = value if shape == "list" and isinstance(value, list) else [value]
     if not all(map(parsers.is_plain, items)):
         raise OptionError(option.name, "takes a plain list" if shape == "list" else "takes one value")
-    if option.kind.is_name:  # A header's 2024 is text, whether or not the user put it in quotes.
+    if option.kind.as_text:  # A header's 2024 is text, whether or not the user put it in quotes.
         value = list(map(_text, value)) if isinstance(value, list) else _text(value)
     return option.parse(value)
 

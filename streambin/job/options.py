@@ -9,6 +9,7 @@ To add an option, add a field here and use it: nothing else lists them.
 
 import dataclasses
 import datetime
+import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -52,8 +53,8 @@ class Kind(NamedTuple):
     """What stands for the value in the help. A switch has none."""
     shape: Literal["switch", "one", "list", "table"] = "one"
     choices: Collection[str] | None = None
-    is_name: bool = False
-    """Whether it names columns or labels. Python may give those any type, but a file's are text."""
+    as_text: bool = False
+    """Whether a file's value is read as a flag's text. Only Python can name a column by the number 2024."""
 
 
 class Option(NamedTuple):
@@ -98,6 +99,14 @@ def _choice(metavar: str, words: Collection[str], *, or_object: bool = False) ->
     return Kind(parsers.or_object(parse) if or_object else parse, metavar, choices=list(words))
 
 
+def _sink(value: Any) -> Any:
+    if parsers.is_plain(value):
+        return parsers.text(value)
+    if not (callable(value) or isinstance(value, os.PathLike) or hasattr(value, "write")):
+        raise UnfitValue("must be a path, an address, a Sink, or a function such as a list's append")
+    return value
+
+
 def _label(value: Any) -> Any:
     if isinstance(value, str) and not value.strip():
         raise UnfitValue("must be a label")
@@ -131,13 +140,16 @@ def _rules(value: Any) -> Any:
     if isinstance(value, Rule):
         return (value,)
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return tuple(value)
+        rules = tuple(value)
+        if not all(isinstance(rule, Rule) for rule in rules):
+            raise UnfitValue("must be a file, or a list of streambin.Rule")
+        return rules
     return parsers.or_object(parsers.text)(value)
 
 
 _SWITCH = Kind(parsers.truth, None, "switch")
-_COLUMN = Kind(parsers.name, "COLUMN", is_name=True)
-_NAMES = Kind(parsers.names, "A,B", "list", is_name=True)
+_COLUMN = Kind(parsers.name, "COLUMN", as_text=True)
+_NAMES = Kind(parsers.names, "A,B", "list", as_text=True)
 _SOME_NAMES = _NAMES._replace(parse=parsers.some_names)
 _CLIENT = Kind(parsers.client_settings, "KEY=VALUE", "table")
 _SHARE = Kind(parsers.number(lambda share: 0 <= share <= 0.5, "from 0 to 0.5, such as 0.05"), "SHARE")
@@ -160,7 +172,7 @@ class Options:
         common=True,
     )
     to: SinkLike | None = _option(
-        _place("SINK"), ENDS, "a file, a queue's address, or - for standard output", common=True
+        Kind(_sink, "SINK"), ENDS, "a file, a queue's address, or - for standard output", common=True
     )
     _: dataclasses.KW_ONLY
     state: Path | None = _option(
@@ -171,10 +183,10 @@ class Options:
     )
     frozen: bool = _switch(ENDS, "only bin, from the first row, and leave the state alone", common=True)
     rejects: SinkLike | None = _option(
-        _place("DEST"), ENDS, "send bad rows to this file or queue, and carry on", common=True
+        Kind(_sink, "DEST"), ENDS, "send bad rows to this file or queue, and carry on", common=True
     )
     history: SinkLike | None = _option(
-        _place("DEST"), ENDS, "record each change of the bins in this .jsonl file or queue"
+        Kind(_sink, "DEST"), ENDS, "record each change of the bins in this .jsonl file or queue"
     )
     escape_formulas: bool = _switch(ENDS, "in CSV and TSV, put ' before text that a spreadsheet would run")
 
@@ -184,7 +196,7 @@ class Options:
     ignore: Iterable[Any] = _option(_NAMES, COLUMNS, "columns to leave unbinned", default=(), common=True)
     nested: bool = _switch(COLUMNS, "name the fields inside objects by paths, such as sensor.temp")
     missing: Iterable[str | float] = _option(
-        Kind(parsers.spellings, "TEXT", "list", is_name=True),
+        Kind(parsers.spellings, "TEXT", "list", as_text=True),
         COLUMNS,
         "one more spelling of a missing value, such as -9; there may be several",
         default=(),
@@ -249,7 +261,7 @@ class Options:
         common=True,
     )
     event: Any = _option(
-        Kind(_label, "LABEL", is_name=True), RULES, "the class that trends and weights of evidence refer to"
+        Kind(_label, "LABEL", as_text=True), RULES, "the class that trends and weights of evidence refer to"
     )
 
     model: str | Classifier | None = _option(
@@ -277,7 +289,7 @@ class Options:
 
     format: str | None = _option(_choice("NAME", formats.FORMATS), READING, ", ".join(formats.FORMATS))
     sheet: str | int | None = _option(
-        Kind(_sheet, "NAME", is_name=True), READING, "the sheet of a workbook: its name, or its number from 1"
+        Kind(_sheet, "NAME", as_text=True), READING, "the sheet of a workbook: its name, or its number from 1"
     )
     encoding: str | None = _option(Kind(parsers.text, "NAME"), READING, "such as utf-8, cp1251 or shift_jis")
     delimiter: str | None = _option(Kind(_delimiter, "CHAR"), READING, "one character, tab or space")
@@ -302,7 +314,7 @@ class Options:
     )
     follow: bool = _switch(OPERATING, "keep reading a file as it grows, and across its rotations")
     start_at: str | float | datetime.datetime | None = _option(
-        Kind(parsers.moment, "WHEN"),
+        Kind(parsers.moment, "WHEN", as_text=True),
         OPERATING,
         "where a job's first run starts: oldest (default), newest, a time, or how long ago, such as 2h",
     )

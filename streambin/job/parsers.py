@@ -147,10 +147,10 @@ def halflife(value: Any) -> Any:
 
 
 def moment(value: Any) -> Any:
-    """Write a time as it would be typed, so that the year 2024 is not a time in 1970 just in Python."""
+    """A number from Python is epoch seconds, however small. Typed, 2024 is more likely a year."""
     if isinstance(value, datetime.date):
         return value.isoformat()
-    return or_object(text)(value)
+    return value if is_number(value) else or_object(text)(value)
 
 
 def client_settings(value: Any) -> dict[str, Any]:

@@ -1,4 +1,9 @@
-"""Holding a restored model against what the user has asked for."""
+"""Holding a restored model against what the user has asked for.
+
+`stated`, throughout, is `Job.stated`: the options that the user gave, by name. One that is left out takes the
+state's value. One that is given either changes the model, where that spoils nothing it has learned, or must
+agree with it. `whole` is the model that runs, which is a Discretizer or a classifier around one.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -15,9 +20,11 @@ from streambin.pipeline.classes import restrict
 from streambin.schema import labels, names
 
 CARD_ARGUMENTS = "delay", "pairs"
+_RULES_SHOWN = 5
 
 
 def settings_of(model: Discretizer) -> dict[str, Any]:
+    """Return a model's settings, in the form that compares equal however they were written."""
     held = view_of(model).settings
     return {name: getattr(model, name) for name in SETTINGS} | {
         "method": held.method,
@@ -31,27 +38,32 @@ def classifier(model: AnyModel, stated: Mapping[str, Any], frozen: bool) -> AnyM
     """Return the model to run with. Plain bins get the classifier that is `stated` around them."""
     asked = stated.get("model")
     arguments = {name: stated[name] for name in CARD_ARGUMENTS if stated.get(name) is not None}
-    _check_card_arguments(arguments, model if asked is None else asked, is_users=asked is not None)
+    _check_card_arguments(arguments, model, asked)
     try:
         if isinstance(model, Discretizer):
             return model if asked is None else classifiers.wrapped(asked, model, **arguments)
         if asked is not None:
             _check_classifier(model, asked)
-        return _with_arguments(model, arguments, frozen) if isinstance(model, Scorecard) else model
+        if isinstance(model, Scorecard):
+            return _with_arguments(model, arguments, frozen)
+        return model
     except ValueError as error:
         raise StreambinError(str(error)) from None
 
 
-def _check_card_arguments(arguments: Mapping[str, Any], model: str | AnyModel, *, is_users: bool) -> None:
+def _check_card_arguments(
+    arguments: Mapping[str, Any], held: AnyModel, asked: str | Classifier | None
+) -> None:
     """Refuse a scorecard's arguments for another model, and for a card that the user has made with others."""
+    model = held if asked is None else asked
     for name, value in arguments.items():
         if model != "scorecard" and not isinstance(model, Scorecard):
             advice = f"pass {option('model', 'scorecard')}, or leave it out"
             raise StreambinError(
                 f"{option(name)} is a setting of a scorecard, and this run has none: {advice}"
             )
-        if is_users and isinstance(model, Scorecard) and getattr(model, name) != value:
-            problem = f"{option(name, value)} contradicts the model, which has {getattr(model, name)}"
+        if isinstance(asked, Scorecard) and getattr(asked, name) != value:
+            problem = f"{option(name, value)} contradicts the model, which has {getattr(asked, name)}"
             raise StreambinError(f"{problem}: give it to the Scorecard alone")
 
 
@@ -73,57 +85,87 @@ def _contradiction(name: str, given: Any, has: str) -> ContradictionError:
 
 
 def _check_classifier(model: Classifier, asked: str | Classifier) -> None:
-    name, has = asked if isinstance(asked, str) else classifiers.name_of(asked), classifiers.name_of(model)
-    if name == has and not isinstance(asked, str):
-        given, held = classifiers.arguments_of(asked), classifiers.arguments_of(model)
-        has = next((f"{key}={value!r}" for key, value in held.items() if given[key] != value), has)
-    if name != has:
-        raise _contradiction("model", name, has)
+    """A name must be that of the state's classifier. An object must have its arguments too."""
+    name = asked if isinstance(asked, str) else classifiers.name_of(asked)
+    if name != classifiers.name_of(model):
+        raise _contradiction("model", name, classifiers.name_of(model))
+    if isinstance(asked, str):
+        return
+    given = classifiers.arguments_of(asked)
+    for key, held in classifiers.arguments_of(model).items():
+        if given[key] != held:
+            raise _contradiction("model", name, f"{key}={held!r}")
 
 
 def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
-    """Apply the `stated` "features", "ignore" and "classes", and refuse other settings that differ."""
+    """Make the changes that a restored model can take, and refuse other settings that differ from its own."""
     model = classifiers.bins_of(whole)
     choose_raw(whole, stated)
-    stated = _with_time(whole, stated)
-    if stated.get("event") is not None:
-        known = [*model.classes, *[model.event] * (model.event is not None)]
-        stated = {**stated, "event": labels.meant(str(stated["event"]), known)}
+    stated = _with_event(model, _with_time(whole, stated))
     if frozen:
-        _rewrite(model, stated)
+        _change_output(model, stated)
         if whole is not model or model.output in ("woe", "mean"):
             target_checks.check_event(model.event, model.classes, more_to_come=True)
     elif stated.get("event") is not None:
         _take_event(model, stated["event"])
-    for name, saved in settings_of(model).items():
-        given = stated.get(name, saved)
-        if name == "rules" and given:
-            _check_rules(given, saved or ())
-            continue
-        if name == "method" and isinstance(given, str) and type(saved) is BY_NAME[given]:
-            continue
-        if given != saved and name != "classes" and not (name == "features" and given):
-            raise _contradiction(name, given, names.plainly(model.method if name == "method" else saved))
+    _check_settings(model, stated)
     learned = view_of(model).features()
     if stated.get("features"):
-        _choose(model, stated["features"], () if frozen else learned)
+        _choose_features(model, stated["features"], at_stake=() if frozen else learned)
     if frozen:
         return
     if stated.get("classes"):
         restrict(whole, stated["classes"])
-    # A classifier has learned from the text that its bins pass through, too.
-    binned = [*view_of(model).numeric, *(() if whole is model else view_of(model).text)]
-    apart = [*stated.get("ignore", ()), *filter(None, [stated.get("key")])]
-    if ignored := {feature for name in apart for feature in names.matches(name, binned)}:
-        whole.drop(features=ignored)
+    _drop_ignored(whole, stated)
     if gone := [name for name in learned if name not in view_of(model).numeric]:
         log.warning("the state forgets the bins of %s, which this run does not bin", names.listed(gone))
+
+
+def _check_settings(model: Discretizer, stated: Mapping[str, Any]) -> None:
+    for name, saved in settings_of(model).items():
+        given = stated.get(name, saved)
+        if name == "classes" or (name == "features" and given):
+            continue  # The model takes these on.
+        if name == "rules" and given:
+            _check_rules(given, saved or ())
+        elif name == "method":
+            # A name stands for the method with any settings of its own.
+            same = type(saved) is BY_NAME[given] if isinstance(given, str) else given == saved
+            if not same:
+                raise _contradiction(name, given, names.plainly(model.method))
+        elif given != saved:
+            raise _contradiction(name, given, names.plainly(saved))
+
+
+def _drop_ignored(whole: AnyModel, stated: Mapping[str, Any]) -> None:
+    """Forget the columns that this run ignores or takes as its key."""
+    view = view_of(classifiers.bins_of(whole))
+    learned = list(view.numeric)
+    if not isinstance(whole, Discretizer):  # A classifier has learned from the text too.
+        learned += view.text
+    apart = list(stated.get("ignore", ()))
+    if stated.get("key"):
+        apart.append(stated["key"])
+    if ignored := {feature for name in apart for feature in names.matches(name, learned)}:
+        whole.drop(features=ignored)
+
+
+def _with_event(model: Discretizer, stated: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Give the stated event the type of the state's own label: a typed 1 may mean 1 or "1"."""
+    if stated.get("event") is None:
+        return stated
+    known = list(model.classes)
+    if model.event is not None:
+        known.append(model.event)
+    return {**stated, "event": labels.meant(str(stated["event"]), known)}
 
 
 def _with_time(whole: AnyModel, stated: Mapping[str, Any]) -> Mapping[str, Any]:
     """Give a state that has no time the stated one, so that bins from a file can go on with a timed wait."""
     model, given = classifiers.bins_of(whole), stated.get("time")
-    if given is not None and model.time is None:
+    if given is None:
+        return stated
+    if model.time is None:
         view = view_of(model)
         if known := names.matches(given, [*view.numeric, *view.text]):
             log.warning("the state forgets %s, which is the time from now on", names.listed(known))
@@ -132,8 +174,9 @@ def _with_time(whole: AnyModel, stated: Mapping[str, Any]) -> Mapping[str, Any]:
             model.time = given
         except ValueError as error:
             raise StreambinError(str(error)) from None
-    same = given is not None and names.fold(given) == names.fold(model.time)
-    return {**stated, "time": model.time} if same else stated
+    if names.fold(given) == names.fold(model.time):
+        return {**stated, "time": model.time}
+    return stated
 
 
 def choose_raw(whole: AnyModel, stated: Mapping[str, Any]) -> None:
@@ -160,7 +203,7 @@ def report_on(model: Discretizer, typed: Any) -> None:
     refer_to(model, event)
 
 
-def _rewrite(model: Discretizer, stated: Mapping[str, Any]) -> None:
+def _change_output(model: Discretizer, stated: Mapping[str, Any]) -> None:
     """How a bin is written is no part of what was learned, and a frozen run saves nothing."""
     try:
         if stated.get("event") not in (None, model.event):
@@ -179,19 +222,23 @@ def _check_rules(given: Iterable[Rule], saved: Iterable[Rule]) -> None:
             problem = f"{_worded(feature, key, value)} contradicts the state, which has {names.plainly(has)}"
             raise ContradictionError(f"{problem}: leave it out, or start with a new {option('state')}")
     if rest := [_worded(*place, value) for place, value in held.items() if place not in wanted]:
-        log.warning("the state's other rules hold too: %s", "; ".join(rest[:5]) + "; ..." * (len(rest) > 5))
+        if len(rest) > _RULES_SHOWN:
+            rest = [*rest[:_RULES_SHOWN], "..."]
+        log.warning("the state's other rules hold too: %s", "; ".join(rest))
 
 
 def _demands(rules: Iterable[Rule]) -> dict[tuple[Any, str], Any]:
-    """Return each setting in force, by its key and its feature or None."""
+    """Return each setting in force, by its feature and its key. The feature None stands for all."""
     demands: dict[tuple[Any, str], Any] = {}
     for rule in rules:
         given = rule.given()
-        if (features := given.pop("features", None)) is None:
+        features = given.pop("features", None)
+        if features is None:  # A later rule for every feature overrides what was said of single ones.
+            features = [None]
             demands = {place: value for place, value in demands.items() if place[1] not in given}
         if isinstance(given.get("method"), str):
             given["method"] = BY_NAME[given["method"]]()
-        demands |= {(feature, key): value for feature in features or [None] for key, value in given.items()}
+        demands |= {(feature, key): value for feature in features for key, value in given.items()}
     return demands
 
 
@@ -200,11 +247,12 @@ def _worded(feature: Any, key: str, value: Any) -> str:
     return f"{key} = {names.plainly(value)} for {whose}"
 
 
-def _choose(model: Discretizer, features: Collection[Any], learned: Collection[Any]) -> None:
+def _choose_features(model: Discretizer, features: Collection[Any], at_stake: Collection[Any]) -> None:
+    """Bin just these features. `at_stake` are those whose bins the state would lose by being left out."""
     # The command can only type text, and a feature's name may be a number.
-    known = {str(name): name for name in [*(model.features or ()), *learned]}
+    known = {str(name): name for name in [*(model.features or ()), *at_stake]}
     chosen = [known.get(name, name) for name in features]
-    leaving = set(learned).difference(chosen)
+    leaving = set(at_stake).difference(chosen)
     for name in chosen:
         # A slip of the keyboard must not cost a feature all that it has learned.
         if str(name) not in known and (close := names.nearest(name, leaving, cutoff=0.8)) is not None:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, ParamSpec
 
-from streambin.errors import option
+from streambin.errors import ARGUMENTS, WITH_A_MODEL, option, spelled
 from streambin.job.job import Job
 from streambin.job.options import OPTIONS, Options
 from streambin.worker import logs, reloading
@@ -94,4 +94,6 @@ def run(*args: Any, **keywords: Any) -> Result:
     """
     given = dict(inspect.signature(run).bind(*args, **keywords).arguments)
     stop, reload = given.pop("stop", None), given.pop("reload", False)
-    return execute(Job.of(given), stop=stop, reload=reload)
+    job = Job.of(given)
+    with spelled(ARGUMENTS if job.own_model is None else WITH_A_MODEL):
+        return execute(job, stop=stop, reload=reload)

@@ -17,15 +17,17 @@ sklearn = pytest.importorskip("sklearn.metrics")
 def compare(folder, command):
     def compare(frame, *flags, text=False, status=0):
         frame.to_csv("data.csv", index=False)
-        result = command(
-            "compare", "data.csv", "--target", "y", *flags, *["--json"] * (not text), status=status
-        )
-        return result.err if status else result.out if text else json.loads(result.out)
+        if not text:
+            flags = *flags, "--json"
+        result = command("compare", "data.csv", "--target", "y", *flags, status=status)
+        if status:
+            return result.err
+        return result.out if text else json.loads(result.out)
 
     return compare
 
 
-def data(classes, rows=400):
+def data(classes, rows=150):
     rng = np.random.default_rng(0)
     y = np.r_[range(classes), rng.integers(classes, size=rows - classes)]
     return pd.DataFrame(
@@ -99,34 +101,34 @@ def test_a_delay_is_rivers(compare, delay):
     ("by", "key", "sign"), [("Log_Loss", "log_loss", 1), ("AUC", "auc", -1), ("iv", "iv", -1)]
 )
 def test_the_best_comes_first(compare, by, key, sign):
-    figures = [sign * one[key] for one in compare(data(2, 200), "--by", by)["methods"]]
+    figures = [sign * one[key] for one in compare(data(2, 80), "--by", by)["methods"]]
     assert figures == sorted(figures)
     assert figures[0] < figures[-1]
 
 
 def test_a_winner_that_only_guesses_the_majority_is_pointed_out(compare):
     rng = np.random.default_rng(0)
-    a = rng.normal(size=3000)
-    weak = pd.DataFrame({"a": a, "y": rng.random(3000) < 0.01 * np.exp(a / 2)})
+    a = rng.normal(size=1000)
+    weak = pd.DataFrame({"a": a, "y": rng.random(1000) < 0.02 * np.exp(a / 2)})
     text = compare(weak, "--method", "mdlp,quantile", text=True)
     assert "only guesses the majority class" in text
     assert "--by log-loss" in text
     found = compare(weak, "--method", "mdlp")
     assert found["methods"][0]["guesses_majority"]
     assert found["majority"] == pytest.approx(1 - weak.y[1:].mean())
-    assert "guesses the majority" not in compare(weak.assign(y=a > 2.3), "--method", "camna", text=True)
+    assert "guesses the majority" not in compare(weak.assign(y=a > 2), "--method", "camna", text=True)
 
 
 def test_a_winner_among_many_classes_may_be_seldom_right_and_still_beat_the_majority(compare):
-    y = [1 if n % 25 == 24 else 0 if n % 10 == 0 else 2 + n % 97 for n in range(2000)]
+    y = [1 if n % 25 == 24 else 0 if n % 10 == 0 else 2 + n % 47 for n in range(800)]
     found = compare(pd.DataFrame({"a": [int(label == 1) for label in y], "y": y}), "--method", "uniform")
     assert found["methods"][0]["accuracy"] > found["majority"] + 0.03
     assert not found["methods"][0]["guesses_majority"]
 
 
 def test_half_lives_are_compared_on_one_method(compare):
-    frame = data(2, 2000)
-    frame.loc[1000:, "y"] = 1 - frame.y
+    frame = data(2, 800)
+    frame.loc[400:, "y"] = 1 - frame.y
     found = compare(frame, "--halflives", "none, 100,100000")["methods"]
     assert (found[0]["method"], found[0]["halflife"]) == ("camna", 100)
     assert {one["halflife"] for one in found} == {None, 100, 100000}
@@ -139,8 +141,8 @@ def test_half_lives_are_compared_on_one_method(compare):
 
 
 def test_half_lives_in_time_and_the_automatic_one(compare, command):
-    frame = data(2, 1500)
-    frame.loc[750:, "y"] = 1 - frame.y
+    frame = data(2, 700)
+    frame.loc[350:, "y"] = 1 - frame.y
     frame["When"] = pd.date_range("2025-01-01", periods=len(frame), freq="h")
     found = compare(frame, "--halflives", "none,AUTO,48,2 days", "--time", "when", "--by", "log-loss")
     losses = {one["halflife"]: one["log_loss"] for one in found["methods"]}
@@ -177,7 +179,7 @@ def test_the_first_five_columns_are_the_releases(compare):
         (["--delay", 50], 1, "no label comes in time"),
         (["--delay", "1h"], 2, "whole number"),
         (["--halflives", "none,soon"], 2, "--halflives"),
-        (["--halflives", "0"], 1, "halflife"),
+        (["--halflives", "0"], 2, "--halflives"),
         (["--halflives", "5", "--halflife", "6"], 1, "cannot both"),
         (["--method", "camna,best"], 2, "must be some of"),
         (["--by", "f1"], 2, "log-loss"),

@@ -3,6 +3,7 @@
 import inspect
 import json
 import operator
+import os
 import pathlib
 import re
 
@@ -214,7 +215,7 @@ def check_three_ways(name, value):
     elif found != "refused":
         assert getattr(of_flags(flags.flag(name if found else f"no_{name}")), name) is found
     # Only Python can name a column by a number, so there a name is the text that the others give.
-    assert outcome(lambda: Job.of({name: typed if kind.is_name else value}), name) == found
+    assert outcome(lambda: Job.of({name: typed if kind.as_text else value}), name) == found
     if found != "refused":
         assert getattr(Job(**{name: found}), name) == found
     return found
@@ -231,7 +232,12 @@ def test_a_value_means_the_same_as_a_flag_in_a_file_and_in_python(folder, name):
     assert any(one != "refused" for one in found)
 
 
-@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=2000 if os.environ.get("CI") else 40,
+    deadline=None,
+    derandomize=True,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(
     st.sampled_from(KEYS),
     st.integers(-5, 70_000) | st.floats(-2, 1e6) | st.text(' ,."=:_+0159eDMé\t\n', max_size=6),
@@ -279,7 +285,7 @@ def test_a_job_is_frozen_and_shows_no_password():
         ('source-option = "hunter2"', "KEY=VALUE"),
     ],
 )
-def test_a_slip_is_named_and_nothing_is_written(job, folder, command, text, words):
+def test_a_slip_as_textd_and_nothing_is_written(job, folder, command, text, words):
     job.write_text(f'source = "data.csv"\n{text}\n')
     with pytest.raises(streambin.StreambinError, match=words) as caught:
         streambin.run(config=job)

@@ -6,7 +6,7 @@ import pytest
 
 import streambin
 from streambin import cli
-from streambin.worker import loop, progress_log
+from streambin.worker import progress_log, running
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_an_error_is_one_object(logged, flags, status):
 
 
 def test_a_crash_is_one_object_and_a_jobs_file_can_ask_for_it(folder, logged, monkeypatch):
-    monkeypatch.setattr(loop.Worker, "run", lambda self: 1 / 0)
+    monkeypatch.setattr(running, "execute", lambda job, **_: 1 / 0)
     (folder / "job.toml").write_text('source = "river:Phishing"\nlog-format = "json"\n')
     [line] = logged("--config", "job.toml", status=1)
     assert "ZeroDivisionError" in line["message"]

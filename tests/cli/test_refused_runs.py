@@ -10,13 +10,15 @@ import streambin
 from streambin.errors import TargetError
 
 OUT = "--state", "s.bin", "--to", "out.jsonl"
+# More rows than a run looks at before it starts, for the faults that only a look at the whole file finds.
+large = pytest.mark.parametrize("loans", [2500], indirect=True)
 
 
 @pytest.fixture
-def loans(folder):
-    rng = np.random.default_rng(0)
-    rows = pd.DataFrame({"Debt": rng.normal(size=2500).round(2), "Age": rng.integers(18, 80, 2500)})
-    rows["y"] = np.where(rows.Debt + rng.normal(size=2500) > 1, "bad", "good")
+def loans(folder, request):
+    n, rng = getattr(request, "param", 300), np.random.default_rng(0)
+    rows = pd.DataFrame({"Debt": rng.normal(size=n).round(2), "Age": rng.integers(18, 80, n)})
+    rows["y"] = np.where(rows.Debt + rng.normal(size=n) > 1, "bad", "good")
     rows.to_csv("loans.csv", index=False)
     return rows
 
@@ -54,7 +56,9 @@ def test_a_file_to_predict_needs_every_learned_column(command, refuse, loans, pa
         assert "no column 'Age'" in refuse(*args)
     assert "'Age'" in refuse("recount", "s.bin", path)
     for frozen in (["--frozen"], []):
-        assert command("run", path, "--state", "s.bin", "--ignore", "Age", *frozen).out.count("\n") >= 2500
+        assert command("run", path, "--state", "s.bin", "--ignore", "Age", *frozen).out.count("\n") >= len(
+            loans
+        )
 
 
 @pytest.mark.parametrize("path", ["new.csv", "new.jsonl"])
@@ -75,6 +79,7 @@ def test_messages_may_be_sparse(command, loans):
 
 
 @pytest.mark.parametrize("path", ["new.csv", "new.parquet", "new.jsonl"])
+@large
 def test_the_event_is_looked_for_to_the_end_of_a_file(command, refuse, loans, path):
     run = "run", write(loans, path), "--target", "y", "--event"
     assert "did you mean 'bad'" in refuse(*run, "Bad", *OUT)
@@ -144,6 +149,7 @@ def test_scaled_points_need_an_event_for_words(command, refuse, loans):
     "flags", [[], ["--rejects", "bad.jsonl"], ["--method", "quantile", "--model", "naive-bayes"]]
 )
 @pytest.mark.parametrize("target", [lambda n: n % 77 + 0.5, lambda n: n * 100, lambda n: n // 5])
+@large
 def test_a_file_with_a_continuous_target_is_refused_before_its_first_row(refuse, loans, flags, target):
     write(loans.assign(y=target(loans.index)), "new.csv")
     assert "--method variance" in refuse("run", "new.csv", "--target", "y", *OUT, *flags)
@@ -192,6 +198,7 @@ def graded(loans):
 
 
 @pytest.mark.parametrize("model", ["scorecard", "naive-bayes"])
+@large
 def test_a_file_of_records_needs_a_text_field_unless_it_was_always_sparse(command, refuse, graded, model):
     learn(command, "--model", model)
     frozen = "--state", "s.bin", "--frozen"
@@ -202,6 +209,8 @@ def test_a_file_of_records_needs_a_text_field_unless_it_was_always_sparse(comman
 @pytest.mark.parametrize(
     "flags", [["--model", "scorecard"], ["--model", "naive-bayes"], ["--categorical", "auto"]]
 )
+@pytest.mark.long
+@large
 def test_a_column_of_identifiers_may_have_another_name(command, refuse, graded, flags):
     learn(command, *flags)
     frozen = "--state", "s.bin", "--frozen"

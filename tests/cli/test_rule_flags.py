@@ -233,6 +233,7 @@ def test_states_with_categories_merge_and_are_edited(command):
     assert sum(one.weight for one in streambin.load("s.bin").bins("job")) == loans()["job"].count()
 
 
+@pytest.mark.long
 def test_a_column_that_repeats_late_holds_bins_in_every_row(command):
     write("a.csv", "shop,y\n" + "".join(f"shop_{n % 3000},{n % 2}\n" for n in range(7000)))
     flags = "--target", "y", "--categorical", "auto", "--output", "onehot"
@@ -263,6 +264,7 @@ def test_codes_that_a_file_taught_as_text_are_found_when_json_gives_numbers(comm
     assert "at most 50 categories" in command("show", "s.bin").out
 
 
+@pytest.mark.long
 def test_a_frozen_run_groups_what_only_began_as_identifiers(command):
     shops = [f"shop_{n}" for n in range(10_000)] + ["big", "small"] * 2000
     write("a.csv", "shop,y\n" + "".join(f"{shop},{n % 2}\n" for n, shop in enumerate(shops)))

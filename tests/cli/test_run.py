@@ -184,7 +184,13 @@ def read_line(process):
     ("header", "row", "out", "stop"),
     [
         (b"x,label\n", b"1.5,a\n", b"0,a\n", signal.SIGTERM),
-        (b"", b'{"x": 1.5, "label": "a"}\n', b'{"x":0,"label":"a"}\n', signal.SIGINT),
+        pytest.param(
+            b"",
+            b'{"x": 1.5, "label": "a"}\n',
+            b'{"x":0,"label":"a"}\n',
+            signal.SIGINT,
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_a_row_on_a_pipe_comes_out_at_once_and_a_signal_saves(spawn, header, row, out, stop):
@@ -199,11 +205,13 @@ def test_a_row_on_a_pipe_comes_out_at_once_and_a_signal_saves(spawn, header, row
     assert streambin.load("s").n_rows == 2
 
 
+@pytest.mark.long
 def test_a_pipe_gives_what_the_file_gives(command, spawn, lines):
     out, _ = spawn("run", "-", "--target", "label").communicate("".join(lines).encode("utf-16"), 120)
     assert out.decode() == command("run", "in.csv", "--target", "label").out
 
 
+@pytest.mark.long
 def test_a_closed_pipe_is_no_error(spawn, folder, table):
     (folder / "in.csv").write_text("".join(table(20_000)))
     process = spawn("run", "in.csv", "--target", "label", stdin=subprocess.DEVNULL)

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import sys
@@ -91,18 +92,20 @@ def test_a_terminal_is_fitted_and_a_pipe_is_not(command, state, monkeypatch):
     assert widest() <= 50
 
 
+@pytest.mark.long
 def test_a_closed_pipe_is_not_an_error(spawn, state):
     process = spawn("show", "model.bin")
     process.stdout.close()
     assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-def test_names_survive_an_ascii_terminal(folder, spawn, monkeypatch):
+def test_names_survive_an_ascii_terminal(command, monkeypatch):
     model = streambin.Discretizer()
     model.learn_one({"年": 1})
     model.save("model.bin")
-    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    assert rb"\u5e74" in spawn("show", "model.bin").communicate()[0]
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "ascii"))
+    command("show", "model.bin")
+    assert rb"\u5e74" in written.getvalue()
 
 
 @pytest.mark.parametrize("name", ["show", "compare"])

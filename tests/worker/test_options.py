@@ -76,6 +76,14 @@ def test_a_contradiction_names_the_setting(tmp_path):
     problem = "Discretizer(max_bins=4) contradicts the state, which has 16: leave the argument out"
     with pytest.raises(streambin.StreambinError, match=re.escape(problem)):
         run([], state=tmp_path / "s", discretizer=streambin.Discretizer(max_bins=4))
+    with pytest.raises(streambin.StreambinError, match=r"^max_bins=4 contradicts the state"):
+        run([], state=tmp_path / "s", max_bins=4)
+
+
+@pytest.mark.parametrize(("name", "value"), [("to", []), ("rules", [3])])
+def test_an_object_of_the_wrong_kind_is_refused(name, value):
+    with pytest.raises(ValueError, match=f"`{name}` must be"):
+        streambin.run([{"x": 1}], **{name: value})
 
 
 def test_a_subclass_needs_only_read_or_write():
