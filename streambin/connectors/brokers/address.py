@@ -10,10 +10,12 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from streambin.connectors.brokers.topics import Levels
-from streambin.errors import StreambinError, log, needs_extra
+from streambin.errors import StreambinError, needs_extra
 
 
 class Broker(NamedTuple):
+    """How the addresses of one kind of broker are written."""
+
     ports: dict[str, int]
     """Each scheme's default port. Checkpoints know the broker by the first scheme."""
     noun: str
@@ -22,7 +24,9 @@ class Broker(NamedTuple):
     space: str = ""
     """The default path. A broker without one has the queue's name there, and not in the query."""
     spaces: str = ".*"
+    """The pattern of a valid path, for a broker that has a `space`."""
     ours: tuple[str, ...] = ("format",)
+    """The settings that are for our connector. All others go to the broker's client."""
     formats: tuple[str, ...] = ("json", "msgpack")
     cluster: bool = False
     """Whether an address may have several hosts."""
@@ -50,7 +54,7 @@ BROKERS = {
         "topic",
         "mqtt://host:1883/topic",
         ours=("format", "topic_field"),
-        levels=Levels("/", "+", "#", True, "+#\0"),
+        levels=Levels("/", one="+", rest="#", rest_may_be_none=True, forbidden="+#\0"),
         together=True,
     ),
     "nats": Broker(
@@ -59,7 +63,7 @@ BROKERS = {
         "nats://host:4222/subject?stream=name",
         ours=("format", "topic_field", "stream"),
         cluster=True,
-        levels=Levels(".", "*", ">", False, " \t\r\n\0"),
+        levels=Levels(".", one="*", rest=">", rest_may_be_none=False, forbidden=" \t\r\n\0"),
     ),
 }
 _KINDS = {scheme: kind for kind, broker in BROKERS.items() for scheme in broker.ports}
@@ -70,7 +74,14 @@ _SECRET = re.compile("password|secret|token|jaas|key.pem|ssl_options|oauthbearer
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Address:
+    """One queue of a broker, or several for a source, with all that it takes to connect.
+
+    It prints without its login or options, so it is safe in any message. Text that comes from a client
+    may quote them, and must go through `describe`.
+    """
+
     kind: str
+    """A key of `BROKERS`."""
     scheme: str
     hosts: str
     space: str
@@ -100,12 +111,6 @@ class Address:
         if not self.several:
             return [self]
         noun = BROKERS[self.kind].noun
-        # Version 0.1.0 took a comma as part of the name.
-        if self.connectors().Source.exists(self):
-            log.warning(
-                "%s is read as one %s, since there is one of that name: write its commas as %%2C", self, noun
-            )
-            return [dataclasses.replace(self, several=())]
         parts = [dataclasses.replace(self, queue=queue, several=()) for queue in self.several]
         if "" in self.several or any(a.overlaps(b.queue) for a, b in itertools.combinations(parts, 2)):
             raise StreambinError(f"{self} must name each {noun} once, with one comma between two")
@@ -133,7 +138,8 @@ class Address:
         """Return where this source's dead letters go by default, out of its wildcards' reach."""
         levels = BROKERS[self.kind].levels
         plain = levels.plain(self.queue) if levels else self.queue
-        queue = f"{plain}.rejects" if plain == self.queue else f"{plain or 'streambin'}-rejects"
+        has_wildcard = plain != self.queue
+        queue = f"{plain or 'streambin'}-rejects" if has_wildcard else f"{plain}.rejects"
         return dataclasses.replace(self, queue=queue, ours={}, several=())
 
     def require_one(self) -> None:
@@ -199,17 +205,15 @@ def redact(text: str) -> str:
 
 def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | None:
     """Read `url`, if it is one, with `options` overriding its query. No error quotes it, or its password."""
-    if not (isinstance(url, str) and (match := _URL.fullmatch(url.strip()))):
-        # As a path it could only fail, with an error that quotes it.
-        if isinstance(url, str) and re.search(":.*@", url) and not os.path.isdir(os.path.dirname(url) or "."):
-            raise StreambinError("an address with a login must start with its scheme and ://, as in redis://")
-        if options:
-            raise StreambinError("source and sink options are for a queue's client, and this is not a queue")
+    match = _URL.fullmatch(url.strip()) if isinstance(url, str) else None
+    if match is None:
+        _require_no_queue(url, options)
         return None
-    scheme, authority, path, query = match[1].lower(), match[2], match[3], match[4]
+    scheme, authority, path, query = match[1].lower(), match[2], match[3].removeprefix("/"), match[4]
     if scheme not in _KINDS:
         raise StreambinError(f"{scheme}:// is not a known scheme: use {', '.join(_KINDS)} or a file's path")
-    kind, broker = _KINDS[scheme], BROKERS[_KINDS[scheme]]
+    kind = _KINDS[scheme]
+    broker = BROKERS[kind]
     if "@" in path + query:
         raise StreambinError(
             f"the {scheme} URL has an @ after its host: write it as %40, and percent-encode the password "
@@ -217,53 +221,87 @@ def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | No
         )
     login, _, hosts = authority.rpartition("@")
     username, _, password = (urllib.parse.unquote(part) or None for part in login.partition(":"))
-    found = [_HOST.fullmatch(host) for host in (hosts.split(",") if broker.cluster else [hosts])]
-    places = [(host[1].lower(), int(host[2] or broker.ports[scheme])) for host in found if host]
-    if len(places) < len(found) or any(port > 65535 for _, port in places):
-        raise StreambinError(f"the {scheme} URL has no valid host and port, as in {broker.example}")
+    hosts = _hosts(scheme, broker, hosts)
+    settings = _settings(scheme, broker, query, options or {})
 
+    if broker.space:
+        space, queue = urllib.parse.unquote(path) or broker.space, str(settings.pop(broker.noun, ""))
+        encoded = dict(pair.partition("=")[::2] for pair in query.split("&"))
+        typed = encoded.get(broker.noun, "").replace("+", " ")
+    else:
+        space, queue, typed = "", urllib.parse.unquote(path), path
+    if not (queue and re.fullmatch(broker.spaces, space, re.DOTALL)):
+        raise StreambinError(f"the {scheme} URL must name a {broker.noun}, as in {broker.example}")
+
+    ours = {name: str(settings.pop(name)) for name in settings.keys() & broker.ours}
+    username, password = settings.pop("username", username), settings.pop("password", password)
+    several = _several(queue, typed)
+    address = Address(kind, scheme, hosts, space, queue, username, password, settings, ours, several)
+    _check(address, broker)
+    return address
+
+
+def _require_no_queue(place: object, options: Mapping[str, Any] | None) -> None:
+    """Refuse what is no URL, but was meant for a queue."""
+    has_login = isinstance(place, str) and re.search(":.*@", place)
+    # As a path it could only fail, with an error that quotes it.
+    if has_login and not os.path.isdir(os.path.dirname(str(place)) or "."):
+        raise StreambinError("an address with a login must start with its scheme and ://, as in redis://")
+    if options:
+        raise StreambinError("source and sink options are for a queue's client, and this is not a queue")
+
+
+def _hosts(scheme: str, broker: Broker, typed: str) -> str:
+    """Return the hosts in one spelling, so that two addresses of one broker compare equal."""
+    hosts: list[str] = []
+    for host in typed.split(","):
+        match = _HOST.fullmatch(host)
+        if match is None or int(match[2] or 0) > 65535 or (hosts and not broker.cluster):
+            raise StreambinError(f"the {scheme} URL has no valid host and port, as in {broker.example}")
+        hosts.append(f"{match[1].lower()}:{int(match[2] or broker.ports[scheme])}")
+    return ",".join(sorted(hosts))
+
+
+def _settings(scheme: str, broker: Broker, query: str, options: Mapping[str, Any]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for name, value in urllib.parse.parse_qsl(query, keep_blank_values=True):
         if settings.setdefault(name, value) != value:
             advice = "name several with commas between them" if name == broker.noun else "keep one"
             raise StreambinError(f"the {scheme} URL gives {name} more than once: {advice}")
-    settings = {name: _resolve(name, value) for name, value in (settings | dict(options or {})).items()}
-    typed = dict(pair.partition("=")[::2] for pair in query.split("&")).get(broker.noun, "")
-    typed = typed.replace("+", " ") if broker.space else path[1:]
-    path = urllib.parse.unquote(path[1:])
-    space, queue = (path or broker.space, str(settings.pop(broker.noun, ""))) if broker.space else ("", path)
-    if not (queue and re.fullmatch(broker.spaces, space, re.DOTALL)):
-        raise StreambinError(f"the {scheme} URL must name a {broker.noun}, as in {broker.example}")
-    ours = {name: str(settings.pop(name)) for name in settings.keys() & broker.ours}
+    return {name: _resolve(name, value) for name, value in (settings | dict(options)).items()}
+
+
+def _several(queue: str, typed: str) -> tuple[str, ...]:
+    """Split `queue` at the commas that are not percent-encoded in `typed`. One name gives nothing."""
+    names = [urllib.parse.unquote(name) for name in typed.split(",")]
+    if ",".join(names) != queue:  # It came from an option or the environment, where nothing is encoded.
+        names = queue.split(",")
+    return tuple(name.strip() for name in names) if len(names) > 1 else ()
+
+
+def _check(address: Address, broker: Broker) -> None:
+    scheme, ours, levels = address.scheme, address.ours, broker.levels
     if ours.get("format", "json") not in broker.formats:
         raise StreambinError(f"the format of a {scheme} sink is one of {', '.join(broker.formats)}")
     if not ours.get("maxlen", "1").isdecimal():
         raise StreambinError("maxlen must be a number of entries")
-    username, password = settings.pop("username", username), settings.pop("password", password)
-    hosts = ",".join(sorted(f"{host}:{port}" for host, port in places))
-    names = [urllib.parse.unquote(name) for name in typed.split(",")]
-    if ",".join(names) != queue:  # It came from an option or the environment, where nothing is encoded.
-        names = queue.split(",")
-    several = tuple(name.strip() for name in names) if len(names) > 1 else ()
-    if (levels := broker.levels) and not all(map(levels.valid, filter(None, several or [queue]))):
+    if levels and not all(levels.valid(queue) for queue in address.several or [address.queue] if queue):
         raise StreambinError(
             f"the {scheme} URL has no valid {broker.noun}: {levels.one} stands for one whole level, and"
             f" {levels.rest} for the last ones, as in sensors{levels.separator}{levels.rest}"
         )
-    if "stream" in ours and not re.fullmatch(
-        r"[^\s.*>/\\,]+" if not several else r"[^\s.*>/\\]+", ours["stream"]
-    ):
+    # Several subjects may each have their stream, with commas between them.
+    streams = r"[^\s.*>/\\]+" if address.several else r"[^\s.*>/\\,]+"
+    if "stream" in ours and not re.fullmatch(streams, ours["stream"]):
         raise StreambinError(
             f"the {scheme} URL must give each subject one stream, with no dot or space in its name"
         )
-    return Address(kind, scheme, hosts, space, queue, username, password, settings, ours, several)
 
 
 def _resolve(name: str, value: Any) -> Any:
     if not (isinstance(value, str) and value.startswith("env:")):
         return value
-    if value[4:] not in os.environ:
-        raise StreambinError(
-            f"the option {name} reads the environment variable {value[4:]}, which is not set"
-        )
-    return os.environ[value[4:]]
+    variable = value.removeprefix("env:")
+    if variable not in os.environ:
+        raise StreambinError(f"the option {name} reads the environment variable {variable}, which is not set")
+    return os.environ[variable]

@@ -6,12 +6,16 @@ from typing import Any, Protocol
 
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.protocols import Message, Sink, Source, Store
+from streambin.connectors.start_at import Start
 from streambin.errors import SnapshotError, StreambinError, UnwritableError, log, option
 from streambin.formats import codec
 
 BATCH = 1000
+"""The most messages that one read returns."""
 IDLE_WAIT = 0.03
+"""Seconds that a read waits before it returns nothing, which lets the worker commit."""
 TIMEOUT = 10.0
+"""Seconds that one request to a broker may take."""
 PATIENCE = 60.0
 """Seconds that a sink which is connected may go without acknowledging anything."""
 DIGEST_BYTES = 8
@@ -24,6 +28,11 @@ def digest(*parts: bytes) -> bytes:
     return hashlib.blake2b(b"\0".join(parts), digest_size=DIGEST_BYTES).digest()
 
 
+def start_or_position(given: Any) -> tuple[Start | None, Any]:
+    """Tell apart the two things that `open` may be given. At least one of the results is None."""
+    return (given, None) if isinstance(given, Start) else (None, given)
+
+
 class BrokerLost(StreambinError):
     """A failure that may pass. It ends a run that is starting, and is retried in one that has started."""
 
@@ -32,6 +41,8 @@ class BrokerLost(StreambinError):
 
 
 class Fenced(StreambinError):
+    """A later worker owns the job. This one must stop, or the two would each write every output."""
+
     def __init__(self, job: str) -> None:
         super().__init__(f"another worker has taken over the job {job}, so this one is fenced and stops")
 
@@ -58,7 +69,14 @@ class Transaction(Store, Protocol):
 
 
 class BrokerSource(Source):
-    """Reads one queue. Messages are `unused` only while they wait for those of another to catch up."""
+    """Reads one queue, from a position that the job's checkpoint keeps.
+
+    A position also holds a digest of the last message read, where it can. That tells the queue from another
+    of the same name, so a job can follow its broker to a new host and still refuses a queue that was
+    replaced. Messages that were deleted unread are a *gap*, which stops the run unless the user accepts it.
+
+    Messages are `unused` only while they wait, in `merged`, for those of another queue to catch up.
+    """
 
     replays = True
     wait = IDLE_WAIT
@@ -71,11 +89,6 @@ class BrokerSource(Source):
         self._stop_at_end = stop_at_end
         self._accept_gap = accept_gap
         self._opened = contextlib.ExitStack()
-
-    @staticmethod
-    def exists(address: Address) -> bool:
-        """Tell whether there is a queue of this name, commas and all."""
-        return False
 
     def times(self) -> list[float] | None:
         """Return when each message of the last batch was sent, in Unix seconds, if that is known."""
@@ -104,7 +117,11 @@ class BrokerSource(Source):
 
 
 class BrokerSink(Sink):
-    """Writes outputs, and messages that have an `error` as dead letters."""
+    """Writes outputs, and messages that have an `error` as dead letters.
+
+    With a `transaction`, what is written is published by that transaction's commit. Without one it is
+    durable after `flush`, and carries its input's position so that readers can drop a repeat.
+    """
 
     def __init__(self, address: Address, source: str, transaction: Any = None) -> None:
         self.name = address.name
@@ -138,6 +155,7 @@ class LimitedSink(BrokerSink):
     """A sink whose broker limits a message's size. It is a `Screen`."""
 
     def _limit(self, size: int) -> None:
+        """Take note of the broker's limit, in bytes."""
         self._room = size - min(_MARGIN, size // 2)
 
     def _beside(self, envelope: codec.Envelope) -> int:

@@ -21,11 +21,15 @@ _UNTIMED_AGE = 86_400.0
 
 @dataclasses.dataclass
 class _Part:
+    """One queue, and what has been read from it but not handed on."""
+
     source: base.BrokerSource
     held: list[Message] = dataclasses.field(default_factory=list)
     """The end of the source's last batch, which is not yet due."""
     times: list[float] = dataclasses.field(default_factory=list)
+    """The time of each held message. They never fall."""
     reached: float = 0.0
+    """The time of the last message read."""
     silent_since: float = math.inf
 
     def fill(self) -> bool:
@@ -36,14 +40,16 @@ class _Part:
             return batch is None
         for message in batch:
             message.source = self.source.name
-        self.held, self.times, self.silent_since = list(batch), [self.reached] * len(batch), math.inf
+        self.held, self.silent_since = list(batch), math.inf
+        self.times = [self.reached] * len(batch)  # These stand if the broker is lost in the next lines.
         now, times = time.time(), self.source.times()
         if times is None:
             # Spreading each backlog over the same span drains them in proportion.
             step = (now - self.reached) / (len(batch) + self.source.backlog())
             times = [self.reached + step * (n + 1) for n in range(len(batch))]
         # No message is later than those behind it, or than now, so a wrong clock holds nothing up.
-        self.times = list(itertools.accumulate(reversed(times), min, initial=now))[:0:-1]
+        _, *last_first = itertools.accumulate(reversed(times), min, initial=now)
+        self.times = last_first[::-1]
         self.reached = self.times[-1]
         return False
 
@@ -55,7 +61,9 @@ class _Part:
         if self.held:
             return self.times[-1]
         self.silent_since = min(self.silent_since, time.monotonic())
-        return -math.inf if time.monotonic() < self.silent_since + _SECONDS_OF_SILENCE else math.inf
+        if time.monotonic() < self.silent_since + _SECONDS_OF_SILENCE:
+            return -math.inf  # Its next message could be of any time, so the others wait.
+        return math.inf
 
     def take(self, count: int) -> list[tuple[float, Message]]:
         taken = list(zip(self.times[:count], self.held, strict=False))
@@ -71,7 +79,14 @@ def source(parts: list[Address], job: str | None, **settings: Any) -> Source:
 
 
 class Merged:
-    """A position maps each queue's name to its own. Between equal times, the first queue goes first."""
+    """Several sources as one, so that a backlog of labels does not run ahead of its events.
+
+    Each queue has a *horizon*: the time up to which it has shown all its messages. What is no later than the
+    earliest horizon is handed on, in the order of time, and the rest is held. That costs one batch of memory
+    for each queue. Between equal times, the first queue goes first.
+
+    A position maps each queue's name to its own, and leaves out what is held.
+    """
 
     replays = True
 
@@ -100,9 +115,9 @@ class Merged:
         horizon, slowest = min((part.horizon(), n) for n, part in enumerate(self._parts))
         due = []
         for n, part in enumerate(self._parts):
-            due += part.take(
-                (bisect.bisect_right if n <= slowest else bisect.bisect_left)(part.times, horizon)
-            )
+            # The slowest queue may have more at the horizon itself, and those go before a later queue's.
+            count_due = bisect.bisect_right if n <= slowest else bisect.bisect_left
+            due += part.take(count_due(part.times, horizon))
         due.sort(key=operator.itemgetter(0))
         return [message for _, message in due]
 

@@ -14,7 +14,11 @@ _SECONDS_BETWEEN_CHECKS = 2.0
 
 
 class BrokerStore:
-    """Checkpoints in a broker. The state file, if any, seeds the first run and then gets a copy."""
+    """Keeps a job's checkpoints in its broker's transaction, so that each goes with its outputs.
+
+    The state file, if there is one, seeds the first run and from then on only gets a copy for people to
+    read. The copy may lag, since writing it at every commit would slow a quiet queue.
+    """
 
     def __init__(self, transaction: Transaction, file: Store | None) -> None:
         self.interval = transaction.interval
@@ -52,7 +56,8 @@ class BrokerStore:
 
     def commit(self, checkpoint: Stored) -> None:
         self._transaction.commit(checkpoint)
-        self._uncopied, self._committed, self.interval = checkpoint, True, self._transaction.interval
+        self._uncopied, self._committed = checkpoint, True
+        self.interval = self._transaction.interval
         if time.monotonic() >= self._next_copy:
             self._copy()
 

@@ -22,6 +22,7 @@ class Levels(NamedTuple):
     rest: str
     """The wildcard for all further levels."""
     rest_may_be_none: bool
+    """Whether `rest` also matches no level at all. A broker that allows that also allows an empty level."""
     forbidden: str
     """What no other level may contain."""
 
@@ -33,8 +34,9 @@ class Levels(NamedTuple):
     def valid(self, topic: str) -> bool:
         levels = topic.split(self.separator)
         named = [level for level in levels if level not in (self.one, self.rest)]
-        empty = "" in levels and not self.rest_may_be_none
-        return not (empty or self.rest in levels[:-1] or set(self.forbidden) & set("".join(named)))
+        if "" in levels and not self.rest_may_be_none:
+            return False
+        return self.rest not in levels[:-1] and set(self.forbidden).isdisjoint("".join(named))
 
     def overlap(self, first: str, second: str) -> bool:
         """Tell whether some message would match both."""

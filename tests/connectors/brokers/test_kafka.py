@@ -35,11 +35,13 @@ def test_keys_and_headers_are_kept(kafka, names, drain):
 
 
 def test_a_header_that_the_client_cannot_read_makes_a_dead_letter(kafka):
-    from streambin.connectors.brokers.kafka import _message
+    from streambin.connectors.brokers.kafka.source import message_of
 
     # Python's producer cannot send such a header, though others can.
     item = mock.Mock(value=lambda: b"{}", headers=b"\xff".decode)
-    assert (_message(item, "0:0").raw, "header" in _message(item, "0:0").error) == (b"{}", True)
+    message = message_of(item, "0:0")
+    assert message.raw == b"{}"
+    assert "header" in message.error
 
 
 @pytest.mark.skipif("STREAMBIN_TEST_KAFKA" in os.environ, reason="it restarts the emulator")

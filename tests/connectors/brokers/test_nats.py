@@ -120,18 +120,25 @@ def test_streams_that_do_not_fit_are_refused(nats, names, drain):
         drain(f"other?stream={names.source}")
 
 
-def test_a_pull_ends_though_the_server_does_not_say_so(nats, names):
+def test_a_pull_ends_though_the_server_does_not_say_so(nats, names, monkeypatch):
     from streambin.connectors.brokers import address
     from streambin.connectors.brokers.nats import Source
+    from streambin.connectors.brokers.nats.client import Connection
 
-    class Untold(Source):
-        async def _on_reply(self, reply):
+    listen = Connection.listen
+
+    def deaf_to_statuses(connection, callback):
+        async def on_reply(reply):
             if reply.reply:
-                await super()._on_reply(reply)
+                await callback(reply)
+
+        return listen(connection, on_reply)
+
+    monkeypatch.setattr(Connection, "listen", deaf_to_statuses)
 
     nats.create(names.source)
     nats.put(names.source, rows := make_rows(3))
-    source = Untold(address.parse(nats.url(names.source)), "job", stop_at_end=False, accept_gap=False)
+    source = Source(address.parse(nats.url(names.source)), "job", stop_at_end=False, accept_gap=False)
     with contextlib.closing(source):
         source.open(None)
         assert [message.record for message in source.read()] == rows

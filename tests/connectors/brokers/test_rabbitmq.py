@@ -126,18 +126,18 @@ def test_a_queue_with_a_single_active_consumer(broker, names, state, start):
 
 @ordinary
 def test_a_worker_that_starts_at_the_same_moment_is_refused(broker, names, monkeypatch):
-    from streambin.connectors.brokers.rabbitmq import Source
+    from streambin.connectors.brokers.rabbitmq.client import Channel
 
     broker.create(names.source)
-    subscribe = Source._subscribe
+    ask = Channel.ask
     with broker.channel() as channel:
 
-        def overtaken(self, *arguments, exclusive=False):
-            if exclusive:
+        def overtaken(*arguments, **more):
+            if more.get("exclusive"):
                 channel.basic_consume(names.source, print, exclusive=True)
-            return subscribe(self, *arguments, exclusive=exclusive)
+            return ask(*arguments, **more)
 
-        monkeypatch.setattr(Source, "_subscribe", overtaken)
+        monkeypatch.setattr(Channel, "ask", overtaken)
         with pytest.raises(StreambinError, match="in use by another consumer"):
             streambin.run(broker.url(names.source), stop_at_end=True)
 

@@ -115,13 +115,11 @@ def test_a_message_from_the_future_holds_nothing_up(kafka, names):
 
 @pytest.mark.parametrize("kind", ["redis", "rabbit"])
 @pytest.mark.broker
-def test_a_name_with_a_comma_is_still_one_queue(request, kind, names, caplog):
+def test_an_encoded_comma_is_part_of_a_name(request, kind, names):
     broker, name = request.getfixturevalue(kind), f"{names.source},b"
     broker.create(name)
     broker.put(name, [{"x": 1}])
-    assert list(records(broker.url(name), stop_at_end=True)) == [{"x": 1}]
-    assert "%2C" in caplog.text
-    assert not address.parse(broker.url(name.replace(",", "%2C"))).several
+    assert list(records(broker.url(name.replace(",", "%2C")), stop_at_end=True)) == [{"x": 1}]
 
 
 @pytest.mark.parametrize("queues", ["a,a", "a,", "a,,b"])

@@ -36,6 +36,7 @@ def about(address: Address, topic: str) -> Address:
 
 
 def failure(address: Address, error: Any) -> StreambinError:
+    """Return a KafkaError as ours: BrokerLost if waiting may cure it."""
     text = error.str()
     if "AUTHENTICATION" in error.name() and _DROPPED.search(text):
         return base.BrokerLost(address.describe(f"the connection broke during the login: {text}"))
@@ -45,7 +46,8 @@ def failure(address: Address, error: Any) -> StreambinError:
         text = f"authentication failed: {text}"
     elif "AUTHORIZATION" in error.name():
         text += "; docs/reference/brokers.md lists the ACLs that a job needs"
-    return (StreambinError if _LASTING.search(error.name()) else base.BrokerLost)(address.describe(text))
+    kind = StreambinError if _LASTING.search(error.name()) else base.BrokerLost
+    return kind(address.describe(text))
 
 
 @contextlib.contextmanager
@@ -57,6 +59,7 @@ def errors(address: Address) -> Iterator[None]:
 
 
 def create(kind: Any, address: Address, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
+    """Return a client of this class. The user's options override the `defaults`, but not what is `fixed`."""
     if reserved := _RESERVED & address.options.keys():
         raise StreambinError(f"the Kafka option {min(reserved)} is set by streambin and cannot be changed")
     settings = {
@@ -156,6 +159,7 @@ class Cluster:
             return f"{cluster}/{answer[topic].result().topic_id}"
 
     def ensure(self, topic: str, partitions: int = -1, config: dict[str, str] | None = None) -> None:
+        """Create the topic if it is missing. -1 leaves the number of partitions to the broker."""
         if self.partitions(topic) is not None:
             return
         request = NewTopic(topic, partitions, config=config or {})
@@ -177,7 +181,7 @@ class Cluster:
                 self._admin.poll(0)
                 causes = [cause for cause in self._reported if cause.code() != KafkaError._ALL_BROKERS_DOWN]
                 cause = max(causes, key=lambda cause: len(cause.str()), default=error.args[0])
-                if len(causes) < len(self._reported):
+                if len(causes) < len(self._reported):  # All brokers are down, so a longer wait is no use.
                     break
             else:
                 self._admin.poll(0)

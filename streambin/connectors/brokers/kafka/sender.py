@@ -14,11 +14,14 @@ from streambin.errors import StreambinError
 
 
 class Sender:
+    """A sink's own producer, or the one that a transaction shares among its sinks and its checkpoint."""
+
     def __init__(self, address: Address, transactional_id: str | None = None) -> None:
         self._address = address
         self._topics: set[str] = set()
         self.outputs = 0
         """How many messages the sinks have sent in this transaction."""
+        # The callbacks hold these and not `self`, so that no cycle keeps a closed producer alive.
         failures: list[tuple[str, Any]] = []
         reported: set[int] = set()
         self._failures, self._reported = failures, reported

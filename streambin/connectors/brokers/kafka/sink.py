@@ -10,6 +10,8 @@ from streambin.formats import codec
 
 
 class Sink(base.LimitedSink):
+    """An output keeps the key and the headers of its input, if that came from Kafka."""
+
     _sender: Any = None
 
     def open(self, position: Any) -> None:

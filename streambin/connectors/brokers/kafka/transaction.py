@@ -14,7 +14,8 @@ from streambin.connectors.brokers.kafka.sender import Sender
 from streambin.errors import StreambinError, log
 from streambin.snapshots import journal
 
-_CHECKPOINTS, _CLAIMS = 0, 1
+_CHECKPOINTS, _CLAIMS = 0, 1  # the partitions of the job's topic
+_FIRST_PART = b"0"
 # The worker stands still during a commit, so above this many messages a second it commits less often.
 _BUSY, _BUSY_INTERVAL, _INTERVAL = 5000, 0.2, 0.05
 # Small segments, because only closed ones are compacted. Confluent Cloud allows none smaller.
@@ -22,8 +23,11 @@ _TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(50 << 20)}
 
 
 class Transaction:
-    """A checkpoint is records keyed 0, 1, ... in partition 0, since a snapshot may not fit in one.
+    """A Kafka transaction is always open. The sinks write into it, and `commit` adds the checkpoint.
 
+    Readers see an output only once it is committed, so the time between commits is their delay.
+
+    A checkpoint is records keyed 0, 1, ... in partition 0, since a snapshot may not fit in one.
     The entries of its journal take the next keys. The next snapshot starts at 0, so compaction bounds them.
 
     Kafka fences the earlier producer of a transactional id, but would let it take the id back on
@@ -113,14 +117,15 @@ class Transaction:
         start, end = client.watermarks(self._reader, self._topic, _CHECKPOINTS)
         self._start = start
         offset, reach, parts = end, 16, {}
-        while offset > start and b"0" not in parts:
+        while offset > start and _FIRST_PART not in parts:
             offset, reach = max(start, end - reach), reach * 8
             parts = self._latest_by_key(offset)
-        if b"0" not in parts:
+        if _FIRST_PART not in parts:
             if start or parts:
                 raise base.BrokenCheckpoint(self.place, "it was deleted, by retention or by hand")
             return None
-        parts = {key: part for key, part in parts.items() if part.offset() >= parts[b"0"].offset()}
+        # Keys from before the first part are left over from a longer checkpoint.
+        parts = {key: part for key, part in parts.items() if part.offset() >= parts[_FIRST_PART].offset()}
         try:
             count = max(int(dict(part.headers())["parts"]) for part in parts.values())
             return b"".join(parts[b"%d" % number].value() for number in range(count))
@@ -163,8 +168,12 @@ class Transaction:
                 self.producer.commit_transaction(2 * base.TIMEOUT)
             self.producer.begin_transaction()
         self._last, self._parts, self._committed = checkpoint, first + len(starts), True
+        self._choose_interval()
+
+    def _choose_interval(self) -> None:
         now = time.monotonic()
-        self.interval = _BUSY_INTERVAL if self.sender.outputs > _BUSY * (now - self._began) else _INTERVAL
+        is_busy = self.sender.outputs > _BUSY * (now - self._began)
+        self.interval = _BUSY_INTERVAL if is_busy else _INTERVAL
         self.sender.outputs, self._began = 0, now
 
     def close(self) -> None:

@@ -17,6 +17,8 @@ from streambin.connectors.brokers import base, topics
 from streambin.connectors.brokers.address import Address
 from streambin.errors import StreambinError
 
+AT_LEAST_ONCE = 1
+"""The quality of service (QoS) of all that we subscribe to and publish."""
 WINDOW = 30_000
 """How many messages may be unacknowledged. It is under half of the packet ids, so their order is clear."""
 _VERSIONS = {"5": paho.MQTTv5, "3.1.1": paho.MQTTv311}
@@ -47,6 +49,7 @@ class Connection:
         if (version := _VERSIONS.get(str(options.get("protocol", "5")))) is None:
             raise StreambinError(address.describe(f"bad option: protocol is {' or '.join(_VERSIONS)}"))
         self.modern = version == paho.MQTTv5
+        """Whether it speaks MQTT 5."""
         self.paho: Any = paho.Client(
             CallbackAPIVersion.VERSION2,
             name,
@@ -120,7 +123,8 @@ class Connection:
             text = f"authentication failed: {reason}"
         elif reason.value == _UNSUPPORTED:
             text += "; try the option protocol=3.1.1"
-        return (base.BrokerLost if reason.value in _PASSING else StreambinError)(self._address.describe(text))
+        kind = base.BrokerLost if reason.value in _PASSING else StreambinError
+        return kind(self._address.describe(text))
 
     def require(self, reason: Any) -> None:
         if reason.is_failure:
@@ -132,13 +136,20 @@ class Connection:
         if (link := client.socket()) is not None:
             if isinstance(link, ssl.SSLSocket) and link.pending():
                 events, seconds = selectors.EVENT_READ, 0
-            wanted = selectors.EVENT_READ | selectors.EVENT_WRITE * client.want_write()
+            wanted = selectors.EVENT_READ
+            if client.want_write():
+                wanted |= selectors.EVENT_WRITE
             self._selector.modify(self._descriptor, wanted)
             for _, ready in self._selector.select(seconds):
                 events |= ready
         # Reading comes first, since the broker may have said why it closed the connection.
-        failed = events & selectors.EVENT_READ and client.loop_read()
-        failed = failed or (events & selectors.EVENT_WRITE and client.loop_write()) or client.loop_misc()
+        failed = False
+        if events & selectors.EVENT_READ:
+            failed = client.loop_read()
+        if not failed and events & selectors.EVENT_WRITE:
+            failed = client.loop_write()
+        if not failed:
+            failed = client.loop_misc()  # which sends the pings
         if failed or self._failure:
             raise self._failure or base.BrokerLost(f"{self._address}: the connection was closed")
         return bool(events)
@@ -150,7 +161,8 @@ class Connection:
             if time.monotonic() > heard + patience:
                 raise base.BrokerLost(f"{self._address}: the broker does not answer")
             try:
-                heard = time.monotonic() if self.pump(0.1) else heard
+                if self.pump(0.1):
+                    heard = time.monotonic()
             except StreambinError:
                 if not done():  # A refusal comes with the end of the connection, and says more.
                     raise

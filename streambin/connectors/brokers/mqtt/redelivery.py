@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.mqtt.client import WINDOW
 
-_IDS = 65_535
+_IDS = 65_535  # Packet ids run from 1 to this, and then start again.
 
 
 class Packet(NamedTuple):
@@ -27,8 +27,11 @@ class Numbering:
     """
 
     _last: int
+    """The id of the last packet that was handed on, or 0."""
     _digest: bytes
+    """That packet's digest, since its id alone comes round again."""
     _run: int
+    """How many ids have come in order, up to `WINDOW`, at which they are trusted."""
 
     def __init__(self, state: Any = None) -> None:
         self._last, self._digest, self._run = state or (0, b"", WINDOW)
@@ -53,24 +56,28 @@ class Numbering:
         for n, packet in enumerate(packets):
             if not packet.qos:
                 continue
-            self._sorting = packet.dup and 0 < (self._last - packet.mid) % _IDS < WINDOW
             if packet.dup and (packet.mid, _digest(packet)) == (self._last, self._digest):
-                early = packets[: n + 1]
-                return [one for one in early if one.qos], [o for o in early if not o.qos] + packets[n + 1 :]
-            if not self._sorting:
+                self._sorting = False
+                early, later = packets[: n + 1], packets[n + 1 :]
+                return [one for one in early if one.qos], [one for one in early if not one.qos] + later
+            may_be_learned = packet.dup and 0 < (self._last - packet.mid) % _IDS < WINDOW
+            if not may_be_learned:
+                self._sorting = False
                 return [], packets
-        if give_up and any(packet.qos for packet in packets):
+        if not any(packet.qos for packet in packets):
+            return [], packets
+        if give_up:
             self._sorting = False
-        elif any(packet.qos for packet in packets):
-            self._doubtful, packets = packets, []
-        return [], packets
+            return [], packets
+        self._doubtful = packets  # Only the arrival of the last learned packet can settle it.
+        return [], []
 
     def advance(self, packets: list[Packet]) -> int:
         """Take note of new packets of QoS 1, and return how many ids the broker left out before them."""
         skipped = 0
         for packet in packets:
             step = (packet.mid - self._last - 1) % _IDS if self._last else 0
-            if step >= _IDS - WINDOW:
+            if step >= _IDS - WINDOW:  # The id has gone back, so the broker uses them again.
                 self._run = 0
             elif self._run < WINDOW:
                 self._run += 1

@@ -28,16 +28,21 @@ class Sink(base.LimitedSink):
         self._waiting, self._lock = 0, threading.Lock()
         name = f"streambin{uuid.uuid4().hex[:14]}"  # Every broker takes 23 letters and digits.
         self._connection = client.Connection(self._address, name, clean=True, lasting=False)
-        self._connection.paho.on_publish = lambda *answer: self._reasons.append(answer[3])
+        self._connection.paho.on_publish = self._on_publish
         limits = self._opened.enter_context(self._connection).limits
-        self._window = min(getattr(limits, "ReceiveMaximum", base.BATCH), base.BATCH)
-        self._window = self._window if self._connection.modern else _IN_FLIGHT
+        if self._connection.modern:
+            self._window = min(getattr(limits, "ReceiveMaximum", base.BATCH), base.BATCH)
+        else:
+            self._window = _IN_FLIGHT
         self._limit(getattr(limits, "MaximumPacketSize", _MAX_PACKET_BYTES))
         closing = threading.Event()
         keeper = threading.Thread(target=self._keep_alive, args=(closing,), daemon=True)
         keeper.start()
         self._opened.callback(keeper.join)
         self._opened.callback(closing.set)
+
+    def _on_publish(self, paho: object, userdata: object, mid: int, reason: Any, properties: object) -> None:
+        self._reasons.append(reason)
 
     def _keep_alive(self, closing: threading.Event) -> None:
         # The next write meets the same failure.
@@ -52,7 +57,8 @@ class Sink(base.LimitedSink):
                 if self._waiting >= self._window:
                     self._settle(self._window - 1)
                 self._waiting += 1
-                self._connection.paho.publish(self._address.queue, self._payload(message), 1)
+                payload = self._payload(message)
+                self._connection.paho.publish(self._address.queue, payload, client.AT_LEAST_ONCE)
 
     def _payload(self, message: Message) -> bytes:
         if message.error is None:

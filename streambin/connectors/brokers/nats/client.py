@@ -41,9 +41,11 @@ class Connection:
             if not _holds(settings[name], _KEY_FILES[name]):
                 raise StreambinError(f"{self._address}: bad option: {name} must name a file of a user's keys")
         username, password = self._address.login()
-        # By NATS's custom, a login of one part is a token.
-        whole = username and password
-        login = {"user": username, "password": password} if whole else {"token": username or password}
+        login: dict[str, Any]
+        if username and password:
+            login = {"user": username, "password": password}
+        else:  # By NATS's custom, a login of one part is a token.
+            login = {"token": username or password}
         secure = self._address.scheme == "tls" or options.keys() & topics.TLS_OPTIONS
         context = topics.tls(options) if secure else None
         self._loop = asyncio.new_event_loop()
@@ -97,6 +99,7 @@ class Connection:
         self._loop.close()
 
     def call(self, action: Coroutine[Any, Any, T]) -> T:
+        """Run `action` in the client's thread, and return its result."""
         try:
             return asyncio.run_coroutine_threadsafe(action, self._loop).result()
         except (errors.Error, OSError) as error:
@@ -153,7 +156,8 @@ class Connection:
             text, lasting = error.description or "JetStream is not enabled, or not ready", error.code == 400
         elif isinstance(error, ConnectionRefusedError):
             text = "connection refused"
-        return (StreambinError if lasting else base.BrokerLost)(self._address.describe(text))
+        kind = StreambinError if lasting else base.BrokerLost
+        return kind(self._address.describe(text))
 
 
 def _holds(path: str, pattern: bytes) -> bool:

@@ -16,6 +16,8 @@ _HEADER_NAME = re.compile(r"(?!nats-)[\w.-]+", re.ASCII | re.IGNORECASE)
 
 
 class Sink(base.LimitedSink):
+    """Publishes without waiting. Each message has its own subject for the answer, and `flush` awaits all."""
+
     def open(self, position: Any) -> None:
         self._waiting: dict[str, Message] = {}
         self._refusal: dict[str, Any] | None = None
@@ -25,9 +27,8 @@ class Sink(base.LimitedSink):
         if (stream := connection.stream()) is None:
             name = self._address.ours.get("stream") or re.sub(r"[^\w-]", "_", subject)
             stream = connection.ask(connection.streams.add_stream(name=name, subjects=[subject]))
-        self._limit(
-            min(size for size in (connection.nats.max_payload, stream.config.max_msg_size or 0) if size > 0)
-        )
+        limits = connection.nats.max_payload, stream.config.max_msg_size or 0
+        self._limit(min(size for size in limits if size > 0))
         self._inbox = connection.listen(self._on_answer, ".*")
         self._id = base.digest(subject.encode()).hex()
 
@@ -43,9 +44,10 @@ class Sink(base.LimitedSink):
             self._settled.set()
 
     def _beside(self, envelope: codec.Envelope) -> int:
-        return (
-            len(str(envelope.native[1]).encode()) if envelope.broker == "nats" and envelope.native[1] else 0
-        )
+        if envelope.broker != "nats":
+            return 0
+        _, headers = envelope.native
+        return len(str(headers).encode()) if headers else 0
 
     def write(self, messages: list[Message]) -> None:
         self._connection.ask(self._publish(messages), base.PATIENCE)

@@ -119,11 +119,14 @@ class Connection:
         return callback
 
     def wait(self, answers: list[Any], failures: Sequence[BaseException] = ()) -> Any:
+        """Return the first of `answers` once there is one, or raise what keeps it from coming."""
         with self._changed:
             self._changed.wait_for(lambda: answers or failures or self.failure, base.TIMEOUT)
         if answers:
             return answers[0]
-        raise failures[0] if failures else self.failure or TimeoutError("the broker does not answer")
+        if failures:
+            raise failures[0]
+        raise self.failure or TimeoutError("the broker does not answer")
 
 
 class Channel:
@@ -157,7 +160,7 @@ class Channel:
                 self._fail(error)
 
         if not self.is_open:
-            self._connection.wait([], self._failures)
+            self._connection.wait([], self._failures)  # which raises the cause
         self._connection.link.ioloop.add_callback_threadsafe(guarded)
 
     def ask(self, method: str, *arguments: Any, **more: Any) -> Any:

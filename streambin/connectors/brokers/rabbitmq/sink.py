@@ -14,6 +14,9 @@ from streambin.formats import codec
 
 # Not user_id, which the broker checks against our login, nor expiration, which would drop outputs.
 _KEPT = ("message_id", "correlation_id", "reply_to", "timestamp", "type", "app_id", "priority")
+# A dead letter's body is the input's own, so what described that still holds.
+_KEPT_BY_DEAD_LETTERS = (*_KEPT, "content_type", "content_encoding")
+_PERSISTENT = 2
 _CONTENT_TYPES = {"json": "application/json", "msgpack": "application/msgpack"}
 # Headers travel in one frame, of 128 KiB unless the broker is set otherwise.
 _MAX_HEADER_BYTES = 120_000
@@ -49,6 +52,8 @@ class _Confirms:
 
 
 class Sink(base.BrokerSink):
+    """Publishes without waiting, and `flush` waits until the broker has confirmed every message."""
+
     def open(self, position: Any) -> None:
         self._connection = self._opened.enter_context(client.Connection(self._address))
         self._confirms = _Confirms()
@@ -78,11 +83,13 @@ class Sink(base.BrokerSink):
 
     def _properties(self, message: Message, envelope: codec.Envelope) -> Any:
         headers = self._notes(message)
-        properties = pika.BasicProperties(delivery_mode=2, headers=headers)
+        properties = pika.BasicProperties(delivery_mode=_PERSISTENT, headers=headers)
+        kept: tuple[str, ...] = _KEPT_BY_DEAD_LETTERS
         if message.error is None:
+            kept = _KEPT
             properties.content_type = _CONTENT_TYPES.get(self._format or envelope.format, "application/json")
         if envelope.broker == "rabbitmq":
-            for name in _KEPT if message.error is None else (*_KEPT, "content_type", "content_encoding"):
+            for name in kept:
                 setattr(properties, name, getattr(envelope.native, name))
             if envelope.native.headers:
                 properties.headers = _users_headers(envelope.native.headers) | headers

@@ -12,7 +12,12 @@ from streambin.snapshots import journal
 class Transaction:
     """The job's hash holds its owner and its checkpoint, and one MULTI writes the outputs and the checkpoint.
 
-    The checkpoint is the field "checkpoint", followed by as many as "entries" says of "1", "2", ...
+    | Field | What it holds |
+    |---|---|
+    | `owner` | A token of the worker that opened the job last. Any other is fenced at its next commit |
+    | `serial` | The number of commits, which shows when the server has lost the latest |
+    | `checkpoint` | The last snapshot |
+    | `entries`, then `1`, `2`, ... | How many entries of the journal follow the snapshot, and each of them |
 
     Redis does not roll back. It discards the whole MULTI when out of memory or permission, or when a
     watched key has changed, which leaves only a key of the wrong type to rule out beforehand.
@@ -57,6 +62,7 @@ class Transaction:
             return bool(self._client.xlen(self._address.queue))
 
     def add(self, stream: str, commands: list[list[Any]]) -> None:
+        """Hold a sink's commands until the next commit."""
         self._streams.add(stream)
         self._commands += commands
 
@@ -68,10 +74,14 @@ class Transaction:
                 client.require_stream(pipeline, stream)
             pipeline.multi()
             added = journal.added(self._last, checkpoint)
-            entries = 0 if added is None else self._entries + 1
-            part = ["checkpoint", bytes(checkpoint)] if added is None else [entries, added]
+            part: list[Any]
+            if added is None:
+                entries, part = 0, ["checkpoint", bytes(checkpoint)]
+            else:
+                entries = self._entries + 1
+                part = [entries, added]
             save = [["HSET", self._key, "serial", self._serial + 1, "entries", entries, *part]]
-            if entries < self._entries:
+            if entries < self._entries:  # A new snapshot has replaced the journal.
                 save.append(["HDEL", self._key, *range(1, self._entries + 1)])
             client.execute(pipeline, [*self._commands, *save])
         self._last, self._entries = checkpoint, entries
