@@ -35,7 +35,11 @@ class Axis:
             low, high = float(means[0]), float(means[-1])
         # The bulk is measured on its narrower side. Where one value is most of it, by the nearer others.
         halves = [half for half in (middle - lower, upper - middle) if half]
-        bulk = 2 * min(halves) if halves else float(np.sort(abs(means - middle))[(len(means) + 2) // 4])
+        if halves:
+            bulk = 2 * min(halves)
+        else:
+            distances = np.sort(abs(means - middle))
+            bulk = float(distances[(len(means) + 2) // 4])
         finest = float(np.diff(means).min(initial=np.inf))
         self.compressed = bulk > 0 and high - low > max(_HEAVY * bulk, CELLS * finest)
         if not self.compressed:
@@ -89,6 +93,7 @@ class Axis:
 
 
 def _roundest(low: float, high: float) -> float:
+    """Return a number of few digits between the two."""
     if low <= 0 <= high:
         return 0.0
     rounded = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 18))

@@ -10,8 +10,8 @@ from streambin.core.views import View
 from streambin.reports import wording
 from streambin.reports.layout import (
     Column,
+    ReportRows,
     Section,
-    Table,
     as_html,
     fixed,
     number,
@@ -28,26 +28,29 @@ __all__ = ["NAME_WIDTH", "headline", "listed", "preview", "rows", "sections", "t
 _CLASS_COLUMNS = 4
 _LEADING = 3
 _PREVIEW = 10
+_MOST_IN_A_NOTE = 6
 
 
-def table(summary: Summary) -> Table:
-    return Table(rows(summary), sections(summary))
+def table(summary: Summary) -> ReportRows:
+    return ReportRows(rows(summary), sections(summary))
 
 
 def rows(summary: Summary) -> list[dict[str, Any]]:
     """Return a row for each bin. Each key has one type, as a data frame needs."""
-    names = [str(label) for label in summary.classes]
-    if len(set(names)) < len(names):  # such as 1 and "1"
-        names = [repr(label) for label in summary.classes]
+    names = wording.distinct_names(summary.classes)
+    # The attributes of a bin that come before its class counts, and those that come after.
     keys = ["id", "interval", "low", "high", "centroid", "weight", "share", "majority"]
-    keys += [] if summary.event is None else ["woe", "iv"]
-    more = ["kind", *["event_rate"] * (summary.event is not None)]
-    more += ["mean_target", "std_target"] * summary.numeric_target
+    more = ["kind"]
+    if summary.event is not None:
+        keys += ["woe", "iv"]
+        more.append("event_rate")
+    if summary.numeric_target:
+        more += ["mean_target", "std_target"]
     found = []
     for feature in summary.features:
-        whole: dict[str, Any] = (
-            {"variance_explained": feature.variance_explained} if summary.numeric_target else {}
-        )
+        whole: dict[str, Any] = {}
+        if summary.numeric_target:
+            whole["variance_explained"] = feature.variance_explained
         whole |= {"exact": feature.exact, "rule": feature.rule or "", "unmet": "; ".join(feature.unmet)}
         for one in feature.every_bin:
             row = {"feature": feature.name} | {key: getattr(one, key) for key in keys}
@@ -71,13 +74,14 @@ def sections(summary: Summary, *, most: int | None = None) -> list[Section]:
 
 def headline(summary: Summary) -> str:
     facts = [plural(summary.n_rows, "row"), plural(len(summary.features), "feature")]
-    no_classes = "a numeric target" if summary.numeric_target else "no labels"
-    facts.append(plural(len(summary.classes), "class") if summary.classes else no_classes)
+    if summary.classes:
+        facts.append(plural(len(summary.classes), "class"))
+    else:
+        facts.append("a numeric target" if summary.numeric_target else "no labels")
     facts.append(f"method {summary.method}")
     if summary.halflife == "auto":
-        facts.append(
-            f"half-life auto (in force: {_length(summary.memory) if summary.memory else 'never forget'})"
-        )
+        in_force = _length(summary.memory) if summary.memory else "never forget"
+        facts.append(f"half-life auto (in force: {in_force})")
     elif summary.memory:
         facts.append(f"half-life {_length(summary.memory)}")
     return ", ".join(facts)
@@ -99,19 +103,19 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     if len(summary.features) > len(features):
         notes.append(f"and {len(summary.features) - len(features):,} more, which table() shows")
     if summary.moving:
-        shown = [printable(name, NAME_WIDTH) for name in summary.moving[:6]] + ["..."] * (
-            len(summary.moving) > 6
-        )
+        shown = [printable(name, NAME_WIDTH) for name in summary.moving[:_MOST_IN_A_NOTE]]
+        if len(summary.moving) > _MOST_IN_A_NOTE:
+            shown.append("...")
         notes.append(f"moved of late, so their cuts come from recent rows: {', '.join(shown)}")
     if summary.classes:
-        notes.append(f"classes: {_leading(summary.class_counts, summary.classes, 6)}")
+        notes.append(f"classes: {_leading(summary.class_counts, summary.classes, _MOST_IN_A_NOTE)}")
     if len(summary.classes) > 1:
         columns.append(Column("information", [fixed(feature.information, 4) for feature in features]))
         notes.append("information: bits that the bin tells about the class")
     if summary.event is not None:
         event, *rest = (
             printable(label, LABEL_WIDTH)
-            for label in sorted(summary.classes, key=lambda c: c != summary.event)
+            for label in sorted(summary.classes, key=lambda label: label != summary.event)
         )
         columns.append(Column("IV", [fixed(feature.iv, 4) for feature in features]))
         others = rest[0] if len(rest) == 1 else "the other classes"
@@ -125,8 +129,7 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
         if summary.event is not None or summary.numeric_target:
             shapes = ["groups" if feature.categorical else feature.trend or "-" for feature in features]
             columns.append(Column("trend", shapes, left=True))
-        verdicts = ["NOT MET" if f.unmet else "met" if f.rule else "-" for f in features]
-        columns.append(Column("rule", verdicts, left=True))
+        columns.append(Column("rule", list(map(_verdict, features)), left=True))
     columns.append(Column("counts", ["exact" if f.exact else "estimated" for f in features]))
     if not all(feature.exact for feature in features):
         notes.append(f"estimated: from the centroids; {wording.RECOUNT}")
@@ -136,6 +139,12 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     return Section(headline(summary), columns, notes + _left_out(summary))
 
 
+def _verdict(feature: FeatureSummary) -> str:
+    if feature.unmet:
+        return "NOT MET"
+    return "met" if feature.rule else "-"
+
+
 def _left_out(summary: Summary) -> list[str]:
     text = [name for name in summary.not_binned if name not in summary.identifiers]
     kinds = {"not binned": text, "not binned, as identifiers or dates": summary.identifiers}
@@ -143,16 +152,18 @@ def _left_out(summary: Summary) -> list[str]:
 
 
 def _bins(feature: FeatureSummary, summary: Summary) -> Section:
+    """Return a line for each bin, and a last one for their total."""
     bins, digits = feature.every_bin, feature.digits()
     weights = [one.weight for one in bins]
     weights.append(math.fsum(weights))
-    centroids = ["-" if math.isnan(one.centroid) else number(one.centroid, digits) for one in bins]
     columns = [
         Column("id", [*(str(one.id) for one in bins), ""]),
-        Column(
-            "group" if feature.categorical else "interval", [*wording.labels(feature), "total"], left=True
-        ),
-        *([] if feature.categorical else [Column("centroid", [*centroids, ""])]),
+        Column(wording.bin_noun(feature), [*wording.labels(feature), "total"], left=True),
+    ]
+    if not feature.categorical:
+        centroids = ["-" if math.isnan(one.centroid) else number(one.centroid, digits) for one in bins]
+        columns.append(Column("centroid", [*centroids, ""]))
+    columns += [
         Column("count", list(map(wording.count, weights)), spare=True),
         Column("share", [*(percent(one.share) for one in bins), ""]),
         *_classes(bins, summary),
@@ -160,10 +171,13 @@ def _bins(feature: FeatureSummary, summary: Summary) -> Section:
     if feature.iv is not None:
         columns.append(Column("WoE", [*(fixed(one.woe) for one in bins), ""]))
         columns.append(Column("IV", [*(fixed(one.iv, 4) for one in bins), fixed(feature.iv, 4)], spare=True))
-    for header, key in (("mean target", "mean_target"), ("std", "std_target")) * summary.numeric_target:
-        cells = [wording.target(getattr(one, key), feature.std_target) for one in (*bins, feature)]
-        columns.append(Column(header, cells))
-    notes = [*wording.members(feature), *[f"rule: {feature.rule}"] * bool(feature.rule)]
+    if summary.numeric_target:
+        for header, key in ("mean target", "mean_target"), ("std", "std_target"):
+            cells = [wording.target(getattr(one, key), feature.std_target) for one in (*bins, feature)]
+            columns.append(Column(header, cells))
+    notes = wording.members(feature)
+    if feature.rule:
+        notes.append(f"rule: {feature.rule}")
     return Section(str(feature.name), columns, notes + [f"NOT MET: {fault}" for fault in feature.unmet])
 
 
@@ -177,7 +191,9 @@ def _classes(bins: list[BinSummary], summary: Summary) -> list[Column]:
             columns.append(Column(f"% {printable(label, LABEL_WIDTH)}", list(map(percent, shares))))
     if len(classes) > _CLASS_COLUMNS:
         columns.append(Column("class mix", [_leading(row, classes, _LEADING) for row in counts], left=True))
-    return columns + [Column("majority", [*map(_majority, bins), ""], left=True)] * bool(classes)
+    if classes:
+        columns.append(Column("majority", [*map(_majority, bins), ""], left=True))
+    return columns
 
 
 def _majority(one: BinSummary) -> str:
@@ -187,4 +203,6 @@ def _majority(one: BinSummary) -> str:
 def _leading(counts: list[float], classes: list[Name], most: int) -> str:
     order = sorted((c for c, count in enumerate(counts) if count), key=lambda c: -counts[c])
     named = [f"{printable(classes[c], LABEL_WIDTH)} {percent(counts[c] / sum(counts))}" for c in order[:most]]
-    return ", ".join(named + [f"{len(order) - most} more"] * (len(order) > most)) or "-"
+    if len(order) > most:
+        named.append(f"{len(order) - most} more")
+    return ", ".join(named) or "-"

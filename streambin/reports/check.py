@@ -17,75 +17,108 @@ from streambin.reports.summary import FeatureSummary, Summary
 
 # A difference of fewer standard errors than this may well be chance.
 _BEYOND_CHANCE = 2.0
+_LEVEL = 0.05  # of the chi-square test of the classes' shares
+# The columns of a row of counts.
+_ROWS, _LABELLED, _SUM, _SQUARES = _COLUMNS = range(4)
 
 
 class Check:
-    """A row of counts is the rows, the labelled rows, and the sums of the outcome and of its square.
+    """Compares new rows ("now") with what a model has counted ("then"), on the model's own bins.
 
-    The outcome is 1 for the event and 0 for another class, or a numeric target less its earlier mean.
+    Rows are added a batch at a time and only their counts are kept, so memory does not grow with them. The
+    model is never changed: unlike a recount, a check can take labels that the model has not met.
+
+    Each feature has an array of shape (bins, 4), in the order of `FeatureSummary.every_bin`. Its columns are
+    the rows, the labelled rows, and the sums of the outcome and of its square. The *outcome* is 1 for the
+    event and 0 for another class, or a numeric target less its earlier mean, which keeps the squares small.
     """
 
     def __init__(self, view: View, features: Iterable[Name] | None = None) -> None:
-        view = view.longest()
-        self.then, self._view, self.rows = Summary(view, features), view, 0
-        then = self.then
-        self.outcome = "mean target" if then.numeric_target else None if then.event is None else "event rate"
-        self._counts = {one.name: np.zeros((len(one.every_bin), 4)) for one in then.features}
+        self._view = view.longest()
+        self.then = then = Summary(self._view, features)
+        self.rows = 0
+        self.outcome: str | None = None
+        if then.numeric_target:
+            self.outcome = "mean target"
+        elif then.event is not None:
+            self.outcome = "event rate"
+        self._counts = {one.name: np.zeros((len(one.every_bin), len(_COLUMNS))) for one in then.features}
         self._classes = dict.fromkeys(then.classes, 0)
-        self._whole = np.zeros(4)
+        self._whole = np.zeros(len(_COLUMNS))
+        # The feature with the most labelled rows stands for all the targets that the model has seen.
         self._fullest = max(then.features, key=lambda f: sum(b.labelled for b in f.every_bin), default=None)
         self._origin = (self._fullest and self._fullest.mean_target) or 0.0
 
     def add(self, rows: Sequence[dict[Any, Any]], labels: Sequence[Any]) -> None:
-        view, numeric = self._view, self.then.numeric_target
-        for label in () if numeric or not self.then.classes else (y for y in labels if y is not None):
-            self._classes[label] = self._classes.get(label, 0) + 1
-        if len(self._classes) > MAX_CLASSES:
-            raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous")
-        outcomes = np.array(
-            [0 if y is None else y - self._origin if numeric else y == self.then.event for y in labels], float
-        )
+        if self.then.classes and not self.then.numeric_target:
+            self._count_classes(labels)
+        outcomes = np.array([self._outcome_of(label) for label in labels], float)
         amounts = np.column_stack(
             [np.ones(len(rows)), [y is not None for y in labels], outcomes, outcomes**2]
         )
         self.rows += len(rows)
         self._whole += amounts.sum(axis=0)
+        view = self._view
         for feature in self.then.features:
             name, n, last = feature.name, len(feature.bins), len(feature.every_bin) - 1
             # As in learning, a record without the key is not counted for the feature.
             present = [r for r, row in enumerate(rows) if name in row]
             values = np.array([view.read(name, rows[r][name]) for r in present], dtype=np.float64)
+            # The model has its bin of missing values right after the intervals, and a summary has it last.
             places = view.look_up(name, values, [*range(n), last, *range(n, last)])
             np.add.at(self._counts[name], places, amounts[present])
+
+    def _count_classes(self, labels: Sequence[Any]) -> None:
+        for label in labels:
+            if label is not None:
+                self._classes[label] = self._classes.get(label, 0) + 1
+        if len(self._classes) > MAX_CLASSES:
+            raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous")
+
+    def _outcome_of(self, label: Any) -> Any:
+        if label is None:
+            return 0.0
+        if self.then.numeric_target:
+            return label - self._origin
+        return 1.0 if label == self.then.event else 0.0
 
     def plain(self) -> dict[str, Any]:
         """Return the findings, the least stable feature first."""
         held = [one for one in self.then.features if self._counts[one.name].any()]
         return {
             "n_rows": self.rows,
-            "n_labelled": int(self._whole[1]),
+            "n_labelled": int(self._whole[_LABELLED]),
             "n_rows_then": self.then.n_rows,
             "event": self.then.event,
-            "outcome": self.outcome if self._whole[1] else None,
+            "outcome": self.outcome if self._whole[_LABELLED] else None,
             "labels": self._labels(),
             "absent": [one.name for one in self.then.features if not self._counts[one.name].any()],
             "features": sorted(map(self._feature, held), key=lambda found: -found["psi"]),
         }
 
     def _labels(self) -> dict[str, Any] | None:
-        fullest, (_, n, total, squares) = self._fullest, self._whole.tolist()
-        if n and fullest and fullest.mean_target is not None:
-            weight, std = sum(one.labelled for one in fullest.every_bin), fullest.std_target or 0.0
-            variance = max(0.0, squares / n - (total / n) ** 2)
-            return {
-                "mean_then": fullest.mean_target,
-                "mean_now": self._origin + total / n,
-                "std_then": std,
-                "std_now": math.sqrt(variance),
-                "shifted": abs(total / n) > _BEYOND_CHANCE * math.sqrt(variance / n + std**2 / weight),
-            }
-        if not (n and any(self.then.class_counts)):
+        """Return how the labels as a whole have shifted, or None if either side has none."""
+        if not self._whole[_LABELLED]:
             return None
+        if self._fullest and self._fullest.mean_target is not None:
+            return self._target_shift(self._fullest)
+        if any(self.then.class_counts):
+            return self._class_shift()
+        return None
+
+    def _target_shift(self, fullest: FeatureSummary) -> dict[str, Any]:
+        _, n, total, squares = self._whole.tolist()
+        weight, std = sum(one.labelled for one in fullest.every_bin), fullest.std_target or 0.0
+        variance = max(0.0, squares / n - (total / n) ** 2)
+        return {
+            "mean_then": fullest.mean_target,
+            "mean_now": self._origin + total / n,
+            "std_then": std,
+            "std_now": math.sqrt(variance),
+            "shifted": abs(total / n) > _BEYOND_CHANCE * math.sqrt(variance / n + std**2 / weight),
+        }
+
+    def _class_shift(self) -> dict[str, Any]:
         from scipy.special import chdtrc  # slow to import
 
         pairs = itertools.zip_longest(self.then.class_counts, self._classes.values(), fillvalue=0.0)
@@ -95,17 +128,29 @@ class Check:
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         p = float(chdtrc(max(1, counts.shape[1] - 1), ((counts - expected) ** 2 / expected).sum()))
         shares = {"classes": list(self._classes), "shares_then": then.tolist(), "shares_now": now.tolist()}
-        return shares | {"psi": shift.psi(then, now), "p_value": p, "shifted": p < 0.05}
+        return shares | {"psi": shift.psi(then, now), "p_value": p, "shifted": p < _LEVEL}
 
     def _feature(self, feature: FeatureSummary) -> dict[str, Any]:
         counts, n = self._counts[feature.name], len(feature.bins)
-        shares = counts[:, 0] / counts[:, 0].sum()
+        shares = counts[:, _ROWS] / counts[:, _ROWS].sum()
         parts = shift.terms(np.array([one.share for one in feature.every_bin]), shares)
-        now = [self._origin + s / k if k and self.outcome else None for _, k, s, _ in counts.tolist()]
+        now = [
+            self._origin + total / labelled if labelled and self.outcome else None
+            for _, labelled, total, _ in counts.tolist()
+        ]
         bins = [
-            {"id": one.id, "interval": one.interval, "kind": one.kind, "count_then": one.weight}
-            | {"count_now": int(counts[b, 0]), "share_then": one.share, "share_now": float(shares[b])}
-            | {"psi": float(parts[b]), "outcome_then": one.outcome, "outcome_now": now[b]}
+            {
+                "id": one.id,
+                "interval": one.interval,
+                "kind": one.kind,
+                "count_then": one.weight,
+                "count_now": int(counts[b, _ROWS]),
+                "share_then": one.share,
+                "share_now": float(shares[b]),
+                "psi": float(parts[b]),
+                "outcome_then": one.outcome,
+                "outcome_now": now[b],
+            }
             for b, one in enumerate(feature.every_bin)
         ]
         known = [b for b in range(n) if now[b] is not None]
@@ -123,15 +168,15 @@ class Check:
             "reversals": [
                 {"bins": [bins[a]["id"], bins[b]["id"]], "beyond_chance": _differ(counts[a], counts[b])}
                 for a, b in itertools.pairwise(known)
-                if _step(bins, a, b, "outcome_then") * _step(bins, a, b, "outcome_now") < 0
+                if _is_reversed(bins[a], bins[b])
             ],
             "bins": bins,
         }
 
     def _iv(self, counts: Floats, n: int) -> float | None:
         """Smooth as the model does, so that the rows that it counted give its own value."""
-        used = counts[(np.arange(len(counts)) < n) | (counts[:, 0] > 0)]
-        classes = np.column_stack([used[:, 1] - used[:, 2], used[:, 2]])
+        used = counts[(np.arange(len(counts)) < n) | (counts[:, _ROWS] > 0)]
+        classes = np.column_stack([used[:, _LABELLED] - used[:, _SUM], used[:, _SUM]])
         if not classes.any(axis=0).all():
             return None
         classes += classes.sum(axis=0) / classes.sum()
@@ -139,11 +184,18 @@ class Check:
         return float((others - events) @ np.log(others / events))
 
 
-def _step(bins: list[dict[str, Any]], a: int, b: int, key: str) -> int:
-    return 0 if None in (bins[a][key], bins[b][key]) else trends.step(bins[a][key], bins[b][key])
+def _is_reversed(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    """Tell whether the outcome rose from one bin to the other then and falls now, or the other way round."""
+    if first["outcome_then"] is None or second["outcome_then"] is None:
+        return False
+    steps = {trends.step(first[key], second[key]) for key in ("outcome_then", "outcome_now")}
+    return steps == {-1, 1}
 
 
 def _differ(first: Floats, second: Floats) -> bool:
+    """Tell whether the mean outcomes of two rows of counts differ beyond chance."""
     _, n, total, squares = first + second
-    error = math.sqrt(max(0.0, squares / n - (total / n) ** 2) * (1 / first[1] + 1 / second[1]))
-    return bool(abs(first[2] / first[1] - second[2] / second[1]) > _BEYOND_CHANCE * error)
+    variance = max(0.0, squares / n - (total / n) ** 2)
+    error = math.sqrt(variance * (1 / first[_LABELLED] + 1 / second[_LABELLED]))
+    gap = first[_SUM] / first[_LABELLED] - second[_SUM] / second[_LABELLED]
+    return bool(abs(gap) > _BEYOND_CHANCE * error)

@@ -7,6 +7,7 @@ from streambin.reports.layout import Column, Section, fixed, percent, plural, pr
 from streambin.reports.summary import FeatureSummary, Summary
 
 Found = dict[str, Any]
+"""What `Check.plain` returns, or one of its features."""
 _SIDES = "then", "now"
 
 
@@ -19,11 +20,13 @@ def overlay(found: Found, then: Summary) -> shift.Overlay:
     known, pairs = {one.name: one for one in then.features}, []
     for one in found["features"]:
         feature, facts = known[one["name"]], [f"PSI {shift.index(one['psi'], one['exact'])}"]
-        facts += (
-            [] if one["iv_now"] is None else [f"IV {fixed(one['iv_then'])} then, {fixed(one['iv_now'])} now"]
-        )
-        facts += [f"trend {_trend(one)}"] * (one["trend_holds"] is False)
-        samples = [shift.Sample(_all(one, f"share_{side}"), _all(one, f"outcome_{side}")) for side in _SIDES]
+        if one["iv_now"] is not None:
+            facts.append(f"IV {fixed(one['iv_then'])} then, {fixed(one['iv_now'])} now")
+        if one["trend_holds"] is False:
+            facts.append(f"trend {_trend(one)}")
+        samples = [
+            shift.BinFigures(_all(one, f"share_{side}"), _all(one, f"outcome_{side}")) for side in _SIDES
+        ]
         labels = wording.labels(feature, 18, 3)
         pairs.append(shift.Pair(feature.name, ", ".join(facts), labels, len(feature.bins), samples))
     return shift.Overlay(_title(found), list(_SIDES), found["outcome"], pairs)
@@ -44,19 +47,24 @@ def _ranking(found: Found) -> Section:
         Column("PSI", [shift.index(one["psi"], one["exact"]) for one in features]),
         Column("shift", [shift.verdict(one["psi"]) for one in features], left=True),
     ]
-    for side in _SIDES * (found["outcome"] == "event rate"):
-        columns.append(Column(f"IV {side}", [fixed(one[f"iv_{side}"], 4) for one in features]))
-    columns += [Column("trend", list(map(_trend, features)), left=True)] * bool(found["outcome"])
+    if found["outcome"] == "event rate":
+        for side in _SIDES:
+            columns.append(Column(f"IV {side}", [fixed(one[f"iv_{side}"], 4) for one in features]))
+    if found["outcome"]:
+        columns.append(Column("trend", list(map(_trend, features)), left=True))
     notes = ["PSI: population stability index, on the state's bins", _labels(found)]
     if not all(one["exact"] for one in features):
         notes.append(f"~: the state's own counts are estimated; {wording.RECOUNT}")
-    notes += [f"not in the new rows: {wording.listed(found['absent'])}"] * bool(found["absent"])
+    if found["absent"]:
+        notes.append(f"not in the new rows: {wording.listed(found['absent'])}")
     return Section(_title(found), columns, notes)
 
 
 def _trend(one: Found) -> str:
-    if one["trend_holds"] is not False:
-        return "holds" if one["trend_holds"] else "-"
+    if one["trend_holds"] is None:
+        return "-"
+    if one["trend_holds"]:
+        return "holds"
     return "BROKEN" if any(each["beyond_chance"] for each in one["reversals"]) else "broken, within chance"
 
 
@@ -80,19 +88,22 @@ def _labels(found: Found) -> str:
 def _bins(one: Found, feature: FeatureSummary, outcome: str | None) -> Section:
     columns = [
         Column("id", list(map(str, _all(one, "id")))),
-        Column("group" if feature.categorical else "interval", wording.labels(feature), left=True),
+        Column(wording.bin_noun(feature), wording.labels(feature), left=True),
         Column("count now", [f"{count:,}" for count in _all(one, "count_now")], spare=True),
         *(Column(f"share {side}", list(map(percent, _all(one, f"share_{side}")))) for side in _SIDES),
         Column("PSI", [fixed(part, 4) for part in _all(one, "psi")], spare=True),
     ]
-    for side in _SIDES * bool(outcome):
-        values = _all(one, f"outcome_{side}")
-        cells = [
-            percent(x) if outcome == "event rate" else wording.target(x, feature.std_target) for x in values
-        ]
-        columns.append(Column(f"{outcome} {side}", cells))
+    if outcome:
+        for side in _SIDES:
+            values = _all(one, f"outcome_{side}")
+            if outcome == "event rate":
+                cells = list(map(percent, values))
+            else:
+                cells = [wording.target(value, feature.std_target) for value in values]
+            columns.append(Column(f"{outcome} {side}", cells))
     notes = wording.members(feature)
-    notes += ["it has one bin, within which PSI sees no shift"] * (len(feature.bins) == 1)
+    if len(feature.bins) == 1:
+        notes.append("it has one bin, within which PSI sees no shift")
     if one["trend_holds"] is False:
         then, now = (trends.WORDS[one[f"trend_{side}"]] for side in _SIDES)
         notes.append(f"in the state the {outcome} {then}; in the new rows it {now}")

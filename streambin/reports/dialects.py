@@ -9,10 +9,16 @@ EXACT = 2**53  # every whole number below this is a float, and no other number r
 
 
 class Dialect:
-    """What most engines share. Every engine here sorts NaN above infinity, or stores it as NULL."""
+    """The spelling that most engines share. A subclass overrides what its engine does otherwise.
+
+    A value that lies exactly on a cut point must fall in the same bin as in Python. So no number is written
+    as a bare decimal, which an engine may round, and the type of a column is asked in the SQL itself, since
+    it is not known here. Every engine here sorts NaN above infinity, or stores it as NULL.
+    """
 
     quote, double, string = '"', "DOUBLE", "TEXT"
     flags = "0", "1"
+    """The values of a one-hot column."""
 
     def name(self, name: str) -> str:
         if "\0" in name:
@@ -80,14 +86,21 @@ class SQLite(Dialect):
 
     def real(self, value: float) -> str:
         """SQLite may round a decimal wrongly, but it scales an integer by powers of two exactly."""
-        if not math.isfinite(value):
-            return "NULL" if math.isnan(value) else "9e999" if value > 0 else "-9e999"
+        if math.isnan(value):
+            return "NULL"
+        if math.isinf(value):
+            return "9e999" if value > 0 else "-9e999"
         if value.is_integer() and abs(value) < 10**14:
             return repr(value)
         top, bottom = value.as_integer_ratio()
-        sign, power = ("/", bottom.bit_length() - 1) if bottom > 1 else ("*", (top & -top).bit_length() - 1)
+        if bottom > 1:
+            sign, power = "/", bottom.bit_length() - 1
+        else:
+            sign, power = "*", (top & -top).bit_length() - 1  # the number of zero bits at its end
+            top >>= power
+        # Each factor must fit in a signed 64-bit integer.
         steps = "".join(f" {sign} {1 << min(62, left)}" for left in range(power, 0, -62))
-        return f"/* {value!r} */ CAST({top if bottom > 1 else top >> power} AS REAL){steps}"
+        return f"/* {value!r} */ CAST({top} AS REAL){steps}"
 
     def by_precision(self, column: str, single: np.float32, double: float) -> str:
         return self.real(double)  # all its floats are doubles
@@ -117,8 +130,10 @@ class Postgres(Dialect):
         return name.encode()[:63]
 
     def text(self, text: str) -> str:
+        if "\\" not in text:
+            return super().text(text)
         # An E string means the same whatever standard_conforming_strings is.
-        return "E" * ("\\" in text) + super().text(text.replace("\\", "\\\\"))
+        return "E" + super().text(text.replace("\\", "\\\\"))
 
     def is_single(self, column: str) -> str:
         return f"pg_typeof({column}) = 'real'::REGTYPE"

@@ -14,9 +14,21 @@ _REPEATED = 3.0
 
 
 class Distribution:
-    """A feature's weight along the line. A row of counts is the weight, then one count for each class.
+    """A feature's weight along the line, as far as its centroids tell it.
 
-    A centroid that stands for one value stays a point. Any other is spread evenly towards its neighbours.
+    A model keeps no values, so a histogram, or the weight in another model's bins, has to be estimated. A
+    centroid that seems to stand for one value stays a point. Any other is spread evenly towards its
+    neighbours. The estimate can be off by about one centroid's weight at each edge.
+
+    Attributes
+    ----------
+    means : (centroids,)
+    counts : (centroids, 1 + classes)
+        Each row is the weight, then one count for each class.
+    points : (centroids,) of bool
+        Which centroids are taken for single values.
+    exact
+        Whether no centroids were ever joined, so that nothing is estimated.
     """
 
     def __init__(self, view: View, name: Name) -> None:

@@ -9,8 +9,10 @@ def covering(text: str) -> list[str]:
     """Return the font families that draw `text` between them, as far as any installed do."""
     default = ft2font.FT2Font(font_manager.findfont(font_manager.FontProperties()))
     families, lacking = [default.family_name], _lacking(default, set(text))
+    if not lacking:
+        return [*families, "sans-serif"]
     # Matplotlib's own list is a cache, which does not know the fonts that were installed since.
-    for path in sorted(font_manager.findSystemFonts()) if lacking else ():
+    for path in sorted(font_manager.findSystemFonts()):
         with contextlib.suppress(OSError, RuntimeError):  # unreadable, or bitmaps alone
             font = ft2font.FT2Font(path)
             still = _lacking(font, lacking)

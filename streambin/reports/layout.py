@@ -29,12 +29,14 @@ class Column(NamedTuple):
 
 
 class Section(NamedTuple):
+    """A titled table with notes below. Every report is a list of these, its cells already worded."""
+
     title: str
     columns: Sequence[Column] = ()
     notes: Sequence[str] = ()
 
 
-class Table(list[dict[str, Any]]):
+class ReportRows(list[dict[str, Any]]):
     """Rows that any data frame takes, and that print, and show in a notebook, as a report."""
 
     def __init__(self, rows: Iterable[dict[str, Any]], sections: Sequence[Section]) -> None:
@@ -64,7 +66,9 @@ def _is_harmless(char: str) -> bool:
 
 
 def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+    if number != 1:
+        noun += "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}"
 
 
 def percent(share: float | None) -> str:
@@ -74,7 +78,9 @@ def percent(share: float | None) -> str:
     text = f"{share:.1%}"
     if text == "0.0%" and share > 1e-12:
         return "<0.1%"
-    return ">99.9%" if text == "100.0%" and share < 1 - 1e-12 else text
+    if text == "100.0%" and share < 1 - 1e-12:
+        return ">99.9%"
+    return text
 
 
 def fixed(value: float | None, decimals: int = 3) -> str:
@@ -99,11 +105,12 @@ def as_text(sections: Iterable[Section], width: int | None = None) -> str:
 
 def _fold(columns: Sequence[Column], width: float) -> list[list[Column]]:
     """Return the columns in parts that fit, each starting with the first column."""
-    whole = _width(columns) <= width
-    first, *rest = (column for column in columns if whole or not column.spare)
+    if _width(columns) <= width:
+        return [list(columns)]
+    first, *rest = (column for column in columns if not column.spare)
     parts = [[first]]
     for column in rest:
-        if not whole and len(parts[-1]) > 1 and _width([*parts[-1], column]) > width:
+        if len(parts[-1]) > 1 and _width([*parts[-1], column]) > width:
             parts.append([first])
         parts[-1].append(column)
     return parts

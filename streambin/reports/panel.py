@@ -1,6 +1,7 @@
 """One feature's part of the plot: its distribution above, and its bins side by side below."""
 
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,10 +56,16 @@ def in_use(feature: FeatureSummary) -> list[BinSummary]:
 
 def name_bars(axes: Axes, places: Any, labels: list[str], font: dict[str, Any], most: int = 24) -> None:
     """Label bars, aslant where they are crowded, and leave some out where there are more than `most`."""
-    step = -(-len(labels) // most) or 1
-    crowded = len(labels) * max((cell_len(label) + 1 for label in labels), default=0) > _LETTERS * step
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks(list(places)[::step], labels[::step], **slant, **font)
+    step = math.ceil(len(labels) / most) or 1
+    axes.set_xticks(list(places)[::step], labels[::step], **_slant(labels, len(labels), step), **font)
+
+
+def _slant(labels: list[str], n_bars: int, step: int) -> dict[str, Any]:
+    """Return the settings that tilt the labels, if with one at every `step` bars they would touch."""
+    widest = max((cell_len(label) + 1 for label in labels), default=0)
+    if n_bars * widest > _LETTERS * step:
+        return {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+    return {}
 
 
 def draw(top: Axes, bottom: Axes, feature: FeatureSummary, counts: Floats, palette: Palette) -> None:
@@ -146,7 +153,7 @@ def _categories(top: Axes, bottom: Axes, feature: FeatureSummary, slots: Floats,
     top.vlines(edges[1:-1], 0, 1, colors=INK, linewidths=0.7, linestyles=(0, (3, 2)))
     room = max(13, _LETTERS // len(held) - 1)
     name_bars(top, centres, [printable(one.category, room) for _, one in held], palette.font)
-    top.tick_params(axis="x", labelsize=SMALL - (len(held) > 8))
+    top.tick_params(axis="x", labelsize=SMALL if len(held) <= 8 else SMALL - 1)
 
 
 def _weight(feature: FeatureSummary) -> float:
@@ -159,15 +166,16 @@ def _histogram(axes: Axes, feature: FeatureSummary, axis: Axis, palette: Palette
 
 
 def _bars(axes: Axes, centres: Floats, width: float, layers: Floats, palette: Palette) -> None:
+    """Draw `layers`, of shape (bars, colours). A lone spike is cut short, and labelled with its share."""
     shares = layers.sum(axis=1)
     second, tallest = np.sort([0.0, *shares])[-2:]
     spike = np.count_nonzero(shares) > 3 and tallest > _SPIKE * second > 0
     ceiling = (1.5 * second if spike else tallest) or 1.0
     _stack(axes, centres, width, 0.92 * layers / np.maximum(shares, ceiling)[:, None], palette)
-    axes.set_yticks(
-        [0, 0.92 * (second / ceiling if spike else 1)], ["0", _whole(second if spike else tallest)]
-    )
-    if spike:
+    if not spike:
+        axes.set_yticks([0, 0.92], ["0", _whole(tallest)])
+    else:
+        axes.set_yticks([0, 0.92 * (second / ceiling)], ["0", _whole(second)])
         at = centres[shares.argmax()]
         width = min(width, width / 2 + 0.01)
         axes.plot([at - width, at + width], [0.76, 0.8], color="white", linewidth=2)
@@ -186,7 +194,7 @@ def _bins(axes: Axes, feature: FeatureSummary, slots: Floats, layers: Floats, pa
     _stack(axes, centres, 0.92 * width, layers / np.where(scale > 0, scale, 1), faded)
     axes.set_yticks([])
     axes.set_ylabel("class mix" if palette.columns else "share", size=SMALL, color=FAINT)
-    step, digits = -(-len(bins) // _LABELLED_BINS), feature.digits(3)
+    step, digits = math.ceil(len(bins) / _LABELLED_BINS), feature.digits(3)
     size = SMALL if len(bins) <= 12 else SMALL - 1.5
     for at, one in list(zip(centres, bins, strict=True))[::step]:
         axes.text(at, 1.03, _whole(one.share), ha="center", size=size, color=INK)
@@ -195,9 +203,8 @@ def _bins(axes: Axes, feature: FeatureSummary, slots: Floats, layers: Floats, pa
     labels = dict(zip((one.id for one in feature.every_bin), wording.labels(feature, room), strict=True))
     named = [(at, labels[one.id]) for at, one in zip(centres, bins, strict=True) if one.kind != "interval"]
     ticks = ticks[::step] + named
-    crowded = len(bins) * max((cell_len(label) + 1 for _, label in ticks), default=0) > _LETTERS * step
-    slant: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    axes.set_xticks([at for at, _ in ticks], [label for _, label in ticks], **slant, **palette.font)
+    texts = [label for _, label in ticks]
+    axes.set_xticks([at for at, _ in ticks], texts, **_slant(texts, len(bins), step), **palette.font)
     if feature.iv and np.count_nonzero(totals) > 1:
         _evidence(axes, centres, np.array([one.woe for one in bins]), len(feature.bins))
     if feature.mean_target is not None:
@@ -244,7 +251,8 @@ def _targets(axes: Axes, centres: Floats, feature: FeatureSummary) -> None:
     axes.vlines(centres, heights - stds * scale, heights + stds * scale, colors=FAINT, linewidths=0.7)
     axes.plot(centres[:joined], heights[:joined], color=INK, linewidth=1.1)
     axes.plot(centres, heights, **DOT)
-    for height, value in ((0.08, low), (0.5, (low + high) / 2), (0.92, high)) if scale else ((0.5, low),):
+    marks = {0.08: low, 0.5: (low + high) / 2, 0.92: high} if scale else {0.5: low}
+    for height, value in marks.items():
         text = wording.target(value, feature.std_target, 2)
         axes.text(1.01, height, text, va="center", size=SMALL, color=INK)
 
@@ -262,4 +270,8 @@ def _stack(axes: Axes, centres: Floats, width: float, layers: Floats, palette: P
 
 
 def _whole(share: float) -> str:
-    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 < share < 1 - 1e-9 else f"{share:.0%}"
+    if 0 < share < 0.005:
+        return "<1%"
+    if 0.995 < share < 1 - 1e-9:
+        return ">99%"
+    return f"{share:.0%}"

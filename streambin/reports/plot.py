@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import logging
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +11,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from streambin.core.method import Floats
-from streambin.errors import needs_extra
+from streambin.errors import log, needs_extra
 from streambin.reports.binning_table import headline
 from streambin.reports.layout import percent, plural, printable
 from streambin.reports.summary import FeatureSummary, Summary
@@ -25,8 +24,6 @@ with needs_extra("plot"):
     from matplotlib.patches import Patch
 
     from streambin.reports import fonts, panel
-
-log = logging.getLogger("streambin")
 
 MAX_PANELS = 60
 # In inches: a panel, and within it the left, bottom, width and height of its two parts.
@@ -66,11 +63,8 @@ def plot(summary: Summary) -> Picture:
     ]
     if summary.numeric_target:
         keys.append((Line2D([], [], **panel.DOT), "mean target ± std"))
-    parts = _TOP, _BOTTOM
-    with page(headline(summary), keys, len(summary.features), parts, _HEIGHT, palette.font) as (
-        figure,
-        panels,
-    ):
+    blank = page(headline(summary), keys, len(summary.features), (_TOP, _BOTTOM), _HEIGHT, palette.font)
+    with blank as (figure, panels):
         for feature, name, (top, bottom) in zip(features, names, panels, strict=True):
             panel.draw(top, bottom, feature, _counts(feature, summary), palette)
             heading(top, name, _measures(feature), palette.font)
@@ -93,7 +87,8 @@ def page(
     longest = max(cell_len(label) for _, label in keys)
     per_line = max(1, int((width - 0.6) / (0.45 + 0.085 * longest)))
     height = 0.5 + _LINE * math.ceil(len(keys) / per_line) + down * panel_height
-    title += f"; the first {MAX_PANELS}" if n_features > n else ""
+    if n_features > n:
+        title += f"; the first {MAX_PANELS}"
     with matplotlib.rc_context(_OWN_LAYOUT):
         figure = Picture(figsize=(width, height), dpi=110, facecolor="white")
         left = _TOP[0] / width
@@ -152,7 +147,8 @@ def _palette(summary: Summary, names: list[str]) -> panel.Palette:
     tab20, tab20b = (matplotlib.colormaps[name](range(20)).tolist() for name in ("tab20", "tab20b"))
     del tab20[14:16]  # grey is for the rest
     colors: list[Any] = [*tab20[::2], *tab20[1::2], *tab20b[::4], *tab20b[2::4]]
-    colors = _FEW if len(summary.classes) <= len(_FEW) else colors
+    if len(summary.classes) <= len(_FEW):
+        colors = _FEW
     commonest = np.argsort(np.negative(summary.class_counts), kind="stable")[: len(colors)].tolist()
     shown = sorted(commonest)
     # Two classes keep their colours from one model to the next.
@@ -178,9 +174,13 @@ def _counts(feature: FeatureSummary, summary: Summary) -> Floats:
 
 def _measures(feature: FeatureSummary) -> str:
     facts = [plural(len(feature.bins), "bin")]
-    facts += [] if feature.information is None else [f"{feature.information:.3f} bits"]
-    facts += [] if feature.iv is None else [f"IV {feature.iv:.3f}"]
+    if feature.information is not None:
+        facts.append(f"{feature.information:.3f} bits")
+    if feature.iv is not None:
+        facts.append(f"IV {feature.iv:.3f}")
     if feature.variance_explained is not None:
         facts.append(f"explains {percent(feature.variance_explained)}")
     facts.append("exact" if feature.exact else "estimated")
-    return ", ".join(facts + ["RULE NOT MET"] * bool(feature.unmet))
+    if feature.unmet:
+        facts.append("RULE NOT MET")
+    return ", ".join(facts)

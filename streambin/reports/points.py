@@ -17,7 +17,14 @@ MAX_SETTING = 1e15
 
 
 class Points:
-    """Every array ends in an axis with a score for each of `labels`: with two classes, the event's alone."""
+    """Reads a card's tables as points that add up to a row's score: a base, one part a feature, one a pair.
+
+    A card keeps a part for every class, and only their differences mean anything. So with two classes the
+    points are the log odds of the event, which may be scaled as lenders do, and with more they are centred.
+
+    Every array ends in an axis with a score for each of `labels`: with two classes, the event's alone. The
+    base has the shape (labels,), a feature (bins, labels) and a pair (bins, bins, labels).
+    """
 
     def __init__(
         self, card: Card, views: tuple[View, View], base_points: Any, base_odds: Any, pdo: Any

@@ -14,11 +14,14 @@ def expressions(points: Points, dialect: Dialect) -> dict[Any, str]:
     """Return the score of each of the labels."""
     if not points.labels:
         raise ValueError("there is no score to write: no label has been learned")
-    features = {name: sql.Feature(points.view(name), name, dialect) for name in points.features}
+    features = {name: sql.FeatureSql(points.view(name), name, dialect) for name in points.features}
 
     def pick(names: Any, table: Any) -> str:
-        if not names or not table.any():
-            return dialect.real(0.0 if names else float(table))
+        """Return SQL that picks a cell of `table`, which has an axis for the bins of each of `names`."""
+        if not names:
+            return dialect.real(float(table))
+        if not table.any():
+            return dialect.real(0.0)
         return features[names[0]].choice([pick(names[1:], line) for line in table], 1)
 
     terms = [((), points.base()), *(((name,), points.of(name)) for name in points.features)]

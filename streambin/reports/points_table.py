@@ -7,23 +7,20 @@ from typing import Any
 import numpy as np
 
 from streambin.core.views import Bin, View
-from streambin.reports.layout import Column, Section, Table, fixed, number, percent, plural, printable
+from streambin.reports.layout import Column, ReportRows, Section, fixed, number, percent, plural, printable
 from streambin.reports.points import Points
-from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH
+from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH, distinct_names
 
 BIN_WIDTH = 48
 
 
-def table(points: Points) -> Table:
-    return Table(rows(points), sections(points))
+def table(points: Points) -> ReportRows:
+    return ReportRows(rows(points), sections(points))
 
 
 def rows(points: Points, features: Collection[Any] | None = None) -> list[dict[str, Any]]:
     """Return the base's row, one for each bin, and one for each pair of bins that has points."""
-    names = [str(label) for label in points.labels]
-    if len(set(names)) < len(names):  # such as 1 and "1"
-        names = [repr(label) for label in points.labels]
-    keys = ["points"] if points.binary else [f"points_{name}" for name in names]
+    keys = ["points"] if points.binary else [f"points_{name}" for name in distinct_names(points.labels)]
     bins = {name: points.view(name).bins(name) for name in points.features}
 
     def row(values: Any, *places: tuple[Any, int]) -> dict[str, Any]:
@@ -75,12 +72,10 @@ def _chosen(points: Points, features: Collection[Any] | None) -> tuple[list[Any]
 
 
 def _meaning(points: Points) -> str:
+    if not points.labels:
+        return "No labels yet."
     if not points.binary:
-        return (
-            "A row's points add up to each class's score; the highest wins."
-            if points.labels
-            else "No labels yet."
-        )
+        return "A row's points add up to each class's score; the highest wins."
     event = printable(repr(points.labels[0]), LABEL_WIDTH)
     if points.scaling is None:
         return f"A row's points add up to the log odds of {event}."
@@ -93,6 +88,9 @@ def _pair(points: Points, pair: tuple[Any, Any]) -> Section:
     cells, (first, second) = points.of_pair(pair), (printable(name, NAME_WIDTH) for name in pair)
     down, across = (_named(points.view(name).bins(name)) for name in pair)
     held: Any = cells.any(axis=2)
+    title = f"{first} with {second}"
+    if not held.any():
+        return Section(title, notes=["No points yet."])
     if points.binary:
         lines = np.flatnonzero(held.any(axis=1))
         columns = [Column(first, [down[a] for a in lines], left=True)]
@@ -106,15 +104,15 @@ def _pair(points: Points, pair: tuple[Any, Any]) -> Section:
             Column(second, [across[j] for j in b], left=True),
         ]
         columns += _columns(points, cells[a, b])
-    return Section(f"{first} with {second}", *([columns] if held.any() else [(), ["No points yet."]]))
+    return Section(title, columns)
 
 
 def _named(bins: list[Bin]) -> list[str]:
     """Round the edges to as few digits as keep them apart."""
     edges = {one.high for one in bins if one.id >= 0 and not np.isnan(one.high)}
-    digits = next(
-        n for n in range(5, 18) if len({number(edge, n) for edge in edges}) == len(edges) or n == 17
-    )
+    digits = 5
+    while digits < 17 and len({number(edge, digits) for edge in edges}) < len(edges):
+        digits += 1
     return [
         f"({number(one.low, digits)}, {number(one.high, digits)}{one.interval[-1]}"
         if one.id >= 0 and one.high in edges

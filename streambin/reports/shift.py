@@ -12,7 +12,9 @@ from streambin.reports.layout import fixed
 _LEAST_SHARE = 1e-4
 
 
-class Sample(NamedTuple):
+class BinFigures(NamedTuple):
+    """One sample's share, and perhaps its event rate or mean target, in each bin."""
+
     shares: list[float]
     outcomes: list[float | None] | None = None
 
@@ -24,7 +26,7 @@ class Pair(NamedTuple):
     measures: str
     labels: list[str]
     ordered: int
-    samples: list[Sample]
+    samples: list[BinFigures]
 
 
 class Overlay(NamedTuple):
@@ -48,9 +50,15 @@ def psi(expected: Floats, actual: Floats) -> float:
 
 
 def index(value: float | None, exact: bool) -> str:
-    return ("" if exact or value is None else "~") + fixed(value, 4)
+    """Write an index, marked if it is an estimate."""
+    mark = "" if exact or value is None else "~"
+    return mark + fixed(value, 4)
 
 
 def verdict(value: float | None) -> str:
     """Apply the rule of thumb from credit scoring."""
-    return "-" if value is None else "little" if value < 0.1 else "moderate" if value < 0.25 else "large"
+    if value is None:
+        return "-"
+    if value < 0.1:
+        return "little"
+    return "moderate" if value < 0.25 else "large"

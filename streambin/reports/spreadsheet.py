@@ -11,6 +11,7 @@ from streambin.reports.layout import printable
 Rows = list[dict[str, Any]]
 
 _FORMULA = "=", "+", "-", "@"
+_MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"
 _MAX_CELL, _MAX_ROWS = 32_767, 1_048_575  # Excel's limits
 
 
@@ -66,6 +67,3 @@ def _guarded(value: Any) -> Any:
     dated = bare[:3].lower() in _MONTHS and bare[-1:].isdigit()
     typed = bare.lstrip("$€£.,")[:1].isdigit() or bare.lower() in ("true", "false") or dated
     return f"'{value}" if typed or bare.startswith((*_FORMULA, "'", "#")) else value
-
-
-_MONTHS = "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"

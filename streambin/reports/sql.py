@@ -12,7 +12,7 @@ from streambin.core import precision, raw_values, target_checks
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.reports.dialects import Dialect, Spark
-from streambin.reports.sql_categories import Categories, among_numbers
+from streambin.reports.sql_categories import CategoryTests, among_numbers
 
 # Up to this many columns (spark.sql.codegen.maxFields), Spark compiles a projection into one Java method.
 NARROW = 100
@@ -24,7 +24,7 @@ def expressions(view: View, dialect: Dialect) -> dict[Name, str]:
     with view.lock:
         _check_event(view)
         names = view.features()
-        return {name: Feature(view, name, dialect).expression(len(names)) for name in names}
+        return {name: FeatureSql(view, name, dialect).expression(len(names)) for name in names}
 
 
 def select(
@@ -33,8 +33,10 @@ def select(
     """Return a query for the `keep` columns as they are, then the binned features. `table` is a path."""
     with view.lock:
         _check_event(view)
-        width = len(keep) + len(features) * (1 + view.settings.keep_raw)
-        made = [pair for name in features for pair in Feature(view, name, dialect).columns(width)]
+        width = len(keep) + len(features)
+        if view.settings.keep_raw:
+            width += len(features)
+        made = [pair for name in features for pair in FeatureSql(view, name, dialect).columns(width)]
     return query(dialect, table, keep, made)
 
 
@@ -56,8 +58,13 @@ def query(dialect: Dialect, table: Sequence[str], keep: Sequence[str], made: lis
     return "SELECT\n  " + ",\n  ".join(lines) + f"\nFROM {'.'.join(map(dialect.name, table))}"
 
 
-class Feature:
-    """One feature's bins, each known by its place among the codes, as conditions on a column.
+class FeatureSql:
+    """One feature's bins as conditions on a column.
+
+    A bin is known by its *place* in `codes`, which holds each bin's output. The intervals or groups come
+    first, then the bin of missing values at the place `missing`, then for categories that of rare values,
+    and last the special values. Most engines get a CASE that tests the cut points in turn. Spark gets a
+    binary search, in pieces that it can compile.
 
     `column` is SQL for the column, by default the feature's name. `kind` is what that holds: `str`, `bool`
     or `float`, or None if that is not known.
@@ -66,31 +73,31 @@ class Feature:
     def __init__(
         self, view: View, name: Name, dialect: Dialect, column: str | None = None, kind: type | None = None
     ) -> None:
-        self.name, self.dialect, self.onehot = str(name), dialect, view.settings.output == "onehot"
-        self.keeps, self._own = view.settings.keep_raw, view.settings.of(name)
+        self.name, self.dialect = str(name), dialect
+        self.onehot, self.keep_raw = view.settings.output == "onehot", view.settings.keep_raw
+        self._own = view.settings.of(name)
         self.column = column or dialect.name(self.name)
         self.x = dialect.as_number(self.column)
-        self.codes, self.cuts, self.grouped = (
-            view.codes(name),
-            view.cut_points(name),
-            view.is_categorical(name),
-        )
+        self.codes = view.codes(name)
+        self.cuts = view.cut_points(name)
+        self.grouped = view.is_categorical(name)
         bins = view.bins(name)
         self.missing = [one.id for one in bins].index(-1)
         self.values = [one.values for one in bins]
+        self._rare = self.missing + 1
         self._categories = None
         if self.grouped:
             # A special value that never came may be meant for other features, and says nothing of this one.
             used = [value for one in bins if one.id >= 0 or one.weight for value in one.values]
             listed = list(itertools.chain(*self.values))
-            self._categories = Categories(dialect, self.column, kind, self._own, listed, used)
-        self.is_missing = (
-            self._categories.is_missing() if self._categories else dialect.no_number(self.column)
-        )
+            self._categories = CategoryTests(dialect, self.column, kind, self._own, listed, used)
+            self.is_missing = self._categories.is_missing()
+        else:
+            self.is_missing = dialect.no_number(self.column)
 
     def columns(self, width: int) -> list[tuple[str, str]]:
         """Return the name and the SQL of each output column, for a frame that is `width` columns wide."""
-        if not self.keeps:
+        if not self.keep_raw:
             return self._one_hot() if self.onehot else [(self.name, self.expression(width))]
         bins = self._one_hot() if self.onehot else [(raw_values.key(self.name), self.expression(width))]
         return [(self.name, self.column), *bins]
@@ -100,7 +107,7 @@ class Feature:
         listed = self._listed()
         cases = {place: _case([(test, yes)], no) for place, test in listed.items()}
         if self.grouped:
-            cases[self.missing + 1] = _case([(test, no) for test in listed.values()], yes)
+            cases[self._rare] = _case([(test, no) for test in listed.values()], yes)
         elif isinstance(self.dialect, Spark):  # NULL and NaN fail every upper edge, so they need no test
             cases |= {place: _call("IF", [test, yes, no]) for place, test in enumerate(self._intervals())}
             cases[self.missing] = _call("IF", [self._up_to(math.inf), no, yes])
@@ -118,7 +125,9 @@ class Feature:
             return self._look_up(codes, width <= NARROW)
         branches = [(test, codes[place]) for place, test in self._listed().items()]
         branches += [(self._up_to(cut), code) for cut, code in zip(self.cuts, codes, strict=False)]
-        return _case(branches, codes[self.missing + 1 if self.grouped else self.missing - 1], "\n    ")
+        # What no test finds is a rare category, or a number past the last cut point.
+        otherwise = self._rare if self.grouped else self.missing - 1
+        return _case(branches, codes[otherwise], "\n    ")
 
     def _listed(self) -> dict[int, str]:
         """Return the test of missing values, then those of the bins whose values the column can hold."""
@@ -152,6 +161,7 @@ class Feature:
         return self.dialect.by_precision(self.column, single, number)
 
     def _intervals(self) -> list[str]:
+        """Return a test for each interval that stands alone: both its edges, and not its special values."""
         tests = [[self._up_to(edge)] for edge in (*self.cuts, math.inf)]
         for place, cut in enumerate(self.cuts, 1):
             tests[place].insert(0, f"{self.x} > {self._edge(cut)}")
@@ -169,22 +179,22 @@ class Feature:
 
         listed, found = self._listed(), []
         if self.grouped:  # place 0 is for the values that no test finds
-            codes = [codes[self.missing + 1], *codes]
+            codes = [codes[self._rare], *codes]
+            listed = {place + 1: test for place, test in listed.items()}
         else:  # NULL and NaN fail `x <= inf`: past that edge is the missing bin, and then the special ones
             del listed[self.missing]
             found.append(" + ".join(apart(self._search(run, 0)) for run in _runs([*self.cuts, math.inf])))
-        branches = [(test, str(place + self.grouped)) for place, test in listed.items()]
+        branches = [(test, str(place)) for place, test in listed.items()]
         found += [apart(_case(run, "0")) for run in _runs(branches)]
         return f"array({', '.join(codes)})[{found[0] if len(found) == 1 else _call('greatest', found)}]"
 
     def _search(self, edges: list[float], passed: int) -> str:
+        """Return SQL that adds to `passed` how many of the `edges` lie below the value."""
         if not edges:
             return str(passed)
         middle = (len(edges) - 1) // 2
-        below, above = (
-            self._search(edges[:middle], passed),
-            self._search(edges[middle + 1 :], passed + middle + 1),
-        )
+        below = self._search(edges[:middle], passed)
+        above = self._search(edges[middle + 1 :], passed + middle + 1)
         return _call("IF", [self._up_to(edges[middle]), below, above])
 
 

@@ -13,7 +13,7 @@ from streambin.reports.dialects import EXACT, Dialect, SQLite
 _WRITTEN_FLOAT = re.compile(r"-?([0-9]*[.e][-+0-9.e]+|nan|inf|infinity)", re.IGNORECASE)
 
 
-class Categories:
+class CategoryTests:
     """Tests of one column. `kind` is what it holds: `str`, `bool` or `float`, or None if that is not known.
 
     A column of unknown type is compared as text, which is right for text, booleans and integers. Engines

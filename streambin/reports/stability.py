@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core.method import Floats
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.reports import rebinned_weights, shift, wording
-from streambin.reports.layout import Column, Section, Table, number, percent, plural, printable
+from streambin.reports.layout import Column, ReportRows, Section, number, percent, plural, printable
 from streambin.reports.shift import index, psi, verdict
 from streambin.reports.summary import FeatureSummary, Summary, chosen
 from streambin.reports.wording import NAME_WIDTH, intervals, listed
@@ -45,7 +46,12 @@ class Change:
 
 
 class Stability:
-    """The features that both models have, the least stable first."""
+    """Compares two models with no rows at hand. `features` has those in both, the least stable first.
+
+    The newer model's weight is put into the older one's bins, by its centroids where the bins differ, so the
+    index is often an estimate. A model that went on from the older one still holds the old rows, which hide
+    a shift. So there the older weights are also subtracted, which leaves the rows learned *since*.
+    """
 
     def __init__(self, newer: View, older: View, features: Iterable[Name] | None = None) -> None:
         new, old = copy.deepcopy(newer.longest()), copy.deepcopy(older.longest())
@@ -70,11 +76,11 @@ class Stability:
         head = {key: value for key, value in vars(self).items() if not key.startswith("_")}
         return head | {"features": list(map(vars, self.features))}
 
-    def table(self) -> Table:
+    def table(self) -> ReportRows:
         """Return a row for each feature."""
         keys = "psi", "psi_since", "exact", "kept", "moved", "added", "removed"
         rows = [{"feature": one.name} | {key: getattr(one, key) for key in keys} for one in self.features]
-        return Table(rows, self.sections())
+        return ReportRows(rows, self.sections())
 
     def sections(self) -> list[Section]:
         shares = (_shares(one, self._older[one.name], self._digits[one.name]) for one in self.features)
@@ -84,11 +90,16 @@ class Stability:
         pairs = []
         for one in self.features:
             old, facts = self._older[one.name], f"PSI {index(one.psi, one.exact)}"
-            facts += "" if one.psi_since is None else f", since {index(one.psi_since, one.exact)}"
+            if one.psi_since is not None:
+                facts += f", since {index(one.psi_since, one.exact)}"
             labels = _labels(one, old, old.distribution.digits(np.array(one.cut_points), 3), 18)
-            samples = [shift.Sample(s) for s in (one.older_shares, one.newer_shares, one.since_shares) if s]
+            samples = [
+                shift.BinFigures(s) for s in (one.older_shares, one.newer_shares, one.since_shares) if s
+            ]
             pairs.append(shift.Pair(one.name, facts, labels, len(labels) - len(one.others) - 1, samples))
-        legend = ["older", "newer", *["since"] * any(one.since_shares for one in self.features)]
+        legend = ["older", "newer"]
+        if any(one.since_shares for one in self.features):
+            legend.append("since")
         return shift.Overlay(self._ranking().title, legend, None, pairs)
 
     def _ranking(self) -> Section:
@@ -112,8 +123,10 @@ class Stability:
         if not changes:
             columns, notes = [], ["the two states have no feature in common"]
         for side, names in (("newer", self.only_newer), ("older", self.only_older)):
-            notes += [f"only in the {side} state: {listed(names)}"] if names else []
-        notes += [f"categorical in one state only: {listed(self.changed_kind)}"] * bool(self.changed_kind)
+            if names:
+                notes.append(f"only in the {side} state: {listed(names)}")
+        if self.changed_kind:
+            notes.append(f"categorical in one state only: {listed(self.changed_kind)}")
         return Section(title, columns, notes)
 
 
@@ -132,35 +145,52 @@ def _continued(new: View, old: View) -> bool:
     )
 
 
-def _change(old: FeatureSummary, new: FeatureSummary, grown: bool) -> Change:
+def _change(old: FeatureSummary, new: FeatureSummary, continued: bool) -> Change:
     first, second, cuts = old.distribution, new.distribution, old.cut_points
     if np.array_equal(first.means, second.means):  # no value has moved a centroid, so they are the values
         first.points[:] = second.points[:] = True
     # On a single bin every population looks the same.
     deciles = not cuts and not old.categorical and len(first.means) > 0
-    cuts = np.unique(first.quantiles(np.arange(1, 10) / 10)).tolist() if deciles else cuts
-    (older, old_exact), (newer, new_exact) = (rebinned_weights.counted(one, old, cuts) for one in (old, new))
+    if deciles:
+        cuts = np.unique(first.quantiles(np.arange(1, 10) / 10)).tolist()
+    older, old_exact = rebinned_weights.counted(old, old, cuts)
+    newer, new_exact = rebinned_weights.counted(new, old, cuts)
     exact = old_exact and new_exact
+    since = _shares_since(older, newer, exact) if continued else None
+    older, newer = older / (older.sum() or 1.0), newer / (newer.sum() or 1.0)
+    kept, moved, added, removed = _moves(old.cut_points, new.cut_points)
+    return Change(
+        name=old.name,
+        psi=psi(older, newer),
+        psi_since=None if since is None else psi(older, since),
+        exact=exact,
+        deciles=deciles,
+        cut_points=cuts,
+        older_shares=older.tolist(),
+        newer_shares=newer.tolist(),
+        since_shares=None if since is None else since.tolist(),
+        kept=kept,
+        moved=moved,
+        added=added,
+        removed=removed,
+        groups=[one.values for one in old.bins] if old.categorical else [],
+        others=[one.interval for one in old.others],
+        regrouped=old.categorical and _groups(old) != _groups(new),
+    )
+
+
+def _shares_since(older: Floats, newer: Floats, exact: bool) -> Floats | None:
+    """Return the shares of the weight that was added, or None if the difference is not to be trusted."""
     error, growth = (1e-9, 1e-9) if exact else (_ERROR, _LEAST_GROWTH)
     added = newer - older
-    grown = grown and added.sum() > growth * older.sum() and added.min() >= -error * newer.sum()
-    older, newer = older / (older.sum() or 1.0), newer / (newer.sum() or 1.0)
-    since = added.clip(min=0) / added.clip(min=0).sum() if grown else None
-    return Change(
-        old.name,
-        psi(older, newer),
-        None if since is None else psi(older, since),
-        exact,
-        deciles,
-        cuts,
-        older.tolist(),
-        newer.tolist(),
-        None if since is None else since.tolist(),
-        *_moves(old.cut_points, new.cut_points),
-        [one.values for one in old.bins if old.categorical],
-        [one.interval for one in old.others],
-        old.categorical and {*(tuple(b.values) for b in old.bins)} != {*(tuple(b.values) for b in new.bins)},
-    )
+    if not (added.sum() > growth * older.sum() and added.min() >= -error * newer.sum()):
+        return None
+    shares: Floats = added.clip(min=0) / added.clip(min=0).sum()
+    return shares
+
+
+def _groups(feature: FeatureSummary) -> set[tuple[Name, ...]]:
+    return {tuple(one.values) for one in feature.bins}
 
 
 def _moves(
@@ -185,12 +215,12 @@ def _every_cut(change: Change) -> list[float]:
 
 
 def _shares(change: Change, old: FeatureSummary, digits: int) -> Section:
-    columns = [Column("group" if old.categorical else "interval", _labels(change, old, digits), left=True)]
+    columns = [Column(wording.bin_noun(old), _labels(change, old, digits), left=True)]
     shares = {"older": change.older_shares, "newer": change.newer_shares, "since": change.since_shares}
     columns += [Column(header, list(map(percent, cells))) for header, cells in shares.items() if cells]
-    notes = (
-        ["the older state has one bin, so these are its deciles"] if change.deciles else wording.members(old)
-    )
+    notes = wording.members(old)
+    if change.deciles:
+        notes = ["the older state has one bin, so these are its deciles"]
     moves = [(old, f"moved    {number(old, digits)} -> {number(new, digits)}") for old, new in change.moved]
     moves += [(cut, f"added    {number(cut, digits)}") for cut in change.added]
     moves += [(cut, f"removed  {number(cut, digits)}") for cut in change.removed]
@@ -203,6 +233,7 @@ def _labels(change: Change, old: FeatureSummary, digits: int, width: int = NAME_
 
 
 def _tally(change: Change) -> str:
+    if change.regrouped:
+        return "regrouped"
     kinds = {"moved": len(change.moved), "added": len(change.added), "removed": len(change.removed)}
-    moves = ", ".join(f"{count} {kind}" for kind, count in kinds.items() if count)
-    return "regrouped" if change.regrouped else moves or "the same"
+    return ", ".join(f"{count} {kind}" for kind, count in kinds.items() if count) or "the same"

@@ -11,8 +11,8 @@ import numpy as np
 from streambin.core.values import Name, name_order
 from streambin.core.views import Bin, Centroid, View
 from streambin.reports import trends
-from streambin.reports.demands import Demands
 from streambin.reports.distribution import Distribution
+from streambin.reports.rule_report import RuleReport
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +73,11 @@ class FeatureSummary:
 
 
 class Summary:
-    """The chosen features, those that tell most about the target first, at one moment."""
+    """A model's bins and their measures at one moment, the features that tell most about the target first.
+
+    Everything is computed once, from a copy of the model, so a table, its JSON and its plot always agree.
+    `classes` are in the order of their names, and `columns` says where each is in the model's own counts.
+    """
 
     def __init__(self, view: View, features: Iterable[Name] | None = None) -> None:
         view = copy.deepcopy(view)  # another thread may go on learning
@@ -110,57 +114,65 @@ class Summary:
         bins, outcomes = every[:n], [one.outcome for one in every[:n]]
         information = _information([one.class_counts for one in every], math.fsum(self.class_counts))
         mean, std, explained = pooled(every)
-        demands = Demands(view.settings, view.settings.of(name), categorical)
-        return FeatureSummary(
-            name,
-            information if len(self.classes) > 1 else None,
-            None if self.event is None else math.fsum(one.iv or 0.0 for one in every),
-            view.cut_points(name),
-            bins,
-            every[n],
-            every[n + 1 :],
-            categorical,
-            view.is_exact(name),
+        if explained:
             # As with information, a key that few records have must not come first by chance.
-            explained and explained * total / max(total, float(view.totals()[0])),
-            mean,
-            std,
-            trends.shape(outcomes) if any(one is not None for one in outcomes) else None,
-            demands.words(),
-            demands.unmet([one.id for one in bins], [one.share for one in bins], outcomes) if total else [],
-            Distribution(view, name),
-            view.centroids(name) if categorical else [],
+            explained = explained * total / max(total, float(view.totals()[0]))
+        rule = RuleReport(view.settings, view.settings.of(name), categorical)
+        unmet = rule.unmet([one.id for one in bins], [one.share for one in bins], outcomes) if total else []
+        return FeatureSummary(
+            name=name,
+            information=information if len(self.classes) > 1 else None,
+            iv=None if self.event is None else math.fsum(one.iv or 0.0 for one in every),
+            cut_points=view.cut_points(name),
+            bins=bins,
+            missing=every[n],
+            others=every[n + 1 :],
+            categorical=categorical,
+            exact=view.is_exact(name),
+            variance_explained=explained,
+            mean_target=mean,
+            std_target=std,
+            trend=trends.shape(outcomes) if any(one is not None for one in outcomes) else None,
+            rule=rule.words(),
+            unmet=unmet,
+            distribution=Distribution(view, name),
+            categories=view.centroids(name) if categorical else [],
         )
 
     def _bin(self, one: Bin, evidence: Any, sums: Any, total: float, categorical: bool) -> BinSummary:
         counts = [one.class_counts[label] for label in self.classes]
         labelled = math.fsum(counts) if sums is None else float(sums[0])
         woe, iv = evidence
+        event_rate = None
+        if labelled and self.event is not None:
+            event_rate = one.class_counts[self.event] / labelled
         return BinSummary(
-            one.id,
-            one.interval,
-            one.low,
-            one.high,
-            one.centroid if one.weight and not categorical else math.nan,
-            one.weight,
-            one.weight / total if total else 0.0,
-            counts,
-            self.classes[counts.index(max(counts))] if any(counts) else None,
-            woe,
-            iv,
-            kind(one),
-            list(one.values),
-            labelled,
-            one.class_counts[self.event] / labelled if labelled and self.event is not None else None,
-            one.mean_target,
-            None if one.mean_target is None else deviation(*sums.tolist()),
+            id=one.id,
+            interval=one.interval,
+            low=one.low,
+            high=one.high,
+            centroid=one.centroid if one.weight and not categorical else math.nan,
+            weight=one.weight,
+            share=one.weight / total if total else 0.0,
+            class_counts=counts,
+            majority=self.classes[counts.index(max(counts))] if any(counts) else None,
+            woe=woe,
+            iv=iv,
+            kind=kind(one),
+            values=list(one.values),
+            labelled=labelled,
+            event_rate=event_rate,
+            mean_target=one.mean_target,
+            std_target=None if one.mean_target is None else deviation(*sums.tolist()),
         )
 
 
 def kind(one: Bin) -> str:
     if one.id >= 0:
         return "group" if math.isnan(one.low) else "interval"
-    return "missing" if one.id == -1 else "special" if one.values else "rare"
+    if one.id == -1:
+        return "missing"
+    return "special" if one.values else "rare"
 
 
 def deviation(weight: float, total: float, squares: float) -> float:
@@ -177,7 +189,8 @@ def pooled(bins: Sequence[BinSummary]) -> tuple[float, float, float] | tuple[Non
     weights /= weights.sum()
     mean = means[0] + weights @ (means - means[0])
     between, within = float(weights @ (means - mean) ** 2), float(weights @ stds**2)
-    return float(mean), math.sqrt(between + within), between and between / (between + within)
+    explained = between / (between + within) if between else 0.0
+    return float(mean), math.sqrt(between + within), explained
 
 
 def chosen(features: Iterable[Name] | None, known: Sequence[Name]) -> list[Name]:
@@ -185,8 +198,8 @@ def chosen(features: Iterable[Name] | None, known: Sequence[Name]) -> list[Name]
     if features is None:
         return list(known)
     wanted = {features} if isinstance(features, str | int) else set(features)
-    for name in wanted.difference(known):
-        raise KeyError(f"no numeric feature named {name!r} has been learned")
+    if unknown := wanted.difference(known):
+        raise KeyError(f"no numeric feature named {min(unknown, key=str)!r} has been learned")
     return [name for name in known if name in wanted]
 
 

@@ -28,7 +28,9 @@ WORDS = {
 
 def step(first: float, second: float) -> int:
     """Return 1 for a rise, -1 for a fall, and 0 for what rounding could explain."""
-    return 0 if math.isclose(first, second, rel_tol=1e-13) else 1 if second > first else -1
+    if math.isclose(first, second, rel_tol=1e-13):
+        return 0
+    return 1 if second > first else -1
 
 
 def shape(outcomes: Iterable[float | None]) -> str:

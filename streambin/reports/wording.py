@@ -26,6 +26,18 @@ def listed(names: Sequence[Name], most: int = 12) -> str:
     return ", ".join(printable(name, NAME_WIDTH) for name in names[:most]) + rest
 
 
+def distinct_names(classes: Sequence[Name]) -> list[str]:
+    """Return the labels as text, with quotes if two would look the same, as 1 and "1" do."""
+    names = [str(label) for label in classes]
+    if len(set(names)) < len(names):
+        return [repr(label) for label in classes]
+    return names
+
+
+def bin_noun(feature: FeatureSummary) -> str:
+    return "group" if feature.categorical else "interval"
+
+
 def labels(feature: FeatureSummary, width: int = NAME_WIDTH, digits: int = 5) -> list[str]:
     """Name every bin. A group wider than `width` says how many members it leaves out."""
     if feature.categorical:
@@ -51,7 +63,10 @@ def _most_of(group: BinSummary) -> str:
 def _group(values: Sequence[Name], width: int) -> str:
     shown = [printable(repr(value), max(9, width - 2)) for value in values[:width]]
     for n in range(len(shown), 0, -1):
-        text = f"{{{', '.join(shown[:n])}{f', +{len(values) - n}' * (n < len(values))}}}"
+        parts = shown[:n]
+        if n < len(values):
+            parts.append(f"+{len(values) - n}")
+        text = "{" + ", ".join(parts) + "}"
         if cell_len(text) <= width or n == 1:
             return text
     return "{}"

@@ -21,6 +21,7 @@ THIN_ROWS = 100  # of a category, on average
 
 
 def is_thin(view: View, name: Name, rows: int) -> bool:
+    """Tell whether a feature has more categories than groups, and few rows for each."""
     if not view.is_categorical(name):
         return False
     categories = sum(len(one.values) for one in view.bins(name) if one.id >= 0)
@@ -35,11 +36,10 @@ def stand_ins(model: Discretizer, name: Any, frame: Frame, y: Any, w: Any) -> Fr
         np.average([one.mean_target or 0.0 for one in groups], weights=[one.weight for one in groups])
     )
     outcomes = np.array([_outcome(view, one, usual) for one in groups])
-    labels, weights = (
-        frames.as_array(y, "y", frame),
-        np.broadcast_to(np.asarray(1.0 if w is None else w), len(frame)),
-    )
-    grouped, found = _places(view, name, values) < len(groups), values.copy()
+    labels = frames.as_array(y, "y", frame)
+    weights = np.broadcast_to(np.asarray(1.0 if w is None else w), len(frame))
+    grouped = _places(view, name, values) < len(groups)  # and not missing, rare or special
+    found = values.copy()
     for fold in range(FOLDS):
         held_out = np.arange(len(values)) % FOLDS == fold
         rules = [*(model.rules or ()), Rule(name, categorical=True)]
@@ -48,6 +48,7 @@ def stand_ins(model: Discretizer, name: Any, frame: Frame, y: Any, w: Any) -> Fr
         view_of(other).hush("absent", "continuous", "event")  # the whole fit has been judged
         other.learn_many(*rows)
         other.recount(*rows, refresh=True)
+        # The fold's groups are not the model's, so each is mapped to the one whose outcome is nearest.
         theirs = np.array([_outcome(view, one, usual) for one in view_of(other).bins(name)])
         nearest = ((theirs[:, None] - outcomes) ** 2).sum(axis=2).argmin(axis=1)
         members = np.array([groups[b].values[0] for b in nearest], dtype=object)
@@ -60,7 +61,8 @@ def _outcome(view: View, one: Bin, usual: float) -> Floats:
     if view.settings.numeric_target:
         return np.array([usual if one.mean_target is None else one.mean_target])
     counts = np.array([one.class_counts.get(label, 0.0) for label in view.classes])
-    counts = counts if counts.any() else view.totals()[1:]
+    if not counts.any():
+        counts = view.totals()[1:]
     shares: Floats = counts / counts.sum()
     return shares
 

@@ -29,6 +29,9 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
 
     `features` and `rules` name a frame's columns by name, and an array's by position.
 
+    `fit` has all its rows at hand, so it reads them again and its counts are exact. `partial_fit` sees each
+    row once, as a stream does: its bins go on moving, and their counts are estimates.
+
     Attributes
     ----------
     model_
@@ -87,7 +90,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and bin the same rows. Thin categories are binned as if each row were new."""
         self.fit(X, y, sample_weight)
-        (frame, y, w), view = self._rows(X, y, sample_weight, reset=False), view_of(self.model_)
+        frame, y, w = self._rows(X, y, sample_weight, reset=False)
+        view = view_of(self.model_)
         made = frames.encoded(view, frame)
         for name in view.features():
             if y is not None and cross_fitting.is_thin(view, name, len(frame)):
@@ -175,15 +179,15 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
             del self.model_  # it would not go with the columns of a fit that fails
         model, rows = self._unfitted(), self._rows(X, y, w, reset=True)
         settings = view_of(model).settings
-        named = [
-            *(settings.features or ()),
-            *(x for rule in settings.rules or () for x in rule.features or ()),
-        ]
-        for name in [name for name in named if name not in rows[0].columns]:
-            raise ValueError(
-                f"X has no column {name!r}, only {self._names!r:.200}. An array's columns go by position;"
-                " in a Pipeline, set_output(transform='pandas') keeps their names"
-            )
+        named = list(settings.features or ())
+        for rule in settings.rules or ():
+            named += rule.features or ()
+        for name in named:
+            if name not in rows[0].columns:
+                raise ValueError(
+                    f"X has no column {name!r}, only {self._names!r:.200}. An array's columns go by position;"
+                    " in a Pipeline, set_output(transform='pandas') keeps their names"
+                )
         model.learn_many(*rows)
         return model, rows
 
@@ -211,14 +215,20 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         view = view_of(self.model_)
         if not self._is_binned(name):
             return [name]
-        kept = [name] * view.settings.keep_raw
+        keep_raw = view.settings.keep_raw
         if view.settings.output != "onehot":
-            return [*kept, raw_values.key(name) if kept else name]
-        if not self._open_ended:
-            return [*kept, *view.codes(name)]
-        own = view.settings.of(name)  # it may yet turn out to be categorical, and have a bin of rare values
-        ids = range(-1 - len(own.special) - bool(own.categorical), view.n_ids)
-        return [*kept, *(f"{name}={id}" for id in ids)]
+            return [name, raw_values.key(name)] if keep_raw else [name]
+        codes = self._possible_codes(name) if self._open_ended else view.codes(name)
+        return [name, *codes] if keep_raw else list(codes)
+
+    def _possible_codes(self, name: Name) -> list[str]:
+        """Return the one-hot name of every bin id that further learning could give a feature."""
+        view = view_of(self.model_)
+        own = view.settings.of(name)
+        lowest = -1 - len(own.special)
+        if own.categorical:  # It may yet turn out to hold categories, and so have a bin of rare values.
+            lowest -= 1
+        return [f"{name}={id}" for id in range(lowest, view.n_ids)]
 
 
 def _by_position(values: Any) -> Any:
@@ -238,9 +248,10 @@ def _as_frame(X: Any, estimator: Discretizer) -> Frame:
     listed = isinstance(X, list | tuple)  # NumPy would turn the numbers beside a text into text
     kind = object if listed and np.asarray(X).dtype.kind in "US" else None
     array = check_array(X, dtype=kind, ensure_all_finite=False, estimator=estimator, input_name="X")
-    for held in set(map(type, array.flat)) if array.dtype == object else ():
-        if issubclass(held, Mapping | list | set):
-            raise TypeError(
-                f"the X argument must be made of strings and numbers, but holds a {held.__name__}"
-            )
+    if array.dtype == object:
+        for held in set(map(type, array.flat)):
+            if issubclass(held, Mapping | list | set):
+                raise TypeError(
+                    f"the X argument must be made of strings and numbers, but holds a {held.__name__}"
+                )
     return containers.as_frame(X if isinstance(X, np.ma.MaskedArray) else array)

@@ -14,8 +14,11 @@ NUMERIC = (types.NumericType, types.NullType)
 LABELS = (*NUMERIC, types.StringType, types.BooleanType)
 
 
-class Table:
-    """A frame whose columns are known by position, since Spark lets names repeat or differ only by case."""
+class SparkFrame:
+    """A DataFrame whose columns are known by position, since Spark lets names repeat or differ only by case.
+
+    For column `i`, `names[i]` is the user's name, `types[i]` its type and `sql[i]` how SQL on `df` says it.
+    """
 
     def __init__(self, df: DataFrame) -> None:
         self.names = [field.name for field in df.schema]
@@ -25,8 +28,10 @@ class Table:
         # Other frames are left alone, so that `df.id` still refers to a column of the result.
         distinct = len({name.lower() for name in self.names}) == len(self.names)
         self._plain = distinct and all(name and "$" not in name and "`" not in name for name in self.names)
-        aliases = self.names if self._plain else [f"c{i}" for i in range(len(self.names))]
-        self.df = df if self._plain else df.toDF(*aliases)
+        self.df, aliases = df, self.names
+        if not self._plain:
+            aliases = [f"c{i}" for i in range(len(self.names))]
+            self.df = df.toDF(*aliases)
         self.sql = [f"`{alias}`" for alias in aliases]
 
     def select(self, columns: list[tuple[str, str]]) -> DataFrame:
@@ -56,9 +61,11 @@ class Table:
         return str if isinstance(self.types[i], types.StringType) else float
 
     def is_grouped(self, view: View, i: int, name: Name) -> bool:
-        return view.is_categorical(name, self.kind(i)())
+        example = self.kind(i)()  # Under categorical="auto", the type of a value decides.
+        return view.is_categorical(name, example)
 
     def label(self, i: int) -> str:
+        """Return SQL for a column as labels."""
         kind = self.types[i]
         if not isinstance(kind, LABELS):
             raise RecordError(
@@ -81,9 +88,9 @@ class Table:
         """Return, by position, the columns that a model has learned or lists, with its name for each."""
         # A model that learned from pandas or river may have numbers for names.
         exact = {str(name): name for name in view.settings.features or (*view.settings.named, *view.numeric)}
-        present = set(self.names)
-        absent = [] if self._case_sensitive else sorted(exact.keys() - present)
-        lookup = {name.lower(): exact[name] for name in absent}
+        lookup = {}
+        if not self._case_sensitive:
+            lookup = {name.lower(): exact[name] for name in sorted(exact.keys() - set(self.names))}
         found = {i: exact.get(name, lookup.get(name.lower())) for i, name in enumerate(self.names)}
         return {i: name for i, name in found.items() if name is not None}
 
@@ -111,39 +118,41 @@ class Table:
 
 
 @dataclasses.dataclass(frozen=True)
-class Roles:
+class TrainingColumns:
     """The columns to learn from, by position."""
 
     features: dict[int, Name]
     grouped: dict[int, Name]
     """Those of the features that are categorical."""
     text: list[Name]
+    """The columns that could have been features, but hold no numbers, and so pass through."""
     target: int | None
     weight: int | None
 
 
-def assign_roles(
-    table: Table, view: View, target: str | None, weight: str | None, ignore: Iterable[str]
-) -> Roles:
+def training_columns(
+    frame: SparkFrame, view: View, target: str | None, weight: str | None, ignore: Iterable[str]
+) -> TrainingColumns:
+    """Choose the columns as `fit` describes, and refuse a frame or a model that Spark cannot learn."""
     if view.settings.auto or view.settings.timed:
         raise ValueError(
             "this halflife needs the rows in order, which partitions do not keep: give a number of rows,"
             " or learn with streambin.run and bin here with streambin.spark.transform"
         )
-    y = None if target is None else table.find("target", target)
-    w = None if weight is None else table.find("weight", weight)
+    y = None if target is None else frame.find("target", target)
+    w = None if weight is None else frame.find("weight", weight)
     ignored = [ignore] if isinstance(ignore, str) else ignore
-    taken = {y, w, *(table.find("ignore", name) for name in ignored)}
-    if w is not None and not isinstance(table.types[w], types.NumericType):
-        raise RecordError(f"the weight {weight!r} is {table.types[w].simpleString()}: cast it to double")
+    taken = {y, w, *(frame.find("ignore", name) for name in ignored)}
+    if w is not None and not isinstance(frame.types[w], types.NumericType):
+        raise RecordError(f"the weight {weight!r} is {frame.types[w].simpleString()}: cast it to double")
 
-    named = table.known(view)
+    named = frame.known(view)
     if view.settings.features is None:
-        named = dict(enumerate(table.names)) | named
+        named = dict(enumerate(frame.names)) | named
     elif absent := view.settings.features.difference(named.values()):
-        raise ValueError(names.not_found("features", min(absent, key=str), table.names))
+        raise ValueError(names.not_found("features", min(absent, key=str), frame.names))
     candidates = {i: name for i, name in named.items() if i not in taken}
-    features = table.binnable(view, candidates)
+    features = frame.binnable(view, candidates)
     if not features:
         raise ValueError("there is no numeric column to bin: cast the features, or read them with a schema")
     labelled = y is not None or (view.rows and (view.classes or view.settings.numeric_target))
@@ -153,7 +162,9 @@ def assign_roles(
     seen: set[Name] = set()
     for i, name in candidates.items():
         if name in seen:
-            raise ValueError(f"more than one column is named {table.names[i]!r}")
+            raise ValueError(f"more than one column is named {frame.names[i]!r}")
         seen.add(name)
-    grouped = {i: name for i, name in features.items() if table.is_grouped(view, i, name)}
-    return Roles(features, grouped, [name for i, name in candidates.items() if i not in features], y, w)
+    grouped = {i: name for i, name in features.items() if frame.is_grouped(view, i, name)}
+    return TrainingColumns(
+        features, grouped, [name for i, name in candidates.items() if i not in features], y, w
+    )

@@ -9,7 +9,7 @@ from streambin.core import target_checks
 from streambin.core.values import Name
 from streambin.estimators.discretizer import Discretizer, add_unordered, declare, view_of
 from streambin.spark import partitions
-from streambin.spark.columns import Roles, Table, assign_roles
+from streambin.spark.columns import SparkFrame, TrainingColumns, training_columns
 
 
 def fit(
@@ -40,10 +40,10 @@ def fit(
     if df.isStreaming:
         raise ValueError("fit needs a frame that ends: for a stream, use streambin.spark.batch_handler")
     model = starting_model(discretizer)
-    table = Table(df)
-    roles = assign_roles(table, view_of(model), target, weight, ignore)
-    declare(model, roles.features.values(), roles.text, roles.grouped.values())
-    learn(model, table, roles)
+    frame = SparkFrame(df)
+    training = training_columns(frame, view_of(model), target, weight, ignore)
+    declare(model, training.features.values(), training.text, training.grouped.values())
+    learn(model, frame, training)
     return model
 
 
@@ -53,15 +53,20 @@ def starting_model(discretizer: Discretizer | None) -> Discretizer:
     return Discretizer() if discretizer is None else copy.deepcopy(discretizer)
 
 
-def learn(model: Discretizer, table: Table, roles: Roles) -> None:
+def learn(model: Discretizer, frame: SparkFrame, training: TrainingColumns) -> None:
     """Add a frame to a model that the caller discards if this fails."""
-    rows = table.df.selectExpr(
-        f"{'null' if roles.target is None else table.label(roles.target)} AS y",
-        f"{'1D' if roles.weight is None else table.number(roles.weight)} AS w",
-        *(f"{table.sql[i] if i in roles.grouped else table.learned(i)} AS `{i}`" for i in roles.features),
+    labels = "null" if training.target is None else frame.label(training.target)
+    weights = "1D" if training.weight is None else frame.number(training.weight)
+    selected = [f"{labels} AS y", f"{weights} AS w"]
+    # On the executors a feature is named by its position, which no user's name can clash with.
+    for i in training.features:
+        values = frame.sql[i] if i in training.grouped else frame.learned(i)
+        selected.append(f"{values} AS `{i}`")
+    rows = frame.df.selectExpr(*selected)
+    names: dict[Name, Name] = {str(i): name for i, name in training.features.items()}
+    counted = partitions.count(
+        rows, partitions.Counters(view_of(model).settings, names, map(str, training.grouped))
     )
-    names: dict[Name, Name] = {str(i): name for i, name in roles.features.items()}
-    counted = partitions.count(rows, partitions.Plan(view_of(model).settings, names, map(str, roles.grouped)))
     if counted.n_rows:
         settings, classes = view_of(model).settings, dict.fromkeys([*model.classes, *counted.classes])
         target_checks.check_classes(settings, classes, model.n_rows + counted.n_rows)

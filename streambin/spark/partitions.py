@@ -1,8 +1,14 @@
-"""The work of the executors: one snapshot of centroids for each partition, merged as a tree."""
+"""The work of the executors: one snapshot of centroids for each partition, merged as a tree.
+
+Centroids can be merged and cut points cannot. So executors only count, and the driver finds the cut points
+once, from the merged centroids. Snapshots are merged in the order of their partitions, whichever task ends
+first, so the same partitions give the same model.
+"""
 
 import dataclasses
 import functools
 import itertools
+import math
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -37,8 +43,11 @@ class NoCuts:
         return ()
 
 
-class Plan:
-    """What the executors' models are: the driver's, without its methods or half-life, by column names."""
+class Counters:
+    """Makes the executors' models, which only count: the driver's, without its methods or its half-life.
+
+    `names` maps each column that the executors see to the driver's name for that feature.
+    """
 
     def __init__(self, like: Settings, names: Mapping[Name, Name], grouped: Iterable[str]) -> None:
         idle = NoCuts(like.supervised)
@@ -73,54 +82,54 @@ class Plan:
         return model
 
 
-def count(rows: DataFrame, plan: Plan) -> Discretizer:
+def count(rows: DataFrame, counters: Counters) -> Discretizer:
     """Return the centroids and counts of a frame whose columns are `y`, `w` and then the features."""
     # Spark Connect does not tell how many partitions there are, so the leaves are kept and asked.
-    leaves = rows.mapInArrow(functools.partial(_learn_partition, plan), NODE).persist()
+    leaves = rows.mapInArrow(functools.partial(_learn_partition, counters), NODE).persist()
     try:
         last, error = leaves.selectExpr("max(position)", "min(error)").collect()[0]
         if error is not None:
             raise RecordError(error)
         nodes, width = leaves, (last or 0) + 1
         while width > FAN_IN:
-            width = -(-width // FAN_IN)
+            width = math.ceil(width / FAN_IN)
             nodes = (
                 nodes.selectExpr("*", f"position DIV {FAN_IN} AS parent")
                 .repartition(width, "parent")
                 .sortWithinPartitions("position")
-                .mapInArrow(functools.partial(_merge_siblings, plan), NODE)
+                .mapInArrow(functools.partial(_merge_siblings, counters), NODE)
             )
-        return _merge(plan, sorted(nodes.collect()))
+        return _merge(counters, sorted(nodes.collect()))
     finally:
         leaves.unpersist()
 
 
-def _learn_partition(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _learn_partition(counters: Counters, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     task = TaskContext.get()
     assert task is not None
-    yield _node(task.partitionId(), functools.partial(_learn, plan, batches))
+    yield _node(task.partitionId(), functools.partial(_learn, counters, batches))
 
 
-def _learn(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Discretizer:
-    model = plan.blank()
+def _learn(counters: Counters, batches: Iterable[pa.RecordBatch]) -> Discretizer:
+    model = counters.blank()
     for batch in batches:
         table = pa.Table.from_batches([batch])
         model.learn_many(table.drop_columns(["y", "w"]), table["y"], table["w"])
     return model
 
 
-def _merge_siblings(plan: Plan, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _merge_siblings(counters: Counters, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     nodes = (node for batch in batches for node in batch.to_pylist())
     for parent, siblings in itertools.groupby(nodes, lambda node: node["parent"]):
-        yield _node(parent, functools.partial(_merge, plan, siblings))
+        yield _node(parent, functools.partial(_merge, counters, siblings))
 
 
-def _merge(plan: Plan, nodes: Iterable[Any]) -> Discretizer:
-    model = plan.blank()
+def _merge(counters: Counters, nodes: Iterable[Any]) -> Discretizer:
+    model = counters.blank()
     for node in nodes:
         if node["error"] is not None:
             raise RecordError(node["error"])
-        model.merge(counter(plan.settings, pickle.loads(node["snapshot"])))
+        model.merge(counter(counters.settings, pickle.loads(node["snapshot"])))
     return model
 
 

@@ -8,10 +8,10 @@ from streambin.core.views import View
 from streambin.estimators import frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import dialects, sql
-from streambin.spark.columns import Table
+from streambin.spark.columns import SparkFrame
 
 
-class _Unread(dialects.Spark):
+class _ColumnDialect(dialects.Spark):
     """SQL that no person reads, for one column of a known frame."""
 
     def __init__(self, number: str) -> None:
@@ -33,26 +33,36 @@ def transform(df: DataFrame, discretizer: Discretizer) -> DataFrame:
     """
     if not isinstance(discretizer, Discretizer):
         raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
-    table, view = Table(df), view_of(discretizer)
+    frame, view = SparkFrame(df), view_of(discretizer)
     with view.lock:
-        named = table.known(view)
-        frames.check_names(view, [named.get(i, name) for i, name in enumerate(table.names)])
+        named = frame.known(view)
+        frames.check_names(view, [named.get(i, name) for i, name in enumerate(frame.names)])
         if not (view.settings.features or view.numeric):  # before any learning, every number is in bin 0
-            named = dict(enumerate(table.names)) | named
-        return binned(table, view, table.binnable(view, named))
+            named = dict(enumerate(frame.names)) | named
+        return binned(frame, view, frame.binnable(view, named))
 
 
-def binned(table: Table, view: View, features: dict[int, Name]) -> DataFrame:
+def binned(frame: SparkFrame, view: View, features: dict[int, Name]) -> DataFrame:
+    """Return the frame with the `features`, which are given by position, replaced by their bins."""
+    keep_raw, width = view.settings.keep_raw, len(frame.names)
+    if keep_raw:
+        width += len(features)
     columns: list[tuple[str, str]] = []
-    for i, spelt in enumerate(table.names):
+    for i, spelt in enumerate(frame.names):
         if i not in features or view.is_identifier(features[i]):
-            columns.append((spelt, table.sql[i]))
+            columns.append((spelt, frame.sql[i]))
             continue
-        known = view.with_feature(features[i], table.is_grouped(view, i, features[i]))
-        feature = sql.Feature(known, features[i], _Unread(table.number(i)), table.sql[i], table.kind(i))
-        made = feature.columns(len(table.names) + len(features) * feature.keeps)
-        for name, _ in made[1:] if feature.keeps else ():
-            if table.has(name):
+        known = view.with_feature(features[i], frame.is_grouped(view, i, features[i]))
+        dialect = _ColumnDialect(frame.number(i))
+        feature = sql.FeatureSql(known, features[i], dialect, frame.sql[i], frame.kind(i))
+        made = feature.columns(width)
+        if feature.onehot and not keep_raw:
+            columns += made
+            continue
+        # The first column takes the feature's place, and keeps the frame's spelling of its name.
+        (_, first), *added = made
+        for name, _ in added:
+            if frame.has(name):
                 raise raw_values.clash(name)
-        columns += made if feature.onehot and not feature.keeps else [(spelt, made[0][1]), *made[1:]]
-    return table.select(columns)
+        columns += [(spelt, first), *added]
+    return frame.select(columns)

@@ -1,4 +1,9 @@
-"""Structured Streaming: bin each micro-batch, hand it on, and learn it exactly once."""
+"""Structured Streaming: bin each micro-batch, hand it on, and learn it exactly once.
+
+Spark commits a batch only after the handler returns, and replays it after a failure. The state file is
+written just before that, with the batch's id and the model from before the batch. So a replay of a batch
+that was learned is known by its id, gets the same bins from that earlier model, and is not learned again.
+"""
 
 import contextlib
 import dataclasses
@@ -15,7 +20,7 @@ from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.snapshots.state_file import FileStore
 from streambin.snapshots.storage import StrPath
 from streambin.spark import fitting, sql_transform
-from streambin.spark.columns import Roles, Table, assign_roles
+from streambin.spark.columns import SparkFrame, TrainingColumns, training_columns
 
 log = logging.getLogger("streambin")
 
@@ -82,22 +87,22 @@ def batch_handler(
                 )
             checkpoint, last = _restore(path, saved or seed, settings)
             stack.callback(df.persist().unpersist)  # one read of the source, and the same rows for both uses
-            table = Table(df)
-            roles = assign_roles(table, view_of(checkpoint.discretizer), target, weight, ignored)
+            frame = SparkFrame(df)
+            training = training_columns(frame, view_of(checkpoint.discretizer), target, weight, ignored)
             query = _query_id(df)
-            digest = _digest(table, roles) if query is None else None
+            digest = _digest(frame, training) if query is None else None
             if last is not None and _is_replay(path, last, batch_id, query, digest):
                 before = Checkpoint.from_bytes(last.before).discretizer
-                sink(sql_transform.binned(table, view_of(before), roles.features), batch_id)
+                sink(sql_transform.binned(frame, view_of(before), training.features), batch_id)
                 return
             if last is None and batch_id:
                 log.warning("%s starts at batch %d, and has not learned those before", path, batch_id)
 
             model = checkpoint.discretizer
-            declare(model, roles.features.values(), roles.text, roles.grouped.values())
+            declare(model, training.features.values(), training.text, training.grouped.values())
             position = Position(batch_id, query, digest, model.to_bytes())
-            binned = sql_transform.binned(table, view_of(model), roles.features)
-            fitting.learn(model, table, roles)  # first, so that a batch with a bad row reaches no sink
+            binned = sql_transform.binned(frame, view_of(model), training.features)
+            fitting.learn(model, frame, training)  # first, so that a batch with a bad row reaches no sink
             sink(binned, batch_id)
             remember(checkpoint.sources, SOURCE, dataclasses.asdict(position))
             store.commit(checkpoint.to_bytes())
@@ -114,7 +119,8 @@ def _restore(path: str, data: bytes, wanted: Settings | None) -> tuple[Checkpoin
     except TypeError:
         raise SnapshotError(f"{path}: the checkpoint in the state is damaged") from None
     held = view_of(checkpoint.discretizer).settings
-    for name in held.differences(wanted or held):
+    name = next(iter(held.differences(wanted or held)), None)
+    if name is not None:
         ours, theirs = getattr(wanted, name), getattr(held, name)
         raise StreambinError(f"the discretizer has {name}={ours!r}, but {path} has {name}={theirs!r}")
     return checkpoint, last
@@ -138,7 +144,7 @@ def _query_id(df: DataFrame) -> str | None:
     return None if context is None else context.getLocalProperty("sql.streaming.queryId")
 
 
-def _digest(table: Table, roles: Roles) -> list[int]:
-    learned = ", ".join(table.sql[i] for i in (*roles.features, roles.target) if i is not None)
+def _digest(frame: SparkFrame, training: TrainingColumns) -> list[int]:
+    learned = ", ".join(frame.sql[i] for i in (*training.features, training.target) if i is not None)
     # The remainder keeps the sum from overflowing, which is an error in ANSI mode.
-    return list(table.df.selectExpr("count(*)", f"sum(xxhash64({learned}) % 1000003)").collect()[0])
+    return list(frame.df.selectExpr("count(*)", f"sum(xxhash64({learned}) % 1000003)").collect()[0])

@@ -13,7 +13,7 @@ from streambin.reports.layout import number, percent
 _NAMES = {kind: name for name, kind in BY_NAME.items()}
 
 
-class Demands:
+class RuleReport:
     """What the rules ask of one feature, once the later ones have overridden the earlier."""
 
     def __init__(self, settings: Settings, own: FeatureSettings, categorical: bool) -> None:
@@ -26,11 +26,12 @@ class Demands:
 
     def words(self) -> str | None:
         own, ruled = self._own, self._ruled
-        parts = ["categories are grouped"] * self._categorical
+        parts = []
+        if self._categorical:
+            parts.append("categories are grouped")
         if own.cuts is not None:
-            parts.append(
-                f"cut points are fixed at {', '.join(number(cut, 17) for cut in own.cuts) or 'none'}"
-            )
+            cuts = ", ".join(number(cut, 17) for cut in own.cuts)
+            parts.append(f"cut points are fixed at {cuts or 'none'}")
         if ruled.base is not None and ruled.base != self._settings.method:
             name = _NAMES.get(type(ruled.base))
             parts.append(f"method {name if name and ruled.base == BY_NAME[name]() else ruled.base}")
@@ -60,4 +61,6 @@ class Demands:
             for id, share in zip(ids, shares, strict=True)
             if share < least * (1 - 1e-9) and len(ids) > 1  # a lone bin has none to join
         ]
-        return faults + [f"the {self._outcome} {trends.WORDS[found]}"] * (not trends.meets(found, self.trend))
+        if not trends.meets(found, self.trend):
+            faults.append(f"the {self._outcome} {trends.WORDS[found]}")
+        return faults
