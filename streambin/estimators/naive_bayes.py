@@ -33,7 +33,7 @@ class NaiveBayes(classifier_base.BinClassifier):
     extreme. `Scorecard` corrects for that.
 
     Values that the discretizer passes through, such as text and booleans, count as categories, which
-    it keeps only as hashes. Dates and identifiers count for nothing.
+    it keeps only as hashes. A missing value is one more. Dates and identifiers count for nothing.
 
     Parameters
     ----------

@@ -12,11 +12,12 @@ from streambin.core import identifiers, keys
 from streambin.core.limits import FADED, MAX_CATEGORY_NUMBERS, MAX_ROWS, MAX_SCALE, NEGLIGIBLE
 from streambin.core.settings import Settings, whole
 from streambin.core.state import MIN_WAIT, WORDS, category_of
-from streambin.core.values import WRITTEN, Name, as_name, as_number, name_order
+from streambin.core.values import WRITTEN, Name, as_name, as_number, is_missing, name_order
 from streambin.core.views import View
 from streambin.snapshots.packing import read_counts, read_scale, require, to_bytes
 
 MAX_CODES = 256  # numbers with more distinct values than this are ids or measurements, not categories
+GAP = 0.0  # the key of a missing value, which can tell as much as any word
 _ABSENT = object()
 _MOMENTS = (*WRITTEN, np.datetime64, np.timedelta64)
 
@@ -29,10 +30,15 @@ class Code:
 
 
 def _key(name: Any, value: Any) -> float | None:
-    """Return a value's key, or None for a gap, a date that is not text, or text too long to track."""
-    if type(value) is not str and isinstance(value, _MOMENTS):
-        return None
-    key = keys.key_of(name, value.value if type(value) is Code else value)
+    """Return a value's key, or None for a date that is not text, or text too long to track."""
+    if type(value) is Code:
+        value = value.value
+    if type(value) is not str:
+        if is_missing(value):
+            return GAP
+        if isinstance(value, _MOMENTS):
+            return None
+    key = keys.key_of(name, value)
     return key if key >= 0 else None
 
 
@@ -57,6 +63,10 @@ class FeatureCounts:
     takes_numbers: bool = False  # whether a number is one more category, and does not make it numeric
     judged: int = 0  # values since the table last made room
     repeats: int = 0  # and those of them that it knew
+
+    @property
+    def n_categories(self) -> int:
+        return len(self.counts) - 1 if GAP in self.counts else len(self.counts)
 
     def scale_at(self, row: float, halflife: float | None) -> float:
         return self.scale * math.pow(2.0, min((row - self.row) / (halflife or math.inf), 256.0))
@@ -127,7 +137,7 @@ class TextCounts:
 
     def _adopt(self, name: Name, table: FeatureCounts, settings: Settings) -> None:
         """Make `table` the feature's, once it is within the limits."""
-        if len(table.counts) > MAX_CODES and not table.has_text:
+        if table.n_categories > MAX_CODES and not table.has_text:
             message = f"feature {name!r} is not binned and has over {MAX_CODES} distinct numbers"
             warnings.warn(f"{message}, so naive Bayes leaves it out", stacklevel=5)
             table = FeatureCounts(table.row, ignored=True)
@@ -139,12 +149,12 @@ class TextCounts:
         return name in self.tables and self.tables[name].takes_numbers and name in view.text
 
     def coded(self, view: View, x: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        """Return the row with a `Code` for each such number."""
-        codes = {
-            name: Code(category_of(view.settings, name, x[name]))
-            for name in self.tables
-            if name in x and as_number(x[name]) is not None and self.takes_numbers(view, name)
-        }
+        """Return the row with a `Code` for each such number, and for each NaN in a feature of text."""
+        codes = {}
+        for name, table in self.tables.items():
+            number = as_number(x[name]) if name in x and name in view.text else None
+            if number is not None and (table.takes_numbers or math.isnan(number)):
+                codes[name] = Code(category_of(view.settings, name, x[name]))
         return {**x, **codes} if codes else x
 
     def telling_features(self) -> list[Name]:
@@ -152,7 +162,7 @@ class TextCounts:
         return [
             name
             for name, table in self.tables.items()
-            if table.counts and not identifiers.hardly_repeat(table.judged, table.repeats)
+            if table.n_categories and not identifiers.hardly_repeat(table.judged, table.repeats)
         ]
 
     def share_of_rows(self, view: View, name: Any) -> float:
@@ -167,6 +177,9 @@ class TextCounts:
             key = _key(name, value)
             if key is None:
                 continue
+            if key == GAP:
+                self._learn_gap(now, settings, name, c, weight)
+                continue
             table = (
                 self.tables[name].advanced(now, settings.span) if name in self.tables else FeatureCounts(now)
             )
@@ -180,10 +193,17 @@ class TextCounts:
                 if isinstance(value, str):
                     table.has_text = True
                 # A feature that has only had one word may have been spelling a missing number.
-                is_varied = is_barred or len(table.counts) > 1
+                is_varied = is_barred or table.n_categories > 1
                 if is_varied and table.judged >= MIN_WAIT and isinstance(value, WORDS):
                     table.takes_numbers = True
             self._adopt(as_name(name, "a feature name"), table, settings)
+
+    def _learn_gap(self, now: float, settings: Settings, name: Any, c: int, weight: float) -> None:
+        """Until a feature has a category, its gaps may be those of numbers, so they are not counted."""
+        if name in self.tables and self.tables[name].n_categories:
+            table = self.tables[name].advanced(now, settings.span)
+            self._add(table, [(GAP, c, weight * table.scale)])
+            self._adopt(name, table, settings)
 
     def add_evidence(self, scores: Any, view: View, name: Any, value: Any, alpha: float) -> None:
         """Add a category's log-likelihood to each class's score. One never seen says nothing."""

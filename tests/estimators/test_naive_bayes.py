@@ -153,3 +153,16 @@ def test_it_reads_a_discretizer_that_has_learned_and_copies_carry_it():
     for twin in (model, model.clone(include_attributes=True), pickle.loads(pickle.dumps(model))):
         assert (twin.predict_many(X) == y).mean() > 0.8
     assert model.clone().predict_one({"x0": 1}) is None
+
+
+@pytest.mark.parametrize("gap", [None, float("nan")])
+def test_a_gap_in_text_is_a_category(gap):
+    notes, labels = ["called"] * 6 + [gap] * 3 + ["called", gap], [0] * 6 + [1] * 4 + [0]
+    by_rows, by_frame = streambin.NaiveBayes(), streambin.NaiveBayes()
+    for note, label in zip(notes, labels, strict=True):
+        by_rows.learn_one({"note": note}, label)
+    by_frame.learn_many(pd.DataFrame({"note": notes}), labels)
+    coded = [[note != "called"] for note in notes]
+    oracle = CategoricalNB().fit(coded, labels).predict_proba([[1]])[0]
+    assert by_rows.to_bytes() == by_frame.to_bytes()
+    assert list(by_rows.predict_proba_one({"note": gap}).values()) == pytest.approx(oracle, abs=0.02)
