@@ -12,7 +12,6 @@ from streambin.schema import names
 from streambin.snapshots import storage
 from streambin.worker.stored_rows import StoredRows
 
-SUMMARY = "hold a state's bins against new rows"
 DESCRIPTION = """\
 Count the rows of SOURCE into the bins of STATE, which is not changed, and report
 each feature's stability index. With the target, also event rates, information

@@ -26,7 +26,6 @@ MAX_VALUES = 10_000_000
 # Variance needs a numeric target, and the fine CAMNA is tried only under a scorecard, whose default it is.
 _USUAL_METHODS = [name for name in methods.BY_NAME if name not in ("variance", "camna-fine")]
 
-SUMMARY = "try every method on your data"
 DESCRIPTION = """\
 Try every method, or several half-lives, on the columns of SOURCE. A
 classifier is tested on each row before it learns it. The report has its

@@ -13,7 +13,6 @@ from streambin.snapshots.state_file import FileStore
 from streambin.worker import recounting
 from streambin.worker.stored_rows import StoredRows
 
-SUMMARY = "count a state's bins again, exactly"
 DESCRIPTION = """\
 Replace the counts of the bins in STATE by the exact counts of the rows of SOURCE,
 and leave the cut points alone. A scorecard's points are fitted to those rows too.

@@ -13,7 +13,6 @@ from streambin.errors import RecordError
 from streambin.estimators import containers, frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import Model, Predictor
-from streambin.estimators.model import predictor as predictor
 
 
 def checked(discretizer: Any, classifier: str) -> Discretizer:

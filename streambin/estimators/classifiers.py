@@ -12,8 +12,6 @@ from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.estimators.scorecard import METHOD, Scorecard
 
 Classifier: TypeAlias = BinClassifier
-AnyModel: TypeAlias = Discretizer | Classifier
-"""A `Model`, for a caller whose type checker must tell bins alone from a classifier."""
 
 BY_NAME: dict[str, type] = {"scorecard": Scorecard, "naive-bayes": NaiveBayes}
 
@@ -48,7 +46,7 @@ def arguments_of(model: Classifier) -> dict[str, Any]:
     return {name: getattr(model, name) for name in names if name != "discretizer"}
 
 
-def chosen(discretizer: Any, model: Any) -> tuple[AnyModel | None, str | Classifier | None]:
+def chosen(discretizer: Any, model: Any) -> tuple[Model | None, str | Classifier | None]:
     """From `run`'s two arguments, return the model to start with and the classifier that is asked for."""
     _check_is_model("discretizer", discretizer)
     if isinstance(model, str):

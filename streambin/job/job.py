@@ -12,8 +12,8 @@ from streambin.connectors.brokers import address
 from streambin.connectors.protocols import Tabular
 from streambin.errors import SETTINGS, ConflictError, OptionError, log, option
 from streambin.estimators import classifiers
-from streambin.estimators.classifiers import AnyModel
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.model import Model
 from streambin.estimators.rules import Rule
 from streambin.formats.layout import Reading
 from streambin.job import job_file, options, rule_files, state_checks
@@ -108,7 +108,7 @@ class Job(Options):
         others = {name: getattr(self, name) for name in ("ignore", "key", *state_checks.CARD_ARGUMENTS)}
         return self.settings | others | {"model": classifier}
 
-    def new_model(self) -> AnyModel | None:
+    def new_model(self) -> Model | None:
         """Return the model to start with if there is none to restore, or None if there must be one.
 
         `state_checks.classifier` puts the classifier that `model` names around it.
@@ -128,7 +128,7 @@ class Job(Options):
             raise ConflictError(str(error)) from None
 
     @property
-    def own_model(self) -> AnyModel | None:
+    def own_model(self) -> Model | None:
         """The model that a program has passed as `discretizer` or `model`, if any."""
         return classifiers.chosen(self.discretizer, self.model)[0]
 

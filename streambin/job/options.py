@@ -21,7 +21,8 @@ from streambin.core.limits import MAX_BINS, MAX_CENTROIDS
 from streambin.core.settings import OUTPUTS
 from streambin.errors import OptionError
 from streambin.estimators import classifiers
-from streambin.estimators.classifiers import AnyModel, Classifier
+from streambin.estimators.classifiers import Classifier
+from streambin.estimators.model import Model
 from streambin.estimators.rules import Rule
 from streambin.estimators.scorecard import MAX_PAIRS
 from streambin.formats import delimited
@@ -339,7 +340,7 @@ class Options:
         _CLIENT, QUEUES, "a setting for the sink's client; there may be several"
     )
 
-    discretizer: AnyModel | None = None
+    discretizer: Model | None = None
     """Only Python can give a model, so this is no row of the table."""
 
     def __post_init__(self) -> None:

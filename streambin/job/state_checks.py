@@ -11,8 +11,9 @@ from typing import Any
 from streambin.core import misspellings, target_checks
 from streambin.errors import SETTINGS, ContradictionError, StreambinError, log, option, spelling
 from streambin.estimators import classifiers
-from streambin.estimators.classifiers import AnyModel, Classifier
+from streambin.estimators.classifiers import Classifier
 from streambin.estimators.discretizer import Discretizer, choose_features, refer_to, view_of
+from streambin.estimators.model import Model
 from streambin.estimators.rules import Rule
 from streambin.estimators.scorecard import Scorecard
 from streambin.methods import BY_NAME
@@ -34,7 +35,7 @@ def settings_of(model: Discretizer) -> dict[str, Any]:
     }
 
 
-def classifier(model: AnyModel, stated: Mapping[str, Any], frozen: bool) -> AnyModel:
+def classifier(model: Model, stated: Mapping[str, Any], frozen: bool) -> Model:
     """Return the model to run with. Plain bins get the classifier that is `stated` around them."""
     asked = stated.get("model")
     arguments = {name: stated[name] for name in CARD_ARGUMENTS if stated.get(name) is not None}
@@ -42,7 +43,7 @@ def classifier(model: AnyModel, stated: Mapping[str, Any], frozen: bool) -> AnyM
     try:
         if isinstance(model, Discretizer):
             return model if asked is None else classifiers.wrapped(asked, model, **arguments)
-        if asked is not None:
+        if asked is not None and isinstance(model, Classifier):
             _check_classifier(model, asked)
         if isinstance(model, Scorecard):
             return _with_arguments(model, arguments, frozen)
@@ -51,9 +52,7 @@ def classifier(model: AnyModel, stated: Mapping[str, Any], frozen: bool) -> AnyM
         raise StreambinError(str(error)) from None
 
 
-def _check_card_arguments(
-    arguments: Mapping[str, Any], held: AnyModel, asked: str | Classifier | None
-) -> None:
+def _check_card_arguments(arguments: Mapping[str, Any], held: Model, asked: str | Classifier | None) -> None:
     """Refuse a scorecard's arguments for another model, and for a card that the user has made with others."""
     model = held if asked is None else asked
     for name, value in arguments.items():
@@ -97,7 +96,7 @@ def _check_classifier(model: Classifier, asked: str | Classifier) -> None:
             raise _contradiction("model", name, f"{key}={held!r}")
 
 
-def check(whole: AnyModel, stated: Mapping[str, Any], frozen: bool) -> None:
+def check(whole: Model, stated: Mapping[str, Any], frozen: bool) -> None:
     """Make the changes that a restored model can take, and refuse other settings that differ from its own."""
     model = classifiers.bins_of(whole)
     choose_raw(whole, stated)
@@ -137,7 +136,7 @@ def _check_settings(model: Discretizer, stated: Mapping[str, Any]) -> None:
             raise _contradiction(name, given, names.plainly(saved))
 
 
-def _drop_ignored(whole: AnyModel, stated: Mapping[str, Any]) -> None:
+def _drop_ignored(whole: Model, stated: Mapping[str, Any]) -> None:
     """Forget the columns that this run ignores or takes as its key."""
     view = view_of(classifiers.bins_of(whole))
     learned = list(view.numeric)
@@ -160,7 +159,7 @@ def _with_event(model: Discretizer, stated: Mapping[str, Any]) -> Mapping[str, A
     return {**stated, "event": labels.meant(str(stated["event"]), known)}
 
 
-def _with_time(whole: AnyModel, stated: Mapping[str, Any]) -> Mapping[str, Any]:
+def _with_time(whole: Model, stated: Mapping[str, Any]) -> Mapping[str, Any]:
     """Give a state that has no time the stated one, so that bins from a file can go on with a timed wait."""
     model, given = classifiers.bins_of(whole), stated.get("time")
     if given is None:
@@ -179,7 +178,7 @@ def _with_time(whole: AnyModel, stated: Mapping[str, Any]) -> Mapping[str, Any]:
     return stated
 
 
-def choose_raw(whole: AnyModel, stated: Mapping[str, Any]) -> None:
+def choose_raw(whole: Model, stated: Mapping[str, Any]) -> None:
     """Any run may change whether values are kept, since nothing that is learned depends on it."""
     model = classifiers.bins_of(whole)
     if stated.get("keep_raw", model.keep_raw) != model.keep_raw:

@@ -4,9 +4,9 @@ import dataclasses
 from typing import Any, Self
 
 from streambin.errors import SnapshotError
-from streambin.estimators.classifiers import AnyModel, bins_of
+from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import Discretizer, expect_rows, view_of
-from streambin.estimators.model import seal
+from streambin.estimators.model import Model, seal
 from streambin.pipeline import restore
 from streambin.pipeline.counts import Scores
 from streambin.pipeline.pipeline import Pipeline
@@ -21,7 +21,7 @@ MAX_POSITIONS = 1000
 class Checkpoint:
     """All that a job needs to go on. It is stored as one record, so its parts can never disagree."""
 
-    model: AnyModel
+    model: Model
     fields: Any = None
     """What the reader knows of the columns."""
     sources: dict[str, Any] = dataclasses.field(default_factory=dict)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from streambin.core import target_checks
 from streambin.errors import RecordError, StreambinError, option
-from streambin.estimators.classifiers import AnyModel, bins_of
+from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
-from streambin.estimators.model import needed_columns
+from streambin.estimators.model import Model, needed_columns
 from streambin.pipeline import classes
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.output import OutputFields
@@ -106,7 +106,7 @@ class Feed:
 
     def open(
         self,
-        model: AnyModel,
+        model: Model,
         saved: dict[str, Any] | None = None,
         kept: Checkpoint | None = None,
         *,

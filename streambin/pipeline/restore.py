@@ -5,9 +5,9 @@ from typing import Any
 
 from streambin.core import target_checks
 from streambin.errors import SnapshotError
-from streambin.estimators.classifiers import BY_NAME, AnyModel, bins_of
+from streambin.estimators.classifiers import BY_NAME, bins_of
 from streambin.estimators.discretizer import Discretizer, replaying
-from streambin.estimators.model import unpack
+from streambin.estimators.model import Model, unpack
 from streambin.pipeline.journal import replay
 from streambin.snapshots import envelope, journal, storage
 from streambin.snapshots.old_journals import current_entries
@@ -16,7 +16,7 @@ from streambin.snapshots.packing import require
 KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Discretizer, *BY_NAME.values())}
 
 
-def with_checkpoint(data: bytes) -> tuple[AnyModel, dict[str, Any] | None]:
+def with_checkpoint(data: bytes) -> tuple[Model, dict[str, Any] | None]:
     envelope.check_size(len(data))
     snapshot, entries = journal.split(data)
     content = envelope.unseal(snapshot)

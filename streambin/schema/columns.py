@@ -91,7 +91,8 @@ class Columns:
         self._declared: Mapping[Any, str] = {}
         self._unsurveyed: set[Any] = set()
         """The columns whose kind was given with no evidence, which a source's first rows may overrule."""
-        self._known_words: set[str] = set()
+        self.known_words: set[str] = set()
+        """Some texts that `is_word` has passed."""
         self._verdicts_at, self._taken_for_identifiers = 0, list[Any]()
 
     # Checkpoints.
@@ -158,12 +159,12 @@ class Columns:
 
     def is_word(self, text: str) -> bool:
         """Tell whether `text` is neither missing nor anything like a number."""
-        if text in self._known_words:
+        if text in self.known_words:
             return True
         if self._missing.value(text) or numerals.resembles_number(text):
             return False
-        if len(self._known_words) < _CACHED_WORDS and len(text) < _LONGEST_CACHED_WORD:
-            self._known_words.add(text)
+        if len(self.known_words) < _CACHED_WORDS and len(text) < _LONGEST_CACHED_WORD:
+            self.known_words.add(text)
         return True
 
     def taken_for_identifiers(self) -> list[Any]:

@@ -52,7 +52,7 @@ class Labels:
 
     def read(self, value: Any, cells: bool) -> Any:
         if type(value) is int:
-            return self._checked(value)
+            return self._checked(value) if self._listed else value
         if not isinstance(value, str):
             value = as_label(value) if isinstance(value, (decimal.Decimal, *WRITTEN)) else value
             return self._checked(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -230,16 +230,17 @@ class Reader:
         values: dict[Any, Any] = {}
         words: list[Any] = []
         label = change = refusal = None
+        known_words, is_word = columns.known_words, columns.is_word
         # Most fields are plain numbers, which a compiled loop takes. The others are looked at one by one.
         others = take_numbers(record, columns.numeric, cells, columns.notation.mark or "", values)
         for name in others:
             value = record[name]
             if name == roles.target and not self._has_numeric_target:
                 label = self.labels.read(value, cells)
-            elif name in columns.textual and type(value) is str and columns.is_word(value):
+            elif name in columns.textual and type(value) is str and (value in known_words or is_word(value)):
                 values[name] = value
                 words.append(name)
-            elif name in columns.grouped and type(value) is str and columns.is_word(value):
+            elif name in columns.grouped and type(value) is str and is_word(value):
                 values[name] = columns.categories.of_word(name, value, cells)
                 words.append(name)
             elif roles.is_feature(name) or (name == roles.target and not self._options.only_bins):

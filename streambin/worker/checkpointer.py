@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from streambin.connectors.brokers.store import BrokerStore
 from streambin.errors import ContradictionError, StreambinError, option
-from streambin.estimators.classifiers import AnyModel, method_for
+from streambin.estimators.classifiers import method_for
 from streambin.estimators.discretizer import Discretizer
+from streambin.estimators.model import Model
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.pipeline.journal import Journal
@@ -33,7 +34,7 @@ class Checkpointer:
     `new_model` is used if there is none to restore. A restored one must agree with what was `stated`.
     """
 
-    def __init__(self, route: Route, new_model: AnyModel | None, stated: Mapping[str, Any]) -> None:
+    def __init__(self, route: Route, new_model: Model | None, stated: Mapping[str, Any]) -> None:
         self._route, self._feed, self._frozen = route, route.feed, route.job.frozen
         self._new_model, self._stated = new_model, stated
         self._saved: Stored | None = None
@@ -54,7 +55,7 @@ class Checkpointer:
         if self._saved == attempted:
             self.counts = counts
 
-    def restore(self, *, keep_positions: bool = False) -> AnyModel:
+    def restore(self, *, keep_positions: bool = False) -> Model:
         """Go back to the last checkpoint, open the feed on its model, and return that."""
         try:
             start = self._starting_point()

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from streambin.connectors.protocols import Store
 from streambin.errors import StreambinError, option
+from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import seal
 from streambin.pipeline import restore
@@ -30,16 +31,14 @@ def drop(store: Store, where: str, features: Iterable[str], classes: Iterable[st
             raise StreambinError(f"there is no checkpoint in {where}")
         # This replays the rows committed since the last snapshot, so the new one holds them.
         model, notes = restore.with_checkpoint(data)
-        inner = model if isinstance(model, Discretizer) else model.discretizer
-        fields, view = notes and notes.get("fields"), view_of(inner)
+        bins = bins_of(model)
+        fields, view = notes and notes.get("fields"), view_of(bins)
         learned = dict.fromkeys([*sorted(view.numeric, key=str), *sorted(view.text, key=str)])
         known = learned | dict.fromkeys(columns.named(fields) if fields else ())
-        gone = list(dict.fromkeys(_find("drop_feature", typed, known) for typed in features))
-        lost = list(
-            dict.fromkeys(_find("drop_class", labels.meant(t, inner.classes), inner.classes) for t in classes)
-        )
-        if inner.event is not None and inner.event in lost:
-            raise StreambinError(f"{names.shown(inner.event)} is the state's event, so it cannot be dropped")
+        gone = _find_all("drop_feature", features, known)
+        lost = _find_all("drop_class", [labels.meant(typed, bins.classes) for typed in classes], bins.classes)
+        if bins.event is not None and bins.event in lost:
+            raise StreambinError(f"{names.shown(bins.event)} is the state's event, so it cannot be dropped")
         model.drop([name for name in gone if name in learned], lost)
         if fields:
             columns.forget(fields, gone)
@@ -50,7 +49,11 @@ def drop(store: Store, where: str, features: Iterable[str], classes: Iterable[st
             notes["waiting"] = waiting.pack()
         history.note_edit((notes or {}).get("extras", {}))
         store.commit(seal(model, notes))
-    return Edited(inner, gone, lost, notes)
+    return Edited(bins, gone, lost, notes)
+
+
+def _find_all(argument: str, typed: Iterable[Any], known: Collection[Any]) -> list[Any]:
+    return list(dict.fromkeys(_find(argument, one, known) for one in typed))
 
 
 def _find(argument: str, typed: Any, known: Collection[Any]) -> Any:

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import re
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,8 +9,9 @@ from typing import Any
 from streambin.connectors.brokers.base import BrokerLost
 from streambin.connectors.protocols import Source
 from streambin.core.views import View
-from streambin.errors import RecordError, option
+from streambin.errors import RecordError
 from streambin.estimators.discretizer import view_of
+from streambin.job.parsers import host_and_port
 from streambin.pipeline.feed import Feed
 
 STUCK_SECONDS = 15.0
@@ -23,21 +23,11 @@ _RECENT_VALUES, _MOST_ROWS = 200_000, 50_000
 REASONS = (*(kind.reason for kind in RecordError.__subclasses__()), RecordError.reason)
 
 
-def address(given: Any) -> tuple[str, int]:
-    """Read HOST:PORT, or a bare port. Only a host that is named opens the port to other machines."""
-    host, _, port = str(given).strip().removeprefix("http://").removesuffix("/metrics").rpartition(":")
-    if not (
-        port.isdecimal() and len(port) < 6 and int(port) < 1 << 16 and re.fullmatch(r"[\w.:%\[\]-]*", host)
-    ):
-        raise ValueError(f"{option('metrics')} must be a port or HOST:PORT, such as 9100 or 0.0.0.0:9100")
-    return host.strip("[]") or "127.0.0.1", int(port)
-
-
 class Health:
     """Written by the loop's thread, and read by those of the server."""
 
     def __init__(self, metrics: Any) -> None:
-        self.address = None if metrics is None else address(metrics)
+        self.address = None if metrics is None else host_and_port(metrics)
         self.observe: Callable[[float], None] = lambda seconds: None
         self.result: Any = None
         self.view: View | None = None

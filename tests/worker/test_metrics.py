@@ -18,6 +18,7 @@ from scraping import Scraper, promtool
 
 import streambin
 from streambin.connectors import Message, Source
+from streambin.job.parsers import host_and_port
 from streambin.worker import drift, health
 
 pytest.importorskip("prometheus_client")
@@ -273,7 +274,7 @@ def test_a_port_in_use_stops_the_run_before_it_writes(tmp_path):
     ],
 )
 def test_addresses_as_they_are_typed(given, meant):
-    assert health.address(given) == meant
+    assert host_and_port(given) == meant
 
 
 @pytest.mark.parametrize("given", ["localhost", 65536, -1, True, "", "a b:1"])
