@@ -29,6 +29,7 @@ if __name__ == "__main__":
         compiler_directives=dict.fromkeys(OFF, False) | {"infer_types": True, "cdivision": True},
         shared_utility_qualified_name=SHARED,
         build_dir="build",
+        cache=os.environ.get("CYTHON_CACHE_DIR"),
         nthreads=os.cpu_count(),
     )
     for module in modules:

@@ -15,7 +15,7 @@ from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.job.job import Job
 from streambin.pipeline.feed import Destination, Feed
 from streambin.pipeline.pipeline import Pipeline
-from streambin.reports import binning_table, comparison, layout
+from streambin.reports import comparison, layout, wording
 from streambin.reports.sample import Sample
 from streambin.reports.trials import Predictor
 from streambin.schema import labels, names
@@ -90,7 +90,7 @@ def execute(args: argparse.Namespace) -> None:
     if not is_whole:
         terminal.say(f"streambin: using the first {layout.plural(rows, 'row')}; --max-rows changes that")
     if identifiers:
-        terminal.say(f"streambin: leaving out the identifiers: {binning_table.listed(identifiers)}")
+        terminal.say(f"streambin: leaving out the identifiers: {wording.listed(identifiers)}")
 
     tried: list[tuple[Predictor, View]] = []
     for bins in candidates:

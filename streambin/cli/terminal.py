@@ -8,8 +8,8 @@ from typing import Any
 from streambin.core.views import View
 from streambin.errors import log
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.reports.binning_table import NAME_WIDTH
 from streambin.reports.layout import Column, Section, as_text, plural, printable
+from streambin.reports.wording import NAME_WIDTH
 from streambin.schema import names
 from streambin.worker import logs
 

@@ -156,7 +156,8 @@ def moment(value: Any) -> Any:
 def client_settings(value: Any) -> dict[str, Any]:
     """Read a mapping, KEY=VALUE, or a list of either, in which the last of a key holds."""
     settings: dict[str, Any] = {}
-    for one in value if isinstance(value, list | tuple) else [value]:
+    listed = value if isinstance(value, list | tuple) else [value]
+    for one in listed:
         if isinstance(one, Mapping):
             settings.update(one)
         elif isinstance(one, str) and one.find("=") > 0:

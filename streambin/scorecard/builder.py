@@ -11,7 +11,7 @@ from streambin.core.state import State
 from streambin.core.views import View
 from streambin.errors import TooManyFieldsError
 from streambin.scorecard.card import FIRST_TRUST, Card
-from streambin.scorecard.follower import Groups, Shape
+from streambin.scorecard.groups import Groups, Shape
 from streambin.scorecard.pace import VALUE
 from streambin.scorecard.pairs import SEARCH_ROWS
 from streambin.scorecard.short_memories import MAX_DELAY

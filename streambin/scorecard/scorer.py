@@ -17,7 +17,7 @@ from streambin.core.values import as_label
 from streambin.scorecard.backlog import ABSENT
 from streambin.scorecard.builder import CardBuilder
 from streambin.scorecard.card import Card
-from streambin.scorecard.follower import regroup
+from streambin.scorecard.groups import regroup
 from streambin.scorecard.kept_values import blurred, hold_out
 from streambin.scorecard.mover import Mover
 from streambin.scorecard.shares import MOST_WEIGHT

@@ -18,7 +18,7 @@ from streambin.core import category_refresh
 from streambin.core.keys import canonical, keys_of, spellings
 from streambin.core.text_forms import is_identifier, is_moment
 from streambin.estimators.discretizer import state_of
-from streambin.scorecard.follower import Groups
+from streambin.scorecard.groups import Groups
 
 AUTO = [Rule(categorical="auto")]
 MODELS = {

@@ -114,7 +114,7 @@ class Redis:
         return outputs, [int(position.rpartition(b"-")[2]) for position in letters]
 
 
-@pytest.fixture(params=["csv", "jsonl", "redis"])
+@pytest.fixture(params=["csv", "jsonl", pytest.param("redis", marks=pytest.mark.broker)])
 def place(request, tmp_path):
     if request.param != "redis":
         yield Files(tmp_path, request.param)
@@ -174,6 +174,7 @@ def test_rows_in_are_rows_out_and_rejects(place, tmp_path, request):
     )
 
 
+@pytest.mark.broker
 @pytest.mark.parametrize("place", ["redis"], indirect=True)
 def test_late_labels_among_bad_messages(place, tmp_path):
     rng, kills, rounds, log = random.Random(SEED), 0, itertools.count(), tmp_path / "log"

@@ -20,7 +20,8 @@ def migrate(body: dict[str, Any]) -> None:
     if "waiting" in (body.get("checkpoint") or {}):
         version_2_waiting.migrate(body["checkpoint"]["waiting"])
     # A scorecard counts its text features in a second set of bins.
-    for counts in [body, body["words"]] if "words" in body else [body]:
+    sets_of_bins = [body, body["words"]] if "words" in body else [body]
+    for counts in sets_of_bins:
         del counts["even_smoothing"]
         counts["row_weights"] = bytes(8 * 4 * max(len(counts["classes"]), 1))
         counts["first_targets"] = _first_targets(counts.pop("origin"), counts["totals"])

@@ -13,7 +13,8 @@ MARGIN = 5.0  # what version 3 adds to the recent loss of a thin memory
 
 def migrate(body: dict[str, Any]) -> None:
     """Choose a memory that has enough weight. Version 2 kept no track of runs of one label."""
-    for counts in [body, body["words"]] if "words" in body else [body]:
+    sets_of_bins = [body, body["words"]] if "words" in body else [body]
+    for counts in sets_of_bins:
         if "memories" in counts:
             numbers = np.frombuffer(counts["memories"], "<f8").tolist()
             if len(numbers) != 3 + 2 * MEMORIES:

@@ -169,7 +169,7 @@ class Source(base.BrokerSource):
 
 def _body_field(entry: dict[bytes, bytes]) -> bytes | None:
     """Return the field that holds the whole record, or None for a flat entry."""
-    alone = len(entry) - (_POSITION in entry) == 1
+    alone = len(entry) == (2 if _POSITION in entry else 1)
     if alone or not _BODY_FIELDS.isdisjoint(entry):
         for name, value in entry.items():
             named, is_map = name in _BODY_FIELDS, bool(value) and value[0] in _MAP_STARTS
