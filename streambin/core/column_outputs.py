@@ -54,7 +54,7 @@ class ColumnOutputs:
         else:
             self.table = np.empty((len(lines), rows), dtype=np.float64)
             self.doubles: View = self.table
-        self.entries: View = np.empty(state.bins.counts.shape[1], dtype=np.intc)  # working memory
+        self.entries: View = np.empty(state.bins.counts.shape[1], dtype=np.intc).data  # working memory
         # The first row of the run that is being learned, and the line of each of its features.
         self.start, self.run_lines = 0, self.done
 
@@ -166,7 +166,7 @@ def look_up(bins: BinTable, f: int, entries: View, values: View, out: View) -> N
         steps += 1
     # The search wants a power of two of cut points. The table's own line is padded with infinities.
     if 1 << steps <= bins.capacity:
-        cuts = bins.cuts[f]
+        cuts = bins.flat_cuts[f * bins.capacity :]
     else:
         cuts = filled((1 << steps,), INF)
         for b in range(size - 1):

@@ -98,8 +98,8 @@ def _labels(state: State, labels: Column | None, n: int) -> Labels:
         return Labels.of(state, distinct[places])
     if read.new:  # a class gets its place by the first row that has it
         return Labels.of(state, distinct[places])
-    targets = np.asarray(read.targets)[places] if len(read.targets) else read.targets
-    return Labels(distinct[places], np.asarray(read.places)[places], targets, {})
+    targets = np.asarray(read.targets)[places].data if len(read.targets) else read.targets
+    return Labels(distinct[places], np.asarray(read.places)[places].data, targets, {})
 
 
 def _result(state: State, features: Features, outputs: ColumnOutputs) -> dict[Any, NDArray[Any]]:
