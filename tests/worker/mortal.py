@@ -26,10 +26,10 @@ class Fate(NamedTuple):
     batch: int
 
 
-def draw(rng):
+def draw(rng, batches=(3, 20, 150)):
     stage = rng.choice(STAGES)
     nth = 1 if stage == "Worker.open" else rng.randint(1, 6)
-    return Fate(stage, nth, int(2 ** rng.uniform(0, 12)), rng.choice([3, 20, 150]))
+    return Fate(stage, nth, int(2 ** rng.uniform(0, 12)), rng.choice(batches))
 
 
 def run(arguments, log, fate=None):
