@@ -4,7 +4,6 @@ import abc
 from collections.abc import Mapping
 from typing import Any
 
-import narwhals.stable.v2 as nw
 from river import base
 
 from streambin.core import misspellings
@@ -36,7 +35,7 @@ class BinClassifier(Model, base.MiniBatchClassifier):
         """Return each class's probability; nothing until a label has been learned."""
 
     @abc.abstractmethod
-    def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
+    def _posteriors(self, frame: frames.Frame) -> tuple[list[Any], Floats]:
         """Return the labels, and for each row the probability of each."""
 
     @abc.abstractmethod

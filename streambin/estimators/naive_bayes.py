@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from streambin.core import learning, target_checks, times
@@ -17,6 +16,7 @@ from streambin.core.state import category_of
 from streambin.core.values import Name, as_label, listed
 from streambin.estimators import classifier_base, containers, frames
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.lazy_narwhals import nw
 from streambin.estimators.model import pack, unpack
 from streambin.estimators.text_counts import TextCounts
 
@@ -163,7 +163,7 @@ class NaiveBayes(classifier_base.BinClassifier):
                 needed[name] = self._text.share_of_rows(view, name)
         return needed
 
-    def _posteriors(self, frame: nw.DataFrame[Any]) -> tuple[list[Any], Floats]:
+    def _posteriors(self, frame: frames.Frame) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)
         with view.lock:
             labels = list(view.classes)

@@ -206,7 +206,7 @@ class Feed:
             bins = self.pipeline.take_run(run)
         except RecordError:
             return False
-        self.reader.columns.words.update(run.words)
+        self.reader.accept_run(run)
         if self.recent is not None:
             self.recent.extend(run.last_rows(self.recent.maxlen or len(part)))
         outcome.outputs.append(BinnedColumns(part, bins))

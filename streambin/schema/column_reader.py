@@ -20,7 +20,7 @@ from streambin.schema.rows import RowRun
 
 MIN_RUN = 32
 """Fewer rows than this are quicker one by one."""
-_FIRST_STRETCH = 128
+_PROBE_ROWS = 128
 _ABSENT = object()
 
 
@@ -38,22 +38,39 @@ def runs(reader: Reader, batch: ColumnBatch) -> Iterator[tuple[ColumnBatch, RowR
     A row that shows something new, such as a class or a word among numbers, may change how later rows read.
     So the caller must finish with each part before it asks for the next.
     """
-    start, stretch = 0, _FIRST_STRETCH
-    reading: _Reading | None = None
+    start, stretch = 0, _PROBE_ROWS
     while start < len(batch):
-        run, stop = None, min(start + stretch, len(batch))
-        if _is_settled(reader, batch) and len(batch) - start >= MIN_RUN:
-            if reading is None or reading.knowledge != _knowledge(reader):
-                reading = _Reading(reader, batch, start)
-                # Where most rows bring news, reading the rest again and again would take quadratic time.
-                stretch *= 2
-            first, last = reading.next_run(start)
-            if first == start:
-                stop = _before_a_verdict(reader, start, last)
-                run = reading.rows(start, stop)
-            else:
-                stop = min(stop, first)
-        yield batch.part(start, stop), run
+        # Looking at columns is wasted where most rows bring news, so a few rows are tried first.
+        before = start
+        if _is_worth_reading(reader, batch.part(start, min(start + _PROBE_ROWS, len(batch)))):
+            reading = _Reading(reader, batch, start)
+            for stop, run in _parts(reader, batch, reading, start):
+                yield batch.part(start, stop), run
+                start = stop
+        if start - before < stretch and start < len(batch):
+            stop = min(start + stretch, len(batch))
+            yield batch.part(start, stop), None
+            start, stretch = stop, 2 * stretch
+
+
+def _is_worth_reading(reader: Reader, probe: ColumnBatch) -> bool:
+    if len(probe) < MIN_RUN or not _is_settled(reader, probe):
+        return False
+    first, _ = _Reading(reader, probe, 0).next_run(0)
+    return first < len(probe)
+
+
+def _parts(
+    reader: Reader, batch: ColumnBatch, reading: "_Reading", start: int
+) -> Iterator[tuple[int, RowRun | None]]:
+    """Yield where each part stops, and its columns if it has them, for as long as the `reading` holds."""
+    while start < len(batch) and reading.knowledge == _knowledge(reader) and _is_settled(reader, batch):
+        first, last = reading.next_run(start)
+        if first == start:
+            stop, run = reading.rows(start, _before_a_verdict(reader, start, last))
+        else:
+            stop, run = min(first, start + _PROBE_ROWS), None
+        yield stop, run
         start = stop
 
 
@@ -100,6 +117,7 @@ class _Reading:
         self._is_plain = np.ones(len(self._batch), dtype=bool)
         self._features: dict[Any, Floats | Distinct] = {}
         self._words: dict[Any, NDArray[np.bool_]] = {}
+        self._codes: dict[Any, Distinct] = {}
         self._labels: Floats | Distinct | None = None
         self._times = self._read_times() if reader.reads_time else None
         for name in sorted(batch.names, key=lambda name: name not in self._columns.numeric):  # as in a row
@@ -120,13 +138,22 @@ class _Reading:
             return self._end, self._end
         return max(row, int(self._firsts[index])), int(self._lasts[index])
 
-    def rows(self, start: int, stop: int) -> RowRun:
+    def rows(self, start: int, stop: int) -> tuple[int, RowRun | None]:
+        """Return where a part that begins with these plain rows stops, and its columns if it has them."""
         rows = slice(start - self._start, stop - self._start)
-        return RowRun(
+        tallies: dict[Any, Any] = {}
+        for name, (values, places) in self._codes.items():
+            tallies[name] = self._columns.after_codes(
+                name, [values[place] for place in places[rows].tolist()]
+            )
+            if tallies[name] is None:
+                return stop, None
+        return stop, RowRun(
             {name: _sliced(column, rows) for name, column in self._features.items()},
             None if self._labels is None else _sliced(self._labels, rows),
             None if self._times is None else self._times[rows],
             {name: int(np.count_nonzero(is_word[rows])) for name, is_word in self._words.items()},
+            tallies,
             self._columns.identifiers,
         )
 
@@ -145,6 +172,8 @@ class _Reading:
             self._features[name] = self._read_numbers(name)
             if name not in view.numeric or view.is_categorical(name):
                 self._is_plain[:] = False
+        elif self._columns.only_weighs_codes(name) and self._batch.cells:
+            self._codes[name] = self._batch.distinct(name)
         elif name not in self._batch.opaque or name in self._columns.grouped:
             self._read_text(name)
 
@@ -183,10 +212,15 @@ class _Reading:
         values, places = self._batch.distinct(name)
         is_known, is_word = name in self._roles.view.text, self._columns.is_word
         takes_words, word = is_known and name in self._columns.textual, _Meaning(_ABSENT, is_word=True)
+        skips_numerals = takes_words and self._columns.is_fixed(name) and self._roles.has_warned(name)
         meanings: list[_Meaning | None] = []
         for value in values:
-            if takes_words and type(value) is str and is_word(value):  # the usual case, in short
+            # The usual cases, in short, since a column of identifiers has as many values as rows.
+            if takes_words and type(value) is str and is_word(value):
                 meanings.append(word)
+                continue
+            if skips_numerals and type(value) is str:
+                meanings.append(_Meaning(_ABSENT))
                 continue
             meaning = self._meaning(name, value)
             is_plain = meaning is not None and (

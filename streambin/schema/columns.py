@@ -205,11 +205,17 @@ class Columns:
             return NUMBER
         return None
 
-    def _is_fixed(self, name: Any, known: Tally) -> bool:
-        """Tell whether no value can change a column's kind."""
-        if known.kind == NOMINAL or self._roles.frozen:
+    def is_fixed(self, name: Any) -> bool:
+        """Tell whether no value can change the kind of a column that has had one."""
+        if self.tallies[name].kind == NOMINAL or self._roles.frozen:
             return True
         return name in self._declared or self._asked(name) is not None
+
+    def only_weighs_codes(self, name: Any) -> bool:
+        """Tell whether a column holds codes, such as postal ones, whose values only add evidence."""
+        if self.kind(name) != CODE or self.categories.wish(name) or self._model_has_numbers(name):
+            return False
+        return self._roles.has_warned(name)
 
     def _count(self, name: Any) -> int:
         """Return how many numbers of a column were learned, or wait to be."""
@@ -256,7 +262,7 @@ class Columns:
                 rows = [] if known else [row for row in rows if row[0] > preview.read_to]
             if asked or (name in preview.declared and known is None):
                 found[name] = known or Tally(asked or preview.declared[name])
-            elif rows and not (known and self._is_fixed(name, known)):
+            elif rows and not (known and self.is_fixed(name)):
                 found[name] = kinds.surveyed([value for _, value in rows], cells, known, self._count(name))
         new = [name for name in found if name not in self.tallies]
         for place, name in enumerate(new, len(self.tallies)):
@@ -319,7 +325,7 @@ class Columns:
             tally = Tally(asked) if asked else kinds.first(value, cells)
             if tally.kind != NUMBER and name in self._view.numeric and not self.categories.wish(name):
                 self._roles.warn(name, complaints.late_text(name))
-        elif self._is_fixed(name, known):
+        elif self.is_fixed(name):
             return known
         else:
             learned = self._count(name) + self.unlearned[name] if known.kind == NUMBER else 0
@@ -328,6 +334,20 @@ class Columns:
                 change.retyped += (name,)
         if tally is not known:
             change.tallies[name] = tally
+        return tally
+
+    def after_codes(self, name: Any, cells: list[str]) -> Tally | None:
+        """Return the tally of a column of codes after these cells, or None if they change its kind."""
+        if name in self.words:
+            self._add_words([name])
+        tally = self.tallies[name]
+        if self.is_fixed(name):
+            return tally
+        for cell in cells:
+            if not self._missing.value(cell):
+                tally = tally.after(cell, True, 0)
+                if tally.kind != CODE:
+                    return None
         return tally
 
     def _read_text(self, name: Any, value: Any, cells: bool, tally: Tally, values: dict[Any, Any]) -> None:

@@ -62,6 +62,8 @@ def shape_of(value: Any, cells: bool) -> str:
     """Return the kind that one value speaks for."""
     if not cells:
         return NUMBER if is_real(value) else TEXT
+    if value.isascii() and value.isdecimal():  # as nearly every cell among codes is
+        return CODE if value[0] == "0" and len(value) > 1 else NUMBER
     if not numerals.is_number(value):
         return TEXT
     return CODE if numerals.is_code(value) else NUMBER

@@ -25,7 +25,7 @@ from streambin.schema.numerals import Notation
 from streambin.schema.options import MAX_NEW_FIELDS
 from streambin.schema.preview import LOOK_AHEAD_ROWS, Preview
 from streambin.schema.roles import Roles
-from streambin.schema.rows import LateLabel, Row
+from streambin.schema.rows import LateLabel, Row, RowRun
 from streambin.schema.unbinned_notes import UnbinnedNotes
 
 
@@ -194,6 +194,10 @@ class Reader:
             columns.suspects.see(values)
         if self.unbinned_notes.is_on:
             self.unbinned_notes.see(message.record, values, bool(columns.grouped))
+
+    def accept_run(self, run: RowRun) -> None:
+        self.columns.words.update(run.words)
+        self.columns.tallies.update(run.tallies)
 
     def read_unlearned(self, message: Message) -> Row:
         """Read and accept a row that no model is to learn. It needs no key and no time."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from streambin.schema.batch import Distinct
 from streambin.schema.columns import Change
+from streambin.schema.kinds import Tally
 
 
 @dataclasses.dataclass(slots=True)
@@ -48,6 +49,8 @@ class RowRun(NamedTuple):
     times: NDArray[np.float64] | None
     words: dict[Any, int]
     """How many words each text column held."""
+    tallies: dict[Any, Tally]
+    """The evidence about each column of codes after these rows."""
     identifiers: Collection[Any]
     """The features that are learned, but whose values the output keeps."""
 

@@ -1,6 +1,7 @@
 """Rows that travel as columns give the outputs, rejects and checkpoint that they give one by one."""
 
 import csv
+import os
 import random
 
 import pyarrow as pa
@@ -42,7 +43,7 @@ def table(seed, odd_share, rows=700):
         "count": [str(rng.randrange(6)) for _ in range(rows)],
         "city": [rng.choice(["Oslo", "Lima", "Pune", "true", ""]) for _ in range(rows)],
         "user": [f"u{rng.randrange(5 if n < 150 else 10**6)}x" for n in range(rows)],
-        "zip": [f"0{rng.randrange(1000, 9999)}" for _ in range(rows)],
+        "zip": [f"{rng.randrange(30_000):05}" if n < 200 or seed % 3 else f"{n}.5" for n in range(rows)],
         "late": ["" if n < 300 else str(n % 7) for n in range(rows)],
         "turning": ["1" if n < 120 or seed % 2 else rng.choice("pq") for n in range(rows)],
         "at": [str(1_700_000_000 + n) for n in range(rows)],
@@ -89,7 +90,7 @@ def results(source, folder, options):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("write", [write_csv, write_parquet])
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
-@settings(max_examples=3)
+@settings(max_examples=6 if os.environ.get("CI") else 2)
 @given(seed=st.integers(0, 10**6), odd_share=st.sampled_from([0.001, 0.004]))
 def test_columns_give_what_rows_give(tmp_path_factory, write, options, seed, odd_share):
     folder = tmp_path_factory.mktemp("runs")
@@ -109,7 +110,9 @@ def test_columns_give_what_rows_give(tmp_path_factory, write, options, seed, odd
 )
 def test_gaps_text_and_a_few_bad_rows_do_not_end_the_columns(tmp_path, monkeypatch, write, options):
     columns = table(1, 0, rows=5000)
-    del columns["user"], columns["zip"]
+    del columns["user"]
+    if "categorical" in options:
+        del columns["zip"]
     columns["b"][::3] = [""] * len(columns["b"][::3])
     columns["a"][1000::1000] = ["oops"] * 4
     write(source := tmp_path / ("in.csv" if write is write_csv else "in.parquet"), columns)

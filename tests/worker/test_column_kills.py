@@ -38,7 +38,7 @@ def test_a_killed_run_writes_what_the_library_gives_row_by_row(tmp_path, source,
             left.unlink(missing_ok=True)
         while mortal.run(job, tmp_path / "log", mortal.draw(rng, batches=[150]) if kills < wanted else None):
             kills += 1
-        written = getattr(pd, f"read_{sink}")(out)
+        written = getattr(pd, f"read_{sink}")(out).astype({"n": int})  # A cell passes through as text.
         assert written.to_dict("list") == good.assign(x=bins).to_dict("list")
         assert len(bad.read_text().splitlines()) == ROWS - len(good)
         assert streambin.load(state).bins("x") == library.bins("x")
