@@ -168,7 +168,8 @@ class TextCounts:
     def share_of_rows(self, view: View, name: Any) -> float:
         """Return how much of the labelled weight has had a tracked category of this feature."""
         table, whole_weight = self.tables[name], float(view.longest().totals()[1:].sum())
-        weight = math.fsum(table.totals.values()) / table.scale_at(view.now, view.settings.span)
+        counted = math.fsum(table.totals.values()) - math.fsum(table.counts.get(GAP, {}).values())
+        weight = counted / table.scale_at(view.now, view.settings.span)
         return min(weight / whole_weight, 1.0) if whole_weight else 0.0
 
     def learn(self, now: float, settings: Settings, values: dict[Any, Any], c: int, weight: float) -> None:

@@ -47,7 +47,7 @@ class ArrowBatch(ColumnBatch):
 
     @functools.cached_property
     def opaque(self) -> Collection[str]:  # type: ignore[override]
-        return frozenset(field.name for field in self.table.schema if _is_opaque(field.type))
+        return _opaque_columns(self.table.schema)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -97,13 +97,18 @@ def preview_of(schema: Any) -> Preview:
     # The index of a pandas frame names its rows, and is no feature.
     index = (schema.pandas_metadata or {}).get("index_columns", ())
     declared |= {name: NOMINAL for name in index if isinstance(name, str)}
-    return Preview("csv", schema.names, declared=declared, narrow=_narrow_columns(schema))
+    narrow, opaque = _narrow_columns(schema), _opaque_columns(schema)
+    return Preview("csv", schema.names, declared=declared, narrow=narrow, opaque=opaque)
 
 
 def _kind(type: Any) -> str:
     if pa.types.is_dictionary(type):
         return NUMBER if arrow.is_number(type.value_type) else NOMINAL
     return NUMBER if arrow.is_number(type) else TEXT
+
+
+def _opaque_columns(schema: Any) -> frozenset[str]:
+    return frozenset(field.name for field in schema if _is_opaque(field.type))
 
 
 def _is_opaque(type: Any) -> bool:

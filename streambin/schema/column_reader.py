@@ -210,24 +210,24 @@ class _Reading:
     def _read_text(self, name: Any) -> None:
         """Text passes through, but the model notes its column's name, and the reader counts its words."""
         values, places = self._batch.distinct(name)
-        is_known, is_word = name in self._roles.view.text, self._columns.is_word
-        takes_words, word = is_known and name in self._columns.textual, _Meaning(_ABSENT, is_word=True)
-        skips_numerals = takes_words and self._columns.is_fixed(name) and self._roles.has_warned(name)
-        meanings: list[_Meaning | None] = []
-        for value in values:
-            # The usual cases, in short, since a column of identifiers has as many values as rows.
-            if takes_words and type(value) is str and is_word(value):
-                meanings.append(word)
-                continue
-            if skips_numerals and type(value) is str:
-                meanings.append(_Meaning(_ABSENT))
-                continue
+        columns, is_known = self._columns, name in self._roles.view.text
+        is_textual = name in columns.textual
+        skips_numerals = is_textual and columns.is_fixed(name) and self._roles.has_warned(name)
+        word, nothing = _Meaning(_ABSENT, is_word=True), _Meaning(_ABSENT)
+
+        def meaning_of(value: Any) -> _Meaning | None:
+            # The usual cases first, since a column of identifiers has as many values as rows.
+            if is_textual and type(value) is str:
+                if columns.is_word(value):
+                    return word if is_known else None
+                if skips_numerals:
+                    return nothing
             meaning = self._meaning(name, value)
-            is_plain = meaning is not None and (
-                meaning.value is _ABSENT or (is_known and meaning.value is value)
-            )
-            meanings.append(meaning if is_plain else None)
-        self._note(name, meanings, places)
+            if meaning is not None and (meaning.value is _ABSENT or (is_known and meaning.value is value)):
+                return meaning
+            return None
+
+        self._note(name, list(map(meaning_of, values)), places)
 
     def _note(self, name: Any, meanings: list[_Meaning | None], places: NDArray[np.intp]) -> None:
         self._is_plain &= np.array([one is not None for one in meanings])[places]

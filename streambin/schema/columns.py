@@ -89,6 +89,7 @@ class Columns:
         self._mark_lead = -roles.view.rows
         """Added to the model's rows, those read with this decimal mark less those refused for it."""
         self._declared: Mapping[Any, str] = {}
+        self._opaque: Collection[Any] = ()
         self._unsurveyed: set[Any] = set()
         """The columns whose kind was given with no evidence, which a source's first rows may overrule."""
         self.known_words: set[str] = set()
@@ -235,7 +236,7 @@ class Columns:
         self, preview: Preview, values: dict[Any, list[tuple[int, Any]]], cells: bool, given: Notation
     ) -> None:
         """Settle what a source's first `values`, each with its row and none of them missing, can settle."""
-        self._declared = preview.declared
+        self._declared, self._opaque = preview.declared, preview.opaque
         self._add_words(list(self.words))
         columns = {name: [value for _, value in rows] for name, rows in values.items()}
         found = self._survey_kinds(preview, values, cells)
@@ -243,6 +244,7 @@ class Columns:
         self._survey_categories({name: list(columns[name]) for name in categorical}, preview, cells)
         self._announce(found)
         self._set_kinds(found)
+        self.textual.difference_update(preview.opaque)
         if self._roles.predicts:
             for name in self.textual.intersection(columns):
                 self.categories.survey(name, columns[name], cells)
@@ -352,6 +354,8 @@ class Columns:
 
     def _read_text(self, name: Any, value: Any, cells: bool, tally: Tally, values: dict[Any, Any]) -> None:
         """Read a value of a column that passes through. One that is like a number is kept from the model."""
+        if name in self._opaque:
+            return
         if isinstance(value, str):
             is_like_a_number = tally.kind == CODE or numerals.resembles_number(value)
         else:

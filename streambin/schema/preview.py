@@ -1,7 +1,7 @@
 """Plain data about columns: what a source shows of its own, and what the output will have."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from streambin.schema.message import Message
@@ -38,6 +38,8 @@ class Preview:
     """The kinds of column that the source states itself."""
     narrow: Mapping[Any, Any] = dataclasses.field(default_factory=dict)
     """The NumPy type of each column of floats that are narrower than a double."""
+    opaque: Collection[Any] = ()
+    """As in `ColumnBatch`. Such a column holds no words, even if a value can only be given as text."""
     wary: bool = False
     """As in `Notation`."""
     later: Iterable[Message] = ()

@@ -7,7 +7,7 @@ import pytest
 
 import streambin
 from streambin import Discretizer, NaiveBayes
-from streambin.estimators.classifier_base import predictor
+from streambin.estimators.model import predictor
 from streambin.snapshots import envelope
 
 

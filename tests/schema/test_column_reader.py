@@ -139,3 +139,15 @@ def test_a_bad_row_among_columns_stops_the_run_just_before_it(tmp_path):
     assert streambin.load(tmp_path / "state").n_rows == 2000
     assert streambin.run(source, tmp_path / "out.csv", missing=["oops"], **job).rows == 1000
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 3001
+
+
+def test_a_time_that_comes_as_text_is_no_category_whatever_the_sink(tmp_path):
+    seen = pa.array([1 + n % 2 for n in range(400)], pa.timestamp("ns"))  # too fine for Python's datetime
+    pq.write_table(pa.table({"x": range(400), "seen": seen, "y": [0, 1] * 200}), tmp_path / "in.parquet")
+    models = [
+        streambin.run(tmp_path / "in.parquet", tmp_path / name, target="y", model="naive-bayes").model
+        for name in ("out.csv", "out.parquet")
+    ]
+    plain = streambin.NaiveBayes()
+    plain.learn_many(pa.table({"x": range(400)}), [0, 1] * 200)
+    assert models[0].to_bytes() == models[1].to_bytes() == plain.to_bytes()

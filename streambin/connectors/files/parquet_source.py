@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from streambin import formats
-from streambin.connectors.files.position import MAX_FORMER, Mark, marks_of
+from streambin.connectors.files.position import Mark, marks_of
 from streambin.connectors.files.source import PREVIEW_ROWS, FileSource
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError, log, option
@@ -31,23 +31,23 @@ class ParquetSource(FileSource):
     never half written, so there is no `doubt` about its last row.
     """
 
+    _units = "rows"
+
     def __init__(self, path: str, name: str, reading: Reading, folder: str = "") -> None:
         super().__init__(path, name, reading, folder)
         if reading.sheet is not None:
             raise StreambinError(f"{option('sheet')} is for .xlsx workbooks, and {path} is not named as one")
         if path == "-" or (os.path.exists(path) and not self.replays):
             raise StreambinError("Parquet cannot be read from a pipe: give the path of a file")
-        self._names_from = folder
         self._rows: Rows | None = None
         self._last: Any = None
 
     def open(self, position: Any) -> None:
         self._parts = Parts(self.path)
-        self._earlier = [mark for mark in marks_of(position) if mark.lines]
+        self._former = marks_of(position)
         self._rewind()
         self._describe()
-        own = marks_of(position)[:1]
-        self._find_place(own[0] if own and own[0].lines else None)
+        self._resume()
 
     def read(self) -> Sequence[Message] | None:
         assert self._rows is not None
@@ -62,7 +62,7 @@ class ParquetSource(FileSource):
         digest = self._digest.copy()
         if self._last is not None:
             digest.update(self._last.slice(0, len(self._last) - unused))
-        return [*_mark(digest), *map(list, self._earlier[:MAX_FORMER])]
+        return self.position_at(_mark(digest))
 
     def has_outgrown(self, digest: bytes, *, in_quotes: bool) -> bool:
         return False
@@ -114,38 +114,15 @@ class ParquetSource(FileSource):
                 yield from ArrowBatch(batch, count, self.path).messages()
                 count += len(batch)
 
-    def _find_place(self, own: Mark | None) -> None:
-        """Pass over the rows that the state has read, under this name or under one that they have left."""
-        if own is not None and self._pass_over(own):
-            del self._earlier[0]
-            return
-        names = {
-            mark: name
-            for name, position in self.known.items()
-            for mark in marks_of(position)
-            if mark.lines and mark != own and _may_be_parquet(mark, name)
-        }
-        if mark := _longest(self.path, names):
-            name = names[mark]
-            same = f"{self.path} starts with the {mark.lines:,} rows that were read from {name}"
-            if self._is_copy_of(os.path.join(self._names_from, name), mark):
-                log.warning("%s, which still has them: as a copy, it is learned again", same)
-            elif self._pass_over(mark):
-                log.warning("%s, so it is taken for that file, and only later rows are read", same)
-                return
-        if own is not None:
-            log.warning(
-                "%s has new contents, so it is read from its first row, and any row that it kept is learned "
-                "again; if it was rotated, run on the old file's new name for its rows after row %d",
-                self.path,
-                own.lines,
-            )
+    def _is_telling(self, mark: Mark, name: str) -> bool:
+        # An old mark looks like one in text, and is slow to check.
+        may_be_ours = name == self.name or formats.format_of(name) in (None, "parquet")
+        return mark.lines > 0 and (may_be_ours or not version_2_parquet.is_old(mark))
 
-    def _is_copy_of(self, other: str, mark: Mark) -> bool:
-        apart = (os.path.isfile(other) or os.path.isdir(other)) and not os.path.samefile(other, self.path)
-        return apart and _longest(other, [mark]) is not None
+    def _longest(self, path: str, marks: Collection[Mark]) -> Mark | None:
+        return _longest(path, marks)
 
-    def _pass_over(self, mark: Mark) -> bool:
+    def _go_to(self, mark: Mark) -> bool:
         """Go to just after `mark` if the rows start with it, and otherwise back to the first row."""
         assert self._rows is not None
         if mark.lines > self._parts.rows:
@@ -163,11 +140,6 @@ class ParquetSource(FileSource):
 
 def _mark(digest: Digest) -> Mark:
     return Mark(digest.rows, 0, digest.value())
-
-
-def _may_be_parquet(mark: Mark, name: str) -> bool:
-    """An old mark looks like one in text, and is slow to check."""
-    return not version_2_parquet.is_old(mark) or formats.format_of(name) in (None, "parquet")
 
 
 def _longest(path: str, marks: Collection[Mark]) -> Mark | None:

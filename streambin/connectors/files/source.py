@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from streambin import formats
@@ -53,6 +53,8 @@ class FileSource(Tabular):
 
     `folder` is where the names of files start from.
     """
+
+    _units = "lines"  # what a mark counts
 
     def __init__(self, path: str, name: str, reading: Reading, folder: str = "") -> None:
         self.path = path
@@ -218,18 +220,18 @@ class FileSource(Tabular):
 
     def _resume(self) -> None:
         """Pass over the rows that the state has read, under this name or under one that they have left."""
-        # Any number of files may share a header.
-        above = self._decoder.start if self._decoder else 0
-        own = self._former[0] if self._former and self._former[0].lines > above else None
+        own = next(iter(self._former), None)
+        if own is not None and not self._is_telling(own, self.name):
+            own = None
         if own is not None and self._go_to(own):
             del self._former[0]
             return
-        self._former = [mark for mark in self._former if mark.lines > above]
+        self._former = [mark for mark in self._former if self._is_telling(mark, self.name)]
         names = {mark: name for name, position in self.known.items() for mark in marks_of(position)}
-        marks = [mark for mark in names if mark.lines > above and mark != own]
-        if marks and (mark := longest(self.path, self._reading, marks)):
+        marks = [mark for mark, name in names.items() if mark != own and self._is_telling(mark, name)]
+        if marks and (mark := self._longest(self.path, marks)):
             name = names[mark]
-            same = f"{self.path} starts with the {mark.lines:,} lines that were read from {name}"
+            same = f"{self.path} starts with the {mark.lines:,} {self._units} that were read from {name}"
             if self._is_copy(os.path.join(self._folder, name), mark):
                 log.warning("%s, which still has them: as a copy, it is learned again", same)
             elif self._go_to(mark):
@@ -243,10 +245,18 @@ class FileSource(Tabular):
                 own.lines,
             )
 
+    def _is_telling(self, mark: Mark, name: str) -> bool:
+        """Tell whether a mark in the source of this name could identify our file. Many share a header."""
+        return mark.lines > (self._decoder.start if self._decoder else 0)
+
+    def _longest(self, path: str, marks: Collection[Mark]) -> Mark | None:
+        """Return the furthest of `marks` that a file starts with."""
+        return longest(path, self._reading, marks)
+
     def _is_copy(self, other: str, mark: Mark) -> bool:
         """Tell whether another file, and not this one under another name, still has the lines of `mark`."""
         apart = (os.path.isfile(other) or os.path.isdir(other)) and not os.path.samefile(other, self.path)
-        return apart and longest(other, self._reading, [mark]) is not None
+        return apart and self._longest(other, [mark]) is not None
 
     def _go_to(self, mark: Mark) -> bool:
         """Go to just after `mark` if the file starts with it, and otherwise back to the first line."""
