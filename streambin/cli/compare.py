@@ -23,6 +23,7 @@ from streambin.schema.message import Message
 
 MAX_ROWS = 100_000
 MAX_VALUES = 10_000_000
+_NEVER = 10**12  # rows between two refreshes
 # Variance needs a numeric target, and the fine CAMNA is tried only under a scorecard, whose default it is.
 _USUAL_METHODS = [name for name in methods.BY_NAME if name not in ("variance", "camna-fine")]
 
@@ -55,9 +56,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print JSON in place of the table")
     add = parser.add_argument_group("choosing").add_argument
     figures = [name.replace("_", "-") for name in comparison.RANKINGS]
-    add("--by", choices=figures, type=_word, default="accuracy", help="what ranks them (default: accuracy)")
+    add(
+        "--by",
+        choices=figures,
+        type=_normalised,
+        default="accuracy",
+        help="what ranks them (default: accuracy)",
+    )
     text = "the classifier (default: naive-bayes)"
-    add("--model", choices=list(BY_NAME), type=_word, default="naive-bayes", help=text)
+    add("--model", choices=list(BY_NAME), type=_normalised, default="naive-bayes", help=text)
     text = "learn each label so many rows late; also a scorecard's delay, without which it is steady"
     add("--delay", metavar="ROWS", type=options.count, help=text)
     options.add_pairs_flag(add)
@@ -74,7 +81,7 @@ def execute(args: argparse.Namespace) -> None:
     job, delay, by = options.job(args), args.delay or 0, args.by.replace("-", "_")
     arguments, candidates = _classifier_arguments(args), _candidates(args, job)
     # These bins check the rows as they are read, to find a bad one early. They never need cut points.
-    checker = options.discretizer(job.settings, refresh_every=10**12)
+    checker = options.discretizer(job.settings, refresh_every=_NEVER)
     sample, target, is_whole = _read(job, checker, args.max_rows)
     identifiers = _identifiers(checker)
     for name in identifiers:
@@ -99,6 +106,17 @@ def execute(args: argparse.Namespace) -> None:
         tried.append((Pipeline(wrapped(args.model, bins, **arguments)), view_of(bins)))
     with terminal.progress() as progress:
         found = comparison.compare(sample, tried, by, delay, progress)
+    _print(args, found, sample, features, is_whole)
+
+
+def _print(
+    args: argparse.Namespace,
+    found: comparison.Comparison,
+    sample: Sample,
+    features: list[Any],
+    is_whole: bool,
+) -> None:
+    rows, delay, by = len(sample.labels), args.delay or 0, args.by.replace("-", "_")
     if args.json:
         head = {"n_rows": rows, "complete": is_whole, "features": features, "classes": sample.classes}
         lists = {"methods": list(map(vars, found.methods)), "baselines": list(map(vars, found.baselines))}
@@ -129,6 +147,7 @@ def _candidates(args: argparse.Namespace, job: Job) -> list[Discretizer]:
 
 
 def _identifiers(checker: Discretizer) -> list[Any]:
+    """Return the categorical columns that prove to hold identifiers."""
     if not checker.rules:
         return []
     checker.refresh()  # A model judges its categories only then.
@@ -179,6 +198,7 @@ def _read(job: Job, checker: Discretizer, max_rows: int | None) -> tuple[Sample,
         return len(sample.labels) >= MAX_ROWS or sample.n_values >= MAX_VALUES
 
     def keep(message: Message) -> bool:
+        """Add a record to the sample, or return False if that is full."""
         if is_full():
             return False
         row = feed.take(message, Destination())
@@ -194,18 +214,18 @@ def _read(job: Job, checker: Discretizer, max_rows: int | None) -> tuple[Sample,
         for kept in batches:
             # A live pipe may never send the row that would tell whether there are more.
             if not all(kept) or (is_full() and not (kept or source.replays)):
-                return sample, feed.reader.roles.target, False
+                return sample, feed.roles.target, False
             progress(len(sample.labels), None)
-    return sample, feed.reader.roles.target, True
+    return sample, feed.roles.target, True
 
 
-def _word(text: str) -> str:
+def _normalised(text: str) -> str:
     word = "-".join(text.lower().replace("_", " ").split())
     return {"logloss": "log-loss", "information-value": "iv"}.get(word, word)
 
 
 def _methods(text: str) -> list[str]:
-    named = list(map(_word, text.split(",")))
+    named = list(map(_normalised, text.split(",")))
     known = [*_USUAL_METHODS, method_for("scorecard")]
     if not set(named) <= set(known):
         raise argparse.ArgumentTypeError(f"must be some of {', '.join(known)}")
@@ -213,7 +233,9 @@ def _methods(text: str) -> list[str]:
 
 
 def _halflives(text: str) -> list[Any]:
-    return [None if _word(one) in ("none", "never") else options.halflife(one) for one in text.split(",")]
+    return [
+        None if _normalised(one) in ("none", "never") else options.halflife(one) for one in text.split(",")
+    ]
 
 
 def _positive(text: str) -> int:

@@ -27,7 +27,7 @@ class Checkpoint:
     sources: dict[str, Any] = dataclasses.field(default_factory=dict)
     sinks: dict[str, Any] = dataclasses.field(default_factory=dict)
     undo: Any = None
-    """The way back to before a file's last row, while that row may prove to be half written."""
+    """How to take back a file's last row if it proves to be half written: see `worker/last_row.py`."""
     extras: dict[str, Any] = dataclasses.field(default_factory=dict)
     """What other parts of a run keep, as msgpack data under each one's name. It is not checked here."""
     waiting: Waiting | None = None

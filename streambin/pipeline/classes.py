@@ -16,25 +16,25 @@ from streambin.schema.message import Message
 from streambin.schema.reader import Reader
 
 
-def restrict(whole: Model, classes: Iterable[Any]) -> None:
+def restrict(model: Model, classes: Iterable[Any]) -> None:
     """Let the model have these classes and no other. One that no row has had simply goes."""
-    wanted, model = list(dict.fromkeys(classes)), bins_of(whole)
-    view = view_of(model)
+    wanted, bins = list(dict.fromkeys(classes)), bins_of(model)
+    view = view_of(bins)
     if set(wanted) == set(view.settings.classes or ()):
         return
     weights = view.totals()[1:]
-    leaving = [label for label in model.classes if label not in wanted or not weights.any()]
+    leaving = [label for label in bins.classes if label not in wanted or not weights.any()]
     if used := [label for label in leaving if weights[view.classes[label]]]:
         advice = "list it too, or first drop it with streambin edit"
         problem = f"leaves out {names.listed(used)}, which the state has learned"
         raise StreambinError(f"{option('classes')} {problem}: {advice}")
     try:
         if leaving:
-            whole.drop(classes=leaving)
-        event = model.event
+            model.drop(classes=leaving)
+        event = bins.event
         if event is not None and event not in wanted:
             event = labels.meant(str(event), wanted)
-        model.mutate({"classes": wanted, "event": event})
+        bins.mutate({"classes": wanted, "event": event})
     except ValueError as error:
         raise StreambinError(f"{option('classes')}: {error}") from None
 
@@ -53,9 +53,10 @@ class FirstLabels:
         self._untyped_classes = None if has_learned_labels else classes
         self._awaits_event = learns and settings.event is not None and view.event is None
         # Such bins would take any target, but their classifier cannot.
-        self._judges = learns and pipeline.predicts and not settings.supervised and settings.classes is None
+        takes_any_target = not settings.supervised and settings.classes is None
+        self._checks_discrete = learns and pipeline.predicts and takes_any_target
         self._met = dict.fromkeys(view.classes)
-        self.is_on = self._untyped_classes is not None or self._awaits_event or self._judges
+        self.is_on = self._untyped_classes is not None or self._awaits_event or self._checks_discrete
 
     def see(self, label: Any, message: Message) -> Any:
         """Return the label as it is to be learned. Raise TargetError if the target proves continuous."""
@@ -67,9 +68,9 @@ class FirstLabels:
                 label = self._type_classes(classes, message.record[self._reader.roles.target])
         if self._awaits_event:
             self._type_event(label)
-        if self._judges:
-            self._judge(as_label(label))
-        self.is_on = self._awaits_event or self._judges
+        if self._checks_discrete:
+            self._check_discrete(as_label(label))
+        self.is_on = self._awaits_event or self._checks_discrete
         return label
 
     def _type_classes(self, classes: list[Any], value: Any) -> Any:
@@ -86,7 +87,7 @@ class FirstLabels:
             refer_to(self._pipeline.discretizer, label)
             self._pipeline.steps = None
 
-    def _judge(self, label: Any) -> None:
+    def _check_discrete(self, label: Any) -> None:
         if label is not None and label not in self._met and len(self._met) < MAX_CLASSES:
             self._met[label] = None
             target_checks.check_discrete(self._met)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 from streambin.core import target_checks
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.classifiers import bins_of
-from streambin.estimators.discretizer import view_of
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import Model, needed_columns
 from streambin.pipeline import classes
 from streambin.pipeline.checkpoint import Checkpoint
@@ -84,6 +84,7 @@ class Feed:
     `classes` are the only labels, as the user typed them, and `wait` is how long a row waits for its own.
     """
 
+    roles: Roles
     reader: Reader
     pipeline: Pipeline
 
@@ -92,11 +93,15 @@ class Feed:
     ) -> None:
         self.options, self._wait = options, wait
         self._classes = None if classes is None or options.frozen else list(classes)
-        self._warned: set[Any] = set()
+        self._warned: set[Any] = set()  # outlives each reader, so that nothing is said twice
         self.history: Versions | None = None
-        """Set it before `open`."""
+        """Gives each output the version of its bins. It must be set before `open`."""
         self.recent: collections.deque[dict[Any, Any]] | None = None
         """Collects the features of the last rows, for whoever watches the run."""
+
+    @property
+    def discretizer(self) -> Discretizer:
+        return self.pipeline.discretizer
 
     def twin(self) -> "Feed":
         """Return a feed with the same options, on which a model can be tried."""
@@ -130,6 +135,7 @@ class Feed:
         waiting = self._waiting_rows(roles, kept)
         if predicts and not roles.frozen:
             _require_target(roles, "model")
+        self.roles = roles
         self.pipeline = Pipeline(model, waiting, kept.scores, frozen=roles.frozen)
         kept.scores = self.pipeline.scores
         self.reader = Reader(roles, saved, waiting, needed_columns(model) if needed is None else needed)
@@ -151,22 +157,16 @@ class Feed:
             raise StreambinError(f"{option('wait')} is a length of time, so it needs {option('time')}")
         kept.waiting, waiting.wait = waiting, wait
         if not roles.frozen:
-            waiting.forget(
-                [name for name in waiting.names() if name != roles.time and not roles.is_wanted(name)]
-            )
+            unwanted = [name for name in waiting.names() if name != roles.time and not roles.is_wanted(name)]
+            waiting.forget(unwanted)
         return waiting
 
     def survey(self, preview: Preview) -> None:
         """Hold a source's first rows against the job, so that a refusal comes before any output."""
         self.reader.survey(preview)
-        if (
-            preview.finished
-            and self.reader.learns_classes
-            and self.reader.roles.view.settings.classes is None
-        ):
-            self.reader.roles.view.hush(
-                "event"
-            )  # It was looked for to the end, so a late one is no surprise.
+        view = self.roles.view
+        if preview.finished and self.reader.learns_classes and view.settings.classes is None:
+            view.hush("event")  # It was looked for to the end, so a late one is no surprise.
         self._output.check_header()
 
     def heading(self) -> Heading | None:
@@ -179,13 +179,16 @@ class Feed:
         if not isinstance(batch, ColumnBatch):
             self._take_messages(batch, to, outcome)
             return outcome
-        parts = column_reader.runs(self.reader, batch) if self._takes_columns(batch, to) else [(batch, None)]
+        parts: Iterable[tuple[ColumnBatch, RowRun | None]] = [(batch, None)]
+        if self._takes_columns(batch, to):
+            parts = column_reader.runs(self.reader, batch)
         for part, run in parts:
             if run is not None and not self._first_labels.is_on and self._take_run(part, run, outcome):
                 continue
+            # What could not go as columns goes row by row.
             before = len(outcome.rejects)
             self._take_messages(part.messages(self._unread(part, to)), to, outcome)
-            _with_whole_records(outcome.rejects, before, part)
+            _fill_in_unread(outcome.rejects, before, part)
             if outcome.rejects and not self.options.sets_aside:
                 break
         return outcome
@@ -201,7 +204,7 @@ class Feed:
         return not output.keeps_values or to.is_text or (to.is_table and not batch.cells)
 
     def _take_run(self, part: ColumnBatch, run: RowRun, outcome: Outcome) -> bool:
-        """Return False, with nothing changed, if the model refuses a row. Going row by row will find it."""
+        """Bin and learn rows as columns. Return False, with nothing changed, if the model refuses one."""
         try:
             bins = self.pipeline.take_run(run)
         except RecordError:
@@ -217,8 +220,8 @@ class Feed:
         reader = self.reader
         if not to.keeps_unread or to.screen is not None or reader.nested or reader.unbinned_notes.is_on:
             return ()
-        roles = reader.roles
-        read = {roles.target, roles.key, roles.time, *reader.columns.numeric, *reader.columns.grouped}
+        roles, columns = self.roles, reader.columns
+        read = {roles.target, roles.key, roles.time, *columns.numeric, *columns.grouped}
         return [name for name in batch.opaque if name not in read]
 
     def _take_messages(self, messages: Iterable[Message], to: Destination, outcome: Outcome) -> None:
@@ -239,9 +242,9 @@ class Feed:
             outcome.outputs.append(outputs)
 
     def take(self, message: Message, to: Destination) -> Row | None:
-        """Make a record its output and learn it, and return what was read, or None for a late label.
+        """Bin, predict and learn one record, and turn `message` into its output, in place.
 
-        A RecordError leaves the model as it was.
+        Return the row that was read, or None for a late label. A RecordError leaves the model as it was.
         """
         reader, pipeline, output = self.reader, self.pipeline, self._output
         row = reader.read(message)
@@ -250,8 +253,9 @@ class Feed:
             pipeline.take_label(row.key, label)
             return None
 
+        # First the checks, which change nothing.
         if self._must_check_target:
-            reader.roles.check_target(message.record)
+            self.roles.check_target(message.record)
             self._must_check_target = False
         if output.may_clash:
             output.check_record(message, row)
@@ -266,6 +270,7 @@ class Feed:
         if self.history is not None:
             fields[VERSION] = self.history.version_of(row.to_bin)
         change = row.change
+        # A column that has changed its kind must not be learned from the rows that waited with the old one.
         if change is not None and change.retyped and pipeline.waiting is not None:
             pipeline.waiting.forget(change.retyped)
         guess = pipeline.take_row(row.to_learn, row.label, row.key)
@@ -286,7 +291,7 @@ class Feed:
         return row
 
     def _rehearse(self, message: Message, row: Row, to: Destination) -> Message:
-        """Return about the output that a row would get, and change nothing."""
+        """Return a row's output without its version and prediction, for a sink to check. Change nothing."""
         record = message.record | self.pipeline.bin(row) | dict.fromkeys(self._output.added)
         output = dataclasses.replace(message, record=record)
         return output if to.is_table else paths.restore(output)
@@ -297,7 +302,7 @@ def _require_target(roles: Roles, argument: str) -> None:
         raise StreambinError(f"{option(argument)} needs {option('target')}")
 
 
-def _with_whole_records(rejects: list[tuple[Message, RecordError]], start: int, batch: ColumnBatch) -> None:
+def _fill_in_unread(rejects: list[tuple[Message, RecordError]], start: int, batch: ColumnBatch) -> None:
     """A dead letter needs the values that were left unread, so make the rejects from `start` on again."""
     if batch.opaque and len(rejects) > start:
         whole = {message.origin: message for message in batch}

@@ -23,6 +23,7 @@ GROWTH = 16
 MAX_BYTES = 16 << 20
 _BYTES_A_VALUE = 10
 _ITEMS_A_STEP = 3  # the key, the label and the row
+_LABELS, _ROWS = slice(1, None, _ITEMS_A_STEP), slice(2, None, _ITEMS_A_STEP)
 
 
 class Journal:
@@ -39,8 +40,8 @@ class Journal:
         # However many rows wait, writing them again costs no more than the journal did.
         most = MAX_BYTES if pipeline.waiting is None else max(MAX_BYTES, self._size)
         self._limit = min(self._size + min(GROWTH * self._size, most), MAX_SNAPSHOT_BYTES)
-        self._places = {name: place for place, name in enumerate(_counted(pipeline.discretizer))}
-        self._first_shape, self._rows = self._shape(), self._view.rows
+        self._places = {name: place for place, name in enumerate(_names_by_place(pipeline.discretizer))}
+        self._first_outline, self._rows = self._outline(), self._view.rows
         self._notes = unpacked(msgpack.packb(notes))
         pipeline.steps = []
 
@@ -54,7 +55,7 @@ class Journal:
     def extend(self, notes: dict[str, Any]) -> journal.Chain | None:
         """Return the whole checkpoint with one more entry, or None if it is time for a snapshot."""
         steps, self._pipeline.steps = self._pipeline.steps, []
-        if steps is None or self._shape() != self._first_shape:
+        if steps is None or self._outline() != self._first_outline:
             return None
         if self._pipeline.is_plain and self._view.rows != self._rows + len(steps) // _ITEMS_A_STEP:
             return None  # The model has learned elsewhere too.
@@ -72,20 +73,22 @@ class Journal:
         return self._data
 
     def _body(self, steps: list[Any], change: Any) -> bytes:
+        """Pack an entry, which `replay` reads. `change` is that of the checkpoint's notes.
+
+        A plain pipeline's is `[[[x, y], ...], change]`. Any other's is `[steps, change, frozen]`.
+        """
         view = self._view
         if not self._pipeline.is_plain or view.settings.has_categories:
             steps = steps.copy()
-            steps[2::3] = [
-                without_identifiers(view, row) if type(row) is dict else row for row in steps[2::3]
-            ]
+            steps[_ROWS] = [without_identifiers(view, x) if type(x) is dict else x for x in steps[_ROWS]]
         if not self._pipeline.is_plain:
             return bytes(msgpack.packb([steps, change, self._pipeline.frozen], default=plain))
         # What passes through has left its name in the snapshot, and a model takes no more from it.
-        places, rows = self._places, zip(steps[2::3], steps[1::3], strict=True)
+        places, rows = self._places, zip(steps[_ROWS], steps[_LABELS], strict=True)
         lines = [[{places[name]: x[name] for name in x if name in places}, y] for x, y in rows]
         return bytes(msgpack.packb([lines, change], strict_types=True))
 
-    def _shape(self) -> tuple[Any, ...]:
+    def _outline(self) -> tuple[Any, ...]:
         """Return what must not change while the journal lasts."""
         view = self._view
         if not self._pipeline.is_plain:
@@ -100,7 +103,7 @@ def replay(model: Model, notes: Any, entries: list[bytes]) -> None:
         raise ValueError("only a run's checkpoint can have a journal")
     pipeline = Pipeline.unpack(model, notes)
     pipeline.quiet = True
-    names = dict(enumerate(_counted(pipeline.discretizer)))
+    names = dict(enumerate(_names_by_place(pipeline.discretizer)))
     rest = {name: kept for name, kept in notes.items() if name not in ("waiting", "scores")}
     for entry in entries:
         try:
@@ -110,7 +113,7 @@ def replay(model: Model, notes: Any, entries: list[bytes]) -> None:
                     pipeline.learn({names[place]: value for place, value in dict(x).items()}, y)
             else:
                 pipeline.frozen = bool(frozen[0])
-                _take(pipeline, lines)
+                _replay_steps(pipeline, lines)
             rest = dict(journal.patched(rest, change))
         except (LookupError, AttributeError, RecursionError):
             raise ValueError("its journal does not fit it") from None
@@ -118,7 +121,7 @@ def replay(model: Model, notes: Any, entries: list[bytes]) -> None:
     notes.update(rest | pipeline.pack())
 
 
-def _take(pipeline: Pipeline, steps: Any) -> None:
+def _replay_steps(pipeline: Pipeline, steps: Any) -> None:
     items, waiting = iter(steps), pipeline.waiting
     for key, y, row in zip(items, items, items, strict=True):
         require(key is None or (type(key) is str and waiting is not None), "its journal does not fit it")
@@ -129,10 +132,13 @@ def _take(pipeline: Pipeline, steps: Any) -> None:
             guess, time = row
             pipeline.enter({}, y, key, guess, float(time))
         else:
-            pipeline.take_row(waiting.decode(row)[1] if waiting and type(row) is bytes else row, y, key)
+            x = row
+            if waiting and type(row) is bytes:
+                _, x, _ = waiting.decode(row)
+            pipeline.take_row(x, y, key)
 
 
-def _counted(model: Discretizer) -> list[Any]:
+def _names_by_place(model: Discretizer) -> list[Any]:
     """Return the features in order, with the identifiers, which a model goes on judging, then the time."""
     view = view_of(model)
     features, time = sorted(view.numeric, key=name_order), view.settings.time

@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from streambin.core import raw_values
+from streambin.core.bin_labels import MISSING_ID
 from streambin.errors import StreambinError, UnwritableError, option
 from streambin.pipeline.counts import likeliest
-from streambin.pipeline.pipeline import Guess
+from streambin.pipeline.pipeline import RARE_ID, Guess
 from streambin.schema.kinds import is_real
 from streambin.schema.message import Message
 from streambin.schema.names import shown
@@ -49,7 +50,7 @@ class OutputFields:
             blank[target] = None  # The first rows may have had no label.
         blank |= dict.fromkeys(self.added)
         coded = [] if self.is_onehot else [field for name in binned for field in self._fields_of(name)]
-        ids = range(min((self._ids(name).start for name in binned), default=-1), self._view.n_ids)
+        ids = range(min((self._ids(name).start for name in binned), default=MISSING_ID), self._view.n_ids)
         output, predicted = self._view.settings.output, target if self._predicts else None
         return Heading(blank, preview, frozenset(coded), output, ids, self.keeps_values, predicted)
 
@@ -68,6 +69,7 @@ class OutputFields:
             raise StreambinError(clash)
 
     def check_record(self, message: Message, row: Row) -> None:
+        """Refuse a record that has a field with the name of one that its output would add."""
         if clash := self._added_clash((message.shape or message).record):
             raise UnwritableError(clash)
         if self.is_onehot and any("=" in str(name) for name in message.record):
@@ -98,12 +100,11 @@ class OutputFields:
         return {PREDICTION: best, PROBABILITY: guess.get(best if event is None else event, 0.0)}
 
     def fill(self, message: Message, row: Row, fields: dict[Any, Any]) -> None:
-        """Make the message the output."""
+        """Turn the message into its output, by putting the bins and the added `fields` into its record."""
         record = message.record
         if self.is_onehot and not self.keeps_values:
-            message.record = {
-                name: value for name, value in record.items() if name not in row.to_bin
-            } | fields
+            passing = {name: value for name, value in record.items() if name not in row.to_bin}
+            message.record = passing | fields
         elif message.cells:
             record.update(fields)
         else:
@@ -122,9 +123,8 @@ class OutputFields:
                 feature, _, id_ = name.rpartition("=")
                 if any(str(one) == feature and id_ in map(str, self._ids(one)) for one in binned):
                     advice = f"rename it, or pass another {option('output')}"
-                    return (
-                        f"column {shown(name)} has the name of a one-hot column of {shown(feature)}: {advice}"
-                    )
+                    problem = f"column {shown(name)} has the name of a one-hot column of {shown(feature)}"
+                    return f"{problem}: {advice}"
         return None
 
     def _fields_of(self, name: Any) -> list[Any]:
@@ -137,5 +137,5 @@ class OutputFields:
         """Return every bin id that a feature can have. One with no value so far may prove categorical."""
         own = self._view.settings.of(name)
         may_be_rare = own.categorical and name not in self._columns.numeric
-        lowest = -2 if may_be_rare else -1
+        lowest = RARE_ID if may_be_rare else MISSING_ID
         return range(lowest - len(own.special), self._view.n_ids)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgpack
 
 from streambin.core import raw_values
+from streambin.core.bin_labels import MISSING_ID
 from streambin.core.limits import MAX_ROWS
 from streambin.core.settings import whole
 from streambin.core.values import as_label
@@ -27,8 +28,9 @@ if TYPE_CHECKING:  # Loading a snapshot replays its journal here, and should not
 
 Guess = dict[Any, float]
 """Each class's probability."""
+RARE_ID = -2
+"""The id of a categorical feature's bin for rare categories."""
 _FEW_CLASSES = 8
-_MISSING_ID, _RARE_ID = -1, -2
 
 
 class Pipeline:
@@ -76,20 +78,24 @@ class Pipeline:
         and its time. It is None if there is no journal, or a change was made that no step describes.
         """
         self.quiet = False
+        """Whether to keep warnings back, as while a journal is replayed."""
         self._view = view_of(self.discretizer)
         self._time_field = self._view.settings.time
         self._transform, self._learn = self.discretizer.transform_one, model.learn_one
         self._said: set[str] = set()
 
     def bin(self, row: Row) -> dict[Any, Any]:
-        """Return the row's features with their bins in place of their values."""
+        """Return the row's features with their bins in place of their values.
+
+        Those in `row.rare` get the bin of rare categories, or of missing values, without being looked up.
+        """
         if not row.rare:
             return self._transform(row.to_bin)
         bins = self._transform({name: value for name, value in row.to_bin.items() if name not in row.rare})
         settings = self._view.settings
         for name in row.rare:
             ids = [one.id for one in self._view.bins(name)]
-            code = self._view.codes(name)[ids.index(_MISSING_ID if row.to_bin[name] is None else _RARE_ID)]
+            code = self._view.codes(name)[ids.index(MISSING_ID if row.to_bin[name] is None else RARE_ID)]
             if settings.output == "onehot":
                 bins[code] = 1
             else:
@@ -97,7 +103,7 @@ class Pipeline:
         return bins
 
     def predict(self, x: dict[Any, Any]) -> Guess | None:
-        """Return None unless the model is a classifier, and no class until it has learned a label."""
+        """Return each class's probability: empty before the first label, and None without a classifier."""
         return None if self._predict is None else self._predict(x)
 
     def learn(self, x: dict[Any, Any], y: Any, guess: Guess | None = None) -> None:
@@ -176,9 +182,10 @@ class Pipeline:
     def enter(
         self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float
     ) -> bytes | None:
-        """Learn a predicted row, or let it wait.
+        """Learn a row that has been predicted, or let it wait. A journal's replay comes in here.
 
-        Return the data with which it waits, if a journal could read that with the shapes that it has.
+        Return the packed row, if it waits and its shape (see `Waiting`) was already known, so that a journal
+        can store those bytes as they are. Otherwise return None.
         """
         waiting = self.waiting
         if waiting is None or key is None:
@@ -246,9 +253,10 @@ class Pipeline:
         self._expire(waiting)
 
     def _expire(self, waiting: Waiting) -> None:
+        """Give up on the rows and labels that have waited too long, or for which there is no room."""
         wait, rows, labels = waiting.wait, waiting.rows, waiting.labels
         if isinstance(wait, int):
-            number, stamp = waiting.seen - wait, -math.inf
+            number, stamp = waiting.seen - wait, -math.inf  # The wait is in rows, so no time is too old.
         else:
             number, stamp = -1, waiting.timer.now - wait.total_seconds()
         while (key := rows.overdue(number, stamp)) is not None:
@@ -300,11 +308,12 @@ class Pipeline:
 
 
 def _shown(key: str) -> str:
+    """`Keys.read` replaces a long or non-ASCII key by a space and its hash."""
     return "(kept as a digest)" if key.startswith(" ") else repr(key)
 
 
 def _brief(guess: Guess) -> Guess:
-    """Leave out the classes that would score as impossible ones do."""
+    """Shorten a waiting row's guess among many classes. A class that is left out gets the same log loss."""
     if len(guess) <= _FEW_CLASSES:
         return guess
     return {label: p for label, p in guess.items() if p > LEAST_PROBABILITY}

@@ -17,6 +17,7 @@ KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Discretizer, *BY_NAME.
 
 
 def with_checkpoint(data: bytes) -> tuple[Model, dict[str, Any] | None]:
+    """Return a snapshot's model, with its journal replayed, and its checkpoint's notes if it has any."""
     envelope.check_size(len(data))
     snapshot, entries = journal.split(data)
     content = envelope.unseal(snapshot)

@@ -41,11 +41,13 @@ class Timer:
         if self.latest is None:
             self._set(time)
         elif time - self.latest > reach:
-            self.behind, self.first_ahead = 0, self.first_ahead if self.ahead else number
+            self.behind = 0
+            if not self.ahead:
+                self.first_ahead = number
             self.ahead.append(time)
             if len(self.ahead) >= _TO_GO_AHEAD:
                 self.now += reach  # As good as the whole leap, which might swallow every later step.
-                self._set(sorted(self.ahead)[1])
+                self._set(sorted(self.ahead)[_TO_GO_AHEAD // 2])  # their median
                 return self.first_ahead
         elif self.latest - time > reach:
             self.ahead, self.behind = [], self.behind + 1

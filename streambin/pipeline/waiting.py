@@ -26,7 +26,7 @@ MAX_LABEL_BYTES = 16 << 20
 REMEMBERED = 100_000
 """How many keys are still known after their rows were learned."""
 _ENTRY_BYTES = 24  # what a snapshot spends on an entry besides its key and its data
-_SHAPES = 64
+_SHAPES = 64  # Once there are so many, a row of another shape keeps its own names.
 
 Wait = int | datetime.timedelta
 Entry = tuple[int, float, bytes]
@@ -131,6 +131,7 @@ class Waiting:
         """How often the rows were changed in a way that no journal holds."""
         self.shapes: list[tuple[Any, ...]] = []
         self._places: dict[tuple[Any, ...], int] = {}
+        # How many rows have each shape, and how many of those with no shape have each feature.
         self._by_shape = [0] * _SHAPES
         self._by_name = collections.Counter[Any]()
         import msgspec  # It reads a small message several times as fast, and only a run needs it.
@@ -195,7 +196,7 @@ class Waiting:
     def remember(self, key: str, labelled: bool) -> None:
         self.done[key] = labelled
         if len(self.done) > REMEMBERED:
-            self.done.popitem(False)
+            self.done.popitem(False)  # the oldest
 
     def holding(self, name: Any) -> int:
         """Return how many of the rows have a feature."""
@@ -205,7 +206,9 @@ class Waiting:
     def names(self) -> list[Any]:
         """Return the features that the rows have."""
         usual = zip(self.shapes, self._by_shape, strict=False)
-        return list(dict.fromkeys([*(n for shape, count in usual if count for n in shape), *+self._by_name]))
+        in_shapes = [name for shape, count in usual if count for name in shape]
+        others = [name for name, count in self._by_name.items() if count > 0]
+        return list(dict.fromkeys(in_shapes + others))
 
     def forget(self, names: Collection[Any]) -> bool:
         """Take features out of every row, and return whether any had one."""

@@ -22,11 +22,15 @@ NO_BINNING, LAST_LABEL = "no binning", "last label"
 RANKINGS = {"accuracy": -1, "log_loss": 1, "auc": -1, "iv": -1}
 """The figures to rank by, each with the sign that puts the best first."""
 _CHUNK = 1000
+_GUESSERS_AND_GAUSSIAN = 3  # the trials besides those of the classifiers
 
 
 @dataclasses.dataclass
 class Score:
-    """`bins` and `iv` are means over the features. Without binning, each distinct value is a bin."""
+    """One line of the report.
+
+    `bins` and `iv` are means over the features. Without binning, each distinct value is a bin.
+    """
 
     method: str
     bins: float | None
@@ -65,7 +69,7 @@ class _Guesser:
 
 
 class _Gaussian:
-    """river's own has no place for a row without a label, nor for NaN or infinity."""
+    """The baseline without binning: river's GaussianNB, kept from unlabelled rows, NaN and infinity."""
 
     def __init__(self, features: Iterable[Name]) -> None:
         from river import naive_bayes  # It would slow the start of every command.
@@ -96,22 +100,25 @@ def compare(
     The sample needs two classes, and a label `delay` rows after its first.
     """
     features, labels = sample.features(), sample.labels
-    done, event = itertools.count(), classifiers[0][1].settings.event
+    _, first_view = classifiers[0]
+    trials_done, event = itertools.count(), first_view.settings.event
     outcomes = labels if event is None else [None if label is None else label == event for label in labels]
 
     def tried(model: Predictor) -> Trial:
-        trial, rows, before = Trial(model, labels, delay, event), 0, next(done)
+        trial, rows, before = Trial(model, labels, delay, event), 0, next(trials_done)
         for chunk in sample.chunks(_CHUNK):
             trial.feed(chunk)
             rows += len(chunk)
-            progress(rows, (before + rows / len(labels)) / (len(classifiers) + 3))
-        trial.learn()
+            progress(rows, (before + rows / len(labels)) / (len(classifiers) + _GUESSERS_AND_GAUSSIAN))
+        trial.catch_up()
         return trial
 
     def score(name: str, trial: Trial, bins: Iterable[int], codes: Any, **more: Any) -> Score:
         figures = trial.accuracy, trial.seconds, trial.log_loss, trial.auc
         mean, unlike = statistics.fmean(bins), inconsistency(labels, codes)
-        return Score(name, mean, unlike, *figures, guesses_majority=trial.copies(majority), **more)
+        return Score(
+            name, mean, unlike, *figures, guesses_majority=trial.does_no_better_than(majority), **more
+        )
 
     def coded(view: View) -> Iterable[tuple[Any, Any]]:
         return ((rows, view.look_up(feature, x)) for feature, (rows, x) in features.items())
@@ -133,7 +140,7 @@ def compare(
 
 
 def section(title: str, found: Comparison, model: str, delay: int, advice: str) -> Section:
-    """`advice` follows the remark on a winner that only guesses the majority."""
+    """Return the report's table. `advice` is added to the note on a winner that only guesses the majority."""
     methods, baselines, majority = found
     scores = methods + baselines
     columns = [

@@ -20,7 +20,8 @@ class Sample:
 
     All the rows' values lie in one array, with each one's slot beside it and the end of each row in a third.
     A slot is a feature's name, and whether it holds text. A missing value is NaN, and a text is its place in
-    a list of the distinct ones. The number named `time` is in the rows, but is no feature.
+    a list of the distinct ones. The number named `time` is in the rows, but is no feature. `grouped`
+    tells whether a feature is categorical.
     """
 
     def __init__(self, time: Name | None = None, grouped: Callable[[Name], bool] = lambda _: False) -> None:
@@ -83,9 +84,8 @@ class Sample:
             numbers = values[places[is_known]]
             if is_text:
                 distinct, inverse = np.unique(numbers.astype(np.intp), return_inverse=True)
-                numbers = np.array(keys_of(name, [texts[place] for place in distinct]), dtype=np.float64)[
-                    inverse
-                ]
+                keys = keys_of(name, [texts[place] for place in distinct])
+                numbers = np.array(keys, dtype=np.float64)[inverse]
             found[name] = rows[is_known], numbers
         return found
 
@@ -104,6 +104,7 @@ def inconsistency(labels: Sequence[Name | None], features: Iterable[tuple[Any, A
     counts = collections.Counter(
         pair for pair in zip(groups.tolist(), labels, strict=True) if pair[1] is not None
     )
+    # The commonest class of a group comes last, and so is the one that stays.
     majorities = {group: count for (group, _), count in reversed(counts.most_common())}
     return 1 - sum(majorities.values()) / counts.total()
 
@@ -120,6 +121,7 @@ def information_value(labels: Sequence[Name | None], features: Iterable[tuple[An
         bins[rows] = codes + 1
         counts = np.zeros((bins.max() + 1, len(places)))
         np.add.at(counts, (bins, classes), 1)
+        # Column 0 has the unlabelled rows. Drop it, and the bins that have no others: (bins, classes).
         events = counts[counts[:, 1:].any(axis=1), 1:]
         others, extra = events.sum(axis=1, keepdims=True) - events, 1 / events.sum()
         p, q = ((part / part.sum(axis=0) + extra) / (1 + extra * len(events)) for part in (others, events))

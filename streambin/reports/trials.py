@@ -28,7 +28,7 @@ class Predictor(Protocol):
 
 
 class Trial:
-    """One predictor's way through the rows, of which `labels` are all the labels to come.
+    """Tests one predictor on the rows that it is fed. `labels` are those of all the rows, known in advance.
 
     As in river, a label is learned just before the row `delay` after its own is predicted, and a row that is
     predicted before any label is known is not scored. With an `event`, the AUC is that class's.
@@ -41,8 +41,10 @@ class Trial:
         self._waiting = collections.deque[Row]()
         counts = collections.Counter(label for label in labels if label is not None)
         commonest = [label for label, _ in counts.most_common(MAX_RANKED)]
-        event = max(counts, key=name_order) if event is None and len(counts) == 2 else event
+        if event is None and len(counts) == 2:
+            event = max(counts, key=name_order)
         self._ranked = commonest if event is None else [event]
+        # For each scored row: its label, whether the guess was right, and each ranked class's probability.
         self._truths: list[Name] = []
         self._hits, self._chances, self._loss = bytearray(), array.array("d"), 0.0
 
@@ -51,7 +53,7 @@ class Trial:
             start = time.perf_counter()
             chances = None if y is None else self._predictor.predict(x)
             self._waiting.append((x, y))
-            self.learn(leaving=self._delay - 1)
+            self.catch_up(leaving=self._delay - 1)
             self.seconds += time.perf_counter() - start
             if chances and y is not None:
                 self._truths.append(y)
@@ -59,7 +61,8 @@ class Trial:
                 self._loss -= math.log(min(1.0, max(LEAST_PROBABILITY, chances.get(y, 0.0))))
                 self._chances.extend([chances.get(label, 0.0) for label in self._ranked])
 
-    def learn(self, leaving: int = 0) -> None:
+    def catch_up(self, leaving: int = 0) -> None:
+        """Learn the rows whose labels were held back, except for the latest `leaving`."""
         while len(self._waiting) > max(0, leaving):
             self._predictor.learn(*self._waiting.popleft())
 
@@ -80,7 +83,7 @@ class Trial:
         areas = [_area(truths == c, one) for c, one in enumerate(columns) if 0 < (truths == c).mean() < 1]
         return statistics.fmean(areas) if areas else None
 
-    def copies(self, other: "Trial") -> bool:
+    def does_no_better_than(self, other: "Trial") -> bool:
         """Tell whether this one is right on nearly all the rows that `other` is, and on hardly any more."""
         own, theirs = (np.frombuffer(one._hits, dtype=bool) for one in (self, other))  # noqa: SLF001
         few = 0.05 * min(theirs.sum(), (~theirs).sum())

@@ -14,18 +14,22 @@ _EXPECTED_ROWS = 20
 
 
 def check(preview: Preview, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float]) -> None:
-    """`columns` are those of the header or of the first rows.
+    """Raise if a source, with these `columns` in its header or first rows, lacks some that the run needs.
 
-    The run cannot do without the `needed` ones, which come with the share of the learned rows that had each.
+    `needed` maps each such column to the share of the learned rows that had it. A column also counts as
+    lacking if the source spells it differently, or if a frozen run's header has no learned column at all.
     """
-    view, apart = roles.view, {roles.target, roles.key, roles.time, *roles.ignore}
+    view, not_features = roles.view, {roles.target, roles.key, roles.time, *roles.ignore}
     learned = {name for name in roles.learned if roles.is_wanted(name)}
-    unknown = [name for name in columns if name not in roles.learned and name not in apart]
+    unknown = [name for name in columns if name not in roles.learned and name not in not_features]
     present = learned.intersection(columns)
     # Nothing is lost with a column that the model makes no use of, such as one of identifiers.
-    used = learned.intersection(needed) if needed else learned - set(filter(view.is_identifier, learned))
+    if needed:
+        used = learned.intersection(needed)
+    else:
+        used = {name for name in learned if not view.is_identifier(name)}
     absent = used.intersection(misspellings.respelt(learned, [*present, *unknown]))
-    only_labels = roles.key is not None and not present
+    only_labels = roles.key is not None and not present  # a file of late labels
     unmet = set() if only_labels else learned.intersection(needed) - present
     if preview.header is not None:
         absent |= unmet

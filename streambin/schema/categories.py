@@ -13,16 +13,20 @@ from streambin.schema import labels, numerals
 from streambin.schema.missing import Missing
 from streambin.schema.numerals import Notation
 
-# How a column's cells are read: each as what it spells, or all as text. A model takes "1" and 1 for one
-# category either way, but names it, and compares it in SQL, by the type that it came with.
-# Identifiers and dates are text that the output keeps. Repeating text was seen to be neither, whatever a
-# model makes of its first values.
-TYPED, WORDS, REPEATING, IDENTIFIERS = "typed", "words", "repeating", "identifiers"
+# The styles of a column, which say how its cells are read. A model takes "1" and 1 for one category either
+# way, but names it, and compares it in SQL, by the type that it came with.
+TYPED = "typed"  # A cell is the number or the boolean that it spells.
+WORDS = "words"  # Every cell is text.
+IDENTIFIERS = "identifiers"  # Text that names rows or gives dates. The output keeps it.
+REPEATING = "repeating"  # Text that was seen to repeat, whatever a model makes of its first values.
 # Other spellings, such as "none", are likely to be categories.
 _MISSING = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
 _STRAY_SHARE = 0.01
 # So many values that all differ are identifiers, although a model would wait for more.
 _ALL_DIFFERENT = 20
+_FEW_CATEGORIES = 3
+_BOOLEANS = {"true": True, "false": False}
+_LONGEST_BOOLEAN = len("false")
 
 
 class CategoryStyles:
@@ -32,14 +36,15 @@ class CategoryStyles:
         self._missing, self._view = missing, view
         self.styles: dict[Any, str] = {}
         """A column keeps its style for good, so that its output keeps one type."""
-        self._literal: dict[Any, set[Any]] = {}
+        self._learned_texts: dict[Any, set[Any]] = {}
 
     def restore(self, saved: Iterable[Any]) -> None:
+        """Take up a checkpoint's styles, and give one to each other column that the model has learned."""
         view, self.styles = self._view, dict(saved)
         for name in filter(view.is_categorical, view.numeric):
             known = [one.category for one in view.centroids(name) if one.category is not None]
             # What a model has learned in Python stays a category.
-            self._literal[name] = {value for value in known if isinstance(value, str)}
+            self._learned_texts[name] = {value for value in known if isinstance(value, str)}
             if name not in self.styles and view.count(name):
                 self.styles[name] = _style_of_learned(known, view.is_identifier(name))
 
@@ -52,11 +57,12 @@ class CategoryStyles:
         if name in self.styles or not values:
             return
         texts = [value for value in values if isinstance(value, str)]
-        words = sum(not numerals.is_number(text) and _truth(text) is text for text in texts)
+        words = sum(not numerals.is_number(text) and _as_boolean(text) is text for text in texts)
         has_codes = any(map(numerals.is_code, texts))
-        if self.wish(name) == "auto" and (_are_barred(values) or _hardly_repeat(values)):
+        is_auto = self.wish(name) == "auto"
+        if is_auto and (_have_id_or_date_form(values) or _hardly_repeat(values)):
             self.styles[name] = IDENTIFIERS
-        elif self.wish(name) == "auto" and len(texts) >= JUDGED_AT and len(set(map(_truth, texts))) > 3:
+        elif is_auto and len(texts) >= JUDGED_AT and len(set(map(_as_boolean, texts))) > _FEW_CATEGORIES:
             self.styles[name] = REPEATING
         elif cells and (has_codes or words > max(1, _STRAY_SHARE * len(values)) or words == len(values)):
             self.styles[name] = WORDS
@@ -65,8 +71,9 @@ class CategoryStyles:
 
     def is_in_doubt(self, name: Any, values: Sequence[Any]) -> bool:
         """Tell whether a column's first values look like identifiers, as those of many categories may."""
-        undecided = name not in self.styles and self.wish(name) == "auto"
-        return undecided and len(values) >= JUDGED_AT and _hardly_repeat(values) and not _are_barred(values)
+        if name in self.styles or self.wish(name) != "auto":
+            return False
+        return len(values) >= JUDGED_AT and _hardly_repeat(values) and not _have_id_or_date_form(values)
 
     def is_kept(self, name: Any, frozen: bool) -> bool:
         """Tell whether the output keeps a column's values. A frozen model that has judged it decides."""
@@ -74,6 +81,7 @@ class CategoryStyles:
         return self.styles.setdefault(name, TYPED) == IDENTIFIERS and not judged
 
     def is_missing(self, name: Any, value: Any, cells: bool, declared: bool) -> bool:
+        """In a column whose categories the source has `declared`, a word such as NA is one of them."""
         if not isinstance(value, str):
             return is_missing(value)
         if value in self._view.settings.of(name).special:
@@ -82,12 +90,12 @@ class CategoryStyles:
         if text.casefold() in self._missing.given:
             return True
         is_spelt_missing = text in ("", "?") or (cells and not declared and text in _MISSING)
-        return is_spelt_missing and value not in self._literal.get(name, ())
+        return is_spelt_missing and value not in self._learned_texts.get(name, ())
 
     def of_word(self, name: Any, word: str, cells: bool) -> Any:
         """Read text that is neither missing nor a number."""
         if cells and self.styles.get(name, TYPED) == TYPED:
-            return _truth(word)
+            return _as_boolean(word)
         return word
 
     def read(self, name: Any, value: Any, cells: bool, notation: Notation) -> Any:
@@ -116,12 +124,11 @@ def are_dates(values: Sequence[Any]) -> bool:
     return sum(isinstance(value, str) and text_forms.is_moment(value) for value in values) > len(values) / 2
 
 
-def _are_barred(values: Sequence[Any]) -> bool:
+def _have_id_or_date_form(values: Sequence[Any]) -> bool:
     """Tell whether most values are dates or identifiers by their form."""
     texts = [value for value in values if isinstance(value, str)]
-    return (
-        sum(text_forms.is_moment(text) or text_forms.is_identifier(text) for text in texts) > len(values) / 2
-    )
+    matches = sum(text_forms.is_moment(text) or text_forms.is_identifier(text) for text in texts)
+    return matches > len(values) / 2
 
 
 def _hardly_repeat(values: Sequence[Any]) -> bool:
@@ -130,13 +137,15 @@ def _hardly_repeat(values: Sequence[Any]) -> bool:
     return not texts or (len(texts) >= _ALL_DIFFERENT and not repeats) or hardly_repeat(len(texts), repeats)
 
 
-def _truth(text: str) -> Any:
+def _as_boolean(text: str) -> Any:
     """Return true or false, in any case, as a boolean, and other text as it is."""
-    return {"true": True, "false": False}.get(text.lower(), text) if len(text) < 6 else text
+    return _BOOLEANS.get(text.lower(), text) if len(text) <= _LONGEST_BOOLEAN else text
 
 
 @functools.lru_cache(maxsize=4096)
 def _short_number(cell: str, notation: Notation) -> Any:
+    """Return the number that a cell spells, or None if it is to stay text."""
+    # 1.000 may be a thousand, which only the notation can tell.
     if type(whole := labels.meant(cell, ())) is int and not cell.endswith("000"):
         return whole
     if numerals.is_number(cell) and not numerals.is_code(cell):
@@ -150,4 +159,4 @@ def _short_number(cell: str, notation: Notation) -> Any:
 
 
 def _number(cell: str, notation: Notation) -> Any:
-    return _short_number(cell, notation) if len(cell) < 40 else None
+    return _short_number(cell, notation) if len(cell) < numerals.TOO_LONG else None

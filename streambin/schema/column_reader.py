@@ -47,6 +47,7 @@ def runs(reader: Reader, batch: ColumnBatch) -> Iterator[tuple[ColumnBatch, RowR
             for stop, run in _parts(reader, batch, reading, start):
                 yield batch.part(start, stop), run
                 start = stop
+        # Where columns got little done, go row by row for a stretch, which doubles each time.
         if start - before < stretch and start < len(batch):
             stop = min(start + stretch, len(batch))
             yield batch.part(start, stop), None
@@ -54,6 +55,7 @@ def runs(reader: Reader, batch: ColumnBatch) -> Iterator[tuple[ColumnBatch, RowR
 
 
 def _is_worth_reading(reader: Reader, probe: ColumnBatch) -> bool:
+    """Tell whether these few rows hold a run that can go as columns."""
     if len(probe) < MIN_RUN or not _is_settled(reader, probe):
         return False
     first, _ = _Reading(reader, probe, 0).next_run(0)
@@ -67,7 +69,7 @@ def _parts(
     while start < len(batch) and reading.knowledge == _knowledge(reader) and _is_settled(reader, batch):
         first, last = reading.next_run(start)
         if first == start:
-            stop, run = reading.rows(start, _before_a_verdict(reader, start, last))
+            stop, run = reading.rows(start, _until_next_verdict(reader, start, last))
         else:
             stop, run = min(first, start + _PROBE_ROWS), None
         yield stop, run
@@ -75,9 +77,9 @@ def _parts(
 
 
 def _is_settled(reader: Reader, batch: ColumnBatch) -> bool:
-    """Tell whether the reader is done with looking at each of a run's first rows."""
+    """Tell whether the reader has finished the checks for which it must see a job's rows one by one."""
     columns = reader.columns
-    if reader.unbinned_notes.is_on or not columns.suspects.open.keys().isdisjoint(batch.names):
+    if reader.unbinned_notes.is_on or columns.suspects.watches_any(batch.names):
         return False
     if columns.taken_for_identifiers():
         return False
@@ -85,7 +87,7 @@ def _is_settled(reader: Reader, batch: ColumnBatch) -> bool:
     return reader.roles.view.settings.halflife is None or not columns.open_to_verdict()
 
 
-def _before_a_verdict(reader: Reader, start: int, stop: int) -> int:
+def _until_next_verdict(reader: Reader, start: int, stop: int) -> int:
     """End a run at the first refresh that could find a column of categories to hold identifiers."""
     view = reader.roles.view
     for name in reader.columns.open_to_verdict():
@@ -113,6 +115,7 @@ class _Reading:
 
     def __init__(self, reader: Reader, batch: ColumnBatch, start: int) -> None:
         self._reader, self._roles, self._columns = reader, reader.roles, reader.columns
+        self._view = reader.roles.view
         self._batch, self._start = batch.part(start, len(batch)), start
         self._is_plain = np.ones(len(self._batch), dtype=bool)
         self._features: dict[Any, Floats | Distinct] = {}
@@ -126,17 +129,18 @@ class _Reading:
             self._doubt_rows_like_labels()
         self.knowledge = _knowledge(reader)
 
+        # The runs of plain rows start and stop, in turn, wherever `_is_plain` changes.
         edges = np.flatnonzero(np.diff(self._is_plain, prepend=False, append=False)) + start
-        firsts, lasts = edges[::2], edges[1::2]
-        is_long = lasts - firsts >= MIN_RUN
-        self._firsts, self._lasts, self._end = firsts[is_long], lasts[is_long], len(batch)
+        starts, stops = edges[::2], edges[1::2]
+        is_long = stops - starts >= MIN_RUN
+        self._starts, self._stops, self._end = starts[is_long], stops[is_long], len(batch)
 
     def next_run(self, row: int) -> tuple[int, int]:
         """Return where the next long run of plain rows starts and stops, or the batch's end twice."""
-        index = self._lasts.searchsorted(row, side="right")
-        if index == len(self._lasts):
+        index = self._stops.searchsorted(row, side="right")
+        if index == len(self._stops):
             return self._end, self._end
-        return max(row, int(self._firsts[index])), int(self._lasts[index])
+        return max(row, int(self._starts[index])), int(self._stops[index])
 
     def rows(self, start: int, stop: int) -> tuple[int, RowRun | None]:
         """Return where a part that begins with these plain rows stops, and its columns if it has them."""
@@ -158,7 +162,8 @@ class _Reading:
         )
 
     def _read_column(self, name: Any) -> None:
-        roles, view = self._roles, self._roles.view
+        """Read a column as its role and kind require, and mark the rows in which it is not plain."""
+        roles, view = self._roles, self._view
         if name == roles.target:
             if roles.frozen:
                 return
@@ -178,23 +183,25 @@ class _Reading:
             self._read_text(name)
 
     def _read_numbers(self, name: Any) -> Floats:
+        """Take the codec's numbers, and ask the reader about the rest, such as words and missing values."""
         reader, is_target = self._reader, name == self._roles.target
         numbers = self._batch.numbers(name, self._columns.notation.mark or "")
-        is_odd = ~(np.abs(numbers) <= MAX_TARGET) if is_target else np.isnan(numbers)
+        needs_reader = ~(np.abs(numbers) <= MAX_TARGET) if is_target else np.isnan(numbers)
         if reader.missing.numbers:
-            is_odd |= np.isin(numbers, list(reader.missing.numbers))
+            needs_reader |= np.isin(numbers, list(reader.missing.numbers))
         is_narrow = reader.narrow.matters and reader.preview is not None and name in reader.preview.narrow
         if is_narrow or not (is_target or name in self._columns.numeric):
-            is_odd[:] = True
-        if not is_odd.any():
+            needs_reader[:] = True
+        if not needs_reader.any():
             return numbers
-        rows = np.flatnonzero(is_odd)
+        rows = np.flatnonzero(needs_reader)
         values, places = self._batch.distinct(name, rows)
         meanings = [self._meaning(name, value) for value in values]
         found = [None if one is None or one.value is _ABSENT else _as_double(one.value) for one in meanings]
         self._is_plain[rows] &= np.array([number is not None for number in found])[places]
-        if self._roles.view.settings.auto and not (is_target or self._roles.frozen):
-            # It multiplies odds in the order of a row, which has these last, and rounding shows the order.
+        if self._view.settings.auto and not (is_target or self._roles.frozen):
+            # The automatic half-life multiplies odds in the order of a row's features. A row that is read
+            # alone has these values last, and another order would round differently.
             self._is_plain[rows] = False
         numbers = numbers.copy()
         numbers[rows] = np.array(found, dtype=np.float64)[places]
@@ -204,13 +211,13 @@ class _Reading:
         values, places = self._batch.distinct(name)
         meanings = [self._meaning(name, value) for value in values]
         meanings = [None if one is None or one.value is _ABSENT else one for one in meanings]
-        self._note(name, meanings, places)
+        self._note_meanings(name, meanings, places)
         return Distinct([None if one is None else one.value for one in meanings], places)
 
     def _read_text(self, name: Any) -> None:
         """Text passes through, but the model notes its column's name, and the reader counts its words."""
         values, places = self._batch.distinct(name)
-        columns, is_known = self._columns, name in self._roles.view.text
+        columns, is_known = self._columns, name in self._view.text
         is_textual = name in columns.textual
         skips_numerals = is_textual and columns.is_fixed(name) and self._roles.has_warned(name)
         word, nothing = _Meaning(_ABSENT, is_word=True), _Meaning(_ABSENT)
@@ -227,9 +234,10 @@ class _Reading:
                 return meaning
             return None
 
-        self._note(name, list(map(meaning_of, values)), places)
+        self._note_meanings(name, list(map(meaning_of, values)), places)
 
-    def _note(self, name: Any, meanings: list[_Meaning | None], places: NDArray[np.intp]) -> None:
+    def _note_meanings(self, name: Any, meanings: list[_Meaning | None], places: NDArray[np.intp]) -> None:
+        """Mark the rows whose value has no meaning yet, and those that hold a word. Row r has `places[r]`."""
         self._is_plain &= np.array([one is not None for one in meanings])[places]
         is_word = np.array([one is not None and one.is_word for one in meanings])
         if is_word.any():
@@ -278,6 +286,7 @@ class _Reading:
             return None
         if not change.tallies:
             return _Meaning(found)
+        # One more word in a column of text changes its tally, but is nothing new.
         known = self._columns.tallies.get(name)
         counts_as_word = known is not None and change.tallies[name] == known._replace(own=known.own + 1)
         return _Meaning(found, is_word=True) if counts_as_word else None

@@ -16,9 +16,9 @@ from streambin.schema.message import Message
 from streambin.schema.missing import Missing
 from streambin.schema.roles import Roles
 
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0+")
-_LONGEST = 40
-_ID = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0+")  # such as 7.0
+_LONGEST = 40  # A longer key is kept as its hash, to bound the memory of a waiting row.
+_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
 
 
 class Keys:
@@ -27,7 +27,7 @@ class Keys:
     def __init__(self, roles: Roles, columns: Columns, missing: Missing, waiting: WaitingRows | None) -> None:
         self._roles, self._view, self._columns = roles, roles.view, columns
         self._missing, self._waiting = missing, waiting
-        self._usual: Any = None  # the feature that was found last
+        self._last_feature: Any = None  # tried first, since the next row most likely has it too
 
     def read(self, record: Mapping[Any, Any]) -> str | None:
         """Return the key as short text, so that 7, 7.0 and "7" are one and "007" is another."""
@@ -40,7 +40,7 @@ class Keys:
         if not text or (self._missing.given and text.casefold() in self._missing.given):
             return None
         if len(text) > _LONGEST or not text.isascii():
-            # No stripped text starts with a space.
+            # No stripped text starts with a space, so a hash cannot equal another key.
             return " " + hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=16).hexdigest()
         return text
 
@@ -57,31 +57,32 @@ class Keys:
     def feature_in(self, message: Message) -> Any:
         """Return a field with a value to learn from, or None.
 
-        A label may say who gave it and when. So text that is not binned is none, unless there are no numbers,
-        and beside the key and the target, neither is a field that no row has had.
+        A message with none is a label. A label may also say who gave it and when, so two kinds of field do
+        not count: text that is not binned, unless the job has nothing else, and, in a message with the key
+        and the target, a field that no row has had.
         """
-        columns, record, usual = self._columns, message.record, self._usual
+        columns, record, last = self._columns, message.record, self._last_feature
         labelled = self._roles.target in record
-        if not labelled and usual in columns.numeric:
-            value = record.get(usual)
+        if not labelled and last in columns.numeric:
+            value = record.get(last)
             if type(value) is float and not math.isnan(value):
-                return usual
+                return last
         if labelled and len(record) == 2 and self._roles.key in record:
             return None
-        stranger = None
+        new_field = None
         for name, value in record.items():
             if self._is_feature(name, value, message.cells) and not self._missing.value(value):
-                if not (labelled and self._roles.key in record) or self._is_known(name):
-                    self._usual = name
+                if not (labelled and self._roles.key in record) or self._was_in_a_row(name):
+                    self._last_feature = name
                     return name
-                stranger = name
-        if stranger is None or self._missing.value(record[self._roles.target]):
-            return stranger
-        if not any(map(self._is_known, itertools.chain(columns.numeric, columns.grouped))):
-            return stranger
-        if not self._roles.has_warned(stranger, "label"):
-            advice = f"{option('ignore', [stranger])} ends this note"
-            self._roles.warn(stranger, f"has come only with labels, so it is not learned; {advice}", "label")
+                new_field = name
+        if new_field is None or self._missing.value(record[self._roles.target]):
+            return new_field
+        if not any(map(self._was_in_a_row, itertools.chain(columns.numeric, columns.grouped))):
+            return new_field  # There has been no row yet, so this is the first.
+        if not self._roles.has_warned(new_field, "label"):
+            advice = f"{option('ignore', [new_field])} ends this note"
+            self._roles.warn(new_field, f"has come only with labels, so it is not learned; {advice}", "label")
         return None
 
     def _is_feature(self, name: Any, value: Any, cells: bool) -> bool:
@@ -95,7 +96,7 @@ class Keys:
         is_number = numerals.is_number(value) if cells else is_real(value)
         return is_number or columns.categories.wish(name) is True
 
-    def _is_known(self, name: Any) -> bool:
+    def _was_in_a_row(self, name: Any) -> bool:
         """Tell whether a row has had this feature."""
         return name in self._view.numeric or (self._waiting is not None and self._waiting.holding(name) > 0)
 
@@ -106,9 +107,12 @@ class Keys:
     def note_row(self, message: Message, key: str | None, labelled: bool) -> None:
         """Say once that a row has no key, or has that of a waiting row, since it may be meant otherwise."""
         roles = self._roles
-        topic = "relabelled" if labelled else "repeated"
         if key is None:
             topic = "keyless"
+        elif labelled:
+            topic = "relabelled"
+        else:
+            topic = "repeated"
         if roles.frozen or roles.has_warned(roles.key, topic):
             return
         if key is None:
@@ -124,6 +128,7 @@ class Keys:
             roles.warn(roles.key, f"is the key, but {problem}, which is learned without a label", topic)
 
     def note_empty(self, record: Mapping[Any, Any]) -> None:
+        """Say once that a message with neither a label nor a feature is passed over."""
         target = self._roles.target
         if not self._roles.has_warned(target, "empty"):
             hint = "" if target in record else names.hint(target, record)
@@ -138,7 +143,7 @@ class Keys:
 
     @staticmethod
     def is_named_as_key(name: Any) -> bool:
-        return _ID.search(str(name)) is not None
+        return _KEY_NAME.search(str(name)) is not None
 
     def note_unjoined(self, message: Message, values: Mapping[Any, Any]) -> None:
         """With no key, say once if a labelled record with at most one number looks like a late label."""

@@ -11,7 +11,7 @@ NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"
 # How many contrary values one value of the column's own kind cancels, so that a column which is truly mixed
 # keeps its kind. Most codes may lack the leading zero.
 _CANCELS = {NUMBER: 9, TEXT: 9, CODE: 99}
-# 12345 says little against 01234.
+# The weight of a number that is as wide as the column's codes: 12345 says little against 01234.
 _AS_WIDE = 2.0**-7
 
 
@@ -28,7 +28,7 @@ class Tally(NamedTuple):
     """The values of that kind, apart from the numbers that the model has counted."""
     against: float = 0
     """The contrary values that were not cancelled."""
-    mark: float = 0
+    own_at_stray: float = 0
     """All the values of its kind when the last contrary one came."""
     width: int = 0
     """The digits in a code, or 0."""
@@ -36,16 +36,18 @@ class Tally(NamedTuple):
     def after(self, value: Any, cells: bool, learned: int) -> "Tally":
         """Count a value that is not missing. `learned` is how many numbers the model has of this column."""
         shape = shape_of(value, cells)
-        kind, own, against, mark, width = self
+        kind, own, against, own_at_stray, width = self
         if shape == NUMBER and kind == NUMBER:
             return self
         if shape != NUMBER and kind != NUMBER:
-            return Tally(kind, own + 1, against, mark, _width(value) if shape == kind == CODE else width)
+            if shape == kind == CODE:
+                width = _width(value)
+            return Tally(kind, own + 1, against, own_at_stray, width)
         if kind == NUMBER:
             own += learned
         elif kind == CODE:
             width = width or _width(value)
-        against = max(0, against - _CANCELS[kind] * max(0, own - mark)) + _weight(value, width)
+        against = max(0, against - _CANCELS[kind] * max(0, own - own_at_stray)) + _weight(value, width)
         # A tie goes to the numbers. The two sides swap, so that a change made in haste is soon undone.
         if kind == NUMBER and against > own:
             return Tally(shape, against, own, against, _width(value) if shape == CODE else 0)
@@ -91,14 +93,10 @@ def surveyed(values: Sequence[Any], cells: bool, known: Tally | None, learned: i
     measured = sum(not _width(value) for value in numbers) > _CANCELS[TEXT] * len(codes)
     if codes and not measured and for_numbers <= _CANCELS[CODE] * (len(codes) - 1) + _CANCELS[TEXT]:
         kind = CODE
-    elif min(len(numbers), len(texts)) * _CANCELS[TEXT] < max(len(numbers), len(texts)):
-        kind = NUMBER if len(numbers) > len(texts) else TEXT
-    elif len(set(numbers)) == len(set(map(ascii, texts))) == 1:
-        kind = NUMBER if len(numbers) >= len(texts) else TEXT
     else:
-        # Distinct values are counted, so that a column that is mostly "unknown" is still seen to be numeric.
-        kind = NUMBER if len(set(numbers)) >= len(set(map(ascii, texts))) else TEXT
+        kind = _number_or_text(numbers, texts)
     if known is not None:
+        # What is known stands if the new values agree with it, or are too few to outweigh it.
         own = known.own + learned if known.kind == NUMBER else known.own
         if (kind == NUMBER) == (known.kind == NUMBER):
             return known._replace(own=known.own + max(0, len(values) - own))
@@ -108,7 +106,20 @@ def surveyed(values: Sequence[Any], cells: bool, known: Tally | None, learned: i
     return Tally(kind, len(values) if len(values) > 1 else 0, width=width if kind == CODE else 0)
 
 
+def _number_or_text(numbers: list[Any], texts: list[Any]) -> str:
+    """Return the kind of a column that begins with these values. A tie goes to the numbers."""
+    fewer, more = sorted([len(numbers), len(texts)])
+    if fewer * _CANCELS[TEXT] < more:
+        return NUMBER if len(numbers) > len(texts) else TEXT
+    distinct_numbers, distinct_texts = len(set(numbers)), len(set(map(ascii, texts)))
+    if distinct_numbers == distinct_texts == 1:
+        return NUMBER if len(numbers) >= len(texts) else TEXT
+    # Distinct values are counted, so that a column that is mostly "unknown" is still seen to be numeric.
+    return NUMBER if distinct_numbers >= distinct_texts else TEXT
+
+
 def _width(value: Any) -> int:
+    """Return the length of a cell that is all digits, and 0 for any other value."""
     return len(digits) if isinstance(value, str) and (digits := value.strip()).isdecimal() else 0
 
 

@@ -16,7 +16,7 @@ _STEP = 1000  # rows between two judgements
 
 
 class LabelPreview:
-    """The classes that a model would have after a source's rows, of which it reads no more than it must."""
+    """Collects the classes that a model would have after a source's rows, and reads only as far as needed."""
 
     def __init__(self, roles: Roles, missing: Missing) -> None:
         self._view, self._target, self._predicts = roles.view, roles.target, roles.predicts
@@ -35,6 +35,7 @@ class LabelPreview:
         if not self._lacks_event():
             return
         event = self._view.settings.event
+        # A source that is still growing may yet bring the event, unless a class looks like a respelling.
         if preview.finished or misspellings.respelt([event], self._classes):
             target_checks.check_event(event, self._classes, more_to_come=True)
 
@@ -48,7 +49,8 @@ class LabelPreview:
                 word = value.strip().casefold()
                 if word in self._missing.surely or (word in numerals.MISSING and value not in self._classes):
                     continue
-                value = labels.meant(value, ()) if message.cells and value not in self._classes else value
+                if message.cells and value not in self._classes:
+                    value = labels.meant(value, ())
             if len(self._classes) <= MAX_CLASSES or self._is_event(value):
                 self._classes[value] = None
 

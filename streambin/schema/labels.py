@@ -36,6 +36,7 @@ class Labels:
 
     @property
     def n_known(self) -> int:
+        """How many texts have been read. When it changes, the answers of `known` may too."""
         return sum(map(len, self._known.values()))
 
     def known(self, value: Any, cells: bool) -> tuple[bool, Any]:
@@ -51,6 +52,7 @@ class Labels:
         return False, None
 
     def read(self, value: Any, cells: bool) -> Any:
+        """Return a value's label, or raise BadLabelError. With `cells`, all values come as text."""
         if type(value) is int:
             return self._checked(value) if self._listed else value
         if not isinstance(value, str):
@@ -64,14 +66,14 @@ class Labels:
         return known[value]
 
     def _checked(self, label: Any) -> Any:
-        if self._listed and isinstance(label, str | int | float) and label == label:
-            return label if label in self._listed else self._twin(label)
+        if self._listed and isinstance(label, str | int | float) and label == label:  # NaN is missing.
+            return label if label in self._listed else self._listed_alike(label)
         return label
 
-    def _twin(self, label: Any) -> Any:
-        """Return the listed class that is written as `label` is, since a typed list has no types."""
-        if (twin := meant(str(label), self._view.classes)) in self._listed:
-            return twin
+    def _listed_alike(self, label: Any) -> Any:
+        """Return the listed class that is spelt as `label` is: a user who lists 1 may mean the text "1"."""
+        if (listed := meant(str(label), self._view.classes)) in self._listed:
+            return listed
         classes = names.listed(self._view.classes)
         advice = f"if it should be, list them all in {option('classes')}"
         raise BadLabelError(f"the label {names.shown(label)} is not one of the classes {classes}: {advice}")
@@ -112,7 +114,7 @@ def meant(typed: Any, classes: Collection[Any]) -> Any:
 
 
 def like(typed: Any, example: Any) -> Any:
-    """Return `typed` as a label of a source whose labels have types, and are such as `example`."""
+    """Give a class that the user `typed` the type of the source's labels, of which `example` is one."""
     if not isinstance(typed, str):
         return typed
     label = _tidy(typed) if isinstance(example, str) else _of_cell(_tidy(typed))
@@ -127,6 +129,7 @@ def _tidy(text: str) -> str:
 
 
 def _of_cell(text: str) -> Any:
+    """Return the whole number or the boolean that a cell spells, or else its text."""
     if integer := _INTEGER.fullmatch(text):
         return int(integer[1])
-    return text.lower() == "true" if text.lower() in ("true", "false") else text
+    return {"true": True, "false": False}.get(text.lower(), text)

@@ -14,7 +14,7 @@ from streambin.schema.roles import Roles
 
 # Each path repeats its object's, so a small message could otherwise take gigabytes.
 MAX_PATH_LETTERS = 4 * MAX_RECORD_BYTES
-_KEYS = frozenset([str, int, bool])
+_PATH_KEY_TYPES = frozenset([str, int, bool])
 
 Homes = dict[Any, tuple[dict[Any, Any], int]]
 """The object that holds each field, and where in the field's path its key starts."""
@@ -23,17 +23,22 @@ Homes = dict[Any, tuple[dict[Any, Any], int]]
 class Paths:
     """Gives each value inside a record's objects a field of its own.
 
-    An ignored object stays whole, and only lends its key, time or target, which the shape lists as objects.
+    So {"a": {"b": 1}} becomes {"a.b": 1}. The message's `shape` keeps the original and the paths of its
+    objects, from which `restore` nests the output again.
+
+    An ignored object stays whole, as one field. If the key, the time or the target lies inside it, that
+    value is *lent*: it gets a field too, and its path is listed among the objects so that `restore` skips it.
     """
 
     def __init__(self, roles: Roles, columns: Columns) -> None:
         self._roles, self._columns = roles, columns
-        self._whole = frozenset(map(fold, roles.ignore))
-        self._sampled: set[Any] = set()
-        self._objects, self._counted = set[str](), -1
+        self._ignored = frozenset(map(fold, roles.ignore))
+        self._sampled_objects: set[Any] = set()
+        self._objects = set[str]()
+        self._objects_as_of: int | None = None  # how many columns were known when `_objects` was worked out
 
     def flatten(self, message: Message) -> Message:
-        """Do so in place, unless it was done. What cannot be done becomes the message's error."""
+        """Flatten a message's record in place, unless it is flat. A failure becomes the message's error."""
         if message.shape is None and not message.cells:
             flat: dict[Any, Any] = {}
             objects: set[Any] = set()
@@ -64,9 +69,9 @@ class Paths:
             name = f"{prefix}{key}" if prefix else key
             if name in flat or name in objects:
                 raise ValueError(f"two fields have the path {shown(name)}: rename one")
-            if type(value) is float:
+            if type(value) is float:  # the usual case, first for speed
                 flat[name] = value
-            elif isinstance(value, dict) and self._opens(name, value):
+            elif isinstance(value, dict) and self._is_flattened(name, value):
                 objects.add(name)
                 room = self._spread(value, f"{name}.", flat, objects, depth - 1, room)
             elif isinstance(value, dict) and (lent := self._roles_in(name)):
@@ -81,24 +86,30 @@ class Paths:
                 flat[name] = value
         return room
 
-    def _opens(self, name: Any, value: dict[Any, Any]) -> bool:
-        """No path can spell a key of another type."""
-        return _KEYS.issuperset(map(type, value)) and not (self._whole and fold(name) in self._whole)
+    def _is_flattened(self, name: Any, value: dict[Any, Any]) -> bool:
+        """Tell whether an object's values get fields: it is not ignored, and a path can spell its keys."""
+        return _PATH_KEY_TYPES.issuperset(map(type, value)) and not (
+            self._ignored and fold(name) in self._ignored
+        )
 
     def _roles_in(self, name: Any) -> list[str]:
+        """Return those of the key, the time and the target that lie inside the object `name`."""
         paths = self._roles.key, self._roles.time, self._roles.target
         return [path for path in paths if isinstance(path, str) and path.startswith(f"{name}.")]
 
     def flat_preview(self, preview: Preview) -> Preview:
-        """Return a source's table as it is with its records flattened."""
+        """Return a copy of a preview with its records flattened, and their paths in its header."""
+        # Twice, since the first pass finds the objects that a null in any row may stand for.
         found = [self.flatten(dataclasses.replace(one)) for one in preview.sample]
-        self._sampled = {name for one in found if one.shape is not None for name in one.shape.objects}
-        self._counted = -1
+        self._sampled_objects = {name for one in found if one.shape is not None for name in one.shape.objects}
+        self._objects_as_of = None
         sample = [self.flatten(dataclasses.replace(one)) for one in preview.sample]
         paths = dict.fromkeys(name for one in sample if one.error is None for name in one.record)
         inside = {
             name: [path for path in paths if f"{path}.".startswith(f"{name}.")]
-            for name in (self._sampled | _parents(self._sampled)).intersection(preview.header or ())
+            for name in (self._sampled_objects | _parents(self._sampled_objects)).intersection(
+                preview.header or ()
+            )
         }
         header = preview.header and [path for name in preview.header for path in inside.get(name, [name])]
         later = Later(lambda: (self.flatten(dataclasses.replace(one)) for one in preview.later))
@@ -109,9 +120,9 @@ class Paths:
         known = self._columns.tallies
         if name in known:
             return False
-        if self._counted != len(known):
-            self._counted = len(known)
-            self._objects = self._sampled | _parents([*known, *self._roles.named])
+        if self._objects_as_of != len(known):
+            self._objects_as_of = len(known)
+            self._objects = self._sampled_objects | _parents([*known, *self._roles.named])
         return name in self._objects
 
 
@@ -137,12 +148,11 @@ def restore(message: Message) -> Message:
         if name in shape.objects:  # An ignored object had lent it.
             continue
         # A one-hot field, or a bin beside its value, goes where its feature was.
-        feature = (
-            name.removesuffix(raw_values.SUFFIX)
-            if name.endswith(raw_values.SUFFIX)
-            else name.rpartition("=")[0]
-        )
-        home, start = homes.get(feature, (top, 0)) if feature else (top, 0)
+        if name.endswith(raw_values.SUFFIX):
+            feature = name.removesuffix(raw_values.SUFFIX)
+        else:
+            feature = name.rpartition("=")[0]
+        home, start = homes[feature] if feature and feature in homes else (top, 0)
         home[name[start:]] = value
     message.record, message.shape = top, None
     return message
@@ -167,6 +177,9 @@ def _parents(names: Iterable[Any]) -> set[str]:
     """Return the paths of the objects that hold these fields."""
     found: set[str] = set()
     for name in names:
-        while isinstance(name, str) and "." in name and (name := name.rpartition(".")[0]) not in found:
+        while isinstance(name, str) and "." in name:
+            name = name.rpartition(".")[0]
+            if name in found:
+                break
             found.add(name)
     return found

@@ -165,7 +165,7 @@ class Reader:
         All that is kept of a bad record is that a numeric column held something else.
         """
         if self.nested or message.error is not None:
-            self._flat(message)
+            self._checked_and_flat(message)
         if self._waiting is not None and (key := self._key_of_label(message)) is not None:
             return LateLabel(key, self._late_label(message))
         row = self.read_values(message, counts_refusal=self._options.sets_aside)
@@ -201,7 +201,7 @@ class Reader:
 
     def read_unlearned(self, message: Message) -> Row:
         """Read and accept a row that no model is to learn. It needs no key and no time."""
-        row = self.read_values(self._flat(message), counts_refusal=self._options.sets_aside)
+        row = self.read_values(self._checked_and_flat(message), counts_refusal=self._options.sets_aside)
         self.columns.words.update(row.words)
         if row.change is not None:
             self.columns.adopt(row.change)
@@ -219,7 +219,7 @@ class Reader:
         except RecordError:
             return False
 
-    def _flat(self, message: Message) -> Message:
+    def _checked_and_flat(self, message: Message) -> Message:
         if self.nested:
             self.paths.flatten(message)
         if message.error is not None:
@@ -227,7 +227,10 @@ class Reader:
         return message
 
     def read_values(self, message: Message, *, counts_refusal: bool = False) -> Row:
-        """Read the features and the label of a flat record."""
+        """Read the features and the label of a flat record.
+
+        With `counts_refusal`, a refused record still counts as evidence that a column was misjudged.
+        """
         record, cells, columns, roles = message.record, message.cells, self.columns, self.roles
         if self.narrow.matters and not cells:
             record = self.narrow.widened(message, self.preview.narrow if self.preview else {})
@@ -236,6 +239,7 @@ class Reader:
         label = change = refusal = None
         known_words, is_word = columns.known_words, columns.is_word
         # Most fields are plain numbers, which a compiled loop takes. The others are looked at one by one.
+        # A word in a column of text is nothing new, so it needs no `Change`.
         others = take_numbers(record, columns.numeric, cells, columns.notation.mark or "", values)
         for name in others:
             value = record[name]

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streambin.core.values import as_number
@@ -22,7 +22,9 @@ _STAMPS = frozenset(["timestamp", "datetime", "unixtime"])
 _TIMES = _STAMPS | {"time", "date", "t", "ts", "at", "epoch", "created", "updated"}
 # Unix times from 2000 to 2100, in seconds, milliseconds, microseconds and nanoseconds.
 _EPOCHS = [(9.46e8 * 1000**k, 4.11e9 * 1000**k) for k in range(4)]
-_DATES = 1900_01_01, 2100_01_01
+_FIRST_DATE, _LAST_DATE = 1900_01_01, 2100_01_01
+_LONG_ID = 1e14  # 15 digits, as card numbers have
+_STRAY_STEPS = 0.1  # the share of the steps between values that may break a pattern
 
 
 class Suspects:
@@ -35,7 +37,7 @@ class Suspects:
         """The first values of the fields that are still to be judged."""
 
     def meet(self, name: Any) -> None:
-        """Take a numeric field, new or not. One that the user has named is meant to be binned."""
+        """Start to watch a numeric field, unless it was met before, or the user has asked for it by name."""
         roles = self._roles
         if not (roles.frozen or name in self._met) and len(self._met) < _MAX_FIELDS:
             self._met.add(name)
@@ -43,6 +45,7 @@ class Suspects:
                 self.open[name] = []
 
     def see(self, x: Mapping[Any, Any]) -> None:
+        """Collect a row's values, and judge each field that now has enough."""
         if self.open.keys().isdisjoint(x):
             return
         for name in [name for name in x if name in self.open]:
@@ -51,18 +54,21 @@ class Suspects:
             if len(values) == VALUES:
                 self._judge(name)
 
+    def watches_any(self, names: Iterable[Any]) -> bool:
+        return not self.open.keys().isdisjoint(names)
+
     def finish(self) -> None:
         for name in list(self.open):
             self._judge(name)
 
     def _judge(self, name: Any) -> None:
         values = [value for value in self.open.pop(name) if value is not None and math.isfinite(value)]
-        if values and (kind := likeness(name, values, alone=len(self._met) == 1)):
+        if values and (kind := _likeness(name, values, alone=len(self._met) == 1)):
             advice = f"{option('ignore', [name])} passes it through"
             self._roles.warn(name, f"looks like {kind}, and is binned; {advice}", topic="suspect")
 
 
-def likeness(name: Any, values: list[float], *, alone: bool = False) -> str | None:
+def _likeness(name: Any, values: list[float], *, alone: bool) -> str | None:
     """Return "a timestamp", "an id" or None, for a field that began with these finite numbers."""
     words = [word.lower() for word in _WORDS.findall(str(name).rpartition(".")[2])]
     last = words[-1] if words else ""
@@ -72,15 +78,16 @@ def likeness(name: Any, values: list[float], *, alone: bool = False) -> str | No
     if whole and last in _IDS:
         return "an id"
     # Events come a little out of order, and a level that has changed once is not rising.
-    rising = many and sum(step < 0 for step in steps) <= 0.1 * len(steps) < sum(step > 0 for step in steps)
-    timely = not _TIMES.isdisjoint(words)
+    falls, rises = sum(step < 0 for step in steps), sum(step > 0 for step in steps)
+    rising = many and falls <= _STRAY_STEPS * len(steps) < rises
+    named_as_time = not _TIMES.isdisjoint(words)
     epoch = any(first <= low and high <= end for first, end in _EPOCHS)
-    dated = epoch or (whole and _DATES[0] <= low and high <= _DATES[1])
-    if last in _STAMPS or (timely and (dated or rising)) or (epoch and rising):
+    dated = epoch or (whole and low >= _FIRST_DATE and high <= _LAST_DATE)
+    if last in _STAMPS or (named_as_time and (dated or rising)) or (epoch and rising):
         return "a timestamp"
     if not (many and whole and len(set(values)) == len(values)):
         return None
-    named = last.endswith("id") or not _SERIALS.isdisjoint([last, *words[:1]])
-    long = low >= 1e14 and high < 10 * low  # as card numbers are
-    counts = steps.count(1) >= 0.9 * len(steps) and not alone  # A lone feature is surely meant.
-    return "an id" if named or long or counts else None
+    named_as_id = last.endswith("id") or not _SERIALS.isdisjoint([last, *words[:1]])
+    is_long = low >= _LONG_ID and high < 10 * low
+    counts_up = steps.count(1) >= (1 - _STRAY_STEPS) * len(steps) and not alone  # A lone feature is meant.
+    return "an id" if named_as_id or is_long or counts_up else None

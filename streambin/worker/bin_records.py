@@ -17,11 +17,13 @@ Records = dict[Any, dict[str, Any]]
 
 
 def digest(record: Mapping[str, Any]) -> bytes:
+    """Return a short hash of the bins that a record describes."""
     bins = [item for item in record.items() if item[0] not in ("version", "feature")]
     return hashlib.blake2b(codec.encode(bins, "json"), digest_size=8).digest()
 
 
 def unbinned(name: Any) -> dict[str, Any]:
+    """Return the record which says that a feature is binned no longer."""
     return {"feature": name, "cut_points": [], "ids": []}
 
 
@@ -42,31 +44,34 @@ def described(view: View, name: Any, categorical: bool) -> dict[str, Any]:
 class Tracer:
     """Finds the features whose bins may have changed, without describing every one after every refresh.
 
-    It may report a record that has not changed.
+    Bins change at a refresh, which `refreshed` finds by comparing the model's outlines. A feature also gets
+    bins when a row first has it, before any value is learned, which `new_in_row` finds. Both may return a
+    record that has not changed. `recorded` is always the digest of each feature's latest record.
     """
 
     def __init__(self, columns: Columns, view: View) -> None:
         self._columns, self._view = columns, view
         self.refreshes = NEVER_LOOKED
-        """The model's count of them, when it was last looked at."""
+        """The model's count of refreshes when it was last looked at."""
         self.settled: set[Any] = set()
         """The features whose bins only a refresh can change."""
-        self._early: dict[Any, bool] = {}  # the others, and whether each was last seen as categorical
+        self._unlearned: dict[Any, bool] = {}
+        """The features with a record but no learned value, and whether each was categorical in it."""
         self._outline: tuple[list[Any], Any] = [], None
 
     def everything(self, recorded: Mapping[Any, bytes]) -> Records:
         """Return the model's records, and an empty one for each of the `recorded` features that has gone."""
         view = self._view
         self.refreshes, self._outline, self.settled = view.refreshes, view.outline(), set()
-        early, self._early = self._early, {}
+        unlearned, self._unlearned = self._unlearned, {}
         records = self._learned(view.numeric, recorded)
         for name in recorded.keys() - view.numeric:
             # A feature whose rows all wait for their labels is not in the model yet.
             if not (self._is_blank(name, recorded) and self._columns.gives_bins(name)):
                 records[name] = unbinned(name)
-        for name, categorical in early.items():
+        for name, categorical in unlearned.items():
             if self._columns.gives_bins(name) and not view.count(name):
-                records[name], self._early[name] = described(view, name, categorical), categorical
+                records[name], self._unlearned[name] = described(view, name, categorical), categorical
         return records
 
     def refreshed(self, recorded: Collection[Any]) -> Records:
@@ -79,20 +84,20 @@ class Tracer:
             names = [names[f] for f in moved] + names[len(old) :]
         return self._learned([name for name in names if name in self._view.numeric], recorded)
 
-    def met(self, x: Mapping[Any, Any], recorded: Mapping[Any, bytes]) -> Records:
+    def new_in_row(self, x: Mapping[Any, Any], recorded: Mapping[Any, bytes]) -> Records:
         """Return the records that a row needs for its features that are new, or had no value so far."""
         view, records = self._view, Records()
         for name in x.keys() - self.settled:
             value = x[name]
-            if type(value) is str and view.settings.rules is None:
+            if type(value) is str and view.settings.rules is None:  # Only a rule can have text binned.
                 continue
             if view.count(name):
                 records |= self._learned([name], recorded)
-            elif (categorical := view.is_categorical(name, value)) is not self._early.get(name):
-                known = value is None and (name in self._early or self._is_blank(name, recorded))
+            elif (categorical := view.is_categorical(name, value)) is not self._unlearned.get(name):
+                known = value is None and (name in self._unlearned or self._is_blank(name, recorded))
                 if view.read(name, value) is not None and not known:
                     records[name] = described(view, as_name(name, "a feature name"), categorical)
-        self._early |= {name: "groups" in records[name] for name in records if not view.count(name)}
+        self._unlearned |= {name: "groups" in records[name] for name in records if not view.count(name)}
         return records
 
     def _is_blank(self, name: Any, recorded: Mapping[Any, bytes]) -> bool:
@@ -103,7 +108,7 @@ class Tracer:
     def _learned(self, names: Iterable[Any], recorded: Collection[Any]) -> Records:
         view, records = self._view, {}
         for name in sorted(names, key=name_order):
-            self._early.pop(name, None)
+            self._unlearned.pop(name, None)
             if self._columns.gives_bins(name):
                 if view.count(name):
                     self.settled.add(name)

@@ -20,11 +20,16 @@ LEAST_ROWS = 100
 class Drift(NamedTuple):
     name: Any
     missing: float
+    """The share of the latest rows that have no value."""
     psi: float | None
+    """The population stability index, or None if there are too few values."""
 
 
 def drifts(view: View, rows: Sequence[dict[Any, Any]]) -> Iterator[Drift]:
-    """Yield the first features' figures. A row that lacks a feature counts as missing, but is in no bin."""
+    """Hold `rows` against the model's longest memory, for each of its first `MAX_FEATURES` features.
+
+    A row that lacks a feature counts as missing, but is in no bin.
+    """
     view = view.longest()
     with view.lock:
         features = view.features()[:MAX_FEATURES] if rows else []
@@ -36,11 +41,11 @@ def drifts(view: View, rows: Sequence[dict[Any, Any]]) -> Iterator[Drift]:
     for name, values in found.items():
         missing = sum(is_missing(row.get(name)) for row in latest)
         with view.lock:  # For one feature at a time, since the loop waits meanwhile.
-            index = _index(view, name, values[-RECENT_ROWS:]) if name in view.numeric else None
+            index = _stability_index(view, name, values[-RECENT_ROWS:]) if name in view.numeric else None
         yield Drift(name, missing / len(latest), index)
 
 
-def _index(view: View, name: Any, values: list[Any]) -> float | None:
+def _stability_index(view: View, name: Any, values: list[Any]) -> float | None:
     if view.is_categorical(name):
         numbers = keys_of(name, [value for value in values if not isinstance(value, dict | list)])
     else:

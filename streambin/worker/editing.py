@@ -35,21 +35,23 @@ def drop(store: Store, where: str, features: Iterable[str], classes: Iterable[st
         fields, view = notes and notes.get("fields"), view_of(bins)
         learned = dict.fromkeys([*sorted(view.numeric, key=str), *sorted(view.text, key=str)])
         known = learned | dict.fromkeys(columns.named(fields) if fields else ())
-        gone = _find_all("drop_feature", features, known)
-        lost = _find_all("drop_class", [labels.meant(typed, bins.classes) for typed in classes], bins.classes)
-        if bins.event is not None and bins.event in lost:
+        dropped_features = _find_all("drop_feature", features, known)
+        dropped_classes = _find_all(
+            "drop_class", [labels.meant(typed, bins.classes) for typed in classes], bins.classes
+        )
+        if bins.event is not None and bins.event in dropped_classes:
             raise StreambinError(f"{names.shown(bins.event)} is the state's event, so it cannot be dropped")
-        model.drop([name for name in gone if name in learned], lost)
+        model.drop([name for name in dropped_features if name in learned], dropped_classes)
         if fields:
-            columns.forget(fields, gone)
+            columns.forget(fields, dropped_features)
         if notes and "waiting" in notes:
             with envelope.malformed():
                 waiting = Waiting.unpack(notes["waiting"])
-            waiting.forget(gone)
+            waiting.forget(dropped_features)
             notes["waiting"] = waiting.pack()
         history.note_edit((notes or {}).get("extras", {}))
         store.commit(seal(model, notes))
-    return Edited(bins, gone, lost, notes)
+    return Edited(bins, dropped_features, dropped_classes, notes)
 
 
 def _find_all(argument: str, typed: Iterable[Any], known: Collection[Any]) -> list[Any]:
@@ -61,6 +63,8 @@ def _find(argument: str, typed: Any, known: Collection[Any]) -> Any:
     if len(found) == 1:
         return found[0]
     close = names.nearest(typed, known)
-    hint = f"it has {names.listed(found or known) or 'none'}"
-    hint = hint if found or close is None else f"did you mean {names.shown(close)}?"
+    if not found and close is not None:
+        hint = f"did you mean {names.shown(close)}?"
+    else:
+        hint = f"it has {names.listed(found or known) or 'none'}"
     raise StreambinError(f"{option(argument)}: the state has no {names.shown(typed)}; {hint}")

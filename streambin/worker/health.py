@@ -15,20 +15,25 @@ from streambin.job.parsers import host_and_port
 from streambin.pipeline.feed import Feed
 
 STUCK_SECONDS = 15.0
-"""The loop comes round many times a second, with or without rows."""
+"""The loop comes round many times a second, with or without rows, so this long without a turn is a fault."""
 LAG_SECONDS = 1.0
 RECENT_ROWS = 1000
-_RECENT_VALUES, _MOST_ROWS = 200_000, 50_000
+"""How many of a feature's latest values its drift is judged by."""
+# Limits on the rows that are kept for that.
+_MOST_VALUES, _FEWEST_ROWS, _MOST_ROWS = 200_000, 20, 50_000
 
 REASONS = (*(kind.reason for kind in RecordError.__subclasses__()), RecordError.reason)
 
 
 class Health:
-    """Written by the loop's thread, and read by those of the server."""
+    """The figures behind /metrics and /healthz. The loop's thread writes them, and the server's read them.
+
+    `metrics` is the job's option of that name: where to serve them, or None.
+    """
 
     def __init__(self, metrics: Any) -> None:
         self.address = None if metrics is None else host_and_port(metrics)
-        self.observe: Callable[[float], None] = lambda seconds: None
+        self.observe_commit: Callable[[float], None] = lambda seconds: None
         self.result: Any = None
         self.view: View | None = None
         self.recent: collections.deque[dict[Any, Any]] = collections.deque(maxlen=RECENT_ROWS)
@@ -37,30 +42,31 @@ class Health:
         self.reloads = {"loaded": 0, "refused": 0}
         self.lag: int | None = None
         self.outages: list[BrokerLost] = []
-        self.turned = self.last_commit = time.monotonic()
-        self._asked = 0.0
-        self._spread = 1  # A feature has a value in one of so many rows.
+        self._last_turn = self.last_commit = time.monotonic()
+        self._lag_asked = 0.0
+        self._rows_per_value = 1  # A feature has a value in one of so many rows.
 
     @contextlib.contextmanager
     def committing(self, rows: int) -> Iterator[None]:
         began = time.monotonic()
         yield
-        self.turned = self.last_commit = time.monotonic()
+        self._last_turn = self.last_commit = time.monotonic()
         self.committed = rows
-        self.observe(self.last_commit - began)
+        self.observe_commit(self.last_commit - began)
 
-    def turn(self, result: Any, source: Source, feed: Feed) -> None:
-        """Note that the loop has come round. A source is asked here, since its client is not thread-safe."""
+    def note_turn(self, result: Any, source: Source, feed: Feed) -> None:
+        """Note that the loop has come round. The lag is asked here, since a client is not thread-safe."""
         if self.address is None:
             return
-        self.turned, self.result, self.view = time.monotonic(), result, view_of(feed.pipeline.discretizer)
-        if self.turned >= self._asked + LAG_SECONDS:
+        self._last_turn, self.result, self.view = time.monotonic(), result, view_of(feed.discretizer)
+        features = len(self.view.numeric)
+        if self._last_turn >= self._lag_asked + LAG_SECONDS:
             self.lag = source.lag()
-            self._asked, values = time.monotonic(), sum(map(len, self.recent))
-            self._spread = max(1, len(self.view.numeric) * len(self.recent) // values) if values else 1
+            self._lag_asked, values = time.monotonic(), sum(map(len, self.recent))
+            self._rows_per_value = max(1, features * len(self.recent) // values) if values else 1
         # Whole rows are kept, so a wide stream keeps fewer, and one with a sensor in each row keeps more.
-        room = min(RECENT_ROWS, max(20, _RECENT_VALUES // max(1, len(self.view.numeric))))
-        room = min(room * self._spread, _MOST_ROWS)
+        room = min(RECENT_ROWS, max(_FEWEST_ROWS, _MOST_VALUES // max(1, features)))
+        room = min(room * self._rows_per_value, _MOST_ROWS)
         if room != self.recent.maxlen:
             self.recent = collections.deque(self.recent, room)
         feed.recent = self.recent
@@ -73,7 +79,8 @@ class Health:
         return self.rejects[error.reason] == 1
 
     def trouble(self) -> str | None:
+        """Return why /healthz fails, or None if it passes."""
         if self.outages:
             return "a broker is lost"
-        quiet = time.monotonic() - self.turned
+        quiet = time.monotonic() - self._last_turn
         return f"the loop has been stuck for {quiet:.0f} s" if quiet > STUCK_SECONDS else None

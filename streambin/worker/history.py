@@ -1,9 +1,12 @@
-"""The history of a job's bins: its versions, and keeping them true whatever a kill leaves behind.
+"""The history of a job's bins: a record for each change of a feature's bins, under a rising version number.
 
-A killed run may have written versions that its checkpoint lacks. A file shows them, so the next run repeats
-them or goes on above them. No other destination can be read back, so there a checkpoint reserves numbers
-for its run, and the run after a kill starts above them with a record for every feature. A frozen run may
-have no checkpoint, so there its number must follow from the state alone.
+Each output names its version, so one number must never stand for two different sets of bins. The danger is a
+killed run, which may have written versions that its checkpoint does not know of.
+
+- `FileHistory` reads its file back, so the next run repeats those versions or goes on above them.
+- `SinkHistory` cannot read its destination. So a checkpoint reserves a range of numbers for its run, and the
+  run after a kill starts above that range, with a record for every feature.
+- A frozen run may have no checkpoint, so in a sink its number must follow from the state file alone.
 """
 
 import abc
@@ -27,6 +30,8 @@ from streambin.worker.bin_records import NEVER_LOOKED, Records, Tracer, digest, 
 
 # Far more versions than a run can make between two commits.
 RESERVE = 1_000_000
+_MAX_VERSION = 1 << 62
+_WRITE_AGAIN = b""  # in place of a digest, so that it matches no record
 
 
 @dataclasses.dataclass
@@ -47,10 +52,10 @@ class Written:
     def of(cls, extras: Mapping[str, Any]) -> Self:
         try:
             place, *numbers, pairs = extras.get("history", [None, 0, 0, 0, []])
-            version, ceiling, rows = (whole("version", number, 0, 1 << 62) for number in numbers)
+            version, ceiling, rows = (whole("version", number, 0, _MAX_VERSION) for number in numbers)
             if isinstance(place, list):
                 whole("size", place[0], 0)
-            return cls(place, version, ceiling, rows, {as_name(name, ""): mark for name, mark in pairs})
+            return cls(place, version, ceiling, rows, {as_name(name, ""): latest for name, latest in pairs})
         except (TypeError, ValueError, IndexError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
@@ -60,9 +65,9 @@ class Written:
 
 def note_edit(extras: dict[str, Any]) -> None:
     """Set a number aside for bins that were changed between runs, which a frozen run may come to write."""
-    if isinstance((own := Written.of(extras)).place, str):
-        own.ceiling = max(own.ceiling, own.version) + 1
-        extras["history"] = own.plain()
+    if isinstance((written := Written.of(extras)).place, str):
+        written.ceiling = max(written.ceiling, written.version) + 1
+        extras["history"] = written.plain()
 
 
 class History(abc.ABC):
@@ -71,10 +76,12 @@ class History(abc.ABC):
     def __init__(self, feed: Feed, close: Callable[[], None]) -> None:
         self._feed, self._frozen, self.close = feed, feed.options.frozen, close
         self._written = Written()
-        self.dated: str | None = None
-        """The state file of a frozen run that keeps no checkpoint."""
+        self._dated_by: str | None = None
         self._floor = 0
-        """The next version is above this. Unless the present one is too, it lists every feature."""
+        """Numbers up to this one may have been used, so the next version is above it.
+
+        If the present version is below it, records may have been lost, so the next one lists every feature.
+        """
 
     @property
     def version(self) -> int:
@@ -85,23 +92,28 @@ class History(abc.ABC):
         """Whether the checkpoint holds numbers for this run."""
         return bool(self._written.ceiling)
 
-    def open(self, checkpoint: Checkpoint, state: Checkpoint | None) -> None:
-        """Go on from `checkpoint`, and with a frozen run's `state`. If it `reserves`, save before `send`."""
+    def open(self, checkpoint: Checkpoint, state: Checkpoint | None, dated_by: str | None) -> None:
+        """Go on from `checkpoint`. If `reserves` is then true, the caller must save that before `send`.
+
+        `state` is what a frozen run has loaded. If the run keeps no checkpoint, `dated_by` is that file's
+        path: the time of its last change numbers the bins, unless the state has a number for them.
+        """
+        self._dated_by = dated_by
         self._checkpoint, self._written, self._floor = checkpoint, Written.of(checkpoint.extras), 0
         self._open(None if state is None else Written.of(state.extras))
         self.follow(state)
 
     def follow(self, state: Checkpoint | None) -> None:
-        """Take up the model that the feed has now. If it `reserves`, save before `send`."""
-        self._view = view_of(self._feed.pipeline.discretizer)
+        """Switch to the feed's present model, as after a reload. Heed `reserves` as after `open`."""
+        self._view = view_of(self._feed.discretizer)
         self._tracer, self._unsent = Tracer(self._feed.reader.columns, self._view), False
 
     def version_of(self, x: Mapping[Any, Any]) -> int:
         """Return the version of the bins that a row's features have just been given."""
         tracer = self._tracer
         if self._view.refreshes != tracer.refreshes:
-            self._look()
-        if not tracer.settled.issuperset(x) and (records := tracer.met(x, self._written.digests)):
+            self._publish_refreshed()
+        if not tracer.settled.issuperset(x) and (records := tracer.new_in_row(x, self._written.digests)):
             self._publish(records)
         return self._written.version
 
@@ -111,41 +123,43 @@ class History(abc.ABC):
 
     def send(self, before_write: Callable[[], object]) -> None:
         """Make the records of all changes so far durable, or part of the next transaction."""
-        own, first = self._written, self._tracer.refreshes == NEVER_LOOKED
+        written, first = self._written, self._tracer.refreshes == NEVER_LOOKED
         if self._view.refreshes != self._tracer.refreshes:
-            self._look()
+            self._publish_refreshed()
         if self._unsent:
             before_write()
-        own.rows = self._view.rows
-        if self._unsent or (own.version and first):
+        written.rows = self._view.rows
+        if self._unsent or (written.version and first):
             self._flush()
             self._unsent = False
-            if len(own.digests) > 2 * MAX_FEATURES:
-                own.digests = {name: own.digests[name] for name in own.digests if name in self._view.numeric}
+            if len(written.digests) > 2 * MAX_FEATURES:  # Forget the dropped features, to bound the memory.
+                features = self._view.numeric
+                written.digests = {name: kept for name, kept in written.digests.items() if name in features}
                 self._tracer = Tracer(self._feed.reader.columns, self._view)
-            self._note()
+            self._put_in_checkpoint()
         elif noted := self._checkpoint.extras.get("history"):
             # Only the rows have changed, and listing every digest again for each batch would be slow.
             place, version, ceiling, _, digests = noted
-            self._checkpoint.extras["history"] = [place, version, ceiling, own.rows, digests]
+            self._checkpoint.extras["history"] = [place, version, ceiling, written.rows, digests]
 
     def finish(self) -> None:
-        """Take note that the next commit is the run's last."""
+        """Give back the unused numbers, since the next commit is the run's last."""
         if self._written.ceiling:
             self._written.ceiling = self._floor if self._floor > self.version else 0
-            self._note()
+            self._put_in_checkpoint()
 
-    def _note(self) -> None:
+    def _put_in_checkpoint(self) -> None:
         self._checkpoint.extras["history"] = self._written.plain()
 
-    def _look(self) -> None:
+    def _publish_refreshed(self) -> None:
         """Publish the bins that have changed since the last look."""
         digests, tracer = self._written.digests, self._tracer
-        self._publish(
-            tracer.everything(digests) if tracer.refreshes == NEVER_LOOKED else tracer.refreshed(digests)
-        )
+        if tracer.refreshes == NEVER_LOOKED:
+            self._publish(tracer.everything(digests))
+        else:
+            self._publish(tracer.refreshed(digests))
 
-    def _news(self, records: Records) -> Records:
+    def _changed(self, records: Records) -> Records:
         """Return, in order, the records that differ from their feature's latest."""
         digests = self._written.digests
         names = [name for name, record in records.items() if digest(record) != digests.get(name)]
@@ -153,31 +167,39 @@ class History(abc.ABC):
 
     def _list_all_next(self) -> None:
         """Have every feature written again."""
-        self._written.digests = dict.fromkeys(self._written.digests, b"")
+        self._written.digests = dict.fromkeys(self._written.digests, _WRITE_AGAIN)
 
-    def _next(self, news: Records) -> list[dict[str, Any]]:
+    def _numbered(self, changed: Records) -> list[dict[str, Any]]:
         """Return the records as those of the next version."""
-        return [{"version": max(self.version, self._floor) + 1} | record for record in news.values()]
+        return [{"version": max(self.version, self._floor) + 1} | record for record in changed.values()]
 
     def _adopt(self, records: Iterable[dict[str, Any]]) -> None:
         """Take note that these records are in the history."""
-        own = self._written
+        written = self._written
         for record in records:
-            own.version, own.digests[record["feature"]] = max(own.version, record["version"]), digest(record)
+            written.version = max(written.version, record["version"])
+            written.digests[record["feature"]] = digest(record)
             self._unsent = True
 
     @abc.abstractmethod
-    def _open(self, state: Written | None) -> None: ...
+    def _open(self, state: Written | None) -> None:
+        """Open the destination. `state` is what a frozen run's state knows of its own job's history."""
 
     @abc.abstractmethod
-    def _publish(self, records: Records) -> None: ...
+    def _publish(self, records: Records) -> None:
+        """Make a new version of those `records` that have changed, if any have."""
 
     @abc.abstractmethod
-    def _flush(self) -> None: ...
+    def _flush(self) -> None:
+        """Make what was published durable."""
 
 
 class FileHistory(History):
-    """With `replays`, the rows since the last commit come again, and their outputs replace the first ones."""
+    """A history in a file, which other jobs may add to as well.
+
+    With `replays`, the rows since the last commit come again after a kill, and their outputs replace the
+    first ones, so their versions can be used again.
+    """
 
     def __init__(self, file: HistoryFile, feed: Feed, *, replays: bool) -> None:
         super().__init__(feed, file.close)
@@ -186,12 +208,12 @@ class FileHistory(History):
     def _open(self, state: Written | None) -> None:
         if state is not None and not self.version:
             self._written = state
-        own = self._written
-        found = self._file.open(own.place if isinstance(own.place, list) else None)
+        written = self._written
+        found = self._file.open(written.place if isinstance(written.place, list) else None)
         # A killed run may have left records after our place. Rows that come again make the same ones, which
         # are passed over. Otherwise we are behind the file, and must take them in before we add any.
-        self._repeating = self._replays and (found or not own.version)
-        self._behind, own.ceiling = not self._repeating, 0
+        self._repeating = self._replays and (found or not written.version)
+        self._behind, written.ceiling = not self._repeating, 0
         if not found:
             self._start_over()
 
@@ -199,11 +221,12 @@ class FileHistory(History):
         self._floor, self._written.version, self._written.digests = max(self._floor, self.version), 0, {}
 
     def _publish(self, records: Records) -> None:
-        file, news = self._file, self._next(self._news(records))
-        if not (news or self._behind):
+        file, changed = self._file, self._numbered(self._changed(records))
+        if not (changed or self._behind):
             return
         with file.locked():
-            if not (self._repeating and file.repeats(_lines(news))):
+            if not (self._repeating and file.repeats(_lines(changed))):
+                # Take in what others, or a killed run, have added, and number our records above theirs.
                 if cut := file.was_cut():
                     self._start_over()
                 before = self.version
@@ -211,58 +234,62 @@ class FileHistory(History):
                 if self._floor > self.version:
                     self._list_all_next()
                 if cut or self._behind or self.version != before:
-                    news = self._next(self._news(self._tracer.everything(self._written.digests) | records))
+                    records = self._tracer.everything(self._written.digests) | records
+                    changed = self._numbered(self._changed(records))
                 self._repeating = self._behind = False
-                file.append(_lines(news))
-        self._adopt(news)
+                file.append(_lines(changed))
+        self._adopt(changed)
 
     def _flush(self) -> None:
         self._written.place = self._file.flush()
 
 
 class SinkHistory(History):
-    """An `atomic` sink's records are committed with the checkpoint, so a kill leaves none behind."""
+    """A history in a destination that cannot be read back, such as a queue or a function.
+
+    An `atomic` sink's records are committed with the checkpoint, so it needs no numbers reserved.
+    """
 
     def __init__(self, sink: Sink, feed: Feed, *, atomic: bool) -> None:
         super().__init__(feed, sink.close)
         self._sink, self._atomic = sink, atomic
 
     def _open(self, state: Written | None) -> None:
-        own, self._pending = self._written, list[Message]()
+        written, self._pending = self._written, list[Message]()
         self._sink.open(None)
-        self._floor = own.ceiling
-        if own.ceiling > own.version or own.place != self._sink.name:
+        self._floor = written.ceiling
+        if written.ceiling > written.version or written.place != self._sink.name:
             self._list_all_next()
-        own.place, own.ceiling = self._sink.name, 0
+        written.place, written.ceiling = self._sink.name, 0
 
     def follow(self, state: Checkpoint | None) -> None:
         super().follow(state)
-        own = self._written
-        theirs = own if state is None else Written.of(state.extras)
-        if theirs.place == own.place and theirs.version:
+        written = self._written
+        theirs = written if state is None else Written.of(state.extras)
+        if theirs.place == written.place and theirs.version:
             self._check_shared(theirs)
             # Rows learned with no history count as versions, so that later bins get a higher number.
             top = max(theirs.version, self._floor if state is None else theirs.ceiling)
             top += max(0, self._view.rows - theirs.rows)
-            if theirs.version >= max(own.version, self._floor):
+            if theirs.version >= max(written.version, self._floor):
                 # The job that learned these bins has written them here, and may be writing still.
-                own.version, own.digests = theirs.version, dict(theirs.digests)
+                written.version, written.digests = theirs.version, dict(theirs.digests)
             self._floor = max(self._floor, top)
-        elif self.dated is not None:
-            self._floor = max(self._floor, os.stat(self.dated).st_mtime_ns // 10**6 - 1)
-        writes = not self._frozen or self._news(
-            Tracer(self._feed.reader.columns, self._view).everything(own.digests)
-        )
-        if writes and not self._atomic:
+        elif self._dated_by is not None:
+            milliseconds = os.stat(self._dated_by).st_mtime_ns // 10**6
+            self._floor = max(self._floor, milliseconds - 1)
+        tracer = Tracer(self._feed.reader.columns, self._view)  # A look would change the run's own tracer.
+        will_write = not self._frozen or self._changed(tracer.everything(written.digests))
+        if will_write and not self._atomic:
             self._reserve()
-            self._note()
+            self._put_in_checkpoint()
 
     def _check_shared(self, theirs: Written) -> None:
         """A frozen run's options must not make bins that the state's job has no number for."""
         if not self._frozen:
             return
-        for name, mark in theirs.digests.items():
-            if not self._feed.reader.roles.is_wanted(name) and mark not in (b"", digest(unbinned(name))):
+        for name, latest in theirs.digests.items():
+            if not self._feed.roles.is_wanted(name) and latest not in (_WRITE_AGAIN, digest(unbinned(name))):
                 problem = f"{self._sink.name} is the history of a job that bins {shown(name)}"
                 raise StreambinError(f"{problem}, and this run does not: give it another {option('history')}")
 
@@ -270,12 +297,12 @@ class SinkHistory(History):
         self._written.ceiling = max(self.version, self._floor) + RESERVE
 
     def _publish(self, records: Records) -> None:
-        if not (news := self._news(records)):
+        if not (changed := self._changed(records)):
             return
         if self._floor > self.version:
             self._list_all_next()
-            news = self._news(self._tracer.everything(self._written.digests) | records)
-        numbered = self._next(news)
+            changed = self._changed(self._tracer.everything(self._written.digests) | records)
+        numbered = self._numbered(changed)
         self._pending += [Message(dict(one), f"{one['version']}.{n}") for n, one in enumerate(numbered)]
         self._adopt(numbered)
 

@@ -137,8 +137,8 @@ class Worker:
             sink.open(checkpointer.checkpoint.sinks.get(sink.name))
         if route.history is not None:
             self._opened.callback(route.history.close)
-            route.history.dated = route.state_path if route.store is None else None
-            route.history.open(checkpointer.checkpoint, checkpointer.frozen_state)
+            dated_by = route.state_path if route.store is None else None
+            route.history.open(checkpointer.checkpoint, checkpointer.frozen_state, dated_by)
         checkpointer.begin(changed=route.history is not None and route.history.reserves)
         self._send_history()
 
@@ -153,7 +153,10 @@ class Worker:
         self._result.scores = pipeline.scores if pipeline.predicts else None
 
     def _advance_or_recover(self) -> bool:
-        """Sources and sinks reconnect by themselves, but a lost commit leaves the model ahead."""
+        """Call `_advance`, and go back to the last checkpoint if it loses a broker.
+
+        Sources and sinks reconnect by themselves, but a lost commit leaves the model ahead of its checkpoint.
+        """
         try:
             return self._advance()
         except BrokerLost as error:
@@ -221,9 +224,9 @@ class Worker:
             raise RecordError(f"{sources.where(route.source, message)}: {error}") from None
         for number, (message, error) in enumerate(outcome.rejects, self._result.rejected + 1):
             is_first_of_its_kind = self._health.count_reject(error, number)
-            if is_first_of_its_kind and route.reads_queue:
+            if is_first_of_its_kind and route.reads_queue and route.rejects is not None:
                 where = sources.where(route.source, message)
-                log.warning("%s is set aside in %s: %s", where, route.sinks[1].name, error)
+                log.warning("%s is set aside in %s: %s", where, route.rejects.name, error)
         self.write(outcome)
 
     def write(self, outcome: Outcome) -> None:
@@ -283,7 +286,7 @@ class Worker:
             self._commit()
         if self._reloader is not None and self._reloader.is_asked():
             self._health.reloads["loaded" if self._reload(self._reloader) else "refused"] += 1
-        self._health.turn(self._result, source, self._feed)
+        self._health.note_turn(self._result, source, self._feed)
 
     def _reload(self, reloader: Reloader) -> bool:
         route, checkpointer, preview = self._route, self._checkpointer, self._feed.reader.preview

@@ -21,9 +21,9 @@ with needs_extra("metrics"):
     from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
     from prometheus_client.registry import Collector
 
-_BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10
+_COMMIT_BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10
 _NAME_WIDTH = 100
-_OF_LABELS = {
+_LABEL_COUNTERS = {
     "matched": "Rows learned with a label from another message.",
     "early": "Labels that came before their row.",
     "twice": "Labels for a key that had one already.",
@@ -36,7 +36,10 @@ _OF_LABELS = {
 
 
 class Metrics(Collector):
-    """Has a registry of its own, so that a caller's metrics and those of other runs stay apart."""
+    """Turns a run's `Health` into metrics at each scrape.
+
+    It has a registry of its own, so that a caller's metrics and those of other runs stay apart.
+    """
 
     def __init__(self, health: Health) -> None:
         self._health = health
@@ -48,7 +51,7 @@ class Metrics(Collector):
         self.commits = prometheus.Histogram(
             "streambin_commit_duration_seconds",
             "Time taken by commits.",
-            buckets=_BUCKETS,
+            buckets=_COMMIT_BUCKETS,
             registry=self.registry,
         )
 
@@ -65,10 +68,10 @@ class Metrics(Collector):
         health, now = self._health, time.monotonic()
         rows = health.result.rows if health.result else 0
         yield self._counter("rows", "Rows that this run has binned.", rows)
-        yield _by(
+        yield _labelled(
             CounterMetricFamily, "rejects", "Messages that this run has set aside.", "reason", health.rejects
         )
-        yield _by(
+        yield _labelled(
             CounterMetricFamily, "reloads", "Requests to load the state again.", "result", health.reloads
         )
         yield from _gauges(
@@ -94,7 +97,7 @@ class Metrics(Collector):
                 ("rows_waiting", "Rows that wait for a label.", counts["waiting"]),
                 ("labels_waiting", "Labels that wait for their row.", counts["held"]),
             )
-            for name, text in _OF_LABELS.items():
+            for name, text in _LABEL_COUNTERS.items():
                 yield self._counter(f"labels_{name}", text, counts[name])
         if result.scores is not None:
             scores = dataclasses.replace(result.scores)
@@ -115,19 +118,20 @@ class Metrics(Collector):
         missing = {name: one.missing for name, one in found.items()}
         indexes = {name: one.psi for name, one in found.items() if one.psi is not None}
         text = "The share of recent rows with no value of the feature."
-        yield _by(GaugeMetricFamily, "feature_missing_ratio", text, "feature", missing)
+        yield _labelled(GaugeMetricFamily, "feature_missing_ratio", text, "feature", missing)
         text = "The population stability index of recent rows against what the model has learned."
-        yield _by(GaugeMetricFamily, "feature_psi", text, "feature", indexes)
+        yield _labelled(GaugeMetricFamily, "feature_psi", text, "feature", indexes)
 
 
 def _gauges(*gauges: tuple[str, str, Any]) -> Iterator[Metric]:
-    """What is not known has no sample."""
+    """Yield a gauge for each name, help text and value, except where the value is None."""
     for name, text, value in gauges:
         if value is not None:
             yield GaugeMetricFamily(f"streambin_{name}", text, float(value))
 
 
-def _by(kind: Any, name: str, text: str, label: str, values: dict[str, Any]) -> Any:
+def _labelled(kind: Any, name: str, text: str, label: str, values: dict[str, Any]) -> Any:
+    """Return a metric of this `kind` with a sample for each of `values`, whose keys are its `label`."""
     family = kind(f"streambin_{name}", text, labels=[label])
     for key, value in list(values.items()):
         family.add_metric([key], value)
@@ -154,10 +158,15 @@ class _Server(socketserver.ThreadingMixIn, simple_server.WSGIServer):
         """A client that hangs up would print a traceback."""
 
 
+class _ServerOnIPv6(_Server):
+    address_family = socket.AF_INET6
+
+
 @contextlib.contextmanager
 def served(health: Health, host: str, port: int) -> Iterator[None]:
+    """Serve /metrics and /healthz from a thread, for as long as the block lasts."""
     metrics = Metrics(health)
-    health.observe = metrics.commits.observe
+    health.observe_commit = metrics.commits.observe
     expose = prometheus.make_wsgi_app(metrics.registry)
 
     def app(environ: dict[str, Any], respond: Callable[..., Any]) -> Iterable[bytes]:
@@ -175,17 +184,18 @@ def served(health: Health, host: str, port: int) -> Iterator[None]:
         respond(status, [("Content-Type", "text/plain; charset=utf-8")])
         return [f"{text}\n".encode()]
 
-    shown = f"[{host}]" if ":" in host else host
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    shown, server_class = host, _Server
+    if ":" in host:
+        shown, server_class = f"[{host}]", _ServerOnIPv6
     try:
-        server = type("Server", (_Server,), {"address_family": family})((host, port), _Handler)
+        server = server_class((host, port), _Handler)
     except (OSError, UnicodeError, TypeError) as error:
         problem = getattr(error, "strerror", None) or error
         raise StreambinError(f"cannot serve metrics on {shown}:{port}: {problem}") from None
     with server:
         server.set_app(app)
         thread = threading.Thread(
-            target=server.serve_forever, args=[0.1], name="streambin-metrics", daemon=True
+            target=lambda: server.serve_forever(poll_interval=0.1), name="streambin-metrics", daemon=True
         )
         thread.start()
         token = outages.set(health.outages)

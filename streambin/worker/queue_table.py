@@ -10,7 +10,11 @@ from streambin.schema.names import shown
 
 
 class QueueTable:
-    """Fits a queue's outputs to a table, whose columns are the first message's fields and the target."""
+    """Fits a queue's outputs to a table, whose columns are the first message's fields and the target.
+
+    It is a `Sink` around the file's, and the feed's `Screen`: a row with any other field is refused before
+    it is learned. Its position is the file's and the list of columns.
+    """
 
     def __init__(self, sink: Sink, feed: Feed) -> None:
         self.name, self.close = sink.name, sink.close
@@ -18,9 +22,11 @@ class QueueTable:
         self._feed = feed
 
     def open(self, position: Any) -> None:
-        if self._feed.pipeline.discretizer.output == "onehot":
+        if self._feed.discretizer.output == "onehot":
             raise StreambinError("a queue's one-hot output has no fixed columns: write to a .jsonl file")
-        inner, columns = position if position and len(position) == 2 else (position, [])
+        inner, columns = position, []
+        if position and len(position) == 2:  # as `flush` gives it
+            inner, columns = position
         self._blank = dict.fromkeys(columns)
         self._file.open(inner)
 
@@ -37,7 +43,7 @@ class QueueTable:
                 f"it has {len(output.record):,} fields, past the limit of {MAX_COLUMNS:,}"
             )
         self._blank = dict.fromkeys(output.record)
-        if (target := self._feed.reader.roles.target) is not None:
+        if (target := self._feed.roles.target) is not None:
             self._blank[target] = None
 
     def write(self, messages: list[Message]) -> None:

@@ -39,9 +39,9 @@ class Queues:
         if not (self.sources and self.output and self.output.kind == self.sources[0].kind):
             return None
         connectors = self.output.connectors()
-        return (
-            connectors.Transaction(self.output, self.job_name) if hasattr(connectors, "Transaction") else None
-        )
+        if not hasattr(connectors, "Transaction"):
+            return None
+        return connectors.Transaction(self.output, self.job_name)
 
     def transaction_for(self, place: Address) -> Any:
         """Return the transaction if it can also cover what is sent to `place`."""

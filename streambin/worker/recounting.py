@@ -21,11 +21,13 @@ def recount(store: Store, state: Checkpoint, rows: StoredRows, *, refresh: bool)
             "refreshing reads the rows twice, which a pipe does not allow: save it to a file"
         )
     view = view_of(state.discretizer)
-    labelled = view.totals()[1:].any() or view.settings.numeric_target
+    class_weights = view.totals()[1:]
+    needs_labels = class_weights.any() or view.settings.numeric_target
     model = state.model if isinstance(state.model, Scorecard) else state.discretizer
     if model is not state.model:
-        rows.needed = {}  # the bins refuse for themselves, and the rest of the model is not counted again
-    model.recount(_CheckedPass(rows, bool(labelled), view.settings.event), refresh=refresh)
+        # Only a naive Bayes's bins are counted again, and they say for themselves which columns they lack.
+        rows.needed = {}
+    model.recount(_CheckedPass(rows, bool(needs_labels), view.settings.event), refresh=refresh)
     # Taking a half-written row back would also take these counts back.
     state.undo = None
     history.note_edit(state.extras)
@@ -33,18 +35,18 @@ def recount(store: Store, state: Checkpoint, rows: StoredRows, *, refresh: bool)
 
 
 class _CheckedPass:
-    """Fails at the end of a pass that would leave the bins without their counts."""
+    """Yields the batches of `rows`, and then raises if they had no row, or lacked the labels or the event."""
 
-    def __init__(self, rows: StoredRows, labelled: bool, event: Name | None) -> None:
-        self._rows, self._labelled, self._event = rows, labelled, event
+    def __init__(self, rows: StoredRows, needs_labels: bool, event: Name | None) -> None:
+        self._rows, self._needs_labels, self._event = rows, needs_labels, event
 
     def __iter__(self) -> Iterator[Batch]:
         rows = self._rows
         yield from rows
         if not rows.count:
             raise StreambinError("there are no rows to count")
-        if self._labelled and not rows.labelled:
-            target = rows.feed.reader.roles.target
+        if self._needs_labels and not rows.labelled:
+            target = rows.feed.roles.target
             problem = "the state names no target" if target is None else f"no row has {names.shown(target)}"
             raise StreambinError(f"{problem}, which the bins are counted by: pass {option('target')}")
         target_checks.check_event(self._event, rows.classes, more_to_come=False)

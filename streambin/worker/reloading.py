@@ -88,7 +88,7 @@ class Reloader:
         return data
 
     def report(self) -> None:
-        rows = self._route.feed.pipeline.discretizer.n_rows
+        rows = self._route.feed.discretizer.n_rows
         extra = logs.facts("reload", result="loaded", learned_rows=rows)
         log.info("reloaded %s, which has learned %s rows", self._path, f"{rows:,}", extra=extra)
 
@@ -96,7 +96,7 @@ class Reloader:
         old, new = self._route.feed, self._route.feed.twin()
         model = state_checks.classifier(state.model, self._stated, True)
         state_checks.check(model, self._stated, True)
-        _check_bins(old.pipeline.discretizer, state.discretizer)
+        _check_bins(old.discretizer, state.discretizer)
         new.open(model, state.fields)
         if new.pipeline.predicts != old.pipeline.predicts:
             raise StreambinError("only one of the two models predicts, so outputs would have other fields")
