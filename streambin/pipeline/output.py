@@ -7,7 +7,7 @@ from streambin.core import raw_values
 from streambin.core.bin_labels import MISSING_ID
 from streambin.errors import StreambinError, UnwritableError, option
 from streambin.pipeline.counts import likeliest
-from streambin.pipeline.pipeline import RARE_ID, Guess
+from streambin.pipeline.pipeline import Guess
 from streambin.schema.kinds import is_real
 from streambin.schema.message import Message
 from streambin.schema.names import shown
@@ -137,5 +137,5 @@ class OutputFields:
         """Return every bin id that a feature can have. One with no value so far may prove categorical."""
         own = self._view.settings.of(name)
         may_be_rare = own.categorical and name not in self._columns.numeric
-        lowest = RARE_ID if may_be_rare else MISSING_ID
+        lowest = MISSING_ID - 1 if may_be_rare else MISSING_ID  # The rare bin follows that one.
         return range(lowest - len(own.special), self._view.n_ids)

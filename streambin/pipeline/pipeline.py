@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # Loading a snapshot replays its journal here, and should not
 
 Guess = dict[Any, float]
 """Each class's probability."""
-RARE_ID = -2
+_RARE_ID = -2
 """The id of a categorical feature's bin for rare categories."""
 _FEW_CLASSES = 8
 
@@ -95,7 +95,7 @@ class Pipeline:
         settings = self._view.settings
         for name in row.rare:
             ids = [one.id for one in self._view.bins(name)]
-            code = self._view.codes(name)[ids.index(MISSING_ID if row.to_bin[name] is None else RARE_ID)]
+            code = self._view.codes(name)[ids.index(MISSING_ID if row.to_bin[name] is None else _RARE_ID)]
             if settings.output == "onehot":
                 bins[code] = 1
             else:
