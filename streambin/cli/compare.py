@@ -96,6 +96,8 @@ def execute(args: argparse.Namespace) -> None:
         raise StreambinError(f"with --delay {delay}, no label comes in time for any of the {rows:,} rows")
     if not is_whole:
         terminal.say(f"streambin: using the first {layout.plural(rows, 'row')}; --max-rows changes that")
+    if not features:
+        terminal.say("streambin: there is only text, so the methods tie; --categorical auto groups it")
     if identifiers:
         terminal.say(f"streambin: leaving out the identifiers: {wording.listed(identifiers)}")
 
@@ -160,10 +162,8 @@ def _check_sample(
 ) -> None:
     if not sample.labels:
         raise StreambinError("there are no rows to compare the methods on")
-    if not features:
-        has_text = view_of(checker).text - {checker.time} and not checker.rules
-        advice = "; --categorical auto groups text" if has_text else ""
-        raise StreambinError(f"there is no numeric column to bin{advice}")
+    if not (features or view_of(checker).text - {checker.time}):
+        raise StreambinError("there is no column of numbers or text to learn from")
     if len(sample.classes) < 2:
         advice = "" if is_whole else ": if the rows are sorted by class, shuffle them or raise --max-rows"
         held = f"only {names.shown(sample.classes[0])}" if sample.classes else "no label"

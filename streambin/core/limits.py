@@ -28,3 +28,4 @@ MAX_SCALE = 256.0
 MAX_STEP = 2.0**64  # of a scale in one row; and the limit of a block with a short half-life of its own
 FADED = 2.0**-24
 NEGLIGIBLE = 1e-150
+LEAST_PROBABILITY = 1e-15  # a log loss counts no label as less likely than this, as in river and scikit-learn

@@ -21,7 +21,7 @@ class Digest:
     sizes of its texts or lists, and its values. So it does not matter where a batch ends, or what lies under
     a null, and a plain column is hashed straight from its buffer.
 
-    Values are hashed in the widest type of their kind, and NaN as null. A table then keeps its hash when
+    Numbers are hashed as doubles, times as nanoseconds, and NaN as null. A table then keeps its hash when
     another program rewrites it, or when new rows widen a column.
     """
 
@@ -95,9 +95,12 @@ class Digest:
     def _add_values(self, path: _Path, array: Any) -> None:
         type = array.type
         if pa.types.is_floating(type):
-            self._feed(path, "floats", arrow.raw(array), "<f8")
+            self._feed(path, "numbers", arrow.raw(array), "<f8")
         elif pa.types.is_integer(type):
-            self._feed(path, "integers", arrow.raw(array), "<i8")
+            # As doubles, since pandas makes them so once a new row has a gap. The largest would lose digits.
+            doubles = arrow.raw(array).astype(np.float64)
+            self._feed(path, "numbers", doubles, "<f8")
+            self._feed(path, "large integers", arrow.raw(array)[np.abs(doubles) >= 2**53], "<i8")
         elif pa.types.is_boolean(type):
             self._feed(path, "booleans", arrow.flags(array), "u1")
         elif pa.types.is_temporal(type):

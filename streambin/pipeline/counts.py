@@ -5,8 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-LEAST_PROBABILITY = 1e-15
-"""A log loss counts no label as less likely than this, as in river and scikit-learn."""
+from streambin.core.limits import LEAST_PROBABILITY
 
 
 @dataclasses.dataclass(slots=True)

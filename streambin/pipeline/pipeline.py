@@ -11,14 +11,14 @@ import msgpack
 
 from streambin.core import raw_values
 from streambin.core.bin_labels import MISSING_ID
-from streambin.core.limits import MAX_ROWS
+from streambin.core.limits import LEAST_PROBABILITY, MAX_ROWS
 from streambin.core.settings import whole
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
 from streambin.estimators import classifiers, column_steps
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.model import Model, predictor
-from streambin.pipeline.counts import LEAST_PROBABILITY, Scores
+from streambin.pipeline.counts import Scores
 from streambin.pipeline.stand_ins import without_identifiers, without_text
 from streambin.pipeline.waiting import Waiting, unpacked
 from streambin.snapshots.packing import require

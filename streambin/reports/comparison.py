@@ -115,7 +115,7 @@ def compare(
 
     def score(name: str, trial: Trial, bins: Iterable[int], codes: Any, **more: Any) -> Score:
         figures = trial.accuracy, trial.seconds, trial.log_loss, trial.auc
-        mean, unlike = statistics.fmean(bins), inconsistency(labels, codes)
+        mean, unlike = statistics.fmean(bins) if features else None, inconsistency(labels, codes)
         return Score(
             name, mean, unlike, *figures, guesses_majority=trial.does_no_better_than(majority), **more
         )
@@ -129,9 +129,9 @@ def compare(
         if isinstance(life, datetime.timedelta):
             life = times.worded(life)
         sizes = [sum(id >= 0 for id, _ in view.places(feature)) for feature in features]
-        iv = information_value(outcomes, coded(view))
+        iv = information_value(outcomes, coded(view)) if features else None
         methods.append(score(method, trial, sizes, coded(view), iv=iv, halflife=life))
-    methods.sort(key=lambda one: (RANKINGS[by] * (getattr(one, by) or 0), one.bins))
+    methods.sort(key=lambda one: (RANKINGS[by] * (getattr(one, by) or 0), one.bins or 0))
     each_value_a_bin = [(rows, np.unique(x, return_inverse=True)[1]) for rows, x in features.values()]
     gaussian = tried(_Gaussian(itertools.filterfalse(sample.grouped, features)))
     raw = score(NO_BINNING, gaussian, [codes.max() + 1 for _, codes in each_value_a_bin], each_value_a_bin)

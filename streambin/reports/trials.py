@@ -10,11 +10,11 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from streambin.core.limits import LEAST_PROBABILITY
 from streambin.core.method import Floats
 from streambin.core.values import Name, name_order
 from streambin.reports.sample import Row
 
-LEAST_PROBABILITY = 1e-15
 MAX_RANKED = 100
 """An AUC needs a class's probability in every row, so it covers only the commonest classes."""
 

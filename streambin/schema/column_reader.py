@@ -102,7 +102,7 @@ def _knowledge(reader: Reader) -> tuple[Any, ...]:
     kinds = [(tally.kind, tally.width) for tally in columns.tallies.values()]
     counted = [bool(view.count(name)) for name in columns.grouped]
     model = set(view.numeric), set(view.text), len(view.classes), counted
-    return kinds, columns.notation, model, reader.labels.n_known, reader.keys.watches_for_labels
+    return kinds, columns.notation, model, reader.labels.n_known, reader.roles.n_warnings
 
 
 class _Reading:
@@ -274,9 +274,15 @@ class _Reading:
 
     def _meaning(self, name: Any, value: Any) -> _Meaning | None:
         """Read one value as if it were a record. Return None if it is refused, or shows anything new."""
+        withheld: list[str] = []
+        self._roles.withheld = withheld  # A note is due only once its row is reached.
         try:
             row = self._reader.read_values(Message({name: value}, 0, self._batch.cells))
         except RecordError:
+            return None
+        finally:
+            self._roles.withheld = None
+        if withheld:
             return None
         found = row.label if name == self._roles.target else row.values.get(name, _ABSENT)
         change = row.change
@@ -301,6 +307,10 @@ def _as_double(number: Any) -> float | None:
 
 
 def _sliced(column: Floats | Distinct, rows: slice) -> Floats | Distinct:
-    if isinstance(column, Distinct):
-        return Distinct(column.values, column.places[rows])
-    return column[rows]
+    if not isinstance(column, Distinct):
+        return column[rows]
+    values, places = column.values, column.places[rows]
+    if len(values) > len(places):  # The model hashes every value, and a short run has few of the batch's.
+        used, places = np.unique(places, return_inverse=True)
+        values = [values[place] for place in used.tolist()]
+    return Distinct(values, places)

@@ -56,6 +56,8 @@ class Roles:
         """Names that cannot be misspelt, so a source may lack them."""
         self._has_matched = False
         self._warned = set() if warned is None else warned
+        self.withheld: list[str] | None = None
+        """While it is a list, warnings go there, and count as not given."""
         if not self.frozen:
             _refuse_two_roles([self.target, *self.ignore], self._listed)
         if saved is not None:
@@ -165,12 +167,20 @@ class Roles:
         elif settings.method.supervised and not self.view.classes:
             self.say(f"with no {option('target')}, camna gives k-means bins")
 
+    @property
+    def n_warnings(self) -> int:
+        return len(self._warned)
+
     def has_warned(self, name: Any, topic: str = "") -> bool:
         return (name, topic) in self._warned or len(self._warned) >= _MOST_WARNINGS
 
     def warn(self, name: Any, problem: str, topic: str = "") -> None:
         """Say something about a column, unless something was said already on that topic."""
-        if not self.has_warned(name, topic):
+        if self.has_warned(name, topic):
+            return
+        if self.withheld is not None:
+            self.withheld.append(problem)
+        else:
             self._warned.add((name, topic))
             log.warning("column %s %s", names.shown(name), problem)
 

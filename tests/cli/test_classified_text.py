@@ -80,11 +80,12 @@ def test_a_recount_fits_text_and_its_gaps_as_python_does(command, rows, source):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_run_and_compare_both_see_an_empty_cell_that_gives_the_label_away(command, folder, kind):
+@pytest.mark.parametrize("columns", [["noise", "note", "y"], ["note", "y"]])
+def test_run_and_compare_both_see_an_empty_cell_that_gives_the_label_away(command, folder, kind, columns):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=600)
     note = np.where(y, "", rng.choice(["called", "wrote"], 600))
-    pd.DataFrame({"noise": rng.random(600), "note": note, "y": y}).to_csv("gaps.csv", index=False)
+    pd.DataFrame({"noise": rng.random(600), "note": note, "y": y})[columns].to_csv("gaps.csv", index=False)
     ran = streambin.run("gaps.csv", target="y", model=kind, method="camna").scores.accuracy
     out = command("compare", "gaps.csv", "--target", "y", "--model", kind, "--method", "camna", "--json").out
     assert ran > 0.97

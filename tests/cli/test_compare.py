@@ -101,7 +101,7 @@ def test_a_pipe_that_stays_open_and_a_progress_bar(spawn, table, monkeypatch):
         ("a,label\n1,x\n", ["--target", "lable"], "did you mean 'label'"),
         ("a,label\n", ["--target", "label"], "no rows"),
         ("a,label\n1,x\n2,x\n", ["--target", "label"], "holds only 'x'"),
-        ("a,label\nu,x\nv,y\n", ["--target", "label"], "no numeric column"),
+        ("a,label\n1,x\n2,y\n", ["--target", "label", "--ignore", "a"], "no column of numbers or text"),
         ("a,label\n" + "1,x\n" * 9 + "oops,y\n", ["--target", "label"], "row 11"),
         ("a,label\n" + "".join(f"1,{i}.5\n" for i in range(1100)), ["--target", "label"], "continuous"),
     ],

@@ -129,15 +129,27 @@ def test_gaps_text_and_a_few_bad_rows_do_not_end_the_columns(tmp_path, monkeypat
     assert 100 <= len(single) < 600
 
 
-def test_a_bad_row_among_columns_stops_the_run_just_before_it(tmp_path):
+def test_a_parquet_file_whose_integers_became_doubles_as_it_grew_is_read_on(tmp_path):
+    source, job = tmp_path / "in.parquet", {"state": tmp_path / "state", "method": "kmeans"}
+    pq.write_table(pa.table({"x": range(400), "big": [2**60] * 400}), source)
+    streambin.run(source, **job)
+    pq.write_table(pa.table({"x": [*map(float, range(400)), None], "big": [2**60] * 401}), source)
+    assert streambin.run(source, **job).rows == 1
+    pq.write_table(pa.table({"x": [*range(400), None], "big": [2**60 + 1] * 401}), source)
+    assert streambin.run(source, **job).rows == 401
+
+
+def test_a_bad_row_among_columns_stops_the_run_just_before_it(tmp_path, caplog):
     columns = table(1, 0, rows=3000)
-    columns["a"][2000] = "oops"
+    columns["a"][2000], columns["city"][2010] = "oops", "3 kg"
     write_csv(source := tmp_path / "in.csv", columns)
     job = {"target": "y", "state": tmp_path / "state"}
     with pytest.raises(streambin.RecordError, match="row 2002: column 'a' holds 'oops'"):
         streambin.run(source, tmp_path / "out.csv", **job)
     assert streambin.load(tmp_path / "state").n_rows == 2000
+    assert "3 kg" not in caplog.text
     assert streambin.run(source, tmp_path / "out.csv", missing=["oops"], **job).rows == 1000
+    assert "3 kg" in caplog.text
     assert len((tmp_path / "out.csv").read_text().splitlines()) == 3001
 
 
