@@ -2,8 +2,9 @@
 
 import contextlib
 import datetime
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, Self, cast
 
 from river import base
 
@@ -26,7 +27,7 @@ from streambin.core.values import Name, listed
 from streambin.core.views import Bin, Centroid, View
 from streambin.errors import SETTINGS
 from streambin.estimators import arguments, frame_learning, frames, recounting
-from streambin.estimators.model import Model
+from streambin.estimators.model import Model, discretizer_of
 from streambin.estimators.parameters import Tunable, changed
 from streambin.estimators.rules import Rule
 from streambin.snapshots import packing
@@ -318,6 +319,17 @@ class Discretizer(
 
 def view_of(model: Discretizer) -> View:
     return model._view
+
+
+def row_steps(model: Model) -> tuple[Callable[..., dict[Any, Any]], Callable[..., None]]:
+    """Return what bins a row and what learns one with its label and weight, for a compiled caller.
+
+    From there a call into Python is costly, so a plain discretizer gives its compiled steps.
+    """
+    bins = cast(Discretizer, discretizer_of(model))
+    if type(model) is Discretizer and model._sturdy:
+        return partial(bins._transform_row, bins._state), partial(learning.learn_row, bins._state)
+    return bins.transform_one, model.learn_one
 
 
 def state_of(model: Discretizer) -> State:

@@ -16,7 +16,7 @@ from streambin.core.settings import whole
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
 from streambin.estimators import classifiers, column_steps
-from streambin.estimators.discretizer import view_of
+from streambin.estimators.discretizer import row_steps, view_of
 from streambin.estimators.model import Model, predictor
 from streambin.pipeline.counts import Scores
 from streambin.pipeline.stand_ins import without_identifiers, without_text
@@ -81,7 +81,7 @@ class Pipeline:
         """Whether to keep warnings back, as while a journal is replayed."""
         self._view = view_of(self.discretizer)
         self._time_field = self._view.settings.time
-        self._transform, self._learn = self.discretizer.transform_one, model.learn_one
+        self._transform, self._learn = row_steps(model)
         self._said: set[str] = set()
 
     def bin(self, row: Row) -> dict[Any, Any]:
@@ -110,7 +110,7 @@ class Pipeline:
         """Learn a row at once, and score the `guess` that was made for it."""
         # A row that came to a frozen run has kept no features.
         if not self.frozen and (x or self.waiting is None):
-            self._learn(x, y)
+            self._learn(x, y, 1.0)
         if guess and y is not None and self.scores is not None:
             self.scores.add(guess, y)
 
@@ -118,7 +118,7 @@ class Pipeline:
         """Return the prediction for a row. Then learn the row, or let it wait."""
         if self.is_plain:
             if not self.frozen:
-                self._learn(x, y)
+                self._learn(x, y, 1.0)
                 if self.steps is not None:
                     self.steps.extend((None, y, x))
             return None

@@ -72,8 +72,8 @@ class Columns:
         self._roles, self._view, self._missing, self._waiting = roles, roles.view, missing, waiting
         self.tallies: dict[Any, Tally] = {}
         """A column is absent until it has had a value."""
-        self.words = collections.Counter[Any]()
-        """How many words each text column has held that its tally lacks, since a counter is much faster."""
+        self.words: dict[Any, int] = {}
+        """How many words each text column has held that its tally lacks, since this is much faster."""
         self.unlearned = collections.Counter[Any]()
         """How many numbers of each column were read for no model."""
         self.numeric: set[Any] = set()
@@ -92,8 +92,7 @@ class Columns:
         self._opaque: Collection[Any] = ()
         self._unsurveyed: set[Any] = set()
         """The columns whose kind was given with no evidence, which a source's first rows may overrule."""
-        self.known_words: set[str] = set()
-        """Some texts that `is_word` has passed."""
+        self._known_words: set[str] = set()
         self._verdicts_at, self._taken_for_identifiers = 0, list[Any]()
 
     # Checkpoints.
@@ -160,12 +159,12 @@ class Columns:
 
     def is_word(self, text: str) -> bool:
         """Tell whether `text` is neither missing nor anything like a number."""
-        if text in self.known_words:
+        if text in self._known_words:
             return True
         if self._missing.value(text) or numerals.resembles_number(text):
             return False
-        if len(self.known_words) < _CACHED_WORDS and len(text) < _LONGEST_CACHED_WORD:
-            self.known_words.add(text)
+        if len(self._known_words) < _CACHED_WORDS and len(text) < _LONGEST_CACHED_WORD:
+            self._known_words.add(text)
         return True
 
     def taken_for_identifiers(self) -> list[Any]:
@@ -403,6 +402,10 @@ class Columns:
             else:
                 self._announce({name: tally})
                 self._set_kinds({name: tally})
+
+    def count_words(self, counts: Mapping[Any, int]) -> None:
+        for name, count in counts.items():
+            self.words[name] = self.words.get(name, 0) + count
 
     def note_refusal(self, change: Change) -> None:
         """Count the values for which a record was set aside, and nothing else that it held."""

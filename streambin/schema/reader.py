@@ -187,7 +187,7 @@ class Reader:
             if (row.change is not None or lacks_numbers) and not self.roles.frozen:
                 self.keys.note_unjoined(message, values)
         for name in row.words:
-            columns.words[name] += 1
+            columns.words[name] = columns.words.get(name, 0) + 1
         if row.change is not None:
             columns.adopt(row.change)
         if columns.suspects.open:
@@ -196,13 +196,13 @@ class Reader:
             self.unbinned_notes.see(message.record, values, bool(columns.grouped))
 
     def accept_run(self, run: RowRun) -> None:
-        self.columns.words.update(run.words)
+        self.columns.count_words(run.words)
         self.columns.tallies.update(run.tallies)
 
     def read_unlearned(self, message: Message) -> Row:
         """Read and accept a row that no model is to learn. It needs no key and no time."""
         row = self.read_values(self._checked_and_flat(message), counts_refusal=self._options.sets_aside)
-        self.columns.words.update(row.words)
+        self.columns.count_words(dict.fromkeys(row.words, 1))
         if row.change is not None:
             self.columns.adopt(row.change)
         self.columns.unlearned.update(row.values.keys() & self.columns.numeric)
@@ -237,7 +237,6 @@ class Reader:
         values: dict[Any, Any] = {}
         words: list[Any] = []
         label = change = refusal = None
-        known_words, is_word = columns.known_words, columns.is_word
         # Most fields are plain numbers, which a compiled loop takes. The others are looked at one by one.
         # A word in a column of text is nothing new, so it needs no `Change`.
         others = take_numbers(record, columns.numeric, cells, columns.notation.mark or "", values)
@@ -245,10 +244,10 @@ class Reader:
             value = record[name]
             if name == roles.target and not self._has_numeric_target:
                 label = self.labels.read(value, cells)
-            elif name in columns.textual and type(value) is str and (value in known_words or is_word(value)):
+            elif name in columns.textual and type(value) is str and columns.is_word(value):
                 values[name] = value
                 words.append(name)
-            elif name in columns.grouped and type(value) is str and is_word(value):
+            elif name in columns.grouped and type(value) is str and columns.is_word(value):
                 values[name] = columns.categories.of_word(name, value, cells)
                 words.append(name)
             elif roles.is_feature(name) or (name == roles.target and not self._options.only_bins):

@@ -32,7 +32,8 @@ class Row:
     """Features that must give their rare bin, since the model takes their categories for identifiers."""
 
 
-class LateLabel(NamedTuple):
+@dataclasses.dataclass(slots=True)
+class LateLabel:
     """A message that holds only the label of the row with the same key."""
 
     key: str
