@@ -5,7 +5,7 @@ import contextlib
 from typing import Any
 
 from streambin import methods
-from streambin.cli import options, show, terminal
+from streambin.cli import flags, options, show, terminal
 from streambin.connectors import sources
 from streambin.core import target_checks
 from streambin.core.views import View
@@ -68,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "learn each label so many rows late; also a scorecard's delay, without which it is steady"
     add("--delay", metavar="ROWS", type=options.count, help=text)
     options.add_pairs_flag(add)
-    add("--classes", help="the only labels, for a target that would look continuous", **options.NAME_LIST)
+    add("--classes", help="the only labels, for a target that would look continuous", **flags.NAME_LIST)
     text = "the methods to try (default: all, or with --halflives camna)"
     add("--method", "--methods", dest="methods", metavar="A,B", type=_methods, action="extend", help=text)
     text = "half-lives to try, such as none,auto,1000,7d"

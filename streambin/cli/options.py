@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 from streambin.cli import flags
-from streambin.cli.flags import NAME_LIST as NAME_LIST
 from streambin.errors import ConflictError
 from streambin.estimators.discretizer import Discretizer
 from streambin.job import parsers

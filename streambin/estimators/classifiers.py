@@ -7,7 +7,6 @@ from streambin.errors import option
 from streambin.estimators.classifier_base import BinClassifier
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.model import Model, discretizer_of
-from streambin.estimators.model import needed_columns as needed_columns
 from streambin.estimators.naive_bayes import NaiveBayes
 from streambin.estimators.scorecard import METHOD, Scorecard
 

@@ -9,7 +9,6 @@ from typing import Any, Self, cast
 from river import base
 
 from streambin.core import (
-    COMPILED,
     learning,
     merging,
     notices,
@@ -127,11 +126,10 @@ class Discretizer(
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None, w: float = 1.0) -> None:
         """Learn a row that counts `w` times. Without a label it counts for no class."""
-        if self._sturdy or (COMPILED and not refreshing.may_refresh(self._state)):
+        if self._sturdy:  # the usual case, without one more call
             learning.learn_row(self._state, x, y, w)
         else:
-            with self._guarded():
-                learning.learn_row(self._state, x, y, w)
+            state_copies.learn_whole_row(self._state, x, y, w)
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
         """Return the row with its numbers binned."""

@@ -8,7 +8,7 @@ from streambin.errors import StreambinError
 from streambin.formats.file_codec import Decoder, Encoder, FileCodec
 from streambin.formats.layout import Reading
 from streambin.formats.lines import fault
-from streambin.schema.columns import NOMINAL, NUMBER
+from streambin.schema.kinds import NOMINAL, NUMBER
 from streambin.schema.message import Message
 from streambin.schema.names import shown
 from streambin.schema.preview import PREDICTION, Heading, Preview

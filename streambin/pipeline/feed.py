@@ -84,7 +84,6 @@ class Feed:
     `classes` are the only labels, as the user typed them, and `wait` is how long a row waits for its own.
     """
 
-    roles: Roles
     reader: Reader
     pipeline: Pipeline
 
@@ -98,6 +97,10 @@ class Feed:
         """Gives each output the version of its bins. It must be set before `open`."""
         self.recent: collections.deque[dict[Any, Any]] | None = None
         """Collects the features of the last rows, for whoever watches the run."""
+
+    @property
+    def roles(self) -> Roles:
+        return self.reader.roles
 
     @property
     def discretizer(self) -> Discretizer:
@@ -135,7 +138,6 @@ class Feed:
         waiting = self._waiting_rows(roles, kept)
         if predicts and not roles.frozen:
             _require_target(roles, "model")
-        self.roles = roles
         self.pipeline = Pipeline(model, waiting, kept.scores, frozen=roles.frozen)
         kept.scores = self.pipeline.scores
         self.reader = Reader(roles, saved, waiting, needed_columns(model) if needed is None else needed)
@@ -186,9 +188,10 @@ class Feed:
             if run is not None and not self._first_labels.is_on and self._take_run(part, run, outcome):
                 continue
             # What could not go as columns goes row by row.
-            before = len(outcome.rejects)
-            self._take_messages(part.messages(self._unread(part, to)), to, outcome)
-            _fill_in_unread(outcome.rejects, before, part)
+            before, unread = len(outcome.rejects), self._unread(part, to)
+            self._take_messages(part.messages(unread), to, outcome)
+            if unread:
+                _fill_in_unread(outcome.rejects, before, part)
             if outcome.rejects and not self.options.sets_aside:
                 break
         return outcome
@@ -304,6 +307,6 @@ def _require_target(roles: Roles, argument: str) -> None:
 
 def _fill_in_unread(rejects: list[tuple[Message, RecordError]], start: int, batch: ColumnBatch) -> None:
     """A dead letter needs the values that were left unread, so make the rejects from `start` on again."""
-    if batch.opaque and len(rejects) > start:
+    if len(rejects) > start:
         whole = {message.origin: message for message in batch}
         rejects[start:] = [(whole[message.origin], error) for message, error in rejects[start:]]

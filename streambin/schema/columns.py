@@ -12,9 +12,7 @@ from streambin.core.values import as_name, as_number, name_order
 from streambin.errors import RecordError
 from streambin.schema import complaints, kinds, labels, numerals, suspects
 from streambin.schema.categories import IDENTIFIERS, REPEATING, CategoryStyles, are_dates
-from streambin.schema.kinds import CODE, TEXT, Tally, is_real
-from streambin.schema.kinds import NOMINAL as NOMINAL
-from streambin.schema.kinds import NUMBER as NUMBER
+from streambin.schema.kinds import CODE, NOMINAL, NUMBER, TEXT, Tally, is_real
 from streambin.schema.missing import Missing
 from streambin.schema.numerals import Notation
 from streambin.schema.preview import Preview

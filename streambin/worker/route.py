@@ -5,7 +5,7 @@ import os
 import threading
 import urllib.parse
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, TypeGuard, cast
 
 from streambin import formats
 from streambin.connectors import files, sources, start_at
@@ -97,7 +97,7 @@ class Route:
             sink = self._broker_sink(place, self.source.name)
         elif job.to is None:
             sink = Discard()
-        elif isinstance(job.to, str | os.PathLike):
+        elif _is_path(job.to):
             sink = self._file = self._file_sink(job.to, describe=self.feed.heading)
             if self.reads_queue and formats.format_of(self._file.path) in ("csv", "tsv", "parquet"):
                 sink = QueueTable(sink, self.feed)
@@ -110,7 +110,7 @@ class Route:
         spec, place = self.job.rejects, self._queues.rejects
         if place is not None:
             return self._retrying(self._broker_sink(place, self.source.name), place)
-        if isinstance(spec, str | os.PathLike):
+        if _is_path(spec):
             return self._file_sink(spec, output=self._file.path if self._file else None)
         return _as_sink(spec)
 
@@ -222,5 +222,5 @@ def _as_sink(spec: Any) -> Sink:
     return FunctionSink(spec) if callable(spec) else spec
 
 
-def _is_path(spec: object) -> bool:
+def _is_path(spec: object) -> TypeGuard[sources.Path]:
     return isinstance(spec, str | os.PathLike)

@@ -10,8 +10,8 @@ from streambin.core import target_checks
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label
 from streambin.errors import RecordError, StreambinError
-from streambin.estimators.classifiers import needed_columns
 from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import needed_columns
 from streambin.formats import codec
 from streambin.job.job import Job
 from streambin.pipeline.checkpoint import Checkpoint

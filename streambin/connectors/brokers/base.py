@@ -128,7 +128,6 @@ class BrokerSink(Sink):
         self._address = address
         self._source = source
         self._transaction = transaction
-        self.in_transaction = transaction is not None
         self._format = address.ours.get("format")
         self._opened = contextlib.ExitStack()
 
