@@ -21,6 +21,7 @@ PATIENCE = 60.0
 DIGEST_BYTES = 8
 # Room for the framing of a message, and for the headers that we add.
 _MARGIN = 4096
+_SMALLEST_PROBE = 1 << 20
 
 
 def digest(*parts: bytes) -> bytes:
@@ -151,15 +152,35 @@ class BrokerSink(Sink):
 
 
 class LimitedSink(BrokerSink):
-    """A sink whose broker limits a message's size. It is a `Screen`."""
+    """A sink whose broker limits a message's size. No wait cures that, so nothing larger is ever sent.
+
+    | Too large | What becomes of it |
+    |---|---|
+    | An output | Its row is a bad row. The sink is a `Screen`, so `check` refuses it before it is learned |
+    | A dead letter | `write` cuts it to `_room` bytes, and says so in its reason |
+    | Anything else, such as a record of the history | `write` calls `_require_fit`, which stops the run |
+    """
 
     def _limit(self, size: int) -> None:
-        """Take note of the broker's limit, in bytes."""
+        """Take note of the broker's limit, in bytes. `open` calls this."""
+        self._most_bytes = size
         self._room = size - min(_MARGIN, size // 2)
 
     def _beside(self, envelope: codec.Envelope) -> int:
         """Return the size of what is kept of an input beside its body."""
         return 0
+
+    def _fits(self, size: int) -> bool:
+        """Tell whether a body of this size fits, together with all that we may add to it."""
+        return size <= self._room
+
+    def _require_fit(self, size: int) -> None:
+        """Stop the run unless the broker takes a finished message of this size."""
+        if not self._fits(size) and size > self._most_bytes:
+            raise StreambinError(
+                f"{self._address}: a message of {size:,} bytes is past the broker's size limit of"
+                f" {self._most_bytes:,}, and cannot be left out; raise the limit, or write to another place"
+            )
 
     def doubts(self, message: Message) -> bool:
         # No output is sixteen times its input.
@@ -169,5 +190,31 @@ class LimitedSink(BrokerSink):
     def check(self, output: Message) -> None:
         envelope = codec.envelope_of(output)
         size = len(self._body(output, envelope)) + self._beside(envelope)
-        if size > self._room:
+        if not self._fits(size):
             raise UnwritableError(f"the output has {size:,} bytes, past the size limit of {self.name}")
+
+
+class ProbingSink(LimitedSink):
+    """A sink whose broker does not announce its limit, and shows it only by refusing a message.
+
+    The refusal of a real output would come after its row was learned. So before a message that is larger
+    than any so far, the sink offers the broker a still larger *probe*, which nobody receives. Until one is
+    refused, the largest probe stands for the limit. Most connections need a single one.
+
+    A probe may lose the broker, so `check` can raise BrokerLost, which `RetryingSink` waits out.
+    """
+
+    def open(self, position: Any) -> None:
+        self._limit(0)  # The broker may have come back with another limit.
+        self._has_found_limit = False
+
+    def _probe(self, size: int) -> int:
+        """Return `size` if the broker takes a message of so many bytes, or else its limit."""
+        raise NotImplementedError
+
+    def _fits(self, size: int) -> bool:
+        if size > self._room and not self._has_found_limit:
+            offered = max(2 * size, _SMALLEST_PROBE)
+            self._limit(self._probe(offered))
+            self._has_found_limit = self._most_bytes < offered
+        return size <= self._room

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from streambin.connectors.brokers.base import BrokerLost, BrokerSink
+from streambin.connectors.brokers.base import BrokerLost, LimitedSink
 from streambin.connectors.protocols import Message, Source
 from streambin.errors import log
 
@@ -98,8 +98,8 @@ class RetryingSource:
 class RetryingSink:
     """Holds on to messages until they are durable, since a source such as a pipe cannot give them again."""
 
-    def __init__(self, sink: BrokerSink, stop: threading.Event) -> None:
-        self.name, self.close = sink.name, sink.close
+    def __init__(self, sink: LimitedSink, stop: threading.Event) -> None:
+        self.name, self.close, self.doubts = sink.name, sink.close, sink.doubts
         self._sink = sink
         self._stop = stop
         self._held: list[Message] = []
@@ -107,6 +107,16 @@ class RetryingSink:
     def open(self, position: Any) -> None:
         self._held = []
         self._sink.open(position)
+
+    def check(self, output: Message) -> None:
+        def check_again() -> None:
+            self._resend()
+            self._sink.check(output)
+
+        try:
+            self._sink.check(output)
+        except BrokerLost as error:
+            persist(check_again, self._stop, error)
 
     def write(self, messages: list[Message]) -> None:
         self._held += messages

@@ -58,7 +58,9 @@ class Sink(base.LimitedSink):
             envelope = codec.envelope_of(message)
             body, headers = self._body(message, envelope), self._notes(message)
             name, theirs = envelope.native if envelope.broker == "nats" else (None, None)
-            if message.error is not None and len(body) + self._beside(envelope) > self._room:
+            if message.error is None:
+                self._require_fit(len(body))
+            elif not self._fits(len(body) + self._beside(envelope)):
                 headers[codec.REASON] += " (cut to fit, without its headers)"
                 body, theirs = body[: self._room], None
             if theirs:

@@ -118,10 +118,12 @@ class Connection:
 
         return callback
 
-    def wait(self, answers: list[Any], failures: Sequence[BaseException] = ()) -> Any:
+    def wait(
+        self, answers: list[Any], failures: Sequence[BaseException] = (), patience: float = base.TIMEOUT
+    ) -> Any:
         """Return the first of `answers` once there is one, or raise what keeps it from coming."""
         with self._changed:
-            self._changed.wait_for(lambda: answers or failures or self.failure, base.TIMEOUT)
+            self._changed.wait_for(lambda: answers or failures or self.failure, patience)
         if answers:
             return answers[0]
         if failures:
@@ -163,12 +165,12 @@ class Channel:
             self._connection.wait([], self._failures)  # which raises the cause
         self._connection.link.ioloop.add_callback_threadsafe(guarded)
 
-    def ask(self, method: str, *arguments: Any, **more: Any) -> Any:
+    def ask(self, method: str, *arguments: Any, patience: float = base.TIMEOUT, **more: Any) -> Any:
         """Return the broker's answer to a method of pika's channel."""
         answers: list[Any] = []
         callback = self._connection.tell(answers)
         self.do(lambda channel: getattr(channel, method)(*arguments, callback=callback, **more))
-        return self._connection.wait(answers, self._failures).method
+        return self._connection.wait(answers, self._failures, patience).method
 
     def close(self) -> None:
         if self.is_open:

@@ -1,5 +1,7 @@
 """A RabbitMQ queue as a sink, with publisher confirms."""
 
+import contextlib
+import re
 import threading
 import time
 from typing import Any
@@ -20,6 +22,7 @@ _PERSISTENT = 2
 _CONTENT_TYPES = {"json": "application/json", "msgpack": "application/msgpack"}
 # Headers travel in one frame, of 128 KiB unless the broker is set otherwise.
 _MAX_HEADER_BYTES = 120_000
+_TOO_LARGE = re.compile(r"is larger than (?:configured )?max size (\d+)")
 
 
 class _Confirms:
@@ -51,10 +54,11 @@ class _Confirms:
         self.returned = True
 
 
-class Sink(base.BrokerSink):
+class Sink(base.ProbingSink):
     """Publishes without waiting, and `flush` waits until the broker has confirmed every message."""
 
     def open(self, position: Any) -> None:
+        super().open(position)
         self._connection = self._opened.enter_context(client.Connection(self._address))
         self._confirms = _Confirms()
         with client.errors(self._address):
@@ -69,9 +73,21 @@ class Sink(base.BrokerSink):
             self._channel.do(lambda own: own.add_on_return_callback(self._confirms.on_return))
             self._channel.ask("confirm_delivery", self._confirms.on_answer)
 
+    def _probe(self, size: int) -> int:
+        """Publish in a transaction that is rolled back. A refusal closes the channel, so it has its own."""
+        with client.errors(self._address), contextlib.closing(client.Channel(self._connection)) as channel:
+            channel.ask("tx_select")
+            channel.do(lambda own: own.basic_publish("", "", bytes(size)))
+            try:
+                channel.ask("tx_rollback", patience=base.PATIENCE)
+            except exceptions.ChannelClosedByBroker as error:
+                if (refusal := _TOO_LARGE.search(error.reply_text)) is None:
+                    raise
+                return int(refusal[1])
+        return size
+
     def write(self, messages: list[Message]) -> None:
-        pairs = zip(messages, map(codec.envelope_of, messages), strict=True)
-        ready = [(self._body(*pair), self._properties(*pair)) for pair in pairs]
+        ready = [self._body_and_properties(message) for message in messages]
 
         def publish(channel: Any) -> None:
             for body, properties in ready:
@@ -80,6 +96,16 @@ class Sink(base.BrokerSink):
         self._confirms.expect(messages)
         with client.errors(self._address):
             self._channel.do(publish)
+
+    def _body_and_properties(self, message: Message) -> tuple[bytes, Any]:
+        envelope = codec.envelope_of(message)
+        body, properties = self._body(message, envelope), self._properties(message, envelope)
+        if message.error is None:
+            self._require_fit(len(body))
+        elif not self._fits(len(body)) and len(body) > self._most_bytes:  # Only the body counts.
+            properties.headers[codec.REASON] += " (cut to fit)"
+            body = body[: self._most_bytes]
+        return body, properties
 
     def _properties(self, message: Message, envelope: codec.Envelope) -> Any:
         headers = self._notes(message)

@@ -22,6 +22,7 @@ _PASSING_CODE = re.compile(
 )
 # These change only the shape of replies. They are passed over, so that an application's own URL will do.
 _SHAPES = ("protocol", "decode_responses", "legacy_responses")
+_DEFAULT_SIZE_LIMIT = 512 << 20
 
 
 @contextlib.contextmanager
@@ -52,6 +53,15 @@ def connect(address: Address) -> Any:
         except (TypeError, ValueError, AttributeError, LookupError, exceptions.DataError) as error:
             raise StreambinError(address.describe(f"bad option: {error}")) from None
     return client
+
+
+def size_limit(client: Any) -> int:
+    """Return the most bytes in one value. The server hangs up on a client that sends more."""
+    try:
+        settings = client.config_get("proto-max-bulk-len", "client-query-buffer-limit")
+    except redis.ResponseError:  # Hosted servers seldom allow CONFIG.
+        return _DEFAULT_SIZE_LIMIT
+    return min(map(int, settings.values()), default=_DEFAULT_SIZE_LIMIT)
 
 
 def require_stream(client: Any, key: str) -> bool:

@@ -10,7 +10,7 @@ from streambin.connectors.protocols import Message
 from streambin.formats import codec
 
 
-class Sink(base.BrokerSink):
+class Sink(base.LimitedSink):
     """Gives an output the shape of its input: flat fields, or a body beside the input's other fields."""
 
     def open(self, position: Any) -> None:
@@ -22,6 +22,7 @@ class Sink(base.BrokerSink):
         self._client = self._opened.enter_context(client.connect(self._address))
         with client.errors(self._address):
             client.require_stream(self._client, self._address.queue)
+            self._limit(client.size_limit(self._client))
 
     def write(self, messages: list[Message]) -> None:
         commands = [self._xadd(message) for message in messages]
@@ -33,9 +34,14 @@ class Sink(base.BrokerSink):
 
     def _xadd(self, message: Message) -> list[Any]:
         envelope = codec.envelope_of(message)
+        entry: dict[bytes, Any]
         field, entry = envelope.native if envelope.broker == "redis" else (None, {})
+        notes = self._notes(message)
         if message.error is not None:
             entry = entry or {b"data": message.raw}
+            if max(map(len, entry.values())) > self._most_bytes:
+                notes[codec.REASON] += " (cut to fit)"
+                entry = {name: value[: self._room] for name, value in entry.items()}
         elif (self._format or envelope.format) == "flat" and message.record:
             entry = {_text(name): _text(value) for name, value in message.record.items()}
         else:
@@ -43,8 +49,10 @@ class Sink(base.BrokerSink):
             beside = {}
             if field and len(entry) > 1:
                 beside = {other: value for other, value in entry.items() if other != field}
-            entry = beside | {name: self._body(message, envelope)}
-        if notes := self._notes(message):
+            body = self._body(message, envelope)
+            self._require_fit(len(body))
+            entry = beside | {name: body}
+        if notes:
             entry = entry | {name.encode(): note for name, note in notes.items()}
         return [*self._command, *itertools.chain.from_iterable(entry.items())]
 

@@ -6,6 +6,7 @@ from typing import Any
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.redis import client
+from streambin.errors import StreambinError
 from streambin.snapshots import journal
 
 
@@ -40,6 +41,7 @@ class Transaction:
         self._last: journal.Stored | None = None
         self._client = client.connect(self._address)
         with client.errors(self._address), self._client.pipeline() as pipeline:
+            self._most_bytes = client.size_limit(self._client)
             if self._claimed:
                 pipeline.watch(self._key)
                 self._stored_serial(pipeline)
@@ -80,6 +82,7 @@ class Transaction:
             else:
                 entries = self._entries + 1
                 part = [entries, added]
+            self._require_fit(len(part[1]))
             save = [["HSET", self._key, "serial", self._serial + 1, "entries", entries, *part]]
             if entries < self._entries:  # A new snapshot has replaced the journal.
                 save.append(["HDEL", self._key, *range(1, self._entries + 1)])
@@ -87,6 +90,13 @@ class Transaction:
         self._last, self._entries = checkpoint, entries
         self._commands, self._streams = [], set()
         self._serial += 1
+
+    def _require_fit(self, size: int) -> None:
+        if size > self._most_bytes:
+            raise StreambinError(
+                f"{self._address}: the checkpoint has {size:,} bytes, past the server's size limit of"
+                f" {self._most_bytes:,}; raise its proto-max-bulk-len and client-query-buffer-limit"
+            )
 
     def verify(self) -> None:
         with client.errors(self._address):
