@@ -94,7 +94,7 @@ class Route:
     def _make_output(self) -> Sink:
         job, place = self.job, self._queues.output
         if place is not None:
-            sink = self._broker_sink(place, self.source.name)
+            sink = self._retrying(self._broker_sink(place, self.source.name), place)
         elif job.to is None:
             sink = Discard()
         elif _is_path(job.to):
@@ -104,7 +104,7 @@ class Route:
         else:
             sink = _as_sink(job.to)
         self._screen = sink if isinstance(sink, Screen) else None
-        return sink if place is None else self._retrying(sink, place)
+        return sink
 
     def _make_rejects(self) -> Sink:
         spec, place = self.job.rejects, self._queues.rejects
