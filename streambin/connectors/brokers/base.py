@@ -21,7 +21,6 @@ PATIENCE = 60.0
 DIGEST_BYTES = 8
 # Room for the framing of a message, and for the headers that we add.
 _MARGIN = 4096
-_SMALLEST_PROBE = 1 << 20
 
 
 def digest(*parts: bytes) -> bytes:
@@ -204,6 +203,8 @@ class ProbingSink(LimitedSink):
     A probe may lose the broker, so `check` can raise BrokerLost, which `RetryingSink` waits out.
     """
 
+    _smallest_probe = 1 << 20
+
     def open(self, position: Any) -> None:
         self._limit(0)  # The broker may have come back with another limit.
         self._has_found_limit = False
@@ -214,7 +215,7 @@ class ProbingSink(LimitedSink):
 
     def _fits(self, size: int) -> bool:
         if size > self._room and not self._has_found_limit:
-            offered = max(2 * size, _SMALLEST_PROBE)
+            offered = max(2 * size, self._smallest_probe)
             self._limit(self._probe(offered))
             self._has_found_limit = self._most_bytes < offered
         return size <= self._room

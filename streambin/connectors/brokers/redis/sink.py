@@ -34,11 +34,10 @@ class Sink(base.LimitedSink):
 
     def _xadd(self, message: Message) -> list[Any]:
         envelope = codec.envelope_of(message)
-        entry: dict[bytes, Any]
         field, entry = envelope.native if envelope.broker == "redis" else (None, {})
         notes = self._notes(message)
         if message.error is not None:
-            entry = entry or {b"data": message.raw}
+            entry = entry or {b"data": self._body(message, envelope)}
             if max(map(len, entry.values())) > self._most_bytes:
                 notes[codec.REASON] += " (cut to fit)"
                 entry = {name: value[: self._room] for name, value in entry.items()}
