@@ -129,6 +129,7 @@ def test_a_broker_killed_in_mid_stream(broker, names, state, start):
     finally:
         broker.server.start()
     wait_until(lambda: learned(state) >= 20_000 or not process.running, 180)
+    assert process.running, process.log
     broker.put(names.source, rows[20_000:])
     wait_until(lambda: learned(state) >= len(rows) or not process.running)
     process.terminate()

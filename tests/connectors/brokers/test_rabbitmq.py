@@ -1,3 +1,4 @@
+import functools
 import os
 
 import pytest
@@ -108,6 +109,75 @@ def test_a_stream_made_again_is_a_gap(rabbit_stream, names, drain, size):
     with pytest.raises(StreambinError, match="deleted, replaced"):
         drain()
     assert drain(accept_gap=True).model.n_rows == 20 + size
+
+
+def test_a_queue_made_again_as_another_type_is_a_gap(rabbit, rabbit_stream, names, drain):
+    rabbit_stream.create(names.source)
+    rabbit_stream.put(names.source, make_rows(20))
+    drain()
+    with rabbit.channel() as channel:
+        channel.queue_delete(names.source)
+    rabbit.create(names.source)
+    rabbit.put(names.source, make_rows(5))
+    with pytest.raises(StreambinError, match="deleted, replaced"):
+        drain()
+    wait_until(lambda: rabbit.waiting(names.source) == 5)
+    assert drain(accept_gap=True).model.n_rows == 25
+
+
+@pytest.fixture
+def first_consumer(monkeypatch):
+    """Has a function stand in for the next request to consume. It is given the real one, and its settings."""
+    from streambin.connectors.brokers.rabbitmq.client import Channel
+
+    ask, stand_ins = Channel.ask, []
+
+    def intercepted(channel, method, *arguments, **more):
+        real = functools.partial(ask, channel, method, *arguments)
+        return stand_ins.pop()(real, more) if method == "basic_consume" and stand_ins else real(**more)
+
+    monkeypatch.setattr(Channel, "ask", intercepted)
+    yield stand_ins.append
+    assert not stand_ins
+
+
+def test_a_stream_that_is_recovering_is_waited_for(
+    rabbit_stream, names, state, drain, first_consumer, caplog
+):
+    from pika.exceptions import ChannelClosedByBroker
+
+    def recovering(consume, settings):
+        # RabbitMQ 4.2 answers so for a moment after a restart.
+        text = f"stream queue '{names.source}' in vhost '/' does not have a running replica on the local node"
+        raise ChannelClosedByBroker(406, f"PRECONDITION_FAILED - {text}")
+
+    rows = make_rows(40)
+    rabbit_stream.create(names.source)
+    rabbit_stream.put(names.source, rows[:20])
+    drain()
+    rabbit_stream.put(names.source, rows[20:])
+    first_consumer(recovering)
+    assert drain().model.to_bytes() == unbroken(rows)[1].to_bytes()
+    assert "running replica" in caplog.text
+
+
+@pytest.mark.parametrize("broker", ["rabbit", "rabbit_stream"], indirect=True)
+def test_a_consumer_that_the_broker_forgets_is_replaced(
+    broker, names, drain, first_consumer, caplog, monkeypatch
+):
+    monkeypatch.setattr("streambin.connectors.brokers.rabbitmq.watchdog.SECONDS", 0.1)
+
+    def forgotten(consume, settings):
+        if broker.queue_type == "classic":  # The first request only finds the queue's type.
+            first_consumer(lambda *_: None)
+            consume(**settings)
+
+    rows = make_rows(20)
+    broker.create(names.source)
+    broker.put(names.source, rows)
+    first_consumer(forgotten)
+    assert drain().model.to_bytes() == unbroken(rows)[1].to_bytes()
+    assert "does not deliver" in caplog.text
 
 
 ordinary = pytest.mark.parametrize("broker", ["rabbit", "rabbit_quorum"], indirect=True)

@@ -13,6 +13,7 @@ from pika import exceptions
 from streambin.connectors import start_at
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.rabbitmq import client
+from streambin.connectors.brokers.rabbitmq.watchdog import Watchdog
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError, log
 from streambin.formats import codec
@@ -24,6 +25,7 @@ _REMEMBERED = 3 * _PREFETCH
 # AMQP marks no end. It is taken to be this many idle reads in a row, each with a round trip to the broker.
 _QUIET_READS = 15
 _SECONDS_BETWEEN_COUNTS = 0.5
+_SECONDS_FOR_A_LOOK = 0.25
 _MAX_PREFETCH = 0xFFFF
 
 Inbox = queue.SimpleQueue[Any]
@@ -53,7 +55,8 @@ class Source(base.BrokerSource):
         self._delivered = self._acknowledged = 0  # the channel's tags of the last such messages
         self._quiet = 0  # idle reads in a row
         self._batch: list[Any] = []
-        self._backlog, self._next_count, self._heard = 0, 0.0, time.monotonic()
+        self._backlog, self._next_count = 0, 0.0
+        self._watchdog = Watchdog(self._address, self._has_unread)
         self._connection = self._opened.enter_context(client.Connection(self._address))
         with client.errors(self._address):
             self._control = client.Channel(self._connection)
@@ -68,7 +71,7 @@ class Source(base.BrokerSource):
         try:
             probe = self._subscribe(later, 1, since)
         except exceptions.ChannelClosedByBroker as error:
-            if error.reply_code != client.PRECONDITION_FAILED:
+            if not _says_no_stream(error):
                 raise
             raise start_at.refusal(
                 self._address, "only a stream keeps what it passes over, and this queue would lose it"
@@ -115,17 +118,18 @@ class Source(base.BrokerSource):
             self._channel = self._subscribe(self._inbox, _PREFETCH, offset)
             is_stream = True
         except exceptions.ChannelClosedByBroker as error:
-            if error.reply_code != client.PRECONDITION_FAILED:
+            if not _says_no_stream(error):
                 raise
             self._channel = self._subscribe_alone()
             is_stream = self._unverified = False
-        if self._is_stream not in (None, is_stream):
+        if self._count and self._is_stream != is_stream:
+            self._replaced()
             self._count = 0
         self._is_stream, self._has_consumed = is_stream, True
         self._delivered = self._acknowledged = 0
-        self._heard = time.monotonic()
+        self._watchdog.reset()
         if not is_stream:  # What is on its way to us by now would not be counted.
-            self._next_count = self._heard + _SECONDS_BETWEEN_COUNTS
+            self._next_count = time.monotonic() + _SECONDS_BETWEEN_COUNTS
 
     def _subscribe_alone(self) -> Any:
         self._require_consumers(0)
@@ -154,7 +158,8 @@ class Source(base.BrokerSource):
             deliveries = self._receive()
             if not deliveries:
                 return self._idle()
-            self._quiet, self._heard, self._batch = 0, time.monotonic(), []
+            self._quiet, self._batch = 0, []
+            self._watchdog.reset()
             self._backlog -= len(deliveries)
             return self._from_stream(deliveries) if self._is_stream else self._from_queue(deliveries)
 
@@ -173,14 +178,28 @@ class Source(base.BrokerSource):
         return deliveries
 
     def _idle(self) -> list[Message] | None:
-        if self._stop_at_end and self._delivered == self._acknowledged:
-            waiting = self._declare(self._channel).message_count
-            self._quiet += 1
-            if waiting and not self._is_stream:  # A stream counts the messages that were read too.
-                self._quiet = 0
-            if min(self._quiet, (time.monotonic() - self._heard) / base.IDLE_WAIT) >= _QUIET_READS:
-                return self._start_over() if self._unverified else None
+        if self._delivered > self._acknowledged:  # The broker may be waiting for us.
+            return []
+        self._watchdog.watch()
+        if self._stop_at_end and self._has_ended():
+            return self._start_over() if self._unverified else None
         return []
+
+    def _has_ended(self) -> bool:
+        waiting = self._declare(self._channel).message_count
+        self._quiet += 1
+        if waiting and not self._is_stream:  # A stream counts the messages that were read too.
+            self._quiet = 0
+        silence = time.monotonic() - self._watchdog.silent_since
+        if self._quiet < _QUIET_READS or silence < _QUIET_READS * base.IDLE_WAIT:
+            return False
+        return not self._watchdog.finds_unread()
+
+    def _has_unread(self) -> bool:
+        if not self._is_stream:
+            return bool(self._declare(self._control).message_count)
+        last_chunk = self._peek("last", _SECONDS_FOR_A_LOOK)
+        return last_chunk is not None and last_chunk >= self._count
 
     def _from_queue(self, deliveries: list[Any]) -> list[Message]:
         messages = []
@@ -282,6 +301,17 @@ class Source(base.BrokerSource):
                 self._address,
             )
         return int(state.message_count) + self._inbox.qsize()
+
+
+def _says_no_stream(refusal: Any) -> bool:
+    """Tell whether the broker refused a consumer for its offset.
+
+    A stream that is still recovering from a restart refuses with the same code. Were it taken for an ordinary
+    queue, we would subscribe with no offset, and so pass over all that it holds.
+    """
+    return bool(
+        refusal.reply_code == client.PRECONDITION_FAILED and "'x-stream-offset'" in refusal.reply_text
+    )
 
 
 def _digest(properties: Any, body: bytes) -> bytes:
