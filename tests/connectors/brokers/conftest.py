@@ -145,3 +145,4 @@ def start(tmp_path):
     yield start
     for process in processes:
         process.kill()
+        print(f"The end of a worker's log:\n{process.log[-4000:]}")  # pytest shows it if the test failed.
