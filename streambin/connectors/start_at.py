@@ -1,6 +1,7 @@
 """Where a job's first run starts, when that is not at the oldest message."""
 
 import dataclasses
+import datetime
 import math
 import time
 from typing import Any
@@ -23,12 +24,18 @@ def start(value: Any) -> Start | None:
     if value is None or word in ("oldest", "newest"):
         return Start(None) if word == "newest" else None
     ago, now = times.duration(value) if word else None, time.time()
+    # Python's small numbers are seconds as they stand, and only one that spells a date is not.
+    form = times.SECONDS if not word and times.needs_form(value) else None
     try:
-        seconds = now - ago.total_seconds() if ago else times.seconds(value, "")
+        seconds = now - ago.total_seconds() if ago else times.seconds(value, "", form)
+    except times.UnclearTimeError as error:
+        advice = "write it as 2026-01-31 or 2026-01-31T09:00Z"
+        raise StreambinError(f"{option('start_at', value)} {error.doubt}: {advice}") from None
     except RecordError:
         seconds = math.nan
-    # A year alone, or a length with no unit, would be a time in 1970 and mean the oldest in silence.
-    if math.isnan(seconds) or (not ago and word.isdecimal() and len(word) < 9) or isinstance(value, bool):
+    # A length with no unit would be a time in 1970, and mean the oldest in silence.
+    lacks_unit = word.isdecimal() and len(word) < 9 and times.form_shown(word) != times.DIGITS
+    if math.isnan(seconds) or lacks_unit or isinstance(value, bool | datetime.timedelta):
         raise StreambinError(
             f"{option('start_at')} is oldest, newest, a time such as 2026-01-31T09:00Z, epoch seconds,"
             f" or how long ago, such as 2h; not {value!r}"

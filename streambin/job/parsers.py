@@ -4,6 +4,7 @@ A parser returns the value in the one form that a job holds, and takes that form
 `UnfitValue` for anything else. No message quotes the value, since a misplaced one may be a password.
 """
 
+import contextlib
 import csv
 import datetime
 import numbers
@@ -151,6 +152,20 @@ def moment(value: Any) -> Any:
     if isinstance(value, datetime.date):
         return value.isoformat()
     return value if is_number(value) else or_object(text)(value)
+
+
+def time_format(value: Any) -> str:
+    """Read one of the words for the form of a column of times, or a pattern of `strptime`."""
+    typed = value.strip() if isinstance(value, str) else ""
+    word = re.sub(r"[-_ ]?first$", "-first", typed.lower())
+    if word in times.FORMS:
+        return word
+    # A pattern must be able to read what it writes, and without a year every row would be in 1900.
+    with contextlib.suppress(ValueError, re.error):
+        example = datetime.datetime(2024, 1, 31, tzinfo=datetime.UTC).strftime(typed)
+        if re.search("%[YyGc]", typed) and datetime.datetime.strptime(example, typed):
+            return typed
+    raise UnfitValue(f"must be {', '.join(times.FORMS)}, or a pattern with a year, such as %d/%m/%Y")
 
 
 def client_settings(value: Any) -> dict[str, Any]:
