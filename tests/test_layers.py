@@ -67,6 +67,7 @@ def test_records_takes_what_its_messages_advise():
     named = {name for name, folder in named_options() if folder in ("connectors", "formats", "schema")}
     # It learns nothing, writes nothing and keeps no checkpoint, so it never gives advice on these.
     named -= {"target", "state", "escape_formulas", "job", "follow", "key", "wait", "model", "start_at"}
+    named.remove("time_format")
     arguments = {"discretizer" if name in (*errors.SETTINGS, "categorical") else name for name in named}
     assert arguments <= inspect.signature(streambin.connectors.records).parameters.keys()
 

@@ -74,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "half-lives to try, such as none,auto,1000,7d"
     add("--halflives", metavar="A,B", type=_halflives, action="extend", help=text)
     options.add_discretizer_flags(parser, without=("method", "output"))
-    options.add_reading_flags(parser)
+    options.add_reading_flags(parser, "time_format")
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -45,8 +45,8 @@ def add_discretizer_flags(parser: argparse.ArgumentParser, *, without: Collectio
     add_flags(parser, [name for name in in_groups(BINNING, RULES) if name not in left_out])
 
 
-def add_reading_flags(parser: argparse.ArgumentParser) -> None:
-    add_flags(parser, ["target", "ignore", "nested", "missing", *in_groups(READING)])
+def add_reading_flags(parser: argparse.ArgumentParser, *more: str) -> None:
+    add_flags(parser, ["target", "ignore", "nested", "missing", *more, *in_groups(READING)])
 
 
 def add_pairs_flag(add: Callable[..., object]) -> None:

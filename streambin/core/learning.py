@@ -98,7 +98,7 @@ def time_of(state: State, x: Any) -> float:
     """Return a row's time, for a model that forgets by it."""
     if state.time not in x:
         raise BadTimeError(f"the row has no field {state.time!r}, which holds the time")
-    return times.seconds(x[state.time], state.time)
+    return times.seconds(x[state.time], state.time, None, state.clock.latest)
 
 
 def _describe(state: State, row: Row, weight: float, time: float) -> None:

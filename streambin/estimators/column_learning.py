@@ -18,6 +18,7 @@ from streambin.core.keys import keys_of, spelt_keys_of
 from streambin.core.limits import MIN_WEIGHT
 from streambin.core.method import Floats
 from streambin.core.state import State
+from streambin.core.times import Seconds
 
 _TEXT = object()  # stands for any value that passes through
 RUN_ROWS = 1 << 16  # learned at a time, which bounds the memory that counting their bins late takes
@@ -103,7 +104,7 @@ def learn(
             if outputs is not None:
                 _bin_alone(state, row, first, outputs)
             if len(times):
-                row[state.time] = times.item(first)
+                row[state.time] = Seconds(times.item(first))
             label = labels.given[first : first + 1].tolist()[0]
             learning.learn_row(state, row, label, weights.item(first))
             start += 1

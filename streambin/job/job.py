@@ -78,6 +78,7 @@ class Job(Options):
             features=tuple(self.settings.get("features") or ()),
             missing=tuple(map(str, self.missing)),
             decimal=self.decimal,
+            time_format=self.time_format,
             max_new_fields=self.max_new_fields,
             nested=self.nested,
             frozen=self.frozen,

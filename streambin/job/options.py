@@ -202,6 +202,11 @@ class Options:
         "one more spelling of a missing value, such as -9; there may be several",
         default=(),
     )
+    time_format: str | None = _option(
+        Kind(parsers.time_format, "FORM"),
+        COLUMNS,
+        "how to read times that do not show it: day-first, month-first, excel, seconds or a strptime pattern",
+    )
     classes: Iterable[Any] | None = _option(
         _SOME_NAMES, COLUMNS, "the only labels; a row with another is a bad row"
     )
@@ -234,9 +239,7 @@ class Options:
         BINNING,
         "rows, or a time such as 7d, after which a value counts half; or auto (default: never forget)",
     )
-    time: Any = _option(
-        _COLUMN, BINNING, "the column that holds each row's time: ISO 8601 text or a Unix time"
-    )
+    time: Any = _option(_COLUMN, BINNING, "the column that holds each row's time: a date or a Unix time")
     output: str | None = _option(
         _choice("KIND", OUTPUTS), BINNING, f"{', '.join(OUTPUTS)} (default: id)", common=True
     )

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, Self
 
 import msgpack
@@ -13,6 +14,7 @@ from streambin.core import raw_values
 from streambin.core.bin_labels import MISSING_ID
 from streambin.core.limits import LEAST_PROBABILITY, MAX_ROWS
 from streambin.core.settings import whole
+from streambin.core.times import Seconds
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
 from streambin.estimators import classifiers, column_steps
@@ -82,6 +84,8 @@ class Pipeline:
         self._view = view_of(self.discretizer)
         self._time_field = self._view.settings.time
         self._transform, self._learn = row_steps(model)
+        if self._view.settings.timed:
+            self._learn = functools.partial(_learn_with_seconds, self._learn, self._time_field)
         self._said: set[str] = set()
 
     def bin(self, row: Row) -> dict[Any, Any]:
@@ -305,6 +309,11 @@ class Pipeline:
         if "waiting" in notes:
             waiting = Waiting.unpack(notes["waiting"])
         return cls(model, waiting, scores)
+
+
+def _learn_with_seconds(learn: Callable[..., None], time: Any, x: dict[Any, Any], y: Any, w: float) -> None:
+    """The reader has made seconds of a row's time, which the model must not take for a date's digits."""
+    learn(x | {time: Seconds(x[time])} if time in x else x, y, w)
 
 
 def _shown(key: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from streambin.core.keys import keys_of
 from streambin.core.method import Floats
+from streambin.core.times import Seconds
 from streambin.core.values import Name, as_name, as_number, is_missing
 
 Row = tuple[dict[Name, Any], Name | None]
@@ -68,6 +69,8 @@ class Sample:
                     name, is_text = slots[slot]
                     if row >= self._forgotten.get(name, 0):
                         x[name] = texts[int(number)] if is_text else number
+                if self._time in x:
+                    x[self._time] = Seconds(x[self._time])
                 chunk.append((x, self.labels[row]))
             yield chunk
 

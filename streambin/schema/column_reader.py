@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from streambin.core.limits import MAX_TARGET
 from streambin.core.method import Floats
-from streambin.core.times import MAX_SECONDS
+from streambin.core.times import MAX_SECONDS, SECONDS
 from streambin.errors import RecordError
 from streambin.schema.batch import ColumnBatch, Distinct
 from streambin.schema.kinds import NUMBER
@@ -253,7 +253,7 @@ class _Reading:
         name, batch = self._roles.time, self._batch
         times = np.full(len(batch), math.nan)
         if name in batch.names:
-            if not batch.cells and name not in batch.opaque:
+            if not batch.cells and name not in batch.opaque and self._reader.times.form == SECONDS:
                 times = batch.numbers(name, "").copy()
             rows = np.flatnonzero(~(np.abs(times) < MAX_SECONDS))
             values, places = batch.distinct(name, rows)
@@ -262,6 +262,8 @@ class _Reading:
         return times
 
     def _seconds(self, value: Any) -> float:
+        if self._reader.times.is_telling(value):
+            return math.nan
         with contextlib.suppress(RecordError):
             return self._reader.time_of(Message({self._roles.time: value}, 0, self._batch.cells))
         return math.nan

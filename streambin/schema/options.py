@@ -19,6 +19,7 @@ class FieldOptions:
     missing: tuple[str, ...] = ()
     """More spellings of a missing value."""
     decimal: str | None = None
+    time_format: str | None = None
     max_new_fields: int | None = None
     nested: bool = False
     frozen: bool = False

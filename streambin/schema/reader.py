@@ -1,7 +1,6 @@
 """From the fields of a record to a model's features, label, key and time."""
 
 import dataclasses
-import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -26,6 +25,7 @@ from streambin.schema.options import MAX_NEW_FIELDS
 from streambin.schema.preview import LOOK_AHEAD_ROWS, Preview
 from streambin.schema.roles import Roles
 from streambin.schema.rows import LateLabel, Row, RowRun
+from streambin.schema.time_column import TimeColumn
 from streambin.schema.unbinned_notes import UnbinnedNotes
 
 
@@ -77,6 +77,7 @@ class Reader:
         self.columns.restore(saved, reconsider=self._spellings != remembered.get("missing", []))
         self.labels = Labels(self.missing, view, strict=not roles.frozen, predicts=roles.predicts)
         self.keys = Keys(roles, self.columns, self.missing, waiting)
+        self.times = TimeColumn(options.time_format, remembered.get("times"), self.missing)
         self.paths = paths.Paths(roles, self.columns)
         self.narrow = NarrowFloats(roles, self.missing)
         self.unbinned_notes = UnbinnedNotes(roles)
@@ -98,6 +99,8 @@ class Reader:
             state["nested"] = True
         if roles.key is not None:
             state["key"] = roles.key
+        if (time_form := self.times.state()) is not None:
+            state["times"] = time_form
         return state | self.columns.state()
 
     # A source's first rows.
@@ -117,6 +120,8 @@ class Reader:
             absent_columns.check(preview, self.names, roles, self._needed)
         if self.learns_classes and self._view.settings.classes is None:
             LabelPreview(roles, self.missing).check(preview)
+        if self.reads_time:
+            self.times.survey(preview, roles.time)
         values = self._first_values(preview, sample, filter(roles.is_feature, self.names))
         cells = any(message.cells for message in preview.sample)
         self.labels.declared = preview.declared.get(roles.target) == NOMINAL
@@ -190,6 +195,8 @@ class Reader:
             columns.words[name] = columns.words.get(name, 0) + 1
         if row.change is not None:
             columns.adopt(row.change)
+        if self.reads_time and self.times.form is None:
+            self.times.see(message.record.get(self.roles.time))
         if columns.suspects.open:
             columns.suspects.see(values)
         if self.unbinned_notes.is_on:
@@ -304,18 +311,18 @@ class Reader:
         """Return a record's time in seconds, or NaN if it is missing."""
         name = self.roles.time
         value: Any = message.record.get(name)
-        if type(value) in (float, int) and abs(value) < times.MAX_SECONDS:
+        if (
+            self.times.form == times.SECONDS
+            and type(value) in (float, int)
+            and abs(value) < times.MAX_SECONDS
+        ):
             return float(value)
         if isinstance(value, msgpack.Timestamp):
             return float(value.to_unix())
         if self._needs_time and name not in message.record:
             hint = names.hint(name, message.record)
             raise BadTimeError(f"the time {names.shown(name)} is not one of its fields{hint}")
-        if self.missing.value(value):
-            return math.nan
-        if message.cells and self.columns.notation.mark == ",":
-            value = value.replace(",", ".")
-        return times.seconds(value, name)
+        return self.times.read(value, name, decimal_comma=message.cells and self.columns.notation.mark == ",")
 
     def _key_of_label(self, message: Message) -> str | None:
         """Return the key of a message that is a late label, and None for a row."""

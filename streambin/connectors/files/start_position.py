@@ -9,7 +9,6 @@ from streambin.connectors import start_at
 from streambin.connectors.files.follow import Follower
 from streambin.connectors.files.source import FileSource
 from streambin.connectors.protocols import Message, Source
-from streambin.core import times
 from streambin.errors import RecordError, option
 from streambin.schema import names
 from streambin.schema.reader import Reader
@@ -44,6 +43,11 @@ def _end(source: FileSource) -> Any:
 
 
 def _first_since(source: FileSource, seconds: float, reader: Reader) -> Any:
+    if source.preview is not None:
+        preview = reader.paths.flat_preview(source.preview) if reader.nested else source.preview
+        columns = dict.fromkeys(name for message in preview.sample for name in message.record)
+        if found := names.matches(reader.roles.time, columns):
+            reader.times.survey(preview, found[0])
     has_rows = has_times = False
     for batch in _batches(source):
         for n, message in enumerate(batch):
@@ -59,5 +63,5 @@ def _first_since(source: FileSource, seconds: float, reader: Reader) -> Any:
 def _time(message: Message, reader: Reader) -> float:
     record, name = (reader.paths.flatten(message) if reader.nested else message).record, reader.roles.time
     with contextlib.suppress(RecordError, IndexError):
-        return times.seconds(record[names.matches(name, record)[0]], name)
+        return reader.times.read(record[names.matches(name, record)[0]], name, decimal_comma=message.cells)
     return math.nan
