@@ -15,6 +15,17 @@ def latest(history, version):
     return {name: seen[at, name] for at, name in sorted(seen, key=lambda key: key[0]) if at <= version}
 
 
+def changes(history):
+    """Return the records without their versions, and without those that repeat the feature's last."""
+    last, found = {}, []
+    for record in history:
+        bins = record | {"version": None}
+        if last.get(record["feature"]) != bins:
+            found.append(bins)
+        last[record["feature"]] = bins
+    return found
+
+
 def expected(record, value):
     if not record["ids"]:
         return value

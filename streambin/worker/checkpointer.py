@@ -99,8 +99,8 @@ class Checkpointer:
             return Checkpoint(state.model, state.fields)
         return Checkpoint.from_bytes(bytes(self._saved))
 
-    def begin(self, changed: bool = False) -> None:
-        """Take note of where the sinks, just opened, start, and of the extras if they have `changed`."""
+    def begin(self) -> None:
+        """Take note of where the sinks, just opened, start."""
         before = dict(self.checkpoint.sinks)
         self._flush()
         if self._route.store is None:
@@ -108,7 +108,7 @@ class Checkpointer:
         if self._route.reads_queue:
             # A store that cannot be written must fail before any message is taken.
             self.save(self._encode(whole=True), self.counts)
-        elif changed or self.checkpoint.sinks != before:
+        elif self.checkpoint.sinks != before:
             self._unsaved_start = self.checkpoint.to_bytes()
 
     def before_write(self) -> None:

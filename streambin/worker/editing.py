@@ -13,7 +13,6 @@ from streambin.pipeline import restore
 from streambin.pipeline.waiting import Waiting
 from streambin.schema import columns, labels, names
 from streambin.snapshots import envelope
-from streambin.worker import history
 
 
 class Edited(NamedTuple):
@@ -49,7 +48,6 @@ def drop(store: Store, where: str, features: Iterable[str], classes: Iterable[st
                 waiting = Waiting.unpack(notes["waiting"])
             waiting.forget(dropped_features)
             notes["waiting"] = waiting.pack()
-        history.note_edit((notes or {}).get("extras", {}))
         store.commit(seal(model, notes))
     return Edited(bins, dropped_features, dropped_classes, notes)
 

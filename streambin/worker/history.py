@@ -1,17 +1,15 @@
 """The history of a job's bins: a record for each change of a feature's bins, under a rising version number.
 
-Each output names its version, so one number must never stand for two different sets of bins. The danger is a
-killed run, which may have written versions that its checkpoint does not know of.
+Each output names its version, so one number must never stand for two different sets of bins. A checkpoint
+does not know of the versions that a killed run or another job has written, and it may be lost or replaced.
 
-- `FileHistory` reads its file back, so the next run repeats those versions or goes on above them.
-- `SinkHistory` cannot read its destination. So a checkpoint reserves a range of numbers for its run, and the
-  run after a kill starts above that range, with a record for every feature.
-- A frozen run may have no checkpoint, so in a sink its number must follow from the state file alone.
+- `FileHistory` reads its file back, so a run repeats those versions or goes on above them.
+- `SinkHistory` cannot read its destination, so it takes ranges of numbers from the clock. Each range starts
+  with a record for every feature, so that no output depends on the records of another range.
 """
 
 import abc
 import dataclasses
-import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
@@ -20,16 +18,16 @@ from streambin.connectors.protocols import Message, Sink
 from streambin.core.limits import MAX_FEATURES
 from streambin.core.settings import whole
 from streambin.core.values import as_name, name_order
-from streambin.errors import SnapshotError, StreambinError, option
+from streambin.errors import SnapshotError
 from streambin.estimators.discretizer import view_of
 from streambin.formats import codec
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Feed
-from streambin.schema.names import shown
-from streambin.worker.bin_records import NEVER_LOOKED, Records, Tracer, digest, unbinned
+from streambin.worker.bin_records import NEVER_LOOKED, Records, Tracer, digest
+from streambin.worker.clock_versions import ClockVersions
 
-# Far more versions than a run can make between two commits.
-RESERVE = 1_000_000
+# Jobs on several machines may share a queue, and start together.
+SECONDS_BEFORE_QUEUE = 1.0
 _MAX_VERSION = 1 << 62
 _WRITE_AGAIN = b""  # in place of a digest, so that it matches no record
 
@@ -41,33 +39,23 @@ class Written:
     place: Any = None
     """A file's position, or the name of another destination."""
     version: int = 0
-    ceiling: int = 0
-    """No version above this, or above `version`, can have been written."""
-    rows: int = 0
-    """How many the model had learned."""
     digests: dict[Any, bytes] = dataclasses.field(default_factory=dict)
     """Of each feature's latest record."""
 
     @classmethod
     def of(cls, extras: Mapping[str, Any]) -> Self:
         try:
-            place, *numbers, pairs = extras.get("history", [None, 0, 0, 0, []])
-            version, ceiling, rows = (whole("version", number, 0, _MAX_VERSION) for number in numbers)
+            # The releases up to 0.2.0 kept two more numbers, which nothing needs now.
+            place, version, *_, pairs = extras.get("history", [None, 0, []])
+            version = whole("version", version, 0, _MAX_VERSION)
             if isinstance(place, list):
                 whole("size", place[0], 0)
-            return cls(place, version, ceiling, rows, {as_name(name, ""): latest for name, latest in pairs})
+            return cls(place, version, {as_name(name, ""): latest for name, latest in pairs})
         except (TypeError, ValueError, IndexError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
     def plain(self) -> list[Any]:
-        return [self.place, self.version, self.ceiling, self.rows, list(map(list, self.digests.items()))]
-
-
-def note_edit(extras: dict[str, Any]) -> None:
-    """Set a number aside for bins that were changed between runs, which a frozen run may come to write."""
-    if isinstance((written := Written.of(extras)).place, str):
-        written.ceiling = max(written.ceiling, written.version) + 1
-        extras["history"] = written.plain()
+        return [self.place, self.version, list(map(list, self.digests.items()))]
 
 
 class History(abc.ABC):
@@ -76,35 +64,19 @@ class History(abc.ABC):
     def __init__(self, feed: Feed, close: Callable[[], None]) -> None:
         self._feed, self._frozen, self.close = feed, feed.options.frozen, close
         self._written = Written()
-        self._dated_by: str | None = None
-        self._floor = 0
-        """Numbers up to this one may have been used, so the next version is above it.
-
-        If the present version is below it, records may have been lost, so the next one lists every feature.
-        """
 
     @property
     def version(self) -> int:
         return self._written.version
 
-    @property
-    def reserves(self) -> bool:
-        """Whether the checkpoint holds numbers for this run."""
-        return bool(self._written.ceiling)
-
-    def open(self, checkpoint: Checkpoint, state: Checkpoint | None, dated_by: str | None) -> None:
-        """Go on from `checkpoint`. If `reserves` is then true, the caller must save that before `send`.
-
-        `state` is what a frozen run has loaded. If the run keeps no checkpoint, `dated_by` is that file's
-        path: the time of its last change numbers the bins, unless the state has a number for them.
-        """
-        self._dated_by = dated_by
-        self._checkpoint, self._written, self._floor = checkpoint, Written.of(checkpoint.extras), 0
+    def open(self, checkpoint: Checkpoint, state: Checkpoint | None) -> None:
+        """Go on from `checkpoint`. `state` is what a frozen run has loaded."""
+        self._checkpoint, self._written = checkpoint, Written.of(checkpoint.extras)
         self._open(None if state is None else Written.of(state.extras))
         self.follow(state)
 
     def follow(self, state: Checkpoint | None) -> None:
-        """Switch to the feed's present model, as after a reload. Heed `reserves` as after `open`."""
+        """Switch to the feed's present model, as after a reload."""
         self._view = view_of(self._feed.discretizer)
         self._tracer, self._unsent = Tracer(self._feed.reader.columns, self._view), False
 
@@ -128,7 +100,6 @@ class History(abc.ABC):
             self._publish_refreshed()
         if self._unsent:
             before_write()
-        written.rows = self._view.rows
         if self._unsent or (written.version and first):
             self._flush()
             self._unsent = False
@@ -136,20 +107,7 @@ class History(abc.ABC):
                 features = self._view.numeric
                 written.digests = {name: kept for name, kept in written.digests.items() if name in features}
                 self._tracer = Tracer(self._feed.reader.columns, self._view)
-            self._put_in_checkpoint()
-        elif noted := self._checkpoint.extras.get("history"):
-            # Only the rows have changed, and listing every digest again for each batch would be slow.
-            place, version, ceiling, _, digests = noted
-            self._checkpoint.extras["history"] = [place, version, ceiling, written.rows, digests]
-
-    def finish(self) -> None:
-        """Give back the unused numbers, since the next commit is the run's last."""
-        if self._written.ceiling:
-            self._written.ceiling = self._floor if self._floor > self.version else 0
-            self._put_in_checkpoint()
-
-    def _put_in_checkpoint(self) -> None:
-        self._checkpoint.extras["history"] = self._written.plain()
+            self._checkpoint.extras["history"] = written.plain()
 
     def _publish_refreshed(self) -> None:
         """Publish the bins that have changed since the last look."""
@@ -168,10 +126,6 @@ class History(abc.ABC):
     def _list_all_next(self) -> None:
         """Have every feature written again."""
         self._written.digests = dict.fromkeys(self._written.digests, _WRITE_AGAIN)
-
-    def _numbered(self, changed: Records) -> list[dict[str, Any]]:
-        """Return the records as those of the next version."""
-        return [{"version": max(self.version, self._floor) + 1} | record for record in changed.values()]
 
     def _adopt(self, records: Iterable[dict[str, Any]]) -> None:
         """Take note that these records are in the history."""
@@ -209,16 +163,22 @@ class FileHistory(History):
         if state is not None and not self.version:
             self._written = state
         written = self._written
+        # Numbers up to the floor were used in a file that is gone, and outputs may still name them.
+        self._floor = 0
         found = self._file.open(written.place if isinstance(written.place, list) else None)
         # A killed run may have left records after our place. Rows that come again make the same ones, which
         # are passed over. Otherwise we are behind the file, and must take them in before we add any.
         self._repeating = self._replays and (found or not written.version)
-        self._behind, written.ceiling = not self._repeating, 0
+        self._behind = not self._repeating
         if not found:
             self._start_over()
 
     def _start_over(self) -> None:
         self._floor, self._written.version, self._written.digests = max(self._floor, self.version), 0, {}
+
+    def _numbered(self, changed: Records) -> list[dict[str, Any]]:
+        """Return the records as those of the next version."""
+        return _under(max(self.version, self._floor) + 1, changed)
 
     def _publish(self, records: Records) -> None:
         file, changed = self._file, self._numbered(self._changed(records))
@@ -247,62 +207,46 @@ class FileHistory(History):
 class SinkHistory(History):
     """A history in a destination that cannot be read back, such as a queue or a function.
 
-    An `atomic` sink's records are committed with the checkpoint, so it needs no numbers reserved.
+    A run waits until it is `least_seconds` old for its first version, as `ClockVersions` explains.
     """
 
-    def __init__(self, sink: Sink, feed: Feed, *, atomic: bool) -> None:
+    def __init__(self, sink: Sink, feed: Feed, least_seconds: float = 0.0) -> None:
         super().__init__(feed, sink.close)
-        self._sink, self._atomic = sink, atomic
+        self._sink, self._versions = sink, ClockVersions(least_seconds)
 
     def _open(self, state: Written | None) -> None:
-        written, self._pending = self._written, list[Message]()
+        self._pending = list[Message]()
         self._sink.open(None)
-        self._floor = written.ceiling
-        if written.ceiling > written.version or written.place != self._sink.name:
+        if self._written.place != self._sink.name:
+            self._written.place = self._sink.name
             self._list_all_next()
-        written.place, written.ceiling = self._sink.name, 0
+        self._may_be_behind = not self._frozen
 
     def follow(self, state: Checkpoint | None) -> None:
         super().follow(state)
-        written = self._written
-        theirs = written if state is None else Written.of(state.extras)
-        if theirs.place == written.place and theirs.version:
-            self._check_shared(theirs)
-            # Rows learned with no history count as versions, so that later bins get a higher number.
-            top = max(theirs.version, self._floor if state is None else theirs.ceiling)
-            top += max(0, self._view.rows - theirs.rows)
-            if theirs.version >= max(written.version, self._floor):
-                # The job that learned these bins has written them here, and may be writing still.
-                written.version, written.digests = theirs.version, dict(theirs.digests)
-            self._floor = max(self._floor, top)
-        elif self._dated_by is not None:
-            milliseconds = os.stat(self._dated_by).st_mtime_ns // 10**6
-            self._floor = max(self._floor, milliseconds - 1)
-        tracer = Tracer(self._feed.reader.columns, self._view)  # A look would change the run's own tracer.
-        will_write = not self._frozen or self._changed(tracer.everything(written.digests))
-        if will_write and not self._atomic:
-            self._reserve()
-            self._put_in_checkpoint()
-
-    def _check_shared(self, theirs: Written) -> None:
-        """A frozen run's options must not make bins that the state's job has no number for."""
-        if not self._frozen:
+        if state is None:
             return
-        for name, latest in theirs.digests.items():
-            if not self._feed.roles.is_wanted(name) and latest not in (_WRITE_AGAIN, digest(unbinned(name))):
-                problem = f"{self._sink.name} is the history of a job that bins {shown(name)}"
-                raise StreambinError(f"{problem}, and this run does not: give it another {option('history')}")
+        written, theirs = self._written, Written.of(state.extras)
+        if theirs.place == written.place and theirs.version >= written.version:
+            # The job that learned these bins has written them here, so they need no version of their own.
+            written.version, written.digests = theirs.version, theirs.digests
 
-    def _reserve(self) -> None:
-        self._written.ceiling = max(self.version, self._floor) + RESERVE
+    def version_of(self, x: Mapping[Any, Any]) -> int:
+        # A killed run may have gone past the checkpoint's version, and those of the outputs must not fall.
+        if self._may_be_behind:
+            self._may_be_behind = False
+            if not self._versions.can_follow(self.version):
+                self._list_all_next()
+                self._tracer.refreshes = NEVER_LOOKED
+        return super().version_of(x)
 
     def _publish(self, records: Records) -> None:
         if not (changed := self._changed(records)):
             return
-        if self._floor > self.version:
+        if not self._versions.can_follow(self.version):
             self._list_all_next()
             changed = self._changed(self._tracer.everything(self._written.digests) | records)
-        numbered = self._numbered(changed)
+        numbered = _under(self._versions.after(self.version), changed)
         self._pending += [Message(dict(one), f"{one['version']}.{n}") for n, one in enumerate(numbered)]
         self._adopt(numbered)
 
@@ -311,8 +255,10 @@ class SinkHistory(History):
             self._sink.write(self._pending)
             self._sink.flush()
         self._pending = []
-        if self._written.ceiling:
-            self._reserve()
+
+
+def _under(version: int, records: Records) -> list[dict[str, Any]]:
+    return [{"version": version} | record for record in records.values()]
 
 
 def _lines(records: list[dict[str, Any]]) -> bytes:

@@ -137,9 +137,8 @@ class Worker:
             sink.open(checkpointer.checkpoint.sinks.get(sink.name))
         if route.history is not None:
             self._opened.callback(route.history.close)
-            dated_by = route.state_path if route.store is None else None
-            route.history.open(checkpointer.checkpoint, checkpointer.frozen_state, dated_by)
-        checkpointer.begin(changed=route.history is not None and route.history.reserves)
+            route.history.open(checkpointer.checkpoint, checkpointer.frozen_state)
+        checkpointer.begin()
         self._send_history()
 
     def _restore(self) -> None:
@@ -198,8 +197,6 @@ class Worker:
             if time.monotonic() >= checkpointer.due or (route.reads_queue and not batch):
                 self._commit()
                 return True
-        if route.history is not None:
-            route.history.finish()
         self._commit(whole=True)
         return False
 
@@ -301,7 +298,6 @@ class Worker:
             self._feed.survey(preview)
         if route.history is not None:
             route.history.follow(checkpointer.frozen_state)
-            self._commit(whole=True)
         self._send_history()
         reloader.report()
         return True

@@ -10,7 +10,6 @@ from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema import names
-from streambin.worker import history
 from streambin.worker.stored_rows import Batch, StoredRows
 
 
@@ -30,7 +29,6 @@ def recount(store: Store, state: Checkpoint, rows: StoredRows, *, refresh: bool)
     model.recount(_CheckedPass(rows, bool(needs_labels), view.settings.event), refresh=refresh)
     # Taking a half-written row back would also take these counts back.
     state.undo = None
-    history.note_edit(state.extras)
     store.commit(state.to_bytes())
 
 

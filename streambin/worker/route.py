@@ -28,7 +28,7 @@ from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Heading
 from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
-from streambin.worker.history import FileHistory, History, SinkHistory
+from streambin.worker.history import SECONDS_BEFORE_QUEUE, FileHistory, History, SinkHistory
 from streambin.worker.queue_table import QueueTable
 from streambin.worker.queues import Queues
 
@@ -117,14 +117,14 @@ class Route:
     def _make_history(self, spec: Any) -> History:
         if (place := self._queues.history(spec)) is not None:
             sink = self._retrying(self._broker_sink(place, "history"), place)
-            return SinkHistory(sink, self.feed, atomic=self._queues.transaction_for(place) is not None)
+            return SinkHistory(sink, self.feed, SECONDS_BEFORE_QUEUE)
         if not _is_path(spec):
-            return SinkHistory(_as_sink(spec), self.feed, atomic=False)
+            return SinkHistory(_as_sink(spec), self.feed)
         ends: dict[str, Any] = {"output": self.job.to, "rejects": self.job.rejects}
         paths = {role: os.fspath(path) for role, path in ends.items() if _is_path(path)}
         file = files.history_sink(os.fspath(spec), self.source, self.state_path, paths)
         if not isinstance(file, HistoryFile):
-            return SinkHistory(file, self.feed, atomic=False)
+            return SinkHistory(file, self.feed)
         rewrites = (
             isinstance(self.output, FileSink) and isinstance(self.source, Tabular) and self.source.replays
         )

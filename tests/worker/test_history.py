@@ -8,6 +8,7 @@ import os
 import random
 import shutil
 import threading
+import time
 
 import decoder
 import mortal
@@ -88,13 +89,15 @@ def test_a_record_is_written_for_each_change_and_no_other(job):
     assert job.check()[-1] <= result.version == job.history[-1]["version"]
 
 
-def test_restarts_write_what_one_run_would(job, tmp_path):
+def test_restarts_write_what_one_run_would(job):
     rows, whole = make_rows(400), []
     for start in range(0, 400, 100):
         job.run(rows[start : start + 100])
+        written = len(job.history)
         job.run([])
+        assert len(job.history) == written
     streambin.run(rows, target="label", ignore=["n"], history=whole.append)
-    assert job.history == whole
+    assert decoder.changes(job.history) == decoder.changes(whole)
 
 
 def test_a_run_that_died_is_not_contradicted(job, monkeypatch):
@@ -129,16 +132,12 @@ def test_a_frozen_run_follows_a_state_that_is_replaced(job):
         streambin.run(make_rows(size, seed), target="label", ignore=["n"]).model.save(job.state)
         for _ in range(2):
             job.run(make_rows(30), frozen=True)
-    assert len(set(job.check())) == 3
+    assert len(set(job.check())) == (3 if job.to is job.file else 6)
 
 
 def test_a_frozen_run_that_bins_less(job):
     job.run(make_rows(100))
-    if job.to is job.file:
-        job.run(make_rows(20), frozen=True, ignore=["y"])
-    else:
-        with pytest.raises(StreambinError, match="a job that bins 'y', and this run does not"):
-            job.run(make_rows(20), frozen=True, ignore=["y"])
+    job.run(make_rows(20), frozen=True, ignore=["y"])
     job.run(make_rows(100, 100))
     job.check()
 
@@ -168,30 +167,55 @@ def test_a_reload_is_a_new_version(job):
     assert len(set(decoder.check(job.history, zip(rows, outputs, strict=True), XY))) == 3
 
 
-def test_a_file_keeps_versions_rising_when_the_state_goes_back(tmp_path):
-    job = Job(tmp_path, "file")
+def test_versions_rise_when_the_state_goes_back_or_is_lost(job, tmp_path):
     job.run(make_rows(100))
     old = shutil.copy(job.state, tmp_path / "old")
     job.run(make_rows(100, 100))
-    job.run(make_rows(20, 200), state=old, frozen=True)
-    job.run(make_rows(100, 300))
+    job.run(make_rows(100, 300), state=old)
     job.run(make_rows(100, 400), state=None)
+    job.state.unlink()
+    job.run(make_rows(100, 500))
+    assert job.check()[-1] < 2**53
+
+
+def test_a_clock_that_is_set_back_repeats_no_version(job, monkeypatch):
+    job.run(make_rows(100))
+    monkeypatch.setattr(time, "time_ns", lambda: 0)
+    job.run(make_rows(100, 100))
     job.check()
 
 
-def test_two_jobs_may_share_a_file(tmp_path):
-    outer, inner, rows = Job(tmp_path, "file"), Job(tmp_path, "file"), make_rows(300)
+def test_two_jobs_may_share_a_history(job):
+    rows, outputs = make_rows(700), []
 
     def interleaved():
         for row in rows:
-            if row["n"] % 100 == 50:
-                inner.run(make_rows(40, 1000 + row["n"]), state=tmp_path / "inner")
+            if row["n"] % 200 == 50:
+                job.run(make_rows(40, 1000 + row["n"]))
             yield row
 
-    outputs = []
-    streambin.run(interleaved(), outputs.append, target="label", ignore=["n"], history=outer.file)
-    decoder.check(outer.history, zip(rows, outputs, strict=True), XY)
-    inner.check()
+    model = Discretizer("quantile", refresh_every=1)
+    streambin.run(interleaved(), outputs.append, discretizer=model, ignore=["n"], history=job.to)
+    # So many versions take more than one range of the clock's numbers.
+    assert len(set(decoder.check(job.history, zip(rows, outputs, strict=True), XY))) > 300
+    job.check()
+
+
+def test_a_history_of_the_last_release_goes_on(job):
+    job.run(make_rows(100))
+    # As 0.2.0 left it after a kill: versions from 1, and a million numbers reserved.
+    state, first = Checkpoint.from_bytes(job.state.read_bytes()), job.history[0]["version"] - 1
+    place, version, digests = state.extras["history"]
+    state.extras["history"] = [place, version - first, version - first + 10**6, 100, digests]
+    job.state.write_bytes(state.to_bytes())
+    for record in job.sent:
+        record["version"] -= first
+    for _, output in job.pairs:
+        output["streambin_version"] -= first
+    job.run(make_rows(20, 100), frozen=True)
+    assert job.pairs[-1][1]["streambin_version"] == version - first
+    job.run(make_rows(100, 200))
+    job.check()
 
 
 @pytest.mark.parametrize("damage", ["removed", "torn", "other"])
@@ -275,7 +299,7 @@ def test_a_half_written_last_row_is_taken_back(job, tmp_path):
     for size in (-3, None):
         source.write_text(text[:size])
         streambin.run(source, output, discretizer=Discretizer("uniform", 2), state=job.state, history=job.to)
-    assert decoder.latest(job.history, 10**9)["x"]["cut_points"] == [350]
+    assert decoder.latest(job.history, 2**53)["x"]["cut_points"] == [350]
 
 
 def test_tables_get_a_column(tmp_path):

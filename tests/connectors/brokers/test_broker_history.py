@@ -48,7 +48,22 @@ def survive(broker, names, state, start, tmp_path, place):
     if broker.url("").startswith(("kafka", "redis")):  # One transaction has it all.
         unbroken = []
         streambin.run(rows, target="label", ignore=["n"], history=unbroken.append)
-        assert history == unbroken
+        assert decoder.changes(history) == decoder.changes(unbroken)
+
+
+@pytest.mark.parametrize("keeps_state", [False, True])
+def test_a_job_under_a_new_name_repeats_no_version(broker, names, state, keeps_state):
+    rows, queue = make_rows(600), f"{names.sink}bins"
+    settings = {"target": "label", "ignore": ["n"], "stop_at_end": True, "history": broker.url(queue)}
+    outputs = []
+    for part in range(2):
+        source, sink = f"{names.source}{part}", f"{names.sink}{part}"  # A job is named after these.
+        broker.create(source)
+        broker.put(source, rows[part * 300 : part * 300 + 300])
+        streambin.run(broker.url(source), broker.url(sink), state=state if keeps_state else None, **settings)
+        outputs += read(broker, sink)
+    explain(read(broker, queue), rows, outputs)
+    assert len(outputs) == len(rows)
 
 
 def test_a_pipe_whose_rows_never_come_again(redis, names, state, start, tmp_path):
