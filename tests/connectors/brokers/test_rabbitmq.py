@@ -166,6 +166,7 @@ def test_a_consumer_that_the_broker_forgets_is_replaced(
     broker, names, drain, first_consumer, caplog, monkeypatch
 ):
     monkeypatch.setattr("streambin.connectors.brokers.rabbitmq.watchdog.SECONDS", 0.1)
+    monkeypatch.setattr("streambin.connectors.brokers.rabbitmq.watchdog.SECONDS_FOR_A_LOOK", 60)
 
     def forgotten(consume, settings):
         if broker.queue_type == "classic":  # The first request only finds the queue's type.

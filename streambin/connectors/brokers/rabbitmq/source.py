@@ -12,8 +12,7 @@ from pika import exceptions
 
 from streambin.connectors import start_at
 from streambin.connectors.brokers import base
-from streambin.connectors.brokers.rabbitmq import client
-from streambin.connectors.brokers.rabbitmq.watchdog import Watchdog
+from streambin.connectors.brokers.rabbitmq import client, watchdog
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError, log
 from streambin.formats import codec
@@ -25,7 +24,6 @@ _REMEMBERED = 3 * _PREFETCH
 # AMQP marks no end. It is taken to be this many idle reads in a row, each with a round trip to the broker.
 _QUIET_READS = 15
 _SECONDS_BETWEEN_COUNTS = 0.5
-_SECONDS_FOR_A_LOOK = 0.25
 _MAX_PREFETCH = 0xFFFF
 
 Inbox = queue.SimpleQueue[Any]
@@ -56,7 +54,7 @@ class Source(base.BrokerSource):
         self._quiet = 0  # idle reads in a row
         self._batch: list[Any] = []
         self._backlog, self._next_count = 0, 0.0
-        self._watchdog = Watchdog(self._address, self._has_unread)
+        self._watchdog = watchdog.Watchdog(self._address, self._has_unread)
         self._connection = self._opened.enter_context(client.Connection(self._address))
         with client.errors(self._address):
             self._control = client.Channel(self._connection)
@@ -198,7 +196,7 @@ class Source(base.BrokerSource):
     def _has_unread(self) -> bool:
         if not self._is_stream:
             return bool(self._declare(self._control).message_count)
-        last_chunk = self._peek("last", _SECONDS_FOR_A_LOOK)
+        last_chunk = self._peek("last", watchdog.SECONDS_FOR_A_LOOK)
         return last_chunk is not None and last_chunk >= self._count
 
     def _from_queue(self, deliveries: list[Any]) -> list[Message]:

@@ -9,6 +9,8 @@ from streambin.connectors.brokers.address import Address
 
 SECONDS = 5.0
 """The time between two looks at a silent queue."""
+SECONDS_FOR_A_LOOK = 0.25
+"""How long a look waits for a stream's last message, since an empty stream gives no answer."""
 _MOST_LOOKS = 3
 
 
