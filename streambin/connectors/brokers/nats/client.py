@@ -22,6 +22,13 @@ _PASSED_ON = ("token", "user_credentials", "nkeys_seed", "inbox_prefix", "tls_ho
 # What a file of keys must hold. The client searches a wrong one for ever.
 _SEED = rb"SU[A-Z2-7]{56}\s"
 _KEY_FILES = {"nkeys_seed": _SEED, "user_credentials": rb".*BEGIN NATS USER JWT.*NKEY SEED-*\s+" + _SEED}
+# JetStream gives a full account, and a stream with no room for a consumer, the status of a bad request.
+_BAD_REQUEST, _FULL = 400, (10002, 10026)
+
+
+def is_lasting(status: int | None, error_code: int | None) -> bool:
+    """Tell whether no wait cures a refusal of JetStream's."""
+    return status == _BAD_REQUEST and error_code not in _FULL
 
 
 class Connection:
@@ -153,7 +160,10 @@ class Connection:
         if "authorization violation" in text.lower() or "permissions violation" in text.lower():
             text, lasting = f"authentication failed: {text}", True
         elif isinstance(error, refusals.APIError):
-            text, lasting = error.description or "JetStream is not enabled, or not ready", error.code == 400
+            text = error.description or "JetStream is not enabled, or not ready"
+            lasting = is_lasting(error.code, error.err_code)
+        elif "maximum payload" in text.lower():
+            lasting = True
         elif isinstance(error, ConnectionRefusedError):
             text = "connection refused"
         kind = StreambinError if lasting else base.BrokerLost

@@ -1,8 +1,10 @@
 """A subject of NATS JetStream as a source."""
 
 import asyncio
+import contextlib
 import datetime
 import json
+import re
 import time
 import uuid
 from typing import Any
@@ -18,8 +20,12 @@ from streambin.formats import codec
 _SECONDS_BETWEEN_SURVEYS = 2.0
 _SECONDS_OF_SILENCE = 0.25
 _BATCH_BYTES = 65 << 20  # More than the largest message that a server can be set to take.
-# The statuses that end a pull in the ordinary way: nothing there, time is up, and enough bytes.
-_ENDS = ("404", "408", "409")
+_SECONDS_TO_LEAVE = 2.0
+# The statuses that end a pull in the ordinary way: nothing there, time is up, and enough bytes. Most others
+# have the code 409 too, such as for a consumer that was deleted, and only their words tell them apart.
+_ENDS = ("404", "408", "409 Message Size Exceeds MaxBytes")
+_BATCH_TOO_LARGE = re.compile(r"409 Exceeded MaxRequestBatch of (\d+)")
+_BATCH_COMPLETED = "409 Batch Completed"
 # A message's subject to reply to has these facts, counted from its sequence number in the stream.
 _DELIVERIES, _NANOSECONDS, _LEFT = 1, 2, 3
 # That number is word 5 of a subject of nine words, and word 7 of the longer form, which names the domain.
@@ -27,7 +33,9 @@ _SHORT_FORM, _AT_IN_SHORT, _AT_IN_LONG = 9, 5, 7
 
 
 class Source(base.BrokerSource):
-    """Reads through a consumer of its own that acknowledges nothing, and that the server soon forgets.
+    """Reads through a consumer of its own that acknowledges nothing, and deletes it at the end.
+
+    The server forgets the consumer of a worker that was killed or cut off after a minute.
 
     A position is the sequence number reached, the number and digest of the last message read, and a tag
     that makes the ids of this job's outputs its own.
@@ -36,12 +44,14 @@ class Source(base.BrokerSource):
     _reached: int
     _mark: list[Any] | None
     _tag: str
+    _answered: asyncio.Event
 
     def open(self, position: Any) -> None:
         start, position = base.start_or_position(position)
         self._reached, self._mark, self._tag = position or (0, None, uuid.uuid4().hex[:16])
         self._batch: list[tuple[int, float, Any]] = []  # each message's number, its time and itself
         self._pulled: list[Any] = []
+        self._batch_size = base.BATCH
         self._connection = connection = self._opened.enter_context(client.Connection(self._address))
         if (stream := connection.stream()) is None:
             raise base.BrokerLost(f"{self._address}: there is no such stream")
@@ -93,16 +103,24 @@ class Source(base.BrokerSource):
         )
         info = self._connection.ask(self._connection.streams.add_consumer(self._stream, config))
         self._consumer, self._delivered, self._lag = info.name, 0, int(info.num_pending)
+        self._opened.callback(self._delete_consumer)
         self._next_survey = time.monotonic() + _SECONDS_BETWEEN_SURVEYS
         return info
 
+    def _delete_consumer(self) -> None:
+        with contextlib.suppress(StreambinError):  # It is then left to the server.
+            request = self._connection.streams.delete_consumer(self._stream, self._consumer)
+            self._connection.ask(request, _SECONDS_TO_LEAVE)
+
     async def _on_reply(self, reply: Any) -> None:
-        if not reply.reply:  # Only a message has a subject to reply to. This is the status that ends a pull.
-            self._status = reply.headers.get("Status")
-            self._answered.set()
+        if reply.reply:  # Only a message has a subject to reply to. Anything else is a status.
+            self._pulled.append(reply)
+            if len(self._pulled) == self._batch_size:
+                self._answered.set()
             return
-        self._pulled.append(reply)
-        if len(self._pulled) == base.BATCH:
+        status = f"{reply.headers.get('Status')} {reply.headers.get('Description', '')}".strip()
+        if status != _BATCH_COMPLETED:  # That follows a full batch, and must not end the next pull.
+            self._status = status
             self._answered.set()
 
     async def _pull(self) -> list[Any]:
@@ -110,7 +128,7 @@ class Source(base.BrokerSource):
         self._pulled, self._status, self._answered = [], _ENDS[0], asyncio.Event()
         waits = self.wait and not self._stop_at_end
         request = {"expires": int(self.wait * 1e9)} if waits else {"no_wait": True}
-        request |= {"batch": base.BATCH, "max_bytes": _BATCH_BYTES}
+        request |= {"batch": self._batch_size, "max_bytes": _BATCH_BYTES}
         domain = self._address.options.get("domain")
         prefix = f"$JS.{domain}.API" if domain else api.DEFAULT_PREFIX
         subject = f"{prefix}.CONSUMER.MSG.NEXT.{self._stream}.{self._consumer}"
@@ -129,8 +147,11 @@ class Source(base.BrokerSource):
 
     def read(self) -> list[Message] | None:
         pulled = self._connection.ask(self._pull())
-        if self._status not in _ENDS:
-            raise base.BrokerLost(f"{self._address}: the server has stopped delivering")
+        if limit := _BATCH_TOO_LARGE.fullmatch(self._status):
+            self._batch_size = int(limit[1])
+            pulled = self._connection.ask(self._pull())
+        if not self._status.startswith(_ENDS):
+            raise base.BrokerLost(f"{self._address}: the server has stopped delivering ({self._status})")
         if not pulled:
             self._lag = 0
             if self._stop_at_end or time.monotonic() >= self._next_survey:
