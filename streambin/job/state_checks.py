@@ -12,13 +12,16 @@ from streambin.core import misspellings, target_checks
 from streambin.errors import SETTINGS, ContradictionError, StreambinError, log, option, spelling
 from streambin.estimators import classifiers
 from streambin.estimators.classifiers import Classifier
-from streambin.estimators.discretizer import Discretizer, choose_features, refer_to, view_of
+from streambin.estimators.discretizer import Discretizer, refer_to, view_of
 from streambin.estimators.model import Model
 from streambin.estimators.rules import Rule
 from streambin.estimators.scorecard import Scorecard
 from streambin.methods import BY_NAME
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.classes import restrict
 from streambin.schema import labels, names
+from streambin.schema.options import FieldOptions
+from streambin.schema.roles import Roles
 
 CARD_ARGUMENTS = "delay", "pairs"
 _RULES_SHOWN = 5
@@ -100,7 +103,7 @@ def check(whole: Model, stated: Mapping[str, Any], frozen: bool) -> None:
     """Make the changes that a restored model can take, and refuse other settings that differ from its own."""
     model = classifiers.bins_of(whole)
     choose_raw(whole, stated)
-    stated = _with_event(model, _with_time(whole, stated))
+    stated = _with_event(model, _with_time(whole, stated, frozen))
     if frozen:
         _change_output(model, stated)
         if whole is not model or model.output in ("woe", "mean"):
@@ -108,23 +111,18 @@ def check(whole: Model, stated: Mapping[str, Any], frozen: bool) -> None:
     elif stated.get("event") is not None:
         _take_event(model, stated["event"])
     _check_settings(model, stated)
-    learned = view_of(model).features()
-    if stated.get("features"):
-        _choose_features(model, stated["features"], at_stake=() if frozen else learned)
     if frozen:
         return
+    _check_spelling(view_of(model).features(), stated.get("features") or ())
     if stated.get("classes"):
         restrict(whole, stated["classes"])
-    _drop_ignored(whole, stated)
-    if gone := [name for name in learned if name not in view_of(model).numeric]:
-        log.warning("the state forgets the bins of %s, which this run does not bin", names.listed(gone))
 
 
 def _check_settings(model: Discretizer, stated: Mapping[str, Any]) -> None:
     for name, saved in settings_of(model).items():
         given = stated.get(name, saved)
         if name == "classes" or (name == "features" and given):
-            continue  # The model takes these on.
+            continue  # A run may change these.
         if name == "rules" and given:
             _check_rules(given, saved or ())
         elif name == "method":
@@ -134,19 +132,6 @@ def _check_settings(model: Discretizer, stated: Mapping[str, Any]) -> None:
                 raise _contradiction(name, given, names.plainly(model.method))
         elif given != saved:
             raise _contradiction(name, given, names.plainly(saved))
-
-
-def _drop_ignored(whole: Model, stated: Mapping[str, Any]) -> None:
-    """Forget the columns that this run ignores or takes as its key."""
-    view = view_of(classifiers.bins_of(whole))
-    learned = list(view.numeric)
-    if not isinstance(whole, Discretizer):  # A classifier has learned from the text too.
-        learned += view.text
-    apart = list(stated.get("ignore", ()))
-    if stated.get("key"):
-        apart.append(stated["key"])
-    if ignored := {feature for name in apart for feature in names.matches(name, learned)}:
-        whole.drop(features=ignored)
 
 
 def _with_event(model: Discretizer, stated: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -159,15 +144,18 @@ def _with_event(model: Discretizer, stated: Mapping[str, Any]) -> Mapping[str, A
     return {**stated, "event": labels.meant(str(stated["event"]), known)}
 
 
-def _with_time(whole: Model, stated: Mapping[str, Any]) -> Mapping[str, Any]:
+def _with_time(whole: Model, stated: Mapping[str, Any], frozen: bool) -> Mapping[str, Any]:
     """Give a state that has no time the stated one, so that bins from a file can go on with a timed wait."""
     model, given = classifiers.bins_of(whole), stated.get("time")
     if given is None:
         return stated
     if model.time is None:
         view = view_of(model)
-        if known := names.matches(given, [*view.numeric, *view.text]):
-            log.warning("the state forgets %s, which is the time from now on", names.listed(known))
+        known = names.matches(given, [*view.numeric, *view.text])
+        if not frozen and any(map(view.count, known)):
+            advice = f"first drop that feature with streambin edit {option('drop_feature', known[0])}"
+            raise ContradictionError(f"{option('time', given)} names a column that the state bins: {advice}")
+        if known:
             whole.drop(features=known)
         try:
             model.time = given
@@ -200,6 +188,13 @@ def report_on(model: Discretizer, typed: Any) -> None:
         problem = f"{option('event', event)} is not one of the state's classes, which are {known}"
         raise StreambinError(problem + misspellings.hint(event, model.classes))
     refer_to(model, event)
+
+
+def left_out(state: Checkpoint) -> list[Any]:
+    """Return the features that a state keeps although its job no longer reads them."""
+    options = FieldOptions(frozen=True)
+    predicts = not isinstance(state.model, Discretizer)
+    return Roles(options, view_of(state.discretizer), state.fields, predicts=predicts).left_out()
 
 
 def _change_output(model: Discretizer, stated: Mapping[str, Any]) -> None:
@@ -246,20 +241,12 @@ def _worded(feature: Any, key: str, value: Any) -> str:
     return f"{key} = {names.plainly(value)} for {whose}"
 
 
-def _choose_features(model: Discretizer, features: Collection[Any], at_stake: Collection[Any]) -> None:
-    """Bin just these features. `at_stake` are those whose bins the state would lose by being left out."""
-    # The command can only type text, and a feature's name may be a number.
-    known = {str(name): name for name in [*(model.features or ()), *at_stake]}
-    chosen = [known.get(name, name) for name in features]
-    leaving = set(at_stake).difference(chosen)
+def _check_spelling(learned: Collection[Any], features: Iterable[Any]) -> None:
+    """Refuse a slip of the keyboard, which on a queue would leave a feature unbinned in silence."""
+    chosen = names.as_known(features, learned)
+    others = set(learned).difference(chosen)
     for name in chosen:
-        # A slip of the keyboard must not cost a feature all that it has learned.
-        if str(name) not in known and (close := names.nearest(name, leaving, cutoff=0.8)) is not None:
+        if name not in learned and (close := names.nearest(name, others, cutoff=0.8)) is not None:
             advice = f"correct it, or first remove {names.shown(close)} with streambin edit"
             problem = f"lists {names.shown(name)} but not the state's {names.shown(close)}"
             raise StreambinError(f"{option('features')} {problem}: {advice}")
-    if set(chosen) != set(model.features or ()):
-        try:
-            choose_features(model, chosen)
-        except ValueError as error:
-            raise StreambinError(f"{option('features')}: {error}") from None

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from streambin.core import target_checks
+from streambin.core.values import name_order
 from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.classifiers import bins_of
-from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.discretizer import Discretizer, choose_features, view_of
 from streambin.estimators.model import Model, needed_columns
 from streambin.pipeline import classes
 from streambin.pipeline.checkpoint import Checkpoint
@@ -129,18 +130,22 @@ class Feed:
         bins, kept = bins_of(model), kept or Checkpoint(model)
         view, predicts = view_of(bins), model is not bins
         view.hush("absent", "text", "unlearned")  # The reader says these in its own way.
-        roles = Roles(self.options, view, saved, predicts=predicts or for_classifier, warned=self._warned)
+        reads_text = predicts or for_classifier
+        roles = Roles(self.options, view, saved, predicts=reads_text, passes_ids=True, warned=self._warned)
         if self._classes is not None:
             _require_target(roles, "classes")
             classes.restrict(model, [labels.meant(label, bins.classes) for label in self._classes])
         if not roles.frozen:
             target_checks.check_classes(view.settings, bins.classes)
         waiting = self._waiting_rows(roles, kept)
+        _admit_chosen(bins, roles, waiting)
         if predicts and not roles.frozen:
             _require_target(roles, "model")
         self.pipeline = Pipeline(model, waiting, kept.scores, frozen=roles.frozen)
         kept.scores = self.pipeline.scores
         self.reader = Reader(roles, saved, waiting, needed_columns(model) if needed is None else needed)
+        if saved is not None:
+            self.reader.unbinned_notes.note_left_out(saved)
         self._output = OutputFields(self.reader, predicts=predicts, has_history=self.history is not None)
         self._first_labels = classes.FirstLabels(self.pipeline, self.reader, self._classes)
         self._must_check_target = not roles.frozen
@@ -158,9 +163,6 @@ class Feed:
         if roles.time is None and not isinstance(wait, int):
             raise StreambinError(f"{option('wait')} is a length of time, so it needs {option('time')}")
         kept.waiting, waiting.wait = waiting, wait
-        if not roles.frozen:
-            unwanted = [name for name in waiting.names() if name != roles.time and not roles.is_wanted(name)]
-            waiting.forget(unwanted)
         return waiting
 
     def survey(self, preview: Preview) -> None:
@@ -303,6 +305,24 @@ class Feed:
 def _require_target(roles: Roles, argument: str) -> None:
     if roles.target is None:
         raise StreambinError(f"{option(argument)} needs {option('target')}")
+
+
+def _admit_chosen(bins: Discretizer, roles: Roles, waiting: Waiting | None) -> None:
+    """Let the model take the features that the job has chosen, and keep all else that it has learned.
+
+    It is the reader that leaves the others out, so a later run can bin them again.
+    """
+    view = roles.view
+    if view.settings.features is not None:
+        awaited = view.settings.features.intersection(waiting.names() if waiting else ())
+        features = {*roles.chosen, *view.numeric, *awaited}
+        if features != view.settings.features:
+            try:
+                choose_features(bins, sorted(features, key=name_order))
+            except ValueError as error:
+                raise StreambinError(f"{option('features')}: {error}") from None
+    elif not roles.predicts and (taken_for_text := roles.chosen.intersection(view.text)):
+        bins.drop(taken_for_text)  # Bins alone know nothing of text but its name.
 
 
 def _fill_in_unread(rejects: list[tuple[Message, RecordError]], start: int, batch: ColumnBatch) -> None:

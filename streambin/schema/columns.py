@@ -199,9 +199,11 @@ class Columns:
         wish = self.categories.wish(name)
         if wish is True:
             return NOMINAL
-        if name in self._roles.cut or (name in self._roles.chosen and not wish):
+        if name in self._roles.cut:
             return NUMBER
-        return None
+        # Text that a classifier has learned stays text, or a job that left it out could never have it back.
+        is_learned_text = self._roles.predicts and name in self._view.text
+        return NUMBER if name in self._roles.chosen and not (wish or is_learned_text) else None
 
     def is_fixed(self, name: Any) -> bool:
         """Tell whether no value can change the kind of a column that has had one."""

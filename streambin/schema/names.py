@@ -4,7 +4,7 @@ import datetime
 import difflib
 import shlex
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from streambin.core import times
@@ -21,6 +21,12 @@ def fold(name: Any) -> str:
 def matches(typed: Any, names: Collection[Any]) -> list[Any]:
     """Return the names that `typed` may stand for: itself if it is there, else those that fold to it."""
     return [typed] if typed in names else [name for name in names if fold(name) == fold(typed)]
+
+
+def as_known(typed: Iterable[Any], known: Iterable[Any]) -> list[Any]:
+    """Give names the types of the `known` ones: a flag holds only text, but a name may be a number."""
+    by_text = {str(name): name for name in known}
+    return [by_text.get(name, name) for name in typed]
 
 
 def nearest(typed: Any, names: Collection[Any], *, cutoff: float = 0.6) -> Any:

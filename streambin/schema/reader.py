@@ -7,7 +7,7 @@ from typing import Any
 import msgpack
 
 from streambin.core import target_checks, times
-from streambin.core.values import is_missing
+from streambin.core.values import is_missing, name_order
 from streambin.errors import BadKeyError, BadTimeError, MalformedRecordError, RecordError
 from streambin.schema import absent_columns, complaints, names, paths
 from streambin.schema.cells import take_numbers
@@ -60,7 +60,7 @@ class Reader:
         options, view, remembered = roles.options, roles.view, saved or {}
         self.roles, self._view, self._options = roles, view, options
         self._waiting, self._needed = waiting, needed or {}
-        self.nested = options.nested or bool(remembered.get("nested"))
+        self.nested = roles.nested
         self.preview: Preview | None = None
         """What the source has shown of itself."""
         self.names: list[Any] = []
@@ -80,7 +80,7 @@ class Reader:
         self.times = TimeColumn(options.time_format, remembered.get("times"), self.missing)
         self.paths = paths.Paths(roles, self.columns)
         self.narrow = NarrowFloats(roles, self.missing)
-        self.unbinned_notes = UnbinnedNotes(roles)
+        self.unbinned_notes = UnbinnedNotes(roles, is_new_job=saved is None)
         limit = MAX_NEW_FIELDS if self._max_new_fields is None else self._max_new_fields
         self._limits = FieldLimits(self.columns, view, limit)
 
@@ -101,6 +101,8 @@ class Reader:
             state["key"] = roles.key
         if (time_form := self.times.state()) is not None:
             state["times"] = time_form
+        if roles.chosen != frozenset(self._view.settings.features or ()):
+            state["features"] = sorted(roles.chosen, key=name_order)
         return state | self.columns.state()
 
     # A source's first rows.
@@ -126,6 +128,7 @@ class Reader:
         cells = any(message.cells for message in preview.sample)
         self.labels.declared = preview.declared.get(roles.target) == NOMINAL
         self.columns.survey(preview, values, cells, self._given_notation)
+        self.unbinned_notes.note_ids(sample)
         self.unbinned_notes.survey(self.names, set(filter(self.columns.is_binned, self.names)), cells)
 
     def _fields_of_a_row(self, sample: list[Message]) -> set[Any]:
@@ -200,7 +203,7 @@ class Reader:
         if columns.suspects.open:
             columns.suspects.see(values)
         if self.unbinned_notes.is_on:
-            self.unbinned_notes.see(message.record, values, bool(columns.grouped))
+            self.unbinned_notes.see(message, values, bool(columns.grouped))
 
     def accept_run(self, run: RowRun) -> None:
         self.columns.count_words(run.words)
@@ -270,6 +273,8 @@ class Reader:
                     refusal = refusal or error  # Read on, since the other columns may have evidence too.
                 if not cells and name != roles.target and isinstance(value, dict | list):
                     self.unbinned_notes.nested(name, value, self.nested)
+            elif type(value) is str and roles.predicts_from_words(name) and columns.is_word(value):
+                values[name] = value
             elif self._options.only_bins and roles.is_wanted(name):
                 self.unbinned_notes.unlearned(name, value, cells, columns.kind(name))
         if refusal is not None:

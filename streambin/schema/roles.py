@@ -4,10 +4,11 @@ from collections.abc import Collection
 from typing import Any
 
 from streambin.core.settings import Settings
+from streambin.core.values import name_order
 from streambin.core.views import View
 from streambin.errors import ContradictionError, StreambinError, log, option
 from streambin.methods import CAMNA
-from streambin.schema import names
+from streambin.schema import id_names, names
 from streambin.schema.options import FieldOptions
 
 _MOST_WARNINGS = 1000
@@ -25,6 +26,8 @@ class Roles:
         What `Reader.state` returned at the last checkpoint.
     predicts
         Whether the model is a classifier, which reads the text that its bins pass through.
+    passes_ids
+        Whether a field whose name says id or time is no feature, unless the user names it or the job has it.
     warned
         The notes given so far, for a run that starts over from a checkpoint and should not repeat them.
     """
@@ -36,22 +39,29 @@ class Roles:
         saved: dict[str, Any] | None = None,
         *,
         predicts: bool = False,
+        passes_ids: bool = False,
         warned: set[Any] | None = None,
     ) -> None:
         settings = view.settings
         self.options, self.view, self.frozen, self.predicts = options, view, options.frozen, predicts
         self.target, self.key, self.time = options.target, options.key, settings.time
         self.ignore = list(options.ignore)
-        self.chosen = frozenset(settings.features or ())
-        """The features that the user named; empty for all."""
-        self._listed = frozenset(options.features)
-        """Those of them that were named for this run, and not just by the state."""
+        self.nested = options.nested or bool(saved and saved.get("nested"))
+        self._listed = frozenset(
+            names.as_known(options.features, [*(settings.features or ()), *view.numeric])
+        )
+        """The features that were named for this run."""
+        self.chosen = self._listed or frozenset((saved or {}).get("features") or settings.features or ())
+        """Those that were named last, in any run; empty for all. The model may have more."""
         self.ruled = frozenset(settings.by_feature)
         """The features that a rule names."""
         self.cut = _ruled_as_numbers(settings)
         """Those of them whose rules have a meaning only for numbers."""
         self.learned = {*view.features(), *view.text} if predicts else set(view.features())
         """The features that the model reads."""
+        self._passes_ids = passes_ids
+        self._taken_up = {*self.chosen, *self.ruled, *view.numeric}
+        """The fields that may be features whatever they are called."""
         self._trusted: list[Any] = []
         """Names that cannot be misspelt, so a source may lack them."""
         self._has_matched = False
@@ -70,6 +80,7 @@ class Roles:
         # What the state ignores is binned again once the user lists it as a feature.
         kept = [name for name in saved["ignore"] if name not in self._listed]
         met = [name for name, *_ in saved["kinds"]]
+        self._taken_up.update(met)  # So far, only rows that wait for their labels may have them.
         given = [(names.matches(name, met) or [name])[0] for name in self.ignore]
         self.ignore = list(dict.fromkeys([*kept, *given]))
         self._trusted = [saved["target"], *kept, *(name for name in given if name in met)]
@@ -97,10 +108,31 @@ class Roles:
         return {self.target, self.key, self.time, *self.ignore, *self.chosen, *self.ruled}
 
     def is_wanted(self, name: Any) -> bool:
-        """Tell whether the user's options let a column be a feature."""
+        """Tell whether the user's options and a column's name let it be a feature."""
+        return self._is_free(name) and not self._is_id_or_time(name)
+
+    def passes_by_name(self, name: Any) -> bool:
+        """Tell whether only its name keeps a column from being a feature."""
+        return self._is_free(name) and self._is_id_or_time(name)
+
+    def predicts_from_words(self, name: Any) -> bool:
+        """Tell whether a classifier reads the words of such a column, as those of a merchant_id."""
+        if not (self.predicts and self.passes_by_name(name)) or self.view.settings.usual.categorical:
+            return False
+        return not self.frozen or name in self.learned
+
+    def _is_free(self, name: Any) -> bool:
         if name in (self.target, self.key, self.time) or name in self.ignore:
             return False
         return not self.chosen or name in self.chosen
+
+    def _is_id_or_time(self, name: Any) -> bool:
+        return self._passes_ids and name not in self._taken_up and id_names.is_id_or_time(name, self.nested)
+
+    def left_out(self) -> list[Any]:
+        """Return the features that the model has learned, and that the user's options now leave out."""
+        learned = sorted(self.learned - {self.time}, key=name_order)
+        return [name for name in learned if not self._is_free(name)]
 
     def is_feature(self, name: Any) -> bool:
         return self.is_wanted(name) and (not self.frozen or name in self.learned)

@@ -1,13 +1,13 @@
-"""Noticing a binned field whose numbers name a row or tell its time, and so measure nothing."""
+"""Noticing a binned field whose numbers look like ids or times, though its name does not plainly say so."""
 
 import itertools
 import math
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streambin.core.values import as_number
 from streambin.errors import option
+from streambin.schema import id_names
 from streambin.schema.roles import Roles
 
 VALUES = 50
@@ -15,11 +15,10 @@ VALUES = 50
 _ENOUGH = 20  # for the values to say anything without the name
 _MAX_FIELDS = 1000
 
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_IDS = frozenset(["id", "uid", "uuid", "guid"])
-_SERIALS = _IDS | {"key", "no", "nr", "number", "seq", "sequence", "serial", "index", "idx", "offset", "row"}
-_STAMPS = frozenset(["timestamp", "datetime", "unixtime"])
-_TIMES = _STAMPS | {"time", "date", "t", "ts", "at", "epoch", "created", "updated"}
+_SERIALS = frozenset(
+    ["id", "key", "no", "nr", "number", "seq", "sequence", "serial", "index", "idx", "offset", "row"]
+)
+_TIMES = frozenset(["time", "timestamp", "date", "t", "ts", "at", "epoch", "created", "updated"])
 # Unix times from 2000 to 2100, in seconds, milliseconds, microseconds and nanoseconds.
 _EPOCHS = [(9.46e8 * 1000**k, 4.11e9 * 1000**k) for k in range(4)]
 _FIRST_DATE, _LAST_DATE = 1900_01_01, 2100_01_01
@@ -70,20 +69,18 @@ class Suspects:
 
 def _likeness(name: Any, values: list[float], *, alone: bool) -> str | None:
     """Return "a timestamp", "an id" or None, for a field that began with these finite numbers."""
-    words = [word.lower() for word in _WORDS.findall(str(name).rpartition(".")[2])]
+    words = id_names.words(str(name).rpartition(".")[2])
     last = words[-1] if words else ""
     steps = [b - a for a, b in itertools.pairwise(values)]
     low, high, many = min(values), max(values), len(values) >= _ENOUGH
     whole = all(value.is_integer() for value in values)
-    if whole and last in _IDS:
-        return "an id"
     # Events come a little out of order, and a level that has changed once is not rising.
     falls, rises = sum(step < 0 for step in steps), sum(step > 0 for step in steps)
     rising = many and falls <= _STRAY_STEPS * len(steps) < rises
     named_as_time = not _TIMES.isdisjoint(words)
     epoch = any(first <= low and high <= end for first, end in _EPOCHS)
     dated = epoch or (whole and low >= _FIRST_DATE and high <= _LAST_DATE)
-    if last in _STAMPS or (named_as_time and (dated or rising)) or (epoch and rising):
+    if (named_as_time and (dated or rising)) or (epoch and rising):
         return "a timestamp"
     if not (many and whole and len(set(values)) == len(values)):
         return None

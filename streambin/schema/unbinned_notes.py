@@ -1,12 +1,12 @@
 """Noticing what a user expects to be binned, and is not."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from streambin.errors import log, option
-from streambin.schema import names, numerals
+from streambin.schema import columns, names, numerals
 from streambin.schema.kinds import NUMBER, TEXT, is_real
-from streambin.schema.message import MAX_NESTING
+from streambin.schema.message import MAX_NESTING, Message
 from streambin.schema.roles import Roles
 
 ROWS = 100
@@ -15,23 +15,52 @@ ROWS = 100
 class UnbinnedNotes:
     """Watches a run's first rows. It gives notes and nothing else, so no checkpoint holds any of it."""
 
-    def __init__(self, roles: Roles) -> None:
-        self._roles = roles
+    def __init__(self, roles: Roles, *, is_new_job: bool) -> None:
+        self._roles, self._is_new_job = roles, is_new_job
+        self._passed: set[Any] = set()
         self.is_on = True
         self._rows = 0
         self._met: dict[Any, None] = {}
         self._binned = False
 
-    def survey(self, columns: Collection[Any], binned: Collection[Any], cells: bool) -> None:
-        self._met |= dict.fromkeys(columns)
+    def survey(self, fields: Collection[Any], binned: Collection[Any], cells: bool) -> None:
+        self._met |= dict.fromkeys(fields)
         # Either way, the run's rows have nothing to add to what its first ones show.
         self._binned = bool(binned) or cells
-        if cells and not binned and self._roles.key not in columns:  # A file of labels has no features.
+        if cells and not binned and self._roles.key not in fields:  # A file of labels has no features.
             advice = f"pass {option('delimiter')} or {option('header_row')}"
-            log.warning("no column is binned; if %s is misread, %s", names.shown(list(columns)), advice)
+            log.warning("no column is binned; if %s is misread, %s", names.shown(list(fields)), advice)
 
-    def see(self, record: Mapping[Any, Any], x: Mapping[Any, Any], grouped: bool) -> None:
-        self._met |= dict.fromkeys(record)
+    def note_left_out(self, saved: dict[str, Any]) -> None:
+        """Name the features that the last run, which `saved` this, binned and that this one does not."""
+        roles, last_read = self._roles, set(columns.named(saved))
+        if not roles.frozen and (left_out := [name for name in roles.left_out() if name in last_read]):
+            advice = f"{option('features')} brings a feature back, and streambin edit forgets it"
+            roles.say(
+                f"the job leaves out {names.listed(left_out)} from here, but the state keeps all: {advice}"
+            )
+
+    def note_ids(self, messages: Iterable[Message]) -> None:
+        """In a job's first run, name the fields that would be features, were they not called id or time."""
+        roles = self._roles
+        if roles.frozen or not self._is_new_job:
+            return
+        groups_text = roles.view.settings.usual.categorical
+        found: dict[Any, None] = {}
+        for message in messages:
+            for name in filter(roles.passes_by_name, message.record.keys() - self._passed):
+                if groups_text or _is_number(message.record[name], message.cells):
+                    found[name] = None
+        if found:
+            self._passed.update(found)
+            advice = (
+                f"to bin one, name it in {option('categorical')}, or in {option('features')} with the rest"
+            )
+            roles.say(f"ids and times pass through: {names.listed(sorted(found, key=str))}; {advice}")
+
+    def see(self, message: Message, x: Mapping[Any, Any], grouped: bool) -> None:
+        self.note_ids([message])
+        self._met |= dict.fromkeys(message.record)
         self._binned = self._binned or grouped or any(map(is_real, x.values()))
         self._rows += 1
         if self._rows == ROWS:
@@ -66,7 +95,7 @@ class UnbinnedNotes:
         if self.is_on and self._holds_a_feature(name, value, MAX_NESTING):
             self.nested(name, value, False)
         news = kind in (NUMBER, TEXT) and not self._roles.has_warned(name)
-        if news and (numerals.is_number(value) if cells else value is not None and is_real(value)):
+        if news and _is_number(value, cells):
             self._roles.warn(name, "is not a numeric feature of the state, so it keeps its raw value")
 
     def _holds_a_feature(self, name: Any, value: Any, depth: int) -> bool:
@@ -77,6 +106,10 @@ class UnbinnedNotes:
             self._roles.is_feature(path) or self._holds_a_feature(path, item, depth - 1)
             for path, item in inside
         )
+
+
+def _is_number(value: Any, cells: bool) -> bool:
+    return numerals.is_number(value) if cells else value is not None and is_real(value)
 
 
 def _holds_a_number(value: Any, depth: int) -> bool:

@@ -33,18 +33,56 @@ def learned(command):
 
 @pytest.mark.usefixtures("learned")
 @pytest.mark.parametrize("flags", [["--ignore", "status"], ["--ignore", "STATUS"], ["--features", "x"]])
-def test_a_flag_unbins_a_feature_of_the_state(command, flags):
+def test_a_flag_unbins_a_feature_and_the_state_keeps_its_bins(command, flags):
+    before = streambin.load("s").bins("status")
     add(rows(5, status="ok"))
     assert "--ignore status" in command(*RUN, status=1).err
     result = command(*RUN, *flags)
     assert [row["status"] for row in outputs(result)] == ["ok"] * 5
-    assert result.err.count("forgets the bins of 'status'") == 1
+    assert result.err.count("leaves out 'status'") == 1
     add(rows(5, status=7))
-    assert [row["status"] for row in outputs(command(*RUN))] == [7] * 5
-    assert (list(streambin.load("s").cut_points), streambin.load("s").n_rows) == (["x"], 60)
+    result = command(*RUN)
+    assert [row["status"] for row in outputs(result)] == [7] * 5
+    assert "leaves out" not in result.err
+    assert (streambin.load("s").bins("status"), streambin.load("s").n_rows) == (before, 60)
 
     add(rows(5, status="7"))
-    assert [row["status"] for row in outputs(command(*RUN, "--features", "x,status"))] == [0] * 5
+    assert [row["status"] for row in outputs(command(*RUN, "--features", "x,status"))] == [before[0].id] * 5
+    assert sum(one.weight for one in streambin.load("s").bins("status")) == 55
+
+
+@pytest.mark.parametrize("first", [[], ["--features", "x,status"], ["--model", "scorecard"]])
+@pytest.mark.parametrize("flags", [["--features", "x"], ["--ignore", "status"], ["--key", "status"]])
+def test_no_flag_of_a_run_erases_a_feature(command, first, flags):
+    add(rows(50))
+    command(*RUN, "--target", "y", *first)
+    before = streambin.load("s").to_bytes()
+    command(*RUN, *flags)
+    assert streambin.load("s").to_bytes() == before
+
+
+@pytest.mark.usefixtures("learned")
+def test_a_feature_must_be_dropped_before_it_is_the_time(command):
+    assert "edit --drop-feature status" in command(*RUN, "--time", "status", status=1).err
+    command("edit", "s", "--drop-feature", "status")
+    command(*RUN, "--time", "status")
+
+
+@pytest.mark.parametrize("first", [{}, {"features": "x,z"}])
+def test_waiting_rows_keep_a_feature_that_is_left_out(folder, first):
+    streambin.run([{"k": 1, "x": 1, "z": 2}], state="s", key="k", target="y", **first)
+    streambin.run([], state="s", features="x")
+    assert list(streambin.run([{"k": 1, "y": 0}], state="s").model.cut_points) == ["x", "z"]
+
+
+@pytest.mark.parametrize("model", ["scorecard", "naive-bayes"])
+def test_a_classifier_gets_its_text_back(folder, model):
+    towns = [{"x": n % 7, "town": "ab"[n % 2], "y": n % 2} for n in range(200)]
+    streambin.run(towns, state="s", target="y", model=model)
+    streambin.run([], state="s", features="x")
+    written = []
+    streambin.run(towns[:2], written.append, state="s", features="x,town")
+    assert [(row["town"], row["prediction"]) for row in written] == [("a", 0), ("b", 1)]
 
 
 def test_features_bins_what_the_state_takes_for_text(command):

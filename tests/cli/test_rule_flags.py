@@ -59,16 +59,16 @@ def test_the_model_is_the_librarys_across_a_restart(command, name):
         done = command("run", name, *given, *STATE, "--to", "out.csv")
     rules = [Rule(trend="auto", categorical="auto"), Rule("age", special=[-1, 999], round_to=5)]
     model = Discretizer(event=1, rules=[*rules, Rule(["grade"], categorical=True)])
-    model.learn_many(frame.drop(columns="bad"), frame["bad"])
+    model.learn_many(frame.drop(columns=["id", "bad"]), frame["bad"])
     assert streambin.load("s.bin").to_bytes() == model.to_bytes()
     assert list(pd.read_csv("out.csv")["id"]) == list(frame["id"])
     assert "special: -1, 999" in done.err
     assert "{cook}" in done.err
     command("run", name, *STATE, "--frozen", "--to", "b.csv")
-    binned = pd.read_csv("b.csv")
+    binned = pd.read_csv("b.csv").drop(columns="id")
     assert (
         binned.values.tolist()
-        == model.transform_many(frame.drop(columns="bad")).join(frame["bad"]).values.tolist()
+        == model.transform_many(frame.drop(columns=["id", "bad"])).join(frame["bad"]).values.tolist()
     )
 
 
@@ -227,7 +227,7 @@ def test_states_with_categories_merge_and_are_edited(command):
         command("run", f"{seed}.csv", "--target", "bad", "--categorical", "auto", "--state", f"{seed}.bin")
     command("merge", "0.bin", "1.bin", "--to", "s.bin")
     assert categories("job") == {"clerk", "none", "cook", "vet"}
-    command("edit", "s.bin", "--drop-feature", "job", "--drop-feature", "id")
+    command("edit", "s.bin", "--drop-feature", "job")
     out = pd.read_csv(io.StringIO(command("run", "0.csv", *STATE).out))
     assert list(out["id"]) == list(loans()["id"])
     assert sum(one.weight for one in streambin.load("s.bin").bins("job")) == loans()["job"].count()

@@ -21,18 +21,14 @@ def notes(caplog, name, value, count=300, **more):
 @pytest.mark.parametrize(
     ("name", "value", "kind"),
     [
-        ("id", lambda n, _: n, "an id"),
-        ("storeID", lambda _, rng: rng.randrange(5), "an id"),
-        ("order.customer_id", lambda _, rng: float(rng.randrange(10**6)), "an id"),
-        ("userid", lambda _, rng: rng.randrange(10**9), "an id"),
+        ("id_client", lambda n, _: 7 * n, "an id"),
         ("invoice_no", lambda n, _: 3 * n, "an id"),
         ("instant", lambda n, _: n + 1, "an id"),
         ("card", lambda _, rng: rng.randrange(4 * 10**15, 6 * 10**15), "an id"),
-        ("ts", lambda _, rng: NOW + rng.random() * 1e7, "a timestamp"),
+        ("t", lambda _, rng: NOW + rng.random() * 1e7, "a timestamp"),
         ("seen", lambda n, _: 1000 * NOW + 17 * n - 30 * (n % 20 == 1), "a timestamp"),
-        ("Time", lambda n, _: n // 3, "a timestamp"),
-        ("order_date", lambda _, rng: 2024_01_01 + rng.randrange(28), "a timestamp"),
-        ("timestamp", lambda n, _: None if n % 2 else 0.5, "a timestamp"),
+        ("sample_time", lambda n, _: n // 3, "a timestamp"),
+        ("date_ordered", lambda _, rng: 2024_01_01 + rng.randrange(28), "a timestamp"),
     ],
 )
 def test_it_is_said_once(caplog, name, value, kind, count):
@@ -63,22 +59,22 @@ def test_a_measurement_gets_no_note(caplog, name, value):
 @pytest.mark.parametrize(
     "more",
     [
-        {"ignore": ["id"]},
-        {"key": "id", "target": "level", "discretizer": Discretizer("variance", features=["x"])},
-        {"discretizer": Discretizer("quantile", features=["id"])},
-        {"discretizer": Discretizer("quantile", rules=[Rule("id", max_bins=3)])},
+        {"ignore": ["seq"]},
+        {"key": "seq", "target": "level", "discretizer": Discretizer("variance", features=["x"])},
+        {"discretizer": Discretizer("quantile", features=["seq"])},
+        {"discretizer": Discretizer("quantile", rules=[Rule("seq", max_bins=3)])},
     ],
 )
 def test_a_field_that_the_user_named_gets_no_note(caplog, more):
-    assert not any("looks like an id" in note for note in notes(caplog, "id", lambda n, _: n, **more))
+    assert not any("looks like an id" in note for note in notes(caplog, "seq", lambda n, _: n, **more))
 
 
 def test_a_field_that_comes_late_is_judged_too(caplog):
-    rows = [{"x": n % 7} | ({"meta": {"id": n}} if n > 500 else {}) for n in range(600)]
+    rows = [{"x": n % 7} | ({"meta": {"seq": n}} if n > 500 else {}) for n in range(600)]
     streambin.run(rows, discretizer=Discretizer("quantile"), nested=True)
-    assert [note.partition(",")[0] for note in caplog.messages] == ["column 'meta.id' looks like an id"]
+    assert [note.partition(",")[0] for note in caplog.messages] == ["column 'meta.seq' looks like an id"]
 
 
 def test_a_restart_does_not_say_it_again(caplog, tmp_path):
     for _ in range(2):
-        assert len(notes(caplog, "id", lambda n, _: n, state=tmp_path / "state")) == 1
+        assert len(notes(caplog, "seq", lambda n, _: n, state=tmp_path / "state")) == 1
