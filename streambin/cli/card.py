@@ -5,14 +5,15 @@ from typing import Any
 
 from streambin.cli import flags, terminal
 from streambin.core import target_checks
-from streambin.errors import StreambinError
+from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard, points_of
 from streambin.job import parsers, state_checks
-from streambin.pipeline import restore
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports.points import BASE_ODDS, BASE_POINTS, MAX_SETTING, PDO, Points
 from streambin.schema import names
+from streambin.snapshots import storage
 
 _POINTS = flags.typed(parsers.number(lambda x: abs(x) < MAX_SETTING, f"a number within ±{MAX_SETTING:g}"))
 _POSITIVE = flags.typed(parsers.number(lambda x: 0 < x < MAX_SETTING, f"above 0 and below {MAX_SETTING:g}"))
@@ -32,7 +33,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def load(args: argparse.Namespace) -> Any:
     """Return the state's model, with the event that the user names."""
-    model = restore.load(args.state)
+    try:
+        state = Checkpoint.from_bytes(storage.read(args.state))
+    except SnapshotError as error:
+        raise SnapshotError(f"{args.state}: {error}") from None
+    model = state.model
+    if isinstance(model, Scorecard) and not args.bins and (left_out := state_checks.left_out(state)):
+        model.drop(left_out)  # The points must add up to the score that the job gives.
     if args.event is not None:
         state_checks.report_on(bins_of(model), args.event)
     return model

@@ -5,6 +5,7 @@ import argparse
 from streambin.cli import card, options, show, terminal
 from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators.discretizer import view_of
+from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import check_table, layout
 from streambin.reports.check import Check
@@ -38,6 +39,8 @@ def execute(args: argparse.Namespace) -> None:
         state = Checkpoint.from_bytes(storage.read(args.state))
     except SnapshotError as error:
         raise SnapshotError(f"{args.state}: {error}") from None
+    if left_out := state_checks.left_out(state):
+        state.model.drop(left_out)  # The job does not read them, and this copy is not saved.
     card.note_text(state.model)
     view = view_of(state.discretizer)
     features = args.features and [names.find("--features", name, view.features()) for name in args.features]

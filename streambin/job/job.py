@@ -106,7 +106,7 @@ class Job(Options):
     def stated(self) -> dict[str, Any]:
         """All that `state_checks` holds a restored model against."""
         _, classifier = classifiers.chosen(self.discretizer, self.model)
-        others = {name: getattr(self, name) for name in ("ignore", "key", *state_checks.CARD_ARGUMENTS)}
+        others = {name: getattr(self, name) for name in state_checks.CARD_ARGUMENTS}
         return self.settings | others | {"model": classifier}
 
     def new_model(self) -> Model | None:

@@ -8,6 +8,7 @@ from streambin.core.values import Name
 from streambin.errors import StreambinError, option
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard
+from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema import names
 from streambin.worker.stored_rows import Batch, StoredRows
@@ -18,6 +19,11 @@ def recount(store: Store, state: Checkpoint, rows: StoredRows, *, refresh: bool)
     if refresh and not rows.source.replays:
         raise StreambinError(
             "refreshing reads the rows twice, which a pipe does not allow: save it to a file"
+        )
+    if left_out := state_checks.left_out(state):
+        advice = f"bring them back with a run's {option('features')}, or drop them with streambin edit"
+        raise StreambinError(
+            f"the job leaves out {names.listed(left_out)}, which cannot be counted: {advice}"
         )
     view = view_of(state.discretizer)
     class_weights = view.totals()[1:]

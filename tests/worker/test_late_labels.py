@@ -98,7 +98,7 @@ def test_a_key_is_the_same_however_it_is_typed(ours, theirs, meet):
         ([{"id": 4, "label": None}], "is passed over", {"unmatched": 1}),
         ([{"id": 4, "label": 1, "x": 17}], "'x' makes a message with a waiting key", {"repeated": 1}),
         ([{"id": 4, "x": 1}], "has that of a waiting one", {"repeated": 1}),
-        ([{"Id": 4, "label": 1}], "did you mean 'Id'", {"keyless": 1}),
+        ([{"Id": 4, "x": 1, "label": 1}], "did you mean 'Id'", {"keyless": 1}),
     ],
 )
 def test_a_label_that_teaches_nothing_is_counted_and_told(messages, said, counts, caplog):
@@ -237,11 +237,9 @@ def test_a_column_may_change_its_type_while_rows_wait(first, then, caplog):
     assert ("status" in result.model.cut_points) == (then == 1.5)
 
 
-@pytest.mark.parametrize("by", ["edit", "ignore"])
-def test_a_dropped_feature_leaves_the_waiting_rows(tmp_path, by):
+def test_a_dropped_feature_leaves_the_waiting_rows(tmp_path):
     state = tmp_path / "state"
     streambin.run(events(9, z=1.5), state=state, **JOB)
-    if by == "edit":
-        assert cli.main(["edit", str(state), "--drop-feature", "z"]) == 0
-    result = streambin.run([{"id": 1, "label": 1}], state=state, ignore=["z"] * (by == "ignore"))
+    assert cli.main(["edit", str(state), "--drop-feature", "z"]) == 0
+    result = streambin.run([{"id": 1, "label": 1}], state=state)
     assert (result.model.n_rows, list(result.model.cut_points)) == (1, ["x"])
