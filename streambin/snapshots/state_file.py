@@ -1,6 +1,7 @@
 """Checkpoints kept in a file."""
 
 import os
+import stat
 
 from streambin.errors import StreambinError
 from streambin.snapshots import journal, storage
@@ -20,7 +21,10 @@ class FileStore:
         # Through a link, two workers would otherwise take two different locks.
         self.path = os.path.realpath(path)
         self._name = os.fspath(path)
-        self._lock = filelock.FileLock(self.path + ".lock", blocking=False, thread_local=False)
+        mode = storage.PRIVATE
+        if os.path.isfile(self.path):  # Whoever may use the state may take its lock.
+            mode |= stat.S_IMODE(os.stat(self.path).st_mode)
+        self._lock = filelock.FileLock(self.path + ".lock", mode=mode, blocking=False, thread_local=False)
         self._last: journal.Stored | None = None
         self._stamp: tuple[int, ...] | None = None
 
@@ -53,10 +57,10 @@ class FileStore:
 
     def _stat(self) -> tuple[int, ...] | None:
         try:
-            stat = os.stat(self.path)
+            status = os.stat(self.path)
         except FileNotFoundError:
             return None
-        return stat.st_ino, stat.st_size, stat.st_mtime_ns
+        return status.st_ino, status.st_size, status.st_mtime_ns
 
     def close(self) -> None:
         self._last = None

@@ -1,8 +1,9 @@
 """A snapshot's file."""
 
+import contextlib
 import os
 import secrets
-import shutil
+import stat
 from pathlib import Path
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
@@ -11,6 +12,9 @@ from streambin.snapshots import journal
 from streambin.snapshots.envelope import SIGNATURE, check_size, checked_body
 
 StrPath = str | os.PathLike[str]
+
+PRIVATE = 0o600
+"""The mode of a new state, and of any other new file of ours that may hold the user's rows."""
 
 
 def read(path: StrPath) -> bytes:
@@ -35,9 +39,9 @@ def write(path: StrPath, data: bytes) -> None:
             raise SnapshotError(f"will not overwrite {os.fspath(path)}: {error}") from None
     draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:
-        with open(draft, "xb") as file:
+        with open(draft, "xb", opener=open_private) as file:
             if exists:
-                shutil.copymode(target, draft)
+                copy_access(target, draft)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -47,6 +51,26 @@ def write(path: StrPath, data: bytes) -> None:
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(target.parent)
+
+
+def open_private(path: str, flags: int) -> int:
+    """An opener for `open`. A mode that is narrowed only later would not stop whoever opened it first."""
+    return os.open(path, flags, PRIVATE)
+
+
+def copy_access(original: StrPath, draft: StrPath) -> None:
+    """Let a draft be read by those who can read the file that it will replace, and by no others."""
+    status = os.stat(original)
+    mode = stat.S_IMODE(status.st_mode)
+    if os.name == "posix":
+        with contextlib.suppress(OSError):
+            os.chown(draft, -1, status.st_gid)
+        with contextlib.suppress(OSError):  # Only root may give a file away.
+            os.chown(draft, status.st_uid, -1)
+        if os.stat(draft).st_gid != status.st_gid:
+            # Another group gets no more than everybody has.
+            mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    os.chmod(draft, mode)
 
 
 def sync_folder(folder: str | os.PathLike[str]) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from streambin.formats.arrow import pa
-from streambin.snapshots.storage import sync_folder
+from streambin.snapshots.storage import open_private, sync_folder
 
 _HEAD = struct.Struct("<8s16sQ")
 _CHUNK = struct.Struct("<QQ")
@@ -34,7 +34,7 @@ class Pending:
     @classmethod
     def create(cls, path: str | None, folder: str, token: bytes, base: int) -> "Pending":
         """Without a `path` the rows do not outlive the process."""
-        file = tempfile.TemporaryFile(dir=folder) if path is None else open(path, "w+b")  # noqa: SIM115
+        file = open(path, "w+b", opener=open_private) if path else tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         file.write(_HEAD.pack(_SIGNATURE, token, base))
         file.seek(0)
         pending = cls(file)
