@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from streambin.errors import StreambinError
-from streambin.formats import arrow, arrow_tables
+from streambin.formats import arrow, arrow_tables, parquet_folder
 from streambin.formats.arrow import pa, pq
 from streambin.schema.names import shown
 
@@ -23,22 +23,25 @@ class Parts:
 
     Spark and Hive write timestamps as INT96, which has both nanoseconds and the year 9999. No type of Arrow's
     has both, and by default it wraps a far date round. So a column with such a date is read in microseconds,
-    or as text if it needs its nanoseconds too. Without `exact_times`, Arrow's default stands.
+    or as text if it needs its nanoseconds too.
+
+    `as_released` reads as the releases did whose positions must be checked: with Arrow's default for INT96,
+    and with zip=00501 as a number.
     """
 
-    def __init__(self, path: str, *, exact_times: bool = True) -> None:
+    def __init__(self, path: str, *, as_released: bool = False) -> None:
         self._path = path
         self.rows = 0
         os.stat(path)
         with self._reading():
-            self._keys, self._key_schema = _parts_of(path)
+            self._keys, self._key_schema = parquet_folder.parts_of(path, codes_as_numbers=as_released)
             self._far: dict[str, dict[str, bool]] = {}
             schemas = {}
             for part in self._keys:
                 with _open(part) as file:
                     self.rows += file.metadata.num_rows
                     _check_names(part, file.schema_arrow.names)
-                    self._far[part] = _far_columns(part, file) if exact_times else {}
+                    self._far[part] = {} if as_released else _far_columns(part, file)
                     schemas[part] = self._as_read(part, file.schema_arrow)
             self.schema = self._common_schema(schemas)
 
@@ -104,18 +107,6 @@ class Parts:
         except (pa.ArrowException, OSError, ValueError) as error:
             cause = " ".join(str(error).split())[-200:]
             raise StreambinError(f"{self._path} cannot be read as Parquet: {cause}") from None
-
-
-def _parts_of(path: str) -> tuple[dict[str, dict[str, Any]], Any]:
-    """Return each file with the values that folders such as year=2024 give it, and the types of those."""
-    if not os.path.isdir(path):
-        return {path: {}}, pa.schema([])
-    import pyarrow.dataset as ds  # It is slow to import, and a single file can do without.
-
-    found = ds.dataset(os.path.abspath(path), partitioning="hive")  # An absolute path is never a URL.
-    keys = {one.path: ds.get_partition_keys(one.partition_expression) for one in found.get_fragments()}
-    named = {name for own in keys.values() for name in own}
-    return dict(sorted(keys.items())), pa.schema([field for field in found.schema if field.name in named])
 
 
 def _check_names(path: str, names: Sequence[str]) -> None:

@@ -51,6 +51,7 @@ class Follower(FileSource):
         self._left: Tail | None = None  # The file before, which is watched in case it still grows.
         # A run that did not follow may have taken a last line with no end. That line is awaited.
         self._awaits_line = False
+        self._was_replaced = False  # Whether the present file's bytes are gone, and not just renamed.
 
     def open(self, position: Any) -> None:
         self._reset(position)
@@ -67,6 +68,7 @@ class Follower(FileSource):
             log.warning("%s is not there yet: waiting for it", self.path)
         if file := self._trail.after(None):
             self._enter(file)
+            self._refuse_edited_copy(file)
 
     def read(self) -> Sequence[Message] | None:
         file, cursor = self._file, self._cursor
@@ -77,7 +79,10 @@ class Follower(FileSource):
                 self.moved = self.moved or file.tail.ended
                 return self._batch
         if self._next is not None:
-            self._enter(self._next)
+            following = self._next
+            self._enter(following)
+            if self._was_replaced:
+                self._refuse_edited_copy(following)
         elif not self._look_for_rotation():
             if self._stop_at_end:
                 self._note_unfinished_row()
@@ -103,6 +108,12 @@ class Follower(FileSource):
         self._file = self._next = None
         self._watch(None)
         super().close()
+
+    def _refuse_edited_copy(self, file: OpenFile) -> None:
+        """An editor's save looks like a rotation. A log's rows may well repeat, so doubt does not stop it."""
+        if file.tail.name == self.path:
+            with contextlib.suppress(FileNotFoundError):  # It was rotated just now.
+                self._refuse_learned_rows(after=0, if_unsure=False)
 
     def _take_rows(self, cursor: Cursor) -> bool:
         """Make a batch of the whole rows at hand, and return whether there are any."""
@@ -143,7 +154,8 @@ class Follower(FileSource):
             if not tail.lost and tail.content.is_at(self.path):
                 return False
             is_deleted = tail.content.status().st_nlink == 0
-            if (tail.lost or is_deleted) and self._move_to_copy(tail):
+            self._was_replaced = tail.lost or is_deleted
+            if self._was_replaced and self._move_to_copy(tail):
                 return True
         if (following := self._trail.after(tail)) is None:
             return False
@@ -189,7 +201,10 @@ class Follower(FileSource):
 
     def _leave(self, tail: Tail) -> None:
         self._trail.leave(Fingerprint.of(tail.head))
-        self._former = [self._mark(), *self._former][:MAX_FORMER]
+        mark = self._mark()
+        self._former = [mark, *self._former][:MAX_FORMER]
+        samples = self._samples | {mark: self._sample_at(mark)}
+        self._samples = {one: samples[one] for one in self._former if one in samples}
         self._watch(tail)
         if tail.lost or tail.content.packed:  # Nobody writes to it any more.
             self._watch(None)
@@ -209,7 +224,7 @@ class Follower(FileSource):
         self.preview = dataclasses.replace(
             decoder.preview, sample=sample, resumed=mark != START, read_to=mark.lines
         )
-        cursor = self._cursor = Cursor(file.tail)
+        cursor = self._cursor = self._cursor_on(file.tail)
         cursor.pending = list(file.head)
         self._from, self._cut, self._awaits_line = mark, False, False
         if mark.lines:

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from streambin import formats
-from streambin.connectors.files.position import Mark, marks_of
+from streambin.connectors.files.position import Mark, marks_of, samples_of
+from streambin.connectors.files.samples import BatchSampler, Sample
 from streambin.connectors.files.source import PREVIEW_ROWS, FileSource
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError, log, option
@@ -21,6 +22,7 @@ from streambin.schema.preview import Later
 from streambin.snapshots.migrations import version_2_parquet
 
 _PREVIEW_BYTES = 4 << 20
+_LOOK_AHEAD_BATCH = 4096
 
 
 class ParquetSource(FileSource):
@@ -44,7 +46,7 @@ class ParquetSource(FileSource):
 
     def open(self, position: Any) -> None:
         self._parts = Parts(self.path)
-        self._former = marks_of(position)
+        self._former, self._samples = marks_of(position), samples_of(position)
         self._rewind()
         self._describe()
         self._resume()
@@ -52,7 +54,7 @@ class ParquetSource(FileSource):
     def read(self) -> Sequence[Message] | None:
         assert self._rows is not None
         if self._last is not None:
-            self._digest.update(self._last)
+            self._pass(self._last)
         self._last = self._rows.next()
         return None if self._last is None else ArrowBatch(self._last, self._digest.rows, self.path)
 
@@ -81,9 +83,20 @@ class ParquetSource(FileSource):
     def _count(self) -> int:
         return self._digest.rows + (0 if self._last is None else len(self._last))
 
+    def _pass(self, batch: Any) -> None:
+        self._sampler.add(ArrowBatch(batch, self._digest.rows, self.path))
+        self._digest.update(batch)
+
+    def _sample_at(self, mark: Mark) -> Sample:
+        if self._last is None:
+            return self._sampler.sample()
+        before = self._digest.rows
+        return self._sampler.after(ArrowBatch(self._last, before, self.path)[: mark.lines - before]).sample()
+
     def _rewind(self) -> None:
         self.close()
         self._digest = Digest()  # of the rows before the last batch
+        self._sampler = BatchSampler()  # likewise
         self._last = None
         self._rows = Rows(self._parts.batches())
 
@@ -102,16 +115,16 @@ class ParquetSource(FileSource):
             preview_of(self._parts.schema),
             sample=sample,
             complete=len(sample) == self._parts.rows,
-            later=Later(functools.partial(self._rows_after, len(sample))),
+            later=Later(functools.partial(self._look_ahead, len(sample))),
             finished=True,
         )
 
-    def _rows_after(self, count: int) -> Iterator[Message]:
+    def _batches_after(self, count: int) -> Iterator[Sequence[Message]]:
         with contextlib.closing(Rows(self._parts.batches())) as rows:
             for _ in rows.take(count):
                 pass
-            while (batch := rows.next(PREVIEW_ROWS)) is not None:
-                yield from ArrowBatch(batch, count, self.path).messages()
+            while (batch := rows.next(_LOOK_AHEAD_BATCH)) is not None:
+                yield ArrowBatch(batch, count, self.path)
                 count += len(batch)
 
     def _is_telling(self, mark: Mark, name: str) -> bool:
@@ -128,7 +141,7 @@ class ParquetSource(FileSource):
         if mark.lines > self._parts.rows:
             return False
         for batch in self._rows.take(mark.lines):
-            self._digest.update(batch)
+            self._pass(batch)
         if not (
             _longest(self.path, [mark]) if version_2_parquet.is_old(mark) else _mark(self._digest) == mark
         ):
@@ -156,7 +169,7 @@ def _longest(path: str, marks: Collection[Mark]) -> Mark | None:
                     if _mark(digest) == mark:
                         found.append(mark)
         if old:
-            with contextlib.closing(Parts(path, exact_times=False).batches()) as batches:
+            with contextlib.closing(Parts(path, as_released=True).batches()) as batches:
                 encode = functools.partial(codec.encode, format="json")
                 found += map(Mark._make, version_2_parquet.fitting(old, batches, encode))
     return max(found, default=None)

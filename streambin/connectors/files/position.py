@@ -2,7 +2,7 @@
 
 A mark is a number of lines, their length and their hash. They are taken after decoding, so compressing a file
 or changing its line ends does not make it new. A position is a mark, followed by the marks of what the file's
-name held before.
+name held before, and then a list with a `Sample` for each of those marks. The releases stored no samples.
 """
 
 import contextlib
@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from streambin import formats
+from streambin.connectors.files.samples import Sample, Sampler
 from streambin.errors import StreambinError
 from streambin.formats.encoding import HALF_A_CHARACTER
 from streambin.formats.layout import Reading
@@ -45,19 +46,39 @@ def marks_of(position: Any) -> list[Mark]:
     return [Mark(*mark) for mark in listed if isinstance(mark, list) and list(map(type, mark)) == kinds]
 
 
+def samples_of(position: Any) -> dict[Mark, Sample]:
+    """Return the samples of those of a position's marks that have one."""
+    if not (marks := marks_of(position)):
+        return {}
+    samples = next(iter(position[len(Mark._fields) + len(marks) - 1 :]), None)
+    if not isinstance(samples, list):
+        return {}
+    return {mark: sample for mark, sample in zip(marks, samples, strict=False) if _is_sample(sample)}
+
+
+def _is_sample(sample: Any) -> bool:
+    if not isinstance(sample, list) or not sample:
+        return False
+    return all(isinstance(stretch, bytes) and len(stretch) % 4 == 0 for stretch in sample)
+
+
 class Cursor:
     """A place in a file's lines. `count` of them are behind it and hashed, and `pending` were read since."""
 
-    def __init__(self, lines: LineSource) -> None:
+    def __init__(self, lines: LineSource, sampler: Sampler | None = None) -> None:
         self.lines = lines
+        self._sampler = sampler
         self.pending: list[str] = []
         self.count = self._size = 0
         self._digest = hashlib.sha256()
 
     def consume(self, count: int) -> None:
         """Put the first `count` pending lines behind."""
-        text = "".join(self.pending[:count])
+        lines = self.pending[:count]
         del self.pending[:count]
+        if self._sampler is not None:
+            self._sampler.add(lines)
+        text = "".join(lines)
         self._digest.update(_bytes(text))
         self.count += count
         self._size += len(text)
@@ -65,6 +86,13 @@ class Cursor:
     def mark(self, ahead: int = 0) -> Mark:
         """Return the mark after `ahead` of the pending lines, without moving."""
         return self._after(ahead, "".join(self.pending[:ahead]))
+
+    def sample(self, mark: Mark) -> Sample:
+        """Return the sample of the lines before a mark, if that lies among the pending ones."""
+        ahead = mark.lines - self.count
+        if self._sampler is None or not 0 <= ahead <= len(self.pending):
+            return []
+        return self._sampler.after(self.pending[:ahead]).sample()
 
     def has(self, count: int) -> bool:
         """Read until `count` lines are pending, and return whether there are as many."""

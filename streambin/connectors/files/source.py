@@ -10,7 +10,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from streambin import formats
-from streambin.connectors.files.position import MAX_FORMER, START, Cursor, Fit, Mark, longest, marks_of
+from streambin.connectors.files import learned_rows
+from streambin.connectors.files.position import (
+    MAX_FORMER,
+    START,
+    Cursor,
+    Fit,
+    Mark,
+    longest,
+    marks_of,
+    samples_of,
+)
+from streambin.connectors.files.samples import LineSampler, Sample
 from streambin.connectors.protocols import Message, Tabular
 from streambin.errors import StreambinError, log
 from streambin.formats.file_codec import Decoder
@@ -45,7 +56,8 @@ class FileSource(Tabular):
     """Hands over the rows of a file or a pipe, in batches of columns where its codec can give them.
 
     A position is a hash of the lines before it, and no offset. So resuming reads those lines again, and in
-    return a file that was renamed, compressed or replaced is never taken for what it is not.
+    return a file that was renamed, compressed or replaced is never taken for what it is not. A file that fits
+    no position is first searched for the rows that the positions have sampled, so that none is learned twice.
 
     Lines go from the codec into a `Cursor`, where they are pending. They are decoded together, into batches
     that wait in a queue, since a bad row splits the columns around it. A batch's lines are put behind the
@@ -63,6 +75,8 @@ class FileSource(Tabular):
         self.name = name if self.replays else self.shown
         self.known: Mapping[str, Any] = {}
         """The positions of all the state's sources, among which a renamed file finds its own."""
+        self.relearns = False
+        """Whether it may be read although it has rows that were learned before."""
         self.doubt: Doubt | None = None
         """What there is to doubt in the last read."""
         self._reading = reading
@@ -83,7 +97,7 @@ class FileSource(Tabular):
             while not self._read_head(lines, head):
                 pass
             self._describe_head(head, lines)
-        self._cursor = Cursor(self._open_lines())
+        self._cursor = self._cursor_on(self._open_lines())
         if self.replays:
             self._resume()
 
@@ -113,7 +127,9 @@ class FileSource(Tabular):
         return self.position_at(self._mark(unused))
 
     def position_at(self, mark: Mark) -> list[Any]:
-        return [*mark, *map(list, self._former[:MAX_FORMER])]
+        former = self._former[:MAX_FORMER]
+        samples = [self._sample_at(mark), *(self._samples.get(one, []) for one in former)]
+        return [*mark, *map(list, former), samples]
 
     def has_outgrown(self, digest: bytes, *, in_quotes: bool) -> bool:
         """Tell, once it is open, whether the file has gone on inside the row that ended with this hash."""
@@ -142,6 +158,15 @@ class FileSource(Tabular):
         self._from = START  # Where earlier runs stopped in this file.
         self._cut = False  # Whether the line that they stopped at has grown since.
         self._former = marks_of(position)  # The marks of what this name held before.
+        self._samples = samples_of(position)
+
+    def _cursor_on(self, lines: LineSource) -> Cursor:
+        return Cursor(lines, None if self._decoder is None else LineSampler(self._decoder))
+
+    def _sample_at(self, mark: Mark) -> Sample:
+        if mark in self._samples or self._cursor is None:
+            return self._samples.get(mark, [])
+        return self._cursor.sample(mark)
 
     def _open_lines(self, *, quiet: bool = False) -> LineSource:
         lines = formats.lines_of(self.path, self._reading, quiet=quiet)
@@ -233,17 +258,27 @@ class FileSource(Tabular):
             name = names[mark]
             same = f"{self.path} starts with the {mark.lines:,} {self._units} that were read from {name}"
             if self._is_copy(os.path.join(self._folder, name), mark):
-                log.warning("%s, which still has them: as a copy, it is learned again", same)
+                if not self.relearns:
+                    raise learned_rows.copy_refusal(same)
             elif self._go_to(mark):
+                self._refuse_learned_rows(after=mark.lines, if_unsure=False)
                 log.warning("%s, so it is taken for that file, and only later rows are read", same)
                 return
+        self._refuse_learned_rows(after=0, if_unsure=True)
         if own is not None:
             log.warning(
-                "%s has new contents, so it is read from its first row, and any row that it kept is learned "
-                "again; if it was rotated, run on the old file's new name for its rows after row %d",
+                "%s has new contents, so it is read from its first row; if it was rotated, run on the old "
+                "file's new name for its rows after row %d",
                 self.path,
                 own.lines,
             )
+
+    def _refuse_learned_rows(self, *, after: int, if_unsure: bool) -> None:
+        """Stop if the rows `after` some lines were learned before, in whatever file, place or spelling."""
+        if self.relearns or self.preview is None or not self.preview.sample:
+            return
+        replaced = next(iter(self._former), None)
+        learned_rows.refuse(self.path, self._batches_after(after), self.known, replaced, if_unsure=if_unsure)
 
     def _is_telling(self, mark: Mark, name: str) -> bool:
         """Tell whether a mark in the source of this name could identify our file. Many share a header."""
@@ -262,7 +297,7 @@ class FileSource(Tabular):
         """Go to just after `mark` if the file starts with it, and otherwise back to the first line."""
         assert self._cursor is not None
         if (fit := self._cursor.approach(mark)) is None:
-            self._cursor = Cursor(self._open_lines(quiet=True))
+            self._cursor = self._cursor_on(self._open_lines(quiet=True))
             return False
         self._from, self._cut = mark, fit is Fit.CUT
         if not self._cut:
@@ -305,22 +340,29 @@ class FileSource(Tabular):
             self.preview = dataclasses.replace(
                 self.preview,
                 complete=lines.ended and len(head) <= PREVIEW_ROWS,
-                later=Later(functools.partial(self._look_ahead, decoder, start + used)),
+                later=Later(functools.partial(self._look_ahead, start + used)),
                 finished=True,
             )
         self._decoder = decoder
 
-    def _look_ahead(self, decoder: Decoder, count: int) -> Iterator[Message]:
+    def _look_ahead(self, count: int) -> Iterator[Message]:
+        for batch in self._batches_after(count):
+            yield from batch
+
+    def _batches_after(self, count: int) -> Iterator[Sequence[Message]]:
         """Yield the rows after the first `count` lines, from a reader of their own."""
+        decoder = self._decoder
+        assert decoder is not None
         with contextlib.closing(formats.lines_of(self.path, self._reading, quiet=True)) as lines:
-            pending: list[str] = []
-            while len(pending) < count and not lines.ended:
-                pending += lines.read(0)
-            del pending[:count]
+            cursor = Cursor(lines)
+            count = max(count, decoder.start)
+            while cursor.count < count and cursor.has(1):
+                cursor.consume(min(len(cursor.pending), count - cursor.count))
+            pending = cursor.pending
             while pending or not lines.ended:
                 pending += lines.read(0)
-                batch, used = decoder.messages(pending, count, lines.ended)
-                yield from batch
+                batches, used = decoder.decode(pending, count, lines.ended)
+                yield from batches
                 del pending[:used]
                 count += used
 

@@ -125,9 +125,7 @@ class Trail:
 
     def warn_of_gap(self, row: int) -> None:
         problem = f"{self._path} has new contents, and no file beside it has the old ones"
-        log.warning(
-            "%s: any rows after their row %d are lost, and any that it kept are learned again", problem, row
-        )
+        log.warning("%s: any rows after their row %d are lost", problem, row)
 
     def _first(self, find: Callable[[rotation.Folder], Iterator[OpenFile | None]]) -> OpenFile | None:
         """Return the first file that `find` opens. Look again if a rotation has renamed one meanwhile."""
