@@ -14,6 +14,7 @@ from streambin.errors import StreambinError
 from streambin.formats import arrow
 from streambin.formats.arrow import pa
 from streambin.formats.arrow_batch import ArrowBatch, Converted, Place
+from streambin.formats.arrow_digest import Digest
 from streambin.schema.batch import UNREAD, BinnedColumns
 from streambin.schema.message import Message
 from streambin.schema.names import shown
@@ -201,14 +202,14 @@ def common_schema(schemas: Iterable[Any], tables: Callable[[], Iterable[Any]]) -
             different.append(schema)
     if len(different) == 1:
         return different[0]
-    choices = [list(_candidates(fields)) for fields in zip(*different, strict=True)]
+    choices = [list(candidates(fields)) for fields in zip(*different, strict=True)]
     for table in tables():
         for column, fields in zip(table.columns, choices, strict=True):
-            fields[:] = [field for field in fields if _holds(field.type, column)]
+            fields[:] = [field for field in fields if holds(field.type, column)]
     return pa.schema([fields[0] for fields in choices])
 
 
-def _candidates(fields: Sequence[Any]) -> Iterator[Any]:
+def candidates(fields: Sequence[Any]) -> Iterator[Any]:
     """Yield the fields that may hold the values of all of `fields`, the best first."""
     try:
         wide = pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive")[0]
@@ -221,26 +222,40 @@ def _candidates(fields: Sequence[Any]) -> Iterator[Any]:
         if wide.type == pa.int64():
             yield wide.with_type(pa.uint64())
     # Parquet stores these alike, so a cast between them changes no value.
-    if all(_unwrapped(field.type) == _unwrapped(fields[0].type) for field in fields):
-        yield pa.field(fields[0].name, _unwrapped(fields[0].type))
+    if all(unwrapped(field.type) == unwrapped(fields[0].type) for field in fields):
+        yield pa.field(fields[0].name, unwrapped(fields[0].type))
     yield pa.field(fields[0].name, pa.string())
 
 
-def _unwrapped(type: Any) -> Any:
+def unwrapped(type: Any) -> Any:
+    """Return the plainest of the types that Parquet stores as it does this one."""
     if pa.types.is_dictionary(type):
-        return _unwrapped(type.value_type)
+        return unwrapped(type.value_type)
     if arrow.is_text(type):
         return pa.string()
     return pa.binary() if type in (pa.large_binary(), pa.binary_view()) else type
 
 
-def _holds(type: Any, column: Any) -> bool:
-    if type not in (column.type, pa.string()):
-        try:
-            column.cast(type)
-        except pa.ArrowException:
-            return False
-    return True
+def holds(type: Any, column: Any) -> bool:
+    """Tell whether a type has room for each of a column's values, exactly."""
+    if type in (column.type, pa.string()) or column.null_count == len(column):
+        return True
+    try:
+        cast = column.cast(type)
+        if unwrapped(type) == unwrapped(column.type):
+            return True
+        # Arrow's own check lets a cast round, as from a decimal or a double to a shorter float.
+        there_and_back = cast.cast(column.type)
+    except pa.ArrowException:
+        return False
+    return hash_of(pa.table({"": there_and_back})) == hash_of(pa.table({"": column}))
+
+
+def hash_of(table: Any) -> bytes:
+    digest = Digest()
+    for batch in table.to_batches():
+        digest.update(batch)
+    return digest.value()
 
 
 def conformed(table: Any, schema: Any) -> Any:
@@ -251,9 +266,11 @@ def conformed(table: Any, schema: Any) -> Any:
     for column, field in zip(table.columns, schema, strict=True):
         if column.type == field.type:
             columns.append(column)
-        elif field.type == pa.string():
+        elif column.null_count == len(column):
+            columns.append(pa.nulls(len(column), field.type))
+        elif arrow.is_text(field.type):
             chunks = [arrow.texts(arrow.values(chunk)) for chunk in column.chunks]
-            columns.append(pa.chunked_array(chunks, pa.string()))
+            columns.append(pa.chunked_array(chunks, pa.string()).cast(field.type))
         else:
             columns.append(column.cast(field.type))
     return pa.Table.from_arrays(columns, schema=schema)

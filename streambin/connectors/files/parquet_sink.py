@@ -1,24 +1,25 @@
 """Output to Parquet, which cannot be read until it is closed, nor added to after that."""
 
 import contextlib
+import functools
 import itertools
 import os
 import secrets
-import shutil
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from streambin.connectors.files.pending import Pending
 from streambin.connectors.files.sink import FileSink
 from streambin.connectors.protocols import Message
-from streambin.errors import log
+from streambin.errors import StreambinError, UnwritableError, log
 from streambin.formats import arrow, arrow_tables, parquet_reader
 from streambin.formats.arrow import pa, pq
 from streambin.formats.arrow_batch import ArrowBatch
-from streambin.formats.arrow_digest import Digest
+from streambin.formats.written_types import WrittenTypes
 from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Heading
-from streambin.snapshots.storage import sync_folder
+from streambin.snapshots.migrations import version_2_tables
+from streambin.snapshots.storage import copy_access, open_private, sync_folder
 
 _KEY = b"streambin"
 _GROUP_BYTES = 16 << 20
@@ -37,7 +38,8 @@ class ParquetSink(FileSink):
     """New rows wait in `FILE.pending`. Closing replaces FILE, in one step, by its rows and those.
 
     The price is that each run copies FILE's earlier rows. In return FILE is always whole, and a kill loses
-    nothing that was committed. The types of the columns are settled only then, from all the rows.
+    nothing that was committed. The types of a new file's columns are settled only then, from all the rows.
+    Later rows must fit its `WrittenTypes`.
 
     A position is a token, a number of rows, and the columns. The token is in the footer too, and tells our
     file from any other. Rows that FILE has past the position are treated as a `FileSink` treats them. Here
@@ -48,6 +50,7 @@ class ParquetSink(FileSink):
     _ahead: parquet_reader.Rows | None = None
 
     def open(self, position: Any) -> None:
+        position = version_2_tables.position(position)
         self._target = os.path.realpath(self.path)
         self._stamp = _stamp(self._target)
         found, recorded = self._footer(), _Position(*position) if position else None
@@ -72,6 +75,37 @@ class ParquetSink(FileSink):
         self._held: list[Any] = []
         self._held_bytes = 0
         self._ahead = None
+        self._types = self._written_types()
+
+    def _written_types(self) -> WrittenTypes | None:
+        if not self._existing:
+            return None
+        written = pq.read_schema(self._target)
+        filled = {field.name for field in written if not pa.types.is_null(field.type)}
+        # A killed run may have widened a column.
+        pending = self._pending.schemas() if self._pending else ()
+        schema = arrow_tables.common_schema([written, *pending], lambda: self._tables(self._pending))
+        return WrittenTypes([field for field in schema if field.name in filled], self._column, self.path)
+
+    def _tables(self, pending: Pending | None) -> Iterator[Any]:
+        """Yield the rows of the file that still stand, and then the pending ones."""
+        with contextlib.closing(parquet_reader.Rows(parquet_reader.batches(self._target))) as earlier:
+            for batch in earlier.take(self._existing):
+                yield pa.Table.from_batches([batch])
+        if pending is not None:
+            yield from pending.tables()
+
+    def _column(self, name: str) -> Iterator[Any]:
+        for table in itertools.chain(self._tables(self._pending), self._held):
+            yield table[name]
+
+    @property
+    def has_types(self) -> bool:
+        return self._types is not None
+
+    def check_types(self, output: Message) -> None:
+        if self._types is not None:
+            self._types.check(output.record)
 
     def _take_up_pending(self, recorded: bool, *, file_is_there: bool) -> Pending | None:
         """Return the rows that an earlier run left waiting, cut back to the position."""
@@ -110,6 +144,8 @@ class ParquetSink(FileSink):
                 Pending.create(path, folder, found.token, first.rows).close()
 
     def write(self, messages: list[Message]) -> None:
+        if self._types is not None:
+            self._types.make_whole(message.record for message in messages)
         self._add(arrow_tables.of_messages(messages, *self._layout(messages)))
 
     def write_columns(self, rows: BinnedColumns) -> None:
@@ -138,11 +174,18 @@ class ParquetSink(FileSink):
         if repeated:
             self._compare(table.slice(0, repeated))
         if len(table) > repeated or not self._stamp:
-            self._held.append(table.slice(repeated))
+            self._held.append(self._fitted(table.slice(repeated)))
             self._held_bytes += table.nbytes
         self._size += len(table)
         if len(self._held) >= _HELD_TABLES or self._held_bytes >= _HELD_BYTES:
             self._spill()
+
+    def _fitted(self, table: Any) -> Any:
+        try:
+            return table if self._types is None else self._types.fitted(table)
+        except UnwritableError as error:
+            # A source that declares its types has no single row to blame.
+            raise StreambinError(f"cannot add the source's rows: {error}") from None
 
     def flush(self) -> Any:
         self._spill()
@@ -189,7 +232,7 @@ class ParquetSink(FileSink):
                 pass
         both = [ours, pa.Table.from_batches(self._ahead.take(len(ours)))]
         schema = arrow_tables.common_schema([table.schema for table in both], lambda: both)
-        if len({_hash(arrow_tables.conformed(table, schema)) for table in both}) > 1:
+        if len({arrow_tables.hash_of(arrow_tables.conformed(table, schema)) for table in both}) > 1:
             raise self._foreign("holds something other than what this run writes")
 
     def _spill(self) -> None:
@@ -206,21 +249,17 @@ class ParquetSink(FileSink):
             self._pending.add(pa.concat_tables(arrow_tables.conformed(table, schema) for table in held))
 
     def _publish(self, pending: Pending) -> None:
-        def tables() -> Iterator[Any]:
-            with contextlib.closing(parquet_reader.Rows(parquet_reader.batches(self._target))) as earlier:
-                for batch in earlier.take(pending.base):
-                    yield pa.Table.from_batches([batch])
-            yield from pending.tables()
-
+        tables = functools.partial(self._tables, pending)
         schemas = [pq.read_schema(self._target)] if pending.base else []
         schema = arrow_tables.common_schema([*schemas, *pending.schemas()], tables)
         schema = schema.with_metadata({_KEY: self._token.hex()})
         folder, name = os.path.split(self._target)
         draft = os.path.join(folder, f".{name[:100]}.streambin.tmp")  # One name, so that kills leave no heap.
         try:
-            with open(draft, "wb") as file:
-                if os.path.exists(self._target):
-                    shutil.copymode(self._target, draft)
+            exists = os.path.exists(self._target)
+            with open(draft, "wb", opener=open_private if exists else None) as file:
+                if exists:
+                    copy_access(self._target, draft)
                 with pq.ParquetWriter(file, schema) as writer:
                     for group in _groups(arrow_tables.conformed(table, schema) for table in tables()):
                         writer.write_table(group)
@@ -239,13 +278,6 @@ def _stamp(path: str) -> tuple[int, int] | None:
     """Return what changes when a file does, or None if there is nothing in it to lose."""
     status = os.stat(path) if os.path.exists(path) else None
     return (status.st_size, status.st_mtime_ns) if status and status.st_size else None
-
-
-def _hash(table: Any) -> bytes:
-    digest = Digest()
-    for batch in table.to_batches():
-        digest.update(batch)
-    return digest.value()
 
 
 def _groups(tables: Iterable[Any]) -> Iterator[Any]:

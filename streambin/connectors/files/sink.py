@@ -17,6 +17,8 @@ from streambin.formats import FORMATS, format_of
 from streambin.formats.file_codec import Encoder
 from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Heading
+from streambin.snapshots.migrations import version_2_tables
+from streambin.snapshots.storage import copy_access, open_private
 
 _TAIL = 4096
 _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
@@ -34,7 +36,7 @@ class StreamSink(Sink):
     """
 
     def __init__(self, path: str, describe: Describe | None, escape: bool, *, follows: bool = False) -> None:
-        self.name = "standard output" if path == "-" else path
+        self.name = self.shown = "standard output" if path == "-" else path
         self.path = path
         self._describe = describe
         self._escape = escape
@@ -66,6 +68,19 @@ class StreamSink(Sink):
 
     def keeps_unread(self, batch: ColumnBatch) -> bool:
         return False
+
+    @property
+    def columns(self) -> list[Any] | None:
+        """The columns that the output has for good, once there are any. A stream can start a new header."""
+        return None
+
+    @property
+    def has_types(self) -> bool:
+        """Whether a value may be of a type that its column cannot hold."""
+        return False
+
+    def check_types(self, output: Message) -> None:
+        """Raise UnwritableError if a column cannot hold its value."""
 
     def format(self, heading: Heading | None) -> str:
         """Return the output's format: that of its extension, or else that of the source."""
@@ -164,7 +179,12 @@ class FileSink(StreamSink):
         self._size = 0  # Up to here the bytes are known to be this job's.
         self._existing = 0  # The size of the file when it was opened.
 
+    @property
+    def columns(self) -> list[Any] | None:
+        return self._columns or None
+
     def open(self, position: Any) -> None:
+        position = version_2_tables.position(position)
         self._file = io.FileIO(self.path, "a+")
         self._existing = os.fstat(self._file.fileno()).st_size
         if position is not None:
@@ -259,8 +279,8 @@ class FileSink(StreamSink):
         names = (f"{self.path}.replaced-{number}" for number in itertools.count(1))
         name = next(name for name in names if not os.path.lexists(name))
         self._file.seek(start)
-        with self._writing(), open(name, "xb") as kept:
-            shutil.copymode(self.path, name)
+        with self._writing(), open(name, "xb", opener=open_private) as kept:
+            copy_access(self.path, name)
             shutil.copyfileobj(self._file, kept)
             kept.flush()
             os.fsync(kept.fileno())
