@@ -2,10 +2,12 @@
 
 import argparse
 import contextlib
+import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from streambin.cli import terminal
+from streambin.connectors.files import guard
 from streambin.errors import SnapshotError, StreambinError, log
 from streambin.pipeline import restore
 from streambin.pipeline.checkpoint import Checkpoint
@@ -23,6 +25,7 @@ examples:
   streambin run february.csv --target class --state february.bin --to /dev/null
   streambin merge january.bin february.bin --to both.bin
 """
+_MERGED = "merged"  # among the extras of a checkpoint
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,9 +38,15 @@ def execute(args: argparse.Namespace) -> None:
     for name, path in zip(args.states, paths, strict=True):
         if paths.count(path) > 1:
             raise StreambinError(f"{name} is given twice, which would count its rows twice")
+    destination = os.path.realpath(args.to)
+    is_input = destination in paths
+    inputs = [_name(path, destination) for path in paths]
     with contextlib.closing(FileStore(args.to)) as store:
         # The lock comes first, since the destination may be one of the inputs.
         store.open()
+        if not is_input:
+            kind = "one of the states or an earlier merge of them"
+            guard.check_replaceable(args.to, kind, lambda path: _is_merge_of(path, inputs))
         merged = restore.load(args.states[0])
         for name in args.states[1:]:
             try:
@@ -52,12 +61,31 @@ def execute(args: argparse.Namespace) -> None:
         own = dict(zip(paths, checkpoints.values(), strict=True)).get(store.path)
         checkpoint = own or Checkpoint(merged, fields=checkpoints[args.states[0]].fields)
         checkpoint.model = merged
+        if not is_input:
+            checkpoint.extras[_MERGED] = {"inputs": inputs, "model": _fingerprint(checkpoint)}
         store.commit(checkpoint.to_bytes())
     for name, other in checkpoints.items():
         if other is not own and other.waiting and other.waiting.counts.waiting:
             log.warning("the rows that wait for their labels in %s are not merged", name)
     terminal.summarize(checkpoint.discretizer)
     terminal.say(f"merged {layout.plural(len(paths), 'state')} into {args.to}")
+
+
+def _name(path: str, destination: str) -> bytes:
+    return os.fsencode(os.path.relpath(path, os.path.dirname(destination)))
+
+
+def _fingerprint(checkpoint: Checkpoint) -> bytes:
+    return hashlib.sha256(Checkpoint(checkpoint.model).to_bytes()).digest()
+
+
+def _is_merge_of(path: str, inputs: Sequence[bytes]) -> bool:
+    """Tell whether a state was merged from some of the `inputs`, and has learned nothing else since."""
+    earlier = Checkpoint.from_bytes(storage.read(path))
+    match earlier.extras.get(_MERGED):
+        case {"inputs": list(names), "model": model}:
+            return all(name in inputs for name in names) and model == _fingerprint(earlier)
+    return False
 
 
 def _check_targets(checkpoints: Mapping[str, Checkpoint]) -> None:

@@ -6,6 +6,7 @@ import os
 
 from streambin.cli import options, terminal
 from streambin.connectors import files
+from streambin.connectors.files import guard
 from streambin.errors import SnapshotError, StreambinError
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import layout
@@ -38,6 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> None:
     if "://" in args.state + (args.rejects or ""):  # not repeated, since it may hold a password
         raise StreambinError("recount works on files, and not on a queue or a checkpoint in a broker")
+    rejects = {"rejects": args.rejects}
+    guard.check_apart(written={"state": args.state} | rejects, read={"source": args.source})
     os.stat(args.state)  # or a lock file would be left beside a state that is not there
     with contextlib.ExitStack() as opened:
         store = opened.enter_context(contextlib.closing(FileStore(args.state)))
@@ -45,6 +48,7 @@ def execute(args: argparse.Namespace) -> None:
             state = Checkpoint.from_bytes(store.open() or b"")
         except SnapshotError as error:
             raise SnapshotError(f"{args.state}: {error}") from None
+        guard.check_not_learned(rejects, args.state, state.sources.keys() - state.sinks.keys())
         rows = StoredRows(options.job(args), state)
         if args.rejects is not None:
             # Named as an output is, so that it is added to and never overwritten.

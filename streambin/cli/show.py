@@ -3,18 +3,20 @@
 import argparse
 import contextlib
 import io
-import itertools
-import os
 import pathlib
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from streambin import formats
 from streambin.cli import card, flags, terminal
+from streambin.connectors.files import guard
 from streambin.errors import StreambinError
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
+from streambin.formats.layout import Reading
 from streambin.pipeline import restore
 from streambin.reports import binning_table, layout, points_table, spreadsheet
 from streambin.reports.points import Points
@@ -38,6 +40,9 @@ examples:
     streambin show model.bin --against january.bin
 """
 _SHIFTED = 3  # the exit status
+_PICTURES = ".png", ".svg"
+_PICTURE_STARTS = b"\x89PNG", b"<?xml", b"<svg"
+_FIRST_COLUMNS = ["feature", "id", "interval"]  # of the bins, and of a scorecard's points
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +65,7 @@ def add_report_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--features", help="show these features only", **flags.NAME_LIST)
     add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
-    add("--plot", metavar="FILE", type=_file(".png", ".svg"), help="also draw to a .png or .svg file")
+    add("--plot", metavar="FILE", type=_file(*_PICTURES), help="also draw to a .png or .svg file")
     add("--max-psi", metavar="X", type=_limit, help="exit with status 3 if a stability index is above X")
 
 
@@ -100,10 +105,25 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def protect(outputs: list[pathlib.Path | None], inputs: list[str | None]) -> None:
-    """Refuse to write over a file that the command reads."""
-    for output, path in itertools.product(filter(None, outputs), filter(None, inputs)):
-        if output.exists() and os.path.exists(path) and output.samefile(path):
-            raise StreambinError(f"will not overwrite {output}, which is being read")
+    """Let a report replace an earlier report, and nothing else. The first of the `inputs` is the state."""
+    written = {f"{path.suffix.lower()} report": path for path in outputs if path is not None}
+    guard.check_apart(written=written, read=dict(zip(("state", "input"), inputs, strict=True)))
+    for path in written.values():
+        if path.suffix.lower() in _PICTURES:
+            guard.check_replaceable(path, "a picture", _is_picture)
+        else:
+            guard.check_replaceable(path, "a table that streambin show wrote", _is_table_of_bins)
+
+
+def _is_picture(path: str) -> bool:
+    with open(path, "rb") as file:
+        return file.read(16).startswith(_PICTURE_STARTS)
+
+
+def _is_table_of_bins(path: str) -> bool:
+    with contextlib.closing(formats.lines_of(path, Reading(), quiet=True)) as lines:
+        head = "".join(lines.read(0))
+    return re.findall(r"\w+", head)[: len(_FIRST_COLUMNS)] == _FIRST_COLUMNS
 
 
 def judge(args: argparse.Namespace, indices: dict[Any, float]) -> None:

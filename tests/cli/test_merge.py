@@ -37,7 +37,7 @@ def test_merging_into_an_input_keeps_its_positions(command, shards):
         (["a", "by-note", "--to", "c"], "different targets: 'label' in a and 'note' in by-note"),
         (["a", "b.csv", "--to", "c"], "b.csv"),
         (["a", "absent", "--to", "c"], "absent"),
-        (["a", "b", "--to", "a.csv"], "snapshot"),
+        (["a", "b", "--to", "a.csv"], "will not overwrite"),
     ],
 )
 def test_what_cannot_be_merged_is_refused(command, folder, args, message):
@@ -47,3 +47,19 @@ def test_what_cannot_be_merged_is_refused(command, folder, args, message):
     assert message in command("merge", *args, status=1).err
     assert not (folder / "c").exists()
     assert (folder / "a.csv").read_text() == text
+
+
+@pytest.mark.usefixtures("shards")
+def test_only_an_earlier_merge_of_the_same_states_is_replaced(command, folder, table):
+    command("merge", "a", "--to", "c")
+    for _ in range(2):
+        command("merge", "a", "b", "--to", "c")
+    assert streambin.load("c").n_rows == 400
+    (folder / "link").symlink_to("b")
+    (folder / "more.csv").write_text("".join(table(10, 5)))
+    command("merge", "a", "b", "--to", "learning")
+    command("run", "more.csv", "--state", "learning")
+    for *states, to in ["a", "b"], ["a", "link"], ["a", "c"], ["a", "b", "learning"]:
+        before = (folder / to).read_bytes()
+        assert "will not overwrite" in command("merge", *states, "--to", to, status=1).err
+        assert (folder / to).read_bytes() == before
