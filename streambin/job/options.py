@@ -183,6 +183,9 @@ class Options:
         common=True,
     )
     frozen: bool = _switch(ENDS, "only bin, from the first row, and leave the state alone", common=True)
+    relearn: bool = _switch(
+        ENDS, "read a file even if it is a copy or an edit of one that the state has learned"
+    )
     rejects: SinkLike | None = _option(
         Kind(_sink, "DEST"), ENDS, "send bad rows to this file or queue, and carry on", common=True
     )

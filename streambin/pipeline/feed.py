@@ -297,8 +297,11 @@ class Feed:
 
     def _rehearse(self, message: Message, row: Row, to: Destination) -> Message:
         """Return a row's output without its version and prediction, for a sink to check. Change nothing."""
-        record = message.record | self.pipeline.bin(row) | dict.fromkeys(self._output.added)
-        output = dataclasses.replace(message, record=record)
+        fields = self.pipeline.bin(row)
+        if self._output.keeps_values:
+            fields = self._output.beside_values(message, row, fields, to.is_text)
+        output = dataclasses.replace(message, record=dict(message.record))
+        self._output.fill(output, row, fields | dict.fromkeys(self._output.added))
         return output if to.is_table else paths.restore(output)
 
 

@@ -38,7 +38,7 @@ class LastRow:
         route, checkpoint, reader = self._route, self._checkpointer.checkpoint, self._feed.reader
         source, undo = route.source, checkpoint.undo
         if isinstance(source, FileSource):
-            source.known = checkpoint.sources
+            source.known, source.relearns = checkpoint.sources, route.job.relearn
             self._first_fields = reader.state()
         route.open_source(checkpoint.sources)
         if not (undo and isinstance(source, FileSource)):

@@ -127,6 +127,7 @@ class Worker:
             self._opened.callback(route.store.close)
         checkpointer.open_store()
         self._restore()
+        route.check_destinations(checkpointer.frozen_state or checkpointer.checkpoint)
         self._opened.callback(route.source.close)
         while not self._last_row.open_source():
             self._restore()

@@ -7,13 +7,12 @@ import urllib.parse
 from collections.abc import Sequence
 from typing import Any, TypeGuard, cast
 
-from streambin import formats
 from streambin.connectors import files, sources, start_at
 from streambin.connectors.brokers import address, merged
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
 from streambin.connectors.brokers.store import BrokerStore
-from streambin.connectors.files import start_position
+from streambin.connectors.files import guard, start_position
 from streambin.connectors.files.history import HistoryFile
 from streambin.connectors.files.sink import FileSink, StreamSink
 from streambin.connectors.objects import Discard, FunctionSink
@@ -21,7 +20,7 @@ from streambin.connectors.protocols import ColumnSink, Message, Sink, Source, St
 from streambin.errors import RecordError, StreambinError, log, option
 from streambin.formats import codec
 from streambin.job.job import Job
-from streambin.pipeline.checkpoint import remember
+from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.pipeline.feed import Destination, Feed, Screen
 from streambin.pipeline.waiting import Wait
 from streambin.schema.batch import BinnedColumns, ColumnBatch
@@ -29,8 +28,8 @@ from streambin.schema.preview import Heading
 from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
 from streambin.worker.history import SECONDS_BEFORE_QUEUE, FileHistory, History, SinkHistory
-from streambin.worker.queue_table import QueueTable
 from streambin.worker.queues import Queues
+from streambin.worker.table_columns import TableColumns
 
 
 class Route:
@@ -50,6 +49,7 @@ class Route:
         self.resumed = False
         """Whether the source was opened at a position."""
         self.source = self._make_source()
+        self._check_files_apart()
 
         sets_aside = job.rejects is not None or queues.rejects is not None
         options = dataclasses.replace(job.field_options, sets_aside=sets_aside)
@@ -57,6 +57,7 @@ class Route:
 
         self._file: StreamSink | None = None
         self._screen: Screen | None = None
+        self._table = TableColumns(self.feed)
         self.output = self._make_output()
         self.rejects = self._make_rejects() if sets_aside else None
         self.sinks = [self.output] if self.rejects is None else [self.output, self.rejects]
@@ -91,6 +92,28 @@ class Route:
             return files.followed(source, job.reading, self.state_path, stop_at_end=job.stop_at_end)
         return source
 
+    def _check_files_apart(self) -> None:
+        job = self.job
+        read = {"source": job.source, "job": job.config, "rules": job.rules}
+        written = self._destinations()
+        if job.frozen:
+            read["state"] = job.state
+        else:
+            written = {"state": job.state} | written
+        guard.check_apart(written=written, read=read)
+
+    def check_destinations(self, state: Checkpoint) -> None:
+        """Refuse a destination that does not go with the restored state."""
+        if self.reads_queue and self.table_format() and self.feed.discretizer.output == "onehot":
+            raise StreambinError("a queue's one-hot output has no fixed columns: write to a .jsonl file")
+        if self.state_path is not None:
+            # A job may have read what it wrote itself.
+            learned = state.sources.keys() - state.sinks.keys()
+            guard.check_not_learned(self._destinations(), self.state_path, learned)
+
+    def _destinations(self) -> dict[str, Any]:
+        return {"output": self.job.to, "rejects": self.job.rejects, "history": self.job.history}
+
     def _make_output(self) -> Sink:
         job, place = self.job, self._queues.output
         if place is not None:
@@ -98,9 +121,7 @@ class Route:
         elif job.to is None:
             sink = Discard()
         elif _is_path(job.to):
-            sink = self._file = self._file_sink(job.to, describe=self.feed.heading)
-            if self.reads_queue and formats.format_of(self._file.path) in ("csv", "tsv", "parquet"):
-                sink = QueueTable(sink, self.feed)
+            sink = self._file = self._table.sink = self._file_sink(job.to, describe=self._table.heading)
         else:
             sink = _as_sink(job.to)
         self._screen = sink if isinstance(sink, Screen) else None
@@ -200,7 +221,8 @@ class Route:
         keeps_unread = (
             isinstance(batch, ColumnBatch) and isinstance(output, ColumnSink) and output.keeps_unread(batch)
         )
-        return Destination(format is not None, format not in (None, "parquet"), self._screen, keeps_unread)
+        screen = self._table if format is not None and self._table.is_needed else self._screen
+        return Destination(format is not None, format not in (None, "parquet"), screen, keeps_unread)
 
     def write(self, outputs: list[Message] | BinnedColumns) -> None:
         if isinstance(outputs, BinnedColumns):

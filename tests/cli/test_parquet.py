@@ -93,14 +93,6 @@ def test_a_file_is_known_by_its_rows(command, folder):
     assert sorted(os.listdir(folder)) == ["in.parquet", "old.parquet", "out.parquet", "state", "state.lock"]
 
 
-def test_a_copy_is_learned_again(command):
-    for name in "in.parquet", "copy.parquet":
-        pq.write_table(rows(0, 50), name)
-        said = command("run", name, *RUN).err
-    assert "as a copy, it is learned again" in said
-    assert len(written()) == 100
-
-
 def test_a_run_goes_on_from_a_bad_row(command):
     table = rows(0, 200).set_column(2, "label", [["c" if n == 150 else "ab"[n % 2] for n in range(200)]])
     pq.write_table(table, "in.parquet")
@@ -153,7 +145,7 @@ def test_no_file_is_overwritten(command, folder):
     pq.write_table(rows(0, 20), "in.parquet")
     assert "holds more" in command("run", "in.parquet", "--target", "label", "--to", out, status=1).err
     out.unlink()
-    assert "is gone or empty" in command("run", "in.parquet", *RUN).err
+    assert "is gone or empty" in command("run", "in.parquet", *RUN, "--relearn").err
     assert len(written()) == 20
 
 
@@ -168,11 +160,63 @@ def test_text_sources(command, folder):
     assert list(pd.read_parquet("none.parquet")) == ["a", "b"]
 
 
-def test_a_column_of_mixed_types_becomes_text(command, folder):
-    for n, value in enumerate(["null", "1", "2.5", '"x"', '{"a": 1}']):
-        (folder / f"{n}.jsonl").write_text(f'{{"v": {value}, "x": {n}, "label": 1}}\n')
-        command("run", f"{n}.jsonl", "--ignore", "v", *RUN)
-    assert [row["v"] for row in written()] == [None, "1.0", "2.5", "x", '{"a":1}']
+def append_values(command, folder, name, values, *flags, status=0):
+    lines = [
+        json.dumps({"v": value, "x": n, "label": 1, "file": name}) + "\n" for n, value in enumerate(values)
+    ]
+    (folder / f"{name}.jsonl").write_text("".join(lines))
+    return command("run", f"{name}.jsonl", "--ignore", "v", *RUN, *flags, status=status).err
+
+
+def test_a_new_column_of_mixed_types_is_text_and_then_takes_anything(command, folder):
+    append_values(command, folder, "a", [None])
+    append_values(command, folder, "b", [1, "x", {"a": 1}])
+    append_values(command, folder, "c", [2.5])
+    assert [row["v"] for row in written()] == [None, "1", "x", '{"a":1}', "2.5"]
+
+
+def test_a_value_that_would_change_the_written_ones_is_a_bad_row(command, folder):
+    ids = [2**60 + n for n in range(300)]
+    append_values(command, folder, "a", ids)
+    later = [2**60 - 1, 7.0, 0.5, "8", 9]
+    assert "b.jsonl, row 3: 'v' is double here" in append_values(command, folder, "b", later, status=1)
+    assert "rejected 2" in append_values(command, folder, "b", later, "--rejects", "bad")
+    assert pq.read_table("out.parquet")["v"].equals(pa.chunked_array([[*ids, 2**60 - 1, 7, 9]]))
+    assert streambin.load("state").n_rows == 303
+
+
+@pytest.mark.parametrize("later", [[0.5, 2**60 + 1], [2**60 + 1, 0.5]])
+def test_a_column_widens_while_every_value_stays_exact(command, folder, later):
+    append_values(command, folder, "a", [1, 2])
+    assert "rejected 1" in append_values(command, folder, "b", later, "--rejects", "bad")
+    assert [row["v"] for row in written()] == [1, 2, later[0]]
+
+
+@pytest.mark.parametrize(
+    ("log", "source", "kind"),
+    [
+        ("_delta_log/0.json", "t", "Delta Lake"),
+        ("_delta_log/0.json", "t/data/year=1", "Delta Lake"),
+        ("_delta_log/0.json", ".", "Delta Lake"),
+        ("metadata/v1.metadata.json", "t", "Iceberg"),
+        ("metadata/v1.metadata.json", "t/data", "Iceberg"),
+        (".hoodie/hoodie.properties", "t", "Hudi"),
+    ],
+)
+def test_a_table_whose_log_says_which_rows_count_is_refused(command, folder, log, source, kind):
+    for name in "data/year=1/part.parquet", log:
+        (folder / "t" / name).parent.mkdir(parents=True)
+        pq.write_table(rows(0, 5), folder / "t" / name)
+    assert f"{kind} table" in command("run", source, status=1).err
+
+
+def test_a_partition_keeps_its_spelling(command, folder):
+    for name in "zip=00501/n=-1/s=a%2Fb", "zip=10001/n=__HIVE_DEFAULT_PARTITION__/s=7":
+        (folder / "t" / name).mkdir(parents=True)
+        pq.write_table(rows(0, 1), folder / "t" / name / "part.parquet")
+    command("run", "t", "--ignore", "n", *RUN)
+    made = pq.read_table("out.parquet", columns=["zip", "n", "s"]).to_pydict()
+    assert made == {"zip": ["00501", "10001"], "n": [-1, None], "s": ["a/b", "7"]}
 
 
 # Commits after every batch, and is killed just before the given one of its steps on the disk.

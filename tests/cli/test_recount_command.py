@@ -101,7 +101,9 @@ def test_a_classifiers_bins_are_recounted_as_bare_ones_are_and_it_carries_on(com
         model.predict_proba_one({"x": x, "c": c}) for x, c in [(0.9, "b"), (0.9, "a"), (0.1, "a")]
     )
     assert high[1] > middle[1] > low[1] > low[2]
-    assert "has learned 12,001 rows" in command("run", "b.csv", *flags, "--state", "model.bin").err
+    assert (
+        "has learned 12,001 rows" in command("run", "b.csv", *flags, "--state", "model.bin", "--relearn").err
+    )
 
 
 def test_a_recount_fits_a_scorecards_points_to_the_rows(command, frame):

@@ -148,17 +148,6 @@ def test_a_rotated_file_gives_only_its_unread_rows_under_its_new_name(command, t
     assert sorted(written) == sorted(line.split(",")[1] for line in old + new[1:])
 
 
-def test_a_copy_or_a_file_cut_short_is_learned_again_with_a_note(command, table):
-    lines = table(20)
-    IN.write_text("".join(lines))
-    command(*RUN)
-    shutil.copy(IN, "copy.csv")
-    assert "as a copy, it is learned again" in command("run", "copy.csv", *RUN[2:]).err
-    IN.write_text("".join(lines[:6]))
-    assert "any row that it kept is learned again" in command(*RUN).err
-    assert streambin.load("s").n_rows == 45
-
-
 @pytest.mark.parametrize("output", ["id", "interval", "centroid", "onehot"])
 @pytest.mark.parametrize("sink", ["out.csv", "out.jsonl"])
 def test_rows_that_a_killed_run_binned_otherwise_are_written_again(command, table, output, sink):
@@ -199,7 +188,7 @@ def test_one_changed_row_in_the_middle_is_noticed(command, table):
     command(*RUN)
     lines[4500] = lines[4500].replace("n", "m")
     IN.write_text("".join(lines))
-    assert "binned 9,000 rows" in command(*RUN).err
+    assert "--relearn" in command(*RUN, status=1).err
 
 
 def test_each_file_keeps_its_position_and_the_folder_can_move(command, folder, table, unbroken, monkeypatch):

@@ -326,3 +326,35 @@ def test_batches_are_bounded_in_rows_and_in_bytes(tmp_path):
     repeated = pa.DictionaryArray.from_arrays(np.zeros(3000, "i4"), ["a" * 10_000])
     pq.write_table(pa.table({"x": repeated}), path, store_schema=False)
     assert max(batch.nbytes for batch in parquet_reader.batches(path)) < 5 << 20
+
+
+LIKELY_TO_MEET = ["int8", "int64", "uint64", "float32", "float64", "decimal32", "string", "binary", "seconds"]
+
+
+@pytest.mark.parametrize("names", [LIKELY_TO_MEET[1::2], pytest.param(list(CASES), marks=pytest.mark.long)])
+def test_what_was_written_never_changes_whatever_type_follows(tmp_path, monkeypatch, names):
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+    out, state = tmp_path / "out.parquet", tmp_path / "state"
+
+    def append(name, xs):
+        source = tmp_path / f"{xs[0]}.parquet"
+        pq.write_table(pa.table({"v": CASES[name][0], "x": xs}), source)
+        streambin.run(source, out, state=state, features=["x"], relearn=True)
+        return pq.read_table(out)["v"]
+
+    for first in names:
+        out.unlink(missing_ok=True), state.unlink(missing_ok=True)
+        before = append(first, [1, 2, 3])
+        files = out.read_bytes(), state.read_bytes()
+        for second in dict.fromkeys([first, *LIKELY_TO_MEET, "nanoseconds", "list", "bool", "null"]):
+            out.write_bytes(files[0]), state.write_bytes(files[1])
+            try:
+                after = append(second, [4, 5, 6])
+            except streambin.StreambinError:
+                assert second not in (first, "null")
+                assert out.read_bytes() == files[0]
+                continue
+            assert len(after) == 6
+            assert after[:3].equals(before) or after[:3].to_pylist() == before.to_pylist(), (first, second)
+            if pa.types.is_floating(after.type) or pa.types.is_integer(after.type):
+                assert after[3:].to_pylist() == CASES[second][0].to_pylist(), (first, second)

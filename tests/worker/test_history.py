@@ -320,7 +320,7 @@ def test_tables_get_a_column(tmp_path):
         ("out.jsonl", "already the output file"),
         ("bad.jsonl", "already the rejects file"),
         ("state", "already the state file"),
-        ("in.jsonl", "both the source and the output"),
+        ("in.jsonl", "already the source file"),
         ("mine.jsonl", "something other than a history"),
     ],
 )

@@ -1,7 +1,6 @@
 """From a path or "-" to its source or sink."""
 
 import os
-import stat
 from collections.abc import Mapping
 
 from streambin import formats
@@ -13,7 +12,6 @@ from streambin.connectors.protocols import Source, Tabular
 from streambin.errors import StreambinError, option
 from streambin.formats.layout import Reading
 
-_STDIN, _STDOUT = 0, 1
 _UNWRITABLE = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".xlsm", ".xls")
 
 
@@ -51,14 +49,12 @@ def file_sink(
     output: str | None = None,
     escape: bool = False,
 ) -> StreamSink:
-    """Return a sink for what comes of `source`. `output` is the file that its rows already go to, if any."""
+    """Return a sink for what comes of `source`. `output` is the file that its rows already go to, if any.
+
+    The caller has had the `guard` check the paths.
+    """
     if path == "/dev/stdout":
         path = "-"
-    if isinstance(source, FileSource):
-        _check_apart(path, source)
-    for role, other in {"the state": state_path, "the output": output}.items():
-        if other not in (None, "-") and _is_same(path, str(other)):
-            raise StreambinError(f"{path} is already {role} file")
     if path.lower().endswith(_UNWRITABLE):
         raise StreambinError(f"cannot write {path}: output is plain CSV, TSV, JSON Lines, ARFF or Parquet")
     follows = isinstance(source, Follower)
@@ -84,17 +80,7 @@ def history_sink(
     for role, other in others.items():
         if {sink.path, other} <= {"-", "/dev/stdout"}:
             raise StreambinError(f"standard output already takes the {role}: write the history elsewhere")
-        if _is_same(sink.path, _STDOUT if other == "-" else other):
-            raise StreambinError(f"{path} is already the {role} file")
     return HistoryFile(path) if isinstance(sink, FileSink) else sink
-
-
-def _check_apart(path: str, source: FileSource) -> None:
-    """Refuse an output that the source would read."""
-    if _is_same(path, _STDIN if source.path == "-" else source.path):
-        raise StreambinError(f"{source.name} is both the source and the output")
-    if path != "-" and os.path.realpath(path).startswith(os.path.realpath(source.path) + os.sep):
-        raise StreambinError(f"{path} is in the folder that is the source: write it elsewhere")
 
 
 def _name(path: str, state_path: str | None) -> str:
@@ -103,11 +89,3 @@ def _name(path: str, state_path: str | None) -> str:
         return path
     name = os.path.relpath(os.path.realpath(path), os.path.dirname(os.path.realpath(state_path)))
     return name.encode(errors="backslashreplace").decode()
-
-
-def _is_same(output: str, other: str | int) -> bool:
-    try:
-        status = os.stat(_STDOUT if output == "-" else output)
-        return stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(other))
-    except OSError:
-        return isinstance(other, str) and os.path.realpath(output) == os.path.realpath(other)
