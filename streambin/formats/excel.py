@@ -6,12 +6,14 @@ import datetime
 import functools
 import io
 import itertools
+import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 from streambin.errors import StreambinError, needs_extra, option
-from streambin.formats import header
+from streambin.formats import header, workbook_archive
 from streambin.formats.delimited import Csv, DelimitedDecoder
 from streambin.formats.file_codec import Decoder
 from streambin.formats.layout import Reading
@@ -21,6 +23,8 @@ from streambin.schema.numerals import Notation
 
 _BATCH = 1000
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
+_STAND_INS = 0, datetime.time(), datetime.timedelta()
+"""What XlsxWriter and its like store for a formula that they cannot calculate: 0, in the cell's format."""
 
 
 class Workbook(Csv):
@@ -47,14 +51,20 @@ class SheetLines:
         self.ended = False
         self._path, self._count = path, 0
         self._formulas: Iterator[tuple[int, Any]] | None = None
+        self._calculated: set[int] = set()  # the columns in which a formula is known to have a result
         with contextlib.ExitStack() as opened:
-            file = opened.enter_context(open(path, "rb"))
+            file: IO[bytes] = opened.enter_context(open(path, "rb"))
             if file.read(4) == _OLD_OR_LOCKED:
                 raise StreambinError(
                     f"{path} is an .xls workbook, or has a password: save it as .xlsx without one, or as CSV"
                 )
-            self._load = functools.partial(openpyxl.load_workbook, file, read_only=True, keep_links=False)
             with self._reading():
+                archive = zipfile.ZipFile(file)
+                self._awaits_calculation = workbook_archive.awaits_calculation(archive)
+                if workbook_archive.is_strict(archive):
+                    file = opened.enter_context(tempfile.TemporaryFile())
+                    workbook_archive.copy_as_usual(archive, file)
+                self._load = functools.partial(openpyxl.load_workbook, file, read_only=True, keep_links=False)
                 self._sheet = _choose(self._load(data_only=True).worksheets, reading.sheet, path)
                 self._total = self._sheet.max_row
                 rows = itertools.starmap(self._values, enumerate(_rows(self._sheet)))
@@ -90,22 +100,44 @@ class SheetLines:
         self._opened.close()
 
     def _values(self, index: int, row: Any) -> list[Any]:
-        """Return the values of the row at `index`. A formula with no value would pass for a missing one."""
+        """Return the values of the row at `index`."""
+        self._check_formulas(index, row)
         values = [cell.value for cell in row]
         for j, cell in enumerate(row):
             if type(values[j]) is int and set(cell.number_format) == {"0"}:  # such as postal codes
                 values[j] = str(values[j]).zfill(len(cell.number_format))
-        # A cell that is stored with no value has only a style, or a formula that was never calculated.
-        bare = [cell for cell in row if cell.value is None and cell.data_type == "n" and hasattr(cell, "row")]
-        if bare:
-            self._formulas = self._formulas or enumerate(_rows(self._load()[self._sheet.title]))
-            written = next(cells for i, cells in self._formulas if i == index)
-            if formulas := [cell for cell in bare if written[cell.column - 1].data_type == "f"]:
-                raise StreambinError(
-                    f"{self._path}: the formula in {formulas[0].coordinate} was never calculated:"
-                    " open the workbook in a spreadsheet and save it"
-                )
         return values
+
+    def _check_formulas(self, index: int, row: Any) -> None:
+        """Refuse a formula that was never calculated, which would pass for a missing value or for 0."""
+        # A cell that is stored with no value has only a style, or such a formula.
+        doubted = [
+            cell for cell in row if cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
+        ]
+        if self._awaits_calculation:
+            doubted += [cell for cell in row if _is_stand_in(cell) and cell.column not in self._calculated]
+        if not doubted:
+            return
+        self._formulas = self._formulas or enumerate(_rows(self._load()[self._sheet.title]))
+        written = next(cells for i, cells in self._formulas if i == index)
+        for cell in doubted:
+            if written[cell.column - 1].data_type != "f":
+                continue
+            if cell.value is None or not self._has_a_result(cell.column):
+                raise StreambinError(
+                    f"{self._path}: the formula in {cell.coordinate} was never calculated: open the workbook"
+                    " in a spreadsheet, calculate it (in LibreOffice with Ctrl+Shift+F9) and save it"
+                )
+            self._calculated.add(cell.column)
+
+    def _has_a_result(self, column: int) -> bool:
+        """Tell whether a column has a formula whose value is no stand-in, so that its zeros are true too."""
+        sheets = (self._load(data_only=values)[self._sheet.title] for values in (True, False))
+        pairs = zip(*(_rows(sheet, column) for sheet in sheets), strict=True)
+        return any(
+            written.data_type == "f" and cell.value is not None and not _is_stand_in(cell)
+            for (cell,), (written,) in pairs
+        )
 
     def _line(self, row: list[Any]) -> str:
         cells = [_text(value, self._mark) for value in row]
@@ -132,12 +164,18 @@ class SheetLines:
                 raise StreambinError(f"{self._path} is damaged, or is no .xlsx workbook: {cause}") from None
 
 
-def _rows(sheet: Any) -> Any:
+def _rows(sheet: Any, column: int | None = None) -> Any:
     sheet.reset_dimensions()  # Some programs state them wrongly, which would lose rows.
-    return sheet.iter_rows()
+    return sheet.iter_rows(min_col=column, max_col=column)
+
+
+def _is_stand_in(cell: Any) -> bool:
+    return cell.value in _STAND_INS and cell.value is not False
 
 
 def _choose(sheets: list[Any], wanted: str | int | None, path: str) -> Any:
+    if not sheets:
+        raise StreambinError(f"{path} has no sheet of cells")
     titles = [sheet.title for sheet in sheets]
     if wanted is None:
         shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets

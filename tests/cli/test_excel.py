@@ -24,10 +24,10 @@ def save(*sheets, path="in.xlsx"):
 
 
 def edit(old, new):
-    """Change the sheet's XML, for what only other programs write."""
+    """Change the workbook's XML, for what only other programs write."""
     with zipfile.ZipFile("in.xlsx") as file:
         parts = {name: file.read(name) for name in file.namelist()}
-    assert old in parts["xl/worksheets/sheet1.xml"]
+    assert any(old in data for data in parts.values())
     with zipfile.ZipFile("in.xlsx", "w") as file:
         for name, data in parts.items():
             file.writestr(name, data.replace(old, new))
@@ -90,6 +90,40 @@ def test_a_formula_gives_its_saved_value(command):
     assert "the formula in A62 was never calculated" in command("run", "in.xlsx", status=1).err
     edit(b"<f>1+2</f><v />", b"<f>1+2</f><v>3</v>")
     assert read()[-1]["x"] == 3
+
+
+@pytest.mark.parametrize("shown_as", ["General", "yyyy-mm-dd", "[h]:mm"])
+def test_a_zero_that_stands_in_for_a_result_is_not_learned(command, shown_as):
+    """XlsxWriter stores 0, and sets fullCalcOnLoad as openpyxl does."""
+    book = save([HEADER, *ROWS, ["=1+2", "sum", "=0+1"]])
+    book.active["A62"].number_format = shown_as
+    book.save("in.xlsx")
+    edit(b"<f>1+2</f><v />", b"<f>1+2</f><v>0</v>")
+    edit(b"<f>0+1</f><v />", b"<f>0+1</f><v>1</v>")
+    assert "the formula in A62 was never calculated" in command("run", "in.xlsx", status=1).err
+
+
+def test_a_calculated_zero_is_a_number(folder):
+    for results in [0, 3], [0, 0]:
+        save([HEADER, ["=1-1", "a", 0], ["=1+2", "b", 1]])
+        edit(b"<f>1-1</f><v />", b"<f>1-1</f><v>%d</v>" % results[0])
+        edit(b"<f>1+2</f><v />", b"<f>1+2</f><v>%d</v>" % results[1])
+        if not any(results):  # Only the flag can tell, which a spreadsheet leaves out.
+            edit(b' fullCalcOnLoad="1"', b"")
+        assert [row["x"] for row in read()] == results
+
+
+def test_a_strict_workbook_is_read_as_the_usual_one(folder):
+    at = datetime.datetime(2024, 1, 2, 3, 4)
+    book = save([[*HEADER, "at"], *([*row, at] for row in ROWS)])
+    usual = read()
+    book.iso_dates = True
+    book.save("in.xlsx")
+    for part in b"spreadsheetml", b"officeDocument":
+        edit(b"schemas.openxmlformats.org/%s/2006" % part, b"purl.oclc.org/ooxml/" + part)
+    edit(b"<workbook ", b'<workbook conformance="strict" ')
+    assert read() == usual
+    assert len(usual) == len(ROWS)
 
 
 def test_choosing_a_sheet(command):
