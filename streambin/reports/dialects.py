@@ -57,6 +57,10 @@ class Dialect:
     def as_text(self, column: str) -> str:
         return f"CAST({column} AS {self.string})"
 
+    def as_padded_text(self, column: str) -> str | None:
+        """Return the text of a char(n) column with its trailing spaces, if `as_text` would drop them."""
+        return None
+
     def is_double(self, column: str) -> str:
         return f"typeof({column}) = 'DOUBLE'"
 
@@ -134,6 +138,9 @@ class Postgres(Dialect):
             return super().text(text)
         # An E string means the same whatever standard_conforming_strings is.
         return "E" + super().text(text.replace("\\", "\\\\"))
+
+    def as_padded_text(self, column: str) -> str:
+        return f"concat({column})"
 
     def is_single(self, column: str) -> str:
         return f"pg_typeof({column}) = 'real'::REGTYPE"

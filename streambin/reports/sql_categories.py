@@ -27,11 +27,12 @@ class CategoryTests:
         column: str,
         kind: type | None,
         own: FeatureSettings,
-        listed: Iterable[Name],
+        listed: Sequence[Name],
         used: Iterable[Name],
     ) -> None:
         self._dialect, self._column, self._kind, self._own = dialect, column, kind, own
         self._numbers = set(filter(_is_number, map(keys.canonical, listed)))
+        self._padded = [text for text in listed if isinstance(text, str) and text.endswith(" ")]
         by_value = kind is None and any(map(_is_number, map(keys.canonical, used)))
         self._fraction = dialect.as_fraction(column) if by_value else None
 
@@ -47,24 +48,40 @@ class CategoryTests:
         """Return the test of these categories, which is empty if the column can hold none of them."""
         dialect, column = self._dialect, self._column
         spelt = [value for category in categories for value in keys.spellings(category)]
-        texts = [dialect.text(value) for value in spelt if isinstance(value, str) and dialect.can_hold(value)]
+        texts = [value for value in spelt if isinstance(value, str) and dialect.can_hold(value)]
         truths = [value for value in spelt if isinstance(value, bool)]
         numbers = list(filter(_is_number, spelt))
         if isinstance(dialect, SQLite):
             # It stores a boolean as 0 or 1, which are taken for numbers if those are categories too.
             numbers += [int(truth) for truth in truths if int(truth) not in self._numbers]
-            tests = _among(dialect.as_stored(column), [*map(dialect.literal, numbers), *texts])
+            tests = _among(dialect.as_stored(column), list(map(dialect.literal, [*numbers, *texts])))
         elif self._kind is bool:
             tests = _among(column, list(map(dialect.literal, truths)))
         elif self._kind is float:
             tests = self._by_value(dialect.as_number(column), numbers)
         else:
-            tests = _among(dialect.as_text(column), texts)
+            tests = self._by_text(texts)
             if self._fraction is not None:
                 if any(map(_is_odd_numeral, categories)):
                     tests = [f"{self._fraction} IS NULL AND {test}" for test in tests]
                 tests += self._by_value(self._fraction, numbers)
         return " OR ".join(tests)
+
+    def _by_text(self, texts: list[str]) -> list[str]:
+        """Return the tests of the column as text.
+
+        A driver gives a value of char(n) with its padding, and a CSV file without, so a model may have
+        learned either. If it lists both, the padded one is what the column holds.
+        """
+        dialect = self._dialect
+        plain, padded = dialect.as_text(self._column), dialect.as_padded_text(self._column)
+        if padded is None:
+            return _among(plain, list(map(dialect.text, texts)))
+        tests = _among(plain, [dialect.text(text) for text in texts if not text.endswith(" ")])
+        own = set(texts)
+        if twins := [dialect.text(text) for text in self._padded if text.rstrip(" ") in own]:
+            tests = [f"{test} AND NOT {_among(padded, twins)[0]}" for test in tests]
+        return tests + _among(padded, [dialect.text(text) for text in texts if text.endswith(" ")])
 
     def _by_value(self, x: str, numbers: list[Any]) -> list[str]:
         """Return the tests of `x`, which is the column as doubles."""

@@ -89,6 +89,23 @@ def test_numbers_among_text_are_matched_as_text_and_a_nul_is_no_obstacle(engine)
     assert rows == [(model.transform_one({"c": value})["c"],) for value in [7, "A", "a", "a\0b"][: len(rows)]]
 
 
+@pytest.mark.parametrize("kind", ["CHAR(4)", "VARCHAR(4)"])
+@pytest.mark.parametrize(
+    "learned", [["A   ", "7   ", "    ", "FULL"], ["A", "A   ", "7", "7   ", "    ", "FULL"]]
+)
+def test_padded_text_is_matched_as_a_driver_gives_it(engine, kind, learned):
+    model = Discretizer(rules=[Rule("c", categorical=True)])
+    for n in range(600):
+        model.learn_one({"c": learned[n % len(learned)]}, n % len(learned))
+    assert len({model.transform_one({"c": text})["c"] for text in learned}) == len(learned)
+    run = engine.connection.execute
+    run("DROP TABLE IF EXISTS t")
+    run(f"CREATE TABLE t (c {kind})")
+    run("INSERT INTO t VALUES ('A'), ('A   '), ('7'), ('    '), ('FULL'), ('new'), (NULL)")
+    _, rows = engine.query(f"SELECT c, {model.to_sql(dialect=engine.dialect)['c']} FROM t")
+    assert [found for _, found in rows] == [model.transform_one({"c": text})["c"] for text, _ in rows]
+
+
 def test_an_absent_column_is_an_error_and_never_a_text(engine):
     model, _ = many_bins("id")
     engine.load(pa.table({"other": [1.0]}))
