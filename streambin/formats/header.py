@@ -15,6 +15,7 @@ from streambin.schema.numerals import MISSING, is_number
 SAMPLE_ROWS = 100
 _MAX_UNIT_LENGTH = 40
 _MAX_COUNTER_DIGITS = 8
+_YEAR = re.compile(r"(?:19|20)[0-9]{2}")
 _UNIT = re.compile(
     r"\(.+\)|\[.+\]|.*[°%‰²³µμΩ$€£].*|[^\W\d]+\^?\d?/\w+\^?\d?"
     r"|[nuμmcdhkMG]?(?:m[23]?|g|s|l|L|A|V|Wh?|J|N|Pa|Hz|B|bar|mol|cal|ohm)|[CFKh]"
@@ -75,6 +76,22 @@ class Shape:
         named = [index for index in self.numeric if index > 0 or cells[0]]
         has_words = all(index < len(cells) and _is_word(cells[index]) for index in named)
         return self.is_wide(cells) and span(cells) >= self.reach and has_words
+
+    def is_set_apart(self, index: int) -> bool:
+        """Tell whether more empty lines follow a row than follow the others, as they do a title."""
+        gaps = [below.start - row.end for row, below in itertools.pairwise(self.rows[index:])]
+        return not gaps or gaps[0] > min(gaps[1:], default=0)
+
+    def count_years(self, index: int) -> int:
+        """Return how many years a row has, if it has no other number and no years stand under them."""
+        if index + 1 >= len(self.rows):
+            return 0
+        numbers = {j: cell for j, cell in enumerate(self.rows[index].cells) if is_number(cell)}
+        if not all(map(_YEAR.fullmatch, numbers.values())):
+            return 0
+        below = [cell for row in self.rows[index + 1 :] for j, cell in enumerate(row.cells) if j in numbers]
+        years_below = [cell for cell in below if _YEAR.fullmatch(cell)]
+        return len(numbers) if 10 * len(years_below) < len(below) else 0
 
 
 def read(head: list[str], dialect: Dialect, reading: Reading) -> Header:
@@ -183,28 +200,39 @@ def _find(shape: Shape, *, named: bool) -> int:
 
     def rank(i: int) -> tuple[bool, ...]:
         full = shape.names_all(table[i])
-        # A title can look just like a header, but an empty row sets it apart from the table.
-        touches_next = i + 1 < len(rows) and rows[i].end == rows[i + 1].start
-        attached = full and bool(shape.numeric) and touches_next
+        attached = full and bool(shape.numeric) and not shape.is_set_apart(i)
         return shape.is_wide(table[i]), full, attached, span(table[i]) > 1
 
     above = [i for i in range(data) if shape.names_all(table[i]) or (i < numbers and not _numbers(table[i]))]
     best = max(above, key=rank, default=None)
-    if best is not None and any(rank(best)):
+    if best is not None and (numbers == len(table) or not _is_note(shape, best, numbers)):
         return best
 
     # No row of words will do, which leaves the first row of numbers.
-    first = next((i for i, cells in enumerate(table) if shape.is_wide(cells) and _numbers(cells)), 0)
+    wide = [i for i, cells in enumerate(table) if shape.is_wide(cells) and _numbers(cells)]
+    first = next((i for i in wide if shape.is_filled(table[i]) or not shape.is_set_apart(i)), 0)
+    if shape.count_years(numbers):
+        first = numbers
     number, headless = rows[first].start + 1, option("header_row", 0)
-    if _count_up(_numbers(table[first])) and not named:  # Such as years, or the names that pandas gives.
+    # pandas names columns 0, 1, 2 and so on.
+    if (shape.count_years(first) > 1 or _count_up(_numbers(table[first]))) and not named:
         log.warning("taking row %d as the header; if it is data, pass %s", number, headless)
         return first
-    if best is not None:
-        return best  # It is too short, which the first row will show.
     advice = f"pass {headless} if there is no header, or {option('header_row', number)} if this is it"
-    if below := next((row for row in rows[first:] if shape.names_all(row.cells)), None):
+    if best is not None:
+        advice += f", or {option('header_row', rows[best].start + 1)} if the header lacks some names"
+    elif below := next((row for row in rows[first:] if shape.names_all(row.cells)), None):
         advice += f", or {option('header_row', below.start + 1)} if it is a note"
     raise StreambinError(f"row {number} holds numbers where a header should be: {advice}")
+
+
+def _is_note(shape: Shape, index: int, numbers: int) -> bool:
+    """Tell whether the best row of words is still no header, given the first full row that has `numbers`."""
+    cells, has_years = shape.rows[index].cells, shape.count_years(numbers) > 0
+    if shape.names_all(cells):
+        return has_years and shape.is_set_apart(index)
+    # A header is as wide as its rows. One that leaves a column or two unnamed must at least touch them.
+    return has_years or not shape.is_wide(cells) or (span(cells) < shape.reach and shape.is_set_apart(index))
 
 
 def _with_row_names(rows: list[Row], lines: list[str]) -> list[Row]:

@@ -193,6 +193,8 @@ def test_text_with_quotes_and_line_breaks_survives_across_reads(run):
     [
         ("Report, March\n\nx,y\n1,a\n", "x,y\n0,a\n"),
         ("Sizes\n\nx\n1\n", "x\n0\n"),
+        ("from,to\n\n2019,2020\n2019,2020\n", "from,to\n0,0\n0,0\n"),
+        ("a,b,\r\r\n1,1,1\r\r\n1,1,1\r\r\n", "a,b,column_3\n0,0,0\n0,0,0\n"),
         (",x,y\nr1,NA,a\nr2,1,a\n", ",x,y\nr1,-1,a\nr2,0,a\n"),
         (",x\n5,1\n6,2\n", ",x\n5,0\n6,0\n"),
         ("x,y\r\r\nNA,a\r\r\n1,b\r\r\n", "x,y\n-1,a\n0,b\n"),
@@ -216,6 +218,25 @@ def test_text_with_quotes_and_line_breaks_survives_across_reads(run):
 )
 def test_headers_that_are_easy_to_miss(run, content, out):
     assert run(content).out == out
+
+
+NOTES = ['"Source","Yearly figures",\n\n"Updated","2024-01-05",\n\n', "By,Ann,Oslo,Norway\n\n", "Rows,12\n"]
+YEARLY = "".join(f'"Land {n}","L{n}","{n}.5","{n}",\n' for n in range(12))
+
+
+@pytest.mark.parametrize("notes", NOTES)
+@pytest.mark.parametrize("years", [["2019", "2020"], ["2020", "2015"]])
+def test_notes_above_a_header_of_years(run, notes, years):
+    result = run(notes + '"Name","Code","{}","{}",\n'.format(*years) + YEARLY)
+    assert result.out.splitlines()[0].split(",") == ["Name", "Code", *years]
+    assert (set(result.model.cut_points), result.model.n_rows) == (set(years), 12)
+
+
+@pytest.mark.parametrize("notes", ["Report,,,\n", "Source,Bank,,\n", "By,Ann,Oslo,\n\n"])
+@pytest.mark.parametrize("header", ["Name,Code,q1,2020\n", ""])
+def test_a_narrow_note_is_never_the_header(run, notes, header):
+    number = notes.count("\n") + 1
+    assert f"--header-row {number} if this is it" in run(notes + header + YEARLY, status=1).err
 
 
 def test_a_file_with_no_rows(run):
