@@ -2,7 +2,7 @@
 
     PATH="$PATH:$(.ci/brokers)" python benchmarks/queues.py [--brokers redis kafka] [--only memory]
 
-It starts the test suite's servers on loopback, so Kafka is the emulator. A message is JSON with ten features
+It starts the test suite's servers on loopback, each as one node. A message is JSON with ten features
 and one of two labels. A trickle's have 50 features and come ten a second; its figures are the bytes of
 checkpoints that the broker stored and that the worker wrote to its state file.
 """
@@ -76,10 +76,13 @@ class Redis(clients.RedisClient):
 
 
 class Kafka(clients.KafkaClient):
-    Server = servers.KafkaServer
+    class Server(servers.KafkaServer):
+        java_options = ("-Xms1g", "-Xmx1g")  # the heap of Kafka's own start script, and the full compiler
 
     def __init__(self, server):
-        super().__init__(f"127.0.0.1:{server.port}")
+        super().__init__(server.hosts)
+        # The bare loop gets the client's own defaults, and not the tests' cautious ones.
+        self.producer = self.kafka.Producer(self.settings)
 
     def bare_loop(self, source, sink, count):
         with self.consumer(**{"fetch.queue.backoff.ms": 10}) as consumer:

@@ -125,7 +125,7 @@ def redis(folder):
 
 def kafka(folder):
     source, sink = (f"{folder.parent.name}-{name}" for name in ("in", "out"))
-    with connected(servers.KafkaServer, lambda up: clients.KafkaClient(f"127.0.0.1:{up.port}")) as client:
+    with connected(servers.KafkaServer, lambda up: clients.KafkaClient(up.hosts)) as client:
         client.create(source, 2)
         client.put(source, recipes.records(80)[:50], partition=0)
         client.put(source, recipes.records(80)[50:], partition=1)

@@ -74,6 +74,10 @@ class RedisClient:
         self.redis.close()
 
 
+def _require_delivery(error, _):
+    assert error is None, error
+
+
 class KafkaClient:
     exactly_once = True
 
@@ -84,14 +88,54 @@ class KafkaClient:
         self.hosts = hosts
         self.settings = {"bootstrap.servers": hosts, "log_level": 0}
         self.admin = confluent_kafka.admin.AdminClient(self.settings)
-        self.producer = confluent_kafka.Producer(self.settings | {"message.max.bytes": 4 << 20})
+        self.producer = self.new_producer()
+
+    def new_producer(self, **settings):
+        # With one request in flight, one that is tried again stays in order.
+        defaults = {"message.max.bytes": 4 << 20, "max.in.flight": 1, "on_delivery": _require_delivery}
+        return self.kafka.Producer(self.settings | defaults | settings)
 
     def url(self, name):
         return f"kafka://{self.hosts}/{name}"
 
-    def create(self, name, partitions=1, **config):
+    def create(self, name, partitions=1, replicas=-1, **config):
         config = {"max.message.bytes": str(4 << 20)} | config
-        self.admin.create_topics([self.kafka.admin.NewTopic(name, partitions, config=config)])[name].result()
+        request = self.kafka.admin.NewTopic(name, partitions, replicas, config=config)
+        self.admin.create_topics([request])[name].result()
+        # The controller answers before the broker knows of the change.
+        wait_until(lambda: self.partitions(name))
+        self.ends(name)
+
+    def delete(self, name):
+        self.admin.delete_topics([name])[name].result()
+        wait_until(lambda: not self.partitions(name))
+        self.producer = self.new_producer()  # The old one remembers the topic's partitions.
+
+    def configure(self, name, setting, value):
+        admin = self.kafka.admin
+        entry = admin.ConfigEntry(setting, value, incremental_operation=admin.AlterConfigOpType.SET)
+        resource = admin.ConfigResource("topic", name, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource])[resource].result()
+        wait_until(lambda: self.setting(name, setting) == value)
+
+    def setting(self, name, setting):
+        resource = self.kafka.admin.ConfigResource("topic", name)
+        return self.admin.describe_configs([resource])[resource].result()[setting].value
+
+    def partitions(self, name):
+        return self.admin.list_topics(timeout=30).topics.get(name, _NoTopic).partitions
+
+    def ends(self, name, isolation="read_uncommitted"):
+        """Return the offset at which each partition ends for such a reader, once all have a leader."""
+        with self.consumer(**{"isolation.level": isolation}) as consumer:
+            return self._ends(consumer, name)
+
+    def _ends(self, consumer, name):
+        def marks(number):
+            with contextlib.suppress(self.kafka.KafkaException):
+                return consumer.get_watermark_offsets(self.kafka.TopicPartition(name, number), 10)
+
+        return {n: wait_until(lambda n=n: marks(n))[1] for n in self.partitions(name)}
 
     def put(self, name, items, **more):
         for item in items:
@@ -108,9 +152,11 @@ class KafkaClient:
         return contextlib.closing(self.kafka.Consumer(self.settings | defaults | settings))
 
     def read(self, name, isolation="read_committed"):
-        unread = set(self.admin.list_topics(timeout=30).topics.get(name, _NoTopic).partitions)
-        received = []
+        ends = self.ends(name)
+        unread, received = set(ends), []
         with self.consumer(**{"enable.partition.eof": True, "isolation.level": isolation}) as consumer:
+            # A commit returns before its markers are written, and readers see nothing of it until they are.
+            wait_until(lambda: all(end >= ends[n] for n, end in self._ends(consumer, name).items()))
             consumer.assign([self.kafka.TopicPartition(name, n, self.kafka.OFFSET_BEGINNING) for n in unread])
 
             def drained():

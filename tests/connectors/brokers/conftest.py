@@ -10,7 +10,7 @@ from required import require
 from servers import KafkaServer, MqttServer, NatsServer, RabbitServer, RedisServer, Server
 from workers import Process
 
-# Every server but Kafka's takes `tls`, and `start` is of no use without a server.
+# Every server but the usual Kafka takes `tls`, and `start` is of no use without a server.
 NEED_A_SERVER = {"tls", "kafka_hosts", "broker", "start", "mock", "plain", "nats_with"}
 
 
@@ -54,14 +54,22 @@ def rabbit_server(tmp_path_factory, tls):
 
 @pytest.fixture(scope="session")
 def kafka_hosts(tmp_path_factory):
-    """The emulator, or the plaintext cluster that STREAMBIN_TEST_KAFKA names."""
+    """A server of ours, or the plaintext cluster that STREAMBIN_TEST_KAFKA names."""
     if hosts := os.environ.get("STREAMBIN_TEST_KAFKA"):
         require(None, "confluent_kafka")
         yield hosts
         return
     require(KafkaServer, "confluent_kafka")
     with KafkaServer(tmp_path_factory.mktemp("kafka")) as server:
-        yield f"127.0.0.1:{server.port}"
+        yield server.hosts
+
+
+@pytest.fixture(scope="session")
+def other_kafka_server(tmp_path_factory, tls):
+    """A second cluster, which has logins and is always ours. It holds little, so it restarts quickly."""
+    require(KafkaServer, "confluent_kafka")
+    with KafkaServer(tmp_path_factory.mktemp("kafka"), password=PASSWORD, certificate=tls.pair) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
@@ -98,6 +106,12 @@ def redis(redis_server):
 @pytest.fixture
 def kafka(kafka_hosts):
     with contextlib.closing(KafkaClient(kafka_hosts)) as client:
+        yield client
+
+
+@pytest.fixture
+def other_kafka(other_kafka_server):
+    with contextlib.closing(KafkaClient(other_kafka_server.hosts)) as client:
         yield client
 
 

@@ -11,15 +11,13 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import time
+import uuid
 from pathlib import Path
 
 # Debian's rabbitmq-server on PATH is a wrapper that switches to the system's user and data, so the real one
-# comes first. pip puts the Kafka emulator beside Python, which is on PATH only in an activated environment.
-SEARCH = os.pathsep.join(
-    ["/usr/lib/rabbitmq/bin", os.environ.get("PATH", ""), str(Path(sys.executable).parent), "/usr/sbin"]
-)
+# comes first.
+SEARCH = os.pathsep.join(["/usr/lib/rabbitmq/bin", os.environ.get("PATH", ""), "/usr/sbin"])
 
 
 def own_ports():
@@ -127,11 +125,85 @@ class RedisServer(Server):
 
 
 class KafkaServer(Server):
-    programs = ("noida-db",)
+    """Apache Kafka as one node, which is also its own controller. Anyone may do anything at `port`.
+
+    With a password and a certificate, the user "worker" can log in at `tls_port`, or without TLS at
+    `login_port`, and may do only what ACLs allow.
+    """
+
+    programs = ("kafka-java", "java", "openssl")
+    # The quick compiler and the simplest collector start soonest, and leave the cores to the tests.
+    java_options = ("-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData")
+    settings = ()
+
+    def __init__(self, folder, **login):
+        super().__init__(folder, **login)
+        self.hosts = f"127.0.0.1:{self.port}"
+        self.login_port, self.controller_port = free_port(), free_port()
+        self.node, self.cluster_id = 1, uuid.uuid4().hex[:21] + "A"  # 16 bytes in Base64
+        self.voters = [self]
+        """The nodes that elect the cluster's controller."""
 
     def commands(self):
-        command = ["noida-db", "start", "--only", "kafka", "--host", "127.0.0.1"]
-        return [([*command, "--kafka-port", self.port, "--data-dir", self.folder / "data"], self.port)]
+        lines = [f"{name}={value}\n" for name, value in (self._settings() | dict(self.settings)).items()]
+        (self.folder / "kafka.properties").write_text("".join(lines))
+        # Without the first, Java would listen on the IPv6 form of 127.0.0.1.
+        properties = ["-Djava.net.preferIPv4Stack=true", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+        java = ["kafka-java", *self.java_options, *properties]
+        if not (self.folder / "data").exists():
+            tool = ["kafka.tools.StorageTool", "format", "-c", "kafka.properties", "-t", self.cluster_id]
+            environment = os.environ | self.environment
+            done = subprocess.run([*java, *tool], cwd=self.folder, env=environment, capture_output=True)
+            assert done.returncode == 0, done
+        return [([*java, "kafka.Kafka", "kafka.properties"], self.port)]
+
+    def _settings(self):
+        ports = {"PLAINTEXT": self.port}
+        if self.password:
+            ports |= {"SASL_SSL": self.tls_port, "SASL_PLAINTEXT": self.login_port}
+        listeners = ",".join(f"{name}://127.0.0.1:{port}" for name, port in ports.items())
+        voters = [f"{voter.node}@127.0.0.1:{voter.controller_port}" for voter in self.voters]
+        settings = {
+            "process.roles": "broker,controller",
+            "node.id": self.node,
+            "controller.quorum.voters": ",".join(voters),
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"{listeners},CONTROLLER://127.0.0.1:{self.controller_port}",
+            "advertised.listeners": listeners,
+            "listener.security.protocol.map": ",".join(
+                ["CONTROLLER:PLAINTEXT", *(f"{name}:{name}" for name in ports)]
+            ),
+            "log.dirs": self.folder / "data",
+            "offsets.topic.replication.factor": len(voters),
+            "transaction.state.log.replication.factor": len(voters),
+            "transaction.state.log.min.isr": len(voters) // 2 + 1,
+            # The rest saves time and memory.
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.num.partitions": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "broker.heartbeat.interval.ms": 500,
+            "log.cleaner.dedupe.buffer.size": 4 << 20,
+            "log.cleaner.backoff.ms": 500,
+            "log.index.size.max.bytes": 1 << 20,
+        }
+        return settings | self._login_settings() if self.password else settings
+
+    def _login_settings(self):
+        certificate, key = self.certificate
+        # Java reads a key only as PKCS #8.
+        key = subprocess.check_output(["openssl", "pkey", "-in", key])
+        (self.folder / "keystore.pem").write_bytes(key + Path(certificate).read_bytes())
+        module = "org.apache.kafka.common.security.plain.PlainLoginModule"
+        users = f'{module} required user_worker="{self.password}";'
+        return {
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": "keystore.pem",
+            "sasl.enabled.mechanisms": "PLAIN",
+            "listener.name.sasl_ssl.plain.sasl.jaas.config": users,
+            "listener.name.sasl_plaintext.plain.sasl.jaas.config": users,
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS",
+        }
 
 
 class RabbitServer(Server):

@@ -55,7 +55,7 @@ def test_healthz_fails_while_redis_is_away(redis, tmp_path, start, state, sink):
 def test_healthz_fails_when_an_idle_broker_goes(request, tmp_path, start, state, kind):
     connect = type(request.getfixturevalue(kind))
     with {"kafka": KafkaServer, "mqtt": MqttServer, "nats": NatsServer}[kind](tmp_path) as server:
-        client = connect(f"127.0.0.1:{server.port}" if kind == "kafka" else server)
+        client = connect(server.hosts if kind == "kafka" else server)
         client.create("in", **{"job": "in"} if kind == "mqtt" else {})
         client.put("in", make_rows(20))
         _, scraper = watched(start, client.url("in"), "--to", "/dev/null", "--state", state, *FLAGS)

@@ -1,11 +1,10 @@
 """A source is known by what it holds, and a job's checkpoint does not vanish in silence."""
 
 import contextlib
-import os
 
 import pytest
-from clients import KafkaClient, RedisClient, as_body
-from servers import KafkaServer, RedisServer, wait_until
+from clients import RedisClient, as_body
+from servers import RedisServer, wait_until
 from workers import FLAGS, make_rows, unbroken
 
 import streambin
@@ -58,9 +57,8 @@ def test_a_redis_stream_that_has_moved(redis, other_redis, names, state, deleted
     assert streambin.run(other_redis.url(names.source), state=state, **SETTINGS).rows == 10
 
 
-@pytest.mark.skipif("STREAMBIN_TEST_KAFKA" in os.environ, reason="it starts another emulator")
 @pytest.mark.parametrize(("sizes", "seed"), [((30, 30), 1), ((5, 30), 1), ((30, 30), 0)])
-def test_a_topic_of_the_same_name_and_id_in_another_cluster(kafka, names, state, tmp_path, sizes, seed):
+def test_a_topic_of_the_same_name_in_another_cluster(kafka, other_kafka, names, state, sizes, seed):
     def fill(client, sizes, seed):
         client.create(names.source, 2)
         for number, size in enumerate(sizes):
@@ -68,15 +66,11 @@ def test_a_topic_of_the_same_name_and_id_in_another_cluster(kafka, names, state,
 
     fill(kafka, (20, 20), 0)
     streambin.run(kafka.url(names.source), state=state, **SETTINGS)
-    with (
-        KafkaServer(tmp_path) as server,
-        contextlib.closing(KafkaClient(f"127.0.0.1:{server.port}")) as other,
-    ):
-        fill(other, sizes, seed)
-        if seed:
-            assert_stops_then_learns(other.url(names.source), state, sum(sizes))
-        else:  # the same records at the same offsets: the topic has moved
-            assert streambin.run(other.url(names.source), state=state, **SETTINGS).rows == 20
+    fill(other_kafka, sizes, seed)
+    if seed:
+        assert_stops_then_learns(other_kafka.url(names.source), state, sum(sizes))
+    else:  # the same records at the same offsets: the topic has moved
+        assert streambin.run(other_kafka.url(names.source), state=state, **SETTINGS).rows == 20
 
 
 @pytest.fixture
@@ -99,12 +93,9 @@ def empty(broker, name):
         return
     topic = f"streambin.{name}.checkpoint"
     # Kafka deletes no records from a topic that is only compacted.
-    admin = broker.kafka.admin
-    policy = admin.ConfigEntry("cleanup.policy", "delete", incremental_operation=admin.AlterConfigOpType.SET)
-    resource = admin.ConfigResource("topic", topic, incremental_configs=[policy])
-    broker.admin.incremental_alter_configs([resource])[resource].result()
-    with broker.consumer() as consumer:
-        end = consumer.get_watermark_offsets(broker.kafka.TopicPartition(topic, 0), 30)[1]
+    broker.configure(topic, "cleanup.policy", "delete")
+    broker.read(topic)  # This waits for the last commit's marker.
+    end = broker.ends(topic)[0]
     for deletion in broker.admin.delete_records([broker.kafka.TopicPartition(topic, 0, end)]).values():
         deletion.result()
 
@@ -123,8 +114,7 @@ def test_a_job_with_output_and_no_checkpoint_says_so(broker, names, job, caplog)
     if isinstance(broker, RedisClient):
         empty(broker, names.sink)
     else:
-        for deletion in broker.admin.delete_topics([f"streambin.{names.sink}.checkpoint"]).values():
-            deletion.result()
+        broker.delete(f"streambin.{names.sink}.checkpoint")
     job()
     assert "has no checkpoint, yet the sink holds messages" in caplog.text
 
@@ -151,12 +141,8 @@ def test_the_checkpoint_topics_settings(kafka, names, caplog):
     for name, warned in [(names.sink, False), (names.source, True)]:
         streambin.run(kafka.url(names.source), kafka.url(names.sink), job=name, **SETTINGS)
         assert ("set its cleanup.policy to compact" in caplog.text) == warned
-    topic = kafka.kafka.admin.ConfigResource("topic", f"streambin.{names.sink}.checkpoint")
     confluent_clouds_least = 52_428_800
-    assert (
-        int(kafka.admin.describe_configs([topic])[topic].result()["segment.bytes"].value)
-        >= confluent_clouds_least
-    )
+    assert int(kafka.setting(f"streambin.{names.sink}.checkpoint", "segment.bytes")) >= confluent_clouds_least
 
 
 @transactional

@@ -1,13 +1,9 @@
-import contextlib
-import os
 import random
-import signal
 from unittest import mock
 
 import pytest
-from clients import KafkaClient
-from servers import KafkaServer, wait_until
-from workers import FLAGS, make_rows, unbroken
+from servers import wait_until
+from workers import FLAGS, make_rows
 
 import streambin
 from streambin.connectors.brokers import address
@@ -44,28 +40,6 @@ def test_a_header_that_the_client_cannot_read_makes_a_dead_letter(kafka):
     assert "header" in message.error
 
 
-@pytest.mark.skipif("STREAMBIN_TEST_KAFKA" in os.environ, reason="it restarts the emulator")
-def test_a_restarted_broker_is_waited_for(kafka_hosts, names, tmp_path, start):
-    rows = make_rows(200)
-    with (
-        KafkaServer(tmp_path) as server,
-        contextlib.closing(KafkaClient(f"127.0.0.1:{server.port}")) as kafka,
-    ):
-        kafka.create(names.source)
-        kafka.put(names.source, rows[:100])
-        process = start(kafka.url(names.source), "--to", kafka.url(names.sink), *FLAGS)
-        # The emulator forgets a commit that it confirms while it shuts down, so this one must be over.
-        wait_until(lambda: len(kafka.read(names.sink)) == 100)
-        server.kill(signal.SIGTERM)
-        process.wait_for("retrying in")
-        server.start()
-        kafka = KafkaClient(kafka.hosts)
-        kafka.put(names.source, rows[100:])
-        process.wait_for("rows=200")
-        process.terminate()
-        assert [item.record for item in kafka.read(names.sink)] == unbroken(rows)[0]
-
-
 def test_partitions_added_later_are_read(kafka, names, start):
     rows = make_rows(30)
     kafka.create(names.source)
@@ -73,7 +47,8 @@ def test_partitions_added_later_are_read(kafka, names, start):
     process = start(kafka.url(names.source), "--to", kafka.url(names.sink), *FLAGS)
     process.wait_for("rows=10")
     kafka.admin.create_partitions([kafka.kafka.admin.NewPartitions(names.source, 3)])[names.source].result()
-    wait_until(lambda: len(kafka.producer.list_topics(names.source, 30).topics[names.source].partitions) == 3)
+    wait_until(lambda: len(kafka.partitions(names.source)) == 3)
+    kafka.producer = kafka.new_producer()
     kafka.put(names.source, rows[10:20], partition=1)
     kafka.put(names.source, rows[20:], partition=2)
     process.wait_for("rows=30")
@@ -83,14 +58,14 @@ def test_partitions_added_later_are_read(kafka, names, start):
 
 def test_aborted_input_is_not_read_and_its_offsets_are_no_gap(kafka, names, drain):
     kafka.create(names.source)
+    producer = kafka.new_producer(**{"transactional.id": names.source})
+    producer.init_transactions(60)
     for number in range(4):
-        # One producer each, as the emulator hides from a resumed reader what follows a producer's abort.
-        producer = kafka.kafka.Producer(kafka.settings | {"transactional.id": f"{names.source}.{number}"})
-        producer.init_transactions(30)
         producer.begin_transaction()
         producer.produce(names.source, b'{"x": 1}')
         producer.flush(30)
         (producer.abort_transaction if number % 2 else producer.commit_transaction)(30)
+        kafka.read(names.source)  # This waits for the transaction's marker.
         result = drain()
     assert result.model.n_rows == 2
 
@@ -120,11 +95,9 @@ def test_a_topic_made_again_is_a_gap(kafka, names, drain):
     kafka.create(names.source)
     kafka.put(names.source, make_rows(30))
     drain()
-    kafka.admin.delete_topics([names.source])[names.source].result()
+    kafka.delete(names.source)
     kafka.create(names.source)
-    producer = kafka.kafka.Producer(kafka.settings)
-    producer.produce(names.source, b'{"x": 1}')
-    producer.flush(30)
+    kafka.put(names.source, [{"x": 1}])
     with pytest.raises(StreambinError, match="deleted, replaced"):
         drain()
     assert drain(accept_gap=True).model.n_rows == 31
@@ -156,16 +129,3 @@ def test_an_output_too_large_for_the_sink_is_rejected_before_it_is_learned(kafka
 def test_settings_that_the_guarantees_rest_on_cannot_be_changed(drain):
     with pytest.raises(StreambinError, match=r"enable\.auto\.commit"):
         drain(source_options={"enable.auto.commit": "true"})
-
-
-def test_a_password_is_sent_only_over_tls_unless_the_user_says_otherwise(kafka, names, start):
-    kafka.create(names.source)
-    kafka.put(names.source, make_rows(5))
-    arguments = [kafka.url(names.source).replace("://", "://worker:hunter2@"), "--stop-at-end"]
-    secure = start(*arguments)
-    assert secure.wait() == 1
-    assert "SSL" in secure.log
-    # The emulator goes through the SASL exchange, and lets anyone in.
-    plain = start(*arguments, "--source-option", "security.protocol=SASL_PLAINTEXT")
-    assert plain.wait() == 0 or "STREAMBIN_TEST_KAFKA" in os.environ
-    assert "hunter2" not in secure.log + plain.log

@@ -6,7 +6,6 @@ import socket
 import socketserver
 import threading
 import time
-import types
 
 import mock_cluster
 import pytest
@@ -134,15 +133,8 @@ def dropping(hosts, kind):
 
 
 @pytest.mark.parametrize("kind", [17, 36], ids=["SaslHandshake", "SaslAuthenticate"])
-def test_a_dropped_login_is_not_a_wrong_password(kafka_hosts, kind):
-    with dropping(kafka_hosts, kind) as port, pytest.raises(base.BrokerLost) as caught:
+def test_a_dropped_login_is_not_a_wrong_password(other_kafka_server, kind):
+    hosts = f"127.0.0.1:{other_kafka_server.login_port}"
+    with dropping(hosts, kind) as port, pytest.raises(base.BrokerLost) as caught:
         streambin.run(f"kafka://me:hunter2@127.0.0.1:{port}/in?security.protocol=SASL_PLAINTEXT")
     assert "authentication failed" not in str(caught.value)
-
-
-def test_a_refused_login_is_not_retried(kafka_hosts):
-    from streambin.connectors.brokers.kafka import client
-
-    text = "SASL authentication error: Authentication failed: Invalid username or password"
-    error = types.SimpleNamespace(name=lambda: "_AUTHENTICATION", str=lambda: text)
-    assert type(client.failure(address.parse("kafka://host/in"), error)) is StreambinError

@@ -1,7 +1,6 @@
 """Jobs that a release left on a broker, put back as they were and given more messages."""
 
 import json
-import os
 import shutil
 
 import msgpack
@@ -9,6 +8,7 @@ import pytest
 from releases import recipes
 
 import streambin
+from streambin.pipeline.checkpoint import Checkpoint
 
 RECORDS = recipes.records(300)
 OLD, NEW = RECORDS[:80], RECORDS[80:]
@@ -90,19 +90,23 @@ def test_a_state_file_on_a_rabbitmq_stream(rabbit_stream, release, tmp_path):
     assert_a_file_carries_on(release / "rabbitmq" / "to-file", rabbit_stream.url(source), tmp_path)
 
 
-# The emulator gives every cluster and topic one identity, so the checkpoint goes back byte for byte.
-@pytest.mark.skipif(bool(os.environ.get("STREAMBIN_TEST_KAFKA")), reason="the sample is another cluster's")
-def test_a_checkpoint_in_kafka(kafka, release):
+def test_a_checkpoint_in_kafka(other_kafka, release, monkeypatch):
+    kafka = other_kafka  # The usual cluster may be someone's, and hold these names.
     source, sink = f"{release.name}-in", f"{release.name}-out"
     dump = msgpack.unpackb((release / "kafka" / "server.msgpack").read_bytes())
     for name, topic in dump.items():
-        kafka.create(name, topic["partitions"])
+        kafka.create(name, topic["partitions"], **{"retention.ms": "-1"})
         for partition, key, body, headers, *time in topic["records"]:  # version 1 did not look at times
             kafka.producer.produce(name, body, key, partition=partition, headers=headers, timestamp=sum(time))
     kafka.put(source, NEW[:100], partition=0)
     kafka.put(source, NEW[100:], partition=1)
     stored = dump[f"streambin.{source}-to-{sink}.checkpoint"]["records"]
-    d = as_it_was([body for _, key, body, *_ in stored if key == b"0"][-1], release / "kafka" / "server.json")
+    checkpoint = [body for _, key, body, *_ in stored if key == b"0"][-1]
+    d = as_it_was(checkpoint, release / "kafka" / "server.json")
+    if release.name == "v1":
+        # It knew its topic by the ids alone, and a server chooses those itself.
+        (ids, _), *_ = Checkpoint.from_bytes(checkpoint).sources.values()
+        monkeypatch.setattr("streambin.connectors.brokers.kafka.client.Cluster.identity", lambda *_: ids)
     result = recipes.run_queue_job(kafka.url(source), kafka.url(sink))
     outputs = [message.record for message in kafka.read(sink)]
     for partition in NEW[:100], NEW[100:]:
