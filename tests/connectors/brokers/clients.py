@@ -156,7 +156,7 @@ class KafkaClient:
         unread, received = set(ends), []
         with self.consumer(**{"enable.partition.eof": True, "isolation.level": isolation}) as consumer:
             # A commit returns before its markers are written, and readers see nothing of it until they are.
-            wait_until(lambda: all(end >= ends[n] for n, end in self._ends(consumer, name).items()))
+            wait_until(lambda: all(end >= ends.get(n, 0) for n, end in self._ends(consumer, name).items()))
             consumer.assign([self.kafka.TopicPartition(name, n, self.kafka.OFFSET_BEGINNING) for n in unread])
 
             def drained():
