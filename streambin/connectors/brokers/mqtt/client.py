@@ -5,6 +5,7 @@ import selectors
 import socket
 import ssl
 import time
+import urllib.parse
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -68,13 +69,16 @@ class Connection:
         elif options.keys() & topics.TLS_OPTIONS:
             raise StreambinError(address.describe("bad option: a certificate needs mqtts://"))
         self._failure: StreambinError | None = None
-        self.answers: list[Any] = []
-        self.paho.on_connect = self.paho.on_subscribe = self.paho.on_unsubscribe = self._on_answer
+        self._greeting: tuple[Any, ...] = ()
+        self._answered: tuple[int, list[Any]] = 0, []  # the last request's packet id, and its reason codes
+        self.paho.on_connect = self._on_connect
+        self.paho.on_subscribe = self.paho.on_unsubscribe = self._on_answer
         self.paho.on_disconnect = self._on_disconnect
         limits: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         try:
             limits.ReceiveMaximum = WINDOW
-            limits.SessionExpiryInterval = int(options.get("session_expiry", _WEEK)) if lasting else 0
+            self.expiry_asked = int(options.get("session_expiry", _WEEK)) if lasting else 0
+            limits.SessionExpiryInterval = self.expiry_asked
             self._arguments: dict[str, Any] = {"keepalive": int(options.get("keepalive", 30))}
         except Exception as error:  # paho's own derive from nothing narrower.
             raise StreambinError(address.describe(f"bad option: {error}")) from None
@@ -89,7 +93,8 @@ class Connection:
             if (link := self.paho.socket()) is not None:
                 self._descriptor = self._selector.register(link, selectors.EVENT_READ).fd
             self._hurry(True)
-            flags, reason, self.limits = self.answer()
+            self.until(lambda: self._greeting)
+            flags, reason, self.limits = self._greeting
             self.require(reason)
         except BaseException as error:
             self.__exit__()
@@ -97,6 +102,8 @@ class Connection:
                 raise base.BrokerLost(self._address.describe(error)) from None
             raise
         self.resumed = bool(flags.session_present)
+        self.expiry_granted: int = getattr(self.limits, "SessionExpiryInterval", self.expiry_asked)
+        """The seconds for which the session outlasts the connection."""
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -108,8 +115,11 @@ class Connection:
             left.close()
         self._selector.close()
 
-    def _on_answer(self, client: object, userdata: object, *answer: Any) -> None:
-        self.answers.append(answer)
+    def _on_connect(self, client: object, userdata: object, *greeting: Any) -> None:
+        self._greeting = greeting
+
+    def _on_answer(self, client: object, userdata: object, mid: int, reasons: list[Any], _: object) -> None:
+        self._answered = mid, reasons
 
     def _on_disconnect(self, client: object, userdata: object, flags: Any, reason: Any, _: object) -> None:
         if flags.is_disconnect_packet_from_server:
@@ -117,7 +127,7 @@ class Connection:
 
     def _error(self, reason: Any) -> StreambinError:
         if reason.value == _TAKEN_OVER:
-            return base.Fenced(self._name.removeprefix("streambin."))
+            return base.Fenced(urllib.parse.unquote(self._name.removeprefix("streambin.")))
         text = f"the broker says: {reason}"
         if reason.value in (_BAD_LOGIN, _NOT_AUTHORIZED):
             text = f"authentication failed: {reason}"
@@ -181,7 +191,16 @@ class Connection:
             with contextlib.suppress(OSError):  # The next read meets a lost connection.
                 link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, at_once)
 
-    def answer(self) -> Any:
-        """Wait for the answer to the last request."""
-        self.until(lambda: self.answers)
-        return self.answers.pop()
+    def subscribe(self, topics: list[str], how: Any) -> list[Any]:
+        """Return the broker's reason code for each topic. `how` is a QoS or paho's `SubscribeOptions`."""
+        _, mid = self.paho.subscribe([(topic, how) for topic in topics])
+        return self._answer(mid)
+
+    def unsubscribe(self, topics: list[str]) -> list[Any]:
+        """Return the broker's reason code for each topic, or none over MQTT 3.1.1."""
+        _, mid = self.paho.unsubscribe(topics)
+        return self._answer(mid)
+
+    def _answer(self, mid: int | None) -> list[Any]:
+        self.until(lambda: self._answered[0] == mid)
+        return self._answered[1]

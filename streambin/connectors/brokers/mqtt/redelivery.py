@@ -1,11 +1,13 @@
-"""Telling which of the messages that a broker sends again were learned, by their packet ids."""
+"""Telling from packet ids which of the messages that come again were learned, and how many were dropped."""
 
 from typing import Any, NamedTuple
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.mqtt.client import WINDOW
 
+FIRST_ID = 1
 _IDS = 65_535  # Packet ids run from 1 to this, and then start again.
+_MAX_RUNS = 100
 
 
 class Packet(NamedTuple):
@@ -22,24 +24,35 @@ class Packet(NamedTuple):
 class Numbering:
     """MQTT has no position, but where a broker counts its packet ids up, the last one serves as such.
 
-    A broker may instead use an id again once it is free. The first time that shows, ids are no longer
-    trusted, until more have come in order than can be in flight.
+    Mosquitto counts, and also numbers the messages that it drops. Other brokers go back to the first id on
+    each connection, or whenever it is free. So a jump to that id is a restart, and any other jump is a gap.
+    After a restart ids are not trusted, until more have come in order than can be in flight.
+
+    A restart may not have reached the checkpoint. Messages that come again from the first id on may thus be
+    new ones that only look the same, and count as learned only if `first_is_owed`: the caller knows that the
+    last packet with that id was never acknowledged.
     """
 
-    _last: int
-    """The id of the last packet that was handed on, or 0."""
+    _runs: list[list[int]]
+    """The ids that were handed on and may still be in flight, as the last id and the length of each run."""
     _digest: bytes
-    """That packet's digest, since its id alone comes round again."""
-    _run: int
-    """How many ids have come in order, up to `WINDOW`, at which they are trusted."""
+    """The digest of the last packet, since its id alone comes round again."""
+    _in_order: int
+    """How many ids have come since a restart, up to `WINDOW`, at which they are trusted."""
 
-    def __init__(self, state: Any = None) -> None:
-        self._last, self._digest, self._run = state or (0, b"", WINDOW)
-        self._sorting = bool(self._last) and self._run >= WINDOW
+    def __init__(self, state: Any = None, *, first_is_owed: bool = False) -> None:
+        runs, self._digest, self._in_order = state or ([], b"", WINDOW)
+        self._runs = [list(run) for run in runs]
+        self._first_is_owed = first_is_owed
+        self._sorting = bool(self._runs) and self.is_trusted
         self._doubtful: list[Packet] = []
 
     def state(self) -> list[Any]:
-        return [self._last, self._digest, self._run]
+        return [[list(run) for run in self._runs], self._digest, self._in_order]
+
+    @property
+    def is_trusted(self) -> bool:
+        return self._in_order >= WINDOW
 
     @property
     def in_doubt(self) -> bool:
@@ -53,40 +66,71 @@ class Numbering:
         if not self._sorting:
             return [], packets
         packets, self._doubtful = self._doubtful + packets, []
-        for n, packet in enumerate(packets):
-            if not packet.qos:
-                continue
-            if packet.dup and (packet.mid, _digest(packet)) == (self._last, self._digest):
-                self._sorting = False
-                early, later = packets[: n + 1], packets[n + 1 :]
-                return [one for one in early if one.qos], [one for one in early if not one.qos] + later
-            may_be_learned = packet.dup and 0 < (self._last - packet.mid) % _IDS < WINDOW
-            if not may_be_learned:
-                self._sorting = False
-                return [], packets
-        if not any(packet.qos for packet in packets):
+        numbered = [packet for packet in packets if packet.qos]
+        if not numbered:
             return [], packets
-        if give_up:
-            self._sorting = False
+        count = self._count_learned(numbered)
+        if count is None and not give_up:
+            self._doubtful = packets
+            return [], []
+        self._sorting = False
+        if not count:
             return [], packets
-        self._doubtful = packets  # Only the arrival of the last learned packet can settle it.
-        return [], []
+        learned = numbered[:count]
+        end = next(n for n, packet in enumerate(packets, 1) if packet is learned[-1])
+        return learned, [packet for packet in packets[:end] if not packet.qos] + packets[end:]
+
+    def _count_learned(self, packets: list[Packet]) -> int | None:
+        """Return how many of a connection's first packets were learned, or None if later ones must tell."""
+        if packets[0].mid == FIRST_ID and not self._first_is_owed:
+            return 0
+        last, _ = self._runs[-1]
+        for count, packet in enumerate(packets, 1):
+            if not self._may_be_a_repeat(packet):
+                return 0
+            if packet.mid == last:
+                return count if _digest(packet) == self._digest else 0
+        return None
+
+    def _may_be_a_repeat(self, packet: Packet) -> bool:
+        return packet.dup and any((last - packet.mid) % _IDS < length for last, length in self._runs)
 
     def advance(self, packets: list[Packet]) -> int:
         """Take note of new packets of QoS 1, and return how many ids the broker left out before them."""
         skipped = 0
         for packet in packets:
-            step = (packet.mid - self._last - 1) % _IDS if self._last else 0
-            if step >= _IDS - WINDOW:  # The id has gone back, so the broker uses them again.
-                self._run = 0
-            elif self._run < WINDOW:
-                self._run += 1
+            if not self.is_trusted:
+                self._in_order += 1
+            if self._runs and packet.mid == self._runs[-1][0] % _IDS + 1:
+                self._runs[-1] = [packet.mid, self._runs[-1][1] + 1]
             else:
-                skipped += step
-            self._last = packet.mid
+                skipped += self._jump(packet)
         if packets:
             self._digest = _digest(packets[-1])
+            self._forget_acknowledged()
         return skipped
+
+    def _jump(self, packet: Packet) -> int:
+        """Start a run of ids with `packet`, and return how many were left out before it."""
+        skipped = 0
+        if not self._runs or self._may_be_a_repeat(packet):
+            self._runs = []
+        elif packet.mid == FIRST_ID or not self.is_trusted:
+            self._runs, self._in_order = [], 0
+        else:
+            last, _ = self._runs[-1]
+            skipped = (packet.mid - last - 1) % _IDS
+        self._runs.append([packet.mid, 1])
+        return skipped
+
+    def _forget_acknowledged(self) -> None:
+        """Keep only as many ids as can be in flight."""
+        kept, room = [], WINDOW
+        for last, length in reversed(self._runs[-_MAX_RUNS:]):
+            if room > 0:
+                kept.append([last, min(length, room)])
+            room -= length
+        self._runs = kept[::-1]
 
 
 def _digest(packet: Packet) -> bytes:

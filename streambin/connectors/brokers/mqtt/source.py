@@ -10,11 +10,13 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from streambin.connectors import start_at
 from streambin.connectors.brokers import base, topics
-from streambin.connectors.brokers.mqtt import client
-from streambin.connectors.brokers.mqtt.redelivery import Numbering, Packet
+from streambin.connectors.brokers.mqtt import client, marks, sessions
+from streambin.connectors.brokers.mqtt.fence import Fence
+from streambin.connectors.brokers.mqtt.redelivery import FIRST_ID, Numbering, Packet
 from streambin.connectors.protocols import Message
 from streambin.errors import StreambinError, log
 from streambin.formats import codec
+from streambin.snapshots.migrations import version_2_mqtt
 
 # MQTT marks no end. It is taken to be this long a silence, with nothing left to acknowledge.
 _QUIET_SECONDS = 0.5
@@ -25,12 +27,21 @@ _SECONDS_BETWEEN_WARNINGS = 10.0
 class Source(base.BrokerSource):
     """Reads all its topics through one session, in which the broker keeps what is not yet acknowledged.
 
-    A position is a count of messages, the topics that the session has, and the state of its `Numbering`.
+    A position holds the first five of these attributes, in their order.
     """
 
-    _has_run = _has_strays = False
     _count: int
+    """How many messages of QoS 1 the job has had."""
     _topics: list[str]
+    """What the session has subscribed to."""
+    _numbering: Numbering
+    _is_escaped: bool | None
+    """Which client id the job has, or None until `sessions.escape` has chosen."""
+    _mark: str | None
+    """The mark that is in the session for as long as the last packet with the first id is unacknowledged."""
+
+    _fence: Fence
+    _has_run = _has_strays = False
     _skipped, _next_warning = 0, 0.0
 
     def open(self, position: Any) -> None:
@@ -39,42 +50,79 @@ class Source(base.BrokerSource):
             raise start_at.refusal(
                 self._address, "MQTT keeps no history, so a job starts at the oldest or the newest"
             )
-        self._count, self._topics, state = position or (0, [], None)
-        self._numbering = Numbering(state)
+        position = version_2_mqtt.position(position or [0, [], None, None, None])
+        self._count, self._topics, numbering, self._is_escaped, self._mark = position
+        self._numbering = Numbering(numbering)
         self._inbox: list[Packet] = []
         self._owed: list[int] = []  # the packet ids to acknowledge after the next commit
         self._tag, self._unnumbered = uuid.uuid4().hex[:8], 0
-        if start and self._job:
-            self._drop_session()
+        self._wanted = list(self._address.several or [self._address.queue])
+        self._prepare_session(afresh=start is not None)
         self._connect()
-        if self._topics and self._job and not self._connection.resumed:
-            self._session_lost()
-        if not self._connection.resumed:
-            self._topics, self._numbering = [], Numbering()
+        if not self._connection.resumed or self._fence.has_made(self._connection):
+            self._begin_session()
+        elif self._mark and self._fence.stands and marks.take(self._connection, [self._mark]):
+            marks.put(self._connection, [self._mark])
+            self._numbering = Numbering(numbering, first_is_owed=True)
         self._subscribe(retained=not (start or self._has_run))
         self._has_run, self._heard = True, time.monotonic()
 
-    def _session(self) -> str:
-        return str(self._address.options.get("client_id") or f"streambin.{self._job or self._tag}")
+    def _prepare_session(self, *, afresh: bool) -> None:
+        """Settle that the job is this worker's, and which session is the job's."""
+        name = self._job or self._tag
+        if not self._has_run:
+            self._fence = Fence(self._address, sessions.client_id(self._address, name), name)
+        if self._job is None:
+            return
+        if self._has_run:
+            self._fence.verify()
+        else:
+            self._fence.claim()
+        if self._is_escaped is None:
+            self._is_escaped = sessions.escape(self._address, self._job, self._wanted)
+        if afresh:
+            self._drop_session()
+
+    def _client_id(self) -> str:
+        return sessions.client_id(self._address, self._job or self._tag, escaped=bool(self._is_escaped))
 
     def _connect(self) -> None:
         lasting = self._job is not None
         self._connection = client.Connection(
-            self._address, self._session(), clean=not lasting, lasting=lasting
+            self._address, self._client_id(), clean=not lasting, lasting=lasting
         )
         self._connection.paho.on_message = self._on_message
         self._opened.enter_context(self._connection)
+        if self._has_run:
+            return
+        sessions.check_expiry(self._address, self._connection)
+        if self._fence.refusal is not None:
+            log.warning(
+                "a worker that is cut off may take the job back from a later one, since the broker refuses"
+                " the session that would tell it of that one: %s",
+                self._fence.refusal,
+            )
 
     def _on_message(self, _: object, __: object, item: Any) -> None:
         self._inbox.append(Packet(item.topic, item.payload, item.qos, item.mid, item.dup, item.retain))
 
     def _drop_session(self) -> None:
         self.close()
-        with client.Connection(self._address, self._session(), clean=True, lasting=False):
-            pass
+        sessions.drop(self._address, self._client_id())
+
+    def _begin_session(self) -> None:
+        if self._topics and self._job:
+            self._session_lost()
+        self._topics, self._numbering, self._mark = [], Numbering(), None
+        if self._is_escaped is False:  # Nothing is left under that id, which some brokers deny.
+            self._drop_session()
+            self._is_escaped = True
+            self._connect()
 
     def _session_lost(self) -> None:
         what = "the broker has lost the job's session, and with it what was published meanwhile"
+        if self._connection.modern:
+            what += f" (it keeps one for {self._connection.expiry_granted:,} seconds without a worker)"
         if self._has_run:
             # To stop a job that is running would only widen the gap.
             log.warning("%s has a gap: %s; carrying on", self._address, what)
@@ -84,10 +132,9 @@ class Source(base.BrokerSource):
         self._gap(what)
 
     def _subscribe(self, *, retained: bool) -> None:
-        connection, wanted = self._connection, list(self._address.several or [self._address.queue])
+        connection, wanted = self._connection, self._wanted
         if dropped := [topic for topic in self._topics if topic not in wanted]:
-            connection.paho.unsubscribe(dropped)
-            connection.answer()
+            connection.unsubscribe(dropped)
         # A retained message is wanted once. MQTT 3.1.1 sends it at each subscription, and it is dropped here.
         how: SubscribeOptions | int
         if connection.modern:
@@ -98,8 +145,7 @@ class Source(base.BrokerSource):
             how = client.AT_LEAST_ONCE
             self._retained = tuple(topic for topic in wanted if retained and topic not in self._topics)
         for topic in wanted:
-            connection.paho.subscribe([(topic, how)])
-            _, (reason,), _ = connection.answer()
+            (reason,) = connection.subscribe([topic], how)
             if reason.is_failure:
                 raise StreambinError(self._address.describe(f"the broker refuses {topic}: {reason}"))
             if not reason.value:
@@ -114,11 +160,23 @@ class Source(base.BrokerSource):
         silence = time.monotonic() - self._heard
         learned, packets = self._numbering.sort(packets, give_up=silence > _SECONDS_OF_DOUBT)
         numbered = [packet for packet in packets if packet.qos]
+        if any(packet.mid == FIRST_ID for packet in numbered):
+            self._mark_first_id()
         self._owed += [packet.mid for packet in (*learned, *numbered)]
-        self._warn(self._numbering.advance(numbered))
+        self._skipped += self._numbering.advance(numbered)
+        if time.monotonic() >= self._next_warning:
+            self._report_gap()
         if self._stop_at_end and silence > _QUIET_SECONDS and not (self._owed or self._numbering.in_doubt):
             return None
         return [self._message(packet) for packet in packets if self._wants(packet)]
+
+    def _mark_first_id(self) -> None:
+        """Let a later connection tell this packet from a new one that the broker gives the same id."""
+        mark = None
+        if self._fence.stands and self._numbering.is_trusted:
+            mark = f"owed/{self._count}"  # With the count it cannot speak for an earlier checkpoint's packet.
+            marks.put(self._connection, [mark])
+        self._mark = mark
 
     def _wants(self, packet: Packet) -> bool:
         if packet.retain and not packet.dup and not _matches(self._retained, packet.topic):
@@ -139,12 +197,11 @@ class Source(base.BrokerSource):
             if len(inbox) == count:
                 break
 
-    def _warn(self, skipped: int) -> None:
-        self._skipped += skipped
-        if self._skipped and time.monotonic() >= self._next_warning:
+    def _report_gap(self) -> None:
+        if self._skipped:
             log.warning(
-                "%s has a gap: the broker skipped %s packet ids, as it does when its queue for this job is"
-                " full and it drops messages",
+                "%s has a gap: the broker skipped at least %s packet ids, as it does when its queue for this"
+                " job is full and it drops messages, or after a crash",
                 self._address,
                 f"{self._skipped:,}",
             )
@@ -166,15 +223,21 @@ class Source(base.BrokerSource):
         return topics.decode(packet.payload, packet.topic, origin, codec.Envelope("mqtt"), field)
 
     def position(self, unused: int = 0) -> Any:
-        return [self._count, self._topics, self._numbering.state()]
+        return [self._count, self._topics, self._numbering.state(), self._is_escaped, self._mark]
 
     def committed(self, unused: int = 0) -> None:
         owed, self._owed = self._owed, []
         if owed:
             with self._connection.burst():
                 for number in owed:
+                    if number == FIRST_ID and self._mark:
+                        marks.erase(self._connection, self._mark)
                     self._connection.paho.ack(number, client.AT_LEAST_ONCE)
             self._heard = time.monotonic()
+
+    def close(self) -> None:
+        self._report_gap()
+        super().close()
 
 
 @functools.lru_cache(4096)
