@@ -1,6 +1,8 @@
 """The queues that a job names: their addresses, its name, and whether a broker holds its checkpoint."""
 
 import functools
+import os
+import urllib.parse
 from typing import Any
 
 from streambin.connectors.brokers import address
@@ -20,14 +22,18 @@ class Queues:
         self.sources = named.parts() if named else []
         self.output = address.parse(job.to, job.sink_options)
         self.rejects = address.parse(job.rejects)
+        self.rejects_file: str | None = None
+        """Where dead letters go by default, if the source's broker would not keep them."""
         self.job_name = job.job
         """The name under which a broker keeps the job's place."""
         if self.sources:
             first = self.sources[0]
             self.output = self.output and self.output.inherit(first)
-            if job.rejects is None:
-                self.rejects = first.rejects()
             self.job_name = job.job or first.queue + (f"-to-{self.output.queue}" if self.output else "")
+            if job.rejects is None and address.BROKERS[first.kind].stores:
+                self.rejects = first.rejects()
+            elif job.rejects is None:
+                self.rejects_file = _rejects_file(job, self.job_name)
         for other in filter(None, [self.output, *self.sources[:1]]):
             self.rejects = self.rejects and self.rejects.inherit(other)
         _require_apart("to", self.output, self.sources)
@@ -55,6 +61,14 @@ class Queues:
         if any(other.holds(place) for other in others):
             raise StreambinError(f"{option('history')} needs a queue of its own")
         return functools.reduce(Address.inherit, others, place)
+
+
+def _rejects_file(job: Job, job_name: str) -> str:
+    name = urllib.parse.quote(job_name, safe="")
+    if job.state is None:
+        return f"{name}.rejects.jsonl"
+    # Several frozen jobs may share one state.
+    return os.fspath(job.state) + (f".{name}.rejects.jsonl" if job.frozen else ".rejects.jsonl")
 
 
 def _require_apart(argument: str, place: Address | None, others: Any) -> None:

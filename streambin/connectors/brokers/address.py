@@ -34,6 +34,8 @@ class Broker(NamedTuple):
     """How wildcards are written, where there are any."""
     together: bool = False
     """Whether one source reads several queues by itself, in the broker's order."""
+    stores: bool = True
+    """Whether it keeps a message that nobody has asked for yet."""
 
 
 # The key names the broker's folder and its extra.
@@ -53,9 +55,12 @@ BROKERS = {
         {"mqtt": 1883, "mqtts": 8883},
         "topic",
         "mqtt://host:1883/topic",
-        ours=("format", "topic_field"),
-        levels=Levels("/", one="+", rest="#", rest_may_be_none=True, forbidden="+#\0"),
+        ours=("format", "topic_field", "no_subscriber"),
+        levels=Levels(
+            "/", one="+", rest="#", rest_may_be_none=True, forbidden="+#\0", reserved="$", shared="$share"
+        ),
         together=True,
+        stores=False,
     ),
     "nats": Broker(
         {"nats": 4222, "tls": 4222},
@@ -148,6 +153,8 @@ class Address:
         wild = broker.levels and broker.levels.plain(self.queue) != self.queue
         if wild or (self.several and not broker.space):
             raise StreambinError(f"{self} is written to, so it must be one {broker.noun}, with no wildcard")
+        if broker.levels and broker.levels.unshared(self.queue) != self.queue:
+            raise StreambinError(f"{self} is written to, and {broker.levels.shared} is only for a source")
         if "topic_field" in self.ours:
             raise StreambinError(f"{self} is written to, and topic_field is a setting for a source")
 
@@ -283,6 +290,8 @@ def _check(address: Address, broker: Broker) -> None:
     scheme, ours, levels = address.scheme, address.ours, broker.levels
     if ours.get("format", "json") not in broker.formats:
         raise StreambinError(f"the format of a {scheme} sink is one of {', '.join(broker.formats)}")
+    if ours.get("no_subscriber", "wait") not in ("wait", "drop"):
+        raise StreambinError("no_subscriber is wait or drop")
     if not ours.get("maxlen", "1").isdecimal():
         raise StreambinError("maxlen must be a number of entries")
     if levels and not all(levels.valid(queue) for queue in address.several or [address.queue] if queue):

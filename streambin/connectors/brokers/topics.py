@@ -25,6 +25,17 @@ class Levels(NamedTuple):
     """Whether `rest` also matches no level at all. A broker that allows that also allows an empty level."""
     forbidden: str
     """What no other level may contain."""
+    reserved: str = ""
+    """What starts the broker's own topics, which no leading wildcard matches."""
+    shared: str = ""
+    """The first level of a subscription that a group shares. The group's name follows, and then the topic."""
+
+    def unshared(self, topic: str) -> str:
+        """Return what a subscription to `topic` reads."""
+        levels = topic.split(self.separator, 2)
+        if self.shared and levels[0] == self.shared:
+            return levels[2] if len(levels) == 3 else ""
+        return topic
 
     def plain(self, topic: str) -> str:
         """Return `topic` without its wildcards."""
@@ -32,6 +43,8 @@ class Levels(NamedTuple):
         return self.separator.join(level for level in levels if level not in (self.one, self.rest))
 
     def valid(self, topic: str) -> bool:
+        if not self.unshared(topic):
+            return False
         levels = topic.split(self.separator)
         named = [level for level in levels if level not in (self.one, self.rest)]
         if "" in levels and not self.rest_may_be_none:
@@ -40,6 +53,9 @@ class Levels(NamedTuple):
 
     def overlap(self, first: str, second: str) -> bool:
         """Tell whether some message would match both."""
+        first, second = self.unshared(first), self.unshared(second)
+        if self.reserved and first.startswith(self.reserved) != second.startswith(self.reserved):
+            return False
         for pair in itertools.zip_longest(first.split(self.separator), second.split(self.separator)):
             if self.rest in pair:
                 return self.rest_may_be_none or None not in pair

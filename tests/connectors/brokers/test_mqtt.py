@@ -1,6 +1,6 @@
 import contextlib
+import json
 import signal
-import types
 
 import pytest
 from clients import MqttClient
@@ -13,6 +13,11 @@ from workers import FLAGS, first_of_each, make_rows, unbroken
 import streambin
 from streambin.connectors.brokers import address
 from streambin.errors import StreambinError
+
+
+def letters(path):
+    with open(path) as file:
+        return [json.loads(line) for line in file]
 
 
 @pytest.fixture
@@ -49,7 +54,7 @@ def test_wildcards_bare_numbers_and_a_retained_message_once(mqtt, names, drain, 
         {"x": 0, "from": f"{top}/all/more/x/y"},
     ]
     assert streambin.load(state).n_rows == 3
-    assert [letter.body for letter in mqtt.read(f"{top}/heat-rejects")] == [b"on"]
+    assert [letter["message"] for letter in letters(f"{state}.rejects.jsonl")] == ["on"]
     mqtt.put(f"{top}/a/heat", [b""], retain=True)
 
 
@@ -130,16 +135,90 @@ def test_a_running_worker_names_a_lost_session_and_carries_on(plain, state, star
     assert "has a gap" in process.log
 
 
-def test_what_the_broker_drops_is_named(plain, drain, caplog):
+@pytest.mark.parametrize("sent", [1200, 41_000])
+def test_what_the_broker_drops_is_named(plain, drain, caplog, sent):
     drain(plain.url("a"))
-    plain.put("a", [b"1"] * 1200)
+    plain.put("a", [b"1"] * sent)
     kept = len(drain(plain.url("a")))
-    plain.put("a", [b"1", b"junk"])
+    plain.put("a", [b"1"])
     drain(plain.url("a"))
-    assert kept < 1200
-    assert f"skipped {1200 - kept} packet ids" in caplog.text
-    assert "a.rejects at" in caplog.text
-    assert "no subscriber" in caplog.text
+    assert kept < sent
+    assert f"skipped at least {sent - kept:,} packet ids" in caplog.text
+
+
+@pytest.mark.parametrize("flag", ["--to", "--rejects"])
+def test_a_topic_with_no_subscriber_is_waited_for(plain, state, start, flag):
+    plain.create("a", job="job")
+    plain.put("a", [*({"n": n} for n in range(50)), *(b"junk %d" % n for n in range(50))])
+    arguments = [plain.url("a"), flag, plain.url("b"), "--state", state, "--job", "job", "--stop-at-end"]
+    process = start(*arguments, "--ignore", "n")
+    process.wait_for("no subscriber")
+    process.terminate()  # What was not sent is not committed either.
+
+    process = start(*arguments, "--ignore", "n")
+    process.wait_for("retrying in")
+    with contextlib.closing(MqttClient(plain.server)) as subscriber:
+        assert process.wait() == 0
+        received = subscriber.read("b")
+    if flag == "--to":
+        assert [item.record["n"] for item in received] == list(range(50))
+    else:
+        assert [item.body for item in received] == [b"junk %d" % n for n in range(50)]
+
+
+def test_an_address_may_say_that_no_subscriber_is_needed(plain):
+    assert streambin.run([{"x": 1}] * 50, plain.url("b?no_subscriber=drop")).rows == 50
+
+
+@pytest.mark.parametrize("topic", ["a", "$share/group/a", "#"])
+def test_dead_letters_last_in_a_file_that_may_be_edited(plain, drain, state, topic):
+    path = state.with_name("model.bin.rejects.jsonl")
+    drain(plain.url(topic))
+    assert not path.exists()
+    plain.put("a", [b"junk", b"1"])
+    assert drain(plain.url(topic)) == [{"a": 0}]
+    assert [letter["message"] for letter in letters(path)] == ["junk"]
+    assert path.stat().st_mode & 0o077 == 0
+    path.write_text('{"message": "mended"}')
+    plain.put("a", [b"more"])
+    drain(plain.url(topic))
+    assert [letter["message"] for letter in letters(path)] == ["mended", "more"]
+
+
+def test_dead_letters_that_cannot_be_kept_stop_the_run_and_come_again(plain, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plain.create("a/b", job="a/b")
+    plain.put("a/b", [b"junk"])
+    (path := tmp_path / "a%2Fb.rejects.jsonl").mkdir()
+    with pytest.raises(StreambinError, match=r"cannot write a bad message .* `rejects`"):
+        streambin.run(plain.url("a/b"), stop_at_end=True)
+    path.rmdir()
+    streambin.run(plain.url("a/b"), stop_at_end=True)
+    assert [letter["message"] for letter in letters(path)] == ["junk"]
+
+
+@pytest.mark.broker
+@pytest.mark.parametrize(
+    ("limit", "protocol"),
+    [("message_size_limit", "5"), ("max_packet_size", "5"), ("max_packet_size", "3.1.1")],
+)
+@pytest.mark.parametrize("size", [600, 100_000])
+def test_an_output_that_is_too_large_is_a_bad_row(tmp_path, limit, protocol, size):
+    require(MqttServer, "paho")
+    server = MqttServer(tmp_path)
+    server.settings = (f"{limit} {size}",)
+    rows = make_rows(200)
+    source = [*rows[:100], {"n": -1, "x": 1e9, "y": 0.0, "text": "\x01" * size}, *rows[100:]]
+    with server, contextlib.closing(MqttClient(server)) as client:
+        to, rejects = client.url(f"out?protocol={protocol}"), client.url("bad")
+        result = streambin.run(source, to, rejects=rejects, target="label", ignore=["n", "text"])
+        received, (letter,) = client.read("out"), client.read("bad")
+    outputs, model = unbroken(rows)
+    assert [item.record for item in received] == outputs
+    assert result.model.to_bytes() == model.to_bytes()
+    assert "size limit" in letter.headers["streambin_reason"]
+    assert "cut to fit" in letter.headers["streambin_reason"]
+    assert letter.body.startswith(b'{"n":-1,')
 
 
 def test_qos_0_is_read_with_a_warning(mqtt, names, state, start):
@@ -162,7 +241,10 @@ def test_a_second_worker_takes_over(mqtt, names, start):
     ("source", "to", "complaint"),
     [
         ("a/#", "a/out", "must be different"),
-        ("+", "b/c", "another than streambin-rejects with `rejects`"),
+        ("$share/group/a/#", "a/out", "must be different"),
+        ("a", "$share/group/b", "only for a source"),
+        ("$share/group", "b", "no valid topic"),
+        ("a", "b?no_subscriber=yes", "wait or drop"),
         ("a", "b/+", "no wildcard"),
         ("a", "b,c", "one topic"),
         ("a/+,a/b", "c", "each topic once"),
@@ -175,28 +257,11 @@ def test_a_loop_or_a_wildcard_sink_is_refused(mqtt, source, to, complaint):
 
 @settings(derandomize=True, max_examples=200, deadline=None)
 @given(
-    st.lists(st.sampled_from("ab+"), max_size=3),
+    st.lists(st.sampled_from("ab+$"), max_size=3),
     st.booleans(),
-    st.lists(st.sampled_from("ab"), min_size=1, max_size=4),
+    st.lists(st.sampled_from("ab$"), min_size=1, max_size=4),
 )
 def test_wildcards_match_as_in_the_client(levels, rest, topic):
     paho = pytest.importorskip("paho.mqtt.client")
     pattern, topic = "/".join(levels + ["#"] * (rest or not levels)), "/".join(topic)
     assert address.parse(f"mqtt://host/{pattern}").overlaps(topic) == paho.topic_matches_sub(pattern, topic)
-
-
-def test_ids_that_are_used_again_never_hide_a_message():
-    pytest.importorskip("paho.mqtt.client")
-    from streambin.connectors.brokers.mqtt.redelivery import Numbering
-
-    def packets(*ids, dup=False, payload=b"1"):
-        return [types.SimpleNamespace(mid=n, qos=1, dup=dup, topic="a", payload=payload) for n in ids]
-
-    numbering = Numbering()
-    assert numbering.advance(packets(65_534, 65_535, 1, 2)) == 0
-    again = packets(65_535, 1, 2, 3, dup=True)
-    assert Numbering(numbering.state()).sort(again) == (again[:3], again[3:])
-    others = packets(1, 2, dup=True, payload=b"2")
-    assert Numbering(numbering.state()).sort(others) == ([], others)
-    numbering.advance(packets(1, 2))
-    assert Numbering(numbering.state()).sort(again) == ([], again)

@@ -1,5 +1,6 @@
 """An MQTT topic as a sink, with QoS 1."""
 
+import bisect
 import collections
 import contextlib
 import threading
@@ -9,37 +10,53 @@ from typing import Any
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.mqtt import client
 from streambin.connectors.protocols import Message
-from streambin.errors import StreambinError, log
+from streambin.errors import StreambinError
 from streambin.formats import codec
 
 _NO_SUBSCRIBERS = 0x10
+_TOO_LARGE = (0x83, 0x95)  # Older Mosquittos give the first, which is a broker's own error.
 _MAX_PACKET_BYTES = 1 << 28
+_FRAMING_BYTES = 16
+# No wildcard matches a topic that starts with "$", so nobody receives what is sent here.
+_PROBE_TOPIC = "$streambin"
 # An MQTT 3.1.1 broker does not tell its limit. This is paho's guess.
 _IN_FLIGHT = 20
 
 
-class Sink(base.LimitedSink):
-    """Few subscribers show MQTT 5's properties and older ones get none, so all that we add is in the body."""
+class Sink(base.ProbingSink):
+    """Few subscribers show MQTT 5's properties and older ones get none, so all that we add is in the body.
 
-    _has_warned = False
+    A broker drops what nobody has subscribed to. Where it says so, the sink is waited for as if lost.
+
+    A broker may announce a size limit, but Mosquitto does not announce its `message_size_limit`, and over
+    MQTT 3.1.1 none can. So the sink probes.
+    """
+
+    _smallest_probe = 1 << 16  # MQTT is often used over slow links.
 
     def open(self, position: Any) -> None:
+        super().open(position)
         self._reasons: collections.deque[Any] = collections.deque()
-        self._waiting, self._lock = 0, threading.Lock()
-        name = f"streambin{uuid.uuid4().hex[:14]}"  # Every broker takes 23 letters and digits.
-        self._connection = client.Connection(self._address, name, clean=True, lasting=False)
-        self._connection.paho.on_publish = self._on_publish
-        limits = self._opened.enter_context(self._connection).limits
-        if self._connection.modern:
-            self._window = min(getattr(limits, "ReceiveMaximum", base.BATCH), base.BATCH)
-        else:
-            self._window = _IN_FLIGHT
-        self._limit(getattr(limits, "MaximumPacketSize", _MAX_PACKET_BYTES))
+        self._lock = threading.Lock()
+        self._link = self._opened.enter_context(contextlib.ExitStack())
+        self._connect()
         closing = threading.Event()
         keeper = threading.Thread(target=self._keep_alive, args=(closing,), daemon=True)
         keeper.start()
         self._opened.callback(keeper.join)
         self._opened.callback(closing.set)
+
+    def _connect(self) -> None:
+        self._link.close()
+        name = f"streambin{uuid.uuid4().hex[:14]}"  # Every broker takes 23 letters and digits.
+        self._connection = client.Connection(self._address, name, clean=True, lasting=False)
+        self._connection.paho.on_publish = self._on_publish
+        limits = self._link.enter_context(self._connection).limits
+        self._widest_window = _IN_FLIGHT
+        if self._connection.modern:
+            self._widest_window = min(getattr(limits, "ReceiveMaximum", base.BATCH), base.BATCH)
+        # The first message goes alone, so that a subscriber who joins during a retry gets all in order.
+        self._window, self._waiting = 1, 0
 
     def _on_publish(self, paho: object, userdata: object, mid: int, reason: Any, properties: object) -> None:
         self._reasons.append(reason)
@@ -52,27 +69,31 @@ class Sink(base.LimitedSink):
                     self._connection.pump(0)
 
     def write(self, messages: list[Message]) -> None:
+        payloads = [self._payload(message) for message in messages]
         with self._lock:
-            for message in messages:
+            for payload in payloads:
                 if self._waiting >= self._window:
                     self._settle(self._window - 1)
                 self._waiting += 1
-                payload = self._payload(message)
                 self._connection.paho.publish(self._address.queue, payload, client.AT_LEAST_ONCE)
 
     def _payload(self, message: Message) -> bytes:
         if message.error is None:
-            message = Message(
-                message.record | self._notes(message), message.origin, envelope=message.envelope
-            )
-            return self._body(message, codec.envelope_of(message))
-        if len(body := codec.encode(message.record, "json")) <= self._room:
-            return body
-        # JSON writes a character in at most six bytes, and base64 is cut at a multiple of four.
-        cut = message.record["message"][: self._room // 48 * 4]
-        return codec.encode(
-            message.record | {"message": cut, "reason": f"{message.error} (cut to fit)"}, "json"
-        )
+            output = Message(message.record | self._notes(message), message.origin, envelope=message.envelope)
+            payload = self._body(output, codec.envelope_of(message))
+        else:
+            payload = self._dead_letter(message.record)
+        self._require_fit(len(payload))
+        return payload
+
+    def _dead_letter(self, record: dict[str, Any]) -> bytes:
+        payload = codec.encode(record, "json")
+        kept = len(payload)
+        while kept and not self._fits(len(payload)) and len(payload) > self._most_bytes:
+            kept = kept // 8 * 4  # About half, since base64 is cut at a multiple of four.
+            cut = {"message": record["message"][:kept], "reason": f"{record['reason'][:kept]} (cut to fit)"}
+            payload = codec.encode(record | cut, "json")
+        return payload
 
     def flush(self) -> None:
         with self._lock:
@@ -85,6 +106,43 @@ class Sink(base.LimitedSink):
             while self._reasons:
                 self._waiting -= 1
                 self._connection.require(reason := self._reasons.popleft())
-                if reason.value == _NO_SUBSCRIBERS and not self._has_warned:
-                    self._has_warned = True
-                    log.warning("%s has no subscriber, so the broker drops what is sent there", self._address)
+                if reason.value == _NO_SUBSCRIBERS and self._address.ours.get("no_subscriber") != "drop":
+                    raise base.BrokerLost(
+                        f"{self._address}: the topic has no subscriber, so the broker would drop what is sent"
+                        " (add no_subscriber=drop to the address if that is meant)"
+                    )
+                self._window = self._widest_window
+
+    # The size limit.
+
+    def _beside(self, envelope: codec.Envelope) -> int:
+        return len(codec.POSITION) + len(self._source.encode())
+
+    def doubts(self, message: Message) -> bool:
+        # A small limit may be passed by what is not in the input's body, such as the topic of a bare number.
+        return self._most_bytes < self._smallest_probe or super().doubts(message)
+
+    def _probe(self, size: int) -> int:
+        framing = len(self._address.queue.encode()) + _FRAMING_BYTES
+        size = min(size, getattr(self._connection.limits, "MaximumPacketSize", _MAX_PACKET_BYTES) - framing)
+        with self._lock:
+            self._settle(0)
+            # A broker that refuses even an empty probe objects to its topic, and shows nothing.
+            if not self._refuses(size) or self._refuses(0):
+                return size
+            least_refused = bisect.bisect_left(range(size), True, key=self._refuses)
+            if not self._refuses(least_refused):  # What looked like a refusal was a broken connection.
+                raise base.BrokerLost(f"{self._address}: the connection was closed")
+        return max(least_refused - framing, 0)
+
+    def _refuses(self, size: int) -> bool:
+        """Send a probe. A refusal may end the connection, which is then made again."""
+        self._connection.paho.publish(_PROBE_TOPIC, bytes(size), client.AT_LEAST_ONCE)
+        try:
+            self._connection.until(lambda: self._reasons, base.PATIENCE)
+        except StreambinError:
+            if self._connection.paho.socket() is not None:  # It is only slow.
+                raise
+            self._connect()
+            return True
+        return self._reasons.popleft().value in _TOO_LARGE
