@@ -6,6 +6,7 @@ from typing import Any
 from streambin.connectors.protocols import Message, Sink
 from streambin.errors import StreambinError, option
 from streambin.formats import codec
+from streambin.snapshots.storage import open_private
 
 
 class DeadLetterFile(Sink):
@@ -24,7 +25,7 @@ class DeadLetterFile(Sink):
     def write(self, messages: list[Message]) -> None:
         lines = b"".join(codec.encode(message.record, "json") + b"\n" for message in messages)
         try:
-            with open(self.name, "a+b", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            with open(self.name, "a+b", opener=open_private) as file:
                 if file.tell():
                     file.seek(-1, os.SEEK_END)
                     if file.read(1) != b"\n":  # A killed run left half a line.

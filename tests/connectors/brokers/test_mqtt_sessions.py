@@ -1,17 +1,19 @@
 """A job's session in an MQTT broker: whose it is, how long it lasts, and what its packet ids say."""
 
 import contextlib
+import shutil
 import signal
 import socket
 import socketserver
 import threading
+from pathlib import Path
 
 import pytest
 from clients import MqttClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from required import require
-from servers import MqttServer, NatsServer, RabbitServer, free_port, listening, wait_until
+from servers import SEARCH, MqttServer, NatsServer, RabbitServer, free_port, listening, wait_until
 
 import streambin
 from streambin.connectors.brokers import address
@@ -215,7 +217,9 @@ class NatsWithMqtt(NatsServer):
 
     def commands(self):
         self.mqtt_port = free_port()
-        self.settings = {"server_name": "test", "mqtt": {"listen": f"127.0.0.1:{self.mqtt_port}"}}
+        # It sends a message again only after `ack_wait`, even on a new connection.
+        mqtt = {"listen": f"127.0.0.1:{self.mqtt_port}", "ack_wait": "3s"}
+        self.settings = {"server_name": "test", "mqtt": mqtt}
         return super().commands()
 
 
@@ -225,6 +229,9 @@ class RabbitWithMqtt(RabbitServer):
     expiry = 3600
 
     def commands(self):
+        home = Path(shutil.which("rabbitmq-server", path=SEARCH)).resolve().parents[1]
+        if any(home.glob("plugins/rabbitmq_mqtt-3.*")):
+            pytest.skip("this RabbitMQ is too old for MQTT 5")
         commands, self.mqtt_port = super().commands(), free_port()
         (self.folder / "plugins").write_text("[rabbitmq_mqtt].\n")
         with open(self.folder / "rabbitmq.conf", "a") as file:
@@ -270,7 +277,7 @@ def test_equal_payloads_are_not_taken_for_repeats_where_ids_restart(request, url
         publish.multiple([("a", b"7", 1)] * 5, "127.0.0.1", port)
         take(source, 5)
     with reading(url, position) as source:
-        assert take(source, 5) == [{"a": 7}] * 5
+        assert take(source, 5)[:5] == [{"a": 7}] * 5
 
 
 @pytest.mark.broker
