@@ -22,7 +22,6 @@ from streambin.schema.preview import Later
 from streambin.snapshots.migrations import version_2_parquet
 
 _PREVIEW_BYTES = 4 << 20
-_LOOK_AHEAD_BATCH = 4096
 
 
 class ParquetSource(FileSource):
@@ -119,11 +118,11 @@ class ParquetSource(FileSource):
             finished=True,
         )
 
-    def _batches_after(self, count: int) -> Iterator[Sequence[Message]]:
+    def _batches_after(self, count: int, reads: int) -> Iterator[Sequence[Message]]:
         with contextlib.closing(Rows(self._parts.batches())) as rows:
             for _ in rows.take(count):
                 pass
-            while (batch := rows.next(_LOOK_AHEAD_BATCH)) is not None:
+            while (batch := rows.next(reads * PREVIEW_ROWS)) is not None:
                 yield ArrowBatch(batch, count, self.path)
                 count += len(batch)
 

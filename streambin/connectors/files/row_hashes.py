@@ -5,10 +5,10 @@ and a date is the same as text or as a timestamp. The names and the order of the
 Stored positions hold such hashes, so what goes into them must never change.
 """
 
-import contextlib
 import datetime
 import decimal
 import math
+import re
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -23,11 +23,13 @@ Hashes = NDArray[np.uint32]
 
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(["", "?", "na", "n/a", "nan", "null"], math.nan)
 _NUMBER_STARTS = frozenset("0123456789+-.")
+_DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})")
+_MIDNIGHT = datetime.time()
 _EPOCH = datetime.datetime(1970, 1, 1)
 _FLOAT32_WHOLES = 2.0**24
 """Past this a float32 would make neighbouring ids and times equal."""
 _TEXTS = 2.0**52
-"""The numbers that stand for texts start here."""
+"""The numbers that stand for texts start here, and those for days as far below zero."""
 _FEW_ROWS = 64
 
 
@@ -56,27 +58,38 @@ def _column(batch: ColumnBatch, name: Any) -> NDArray[np.float64]:
 
 def _as_number(value: Any) -> float:
     """Return the number that stands for a value, which is NaN for a missing one."""
-    if type(value) is float:
-        return value
+    kind = type(value)
+    if kind is float or kind is decimal.Decimal:
+        return float(value)
+    if kind is datetime.datetime:
+        return _time(value)
     if value is None:
         return math.nan
-    if isinstance(value, datetime.datetime):
-        return _seconds(value)
-    if isinstance(value, decimal.Decimal):
-        return float(value)
     text = str(value).strip()
     if text[:1] in _NUMBER_STARTS:
-        with contextlib.suppress(ValueError):
+        if date := _DATE.fullmatch(text):
+            return _day(*map(int, date.groups()))
+        try:
             if text[4:5] == text[7:8] == "-":
-                return _seconds(datetime.datetime.fromisoformat(text))
+                return _time(datetime.datetime.fromisoformat(text))
             return float(text)
+        except ValueError:
+            pass
     text = text.lower()
     if text in _WORDS:
         return _WORDS[text]
     return _TEXTS + zlib.crc32(text.encode(errors="surrogatepass"))
 
 
-def _seconds(time: datetime.datetime) -> float:
+def _day(*parts: int) -> float:
+    """A spreadsheet saves a date in its user's order, so the order must not count."""
+    least, middle, year = sorted(parts)
+    return -_TEXTS + year * 10_000 + middle * 100 + least
+
+
+def _time(time: datetime.datetime) -> float:
+    if time.time() == _MIDNIGHT and not time.tzinfo:
+        return _day(time.year, time.month, time.day)
     return time.timestamp() if time.tzinfo else (time - _EPOCH).total_seconds()
 
 

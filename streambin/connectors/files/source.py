@@ -278,7 +278,9 @@ class FileSource(Tabular):
         if self.relearns or self.preview is None or not self.preview.sample:
             return
         replaced = next(iter(self._former), None)
-        learned_rows.refuse(self.path, self._batches_after(after), self.known, replaced, if_unsure=if_unsure)
+        learned_rows.refuse(
+            self.path, self._batches_after(after, READS_PER_BATCH), self.known, replaced, if_unsure=if_unsure
+        )
 
     def _is_telling(self, mark: Mark, name: str) -> bool:
         """Tell whether a mark in the source of this name could identify our file. Many share a header."""
@@ -346,11 +348,11 @@ class FileSource(Tabular):
         self._decoder = decoder
 
     def _look_ahead(self, count: int) -> Iterator[Message]:
-        for batch in self._batches_after(count):
+        for batch in self._batches_after(count, reads=1):
             yield from batch
 
-    def _batches_after(self, count: int) -> Iterator[Sequence[Message]]:
-        """Yield the rows after the first `count` lines, from a reader of their own."""
+    def _batches_after(self, count: int, reads: int) -> Iterator[Sequence[Message]]:
+        """Yield the rows after the first `count` lines, so many `reads` at once, with a new reader."""
         decoder = self._decoder
         assert decoder is not None
         with contextlib.closing(formats.lines_of(self.path, self._reading, quiet=True)) as lines:
@@ -360,7 +362,10 @@ class FileSource(Tabular):
                 cursor.consume(min(len(cursor.pending), count - cursor.count))
             pending = cursor.pending
             while pending or not lines.ended:
-                pending += lines.read(0)
+                for _ in range(reads):
+                    pending += lines.read(0)
+                    if lines.ended or len(pending) >= _ENOUGH_LINES:
+                        break
                 batches, used = decoder.decode(pending, count, lines.ended)
                 yield from batches
                 del pending[:used]
