@@ -13,6 +13,7 @@ from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
 from streambin.connectors.brokers.store import BrokerStore
 from streambin.connectors.files import guard, start_position
+from streambin.connectors.files.dead_letters import DeadLetterFile
 from streambin.connectors.files.history import HistoryFile
 from streambin.connectors.files.sink import FileSink, StreamSink
 from streambin.connectors.objects import Discard, FunctionSink
@@ -51,7 +52,7 @@ class Route:
         self.source = self._make_source()
         self._check_files_apart()
 
-        sets_aside = job.rejects is not None or queues.rejects is not None
+        sets_aside = job.rejects is not None or self.reads_queue
         options = dataclasses.replace(job.field_options, sets_aside=sets_aside)
         self.feed = Feed(sources.options_for(self.source, options), job.classes, cast(Wait | None, job.wait))
 
@@ -112,7 +113,8 @@ class Route:
             guard.check_not_learned(self._destinations(), self.state_path, learned)
 
     def _destinations(self) -> dict[str, Any]:
-        return {"output": self.job.to, "rejects": self.job.rejects, "history": self.job.history}
+        rejects = self._queues.rejects_file or self.job.rejects
+        return {"output": self.job.to, "rejects": rejects, "history": self.job.history}
 
     def _make_output(self) -> Sink:
         job, place = self.job, self._queues.output
@@ -131,6 +133,8 @@ class Route:
         spec, place = self.job.rejects, self._queues.rejects
         if place is not None:
             return self._retrying(self._broker_sink(place, self.source.name), place)
+        if self._queues.rejects_file is not None:
+            return DeadLetterFile(self._queues.rejects_file)
         if _is_path(spec):
             return self._file_sink(spec, output=self._file.path if self._file else None)
         return _as_sink(spec)

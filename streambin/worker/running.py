@@ -59,8 +59,8 @@ def run(*args: Any, **keywords: Any) -> Result:
 
     - `source` may be a `Source`, or any iterable of dicts.
     - `to`, `rejects` and `history` may be a `Sink`, or a function of one dict. With no `to`, the output is
-      discarded. With no `rejects`, a queue's bad messages go to `NAME.rejects`, and those of any other source
-      raise a ValueError.
+      discarded. With no `rejects`, a queue's bad messages go to `NAME.rejects`, or from MQTT to a file, and
+      those of any other source raise a ValueError.
     - `method` may be a `Method`, `rules` a list of `Rule`, and `model` a `Scorecard` or a `NaiveBayes`.
     - `source_options` and `sink_options` may be dicts.
 

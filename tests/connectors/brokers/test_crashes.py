@@ -43,6 +43,7 @@ def test_kills(broker, names, state, start):
     rows = make_rows(KILLS * ROWS_A_ROUND)
     broker.create(names.source)
     arguments = [broker.url(names.source), "--to", broker.url(names.sink), "--state", state, *FLAGS]
+    arguments += ["--rejects", broker.url(names.rejects)]
     kill_repeatedly(start, arguments, lambda part: broker.put(names.source, [*rows[part], b"not json"]))
 
     outputs, model = unbroken(rows)

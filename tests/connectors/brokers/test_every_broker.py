@@ -25,6 +25,8 @@ def drain(broker, names, state):
     def drain(items, to=None, **settings):
         broker.put(names.source, items)
         settings = SETTINGS | {"state": state, "job": f"{names.source}-to-{names.sink}"} | settings
+        if isinstance(broker, MqttClient):  # By default its dead letters go to a file.
+            settings.setdefault("rejects", broker.url(names.rejects))
         return streambin.run(broker.url(names.source), to or broker.url(names.sink), **settings)
 
     return drain

@@ -32,7 +32,7 @@ def test_a_client_certificate_on_mqtt(tmp_path, tls):
     server = MqttServer(tmp_path, certificate=tls.pair)
     server.tls_settings = f"cafile {tls.ca}", "require_certificate true"
     with server:
-        url = f"mqtts://127.0.0.1:{server.tls_port}/a?cafile={tls.ca}"
+        url = f"mqtts://127.0.0.1:{server.tls_port}/a?cafile={tls.ca}&no_subscriber=drop"
         assert send(url, certfile=tls.pair[0], keyfile=tls.pair[1]) == 1
         with pytest.raises(StreambinError, match="mqtt:a at"):
             send(url)
@@ -45,7 +45,7 @@ def test_a_client_certificate_on_mqtt(tmp_path, tls):
 def test_a_client_certificate_on_nats(nats_with, tls):
     files = dict(zip(("ca_file", "cert_file", "key_file"), map(str, (tls.ca, *tls.pair)), strict=True))
     with nats_with(tls=files | {"verify": True}) as server:
-        url = f"tls://127.0.0.1:{server.port}/a?cafile={tls.ca}"
+        url = f"tls://127.0.0.1:{server.port}/a?cafile={tls.ca}&no_subscriber=drop"
         assert send(url, certfile=tls.pair[0], keyfile=tls.pair[1]) == 1
         with pytest.raises(StreambinError, match="nats:a at"):
             send(url)
