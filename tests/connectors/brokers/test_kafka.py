@@ -1,13 +1,18 @@
 import random
+import signal
+import time
 from unittest import mock
 
 import pytest
 from servers import wait_until
-from workers import FLAGS, make_rows
+from workers import FLAGS, make_rows, unbroken
 
 import streambin
 from streambin.connectors.brokers import address
 from streambin.errors import StreambinError
+
+HOUR = 3_600_000
+DAY = 24 * HOUR
 
 
 @pytest.fixture
@@ -28,6 +33,35 @@ def test_keys_and_headers_are_kept(kafka, names, drain):
     assert (output.native.key(), output.native.headers()) == (b"\xfe", headers)
     assert (letter.native.key(), letter.native.headers()[:3]) == (b"\xfe", headers)
     assert "tombstone" in letter.headers["streambin_reason"]
+
+
+@pytest.mark.parametrize(
+    ("sink", "age", "age_of_output"),
+    [
+        ({}, DAY, DAY),
+        ({}, -60_000, -60_000),
+        ({}, 30 * DAY, 3.5 * DAY),  # Retention is 7 days by default.
+        ({}, -DAY, 0),  # More than an hour ahead is refused by default.
+        ({"retention.ms": "-1"}, 3000 * DAY, 3000 * DAY),
+        ({"cleanup.policy": "compact"}, 30 * DAY, 30 * DAY),
+        ({"message.timestamp.before.max.ms": str(2 * HOUR)}, DAY, HOUR),
+        ({"message.timestamp.type": "LogAppendTime"}, DAY, 0),
+    ],
+)
+def test_a_timestamp_is_kept_unless_that_would_lose_the_output(kafka, names, drain, sink, age, age_of_output):
+    kafka.create(names.source, **{"retention.ms": "-1", "message.timestamp.after.max.ms": str(2 * DAY)})
+    kafka.create(names.sink, **sink)
+    began = int(time.time() * 1000)
+    kafka.put(names.source, [{"x": 1}, b"junk"], key=b"k", timestamp=began - age)
+    drain()
+    (output,), (letter,) = kafka.read(names.sink), kafka.read(names.rejects)
+    if age_of_output == age:
+        assert (output.native.timestamp()[1], output.headers) == (began - age, {})
+    else:
+        assert began <= output.native.timestamp()[1] + age_of_output <= time.time() * 1000
+        assert output.headers == {"streambin_timestamp": str(began - age)}
+    assert letter.native.timestamp()[1] >= began
+    assert letter.headers["streambin_timestamp"] == str(began - age)
 
 
 def test_a_header_that_the_client_cannot_read_makes_a_dead_letter(kafka):
@@ -54,6 +88,7 @@ def test_partitions_added_later_are_read(kafka, names, start):
     process.wait_for("rows=30")
     process.terminate()
     assert sorted(item.record["n"] for item in kafka.read(names.sink)) == list(range(30))
+    assert "retrying" not in process.log
 
 
 def test_aborted_input_is_not_read_and_its_offsets_are_no_gap(kafka, names, drain):
@@ -70,10 +105,11 @@ def test_aborted_input_is_not_read_and_its_offsets_are_no_gap(kafka, names, drai
     assert result.model.n_rows == 2
 
 
-def test_the_group_shows_how_far_the_job_has_read(kafka, names, drain):
+@pytest.mark.parametrize("options", [{}, {"group.protocol": "consumer"}], ids=["classic", "consumer"])
+def test_the_group_shows_how_far_the_job_has_read(kafka, names, drain, options):
     kafka.create(names.source)
     kafka.put(names.source, make_rows(25))
-    drain(job=names.sink)
+    drain(job=names.sink, source_options=options)
     with kafka.consumer(**{"group.id": f"streambin.{names.sink}"}) as consumer:
         assert consumer.committed([kafka.kafka.TopicPartition(names.source, 0)], 30)[0].offset == 25
 
@@ -101,6 +137,51 @@ def test_a_topic_made_again_is_a_gap(kafka, names, drain):
     with pytest.raises(StreambinError, match="deleted, replaced"):
         drain()
     assert drain(accept_gap=True).model.n_rows == 31
+
+
+@pytest.mark.parametrize("count", [50, 100, 150])
+def test_a_topic_made_again_under_a_running_worker_is_a_gap(kafka, names, start, count):
+    old, new = make_rows(100), make_rows(count, seed=1)
+    kafka.create(names.source)
+    kafka.put(names.source, old)
+    arguments = [kafka.url(names.source), "--to", kafka.url(names.sink), *FLAGS]
+    process = start(*arguments)
+    wait_until(lambda: len(kafka.read(names.sink)) == 100)
+    process.send(signal.SIGSTOP)  # so that it never sees the topic missing or empty
+    kafka.delete(names.source)
+    kafka.create(names.source)
+    kafka.put(names.source, new)
+    process.send(signal.SIGCONT)
+    assert process.wait() == 1
+    assert "deleted, replaced" in process.log
+    assert start(*arguments, "--accept-gap", "--stop-at-end").wait() == 0
+    assert [item.record for item in kafka.read(names.sink)] == unbroken(old + new)[0]
+
+
+def test_a_job_goes_on_after_its_source_and_checkpoints_are_compacted(other_kafka, names):
+    kafka, rows, checkpoints = other_kafka, make_rows(60), f"streambin.{names.sink}.checkpoint"
+    eager = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
+    kafka.create(names.source, **eager)
+    kafka.create(checkpoints, 2, **eager)
+
+    def drain():
+        settings = {"target": "label", "ignore": ["n"], "stop_at_end": True, "job": names.sink}
+        return streambin.run(kafka.url(names.source), kafka.url(names.sink), **settings)
+
+    def first_offset(topic):
+        return min(item.native.offset() for item in kafka.read(topic) if item.native.partition() == 0)
+
+    for row in rows[:3]:
+        kafka.put(names.source, [row], key=b"same")
+        drain()
+    # The last record that was read goes too. Only closed segments are compacted, so others must follow.
+    kafka.put(names.source, rows[3:4], key=b"same")
+    for row in rows[4:]:
+        kafka.put(names.source, [row], key=b"%d" % row["n"])
+    wait_until(lambda: first_offset(names.source) == 3 and first_offset(checkpoints) > 0)
+    outputs, model = unbroken(rows)
+    assert drain().model.to_bytes() == model.to_bytes()
+    assert [item.record for item in kafka.read(names.sink)] == outputs
 
 
 def test_a_checkpoint_may_be_larger_than_a_message(kafka, names):

@@ -27,9 +27,11 @@ def mock(monkeypatch):
     require(None, "confluent_kafka")
     if mock_cluster.library() is None:
         pytest.skip("this confluent-kafka does not hold its own librdkafka")
+    from streambin.connectors.brokers.kafka import client
+
     # The mock has no controller, which these two ask.
-    for question in ("identity", "setting"):
-        monkeypatch.setattr(f"streambin.connectors.brokers.kafka.client.Cluster.{question}", lambda *_: None)
+    monkeypatch.setattr(client.Cluster, "layout", lambda *_: client.Layout("id", {}))
+    monkeypatch.setattr(client.Cluster, "settings", lambda *_: {})
     with contextlib.closing(mock_cluster.MockCluster()) as cluster:
         for topic in ("in", "out", "in.rejects"):
             cluster.create(topic)

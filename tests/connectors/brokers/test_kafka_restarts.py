@@ -1,5 +1,6 @@
 """A Kafka node that stops under a running worker."""
 
+import os
 import signal
 
 import pytest
@@ -7,6 +8,7 @@ from servers import wait_until
 from workers import FLAGS, make_rows, unbroken
 
 import streambin
+from streambin.errors import StreambinError
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
@@ -30,3 +32,50 @@ def test_a_broker_lost_in_mid_stream(other_kafka_server, other_kafka, names, sta
     assert [item.record for item in kafka.read(names.sink)] == outputs
     assert streambin.load(state).to_bytes() == model.to_bytes()
     assert "21,000 rows" in process.log.splitlines()[-1].partition(";")[0]
+
+
+def test_a_log_that_was_cut_short_and_has_grown_back_is_a_gap(
+    other_kafka_server, other_kafka, tmp_path, start
+):
+    kafka, rows, others = other_kafka, make_rows(40), make_rows(40, seed=1)
+    topics = running, stopped, marker = [f"cut-{name}" for name in ("running", "stopped", "marker")]
+    logs = [other_kafka_server.folder / "data" / f"{topic}-0" / f"{0:020}.log" for topic in topics]
+
+    def drain(topic):
+        return streambin.run(kafka.url(topic), state=tmp_path / topic, target="label", stop_at_end=True)
+
+    for topic in topics:
+        kafka.create(topic)
+        kafka.put(topic, rows[:20])
+    sizes = [log.stat().st_size for log in logs]
+    for topic in topics:
+        kafka.put(topic, rows[20:])
+    assert drain(stopped).rows == drain(marker).rows == 40
+    process = start(kafka.url(running), "--to", os.devnull, "--state", tmp_path / running, *FLAGS)
+    process.wait_for("rows=40")
+    process.send(signal.SIGSTOP)
+
+    # A power cut takes the end of each log.
+    other_kafka_server.kill()
+    for log, size in zip(logs, sizes, strict=True):
+        os.truncate(log, size)
+    other_kafka_server.start()
+    assert [kafka.ends(topic) for topic in topics] == [{0: 20}] * 3
+    # Where the last record read once was, this topic gets a transaction's marker, and so no record at all.
+    producer = kafka.new_producer(**{"transactional.id": marker})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    for _ in range(19):
+        producer.produce(marker, b'{"x": 1}')
+    producer.commit_transaction(60)
+    kafka.read(marker)
+    for topic in topics:
+        kafka.put(topic, others)
+
+    process.send(signal.SIGCONT)
+    assert process.wait() == 1
+    assert "rolled back" in process.log
+    assert streambin.load(tmp_path / running).n_rows == 40
+    for topic in (stopped, marker):
+        with pytest.raises(StreambinError, match="rolled back"):
+            drain(topic)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import tenacity
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
@@ -18,6 +18,7 @@ from streambin.errors import StreambinError
 T = TypeVar("T")
 
 MAX_MESSAGE_BYTES = 1_000_000
+_SAFE_REPLICAS = 3
 
 # The guarantees rest on these, so the user cannot set them.
 _RESERVED = {"transactional.id", "enable.auto.commit", "auto.offset.reset", "enable.partition.eof"}
@@ -28,6 +29,11 @@ _LASTING = re.compile(
 _UNREADY = re.compile("LEADER|UNKNOWN_TOPIC|UNKNOWN_PARTITION|OFFSET_NOT_AVAILABLE")
 # librdkafka has one code for every failed login, a connection that broke before the broker's answer included.
 _DROPPED = re.compile("Local: (Broker transport failure|Timed out)|Disconnected")
+_OTHER_REPLICAS_MAY_DO = (
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.POLICY_VIOLATION,
+)
 
 
 def about(address: Address, topic: str) -> Address:
@@ -90,9 +96,11 @@ def consumer(address: Address, group: str, **fixed: Any) -> Any:
         "fetch.wait.max.ms": 50,
         "queued.min.messages": 20 * base.BATCH,
         "fetch.queue.backoff.ms": 10,
-        # We join no group, so this only bounds the wait for a lost broker when closing.
-        "session.timeout.ms": 6000,
     }
+    # We join no group, so this only bounds the wait for a lost broker when closing. The newer protocol
+    # leaves it to the broker, and refuses it here.
+    if str(address.options.get("group.protocol", "classic")).lower() == "classic":
+        defaults["session.timeout.ms"] = 6000
     fixed |= {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
     return create(Consumer, address, defaults, fixed)
 
@@ -121,6 +129,14 @@ def watermarks(reader: Any, topic: str, number: int, cached: bool = False) -> tu
     return marks
 
 
+class Layout(NamedTuple):
+    """What changes when a topic is made again, or another replica's log takes the place of a partition's."""
+
+    topic_id: str
+    leaders: dict[int, int | None]
+    """Each partition's broker, or None while it has none."""
+
+
 class Cluster:
     """Answers questions about topics, and fails fast when no broker does."""
 
@@ -142,35 +158,74 @@ class Cluster:
             raise KafkaException(found.error)
         return None
 
-    def setting(self, topic: str, name: str) -> str | None:
-        """Return one of the topic's settings, or None if the cluster will not tell."""
-        resource = ConfigResource("topic", topic)
+    def settings(self, topic: str) -> dict[str, str]:
+        """Return the topic's settings, or none if the cluster will not tell."""
+        return self._settings(ConfigResource("topic", topic))
+
+    def _settings(self, resource: Any) -> dict[str, str]:
+        def ask() -> Any:
+            return self._admin.describe_configs([resource], request_timeout=base.TIMEOUT)[resource].result()
+
         try:
-            answer = self._admin.describe_configs([resource], request_timeout=base.TIMEOUT)
-            return str(answer[resource].result()[name].value)
-        except (KafkaException, KeyError):
-            return None
+            entries = _patiently(ask)
+        except KafkaException as error:
+            if error.args[0].code() in (KafkaError._TIMED_OUT, KafkaError._TRANSPORT):
+                raise failure(self._address, error.args[0]) from None
+            return {}
+        return {name: entry.value for name, entry in entries.items() if entry.value is not None}
+
+    def layout(self, topic: str) -> Layout:
+        """Ask a broker, which takes one round trip."""
+
+        def ask() -> Any:
+            answer = self._admin.describe_topics(TopicCollection([topic]), request_timeout=base.TIMEOUT)
+            return answer[topic].result()
+
+        with errors(self._address):
+            found = _patiently(ask)
+        leaders = {part.id: part.leader.id if part.leader else None for part in found.partitions}
+        return Layout(str(found.topic_id), leaders)
 
     def identity(self, topic: str) -> str:
         """Return what tells the topic from one of the same name, made later or in another cluster."""
-        cluster = self._metadata(topic).cluster_id
-        with errors(self._address):
-            answer = self._admin.describe_topics(TopicCollection([topic]), request_timeout=base.TIMEOUT)
-            return f"{cluster}/{answer[topic].result().topic_id}"
+        return f"{self._metadata(topic).cluster_id}/{self.layout(topic).topic_id}"
 
     def ensure(self, topic: str, partitions: int = -1, config: dict[str, str] | None = None) -> None:
         """Create the topic if it is missing. -1 leaves the number of partitions to the broker."""
         if self.partitions(topic) is not None:
             return
-        request = NewTopic(topic, partitions, config=config or {})
         try:
-            self._admin.create_topics([request], request_timeout=3 * base.TIMEOUT)[topic].result()
+            self._create(topic, partitions, config or {})
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 cause = failure(about(self._address, topic), error.args[0])
                 raise type(cause)(f"cannot create the topic {cause}") from None
         with errors(about(self._address, topic)):
             _patiently(lambda: self._partitions(topic, exists=True))
+
+    def _create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+        """Kafka's own default is one replica however many brokers there are, so we ask for more.
+
+        Only the controller knows how many there are, since clients are not told of those that are down.
+        """
+
+        def create_with(replicas: int, config: dict[str, str]) -> None:
+            request = NewTopic(topic, partitions, replicas, config=config)
+            self._admin.create_topics([request], request_timeout=3 * base.TIMEOUT)[topic].result()
+
+        if not self._replicates_by_default(topic):
+            for replicas in range(_SAFE_REPLICAS, 1, -1):
+                try:
+                    create_with(replicas, config | {"min.insync.replicas": str(replicas - 1)})
+                    return
+                except KafkaException as error:
+                    if error.args[0].code() not in _OTHER_REPLICAS_MAY_DO:
+                        raise
+        create_with(-1, config)
+
+    def _replicates_by_default(self, topic: str) -> bool:
+        broker = ConfigResource("broker", str(min(self._metadata(topic).brokers)))
+        return int(self._settings(broker).get("default.replication.factor", 1)) > 1
 
     def _metadata(self, topic: str) -> Any:
         # The request itself only times out. The causes come through the callback, and the longest says most.

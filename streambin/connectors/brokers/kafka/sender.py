@@ -38,14 +38,22 @@ class Sender:
             fixed["transactional.id"] = transactional_id
         self.producer = client.create(Producer, address, defaults, fixed)
 
-    def send(self, topic: str, value: bytes, key: bytes | None, headers: Any, partition: int = -1) -> None:
-        """With no `partition`, the key chooses it."""
+    def send(
+        self,
+        topic: str,
+        value: bytes,
+        key: bytes | None,
+        headers: Any,
+        partition: int = -1,
+        timestamp: int = 0,
+    ) -> None:
+        """With no `partition`, the key chooses it. With no `timestamp`, it is the present."""
         self._topics.add(topic)
         try:
-            self.producer.produce(topic, value, key, partition, headers=headers)
+            self.producer.produce(topic, value, key, partition, timestamp=timestamp, headers=headers)
         except BufferError:
             self.drain()
-            self.producer.produce(topic, value, key, partition, headers=headers)
+            self.producer.produce(topic, value, key, partition, timestamp=timestamp, headers=headers)
 
     def drain(self) -> None:
         """Wait until all is acknowledged, for as long as the cluster keeps acknowledging."""

@@ -1,43 +1,54 @@
 """A Kafka topic as a sink."""
 
+import time
 from typing import Any
 
 from streambin.connectors.brokers import base
-from streambin.connectors.brokers.kafka import client
+from streambin.connectors.brokers.kafka import client, timestamps
 from streambin.connectors.brokers.kafka.sender import Sender
 from streambin.connectors.protocols import Message
 from streambin.formats import codec
 
 
 class Sink(base.LimitedSink):
-    """An output keeps the key and the headers of its input, if that came from Kafka."""
+    """An output keeps the key, the headers and the timestamp of its input, if that came from Kafka."""
 
     _sender: Any = None
 
     def open(self, position: Any) -> None:
-        client.Cluster(self._address).ensure(self._address.queue)
+        cluster = client.Cluster(self._address)
+        cluster.ensure(self._address.queue)
+        self._window = timestamps.Window()
+        if self._source.startswith("kafka:"):
+            self._window = timestamps.Window.of(cluster.settings(self._address.queue))
         limit = self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES)
         self._limit(int(limit))
         self._sender = Sender(self._address) if self._transaction is None else self._transaction.sender
 
     def _beside(self, envelope: codec.Envelope) -> int:
-        key, headers = _key_and_headers(envelope)
+        key, headers, _ = _kept(envelope)
         return _size(key, headers) if key or headers else 0
 
     def write(self, messages: list[Message]) -> None:
-        topic = self._address.queue
+        topic, now = self._address.queue, int(time.time() * 1000)
         self._sender.outputs += len(messages)
         with self._sender.errors():
             for message in messages:
                 envelope = codec.envelope_of(message)
-                key, headers = _key_and_headers(envelope)
+                key, headers, sent = _kept(envelope)
                 body, notes = self._body(message, envelope), self._notes(message)
                 if message.error is not None and len(body) + _size(key, headers) > self._room:
                     notes[codec.REASON] += " (cut to fit, without its key and headers)"
                     body, key, headers = body[: self._room], None, None
+                timestamp = 0
+                if sent > 0:
+                    # A dead letter waits for a person, so it gets the whole of its topic's retention.
+                    timestamp = self._window.fit(sent, now) if message.error is None else now
+                    if timestamp != sent and timestamps.HEADER not in dict(headers or ()):
+                        notes[timestamps.HEADER] = str(sent)
                 if notes:
                     headers = [*(pair for pair in headers or () if pair[0] not in notes), *notes.items()]
-                self._sender.send(topic, body, key, headers)
+                self._sender.send(topic, body, key, headers, timestamp=timestamp)
 
     def flush(self) -> None:
         if self._transaction is None:
@@ -50,8 +61,9 @@ class Sink(base.LimitedSink):
         self._sender = None
 
 
-def _key_and_headers(envelope: codec.Envelope) -> tuple[bytes | None, list[tuple[str, Any]] | None]:
-    return envelope.native if envelope.broker == "kafka" else (None, None)
+def _kept(envelope: codec.Envelope) -> tuple[bytes | None, list[tuple[str, Any]] | None, int]:
+    """Return an input's key, headers and timestamp. The last is 0 or less if it had none."""
+    return envelope.native if envelope.broker == "kafka" else (None, None, 0)
 
 
 def _size(key: bytes | None, headers: list[tuple[str, Any]] | None) -> int:

@@ -14,7 +14,10 @@ from streambin.formats import codec
 from streambin.snapshots.migrations import version_1_positions
 
 _SECONDS_BETWEEN_SURVEYS = 2.0
-_NO_RECORD = (KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET)
+# A backlog is taken from the client in this many batches at once, which share one check of the topic.
+_BATCHES_AHEAD = 10
+_ABSENT = b""
+"""In place of a digest: the partition goes past the offset, and has no record there."""
 
 
 class Source(base.BrokerSource):
@@ -25,6 +28,11 @@ class Source(base.BrokerSource):
 
     No group shares out the partitions, since one model needs them all. So a *survey* every few seconds takes
     up those that are new. Offsets are committed to a group only for lag monitors, and never read back.
+
+    The client would read on at the same offsets in a topic that was made again, or a log that was cut short
+    and has grown back. So what it fetches is handed over only if the topic has since been seen with the same
+    id and leaders, and the connection has held. Otherwise the source counts as lost, and opening it again
+    compares the marks.
     """
 
     _identity: str | None
@@ -40,16 +48,28 @@ class Source(base.BrokerSource):
         self._assigned: set[int] = set()
         self._behind: set[int] = set()  # the partitions whose end has not been reached
         self._batch: list[Any] = []
+        self._fetched: list[Any] = []  # checked, and not yet handed over
         self._ends: dict[int, int] = {}
         self._cluster = client.Cluster(self._address)
         partitions = self._partitions()
+        self._layout = self._cluster.layout(topic)
         identity = self._cluster.identity(topic)
-        self._consumer = client.consumer(self._address, f"streambin.{self._job or 'reader'}")
+        # The callback holds this and not `self`, so that no cycle keeps a closed consumer alive.
+        reported: set[int] = set()
+        self._reported = reported
+        group = f"streambin.{self._job or 'reader'}"
+        self._consumer = client.consumer(
+            self._address, group, error_cb=lambda error: reported.add(error.code())
+        )
         self._opened.callback(self._leave)
         with client.errors(self._address):
             self._recognize(identity, partitions)
             if start:
                 self._start_at(start.time, partitions)
+            # Connecting may have failed at first, as it does where a name has an address that is not served.
+            self._watermarks(partitions[0])
+            self._consumer.poll(0)
+        reported.clear()
         self._identity = identity
         self._survey()
 
@@ -72,6 +92,8 @@ class Source(base.BrokerSource):
         wrong = {n for n, offset in self._offsets.items() if n not in ends or offset > highs[n]}
         kept = {n: at for n, (at, _) in self._marks.items() if n not in wrong and at >= lows[n]}
         found = self._digests(kept)
+        if _ABSENT in found.values() and self._may_be_compacted():
+            found = {number: digest for number, digest in found.items() if digest != _ABSENT}
         same = {n for n, (_, digest) in self._marks.items() if n in found and found[n] == digest}
         wrong |= found.keys() - same
         # A copy with the same records at the same offsets is the same source, whatever its id.
@@ -84,8 +106,11 @@ class Source(base.BrokerSource):
             self._marks = {number: mark for number, mark in self._marks.items() if number not in wrong}
             self._offsets = {n: low if n in wrong else self._offsets[n] for n, low in lows.items()}
 
+    def _may_be_compacted(self) -> bool:
+        return "compact" in self._cluster.settings(self._address.queue).get("cleanup.policy", "compact")
+
     def _digests(self, offsets: dict[int, int]) -> dict[int, bytes]:
-        """Return the digest of each partition's record at its offset, unless compaction has removed it."""
+        """Return the digest of each partition's record at its offset, unless retention has just taken it."""
         topic, waiting, found = self._address.queue, dict(offsets), {}
         self._consumer.incremental_assign([TopicPartition(topic, *pair) for pair in offsets.items()])
         deadline = time.monotonic() + base.PATIENCE
@@ -94,12 +119,19 @@ class Source(base.BrokerSource):
                 raise base.BrokerLost(f"{self._address}: partition {min(waiting)} does not answer")
             if (item := self._consumer.poll(base.IDLE_WAIT)) is None:
                 continue
-            if item.error() is not None and item.error().code() not in _NO_RECORD:
+            number, code = item.partition(), item.error() and item.error().code()
+            if code not in (None, KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET):
                 raise client.failure(self._address, item.error())
-            if (offset := waiting.pop(item.partition(), None)) is not None:
-                self._consumer.incremental_unassign([TopicPartition(topic, item.partition())])
-                if item.error() is None and item.offset() == offset:
-                    found[item.partition()] = _digest(item)
+            if number not in waiting:
+                continue
+            if code == KafkaError._PARTITION_EOF and item.offset() <= waiting[number]:
+                continue  # A leader that has just taken over shows an earlier end at first.
+            if code is None and item.offset() == waiting[number]:
+                found[number] = _digest(item)
+            elif code != KafkaError._AUTO_OFFSET_RESET:
+                found[number] = _ABSENT
+            del waiting[number]
+            self._consumer.incremental_unassign([TopicPartition(topic, number)])
         return found
 
     def _partitions(self) -> list[int]:
@@ -111,8 +143,13 @@ class Source(base.BrokerSource):
     def _survey(self) -> None:
         """Take up the partitions that are not being read, and show the group's offsets to lag monitors."""
         first_run = not self._offsets
+        new = set(self._partitions()) - self._assigned
+        self._check_layout()
         with client.errors(self._address):
-            for number in sorted(set(self._partitions()) - self._assigned):
+            if new and self._assigned:
+                # The consumer would go by what it last heard of the topic, for minutes.
+                self._consumer.list_topics(self._address.queue, base.TIMEOUT)
+            for number in sorted(new):
                 low, high = self._watermarks(number)
                 offset = self._offsets.get(number, low if first_run else 0)
                 if offset > high:
@@ -137,14 +174,35 @@ class Source(base.BrokerSource):
             offsets = [TopicPartition(self._address.queue, *pair) for pair in self._durable.items()]
             self._consumer.commit(offsets=offsets, asynchronous=True)
 
+    def _check_layout(self) -> None:
+        """Raise BrokerLost if the log that is served may not be the one that was opened."""
+        if KafkaError._ALL_BROKERS_DOWN in self._reported:
+            raise base.BrokerLost(f"{self._address}: the connection broke")
+        layout = self._cluster.layout(self._address.queue)
+        if layout.topic_id != self._layout.topic_id:
+            raise base.BrokerLost(f"{self._address}: the topic was made again")
+        for number, leader in self._layout.leaders.items():
+            if layout.leaders.get(number) != leader:
+                raise base.BrokerLost(f"{self._address}: partition {number} has changed its leader")
+        self._layout = layout  # It may have more partitions.
+
+    def _fetch(self) -> list[Any]:
+        with client.errors(self._address):
+            fetched: list[Any] = self._consumer.consume(base.BATCH, self.wait)
+            if len(fetched) == base.BATCH:
+                fetched += self._consumer.consume((_BATCHES_AHEAD - 1) * base.BATCH, 0)
+        if fetched:
+            self._check_layout()
+        return fetched
+
     def read(self) -> list[Message] | None:
-        at_end = self._stop_at_end and not self._behind
+        at_end = self._stop_at_end and not self._behind and not self._fetched
         if at_end or time.monotonic() >= self._next_survey:
             self._survey()
             if at_end and not self._behind:
                 return None
-        with client.errors(self._address):
-            received = self._consumer.consume(base.BATCH, self.wait)
+        fetched = self._fetched or self._fetch()
+        received, self._fetched = fetched[: base.BATCH], fetched[base.BATCH :]
         # The position moves only once the whole batch is sure to be handed over.
         offsets, messages, last = dict(self._offsets), [], {}
         for item in received:
@@ -158,10 +216,8 @@ class Source(base.BrokerSource):
                 offsets[number] = max(offset, offsets[number])
                 self._behind.discard(number)
             elif item.error().code() == KafkaError._AUTO_OFFSET_RESET:
-                # The offset is out of range. The next survey finds out why.
-                self._consumer.incremental_unassign([TopicPartition(self._address.queue, number)])
-                self._assigned.discard(number)
-                self._next_survey = 0.0
+                # Opening again tells whether retention has passed the offset, or the log was cut short.
+                raise base.BrokerLost(f"{self._address}: partition {number} has lost records")
             else:
                 raise client.failure(self._address, item.error())
         self._offsets, self._earlier_marks = offsets, self._marks
@@ -216,7 +272,7 @@ def _marks(last: dict[int, Any]) -> dict[int, list[Any]]:
 
 def message_of(item: Any, origin: str) -> Message:
     try:
-        envelope = codec.Envelope("kafka", "json", (item.key(), item.headers()))
+        envelope = codec.Envelope("kafka", "json", (item.key(), item.headers(), item.timestamp()[1]))
     except (UnicodeDecodeError, SystemError):
         return Message({}, origin, raw=item.value() or b"", error="the name of a header is not UTF-8 text")
     return codec.decode(item.value(), origin, envelope)

@@ -59,7 +59,7 @@ class Transaction:
         cluster.ensure(self._topic, 2, _TOPIC_CONFIG)
         if cluster.partitions(self._topic) == [0]:
             raise StreambinError(f"the topic {self._topic} needs two partitions")
-        if self._claim is None and "delete" in (cluster.setting(self._topic, "cleanup.policy") or ""):
+        if self._claim is None and "delete" in cluster.settings(self._topic).get("cleanup.policy", ""):
             log.warning(
                 "retention can delete the checkpoint in %s: set its cleanup.policy to compact", self.place
             )
@@ -106,8 +106,11 @@ class Transaction:
     def verify(self) -> None:
         assert self._claim is not None
         with client.errors(self._home):
-            if self._end(_CLAIMS) > self._claim + 1:
+            claims = self._end(_CLAIMS)
+            if claims > self._claim + 1:
                 raise base.Fenced(self._job)
+            if claims <= self._claim:
+                raise base.BrokerLost(f"{self._home}: it was replaced, or has lost records")
             # Compaction leaves the first offset alone, so records were deleted, and perhaps the snapshot.
             if self._last and client.watermarks(self._reader, self._topic, _CHECKPOINTS)[0] != self._start:
                 raise base.BrokerLost(f"{self._home}: records were deleted from it")
@@ -119,7 +122,7 @@ class Transaction:
         offset, reach, parts = end, 16, {}
         while offset > start and _FIRST_PART not in parts:
             offset, reach = max(start, end - reach), reach * 8
-            parts = self._latest_by_key(offset)
+            parts = self._latest_by_key(offset, end)
         if _FIRST_PART not in parts:
             if start or parts:
                 raise base.BrokenCheckpoint(self.place, "it was deleted, by retention or by hand")
@@ -132,7 +135,7 @@ class Transaction:
         except (KeyError, TypeError, ValueError):
             raise base.BrokenCheckpoint(self.place, "a part of it is missing") from None
 
-    def _latest_by_key(self, offset: int) -> dict[bytes, Any]:
+    def _latest_by_key(self, offset: int, end: int) -> dict[bytes, Any]:
         self._reader.assign([TopicPartition(self._topic, _CHECKPOINTS, offset)])
         latest: dict[bytes, Any] = {}
         deadline = time.monotonic() + 6 * base.TIMEOUT
@@ -141,11 +144,11 @@ class Transaction:
                 continue
             if record.error() is None:
                 latest[record.key()] = record
-            elif record.error().code() == KafkaError._PARTITION_EOF:
+            elif record.error().code() != KafkaError._PARTITION_EOF:
+                raise KafkaException(record.error())
+            elif record.offset() >= end:  # A leader that has just taken over shows an earlier end at first.
                 self._reader.unassign()
                 return latest
-            else:
-                raise KafkaException(record.error())
         raise base.BrokerLost(f"{self._address}: {self._topic} could not be read in time")
 
     def commit(self, checkpoint: journal.Stored) -> None:
