@@ -66,7 +66,7 @@ BROKERS = {
         {"nats": 4222, "tls": 4222},
         "subject",
         "nats://host:4222/subject?stream=name",
-        ours=("format", "topic_field", "stream"),
+        ours=("format", "topic_field", "stream", "no_subscriber"),
         cluster=True,
         levels=Levels(".", one="*", rest=">", rest_may_be_none=False, forbidden=" \t\r\n\0"),
     ),

@@ -74,6 +74,12 @@ def test_an_interest_stream_that_loses_its_consumer_is_waited_for(nats, names, s
     process.terminate()
 
 
+def test_an_address_may_say_that_unwanted_outputs_are_dropped(nats, names):
+    nats.create(names.sink, retention="interest")
+    assert streambin.run(make_rows(5), nats.url(names.sink) + "?no_subscriber=drop").rows == 5
+    assert stored(nats, names.sink) == 0
+
+
 def test_a_work_queue_needs_no_consumer(nats, names):
     nats.create(names.sink, retention="workqueue")
     streambin.run(make_rows(5), nats.url(names.sink))
