@@ -1,8 +1,11 @@
 """What a run has committed, and how it goes back to that."""
 
+import collections
 import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import msgpack
 
 from streambin.connectors.brokers.store import BrokerStore
 from streambin.errors import ContradictionError, StreambinError, option
@@ -17,6 +20,7 @@ from streambin.worker.route import Route
 
 _SECONDS_WITH_NO_STORE = 1.0
 _LONGEST_SECONDS = 10.0
+_COMMITS_RECALLED = 4096  # minutes' worth, at a broker's fastest
 
 
 class Counts(NamedTuple):
@@ -41,6 +45,8 @@ class Checkpointer:
         self._unsaved_start: bytes | None = None
         self._journal: Journal | None = None
         self._in_doubt: tuple[Stored | None, Counts] = None, Counts()
+        self._recent: collections.deque[tuple[int, Counts]] = collections.deque(maxlen=_COMMITS_RECALLED)
+        """The place and the counts of the last commits to a broker, which may lose them if it is killed."""
         self.counts = Counts()
         """The rows and rejects of this run that the last checkpoint covers."""
         self.dirty = False
@@ -73,8 +79,14 @@ class Checkpointer:
                 f"this job's state is in {store.found_in}, so a new start also needs a new {option('job')}"
             )
             raise ContradictionError(f"{error}; {advice}") from None
+        if self._recent and not keep_positions:
+            self.counts = dict(self._recent).get(self._place(), self.counts)
         self.dirty, self._journal = False, None
         return start.model
+
+    def _place(self) -> int:
+        """Return what tells this run's checkpoints apart by how far they have read."""
+        return hash(msgpack.packb(self.checkpoint.sources))
 
     def _starting_point(self) -> Checkpoint:
         data = self._route.frozen_snapshot or self._saved
@@ -148,6 +160,8 @@ class Checkpointer:
         self._in_doubt = data, counts  # A commit that loses the broker may yet have gone through.
         self._route.store.commit(data)
         self._saved, self._unsaved_start, self.counts = data, None, counts
+        if isinstance(self._route.store, BrokerStore):
+            self._recent.append((self._place(), counts))
 
     def _encode(self, whole: bool) -> Stored:
         checkpoint = self.checkpoint

@@ -135,6 +135,24 @@ def test_a_running_worker_writes_a_deleted_checkpoint_again(broker, names, state
     assert [item.record for item in broker.read(names.sink)] == unbroken(rows)[0]
 
 
+def test_rows_whose_commit_the_broker_lost_are_counted_once(redis, names, start):
+    rows, keys = make_rows(30), [f"streambin:{names.sink}", names.sink]
+    redis.put(names.source, rows[:20])
+    process = start(redis.url(names.source), "--to", redis.url(names.sink), "--job", names.sink, *FLAGS)
+    wait_until(lambda: len(redis.read(names.sink)) == 20)
+    earlier = {key: redis.redis.dump(key) for key in keys}
+    redis.put(names.source, rows[20:])
+    wait_until(lambda: len(redis.read(names.sink)) == 30)
+    with redis.redis.pipeline() as roll_back:
+        for key, dump in earlier.items():
+            roll_back.restore(key, 0, dump, replace=True)
+        roll_back.execute()
+    wait_until(lambda: len(redis.read(names.sink)) == 30)
+    process.terminate()
+    assert [item.record for item in redis.read(names.sink)] == unbroken(rows)[0]
+    assert "stopped after 30 rows" in process.log
+
+
 def test_the_checkpoint_topics_settings(kafka, names, caplog):
     kafka.create(names.source)
     kafka.create(f"streambin.{names.source}.checkpoint", 2)
