@@ -58,7 +58,7 @@ class Route:
 
         self._file: StreamSink | None = None
         self._screen: Screen | None = None
-        self._table = TableColumns(self.feed)
+        self._table = TableColumns(self.feed, adds_position=self.reads_queue)
         self.output = self._make_output()
         self.rejects = self._make_rejects() if sets_aside else None
         self.sinks = [self.output] if self.rejects is None else [self.output, self.rejects]

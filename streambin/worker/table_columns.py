@@ -5,6 +5,7 @@ import dataclasses
 from streambin.connectors.files.sink import StreamSink
 from streambin.connectors.protocols import Message
 from streambin.errors import TooManyFieldsError, UnwritableError
+from streambin.formats.codec import POSITION
 from streambin.pipeline.feed import Feed
 from streambin.schema.columns import MAX_COLUMNS
 from streambin.schema.names import shown
@@ -20,8 +21,8 @@ class TableColumns:
 
     sink: StreamSink
 
-    def __init__(self, feed: Feed) -> None:
-        self._feed = feed
+    def __init__(self, feed: Feed, *, adds_position: bool) -> None:
+        self._feed, self._adds_position = feed, adds_position
         self._heading: Heading | None = None
 
     @property
@@ -75,6 +76,8 @@ class TableColumns:
         blank = dict.fromkeys(output.record)
         if (target := self._feed.roles.target) is not None:
             blank[target] = None
+        if self._adds_position:  # The route adds it after the screen has seen the output.
+            blank[POSITION] = None
         return Heading(blank)
 
     def _is_of_another_job(self, heading: Heading, columns: list[object]) -> bool:
