@@ -62,6 +62,7 @@ def join(messages, model, wait):
             x = {name: message[name] for name in FEATURES}
             outputs.append(message | bins.transform_one(x))
             if (guess := None if model is bins else model.predict_proba_one(x)) is not None:
+                guess = guess if len(guess) > 1 else {}
                 best = max(guess, key=guess.get, default=None)
                 outputs[-1] |= {"prediction": best, "probability": guess.get(best)}
             rows[key] = len(outputs), x, guess

@@ -1,22 +1,29 @@
 cimport cython
 from libc cimport math
 
-cdef double NAN, INF, QUIET_SHARE, LEAP, FOR_EVER
-cdef Py_ssize_t QUIET_ROWS, WITNESSES
+from streambin.core.present cimport Present
+
+cdef double NAN, INF, QUIET_SHARE, FOR_EVER
+cdef Py_ssize_t QUIET_ROWS
 
 @cython.final
 cdef class Clock:
-    cdef readonly double span, now, step, worth, held, latest
-    cdef double quiet, ahead
+    cdef readonly Present present
+    cdef readonly double span, now, step, worth, held
+    cdef public double waited
+    cdef double quiet, lag
     cdef readonly bint timed
     cdef bint patient
-    cdef readonly Py_ssize_t support
-    cdef Py_ssize_t quiet_rows, unlabelled, doubts
+    cdef Py_ssize_t quiet_rows, unlabelled
 
+    cpdef void see(self, double time) noexcept nogil
     cpdef void tick(self, bint labelled, double time) noexcept nogil
-    @cython.locals(leap=double, gap=double)
+    @cython.locals(age=double)
     cdef void _read(self, double time) noexcept nogil
+    @cython.locals(gap=double)
     cpdef double behind(self, Clock other)
+    @cython.locals(newest=Clock)
     cpdef void join(self, Clock other)
     @cython.locals(twin=Clock)
     cpdef Clock copy(self)
+    cpdef void become(self, Clock other)

@@ -98,7 +98,7 @@ def time_of(state: State, x: Any) -> float:
     """Return a row's time, for a model that forgets by it."""
     if state.time not in x:
         raise BadTimeError(f"the row has no field {state.time!r}, which holds the time")
-    return times.seconds(x[state.time], state.time, None, state.clock.latest)
+    return times.seconds(x[state.time], state.time, None, state.clock.present.time)
 
 
 def _describe(state: State, row: Row, weight: float, time: float) -> None:
@@ -134,6 +134,12 @@ def _read_label(state: State, row: Row, y: Any, classes: dict[Any, int]) -> bool
         raise BadLabelError(f"a target must be a number within ±{MAX_TARGET:g}, not {reprlib.repr(y)}")
     row.label, row.target = 0, number
     return True
+
+
+def check_label(state: State, y: Any) -> None:
+    """Raise BadLabelError if a row with this label would be refused. Change nothing."""
+    if y not in state.classes and not _read_label(state, Row(0, 0), y, state.classes):
+        state.check((), (), [y])
 
 
 def is_measurement(state: State, y: Any, n_classes: int) -> bool:

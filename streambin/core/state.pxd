@@ -45,6 +45,8 @@ cdef class State:
     cpdef object read(self, object name, object value)
     cdef object category(self, object name, object value)
     cdef list in_order(self)
+    @cython.locals(found=Py_ssize_t, c=Py_ssize_t)
+    cpdef bint knows_two_classes(self) except -1
     cpdef bint is_time(self, object name) except -1
     cpdef bint is_categorical(self, object name, object value) except -1
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)

@@ -166,6 +166,16 @@ class State:
         """Return the names by slot, or none if a slot is vacant. Rows tend to bring these very objects."""
         return self.names if len(self.names) == len(self.slots) else []
 
+    def knows_two_classes(self) -> bool:
+        """Tell whether two classes have weight. One that was only listed has none."""
+        found = 0
+        for c in range(len(self.classes)):
+            if self.totals[self.layout.fixed + c * self.layout.stride] > 0:
+                found += 1
+            if found == 2:
+                return True
+        return False
+
     def is_time(self, name: Any) -> bool:
         return self.time is not None and bool(name == self.time)
 

@@ -71,7 +71,7 @@ def _transfer(source: State, target: State, names: list[Name]) -> None:
     np.asarray(target.totals)[: len(columns)] = np.asarray(source.totals)[columns]
     scales = np.asarray(source.layout.scales)[target.layout.sources(source.layout)]
     np.copyto(np.asarray(target.layout.scales), scales)
-    target.clock.set(*source.clock.reading())
+    target.clock.become(source.clock)
     if target.memories.n == source.memories.n:
         target.memories.set(source.memories.reading())
     for theirs, ours in zip(f.tolist(), g.tolist(), strict=True):

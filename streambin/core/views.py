@@ -117,6 +117,11 @@ class View:
         return self._live.clock.copy()
 
     @property
+    def present(self) -> float:
+        """The time in seconds that the rows bear out, or NaN unless the model forgets by time."""
+        return self._live.clock.present.time
+
+    @property
     def now(self) -> float:
         return self._live.clock.now
 

@@ -184,7 +184,7 @@ def stamps(view: View, frame: Frame) -> Floats:
         return np.empty(0)
     if name not in frame.columns:
         raise BadTimeError(f"the rows have no column {name!r}, which holds the time")
-    return np.array(times.column(frame.get_column(name).to_list(), name, view.clock.latest))
+    return np.array(times.column(frame.get_column(name).to_list(), name, view.present))
 
 
 def transform(view: View, X: Any) -> Any:

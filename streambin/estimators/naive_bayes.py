@@ -70,7 +70,7 @@ class NaiveBayes(classifier_base.BinClassifier):
         weight = learning.checked_weight(w)
         time = math.nan
         if view.settings.timed:
-            time = times.seconds(x.get(view.settings.time), view.settings.time, present=view.clock.latest)
+            time = times.seconds(x.get(view.settings.time), view.settings.time, present=view.present)
         rows = [(rest, y, weight, time)] if weight >= MIN_WEIGHT else []
         self._learn(lambda: rows, lambda: self.discretizer.learn_one(x, y, w))
 

@@ -134,7 +134,7 @@ def _replay_steps(pipeline: Pipeline, steps: Any) -> None:
         else:
             x = row
             if waiting and type(row) is bytes:
-                _, x, _ = waiting.decode(row)
+                x = waiting.decode(row)[1]
             pipeline.take_row(x, y, key)
 
 

@@ -1,5 +1,7 @@
 cimport cython
 
+from streambin.core.present cimport Present
+from streambin.core.state cimport State
 from streambin.pipeline.waiting cimport KeyedQueue, Waiting
 
 cdef class Pipeline:
@@ -9,6 +11,7 @@ cdef class Pipeline:
     cdef public bint frozen, quiet
     cdef public list steps
     cdef object _transform, _learn, _predict, _view, _time_field
+    cdef State _state
     cdef set _said
 
     cpdef object predict(self, dict x)
@@ -16,10 +19,15 @@ cdef class Pipeline:
     cpdef object take_row(self, dict x, object y, object key)
     @cython.locals(waiting=Waiting)
     cpdef take_label(self, str key, object y)
-    @cython.locals(waiting=Waiting, place=object, data=object)
+    @cython.locals(waiting=Waiting, present=Present, place=object, data=object)
     cpdef object enter(self, dict x, object y, object key, object guess, object time)
-    cdef bint _learn_with_early_label(self, Waiting waiting, str key, dict x, object guess) except -1
-    cdef _advance(self, Waiting waiting, object time)
+    cdef _match(self, Waiting waiting, str key, object y)
+    cdef _learn_late(self, Waiting waiting, str key, dict x, object y, object guess)
+    cdef tuple _pack_row(self, Waiting waiting, dict x, object y, object guess)
+    cdef tuple _learn_or_pack(self, Waiting waiting, dict x, object y, object guess)
+    cdef Present _present(self, Waiting waiting)
+    cdef _advance(self, Waiting waiting, Present present, object time, bint is_learned)
     @cython.locals(rows=KeyedQueue, labels=KeyedQueue, number=double, stamp=double)
     cdef _expire(self, Waiting waiting)
-    cdef _give_up(self, Waiting waiting, str key)
+    cdef _end_wait(self, Waiting waiting, str key, bint is_over)
+    cdef bint _has_one_class(self, Waiting waiting) except -1

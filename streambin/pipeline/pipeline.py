@@ -12,13 +12,15 @@ import msgpack
 
 from streambin.core import raw_values
 from streambin.core.bin_labels import MISSING_ID
+from streambin.core.learning import check_label
 from streambin.core.limits import LEAST_PROBABILITY, MAX_ROWS
+from streambin.core.present import Present
 from streambin.core.settings import whole
 from streambin.core.times import Seconds
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
 from streambin.estimators import classifiers, column_steps
-from streambin.estimators.discretizer import row_steps, view_of
+from streambin.estimators.discretizer import row_steps, state_of, view_of
 from streambin.estimators.model import Model, predictor
 from streambin.pipeline.counts import Scores
 from streambin.pipeline.stand_ins import without_identifiers, without_text
@@ -30,9 +32,13 @@ if TYPE_CHECKING:  # Loading a snapshot replays its journal here, and should not
 
 Guess = dict[Any, float]
 """Each class's probability."""
+_Packed = tuple[int | None, bytes | None]
+"""The shape and the data with which a row is to wait. It has no data if it has been learned."""
 _RARE_ID = -2
 """The id of a categorical feature's bin for rare categories."""
 _FEW_CLASSES = 8
+_MANY_LABELS = 30
+"""So many labels of one class, and none of another, suggest that only that class is reported."""
 
 
 class Pipeline:
@@ -42,6 +48,10 @@ class Pipeline:
     own label. With a key, a row that has no label waits for one, and is learned when that comes or its wait
     ends. A run, `compare` and the replay of a journal all take their steps here, so a restart cannot differ
     from an unbroken run.
+
+    If a row whose wait ends gets a label for that, the labels that do come are of the other classes, and come
+    sooner. Learning them at once would make those classes seem more common than they are, and at first the
+    only ones. So each row is then learned and scored at the end of its wait, whenever its label came.
 
     A call that raises RecordError changes nothing.
 
@@ -82,6 +92,7 @@ class Pipeline:
         self.quiet = False
         """Whether to keep warnings back, as while a journal is replayed."""
         self._view = view_of(self.discretizer)
+        self._state = state_of(self.discretizer)
         self._time_field = self._view.settings.time
         self._transform, self._learn = row_steps(model)
         if self._view.settings.timed:
@@ -129,6 +140,8 @@ class Pipeline:
         if not self.predicts:
             x = without_text(self._view, x)
         guess = self.predict(x)
+        if guess and not self._state.knows_two_classes():  # It would be sure of the only one.
+            guess = {}
         y, time = None if y is None else as_label(y), x.get(self._time_field, math.nan)
         data = self.enter({} if self.frozen else x, y, key, guess, time)
         if self.steps is not None:
@@ -158,25 +171,56 @@ class Pipeline:
         if y is None:
             counts.unmatched += 1
         elif key in waiting.rows.entries:
-            place, x, guess = waiting.read(key)
-            self.learn(x, y, guess)
-            waiting.remove(key, place, x)
-            waiting.remember(key, True)
-            counts.matched += 1
+            self._match(waiting, key, y)
         elif key in waiting.labels.entries or waiting.done.get(key):
-            counts.twice += 1
-            self._warn("twice", f"the key {_shown(key)} has had its label, and only the first one counts")
+            self._note_twice(waiting, key)
         elif key in waiting.done:
             waiting.done[key] = True
             counts.late += 1
             problem = f"the label of the key {_shown(key)} came after its row had stopped waiting"
             self._warn("late", f"{problem}, and teaches nothing: a longer {option('wait')} would take it")
         else:
-            waiting.labels.add(key, (waiting.seen, waiting.timer.now, msgpack.packb(y)))
+            waiting.labels.add(key, (waiting.seen, waiting.now, msgpack.packb(y)))
             counts.held += 1
             self._expire(waiting)
         if self.steps is not None:
             self.steps.extend((key, y, None))
+
+    def _match(self, waiting: Waiting, key: str, y: Any) -> None:
+        """Give a waiting row its label."""
+        place, x, guess, earlier = waiting.read(key)
+        if earlier is not None:
+            self._note_twice(waiting, key)
+            return
+        if waiting.unlabelled is None:
+            self._learn_late(waiting, key, x, y, guess)
+            waiting.remove(key, place, x)
+            waiting.remember(key, True)
+        else:
+            waiting.rows.replace(key, waiting.encode(place, x, guess, self._label_to_keep(waiting, y)))
+            waiting.unlabelled.note(y)
+            self._expire(waiting)
+        waiting.counts.matched += 1
+
+    def _note_twice(self, waiting: Waiting, key: str) -> None:
+        waiting.counts.twice += 1
+        self._warn("twice", f"the key {_shown(key)} has had its label, and only the first one counts")
+
+    def _label_to_keep(self, waiting: Waiting, y: Any) -> Any:
+        """Return a label that is to wait with its row. Raise RecordError now if the model would refuse it."""
+        assert waiting.unlabelled is not None
+        y = waiting.unlabelled.spelt_alike(y)
+        if not self.frozen:
+            check_label(self._state, y)
+        return y
+
+    def _learn_late(self, waiting: Waiting, key: str, x: dict[Any, Any], y: Any, guess: Any) -> None:
+        """Learn a row that has waited. It had its say on the present when it came, and has none now."""
+        self._state.clock.waited = max(waiting.waited(key), 0.0)
+        try:
+            self.learn(x, y, guess)
+        finally:
+            self._state.clock.waited = math.nan
 
     def forget(self, features: Collection[Any]) -> None:
         """Have the model learn these features afresh."""
@@ -192,21 +236,25 @@ class Pipeline:
         can store those bytes as they are. Otherwise return None.
         """
         waiting = self.waiting
-        if waiting is None or key is None:
+        if waiting is None:
             self.learn(x, y, guess)
-            if waiting is not None:
-                waiting.counts.keyless += 1
-                self._advance(waiting, time)
+            return None
+        present = self._present(waiting)
+        if key is None:
+            self.learn(x, y, guess)
+            waiting.counts.keyless += 1
+            self._advance(waiting, present, time, True)
             return None
 
         # First all that can fail.
         place = data = None
         label_came_first = key in waiting.labels.entries
         if y is not None:
-            self.learn(x, y, guess)
-        elif not (label_came_first and self._learn_with_early_label(waiting, key, x, guess)):
-            place = waiting.place_of(x)
-            data = waiting.encode(place, without_identifiers(self._view, x), guess and _brief(guess))
+            place, data = self._learn_or_pack(waiting, x, y, guess)
+        elif label_came_first:
+            place, data = self._meet_early_label(waiting, key, x, guess)
+        else:
+            place, data = self._pack_row(waiting, x, None, guess)
 
         # Then whatever was kept under the same key makes way.
         if label_came_first:
@@ -214,14 +262,12 @@ class Pipeline:
             waiting.counts.held -= 1
             if y is not None:
                 waiting.counts.twice += 1
-            if data is not None:
-                waiting.counts.unmatched += 1
         if key in waiting.rows.entries:
             waiting.counts.repeated += 1
-            self._give_up(waiting, key)
+            self._end_wait(waiting, key, False)
         if key in waiting.done:
             del waiting.done[key]
-        self._advance(waiting, time)
+        self._advance(waiting, present, time, data is None)
 
         if data is None:
             waiting.remember(key, True)
@@ -234,26 +280,56 @@ class Pipeline:
             self._expire(waiting)
         return data if has_known_shape else None
 
-    def _learn_with_early_label(self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Any) -> bool:
+    def _pack_row(self, waiting: Waiting, x: dict[Any, Any], y: Any, guess: Any) -> _Packed:
+        place = waiting.place_of(x)
+        return place, waiting.encode(place, without_identifiers(self._view, x), guess and _brief(guess), y)
+
+    def _learn_or_pack(self, waiting: Waiting, x: dict[Any, Any], y: Any, guess: Any) -> _Packed:
+        """Learn a row whose label is known as it comes, unless it must wait all the same."""
+        if waiting.unlabelled is None:
+            self.learn(x, y, guess)
+            return None, None
+        packed = self._pack_row(waiting, x, self._label_to_keep(waiting, y), guess)
+        waiting.unlabelled.note(y)
+        return packed
+
+    def _meet_early_label(self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Any) -> _Packed:
         try:
-            self.learn(x, unpacked(waiting.labels.entries[key][2]), guess)
+            packed = self._learn_or_pack(waiting, x, unpacked(waiting.labels.entries[key][2]), guess)
         except RecordError as error:
             # It is too late to reject the label, and the row may be sound.
+            packed = self._pack_row(waiting, x, None, guess)
             self._warn("early", f"a label that came before its row is passed over: {error}")
-            return False
+            waiting.counts.unmatched += 1
+            return packed
         waiting.counts.matched += 1
         waiting.counts.early += 1
-        return True
+        return packed
 
-    def _advance(self, waiting: Waiting, time: float) -> None:
+    def _present(self, waiting: Waiting) -> Present | None:
+        """Return the job's one present, if it needs one: the model's if that forgets by time."""
+        clock = self._state.clock
+        if clock.timed and not self.frozen:
+            clock.present.tune(clock.span, waiting.seconds)
+            return clock.present
+        if not waiting.is_timed:
+            return None
+        waiting.present.tune(math.inf, waiting.seconds)
+        return waiting.present
+
+    def _advance(self, waiting: Waiting, present: Present | None, time: float, is_learned: bool) -> None:
         """Count a row and its time, and end the waits that are over by then."""
         waiting.seen += 1
-        if not isinstance(waiting.wait, int):
-            timer = waiting.timer
-            first = timer.tick(time, waiting.wait.total_seconds(), waiting.seen)
-            if first is not None:
-                waiting.rows.restamp(first, timer.now)
-                waiting.labels.restamp(first, timer.now)
+        if present is not None:
+            if present is waiting.present:
+                present.see(time)
+            elif not is_learned:  # or else the model has seen its time
+                self._state.clock.see(time)
+            waiting.now += present.step
+            if present.confirmed:  # Those rows came after the gap, and so may the labels just before them.
+                first = waiting.seen - present.confirmed + 1
+                waiting.rows.restamp(first, waiting.now)
+                waiting.labels.restamp(first - 1, waiting.now)
         self._expire(waiting)
 
     def _expire(self, waiting: Waiting) -> None:
@@ -262,9 +338,9 @@ class Pipeline:
         if isinstance(wait, int):
             number, stamp = waiting.seen - wait, -math.inf  # The wait is in rows, so no time is too old.
         else:
-            number, stamp = -1, waiting.timer.now - wait.total_seconds()
+            number, stamp = -1, waiting.now - wait.total_seconds()
         while (key := rows.overdue(number, stamp)) is not None:
-            self._give_up(waiting, key)
+            self._end_wait(waiting, key, True)
         # A label that came after the nth row meets the row that is a whole wait later.
         while (key := labels.overdue(number, stamp)) is not None:
             labels.remove(key)
@@ -273,16 +349,31 @@ class Pipeline:
             problem = f"no row came for the label of the key {_shown(key)}"
             self._warn("unmatched", f"{problem}, so it teaches nothing")
 
-    def _give_up(self, waiting: Waiting, key: str) -> None:
-        """Learn a waiting row without its label."""
-        place, x, _ = waiting.read(key)
+    def _end_wait(self, waiting: Waiting, key: str, is_over: bool) -> None:
+        """Learn a row that can wait no longer.
+
+        Unless its wait `is_over`, another row has taken its key, and the lack of a label says nothing.
+        """
+        place, x, guess, y = waiting.read(key)
+        has_label = y is not None
+        if is_over and not has_label and waiting.unlabelled is not None:
+            y = waiting.unlabelled.typed(self._state.classes)
         try:
-            self.learn(x, None, None)
+            self._learn_late(waiting, key, x, y, guess)
         except RecordError as error:
             self._warn("unlearned", f"a row that had waited for its label could not be learned: {error}")
         waiting.remove(key, place, x)
-        waiting.remember(key, False)
-        waiting.counts.never += 1
+        waiting.remember(key, has_label)
+        if not has_label:
+            waiting.counts.never += 1
+        if y is None and is_over and "one class" not in self._said and self._has_one_class(waiting):
+            problem = "every label so far is of one class, and the rows that get none count for no class"
+            self._warn("one class", f"{problem}: if they are of the other, name it in {option('unlabelled')}")
+
+    def _has_one_class(self, waiting: Waiting) -> bool:
+        if waiting.counts.matched < _MANY_LABELS or self.frozen:
+            return False
+        return bool(self._state.classes) and not self._state.knows_two_classes()
 
     def _warn(self, topic: str, text: str) -> None:
         if not (self.quiet or topic in self._said):

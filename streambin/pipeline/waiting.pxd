@@ -1,5 +1,7 @@
 cimport cython
 
+from streambin.core.present cimport Present
+
 cdef class KeyedQueue:
     cdef readonly object entries
     cdef readonly long long room
@@ -12,15 +14,18 @@ cdef class KeyedQueue:
     cpdef object overdue(self, double number, double stamp)
 
 cdef class Waiting:
-    cdef public object wait, counts, timer, seen, done, edits
+    cdef public object wait, counts, unlabelled, seen, done, edits
+    cdef public Present present
+    cdef public double now
     cdef public KeyedQueue rows, labels
     cdef public list shapes, _by_shape
     cdef public dict _places
     cdef public object _by_name, _packer, _unpacker
 
     cpdef object place_of(self, dict x)
-    cpdef bytes encode(self, object place, dict x, object guess)
+    cpdef bytes encode(self, object place, dict x, object guess, object y)
     cpdef add(self, str key, dict x, object place, bytes data)
+    cpdef double waited(self, str key)
     cpdef tuple read(self, str key)
     @cython.locals(shape=tuple)
     cpdef tuple decode(self, bytes data)

@@ -5,18 +5,21 @@ import dataclasses
 import datetime
 import math
 from collections.abc import Collection
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgpack
 
 from streambin.core import times
 from streambin.core.limits import MAX_ROWS
+from streambin.core.present import Present
 from streambin.core.settings import whole
 from streambin.core.values import as_label, as_name, as_number
 from streambin.errors import RecordError, option
 from streambin.pipeline.counts import LabelCounts
-from streambin.pipeline.wait_timer import Timer
-from streambin.snapshots.packing import require
+from streambin.snapshots.packing import pack_present, require, unpack_present
+
+if TYPE_CHECKING:  # It reads labels as `schema` does, which loading a model should not have to import.
+    from streambin.pipeline.default_label import DefaultLabel
 
 DEFAULT_WAIT = 100_000
 # With these, a snapshot and a journal of its own size stay under the limit of a checkpoint.
@@ -30,9 +33,9 @@ _SHAPES = 64  # Once there are so many, a row of another shape keeps its own nam
 
 Wait = int | datetime.timedelta
 Entry = tuple[int, float, bytes]
-"""How many rows had come and what the timer said when it began to wait, and its data."""
-WaitingRow = tuple[int | None, dict[Any, Any], dict[Any, float] | None]
-"""A row's shape, its features, and the probabilities that were given for it."""
+"""How many rows had come and what `Waiting.now` was when it began to wait, and its data."""
+WaitingRow = tuple[int | None, dict[Any, Any], dict[Any, float] | None, Any]
+"""A row's shape, its features, the probabilities that were given for it, and its label if that has come."""
 
 
 def checked_wait(wait: Any) -> Wait:
@@ -75,6 +78,12 @@ class KeyedQueue:
         self.room += len(key) + len(data) + _ENTRY_BYTES
         return data
 
+    def replace(self, key: str, data: bytes) -> None:
+        """Give an entry other data. It keeps its turn."""
+        number, stamp, old = self.entries[key]
+        self.entries[key] = number, stamp, data
+        self.room += len(old) - len(data)
+
     def is_crowded(self) -> bool:
         return self.room < 0 or len(self.entries) > MAX_WAITING
 
@@ -106,6 +115,7 @@ class KeyedQueue:
         for key, number, stamp, data in zip(items, items, items, items, strict=True):
             kinds = type(key), type(number), type(stamp), type(data)
             require(kinds == (str, int, float, bytes) and key not in self.entries, "a waiting row is damaged")
+            require(math.isfinite(stamp), "a waiting row is damaged")
             self.add(key, (number, stamp, data))
         require(not self.is_crowded(), "too many rows wait")
 
@@ -121,9 +131,12 @@ class Waiting:
     def __init__(self, wait: Wait = DEFAULT_WAIT) -> None:
         self.wait = wait
         self.counts = LabelCounts()
-        self.timer = Timer()
-        self.seen = 0
-        """How many rows have come."""
+        self.unlabelled: DefaultLabel | None = None
+        """The label of a row whose wait ends. With one, even a row that has its label waits to the end."""
+        self.present = Present()
+        """What a wait in time goes by, unless the model has a present of its own."""
+        self.seen, self.now = 0, 0.0
+        """How many rows have come, and how many seconds have passed."""
         self.rows, self.labels = KeyedQueue(MAX_ROW_BYTES), KeyedQueue(MAX_LABEL_BYTES)
         self.done = collections.OrderedDict[str, bool]()
         """The latest keys that were learned, and whether each has had a label."""
@@ -141,6 +154,11 @@ class Waiting:
     @property
     def is_timed(self) -> bool:
         return not isinstance(self.wait, int)
+
+    @property
+    def seconds(self) -> float:
+        """The length of the wait, which is infinite if it goes by rows."""
+        return math.inf if isinstance(self.wait, int) else self.wait.total_seconds()
 
     def has_row(self, key: str) -> bool:
         return key in self.rows.entries
@@ -162,11 +180,11 @@ class Waiting:
         """Return the place that a row's shape has or would get, if there is room for it."""
         return self._places.get(tuple(x), len(self.shapes) if len(self.shapes) < _SHAPES else None)
 
-    def encode(self, place: int | None, x: dict[Any, Any], guess: Any) -> bytes:
+    def encode(self, place: int | None, x: dict[Any, Any], guess: Any, y: Any) -> bytes:
         """Return the data that keeps a row, or raise RecordError. It changes nothing."""
         try:
-            data: bytes = self._packer.pack((place, x if place is None else list(x.values()), guess))
-        except (ValueError, TypeError) as error:
+            data: bytes = self._packer.pack((place, x if place is None else list(x.values()), guess, y))
+        except (ValueError, TypeError, OverflowError) as error:
             raise RecordError(f"the row cannot be kept until its label comes: {error!s:.100}") from None
         return data
 
@@ -175,22 +193,26 @@ class Waiting:
             self.shapes.append(tuple(x))
             self._places[tuple(x)] = place
         self._count(place, x, 1)
-        self.rows.add(key, (self.seen, self.timer.now, data))
+        self.rows.add(key, (self.seen, self.now, data))
+
+    def waited(self, key: str) -> float:
+        """Return for how many seconds a row has waited."""
+        return self.now - self.rows.entries[key][1]
 
     def read(self, key: str) -> WaitingRow:
         return self.decode(self.rows.entries[key][2])
 
     def decode(self, data: bytes) -> WaitingRow:
         try:
-            place, values, guess = self._unpacker.decode(data)
+            place, values, guess, y = self._unpacker.decode(data)
         except Exception as error:
             raise ValueError("a waiting row is damaged") from error
         if place is None:
-            return place, values, guess
+            return place, values, guess, y
         if not (0 <= place < len(self.shapes) and len(self.shapes[place]) == len(values)):
             raise ValueError("a waiting row is damaged")
         shape = self.shapes[place]
-        return place, {shape[n]: values[n] for n in range(len(shape))}, guess
+        return place, {shape[n]: values[n] for n in range(len(shape))}, guess, y
 
     def remove(self, key: str, place: int | None, x: dict[Any, Any]) -> None:
         """Let go of a row, given what `read` returned."""
@@ -229,15 +251,15 @@ class Waiting:
             return False
         self.edits += 1
         for key, (number, stamp, _) in list(self.rows.entries.items()):
-            place, x, guess = self.read(key)
+            place, x, guess, y = self.read(key)
             self.remove(key, place, x)
             x = {name: value for name, value in x.items() if name not in names}
             place = self.place_of(x)
-            self.add(key, x, place, self.encode(place, x, guess))
+            self.add(key, x, place, self.encode(place, x, guess, y))
             self.rows.entries[key] = number, stamp, self.rows.entries[key][2]
         while self.rows.is_crowded():  # A row that has lost its usual shape takes more room.
             key = next(iter(self.rows.entries))
-            place, x, _ = self.read(key)
+            place, x, _, _ = self.read(key)
             self.remove(key, place, x)
             self.counts.never += 1
         return True
@@ -247,7 +269,9 @@ class Waiting:
         return {
             "wait": wait,
             "counts": dataclasses.asdict(self.counts),
-            "timer": dataclasses.asdict(self.timer),
+            "unlabelled": None if self.unlabelled is None else self.unlabelled.pack(),
+            "present": pack_present(self.present),
+            "now": self.now,
             "seen": self.seen,
             "shapes": [list(shape) for shape in self.shapes],
             "rows": self.rows.pack(),
@@ -262,8 +286,13 @@ class Waiting:
         require(type(wait) is int or 0 < wait < 1e13, "its wait is damaged")
         self = cls(checked_wait(wait if type(wait) is int else datetime.timedelta(seconds=wait)))
         counts = {name: whole(name, count, 0, MAX_ROWS) for name, count in dict(content["counts"]).items()}
-        self.counts, self.timer = LabelCounts(**counts | {"waiting": 0}), Timer(**content["timer"])
-        self.timer.check()
+        self.counts, self.now = LabelCounts(**counts | {"waiting": 0}), content["now"]
+        require(type(self.now) is float and 0 <= self.now < math.inf, "the time that has passed is damaged")
+        unpack_present(self.present, content)
+        if content["unlabelled"] is not None:
+            from streambin.pipeline.default_label import DefaultLabel
+
+            self.unlabelled = DefaultLabel.unpack(content["unlabelled"])
         self.seen = whole("seen", content["seen"], 0, MAX_ROWS)
         self.shapes = [tuple(as_name(name, "a feature") for name in shape) for shape in content["shapes"]]
         self._places = {shape: place for place, shape in enumerate(self.shapes)}
@@ -280,7 +309,9 @@ class Waiting:
         return self
 
     def _check(self, key: str) -> None:
-        place, x, guess = self.read(key)
+        place, x, guess, y = self.read(key)
+        if y is not None:
+            as_name(y, "a waiting label")
         scored = guess is None or (type(guess) is dict and math.isfinite(math.fsum(guess.values())))
         require(scored and type(x) is dict, "a waiting row is damaged")
         self._count(place, x, 1)

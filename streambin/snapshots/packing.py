@@ -12,6 +12,7 @@ from streambin.core.category_refresh import names_in_use
 from streambin.core.keys import UNTRACKED, canonical, keys_of, spellings
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE, MAX_SUM, MAX_TARGET, NEGLIGIBLE
 from streambin.core.method import Floats
+from streambin.core.present import Present
 from streambin.core.refreshing import settle
 from streambin.core.settings import Settings, positive, whole
 from streambin.core.state import State
@@ -20,14 +21,15 @@ from streambin.core.values import as_name, name_order
 
 def pack(state: State) -> dict[str, Any]:
     settle(state)
-    width, (numbers, counts) = state.bins.width, state.clock.reading()
+    width, (ages, unlabelled) = state.bins.width, state.clock.reading()
     return {
         "rows": state.rows,
         "scales": {block.name: state.layout.scales[k] for k, block in enumerate(state.layout.sums)},
         "first_targets": list(state.first_targets),
         "row_weights": to_bytes(state.layout.weighting.sums),
         "marks": list(map(list, state.marks)),
-        "clock": [to_bytes(numbers), *counts],
+        "clock": [to_bytes(ages), unlabelled],
+        "present": pack_present(state.clock.present),
         **({"memories": to_bytes(state.memories.reading())} if state.settings.auto else {}),
         "classes": list(state.classes),
         "totals": to_bytes(np.asarray(state.totals)[:width]),
@@ -103,6 +105,21 @@ def _unpack_categories(state: State, f: int, data: dict[str, Any], n_groups: int
     state.bins.kinds[f] = IDENTIFIER if table.naming[f] == NEVER else CATEGORIES
 
 
+def pack_present(present: Present) -> list[Any]:
+    numbers, counts = present.reading()
+    return [to_bytes(numbers), *counts] if not math.isnan(present.time) else []
+
+
+def unpack_present(present: Present, data: dict[str, Any]) -> None:
+    """Give a new `present` what `data` holds under that key."""
+    if not _list(data, "present"):
+        return
+    packed, *counts = data["present"]
+    numbers = np.frombuffer(packed, dtype="<f8")
+    require((abs(numbers) < MAX_COUNT).all() and (numbers[1:4] >= 0).all(), "the present is wrong")
+    present.set(numbers.tolist(), [whole("the present", count, 0, MAX_ROWS) for count in counts])
+
+
 def to_bytes(values: Any) -> bytes:
     return np.asarray(values, dtype="<f8").tobytes()
 
@@ -156,15 +173,13 @@ def _unpack_measures(state: State, data: dict[str, Any]) -> None:
 
 def _unpack_ages(state: State, data: dict[str, Any]) -> None:
     if data["clock"] is None:  # left so by the migration from version 1
-        state.clock.set([state.rows, 0.0, 0.0, math.nan, math.nan], [0 if state.classes else -1, 0, 0])
+        state.clock.set([state.rows, 0.0, 0.0, 0.0], 0 if state.classes else -1)
     else:
-        packed, *counts = _list(data, "clock")
-        numbers = np.frombuffer(packed, dtype="<f8")
-        ages = numbers[:3]
-        require(
-            ((ages >= 0) & (ages < MAX_COUNT)).all() and not np.isinf(numbers).any(), "the clock is wrong"
-        )
-        state.clock.set(numbers.tolist(), [whole("the clock", count, -1, MAX_ROWS) for count in counts])
+        packed, unlabelled = _list(data, "clock")
+        ages = np.frombuffer(packed, dtype="<f8")
+        require(((ages >= 0) & (ages < MAX_COUNT)).all(), "the clock is wrong")
+        state.clock.set(ages.tolist(), whole("the clock", unlabelled, -1, MAX_ROWS))
+    unpack_present(state.clock.present, data)
     if state.settings.auto:
         numbers = _floats(data, "memories")
         fits = len(numbers) == len(state.memories.reading()) and ((numbers >= 0) & (numbers <= MAX_SUM)).all()

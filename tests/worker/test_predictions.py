@@ -11,6 +11,7 @@ from streambin import Discretizer, NaiveBayes, Scorecard, cli
 from streambin.errors import RecordError, StreambinError
 
 ROWS = [x | {"label": y} for x, y in datasets.Phishing().take(150)]
+ONE_CLASS = 5  # rows that are predicted before the second class is learned
 KINDS = {"scorecard": Scorecard, "naive-bayes": NaiveBayes}
 
 
@@ -33,6 +34,8 @@ def test_a_row_is_predicted_before_it_is_learned(name, event, tmp_path):
     streambin.run(ROWS[70:], outputs.append, state=state)
     for row, output in zip(ROWS, outputs, strict=True):
         guess, best = model.predict_proba_one(x := features(row)), model.predict_one(x)
+        if len(guess) < 2:
+            guess, best = {}, None
         probability = guess.get(best if event is None else event, 0.0) if guess else None
         assert output == row | model.discretizer.transform_one(x) | {
             "prediction": best,
@@ -45,7 +48,7 @@ def test_a_row_is_predicted_before_it_is_learned(name, event, tmp_path):
 @pytest.mark.parametrize("argument", ["model", "discretizer"])
 def test_run_takes_a_classifier_which_learns_in_place(argument):
     result = streambin.run(ROWS, target="label", **{argument: (model := Scorecard(pairs=0))})
-    assert (result.model, result.discretizer.n_rows, result.scores.count) == (model, 150, 149)
+    assert (result.model, result.discretizer.n_rows, result.scores.count) == (model, 150, 150 - ONE_CLASS)
 
 
 @pytest.mark.parametrize("name", KINDS)

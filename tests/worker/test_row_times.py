@@ -151,7 +151,7 @@ def test_a_half_life_may_be_repeated_without_its_time(tmp_path):
 def test_a_state_without_a_time_takes_one(tmp_path):
     state, rows = tmp_path / "state", [{"ts": 60 * n, "x": n % 10, "y": n % 10 > 4} for n in range(50)]
     streambin.run(rows, target="y", state=state)
-    assert waited([0, 9000], state=state).never == 1
+    assert waited([0, 9000, 9001, 9002], state=state).never == 1
     assert streambin.load(state).cut_points == {"x": (4.5,)}
 
 

@@ -1,5 +1,6 @@
 """What a checkpoint keeps of the rows that wait for their labels."""
 
+import datetime
 import logging
 import random
 
@@ -16,6 +17,7 @@ from streambin.estimators.model import seal
 from streambin.formats import lines
 from streambin.pipeline import waiting
 from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.default_label import DefaultLabel
 from streambin.pipeline.journal import Journal
 from streambin.pipeline.pipeline import Pipeline
 from streambin.snapshots import journal
@@ -58,16 +60,21 @@ def test_a_commit_does_not_write_the_waiting_rows_again(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("frozen", [False, True])
-def test_a_journal_stands_for_the_whole_checkpoint(frozen):
+@pytest.mark.parametrize("unlabelled", [None, "low"])
+def test_a_journal_stands_for_the_whole_checkpoint(frozen, unlabelled):
     model = NaiveBayes()
     late.join(late.make_messages(50, 1), model, 10)
-    pipeline = Pipeline(model, waiting.Waiting(15), frozen=frozen)
+    model.discretizer.mutate({"time": "ts", "halflife": "1h"})
+    pipeline = Pipeline(model, waiting.Waiting(datetime.timedelta(minutes=15)), frozen=frozen)
+    pipeline.waiting.unlabelled = unlabelled and DefaultLabel(unlabelled)
     checkpoint = Checkpoint(model, waiting=pipeline.waiting, scores=pipeline.scores)
     log = Journal(checkpoint.to_bytes(), pipeline, checkpoint.notes())
     for message in late.make_messages(60, wait=15):
         key = str(message["id"])
         if "x" in message:
-            pipeline.take_row({"x": message["x"], "note": "ab"[message["id"] % 2]}, message.get("label"), key)
+            n = message["id"]
+            time = message["ts"] + (1e5 if n % 20 == 9 else 0.0) + (1e4 if n > 50 else 0.0)
+            pipeline.take_row({"x": message["x"], "note": "ab"[n % 2], "ts": time}, message.get("label"), key)
         else:
             pipeline.take_label(key, message["label"])
         data = bytes(log.extend(checkpoint.notes()))
@@ -89,7 +96,10 @@ def test_a_loaded_model_saves_the_rows_of_its_journal(tmp_path):
 JUNK = [None, -1, 1.5, "x", [], {}, b"\xc1", msgpack.packb(["k", 0, 0.0, b"\x90"]), msgpack.packb([[], []])]
 
 
-@pytest.mark.parametrize("part", ["wait", "counts", "timer", "seen", "shapes", "rows", "labels", "done"])
+PARTS = ["wait", "counts", "unlabelled", "present", "now", "seen", "shapes", "rows", "labels", "done"]
+
+
+@pytest.mark.parametrize("part", PARTS)
 def test_damaged_waiting_rows_are_refused_or_harmless(tmp_path, part, caplog):
     state, refused = tmp_path / "state", 0
     caplog.set_level(logging.ERROR)
@@ -110,6 +120,7 @@ def test_damaged_waiting_rows_are_refused_or_harmless(tmp_path, part, caplog):
     [
         ("csv", ["--time", "ts", "--wait", "40m", "--halflife", "3h"]),
         ("jsonl", ["--ignore", "ts", "--wait", "40", "--model", "scorecard"]),
+        ("jsonl", ["--time", "ts", "--wait", "40m", "--unlabelled", "low", "--model", "naive-bayes"]),
     ],
 )
 def test_kills_leave_the_files_of_an_unbroken_run(tmp_path, kind, more):

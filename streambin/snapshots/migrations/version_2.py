@@ -8,6 +8,7 @@ from streambin.snapshots.migrations import (
     version_2_cards,
     version_2_categories,
     version_2_memories,
+    version_2_times,
     version_2_waiting,
 )
 
@@ -19,6 +20,8 @@ def migrate(body: dict[str, Any]) -> None:
         version_2_cards.migrate(body)
     if "waiting" in (body.get("checkpoint") or {}):
         version_2_waiting.migrate(body["checkpoint"]["waiting"])
+    if "scores" in (body.get("checkpoint") or {}) and len(body["classes"]) < 2:
+        body["checkpoint"]["scores"] = {"count": 0, "hits": 0, "loss": 0.0}  # every one was a hit
     # A scorecard counts its text features in a second set of bins.
     sets_of_bins = [body, body["words"]] if "words" in body else [body]
     for counts in sets_of_bins:
@@ -27,6 +30,7 @@ def migrate(body: dict[str, Any]) -> None:
         counts["first_targets"] = _first_targets(counts.pop("origin"), counts["totals"])
     version_2_categories.migrate(body)
     version_2_memories.migrate(body)
+    version_2_times.migrate(body)
 
 
 def _first_targets(origin: float | None, totals: bytes) -> list[float]:

@@ -11,7 +11,7 @@ def migrate(waiting: dict[str, Any]) -> None:
     # The list is flat: each row's key, its number, its time and its data.
     items = msgpack.unpackb(waiting["rows"], max_map_len=0)
     items[3::4] = map(without_note, items[3::4])
-    waiting["rows"] = msgpack.packb(items)
+    waiting["rows"], waiting["unlabelled"] = msgpack.packb(items), None
 
 
 def migrate_entry(entry: bytes) -> bytes:
@@ -24,8 +24,11 @@ def migrate_entry(entry: bytes) -> bytes:
 
 
 def without_note(data: bytes) -> bytes:
-    """Return a row's shape, values and probabilities, as `Waiting.encode` packs them."""
+    """Return a row's shape, values, probabilities and label, as `Waiting.encode` packs them."""
     if not (isinstance(data, bytes) and data.startswith(_FOUR_ITEMS)):
         raise ValueError("a waiting row is damaged")
-    packed: bytes = msgpack.packb(msgpack.unpackb(data, strict_map_key=False)[:3])
+    place, values, guess, _ = msgpack.unpackb(data, strict_map_key=False)
+    if isinstance(guess, dict) and list(guess.values()) == [1.0]:  # only one class was known
+        guess = {}
+    packed: bytes = msgpack.packb([place, values, guess, None])
     return packed

@@ -1,0 +1,84 @@
+"""The label that a row gets when its wait ends, for a source that reports only some classes."""
+
+import dataclasses
+from collections.abc import Collection
+from typing import Any, Self
+
+from streambin.core.learning import check_label
+from streambin.core.values import as_label, as_name
+from streambin.errors import BadLabelError, StreambinError, option
+from streambin.estimators.discretizer import Discretizer, state_of
+from streambin.schema import labels
+from streambin.snapshots.packing import require
+
+
+@dataclasses.dataclass(slots=True)
+class DefaultLabel:
+    """What the user gave as `unlabelled`.
+
+    A typed "0" may stand for the number, the text or false, and the source may never send that label. So it
+    takes the type of the source's other labels, and keeps the type with which it was first used.
+    """
+
+    label: Any
+    is_typed: bool = False
+    example: Any = None
+    """The first label that came from the source."""
+
+    def note(self, label: Any) -> None:
+        """Take note of a label from the source."""
+        if self.example is None:
+            self.example = label
+
+    def typed(self, classes: Collection[Any]) -> Any:
+        """Return the label, for a row whose wait has ended, in a model that has these `classes`."""
+        if not self.is_typed:
+            self.label, self.is_typed = self.among(classes), True
+        return self.label
+
+    def among(self, classes: Collection[Any]) -> Any:
+        """Return what `typed` would, and change nothing."""
+        for known in classes:
+            if _are_spelt_alike(known, self.label):
+                return known
+        example = next(iter(classes), None) if self.example is None else self.example
+        if example is None:
+            return labels.like(self.label, None)
+        label = labels.like(str(self.label), example)
+        if isinstance(example, int) and label in (0, 1):
+            return bool(label) if isinstance(example, bool) else int(label)
+        return label
+
+    def spelt_alike(self, label: Any) -> Any:
+        """Return this label for one that differs only in type, as it may have been used before any came."""
+        if self.is_typed and type(label) is not type(self.label) and _are_spelt_alike(label, self.label):
+            return self.label
+        return label
+
+    def pack(self) -> list[Any]:
+        return [self.label, self.is_typed, self.example]
+
+    @classmethod
+    def unpack(cls, content: Any) -> Self:
+        """Rebuild from untrusted plain data, or raise ValueError or TypeError."""
+        label, is_typed, example = content
+        require(type(is_typed) is bool, "its label for unlabelled rows is damaged")
+        example = None if example is None else as_name(example, "a label")
+        return cls(as_name(label, "a label"), is_typed, example)
+
+
+def chosen(given: Any, kept: DefaultLabel | None, model: Discretizer) -> DefaultLabel | None:
+    """Return the label for a run: the one that was `given`, if any, or else the one that its state `kept`."""
+    default = kept
+    if given is not None and (kept is None or not _are_spelt_alike(given, kept.label)):
+        default = DefaultLabel(as_label(given))
+    if default is not None:
+        try:
+            check_label(state_of(model), default.among(model.classes))
+        except BadLabelError as error:
+            raise StreambinError(f"{option('unlabelled')}: {error}") from None
+    return default
+
+
+def _are_spelt_alike(one: Any, other: Any) -> bool:
+    return bool(labels.meant(str(one), ()) == labels.meant(str(other), ()))
