@@ -19,6 +19,7 @@ from streambin.connectors.sources import Options as ClientSettings
 from streambin.connectors.sources import Path, SourceLike
 from streambin.core.limits import MAX_BINS, MAX_CENTROIDS
 from streambin.core.settings import OUTPUTS
+from streambin.core.values import is_missing
 from streambin.errors import OptionError
 from streambin.estimators import classifiers
 from streambin.estimators.classifiers import Classifier
@@ -108,10 +109,14 @@ def _sink(value: Any) -> Any:
     return value
 
 
-def _label(value: Any) -> Any:
-    if isinstance(value, str) and not value.strip():
+def _untyped_label(value: Any) -> Any:
+    if (isinstance(value, str) and not value.strip()) or is_missing(value):
         raise UnfitValue("must be a label")
-    return labels.meant(parsers.name(value), ())
+    return parsers.name(value)
+
+
+def _label(value: Any) -> Any:
+    return labels.meant(_untyped_label(value), ())
 
 
 def _delimiter(value: Any) -> str:
@@ -282,6 +287,11 @@ class Options:
         Kind(_wait, "ROWS"),
         PREDICTING,
         f"how long a row waits for its label: rows, or a time such as 2h (default: {DEFAULT_WAIT:,} rows)",
+    )
+    unlabelled: Any = _option(
+        Kind(_untyped_label, "LABEL", as_text=True),
+        PREDICTING,
+        "the label of a row whose wait ends without one, if only the other classes are reported",
     )
     delay: int | None = _option(
         _whole("ROWS", 0),

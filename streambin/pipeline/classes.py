@@ -64,7 +64,8 @@ class FirstLabels:
             return label
         if self._untyped_classes is not None:
             classes, self._untyped_classes = self._untyped_classes, None
-            if not message.cells:
+            # Rows whose wait has ended may have brought a class by now, and with it their type.
+            if not message.cells and not self._view.totals()[1:].any():
                 label = self._type_classes(classes, message.record[self._reader.roles.target])
         if self._awaits_event:
             self._type_event(label)

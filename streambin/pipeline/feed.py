@@ -11,7 +11,7 @@ from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import Discretizer, choose_features, view_of
 from streambin.estimators.model import Model, needed_columns
-from streambin.pipeline import classes
+from streambin.pipeline import classes, default_label
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.output import OutputFields
 from streambin.pipeline.pipeline import Pipeline
@@ -83,15 +83,20 @@ class Feed:
 
     A feed lasts for a whole run. `open` gives it a model, and is called again to go back to a checkpoint.
     `classes` are the only labels, as the user typed them, and `wait` is how long a row waits for its own.
+    If that does not come, the row gets the label `unlabelled`.
     """
 
     reader: Reader
     pipeline: Pipeline
 
     def __init__(
-        self, options: FieldOptions, classes: Iterable[Any] | None = None, wait: Wait | None = None
+        self,
+        options: FieldOptions,
+        classes: Iterable[Any] | None = None,
+        wait: Wait | None = None,
+        unlabelled: Any = None,
     ) -> None:
-        self.options, self._wait = options, wait
+        self.options, self._wait, self._unlabelled = options, wait, unlabelled
         self._classes = None if classes is None or options.frozen else list(classes)
         self._warned: set[Any] = set()  # outlives each reader, so that nothing is said twice
         self.history: Versions | None = None
@@ -109,7 +114,7 @@ class Feed:
 
     def twin(self) -> "Feed":
         """Return a feed with the same options, on which a model can be tried."""
-        twin = Feed(self.options, self._classes, self._wait)
+        twin = Feed(self.options, self._classes, self._wait, self._unlabelled)
         twin.history = self.history
         return twin
 
@@ -139,6 +144,8 @@ class Feed:
             target_checks.check_classes(view.settings, bins.classes)
         waiting = self._waiting_rows(roles, kept)
         _admit_chosen(bins, roles, waiting)
+        if waiting is not None:
+            waiting.unlabelled = default_label.chosen(self._unlabelled, waiting.unlabelled, bins)
         if predicts and not roles.frozen:
             _require_target(roles, "model")
         self.pipeline = Pipeline(model, waiting, kept.scores, frozen=roles.frozen)
@@ -152,10 +159,9 @@ class Feed:
 
     def _waiting_rows(self, roles: Roles, kept: Checkpoint) -> Waiting | None:
         if roles.key is None:
-            if self._wait is not None:
-                raise StreambinError(
-                    f"{option('wait')} needs {option('key')}, which a row and its label share"
-                )
+            if self._wait is not None or self._unlabelled is not None:
+                given = option("unlabelled" if self._wait is None else "wait")
+                raise StreambinError(f"{given} needs {option('key')}, which a row and its label share")
             return None
         _require_target(roles, "key")
         waiting = kept.waiting or Waiting()

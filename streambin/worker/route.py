@@ -54,7 +54,8 @@ class Route:
 
         sets_aside = job.rejects is not None or self.reads_queue
         options = dataclasses.replace(job.field_options, sets_aside=sets_aside)
-        self.feed = Feed(sources.options_for(self.source, options), job.classes, cast(Wait | None, job.wait))
+        wait = cast(Wait | None, job.wait)
+        self.feed = Feed(sources.options_for(self.source, options), job.classes, wait, job.unlabelled)
 
         self._file: StreamSink | None = None
         self._screen: Screen | None = None
