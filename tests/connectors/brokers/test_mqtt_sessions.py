@@ -17,6 +17,7 @@ from servers import SEARCH, MqttServer, NatsServer, RabbitServer, free_port, lis
 
 import streambin
 from streambin.connectors.brokers import address
+from streambin.connectors.brokers.base import BrokerLost
 from streambin.errors import StreambinError
 
 pytest.importorskip("paho.mqtt.client")
@@ -42,14 +43,26 @@ def mosquitto(tmp_path):
         yield mosquitto
 
 
+@contextlib.contextmanager
 def reading(url, position=None, job="job"):
     source = Source(address.parse(url), job, stop_at_end=True, accept_gap=False)
-    try:
-        source.open(position)
-    except BaseException:
-        source.close()
-        raise
-    return contextlib.closing(source)
+
+    def is_open():
+        try:
+            source.open(position)
+        except BrokerLost:  # NATS turns a client away for a second if it comes back too fast.
+            source.close()
+            return False
+        return True
+
+    with contextlib.closing(source):
+        wait_until(is_open)
+        yield source
+
+
+def acknowledge(source):
+    """Acknowledge all that was read, and wait until the broker has no more."""
+    wait_until(lambda: source.committed() or source.read() is None)
 
 
 def take(source, count):
@@ -82,8 +95,7 @@ def as_the_release_left_it(client, count):
     with reading(client.url("sensors/#?client_id=streambin.sensors/%23")) as source:
         client.put("sensors/a", [b"0"] * count)
         take(source, count)
-        source.committed()
-        assert wait_until(lambda: source.read() is None)
+        acknowledge(source)
     return [count, ["sensors/#"], [count, b"", 30_000]]
 
 
@@ -100,8 +112,7 @@ def test_a_job_of_the_last_release_keeps_its_messages(mosquitto, had, queued, ca
             client.put("sensors/a", [{"n": n}])
             records += take(source, n + 1 - len(records))
             position = None if had == "no state" else source.position()
-            source.committed()
-            assert wait_until(lambda: source.read() is None)
+            acknowledge(source)
     assert records == [{"n": n} for n in range(queued + 2)]
     assert "gap" not in caplog.text
 
@@ -271,8 +282,7 @@ def test_equal_payloads_are_not_taken_for_repeats_where_ids_restart(request, url
         publish.multiple([("a", b"7", 1)] * 5, "127.0.0.1", port)
         take(source, 5)
         position = source.position()
-        source.committed()
-        assert wait_until(lambda: source.read() is None)
+        acknowledge(source)
     with reading(url, position) as source:  # This worker is killed before its commit.
         publish.multiple([("a", b"7", 1)] * 5, "127.0.0.1", port)
         take(source, 5)

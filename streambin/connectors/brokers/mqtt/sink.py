@@ -17,6 +17,7 @@ _NO_SUBSCRIBERS = 0x10
 _TOO_LARGE = (0x83, 0x95)  # Older Mosquittos give the first, which is a broker's own error.
 _MAX_PACKET_BYTES = 1 << 28
 _FRAMING_BYTES = 16
+_AMPLE_BYTES = 1 << 19
 # No wildcard matches a topic that starts with "$", so nobody receives what is sent here.
 _PROBE_TOPIC = "$streambin"
 # An MQTT 3.1.1 broker does not tell its limit. This is paho's guess.
@@ -121,6 +122,12 @@ class Sink(base.ProbingSink):
     def doubts(self, message: Message) -> bool:
         # A small limit may be passed by what is not in the input's body, such as the topic of a bare number.
         return self._most_bytes < self._smallest_probe or super().doubts(message)
+
+    def check(self, output: Message) -> None:
+        if self._most_bytes:
+            # The first probe leaves inputs of a few kilobytes in doubt, and checking each of them is slow.
+            self._fits(_AMPLE_BYTES)
+        super().check(output)
 
     def _probe(self, size: int) -> int:
         framing = len(self._address.queue.encode()) + _FRAMING_BYTES

@@ -121,8 +121,6 @@ class Source(base.BrokerSource):
 
     def _session_lost(self) -> None:
         what = "the broker has lost the job's session, and with it what was published meanwhile"
-        if self._connection.modern:
-            what += f" (it keeps one for {self._connection.expiry_granted:,} seconds without a worker)"
         if self._has_run:
             # To stop a job that is running would only widen the gap.
             log.warning("%s has a gap: %s; carrying on", self._address, what)
