@@ -104,6 +104,21 @@ def test_a_message_that_rabbitmq_took_is_a_whole_dead_letter(small_rabbit, names
     assert [letter.body for letter in small_rabbit.read(names.rejects)] == [body]
 
 
+@pytest.mark.parametrize("from_kafka", [True, False])
+def test_a_kafka_topics_own_limit_holds_for_outputs_and_their_batches(kafka, names, tmp_path, from_kafka):
+    rows = make_rows(1000)
+    source = [*rows[:500], {"n": -1, "x": 1e9, "y": 0.0, "text": "a" * 30_000}, *rows[500:]]
+    kafka.create(names.sink, **{"max.message.bytes": "20000"})
+    if from_kafka:
+        kafka.create(names.source)
+        kafka.put(names.source, source)
+        source = kafka.url(names.source)
+    rejects = tmp_path / "rejects.jsonl"
+    streambin.run(source, kafka.url(names.sink), rejects=rejects, stop_at_end=True, **SETTINGS)
+    assert [item.record for item in kafka.read(names.sink)] == unbroken(rows)[0]
+    assert "size limit" in json.loads(rejects.read_text())["reason"]
+
+
 def test_outputs_larger_than_the_first_probe_go_through(rabbit, names):
     rows = [{"x": 1, "text": "a" * size} for size in (10, 1_500_000, 4_000_000)]
     streambin.run(rows, rabbit.url(names.sink), ignore=["text"])

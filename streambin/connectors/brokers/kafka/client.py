@@ -64,6 +64,15 @@ def errors(address: Address) -> Iterator[None]:
         raise failure(address, error.args[0]) from None
 
 
+def size_limit(address: Address, topic_settings: dict[str, str]) -> int:
+    """Return the most bytes that the producer sends and the topic takes, in a record or a batch of them."""
+    options = address.options
+    limit = int(options.get("message.max.bytes", MAX_MESSAGE_BYTES))
+    if options.get("compression.type", options.get("compression.codec", "none")) != "none":
+        return limit  # The topic counts what is left after compression, which we cannot foresee.
+    return min(limit, int(topic_settings.get("max.message.bytes", limit)))
+
+
 def create(kind: Any, address: Address, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
     """Return a client of this class. The user's options override the `defaults`, but not what is `fixed`."""
     if reserved := _RESERVED & address.options.keys():

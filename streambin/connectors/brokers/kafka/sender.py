@@ -16,7 +16,7 @@ from streambin.errors import StreambinError
 class Sender:
     """A sink's own producer, or the one that a transaction shares among its sinks and its checkpoint."""
 
-    def __init__(self, address: Address, transactional_id: str | None = None) -> None:
+    def __init__(self, address: Address, size_limit: int, transactional_id: str | None = None) -> None:
         self._address = address
         self._topics: set[str] = set()
         self.outputs = 0
@@ -27,6 +27,7 @@ class Sender:
         self._failures, self._reported = failures, reported
         # murmur2 sends a key to the partition that Java's producer would choose.
         defaults: dict[str, Any] = {"enable.idempotence": True, "partitioner": "murmur2_random"}
+        defaults["batch.size"] = min(size_limit, client.MAX_MESSAGE_BYTES)
         fixed = {
             "on_delivery": lambda error, record: failures.append((record.topic(), error)),
             "delivery.report.only.error": True,

@@ -18,12 +18,13 @@ class Sink(base.LimitedSink):
     def open(self, position: Any) -> None:
         cluster = client.Cluster(self._address)
         cluster.ensure(self._address.queue)
+        settings = cluster.settings(self._address.queue)
         self._window = timestamps.Window()
         if self._source.startswith("kafka:"):
-            self._window = timestamps.Window.of(cluster.settings(self._address.queue))
-        limit = self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES)
-        self._limit(int(limit))
-        self._sender = Sender(self._address) if self._transaction is None else self._transaction.sender
+            self._window = timestamps.Window.of(settings)
+        limit = client.size_limit(self._address, settings)
+        self._limit(limit)
+        self._sender = Sender(self._address, limit) if self._transaction is None else self._transaction.sender
 
     def _beside(self, envelope: codec.Envelope) -> int:
         key, headers, _ = _kept(envelope)

@@ -63,12 +63,14 @@ class Transaction:
             log.warning(
                 "retention can delete the checkpoint in %s: set its cleanup.policy to compact", self.place
             )
+        sink = self._address.queue
+        of_sink = {} if cluster.partitions(sink) is None else cluster.settings(sink)
         with client.errors(self._home):
             self._reader = client.consumer(self._address, self._id, **{"isolation.level": "read_committed"})
             if self._claim is None or self._end(_CLAIMS) <= self._claim:
                 self._claim = self._append_claim()
             self.verify()
-            self.sender = Sender(self._address, self._id)
+            self.sender = Sender(self._address, client.size_limit(self._address, of_sink), self._id)
             self.producer = self.sender.producer
             # This also settles whatever transaction the last worker left open.
             self.producer.init_transactions(3 * base.TIMEOUT)
