@@ -101,6 +101,7 @@ def test_rows_are_known_in_another_order_format_or_type():
     old = varied(400)
     run(save(old, "in.parquet"))
     assert_refused(save(old.astype({"x": "float32", "n": str, "day": "datetime64[ms]"}), "in.parquet"))
+    assert_refused(save(old.assign(day=pd.to_datetime(old.day).dt.strftime("%d/%m/%Y")), "resaved.csv"))
     assert_refused(save(old.sort_values("x"), "sorted.csv"))
     assert_refused(save(old.sample(frac=0.25, random_state=0), "thinned.jsonl"))
 
