@@ -2,12 +2,14 @@
 
 import argparse
 
-from streambin.cli import card, options, show, terminal
-from streambin.errors import SnapshotError, StreambinError
+from streambin.cli import options, show, terminal
+from streambin.errors import SnapshotError, StreambinError, option
 from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import scored_text
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import check_table, layout
+from streambin.reports.baseline import Baselines
 from streambin.reports.check import Check
 from streambin.schema import names
 from streambin.snapshots import storage
@@ -41,12 +43,11 @@ def execute(args: argparse.Namespace) -> None:
         raise SnapshotError(f"{args.state}: {error}") from None
     if left_out := state_checks.left_out(state):
         state.model.drop(left_out)  # The job does not read them, and this copy is not saved.
-    card.note_text(state.model)
-    view = view_of(state.discretizer)
-    features = args.features and [names.find("--features", name, view.features()) for name in args.features]
-    check = Check(view, features)
+    baselines = Baselines(view_of(state.discretizer), scored_text(state.model))
+    features = args.features and [names.find("--features", name, baselines.names) for name in args.features]
+    check = Check(baselines, features)
     rows = StoredRows(options.job(args), state)
-    rows.needed = {name: view.share_of_rows(name) for name in features or view.features()}
+    rows.needed = {name: 1 - one.learned.missing for name, one in check.baselines.items()}
     with terminal.progress() as rows.progress:
         for batch in rows:
             check.add(*batch)
@@ -54,6 +55,13 @@ def execute(args: argparse.Namespace) -> None:
     if not found["features"]:
         raise StreambinError(
             "the rows have none of the features" if rows.count else "there are no rows to check"
+        )
+    # The reader refuses a file that lacks a column, but cannot tell of a pipe or of a few records.
+    is_wanted = rows.feed.roles.is_wanted
+    if lost := {name for name in found["absent"] if is_wanted(name) and check.misses(name)}:
+        cure = f"to check the others, pass {option('ignore', sorted(lost, key=str))}"
+        raise StreambinError(
+            f"no row has {names.listed(sorted(lost, key=str))}, which the state has learned: {cure}"
         )
     if found["absent"]:
         terminal.say(f"streambin: not checked, since the rows lack them: {names.listed(found['absent'])}")

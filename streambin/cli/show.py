@@ -16,6 +16,7 @@ from streambin.connectors.files import guard
 from streambin.errors import StreambinError
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import scored_text
 from streambin.formats.layout import Reading
 from streambin.pipeline import restore
 from streambin.reports import binning_table, layout, points_table, spreadsheet
@@ -89,7 +90,10 @@ def execute(args: argparse.Namespace) -> None:
     report = Summary(model, features)
     change = None
     if args.against is not None:
-        change = Stability(model, view_of(bins_of(restore.load(args.against))), features)
+        older = restore.load(args.against)
+        change = Stability(
+            model, view_of(bins_of(older)), features, (scored_text(loaded), scored_text(older))
+        )
     if args.to:  # the files come first, since the reader of the table may close the pipe
         if not (rows := binning_table.rows(report)):
             raise StreambinError("there is no table to write: no numeric feature has been learned")
@@ -97,7 +101,7 @@ def execute(args: argparse.Namespace) -> None:
     if args.plot:
         draw(change.overlay() if change else report, args.plot)
     if change:
-        judge(args, {one.name: max(one.psi, one.psi_since or 0.0) for one in change.features})
+        judge(args, change.indexes())
     if args.json:
         print(layout.as_json((change or report).plain()))
     else:

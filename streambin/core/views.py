@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import math
 import types
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -234,6 +234,11 @@ class View:
     def read(self, name: Any, value: Any) -> float | None:
         """Return the number to bin, NaN for a missing one, or None for a value that passes through."""
         return self._state.read(name, value)
+
+    def read_column(self, name: Name, records: Sequence[Mapping[Any, Any]]) -> tuple[list[int], Floats]:
+        """Return which records have a feature, and their numbers to bin. As in learning, only those count."""
+        present = [r for r, record in enumerate(records) if name in record]
+        return present, np.array([self.read(name, records[r][name]) for r in present], dtype=np.float64)
 
     def cut_points(self, name: Any) -> list[float]:
         return bin_labels.cut_points(self._state, name)

@@ -2,12 +2,15 @@
 
 import abc
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from streambin.core.method import Method
 from streambin.core.values import Name
 from streambin.errors import SnapshotError
 from streambin.snapshots import envelope, storage
+
+if TYPE_CHECKING:
+    from streambin.reports.population import ScoredText
 
 Predictor: TypeAlias = Callable[[Mapping[Any, Any]], dict[Any, float]]
 """Takes a row, and returns the probability of each class."""
@@ -49,6 +52,10 @@ class Model(abc.ABC):
     def _needed_columns(self) -> dict[Any, float]:
         """Return the columns that predictions read, each with the share of rows that have had it."""
         return {}
+
+    def _scored_text(self) -> "ScoredText | None":
+        """Return the text features that predictions read, though the discretizer passes them through."""
+        return None
 
     @abc.abstractmethod
     def _pack(self) -> tuple[dict[str, Any], Method | None]:
@@ -97,6 +104,11 @@ def predictor(model: Model, *, frozen: bool) -> Predictor | None:
 def needed_columns(model: Model) -> dict[Any, float]:
     """Return the columns that a model's predictions read, each with the share of rows that have had it."""
     return model._needed_columns()
+
+
+def scored_text(model: Model) -> "ScoredText | None":
+    """Return the text features that a classifier scores, or None for a model that only bins."""
+    return model._scored_text()
 
 
 def pack(model: Model) -> tuple[dict[str, Any], Method | None]:

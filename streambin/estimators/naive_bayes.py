@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.lazy_narwhals import nw
 from streambin.estimators.model import pack, unpack
 from streambin.estimators.text_counts import TextCounts
+
+if TYPE_CHECKING:
+    from streambin.reports.population import ScoredText
 
 Passed = tuple[dict[Any, Any], Any, float, float]
 """A row's values that are not binned, its label, its weight and its time."""
@@ -162,6 +165,11 @@ class NaiveBayes(classifier_base.BinClassifier):
             else:
                 needed[name] = self._text.share_of_rows(view, name)
         return needed
+
+    def _scored_text(self) -> "ScoredText":
+        from streambin.estimators.scored_text import HashedText  # The reports are slow to import.
+
+        return HashedText(view_of(self.discretizer), lambda: self._text)
 
     def _posteriors(self, frame: frames.Frame) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)

@@ -122,9 +122,9 @@ def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:
     """Yield each learned feature of a frame or a list of records, its values, and the rows that have it."""
     if isinstance(batch, list):
         for name in view.numeric:
-            if present := [r for r, x in enumerate(batch) if name in x]:
-                values = [view.read(name, batch[r][name]) for r in present]
-                yield name, np.array(values, dtype=np.float64), present
+            present, values = view.read_column(name, batch)
+            if present:
+                yield name, values, present
     elif len(batch):
         known = {name: batch.get_column(name) for name in batch.columns if name in view.numeric}
         for name, line in frames.numeric_columns(view, containers.of_columns(known, len(batch)))[0].items():

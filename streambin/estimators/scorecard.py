@@ -25,6 +25,7 @@ from streambin.snapshots import cards, packing
 
 if TYPE_CHECKING:
     from streambin.reports.points import Points
+    from streambin.reports.population import ScoredText
 
 METHOD = "camna-fine"
 MAX_PAIRS = 256
@@ -128,6 +129,11 @@ class Scorecard(classifier_base.BinClassifier):
         counts = {name: views[card.shapes[f].home].count(name) for name, f in card.slots.items()}
         rows = max(self.discretizer.n_rows, 1)
         return {name: count / rows for name, count in counts.items() if count}
+
+    def _scored_text(self) -> "ScoredText":
+        from streambin.estimators.scored_text import GroupedText  # The reports are slow to import.
+
+        return GroupedText(*self._scorer.builder.views)
 
     def _posteriors(self, frame: frames.Frame) -> tuple[list[Any], Floats]:
         view = view_of(self.discretizer)

@@ -295,7 +295,7 @@ class Feed:
                 self.history.dropped()
         reader.accept(row, message)
         if self.recent is not None:
-            self.recent.append(row.values)
+            self.recent.append(row.to_learn)
         output.fill(message, row, fields)
         if message.shape is not None and not to.is_table:
             paths.restore(message)

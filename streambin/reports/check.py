@@ -10,14 +10,15 @@ import numpy as np
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.method import Floats
 from streambin.core.values import Name
-from streambin.core.views import View
 from streambin.errors import RecordError
 from streambin.reports import shift, trends
-from streambin.reports.summary import FeatureSummary, Summary
+from streambin.reports.baseline import Baselines
+from streambin.reports.summary import FeatureSummary, Summary, chosen
 
 # A difference of fewer standard errors than this may well be chance.
 _BEYOND_CHANCE = 2.0
 _LEVEL = 0.05  # of the chi-square test of the classes' shares
+_SURELY_MET = 20  # rows that should have had a feature
 # The columns of a row of counts.
 _ROWS, _LABELLED, _SUM, _SQUARES = _COLUMNS = range(4)
 
@@ -25,17 +26,22 @@ _ROWS, _LABELLED, _SUM, _SQUARES = _COLUMNS = range(4)
 class Check:
     """Compares new rows ("now") with what a model has counted ("then"), on the model's own bins.
 
+    The stability index has finer cells of its own, and covers the text that a classifier scores as well.
+
     Rows are added a batch at a time and only their counts are kept, so memory does not grow with them. The
     model is never changed: unlike a recount, a check can take labels that the model has not met.
 
-    Each feature has an array of shape (bins, 4), in the order of `FeatureSummary.every_bin`. Its columns are
+    A binned feature has an array of shape (bins, 4), in the order of `FeatureSummary.every_bin`. It counts
     the rows, the labelled rows, and the sums of the outcome and of its square. The *outcome* is 1 for the
     event and 0 for another class, or a numeric target less its earlier mean, which keeps the squares small.
     """
 
-    def __init__(self, view: View, features: Iterable[Name] | None = None) -> None:
-        self._view = view.longest()
-        self.then = then = Summary(self._view, features)
+    def __init__(self, baselines: Baselines, features: Iterable[Name] | None = None) -> None:
+        self._view = baselines.view
+        self.baselines = {name: baselines.of(name) for name in chosen(features, baselines.names)}
+        self._cells = {name: np.zeros(len(one.weights)) for name, one in self.baselines.items()}
+        self._text = [name for name in baselines.text if name in self.baselines]
+        self.then = then = Summary(self._view, self.baselines.keys() - set(self._text))
         self.rows = 0
         self.outcome: str | None = None
         if then.numeric_target:
@@ -58,15 +64,20 @@ class Check:
         )
         self.rows += len(rows)
         self._whole += amounts.sum(axis=0)
-        view = self._view
         for feature in self.then.features:
-            name, n, last = feature.name, len(feature.bins), len(feature.every_bin) - 1
-            # As in learning, a record without the key is not counted for the feature.
-            present = [r for r, row in enumerate(rows) if name in row]
-            values = np.array([view.read(name, rows[r][name]) for r in present], dtype=np.float64)
-            # The model has its bin of missing values right after the intervals, and a summary has it last.
-            places = view.look_up(name, values, [*range(n), last, *range(n, last)])
-            np.add.at(self._counts[name], places, amounts[present])
+            name = feature.name
+            present, values = self._view.read_column(name, rows)
+            np.add.at(self._counts[name], self._places(feature, values), amounts[present])
+            self._cells[name] += self.baselines[name].count(values)
+        for name in self._text:
+            baseline = self.baselines[name]
+            self._cells[name] += baseline.count(baseline.read([row[name] for row in rows if name in row]))
+
+    def _places(self, feature: FeatureSummary, values: Floats) -> Any:
+        """Return each value's place among `every_bin`."""
+        n, last = len(feature.bins), len(feature.every_bin) - 1
+        # The model has its bin of missing values right after the intervals, and a summary has it last.
+        return self._view.look_up(feature.name, values, [*range(n), last, *range(n, last)])
 
     def _count_classes(self, labels: Sequence[Any]) -> None:
         for label in labels:
@@ -82,9 +93,16 @@ class Check:
             return label - self._origin
         return 1.0 if label == self.then.event else 0.0
 
+    def misses(self, name: Name) -> bool:
+        """Tell whether it is no accident that every row lacks a feature, as it may be with a sparse one."""
+        baseline = self.baselines[name]
+        return baseline.is_expected or self.rows * baseline.learned.presence >= _SURELY_MET
+
     def plain(self) -> dict[str, Any]:
         """Return the findings, the least stable feature first."""
-        held = [one for one in self.then.features if self._counts[one.name].any()]
+        absent = [name for name, cells in self._cells.items() if not cells.any()]
+        held = [self._feature(one) for one in self.then.features if one.name not in absent]
+        held += [self._text_feature(name) for name in self._text if name not in absent]
         return {
             "n_rows": self.rows,
             "n_labelled": int(self._whole[_LABELLED]),
@@ -92,8 +110,8 @@ class Check:
             "event": self.then.event,
             "outcome": self.outcome if self._whole[_LABELLED] else None,
             "labels": self._labels(),
-            "absent": [one.name for one in self.then.features if not self._counts[one.name].any()],
-            "features": sorted(map(self._feature, held), key=lambda found: -found["psi"]),
+            "absent": absent,
+            "features": sorted(held, key=lambda found: -found["psi"]),
         }
 
     def _labels(self) -> dict[str, Any] | None:
@@ -128,12 +146,28 @@ class Check:
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
         p = float(chdtrc(max(1, counts.shape[1] - 1), ((counts - expected) ** 2 / expected).sum()))
         shares = {"classes": list(self._classes), "shares_then": then.tolist(), "shares_now": now.tolist()}
-        return shares | {"psi": shift.psi(then, now), "p_value": p, "shifted": p < _LEVEL}
+        psi = float(shift.terms(then, now, counts.sum(axis=1).min()).sum())
+        return shares | {"psi": psi, "p_value": p, "shifted": p < _LEVEL}
+
+    def _stability(self, name: Name) -> tuple[dict[str, Any], Floats]:
+        """Return the findings that every feature has, and each cell's part of the index."""
+        baseline, cells = self.baselines[name], self._cells[name]
+        moved = baseline.of_records(cells, self.rows)
+        missing = {
+            "missing_then": baseline.learned.missing,
+            "missing_now": 1 - float(cells[:-1].sum()) / self.rows,
+        }
+        return {"name": name, "psi": moved.psi} | missing, moved.by_cell
+
+    def _text_feature(self, name: Name) -> dict[str, Any]:
+        unknown = dict.fromkeys(["iv_then", "iv_now", "trend_then", "trend_now", "trend_holds"])
+        return self._stability(name)[0] | unknown | {"exact": True, "reversals": [], "bins": []}
 
     def _feature(self, feature: FeatureSummary) -> dict[str, Any]:
         counts, n = self._counts[feature.name], len(feature.bins)
         shares = counts[:, _ROWS] / counts[:, _ROWS].sum()
-        parts = shift.terms(np.array([one.share for one in feature.every_bin]), shares)
+        stability, by_cell = self._stability(feature.name)
+        parts = np.bincount(self._places(feature, self.baselines[feature.name].members), by_cell, len(counts))
         now = [
             self._origin + total / labelled if labelled and self.outcome else None
             for _, labelled, total, _ in counts.tolist()
@@ -156,9 +190,7 @@ class Check:
         known = [b for b in range(n) if now[b] is not None]
         shape = trends.shape(now[:n]) if len(known) > 1 else None
         judged = shape is not None and feature.trend not in (None, "level", "mixed")
-        return {
-            "name": feature.name,
-            "psi": float(parts.sum()),
+        return stability | {
             "exact": feature.exact,
             "iv_then": feature.iv,
             "iv_now": self._iv(counts, n) if self.then.event is not None else None,

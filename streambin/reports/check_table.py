@@ -9,16 +9,17 @@ from streambin.reports.summary import FeatureSummary, Summary
 Found = dict[str, Any]
 """What `Check.plain` returns, or one of its features."""
 _SIDES = "then", "now"
+_ROUNDED_AWAY = 0.0005  # a share that prints as 0.0%
 
 
 def sections(found: Found, then: Summary) -> list[Section]:
     known = {one.name: one for one in then.features}
-    return [_ranking(found), *(_bins(one, known[one["name"]], found["outcome"]) for one in found["features"])]
+    return [_ranking(found), *(_bins(one, known[one["name"]], found["outcome"]) for one in _binned(found))]
 
 
 def overlay(found: Found, then: Summary) -> shift.Overlay:
     known, pairs = {one.name: one for one in then.features}, []
-    for one in found["features"]:
+    for one in _binned(found):
         feature, facts = known[one["name"]], [f"PSI {shift.index(one['psi'], one['exact'])}"]
         if one["iv_now"] is not None:
             facts.append(f"IV {fixed(one['iv_then'])} then, {fixed(one['iv_now'])} now")
@@ -30,6 +31,11 @@ def overlay(found: Found, then: Summary) -> shift.Overlay:
         labels = wording.labels(feature, 18, 3)
         pairs.append(shift.Pair(feature.name, ", ".join(facts), labels, len(feature.bins), samples))
     return shift.Overlay(_title(found), list(_SIDES), found["outcome"], pairs)
+
+
+def _binned(found: Found) -> list[Found]:
+    """Return the features other than the text that only a classifier reads."""
+    return [one for one in found["features"] if one["bins"]]
 
 
 def _all(one: Found, key: str) -> list[Any]:
@@ -52,7 +58,10 @@ def _ranking(found: Found) -> Section:
             columns.append(Column(f"IV {side}", [fixed(one[f"iv_{side}"], 4) for one in features]))
     if found["outcome"]:
         columns.append(Column("trend", list(map(_trend, features)), left=True))
-    notes = ["PSI: population stability index, on the state's bins", _labels(found)]
+    if any(one["missing_now"] or one["missing_then"] > _ROUNDED_AWAY for one in features):
+        for side in _SIDES:
+            columns.append(Column(f"missing {side}", [percent(one[f"missing_{side}"]) for one in features]))
+    notes = ["PSI: population stability index, which also counts shifts inside a bin", _labels(found)]
     if not all(one["exact"] for one in features):
         notes.append(f"~: the state's own counts are estimated; {wording.RECOUNT}")
     if found["absent"]:
@@ -102,8 +111,6 @@ def _bins(one: Found, feature: FeatureSummary, outcome: str | None) -> Section:
                 cells = [wording.target(value, feature.std_target) for value in values]
             columns.append(Column(f"{outcome} {side}", cells))
     notes = wording.members(feature)
-    if len(feature.bins) == 1:
-        notes.append("it has one bin, within which PSI sees no shift")
     if one["trend_holds"] is False:
         then, now = (trends.WORDS[one[f"trend_{side}"]] for side in _SIDES)
         notes.append(f"in the state the {outcome} {then}; in the new rows it {now}")

@@ -11,6 +11,7 @@ from streambin.reports.layout import number
 _LOPSIDED = 3.0
 # Only repeats of one value take a centroid to this many times an equal share of the weight.
 _REPEATED = 3.0
+_SLICES = 16  # values that stand for one centroid
 
 
 class Distribution:
@@ -27,12 +28,14 @@ class Distribution:
         Each row is the weight, then one count for each class.
     points : (centroids,) of bool
         Which centroids are taken for single values.
+    certain : (centroids,) of bool
+        Those of the points that leave no doubt of it.
     exact
         Whether no centroids were ever joined, so that nothing is estimated.
     """
 
     def __init__(self, view: View, name: Name) -> None:
-        self.means, self.counts, (self._least, self._greatest, self.missing), self._range = view.spread(name)
+        self.means, self.counts, (self._least, self._greatest, _), self.range = view.spread(name)
         n, capacity = len(self.means), view.settings.n_centroids
         # Centroids are joined only once there is no room for another, and only forgetting frees one.
         self.exact = n < capacity and view.settings.halflife is None
@@ -41,25 +44,34 @@ class Distribution:
         # A mean of several values seldom has few digits.
         typed = np.array([float(f"{mean:.10g}") == mean for mean in self.means.tolist()], dtype=bool)
         self.points = (n < capacity) | heavy | (weights == 1) | typed
+        self.certain = typed & (heavy | self.exact)
+
+    def _reach(self) -> tuple[Floats, Floats]:
+        """Return how far each centroid is spread to its left and to its right."""
+        gaps = np.diff([self.range[0], *self.means, self.range[1]])
+        gaps[1:-1] /= 2
+        left, right = gaps[:-1], gaps[1:]
+        return np.minimum(left, _LOPSIDED * right), np.minimum(right, _LOPSIDED * left)
 
     def below(self, edges: Floats) -> Floats:
         """Return a row of counts for the finite values up to each edge."""
         with np.errstate(all="ignore"):  # values may lie further apart than the largest float
-            gaps = np.diff([self._range[0], *self.means, self._range[1]])
-            gaps[1:-1] /= 2
-            left, right = gaps[:-1], gaps[1:]
-            left, right = np.minimum(left, _LOPSIDED * right), np.minimum(right, _LOPSIDED * left)
+            left, right = self._reach()
             offsets = edges[:, None] - self.means
             spread = np.clip((offsets + left) / (left + right), 0, 1)
         counts: Floats = np.where(self.points | np.isnan(spread), offsets >= 0, spread) @ self.counts
         return counts
 
-    def in_bins(self, cuts: Floats) -> Floats:
-        """Return the weight in each bin that `cuts` make, then that of the missing values."""
-        weights = np.diff([0.0, *self.below(cuts)[:, 0], self.counts[:, 0].sum()]).clip(min=0)
-        weights[0] += self._least[0]
-        weights[-1] += self._greatest[0]
-        return np.append(weights, self.missing[0])
+    def weighted_values(self) -> tuple[Floats, Floats]:
+        """Return values that stand for the centroids and the infinities, and the weight of each."""
+        with np.errstate(all="ignore"):
+            left, right = self._reach()
+            spread = (self.means - left)[:, None] + np.outer(
+                left + right, (np.arange(_SLICES) + 0.5) / _SLICES
+            )
+        values = np.where(self.points[:, None] | ~np.isfinite(spread), self.means[:, None], spread)
+        weights = np.repeat(self.counts[:, 0] / _SLICES, _SLICES)
+        return np.append(values, [-np.inf, np.inf]), np.append(weights, [self._least[0], self._greatest[0]])
 
     def quantiles(self, shares: Floats) -> Floats:
         """Return the centroid that holds each quantile."""

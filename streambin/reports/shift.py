@@ -1,4 +1,4 @@
-"""Two samples on the same bins: the population stability index, and what the overlay draws."""
+"""Two samples on the same bins: the formula of the stability index, its words, and what the overlay draws."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,9 @@ from streambin.core.method import Floats
 from streambin.core.values import Name
 from streambin.reports.layout import fixed
 
-# An empty bin would make the index infinite.
 _LEAST_SHARE = 1e-4
+# The rule of thumb from credit scoring.
+MODERATE, LARGE = 0.1, 0.25
 
 
 class BinFigures(NamedTuple):
@@ -38,15 +39,15 @@ class Overlay(NamedTuple):
     features: list[Pair]
 
 
-def terms(expected: Floats, actual: Floats) -> Floats:
-    """Return each bin's part of the index."""
-    expected, actual = expected.clip(min=_LEAST_SHARE), actual.clip(min=_LEAST_SHARE)
+def terms(expected: Floats, actual: Floats, rows: float) -> Floats:
+    """Return each share's part of the index. `rows` is the size of the smaller sample.
+
+    An empty bin would make the index infinite, so a share counts as at least half a row.
+    """
+    least = max(_LEAST_SHARE, 0.5 / max(1.0, rows))
+    expected, actual = expected.clip(min=least), actual.clip(min=least)
     parts: Floats = (actual - expected) * np.log(actual / expected)
     return parts
-
-
-def psi(expected: Floats, actual: Floats) -> float:
-    return float(terms(expected, actual).sum())
 
 
 def index(value: float | None, exact: bool) -> str:
@@ -56,9 +57,8 @@ def index(value: float | None, exact: bool) -> str:
 
 
 def verdict(value: float | None) -> str:
-    """Apply the rule of thumb from credit scoring."""
     if value is None:
         return "-"
-    if value < 0.1:
+    if value < MODERATE:
         return "little"
-    return "moderate" if value < 0.25 else "large"
+    return "moderate" if value < LARGE else "large"

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -11,9 +12,11 @@ import numpy as np
 from streambin.core.method import Floats
 from streambin.core.values import Name
 from streambin.core.views import View
-from streambin.reports import rebinned_weights, shift, wording
+from streambin.reports import population, shift, wording
+from streambin.reports.baseline import Baseline, Categories, Numbers, Shift, of_binned
 from streambin.reports.layout import Column, ReportRows, Section, number, percent, plural, printable
-from streambin.reports.shift import index, psi, verdict
+from streambin.reports.population import Population, ScoredText
+from streambin.reports.shift import index, verdict
 from streambin.reports.summary import FeatureSummary, Summary, chosen
 from streambin.reports.wording import NAME_WIDTH, intervals, listed
 
@@ -48,12 +51,20 @@ class Change:
 class Stability:
     """Compares two models with no rows at hand. `features` has those in both, the least stable first.
 
-    The newer model's weight is put into the older one's bins, by its centroids where the bins differ, so the
+    The newer model's weight is measured against the older one's `Baseline` as if it were rows, so the
     index is often an estimate. A model that went on from the older one still holds the old rows, which hide
     a shift. So there the older weights are also subtracted, which leaves the rows learned *since*.
+
+    Between classifiers, `text` has the same two figures for each text feature that both score.
     """
 
-    def __init__(self, newer: View, older: View, features: Iterable[Name] | None = None) -> None:
+    def __init__(
+        self,
+        newer: View,
+        older: View,
+        features: Iterable[Name] | None = None,
+        text: tuple[ScoredText | None, ScoredText | None] = (None, None),
+    ) -> None:
         new, old = copy.deepcopy(newer.longest()), copy.deepcopy(older.longest())
         self.n_rows, self.older_n_rows = new.rows, old.rows
         in_new, in_old = _in_use(new), _in_use(old)
@@ -63,14 +74,34 @@ class Stability:
         pairs = {name: (in_old[name], in_new[name]) for name in names if name in in_old and name in in_new}
         self.changed_kind = [name for name, (a, b) in pairs.items() if a.categorical != b.categorical]
         self.continued = _continued(new, old) and not self.only_older
-        changes = [
-            _change(*pair, self.continued) for name, pair in pairs.items() if name not in self.changed_kind
-        ]
+        compared = [pair for name, pair in pairs.items() if name not in self.changed_kind]
+        changes = [_change(*pair, old, new, self.continued) for pair in compared]
+        self.text: list[dict[str, Any]] = []
+        if features is None:
+            self._compare_text(*text)
         self.features = sorted(changes, key=lambda change: -change.psi)
         self._older = in_old
         self._digits = {
             one.name: in_old[one.name].distribution.digits(np.unique(_every_cut(one))) for one in changes
         }
+
+    def _compare_text(self, newer: ScoredText | None, older: ScoredText | None) -> None:
+        if newer is None or older is None:
+            return
+        in_new, in_old = newer.names(), older.names()
+        self.only_newer += [name for name in in_new if name not in in_old]
+        self.only_older += [name for name in in_old if name not in in_new]
+        for name in filter(in_new.__contains__, in_old):
+            baseline, now = Categories(older.population(name)), newer.population(name)
+            since = _shares_since(baseline.weights, baseline.count(now.values, now.weights), exact=False)
+            psi, psi_since = _indexes(baseline, now, has_grown=self.continued and since is not None)
+            self.text.append({"name": name, "psi": psi.psi, "psi_since": psi_since})
+
+    def indexes(self) -> dict[Name, float]:
+        """Return each feature's higher index. That of one which is gone, or of another kind, is infinite."""
+        every = [*map(vars, self.features), *self.text]
+        lost = dict.fromkeys([*self.only_older, *self.changed_kind], math.inf)
+        return {one["name"]: max(one["psi"], one["psi_since"] or 0.0) for one in every} | lost
 
     def plain(self) -> dict[str, Any]:
         head = {key: value for key, value in vars(self).items() if not key.startswith("_")}
@@ -110,7 +141,7 @@ class Stability:
             Column("PSI", [index(one.psi, one.exact) for one in changes]),
             Column("shift", [verdict(one.psi) for one in changes], left=True),
         ]
-        notes = ["PSI: population stability index of all that each state holds, on the older bins"]
+        notes = ["PSI: population stability index of all that each state holds"]
         if any(one.since_shares for one in changes):
             columns.append(Column("PSI since", [index(one.psi_since, one.exact) for one in changes]))
             columns.append(Column("shift since", [verdict(one.psi_since) for one in changes], left=True))
@@ -122,6 +153,9 @@ class Stability:
             notes.append("~: estimated from the centroids")
         if not changes:
             columns, notes = [], ["the two states have no feature in common"]
+        for one in self.text:
+            since = "" if one["psi_since"] is None else f", since {index(one['psi_since'], True)}"
+            notes.append(f"the text {listed([one['name']])}: PSI {index(one['psi'], True)}{since}")
         for side, names in (("newer", self.only_newer), ("older", self.only_older)):
             if names:
                 notes.append(f"only in the {side} state: {listed(names)}")
@@ -145,26 +179,46 @@ def _continued(new: View, old: View) -> bool:
     )
 
 
-def _change(old: FeatureSummary, new: FeatureSummary, continued: bool) -> Change:
-    first, second, cuts = old.distribution, new.distribution, old.cut_points
-    if np.array_equal(first.means, second.means):  # no value has moved a centroid, so they are the values
-        first.points[:] = second.points[:] = True
-    # On a single bin every population looks the same.
-    deciles = not cuts and not old.categorical and len(first.means) > 0
-    if deciles:
-        cuts = np.unique(first.quantiles(np.arange(1, 10) / 10)).tolist()
-    older, old_exact = rebinned_weights.counted(old, old, cuts)
-    newer, new_exact = rebinned_weights.counted(new, old, cuts)
-    exact = old_exact and new_exact
+def _indexes(baseline: Baseline, now: Population, has_grown: bool) -> tuple[Shift, float | None]:
+    """Return the shift of all of `now`, and if it `has_grown` from the baseline, the added rows' index."""
+    counts = baseline.count(now.values, now.weights)
+    whole = baseline.measure(counts, now.rows)
+    if not has_grown:
+        return whole, None
+    return whole, baseline.measure(counts - baseline.weights, now.rows - baseline.learned.rows).psi
+
+
+def _in_bins(rows: Population, view: View, cuts: list[float]) -> Floats:
+    """Return the weight in the view's bins, as `every_bin` orders them, but with intervals by `cuts`."""
+    ids = [id_ for id_, _ in view.places(rows.name)]
+    own, places = ids.index(-1), view.look_up(rows.name, rows.values)
+    missing, *others = np.bincount(places, rows.weights, len(ids))[own:]
+    is_usual = places < own
+    if not rows.categorical:
+        own, places = len(cuts) + 1, np.searchsorted(cuts, rows.values).astype(np.intc)
+    return np.array([*np.bincount(places[is_usual], rows.weights[is_usual], own), *others, missing])
+
+
+def _change(
+    old: FeatureSummary, new: FeatureSummary, old_view: View, new_view: View, continued: bool
+) -> Change:
+    baseline, now = of_binned(old_view, old.name), population.learned(new_view, old.name)
+    exact = _is_exact(old) and _is_exact(new)
+    whole, psi_since = _indexes(baseline, now, continued)
+    cuts = old.cut_points
+    # A shift may lie inside a bin, so the table then shows the parts on which it was measured.
+    if isinstance(baseline, Numbers) and (not cuts or max(whole.psi, psi_since or 0.0) >= shift.MODERATE):
+        cuts = np.union1d(cuts, baseline.edges[whole.starts[1:] - 1]).tolist()
+    older, newer = _in_bins(baseline.learned, old_view, cuts), _in_bins(now, old_view, cuts)
     since = _shares_since(older, newer, exact) if continued else None
     older, newer = older / (older.sum() or 1.0), newer / (newer.sum() or 1.0)
     kept, moved, added, removed = _moves(old.cut_points, new.cut_points)
     return Change(
         name=old.name,
-        psi=psi(older, newer),
-        psi_since=None if since is None else psi(older, since),
+        psi=whole.psi,
+        psi_since=None if since is None else psi_since,
         exact=exact,
-        deciles=deciles,
+        deciles=cuts != old.cut_points,
         cut_points=cuts,
         older_shares=older.tolist(),
         newer_shares=newer.tolist(),
@@ -177,6 +231,11 @@ def _change(old: FeatureSummary, new: FeatureSummary, continued: bool) -> Change
         others=[one.interval for one in old.others],
         regrouped=old.categorical and _groups(old) != _groups(new),
     )
+
+
+def _is_exact(feature: FeatureSummary) -> bool:
+    is_named = all(one.category is not None for one in feature.categories)
+    return feature.distribution.exact and is_named
 
 
 def _shares_since(older: Floats, newer: Floats, exact: bool) -> Floats | None:
@@ -220,7 +279,7 @@ def _shares(change: Change, old: FeatureSummary, digits: int) -> Section:
     columns += [Column(header, list(map(percent, cells))) for header, cells in shares.items() if cells]
     notes = wording.members(old)
     if change.deciles:
-        notes = ["the older state has one bin, so these are its deciles"]
+        notes = ["the older state's bins are split at its deciles"]
     moves = [(old, f"moved    {number(old, digits)} -> {number(new, digits)}") for old, new in change.moved]
     moves += [(cut, f"added    {number(cut, digits)}") for cut in change.added]
     moves += [(cut, f"removed  {number(cut, digits)}") for cut in change.removed]

@@ -1,57 +1,52 @@
 """How the latest rows differ from those that a model has learned."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streambin.core.keys import keys_of
-from streambin.core.values import is_missing
-from streambin.core.views import View
-from streambin.reports.shift import psi
-from streambin.schema.kinds import is_real
-from streambin.worker.health import RECENT_ROWS
+from streambin.estimators.classifiers import bins_of
+from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import Model, scored_text
+from streambin.reports.baseline import Baseline, Baselines
+from streambin.worker.health import LEAST_ROWS, RECENT_ROWS
 
-MAX_FEATURES = 50
-LEAST_ROWS = 100
-"""With fewer values, chance alone gives a large index."""
+Rows = Sequence[dict[Any, Any]]
 
 
 class Drift(NamedTuple):
     name: Any
     missing: float
     """The share of the latest rows that have no value."""
+    missing_then: float
+    """The same share of the learned rows."""
     psi: float | None
-    """The population stability index, or None if there are too few values."""
+    """The population stability index, or None if there are too few rows."""
 
 
-def drifts(view: View, rows: Sequence[dict[Any, Any]]) -> Iterator[Drift]:
-    """Hold `rows` against the model's longest memory, for each of its first `MAX_FEATURES` features.
-
-    A row that lacks a feature counts as missing, but is in no bin.
-    """
-    view = view.longest()
-    with view.lock:
-        features = view.features()[:MAX_FEATURES] if rows else []
-    found: dict[Any, list[Any]] = {name: [] for name in features}
-    for row in rows:
-        for name in row.keys() & found.keys():
-            found[name].append(row[name])
-    latest = rows[-RECENT_ROWS:]
-    for name, values in found.items():
-        missing = sum(is_missing(row.get(name)) for row in latest)
-        with view.lock:  # For one feature at a time, since the loop waits meanwhile.
-            index = _stability_index(view, name, values[-RECENT_ROWS:]) if name in view.numeric else None
-        yield Drift(name, missing / len(latest), index)
+def drifts(model: Model, rows: Rows, is_wanted: Callable[[Any], bool]) -> Iterator[Drift]:
+    """Hold `rows` against each feature that the model bins or scores, and that the job reads."""
+    if not rows:
+        return
+    baselines = Baselines(view_of(bins_of(model)), scored_text(model))
+    for name in filter(is_wanted, baselines.names):
+        try:
+            with baselines.view.lock:  # For one feature at a time, since the loop waits meanwhile.
+                baseline = baselines.of(name)
+        except KeyError:  # The loop has just dropped it.
+            continue
+        yield _drift(baseline, rows)
 
 
-def _stability_index(view: View, name: Any, values: list[Any]) -> float | None:
-    if view.is_categorical(name):
-        numbers = keys_of(name, [value for value in values if not isinstance(value, dict | list)])
-    else:
-        numbers = [np.nan if value is None else value for value in values if value is None or is_real(value)]
-    weights = np.array([one.weight for one in view.bins(name)])
-    if len(numbers) < LEAST_ROWS or not weights.sum():
-        return None
-    counts = np.bincount(view.look_up(name, np.array(numbers, dtype=np.float64)), minlength=len(weights))
-    return psi(weights / weights.sum(), counts / counts.sum())
+def _drift(baseline: Baseline, rows: Rows) -> Drift:
+    name, latest = baseline.learned.name, rows[-RECENT_ROWS:]
+    values = baseline.read([row[name] for row in latest if name in row])
+    missing = (len(latest) - np.count_nonzero(~np.isnan(values))) / len(latest)
+    records = len(latest)
+    if not baseline.is_expected:  # A sparse feature reaches further back, and only its own rows count.
+        values = baseline.read([row[name] for row in rows if name in row][-RECENT_ROWS:])
+        records = len(values)
+    psi = None
+    if records >= LEAST_ROWS and baseline.weights.any():
+        psi = baseline.of_records(baseline.count(values), records).psi
+    return Drift(name, missing, baseline.learned.missing, psi)

@@ -19,8 +19,10 @@ STUCK_SECONDS = 15.0
 LAG_SECONDS = 1.0
 RECENT_ROWS = 1000
 """How many of a feature's latest values its drift is judged by."""
+LEAST_ROWS = 100
+"""With fewer, chance alone often gives a large index."""
 # Limits on the rows that are kept for that.
-_MOST_VALUES, _FEWEST_ROWS, _MOST_ROWS = 200_000, 20, 50_000
+_MOST_VALUES, _MOST_ROWS = 200_000, 50_000
 
 REASONS = (*(kind.reason for kind in RecordError.__subclasses__()), RecordError.reason)
 
@@ -36,6 +38,8 @@ class Health:
         self.observe_commit: Callable[[float], None] = lambda seconds: None
         self.result: Any = None
         self.view: View | None = None
+        self.is_wanted: Callable[[Any], bool] = lambda name: True
+        """Tells whether the job reads a feature."""
         self.recent: collections.deque[dict[Any, Any]] = collections.deque(maxlen=RECENT_ROWS)
         self.committed = 0
         self.rejects = dict.fromkeys(REASONS, 0)
@@ -59,13 +63,14 @@ class Health:
         if self.address is None:
             return
         self._last_turn, self.result, self.view = time.monotonic(), result, view_of(feed.discretizer)
-        features = len(self.view.numeric)
+        self.is_wanted = feed.roles.is_wanted
+        features = len(self.view.numeric) + len(self.view.text)
         if self._last_turn >= self._lag_asked + LAG_SECONDS:
             self.lag = source.lag()
             self._lag_asked, values = time.monotonic(), sum(map(len, self.recent))
             self._rows_per_value = max(1, features * len(self.recent) // values) if values else 1
         # Whole rows are kept, so a wide stream keeps fewer, and one with a sensor in each row keeps more.
-        room = min(RECENT_ROWS, max(_FEWEST_ROWS, _MOST_VALUES // max(1, features)))
+        room = min(RECENT_ROWS, max(LEAST_ROWS, _MOST_VALUES // max(1, features)))
         room = min(room * self._rows_per_value, _MOST_ROWS)
         if room != self.recent.maxlen:
             self.recent = collections.deque(self.recent, room)

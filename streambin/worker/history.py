@@ -23,7 +23,7 @@ from streambin.estimators.discretizer import view_of
 from streambin.formats import codec
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Feed
-from streambin.worker.bin_records import NEVER_LOOKED, Records, Tracer, digest
+from streambin.worker.bin_records import Records, Tracer, digest
 from streambin.worker.clock_versions import ClockVersions
 
 # Jobs on several machines may share a queue, and start together.
@@ -78,12 +78,12 @@ class History(abc.ABC):
     def follow(self, state: Checkpoint | None) -> None:
         """Switch to the feed's present model, as after a reload."""
         self._view = view_of(self._feed.discretizer)
-        self._tracer, self._unsent = Tracer(self._feed.reader.columns, self._view), False
+        self._tracer, self._unsent = Tracer(self._feed), False
 
     def version_of(self, x: Mapping[Any, Any]) -> int:
         """Return the version of the bins that a row's features have just been given."""
         tracer = self._tracer
-        if self._view.refreshes != tracer.refreshes:
+        if tracer.is_behind():
             self._publish_refreshed()
         if not tracer.settled.issuperset(x) and (records := tracer.new_in_row(x, self._written.digests)):
             self._publish(records)
@@ -91,12 +91,12 @@ class History(abc.ABC):
 
     def dropped(self) -> None:
         """Take note that the model has lost a feature."""
-        self._tracer.refreshes = NEVER_LOOKED
+        self._tracer.has_looked = False
 
     def send(self, before_write: Callable[[], object]) -> None:
         """Make the records of all changes so far durable, or part of the next transaction."""
-        written, first = self._written, self._tracer.refreshes == NEVER_LOOKED
-        if self._view.refreshes != self._tracer.refreshes:
+        written, first = self._written, not self._tracer.has_looked
+        if self._tracer.is_behind():
             self._publish_refreshed()
         if self._unsent:
             before_write()
@@ -104,15 +104,15 @@ class History(abc.ABC):
             self._flush()
             self._unsent = False
             if len(written.digests) > 2 * MAX_FEATURES:  # Forget the dropped features, to bound the memory.
-                features = self._view.numeric
+                features = self._view.numeric | self._view.text
                 written.digests = {name: kept for name, kept in written.digests.items() if name in features}
-                self._tracer = Tracer(self._feed.reader.columns, self._view)
+                self._tracer = Tracer(self._feed)
             self._checkpoint.extras["history"] = written.plain()
 
     def _publish_refreshed(self) -> None:
         """Publish the bins that have changed since the last look."""
         digests, tracer = self._written.digests, self._tracer
-        if tracer.refreshes == NEVER_LOOKED:
+        if not tracer.has_looked:
             self._publish(tracer.everything(digests))
         else:
             self._publish(tracer.refreshed(digests))
@@ -237,7 +237,7 @@ class SinkHistory(History):
             self._may_be_behind = False
             if not self._versions.can_follow(self.version):
                 self._list_all_next()
-                self._tracer.refreshes = NEVER_LOOKED
+                self._tracer.has_looked = False
         return super().version_of(x)
 
     def _publish(self, records: Records) -> None:

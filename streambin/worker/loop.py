@@ -25,6 +25,7 @@ from streambin.worker import garbage
 from streambin.worker.checkpointer import Checkpointer, Counts
 from streambin.worker.health import Health
 from streambin.worker.last_row import LastRow
+from streambin.worker.new_fields import NewFields
 from streambin.worker.progress_log import ProgressLog
 from streambin.worker.reloading import Reloader, Request
 from streambin.worker.route import Route
@@ -144,6 +145,7 @@ class Worker:
 
     def _restore(self) -> None:
         self._result = Result(self._checkpointer.restore(), *self._checkpointer.counts)
+        self._new_fields = NewFields(self._feed)
         self._share_counts()
 
     def _share_counts(self) -> None:
@@ -228,6 +230,7 @@ class Worker:
         self.write(outcome)
 
     def write(self, outcome: Outcome) -> None:
+        self._new_fields.note()
         self._send_history()
         if outcome.outputs or outcome.rejects or outcome.labels:  # Labels too must be committed.
             self._checkpointer.before_write()

@@ -12,6 +12,7 @@ from wsgiref import simple_server
 
 from streambin.connectors.brokers.retrying import outages
 from streambin.errors import StreambinError, log, needs_extra
+from streambin.reports import shift
 from streambin.reports.layout import printable
 from streambin.worker import drift, logs
 from streambin.worker.health import Health
@@ -23,6 +24,10 @@ with needs_extra("metrics"):
 
 _COMMIT_BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10
 _NAME_WIDTH = 100
+NAMED_FEATURES = 50
+"""How many features have a series of their own in a metric: the worst."""
+# Measuring a feature takes about a millisecond from the loop, so a wide model's figures are kept for a while.
+_ALWAYS_FRESH, _SECONDS_A_FEATURE = 100, 0.05
 _LABEL_COUNTERS = {
     "matched": "Rows learned with a label from another message.",
     "early": "Labels that came before their row.",
@@ -44,6 +49,8 @@ class Metrics(Collector):
     def __init__(self, health: Health) -> None:
         self._health = health
         self._highest: dict[str, float] = {}
+        self._drifts: list[drift.Drift] = []
+        self._drifts_due = 0.0
         self._scraping = threading.Lock()
         self.registry = prometheus.CollectorRegistry()
         self.registry.register(self)
@@ -109,18 +116,44 @@ class Metrics(Collector):
                 ("log_loss", "The mean log loss of all scored predictions.", scores.log_loss),
             )
 
+    def _latest_drifts(self) -> list[drift.Drift]:
+        health = self._health
+        if len(self._drifts) <= _ALWAYS_FRESH or time.monotonic() >= self._drifts_due:
+            self._drifts = list(drift.drifts(health.result.model, list(health.recent), health.is_wanted))
+            self._drifts_due = time.monotonic() + _SECONDS_A_FEATURE * len(self._drifts)
+        return self._drifts
+
     def _of_features(self) -> Iterator[Metric]:
-        if (view := self._health.view) is None:
+        if self._health.view is None:
             return
-        found = {
-            printable(one.name, _NAME_WIDTH): one for one in drift.drifts(view, list(self._health.recent))
-        }
-        missing = {name: one.missing for name, one in found.items()}
-        indexes = {name: one.psi for name, one in found.items() if one.psi is not None}
+        found = self._latest_drifts()
+        indexes = [(one.name, one.psi) for one in found if one.psi is not None]
+        indexes.sort(key=lambda pair: -pair[1])
+        missing = [(one.name, one.missing) for one in sorted(found, key=_values_kept)]
+        shifted = [name for name, psi in indexes if psi > shift.LARGE]
+        silent = [one for one in found if one.missing == 1 and one.missing_then < 1]
+        yield from _gauges(
+            ("features", "Features that are watched.", len(found)),
+            ("features_shifted", f"Those with a stability index above {shift.LARGE}.", len(shifted)),
+            ("features_silent", "Those that have had values, but have none in recent rows.", len(silent)),
+        )
         text = "The share of recent rows with no value of the feature."
-        yield _labelled(GaugeMetricFamily, "feature_missing_ratio", text, "feature", missing)
+        yield _labelled(GaugeMetricFamily, "feature_missing_ratio", text, "feature", _worst(missing))
         text = "The population stability index of recent rows against what the model has learned."
-        yield _labelled(GaugeMetricFamily, "feature_psi", text, "feature", indexes)
+        yield _labelled(GaugeMetricFamily, "feature_psi", text, "feature", _worst(indexes))
+
+
+def _values_kept(one: drift.Drift) -> float:
+    """Return how often a feature has a value now, as a multiple of how often it had one."""
+    return (1 - one.missing) / (1 - one.missing_then) if one.missing_then < 1 else 1.0
+
+
+def _worst(ranked: list[tuple[Any, float]]) -> dict[str, float]:
+    """Return the first few values by their features' labels. Of two that look alike, the worse stays."""
+    labelled: dict[str, float] = {}
+    for name, value in ranked[:NAMED_FEATURES]:
+        labelled.setdefault(printable(name, _NAME_WIDTH), value)
+    return labelled
 
 
 def _gauges(*gauges: tuple[str, str, Any]) -> Iterator[Metric]:

@@ -7,8 +7,20 @@ import pytest
 
 import streambin
 from streambin import Rule
+from streambin.worker import drift
 
 LIKE = "model.bin", "new.csv", "--target", "y"
+
+
+@pytest.fixture
+def shifted(capfd):
+    """Run a command that must find a shift, and return what it printed."""
+
+    def run(*arguments):
+        assert streambin.cli.main(list(arguments)) == 3
+        return capfd.readouterr()
+
+    return run
 
 
 def loans(seed, slope=1):
@@ -35,14 +47,12 @@ def test_figures_equal_a_group_by(folder, command, method):
     new.to_csv("new.csv", index=False)
     out = command("check", *LIKE, "--json", "--plot", "a.svg", "--max-psi", "99").out
     for feature in json.loads(out)["features"]:
-        bins, shares = pd.DataFrame(feature["bins"]).set_index("id"), []
+        bins = pd.DataFrame(feature["bins"]).set_index("id")
         for side, rows in (("then", old), ("now", new)):
             groups = rows.y.groupby(model.transform_many(rows[["age", "job"]])[feature["name"]])
             assert list(bins[f"outcome_{side}"][groups.mean().index]) == pytest.approx(list(groups.mean()))
-            shares.append((groups.size().reindex(bins.index).fillna(0) / len(rows)).clip(lower=1e-4))
-        assert feature["psi"] == pytest.approx(
-            ((shares[1] - shares[0]) * np.log(shares[1] / shares[0])).sum()
-        )
+            assert list(bins[f"count_{side}"][groups.size().index]) == list(groups.size())
+        assert feature["psi"] == pytest.approx(bins.psi.sum())
         assert feature["exact"]
     assert "BROKEN" in command("check", *LIKE).out
     assert (folder / "model.bin").read_bytes() == model.to_bytes()
@@ -54,7 +64,7 @@ def test_the_same_rows_show_no_change(command):
     found = json.loads(command("check", *LIKE, "--json").out)
     assert not found["labels"]["shifted"]
     for one in found["features"]:
-        assert (one["psi"], one["iv_now"], one["trend_holds"]) == (0, pytest.approx(one["iv_then"]), True)
+        assert (one["psi"], one["iv_now"], one["trend_holds"]) == pytest.approx((0, one["iv_then"], True))
 
 
 def test_a_limit_without_the_target_or_a_feature(command):
@@ -65,6 +75,72 @@ def test_a_limit_without_the_target_or_a_feature(command):
     assert "not in the new rows: job" in command("check", "model.bin", "new.csv", "--ignore", "job").out
     assert streambin.cli.main(["check", "model.bin", "new.csv", "--features", "age", "--max-psi", "0.1"]) == 3
     assert streambin.cli.main(["show", "newer.bin", "--against", "model.bin", "--max-psi", "0.1"]) == 3
+
+
+@pytest.mark.parametrize("move", [1000, -1000])
+def test_every_report_gives_one_index_for_a_shift_inside_a_bin(command, shifted, move):
+    def learned(rows):
+        model = streambin.Discretizer()
+        model.learn_many(rows[["x"]], rows.y)
+        return model
+
+    old = pd.DataFrame({"x": np.arange(800) // 2 % 40, "y": np.arange(800) % 2})
+    new = old.assign(x=old.x + move)
+    older = learned(old)
+    assert older.cut_points == {"x": ()}
+    older.save("model.bin")
+    learned(new).save("newer.bin")
+    new.to_csv("new.csv", index=False)
+    checked = shifted("check", *LIKE, "--json", "--max-psi", "0.25")
+    shown = command("show", "newer.bin", "--against", "model.bin", "--json")
+    indexes = [json.loads(report.out)["features"][0]["psi"] for report in (checked, shown)]
+    indexes.append(learned(new).table(against=older)[0]["psi"])
+    indexes.append(next(drift.drifts(older, new.to_dict("records"), lambda name: True)).psi)
+    # Ten deciles empty into one new part, and an empty share counts as half a row.
+    least = 0.5 / 800
+    assert indexes == pytest.approx(
+        [10 * (0.1 - least) * np.log(0.1 / least) + (1 - least) * np.log(1 / least)] * 4
+    )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("model", ["naive-bayes", "scorecard"])
+def test_text_that_a_classifier_scores_is_checked(command, shifted, model):
+    rows = loans(0).assign(mail=[f"user{n}@example.org" for n in range(2000)])
+    rows.to_csv("old.csv", index=False)
+    command("run", "old.csv", "--target", "y", "--model", model, "--state", "model.bin", "--to", "out.csv")
+
+    def job(new, run):
+        new.to_csv("new.csv", index=False)
+        found = json.loads(run("check", *LIKE, "--json", "--max-psi", "0.25").out)
+        assert {one["name"] for one in found["features"]} == {"age", "job"}
+        return next(one for one in found["features"] if one["name"] == "job")
+
+    assert job(rows, command)["psi"] < 0.001
+    assert job(rows.replace({"job": {"a": "A"}}), shifted)["psi"] > 2
+    emptied = job(rows.assign(job=rows.job.where(rows.index % 4 > 0)), shifted)
+    assert (emptied["missing_then"], emptied["missing_now"]) == pytest.approx((0, 0.25), abs=0.001)
+    assert "missing now" in command("check", *LIKE, "--plot", "a.svg").out
+    rows.rename(columns={"job": "work"}).to_csv("new.csv", index=False)
+    assert "no column 'job'" in command("check", *LIKE, status=1).err
+
+    rows.replace({"job": {"a": "A"}}).to_csv("new.csv", index=False)
+    command("run", "new.csv", "--target", "y", "--model", model, "--state", "newer.bin", "--to", "out2.csv")
+    assert "for 'job'" in shifted("show", "newer.bin", "--against", "model.bin", "--max-psi", "1").err
+
+
+def test_a_field_that_records_lack_fails_the_check(folder, command, shifted):
+    fit(loans(1)).save("model.bin")
+    records = loans(1).to_json(orient="records", lines=True).splitlines(keepends=True)
+    renamed = [line.replace('"age"', '"years"') for line in records]
+    (folder / "few.jsonl").write_text("".join(renamed[200:210]))
+    assert "no row has 'age'" in command("check", "model.bin", "few.jsonl", status=1).err
+    (folder / "half.jsonl").write_text("".join(records[:1000] + renamed[1000:]))
+    assert "for 'age'" in shifted("check", "model.bin", "half.jsonl", "--max-psi", "0.25").err
+    newer = fit(loans(1))
+    newer.drop(["age"])
+    newer.save("newer.bin")
+    assert "for 'age'" in shifted("show", "newer.bin", "--against", "model.bin", "--max-psi", "9").err
 
 
 def test_the_table_states_a_rule_that_is_not_met(command):

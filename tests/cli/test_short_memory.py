@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import streambin
-from streambin.estimators.discretizer import view_of
 from streambin.worker import drift
 
 
@@ -34,7 +33,7 @@ def test_the_rows_that_were_learned_have_not_shifted(command, rows):
     assert found["features"][0]["trend_holds"]
     assert model.table(against=fitted(rows[:7700]))[0]["psi"] < 0.01
     mixed = rows[["a"]].sample(frac=1, random_state=0).to_dict("records")
-    assert next(drift.drifts(view_of(model), mixed)).psi < 0.03
+    assert next(drift.drifts(model, mixed, lambda name: True)).psi < 0.03
     assert "chosen on the longest memory" in command("show", "model.bin").out
     assert not command("export", "model.bin", "--sql", "sqlite", "--table", "t", "--output", "woe").err
 

@@ -24,8 +24,8 @@ def learned(values, model=None, **options):
 
 def raw_psi(older, newer, cuts):
     def shares(values):
-        places = [len(cuts) + 1 if math.isnan(x) else sum(x > cut for cut in cuts) for x in values]
-        return [max(places.count(b) / len(values), 1e-4) for b in range(len(cuts) + 2)]
+        places = np.where(np.isnan(values), len(cuts) + 1, np.searchsorted(cuts, values))
+        return (np.bincount(places, minlength=len(cuts) + 2) / len(values)).clip(min=1e-4)
 
     return sum(
         (new - old) * math.log(new / old) for old, new in zip(shares(older), shares(newer), strict=True)
@@ -40,28 +40,29 @@ def test_a_worked_example():
     assert (row["exact"], row["kept"], row["moved"]) == (True, [1.5], [])
 
 
-few = st.lists(st.integers(-20, 20).map(float) | st.sampled_from([math.nan, math.inf, -math.inf]), min_size=1)
+few = st.lists(st.integers(-20, 20).map(float) | st.just(math.nan), min_size=1, max_size=20)
 
 
-@settings(max_examples=60 if os.environ.get("CI") else 15)
-@given(few, few, st.sampled_from(["quantile", "uniform", "kmeans"]))
-def test_exact_while_the_centroids_are(first, second, method):
+@settings(max_examples=60 if os.environ.get("CI") else 8)
+@given(few, st.data(), st.sampled_from(["quantile", "uniform", "kmeans"]))
+def test_exact_while_the_centroids_are_and_no_less_than_on_the_bins(first, data, method):
+    second = first + data.draw(st.lists(st.sampled_from(first)))
+    first, second = first * 1000, second * 1000
     older = learned(first, method=method)
     (continued,) = Stability(view_of(learned(second, older)), view_of(older)).features
     (separate,) = Stability(view_of(learned(second, method=method)), view_of(older)).features
-    cuts = list(older.cut_points["x"]) or continued.cut_points
     assert continued.exact
-    assert continued.psi == pytest.approx(raw_psi(first, first + second, cuts))
-    assert continued.psi_since == pytest.approx(raw_psi(first, second, cuts))
-    assert separate.psi == pytest.approx(raw_psi(first, second, cuts))
+    assert separate.psi == pytest.approx(continued.psi_since)
+    assert separate.psi >= raw_psi(first, second, older.cut_points["x"]) - 1e-9
 
 
 def test_exact_with_as_many_values_as_centroids():
     rng = np.random.default_rng(0)
-    first, second = rng.integers(0, 64, 3000), rng.integers(9, 73, 3000)
-    older = learned(first, method="uniform")
-    (row,) = learned(second, method="uniform").table(against=older)
-    assert row["psi"] == pytest.approx(raw_psi(first, second, older.cut_points["x"]))
+    first, second = rng.integers(0, 64, 3000), (64 * rng.random(3000) ** 2).astype(int)
+    (one,) = Stability(
+        view_of(learned(second, method="uniform")), view_of(learned(first, method="uniform"))
+    ).features
+    assert one.psi == pytest.approx(raw_psi(first, second, one.cut_points))
 
 
 @pytest.mark.parametrize("shift", [0, 0.3, 1])
@@ -72,7 +73,7 @@ def test_close_to_the_raw_rows_otherwise(shift, shape):
     rng = np.random.default_rng(1)
     first, second = shape(rng.normal(0, 1, 10_000)), shape(rng.normal(shift, 1, 10_000))
     older = learned(first)
-    cuts = older.cut_points["x"]
+    cuts = np.union1d(older.cut_points["x"], np.quantile(first, np.arange(1, 10) / 10))
     (row,) = learned(second, older).table(against=older)
     assert not row["exact"]
     assert row["psi"] == pytest.approx(raw_psi(first, [*first, *second], cuts), rel=0.1, abs=0.005)

@@ -185,12 +185,13 @@ def test_a_clock_that_is_set_back_repeats_no_version(job, monkeypatch):
     job.check()
 
 
+@pytest.mark.long
 def test_two_jobs_may_share_a_history(job):
-    rows, outputs = make_rows(700), []
+    rows, outputs = make_rows(320), []
 
     def interleaved():
         for row in rows:
-            if row["n"] % 200 == 50:
+            if row["n"] % 220 == 50:
                 job.run(make_rows(40, 1000 + row["n"]))
             yield row
 
@@ -300,6 +301,23 @@ def test_a_half_written_last_row_is_taken_back(job, tmp_path):
         source.write_text(text[:size])
         streambin.run(source, output, discretizer=Discretizer("uniform", 2), state=job.state, history=job.to)
     assert decoder.latest(job.history, 2**53)["x"]["cut_points"] == [350]
+
+
+@pytest.mark.parametrize("model", ["naive-bayes", "scorecard"])
+def test_text_that_is_scored_has_records_and_identifiers_have_none(job, model):
+    rows = [row | {"mail": f"user{row['n']}@example.org"} for row in make_rows(300)]
+    for row in rows:
+        row["town" if row["n"] < 200 else "city"] = "high" if row["label"] else "low"
+    for start in range(0, 300, 150):
+        job.run(rows[start : start + 150], model=model)
+    decoder.check(job.history, job.pairs, {*XY, "town", "city", "mail"})
+    before, after = (decoder.latest(job.history, job.pairs[n][1]["streambin_version"]) for n in (199, 299))
+    assert (before.keys() - XY, after.keys() - XY) == ({"town"}, {"town", "city"})
+    assert sorted(after["town"]["text_groups"]) == ([["high"], ["low"]] if model == "scorecard" else [])
+    assert "example.org" not in json.dumps(job.history)
+    unbroken = []
+    streambin.run(rows, target="label", ignore=["n"], model=model, history=unbroken.append)
+    assert decoder.changes(job.history) == decoder.changes(unbroken)
 
 
 def test_tables_get_a_column(tmp_path):

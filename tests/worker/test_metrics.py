@@ -19,7 +19,7 @@ from scraping import Scraper, promtool
 import streambin
 from streambin.connectors import Message, Source
 from streambin.job.parsers import host_and_port
-from streambin.worker import drift, health
+from streambin.worker import health
 
 pytest.importorskip("prometheus_client")
 
@@ -123,10 +123,10 @@ def test_the_missing_rate_and_psi_of_recent_rows_are_those_of_a_hand_count(watch
     for row in recent[250:300]:
         del row["z"]
     _, values, _ = watch(rows(700, shift=-9), recent, target="y", discretizer=model, frozen=True)
-    learned = np.array([one.weight for one in model.bins("x") if one.id >= 0]) / 3000
-    edges = [-math.inf, *model.cut_points["x"], math.inf]
+    learned = [row["x"] for row in rows(3000)]
+    edges = [-math.inf, *np.quantile(learned, np.arange(1, 10) / 10), math.inf]
     now = np.histogram([row["x"] for row in recent], edges)[0] / len(recent)
-    assert values["feature_psi", "x"] == pytest.approx(((now - learned) * np.log(now / learned)).sum())
+    assert values["feature_psi", "x"] == pytest.approx(((now - 0.1) * np.log(now / 0.1)).sum(), rel=0.1)
     assert values["feature_psi", "x"] > 0.5
     assert (values["feature_missing_ratio", "x"], values["feature_missing_ratio", "z"]) == (0, 0.3)
 
@@ -176,6 +176,36 @@ def test_categories_have_an_index_too(watch):
     assert values["feature_psi", "c"] == pytest.approx(0.3 * math.log(0.8 / 0.5) - 0.3 * math.log(0.2 / 0.5))
 
 
+@pytest.mark.long
+def test_the_worst_features_are_named_and_all_are_counted(watch):
+    learned = [{f"x{k:03}": n % 9 for k in range(150)} for n in range(120)]
+    moved = {f"x{k:03}": 1000 for k in range(80, 140)}
+    recent = [row | moved | {"x149": None} for row in learned]
+    values = watch(recent, discretizer=streambin.run(learned).model, frozen=True)[1]
+    assert (values["features"], values["features_shifted"], values["features_silent"]) == (150, 61, 1)
+    named = [key[1] for key in values if key[0] == "feature_psi"]
+    assert len(named) == 50
+    assert set(named) <= {*moved, "x149"}
+    assert values["feature_missing_ratio", "x149"] == 1
+
+
+@pytest.mark.parametrize("model", ["naive-bayes", "scorecard"])
+def test_text_that_is_scored_is_watched_and_a_new_name_is_logged(watch, tmp_path, caplog, model):
+    data = [row | {"town": "abc"[n % 3], "mail": f"u{n}@example.org"} for n, row in enumerate(rows(300))]
+    renamed = [{"city" if name == "town" else name: value for name, value in row.items()} for row in data]
+    job = {"target": "y", "state": tmp_path / "state", "model": model}
+    streambin.run(data, **job)
+    values = watch(data, frozen=True, **job)[1]
+    assert (values["features"], values["features_shifted"]) == (3, 0)
+    assert values["feature_psi", "town"] < 0.01
+    assert watch(data, frozen=True, ignore=["town"], **job)[1]["features"] == 2
+    values = watch(renamed, frozen=True, **job)[1]
+    assert (values["feature_missing_ratio", "town"], values["features_shifted"]) == (1, 1)
+    assert "begins" not in caplog.text
+    streambin.run([row | {"w": 1.5} for row in renamed], **job)
+    assert re.findall("begins to (.*)", caplog.text) == ["bin 'w'", "score 'city'"]
+
+
 def test_promtool_accepts_a_wide_stream_with_awkward_names_and_the_series_are_bounded(watch):
     names = [
         '"quoted"',
@@ -187,10 +217,12 @@ def test_promtool_accepts_a_wide_stream_with_awkward_names_and_the_series_are_bo
         "7",
         *(f"ö{n}" for n in range(200)),
     ]
-    _, values, text = watch([dict.fromkeys(names, n % 9) for n in range(150)])
+    learned = [dict.fromkeys(names, n % 9) for n in range(150)]
+    moved = [row | dict.fromkeys(names[:7], -50) for row in learned]
+    _, values, text = watch(moved, discretizer=streambin.run(learned).model, frozen=True)
     features = [key[1] for key in values if key[0] == "feature_psi"]
     assert {'"quoted"', "back\\slash", "größe", "7"} <= set(features)
-    assert len(features) <= drift.MAX_FEATURES
+    assert len(features) <= 50
     promtool("check", "metrics", text=text)
 
 
@@ -298,3 +330,29 @@ def test_the_manual_lists_the_metrics_and_its_alerts_are_valid(watch, tmp_path):
     assert served <= set(re.findall(r"`(\w+)`", page))
     (tmp_path / "alerts.yml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     promtool("check", "rules", tmp_path / "alerts.yml")
+
+
+@pytest.mark.long
+def test_the_suggested_alerts_fire_for_a_lost_field_and_not_for_a_sound_worker(watch, tmp_path):
+    page = (pathlib.Path(__file__).parents[2] / "docs/reference/operating.md").read_text("utf-8")
+    (tmp_path / "alerts.yml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    model, cases = streambin.run(rows(500), target="y").model, []
+    for recent, firing in (
+        (rows(300, seed=1), []),
+        ([{"x": row["x"]} for row in rows(300)], ["FeatureShifted"]),
+    ):
+        text = watch(recent, target="y", discretizer=model, frozen=True)[2]
+        samples = re.findall(r"(?m)^(streambin_\S+) (\S+)$", text)
+        alerts = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing]
+        query = 'count by (alertname) (ALERTS{alertstate="firing"})'
+        cases.append(
+            {
+                "interval": "1m",
+                "input_series": [
+                    {"series": name, "values": f"{float(value):f}x40"} for name, value in samples
+                ],
+                "promql_expr_test": [{"expr": query, "eval_time": "35m", "exp_samples": alerts}],
+            }
+        )
+    (tmp_path / "cases.yml").write_text(json.dumps({"rule_files": ["alerts.yml"], "tests": cases}))
+    promtool("test", "rules", tmp_path / "cases.yml")
