@@ -99,7 +99,8 @@ class KafkaClient:
         return f"kafka://{self.hosts}/{name}"
 
     def create(self, name, partitions=1, replicas=-1, **config):
-        config = {"max.message.bytes": str(4 << 20)} | config
+        # Tests give records old timestamps, which retention would delete at a moment of its choosing.
+        config = {"max.message.bytes": str(4 << 20), "retention.ms": "-1"} | config
         request = self.kafka.admin.NewTopic(name, partitions, replicas, config=config)
         self.admin.create_topics([request])[name].result()
         # The controller answers before the broker knows of the change.

@@ -40,7 +40,7 @@ def test_keys_and_headers_are_kept(kafka, names, drain):
     [
         ({}, DAY, DAY),
         ({}, -60_000, -60_000),
-        ({}, 30 * DAY, 3.5 * DAY),  # Retention is 7 days by default.
+        ({}, 30 * DAY, 3.5 * DAY),
         ({}, -DAY, 0),  # More than an hour ahead is refused by default.
         ({"retention.ms": "-1"}, 3000 * DAY, 3000 * DAY),
         ({"cleanup.policy": "compact"}, 30 * DAY, 30 * DAY),
@@ -49,8 +49,8 @@ def test_keys_and_headers_are_kept(kafka, names, drain):
     ],
 )
 def test_a_timestamp_is_kept_unless_that_would_lose_the_output(kafka, names, drain, sink, age, age_of_output):
-    kafka.create(names.source, **{"retention.ms": "-1", "message.timestamp.after.max.ms": str(2 * DAY)})
-    kafka.create(names.sink, **sink)
+    kafka.create(names.source, **{"message.timestamp.after.max.ms": str(2 * DAY)})
+    kafka.create(names.sink, **{"retention.ms": str(7 * DAY)} | sink)
     began = int(time.time() * 1000)
     kafka.put(names.source, [{"x": 1}, b"junk"], key=b"k", timestamp=began - age)
     drain()

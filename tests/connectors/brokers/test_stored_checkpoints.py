@@ -95,7 +95,7 @@ def test_a_checkpoint_in_kafka(other_kafka, release, monkeypatch):
     source, sink = f"{release.name}-in", f"{release.name}-out"
     dump = msgpack.unpackb((release / "kafka" / "server.msgpack").read_bytes())
     for name, topic in dump.items():
-        kafka.create(name, topic["partitions"], **{"retention.ms": "-1"})
+        kafka.create(name, topic["partitions"])
         for partition, key, body, headers, *time in topic["records"]:  # version 1 did not look at times
             kafka.producer.produce(name, body, key, partition=partition, headers=headers, timestamp=sum(time))
     kafka.put(source, NEW[:100], partition=0)

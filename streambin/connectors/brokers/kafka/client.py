@@ -105,11 +105,11 @@ def consumer(address: Address, group: str, **fixed: Any) -> Any:
         "fetch.wait.max.ms": 50,
         "queued.min.messages": 20 * base.BATCH,
         "fetch.queue.backoff.ms": 10,
+        # We join no group, so this only bounds the wait for a lost broker when closing.
+        "session.timeout.ms": 6000,
     }
-    # We join no group, so this only bounds the wait for a lost broker when closing. The newer protocol
-    # leaves it to the broker, and refuses it here.
-    if str(address.options.get("group.protocol", "classic")).lower() == "classic":
-        defaults["session.timeout.ms"] = 6000
+    # Nor does the protocol of groups matter, whichever the user names. The newer one refuses that bound.
+    fixed["group.protocol"] = "classic"
     fixed |= {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
     return create(Consumer, address, defaults, fixed)
 
