@@ -62,7 +62,7 @@ def test_a_topic_of_the_same_name_in_another_cluster(kafka, other_kafka, names, 
     def fill(client, sizes, seed):
         client.create(names.source, 2)
         for number, size in enumerate(sizes):
-            client.put(names.source, make_rows(30, seed)[:size], partition=number, timestamp=1 << 41)
+            client.put(names.source, make_rows(30, seed)[:size], partition=number, timestamp=1 << 40)
 
     fill(kafka, (20, 20), 0)
     streambin.run(kafka.url(names.source), state=state, **SETTINGS)
