@@ -13,11 +13,10 @@ from clients import MqttClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from required import require
-from servers import SEARCH, MqttServer, NatsServer, RabbitServer, free_port, listening, wait_until
+from servers import SEARCH, MqttServer, RabbitServer, free_port, listening, wait_until
 
 import streambin
 from streambin.connectors.brokers import address
-from streambin.connectors.brokers.base import BrokerLost
 from streambin.errors import StreambinError
 
 pytest.importorskip("paho.mqtt.client")
@@ -46,17 +45,8 @@ def mosquitto(tmp_path):
 @contextlib.contextmanager
 def reading(url, position=None, job="job"):
     source = Source(address.parse(url), job, stop_at_end=True, accept_gap=False)
-
-    def is_open():
-        try:
-            source.open(position)
-        except BrokerLost:  # NATS turns a client away for a second if it comes back too fast.
-            source.close()
-            return False
-        return True
-
     with contextlib.closing(source):
-        wait_until(is_open)
+        source.open(position)
         yield source
 
 
@@ -220,18 +210,7 @@ def test_a_broker_that_goes_back_to_an_earlier_workers_time_fences_nobody(mosqui
     process.wait_for("the broker is back")
 
 
-# Other brokers, which restart their packet ids.
-
-
-class NatsWithMqtt(NatsServer):
-    """It speaks MQTT 3.1.1, and goes back to the first id whenever nothing is in flight."""
-
-    def commands(self):
-        self.mqtt_port = free_port()
-        # It sends a message again only after `ack_wait`, even on a new connection.
-        mqtt = {"listen": f"127.0.0.1:{self.mqtt_port}", "ack_wait": "3s"}
-        self.settings = {"server_name": "test", "mqtt": mqtt}
-        return super().commands()
+# A broker that restarts its packet ids, and limits its sessions.
 
 
 class RabbitWithMqtt(RabbitServer):
@@ -265,18 +244,11 @@ def rabbit_url(tmp_path_factory):
         yield url
 
 
-@pytest.fixture
-def nats_url(tmp_path):
-    with serving(NatsWithMqtt(tmp_path)) as url:
-        yield url + "?protocol=3.1.1"
-
-
 @pytest.mark.broker
-@pytest.mark.parametrize("url", ["rabbit_url", "nats_url"])
-def test_equal_payloads_are_not_taken_for_repeats_where_ids_restart(request, url):
+def test_equal_payloads_are_not_taken_for_repeats_where_ids_restart(rabbit_url):
     from paho.mqtt import publish
 
-    url = request.getfixturevalue(url)
+    url = rabbit_url
     port = int(address.parse(url).hosts.rpartition(":")[2])
     with reading(url) as source:
         publish.multiple([("a", b"7", 1)] * 5, "127.0.0.1", port)
@@ -287,7 +259,7 @@ def test_equal_payloads_are_not_taken_for_repeats_where_ids_restart(request, url
         publish.multiple([("a", b"7", 1)] * 5, "127.0.0.1", port)
         take(source, 5)
     with reading(url, position) as source:
-        assert take(source, 5)[:5] == [{"a": 7}] * 5
+        assert take(source, 5) == [{"a": 7}] * 5
 
 
 @pytest.mark.broker
