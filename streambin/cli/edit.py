@@ -4,10 +4,13 @@ import argparse
 import os
 
 from streambin.cli import options, terminal
+from streambin.connectors.files import guard
 from streambin.connectors.protocols import Store
 from streambin.errors import SnapshotError, StreambinError
+from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import layout
 from streambin.schema import names
+from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
 from streambin.worker import editing, queues
 
@@ -52,8 +55,14 @@ def execute(args: argparse.Namespace) -> None:
     terminal.say(f"dropped {dropped}; {where} has learned {layout.plural(done.model.n_rows, 'row')}")
 
 
+def _is_copy(path: str) -> bool:
+    return queues.may_be_a_copy(Checkpoint.from_bytes(storage.read(path)).notes())
+
+
 def _store(args: argparse.Namespace) -> tuple[Store, str]:
     if "://" in args.edited or args.to or args.job or args.state:
+        if args.state:
+            guard.check_replaceable(args.state, "a copy of a checkpoint in a broker", _is_copy)
         return queues.broker_store(options.job(args, source=args.edited))
     os.stat(args.edited)  # or a lock file would be left beside a state that is not there
     return FileStore(args.edited), args.edited

@@ -32,6 +32,8 @@ class Parts:
     def __init__(self, path: str, *, as_released: bool = False) -> None:
         self._path = path
         self.rows = 0
+        self.ends: set[int] = set()
+        """The number of rows up to the end of each file."""
         os.stat(path)
         with self._reading():
             self._keys, self._key_schema = parquet_folder.parts_of(path, codes_as_numbers=as_released)
@@ -40,6 +42,7 @@ class Parts:
             for part in self._keys:
                 with _open(part) as file:
                     self.rows += file.metadata.num_rows
+                    self.ends.add(self.rows)
                     _check_names(part, file.schema_arrow.names)
                     self._far[part] = {} if as_released else _far_columns(part, file)
                     schemas[part] = self._as_read(part, file.schema_arrow)

@@ -44,6 +44,7 @@ def test_nothing_is_written_over_a_source_or_a_state(command, folder):
         "check s new.csv --plot same-as-new.png",
         "check s new.csv --plot to-train.png",
         "merge s --to train.csv",
+        "edit new.csv --state s --drop-feature a",
         "recount s new.csv --rejects to-old",
         "recount s new.csv --rejects to-state.svg",
         "run new.csv --state s --to to-train.csv",

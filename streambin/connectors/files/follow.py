@@ -113,7 +113,7 @@ class Follower(FileSource):
         """An editor's save looks like a rotation. A log's rows may well repeat, so doubt does not stop it."""
         if file.tail.name == self.path:
             with contextlib.suppress(FileNotFoundError):  # It was rotated just now.
-                self._refuse_learned_rows(after=0, if_unsure=False)
+                self._refuse_learned_rows(if_unsure=False)
 
     def _take_rows(self, cursor: Cursor) -> bool:
         """Make a batch of the whole rows at hand, and return whether there are any."""

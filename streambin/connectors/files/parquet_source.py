@@ -126,6 +126,11 @@ class ParquetSource(FileSource):
                 yield ArrowBatch(batch, count, self.path)
                 count += len(batch)
 
+    def _refuse_learned_additions(self, mark: Mark) -> None:
+        if mark.lines < self._parts.rows:
+            has_new_part = mark.lines in self._parts.ends  # It may be a copy of an earlier one.
+            self._refuse_rows_of([name for name in self.known if has_new_part or name != self.name], mark)
+
     def _is_telling(self, mark: Mark, name: str) -> bool:
         # An old mark looks like one in text, and is slow to check.
         may_be_ours = name == self.name or formats.format_of(name) in (None, "parquet")

@@ -250,6 +250,7 @@ class FileSource(Tabular):
             own = None
         if own is not None and self._go_to(own):
             del self._former[0]
+            self._refuse_learned_additions(own)
             return
         self._former = [mark for mark in self._former if self._is_telling(mark, self.name)]
         names = {mark: name for name, position in self.known.items() for mark in marks_of(position)}
@@ -261,10 +262,10 @@ class FileSource(Tabular):
                 if not self.relearns:
                     raise learned_rows.copy_refusal(same)
             elif self._go_to(mark):
-                self._refuse_learned_rows(after=mark.lines, if_unsure=False)
+                self._refuse_rows_of(self.known, mark)
                 log.warning("%s, so it is taken for that file, and only later rows are read", same)
                 return
-        self._refuse_learned_rows(after=0, if_unsure=True)
+        self._refuse_learned_rows(if_unsure=True)
         if own is not None:
             log.warning(
                 "%s has new contents, so it is read from its first row; if it was rotated, run on the old "
@@ -273,14 +274,29 @@ class FileSource(Tabular):
                 own.lines,
             )
 
-    def _refuse_learned_rows(self, *, after: int, if_unsure: bool) -> None:
-        """Stop if the rows `after` some lines were learned before, in whatever file, place or spelling."""
+    def _refuse_learned_rows(self, *, if_unsure: bool) -> None:
+        """Stop if the file's rows were learned before, in whatever file, place or spelling."""
         if self.relearns or self.preview is None or not self.preview.sample:
             return
         replaced = next(iter(self._former), None)
         learned_rows.refuse(
-            self.path, self._batches_after(after, READS_PER_BATCH), self.known, replaced, if_unsure=if_unsure
+            self.path, self._batches_after(0, READS_PER_BATCH), self.known, replaced, if_unsure=if_unsure
         )
+
+    def _refuse_learned_additions(self, mark: Mark) -> None:
+        """Stop if the rows after the file's own mark are those of another file that was learned.
+
+        Its own rows may come again: a stopped run must go on as an unbroken one would.
+        """
+        assert self._cursor is not None
+        if self._cursor.has(1):
+            self._refuse_rows_of([name for name in self.known if name != self.name], mark)
+
+    def _refuse_rows_of(self, names: Collection[str], after: Mark) -> None:
+        if not self.relearns:
+            positions = {name: self.known[name] for name in names}
+            batches = self._batches_after(after.lines, READS_PER_BATCH)
+            learned_rows.refuse(self.path, batches, positions, None, if_unsure=False)
 
     def _is_telling(self, mark: Mark, name: str) -> bool:
         """Tell whether a mark in the source of this name could identify our file. Many share a header."""

@@ -131,6 +131,23 @@ def test_a_folder_with_a_new_part_in_front_stops_the_run():
     assert_refused("parts")
 
 
+def test_a_folder_that_gains_a_copy_of_a_part_stops_the_run():
+    os.mkdir("parts")
+    save(varied(100), "parts/a.parquet")
+    run("parts")
+    shutil.copy("parts/a.parquet", "parts/b.parquet")
+    assert_refused("parts")
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.parquet"])
+def test_a_file_that_grows_by_the_rows_of_another_stops_the_run(name):
+    first, second, third = (varied(50, seed) for seed in range(3))
+    run(save(first, name))
+    run(save(second, "second.csv"))
+    assert_refused(save(pd.concat([first, second]), name), "learned from second.csv")
+    assert run(save(pd.concat([first, third]), name)) == 50
+
+
 def test_rows_too_alike_to_tell_stop_the_run():
     rows = pd.DataFrame({"x": [1, 2] * 100, "y": ["good", "bad"] * 100})
     run(save(rows, "in.csv"))
