@@ -8,7 +8,7 @@ import msgpack
 import numpy as np
 
 FARTHEST = 1e15
-LAST_ROWS = 5  # the waiting rows whose median is taken for the present
+LAST_ROWS = 5  # the waiting rows that show the present
 
 
 def migrate(body: dict[str, Any]) -> None:
@@ -19,7 +19,7 @@ def migrate(body: dict[str, Any]) -> None:
         timer = waiting.pop("timer")
         waiting["now"], arrived = timer["now"], timer["latest"]
         waiting["present"] = _present(arrived, waiting["counts"]["waiting"], waiting["counts"]["waiting"])
-        if isinstance(body["settings"].get("halflife"), dict):
+        if isinstance(dict(body["settings"]).get("halflife"), dict):
             waiting["present"] = []  # The model's serves both.
             if isinstance(waiting["wait"], int):
                 arrived = _stamp_rows(waiting, body["settings"]["time"])
@@ -52,15 +52,17 @@ def _present(time: float | None, held: float, support: float) -> list[Any]:
 def _stamp_rows(waiting: dict[str, Any], field: Any) -> float | None:
     """Work out when each row came, which a wait in rows did not note. Return the present, if they show it."""
     items = msgpack.unpackb(waiting["rows"], max_map_len=0)  # each row's key, number, stamp and data
-    times = {}
-    for at in range(0, len(items), 4):
+    shapes, times = dict(enumerate(waiting["shapes"])), {}
+    for at in range(0, len(items) - 3, 4):
         place, values, _, _ = msgpack.unpackb(items[at + 3], strict_map_key=False)
-        x = values if place is None else dict(zip(waiting["shapes"][place], values, strict=True))
+        x = dict(values if place is None else zip(shapes[place], values, strict=True))
         if abs(x.get(field, math.nan)) <= FARTHEST:
             times[at] = float(x[field])
     if not times:
         return None
-    present = statistics.median_high(list(times.values())[-LAST_ROWS:])
+    last = list(times.values())[-LAST_ROWS:]
+    middle = statistics.median(last)
+    present = max(time for time in last if time - middle <= 3 * (middle - min(last)))  # but for a fast clock
     for at, time in times.items():
         items[at + 2] = waiting["now"] + min(time - present, 0.0)
     waiting["rows"] = msgpack.packb(items)
