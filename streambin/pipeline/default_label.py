@@ -6,10 +6,13 @@ from typing import Any, Self
 
 from streambin.core.learning import check_label
 from streambin.core.values import as_label, as_name
+from streambin.core.views import View
 from streambin.errors import BadLabelError, StreambinError, option
-from streambin.estimators.discretizer import Discretizer, state_of
-from streambin.schema import labels
+from streambin.estimators.discretizer import Discretizer, state_of, view_of
+from streambin.schema import labels, names
 from streambin.snapshots.packing import require
+
+_ROUNDING = 1e-6
 
 
 @dataclasses.dataclass(slots=True)
@@ -72,12 +75,26 @@ def chosen(given: Any, kept: DefaultLabel | None, model: Discretizer) -> Default
     default = kept
     if given is not None and (kept is None or not _are_spelt_alike(given, kept.label)):
         default = DefaultLabel(as_label(given))
+        _check_not_one_sided(view_of(model), default.among(model.classes))
     if default is not None:
         try:
             check_label(state_of(model), default.among(model.classes))
         except BadLabelError as error:
             raise StreambinError(f"{option('unlabelled')}: {error}") from None
     return default
+
+
+def _check_not_one_sided(view: View, label: Any) -> None:
+    """Refuse a model that has learned the other classes from rows among which this one went uncounted."""
+    totals = view.totals().tolist()
+    learned = [known for known, place in view.classes.items() if totals[1 + place] > 0]
+    has_unlabelled_rows = totals[0] - sum(totals[1:]) > _ROUNDING * totals[0]
+    if learned and label not in learned and has_unlabelled_rows:
+        raise StreambinError(
+            f"{option('unlabelled')}: the state has counted {names.listed(learned)} while its other rows"
+            f" counted for no class, so {names.shown(label)} would seem too rare: start a new state, or first"
+            " drop those classes with streambin edit"
+        )
 
 
 def _are_spelt_alike(one: Any, other: Any) -> bool:

@@ -216,6 +216,9 @@ class Pipeline:
 
     def _learn_late(self, waiting: Waiting, key: str, x: dict[Any, Any], y: Any, guess: Any) -> None:
         """Learn a row that has waited. It had its say on the present when it came, and has none now."""
+        if not self._state.clock.timed:
+            self.learn(x, y, guess)
+            return
         self._state.clock.waited = max(waiting.waited(key), 0.0)
         try:
             self.learn(x, y, guess)

@@ -125,6 +125,16 @@ def test_a_frozen_run_scores_the_rows_that_got_no_label(tmp_path):
     assert streambin.run(MESSAGES, frozen=True, **job).scores.count == len(ROWS) - WAIT
 
 
+def test_a_state_that_counted_only_the_frauds_must_drop_them_first(tmp_path):
+    state = tmp_path / "state"
+    with contextlib.suppress(StreambinError):  # It has only one class.
+        streambin.run(MESSAGES[:500], state=state, wait=WAIT, time="ts", **JOB)
+    with pytest.raises(StreambinError, match="False would seem too rare"):
+        streambin.run(MESSAGES[500:], state=state, unlabelled=False)
+    assert cli.main(["edit", str(state), "--drop-class", "true"]) == 0
+    assert set(streambin.run(MESSAGES[500:], state=state, unlabelled=False).model.classes) == {False, True}
+
+
 def test_a_bad_label_is_rejected_when_it_comes():
     letters, given = [], [*events(3), {"id": 1, "label": "many"}, {"id": 2, "label": 3.5}]
     job = {"discretizer": Discretizer("variance"), "unlabelled": 0, "rejects": letters.append}
