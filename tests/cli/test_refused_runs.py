@@ -65,7 +65,7 @@ def test_a_file_to_predict_needs_every_learned_column(command, refuse, loans, pa
 def test_plain_bins_take_some_of_their_columns_but_not_under_other_names(command, refuse, loans, path):
     learn(command)
     write(loans[:5].rename(columns=str.lower), path)
-    for args in (["run", path, *OUT], ["run", path, *OUT, "--frozen"], ["check", "s.bin", path]):
+    for args in (["run", path, *OUT, "--relearn"], ["run", path, *OUT, "--frozen"], ["check", "s.bin", path]):
         assert "if 'age' is 'Age', rename it" in refuse(*args)
     assert command("run", write(loans[["Age"]], path), "--state", "s.bin", "--frozen").out
 
@@ -93,7 +93,7 @@ def test_the_event_is_looked_for_to_the_end_of_a_file(command, refuse, loans, pa
 def test_a_file_with_one_class_may_precede_a_rare_event(command, refuse, loans):
     write(loans[loans.y == "good"], "quiet.csv")
     command("run", "quiet.csv", "--target", "y", "--event", "bad", *OUT)
-    learn(command)
+    learn(command, "--relearn")
     assert command("check", "s.bin", "quiet.csv").out
     assert "no row has the event 'bad'" in refuse("recount", "s.bin", "quiet.csv")
     write(loans.assign(y=loans.y.str.upper()), "loud.csv")

@@ -136,7 +136,7 @@ def test_a_parquet_file_whose_integers_became_doubles_as_it_grew_is_read_on(tmp_
     pq.write_table(pa.table({"x": [*map(float, range(400)), None], "big": [2**60] * 401}), source)
     assert streambin.run(source, **job).rows == 1
     pq.write_table(pa.table({"x": [*range(400), None], "big": [2**60 + 1] * 401}), source)
-    assert streambin.run(source, **job).rows == 401
+    assert streambin.run(source, relearn=True, **job).rows == 401
 
 
 def test_a_bad_row_among_columns_stops_the_run_just_before_it(tmp_path, caplog):

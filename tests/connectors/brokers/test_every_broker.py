@@ -117,6 +117,14 @@ def test_a_queue_fills_a_table(drain, broker, names, tmp_path):
     assert "'z'" in broker.read(names.rejects)[0].headers["streambin_reason"]
 
 
+def test_a_queue_adds_to_parquet_only_what_changes_no_written_value(drain, tmp_path):
+    pq, table = pytest.importorskip("pyarrow.parquet"), tmp_path / "out.parquet"
+    drain([{"n": 2**60 + 1, "x": 1.0}], to=table)
+    result = drain([{"n": 0.5, "x": 2.0}, {"n": 2, "x": 3.0, "z": 1.0}, {"n": 3}], to=table)
+    assert pq.read_table(table)["n"].to_pylist() == [2**60 + 1, 3]
+    assert result.rejected == 2
+
+
 def test_a_file_goes_to_a_queue_with_its_row_numbers(broker, names, state, tmp_path):
     rows, path = make_rows(50), tmp_path / "in.jsonl"
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
