@@ -7,7 +7,7 @@ import contextlib
 import contextvars
 import math
 import reprlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from streambin.core import misspellings
@@ -20,6 +20,8 @@ CLASS_CODES = range(-1, 256)
 FEW_CLASSES, MANY_CLASSES = 32, 128
 # Labels hardly repeat if there are this many distinct ones for each row.
 HARDLY_REPEATED = 0.9
+# A label is a stray while it has fewer rows than this, or less than this share of the rarer class's.
+STRAY_ROWS, STRAY_SHARE = 20, 0.1
 # Each of these trends becomes its opposite when the other class is the event.
 DIRECTED_TRENDS = "up", "down", "peak", "valley"
 
@@ -87,6 +89,33 @@ def check_default_event(classes: Collection[Name], subject: str) -> None:
             f"the event must be known for {subject}, and either of {first!r:.60} and {second!r:.60} could"
             f" be it: name it, as in {option('event', first)}"
         )
+
+
+def third_class(settings: Settings, label: Name) -> str:
+    """Word the refusal of a row whose label would be a third class."""
+    advice = f"pass {option('event')} to set one class against the others"
+    if settings.output != "woe":
+        advice += f", or {option('method', 'variance')} if the target is a number"
+    return f"{settings.binary} needs two classes, but {label!r:.60} is a third: {advice}"
+
+
+def check_third_class(settings: Settings, rows: Mapping[Name, int]) -> None:
+    """Given each label's `rows`, refuse a third that is too common to be a stray beside the two classes."""
+    commonest = sorted(rows, key=rows.__getitem__, reverse=True)[:3]
+    if len(commonest) == 3 and rows[commonest[2]] >= max(STRAY_ROWS, STRAY_SHARE * rows[commonest[1]]):
+        advice = f"or name the two in {option('classes')}, which makes the others bad rows"
+        first, second, third = commonest
+        problem = f"the commonest labels are {first!r:.60} and {second!r:.60}"
+        raise TargetError(f"{problem}, and {third_class(settings, third)}, {advice}")
+
+
+def check_missing_class(classes: Collection[Name], spelling: str) -> None:
+    """Refuse a target with one word for a class and a `spelling` of missing, such as EU and NA."""
+    if len(classes) == 1 and all(map(_is_word, classes)):
+        [only] = classes
+        problem = f"{only!r:.60} is the only class, since the label {spelling!r} is read as missing"
+        as_class, as_missing = option("classes", [only, spelling]), option("missing", [spelling])
+        raise TargetError(f"{problem}: pass {as_class} if it is a class, or {as_missing} if it is not")
 
 
 def check_event(event: Name | None, classes: Collection[Name], *, more_to_come: bool) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from streambin.core import target_checks
+from streambin.core import misspellings, target_checks
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label, is_missing
 from streambin.errors import StreambinError, option
@@ -14,6 +14,8 @@ from streambin.pipeline.pipeline import Pipeline
 from streambin.schema import labels, names
 from streambin.schema.message import Message
 from streambin.schema.reader import Reader
+
+_EVENT_DUE = 1000  # labels
 
 
 def restrict(model: Model, classes: Iterable[Any]) -> None:
@@ -69,6 +71,8 @@ class FirstLabels:
                 label = self._type_classes(classes, message.record[self._reader.roles.target])
         if self._awaits_event:
             self._type_event(label)
+            if self._reader.roles.options.endless:
+                self._check_event_is_due(label)
         if self._checks_discrete:
             self._check_discrete(as_label(label))
         self.is_on = self._awaits_event or self._checks_discrete
@@ -87,6 +91,16 @@ class FirstLabels:
         if self._awaits_event and label != event and labels.meant(str(event), [label]) == label:
             refer_to(self._pipeline.discretizer, label)
             self._pipeline.steps = None
+
+    def _check_event_is_due(self, label: Any) -> None:
+        """Stop a job that has no end once its event is overdue. Stray labels are no evidence of that."""
+        settings = self._view.settings
+        if settings.classes is not None or settings.event in (label, *self._view.classes):
+            return
+        rows = self._reader.labels.rows_by_class()
+        common = [one for one in rows if rows[one] >= target_checks.STRAY_ROWS]
+        if sum(rows.values()) >= _EVENT_DUE or misspellings.respelt([settings.event], common):
+            target_checks.check_event(settings.event, common, more_to_come=True)
 
     def _check_discrete(self, label: Any) -> None:
         if label is not None and label not in self._met and len(self._met) < MAX_CLASSES:

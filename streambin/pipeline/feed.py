@@ -15,6 +15,7 @@ from streambin.pipeline import classes, default_label
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.output import OutputFields
 from streambin.pipeline.pipeline import Pipeline
+from streambin.pipeline.two_classes import TwoClasses
 from streambin.pipeline.waiting import Wait, Waiting
 from streambin.schema import column_reader, labels, paths
 from streambin.schema.batch import BinnedColumns, ColumnBatch
@@ -135,6 +136,8 @@ class Feed:
         bins, kept = bins_of(model), kept or Checkpoint(model)
         view, predicts = view_of(bins), model is not bins
         view.hush("absent", "text", "unlearned")  # The reader says these in its own way.
+        if self.options.endless:
+            view.hush("event")  # `FirstLabels` stops the run once it is overdue.
         reads_text = predicts or for_classifier
         roles = Roles(self.options, view, saved, predicts=reads_text, passes_ids=True, warned=self._warned)
         if self._classes is not None:
@@ -155,6 +158,7 @@ class Feed:
             self.reader.unbinned_notes.note_left_out(saved)
         self._output = OutputFields(self.reader, predicts=predicts, has_history=self.history is not None)
         self._first_labels = classes.FirstLabels(self.pipeline, self.reader, self._classes)
+        self._two_classes = TwoClasses(self.pipeline, self.reader)
         self._must_check_target = not roles.frozen
 
     def _waiting_rows(self, roles: Roles, kept: Checkpoint) -> Waiting | None:
@@ -173,7 +177,7 @@ class Feed:
 
     def survey(self, preview: Preview) -> None:
         """Hold a source's first rows against the job, so that a refusal comes before any output."""
-        self.reader.survey(preview)
+        self.reader.survey(preview, must_bin=True)
         view = self.roles.view
         if preview.finished and self.reader.learns_classes and view.settings.classes is None:
             view.hush("event")  # It was looked for to the end, so a late one is no surprise.
@@ -261,6 +265,8 @@ class Feed:
         row = reader.read(message)
         if isinstance(row, LateLabel):
             label = self._first_labels.see(row.label, message) if self._first_labels.is_on else row.label
+            if self._two_classes.is_on:
+                self._two_classes.see(label)
             pipeline.take_label(row.key, label)
             return None
 
@@ -274,6 +280,8 @@ class Feed:
             to.screen.check(self._rehearse(message, row, to))
         if self._first_labels.is_on:
             row.label = self._first_labels.see(row.label, message)
+        if self._two_classes.is_on:
+            self._two_classes.see(row.label)
 
         fields = pipeline.bin(row)
         if output.keeps_values:

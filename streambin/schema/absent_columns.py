@@ -4,20 +4,27 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from streambin.core import misspellings
-from streambin.errors import StreambinError, log, option
-from streambin.schema import names
+from streambin.errors import StreambinError, option
 from streambin.schema.preview import Preview
 from streambin.schema.roles import Roles
 
-# Records may be sparse. A file lacks a field only if so many of its rows should have had it, and none has.
-_EXPECTED_ROWS = 20
+# Records may be sparse. A file lacks a field only if no row has it, which by chance would be rarer than this.
+_CHANCE = 1e-4
 
 
-def check(preview: Preview, columns: Collection[Any], roles: Roles, needed: Mapping[Any, float]) -> None:
+def check(
+    preview: Preview,
+    columns: Collection[Any],
+    roles: Roles,
+    needed: Mapping[Any, float],
+    *,
+    only_labels: bool,
+) -> None:
     """Raise if a source, with these `columns` in its header or first rows, lacks some that the run needs.
 
     `needed` maps each such column to the share of the learned rows that had it. A column also counts as
     lacking if the source spells it differently, or if a frozen run's header has no learned column at all.
+    A file with `only_labels` need have none of them.
     """
     view, not_features = roles.view, {roles.target, roles.key, roles.time, *roles.ignore}
     learned = {name for name in roles.learned if roles.is_wanted(name)}
@@ -29,7 +36,7 @@ def check(preview: Preview, columns: Collection[Any], roles: Roles, needed: Mapp
     else:
         used = {name for name in learned if not view.is_identifier(name)}
     absent = used.intersection(misspellings.respelt(learned, [*present, *unknown]))
-    only_labels = roles.key is not None and not present  # a file of late labels
+    only_labels = only_labels or (roles.key is not None and not present)
     unmet = set() if only_labels else learned.intersection(needed) - present
     if preview.header is not None:
         absent |= unmet
@@ -40,8 +47,6 @@ def check(preview: Preview, columns: Collection[Any], roles: Roles, needed: Mapp
     if absent:
         cure = f"add it, or to do without it pass {option('ignore', [min(absent, key=str)])}"
         raise StreambinError(misspellings.lacking(absent, unknown, cure))
-    if unmet and preview.complete and roles.predicts:
-        log.warning("the predictions do without %s, which no row has", names.listed(sorted(unmet, key=str)))
 
 
 def _never_met(preview: Preview, fields: set[Any], shares: Mapping[Any, float]) -> set[Any]:
@@ -52,4 +57,4 @@ def _never_met(preview: Preview, fields: set[Any], shares: Mapping[Any, float]) 
         rows += 1
         if not unmet:
             break
-    return {name for name in unmet if rows * shares[name] >= _EXPECTED_ROWS}
+    return {name for name in unmet if (1 - shares[name]) ** rows < _CHANCE}

@@ -79,7 +79,7 @@ def _parts(
 def _is_settled(reader: Reader, batch: ColumnBatch) -> bool:
     """Tell whether the reader has finished the checks for which it must see a job's rows one by one."""
     columns = reader.columns
-    if reader.unbinned_notes.is_on or columns.suspects.watches_any(batch.names):
+    if reader.unbinned_notes.is_on or reader.featureless.is_on or columns.suspects.watches_any(batch.names):
         return False
     if columns.taken_for_identifiers():
         return False
@@ -101,7 +101,7 @@ def _knowledge(reader: Reader) -> tuple[Any, ...]:
     view, columns = reader.roles.view, reader.columns
     kinds = [(tally.kind, tally.width) for tally in columns.tallies.values()]
     counted = [bool(view.count(name)) for name in columns.grouped]
-    model = set(view.numeric), set(view.text), len(view.classes), counted
+    model = set(view.numeric), set(view.text), list(view.classes), counted
     return kinds, columns.notation, model, reader.labels.n_known, reader.roles.n_warnings
 
 

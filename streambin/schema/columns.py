@@ -35,7 +35,16 @@ class WaitingRows(Protocol):
     def is_timed(self) -> bool:
         """Whether they wait for a length of time, and not for a number of rows."""
 
+    @property
+    def n_rows(self) -> int: ...
+
     def has_row(self, key: str) -> bool: ...
+
+    def had_label(self, key: str) -> bool | None:
+        """Tell whether a row that waits no more has had a label. Return None if no such row is remembered."""
+
+    def share_not_waiting(self) -> float:
+        """Return the share of the rows so far that needed no label from another message."""
 
     def holding(self, name: Any) -> int:
         """Return how many of the rows have a feature."""

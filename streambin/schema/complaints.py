@@ -52,6 +52,12 @@ def unbinned(name: Any, value: Any, *, code: bool, cells: bool) -> str:
     return f"holds the string {shown(value)}, so it passes through; {to_bin}"
 
 
+def nested_numbers(value: Any, flattened: bool) -> str:
+    opens = isinstance(value, dict) and not flattened
+    remedy = f"pass {option('nested', True)}" if opens else "make each a field of its own"
+    return f"has numbers nested in it, which pass through; to bin them, {remedy}"
+
+
 def late_text(name: Any) -> str:
     return f"holds text, but its empty values so far were binned; {option('ignore', [name])} avoids that"
 

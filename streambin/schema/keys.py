@@ -1,10 +1,11 @@
 """The key that brings a row and its label together, and telling a label's message from a row."""
 
+import contextlib
 import hashlib
 import itertools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streambin.core.values import as_label, is_missing
@@ -12,6 +13,8 @@ from streambin.errors import BadKeyError, option
 from streambin.schema import names, numerals
 from streambin.schema.columns import Columns, WaitingRows
 from streambin.schema.kinds import NUMBER, is_real
+from streambin.schema.label_shapes import LabelShapes
+from streambin.schema.labels import Labels
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
 from streambin.schema.roles import Roles
@@ -22,11 +25,19 @@ _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
 
 
 class Keys:
-    """With a key, rows and labels share one stream: a message with no feature to learn from is a label."""
+    """With a key, rows and labels share one stream.
 
-    def __init__(self, roles: Roles, columns: Columns, missing: Missing, waiting: WaitingRows | None) -> None:
+    A message with a label and the key of a waiting row is that row's label, whatever else it holds. So is one
+    with no feature to learn from. `LabelShapes` judges the rest.
+    """
+
+    def __init__(
+        self, roles: Roles, columns: Columns, labels: Labels, missing: Missing, waiting: WaitingRows | None
+    ) -> None:
         self._roles, self._view, self._columns = roles, roles.view, columns
         self._missing, self._waiting = missing, waiting
+        self._labels = labels
+        self._shapes = None if waiting is None else LabelShapes(roles, columns, missing, waiting)
         self._last_feature: Any = None  # tried first, since the next row most likely has it too
 
     def read(self, record: Mapping[Any, Any]) -> str | None:
@@ -54,7 +65,49 @@ class Keys:
             value = int(value)
         return str(value).lower() if isinstance(value, bool) else str(value)
 
-    def feature_in(self, message: Message) -> Any:
+    def survey(self, sample: Iterable[Message]) -> None:
+        """Learn from a file's first messages what its labels look like."""
+        if self._shapes is None:
+            return
+        keyed = []
+        for message in sample:
+            with contextlib.suppress(BadKeyError):
+                if (key := self.read(message.record)) is not None:
+                    keyed.append((key, message.record))
+        self._shapes.survey(keyed, self._has_label)
+
+    def of_label(self, message: Message) -> str | None:
+        """Return the key of a message that is a late label, and None for a row."""
+        record, waiting = message.record, self._waiting
+        if waiting is None or self._shapes is None:
+            return None
+        key = self.read(record) if self._has_label(record) else None
+        if key is not None:
+            is_label = waiting.has_row(key) or self._feature_in(message) is None
+            return key if is_label or self._shapes.is_label(key, record) else None
+        if self._feature_in(message) is not None:
+            return None
+        key, value = self.read(record), record.get(self._roles.target)
+        is_filled = value is not None and not (type(value) is str and not value.strip())
+        if key is None and is_filled:
+            raise BadKeyError(
+                f"it is a label with no features, and has no key {names.shown(self._roles.key)}"
+            )
+        if key is not None and (is_filled or waiting.has_row(key) or self._is_bare(record)):
+            return key
+        return None
+
+    def _has_label(self, record: Mapping[Any, Any]) -> bool:
+        value = record.get(self._roles.target)
+        if value is None:
+            return False
+        return (
+            not self._missing.value(value)
+            if self._view.settings.numeric_target
+            else self._labels.is_in(value)
+        )
+
+    def _feature_in(self, message: Message) -> Any:
         """Return a field with a value to learn from, or None.
 
         A message with none is a label. A label may also say who gave it and when, so two kinds of field do
@@ -100,29 +153,19 @@ class Keys:
         """Tell whether a row has had this feature."""
         return name in self._view.numeric or (self._waiting is not None and self._waiting.holding(name) > 0)
 
-    def is_bare(self, record: Mapping[Any, Any]) -> bool:
+    def _is_bare(self, record: Mapping[Any, Any]) -> bool:
         """Tell whether a record has the target's field and none for a feature, not even an empty one."""
         return self._roles.target in record and not any(map(self._roles.is_wanted, record))
 
-    def note_row(self, message: Message, key: str | None, labelled: bool) -> None:
+    def note_row(self, message: Message, key: str | None) -> None:
         """Say once that a row has no key, or has that of a waiting row, since it may be meant otherwise."""
         roles = self._roles
-        if key is None:
-            topic = "keyless"
-        elif labelled:
-            topic = "relabelled"
-        else:
-            topic = "repeated"
+        topic = "keyless" if key is None else "repeated"
         if roles.frozen or roles.has_warned(roles.key, topic):
             return
         if key is None:
             hint = names.hint(roles.key, message.record.keys() - {roles.key})
             roles.warn(roles.key, f"is the key, and a row without it cannot wait for a label{hint}", topic)
-        elif labelled:
-            name = self.feature_in(message)
-            problem = "makes a message with a waiting key and a label a new row"
-            advice = f"if it belongs to the label, pass {option('ignore', [name])}"
-            roles.warn(roles.key, f"is the key, but {names.shown(name)} {problem}; {advice}", topic)
         else:
             problem = f"a second row without {names.shown(roles.target)} has that of a waiting one"
             roles.warn(roles.key, f"is the key, but {problem}, which is learned without a label", topic)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from streambin.core.values import as_number
 from streambin.schema import numerals
+from streambin.schema.message import MAX_NESTING
 
 # A code is digits with leading zeros. A nominal column is one that its source declares not to be numeric.
 NUMBER, TEXT, CODE, NOMINAL = "number", "text", "code", "nominal"
@@ -58,6 +59,14 @@ class Tally(NamedTuple):
 
 def is_real(value: Any) -> bool:
     return as_number(value) is not None
+
+
+def holds_a_number(value: Any, depth: int = MAX_NESTING) -> bool:
+    """Tell whether a value is a number, or has one nested in it."""
+    if not isinstance(value, dict | list):
+        return value is not None and is_real(value)
+    items = value.values() if isinstance(value, dict) else value
+    return depth > 0 and any(holds_a_number(item, depth - 1) for item in items)
 
 
 def shape_of(value: Any, cells: bool) -> str:

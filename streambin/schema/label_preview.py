@@ -1,12 +1,13 @@
 """Holding a source's labels against the model before any row is binned, so a refusal leaves no output."""
 
+import collections
 import itertools
 from collections.abc import Iterable
 from typing import Any
 
 from streambin.core import misspellings, target_checks
 from streambin.core.limits import MAX_CLASSES
-from streambin.schema import labels, numerals
+from streambin.schema.labels import Labels, meant
 from streambin.schema.message import Message
 from streambin.schema.missing import Missing
 from streambin.schema.preview import LOOK_AHEAD_ROWS, Preview
@@ -18,11 +19,14 @@ _STEP = 1000  # rows between two judgements
 class LabelPreview:
     """Collects the classes that a model would have after a source's rows, and reads only as far as needed."""
 
-    def __init__(self, roles: Roles, missing: Missing) -> None:
+    def __init__(self, roles: Roles, missing: Missing, labels: Labels) -> None:
         self._view, self._target, self._predicts = roles.view, roles.target, roles.predicts
-        self._missing = missing
+        self._missing, self._labels = missing, labels
+        self._needs_classes = roles.needs_classes
+        self._read_as_missing: str | None = None
         self._classes = dict.fromkeys(roles.view.classes)
         self._rows = 0
+        self._counts = collections.Counter({meant(one, ()): n for one, n in labels.rows_by_class().items()})
 
     def check(self, preview: Preview) -> None:
         """Raise TargetError if the labels do not fit the model."""
@@ -32,6 +36,10 @@ class LabelPreview:
         while self._is_in_doubt() and (messages := list(itertools.islice(rest, _STEP))):
             self._add(messages)
             self._check_classes(preview)
+        if preview.finished:
+            self._find_strays()
+            if self._may_lack_a_class():
+                target_checks.check_missing_class(self._classes, str(self._read_as_missing))
         if not self._lacks_event():
             return
         event = self._view.settings.event
@@ -46,13 +54,29 @@ class LabelPreview:
             if message.error is not None or not isinstance(value, str | int | float) or value != value:
                 continue
             if isinstance(value, str):
-                word = value.strip().casefold()
-                if word in self._missing.surely or (word in numerals.MISSING and value not in self._classes):
+                if not self._labels.is_in(value):
+                    if value.strip().casefold() not in self._missing.surely:
+                        self._read_as_missing = value.strip()
                     continue
                 if message.cells and value not in self._classes:
-                    value = labels.meant(value, ())
+                    value = meant(value, ())
             if len(self._classes) <= MAX_CLASSES or self._is_event(value):
                 self._classes[value] = None
+                self._counts[meant(value, ())] += 1
+
+    def _find_strays(self) -> None:
+        """If the model has room for only two classes, keep it for the commonest labels."""
+        settings = self._view.settings
+        if settings.binary is None or len(self._view.classes) >= 2 or len(self._counts) <= 2:
+            return
+        target_checks.check_third_class(settings, self._counts)
+        two = dict(self._counts.most_common(2))
+        target_checks.check_classes(settings, two)
+        least = min(two.values())
+        self._labels.strays = {label for label, count in self._counts.items() if count < least}
+
+    def _may_lack_a_class(self) -> bool:
+        return self._needs_classes and len(self._classes) == 1 and self._read_as_missing is not None
 
     def _check_classes(self, preview: Preview) -> None:
         # How many rows a pipe has shown is a matter of timing, which must not decide.
@@ -63,11 +87,14 @@ class LabelPreview:
 
     def _is_in_doubt(self) -> bool:
         """Tell whether more rows could change the verdict."""
-        if self._lacks_event():
+        if self._lacks_event() or self._may_lack_a_class():
             return True
         settings = self._view.settings
-        if len(self._classes) == 1:  # A file may be sorted by its label.
-            unsettled = settings.event is None and settings.binary is not None
+        common = sum(count >= target_checks.STRAY_ROWS for count in self._counts.values())
+        if settings.binary is not None and len(self._view.classes) < 2 and common < 2:
+            unsettled = True  # A file may be sorted by its label, or have a rare class.
+        elif len(self._classes) == 1:
+            unsettled = self._needs_classes
         else:
             needs_classes = settings.supervised or self._predicts
             unsettled = needs_classes and len(self._classes) > target_checks.FEW_CLASSES // 2
@@ -78,4 +105,4 @@ class LabelPreview:
 
     def _is_event(self, label: Any) -> bool:
         event = self._view.settings.event
-        return bool(label == event or labels.meant(str(event), [label]) == label)
+        return bool(label == event or meant(str(event), [label]) == label)

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from typing import Any
 
 from streambin.core.notices import MANY_FRACTIONS
-from streambin.core.values import WRITTEN, as_label
+from streambin.core.values import WRITTEN, as_label, is_missing
 from streambin.core.views import View
 from streambin.errors import BadLabelError, RecordError, log, option
 from streambin.schema import names, numerals
@@ -26,11 +26,25 @@ class Labels:
         self._missing, self._view, self._strict, self._predicts = missing, view, strict, predicts
         self.declared = False
         """Whether the source lists the classes, so that a word such as NA is one of them."""
+        self.strays: Collection[Any] = ()
+        """For a model of two classes, the labels that are rarer in a file than two others."""
+        self.unlearned: dict[Any, int] = {}
+        """For such a model, how often each label came and is not among its counts. A checkpoint keeps it."""
+        self.read_as_missing: str | None = None
+        """A word such as NA that was taken for a missing label, though the user did not say so."""
         self.start_afresh()
+
+    def rows_by_class(self) -> dict[Any, int]:
+        """Return how many rows each class has had, as far as its share of the weight tells."""
+        weight, *weights = self._view.totals().tolist()
+        rows_a_weight = self._view.rows / weight if weight else 0
+        return {label: round(weights[place] * rows_a_weight) for label, place in self._view.classes.items()}
 
     def start_afresh(self) -> None:
         """Take up the model's list of classes, as it is now."""
         self._listed = frozenset(self._view.settings.classes or ()) if self._strict else frozenset()
+        self._learned: set[Any] = set()
+        """The labels that were found among the classes, which is quicker to ask than the model."""
         self._known: dict[bool, dict[str, Any]] = {False: {}, True: {}}
         """The label of each text that was read, in records with types and in cells."""
 
@@ -51,10 +65,33 @@ class Labels:
             return True, label
         return False, None
 
+    def is_in(self, value: Any) -> bool:
+        """Tell, without reading it, whether a value of the target is a label and not a missing one."""
+        if not isinstance(value, str):
+            return not is_missing(value)
+        word = value.strip().casefold()
+        is_spelt_missing = word in numerals.MISSING and not self.declared
+        return value in self._view.classes or not (word in self._missing.surely or is_spelt_missing)
+
     def read(self, value: Any, cells: bool) -> Any:
         """Return a value's label, or raise BadLabelError. With `cells`, all values come as text."""
-        if type(value) is int:
-            return self._checked(value) if self._listed else value
+        label = value if type(value) is int and not self._listed else self._label_of(value, cells)
+        if type(label) not in (int, bool, str) or label in self._learned:
+            return label
+        if label not in self._view.classes:
+            return self._known_alike(label)
+        self._learned.add(label)
+        return label
+
+    def _known_alike(self, label: Any) -> Any:
+        """Return the class that is spelt as a new label is, so that one "1" among 1s makes no class."""
+        classes = self._view.classes
+        if isinstance(label, str):
+            typed = _of_cell(label)
+            return next((one for one in classes if one == typed), label) if typed in classes else label
+        return next((text for text in (str(label), str(label).lower()) if text in classes), label)
+
+    def _label_of(self, value: Any, cells: bool) -> Any:
         if not isinstance(value, str):
             value = as_label(value) if isinstance(value, (decimal.Decimal, *WRITTEN)) else value
             return self._checked(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -86,6 +123,7 @@ class Labels:
         if text.casefold() in self._missing.surely:
             return None
         if text.casefold() in numerals.MISSING and not self.declared:
+            self.read_as_missing = text
             advice = f"if it is a class, list the classes in {option('classes')}"
             log.warning("the label %s is read as missing; %s", names.shown(text), advice)
             return None

@@ -28,6 +28,8 @@ class FieldOptions:
     """Whether nothing is done with the labels, so that a bad numeric target does not make a bad row."""
     sets_aside: bool = False
     """Whether reading goes on past a bad record. If not, that record will come again, and must count once."""
+    endless: bool = False
+    """Whether the source is a queue or a followed file, which has no end at which to judge its labels."""
 
     def with_outcomes(self, target: Any, outcomes: Iterable[Any]) -> Self:
         """Take a source's own target, unless the user has one. Otherwise its `outcomes` pass through."""

@@ -8,10 +8,11 @@ import msgpack
 
 from streambin.core import target_checks, times
 from streambin.core.values import is_missing, name_order
-from streambin.errors import BadKeyError, BadTimeError, MalformedRecordError, RecordError
+from streambin.errors import BadTimeError, MalformedRecordError, RecordError
 from streambin.schema import absent_columns, complaints, names, paths
 from streambin.schema.cells import take_numbers
 from streambin.schema.columns import Change, Columns, WaitingRows
+from streambin.schema.featureless import Featureless
 from streambin.schema.field_limits import FieldLimits
 from streambin.schema.keys import Keys
 from streambin.schema.kinds import NOMINAL, is_real
@@ -76,8 +77,10 @@ class Reader:
         self.columns = Columns(roles, self.missing, self._given_notation, waiting)
         self.columns.restore(saved, reconsider=self._spellings != remembered.get("missing", []))
         self.labels = Labels(self.missing, view, strict=not roles.frozen, predicts=roles.predicts)
-        self.keys = Keys(roles, self.columns, self.missing, waiting)
+        self.labels.unlearned = dict(remembered.get("unlearned_labels", ()))
+        self.keys = Keys(roles, self.columns, self.labels, self.missing, waiting)
         self.times = TimeColumn(options.time_format, remembered.get("times"), self.missing)
+        self.featureless = Featureless(roles, self.columns, self.missing)
         self.paths = paths.Paths(roles, self.columns)
         self.narrow = NarrowFloats(roles, self.missing)
         self.unbinned_notes = UnbinnedNotes(roles, is_new_job=saved is None)
@@ -103,12 +106,17 @@ class Reader:
             state["times"] = time_form
         if roles.chosen != frozenset(self._view.settings.features or ()):
             state["features"] = sorted(roles.chosen, key=name_order)
+        if self.labels.unlearned:
+            state["unlearned_labels"] = [list(pair) for pair in self.labels.unlearned.items()]
         return state | self.columns.state()
 
     # A source's first rows.
 
-    def survey(self, preview: Preview) -> None:
-        """Check the names that the user gave, and settle from a source's first rows what they can settle."""
+    def survey(self, preview: Preview, *, must_bin: bool = False) -> None:
+        """Check the names that the user gave, and settle from a source's first rows what they can settle.
+
+        With `must_bin`, a file that has nothing to bin is refused.
+        """
         self.preview, roles = preview, self.roles
         if self.nested:
             preview = self.paths.flat_preview(preview)
@@ -116,20 +124,32 @@ class Reader:
             paths.refuse_paths(preview, roles)
         sample = self._limits.admitted(preview)
         self.names = list(preview.header or dict.fromkeys(name for one in sample for name in one.record))
+        only_labels = False
         if self.names:
             is_complete = preview.complete or preview.header is not None
             roles.match(dict.fromkeys(self.names), self._fields_of_a_row(sample), complete=is_complete)
-            absent_columns.check(preview, self.names, roles, self._needed)
+            only_labels = self._are_labels(sample)
+            absent_columns.check(preview, self.names, roles, self._needed, only_labels=only_labels)
+        self.labels.declared = preview.declared.get(roles.target) == NOMINAL
         if self.learns_classes and self._view.settings.classes is None:
-            LabelPreview(roles, self.missing).check(preview)
+            LabelPreview(roles, self.missing, self.labels).check(preview)
         if self.reads_time:
             self.times.survey(preview, roles.time)
         values = self._first_values(preview, sample, filter(roles.is_feature, self.names))
         cells = any(message.cells for message in preview.sample)
-        self.labels.declared = preview.declared.get(roles.target) == NOMINAL
         self.columns.survey(preview, values, cells, self._given_notation)
+        if preview.finished:  # How much a pipe has shown is a matter of timing, which must not decide.
+            self.keys.survey(sample)
+            if must_bin and sample and not only_labels:
+                self.featureless.check_file(preview, sample)
         self.unbinned_notes.note_ids(sample)
-        self.unbinned_notes.survey(self.names, set(filter(self.columns.is_binned, self.names)), cells)
+        self.unbinned_notes.survey(self.names, set(filter(self.columns.is_binned, self.names)))
+
+    def _are_labels(self, sample: list[Message]) -> bool:
+        """Tell whether most of a source's first messages are late labels."""
+        if self._waiting is None or not all(self.roles.target in message.record for message in sample):
+            return False
+        return 2 * sum(map(self.is_late_label, sample)) > len(sample)
 
     def _fields_of_a_row(self, sample: list[Message]) -> set[Any]:
         """With a key, return the filled fields of the fullest message, which is surely a row and no label."""
@@ -174,7 +194,7 @@ class Reader:
         """
         if self.nested or message.error is not None:
             self._checked_and_flat(message)
-        if self._waiting is not None and (key := self._key_of_label(message)) is not None:
+        if self._waiting is not None and (key := self.keys.of_label(message)) is not None:
             return LateLabel(key, self._late_label(message))
         row = self.read_values(message, counts_refusal=self._options.sets_aside)
         if self._has_rules:
@@ -184,7 +204,7 @@ class Reader:
         if self._waiting is not None:
             row.key = self.keys.read(message.record)
             if row.key is None or self._waiting.has_row(row.key):
-                self.keys.note_row(message, row.key, labelled=row.label is not None)
+                self.keys.note_row(message, row.key)
         return row
 
     def accept(self, row: Row, message: Message) -> None:
@@ -202,6 +222,8 @@ class Reader:
             self.times.see(message.record.get(self.roles.time))
         if columns.suspects.open:
             columns.suspects.see(values)
+        if self.featureless.is_on:
+            self.featureless.see(message)
         if self.unbinned_notes.is_on:
             self.unbinned_notes.see(message, values, bool(columns.grouped))
 
@@ -225,7 +247,7 @@ class Reader:
         if self.nested:
             message = self.paths.flatten(dataclasses.replace(message))
         try:
-            return message.error is None and self._key_of_label(message) is not None
+            return message.error is None and self.keys.of_label(message) is not None
         except RecordError:
             return False
 
@@ -329,19 +351,6 @@ class Reader:
             raise BadTimeError(f"the time {names.shown(name)} is not one of its fields{hint}")
         return self.times.read(value, name, decimal_comma=message.cells and self.columns.notation.mark == ",")
 
-    def _key_of_label(self, message: Message) -> str | None:
-        """Return the key of a message that is a late label, and None for a row."""
-        keys, record, waiting = self.keys, message.record, self._waiting
-        if waiting is None or keys.feature_in(message) is not None:
-            return None
-        key, value = keys.read(record), record.get(self.roles.target)
-        has_label = value is not None and not (type(value) is str and not value.strip())
-        if key is None and has_label:
-            raise BadKeyError(f"it is a label with no features, and has no key {names.shown(self.roles.key)}")
-        if key is not None and (has_label or waiting.has_row(key) or keys.is_bare(record)):
-            return key
-        return None
-
     def _late_label(self, message: Message) -> Any:
         value = message.record.get(self.roles.target)
         if self._has_numeric_target:
@@ -355,9 +364,13 @@ class Reader:
     # The end of a run.
 
     def check_event(self) -> None:
-        """Refuse, at the end of a source that could not be read ahead, an event that no label was."""
+        """Refuse, at the end of a source, what reading ahead could not show."""
+        self.featureless.check_at_end()
+        settings, classes = self._view.settings, self._view.classes
         if self.learns_classes:
-            target_checks.check_event(self._view.settings.event, self._view.classes, more_to_come=True)
+            if self.roles.needs_classes and self.labels.read_as_missing and settings.classes is None:
+                target_checks.check_missing_class(classes, self.labels.read_as_missing)
+            target_checks.check_event(settings.event, classes, more_to_come=True)
 
     def finish(self) -> None:
         """Give the notes that a short run has not come to."""

@@ -107,13 +107,18 @@ class Roles:
         """Every name that the user has given a role."""
         return {self.target, self.key, self.time, *self.ignore, *self.chosen, *self.ruled}
 
+    @property
+    def needs_classes(self) -> bool:
+        """Whether the job learns from labels that come with their rows, where NA cannot mean "not yet"."""
+        return self.key is None and (self.view.settings.supervised or self.predicts)
+
     def is_wanted(self, name: Any) -> bool:
         """Tell whether the user's options and a column's name let it be a feature."""
-        return self._is_free(name) and not self._is_id_or_time(name)
+        return self.is_free(name) and not self._is_id_or_time(name)
 
     def passes_by_name(self, name: Any) -> bool:
         """Tell whether only its name keeps a column from being a feature."""
-        return self._is_free(name) and self._is_id_or_time(name)
+        return self.is_free(name) and self._is_id_or_time(name)
 
     def predicts_from_words(self, name: Any) -> bool:
         """Tell whether a classifier reads the words of such a column, as those of a merchant_id."""
@@ -121,7 +126,8 @@ class Roles:
             return False
         return not self.frozen or name in self.learned
 
-    def _is_free(self, name: Any) -> bool:
+    def is_free(self, name: Any) -> bool:
+        """Tell whether the options alone let a column be a feature."""
         if name in (self.target, self.key, self.time) or name in self.ignore:
             return False
         return not self.chosen or name in self.chosen
@@ -132,7 +138,7 @@ class Roles:
     def left_out(self) -> list[Any]:
         """Return the features that the model has learned, and that the user's options now leave out."""
         learned = sorted(self.learned - {self.time}, key=name_order)
-        return [name for name in learned if not self._is_free(name)]
+        return [name for name in learned if not self.is_free(name)]
 
     def is_feature(self, name: Any) -> bool:
         return self.is_wanted(name) and (not self.frozen or name in self.learned)

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from streambin.errors import log, option
-from streambin.schema import columns, names, numerals
-from streambin.schema.kinds import NUMBER, TEXT, is_real
+from streambin.errors import option
+from streambin.schema import columns, complaints, names, numerals
+from streambin.schema.kinds import NUMBER, TEXT, holds_a_number, is_real
 from streambin.schema.message import MAX_NESTING, Message
 from streambin.schema.roles import Roles
 
@@ -23,13 +23,9 @@ class UnbinnedNotes:
         self._met: dict[Any, None] = {}
         self._binned = False
 
-    def survey(self, fields: Collection[Any], binned: Collection[Any], cells: bool) -> None:
+    def survey(self, fields: Collection[Any], binned: Collection[Any]) -> None:
         self._met |= dict.fromkeys(fields)
-        # Either way, the run's rows have nothing to add to what its first ones show.
-        self._binned = bool(binned) or cells
-        if cells and not binned and self._roles.key not in fields:  # A file of labels has no features.
-            advice = f"pass {option('delimiter')} or {option('header_row')}"
-            log.warning("no column is binned; if %s is misread, %s", names.shown(list(fields)), advice)
+        self._binned = bool(binned)
 
     def note_left_out(self, saved: dict[str, Any]) -> None:
         """Name the features that the last run, which `saved` this, binned and that this one does not."""
@@ -79,16 +75,14 @@ class UnbinnedNotes:
         for name in [name for name in self._roles.ignore if name not in self._met]:
             if (other := names.nearest(name, self._met.keys() - self._roles.named, cutoff=0.8)) is not None:
                 self._roles.warn(other, f"is not the {names.shown(name)} that {option('ignore')} names")
-        if not self._binned:
+        if not (self._binned or self._roles.predicts):
             self._roles.say(f"nothing was binned in {rows}: no field that may be binned holds a number")
         self.is_on, self._met = False, {}
 
     def nested(self, name: Any, value: Any, flattened: bool) -> None:
-        if not self._roles.has_warned(name) and _holds_a_number(value, MAX_NESTING):
-            opens = isinstance(value, dict) and not flattened
-            remedy = f"pass {option('nested', True)}" if opens else "make each a field of its own"
-            advice = f"to bin them, {remedy}; {option('ignore', [name])} ends this note"
-            self._roles.warn(name, f"has numbers nested in it, which pass through; {advice}")
+        if not self._roles.has_warned(name) and holds_a_number(value):
+            problem = complaints.nested_numbers(value, flattened)
+            self._roles.warn(name, f"{problem}; {option('ignore', [name])} ends this note")
 
     def unlearned(self, name: Any, value: Any, cells: bool, kind: str) -> None:
         """Take a value of a column that a frozen model lacks."""
@@ -110,10 +104,3 @@ class UnbinnedNotes:
 
 def _is_number(value: Any, cells: bool) -> bool:
     return numerals.is_number(value) if cells else value is not None and is_real(value)
-
-
-def _holds_a_number(value: Any, depth: int) -> bool:
-    if not isinstance(value, dict | list):
-        return value is not None and is_real(value)
-    items = value.values() if isinstance(value, dict) else value
-    return depth > 0 and any(_holds_a_number(item, depth - 1) for item in items)

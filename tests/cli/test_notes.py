@@ -25,7 +25,7 @@ def test_text_that_comes_too_late_to_be_seen_gets_a_note(caplog):
 
 
 def test_a_label_read_as_missing_gets_a_note(command):
-    IN.write_text("x,y\n1,EU\n2,NA\n3,\n4,NA\n")
+    IN.write_text("x,y\n1,EU\n2,NA\n3,\n4,NA\n5,AS\n")
     assert command("run", IN, "--target", "y").err.count("is read as missing") == 1
 
 
@@ -91,7 +91,6 @@ def test_a_feature_that_never_comes_gets_one_note(caplog, count):
     [
         (lambda n: {"x": n, "y": 1}, ["--features", "x,z"], "'z' is in --features"),
         (lambda n: {"x": n, "y": 1, "at": {"geo": {"lat": n}}}, [], "'at' has numbers nested"),
-        (lambda n: {"x": "a", "y": 1, "tags": ["a"]}, [], "nothing was binned"),
     ],
 )
 def test_each_thing_is_said_once(command, row, flags, note):

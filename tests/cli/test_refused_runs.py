@@ -74,7 +74,9 @@ def test_messages_may_be_sparse(command, loans):
     learn(command, "--model", "scorecard")
     outputs = []
     streambin.run([{"Debt": 3.0}] * 200, outputs.append, state="s.bin", frozen=True)
-    one = command("run", write(pd.DataFrame({"Debt": [3.0]}), "one.jsonl"), "--state", "s.bin", "--frozen")
+    run = "run", write(pd.DataFrame({"Debt": [3.0]}), "one.jsonl"), "--state", "s.bin", "--frozen"
+    assert "no column 'Age'" in command(*run, status=1).err  # However short a file is, every row had that.
+    one = command(*run, "--ignore", "Age")
     assert {output["prediction"] for output in [*outputs, json.loads(one.out)]} == {"bad"}
 
 

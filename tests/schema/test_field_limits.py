@@ -39,7 +39,7 @@ def test_a_later_record_may_bring_only_so_many_new_fields(tmp_path, kind, value)
     def wide(prefix, count):
         return {f"{prefix}{n}": value for n in range(count)}
 
-    rows, letters = [wide("a", 1001), wide("b", 1001), wide("a", 1001) | wide("c", 1000)], []
+    rows, letters = [wide("a", 1001) | {"x": None}, wide("b", 1001), wide("a", 1001) | wide("c", 1000)], []
     source = sources(tmp_path, rows)[kind]
     streambin.run(source, rejects=letters.append)
     assert [letter["position"] for letter in letters] == [2]
@@ -61,10 +61,10 @@ VALUES = st.sampled_from([[], "007", "text"])
 
 @settings(max_examples=3)
 @given(st.lists(st.tuples(COUNTS, NAMES, VALUES), max_size=3))
-@example([(MAX_COLUMNS, MAX_NAME_BYTES, "text"), (1, 8, [])])
-@example([(MAX_COLUMNS - 1, 8, []), (1, MAX_NAME_BYTES + 1, []), (1, 8, "007"), (1, 8, None)])
+@example([(MAX_COLUMNS - 1, MAX_NAME_BYTES, "text"), (1, 8, [])])
+@example([(MAX_COLUMNS - 2, 8, []), (1, MAX_NAME_BYTES + 1, []), (1, 8, "007"), (1, 8, None)])
 def test_what_is_committed_at_the_limits_loads(tmp_path_factory, shapes):
-    state, known, rows = tmp_path_factory.mktemp("limits") / "s", 0, []
+    state, known, rows = tmp_path_factory.mktemp("limits") / "s", 1, []
     expected = []
     for r, (count, length, value) in enumerate(shapes):
         rows.append({f"{r}_{n}_".ljust(length, "n"): value for n in range(count)})
@@ -73,6 +73,7 @@ def test_what_is_committed_at_the_limits_loads(tmp_path_factory, shapes):
         else:
             known += count
     letters = []
+    streambin.run([{"x": 1}], state=state)  # A job must have something to bin.
     streambin.run(rows, state=state, rejects=letters.append, max_new_fields=10**6)
     assert [letter["position"] for letter in letters] == expected
     assert len(Checkpoint.from_bytes(state.read_bytes()).fields["kinds"]) == known

@@ -27,6 +27,7 @@ def fates(values, *, cells=False, restart=False, model=None, saved=None, **optio
                 model, saved = checkpoint.model, checkpoint.fields
             feed = Feed(FieldOptions(sets_aside=True, **options))
             feed.open(model, saved)
+            feed.reader.featureless.is_on = False  # A real job has more columns than this one.
         value = str(value) if cells else value
         message = Message({"a": value}, 1, cells=cells)
         try:

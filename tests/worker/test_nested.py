@@ -51,6 +51,7 @@ TREES = st.recursive(
 @settings(max_examples=40)
 @given(st.lists(TREES, min_size=1, max_size=30), st.sampled_from(["id", "interval", "onehot"]))
 def test_any_shape_is_binned_as_its_flat_twin(rows, output):
+    rows = [*rows, {"n": 1.0}]  # A run must have something to bin.
     before = copy.deepcopy(rows)
     outputs, model = run(rows, discretizer=Discretizer("quantile", output=output))
     twins, twin = run(list(map(flat, rows)), discretizer=Discretizer("quantile", output=output), nested=False)
@@ -176,7 +177,7 @@ def test_the_flag_is_advised_and_remembered(tmp_path, capfd):
     source, state = write(tmp_path / "in.jsonl", make_rows(100)), str(tmp_path / "state")
     with pytest.raises(StreambinError, match="is a path into an object: pass nested=True"):
         streambin.run(source, target="y.hot")
-    assert cli.main(["run", source]) == 0
+    assert cli.main(["run", source]) == 1
     assert "to bin them, pass --nested" in capfd.readouterr().err
     assert cli.main(["run", source, "--nested", "--target", "Y.hot", "--state", state]) == 0
     for command in ("recount", "check"):
