@@ -40,6 +40,7 @@ def load(args: argparse.Namespace) -> Any:
     model = state.model
     if isinstance(model, Scorecard) and not args.bins and (left_out := state_checks.left_out(state)):
         model.drop(left_out)  # The points must add up to the score that the job gives.
+        terminal.say(f"streambin: the points are without {names.listed(left_out)}, which the job leaves out")
     if args.event is not None:
         state_checks.report_on(bins_of(model), args.event)
     return model

@@ -24,6 +24,7 @@ from streambin.core.locks import new_lock
 from streambin.core.precision import NARROW, widened
 from streambin.core.row import Row
 from streambin.core.settings import Settings
+from streambin.core.target_checks import third_class
 from streambin.core.values import Name, as_name, as_number, name_order
 from streambin.errors import (
     BadLabelError,
@@ -243,11 +244,7 @@ class State:
                     f"more than {MAX_CLASSES:,} classes: the target looks continuous; {advice}"
                 )
         if len(classes) > 2 and self.settings.binary:
-            problem = f"{self.settings.binary} needs two classes, but {list(classes)[2]!r} is a third"
-            advice = f"pass {option('event')} to set one class against the others"
-            if self.settings.output != "woe":
-                advice += f", or {option('method', 'variance')} if the target is a number"
-            raise BadLabelError(f"{problem}: {advice}")
+            raise BadLabelError(third_class(self.settings, list(classes)[2]))
         return classes
 
     def admit(self, numeric: Any, text: Any, labels: Any, categorical: Any = ()) -> None:

@@ -83,6 +83,7 @@ class Job(Options):
             nested=self.nested,
             frozen=self.frozen,
             only_bins=self.frozen,
+            endless=self.lasts,
         )
 
     @property

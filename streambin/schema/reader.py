@@ -363,7 +363,7 @@ class Reader:
 
     # The end of a run.
 
-    def check_event(self) -> None:
+    def check_at_end(self) -> None:
         """Refuse, at the end of a source, what reading ahead could not show."""
         self.featureless.check_at_end()
         settings, classes = self._view.settings, self._view.classes

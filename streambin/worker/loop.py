@@ -271,7 +271,7 @@ class Worker:
     def _end_of_source(self) -> None:
         route, reader = self._route, self._feed.reader
         if not (route.reads_queue or self._job.follow):
-            reader.check_event()
+            reader.check_at_end()
         preview = reader.preview
         is_empty_table = preview and preview.header and not (preview.resumed or self._has_read())
         if is_empty_table and isinstance(route.output, StreamSink):

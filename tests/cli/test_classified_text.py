@@ -42,7 +42,7 @@ def test_text_from_a_file_is_the_same_category_when_json_gives_a_number(command,
     command("run", "rows.csv", "--target", "y", "--model", kind, "--state", "s.bin", "--to", "/dev/null")
     asked = [{"age": 30, "school": 12}, {"age": 30, "school": "12"}, {"age": 30, "school": "college"}]
     pathlib.Path("new.jsonl").write_text("".join(json.dumps(row) + "\n" for row in asked))
-    out = command("run", "new.jsonl", "--state", "s.bin", "--frozen").out
+    out = command("run", "new.jsonl", "--state", "s.bin", "--frozen", "--ignore", "asked,owner").out
     number, text, other = (json.loads(line)["probability"] for line in out.splitlines())
     assert number == text != other
 

@@ -60,7 +60,7 @@ def test_a_crash_is_one_object_and_a_jobs_file_can_ask_for_it(folder, logged, mo
 def test_in_python_the_programs_logging_is_as_before_afterwards(capfd):
     log = logging.getLogger("streambin")
     before = list(log.handlers), log.level, log.propagate
-    streambin.run([{"x": "007"}], log_format="json")
+    streambin.run([{"x": "007", "z": 1}], log_format="json")
     assert {json.loads(line)["level"] for line in capfd.readouterr().err.splitlines()} == {"warning"}
     assert (log.handlers, log.level, log.propagate) == before
     with pytest.raises(ValueError, match="'text' or 'json'"):

@@ -213,7 +213,7 @@ def test_a_table_whose_log_says_which_rows_count_is_refused(command, folder, log
 def test_a_partition_keeps_its_spelling(command, folder):
     for name in "zip=00501/n=-1/s=a%2Fb", "zip=10001/n=__HIVE_DEFAULT_PARTITION__/s=7":
         (folder / "t" / name).mkdir(parents=True)
-        pq.write_table(rows(0, 1), folder / "t" / name / "part.parquet")
+        pq.write_table(rows(1, 2), folder / "t" / name / "part.parquet")
     command("run", "t", "--ignore", "n", *RUN)
     made = pq.read_table("out.parquet", columns=["zip", "n", "s"]).to_pydict()
     assert made == {"zip": ["00501", "10001"], "n": [-1, None], "s": ["a/b", "7"]}

@@ -217,7 +217,7 @@ def test_whatever_decodes_is_learned_or_rejected_without_a_trace(tmp_path_factor
         state, letters = tmp_path_factory.mktemp("state") / "model.bin", []
         # The one trace that is meant: text in a numeric field counts against its type.
         with mock.patch.object(Columns, "note_refusal"):
-            streambin.run(rows, target="label", state=state, rejects=letters.append)
+            streambin.run([*rows, {"to bin": 1}], target="label", state=state, rejects=letters.append)
         streambin.run([], state=state)
         return state.read_bytes(), {letter["position"] for letter in letters}
 

@@ -79,7 +79,7 @@ def test_what_has_no_such_start_is_refused(log):
         ids(log, "2h")
     with pytest.raises(StreambinError, match="only a queue or a file"):
         ids([{"id": "r0"}], "newest")
-    assert ids([{"id": "r0"}], "oldest") == [0]
+    assert ids([{"id": "r0", "x": 1}], "oldest") == [0]
 
 
 @pytest.mark.parametrize("follow", [False, True])
