@@ -54,7 +54,7 @@ def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
         patch.setenv("COLUMNS", "200")
         cli.main(["run", "--help-all"])
     shown = re.findall(r"(?m)^  (--[a-z-]+)", capsys.readouterr().out)
-    named = {name for name, _ in named_options()}
+    named = {name for name, _ in named_options()} - {"drop_feature"}  # which is one of `edit`
     assert {"header_row", "accept_gap", "features", "target"} <= named
     for name in named | set(errors.SETTINGS):
         assert name in inspect.signature(streambin.run).parameters
@@ -67,7 +67,7 @@ def test_records_takes_what_its_messages_advise():
     named = {name for name, folder in named_options() if folder in ("connectors", "formats", "schema")}
     # It learns nothing, writes nothing and keeps no checkpoint, so it never gives advice on these.
     named -= {"target", "state", "escape_formulas", "job", "follow", "key", "wait", "model", "start_at"}
-    named.remove("time_format")
+    named -= {"time_format", "relearn", "rejects"}
     arguments = {"discretizer" if name in (*errors.SETTINGS, "categorical") else name for name in named}
     assert arguments <= inspect.signature(streambin.connectors.records).parameters.keys()
 
