@@ -19,9 +19,10 @@ from streambin.formats.file_codec import Decoder
 from streambin.formats.layout import Reading
 from streambin.formats.lines import LineSource
 from streambin.schema import names
-from streambin.schema.numerals import Notation
+from streambin.schema.numerals import Notation, is_number
 
 _BATCH = 1000
+_MAX_NOTES = 20
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 _STAND_INS = 0, datetime.time(), datetime.timedelta()
 """What XlsxWriter and its like store for a formula that they cannot calculate: 0, in the cell's format."""
@@ -180,6 +181,8 @@ def _choose(sheets: list[Any], wanted: str | int | None, path: str) -> Any:
     if wanted is None:
         shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
         filled = [sheet for sheet in shown if len(shown) == 1 or _has_values(sheet)] or shown[:1]
+        if len(filled) > 1:
+            filled = [sheet for sheet in filled if not _holds_notes(sheet)]
         if len(filled) == 1:
             return filled[0]
         problem = "has several sheets"
@@ -196,6 +199,15 @@ def _choose(sheets: list[Any], wanted: str | int | None, path: str) -> Any:
 
 def _has_values(sheet: Any) -> bool:
     return any(cell.value is not None for row in _rows(sheet) for cell in row)
+
+
+def _holds_notes(sheet: Any) -> bool:
+    """Tell whether a sheet is a few lines of words, one cell to a line, as a "Read me" is."""
+    rows = ([cell.value for cell in row if cell.value is not None] for row in _rows(sheet))
+    lines = list(itertools.islice(filter(None, rows), _MAX_NOTES + 1))
+    cells = list(itertools.chain.from_iterable(lines))
+    are_words = all(isinstance(cell, str) and not is_number(cell) for cell in cells)
+    return are_words and len(cells) == len(lines) <= _MAX_NOTES
 
 
 def _text(value: Any, mark: str) -> str:

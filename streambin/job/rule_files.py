@@ -1,6 +1,7 @@
 """Rules in a TOML file, as [[rule]] tables whose keys are the arguments of `Rule`."""
 
 import dataclasses
+import io
 import pathlib
 import tomllib
 from typing import Any
@@ -8,12 +9,16 @@ from typing import Any
 from streambin.connectors.sources import Path
 from streambin.errors import StreambinError
 from streambin.estimators.rules import Rule
+from streambin.job import parsers
 from streambin.schema import names
 
 KEYS = [field.name for field in dataclasses.fields(Rule)]
+_NUMERIC_KEYS = "min_share", "cuts", "round_to", "max_bins", "max_categories"
 _MAX_BYTES = 16 << 20
 _HEADING = "start each rule with the line [[rule]]"
 _SYNTAX = "text goes in quotes, a path with backslashes in single quotes, and true and false in lower case"
+_PASTED = {"\u00a0": "a no-break space", "\u201c": "curly quotes", "\u2018": "curly quotes"}
+"""What a word processor or a web page puts in place of TOML's own marks, and looks much the same."""
 
 
 def toml(path: Path, what: str) -> dict[str, Any]:
@@ -23,11 +28,16 @@ def toml(path: Path, what: str) -> dict[str, Any]:
     if len(data) > _MAX_BYTES:
         raise StreambinError(f"{path} is over {_MAX_BYTES >> 20} MB, so it is no file of {what}")
     try:
-        return tomllib.loads(data.decode("utf-8-sig"))
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()  # with any line ends
     except UnicodeError:
         raise StreambinError(f"{path} is not UTF-8 text: save it as that") from None
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise StreambinError(f"{path} is not valid TOML: {error}. In TOML, {_SYNTAX}") from None
+        advice = f"In TOML, {_SYNTAX}"
+        if pasted := [name for mark, name in _PASTED.items() if mark in text]:
+            advice = f"The file holds {pasted[0]}, which must be plain outside a text. {advice}"
+        raise StreambinError(f"{path} is not valid TOML: {error}. {advice}") from None
 
 
 def read(path: Path) -> list[Rule]:
@@ -44,12 +54,20 @@ def rules_of(tables: Any, path: Path) -> list[Rule]:
     rules = []
     for number, table in enumerate(tables, 1):
         try:
-            for key, value in table.items():
+            entries = {key: _unquoted(key, value) for key, value in table.items()}
+            for key, value in entries.items():
                 _check_entry(key, value)
-            rules.append(Rule(**table))
+            rules.append(Rule(**entries))
         except ValueError as error:
             raise StreambinError(f"{path}, rule {number}: {error}") from None
     return rules
+
+
+def _unquoted(key: str, value: Any) -> Any:
+    """Read a number in quotes as a job's file does, under the keys where it cannot be a name."""
+    if key not in _NUMERIC_KEYS:
+        return value
+    return list(map(parsers.number_in, value)) if isinstance(value, list) else parsers.number_in(value)
 
 
 def _check_entry(key: str, value: Any) -> None:

@@ -144,6 +144,13 @@ def test_choosing_a_sheet(command):
     assert read() == CLEAN
 
 
+def test_a_sheet_of_notes_needs_no_flag_but_one_of_numbers_does(command):
+    save([["Exported by the bank"], [], ["on 2 January"]], [HEADER, *ROWS])
+    assert read() == CLEAN
+    save([["x"], [1], [2]], [HEADER, *ROWS])
+    assert "several sheets" in command("run", "in.xlsx", status=1).err
+
+
 def test_a_sheet_that_has_grown(folder):
     rows = [HEADER, *ROWS * 20, [1, "two\nlines", 0]]
     for more, new in ([], 1201), ([], 0), (ROWS, 60):

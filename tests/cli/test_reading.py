@@ -240,6 +240,16 @@ def test_a_narrow_note_is_never_the_header(run, notes, header):
     assert f"--header-row {number} if this is it" in run(notes + header + YEARLY, status=1).err
 
 
+def test_a_file_of_rules_as_people_type_it(command, folder):
+    (folder / "in.csv").write_text(CLEAN, encoding="utf-8")
+    typed = '[[rule]]\rfeatures = "b"\rcuts = ["1.5", 20]\r'
+    (folder / "r.toml").write_bytes(typed.encode())
+    command("run", "in.csv", "--rules", "r.toml", "--state", "s")
+    assert streambin.load("s").cut_points["b"] == (1.5, 20)
+    (folder / "r.toml").write_bytes(typed.replace(" ", "\u00a0").encode())
+    assert "holds a no-break space" in command("run", "in.csv", "--rules", "r.toml", status=1).err
+
+
 def test_a_file_with_no_rows(run):
     assert run("x,y\n").out == "x,y\n"
     assert "is empty" in run("").err
