@@ -57,9 +57,9 @@ class Featureless:
         return any(map(self._is_used, itertools.chain(self._columns.tallies, self._roles.view.text)))
 
     def _is_used(self, name: Any) -> bool:
-        """Tell whether a column has had a value, and is binned or read by a classifier."""
+        """Tell whether a column has had a value, and is binned, or learned to be grouped or predicted from."""
         roles, columns = self._roles, self._columns
-        if roles.predicts and (name in columns.textual or name in columns.grouped):
+        if name in columns.grouped or (roles.predicts and name in columns.textual):
             return True
         return name in columns.tallies and columns.is_binned(name)
 

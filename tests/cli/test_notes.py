@@ -98,13 +98,14 @@ def test_each_thing_is_said_once(command, row, flags, note):
     assert note in said
 
 
-def test_a_new_feature_is_news_only_to_a_frozen_model(command):
+def test_a_new_feature_is_binned_unless_the_model_is_frozen(command):
     command("run", write_json([{"x": 1, "y": 1}]), "--target", "y", "--state", "s")
     path = write_json([{"x": 1, "y": 1}] + [{"x": 1, "z": 2.5, "y": 1}] * 9)
     [said] = notes(result := command("run", path, "--state", "s", "--frozen"))
     assert "'z' is not a numeric feature of the state, so it keeps its raw value" in said
     assert result.out.count("2.5") == 9
-    assert not notes(command("run", path, "--state", "s"))
+    [said] = notes(command("run", path, "--state", "s"))
+    assert "the job begins to bin 'z'" in said
 
 
 @pytest.mark.parametrize("name", ["a=0", "a=5", "a=-1"])
