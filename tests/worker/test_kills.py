@@ -4,16 +4,20 @@ STREAMBIN_KILLS is the number of kills, shared among the sources. STREAMBIN_SEED
 """
 
 import collections
+import contextlib
 import csv
+import datetime
 import itertools
 import json
 import os
 import random
+import re
 
 import late
 import mortal
 import pytest
-from connectors.brokers.servers import RedisServer
+from connectors.brokers.required import require
+from connectors.brokers.servers import KafkaServer, RedisServer, wait_until
 
 import streambin
 from streambin.pipeline.checkpoint import Checkpoint
@@ -67,17 +71,16 @@ BAD_CSV = [
 
 
 class Files:
-    def __init__(self, folder, kind):
-        self.folder, self.kind = folder, kind
+    def __init__(self, folder, kind, to=None):
+        self.folder, self.kind, self.to = folder, kind, to or kind
         self.encode, self.spoilers = (as_csv, BAD_CSV) if kind == "csv" else (as_json, BAD_JSON)
 
-    def job(self, name, bodies):
+    def job(self, name, bodies, columns=COLUMNS):
         (self.folder / name).mkdir()
         source, sink, rejects, state = (
-            self.folder / name / file
-            for file in (f"in.{self.kind}", f"out.{self.kind}", "bad.jsonl", "state")
+            self.folder / name / file for file in (f"in.{self.kind}", f"out.{self.to}", "bad.jsonl", "state")
         )
-        header = [",".join(COLUMNS).encode()] * (self.kind == "csv")
+        header = [",".join(columns).encode()] if self.kind == "csv" else []
         source.write_bytes(b"\n".join([*header, *bodies, b""]))
         starts = itertools.accumulate((body.count(b"\n") + 1 for body in bodies), initial=1 + len(header))
         self.numbers = {line: n for n, line in enumerate(starts)}
@@ -85,7 +88,7 @@ class Files:
 
     def results(self, job):
         with open(job[2], encoding="utf-8", newline="") as file:
-            outputs = list(csv.DictReader(file) if self.kind == "csv" else map(json.loads, file))
+            outputs = list(csv.DictReader(file) if self.to == "csv" else map(json.loads, file))
         rejects = [self.numbers[json.loads(line)["position"]] for line in job[4].read_bytes().splitlines()]
         return outputs, rejects
 
@@ -99,7 +102,7 @@ class Redis:
         self.folder, self.port = folder, server.port
         self.client = redis.Redis("127.0.0.1", server.port)
 
-    def job(self, name, bodies):
+    def job(self, name, bodies, columns=None):
         pipeline = self.client.pipeline(transaction=False)
         for n, body in enumerate(bodies):
             pipeline.xadd(name, {"data": body}, f"1-{n}")
@@ -114,17 +117,70 @@ class Redis:
         return outputs, [int(position.rpartition(b"-")[2]) for position in letters]
 
 
-@pytest.fixture(params=["csv", "jsonl", pytest.param("redis", marks=pytest.mark.broker)])
+class Kafka:
+    encode, spoilers = staticmethod(as_json), BAD_JSON
+
+    def __init__(self, folder, hosts):
+        import confluent_kafka
+
+        self.folder, self.hosts, self.kafka = folder, hosts, confluent_kafka
+        self.settings = {"bootstrap.servers": hosts, "log_level": 0}
+
+    def job(self, name, bodies, columns=None):
+        name = f"{self.folder.name}.{name}"  # The tests share a server, which makes a topic as it is written.
+        producer = self.kafka.Producer(self.settings | {"enable.idempotence": True})
+        for body in bodies:
+            producer.produce(name, body)
+        assert producer.flush(90) == 0
+        url = f"kafka://{self.hosts}/{name}"
+        return [url, "--to", f"{url}.out", "--stop-at-end", "--state", self.folder / name]
+
+    def results(self, job):
+        name = job[-1].name
+        outputs = [json.loads(record.value()) for record in self.read(f"{name}.out")]
+        letters = [dict(record.headers())["streambin_position"] for record in self.read(f"{name}.rejects")]
+        return outputs, [int(re.search(rb"\d+$", position)[0]) for position in letters]
+
+    def read(self, topic):
+        """Return the committed records, once every transaction in the topic has its marker."""
+        settings = self.settings | {"group.id": "tests", "enable.partition.eof": True}
+        first = self.kafka.TopicPartition(topic, 0, self.kafka.OFFSET_BEGINNING)
+        with (
+            contextlib.closing(self.kafka.Consumer(settings)) as committed,
+            contextlib.closing(
+                self.kafka.Consumer(settings | {"isolation.level": "read_uncommitted"})
+            ) as raw,
+        ):
+            wait_until(lambda: committed.get_watermark_offsets(first) == raw.get_watermark_offsets(first))
+            committed.assign([first])
+            records = []
+            while not (record := committed.poll(90)).error():
+                records.append(record)
+        return records
+
+
+@pytest.fixture(scope="module")
+def kafka_server(tmp_path_factory):
+    require(KafkaServer, "confluent_kafka")
+    with KafkaServer(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
+QUEUES = [pytest.param(name, marks=pytest.mark.broker) for name in ("redis", "kafka")]
+
+
+@pytest.fixture(params=["csv", "jsonl", *QUEUES])
 def place(request, tmp_path):
-    if request.param != "redis":
-        yield Files(tmp_path, request.param)
-        return
-    if RedisServer.missing() and os.environ.get("CI", "").lower() not in ("true", "1"):
-        pytest.skip("redis-server is missing")
-    with RedisServer(tmp_path) as server:
-        redis = Redis(tmp_path, server)
-        with redis.client:
-            yield redis
+    if request.param == "kafka":
+        yield Kafka(tmp_path, request.getfixturevalue("kafka_server").hosts)
+    elif request.param == "redis":
+        require(RedisServer, "redis")
+        with RedisServer(tmp_path) as server:
+            redis = Redis(tmp_path, server)
+            with redis.client:
+                yield redis
+    else:
+        yield Files(tmp_path, *request.param.split("-to-"))
 
 
 def make_input(place, rng):
@@ -132,7 +188,7 @@ def make_input(place, rng):
     bodies, good = [], []
     # A file's first rows settle the types, so there the first two are the odd ones. A queue takes the
     # first, and cannot tell before the third that the second was right.
-    odd = {1} if isinstance(place, Redis) else {0, 1}
+    odd = {0, 1} if isinstance(place, Files) else {1}
     for n in range(ROWS):
         row = good_row(n, rng)
         if n > 10 and rng.random() < 0.05:
@@ -174,25 +230,90 @@ def test_rows_in_are_rows_out_and_rejects(place, tmp_path, request):
     )
 
 
-@pytest.mark.broker
-@pytest.mark.parametrize("place", ["redis"], indirect=True)
-def test_late_labels_among_bad_messages(place, tmp_path):
-    rng, kills, rounds, log = random.Random(SEED), 0, itertools.count(), tmp_path / "log"
-    flags = [*late.FLAGS, "--time", "ts", "--wait", "40m", "--classes", "low,high", "--model", "scorecard"]
-    spoilt = [{"id": [1]}, {"label": "hgih"}, {"ts": "noon"}, {"x": "oops"}, *[{}] * 96]
-    bodies = [
-        as_json(one | rng.choice(spoilt) if n > 50 else one) for n, one in enumerate(late.make_messages(800))
-    ]
+def survive(place, bodies, flags, columns=COLUMNS):
+    """Check that killed jobs leave what an unbroken one does. Return its outputs, rejects and state."""
+    rng, kills, rounds, log = random.Random(SEED), 0, itertools.count(), place.folder / "log"
 
     def left(job):
         state = Checkpoint.from_bytes(job[-1].read_bytes())
         return place.results(job), state.model.to_bytes(), state.pipeline().pack()
 
-    unbroken = place.job("unbroken", bodies)
+    unbroken = place.job("unbroken", bodies, columns)
     assert not mortal.run([*unbroken, *flags], log)
-    assert all(place.results(unbroken))
+    expected = left(unbroken)
     while kills < KILLS / 4:
-        broken = place.job(f"broken{next(rounds)}", bodies)
+        broken = place.job(f"broken{next(rounds)}", bodies, columns)
         while mortal.run([*broken, *flags], log, mortal.draw(rng) if kills < KILLS / 4 else None):
             kills += 1
-        assert left(broken) == left(unbroken)
+        assert left(broken) == expected
+    return *expected[0], Checkpoint.from_bytes(unbroken[-1].read_bytes())
+
+
+@pytest.mark.parametrize("place", QUEUES[:1], indirect=True)
+def test_late_labels_among_bad_messages(place):
+    rng = random.Random(SEED)
+    flags = [*late.FLAGS, "--time", "ts", "--wait", "40m", "--classes", "low,high", "--model", "scorecard"]
+    spoilt = [{"id": [1]}, {"label": "hgih"}, {"ts": "noon"}, {"x": "oops"}, *[{}] * 96]
+    bodies = [
+        as_json(one | rng.choice(spoilt) if n > 50 else one) for n, one in enumerate(late.make_messages(800))
+    ]
+    outputs, rejects, _ = survive(place, bodies, flags)
+    assert outputs
+    assert rejects
+
+
+PAYMENT = ["key", "order_id", "when", "schema_version", "amount", "fraud"]
+PAYMENTS, SECONDS_APART = 2400, 10
+
+
+def payments_and_chargebacks(rng):
+    """Only frauds are reported, by messages that repeat the amount. One clock in ten is a day fast."""
+    start, timed = datetime.datetime(2024, 1, 31), []
+    for n in range(PAYMENTS):
+        when = start + datetime.timedelta(seconds=SECONDS_APART * n, days=1 if n % 10 == 7 else 0)
+        amount = round(100 * rng.random(), 2)
+        shared = {"key": f"p{n}", "schema_version": 2, "amount": amount}
+        timed.append((n, shared | {"order_id": 7000 + n, "when": f"{when:%d.%m.%Y %H:%M:%S}"}))
+        if amount > 80:
+            timed.append((n + rng.uniform(1, 100), shared | {"fraud": "yes"}))
+    return [message for _, message in sorted(timed, key=lambda pair: pair[0])]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("place", ["csv", "jsonl", "jsonl-to-csv", *QUEUES], indirect=True)
+def test_chargebacks_with_wrong_clocks(place):
+    messages = payments_and_chargebacks(random.Random(SEED))
+    events = [message for message in messages if "fraud" not in message]
+    unwritable = []
+    if place.encode is as_csv:
+        messages = [dict.fromkeys(PAYMENT) | message for message in messages]
+    elif getattr(place, "to", None) == "csv":
+        unwritable = [1500]
+        messages.insert(1500, events[1300] | {"key": "extra", "coupon": "new"})
+    flags = ["--key", "key", "--target", "fraud", "--unlabelled", "no", "--event", "yes"]
+    flags += ["--time", "when", "--wait", "30m", "--halflife", "2h", "--model", "naive-bayes"]
+    outputs, rejects, state = survive(place, list(map(place.encode, messages)), flags, PAYMENT)
+
+    assert [int(output["order_id"]) for output in outputs] == [event["order_id"] for event in events]
+    assert rejects == unwritable
+    counts = state.waiting.counts
+    assert counts.late == counts.unmatched == counts.twice == 0
+    assert counts.matched == sum(event["amount"] > 80 for event in events)
+    # The rows of the last half hour still wait, and the others have faded since the newest of them.
+    ages = range(0, SECONDS_APART * PAYMENTS - 1800, SECONDS_APART)
+    weight = sum(one.weight for one in state.discretizer.bins("amount"))
+    assert weight == pytest.approx(sum(0.5 ** (age / 7200) for age in ages), rel=0.02)
+    last = zip(events[-300:], outputs[-300:], strict=True)
+    assert sum((event["amount"] > 80) == (output["prediction"] == "yes") for event, output in last) > 285
+
+
+@pytest.mark.long
+def test_a_stray_first_label_under_a_trend(place):
+    rng = random.Random(SEED)
+    rows = [{"n": n, "x": round(rng.random(), 4), "label": ["low", "high"][n % 2]} for n in range(600)]
+    rows[0]["label"] = "unknown"
+    flags = ["--target", "label", "--ignore", "n", "--trend", "auto"]
+    outputs, rejects, state = survive(place, list(map(place.encode, rows)), flags, list(rows[0]))
+    assert sorted([int(output["n"]) for output in outputs] + rejects) == list(range(600))
+    assert len(rejects) <= 3
+    assert set(state.discretizer.classes) == {"low", "high"}
