@@ -222,7 +222,7 @@ def check_three_ways(name, value):
 
 
 KEYS = [name for name in OPTIONS if name != "config"]
-VALUES = [0, 1, 2, -1, 0.25, 5.0, True, "", " ", "3", "AUTO", "7d", "a,b", "k=v", "tab", "no", "nan"]
+VALUES = [0, 1, 2, -1, 0.25, 5.0, True, "", " ", "3", "AUTO", "7d", "a,b", "k=v", "tab", "no", "nan", "excel"]
 
 
 @pytest.mark.parametrize("name", KEYS)
