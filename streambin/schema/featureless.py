@@ -57,7 +57,7 @@ class Featureless:
         return any(map(self._is_used, itertools.chain(self._columns.tallies, self._roles.view.text)))
 
     def _is_used(self, name: Any) -> bool:
-        """Tell whether a column has had a value, and is binned, or learned to be grouped or predicted from."""
+        """Tell whether a column has had a value, and the model learns from it."""
         roles, columns = self._roles, self._columns
         if name in columns.grouped or (roles.predicts and name in columns.textual):
             return True
