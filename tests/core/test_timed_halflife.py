@@ -35,9 +35,9 @@ def faded(days, now):
     return math.fsum(0.5 ** ((now - day) / 7) for day in days)
 
 
-@given(st.lists(st.floats(0, 27), min_size=1, max_size=60))
-def test_a_row_counts_by_its_age_in_whatever_order_it_comes(days):
-    days += [max(days)] * 40  # so that the latest time is no single row's word
+@given(st.lists(st.floats(0, 27), min_size=1, max_size=5), st.lists(st.floats(0, 1), max_size=60))
+def test_a_row_counts_by_its_age_in_whatever_order_it_comes(first, later):
+    days = first + [share * max(first) for share in later]  # Later on, one row alone cannot leap ahead.
     assert weight(at(days)) == pytest.approx(faded(days, max(days)), rel=1e-6)
 
 

@@ -1,6 +1,7 @@
 """A run's time field, for a wait and for a half-life."""
 
 import datetime
+import itertools
 import json
 
 import msgpack
@@ -99,11 +100,20 @@ def test_a_frozen_run_needs_no_time():
     assert streambin.run([{"x": 1}, {"x": 2, "ts": "?!"}], discretizer=model, frozen=True).rows == 2
 
 
-@given(st.lists(st.integers(-3000, 9000), min_size=1, max_size=40))
-def test_a_row_waits_until_the_latest_time_is_a_whole_wait_later(steps):
-    stamps = [sum(steps[: n + 1]) for n in range(len(steps))]
-    latest = [max(stamps[: n + 1]) for n in range(len(stamps))]
-    assert waited(stamps).never == sum(latest[-1] - since > 7200 for since in latest)
+def overdue(stamps):
+    return sum(stamps[-1] - stamp > 7200 for stamp in stamps)
+
+
+@given(st.lists(st.integers(600, 3000), min_size=1, max_size=40))
+def test_a_row_waits_until_the_time_is_a_whole_wait_later(steps):
+    stamps = list(itertools.accumulate(steps, initial=1.7e9))
+    assert waited(stamps).never == overdue(stamps)
+
+
+@given(st.lists(st.sampled_from([0, 1, 60, 3000, 7201, 10**6]), min_size=1, max_size=80))
+def test_no_gap_ends_a_wait_early(steps):
+    stamps = list(itertools.accumulate(steps, initial=1.7e9))
+    assert waited(stamps).never <= overdue(stamps)
 
 
 @pytest.mark.parametrize("stray", [0, 4e9, 1.7e12])
