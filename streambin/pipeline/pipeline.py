@@ -38,7 +38,7 @@ _RARE_ID = -2
 """The id of a categorical feature's bin for rare categories."""
 _FEW_CLASSES = 8
 _MANY_LABELS = 30
-"""So many labels of one class, and none of another, suggest that only that class is reported."""
+"""So many labels, all of one class and fewer than the rows with none, suggest that no other is reported."""
 
 
 class Pipeline:
@@ -259,6 +259,9 @@ class Pipeline:
         else:
             place, data = self._pack_row(waiting, x, None, guess)
 
+        if y is None:
+            waiting.asked += 1
+
         # Then whatever was kept under the same key makes way.
         if label_came_first:
             waiting.labels.remove(key)
@@ -374,7 +377,7 @@ class Pipeline:
             self._warn("one class", f"{problem}: if they are of the other, name it in {option('unlabelled')}")
 
     def _has_one_class(self, waiting: Waiting) -> bool:
-        if waiting.counts.matched < _MANY_LABELS or self.frozen:
+        if self.frozen or not _MANY_LABELS <= waiting.counts.matched < waiting.counts.never:
             return False
         return bool(self._state.classes) and not self._state.knows_two_classes()
 

@@ -14,7 +14,7 @@ cdef class KeyedQueue:
     cpdef object overdue(self, double number, double stamp)
 
 cdef class Waiting:
-    cdef public object wait, counts, unlabelled, seen, done, edits
+    cdef public object wait, counts, unlabelled, seen, asked, done, edits
     cdef public Present present
     cdef public double now
     cdef public KeyedQueue rows, labels

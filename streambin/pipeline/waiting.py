@@ -137,6 +137,8 @@ class Waiting:
         """What a wait in time goes by, unless the model has a present of its own."""
         self.seen, self.now = 0, 0.0
         """How many rows have come, and how many seconds have passed."""
+        self.asked = 0
+        """How many of those rows had a key, and no label of their own."""
         self.rows, self.labels = KeyedQueue(MAX_ROW_BYTES), KeyedQueue(MAX_LABEL_BYTES)
         self.done = collections.OrderedDict[str, bool]()
         """The latest keys that were learned, and whether each has had a label."""
@@ -173,8 +175,7 @@ class Waiting:
 
     def share_not_waiting(self) -> float:
         """Return the share of the rows so far that needed no label from another message; 1 if none came."""
-        waited = self.counts.waiting + self.counts.matched + self.counts.never
-        return max(0.0, 1 - waited / self.seen) if self.seen else 1.0
+        return 1 - self.asked / self.seen if self.seen else 1.0
 
     def place_of(self, x: dict[Any, Any]) -> int | None:
         """Return the place that a row's shape has or would get, if there is room for it."""
@@ -273,6 +274,7 @@ class Waiting:
             "present": pack_present(self.present),
             "now": self.now,
             "seen": self.seen,
+            "asked": self.asked,
             "shapes": [list(shape) for shape in self.shapes],
             "rows": self.rows.pack(),
             "labels": self.labels.pack(),
@@ -294,6 +296,7 @@ class Waiting:
 
             self.unlabelled = DefaultLabel.unpack(content["unlabelled"])
         self.seen = whole("seen", content["seen"], 0, MAX_ROWS)
+        self.asked = whole("asked", content["asked"], 0, self.seen)
         self.shapes = [tuple(as_name(name, "a feature") for name in shape) for shape in content["shapes"]]
         self._places = {shape: place for place, shape in enumerate(self.shapes)}
         require(len(self._places) == len(self.shapes) <= _SHAPES, "a waiting row is damaged")

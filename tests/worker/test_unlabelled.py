@@ -104,6 +104,11 @@ def test_a_table_whose_label_is_mostly_empty(tmp_path):
         assert [row["label"] for row in csv.DictReader(file)] == [row["label"] for row in rows]
 
 
+def test_a_row_that_waits_with_its_own_label_is_still_a_row_if_it_lacks_a_feature():
+    given = [row | ({} if row["id"] % 10 == 9 else {"z": 1.5}) for row in events(200, label=1, w=2.5)]
+    assert streambin.run(given, unlabelled=0, **JOB).rows == 200
+
+
 def test_only_a_wait_that_is_over_gives_the_label():
     reported, twice, too_late = {"id": 2, "label": 1}, {"id": 2, "label": 0}, {"id": 0, "label": 1}
     given = [*events(3), reported, twice, *events(1, 1), {"x": 1.5}, *events(5, 3), too_late]

@@ -96,7 +96,19 @@ def test_a_loaded_model_saves_the_rows_of_its_journal(tmp_path):
 JUNK = [None, -1, 1.5, "x", [], {}, b"\xc1", msgpack.packb(["k", 0, 0.0, b"\x90"]), msgpack.packb([[], []])]
 
 
-PARTS = ["wait", "counts", "unlabelled", "present", "now", "seen", "shapes", "rows", "labels", "done"]
+PARTS = [
+    "wait",
+    "counts",
+    "unlabelled",
+    "present",
+    "now",
+    "seen",
+    "asked",
+    "shapes",
+    "rows",
+    "labels",
+    "done",
+]
 
 
 @pytest.mark.parametrize("part", PARTS)
@@ -120,7 +132,11 @@ def test_damaged_waiting_rows_are_refused_or_harmless(tmp_path, part, caplog):
     [
         ("csv", ["--time", "ts", "--wait", "40m", "--halflife", "3h"]),
         ("jsonl", ["--ignore", "ts", "--wait", "40", "--model", "scorecard"]),
-        ("jsonl", ["--time", "ts", "--wait", "40m", "--unlabelled", "low", "--model", "naive-bayes"]),
+        pytest.param(
+            "jsonl",
+            ["--time", "ts", "--wait", "40m", "--unlabelled", "low", "--model", "naive-bayes"],
+            marks=pytest.mark.long,
+        ),
     ],
 )
 def test_kills_leave_the_files_of_an_unbroken_run(tmp_path, kind, more):

@@ -12,6 +12,8 @@ def migrate(waiting: dict[str, Any]) -> None:
     items = msgpack.unpackb(waiting["rows"], max_map_len=0)
     items[3::4] = map(without_note, items[3::4])
     waiting["rows"], waiting["unlabelled"] = msgpack.packb(items), None
+    counts = waiting["counts"]
+    waiting["asked"] = min(counts["waiting"] + counts["matched"] + counts["never"], waiting["seen"])
 
 
 def migrate_entry(entry: bytes) -> bytes:
