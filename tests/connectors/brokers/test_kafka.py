@@ -158,6 +158,30 @@ def test_a_topic_made_again_under_a_running_worker_is_a_gap(kafka, names, start,
     assert [item.record for item in kafka.read(names.sink)] == unbroken(old + new)[0]
 
 
+@pytest.mark.parametrize("replaced", ["sink", "checkpoint"])
+def test_a_running_worker_carries_on_in_a_topic_of_its_own_that_was_made_again(kafka, names, start, replaced):
+    rows = make_rows(30)
+    kafka.create(names.source)
+    kafka.put(names.source, rows[:10])
+    arguments = [kafka.url(names.source), "--to", kafka.url(names.sink), "--job", names.sink, *FLAGS]
+    process = start(*arguments)
+    wait_until(lambda: len(kafka.read(names.sink)) == 10)
+    process.send(signal.SIGSTOP)
+    topic = names.sink if replaced == "sink" else f"streambin.{names.sink}.checkpoint"
+    kafka.delete(topic)
+    kafka.create(topic, 1 if replaced == "sink" else 2)
+    process.send(signal.SIGCONT)
+    if replaced == "checkpoint":
+        process.wait_for("is back")
+    kafka.put(names.source, rows[10:20])
+    wait_until(lambda: any(item.record["n"] == 19 for item in kafka.read(names.sink)))
+    process.kill()
+    kafka.put(names.source, rows[20:])
+    assert start(*arguments, "--stop-at-end").wait() == 0
+    gone = 10 if replaced == "sink" else 0
+    assert [item.record for item in kafka.read(names.sink)] == unbroken(rows)[0][gone:]
+
+
 def test_a_job_goes_on_after_its_source_and_checkpoints_are_compacted(other_kafka, names):
     kafka, rows, checkpoints = other_kafka, make_rows(60), f"streambin.{names.sink}.checkpoint"
     eager = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
