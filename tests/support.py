@@ -2,12 +2,14 @@
 
 import math
 
+import msgpack
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import strategies as st
 
 import streambin
+from streambin.snapshots import envelope
 
 METHODS = [name for name in streambin.methods.BY_NAME if name not in ("variance", "camna-fine")]
 UNSUPERVISED = ["uniform", "quantile", "kmeans"]
@@ -72,3 +74,13 @@ def two_classes(n, features=3, seed=0):
     rng = np.random.default_rng(seed)
     y = rng.integers(2, size=n)
     return pd.DataFrame({f"x{i}": rng.normal(size=n) + y * (i % 3) for i in range(features)}), pd.Series(y)
+
+
+def as_version_2(model, **changes):
+    """Return a discretizer that forgets by rows as version 2 would have stored it, but for the `changes`."""
+    body = envelope.unseal(model.to_bytes())
+    del body["first_targets"], body["row_weights"], body["present"]
+    numbers, unlabelled = body["clock"]
+    clock = [numbers[:24] + np.array([math.nan, math.nan], "<f8").tobytes(), unlabelled, 0, 0]
+    body |= {"origin": None, "even_smoothing": False, "clock": clock} | changes
+    return msgpack.packb(msgpack.unpackb(envelope.seal(body)) | {"version": 2})

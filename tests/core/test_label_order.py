@@ -1,9 +1,9 @@
 """`halflife="auto"` takes no run of one label for a change, and shows no memory that is too thin."""
 
-import msgpack
 import numpy as np
 import pandas as pd
 import pytest
+from support import as_version_2
 
 import streambin
 from streambin import Discretizer, NaiveBayes
@@ -78,13 +78,10 @@ def test_a_memory_with_few_events_is_not_shown():
         assert model.memory != 512
 
 
-def as_version_2(model, chosen):
-    body = envelope.unseal(model.to_bytes())
-    del body["first_targets"], body["row_weights"]
-    numbers = np.frombuffer(body["memories"], "<f8")[:13].copy()
+def with_memory(model, chosen):
+    numbers = np.frombuffer(envelope.unseal(model.to_bytes())["memories"], "<f8")[:13].copy()
     numbers[2] = chosen
-    body |= {"origin": None, "even_smoothing": False, "memories": numbers.tobytes()}
-    return msgpack.packb(msgpack.unpackb(envelope.seal(body)) | {"version": 2})
+    return as_version_2(model, memories=numbers.tobytes())
 
 
 @pytest.mark.parametrize(
@@ -94,4 +91,4 @@ def as_version_2(model, chosen):
 def test_a_migrated_model_shows_a_memory_with_enough_weight(rate, chosen, memory):
     model = Discretizer(halflife="auto")
     model.learn_many(*rows(6000, rate))
-    assert streambin.from_bytes(as_version_2(model, chosen)).memory == memory
+    assert streambin.from_bytes(with_memory(model, chosen)).memory == memory

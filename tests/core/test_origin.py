@@ -1,15 +1,13 @@
 """Numeric targets keep their digits, whichever of them comes first."""
 
-import msgpack
 import numpy as np
 import pandas as pd
 import pytest
-from support import fed
+from support import as_version_2, fed
 
 import streambin
 from streambin import Discretizer, Rule
 from streambin.estimators.discretizer import state_of
-from streambin.snapshots import envelope
 
 STRAY = 999999999.0
 
@@ -89,10 +87,7 @@ def poisoned_by_version_2():
     state_of(model).first_targets = [STRAY] * 5
     model.learn_many(X[1:], y[1:])
     assert 2.5 not in model.cut_points["x"]
-    body = envelope.unseal(model.to_bytes())
-    del body["first_targets"], body["row_weights"]
-    sealed = msgpack.unpackb(envelope.seal(body | {"origin": STRAY, "even_smoothing": False}))
-    return msgpack.packb(sealed | {"version": 2})
+    return as_version_2(model, origin=STRAY)
 
 
 def test_a_model_that_version_2_left_with_a_stray_origin_recovers():
