@@ -134,7 +134,7 @@ def test_a_field_that_records_lack_fails_the_check(folder, command, shifted):
     records = loans(1).to_json(orient="records", lines=True).splitlines(keepends=True)
     renamed = [line.replace('"age"', '"years"') for line in records]
     (folder / "few.jsonl").write_text("".join(renamed[200:210]))
-    assert "no row has 'age'" in command("check", "model.bin", "few.jsonl", status=1).err
+    assert "no column 'age'" in command("check", "model.bin", "few.jsonl", status=1).err
     (folder / "half.jsonl").write_text("".join(records[:1000] + renamed[1000:]))
     assert "for 'age'" in shifted("check", "model.bin", "half.jsonl", "--max-psi", "0.25").err
     newer = fit(loans(1))

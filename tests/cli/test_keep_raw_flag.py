@@ -83,11 +83,11 @@ def test_a_column_that_turns_to_text_has_an_empty_bin(tmp_path):
 
 
 def test_nested_bins_are_beside_their_values():
-    outputs, rules = [], [Rule("s.t", cuts=[1])]
-    more = {"nested": True, "target": "y", "model": "naive-bayes", "history": lambda _: None}
+    outputs, history, rules = [], [], [Rule("s.t", cuts=[1])]
+    more = {"nested": True, "target": "y", "model": "naive-bayes", "history": history.append}
     model = Discretizer(keep_raw=True, rules=rules)
     streambin.run([{"s": {"t": 2}, "y": 1}] * 2, outputs.append, discretizer=model, **more)
-    added = {"streambin_version": 1, "prediction": 1, "probability": 1.0}
+    added = {"streambin_version": history[0]["version"], "prediction": None, "probability": None}
     assert outputs[1] == {"s": {"t": 2, "t_bin": 1}, "y": 1} | added
 
 

@@ -60,7 +60,7 @@ def test_a_measurement_gets_no_note(caplog, name, value):
     "more",
     [
         {"ignore": ["seq"]},
-        {"key": "seq", "target": "level", "discretizer": Discretizer("variance", features=["x"])},
+        {"key": "seq", "target": "level", "discretizer": Discretizer("variance")},
         {"discretizer": Discretizer("quantile", features=["seq"])},
         {"discretizer": Discretizer("quantile", rules=[Rule("seq", max_bins=3)])},
     ],
