@@ -19,7 +19,8 @@ def refuse(
 ) -> None:
     """Raise StreambinError if a file's `batches` have rows from before any of a state's `positions`.
 
-    `replaced` is the mark of what the file's name held last. Only with `if_unsure` is a doubt enough.
+    `replaced` is the mark of what the file's name held last. The file may be an edit of that, so with
+    `if_unsure` a doubt about those rows is enough.
     """
     latest_first = reversed(list(positions.items()))
     known = {mark: (name, sample) for name, one in latest_first for mark, sample in samples_of(one).items()}
@@ -27,14 +28,13 @@ def refuse(
         raise _doubt(f"{path} has changed, and an earlier release kept too little of it to tell how")
     if not known:
         return
-    found = overlaps(batches, [sample for _, sample in known.values()])
+    found = overlaps(batches, [(sample, mark.lines) for mark, (_, sample) in known.items()])
     for (mark, (name, _)), overlap in zip(known.items(), found, strict=True):
         whence = "before it was changed" if mark == replaced else f"from {name}"
         if overlap is Overlap.SURE:
             problem = f"{path} holds rows that were learned {whence}"
             raise _refusal(problem, "start a new state, give a file of only the new rows")
-        may_be_edited = overlap is Overlap.TOO_SHORT and mark == replaced
-        if if_unsure and (overlap is Overlap.TOO_ALIKE or may_be_edited):
+        if if_unsure and overlap is Overlap.UNSURE and mark == replaced:
             raise _doubt(f"{path} may hold rows that were learned {whence}, but they are too alike to tell")
 
 

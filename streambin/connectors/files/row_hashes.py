@@ -24,6 +24,7 @@ Hashes = NDArray[np.uint32]
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(["", "?", "na", "n/a", "nan", "null"], math.nan)
 _NUMBER_STARTS = frozenset("0123456789+-.")
 _DATE = re.compile(r"(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})")
+_TIMESTAMP = re.compile(r"2[01]\d\d-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d{1,6})?", re.ASCII)
 _MIDNIGHT = datetime.time()
 _EPOCH = datetime.datetime(1970, 1, 1)
 _FLOAT32_WHOLES = 2.0**24
@@ -52,7 +53,21 @@ def _column(batch: ColumnBatch, name: Any) -> NDArray[np.float64]:
     numbers = batch.numbers(name, ".").copy()
     if len(others := np.flatnonzero(~np.isfinite(numbers))):
         values, places = batch.distinct(name, others)
-        numbers[others] = np.array(list(map(_as_number, values)))[places]
+        numbers[others] = _as_numbers(values)[places]
+    return numbers
+
+
+def _as_numbers(values: Sequence[Any]) -> NDArray[np.float64]:
+    """Do as `_as_number` does, and quickly for timestamps, which differ in every row."""
+    if not all(type(value) is str and _TIMESTAMP.fullmatch(value) for value in values):
+        return np.array(list(map(_as_number, values)))
+    try:
+        times = np.array(values, "datetime64[us]")
+    except ValueError:  # such as 30 February
+        return np.array(list(map(_as_number, values)))
+    numbers = times.astype(np.int64) / 1e6
+    for place in np.flatnonzero(times == times.astype("datetime64[D]")):
+        numbers[place] = _as_number(values[place])
     return numbers
 
 

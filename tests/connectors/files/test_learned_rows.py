@@ -154,6 +154,35 @@ def test_rows_too_alike_to_tell_stop_the_run():
     assert_refused(save(rows[1:], "in.csv"), "too alike to tell")
 
 
+DAYS = {
+    "sales by store": lambda rng: {"store": [f"s{n}" for n in range(300)], "x": rng.poisson(1, 300)},
+    "rare errors": lambda rng: {"x": (rng.random(500) < 0.01) * rng.integers(1, 4, 500)},
+    "frequent errors": lambda rng: {"x": (rng.random(500) < 0.3) * rng.integers(1, 4, 500)},
+    "on or off": lambda rng: {"x": rng.integers(0, 2, 500)},
+}
+
+
+@pytest.mark.parametrize("day", DAYS)
+def test_daily_files_that_share_rows_by_chance_are_all_learned(day):
+    rng = np.random.default_rng(0)
+    days = [pd.DataFrame(DAYS[day](rng)) for _ in range(6)]
+    for n, rows in enumerate(days):
+        model = streambin.run(save(rows, f"{n}.csv"), state="state").model
+    assert model.n_rows == sum(map(len, days))
+
+
+def test_one_equal_row_does_not_stop_the_run():
+    rows = varied(50)
+    run(save(rows, "in.csv"))
+    assert run(save(rows[7:8], "one.csv")) == 1
+
+
+def test_timestamps_have_the_same_hashes_as_text_and_as_times():
+    rows = varied(100).assign(day=pd.date_range("2024-01-01", periods=100, freq="7200250ms"))
+    run(save(rows, "in.parquet"))
+    assert_refused(save(rows.sort_values("x"), "sorted.csv"))
+
+
 def test_a_followed_file_that_was_edited_stops_the_run():
     follow = {"follow": True, "stop_at_end": True}
     run(save(varied(100), "in.csv"), **follow)
