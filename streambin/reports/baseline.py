@@ -1,6 +1,7 @@
 """The population stability index: the one measure behind every report of a shift, and the metrics."""
 
 import abc
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -91,12 +92,31 @@ class Baseline(abc.ABC):
     def of_records(self, counts: Floats, records: int) -> Shift:
         """Measure the `counts` of so many records. Those that lack an expected field count as missing it."""
         counts = counts.copy()
-        if self.is_expected:
-            presence = self.learned.presence
-            variance = records * presence * (1 - presence) * (1 + records / max(1.0, self.learned.rows))
-            usual = records * presence - _STANDARD_ERRORS * math.sqrt(variance)
-            counts[-1] += max(0.0, usual - counts.sum())
+        counts[-1] += self._unusual_absences(float(counts.sum()), records)
         return self.measure(counts, float(counts.sum()))
+
+    def with_absences(self, newer: Population) -> Population:
+        """Return another model's population, in which records that lack an expected field are missing it."""
+        if not (newer.rows and newer.presence):
+            return newer
+        records = newer.rows / newer.presence
+        absent = self._unusual_absences(newer.rows, records)
+        return dataclasses.replace(
+            newer,
+            values=np.append(newer.values, math.nan),
+            weights=np.append(newer.weights, absent * newer.weights.sum() / newer.rows),
+            rows=newer.rows + absent,
+            presence=(newer.rows + absent) / records,
+        )
+
+    def _unusual_absences(self, present: float, records: float) -> float:
+        """Return how many more of the `records` lack the field than chance explains."""
+        if not self.is_expected:
+            return 0.0
+        presence = self.learned.presence
+        variance = records * presence * (1 - presence) * (1 + records / max(1.0, self.learned.rows))
+        usual = records * presence - _STANDARD_ERRORS * math.sqrt(variance)
+        return max(0.0, usual - present)
 
     def measure(self, counts: Floats, rows: float) -> Shift:
         """Measure the `counts` of each cell, which are worth so many rows."""

@@ -92,7 +92,8 @@ class Stability:
         self.only_newer += [name for name in in_new if name not in in_old]
         self.only_older += [name for name in in_old if name not in in_new]
         for name in filter(in_new.__contains__, in_old):
-            baseline, now = Categories(older.population(name)), newer.population(name)
+            baseline = Categories(older.population(name))
+            now = baseline.with_absences(newer.population(name))
             since = _shares_since(baseline.weights, baseline.count(now.values, now.weights), exact=False)
             psi, psi_since = _indexes(baseline, now, has_grown=self.continued and since is not None)
             self.text.append({"name": name, "psi": psi.psi, "psi_since": psi_since})
@@ -202,7 +203,8 @@ def _in_bins(rows: Population, view: View, cuts: list[float]) -> Floats:
 def _change(
     old: FeatureSummary, new: FeatureSummary, old_view: View, new_view: View, continued: bool
 ) -> Change:
-    baseline, now = of_binned(old_view, old.name), population.learned(new_view, old.name)
+    baseline = of_binned(old_view, old.name)
+    now = baseline.with_absences(population.learned(new_view, old.name))
     exact = _is_exact(old) and _is_exact(new)
     whole, psi_since = _indexes(baseline, now, continued)
     cuts = old.cut_points

@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streambin
+from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import scored_text
 from streambin.reports import layout, overlay, plot
 from streambin.reports.stability import Stability
 
@@ -164,3 +166,21 @@ def test_categories_and_special_values_are_counted_into_the_older_bins():
     change = Stability(view_of(newer), view_of(older))
     assert change.features[0].newer_shares[-3:] == [0.25, 0.5, 0]
     assert b"special 9" in plot.render(change.overlay(), "svg", overlay.draw)
+
+
+@pytest.mark.parametrize("make", [streambin.Discretizer, streambin.NaiveBayes, streambin.Scorecard])
+def test_a_field_that_has_stopped_arriving_has_shifted_and_a_sparse_one_has_not(make):
+    def learn(model, lost=()):
+        for n in range(400):
+            row = {"x": n % 5, "kept": n % 7, "city": "abc"[n % 3]} | ({} if n % 4 else {"sparse": n % 3})
+            model.learn_one({name: row[name] for name in row if name not in lost}, n % 2)
+        return model
+
+    older = learn(make())
+    newer = learn(copy.deepcopy(older), lost=["x", "city"])
+    views = [view_of(bins_of(model)) for model in (newer, older)]
+    change = Stability(*views, text=(scored_text(newer), scored_text(older)))
+    shifted = {name for name, psi in change.indexes().items() if psi > 0.01}
+    assert shifted == ({"x"} if make is streambin.Discretizer else {"x", "city"})
+    assert change.features[0].since_shares[-1] == pytest.approx(1)
+    assert change.features[0].newer_shares[-1] == pytest.approx(0.5)
