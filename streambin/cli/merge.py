@@ -80,11 +80,16 @@ def _fingerprint(checkpoint: Checkpoint) -> bytes:
 
 
 def _is_merge_of(path: str, inputs: Sequence[bytes]) -> bool:
-    """Tell whether a state was merged from some of the `inputs`, and has learned nothing else since."""
+    """Tell whether a state is an earlier merge of any of the `inputs`, and nothing would be lost with it.
+
+    So it has learned nothing since, and its other inputs are still there, as when a window of days moves on.
+    """
+    folder = os.fsencode(os.path.dirname(os.path.realpath(path)))
     earlier = Checkpoint.from_bytes(storage.read(path))
     match earlier.extras.get(_MERGED):
-        case {"inputs": list(names), "model": model}:
-            return all(name in inputs for name in names) and model == _fingerprint(earlier)
+        case {"inputs": list(names), "model": model} if any(name in inputs for name in names):
+            are_there = all(os.path.isfile(os.path.join(folder, name)) for name in names)
+            return are_there and model == _fingerprint(earlier)
     return False
 
 

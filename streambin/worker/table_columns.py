@@ -15,8 +15,8 @@ from streambin.schema.preview import PREDICTION, VERSION, Heading
 class TableColumns:
     """Settles a table's columns, and is the feed's `Screen`: a row that does not fit is a bad row.
 
-    The columns are those that the file already has. A new one gets the fields of the source's first rows, or
-    on a queue those of the first message, and the target. The `sink` must take its heading from here.
+    The columns are those that the file already has. A new one gets the target and every field of a finished
+    file, or those of a stream's first rows. The `sink` must take its heading from here.
     """
 
     sink: StreamSink

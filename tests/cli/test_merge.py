@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 import streambin
@@ -59,7 +61,13 @@ def test_only_an_earlier_merge_of_the_same_states_is_replaced(command, folder, t
     (folder / "more.csv").write_text("".join(table(10, 5)))
     command("merge", "a", "b", "--to", "learning")
     command("run", "more.csv", "--state", "learning")
-    for *states, to in ["a", "b"], ["a", "link"], ["a", "c"], ["a", "b", "learning"]:
+    for name in "old", "new":
+        shutil.copy("a", name)
+    command("merge", "old", "b", "--to", "window")
+    command("merge", "b", "new", "--to", "window")
+    (folder / "new").unlink()
+    refused = ["a", "b"], ["a", "link"], ["old", "c"], ["a", "b", "window"], ["a", "b", "learning"]
+    for *states, to in refused:
         before = (folder / to).read_bytes()
         assert "will not overwrite" in command("merge", *states, "--to", to, status=1).err
         assert (folder / to).read_bytes() == before

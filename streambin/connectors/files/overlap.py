@@ -79,7 +79,7 @@ def overlaps(batches: Iterable[Sequence[Message]], samples: Sequence[tuple[Sampl
 
 def _judge(sample: Sample, learned: int, rows: _Tally, stretches: _Tally) -> Overlap:
     sampled = np.unique(_rows_of(sample))
-    if not (found := np.count_nonzero(rows.counts(sampled))):
+    if not (found := int(np.count_nonzero(rows.counts(sampled)))):
         return Overlap.NONE
     # A short file cannot show how much its rows would repeat, but the sample may.
     _, repeats = np.unique(_rows_of(sample[:-1]), return_counts=True)

@@ -66,7 +66,7 @@ def _as_numbers(values: Sequence[Any]) -> NDArray[np.float64]:
     except ValueError:  # such as 30 February
         return np.array(list(map(_as_number, values)))
     numbers = times.astype(np.int64) / 1e6
-    for place in np.flatnonzero(times == times.astype("datetime64[D]")):
+    for place in np.flatnonzero(times == times.astype("datetime64[D]")).tolist():
         numbers[place] = _as_number(values[place])
     return numbers
 
