@@ -175,9 +175,9 @@ class Feed:
         kept.waiting, waiting.wait = waiting, wait
         return waiting
 
-    def survey(self, preview: Preview) -> None:
+    def survey(self, preview: Preview, *, every_field: bool = False) -> None:
         """Hold a source's first rows against the job, so that a refusal comes before any output."""
-        self.reader.survey(preview, must_bin=True)
+        self.reader.survey(preview, must_bin=True, every_field=every_field)
         view = self.roles.view
         if preview.finished and self.reader.learns_classes and view.settings.classes is None:
             view.hush("event")  # It was looked for to the end, so a late one is no surprise.

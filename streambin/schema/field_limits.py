@@ -1,5 +1,7 @@
 """How many new fields a record may bring, so that one record cannot make every later row cost more."""
 
+import collections
+from collections.abc import Iterable
 from typing import Any
 
 from streambin.core.views import View
@@ -8,6 +10,9 @@ from streambin.schema import complaints
 from streambin.schema.columns import MAX_COLUMNS, Columns
 from streambin.schema.message import Message
 from streambin.schema.preview import Preview
+
+_WITNESSES = 20
+"""So many values settle the kind of a late field, which one stray value must not."""
 
 
 class FieldLimits:
@@ -26,6 +31,22 @@ class FieldLimits:
             if message.error is None and self._objection(len(new), len(met)) is None:
                 kept.append(message)
                 met.update(new)
+        return kept
+
+    def with_later_fields(self, records: Iterable[Message], names: list[Any]) -> list[Message]:
+        """Return the first few `records` that hold each field beyond `names`, if the limits let it in."""
+        kept, settled, seen = [], set(names), collections.Counter[Any]()
+        for message in records:
+            if message.error is not None or message.record.keys() <= settled:
+                continue
+            late = message.record.keys() - settled
+            new = [name for name in late if name not in seen]
+            too_many = len(names) + len(seen) + len(new) > MAX_COLUMNS
+            if too_many or sum(map(self._columns.is_new, new)) > self._limit:
+                continue
+            kept.append(message)
+            seen.update(late)
+            settled.update(name for name in late if seen[name] == _WITNESSES)
         return kept
 
     def check(self, names: list[Any]) -> None:

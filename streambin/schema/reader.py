@@ -112,10 +112,11 @@ class Reader:
 
     # A source's first rows.
 
-    def survey(self, preview: Preview, *, must_bin: bool = False) -> None:
+    def survey(self, preview: Preview, *, must_bin: bool = False, every_field: bool = False) -> None:
         """Check the names that the user gave, and settle from a source's first rows what they can settle.
 
-        With `must_bin`, a file that has nothing to bin is refused.
+        With `must_bin`, a file that has nothing to bin is refused. With `every_field`, a file of records is
+        read to its end for the fields that its first rows lack.
         """
         self.preview, roles = preview, self.roles
         if self.nested:
@@ -135,7 +136,9 @@ class Reader:
             LabelPreview(roles, self.missing, self.labels).check(preview)
         if self.reads_time:
             self.times.survey(preview, roles.time)
-        values = self._first_values(preview, sample, filter(roles.is_feature, self.names))
+        later = self._limits.with_later_fields(preview.later, self.names) if every_field else []
+        self.names = list(dict.fromkeys([*self.names, *(name for one in later for name in one.record)]))
+        values = self._first_values(preview, sample + later, filter(roles.is_feature, self.names))
         cells = any(message.cells for message in preview.sample)
         self.columns.survey(preview, values, cells, self._given_notation)
         if preview.finished:  # How much a pipe has shown is a matter of timing, which must not decide.

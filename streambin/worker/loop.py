@@ -133,7 +133,7 @@ class Worker:
         while not self._last_row.open_source():
             self._restore()
         if isinstance(route.source, Tabular) and route.source.preview is not None:
-            self._feed.survey(route.source.preview)  # A wrong name must not leave an output behind.
+            route.survey(route.source.preview)  # A wrong name must not leave an output behind.
         for sink in route.sinks:
             self._opened.callback(sink.close)
             sink.open(checkpointer.checkpoint.sinks.get(sink.name))
@@ -299,7 +299,7 @@ class Worker:
         self._result.model = checkpointer.restore(keep_positions=True)
         self._share_counts()
         if preview is not None:
-            self._feed.survey(preview)
+            self._route.survey(preview)
         if route.history is not None:
             route.history.follow(checkpointer.frozen_state)
         self._send_history()

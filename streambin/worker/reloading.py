@@ -101,7 +101,7 @@ class Reloader:
         if new.pipeline.predicts != old.pipeline.predicts:
             raise StreambinError("only one of the two models predicts, so outputs would have other fields")
         if old.reader.preview is not None:
-            new.survey(old.reader.preview)
+            self._route.survey(old.reader.preview, new)
         if lost := _lost_option(old.reader, new.reader):
             raise StreambinError(f"it would read messages otherwise: start the run with {lost} to keep that")
         format = self._route.table_format()

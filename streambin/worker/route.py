@@ -25,7 +25,7 @@ from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.pipeline.feed import Destination, Feed, Screen
 from streambin.pipeline.waiting import Wait
 from streambin.schema.batch import BinnedColumns, ColumnBatch
-from streambin.schema.preview import Heading
+from streambin.schema.preview import Heading, Preview
 from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
 from streambin.worker.history import SECONDS_BEFORE_QUEUE, FileHistory, History, SinkHistory
@@ -210,7 +210,13 @@ class Route:
             remember(positions, name, own)
 
     def read(self) -> Sequence[Message] | None:
-        return sources.read(self.source, self.feed.reader, self.feed.survey)
+        return sources.read(self.source, self.feed.reader, self.survey)
+
+    def survey(self, preview: Preview, twin: Feed | None = None) -> None:
+        """Show the source to the feed or to its `twin`. A table's header must have room for the last row."""
+        is_table = self._file is not None and self._file.format(Heading({}, preview)) != "jsonl"
+        every_field = is_table and preview.header is None and preview.finished
+        (twin or self.feed).survey(preview, every_field=every_field)
 
     # Writing.
 

@@ -1,4 +1,4 @@
-"""A record that does not fit a table's columns is a bad row, and never stops a job for good."""
+"""A table has room for every field of its first file. A later record that does not fit is a bad row."""
 
 import json
 
@@ -26,22 +26,51 @@ def saved(records):
     return "in.jsonl"
 
 
+def table(name):
+    return (pd.read_csv if name.endswith(".csv") else pd.read_parquet)(name)
+
+
 def keys(name):
-    return list((pd.read_csv if name.endswith(".csv") else pd.read_parquet)(name).key)
+    return list(table(name).key)
 
 
 @pytest.mark.parametrize("to", TABLES)
 @pytest.mark.parametrize("options", [{}, {"keep_raw": True}, {"output": "onehot"}, {"nested": True}])
-def test_a_new_field_stops_the_run_at_its_row_until_that_is_set_aside(to, options):
+def test_a_field_that_comes_late_in_a_file_has_its_column(to, options):
+    records = rows(0, 1040)
+    for n, record in enumerate(records[1010:]):
+        record |= {"fee": n * 0.5, "note": "new"}
+    streambin.run(saved(records), to, target="y", **options)
+    lines = []
+    streambin.run("in.jsonl", lines.append, target="y", **options)
+    found, expected = table(to), pd.DataFrame(lines)
+    assert list(found.key) == list(expected.key)
+    assert list(found.note.fillna("")) == [""] * 1010 + ["new"] * 30
+    for name in expected.filter(like="fee"):
+        has_value = expected[name].notna()
+        assert has_value.any()
+        assert list(found[name][has_value]) == list(expected[name][has_value])
+
+
+def test_a_late_record_with_too_many_fields_adds_no_column():
     records = rows(0, 1020)
-    records[1010]["new"] = {"n": 5}
-    job = {"target": "y", "state": "state", **options}
+    records[1010] |= {"a": 1, "b": 2, "c": 3}
+    result = streambin.run(saved(records), "out.csv", max_new_fields=2, rejects=lambda letter: None)
+    assert (result.rejected, list(table("out.csv"))) == (1, ["key", "x", "late", "y"])
+
+
+@pytest.mark.parametrize("to", TABLES)
+def test_a_field_that_a_written_table_lacks_stops_the_run_at_its_row_until_that_is_set_aside(to):
+    records = rows(0, 20)
+    job = {"target": "y", "state": "state"}
+    streambin.run(saved(records[:5]), to, **job)
+    records[10]["new"] = {"n": 5}
     for _ in range(2):
-        with pytest.raises(RecordError, match=r"row 1011: the field 'new.* is not a column of out"):
+        with pytest.raises(RecordError, match=r"row 11: the field 'new' is not a column of out"):
             streambin.run(saved(records), to, **job)
     letters = []
-    assert streambin.run("in.jsonl", to, rejects=letters.append, **job).model.n_rows == 1019
-    assert [json.loads(letter["message"]) for letter in letters] == [records.pop(1010)]
+    assert streambin.run("in.jsonl", to, rejects=letters.append, **job).model.n_rows == 19
+    assert [json.loads(letter["message"]) for letter in letters] == [records.pop(10)]
     assert keys(to) == [record["key"] for record in records]
 
 
