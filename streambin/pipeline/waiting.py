@@ -173,10 +173,6 @@ class Waiting:
         """Tell whether a row that waits no more has had a label. Return None if no such row is remembered."""
         return self.done.get(key)
 
-    def share_not_waiting(self) -> float:
-        """Return the share of the rows so far that needed no label from another message; 1 if none came."""
-        return 1 - self.asked / self.seen if self.seen else 1.0
-
     def place_of(self, x: dict[Any, Any]) -> int | None:
         """Return the place that a row's shape has or would get, if there is room for it."""
         return self._places.get(tuple(x), len(self.shapes) if len(self.shapes) < _SHAPES else None)

@@ -31,6 +31,11 @@ _FURTHER_ROWS = 2 * USUAL_CATEGORIES
 class WaitingRows(Protocol):
     """What a reader may ask about the rows that wait for their labels."""
 
+    seen: int
+    """How many rows have come."""
+    asked: int
+    """How many of them needed a label from another message."""
+
     @property
     def is_timed(self) -> bool:
         """Whether they wait for a length of time, and not for a number of rows."""
@@ -42,9 +47,6 @@ class WaitingRows(Protocol):
 
     def had_label(self, key: str) -> bool | None:
         """Tell whether a row that waits no more has had a label. Return None if no such row is remembered."""
-
-    def share_not_waiting(self) -> float:
-        """Return the share of the rows so far that needed no label from another message."""
 
     def holding(self, name: Any) -> int:
         """Return how many of the rows have a feature."""

@@ -7,8 +7,11 @@ from streambin import Discretizer, Rule
 
 IDS = ["ID", "id", "order_id", "orderId", "OrderID", "Order ID", "userid", "order.id", "uuid", "made_by_id"]
 TIMES = ["Time", "ts", "TimeStamp", "timestamp_ms", "event_time", "order_date", "createdAt", "sent_at_utc"]
+IDS += ["txnid", "parent_orderid", "id_order"]
+TIMES += ["order_time", "TransactionTime", "created_at_date"]
 LIKE_IDS = ["humid", "paid", "COVID", "has_id", "id_checks", "id_01", "n_ids", "clicks_per_id"]
 LIKE_TIMES = ["response_time", "Reaction.Time", "time_on_site", "time_ms", "sales_to_date", "1007_s_at"]
+LIKE_TIMES += ["balance_at_end_date", "speed_on", "mean_ts", "avg_order_time"]
 ROWS = [{"order_id": 7199 + n, "x": n % 7, "y": n % 2} for n in range(30)]
 
 

@@ -92,3 +92,30 @@ def test_rows_with_their_own_labels_and_gaps_stay_rows(share_waiting):
 
 def test_labelled_rows_may_share_a_key():
     assert streambin.run([event(n) | label(n) | {"id": n % 3} for n in range(50)], **JOB).rows == 50
+
+
+@pytest.mark.parametrize(
+    ("keys", "features", "gaps", "share_waiting"),
+    [(20, 4, 0.05, 0), (600, 2, 0.08, 0), (600, 8, 0.4, 0.7)],
+    ids=["shared keys", "two features", "very sparse"],
+)
+def test_sparse_rows_with_their_own_labels_all_get_outputs(keys, features, gaps, share_waiting):
+    rng, rows = random.Random(1), []
+    for n in range(600):
+        values = {f"x{j}": rng.random() for j in range(features) if rng.random() > gaps} or {"x0": 0.5}
+        rows.append(values | ({"id": n % keys} if rng.random() < share_waiting else label(n % keys)))
+    assert streambin.run(rows, **JOB).rows == 600
+
+
+def test_rows_with_their_own_labels_may_lose_features_for_good():
+    rows = [event(n) | label(n) for n in range(50)] + [label(n, ["amount"]) for n in range(30, 80)]
+    assert streambin.run(rows, **JOB).rows == 100
+
+
+@pytest.mark.parametrize(
+    ("repeats", "options"), [(["version"], {}), (["version", "amount"], {"time": "ts", "wait": "1h"})]
+)
+def test_a_queue_may_begin_with_labels_that_cannot_be_rows(repeats, options):
+    messages = [label(n, repeats) for n in range(30)] + [event(n) | {"ts": n} for n in range(40)]
+    result = streambin.run(iter(messages), **JOB, **options)
+    assert (result.rows, counted(result.labels)) == (40, {"matched": 30, "early": 30, "waiting": 10})
