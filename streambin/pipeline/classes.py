@@ -15,7 +15,7 @@ from streambin.schema import labels, names
 from streambin.schema.message import Message
 from streambin.schema.reader import Reader
 
-_EVENT_DUE = 1000  # labels
+_DUE = 1000  # labels, by which a job with no end must have met its event, or a second class
 
 
 def restrict(model: Model, classes: Iterable[Any]) -> None:
@@ -42,7 +42,7 @@ def restrict(model: Model, classes: Iterable[Any]) -> None:
 
 
 class FirstLabels:
-    """Looks at each label before it is learned, for as long as one can still change the model's settings.
+    """Looks at each label before it is learned, for as long as one can change the model or stop the job.
 
     A typed "1" may stand for the number or for the text, and only a JSON or Parquet label can tell which.
     """
@@ -58,11 +58,20 @@ class FirstLabels:
         takes_any_target = not settings.supervised and settings.classes is None
         self._checks_discrete = learns and pipeline.predicts and takes_any_target
         self._met = dict.fromkeys(view.classes)
-        self.is_on = self._untyped_classes is not None or self._awaits_event or self._checks_discrete
+        self.is_on = self._untyped_classes is not None or self._has_more_to_check()
+
+    def _has_more_to_check(self) -> bool:
+        return self._awaits_event or self._checks_discrete or self._awaits_second_class()
+
+    def _awaits_second_class(self) -> bool:
+        reader, view = self._reader, self._view
+        must_have_two = reader.learns_classes and reader.roles.needs_classes and view.settings.classes is None
+        return must_have_two and reader.roles.options.endless and len(view.classes) < 2
 
     def see(self, label: Any, message: Message) -> Any:
         """Return the label as it is to be learned. Raise TargetError if the target proves continuous."""
         if is_missing(label):
+            self._check_second_class_is_due()
             return label
         if self._untyped_classes is not None:
             classes, self._untyped_classes = self._untyped_classes, None
@@ -75,7 +84,7 @@ class FirstLabels:
                 self._check_event_is_due(label)
         if self._checks_discrete:
             self._check_discrete(as_label(label))
-        self.is_on = self._awaits_event or self._checks_discrete
+        self.is_on = self._has_more_to_check()
         return label
 
     def _type_classes(self, classes: list[Any], value: Any) -> Any:
@@ -99,8 +108,16 @@ class FirstLabels:
             return
         rows = self._reader.labels.rows_by_class()
         common = [one for one in rows if rows[one] >= target_checks.STRAY_ROWS]
-        if sum(rows.values()) >= _EVENT_DUE or misspellings.respelt([settings.event], common):
+        if sum(rows.values()) >= _DUE or misspellings.respelt([settings.event], common):
             target_checks.check_event(settings.event, common, more_to_come=True)
+
+    def _check_second_class_is_due(self) -> None:
+        """Stop a job that has no end if a label such as NA, which is read as missing, seems to be a class."""
+        spelling = self._reader.labels.read_as_missing
+        if spelling is None or not self._awaits_second_class():
+            return
+        if sum(self._reader.labels.rows_by_class().values()) >= _DUE:
+            target_checks.check_missing_class(self._view.classes, spelling)
 
     def _check_discrete(self, label: Any) -> None:
         if label is not None and label not in self._met and len(self._met) < MAX_CLASSES:

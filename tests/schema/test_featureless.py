@@ -76,6 +76,17 @@ def test_one_class_beside_na(tmp_path, labels):
     assert streambin.run(source, target="y", missing="NA").model.classes == ("EU",)
 
 
+def test_a_source_with_no_end_is_judged_by_a_thousand_labels(tmp_path):
+    rows = [{"x": n % 7, "y": ["EU", "NA"][n % 2]} for n in range(2010)]
+    source, outputs = write(tmp_path / "in.jsonl", rows), []
+    with pytest.raises(TargetError, match="'EU' is the only class, since the label 'NA'"):
+        streambin.run(source, outputs.append, target="y", **ENDLESS)
+    assert len(outputs) <= 2000
+    assert streambin.run(source, target="y", classes="EU,NA", **ENDLESS).rows == len(rows)
+    rows[1900]["y"] = "AS"
+    assert streambin.run(write(tmp_path / "rare.jsonl", rows), target="y", **ENDLESS).rows == len(rows)
+
+
 @pytest.mark.parametrize(
     ("labels", "options"),
     [
