@@ -19,8 +19,9 @@ TIMEOUT = 10.0
 PATIENCE = 60.0
 """Seconds that a sink which is connected may go without acknowledging anything."""
 DIGEST_BYTES = 8
-# Room for the framing of a message, and for the headers that we add.
-_MARGIN = 4096
+_WIDEST_MARGIN = 4096
+_NOTE_FRAMING_BYTES = 10
+_UNPROBED_BYTES = 512
 
 
 def digest(*parts: bytes) -> bytes:
@@ -104,13 +105,12 @@ class BrokerSource(Source):
     def close(self) -> None:
         self._opened.close()
 
-    def _gap(self, what: str) -> None:
-        """Stop the run, unless the user accepts gaps."""
+    def _gap(self, what: str, place: str = "the oldest message that is there") -> None:
+        """Stop the run, unless the user accepts gaps. It then goes on from `place`."""
         problem = f"{self._address} has a gap: {what}"
         if not self._accept_gap:
-            advice = f"{option('accept_gap', True)} carries on from the oldest message that is there"
-            raise StreambinError(f"{problem}; {advice}")
-        log.warning("%s; carrying on from the oldest message that is there", problem)
+            raise StreambinError(f"{problem}; {option('accept_gap', True)} carries on from {place}")
+        log.warning("%s; carrying on from %s", problem, place)
 
     def _replaced(self) -> None:
         self._gap("it does not hold what the checkpoint has read, so it was deleted, replaced or rolled back")
@@ -156,66 +156,95 @@ class LimitedSink(BrokerSink):
     | Too large | What becomes of it |
     |---|---|
     | An output | Its row is a bad row. The sink is a `Screen`, so `check` refuses it before it is learned |
-    | A dead letter | `write` cuts it to `_room` bytes, and says so in its reason |
+    | A dead letter | `write` cuts it, and says so in its reason |
     | Anything else, such as a record of the history | `write` calls `_require_fit`, which stops the run |
     """
+
+    _framing = 0
+    """The bytes that the limit counts in every message, besides its body, its notes and `_beside`."""
 
     def _limit(self, size: int) -> None:
         """Take note of the broker's limit, in bytes. `open` calls this."""
         self._most_bytes = size
-        self._room = size - min(_MARGIN, size // 2)
+        # An output is checked before it has its version and its prediction, so it must leave a margin.
+        self._room = size - min(_WIDEST_MARGIN, size // 8)
+
+    def _find_limit(self, size: int) -> None:
+        """Learn enough of the limit to judge a message of this size. Most brokers have told it already."""
 
     def _beside(self, envelope: codec.Envelope) -> int:
         """Return the size of what is kept of an input beside its body."""
         return 0
 
-    def _fits(self, size: int) -> bool:
-        """Tell whether a body of this size fits, together with all that we may add to it."""
-        return size <= self._room
+    def _overhead(self, notes: dict[str, str]) -> int:
+        """Return the size of a message that has only these notes."""
+        sizes = [len(name) + len(note.encode()) + _NOTE_FRAMING_BYTES for name, note in notes.items()]
+        return self._framing + sum(sizes)
+
+    def _takes(self, size: int) -> bool:
+        """Tell whether the broker takes a finished message of this size."""
+        self._find_limit(size)
+        return size <= self._most_bytes
+
+    def _cut(self, body: bytes, notes: dict[str, str]) -> bytes:
+        """Return as much of a dead letter's body as fits beside its notes."""
+        return body[: max(0, self._most_bytes - self._overhead(notes))]
 
     def _require_fit(self, size: int) -> None:
         """Stop the run unless the broker takes a finished message of this size."""
-        if not self._fits(size) and size > self._most_bytes:
+        if not self._takes(size):
             raise StreambinError(
                 f"{self._address}: a message of {size:,} bytes is past the broker's size limit of"
                 f" {self._most_bytes:,}, and cannot be left out; raise the limit, or write to another place"
             )
 
     def doubts(self, message: Message) -> bool:
-        # No output is sixteen times its input.
-        size = len(str(message.record) if message.raw is None else message.raw)
-        return 16 * size + self._beside(codec.envelope_of(message)) > self._room
+        # No output is sixteen times its input, apart from what we add to it.
+        largest = 16 * _input_size(message) + _WIDEST_MARGIN
+        return largest + self._beside(codec.envelope_of(message)) > self._room
 
     def check(self, output: Message) -> None:
         envelope = codec.envelope_of(output)
-        size = len(self._body(output, envelope)) + self._beside(envelope)
-        if not self._fits(size):
-            raise UnwritableError(f"the output has {size:,} bytes, past the size limit of {self.name}")
+        size = (
+            len(self._body(output, envelope)) + self._beside(envelope) + self._overhead(self._notes(output))
+        )
+        self._find_limit(size)
+        if size > self._room:
+            room = f"the size limit of {self.name} leaves room for {self._room:,}"
+            raise UnwritableError(f"the output has {size:,} bytes, and {room}")
 
 
 class ProbingSink(LimitedSink):
-    """A sink whose broker does not announce its limit, and shows it only by refusing a message.
+    """A sink whose broker may not announce its limit, and then shows it only by refusing a message.
 
-    The refusal of a real output would come after its row was learned. So before a message that is larger
-    than any so far, the sink offers the broker a still larger *probe*, which nobody receives. Until one is
-    refused, the largest probe stands for the limit. Most connections need a single one.
+    The refusal of a real output would come after its row was learned. So before a message that is much larger
+    than any so far, the sink offers the broker a *probe* of a few times that size, which nobody receives.
+    Until one is refused, the largest probe stands for the limit. Small messages need none.
 
     A probe may lose the broker, so `check` can raise BrokerLost, which `RetryingSink` waits out.
     """
 
-    _smallest_probe = 1 << 20
-
     def open(self, position: Any) -> None:
-        self._limit(0)  # The broker may have come back with another limit.
+        self._limit(_UNPROBED_BYTES)  # The broker may have come back with another limit.
         self._has_found_limit = False
 
     def _probe(self, size: int) -> int:
         """Return `size` if the broker takes a message of so many bytes, or else its limit."""
         raise NotImplementedError
 
-    def _fits(self, size: int) -> bool:
+    def _find_limit(self, size: int) -> None:
         if size > self._room and not self._has_found_limit:
-            offered = max(2 * size, self._smallest_probe)
+            offered = 4 * size
             self._limit(self._probe(offered))
             self._has_found_limit = self._most_bytes < offered
-        return size <= self._room
+
+    def doubts(self, message: Message) -> bool:
+        if self._has_found_limit:
+            return super().doubts(message)
+        # The usual doubt would check every row, since the room is only a few times the largest so far.
+        # The true limit is seldom near it, and an output that slips through is still measured by `write`.
+        return 2 * _input_size(message) > self._room
+
+
+def _input_size(message: Message) -> int:
+    return len(str(message.record) if message.raw is None else message.raw)

@@ -273,7 +273,7 @@ class MqttClient:
 
     exactly_once = False
 
-    def __init__(self, server, hears="#"):
+    def __init__(self, server, hears=("#",)):
         import paho.mqtt.client
 
         self.server, self._heard, self._answers = server, [], []
@@ -289,7 +289,7 @@ class MqttClient:
         self.paho.connect("127.0.0.1", server.port)
         self.paho.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.paho.loop_start()
-        self.paho.subscribe(hears, 1)
+        self.paho.subscribe([(topic, 1) for topic in hears])
         wait_until(lambda: self._answers)
         self._hears = hears
 
@@ -329,7 +329,7 @@ class MqttClient:
         return received
 
     def close(self):
-        self.paho.unsubscribe(self._hears)
+        self.paho.unsubscribe(list(self._hears))
         self.paho.disconnect()
         self.paho.loop_stop()
         self.paho = None

@@ -11,7 +11,7 @@ from servers import KafkaServer, MqttServer, NatsServer, RabbitServer, RedisServ
 from workers import Process
 
 # Every server but the usual Kafka takes `tls`, and `start` is of no use without a server.
-NEED_A_SERVER = {"tls", "kafka_hosts", "broker", "start", "mock", "plain", "nats_with"}
+NEED_A_SERVER = {"tls", "kafka_hosts", "broker", "start", "mock", "mosquitto", "nats_with"}
 
 
 def pytest_itemcollected(item):
@@ -90,6 +90,21 @@ def nats_server(tmp_path_factory, tls):
 def mqtt(mqtt_server):
     with contextlib.closing(MqttClient(mqtt_server)) as client:
         yield client
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    """Starts a Mosquitto with only the given settings, and returns a client."""
+    require(MqttServer, "paho")
+    with contextlib.ExitStack() as stack:
+
+        def mosquitto(*settings, hears=("nothing",)):
+            server = MqttServer(tmp_path)
+            server.settings = settings
+            stack.enter_context(server)
+            return stack.enter_context(contextlib.closing(MqttClient(server, hears)))
+
+        yield mosquitto
 
 
 @pytest.fixture

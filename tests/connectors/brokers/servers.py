@@ -157,6 +157,11 @@ class KafkaServer(Server):
             assert done.returncode == 0, done
         return [([*java, "kafka.Kafka", "kafka.properties"], self.port)]
 
+    def start(self):
+        super().start()
+        if self.password:  # Each listener opens in its own time.
+            wait_until(lambda: listening(self.tls_port) and listening(self.login_port))
+
     def _settings(self):
         ports = {"PLAINTEXT": self.port}
         if self.password:

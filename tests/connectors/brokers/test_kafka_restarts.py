@@ -38,11 +38,12 @@ def test_a_log_that_was_cut_short_and_has_grown_back_is_a_gap(
     other_kafka_server, other_kafka, tmp_path, start
 ):
     kafka, rows, others = other_kafka, make_rows(40), make_rows(40, seed=1)
-    topics = running, stopped, marker = [f"cut-{name}" for name in ("running", "stopped", "marker")]
+    topics = running, stopped, marker, short = "cut-running", "cut-stopped", "cut-marker", "cut-short"
     logs = [other_kafka_server.folder / "data" / f"{topic}-0" / f"{0:020}.log" for topic in topics]
 
-    def drain(topic):
-        return streambin.run(kafka.url(topic), state=tmp_path / topic, target="label", stop_at_end=True)
+    def drain(topic, **settings):
+        settings |= {"target": "label", "ignore": ["n"], "stop_at_end": True}
+        return streambin.run(kafka.url(topic), state=tmp_path / topic, **settings)
 
     for topic in topics:
         kafka.create(topic)
@@ -50,7 +51,7 @@ def test_a_log_that_was_cut_short_and_has_grown_back_is_a_gap(
     sizes = [log.stat().st_size for log in logs]
     for topic in topics:
         kafka.put(topic, rows[20:])
-    assert drain(stopped).rows == drain(marker).rows == 40
+    assert drain(stopped).rows == drain(marker).rows == drain(short).rows == 40
     process = start(kafka.url(running), "--to", os.devnull, "--state", tmp_path / running, *FLAGS)
     process.wait_for("rows=40")
     process.send(signal.SIGSTOP)
@@ -60,7 +61,7 @@ def test_a_log_that_was_cut_short_and_has_grown_back_is_a_gap(
     for log, size in zip(logs, sizes, strict=True):
         os.truncate(log, size)
     other_kafka_server.start()
-    assert [kafka.ends(topic) for topic in topics] == [{0: 20}] * 3
+    assert [kafka.ends(topic) for topic in topics] == [{0: 20}] * 4
     # Where the last record read once was, this topic gets a transaction's marker, and so no record at all.
     producer = kafka.new_producer(**{"transactional.id": marker})
     producer.init_transactions(60)
@@ -69,13 +70,21 @@ def test_a_log_that_was_cut_short_and_has_grown_back_is_a_gap(
         producer.produce(marker, b'{"x": 1}')
     producer.commit_transaction(60)
     kafka.read(marker)
-    for topic in topics:
+    for topic in (running, stopped, marker):
         kafka.put(topic, others)
 
     process.send(signal.SIGCONT)
     assert process.wait() == 1
     assert "rolled back" in process.log
     assert streambin.load(tmp_path / running).n_rows == 40
-    for topic in (stopped, marker):
+    for topic in (stopped, marker, short):
         with pytest.raises(StreambinError, match="rolled back"):
             drain(topic)
+    # The twenty records that outlasted the cut are not learned again, and none of the new ones is left out.
+    written_since = {stopped: others, marker: [{"x": 1}] * 19 + others}
+    for topic, since in written_since.items():
+        expected = streambin.run(rows + since, target="label", ignore=["n"]).model
+        assert drain(topic, accept_gap=True).model.to_bytes() == expected.to_bytes()
+    assert drain(short, accept_gap=True).rows == 0
+    kafka.put(short, others)
+    assert drain(short).rows == 40

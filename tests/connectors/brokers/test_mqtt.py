@@ -6,8 +6,7 @@ import pytest
 from clients import MqttClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from required import require
-from servers import MqttServer, wait_until
+from servers import wait_until
 from workers import FLAGS, first_of_each, make_rows, unbroken
 
 import streambin
@@ -31,13 +30,9 @@ def drain(names, state):
 
 
 @pytest.fixture
-def plain(tmp_path):
+def plain(mosquitto):
     """A Mosquitto as it comes, which forgets its sessions and queues 1,000 messages."""
-    require(MqttServer, "paho")
-    server = MqttServer(tmp_path)
-    server.settings = ()
-    with server, contextlib.closing(MqttClient(server, hears="nothing")) as client:
-        yield client
+    return mosquitto()
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -136,14 +131,20 @@ def test_a_running_worker_names_a_lost_session_and_carries_on(plain, state, star
 
 
 @pytest.mark.parametrize("sent", [1200, 41_000])
-def test_what_the_broker_drops_is_named(plain, drain, caplog, sent):
+def test_what_the_broker_drops_stops_every_run_until_the_gap_is_accepted(plain, drain, caplog, sent):
     drain(plain.url("a"))
     plain.put("a", [b"1"] * sent)
     kept = len(drain(plain.url("a")))
-    plain.put("a", [b"1"])
-    drain(plain.url("a"))
     assert kept < sent
-    assert f"skipped at least {sent - kept:,} packet ids" in caplog.text
+    plain.put("a", [{"next": 1}])
+    named = f"skipped at least {sent - kept:,} packet ids"
+    for _ in range(2):
+        with pytest.raises(StreambinError, match=f"has a gap: the broker {named}.*accept_gap=True"):
+            drain(plain.url("a"))
+    assert drain(plain.url("a"), accept_gap=True) == [{"next": 0}]
+    assert named in caplog.text
+    plain.put("a", [b"1"])
+    assert drain(plain.url("a")) == [{"a": 0}]
 
 
 @pytest.mark.parametrize("flag", ["--to", "--rejects"])
@@ -197,28 +198,45 @@ def test_dead_letters_that_cannot_be_kept_stop_the_run_and_come_again(plain, tmp
     assert [letter["message"] for letter in letters(path)] == ["junk"]
 
 
-@pytest.mark.broker
 @pytest.mark.parametrize(
     ("limit", "protocol"),
     [("message_size_limit", "5"), ("max_packet_size", "5"), ("max_packet_size", "3.1.1")],
 )
 @pytest.mark.parametrize("size", [600, 100_000])
-def test_an_output_that_is_too_large_is_a_bad_row(tmp_path, limit, protocol, size):
-    require(MqttServer, "paho")
-    server = MqttServer(tmp_path)
-    server.settings = (f"{limit} {size}",)
-    rows = make_rows(200)
+def test_an_output_that_is_too_large_is_a_bad_row(mosquitto, limit, protocol, size):
+    client, rows = mosquitto(f"{limit} {size}", hears=["#"]), make_rows(200)
     source = [*rows[:100], {"n": -1, "x": 1e9, "y": 0.0, "text": "\x01" * size}, *rows[100:]]
-    with server, contextlib.closing(MqttClient(server)) as client:
-        to, rejects = client.url(f"out?protocol={protocol}"), client.url("bad")
-        result = streambin.run(source, to, rejects=rejects, target="label", ignore=["n", "text"])
-        received, (letter,) = client.read("out"), client.read("bad")
+    to, rejects = client.url(f"out?protocol={protocol}"), client.url("bad")
+    result = streambin.run(source, to, rejects=rejects, target="label", ignore=["n", "text"])
+    received, (letter,) = client.read("out"), client.read("bad")
     outputs, model = unbroken(rows)
     assert [item.record for item in received] == outputs
     assert result.model.to_bytes() == model.to_bytes()
     assert "size limit" in letter.headers["streambin_reason"]
     assert "cut to fit" in letter.headers["streambin_reason"]
     assert letter.body.startswith(b'{"n":-1,')
+
+
+@pytest.mark.parametrize(
+    ("settings", "size", "probes"), [((), 100, 0), (("max_packet_size 50000",), 20_000, 0), ((), 20_000, 1)]
+)
+def test_a_sink_probes_only_for_a_large_output_under_an_unknown_limit(mosquitto, settings, size, probes):
+    client, rows = mosquitto(*settings, hears=["#"]), [{"text": "a" * size}] * 20
+    with contextlib.closing(MqttClient(client.server, hears=["$streambin", "#"])) as spy:
+        streambin.run([{"x": 1} | row for row in rows], client.url("out"), ignore=["text"])
+        assert len(spy.read("$streambin")) == probes
+    assert len(client.read("out")) == 20
+    assert not client.read("$streambin")
+
+
+def test_a_job_runs_where_acls_allow_only_its_own_topics(mosquitto, tmp_path, state):
+    (tmp_path / "acl").write_text("topic readwrite data/#\ntopic readwrite +\n")
+    client = mosquitto("acl_file acl", hears=["#"])
+    client.create("data/in", job="job")
+    client.put("data/in", [{"x": 1, "text": "a" * 20_000}] * 3)
+    places = client.url("data/in"), client.url("data/out")
+    streambin.run(*places, state=state, job="job", ignore=["text"], stop_at_end=True)
+    assert len(client.read("data/out")) == 3
 
 
 def test_qos_0_is_read_with_a_warning(mqtt, names, state, start):

@@ -9,7 +9,6 @@ import threading
 from pathlib import Path
 
 import pytest
-from clients import MqttClient
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from required import require
@@ -25,21 +24,6 @@ from streambin.connectors.brokers.mqtt import Source
 from streambin.connectors.brokers.mqtt.redelivery import Numbering, Packet
 
 IDS = 65_535
-
-
-@pytest.fixture
-def mosquitto(tmp_path):
-    """Starts a Mosquitto with the given settings, and returns a client."""
-    require(MqttServer, "paho")
-    with contextlib.ExitStack() as stack:
-
-        def mosquitto(*settings):
-            server = MqttServer(tmp_path)
-            server.settings = settings
-            stack.enter_context(server)
-            return stack.enter_context(contextlib.closing(MqttClient(server, hears="nothing")))
-
-        yield mosquitto
 
 
 @contextlib.contextmanager
@@ -70,7 +54,6 @@ def with_pattern_acl(mosquitto, tmp_path):
     return mosquitto("acl_file acl")
 
 
-@pytest.mark.broker
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_wildcards_are_read_under_a_pattern_acl(mosquitto, tmp_path, state, protocol):
     client = with_pattern_acl(mosquitto, tmp_path)
@@ -89,7 +72,6 @@ def as_the_release_left_it(client, count):
     return [count, ["sensors/#"], [count, b"", 30_000]]
 
 
-@pytest.mark.broker
 @pytest.mark.parametrize("had", ["messages", "no message", "no state"])
 @pytest.mark.parametrize("queued", [0, 3])
 def test_a_job_of_the_last_release_keeps_its_messages(mosquitto, had, queued, caplog):
@@ -107,7 +89,6 @@ def test_a_job_of_the_last_release_keeps_its_messages(mosquitto, had, queued, ca
     assert "gap" not in caplog.text
 
 
-@pytest.mark.broker
 def test_a_job_that_the_last_release_got_denied_starts_to_receive(mosquitto, tmp_path):
     client = with_pattern_acl(mosquitto, tmp_path)
     with reading(client.url("sensors/#"), as_the_release_left_it(client, 0), "sensors/#") as source:
@@ -208,6 +189,25 @@ def test_a_broker_that_goes_back_to_an_earlier_workers_time_fences_nobody(mosqui
     client.server.kill()
     client.server.start()
     process.wait_for("the broker is back")
+
+
+def test_a_running_worker_names_a_broker_that_has_gone_back_and_carries_on(mosquitto, state, start):
+    client = mosquitto("persistence true")
+    client.create("a", job="a")
+    client.put("a", [b"1"])
+    streambin.run(client.url("a"), state=state, stop_at_end=True)
+    client.server.kill(signal.SIGTERM)  # which saves
+    client.server.start()
+    process = start(client.url("a"), "--state", state)
+    process.wait_for("rows=0")
+    client.put("a", [b"2"] * 5)
+    process.wait_for("rows=5")
+    client.server.kill()
+    client.server.start()
+    process.wait_for("the broker is back")
+    client.put("a", [b"3"])
+    process.wait_for("an older copy")
+    process.terminate()
 
 
 # A broker that restarts its packet ids, and limits its sessions.

@@ -78,6 +78,30 @@ def test_an_output_that_is_too_large_is_a_bad_row(small, names):
     assert letter.body.startswith(b'{"n":-1,')
 
 
+def assert_most_of_the_limit_is_used(broker, names, tmp_path, limit):
+    """Send outputs of every size around the limit, with all that a job can add to them."""
+    rows = [{"x": n % 7, "label": n % 7 > 3, "text": "a" * n} for n in range(limit // 2, limit + 50, 3)]
+    broker.create(names.source)
+    broker.put(names.source, rows)
+    settings = {"model": "scorecard", "history": [].append, "state": tmp_path / "state", "stop_at_end": True}
+    result = streambin.run(broker.url(names.source), broker.url(names.sink), **SETTINGS, **settings)
+    outputs = broker.read(names.sink)
+    assert max(len(item.body) for item in outputs) > 0.7 * limit
+    assert len(outputs) == result.rows == len(rows) - len(broker.read(names.rejects))
+
+
+def test_most_of_a_small_limit_is_used_on_nats(nats, names, tmp_path):
+    for name in (names.sink, names.rejects):
+        nats.create(name.replace(".", "_"), [name], max_msg_size=2000)
+    assert_most_of_the_limit_is_used(nats, names, tmp_path, 2000)
+
+
+def test_most_of_a_small_limit_is_used_on_kafka(kafka, names, tmp_path):
+    for name in (names.sink, names.rejects):
+        kafka.create(name, **{"max.message.bytes": "2000"})
+    assert_most_of_the_limit_is_used(kafka, names, tmp_path, 2000)
+
+
 @pytest.mark.parametrize("small", ["small_rabbit", "small_nats"], indirect=True)
 def test_a_record_of_the_history_that_is_too_large_stops_the_run(small, names):
     rows = [{"a" * SMALL: n} for n in range(50)]
@@ -137,6 +161,9 @@ def test_no_row_is_lost_when_a_probe_finds_the_broker_gone(small_rabbit, names, 
 
     monkeypatch.setattr(Channel, "ask", lost_once)
     rows = make_rows(50)
+    streambin.run(rows, small_rabbit.url(names.source), **SETTINGS)
+    assert losses, "small outputs need no probe"
+    rows[0]["text"] = "a" * 600
     streambin.run(iter(rows), small_rabbit.url(names.sink), **SETTINGS)
     assert not losses
     assert [item.record for item in small_rabbit.read(names.sink)] == unbroken(rows)[0]

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 MAX_MESSAGE_BYTES = 1_000_000
 _SAFE_REPLICAS = 3
+_NO_TOPIC_ID = "A" * 22  # zero, in Base64
 
 # The guarantees rest on these, so the user cannot set them.
 _RESERVED = {"transactional.id", "enable.auto.commit", "auto.offset.reset", "enable.partition.eof"}
@@ -144,6 +145,11 @@ class Layout(NamedTuple):
     topic_id: str
     leaders: dict[int, int | None]
     """Each partition's broker, or None while it has none."""
+
+    @property
+    def has_id(self) -> bool:
+        """Whether the broker gives its topics ids. Before Kafka 2.8, every topic has the same."""
+        return self.topic_id != _NO_TOPIC_ID
 
 
 class Cluster:

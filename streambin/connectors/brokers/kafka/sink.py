@@ -14,6 +14,7 @@ class Sink(base.LimitedSink):
     """An output keeps the key, the headers and the timestamp of its input, if that came from Kafka."""
 
     _sender: Any = None
+    _framing = 160  # of a batch and its record, and the header that holds a timestamp
 
     def open(self, position: Any) -> None:
         cluster = client.Cluster(self._address)
@@ -38,9 +39,11 @@ class Sink(base.LimitedSink):
                 envelope = codec.envelope_of(message)
                 key, headers, sent = _kept(envelope)
                 body, notes = self._body(message, envelope), self._notes(message)
-                if message.error is not None and len(body) + _size(key, headers) > self._room:
-                    notes[codec.REASON] += " (cut to fit, without its key and headers)"
-                    body, key, headers = body[: self._room], None, None
+                if message.error is not None:
+                    size = len(body) + _size(key, headers) + self._overhead(notes)
+                    if not self._takes(size):
+                        notes[codec.REASON] += " (cut to fit, without its key and headers)"
+                        body, key, headers = self._cut(body, notes), None, None
                 timestamp = 0
                 if sent > 0:
                     # A dead letter waits for a person, so it gets the whole of its topic's retention.

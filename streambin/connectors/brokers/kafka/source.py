@@ -1,9 +1,10 @@
 """A Kafka topic as a source."""
 
+import bisect
 import contextlib
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
@@ -16,15 +17,22 @@ from streambin.snapshots.migrations import version_1_positions
 _SECONDS_BETWEEN_SURVEYS = 2.0
 # A backlog is taken from the client in this many batches at once, which share one check of the topic.
 _BATCHES_AHEAD = 10
-_ABSENT = b""
-"""In place of a digest: the partition goes past the offset, and has no record there."""
+
+
+class Mark(NamedTuple):
+    """What is kept of a record, to know it again."""
+
+    offset: int
+    digest: bytes
+    epoch: int | None = None
+    """That of the leader which wrote the record. It rises with each election, and so along the log."""
 
 
 class Source(base.BrokerSource):
     """Reads every partition.
 
-    A position is the topic's identity, each partition's next offset, and each partition's *mark*: the offset
-    and digest of the last record read from it. Marks tell topics apart on a broker that gives them no ids.
+    A position is the topic's identity, each partition's next offset, and each partition's `Mark` of the last
+    record read from it. Marks tell topics apart on a broker that gives them no ids.
 
     No group shares out the partitions, since one model needs them all. So a *survey* every few seconds takes
     up those that are new. Offsets are committed to a group only for lag monitors, and never read back.
@@ -41,7 +49,7 @@ class Source(base.BrokerSource):
         topic = self._address.queue
         start, position = base.start_or_position(position)
         self._identity, offsets, marks = version_1_positions.kafka(position or [None, [], []])
-        self._marks: dict[int, list[Any]] = dict(marks)
+        self._marks = {number: Mark(*mark) for number, mark in marks}
         self._offsets: dict[int, int] = dict(offsets)
         # The offsets that the group was last shown, and those of the last checkpoint.
         self._published = self._durable = dict(self._offsets)
@@ -84,34 +92,75 @@ class Source(base.BrokerSource):
                     self._offsets[found.partition] = found.offset
 
     def _recognize(self, identity: str, partitions: list[int]) -> None:
-        """Go back to the start of whatever does not hold the records that were read."""
+        """Go back to the first record that was not read, in whatever does not hold those that were."""
         ends = {number: self._watermarks(number) for number in partitions if number in self._offsets}
-        lows = {n: low for n, (low, _) in ends.items()}
-        highs = {n: high for n, (_, high) in ends.items()}
-        # A partition is wrong if it is gone, is too short, or has another record at its mark.
-        wrong = {n for n, offset in self._offsets.items() if n not in ends or offset > highs[n]}
-        kept = {n: at for n, (at, _) in self._marks.items() if n not in wrong and at >= lows[n]}
-        found = self._digests(kept)
-        if _ABSENT in found.values() and self._may_be_compacted():
-            found = {number: digest for number, digest in found.items() if digest != _ABSENT}
-        same = {n for n, (_, digest) in self._marks.items() if n in found and found[n] == digest}
-        wrong |= found.keys() - same
+        same, wrong = self._compare_marks(ends)
+        is_same_topic = self._identity == identity and self._layout.has_id
         # A copy with the same records at the same offsets is the same source, whatever its id.
         copied = same and all(number in same for number, offset in self._offsets.items() if offset)
-        if (self._identity not in (None, identity) and not copied) or (wrong and not same):
+        is_other_topic = self._identity not in (None, identity) and not copied
+        if is_other_topic or (wrong and not same and not is_same_topic):
             self._replaced()
             self._offsets, self._marks = {}, {}
+        elif wrong and is_same_topic:
+            self._gap(f"partition {min(wrong)} was rolled back", "the first record that was not read")
+            self._go_back({n: self._first_unread(n, *ends[n]) for n in wrong if n in ends})
         elif wrong:
             self._replaced()
-            self._marks = {number: mark for number, mark in self._marks.items() if number not in wrong}
-            self._offsets = {n: low if n in wrong else self._offsets[n] for n, low in lows.items()}
+            self._offsets = {number: self._offsets[number] for number in ends}
+            self._go_back({number: ends[number][0] for number in wrong if number in ends})
+
+    def _go_back(self, offsets: dict[int, int]) -> None:
+        self._offsets |= offsets
+        self._marks = {n: mark for n, mark in self._marks.items() if n in self._offsets and n not in offsets}
+
+    def _compare_marks(self, ends: dict[int, tuple[int, int]]) -> tuple[set[int], set[int]]:
+        """Return the partitions that hold their mark's record, and those that are *wrong*.
+
+        A partition is wrong if it is gone, is too short, or has another record at its mark. One whose marked
+        record has been deleted by retention or compaction is in neither set.
+        """
+        same = set()
+        wrong = {n for n, offset in self._offsets.items() if n not in ends or offset > ends[n][1]}
+        kept = {n: mark for n, mark in self._marks.items() if n not in wrong and mark.offset >= ends[n][0]}
+        absent = set()
+        for number, found in self._first_records({n: mark.offset for n, mark in kept.items()}).items():
+            if found is None or found.offset != kept[number].offset:
+                absent.add(number)
+            elif found.digest == kept[number].digest:
+                same.add(number)
+            else:
+                wrong.add(number)
+        if absent and not self._may_be_compacted():
+            wrong |= absent
+        return same, wrong
 
     def _may_be_compacted(self) -> bool:
         return "compact" in self._cluster.settings(self._address.queue).get("cleanup.policy", "compact")
 
-    def _digests(self, offsets: dict[int, int]) -> dict[int, bytes]:
-        """Return the digest of each partition's record at its offset, unless retention has just taken it."""
-        topic, waiting, found = self._address.queue, dict(offsets), {}
+    def _first_unread(self, number: int, low: int, high: int) -> int:
+        """Return where a partition's log was cut short. All that was written since has a later epoch."""
+        mark = self._marks.get(number)
+        if mark is None or mark.epoch is None:
+            return low
+        last_epoch = mark.epoch
+
+        def is_new(offset: int) -> bool:
+            found = self._first_records({number: offset})
+            if number not in found:  # Retention has just taken it.
+                return False
+            record = found[number]
+            return record is None or record.epoch is None or record.epoch > last_epoch
+
+        return low + bisect.bisect_left(range(low, min(high, mark.offset + 1)), True, key=is_new)
+
+    def _first_records(self, offsets: dict[int, int]) -> dict[int, Mark | None]:
+        """Return each partition's first record from its offset on, or None if there is none.
+
+        A partition is left out if retention has just passed its offset.
+        """
+        topic, waiting = self._address.queue, dict(offsets)
+        found: dict[int, Mark | None] = {}
         self._consumer.incremental_assign([TopicPartition(topic, *pair) for pair in offsets.items()])
         deadline = time.monotonic() + base.PATIENCE
         while waiting:
@@ -124,12 +173,12 @@ class Source(base.BrokerSource):
                 raise client.failure(self._address, item.error())
             if number not in waiting:
                 continue
-            if code == KafkaError._PARTITION_EOF and item.offset() <= waiting[number]:
-                continue  # A leader that has just taken over shows an earlier end at first.
-            if code is None and item.offset() == waiting[number]:
-                found[number] = _digest(item)
-            elif code != KafkaError._AUTO_OFFSET_RESET:
-                found[number] = _ABSENT
+            if code is None:
+                found[number] = _mark(item)
+            elif code == KafkaError._PARTITION_EOF:
+                if item.offset() <= waiting[number]:
+                    continue  # A leader that has just taken over shows an earlier end at first.
+                found[number] = None
             del waiting[number]
             self._consumer.incremental_unassign([TopicPartition(topic, number)])
         return found
@@ -232,7 +281,11 @@ class Source(base.BrokerSource):
         if unused:
             marks = self._earlier_marks | _marks({item.partition(): item for item in self._batch[:-unused]})
         offsets = self._next(unused)
-        return [self._identity, list(map(list, offsets.items())), list(map(list, marks.items()))]
+        return [
+            self._identity,
+            list(map(list, offsets.items())),
+            [[n, list(mark)] for n, mark in marks.items()],
+        ]
 
     def _next(self, unused: int) -> dict[int, int]:
         """Return each partition's first offset that has not been used."""
@@ -262,12 +315,13 @@ class Source(base.BrokerSource):
             self._consumer.close()
 
 
-def _digest(item: Any) -> bytes:
-    return base.digest(b"%d" % item.timestamp()[1], item.key() or b"", item.value() or b"")
+def _mark(item: Any) -> Mark:
+    digest = base.digest(b"%d" % item.timestamp()[1], item.key() or b"", item.value() or b"")
+    return Mark(item.offset(), digest, item.leader_epoch())
 
 
-def _marks(last: dict[int, Any]) -> dict[int, list[Any]]:
-    return {number: [item.offset(), _digest(item)] for number, item in last.items()}
+def _marks(last: dict[int, Any]) -> dict[int, Mark]:
+    return {number: _mark(item) for number, item in last.items()}
 
 
 def message_of(item: Any, origin: str) -> Message:

@@ -8,7 +8,7 @@ from streambin.connectors.brokers.mqtt import marks
 from streambin.connectors.brokers.mqtt.client import Connection
 from streambin.errors import StreambinError
 
-_BITS = [f"worker/{bit}" for bit in range(34)]  # enough for Unix seconds until the year 2500
+_BITS = [f"worker/{bit}" for bit in range(43)]  # enough for Unix milliseconds until the year 2248
 
 
 class Fence:
@@ -42,7 +42,7 @@ class Fence:
         try:
             with connection:
                 self._is_new = not connection.resumed
-                number = max(_take_number(connection) + 1, int(time.time()))
+                number = max(_take_number(connection) + 1, time.time_ns() // 10**6)
                 _put_number(connection, number)
             self._number = number
         except StreambinError as error:

@@ -16,8 +16,7 @@ from streambin.formats import codec
 _NO_SUBSCRIBERS = 0x10
 _TOO_LARGE = (0x83, 0x95)  # Older Mosquittos give the first, which is a broker's own error.
 _MAX_PACKET_BYTES = 1 << 28
-_FRAMING_BYTES = 16
-_AMPLE_BYTES = 1 << 19
+_PACKET_FRAMING_BYTES = 16
 # No wildcard matches a topic that starts with "$", so nobody receives what is sent here.
 _PROBE_TOPIC = "$streambin"
 # An MQTT 3.1.1 broker does not tell its limit. This is paho's guess.
@@ -30,10 +29,8 @@ class Sink(base.ProbingSink):
     A broker drops what nobody has subscribed to. Where it says so, the sink is waited for as if lost.
 
     A broker may announce a size limit, but Mosquitto does not announce its `message_size_limit`, and over
-    MQTT 3.1.1 none can. So the sink probes.
+    MQTT 3.1.1 none can. Only where none is announced does the sink probe.
     """
-
-    _smallest_probe = 1 << 16  # MQTT is often used over slow links.
 
     def open(self, position: Any) -> None:
         super().open(position)
@@ -41,6 +38,10 @@ class Sink(base.ProbingSink):
         self._lock = threading.Lock()
         self._link = self._opened.enter_context(contextlib.ExitStack())
         self._connect()
+        self._packet_framing = len(self._address.queue.encode()) + _PACKET_FRAMING_BYTES
+        if announced := getattr(self._connection.limits, "MaximumPacketSize", None):
+            self._limit(announced - self._packet_framing)
+            self._has_found_limit = True
         closing = threading.Event()
         keeper = threading.Thread(target=self._keep_alive, args=(closing,), daemon=True)
         keeper.start()
@@ -90,7 +91,7 @@ class Sink(base.ProbingSink):
     def _dead_letter(self, record: dict[str, Any]) -> bytes:
         payload = codec.encode(record, "json")
         kept = len(payload)
-        while kept and not self._fits(len(payload)) and len(payload) > self._most_bytes:
+        while kept and not self._takes(len(payload)):
             kept = kept // 8 * 4  # About half, since base64 is cut at a multiple of four.
             cut = {"message": record["message"][:kept], "reason": f"{record['reason'][:kept]} (cut to fit)"}
             payload = codec.encode(record | cut, "json")
@@ -114,24 +115,8 @@ class Sink(base.ProbingSink):
                     )
                 self._window = self._widest_window
 
-    # The size limit.
-
-    def _beside(self, envelope: codec.Envelope) -> int:
-        return len(codec.POSITION) + len(self._source.encode())
-
-    def doubts(self, message: Message) -> bool:
-        # A small limit may be passed by what is not in the input's body, such as the topic of a bare number.
-        return self._most_bytes < self._smallest_probe or super().doubts(message)
-
-    def check(self, output: Message) -> None:
-        if self._most_bytes:
-            # The first probe leaves inputs of a few kilobytes in doubt, and checking each of them is slow.
-            self._fits(_AMPLE_BYTES)
-        super().check(output)
-
     def _probe(self, size: int) -> int:
-        framing = len(self._address.queue.encode()) + _FRAMING_BYTES
-        size = min(size, getattr(self._connection.limits, "MaximumPacketSize", _MAX_PACKET_BYTES) - framing)
+        size = min(size, _MAX_PACKET_BYTES - self._packet_framing)
         with self._lock:
             self._settle(0)
             # A broker that refuses even an empty probe objects to its topic, and shows nothing.
@@ -140,7 +125,7 @@ class Sink(base.ProbingSink):
             least_refused = bisect.bisect_left(range(size), True, key=self._refuses)
             if not self._refuses(least_refused):  # What looked like a refusal was a broken connection.
                 raise base.BrokerLost(f"{self._address}: the connection was closed")
-        return max(least_refused - framing, 0)
+        return max(least_refused - self._packet_framing, 0)
 
     def _refuses(self, size: int) -> bool:
         """Send a probe. A refusal may end the connection, which is then made again."""

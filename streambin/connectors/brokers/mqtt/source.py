@@ -42,6 +42,8 @@ class Source(base.BrokerSource):
 
     _fence: Fence
     _has_run = _has_strays = False
+    _has_reconnected: bool
+    """Whether the connection broke during this run, and no new packet has come since."""
     _skipped, _next_warning = 0, 0.0
 
     def open(self, position: Any) -> None:
@@ -65,6 +67,7 @@ class Source(base.BrokerSource):
             marks.put(self._connection, [self._mark])
             self._numbering = Numbering(numbering, first_is_owed=True)
         self._subscribe(retained=not (start or self._has_run))
+        self._has_reconnected = self._has_run
         self._has_run, self._heard = True, time.monotonic()
 
     def _prepare_session(self, *, afresh: bool) -> None:
@@ -122,12 +125,15 @@ class Source(base.BrokerSource):
     def _session_lost(self) -> None:
         what = "the broker has lost the job's session, and with it what was published meanwhile"
         if self._has_run:
-            # To stop a job that is running would only widen the gap.
-            log.warning("%s has a gap: %s; carrying on", self._address, what)
+            self._warn_of_restart(what)
             return
         if not self._accept_gap:
             self._drop_session()  # Else the next run would take the empty one for the old.
         self._gap(what)
+
+    def _warn_of_restart(self, what: str) -> None:
+        """A running worker is back as soon as the publishers are, so there may be no loss to stop for."""
+        log.warning("%s has a gap: %s; carrying on", self._address, what)
 
     def _subscribe(self, *, retained: bool) -> None:
         connection, wanted = self._connection, self._wanted
@@ -161,12 +167,24 @@ class Source(base.BrokerSource):
         if any(packet.mid == FIRST_ID for packet in numbered):
             self._mark_first_id()
         self._owed += [packet.mid for packet in (*learned, *numbered)]
-        self._skipped += self._numbering.advance(numbered)
+        self._count_skipped(numbered)
         if time.monotonic() >= self._next_warning:
             self._report_gap()
         if self._stop_at_end and silence > _QUIET_SECONDS and not (self._owed or self._numbering.in_doubt):
             return None
         return [self._message(packet) for packet in packets if self._wants(packet)]
+
+    def _count_skipped(self, numbered: list[Packet]) -> None:
+        """Take note of new packets of QoS 1, and stop at a gap before any of them unless that is accepted."""
+        if numbered and self._has_reconnected:
+            self._has_reconnected = False
+            # A full queue drops its newest messages, so a jump at its oldest is a broker's that has crashed.
+            if self._numbering.advance(numbered[:1]):
+                self._warn_of_restart("the broker has gone back to an older copy of the job's session")
+            numbered = numbered[1:]
+        self._skipped += self._numbering.advance(numbered)
+        if not self._accept_gap:
+            self._report_gap()
 
     def _mark_first_id(self) -> None:
         """Let a later connection tell this packet from a new one that the broker gives the same id."""
@@ -196,14 +214,14 @@ class Source(base.BrokerSource):
                 break
 
     def _report_gap(self) -> None:
-        if self._skipped:
-            log.warning(
-                "%s has a gap: the broker skipped at least %s packet ids, as it does when its queue for this"
-                " job is full and it drops messages, or after a crash",
-                self._address,
-                f"{self._skipped:,}",
+        skipped, self._skipped = self._skipped, 0
+        if skipped:
+            self._next_warning = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+            self._gap(
+                f"the broker skipped at least {skipped:,} packet ids, as it does when its queue for this job"
+                " is full and it drops messages, or after a crash",
+                "the next message",
             )
-            self._skipped, self._next_warning = 0, time.monotonic() + _SECONDS_BETWEEN_WARNINGS
 
     def _message(self, packet: Packet) -> Message:
         if packet.qos:

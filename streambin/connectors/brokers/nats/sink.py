@@ -20,6 +20,8 @@ _HEADER_NAME = re.compile(r"(?!nats-)[\w.-]+", re.ASCII | re.IGNORECASE)
 class Sink(base.LimitedSink):
     """Publishes without waiting. Each message has its own subject for the answer, and `flush` awaits all."""
 
+    _framing = 96  # of the headers, and the one that holds the message's id
+
     def open(self, position: Any) -> None:
         self._waiting: dict[str, Message] = {}
         self._refused: list[Message] = []
@@ -87,9 +89,9 @@ class Sink(base.LimitedSink):
             name, theirs = envelope.native if envelope.broker == "nats" else (None, None)
             if message.error is None:
                 self._require_fit(len(body))
-            elif not self._fits(len(body) + self._beside(envelope)):
+            elif not self._takes(len(body) + self._beside(envelope) + self._overhead(headers)):
                 headers[codec.REASON] += " (cut to fit, without its headers)"
-                body, theirs = body[: self._room], None
+                body, theirs = self._cut(body, headers), None
             if theirs:
                 headers = {key: text for key, text in theirs.items() if _HEADER_NAME.fullmatch(key)} | headers
             if name:

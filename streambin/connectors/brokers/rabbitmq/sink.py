@@ -102,7 +102,7 @@ class Sink(base.ProbingSink):
         body, properties = self._body(message, envelope), self._properties(message, envelope)
         if message.error is None:
             self._require_fit(len(body))
-        elif not self._fits(len(body)) and len(body) > self._most_bytes:  # Only the body counts.
+        elif not self._takes(len(body)):  # Only the body counts.
             properties.headers[codec.REASON] += " (cut to fit)"
             body = body[: self._most_bytes]
         return body, properties

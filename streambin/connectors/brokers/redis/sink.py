@@ -38,7 +38,7 @@ class Sink(base.LimitedSink):
         notes = self._notes(message)
         if message.error is not None:
             entry = entry or {b"data": self._body(message, envelope)}
-            if max(map(len, entry.values())) > self._most_bytes:
+            if not self._takes(max(map(len, entry.values()))):
                 notes[codec.REASON] += " (cut to fit)"
                 entry = {name: value[: self._room] for name, value in entry.items()}
         elif (self._format or envelope.format) == "flat" and message.record:
