@@ -36,6 +36,13 @@ class ClockVersions:
         self._size = _FIRST_SIZE
         self._last = self._end = 0
 
+    def state(self) -> list[int]:
+        return [self._last, self._end, self._size]
+
+    def resume(self, last: int, end: int, size: int) -> None:
+        """Go on in the range of an earlier `state`. The caller knows that nobody has used the rest of it."""
+        self._last, self._end, self._size = last, end, size
+
     def can_follow(self, version: int) -> bool:
         """Tell whether `version` is the last that was given, and its range has room for another."""
         return version == self._last < self._end

@@ -6,6 +6,7 @@ does not know of the versions that a killed run or another job has written, and 
 - `FileHistory` reads its file back, so a run repeats those versions or goes on above them.
 - `SinkHistory` cannot read its destination, so it takes ranges of numbers from the clock. Each range starts
   with a record for every feature, so that no output depends on the records of another range.
+- `TransactionHistory` commits its records with the checkpoint, so a restart goes on in the same range.
 """
 
 import abc
@@ -13,6 +14,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
+from streambin.connectors.brokers.store import BrokerStore
 from streambin.connectors.files.history import HistoryFile
 from streambin.connectors.protocols import Message, Sink
 from streambin.core.limits import MAX_FEATURES
@@ -255,6 +257,34 @@ class SinkHistory(History):
             self._sink.write(self._pending)
             self._sink.flush()
         self._pending = []
+
+
+class TransactionHistory(SinkHistory):
+    """A history in a queue that the transaction of the job's `store` covers.
+
+    The checkpoint there knows of every version that the job has written, so it keeps the job's range. A copy
+    of it may be old, or seed another job, so the range counts only when it comes from that same place.
+    """
+
+    def __init__(self, sink: Sink, feed: Feed, store: BrokerStore) -> None:
+        super().__init__(sink, feed, SECONDS_BEFORE_QUEUE)
+        self._store = store
+
+    def _open(self, state: Written | None) -> None:
+        super()._open(state)
+        extras = self._checkpoint.extras
+        try:
+            place, *numbers = extras.get("history_range", [None])
+            if place is not None and place == self._store.found_in:
+                self._versions.resume(*(whole("version", number, 0, _MAX_VERSION) for number in numbers))
+            else:
+                extras.pop("history_range", None)
+        except (TypeError, ValueError) as error:
+            raise SnapshotError("the checkpoint in the state is damaged") from error
+
+    def _flush(self) -> None:
+        super()._flush()
+        self._checkpoint.extras["history_range"] = [self._store.place, *self._versions.state()]
 
 
 def _under(version: int, records: Records) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ class BrokerStore:
     """
 
     def __init__(self, transaction: Transaction, file: Store | None) -> None:
-        self.interval = transaction.interval
+        self.interval, self.place = transaction.interval, transaction.place
         self._transaction = transaction
         self._file = file
         self._uncopied: Stored | None = None

@@ -1,6 +1,7 @@
 """A history on a broker, or beside one, under kills."""
 
 import json
+import shutil
 
 import decoder
 import msgpack
@@ -15,6 +16,10 @@ DEATHS = "before commit", "after commit", "before commit"
 
 def explain(history, rows, outputs):
     return decoder.check(history, [(rows[output["n"]], output) for output in outputs], {"x", "y"})
+
+
+def from_zero(history):
+    return [record | {"version": record["version"] - history[0]["version"]} for record in history]
 
 
 def read(broker, name):
@@ -48,7 +53,27 @@ def survive(broker, names, state, start, tmp_path, place):
     if broker.url("").startswith(("kafka", "redis")):  # One transaction has it all.
         unbroken = []
         streambin.run(rows, target="label", ignore=["n"], history=unbroken.append)
-        assert decoder.changes(history) == decoder.changes(unbroken)
+        assert from_zero(history) == from_zero(unbroken)
+
+
+@pytest.mark.parametrize("broker", ["kafka", "redis"], indirect=True)
+def test_a_job_seeded_from_an_old_copy_leaves_the_rest_of_its_range_alone(broker, names, state, tmp_path):
+    rows, queue = make_rows(900), f"{names.sink}bins"
+    broker.create(names.source)
+
+    def run(job, count, state, **more):
+        broker.put(names.source, rows[count - 300 : count])
+        settings = {"target": "label", "ignore": ["n"], "stop_at_end": True, "job": names.sink + job}
+        streambin.run(broker.url(names.source), broker.url(names.sink + job), state=state, **settings, **more)
+
+    run("a", 300, state, history=broker.url(queue))
+    copy = shutil.copy(state, tmp_path / "copy")
+    run("a", 600, state, history=broker.url(queue))
+    highest = max(record["version"] for record in read(broker, queue))
+    run("b", 300, copy)  # Its own checkpoint now holds what the copy knew of the history.
+    run("b", 900, copy, history=broker.url(queue))
+    later = [output for output in read(broker, names.sink + "b") if "streambin_version" in output]
+    assert min(explain(read(broker, queue), rows, later)) > highest
 
 
 @pytest.mark.parametrize("keeps_state", [False, True])
