@@ -162,7 +162,7 @@ class Mqtt(clients.MqttClient):
     most = 60_000  # the bare loop's outputs pile up, and there are 65,535 packet ids
 
     def __init__(self, server):
-        super().__init__(server, hears="nothing")
+        super().__init__(server, hears=["nothing"])
 
     def join(self, session, clean=False):
         """Return a client in the session that `create` made, which gets messages as fast as the worker."""

@@ -28,7 +28,13 @@ from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import Heading, Preview
 from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
-from streambin.worker.history import SECONDS_BEFORE_QUEUE, FileHistory, History, SinkHistory
+from streambin.worker.history import (
+    SECONDS_BEFORE_QUEUE,
+    FileHistory,
+    History,
+    SinkHistory,
+    TransactionHistory,
+)
 from streambin.worker.queues import Queues
 from streambin.worker.table_columns import TableColumns
 
@@ -63,8 +69,6 @@ class Route:
         self.output = self._make_output()
         self.rejects = self._make_rejects() if sets_aside else None
         self.sinks = [self.output] if self.rejects is None else [self.output, self.rejects]
-        self.history = None if job.history is None else self._make_history(job.history)
-        self.feed.history = self.history
         # A broker has headers for an output's position, and a `Sink` sees its origin. Others need a field.
         self._adds_position = self.reads_queue and queues.output is None
         self._adds_position &= callable(job.to) or _is_path(job.to)
@@ -74,6 +78,8 @@ class Route:
         if job.frozen and self.state_path is not None:
             self.frozen_snapshot = storage.read(self.state_path)
         self.store = self._make_store()
+        self.history = None if job.history is None else self._make_history(job.history)
+        self.feed.history = self.history
 
     def _make_source(self) -> Source:
         job, queues = self.job, self._queues
@@ -143,6 +149,8 @@ class Route:
     def _make_history(self, spec: Any) -> History:
         if (place := self._queues.history(spec)) is not None:
             sink = self._retrying(self._broker_sink(place, "history"), place)
+            if isinstance(self.store, BrokerStore) and self._queues.transaction_for(place) is not None:
+                return TransactionHistory(sink, self.feed, self.store)
             return SinkHistory(sink, self.feed, SECONDS_BEFORE_QUEUE)
         if not _is_path(spec):
             return SinkHistory(_as_sink(spec), self.feed)
