@@ -183,6 +183,12 @@ class Feed:
             view.hush("event")  # It was looked for to the end, so a late one is no surprise.
         self._output.check_header()
 
+    def finish(self) -> None:
+        """Give the notes that a short run has not come to."""
+        self.reader.finish()
+        if (waiting := self.pipeline.waiting) is not None:
+            self.pipeline.note_one_class(waiting.counts.never + waiting.n_rows)
+
     def heading(self) -> Heading | None:
         """Describe the columns of the output, if the source has shown its own."""
         return self._output.heading()

@@ -30,4 +30,3 @@ cdef class Pipeline:
     @cython.locals(rows=KeyedQueue, labels=KeyedQueue, number=double, stamp=double)
     cdef _expire(self, Waiting waiting)
     cdef _end_wait(self, Waiting waiting, str key, bint is_over)
-    cdef bint _has_one_class(self, Waiting waiting) except -1

@@ -372,14 +372,18 @@ class Pipeline:
         waiting.remember(key, has_label)
         if not has_label:
             waiting.counts.never += 1
-        if y is None and is_over and "one class" not in self._said and self._has_one_class(waiting):
+        if y is None and is_over and "one class" not in self._said:
+            self.note_one_class(waiting.counts.never)
+
+    def note_one_class(self, unlabelled_rows: int) -> None:
+        """Name the cure if only one class seems to be reported, given how many rows have had no label."""
+        waiting = self.waiting
+        if self.frozen or waiting is None or waiting.unlabelled is not None:
+            return
+        are_few = _MANY_LABELS <= waiting.counts.matched < unlabelled_rows
+        if are_few and self._state.classes and not self._state.knows_two_classes():
             problem = "every label so far is of one class, and the rows that get none count for no class"
             self._warn("one class", f"{problem}: if they are of the other, name it in {option('unlabelled')}")
-
-    def _has_one_class(self, waiting: Waiting) -> bool:
-        if self.frozen or not _MANY_LABELS <= waiting.counts.matched < waiting.counts.never:
-            return False
-        return bool(self._state.classes) and not self._state.knows_two_classes()
 
     def _warn(self, topic: str, text: str) -> None:
         if not (self.quiet or topic in self._said):
