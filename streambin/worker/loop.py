@@ -107,7 +107,7 @@ class Worker:
 
     def _sum_up(self, resumed: bool) -> None:
         route, reader, labels = self._route, self._feed.reader, self._result.labels
-        reader.finish()
+        self._feed.finish()
         if reader.preview is not None and not reader.preview.resumed:
             self._result.skipped = reader.preview.skipped
         if resumed and not (self._has_read() or self._stop.is_set()):

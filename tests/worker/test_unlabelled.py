@@ -1,6 +1,5 @@
 """A source that reports only one class."""
 
-import contextlib
 import csv
 import json
 import math
@@ -33,12 +32,11 @@ def payments(count):
 ROWS, MESSAGES = payments(800)
 
 
-@pytest.mark.parametrize("more", [{}, {"classes": [False, True]}])
+@pytest.mark.parametrize("more", [{}, {"wait": WAIT}, {"wait": WAIT, "classes": [False, True]}])
 @pytest.mark.parametrize("model", ["scorecard", "naive-bayes"])
 def test_one_class_predicts_nothing_and_the_note_names_the_cure(model, more, caplog):
     outputs = []
-    with contextlib.suppress(StreambinError):  # A source that ends stops the run too, after its outputs.
-        streambin.run(MESSAGES, outputs.append, model=model, wait=WAIT, time="ts", **JOB, **more)
+    streambin.run(MESSAGES, outputs.append, model=model, time="ts", **JOB, **more)
     assert {(output["prediction"], output["probability"]) for output in outputs} == {(None, None)}
     assert "`unlabelled`" in caplog.text
 
@@ -132,8 +130,7 @@ def test_a_frozen_run_scores_the_rows_that_got_no_label(tmp_path):
 
 def test_a_state_that_counted_only_the_frauds_must_drop_them_first(tmp_path):
     state = tmp_path / "state"
-    with contextlib.suppress(StreambinError):  # It has only one class.
-        streambin.run(MESSAGES[:500], state=state, wait=WAIT, time="ts", **JOB)
+    streambin.run(MESSAGES[:500], state=state, wait=WAIT, time="ts", **JOB)
     with pytest.raises(StreambinError, match="False would seem too rare"):
         streambin.run(MESSAGES[500:], state=state, unlabelled=False)
     assert cli.main(["edit", str(state), "--drop-class", "true"]) == 0
