@@ -52,7 +52,7 @@ def note_text(model: Any) -> None:
         binned = view_of(model.discretizer).numeric
         if text := [name for name in points_of(model).features if name not in binned]:
             advice = "to report on their bins too, learn with --categorical auto"
-            terminal.say(f"streambin: only the card's points cover {names.listed(text)}; {advice}")
+            terminal.say(f"streambin: the card groups {names.listed(text)} by itself; {advice}")
 
 
 def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:

@@ -216,7 +216,8 @@ def _find(shape: Shape, *, named: bool) -> int:
     number, headless = rows[first].start + 1, option("header_row", 0)
     # pandas names columns 0, 1, 2 and so on.
     if (shape.count_years(first) > 1 or _count_up(_numbers(table[first]))) and not named:
-        log.warning("taking row %d as the header; if it is data, pass %s", number, headless)
+        if first == 0:  # The caller names any later row.
+            log.warning("taking row %d as the header; if it is data, pass %s", number, headless)
         return first
     advice = f"pass {headless} if there is no header, or {option('header_row', number)} if this is it"
     if best is not None:

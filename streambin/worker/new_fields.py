@@ -38,10 +38,5 @@ class NewFields:
             return
         listed = sorted(fields, key=str)
         extra = logs.facts("new_fields", fields=listed, learned_rows=self._rows)
-        log.info(
-            "after %s rows, the job begins to %s %s",
-            f"{self._rows:,}",
-            use,
-            names.listed(listed),
-            extra=extra,
-        )
+        when = f"between {self._rows:,} and {self._view.rows:,} learned rows"
+        log.info("%s, the job begins to %s %s", when, use, names.listed(listed), extra=extra)

@@ -28,7 +28,7 @@ def test_a_card_forgets_text_that_is_ignored(command, rows):
     flags = ["--target", "y", "--model", "scorecard", "--state", "card.bin", "--to", "/dev/null"]
     rows[rows.school != "12"].to_csv("rows.csv", index=False)
     assert "--categorical school" in command("run", "rows.csv", *flags).err
-    assert "points cover 'asked', 'owner', 'school'" in command("show", "card.bin", "--bins").err
+    assert "card groups 'asked', 'owner', 'school'" in command("show", "card.bin", "--bins").err
     assert "school" in command("check", "card.bin", "rows.csv").out
     rows.drop(columns="school").to_csv("few.csv", index=False)
     assert "no column 'school'" in command("run", "few.csv", "--frozen", *flags, status=1).err

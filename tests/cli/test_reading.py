@@ -231,6 +231,7 @@ def test_notes_above_a_header_of_years(run, notes, years):
     result = run(notes + '"Name","Code","{}","{}",\n'.format(*years) + YEARLY)
     assert result.out.splitlines()[0].split(",") == ["Name", "Code", *years]
     assert (set(result.model.cut_points), result.model.n_rows) == (set(years), 12)
+    assert result.err.count("as the header") == 1
 
 
 @pytest.mark.parametrize("notes", ["Report,,,\n", "Source,Bank,,\n", "By,Ann,Oslo,\n\n"])
