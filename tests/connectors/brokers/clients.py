@@ -136,6 +136,7 @@ class KafkaClient:
             with contextlib.suppress(self.kafka.KafkaException):
                 return consumer.get_watermark_offsets(self.kafka.TopicPartition(name, number), 10)
 
+        consumer.list_topics(name, 30)  # A new consumer would otherwise wait before it asks for the leaders.
         return {n: wait_until(lambda n=n: marks(n))[1] for n in self.partitions(name)}
 
     def put(self, name, items, **more):

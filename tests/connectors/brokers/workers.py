@@ -21,8 +21,9 @@ from streambin.worker import progress_log
 
 # Forking from a process that has done the imports makes a start take milliseconds.
 _CONTEXT = multiprocessing.get_context("forkserver")
+_CONNECTORS = [f"streambin.connectors.brokers.{kind}" for kind in BROKERS]
 _CONTEXT.set_forkserver_preload(
-    ["streambin.cli", "pytest", "redis", "pika", "confluent_kafka", "paho.mqtt.client", "nats", "tenacity"]
+    ["streambin.cli.run", "streambin.worker.running", *_CONNECTORS, "pytest", "tenacity"]
 )
 
 FLAGS = ["--target", "label", "--ignore", "n"]
@@ -115,9 +116,9 @@ class Watcher:
         self.transaction = None
 
     def attach(self):
-        for kind in BROKERS:
+        for module in _CONNECTORS:
             with contextlib.suppress(ImportError):
-                importlib.import_module(f"streambin.connectors.brokers.{kind}")
+                importlib.import_module(module)
         for sink in set(subclasses(Sink)):
             for name in {"write", "write_columns"} & vars(sink).keys():
                 self.wrap(sink, name, self.write)

@@ -17,7 +17,7 @@ _NO_SUBSCRIBERS = 0x10
 _TOO_LARGE = (0x83, 0x95)  # Older Mosquittos give the first, which is a broker's own error.
 _MAX_PACKET_BYTES = 1 << 28
 _PACKET_FRAMING_BYTES = 16
-# No wildcard matches a topic that starts with "$", so nobody receives what is sent here.
+# By the standard no wildcard matches a topic that starts with "$", so nobody receives what is sent here.
 _PROBE_TOPIC = "$streambin"
 # An MQTT 3.1.1 broker does not tell its limit. This is paho's guess.
 _IN_FLIGHT = 20

@@ -178,7 +178,7 @@ class Source(base.BrokerSource):
         """Take note of new packets of QoS 1, and stop at a gap before any of them unless that is accepted."""
         if numbered and self._has_reconnected:
             self._has_reconnected = False
-            # A full queue drops its newest messages, so a jump at its oldest is a broker's that has crashed.
+            # A full queue drops its newest messages, so a jump before its oldest shows a broker's crash.
             if self._numbering.advance(numbered[:1]):
                 self._warn_of_restart("the broker has gone back to an older copy of the job's session")
             numbered = numbered[1:]
