@@ -19,7 +19,8 @@ from streambin.connectors.files.samples import STRETCH, Sample
 from streambin.schema.message import Message
 
 _BLOCK_ROWS = 1 << 19
-_TIMES_CHANCE = 3
+_TIMES_CHANCE, _ABOVE_CHANCE = 3, 0.4
+"""The share of equal rows is beyond chance if it is so many times as large, or so much larger."""
 _ENOUGH_ROWS = 8
 """Fewer equal rows than this may be a footer, or the idle hours of a day."""
 _EDITED_SHARE = 0.2
@@ -85,7 +86,8 @@ def _judge(sample: Sample, learned: int, rows: _Tally, stretches: _Tally) -> Ove
     _, repeats = np.unique(_rows_of(sample[:-1]), return_counts=True)
     chance = max(rows.chance, _repeated_share(repeats))
     enough = max(2, min(_ENOUGH_ROWS, len(sampled) / 2, rows.total / 2))
-    is_beyond_chance = found >= enough + _TIMES_CHANCE * chance * len(sampled)
+    least_share = min(_TIMES_CHANCE * chance, chance + _ABOVE_CHANCE)
+    is_beyond_chance = found >= enough + least_share * len(sampled)
     if is_beyond_chance and _is_within(found, len(sampled), min(1.0, rows.total / learned)):
         return Overlap.SURE
 

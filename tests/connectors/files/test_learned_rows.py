@@ -171,6 +171,12 @@ def test_daily_files_that_share_rows_by_chance_are_all_learned(day):
     assert model.n_rows == sum(map(len, days))
 
 
+def test_a_sorted_file_is_known_although_many_of_its_rows_repeat():
+    rows = varied(1500).sample(600, replace=True, random_state=0)
+    run(save(rows, "in.csv"))
+    assert_refused(save(rows.sort_values("x"), "sorted.csv"))
+
+
 def test_one_equal_row_does_not_stop_the_run():
     rows = varied(50)
     run(save(rows, "in.csv"))
