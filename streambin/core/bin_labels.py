@@ -13,7 +13,8 @@ from streambin.core.state import WORDS, State
 from streambin.core.values import Name, name_order
 
 MISSING_ID = -1
-RARE_LABEL = "other"
+MISSING_LABEL, RARE_LABEL = "missing", "other"
+UNKNOWN_LABEL = "unknown"  # the one interval of named quantiles, until there are enough values to cut
 
 
 def blank(state: State, name: Any, categorical: bool) -> State:
@@ -49,10 +50,18 @@ def label(id: int, low: float, high: float, values: tuple[Name, ...]) -> str:
     if id < 0 and values:
         return repr(values[0])
     if id < 0:
-        return "missing" if id == MISSING_ID else RARE_LABEL
+        return MISSING_LABEL if id == MISSING_ID else RARE_LABEL
     if math.isnan(low):
         return f"{{{', '.join(map(repr, values))}}}"
     return f"({low!r}, {high!r}{']' if math.isfinite(high) else ')'}"
+
+
+def names(state: State, name: Any) -> tuple[str, ...]:
+    """Return what a rule calls each of a feature's intervals, or nothing if none does."""
+    f, given = state.slots.get(name), state.settings.of(name).names
+    if not given or (f is not None and state.bins.kinds[f]):
+        return ()
+    return given if f is not None and state.bins.size[f] == len(given) else (UNKNOWN_LABEL,)
 
 
 def places(state: State, name: Any) -> list[tuple[int, float, float, float, tuple[Name, ...]]]:
@@ -74,8 +83,9 @@ def codes(state: State, name: Any) -> list[Any]:
     """Return each bin's output, of the kinds that do not depend on the target."""
     f, output = state.slots.get(name), state.settings.output
     bins = _UNLEARNED if f is None else places(state, name)
+    called = names(state, name)
     if output == "interval":
-        return [label(id, low, high, values) for id, low, high, _, values in bins]
+        return [*called, *(label(id, low, high, values) for id, low, high, _, values in bins[len(called) :])]
     if output == "centroid-filled":
         fill = 0.0 if f is None else filling(state, f)
         return [fill if id == MISSING_ID else centre for id, _, _, centre, _ in bins]

@@ -50,6 +50,12 @@ class Evidence(Centroids):
     numeric: bool
     whole: Floats
     """The feature's weight and its outcomes, missing and special values included."""
+    infinite: tuple[float, float]
+    """The weights of -inf and of +inf."""
+    tied: NDArray[np.bool_]
+    """For each centroid, whether it is known to stand for one value, however often that came."""
+    seen: int
+    """How many values the feature has had, whatever they weigh now."""
 
 
 class CategoryEvidence(NamedTuple):

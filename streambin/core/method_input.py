@@ -20,6 +20,8 @@ def of(state: State, f: int) -> Evidence:
     rows[-1] += plus_infinity
     evidence.loads, evidence.outcomes = rows[:, 0].copy(), rows[:, 1:].copy()
     evidence.numeric, evidence.whole = state.settings.numeric_target, whole
+    evidence.infinite, evidence.seen = (float(minus_infinity[0]), float(plus_infinity[0])), state.seen[f]
+    evidence.tied = (evidence.weights > 0.04 * evidence.weights.sum()) | (n < state.centroids.capacity)
     return evidence
 
 

@@ -33,6 +33,10 @@ class FeatureSettings(NamedTuple):
     ruled: bool = False
     """Whether `method` must be given `Evidence`."""
     max_categories: int = USUAL_CATEGORIES
+    quantiles: tuple[float, ...] = ()
+    """The shares of the weight at which `method` cuts, if a rule gives them."""
+    names: tuple[str, ...] = ()
+    """What the intervals of `cuts` or `quantiles` are called, in order."""
 
 
 @dataclasses.dataclass(frozen=True)

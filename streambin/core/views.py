@@ -61,10 +61,12 @@ class Bin:
     class_counts: dict[Name, float]
     values: tuple[Name, ...] = dataclasses.field(default=(), repr=False)
     mean_target: float | None = dataclasses.field(default=None, repr=False)
+    name: str | None = dataclasses.field(default=None, repr=False)
+    """What a rule's `names` call this interval."""
 
     @property
     def interval(self) -> str:
-        """The label that `output="interval"` gives."""
+        """The label that `output="interval"` gives, unless the bin has a `name`."""
         return bin_labels.label(self.id, self.low, self.high, self.values)
 
 
@@ -305,6 +307,7 @@ class View:
     def bins(self, name: Name) -> list[Bin]:
         """Return the intervals or groups in order, then the bins of missing, rare and special values."""
         state, f, bins = self._state, self._slot(name), []
+        called = dict(enumerate(bin_labels.names(state, name)))
         for b, (id, low, high, centre, values) in zip(
             state.bins.rows(f), bin_labels.places(state, name), strict=True
         ):
@@ -314,7 +317,7 @@ class View:
                 if self.settings.numeric_target and row[TARGET_WEIGHT]
                 else None
             )
-            bins.append(Bin(id, low, high, centre, *self._counts(row), values, mean))
+            bins.append(Bin(id, low, high, centre, *self._counts(row), values, mean, called.get(b)))
         return bins
 
     def target_sums(self, name: Name) -> Floats:

@@ -40,6 +40,12 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
     if event is not None and event not in (classes or [event]):
         raise ValueError(f"the event {event!r} is not one of the classes {list(classes or ())}")
     usual, by_feature = resolve(rules, method, max_bins)
+    if output == "id" and any(own.names for own in (usual, *by_feature.values())):
+        raise ValueError(
+            "a rule gives the bins names, which the output 'id' would not show:"
+            f" pass {option('output', 'interval')} for the names,"
+            f" or {option('output', 'ordinal')} for their places"
+        )
     for feature in by_feature:
         if features is not None and feature not in features:
             raise ValueError(f"a rule names {feature!r}, which is not one of the features")

@@ -1,23 +1,31 @@
 """What a modeller demands of a feature's bins."""
 
+import collections
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any
 
+from streambin.core.bin_labels import MISSING_LABEL, UNKNOWN_LABEL
 from streambin.core.limits import MAX_BINS, MAX_CATEGORIES, MAX_FEATURES, MAX_SPECIAL, USUAL_CATEGORIES
 from streambin.core.method import Method
 from streambin.core.settings import FeatureSettings, positive, whole
 from streambin.core.values import Name, as_category, as_name, as_number, listed
 from streambin.methods import BY_NAME, CAMNA, Variance
+from streambin.methods.at_quantiles import AtQuantiles
 from streambin.methods.grouped import Grouped
 from streambin.methods.ruled import TRENDS, Ruled
 
 # Settings that cannot both hold, and why.
 _CLASHES = [
     *(("cuts", other, "cuts are kept as given") for other in ("trend", "min_share", "round_to", "method")),
-    ("cuts", "categorical", "categories have no order to cut"),
+    *(
+        ("quantiles", other, "the quantiles alone say where to cut")
+        for other in ("cuts", "trend", "min_share", "round_to", "method")
+    ),
+    *((one, "categorical", "categories have no order to cut") for one in ("cuts", "quantiles")),
+    ("names", "categorical", "only the bins of cuts or quantiles take names"),
     ("categorical", "round_to", "categories have no cut points to round"),
     ("categorical", "method", "categories are grouped by their class mix or mean target"),
 ]
@@ -44,6 +52,10 @@ class Rule:
         Values that each get a bin of their own, and move no centroid.
     cuts
         Cut points to keep as they are.
+    quantiles
+        Shares of the weight to cut at, such as `[0.05, 0.95]`.
+    names
+        The text of each bin of `cuts` or `quantiles`, from the lowest, which `output="interval"` gives.
     round_to
         A step that every cut point is a multiple of, or "auto" for the shortest decimals. 0: no rounding.
     method, max_bins
@@ -67,6 +79,8 @@ class Rule:
     categorical: bool | str | None
     special: tuple[Name, ...] | None
     cuts: tuple[float, ...] | None
+    quantiles: tuple[float, ...] | None
+    names: tuple[str, ...] | None
     round_to: float | str | None
     method: str | Method | None
     max_bins: int | None
@@ -81,14 +95,16 @@ class Rule:
         categorical: bool | str | None = None,
         special: Name | Iterable[Name] | None = None,
         cuts: Iterable[float] | None = None,
+        quantiles: float | Iterable[float] | None = None,
+        names: Iterable[str] | None = None,
         round_to: float | str | None = None,
         method: str | Method | None = None,
         max_bins: int | None = None,
         max_categories: int | None = None,
     ) -> None:
-        given = features, trend, min_share, categorical, special, cuts, round_to, method, max_bins
-        for (name, check), value in zip(_CHECKS.items(), (*given, max_categories), strict=True):
-            object.__setattr__(self, name, None if value is None else check(value))
+        given = locals()
+        for name, check in _CHECKS.items():
+            object.__setattr__(self, name, None if given[name] is None else check(given[name]))
         _refuse_clashes(self.given(), "a rule")
 
     def given(self) -> dict[str, Any]:
@@ -138,6 +154,37 @@ def _cuts(given: Any) -> tuple[float, ...]:
     return tuple(cut + 0.0 for cut in cuts)
 
 
+def _quantiles(given: Any) -> tuple[float, ...]:
+    shares: list[Any] = [as_number(share) for share in listed(given)]
+    if len(shares) > 2 and shares[0] == 0 and shares[-1] == 1:  # as pandas' qcut takes them
+        shares = shares[1:-1]
+    if not 0 < len(shares) < MAX_BINS or None in shares:
+        raise ValueError(
+            f"quantiles must be 1 to {MAX_BINS - 1:,} numbers, such as [0.05, 0.95], not {given!r:.80}"
+        )
+    for share in shares:
+        if not 0 < share < 1:
+            raise ValueError(
+                f"quantiles are shares above 0 and below 1, not {share:g}: write 0.05 for 5%,"
+                " or [0.25, 0.5, 0.75] for four equal bins"
+            )
+    if any(a >= b for a, b in itertools.pairwise(shares)):
+        raise ValueError(f"quantiles must be strictly increasing, not {shares!r:.80}")
+    return tuple(shares)
+
+
+def _names(given: Any) -> tuple[str, ...]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Set | Mapping) else []
+    if not 0 < len(names) <= MAX_BINS or not all(isinstance(name, str) and name.strip() for name in names):
+        raise ValueError(
+            f"names must be a list with a text for each bin, such as ['low', 'high'], not {given!r:.80}"
+        )
+    for name, times in collections.Counter(names).items():
+        if times > 1:
+            raise ValueError(f"names must differ, but {name!r:.80} is given {times} times")
+    return tuple(str(as_name(name, "a bin's name")) for name in names)
+
+
 def _step(given: Any) -> float | str:
     if isinstance(given, str):
         return str(_word("round_to", ["auto"], given))
@@ -155,6 +202,8 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "categorical": lambda given: _word("categorical", [True, False, "auto"], given),
     "special": _special,
     "cuts": _cuts,
+    "quantiles": _quantiles,
+    "names": _names,
     "round_to": _step,
     "method": _method,
     "max_bins": lambda given: whole("max_bins", given, 2, MAX_BINS),
@@ -173,8 +222,33 @@ def _refuse_clashes(given: dict[str, Any], whose: str) -> None:
         raise ValueError(
             f"{whose} cannot be categorical with the trend {given['trend']!r}: categories have no order"
         )
-    if len(given.get("cuts", ())) >= given.get("max_bins", math.inf):
-        raise ValueError(f"{whose} has cuts that make more bins than its max_bins={given['max_bins']}")
+    for key in active & {"cuts", "quantiles"}:
+        bins = len(given[key]) + 1
+        if bins > given.get("max_bins", math.inf):
+            raise ValueError(f"{whose} has {key} that make more bins than its max_bins={given['max_bins']}")
+        if "names" in given and len(given["names"]) != bins:
+            problem = f"{whose} has {key} that make {bins} bins"
+            raise ValueError(f"{problem}, so it needs {bins} names, not {len(given['names'])}")
+
+
+def _fixed_bins(given: dict[str, Any]) -> int:
+    """Return how many bins the cuts or the quantiles make, or 0 if there are neither."""
+    edges = given.get("cuts", given.get("quantiles"))
+    return 0 if edges is None else len(edges) + 1
+
+
+def _check_names(given: dict[str, Any], whose: str) -> None:
+    """Refuse names that have no bins to go to, or that another bin has."""
+    if not _fixed_bins(given):
+        raise ValueError(f"names need cuts or quantiles, which {whose} lacks: other bins come and go")
+    _refuse_clashes({key: given[key] for key in ("cuts", "quantiles", "names") if key in given}, whose)
+    taken = {repr(float(x)): "a special value" for x in given.get("special", ()) if not isinstance(x, str)}
+    taken[MISSING_LABEL] = "missing values"
+    if "quantiles" in given:
+        taken[UNKNOWN_LABEL] = "values that come before the quantiles are known"
+    for name in given["names"]:
+        if name in taken:
+            raise ValueError(f"the name {name!r} is that of the bin of {taken[name]}: choose another")
 
 
 def resolve(
@@ -200,6 +274,15 @@ def resolve(
             for winner, loser in ((one, other), (other, one)):
                 if given.get(winner, 0) not in ("none", "auto", 0) and loser not in given:
                     merged[name].pop(loser, None)
+        if "names" not in given and len(merged[name].get("names", ())) != _fixed_bins(merged[name]):
+            merged[name].pop("names", None)
+        if "names" in merged[name]:
+            _check_names(merged[name], f"feature {name!r}")
+    if "names" in general:
+        if _fixed_bins(general) or not any("names" in given for given in merged.values()):
+            _check_names(general, "the rule for every feature")
+        else:  # they are for the features that have cuts or quantiles of their own
+            del general["names"]
     for name, given in [(None, general), *own.items()]:
         words = [value for value in given.get("special", ()) if isinstance(value, str | bool)]
         if words and not (general if name is None else merged[name]).get("categorical"):
@@ -216,12 +299,18 @@ def _settings(given: dict[str, Any], method: Method, max_bins: int) -> FeatureSe
     special, categorical, cuts = given.get("special", ()), given.get("categorical", False), given.get("cuts")
     trend, share = given.get("trend", "none"), given.get("min_share", 0.0)
     step = given.get("round_to") or None
+    quantiles, names = given.get("quantiles", ()), given.get("names", ())
     if cuts is not None:
-        return FeatureSettings(method, len(cuts) + 1, special, cuts)
-    if trend != "none" or share or step:
+        return FeatureSettings(method, len(cuts) + 1, special, cuts, names=names)
+    if quantiles:
+        method = AtQuantiles(quantiles, named=bool(names))
+        max_bins = max(len(quantiles) + 1, max_bins if categorical else 0)
+    elif trend != "none" or share or step:
         # The default methods stand for the best bins, so the rules may search every gap in their place.
         free = isinstance(base, CAMNA | Variance) and (trend != "none" or share or step != "auto")
         method = Ruled(None if free else base, trend, share, step, base.supervised or trend != "none")
     grouping = Grouped("none" if trend == "none" else "up", share) if categorical else None
     ruled, most = method is not base, given.get("max_categories", USUAL_CATEGORIES)
-    return FeatureSettings(method, max_bins, special, None, categorical, grouping, trend, ruled, most)
+    return FeatureSettings(
+        method, max_bins, special, None, categorical, grouping, trend, ruled, most, quantiles, names
+    )

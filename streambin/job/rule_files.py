@@ -13,7 +13,7 @@ from streambin.job import parsers
 from streambin.schema import names
 
 KEYS = [field.name for field in dataclasses.fields(Rule)]
-_NUMERIC_KEYS = "min_share", "cuts", "round_to", "max_bins", "max_categories"
+_NUMERIC_KEYS = "min_share", "cuts", "quantiles", "round_to", "max_bins", "max_categories"
 _MAX_BYTES = 16 << 20
 _HEADING = "start each rule with the line [[rule]]"
 _SYNTAX = "text goes in quotes, a path with backslashes in single quotes, and true and false in lower case"

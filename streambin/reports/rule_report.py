@@ -32,14 +32,17 @@ class RuleReport:
         if own.cuts is not None:
             cuts = ", ".join(number(cut, 17) for cut in own.cuts)
             parts.append(f"cut points are fixed at {cuts or 'none'}")
-        if ruled.base is not None and ruled.base != self._settings.method:
+        if own.quantiles and not self._categorical:
+            shares = ", ".join(f"{number(100 * share, 12)}%" for share in own.quantiles)
+            parts.append(f"cut points are at {shares} of the weight")
+        elif ruled.base is not None and ruled.base != self._settings.method:
             name = _NAMES.get(type(ruled.base))
             parts.append(f"method {name if name and ruled.base == BY_NAME[name]() else ruled.base}")
         if self.trend != "none":
             parts.append(f"the {self._outcome} {trends.WORDS[self.trend]}")
         if ruled.min_share:
             parts.append(f"each bin holds at least {number(100 * ruled.min_share)}%")
-        if own.cuts is None and own.max_bins != self._settings.max_bins:
+        if own.cuts is None and not own.quantiles and own.max_bins != self._settings.max_bins:
             parts.append(f"at most {own.max_bins} bins")
         if self._categorical and own.max_categories != USUAL_CATEGORIES:
             parts.append(f"at most {own.max_categories:,} categories")

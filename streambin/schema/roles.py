@@ -233,6 +233,7 @@ def _ruled_as_numbers(settings: Settings) -> frozenset[Any]:
     found = set()
     for rule in settings.rules or ():
         is_ordered = rule.trend in ("up", "down", "peak", "valley") or rule.cuts is not None or rule.round_to
+        is_ordered = is_ordered or rule.quantiles
         for name in rule.features or ():
             categorical = settings.of(name).categorical
             if categorical is not True and (is_ordered or rule.method or (rule.special and not categorical)):
