@@ -21,7 +21,7 @@ from streambin.worker.loop import Result
 DESCRIPTION = """\
 Bin each row of SOURCE with the bins so far, then learn from it. The target and
 the columns that are not numbers pass through. The rows go to standard output,
-unless --to names another place."""
+unless --to names another place, or --publish asks for the model alone."""
 EXAMPLES = """\
 examples:
   try it on data that ships with river
@@ -106,7 +106,7 @@ def _job(args: argparse.Namespace) -> Job:
 
 
 def _work(job: Job, stop: threading.Event) -> Result:
-    reloads = job.frozen and bool(job.state) and hasattr(signal, "SIGHUP")
+    reloads = job.frozen and bool(job.state) and job.subscribe is None and hasattr(signal, "SIGHUP")
     logs_progress = job.lasts or logs.is_json()
     rows_on_screen = job.to == "-" and os.isatty(1)
     try:
@@ -131,12 +131,17 @@ def _report(job: Job, result: Result, *, stopped: bool) -> None:
         text = f"accuracy {scores.accuracy:.2%} and log loss {scores.log_loss:.4f}"
         figures = {"scored": scores.count, "accuracy": scores.accuracy, "log_loss": scores.log_loss}
         terminal.say(f"predictions: {text} over {layout.plural(scores.count, 'label')}", "scores", **figures)
-    facts = [f"{'stopped after' if stopped else 'binned'} {layout.plural(result.rows, 'row')}"]
+    done = "learned" if job.to is None else "binned"
+    facts = [f"{'stopped after' if stopped else done} {layout.plural(result.rows, 'row')}"]
     if result.rejected:
         facts.append(f"rejected {result.rejected:,}")
     if result.skipped:
         facts.append(f"skipped {layout.plural(result.skipped, 'line')} above the rows")
-    if job.state:
+    if result.published is not None:
+        facts.append(f"published version {result.published}")
+    if job.subscribe is not None:
+        facts.append(f"the model was at version {result.version}" if result.version else "there was no model")
+    elif job.state:
         total = layout.plural(model.n_rows, "row")
         facts.append(f"{job.state} {'is unchanged, at' if job.frozen else 'has learned'} {total}")
     terminal.say("; ".join(facts), "summary", rows=result.rows, rejects=result.rejected, stopped=stopped)

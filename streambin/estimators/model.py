@@ -121,15 +121,15 @@ def unpack(kind: type[Kind], content: dict[str, Any], own_method: Method | None 
     return model
 
 
-def seal(model: Model, checkpoint: dict[str, Any] | None = None) -> bytes:
-    """Return a snapshot. The model keeps a `checkpoint` for its next `save`."""
+def seal(model: Model, checkpoint: dict[str, Any] | None = None, **beside: Any) -> bytes:
+    """Return a snapshot. The model keeps a `checkpoint` for its next `save`, and nothing of `beside`."""
     content, own_method = model._pack()
     if own_method is not None:
         raise SnapshotError(
             f"cannot save a model whose method is a {type(own_method).__name__}: a snapshot holds"
             " no code, so only built-in methods can be restored from one (pickle does keep it)"
         )
-    data = _seal(content, checkpoint)
+    data = _seal(content | beside, checkpoint)
     model._checkpoint = checkpoint or model._checkpoint
     return data
 

@@ -41,18 +41,44 @@ class Job(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_publishing()
+        if self.subscribe is not None:
+            object.__setattr__(self, "frozen", True)
         if self.own_model is None:
             return
         for name in _OF_THE_MODEL:
             if name != "time" and getattr(self, name) not in (None, ()):
                 raise OptionError(name, "cannot go with a model of your own: set it on the Discretizer")
 
+    def _check_publishing(self) -> None:
+        if self.publish_every is not None and self.publish is None:
+            raise OptionError("publish_every", f"needs {option('publish')}")
+        if self.publish is not None and (self.frozen or self.subscribe is not None):
+            other = option("subscribe") if self.subscribe is not None else option("frozen", True)
+            raise OptionError("publish", f"is for a job that learns, so it cannot go with {other}")
+        if self.subscribe is None:
+            return
+        if self.own_model is not None:
+            raise OptionError("subscribe", "brings the model, so it cannot go with one of your own")
+        if self.history is not None:
+            raise OptionError(
+                "subscribe", f"gives outputs their version, so it cannot go with {option('history')}"
+            )
+        source = address.parse(self.source)
+        for name in ("key", "wait", "unlabelled"):
+            if getattr(self, name) is not None and source is not None and source.kind == "kafka":
+                problem = "whose workers share the partitions, so that none keeps rows for their labels"
+                raise OptionError(
+                    name,
+                    f"cannot go with {option('subscribe')} on Kafka, {problem}: give it to the learner",
+                )
+
     @classmethod
     def of(cls, given: Mapping[str, Any], defaults: Mapping[str, Any] | None = None) -> Self:
         """Return the job of the `given` options. The rest come from `config`, or else `defaults`."""
-        values = dict(defaults or {})
-        if (config := OPTIONS["config"].parse(given.get("config"))) is not None:
-            values |= job_file.read(config, overridden=given)
+        config = OPTIONS["config"].parse(given.get("config"))
+        from_file = {} if config is None else job_file.read(config, overridden=given)
+        values, stated = dict(defaults or {}) | from_file, {*given, *from_file}
         own_model, _ = classifiers.chosen(
             given.get("discretizer"), OPTIONS["model"].parse(given.get("model"))
         )
@@ -62,6 +88,8 @@ class Job(Options):
             if name in values and OPTIONS[name].kind.shape == "table":
                 value = values[name] | (OPTIONS[name].parse(value) or {})
             values[name] = value
+        if values.get("publish") is not None and "to" not in stated:
+            values.pop("to", None)  # A job that publishes has outputs only if it asks for them.
         return cls(**values)
 
     @property

@@ -17,6 +17,7 @@ from streambin import formats, methods
 from streambin.connectors.protocols import Sink
 from streambin.connectors.sources import Options as ClientSettings
 from streambin.connectors.sources import Path, SourceLike
+from streambin.core import times
 from streambin.core.limits import MAX_BINS, MAX_CENTROIDS
 from streambin.core.settings import OUTPUTS
 from streambin.core.values import is_missing
@@ -138,6 +139,13 @@ def _wait(value: Any) -> Any:
         ) from None
 
 
+def _seconds(value: Any) -> float:
+    length = times.duration(value) if isinstance(value, str) else value
+    if isinstance(length, datetime.timedelta):
+        value = length.total_seconds()
+    return parsers.number(lambda seconds: seconds > 0, "a length of time, such as 30s or 5m")(value)
+
+
 def _data_row(value: Any) -> int | None:
     return parsers.whole(0)(value) or None  # As for the header, 0 means that there is no such line.
 
@@ -196,6 +204,15 @@ class Options:
     )
     history: SinkLike | None = _option(
         Kind(_sink, "DEST"), ENDS, "record each change of the bins in this .jsonl file or queue"
+    )
+    publish: Path | None = _option(
+        _place("DEST"), ENDS, "publish the model, as it changes, to this file or Kafka topic"
+    )
+    publish_every: float | str | datetime.timedelta | None = _option(
+        Kind(_seconds, "TIME"), ENDS, "the least time between two published models (default: 5s)"
+    )
+    subscribe: Path | None = _option(
+        _place("SOURCE"), ENDS, "only bin, with the newest model that is published to this file or topic"
     )
     escape_formulas: bool = _switch(ENDS, "in CSV and TSV, put ' before text that a spreadsheet would run")
 

@@ -32,6 +32,10 @@ class Checkpoint:
     """What other parts of a run keep, as msgpack data under each one's name. It is not checked here."""
     waiting: Waiting | None = None
     scores: Scores | None = None
+    version: int | None = None
+    """That of a published model, if this was read from one. `to_bytes` does not keep it."""
+    kept_by: str | None = None
+    """The job that keeps this in a broker. It marks the state file's copy, and no other save keeps it."""
 
     @property
     def discretizer(self) -> Discretizer:
@@ -40,16 +44,17 @@ class Checkpoint:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        model, saved = restore.with_checkpoint(data)
+        model, saved, version = restore.with_version(data)
         expect_rows(bins_of(model))
         if saved is None:
-            return cls(model)
+            return cls(model, version=version)
         try:
             pipeline = Pipeline.unpack(model, saved)
             fields = with_evidence(saved["fields"], view_of(pipeline.discretizer))
             sources, sinks = dict(saved["sources"]), dict(saved["sinks"])
             undo, extras = saved.get("undo"), dict(saved.get("extras", {}))
-            return cls(model, fields, sources, sinks, undo, extras, pipeline.waiting, pipeline.scores)
+            waiting, scores = pipeline.waiting, pipeline.scores
+            return cls(model, fields, sources, sinks, undo, extras, waiting, scores, version)
         except (KeyError, TypeError, ValueError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
@@ -66,7 +71,8 @@ class Checkpoint:
         return Pipeline(self.model, self.waiting, self.scores)
 
     def to_bytes(self) -> bytes:
-        return seal(self.model, checkpoint=self.notes() | self.pipeline().pack())
+        mark = {} if self.kept_by is None else {"kept_by": self.kept_by}
+        return seal(self.model, self.notes() | self.pipeline().pack(), **mark)
 
     def notes(self) -> dict[str, Any]:
         """Return, as plain data, all that a replay of the rows would not give."""

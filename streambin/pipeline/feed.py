@@ -28,7 +28,10 @@ from streambin.schema.rows import LateLabel, Row, RowRun
 
 
 class Versions(Protocol):
-    """What keeps the history of the bins."""
+    """What keeps the history of the bins, or knows the version of a published model."""
+
+    asked_by: str
+    """The option that adds the version to the outputs."""
 
     def version_of(self, x: Mapping[Any, Any]) -> int:
         """Return the version of the bins that a row's features have just been given."""
@@ -156,7 +159,8 @@ class Feed:
         self.reader = Reader(roles, saved, waiting, needed_columns(model) if needed is None else needed)
         if saved is not None:
             self.reader.unbinned_notes.note_left_out(saved)
-        self._output = OutputFields(self.reader, predicts=predicts, has_history=self.history is not None)
+        versioned_by = None if self.history is None else self.history.asked_by
+        self._output = OutputFields(self.reader, predicts=predicts, versioned_by=versioned_by)
         self._first_labels = classes.FirstLabels(self.pipeline, self.reader, self._classes)
         self._two_classes = TwoClasses(self.pipeline, self.reader)
         self._must_check_target = not roles.frozen

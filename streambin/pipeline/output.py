@@ -19,15 +19,15 @@ from streambin.schema.rows import Row
 class OutputFields:
     """Turns a record into its output, and refuses one whose own fields would be overwritten by ours."""
 
-    def __init__(self, reader: Reader, *, predicts: bool, has_history: bool) -> None:
+    def __init__(self, reader: Reader, *, predicts: bool, versioned_by: str | None) -> None:
         self._reader, self._columns, self._view = reader, reader.columns, reader.roles.view
         self._predicts = predicts
         self.is_onehot = self._view.settings.output == "onehot"
         self.keeps_values = self._view.settings.keep_raw
         self.added: dict[str, str] = {}
         """The fields that the job adds to each output, and the option that asks for each."""
-        if has_history:
-            self.added[VERSION] = "history"
+        if versioned_by is not None:
+            self.added[VERSION] = versioned_by
         if predicts:
             self.added |= {PREDICTION: "model", PROBABILITY: "model"}
         self.may_clash = bool(self.added) or self.is_onehot

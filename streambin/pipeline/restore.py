@@ -9,7 +9,7 @@ from streambin.estimators.classifiers import BY_NAME, bins_of
 from streambin.estimators.discretizer import Discretizer, replaying
 from streambin.estimators.model import Model, unpack
 from streambin.pipeline.journal import replay
-from streambin.snapshots import envelope, journal, storage
+from streambin.snapshots import envelope, journal, published, storage
 from streambin.snapshots.old_journals import current_entries
 from streambin.snapshots.packing import require
 
@@ -18,9 +18,15 @@ KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Discretizer, *BY_NAME.
 
 def with_checkpoint(data: bytes) -> tuple[Model, dict[str, Any] | None]:
     """Return a snapshot's model, with its journal replayed, and its checkpoint's notes if it has any."""
+    return with_version(data)[:2]
+
+
+def with_version(data: bytes) -> tuple[Model, dict[str, Any] | None, int | None]:
+    """Return the same, and the version if it is a published model."""
     envelope.check_size(len(data))
     snapshot, entries = journal.split(data)
     content = envelope.unseal(snapshot)
+    stamp = published.stamp_in(content)
     with envelope.malformed():
         require(content["model"] in KINDS, "it holds an unknown kind of model")
         require(isinstance(content.get("checkpoint"), dict | None), "its checkpoint is not a map")
@@ -29,7 +35,7 @@ def with_checkpoint(data: bytes) -> tuple[Model, dict[str, Any] | None]:
             version = envelope.checked_body(snapshot)[0]
             with replaying(bins_of(model), version), target_checks.suspended():
                 replay(model, saved, current_entries(version, entries))
-        return model, saved
+        return model, saved, None if stamp is None else stamp.version
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:

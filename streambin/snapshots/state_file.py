@@ -20,7 +20,7 @@ class FileStore:
 
         # Through a link, two workers would otherwise take two different locks.
         self.path = os.path.realpath(path)
-        self._name = os.fspath(path)
+        self.name = os.fspath(path)
         mode = storage.PRIVATE
         if os.path.isfile(self.path):  # Whoever may use the state may take its lock.
             mode |= stat.S_IMODE(os.stat(self.path).st_mode)
@@ -30,13 +30,13 @@ class FileStore:
 
     def open(self) -> bytes | None:
         if os.path.isdir(self.path):
-            raise StreambinError(f"{self._name} is a folder, not a state file")
+            raise StreambinError(f"{self.name} is a folder, not a state file")
         if not os.path.isdir(os.path.dirname(self.path)):
-            raise StreambinError(f"the folder of {self._name} does not exist")
+            raise StreambinError(f"the folder of {self.name} does not exist")
         try:
             self._lock.acquire()
         except TimeoutError:
-            raise StreambinError(f"{self._name} is in use by another streambin process") from None
+            raise StreambinError(f"{self.name} is in use by another streambin process") from None
         # An empty file, as mktemp makes, is a state that has learned nothing.
         return (storage.read(self.path) or None) if os.path.exists(self.path) else None
 
@@ -53,7 +53,11 @@ class FileStore:
                     os.fsync(file.fileno())
             self._last, self._stamp = checkpoint, self._stat()
         except OSError as error:
-            raise StreambinError(f"cannot write {self._name}: {error.strerror or error}") from error
+            raise StreambinError(f"cannot write {self.name}: {error.strerror or error}") from error
+
+    def was_replaced(self) -> bool:
+        """Tell whether someone has put another file in the place of the last commit's."""
+        return self._stamp is not None and self._stat() not in (None, self._stamp)
 
     def _stat(self) -> tuple[int, ...] | None:
         try:

@@ -61,6 +61,11 @@ class Checkpointer:
         if self._saved == attempted:
             self.counts = counts
 
+    @property
+    def saved(self) -> bytes | None:
+        """The last checkpoint that the store has."""
+        return None if self._saved is None else bytes(self._saved)
+
     def restore(self, *, keep_positions: bool = False) -> Model:
         """Go back to the last checkpoint, open the feed on its model, and return that."""
         try:
@@ -70,6 +75,11 @@ class Checkpointer:
                 self.checkpoint = start
             elif not keep_positions:
                 self.checkpoint = self._positions_of_frozen_run(start)
+            if isinstance(store := self._route.store, BrokerStore) and not self._frozen:
+                store.mark(self.checkpoint)
+            if (version := self._route.version) is not None:  # A subscriber keeps the model in use.
+                self.checkpoint.model, self.checkpoint.fields = start.model, start.fields
+                self.checkpoint.extras["subscribed"] = version
             self._feed.open(start.model, start.fields, self.checkpoint)
         except ContradictionError as error:
             store = self._route.store

@@ -44,6 +44,12 @@ class Health:
         self.committed = 0
         self.rejects = dict.fromkeys(REASONS, 0)
         self.reloads = {"loaded": 0, "refused": 0}
+        self.published: int | None = None
+        """The version that the job has published last."""
+        self.is_model_stale = False
+        """Whether the newest model could not be published, or was refused."""
+        self.is_model_lost = False
+        """Whether the place that the job subscribes to is out of reach."""
         self.lag: int | None = None
         self.outages: list[BrokerLost] = []
         self._last_turn = self.last_commit = time.monotonic()
@@ -75,6 +81,10 @@ class Health:
         if room != self.recent.maxlen:
             self.recent = collections.deque(self.recent, room)
         feed.recent = self.recent
+
+    def note_waiting(self) -> None:
+        """Note that the run waits for its first model, which is no fault of its own."""
+        self._last_turn = time.monotonic()
 
     def count_reject(self, error: RecordError, number: int) -> bool:
         """Count the run's `number`th reject, and tell whether it is the first of its kind."""

@@ -63,6 +63,8 @@ class Written:
 class History(abc.ABC):
     """Writes a record for each change of the bins that `feed` gives, and tells each row its version."""
 
+    asked_by = "history"
+
     def __init__(self, feed: Feed, close: Callable[[], None]) -> None:
         self._feed, self._frozen, self.close = feed, feed.options.frozen, close
         self._written = Written()

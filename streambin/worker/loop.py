@@ -5,9 +5,9 @@ import dataclasses
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-from streambin.connectors import sources
+from streambin.connectors import published, sources
 from streambin.connectors.brokers.base import BrokerLost
 from streambin.connectors.brokers.retrying import persist
 from streambin.connectors.brokers.store import BrokerStore
@@ -27,8 +27,10 @@ from streambin.worker.health import Health
 from streambin.worker.last_row import LastRow
 from streambin.worker.new_fields import NewFields
 from streambin.worker.progress_log import ProgressLog
+from streambin.worker.publishing import Publishing
 from streambin.worker.reloading import Reloader, Request
 from streambin.worker.route import Route
+from streambin.worker.subscriber import Subscriber
 
 Progress: TypeAlias = Callable[[int, float | None], object]
 """Takes the rows done, and the share of the source that is read if that is known."""
@@ -49,9 +51,11 @@ class Result:
     scores: Scores | None = None
     """With a model that predicts, how well it did, over all the job's runs."""
     version: int = 0
-    """The version of the bins in the history. With no history, the model's refreshes since it was loaded."""
+    """That of a subscriber's model or of the bins in the history, or else the refreshes since loading."""
     skipped: int = 0
     """Lines of a file above its rows that were neither the header nor blank."""
+    published: int | None = None
+    """The version of the last model that the job has published."""
 
     @property
     def discretizer(self) -> Discretizer:
@@ -83,9 +87,12 @@ class Worker:
         self._feed = route.feed
         self._checkpointer = Checkpointer(route, new_model, stated)
         self._last_row = LastRow(route, self._checkpointer)
-        self._reloader = None if reload is None else Reloader(route, stated, reload)
         self._progress_log = ProgressLog(route.source) if progress is None else None
         self._health = Health(job.metrics)
+        self._reloader: Reloader | Subscriber | None = None
+        if reload is not None:
+            self._reloader = Reloader(route, stated, reload, self._health)
+        self._publishing: Publishing | None = None
         self._opened = contextlib.ExitStack()
         self._has_taken_labels = False
 
@@ -97,13 +104,35 @@ class Worker:
                 stack.enter_context(served(self._health, *self._health.address))
             if self._route.reads_queue:
                 stack.enter_context(garbage.collected_seldom())
+            self._open_model_places(stack)
             stack.enter_context(self._opened)
-            self.open()
+            if not self.open():
+                return Result(Discretizer())
             resumed = self._route.resumed
             while self._advance_or_recover():
-                pass
+                self._offer_model()
+            if self._publishing is not None:
+                self._publishing.finish(self._stop)
+                self._result.published = self._publishing.version
         self._sum_up(resumed)
         return self._result
+
+    def _open_model_places(self, stack: contextlib.ExitStack) -> None:
+        """These come before the store: a worker that they refuse must not have fenced the one that runs."""
+        route = self._route
+        if route.publish is not None:
+            publisher = stack.enter_context(contextlib.closing(published.Publisher(route.publish)))
+            publisher.open()
+            every = cast(float | None, self._job.publish_every) or published.EVERY
+            self._publishing = Publishing(publisher, every, self._feed, self._health)
+        if route.subscribe is not None:
+            subscription = stack.enter_context(contextlib.closing(published.Subscription(route.subscribe)))
+            subscription.open()
+            self._reloader = Subscriber(route, self._job.stated, subscription, self._health)
+
+    def _offer_model(self) -> None:
+        if self._publishing is not None:
+            self._publishing.offer()
 
     def _sum_up(self, resumed: bool) -> None:
         route, reader, labels = self._route, self._feed.reader, self._result.labels
@@ -121,12 +150,18 @@ class Worker:
 
     # Starting, and starting over.
 
-    def open(self) -> None:
-        """Restore the last checkpoint, and open every connector at its position there."""
+    def open(self) -> bool:
+        """Restore the last checkpoint, and open every connector at its position there.
+
+        Return False if a subscriber is stopped while it waits for its first model.
+        """
         route, checkpointer = self._route, self._checkpointer
         if route.store is not None:
             self._opened.callback(route.store.close)
         checkpointer.open_store()
+        needs_model = isinstance(self._reloader, Subscriber) and route.frozen_snapshot is None
+        if needs_model and not cast(Subscriber, self._reloader).start(checkpointer.saved):
+            return False
         self._restore()
         route.check_destinations(checkpointer.frozen_state or checkpointer.checkpoint)
         self._opened.callback(route.source.close)
@@ -142,6 +177,9 @@ class Worker:
             route.history.open(checkpointer.checkpoint, checkpointer.frozen_state)
         checkpointer.begin()
         self._send_history()
+        if self._publishing is not None:
+            self._publishing.begin()
+        return True
 
     def _restore(self) -> None:
         self._result = Result(self._checkpointer.restore(), *self._checkpointer.counts)
@@ -246,7 +284,7 @@ class Worker:
         """Have the records of the bins go before the outputs that use them."""
         history = self._route.history
         if history is None:
-            self._result.version = view_of(self._result.discretizer).refreshes
+            self._result.version = self._route.version or view_of(self._result.discretizer).refreshes
         else:
             history.send(self._checkpointer.before_write)
             self._result.version = history.version
@@ -254,6 +292,8 @@ class Worker:
     def _commit(self, unused: int = 0, *, whole: bool = False) -> None:
         with self._health.committing(self._result.rows):
             self._checkpointer.commit(Counts(self._result.rows, self._result.rejected), unused, whole=whole)
+        if self._publishing is not None:
+            self._publishing.note_commit()
 
     def _report_progress(self) -> None:
         result, source = self._result, self._route.source
@@ -286,15 +326,17 @@ class Worker:
             source.moved = False
             self._commit()
         if self._reloader is not None and self._reloader.is_asked():
-            self._health.reloads["loaded" if self._reload(self._reloader) else "refused"] += 1
+            self._reload(self._reloader)
         self._health.note_turn(self._result, source, self._feed)
 
-    def _reload(self, reloader: Reloader) -> bool:
+    def _reload(self, reloader: Reloader | Subscriber) -> None:
         route, checkpointer, preview = self._route, self._checkpointer, self._feed.reader.preview
         if checkpointer.dirty:
             self._commit()  # After a kill, no output of the old bins is left to be written again.
+        if route.version is not None and route.has_rows_to_repeat(checkpointer.checkpoint):
+            return
         if (snapshot := reloader.read_state()) is None:
-            return False
+            return
         route.frozen_snapshot = snapshot
         self._result.model = checkpointer.restore(keep_positions=True)
         self._share_counts()
@@ -303,5 +345,7 @@ class Worker:
         if route.history is not None:
             route.history.follow(checkpointer.frozen_state)
         self._send_history()
+        if route.version is not None and route.store is not None:
+            checkpointer.before_write()
+            self._commit(whole=True)  # A restart must know which model wrote the rows that follow.
         reloader.report()
-        return True

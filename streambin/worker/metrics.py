@@ -92,6 +92,12 @@ class Metrics(Collector):
             ),
             ("uncommitted_rows", "Rows binned since the last commit.", max(0, rows - health.committed)),
             ("bin_version", "The version of the bins in use.", health.result and health.result.version),
+            ("published_version", "The version of the last model published.", health.published),
+            (
+                "model_stale",
+                "1 while the newest model cannot be published, fetched or used, or else 0.",
+                health.is_model_stale or health.is_model_lost,
+            ),
             ("learned_rows", "Rows that the model in use has learned.", health.view and health.view.rows),
         )
 

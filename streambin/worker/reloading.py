@@ -15,6 +15,7 @@ from streambin.schema import names
 from streambin.schema.reader import Reader
 from streambin.snapshots import storage
 from streambin.worker import logs
+from streambin.worker.health import Health
 from streambin.worker.route import Route
 
 
@@ -58,15 +59,13 @@ def requests(given: Request | bool | None) -> Iterator[Request | None]:
 
 
 class Reloader:
-    """Decides whether a frozen run can go on with what its state file holds now.
+    """Decides whether a frozen run can go on with what its state file holds now."""
 
-    The new model is tried on a feed of its own, so that a refusal leaves the run as it was.
-    """
-
-    def __init__(self, route: Route, stated: Mapping[str, Any], request: Request) -> None:
-        if not route.job.frozen or route.state_path is None:
+    def __init__(self, route: Route, stated: Mapping[str, Any], request: Request, health: Health) -> None:
+        if route.frozen_snapshot is None or route.state_path is None:
             raise ValueError(f"only a run with {option('frozen', True)} and {option('state')} can reload")
         self._route, self._path, self._stated, self._request = route, route.state_path, stated, request
+        self._health = health
 
     def is_asked(self) -> bool:
         """Tell whether a reload was asked for since the last call."""
@@ -79,34 +78,46 @@ class Reloader:
         """Return the file's snapshot if the run could go on with it, or else say why not."""
         try:
             data = storage.read(self._path)
-            self._check(Checkpoint.from_bytes(data))
+            check_fit(self._route, self._stated, Checkpoint.from_bytes(data))
         except (StreambinError, OSError, ValueError) as error:
-            problem = getattr(error, "strerror", None) or error
+            self._health.reloads["refused"] += 1
             extra = logs.facts("reload", result="refused")
-            log.warning("%s is not reloaded, and the old bins stay: %s", self._path, problem, extra=extra)
+            log.warning(
+                "%s is not reloaded, and the old bins stay: %s", self._path, problem(error), extra=extra
+            )
             return None
         return data
 
     def report(self) -> None:
         rows = self._route.feed.discretizer.n_rows
+        self._health.reloads["loaded"] += 1
         extra = logs.facts("reload", result="loaded", learned_rows=rows)
         log.info("reloaded %s, which has learned %s rows", self._path, f"{rows:,}", extra=extra)
 
-    def _check(self, state: Checkpoint) -> None:
-        old, new = self._route.feed, self._route.feed.twin()
-        model = state_checks.classifier(state.model, self._stated, True)
-        state_checks.check(model, self._stated, True)
-        _check_bins(old.discretizer, state.discretizer)
-        new.open(model, state.fields)
-        if new.pipeline.predicts != old.pipeline.predicts:
-            raise StreambinError("only one of the two models predicts, so outputs would have other fields")
-        if old.reader.preview is not None:
-            self._route.survey(old.reader.preview, new)
-        if lost := _lost_option(old.reader, new.reader):
-            raise StreambinError(f"it would read messages otherwise: start the run with {lost} to keep that")
-        format = self._route.table_format()
-        if format is not None and _header(old, format) != _header(new, format):
-            raise StreambinError(f"it would change the columns of {self._route.output.name}")
+
+def problem(error: Exception) -> object:
+    return getattr(error, "strerror", None) or error
+
+
+def check_fit(route: Route, stated: Mapping[str, Any], state: Checkpoint) -> None:
+    """Refuse a model with which a frozen run could not go on.
+
+    It is tried on a feed of its own, so that a refusal leaves the run as it was.
+    """
+    old, new = route.feed, route.feed.twin()
+    model = state_checks.classifier(state.model, stated, True)
+    state_checks.check(model, stated, True)
+    _check_bins(old.discretizer, state.discretizer)
+    new.open(model, state.fields)
+    if new.pipeline.predicts != old.pipeline.predicts:
+        raise StreambinError("only one of the two models predicts, so outputs would have other fields")
+    if old.reader.preview is not None:
+        route.survey(old.reader.preview, new)
+    if lost := _lost_option(old.reader, new.reader):
+        raise StreambinError(f"it would read messages otherwise: start the run with {lost} to keep that")
+    format = route.table_format()
+    if format is not None and _header(old, format) != _header(new, format):
+        raise StreambinError(f"it would change the columns of {route.output.name}")
 
 
 def _check_bins(old: Discretizer, new: Discretizer) -> None:

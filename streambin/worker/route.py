@@ -1,13 +1,14 @@
 """From a job's options to its source, its sinks, its history and the store of its checkpoints."""
 
 import dataclasses
+import functools
 import os
 import threading
 import urllib.parse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard, cast
 
-from streambin.connectors import files, sources, start_at
+from streambin.connectors import files, published, sources, start_at
 from streambin.connectors.brokers import address, merged
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
@@ -51,6 +52,9 @@ class Route:
         if address.parse(self.state_path) is not None:
             raise StreambinError(f"{option('state')} must be a file, and not a queue")
         self._queues = queues = Queues(job)
+        if job.subscribe is not None and self.state_path is None:
+            self.state_path = self._file_of_place()
+        self.publish, self.subscribe = self._model_place("publish"), self._model_place("subscribe")
         self._start = start_at.start(job.start_at)
         self.reads_queue = bool(queues.sources)
         self.resumed = False
@@ -75,11 +79,33 @@ class Route:
 
         self.frozen_snapshot: bytes | None = None
         """The model of a frozen run."""
-        if job.frozen and self.state_path is not None:
+        self.version: int | None = None
+        """Its version, if the run subscribes."""
+        if job.frozen and self.state_path is not None and job.subscribe is None:
             self.frozen_snapshot = storage.read(self.state_path)
         self.store = self._make_store()
         self.history = None if job.history is None else self._make_history(job.history)
-        self.feed.history = self.history
+        self.feed.history = self.history if job.subscribe is None else _PublishedVersion(self)
+
+    def _file_of_place(self) -> str | None:
+        """Return where a subscriber keeps its place, if it needs a file for that and was given none."""
+        job, queues = self.job, self._queues
+        if not (queues.sources or job.follow) or queues.transaction is not None:
+            return None
+        if _is_path(job.to) and queues.output is None and _is_regular(job.to):
+            return f"{os.fspath(job.to)}.place"
+        return f"{urllib.parse.quote(self._job_name(), safe='')}.place"
+
+    def _model_place(self, argument: str) -> published.Spec | None:
+        """Return the file or the topic that an option names. A topic inherits the login of a queue."""
+        spec, queues = getattr(self.job, argument), self._queues
+        if spec is None or (topic := published.topic_of(spec)) is None:
+            return cast(sources.Path | None, spec)
+        history = address.parse(self.job.history)
+        others = list(filter(None, [queues.output, *queues.sources, queues.rejects, history]))
+        if any(other.holds(topic) for other in others):
+            raise StreambinError(f"{option(argument)} needs a topic of its own")
+        return functools.reduce(Address.inherit, others, topic)
 
     def _make_source(self) -> Source:
         job, queues = self.job, self._queues
@@ -104,7 +130,10 @@ class Route:
         job = self.job
         read = {"source": job.source, "job": job.config, "rules": job.rules}
         written = self._destinations()
-        if job.frozen:
+        if job.subscribe is not None:
+            read["model"] = job.subscribe
+            written = {"state": self.state_path} | written
+        elif job.frozen:
             read["state"] = job.state
         else:
             written = {"state": job.state} | written
@@ -121,7 +150,8 @@ class Route:
 
     def _destinations(self) -> dict[str, Any]:
         rejects = self._queues.rejects_file or self.job.rejects
-        return {"output": self.job.to, "rejects": rejects, "history": self.job.history}
+        job = self.job
+        return {"output": job.to, "rejects": rejects, "history": job.history, "published model": job.publish}
 
     def _make_output(self) -> Sink:
         job, place = self.job, self._queues.output
@@ -171,7 +201,9 @@ class Route:
             keeps_place = (self.reads_queue or self.job.follow) and transaction is None
             path = f"{path}.{urllib.parse.quote(self._job_name(), safe='')}.frozen" if keeps_place else None
         store = None if path is None else FileStore(path)
-        return store if transaction is None else BrokerStore(transaction, store)
+        if transaction is None:
+            return store
+        return BrokerStore(transaction, store, self._queues.job_name, has_sink=self.job.to is not None)
 
     def _job_name(self) -> str:
         files = [os.path.basename(str(end)) for end in (self.job.source, self.job.to) if _is_path(end)]
@@ -243,6 +275,14 @@ class Route:
         screen = self._table if format is not None and self._table.is_needed else self._screen
         return Destination(format is not None, format not in (None, "parquet"), screen, keeps_unread)
 
+    def has_rows_to_repeat(self, checkpoint: Checkpoint) -> bool:
+        """Tell whether a killed run has left rows in the output file that this one must write the same."""
+        output = self.output
+        if not (isinstance(output, FileSink) and isinstance(self.source, Tabular) and self.source.replays):
+            return False
+        size, *_ = checkpoint.sinks.get(output.name) or [None]  # Parquet has no size, and no such rows.
+        return isinstance(size, int) and os.path.isfile(output.path) and os.path.getsize(output.path) > size
+
     def write(self, outputs: list[Message] | BinnedColumns) -> None:
         if isinstance(outputs, BinnedColumns):
             if isinstance(self.output, ColumnSink):
@@ -259,8 +299,29 @@ class Route:
         self.rejects.write([codec.dead_letter(one, str(error), self.source.name) for one, error in rejects])
 
 
+class _PublishedVersion:
+    """Gives every output the version of the model that the route has."""
+
+    asked_by = "subscribe"
+
+    def __init__(self, route: Route) -> None:
+        self._route = route
+
+    def version_of(self, x: Mapping[Any, Any]) -> int:
+        assert self._route.version is not None
+        return self._route.version
+
+    def dropped(self) -> None:
+        pass
+
+
 def _as_sink(spec: Any) -> Sink:
     return FunctionSink(spec) if callable(spec) else spec
+
+
+def _is_regular(path: sources.Path) -> bool:
+    """Tell whether a path is, or will be, that of a file and not a stream or a device."""
+    return path not in ("-", "/dev/stdout") and (os.path.isfile(path) or not os.path.exists(path))
 
 
 def _is_path(spec: object) -> TypeGuard[sources.Path]:

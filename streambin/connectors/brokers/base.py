@@ -62,6 +62,9 @@ class Transaction(Store, Protocol):
     place: str
     """Where the checkpoint is, for messages."""
 
+    def peek(self) -> bytes | None:
+        """Return the last checkpoint, before `open` and without fencing the job's worker."""
+
     def has_output(self) -> bool:
         """Tell whether the sink holds any message."""
 

@@ -129,7 +129,7 @@ class Watcher:
 
     def wrap(self, owner, name, wrapper):
         method = getattr(owner, name)
-        setattr(owner, name, lambda *arguments: wrapper(method, *arguments))
+        setattr(owner, name, lambda *arguments, **more: wrapper(method, *arguments, **more))
 
     def read(self, read, source):
         messages = read(source)
@@ -143,9 +143,9 @@ class Watcher:
         self.has_worked = self.has_written = True
         write(sink, messages)
 
-    def make_store(self, make, store, transaction, file):
+    def make_store(self, make, store, transaction, *rest, **more):
         self.transaction = transaction
-        make(store, transaction, file)
+        make(store, transaction, *rest, **more)
 
     def commit(self, commit, store, checkpoint):
         is_a_copy = self.transaction is not None and isinstance(store, FileStore)

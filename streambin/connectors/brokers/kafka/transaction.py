@@ -5,21 +5,18 @@ import re
 import time
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import KafkaException, Producer
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
-from streambin.connectors.brokers.kafka import client
+from streambin.connectors.brokers.kafka import client, parts
 from streambin.connectors.brokers.kafka.sender import Sender
-from streambin.errors import StreambinError, log
+from streambin.errors import SnapshotError, StreambinError, log
 from streambin.snapshots import journal
 
-_CHECKPOINTS, _CLAIMS = 0, 1  # the partitions of the job's topic
-_FIRST_PART = b"0"
+_CHECKPOINTS, _CLAIMS = parts.PARTITION, 1  # the partitions of the job's topic
 # The worker stands still during a commit, so above this many messages a second it commits less often.
 _BUSY, _BUSY_INTERVAL, _INTERVAL = 5000, 0.2, 0.05
-# Small segments, because only closed ones are compacted. Confluent Cloud allows none smaller.
-_TOPIC_CONFIG = {"cleanup.policy": "compact", "segment.bytes": str(50 << 20)}
 
 
 class Transaction:
@@ -27,8 +24,7 @@ class Transaction:
 
     Readers see an output only once it is committed, so the time between commits is their delay.
 
-    A checkpoint is records keyed 0, 1, ... in partition 0, since a snapshot may not fit in one.
-    The entries of its journal take the next keys. The next snapshot starts at 0, so compaction bounds them.
+    A checkpoint is in partition 0, as `parts` describes. The entries of its journal take the next keys.
 
     Kafka fences the earlier producer of a transactional id, but would let it take the id back on
     reconnecting. So a starting worker first appends a claim to partition 1, and the last claim owns the job.
@@ -56,7 +52,7 @@ class Transaction:
         self._last: journal.Stored | None = None
         self._parts, self._began = 0, time.monotonic()
         cluster = client.Cluster(self._address)
-        cluster.ensure(self._topic, 2, _TOPIC_CONFIG)
+        cluster.ensure(self._topic, 2, parts.TOPIC_CONFIG)
         if cluster.partitions(self._topic) == [0]:
             raise StreambinError(f"the topic {self._topic} needs two partitions")
         if self._claim is None and "delete" in cluster.settings(self._topic).get("cleanup.policy", ""):
@@ -76,7 +72,7 @@ class Transaction:
             self.producer.init_transactions(3 * base.TIMEOUT)
             self.producer.begin_transaction()
             try:
-                return self._last_checkpoint()
+                return self._last_checkpoint(self._reader)
             except base.BrokenCheckpoint:
                 if not self._committed:
                     raise
@@ -117,53 +113,31 @@ class Transaction:
             if self._last and client.watermarks(self._reader, self._topic, _CHECKPOINTS)[0] != self._start:
                 raise base.BrokerLost(f"{self._home}: records were deleted from it")
 
-    def _last_checkpoint(self) -> bytes | None:
-        # Compaction lags, so look back from the end, further each time, for a checkpoint's first part.
-        start, end = client.watermarks(self._reader, self._topic, _CHECKPOINTS)
-        self._start = start
-        offset, reach, parts = end, 16, {}
-        while offset > start and _FIRST_PART not in parts:
-            offset, reach = max(start, end - reach), reach * 8
-            parts = self._latest_by_key(offset, end)
-        if _FIRST_PART not in parts:
-            if start or parts:
+    def peek(self) -> bytes | None:
+        if client.Cluster(self._address).partitions(self._topic) is None:
+            return None
+        reader = client.consumer(self._address, self._id, **{"isolation.level": "read_committed"})
+        with client.errors(self._home), contextlib.closing(reader):
+            return self._last_checkpoint(reader)
+
+    def _last_checkpoint(self, reader: Any) -> bytes | None:
+        self._start, end = client.watermarks(reader, self._topic, _CHECKPOINTS)
+        records = parts.last(reader, self._home, self._start, end)
+        if parts.FIRST not in records:
+            if self._start or records:
                 raise base.BrokenCheckpoint(self.place, "it was deleted, by retention or by hand")
             return None
-        # Keys from before the first part are left over from a longer checkpoint.
-        parts = {key: part for key, part in parts.items() if part.offset() >= parts[_FIRST_PART].offset()}
         try:
-            count = max(int(dict(part.headers())["parts"]) for part in parts.values())
-            return b"".join(parts[b"%d" % number].value() for number in range(count))
-        except (KeyError, TypeError, ValueError):
-            raise base.BrokenCheckpoint(self.place, "a part of it is missing") from None
-
-    def _latest_by_key(self, offset: int, end: int) -> dict[bytes, Any]:
-        self._reader.assign([TopicPartition(self._topic, _CHECKPOINTS, offset)])
-        latest: dict[bytes, Any] = {}
-        deadline = time.monotonic() + 6 * base.TIMEOUT
-        while time.monotonic() < deadline:
-            if (record := self._reader.poll(1.0)) is None:
-                continue
-            if record.error() is None:
-                latest[record.key()] = record
-            elif record.error().code() != KafkaError._PARTITION_EOF:
-                raise KafkaException(record.error())
-            elif record.offset() >= end:  # A leader that has just taken over shows an earlier end at first.
-                self._reader.unassign()
-                return latest
-        raise base.BrokerLost(f"{self._address}: {self._topic} could not be read in time")
+            return parts.joined(records)
+        except SnapshotError as error:
+            raise base.BrokenCheckpoint(self.place, error) from None
 
     def commit(self, checkpoint: journal.Stored) -> None:
-        size = int(self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES))
-        size = min(size, client.MAX_MESSAGE_BYTES) // 2
+        limit = int(self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES))
         added = journal.added(self._last, checkpoint)
         first, data = (0, bytes(checkpoint)) if added is None else (self._parts, added)
-        starts = range(0, len(data), size)
-        headers = {"parts": str(first + len(starts))}
         with self.sender.errors():
-            for number, start in enumerate(starts, first):
-                part = data[start : start + size]
-                self.sender.send(self._topic, part, b"%d" % number, headers, _CHECKPOINTS)
+            count = parts.send(self.sender, self._topic, data, limit, first)
             try:
                 self.producer.commit_transaction(base.TIMEOUT)
             except KafkaException as error:
@@ -172,7 +146,7 @@ class Transaction:
                 self.sender.drain()
                 self.producer.commit_transaction(2 * base.TIMEOUT)
             self.producer.begin_transaction()
-        self._last, self._parts, self._committed = checkpoint, first + len(starts), True
+        self._last, self._parts, self._committed = checkpoint, count, True
         self._choose_interval()
 
     def _choose_interval(self) -> None:

@@ -1,5 +1,6 @@
 """A job's checkpoint in a Redis hash, committed in one transaction with its outputs."""
 
+import contextlib
 import uuid
 from typing import Any
 
@@ -50,6 +51,13 @@ class Transaction:
             pipeline.hset(self._key, "owner", self._token).hgetall(self._key)
             _, job = pipeline.execute()
         self._claimed = True
+        return self._checkpoint_in(job)
+
+    def peek(self) -> bytes | None:
+        with client.errors(self._address), contextlib.closing(client.connect(self._address)) as connection:
+            return self._checkpoint_in(connection.hgetall(self._key))
+
+    def _checkpoint_in(self, job: Any) -> bytes | None:
         try:
             self._serial, self._entries = int(job.get(b"serial", 0)), int(job.get(b"entries", 0))
             if not (self._serial or b"checkpoint" in job):

@@ -1,0 +1,123 @@
+"""Which of the published models a subscribing worker takes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from streambin.connectors import published
+from streambin.errors import ContradictionError, StreambinError, log, option
+from streambin.job import state_checks
+from streambin.pipeline.checkpoint import Checkpoint
+from streambin.worker import logs, reloading
+from streambin.worker.health import Health
+from streambin.worker.route import Route
+
+_WAIT_SECONDS = 0.1
+_REFUSALS = (StreambinError, OSError, ValueError)
+
+
+class NotPublished(StreambinError):
+    def __init__(self) -> None:
+        advice = (
+            f"subscribe to what a job names in {option('publish')}, or run this one with {option('frozen')}"
+        )
+        super().__init__(f"it is a state or a saved model, and has no version: {advice}")
+
+
+class Subscriber:
+    """Gives a frozen run its first model, and then each newer one that it can go on with.
+
+    The run's own checkpoint holds the model in use. A restart falls back on that if the newest is bad, and
+    uses it to write again the rows that a killed run has left in an output file.
+    """
+
+    def __init__(
+        self, route: Route, stated: Mapping[str, Any], subscription: published.Subscription, health: Health
+    ) -> None:
+        self._route, self._stated, self._subscription, self._health = route, stated, subscription, health
+
+    def start(self, saved: bytes | None) -> bool:
+        """Give the route a model, and return False if the run is stopped before there is any.
+
+        `saved` is the run's last checkpoint.
+        """
+        kept = None if saved is None else Checkpoint.from_bytes(saved)
+        route, in_use = self._route, None if kept is None else kept.extras.get("subscribed")
+        if kept is not None and in_use is None:
+            raise StreambinError(
+                "the checkpoint of this job is not a subscriber's, and would be overwritten:"
+                f" name another {option('job')}, or another {option('state')} for this worker's place"
+            )
+        if kept is None or not route.has_rows_to_repeat(kept):
+            self._take_first(in_use)
+        if route.frozen_snapshot is None and saved is not None:
+            route.frozen_snapshot, route.version = saved, in_use
+        if route.frozen_snapshot is None:
+            log.info("waiting for a model to be published to %s", self._subscription.name)
+        while route.frozen_snapshot is None:
+            self._health.note_waiting()
+            if route.stop.wait(_WAIT_SECONDS):
+                return False
+            self._take_first(None)
+        extra = logs.facts("subscribe", version=route.version)
+        log.info("following %s, from version %d", self._subscription.name, route.version, extra=extra)
+        return True
+
+    def _take_first(self, in_use: int | None) -> None:
+        if not self._subscription.has_news():
+            return
+        try:
+            data = self._subscription.take()
+            state = _published(data, in_use)
+            model = state_checks.classifier(state.model, self._stated, True)
+            state_checks.check(model, self._stated, True)
+        except _REFUSALS as error:
+            if in_use is None and isinstance(error, ContradictionError | NotPublished | OSError):
+                raise StreambinError(f"{self._subscription.name}: {reloading.problem(error)}") from None
+            self._refuse(error, in_use)
+        else:
+            self._route.frozen_snapshot, self._route.version = data, state.version
+
+    def is_asked(self) -> bool:
+        """Tell whether a model has been published since the last call to `read_state`."""
+        self._health.is_model_lost = self._subscription.is_lost
+        return self._subscription.has_news()
+
+    def read_state(self) -> bytes | None:
+        """Return the newest model if the run is to go on with it, or else say why not."""
+        route = self._route
+        try:
+            data = self._subscription.take()
+            state = _published(data, route.version)
+            if is_new := state.version != route.version:
+                reloading.check_fit(route, self._stated, state)
+        except _REFUSALS as error:
+            self._refuse(error, route.version)
+            return None
+        self._health.is_model_stale = False
+        if not is_new:
+            return None
+        route.version = state.version
+        return data
+
+    def report(self) -> None:
+        version, rows = self._route.version, self._route.feed.discretizer.n_rows
+        self._health.reloads["loaded"] += 1
+        extra = logs.facts("reload", result="loaded", version=version, learned_rows=rows)
+        log.info("took version %d, which has learned %s rows", version, f"{rows:,}", extra=extra)
+
+    def _refuse(self, error: Exception, in_use: int | None) -> None:
+        self._health.reloads["refused"] += 1
+        self._health.is_model_stale = True
+        outcome = "the worker waits for another" if in_use is None else f"version {in_use} stays"
+        name, extra = self._subscription.name, logs.facts("reload", result="refused", version=in_use)
+        problem = reloading.problem(error)
+        log.warning("the model in %s is refused, and %s: %s", name, outcome, problem, extra=extra)
+
+
+def _published(data: bytes, in_use: int | None) -> Checkpoint:
+    state = Checkpoint.from_bytes(data)
+    if state.version is None:
+        raise NotPublished
+    if in_use is not None and state.version < in_use:
+        raise StreambinError(f"its version, {state.version}, is older")
+    return state
