@@ -22,15 +22,18 @@ from streambin.core.settings import whole
 from streambin.core.values import as_name, name_order
 from streambin.errors import SnapshotError
 from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import pack
 from streambin.formats import codec
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Feed
+from streambin.snapshots import published
 from streambin.worker.bin_records import Records, Tracer, digest
 from streambin.worker.clock_versions import ClockVersions
 
 # Jobs on several machines may share a queue, and start together.
 SECONDS_BEFORE_QUEUE = 1.0
 _MAX_VERSION = 1 << 62
+_OF_COUNTS = ("centroid", "mean", "woe")  # the outputs that may change while the bins do not
 _WRITE_AGAIN = b""  # in place of a digest, so that it matches no record
 
 
@@ -76,6 +79,8 @@ class History(abc.ABC):
     def open(self, checkpoint: Checkpoint, state: Checkpoint | None) -> None:
         """Go on from `checkpoint`. `state` is what a frozen run has loaded."""
         self._checkpoint, self._written = checkpoint, Written.of(checkpoint.extras)
+        if checkpoint.extras.pop("promoted", False):  # Another model has a new version, whatever its bins.
+            self._list_all_next()
         self._open(None if state is None else Written.of(state.extras))
         self.follow(state)
 
@@ -83,6 +88,11 @@ class History(abc.ABC):
         """Switch to the feed's present model, as after a reload."""
         self._view = view_of(self._feed.discretizer)
         self._tracer, self._unsent = Tracer(self._feed), False
+        self._of_model: dict[str, str] = {}
+        """What each record says of a frozen model whose outputs hold more than its bins."""
+        pipeline = self._feed.pipeline
+        if self._frozen and (pipeline.predicts or self._view.settings.output in _OF_COUNTS):
+            self._of_model["model"] = published.digest_of(pack(pipeline.model)[0])[:8].hex()
 
     def version_of(self, x: Mapping[Any, Any]) -> int:
         """Return the version of the bins that a row's features have just been given."""
@@ -124,6 +134,7 @@ class History(abc.ABC):
     def _changed(self, records: Records) -> Records:
         """Return, in order, the records that differ from their feature's latest."""
         digests = self._written.digests
+        records = {name: record | self._of_model for name, record in records.items()}
         names = [name for name, record in records.items() if digest(record) != digests.get(name)]
         return {name: records[name] for name in sorted(names, key=name_order)}
 
