@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from streambin.connectors.brokers.base import Fenced
 from streambin.connectors.published import places
 from streambin.errors import SnapshotError
 from streambin.estimators.model import Model, pack
@@ -29,7 +30,7 @@ class Publisher:
         self._highest = 0
 
     def open(self) -> None:
-        """Refuse a place that holds anything else, or that would lose the model."""
+        """Refuse a place that holds anything else, or would lose the model. It may follow `close`."""
         self._place.prepare()
 
     def publish(self, model: Model, fields: dict[str, Any] | None = None) -> int:
@@ -45,6 +46,8 @@ class Publisher:
         digest = published.digest_of(content)
         if self._place.claim():
             self._last = self._stamp_there()
+            if 0 < self._highest < self._last.version:  # Two would otherwise take turns, in silence.
+                raise Fenced(f"of publishing to {self.name}")
         if digest != self._last.digest:
             # A write that fails may yet have gone through, so its version is spent.
             version = max(self._highest + 1, self._last.version + 1, time.time_ns() // 10**6)
