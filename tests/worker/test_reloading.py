@@ -149,3 +149,27 @@ def test_bins_that_would_change_a_tables_columns_are_refused(tmp_path, caplog):
 def test_only_a_frozen_run_with_a_file_can_reload(state):
     with pytest.raises(ValueError, match="frozen=True"):
         streambin.run([], state=state, reload=threading.Event())
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+@pytest.mark.parametrize("settings", [{"model": "scorecard"}, {"output": "woe", "event": True}])
+def test_another_model_with_the_same_bins_has_another_version(tmp_path, settings, in_a_file):
+    def learn(turned):
+        rows = [{"x": n % 10, "y": (n % 10 > 2) != turned} for n in range(400)]
+        streambin.run(rows, target="y", **settings).model.save(tmp_path / "model.bin")
+        reload.set()
+
+    def run(*steps):
+        outputs = []
+        streambin.run(Script(*steps), outputs.append, history=history, reload=reload, **frozen)
+        return [(row.pop("streambin_version"), row) for row in outputs]
+
+    reload, frozen = threading.Event(), {"state": tmp_path / "model.bin", "frozen": True}
+    history = tmp_path / "history.jsonl" if in_a_file else lambda record: None
+    learn(False)
+    (first, old), (second, new), same = run(lambda: learn(True), reload.set)
+    assert (old != new, first < second, same) == (True, True, (second, new))
+    if in_a_file:
+        assert run() == [(second, new)]
+    learn(False)
+    assert run()[0][0] > second
