@@ -1,9 +1,20 @@
+import contextlib
+import importlib.metadata
 import importlib.util
 import os
 import shutil
 import socket
+import sys
+from pathlib import Path
 
 import pytest
+from downloads import CACHE, downloaded
+
+sys.path.append(str(Path(__file__).parents[1] / "connectors" / "brokers"))  # for Kafka's server and client
+
+
+def kafka_jars():
+    return CACHE / "spark-kafka" / importlib.metadata.version("pyspark")
 
 
 def unavailable(advice):
@@ -52,14 +63,36 @@ def spark(tmp_path_factory, connect_port):
     if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
         unavailable("Java is not installed: apt-get install openjdk-17-jre-headless")
     folder = tmp_path_factory.mktemp("spark")
-    serving = {
+    settings = {
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": connect_port,
+        "spark.driver.extraClassPath": f"{kafka_jars()}/*",
+        "spark.executor.extraClassPath": f"{kafka_jars()}/*",
     }
     with pytest.MonkeyPatch.context() as patch:
         for name, value in spark_cluster.environment(folder).items():
             patch.setenv(name, value)
-        session = spark_cluster.start(folder, serving)
+        session = spark_cluster.start(folder, settings)
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="session")
+def kafka_server(tmp_path_factory):
+    """A broker of our own, if Spark has its connector."""
+    from required import require
+    from servers import KafkaServer
+
+    require(KafkaServer, "confluent_kafka")
+    downloaded(kafka_jars(), ".ci/spark-kafka")
+    with KafkaServer(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
+@pytest.fixture
+def kafka(kafka_server):
+    from clients import KafkaClient
+
+    with contextlib.closing(KafkaClient(kafka_server.hosts)) as client:
+        yield client
