@@ -73,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", "--methods", dest="methods", metavar="A,B", type=_methods, action="extend", help=text)
     text = "half-lives to try, such as none,auto,1000,7d"
     add("--halflives", metavar="A,B", type=_halflives, action="extend", help=text)
-    options.add_discretizer_flags(parser, without=("method", "output"))
+    options.add_discretizer_flags(parser, without=("method", "output", "by", "max_groups"))
     options.add_reading_flags(parser, "time_format")
 
 

@@ -149,7 +149,7 @@ def names_in_use(state: State, f: int) -> dict[float, Name]:
 def tidy(state: State) -> None:
     """Forget the names that were noted and are not in use."""
     kept: dict[float, Name] = {}
-    for f in state.slots.values():
+    for f in range(len(state.names)):  # which may be the slots of many groups
         if state.bins.kinds[f]:
             kept |= names_in_use(state, f)
     state.category_names = kept

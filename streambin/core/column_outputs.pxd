@@ -2,7 +2,9 @@ cimport cython
 from libc cimport math
 
 from streambin.core.bins cimport BinTable
+from streambin.core.groups cimport Group, Groups
 from streambin.core.measures cimport filling, mean_target, weight_of_evidence
+from streambin.core.outputs cimport code_of
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
@@ -17,7 +19,7 @@ cdef class ColumnOutputs:
     cdef object table
     cdef readonly Py_ssize_t rows
     cdef Py_ssize_t start
-    cdef bint numbered, ordinal, woe, mean, fills, live
+    cdef bint numbered, ordinal, woe, mean, fills, live, as_text
     cdef Py_ssize_t[::1] done, run_lines
     cdef int[::1] entries
     cdef int[:, ::1] whole_numbers
@@ -29,6 +31,15 @@ cdef class ColumnOutputs:
     cpdef void pass_through(self, object name, Py_ssize_t stop)
     @cython.locals(k=Py_ssize_t, f=Py_ssize_t, i=Py_ssize_t, b=Py_ssize_t, x=double)
     cdef void before_row(self, Row row, Py_ssize_t r) noexcept nogil
+    @cython.locals(state=State, groups=Groups, group=Group, k=Py_ssize_t, f=Py_ssize_t, i=Py_ssize_t)
+    cdef void bin_row(self, object key, Row row, Py_ssize_t r)
+    @cython.locals(
+        state=State, groups=Groups, group=Group, r=Py_ssize_t, f=Py_ssize_t, i=Py_ssize_t, values='const double[:]')
+    cpdef void bin_by_groups(self, object name, list keys, Py_ssize_t start, Py_ssize_t stop)
+    @cython.locals(own=Py_ssize_t)
+    cdef bint _put_own(self, Groups groups, Group group, Py_ssize_t f, Py_ssize_t i, Py_ssize_t r, double x) except -1
+    @cython.locals(b=Py_ssize_t)
+    cdef void _put(self, State state, Py_ssize_t f, Py_ssize_t i, Py_ssize_t r, double x)
     @cython.locals(i=Py_ssize_t, f=Py_ssize_t)
     cpdef void catch_up(self, object name, Py_ssize_t stop)
     @cython.locals(start=Py_ssize_t, b=Py_ssize_t, values='const double[:]')

@@ -8,7 +8,9 @@ import numpy as np
 from streambin.core import bin_labels, outputs
 from streambin.core.arrays import View, filled
 from streambin.core.bins import IDENTIFIER, BinTable
+from streambin.core.groups import Group, Groups
 from streambin.core.measures import filling, mean_target, weight_of_evidence
+from streambin.core.outputs import code_of
 from streambin.core.row import Row
 from streambin.core.state import State
 
@@ -44,12 +46,12 @@ class ColumnOutputs:
         self.passing: dict[Any, Any] = {}
         self.numbered, self.ordinal = output in NUMBERED, output == "ordinal"
         self.woe, self.mean, self.fills = output == "woe", output == "mean", output == "centroid-filled"
-        self.live = self.woe or self.mean or self.fills
+        self.live, self.as_text = self.woe or self.mean or self.fills, output == "interval"
         # The system hands over one large block much sooner than a piece for each column.
         if self.numbered:
             self.table: Any = np.empty((len(lines), rows), dtype=np.intc)
             self.whole_numbers: View = self.table
-        elif output == "interval":
+        elif self.as_text:
             self.table = np.empty((len(lines), rows), dtype=object)
         else:
             self.table = np.empty((len(lines), rows), dtype=np.float64)
@@ -92,7 +94,7 @@ class ColumnOutputs:
     def begin_run(self, names: list[Any], start: int) -> None:
         """Say that a `learning.Run` is about to learn these features, from the row `start` on."""
         self.start = start
-        if self.live:
+        if self.live or self.state.groups is not None:
             self.run_lines = np.array([self.index[name] for name in names], dtype=np.intp).data
 
     def before_row(self, row: Row, r: int) -> None:
@@ -106,6 +108,51 @@ class ColumnOutputs:
                 self.doubles[i, self.start + r] = mean_target(self.state, f, b)
             elif math.isnan(x):
                 self.doubles[i, self.start + r] = filling(self.state, f)
+
+    def bin_row(self, key: Any, row: Row, r: int) -> None:
+        """Bin the row `r` of a run, which is about to be learned in the group `key`."""
+        state = self.state
+        groups = state.groups
+        group = groups.by_key.get(key)
+        for k in range(row.size):
+            f, i = row.slots[k], self.run_lines[k]
+            if state.bins.kinds[f] == IDENTIFIER:
+                self.pass_through(state.names[f], r + 1)
+            elif group is None or not self._put_own(groups, group, f, i, r, row.values[k]):
+                self._put(state, f, i, r, row.values[k])
+            self.done[i] = r + 1
+
+    def bin_by_groups(self, name: Any, keys: list[Any], start: int, stop: int) -> None:
+        """Among rows that have a feature's pooled bins, give those of mature groups their own."""
+        state, i = self.state, self.index[name]
+        groups, f = state.groups, state.slots.get(name, -1)
+        if f < 0 or state.bins.kinds[f] == IDENTIFIER:
+            return
+        values: View = self.lines[name]
+        for r in range(start, stop):
+            group = groups.by_key.get(keys[r])
+            if group is not None:
+                self._put_own(groups, group, f, i, r, values[r])
+
+    def _put_own(self, groups: Groups, group: Group, f: int, i: int, r: int, x: float) -> bool:
+        """Bin a value of the pooled slot `f` by its group's own bins. Return False if it has none yet."""
+        own = groups.own_slot(group, self.state.names[f], f)
+        if own >= 0:
+            # Whole numbers come from the tables alone.
+            self._put(groups.shared if self.numbered else groups.select(self.state, group), own, i, r, x)
+        return own >= 0
+
+    def _put(self, state: State, f: int, i: int, r: int, x: float) -> None:
+        """Bin one value of the line `i` by the slot `f` of `state`."""
+        if self.ordinal:
+            b = state.bins.row_of(f, x)
+            self.whole_numbers[i, r] = b if b < state.bins.missing else state.bins.missing - 1 - b
+        elif self.numbered:
+            self.whole_numbers[i, r] = state.bins.id_of(f, x)
+        elif self.as_text:
+            self.table[i, r] = code_of(state, f, x, False)
+        else:
+            self.doubles[i, r] = code_of(state, f, x, self.live)
 
     def catch_up(self, name: Any, stop: int) -> None:
         """Bin a feature's rows up to `stop`, which were learned in runs since its bins last changed."""

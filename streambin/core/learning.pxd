@@ -11,15 +11,21 @@ from streambin.core.state cimport State
 cdef double LIGHTEST, HEAVIEST, NAN
 cdef Py_ssize_t IDENTIFIER, NEVER, WHEN_REPEATED, FAR_OFF
 
-@cython.locals(weight=double, time=double, is_familiar=bint, seeks_origin=bint)
+@cython.locals(weight=double)
 cpdef void learn_row(State state, object x, object y, object w)
+@cython.locals(time=double, is_familiar=bint)
+cpdef double read_row(State state, object x, object y) except? -1
+@cython.locals(row=Row, seeks_origin=bint)
+cpdef void meet_target(State state)
+@cython.locals(row=Row)
+cpdef void count_row(State state, double weight, double time) noexcept
 cdef inline void _describe(State state, Row row, double weight, double time) noexcept nogil
 cpdef void tidy(State state)
 cdef bint _read_label(State state, Row row, object y, dict classes) except -1
 @cython.locals(n=Py_ssize_t, slot=Py_ssize_t, names=list, number=double, grouping_any=bint, key=double)
 cdef bint _gather(State state, Row row, object x) except -1
 @cython.locals(table=CategoryTable)
-cdef inline void _expect_category(State state, Py_ssize_t f)
+cpdef void expect_category(State state, Py_ssize_t f)
 @cython.locals(i=Py_ssize_t)
 cdef void _admit(State state, object x, object y)
 @cython.locals(

@@ -63,30 +63,45 @@ def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
         return
     state.lock.acquire()  # quicker than `with`
     try:
-        if state.unsettled:
-            settle(state)
-        if state.expecting and awaits_check(state):
-            notices.expected(state, x)
-            state.warned.add("rows")
-        if state.category_names:
-            tidy(state)
-        time = time_of(state, x) if state.clock.timed else NAN
-        is_familiar = _read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)
-        if not is_familiar:
-            _admit(state, x, y)
-        row = state.row
-        seeks_origin = not state.layout.stride and len(state.first_targets) < target_origin.FIRST_TARGETS
-        if seeks_origin and row.label >= 0 and row.target not in state.first_targets:
-            target_origin.meet(state, [row.target])
-        # Nothing from here on can fail but the refresh, which stays owed until it succeeds.
-        _describe(state, row, weight, time)
-        state.bins.learn(row)
-        _step(state, row)
-        _note_seen(state, row, 1)
+        count_row(state, weight, read_row(state, x, y))
         if state.unsettled:
             settle(state)
     finally:
         state.lock.release()
+
+
+def read_row(state: State, x: Any, y: Any) -> float:
+    """Put a row in `state.row`, admit what is new in it, and return its time. Or raise and change nothing."""
+    if state.unsettled:
+        settle(state)
+    if state.expecting and awaits_check(state):
+        notices.expected(state, x)
+        state.warned.add("rows")
+    if state.category_names:
+        tidy(state)
+    time = time_of(state, x) if state.clock.timed else NAN
+    is_familiar = _read_label(state, state.row, y, state.classes) and _gather(state, state.row, x)
+    if not is_familiar:
+        _admit(state, x, y)
+    if not state.layout.stride:
+        meet_target(state)
+    return time
+
+
+def meet_target(state: State) -> None:
+    """Let the numeric target in `state.row` have its say on the origin, if that is still sought."""
+    row, seeks_origin = state.row, len(state.first_targets) < target_origin.FIRST_TARGETS
+    if seeks_origin and row.label >= 0 and row.target not in state.first_targets:
+        target_origin.meet(state, [row.target])
+
+
+def count_row(state: State, weight: float, time: float) -> None:
+    """Count `state.row`. That cannot fail, and the refresh that may follow stays owed until it succeeds."""
+    row = state.row
+    _describe(state, row, weight, time)
+    state.bins.learn(row)
+    _step(state, row)
+    _note_seen(state, row, 1)
 
 
 def awaits_check(state: State) -> bool:
@@ -165,7 +180,7 @@ def _gather(state: State, row: Row, x: Any) -> bool:
             key = spelt_keys_of(name, (value,))[0]
             if state.bins.categories.naming[slot] != NEVER and key // 1 not in state.category_names:
                 category_refresh.note(state, name, key // 1, value)
-            _expect_category(state, slot)
+            expect_category(state, slot)
             value = key
         elif slot < 0 or type(value) is not float:
             value = state.read(name, value)
@@ -182,7 +197,7 @@ def _gather(state: State, row: Row, x: Any) -> bool:
     return True
 
 
-def _expect_category(state: State, f: int) -> None:
+def expect_category(state: State, f: int) -> None:
     """Make room for a new category, and for the entry of the untracked, which comes with the first."""
     table = state.bins.categories
     if table.size[f] + 2 > table.room[f]:
@@ -201,7 +216,7 @@ def _admit(state: State, x: Any, y: Any) -> None:
                 category_refresh.note(state, name, number, value)
                 numbers[name] = spelt_keys_of(name, (value,))[0]
                 if name in state.slots:
-                    _expect_category(state, state.slots[name])
+                    expect_category(state, state.slots[name])
         elif state.chosen is None:
             text.append(name)
     new_classes = []

@@ -13,7 +13,12 @@ MAX_SPECIAL = 256
 MAX_RULES = 32_768
 MAX_NUMBERS = 1 << 24
 MAX_ROWS = 1 << 62
-MAX_SNAPSHOT_BYTES = 256 << 20
+MAX_SNAPSHOT_BYTES = 768 << 20
+
+MAX_BY = 16  # fields
+USUAL_GROUPS, MAX_GROUPS = 10_000, 1_000_000
+MAX_GROUP_NUMBERS = 1 << 26  # in all the groups together
+GROUP_NUMBERS = 128  # the room that a group takes beside its features and its key
 
 # Within these bounds no product of two counts overflows or underflows. A lighter row is ignored.
 MIN_WEIGHT = 1e-100

@@ -1,21 +1,25 @@
 """Adding one model's counts to another's."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
-from streambin.core import state_copies, target_origin
+from streambin.core import notices, state_copies, target_origin
 from streambin.core.arrays import View
 from streambin.core.category_flags import GROUP, MARKS, MOST_TIMES, SPELLING, TIMES, UNLISTED, UNNAMED
+from streambin.core.clock import Clock
 from streambin.core.learning import is_measurement
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SCALE
 from streambin.core.method import Floats
 from streambin.core.refreshing import refresh, rescale
 from streambin.core.state import NEW_BINS, NEW_NAMES, State
-from streambin.core.values import Name
+from streambin.core.values import Name, name_order
+from streambin.errors import option
 
-MAY_DIFFER = "output", "keep_raw", "refresh_every", "classes"  # settings that no count depends on
+Add = Callable[[State, State, Mapping[Name, Name]], None]
+MAY_DIFFER = "output", "keep_raw", "refresh_every", "classes", "max_groups"  # no count depends on these
 
 
 def merge(state: State, other: State) -> None:
@@ -28,7 +32,7 @@ def merge(state: State, other: State) -> None:
         lag = state.clock.behind(other.clock)
         # Age and a new origin change every feature.
         changes_all = lag or (other.first_targets and len(state.first_targets) < target_origin.FIRST_TARGETS)
-        if changes_all:
+        if changes_all or state.groups is not None:
             ours = state_copies.whole(state)
         else:
             ours = state_copies.part(state, [*other.slots, *other.text])
@@ -37,13 +41,58 @@ def merge(state: State, other: State) -> None:
             raise ValueError(
                 f"cannot merge: feature {clashes[0]!r} is text in one model and numeric in the other"
             )
-        if lag:
-            _age(ours, lag)
-        their_lag = other.clock.behind(state.clock)
-        if their_lag or other.memories.n > 1:  # the scales of short memories may be far from ours
-            _age(other, their_lag)
-        _add(ours, other, {name: name for name in other.features() if name not in ours.text})
-        state_copies.put_back(state, ours)
+        names = {name: name for name in other.features() if name not in ours.text}
+        _add_level(ours, other, names)
+        if state.groups is None:
+            state_copies.put_back(state, ours)
+            return
+        if _add_groups(ours, other, names, _add_level):
+            raise ValueError(
+                f"cannot merge: together the models have more groups than {option('max_groups')} allows"
+                f" ({state.settings.max_groups:,}), or than fit in the memory that groups may have"
+            )
+        state.become(ours)
+
+
+def _add_level(state: State, other: State, names: Mapping[Name, Name]) -> None:
+    """Age both to the later one's time, and add."""
+    lag, their_lag = state.clock.behind(other.clock), other.clock.behind(state.clock)
+    if lag:
+        _age(state, lag)
+    if their_lag or other.memories.n > 1:  # the scales of short memories may be far from ours
+        _age(other, their_lag)
+    _add(state, other, names)
+
+
+def _add_groups(state: State, other: State, names: Mapping[Name, Name], add: Add) -> list[Any]:
+    """Add the other's groups, after its pooled bins. Return the keys of those for which there is no room."""
+    ours, theirs, left_out = state.groups, other.groups, []
+    theirs.follow(other)
+    ours.rows_without_key += theirs.rows_without_key
+    ours.rows_past_limit += theirs.rows_past_limit
+    for key, given in theirs.by_key.items():
+        group = ours.by_key.get(key)
+        own = {name: names[name] for name in sorted(given.slots, key=name_order) if name in names}
+        new = [name for name in own.values() if group is None or name not in group.slots]
+        if not ours.has_room(state, [key] if group is None else [], len(new)):
+            ours.rows_past_limit += given.rows
+            left_out.append(key)
+            continue
+        group = ours.add(state, key) if group is None else group
+        add(ours.select(state, group), theirs.select(other, given), own)
+        group.last_row = state.rows - other.rows + given.last_row
+        ours.line_up(group)
+        ours.note_change(group)
+    ours.put_down()
+    return left_out
+
+
+def borrow(state: State, other: State) -> None:
+    """Give a state the features of `other`, which nobody else holds, and none of its rows."""
+    np.asarray(other.totals)[:] = np.asarray(other.layout.weighting.sums)[:] = 0.0
+    other.rows = 0
+    other.clock.become(Clock())
+    _add(state, other, {name: name for name in other.features()})
 
 
 def _age(state: State, lag: float) -> None:
@@ -55,7 +104,14 @@ def add_unordered(state: State, other: State, names: Mapping[Name, Name]) -> Non
     """Learn the rows that `other` counted, in no order and without forgetting, and under other `names`.
 
     Both are weighed as one model would after these rows, but the new weight is shared out evenly.
+    Groups for which there is no room are counted, as their rows would be.
     """
+    _add_evenly(state, other, names)
+    if state.groups is not None and (left_out := _add_groups(state, other, names, _add_evenly)):
+        notices.ungrouped(state, left_out[0])
+
+
+def _add_evenly(state: State, other: State, names: Mapping[Name, Name]) -> None:
     for k, block in enumerate(state.layout.sums):
         if halflife := block.halflife or state.settings.span:
             rate = math.log(2) / halflife
@@ -133,6 +189,7 @@ def _add(state: State, other: State, names: Mapping[Name, Name]) -> None:
             for array in ("size", "ids", "cuts", "centers", "kinds", "exact"):
                 np.asarray(getattr(state.bins, array))[f] = np.asarray(getattr(other.bins, array))[g]
             state.due[f], state.moving[f], state.codes[f] = other.due[g], other.moving[g], None
+            state.mature[f] = other.mature[g]
         elif other.seen[g]:
             state.bins.exact[f] = state.settings.of(name).cuts is not None
             refresh(state, f)  # which recounts the bins, unless they are the same in both

@@ -11,6 +11,7 @@ from typing import Any
 from streambin.core import misspellings, target_checks
 from streambin.core.state import State
 from streambin.core.values import Name
+from streambin.errors import option
 
 ABSENT_ROWS = 100  # after which a feature or an event that the settings name should have come
 UNLEARNED_TIMES = 3  # that an unknown feature is binned, with no row learned between, before a warning
@@ -65,6 +66,29 @@ def unlearned(state: State, name: Any, times: int) -> None:
         _warn(
             state, "unlearned", f"feature {name!r} has never been learned, so its values all fall in one bin"
         )
+
+
+def ungrouped(state: State, key: Any) -> None:
+    """Tell of a row that no group has learned: it has no `key`, or there is no room for it."""
+    groups = state.groups
+    if key is None:
+        if "keyless" not in state.warned and not groups.by_key and groups.rows_without_key >= ABSENT_ROWS:
+            fields = " and ".join(map(repr, state.settings.by or ()))
+            _warn(state, "keyless", f"no row has had a value of {fields}, so all get the pooled bins")
+    elif "groups" not in state.warned:
+        _warn(state, "groups", no_room(state, key))
+
+
+def no_room(state: State, key: Any) -> str:
+    n = len(state.groups.by_key)
+    if key not in state.groups.by_key and n >= state.settings.max_groups:
+        limit, cure = f"as many as {option('max_groups')} allows", "raise that limit"
+    else:
+        limit, cure = "and their features fill the memory that groups may have", "bin fewer features"
+    return (
+        f"the model has {n:,} groups, {limit}, so rows such as this one of {key!r:.60} teach only the pooled"
+        f" bins: {cure}, or drop groups"
+    )
 
 
 def _warn(state: State, topic: str, message: str) -> None:

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from streambin.core import bin_labels, notices
+from streambin.core import bin_labels, group_keys, notices
 from streambin.core.bins import IDENTIFIER
 from streambin.core.measures import filling, mean_target, weight_of_evidence
 from streambin.core.refreshing import settle
@@ -30,14 +30,20 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
         else:
             out = dict(x)
         numbers_only = not state.bins.has_categories
+        groups, group = state.groups, None
+        if groups is not None:
+            group = groups.by_key.get(group_keys.of_row(state.by, x))
         for name, value in x.items():
             # Rows tend to bring the same names in the same order, which saves looking each one up.
             f = guess if guess < len(names) and names[guess] is name else state.slots.get(name, -1)
             if f >= 0:
                 guess = f + 1
             plain = f >= 0 and type(value) is float and numbers_only
+            own = -1  # the group's slot, if that has the bins
+            if group is not None and f >= 0:
+                own = groups.own_slot(group, name, f)
             if plain and by_id:
-                out[name] = state.bins.id_of(f, value)
+                out[name] = state.bins.id_of(f, value) if own < 0 else groups.shared.bins.id_of(own, value)
                 continue
             number = value if plain else state.read(name, value)
             if number is None or (not plain and f >= 0 and state.bins.kinds[f] == IDENTIFIER):
@@ -49,15 +55,10 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                 if f < 0 and state.rows and "unlearned" not in state.warned:
                     notices.unlearned(state, name, 1)
                 code = _before_learning(state, name, value, number)
+            elif own < 0:
+                code = code_of(state, f, number, live)
             else:
-                b = state.bins.row_of(f, number)
-                if live and (output != "centroid-filled" or b == state.bins.missing):
-                    code = _live_code(state, f, b)
-                else:
-                    known = state.codes[f]
-                    if known is None:
-                        known = state.codes[f] = codes(state, name)
-                    code = known[b if b < state.bins.missing else b - state.bins.missing + state.bins.size[f]]
+                code = code_of(groups.select(state, group), own, number, live)
             if not onehot:
                 out[name] = code
             elif code in out:
@@ -67,6 +68,17 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
     finally:
         state.lock.release()
     return out
+
+
+def code_of(state: State, f: int, number: float, live: bool) -> Any:
+    """Return the output for one value. `live` tells whether the output is one of `LIVE`."""
+    b = state.bins.row_of(f, number)
+    if live and (b == state.bins.missing or state.settings.output != "centroid-filled"):
+        return _live_code(state, f, b)
+    known = state.codes[f]
+    if known is None:
+        known = state.codes[f] = codes(state, state.names[f])
+    return known[b if b < state.bins.missing else b - state.bins.missing + state.bins.size[f]]
 
 
 def _turns_categorical(state: State, f: int, name: Any, value: Any) -> bool:

@@ -21,7 +21,7 @@ cdef void _regroup(State state, Py_ssize_t f)
 cdef object _own(State state, Py_ssize_t f)
 cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
 cpdef void refresh(State state, Py_ssize_t f)
-@cython.locals(due=Py_ssize_t)
+@cython.locals(due=Py_ssize_t, is_mature=bint)
 cdef void _refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)
 @cython.locals(share=double, held=double, patient=Py_ssize_t, wait=Py_ssize_t, longest=Py_ssize_t, due=Py_ssize_t)
 cpdef Py_ssize_t next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait) except -1

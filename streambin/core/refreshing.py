@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streambin.core import category_refresh, lineage, method_input
+from streambin.core import category_refresh, lineage, maturity, method_input
 from streambin.core.arrays import View
 from streambin.core.centroid_drift import follow
 from streambin.core.limits import NEGLIGIBLE
@@ -40,7 +40,7 @@ def settle(state: State) -> None:
             state.owed = take_due(state, state.row)
         if state.layout.full:
             rescale(state)
-        if state.owed:
+        if state.owed and not state.holds_groups:
             lineage.mark(state)
         for f, least_wait in list((state.owed or {}).items()):
             _refresh(state, f, least_wait)
@@ -73,7 +73,8 @@ def take_due(state: State, row: Row) -> dict[int, int]:
 
 def refresh(state: State, f: int) -> None:
     """Run the method on one feature, and set when to do it next."""
-    lineage.mark(state)
+    if not state.holds_groups:  # the pooled state has the marks
+        lineage.mark(state)
     _refresh(state, f, 0)
 
 
@@ -82,11 +83,12 @@ def _refresh(state: State, f: int, least_wait: int) -> None:
         follow(state, f)
     due = next_refresh(state, f, least_wait)
     if state.centroids.size[f] or state.bins.categories.size[f]:
+        is_mature = state.holds_groups and (state.mature[f] > 0 or maturity.has_evidence(state, f))
         if state.bins.kinds[f]:
             _regroup(state, f)
         else:
             _recut(state, f)
-        state.codes[f] = None
+        state.codes[f], state.mature[f] = None, is_mature
         state.refreshes += 1
         state.tell(NEW_BINS)
     state.due[f] = due
@@ -181,7 +183,7 @@ def rescale(state: State) -> None:
     scales = state.scales().data  # the last step that can fail
     for c in range(scales.shape[0]):
         state.totals[c] = _shrunk(state.totals[c], scales[c])
-    for f in range(len(state.names)):
+    for f in state.slots.values():
         state.centroids.total[f] = _shrunk(state.centroids.total[f], scales[0])
         _shrink(state.centroids.counts, f, scales)
         _shrink(state.bins.counts, f, scales)

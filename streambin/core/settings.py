@@ -12,8 +12,9 @@ from streambin.core.blocks import TARGET, Block
 from streambin.core.limits import USUAL_CATEGORIES
 from streambin.core.method import Grouper, Method
 from streambin.core.values import Name
-from streambin.errors import SETTINGS
+from streambin.errors import SETTINGS as OPTIONS
 
+SETTINGS = tuple(dict.fromkeys([*OPTIONS, "by", "max_groups"]))
 OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe", "centroid-filled", "mean")
 
 
@@ -55,6 +56,8 @@ class Settings:
     rules: tuple[Any, ...] | None
     time: Name | None
     keep_raw: bool
+    by: tuple[Name, ...] | None
+    max_groups: int
     given: Mapping[str, Any] = dataclasses.field(compare=False)
     """The arguments as the user wrote them."""
     usual: FeatureSettings
@@ -63,6 +66,11 @@ class Settings:
 
     def of(self, feature: Name) -> FeatureSettings:
         return self.by_feature.get(feature) or self.usual
+
+    @functools.cached_property
+    def reserved(self) -> frozenset[Name]:
+        """The fields that hold the time or name the group. They are no features, and pass through."""
+        return frozenset(self.by or ()) | ({self.time} - {None})
 
     @functools.cached_property
     def each(self) -> list[FeatureSettings]:

@@ -1,12 +1,14 @@
 """Changing the settings of a model that has learned, and taking features or classes out of it."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from streambin.core import state_copies
 from streambin.core.bins import BinTable
+from streambin.core.groups import new_state
 from streambin.core.ids import in_pool
 from streambin.core.refreshing import next_refresh, refresh, rescale
 from streambin.core.settings import Settings
@@ -23,6 +25,7 @@ MUTABLE = (
     "event",
     "time",
     "keep_raw",
+    "max_groups",
 )
 
 
@@ -41,39 +44,83 @@ def retuned(old: State, settings: Settings) -> State:
         raise ValueError(
             f"the model has binned {settings.time!r}: drop that feature before it holds the time"
         )
+    if old.groups is not None and len(old.groups.by_key) > settings.max_groups:
+        raise ValueError(
+            f"the model has {len(old.groups.by_key):,} groups, more than max_groups: drop some first"
+        )
     if settings.numeric_target == old.settings.numeric_target:
         # At first with the bins' old room, which a new `max_bins` may not give them.
         like = dataclasses.replace(settings, usual=old.settings.usual, by_feature=old.settings.by_feature)
         state = state_copies.part(old, [*old.slots, *old.text], settings=like)
+        state_copies.copy_groups(old, state)
     else:  # only before any row
-        state = State(settings)
+        state = new_state(settings)
     state.settings = settings
-    state.clock.tune(*settings.ageing)
     state.admit((), (), settings.classes or ())  # which also checks the limits
-    if settings.timed != old.settings.timed or settings.auto != old.settings.auto:
-        rescale(state)  # to the new limits
-    if "method" in changed or "max_bins" in changed or ("event" in changed and settings.rules):
-        state.bins = _resized(state.bins, max(state.bins.capacity, settings.room[0]))
-        for f in state.slots.values():
-            refresh(state, f)
-        state.bins = _resized(state.bins, settings.room[0])
-    if "refresh_every" in changed:
-        for f in state.slots.values():
-            state.due[f] = next_refresh(state, f, 0)
-    elif "halflife" in changed:  # one that is changed often must not put the refresh off for ever
-        for f in state.slots.values():
-            state.due[f] = min(next_refresh(state, f, 0), state.due[f])
+    recuts = "method" in changed or "max_bins" in changed or bool("event" in changed and settings.rules)
+    if recuts:
+        _resize(state, max(state.bins.capacity, settings.room[0]))
+    if state.groups is not None:
+        state.groups.follow(state)
+        state.groups.check_classes(len(state.classes))
+    for one in each(state):
+        _retune(one, old.settings, changed, recuts)
+    if recuts:
+        _resize(state, settings.room[0])
     return state
 
 
-def without(old: State, features: Collection[Name], classes: Collection[Name], settings: Settings) -> State:
-    """Return a copy that never knew these features, and in which the rows of these classes had no label."""
+def each(state: State, keys: Iterable[Any] | None = None) -> Iterator[State]:
+    """Yield the model's own state, and then that of each group, which is so only until the next."""
+    yield state
+    if state.groups is not None:
+        yield from state.groups.each(state, keys)
+
+
+def _retune(state: State, old: Settings, changed: list[str], recuts: bool) -> None:
+    settings = state.settings
+    state.clock.tune(*settings.ageing)
+    if settings.timed != old.timed or settings.auto != old.auto:
+        rescale(state)  # to the new limits
+    for f in state.slots.values():
+        if recuts:
+            refresh(state, f)
+        if "refresh_every" in changed:
+            state.due[f] = next_refresh(state, f, 0)
+        elif "halflife" in changed:  # one that is changed often must not put the refresh off for ever
+            state.due[f] = min(next_refresh(state, f, 0), state.due[f])
+
+
+def without(
+    old: State,
+    features: Collection[Name],
+    classes: Collection[Name],
+    settings: Settings,
+    groups: Collection[Any] = (),
+) -> State:
+    """Return a copy that never knew these features, and in which the rows of these classes had no label.
+
+    It lacks the `groups`, whose rows stay in the pooled bins.
+    """
     kept = [name for name in (*old.slots, *old.text) if name not in features]
     state = state_copies.part(old, kept, classes, settings)
+    state_copies.copy_groups(old, state, groups)
     if classes:
-        for f in state.slots.values():
-            refresh(state, f)
+        refresh_all(state)
     return state
+
+
+def refresh_all(state: State, keys: Iterable[Any] | None = None) -> None:
+    """Refresh every feature of the pooled bins, and of the groups: all, or those with these `keys`."""
+    for one in each(state, keys):
+        for f in one.slots.values():
+            refresh(one, f)
+
+
+def _resize(state: State, capacity: int) -> None:
+    state.bins = _resized(state.bins, capacity)
+    if state.groups is not None:
+        state.groups.shared.bins = _resized(state.groups.shared.bins, capacity)
 
 
 def _resized(old: BinTable, capacity: int) -> BinTable:

@@ -19,7 +19,9 @@ cdef class State:
     cdef public object settings
     cdef readonly Lock lock
     cdef readonly object time
-    cdef readonly frozenset chosen
+    cdef readonly frozenset chosen, reserved
+    cdef readonly tuple by
+    cdef public object groups
     cdef readonly Layout layout
     cdef readonly Clock clock
     cdef readonly Memories memories
@@ -30,11 +32,11 @@ cdef class State:
     cdef readonly dict slots, classes
     cdef readonly list names, codes, inboxes
     cdef readonly set text, warned
-    cdef readonly Py_ssize_t[::1] seen, due, moving
+    cdef readonly Py_ssize_t[::1] seen, due, moving, mature
     cdef readonly double[::1] totals
     cdef public Py_ssize_t rows, refreshes, restored_at
     cdef readonly Py_ssize_t event
-    cdef public bint unsettled, sturdy
+    cdef public bint unsettled, sturdy, holds_groups
     cdef readonly bint protective, expecting
     cdef public list first_targets
     cdef public dict owed, category_names
@@ -48,10 +50,9 @@ cdef class State:
     @cython.locals(found=Py_ssize_t, c=Py_ssize_t)
     cpdef bint knows_two_classes(self) except -1
     cpdef bint is_time(self, object name) except -1
+    cpdef bint is_reserved(self, object name) except -1
     cpdef bint is_categorical(self, object name, object value) except -1
     @cython.locals(f=Py_ssize_t, k=Py_ssize_t)
     cpdef void admit(self, object numeric, object text, object labels, object categorical=*)
-    cpdef void move_origin(
-        self, list first, double origin, double[::1] totals, double[:, :, ::1] centroids, double[:, :, ::1] bins,
-        double[:, ::1] categories)
+    cpdef void move_origin(self, list first, double origin, list sums)
     cpdef void become(self, State other)

@@ -81,6 +81,8 @@ class State:
     `slots` gives the slot of each feature that is binned, and `names` the name in each slot. `text` has the
     features that pass through. One that was only ever missing and then held text leaves its slot vacant.
 
+    With `by`, these are the pooled bins of all rows, and `groups` has the rest: see `groups.Groups`.
+
     A change that could fail half-way is made on a copy (see `state_copies`), which this state then
     `become`s. The object itself lasts, so views and inboxes stay attached to it.
     """
@@ -90,6 +92,9 @@ class State:
         self.inboxes: list[weakref.ref[Inbox]] = []
         self.sturdy = False  # whether a row cannot fail half-way: the loops are compiled, the method built in
         self.settings, self.chosen, self.time = settings, settings.features, settings.time
+        self.by, self.reserved = settings.by, settings.reserved
+        self.groups: Any = None
+        self.holds_groups = False  # whether this is the state that the groups share
         self.layout = Layout(settings.blocks, settings.span, settings.timed)
         self.clock = Clock()
         self.clock.tune(*settings.ageing)
@@ -104,6 +109,7 @@ class State:
         self.totals = filled((0,), 0.0)
         self.seen = self.due = filled((0,), 0)
         self.moving = filled((0,), 0)  # for `centroid_drift`: a feature forgets until `seen` reaches this
+        self.mature = filled((0,), 0)  # whether a group's feature has bins of its own: see `maturity`
         self.codes: list[list[Any] | None] = []  # cached outputs by row of counts
         self.category_names: dict[float, Name] = {}  # by key: those in use, and some from recent rows
         self.first_targets: list[float] = []  # for `target_origin`
@@ -143,7 +149,7 @@ class State:
 
     def read(self, name: Any, value: Any) -> float | None:
         """Return the number to bin, NaN for a missing one, or None for a value that passes through."""
-        if (self.chosen is not None and name not in self.chosen) or self.is_time(name):
+        if (self.chosen is not None and name not in self.chosen) or self.is_reserved(name):
             return None
         if self.bins.has_categories and self.is_categorical(name, value):
             return key_of(name, self.category(name, value))
@@ -180,13 +186,16 @@ class State:
     def is_time(self, name: Any) -> bool:
         return self.time is not None and bool(name == self.time)
 
+    def is_reserved(self, name: Any) -> bool:
+        return name in self.reserved
+
     def is_categorical(self, name: Any, value: Any) -> bool:
         """Tell whether the feature's values are grouped, or would be from this one on."""
         slot = self.slots.get(name)
         if slot is not None and (self.bins.kinds[slot] or self.seen[slot]):
             return bool(self.bins.kinds[slot])
         wish = self.settings.of(name).categorical
-        return (wish is True or (wish == "auto" and isinstance(value, WORDS))) and not self.is_time(name)
+        return (wish is True or (wish == "auto" and isinstance(value, WORDS))) and not self.is_reserved(name)
 
     def category_limit(self, name: Any) -> int:
         """Return how many categories a feature may track."""
@@ -220,14 +229,20 @@ class State:
         unknown = [name for name in names + passed if name not in self.slots and name not in self.text]
         if len(self.slots) + len(self.text) + len(unknown) > MAX_FEATURES:
             raise TooManyFieldsError(f"more than {MAX_FEATURES:,} features")
-        n_features, (n_bins, n_special) = len(self.slots) + len(names), self.settings.room
-        rows = self.centroids.capacity + n_bins + n_special + 3  # with both infinities and the missing bin
-        if n_features * (rows * (self.layout.column(len(classes)) + 2) + pool_size(n_bins)) > MAX_NUMBERS:
+        n_features = len(self.slots) + len(names)
+        if n_features * self.numbers_a_feature(len(classes)) > MAX_NUMBERS:
             raise TooManyFieldsError(
                 f"{n_features:,} features and {len(classes):,} classes need more than"
                 f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
             )
+        if self.groups is not None and len(classes) > len(self.classes):
+            self.groups.check_classes(len(classes))
         return names, passed, classes
+
+    def numbers_a_feature(self, n_classes: int) -> int:
+        n_bins, n_special = self.settings.room
+        rows = self.centroids.capacity + n_bins + n_special + 3  # with both infinities and the missing bin
+        return int(rows * (self.layout.column(n_classes) + 2) + pool_size(n_bins))
 
     def _with_labels(self, labels: Iterable[Name]) -> dict[Name, int]:
         """Return the classes as they would be after these labels, or raise BadLabelError."""
@@ -261,7 +276,7 @@ class State:
             event = max(classes, key=name_order)
         protective = settings.supervised and not settings.numeric_target
         expecting = bool(settings.named) or settings.event is not None
-        self._reserve(len(self.names) + len(names), width)
+        self.reserve(len(self.names) + len(names), width)
         self.layout.weighting.reserve(len(classes))
         for f, name in enumerate(names, len(self.names)):
             if name in grouped:  # for the first category and the untracked, so that a row can follow at once
@@ -300,7 +315,7 @@ class State:
             return name, CATEGORIES, [RARE, *keys_of(name, own.special)], None, naming, own.max_categories
         return name, NUMBERS, [float(x) for x in own.special if not isinstance(x, WORDS)], own.cuts, 0, 0
 
-    def _reserve(self, slots: int, width: int) -> None:
+    def reserve(self, slots: int, width: int) -> None:
         self.centroids.reserve(slots, width)
         self.bins.reserve(slots, width)
         self.bins.categories.reserve(slots, width)
@@ -310,24 +325,24 @@ class State:
         if slots > self.seen.shape[0]:
             slots = room(self.seen.shape[0], slots)
             self.row, self.moving = Row(slots, self.layout.size), grown(self.moving, (slots,), 0)
+            self.mature = grown(self.mature, (slots,), 0)
             self.due, self.seen = grown(self.due, (slots,), 1), grown(self.seen, (slots,), 0)
 
-    def move_origin(
-        self, first: list[float], origin: float, totals: View, centroids: View, bins: View, categories: View
-    ) -> None:
-        """Take the sums as they are from another origin, in one step that no interrupt can split."""
-        tables = [self.totals, self.centroids.counts, self.bins.counts, self.bins.categories.counts]
-        pairs = list(zip(map(np.asarray, tables), (totals, centroids, bins, categories), strict=True))
+    def move_origin(self, first: list[float], origin: float, sums: list[tuple[Any, Any, Any]]) -> None:
+        """Take the `sums` as they are from another origin, in one step that no interrupt can split.
+
+        Each is a table, an index into it, and the numbers to put there.
+        """
         self.first_targets, self.layout.origin = first, origin
-        for table, sums in pairs:
-            np.copyto(table, sums)
+        for table, index, moved in sums:
+            table[index] = moved
 
     def features(self) -> list[Name]:
         return sorted(self.slots, key=name_order)
 
     def arrays(self) -> list[View]:
         """Return the tables by slot: those of counts, which also have columns, come last."""
-        own = [self.seen, self.due, self.moving, *self.centroids.arrays(), *self.bins.arrays()]
+        own = [self.seen, self.due, self.moving, self.mature, *self.centroids.arrays(), *self.bins.arrays()]
         own += self.bins.categories.arrays()
         return [*own, self.centroids.counts, self.bins.counts]
 
@@ -345,7 +360,8 @@ class State:
         self.rows, self.refreshes, self.unsettled, self.owed = other.rows, other.refreshes, False, None
         self.marks, self.time, self.moving = other.marks, other.time, other.moving
         self.clock, self.memories, self.blanks = other.clock, other.memories, None
-        self.first_targets = other.first_targets
+        self.first_targets, self.mature = other.first_targets, other.mature
+        self.groups, self.reserved = other.groups, other.reserved
 
     def _news_in(self, other: "State") -> int:
         """Return what changes if this state becomes `other`."""
@@ -362,4 +378,6 @@ class State:
 
     def __sizeof__(self) -> int:
         tables: int = sum([view.nbytes for view in self.arrays()])
+        if self.groups is not None:
+            tables += self.groups.__sizeof__()
         return object.__sizeof__(self) + tables + self.bins.categories.__sizeof__()

@@ -31,12 +31,18 @@ def meet(state: State, targets: list[float]) -> None:
         if len(first) < FIRST_TARGETS and target not in first:
             first.append(target)
     origin = median(first)
-    tables = state.totals, state.centroids.counts, state.bins.counts, state.bins.categories.counts
-    moved = [np.array(table) for table in tables]
-    if state.first_targets:
-        for sums in moved:
+    moved = []
+    if state.first_targets and origin != state.layout.origin:
+        # The tables may hold other groups' slots too.
+        slots, categories = np.array(list(state.slots.values()), dtype=np.intp), state.bins.categories
+        parts: list[tuple[Any, Any]] = [(state.totals, slice(None))]
+        parts += [(state.centroids.counts, slots), (state.bins.counts, slots)]
+        parts += [(categories.counts, categories.span(f)) for f in slots.tolist() if categories.size[f]]
+        for counts, index in parts:
+            sums = np.asarray(counts)[index].copy()
             shift(sums, state.layout.origin - origin)
-    state.move_origin(first, origin, *(sums.data for sums in moved))
+            moved.append((np.asarray(counts), index, sums))
+    state.move_origin(first, origin, moved)
 
 
 def shift(sums: Floats, by: float) -> None:

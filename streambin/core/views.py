@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import math
 import types
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from streambin.core import (
     bayes,
     bin_labels,
     category_refresh,
+    group_keys,
     lineage,
     measures,
     notices,
@@ -80,6 +81,14 @@ class Spread(NamedTuple):
     range: tuple[float, float]
 
 
+class GroupRows(NamedTuple):
+    """How many rows a group has learned, and how many the model had learned just after the last of them."""
+
+    key: Any
+    rows: int
+    last_row: int
+
+
 class View:
     """All that reports, Spark and classifiers see of a model. It follows the model as that learns.
 
@@ -87,14 +96,20 @@ class View:
     name, classes by label, and counts are the present ones, with forgetting's scales divided out. Each read
     first finishes any refresh that an interrupt cut short.
 
+    With `by`, it shows the pooled bins, and `group` gives the view of a group's own.
+
     Hold `lock` across reads that must agree, or take a deep copy.
     """
 
     def __init__(self, state: State) -> None:
-        self._live, self.lock = state, state.lock
+        self._model, self.lock = state, state.lock
 
     def __deepcopy__(self, memo: Any) -> "View":
         return View(state_copies.whole(self._live))
+
+    @property
+    def _live(self) -> State:
+        return self._model
 
     @property
     def _state(self) -> State:
@@ -143,6 +158,75 @@ class View:
             twin = state_copies.whole(self._live)
         twin.memories.chosen = 0
         return View(twin)
+
+    def groups(self) -> list[Any]:
+        """Return the groups' keys, in the order first seen."""
+        return list(self._by_key)
+
+    @property
+    def n_groups(self) -> int:
+        return len(self._by_key)
+
+    @property
+    def rows_without_key(self) -> int:
+        """The rows of no group, since a field of `by` was missing."""
+        return 0 if self._live.groups is None else int(self._live.groups.rows_without_key)
+
+    @property
+    def rows_past_limit(self) -> int:
+        """The rows that taught only the pooled bins, since there was no room for their group."""
+        return 0 if self._live.groups is None else int(self._live.groups.rows_past_limit)
+
+    def group_of(self, x: Mapping[Any, Any]) -> Any:
+        """Return a row's key, whether or not the model has that group; None if the row has none."""
+        return None if self.settings.by is None else group_keys.of_row(self.settings.by, x)
+
+    def key(self, given: Any) -> Any:
+        """Return the key of a group, however the user has typed it, or raise KeyError."""
+        key = group_keys.named(self.settings.by or (), given)
+        if key not in self._by_key:
+            raise KeyError(f"no group {given!r:.80} has been learned")
+        return self._by_key[key].key
+
+    def has_group(self, key: Any) -> bool:
+        return key in self._by_key
+
+    def group(self, key: Any) -> "View":
+        """Return the view of what one group has learned, young features too. Hold `lock` to read it."""
+        return _GroupView(self._live, key if key in self._by_key else self.key(key))
+
+    def is_young(self, key: Any, name: Any) -> bool:
+        """Tell whether a group's feature gets the pooled bins, as that of an unknown group does."""
+        with self.lock:
+            state, group = self._state, self._by_key.get(key)
+            if group is None or name not in state.slots or self.is_identifier(name):
+                return True
+            return bool(state.groups.own_slot(group, name, state.slots[name]) < 0)
+
+    def binner(self, key: Any, name: Any) -> "View":
+        """Return the view with the bins that a group's feature gets: the group's, or this one."""
+        return self if self.is_young(key, name) else self.group(key)
+
+    def group_rows(self) -> list[GroupRows]:
+        with self.lock:
+            return [GroupRows(group.key, group.rows, group.last_row) for group in self._put_down()]
+
+    def changed_groups(self, since: int = 0) -> tuple[list[Any], int]:
+        """Return the keys of the groups whose own bins may have changed, and what to pass the next time."""
+        with self.lock:
+            groups = self._put_down()
+            now = self._live.groups.revision if groups else since
+            return [] if now == since else [group.key for group in groups if group.revision > since], now
+
+    @property
+    def _by_key(self) -> dict[Any, Any]:
+        return {} if self._live.groups is None else self._live.groups.by_key
+
+    def _put_down(self) -> Collection[Any]:
+        """Return the groups, with their numbers up to date."""
+        if self._live.groups is not None:
+            self._live.groups.put_down()
+        return self._by_key.values()
 
     def is_moving(self, name: Name) -> bool:
         """Tell whether a feature's centroids are forgetting, because its values or a boundary have moved."""
@@ -251,13 +335,18 @@ class View:
 
     def outline(self) -> tuple[list[Name], Floats]:
         """Return names, dropped ones among them, and for each a row that changes whenever its bins do."""
-        names, bins = list(self._state.names), self._state.bins
-        ids = np.asarray(bins.ids)[:, : bins.capacity]
-        groups = np.zeros(len(ids))
-        for f in np.flatnonzero(bins.kinds).tolist():
-            groups[f] = bins.categories.checksum(f)
-        table = np.column_stack([bins.size, bins.kinds, bins.cuts, ids, groups])
-        return names, table[: len(names)]
+        names = list(self._state.names)
+        return names, self._outline(list(range(len(names))))
+
+    def _outline(self, slots: list[int]) -> Floats:
+        bins = self._state.bins
+        size, kinds, cuts, ids = (
+            np.asarray(one)[slots] for one in (bins.size, bins.kinds, bins.cuts, bins.ids)
+        )
+        checksums = np.zeros(len(slots))
+        for i in np.flatnonzero(kinds).tolist():
+            checksums[i] = bins.categories.checksum(slots[i])
+        return np.column_stack([size, kinds, cuts, ids[:, : bins.capacity], checksums])
 
     def codes(self, name: Any) -> list[Any]:
         """Return the output for each of `bins`."""
@@ -375,3 +464,22 @@ class View:
     def _counts(self, row: Any) -> tuple[float, dict[Name, float]]:
         weight, *counts = self._by_class(row).tolist()
         return weight, dict(zip(self._state.classes, counts, strict=True))
+
+
+class _GroupView(View):
+    """One group of a model. Each read selects that group in the state that all the groups share."""
+
+    def __init__(self, state: State, key: Any) -> None:
+        super().__init__(state)
+        self._key = key
+
+    @property
+    def _live(self) -> State:
+        with self.lock:
+            groups = self._model.groups
+            shared: State = groups.select(self._model, groups.by_key[self._key])
+        return shared
+
+    def outline(self) -> tuple[list[Name], Floats]:
+        slots = self._state.slots
+        return list(slots), self._outline(list(slots.values()))

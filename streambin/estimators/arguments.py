@@ -3,32 +3,43 @@
 import copy
 import dataclasses
 import datetime
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
 
 from streambin.core import times
 from streambin.core.blocks import CLASSES, MEMORIES, TARGET, WEIGHT
-from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_CLASSES, MAX_FEATURES, MAX_RULES
+from streambin.core.limits import (
+    MAX_BINS,
+    MAX_BY,
+    MAX_CENTROIDS,
+    MAX_CLASSES,
+    MAX_FEATURES,
+    MAX_GROUPS,
+    MAX_RULES,
+    USUAL_GROUPS,
+)
 from streambin.core.method import Method
-from streambin.core.settings import OUTPUTS, Settings, positive, whole
-from streambin.core.values import Name, as_label, as_name, name_order
-from streambin.errors import SETTINGS, option
+from streambin.core.settings import OUTPUTS, SETTINGS, Settings, positive, whole
+from streambin.core.values import Name, as_label, as_name, listed, name_order
+from streambin.errors import option
 from streambin.estimators.rules import Rule, resolve
 from streambin.methods import BY_NAME, Variance
 from streambin.snapshots.packing import require
 
+GROUP_SETTINGS = {"by": None, "max_groups": USUAL_GROUPS}
+"""With their defaults, which a snapshot leaves out."""
 _METHOD_NAMES = {kind: name for name, kind in BY_NAME.items()}
 
 
 def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settings:
     """Return the settings, or raise ValueError. `numeric` is the kind of target that a model has learned."""
     given = dict(arguments)
-    for name in ("features", "classes", "rules"):
+    for name in ("features", "classes", "rules", "by"):
         given[name] = list(given[name]) if isinstance(given[name], Iterator) else copy.copy(given[name])
     method, max_bins, n_centroids, every, halflife, output, features, classes, event, rules, time, keep = (
-        given[name] for name in SETTINGS
+        given[name] for name in SETTINGS if name not in GROUP_SETTINGS
     )
     if output not in OUTPUTS:
         raise ValueError(f"output must be one of {', '.join(OUTPUTS)}, not {output!r}")
@@ -53,6 +64,11 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
     time = None if time is None else as_name(time, "the name of the time")
     if time in by_feature or time in (features or ()):
         raise ValueError(f"{time!r} holds the time, so it cannot be a feature too")
+    by = _by(given["by"])
+    for field in by or ():
+        if field in by_feature or field in (features or ()) or field == time:
+            role = "hold the time" if field == time else "be a feature"
+            raise ValueError(f"{field!r} names the group, so it cannot {role} too")
     halflife, numeric = _halflife(halflife, time), _is_numeric(methods, given, numeric)
     if halflife == "auto" and numeric:
         raise ValueError(
@@ -74,11 +90,24 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
         rules or None,
         time,
         bool(keep),
+        by,
+        whole("max_groups", given["max_groups"], 1, MAX_GROUPS),
         given,
         usual,
         by_feature,
         tuple(blocks),
     )
+
+
+def _by(given: Any) -> tuple[Name, ...] | None:
+    if given is None:
+        return None
+    if isinstance(given, Set | Mapping | bool):  # the fields' order is that of a key's parts
+        raise ValueError(f"by must be the name of a field or a list of them, not {given!r:.80}")
+    fields = tuple(dict.fromkeys(as_name(name, "a field of by") for name in listed(given)))
+    if not 0 < len(fields) <= MAX_BY:
+        raise ValueError(f"by must name 1 to {MAX_BY} fields, or be None")
+    return fields
 
 
 def _halflife(given: Any, time: Name | None) -> float | datetime.timedelta | str | None:
@@ -160,6 +189,9 @@ def stored(settings: Settings) -> dict[str, Any]:
     ]
     features = None if settings.features is None else sorted(settings.features, key=name_order)
     plain = {name: getattr(settings, name) for name in SETTINGS}
+    for name, default in GROUP_SETTINGS.items():
+        if plain[name] == default:
+            del plain[name]
     if settings.timed:
         plain["halflife"] = {"seconds": settings.span}
     return plain | _store_method(settings.method) | {"features": features, "rules": rules or None}
@@ -171,6 +203,9 @@ def restored(data: dict[str, Any], own_method: Method | None, numeric: bool) -> 
     given = _restore_method(data) if own_method is None else data | {"method": own_method}
     if isinstance(life := given["halflife"], dict):
         given = given | {"halflife": datetime.timedelta(seconds=positive("halflife", life["seconds"], 1e13))}
+    given = GROUP_SETTINGS | given
+    if isinstance(given["by"], list) and len(given["by"]) == 1:
+        [given["by"]] = given["by"]
     return checked({name: given[name] for name in SETTINGS} | {"rules": rules}, numeric)
 
 

@@ -8,7 +8,7 @@ from river import base
 
 from streambin.core import misspellings
 from streambin.core.method import Floats
-from streambin.errors import RecordError
+from streambin.errors import RecordError, option
 from streambin.estimators import containers, frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import Model, Predictor
@@ -22,6 +22,11 @@ def checked(discretizer: Any, classifier: str) -> Discretizer:
         raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")
     if view_of(discretizer).settings.numeric_target:
         raise ValueError(f"{classifier} needs classes, but the discretizer takes a numeric target")
+    if view_of(discretizer).settings.by is not None:
+        raise ValueError(
+            f"{classifier} keeps one set of counts for each bin, but with {option('by')} each group's bins"
+            " differ: put the discretizer before a river classifier, or keep a classifier for each group"
+        )
     return discretizer
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import category_refresh, learning, target_origin
+from streambin.core import category_refresh, group_learning, learning, target_origin
 from streambin.core.column_outputs import ColumnOutputs
 from streambin.core.keys import keys_of, spelt_keys_of
 from streambin.core.limits import MIN_WEIGHT
@@ -49,6 +49,8 @@ class Features:
     """The features that pass through in every row."""
     late_text: dict[Any, NDArray[np.bool_]] = dataclasses.field(default_factory=dict)
     """Where those `lines` hold text that start with missing values, which a model counts until text comes."""
+    keys: list[Any] = dataclasses.field(default_factory=list)
+    """For a model with `by`, the key of each row's group, or None. The fields themselves count as `text`."""
 
     def add_categories(self, name: Any, column: Coded) -> None:
         self.categories[name], self.lines[name] = column, column.keys[column.places]
@@ -102,11 +104,14 @@ def learn(
         if first in alone:
             row = features.row(first)
             if outputs is not None:
-                _bin_alone(state, row, first, outputs)
+                _bin_alone(state, row, first, outputs, features.keys)
             if len(times):
                 row[state.time] = Seconds(times.item(first))
             label = labels.given[first : first + 1].tolist()[0]
-            learning.learn_row(state, row, label, weights.item(first))
+            if state.groups is None:
+                learning.learn_row(state, row, label, weights.item(first))
+            else:
+                group_learning.learn_keyed_row(state, features.keys[first], row, label, weights.item(first))
             start += 1
         for run_start in range(start, stop, RUN_ROWS):
             rows = slice(run_start, min(run_start + RUN_ROWS, stop))
@@ -142,7 +147,7 @@ def _until_learned(chosen: NDArray[np.bool_], counts: NDArray[np.bool_]) -> list
     return rows
 
 
-def _bin_alone(state: State, row: dict[Any, Any], r: int, outputs: ColumnOutputs) -> None:
+def _bin_alone(state: State, row: dict[Any, Any], r: int, outputs: ColumnOutputs, keys: list[Any]) -> None:
     """Bin the rows up to and including `r`, since learning it may change any feature's bins."""
     outputs.catch_up_all(r)
     for name in outputs.lines:
@@ -150,6 +155,8 @@ def _bin_alone(state: State, row: dict[Any, Any], r: int, outputs: ColumnOutputs
             outputs.pass_through(name, r + 1)
         else:
             outputs.bin_now(name, r + 1, state.is_categorical(name, row[name]))
+            if keys:
+                outputs.bin_by_groups(name, keys, r, r + 1)
 
 
 def _learn_run(
@@ -168,8 +175,7 @@ def _learn_run(
             _expect_categories(state, name, column, rows)
     if outputs is not None:
         outputs.begin_run(names, rows.start)
-    run = learning.Run(
-        state,
+    parts = (
         [state.slots[name] for name in names],
         [features.lines[name][rows] for name in names],
         labels.places[rows],
@@ -178,7 +184,10 @@ def _learn_run(
         times[rows].data,
         outputs,
     )
-    run.learn()
+    if state.groups is None:
+        learning.Run(state, *parts).learn()
+    else:
+        group_learning.learn_run(state, features.keys[rows], *parts, rows.start)
 
 
 def _expect_categories(state: State, name: Any, column: Coded, rows: slice) -> None:

@@ -2,6 +2,7 @@
 
 `columns` maps each feature's name, in the order of a row, to its numbers with NaN for missing, or for a
 categorical feature to `(values, places)`, where row `r` holds `values[places[r]]` and None is missing.
+The fields of `by` are among them, in either form.
 
 The result has the bins under the keys that `transform_one` uses, and `result[key].tolist()[r]` is what that
 gives for row `r`. Where a feature passes through, as an identifier does, its column holds the value. With
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import raw_values, refreshing
+from streambin.core import group_keys, raw_values, refreshing
 from streambin.core.column_outputs import ColumnOutputs
 from streambin.core.method import Floats
 from streambin.core.state import State
@@ -35,6 +36,8 @@ def bin_columns(model: Discretizer, columns: Mapping[Any, Column]) -> dict[Any, 
         outputs = ColumnOutputs(state, features.lines, n)
         for name in features.lines:
             outputs.bin_now(name, n, name in features.categories)
+            if features.keys:
+                outputs.bin_by_groups(name, features.keys, 0, n)
         return _result(state, features, outputs)
 
 
@@ -71,7 +74,12 @@ def _features(state: State, columns: Mapping[Any, Column]) -> Features:
         raise ValueError("one-hot output has no single column for a feature")
     refreshing.settle(state)
     features = Features()
+    if state.by is not None:
+        features.keys = _keys(state.by, columns)
+        features.text = list(state.by) if state.chosen is None else []
     for name, column in columns.items():
+        if name in (state.by or ()):
+            continue
         if isinstance(column, tuple):
             if not state.is_categorical(name, ""):
                 raise BadValueError(f"feature {name!r} is numeric, but came as categories")
@@ -83,6 +91,19 @@ def _features(state: State, columns: Mapping[Any, Column]) -> Features:
         else:
             features.lines[name] = column
     return features
+
+
+def _keys(by: tuple[Any, ...], columns: Mapping[Any, Column]) -> list[Any]:
+    cells = []
+    for field in by:
+        if field not in columns:
+            raise group_keys.absent("the rows have no column", field, columns)
+        column = columns[field]
+        if isinstance(column, tuple):
+            values, places = column
+            column = np.fromiter(values, dtype=object, count=len(values))[places]
+        cells.append(column.tolist())
+    return group_keys.of_columns(by, cells)
 
 
 def _labels(state: State, labels: Column | None, n: int) -> Labels:

@@ -6,30 +6,30 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, Self, cast
 
+import numpy as np
 from river import base
 
 from streambin.core import (
-    learning,
     merging,
     notices,
-    refreshing,
     settings_change,
     state_copies,
     target_checks,
 )
 from streambin.core.bin_labels import MISSING_ID
 from streambin.core.blocks import TARGET
+from streambin.core.groups import new_state
+from streambin.core.limits import USUAL_GROUPS
 from streambin.core.method import Method
-from streambin.core.settings import Settings
+from streambin.core.settings import SETTINGS, Settings
 from streambin.core.state import State
-from streambin.core.values import Name, listed
+from streambin.core.values import Name, listed, name_order
 from streambin.core.views import Bin, Centroid, View
-from streambin.errors import SETTINGS
 from streambin.estimators import arguments, frame_learning, frames, recounting
 from streambin.estimators.model import Model, discretizer_of
 from streambin.estimators.parameters import Tunable, changed
 from streambin.estimators.rules import Rule
-from streambin.snapshots import packing
+from streambin.snapshots import groups as packed_groups
 from streambin.snapshots.old_journals import as_version
 
 
@@ -73,8 +73,13 @@ class Discretizer(
         The field that holds a row's time: a datetime, ISO 8601 text or epoch seconds. It is not binned.
     keep_raw
         Keep each value, and add its bin as `NAME_bin`, or with "onehot" as `NAME=id`.
+    by
+        A field, or a list of them, whose values name the row's group. Each group has bins of its own, and
+        gets the pooled bins of all rows while it is young. The fields pass through.
+    max_groups
+        The most groups. The rows of further ones get the pooled bins, with a warning, and are counted.
 
-    All but `n_centroids`, `features` and `rules` can be changed later, and take effect at once.
+    All but `n_centroids`, `features`, `rules` and `by` can be changed later, and take effect at once.
 
     Examples
     --------
@@ -104,6 +109,8 @@ class Discretizer(
         rules: Iterable[Rule] | None = None,
         time: Name | None = None,
         keep_raw: bool = False,
+        by: Name | Iterable[Name] | None = None,
+        max_groups: int = USUAL_GROUPS,
     ) -> None:
         values = (
             method,
@@ -118,18 +125,17 @@ class Discretizer(
             rules,
             time,
             keep_raw,
+            by,
+            max_groups,
         )
-        state = State(arguments.checked(dict(zip(SETTINGS, values, strict=True))))
+        state = new_state(arguments.checked(dict(zip(SETTINGS, values, strict=True))))
         target_checks.check_classes(state.settings, state.settings.classes or ())
         state.admit((), (), state.settings.classes or ())
         self._adopt(state)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None, w: float = 1.0) -> None:
         """Learn a row that counts `w` times. Without a label it counts for no class."""
-        if self._sturdy:  # the usual case, without one more call
-            learning.learn_row(self._state, x, y, w)
-        else:
-            state_copies.learn_whole_row(self._state, x, y, w)
+        self._learn_row(self._state, x, y, w)
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
         """Return the row with its numbers binned."""
@@ -174,8 +180,7 @@ class Discretizer(
         """Run the method on every feature now."""
         with state_copies.all_or_nothing(self._state):
             notices.expected(self._state, ())
-            for slot in self._state.slots.values():
-                refreshing.refresh(self._state, slot)
+            settings_change.refresh_all(self._state)
 
     def recount(self, X: Any, y: Any = None, w: Any = None, *, refresh: bool = False) -> None:
         """Replace the bins' counts by exact ones from these rows, and leave the cut points alone.
@@ -193,10 +198,13 @@ class Discretizer(
             raise TypeError(f"cannot merge a {type(other).__name__} into a Discretizer")
         merging.merge(self._state, state_copies.whole(other._state))
 
-    def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
-        """Forget features, and the labels of classes, whose rows then count for no class.
+    def drop(
+        self, features: Iterable[Name] = (), classes: Iterable[Name] = (), groups: Iterable[Any] = ()
+    ) -> None:
+        """Forget features, groups, and the labels of classes, whose rows then count for no class.
 
-        Either is learned afresh if it comes again. An unknown name raises KeyError.
+        Each is learned afresh if it comes again. A group's rows stay in the pooled bins. An unknown name
+        raises KeyError.
         """
         features, classes = listed(features), listed(classes)
         with self._state.lock:
@@ -207,9 +215,52 @@ class Discretizer(
             for label in classes:
                 if label not in state.classes:
                     raise KeyError(f"no class {label!r} has been learned")
+            keys = _keys(self._view, groups)
             kept = [label for label in state.settings.classes or () if label not in classes]
             settings = changed(state, classes=kept or None)
-            state.become(settings_change.without(state, features, classes, settings))
+            state.become(settings_change.without(state, features, classes, settings, keys))
+
+    @property
+    def groups(self) -> list[Any]:
+        """The keys of the groups, in the order first seen: values of `by`, or tuples for several fields."""
+        with self._state.lock:
+            return self._view.groups()
+
+    @property
+    def n_ungrouped(self) -> dict[str, int]:
+        """How many rows taught only the pooled bins: those "without_key", and those "past_limit"."""
+        return {"without_key": self._view.rows_without_key, "past_limit": self._view.rows_past_limit}
+
+    def group(self, key: Any) -> "Discretizer":
+        """Return a copy without `by` that has the bins which this group's rows get, or raise KeyError.
+
+        A feature that is still young in the group has the pooled bins and their counts.
+
+        Examples
+        --------
+        >>> import streambin
+        >>> d = streambin.Discretizer("quantile", max_bins=2, by="room")
+        >>> for n in range(100):
+        ...     d.learn_one({"room": "cellar", "degrees": 8 + n % 4})
+        ...     d.learn_one({"room": "sauna", "degrees": 80 + n % 4})
+        >>> d.groups, d.cut_points, d.group("sauna").cut_points
+        (['cellar', 'sauna'], {'degrees': (45.5,)}, {'degrees': (81.5,)})
+        """
+        with self._state.lock:
+            state, key = self._state, self._view.key(key)
+            own = [name for name in state.slots if not self._view.is_young(key, name)]
+            # With the features listed, the fields of `by` still pass through.
+            settings = changed(
+                state, by=None, features=sorted({*state.slots, *state.settings.named}, key=name_order) or None
+            )
+            twin = state_copies.part(state, state.slots.keys() - own, settings=settings)
+            if own:
+                young, shared = twin, state.groups.select(state, state.groups.by_key[key])
+                twin = state_copies.part(shared, own, settings=settings)
+                merging.borrow(twin, young)
+        model = Discretizer.__new__(Discretizer)
+        model._adopt(twin)
+        return model
 
     @property
     def cut_points(self) -> dict[Name, tuple[float, ...]]:
@@ -300,7 +351,7 @@ class Discretizer(
             content = {
                 "model": "Discretizer",
                 "settings": arguments.stored(settings),
-                **packing.pack(self._state),
+                **packed_groups.pack(self._state),
             }
             return content, None if arguments.is_built_in(settings.method) else settings.method
 
@@ -308,8 +359,16 @@ class Discretizer(
     def _unpack(cls, content: dict[str, Any], own_method: Method | None) -> Self:
         model = cls.__new__(cls)  # a subclass may take other arguments
         settings = arguments.restored(content["settings"], own_method, TARGET.name in content["scales"])
-        model._adopt(packing.unpack(settings, content))
+        model._adopt(packed_groups.unpack(settings, content))
         return model
+
+
+def _keys(view: View, given: Any) -> set[Any]:
+    """Return the keys of the groups that a user lists, or of one alone."""
+    is_one = isinstance(given, str) or not isinstance(given, Iterable)
+    if isinstance(given, tuple) and len(view.settings.by or ()) > 1:
+        is_one = bool(given) and not isinstance(given[0], tuple | list)
+    return {view.key(key) for key in ([given] if is_one else given)}
 
 
 # What the rest of the package needs of a model, and users do not.
@@ -326,7 +385,7 @@ def row_steps(model: Model) -> tuple[Callable[..., dict[Any, Any]], Callable[...
     """
     bins = cast(Discretizer, discretizer_of(model))
     if type(model) is Discretizer and model._sturdy:
-        return partial(bins._transform_row, bins._state), partial(learning.learn_row, bins._state)
+        return partial(bins._transform_row, bins._state), partial(bins._learn_row, bins._state)
     return bins.transform_one, model.learn_one
 
 
@@ -372,12 +431,12 @@ def declare(
 def counter(settings: Settings, counts: dict[str, Any] | None = None) -> Discretizer:
     """Return a model with settings that no arguments give. It is empty, or holds what `counts_of` gave."""
     model = Discretizer.__new__(Discretizer)
-    model._adopt(State(settings) if counts is None else packing.unpack(settings, counts))
+    model._adopt(new_state(settings) if counts is None else packed_groups.unpack(settings, counts))
     return model
 
 
 def counts_of(model: Discretizer) -> dict[str, Any]:
-    return packing.pack(model._state)
+    return packed_groups.pack(model._state)
 
 
 def replaying(model: Discretizer, version: int) -> contextlib.AbstractContextManager[None]:
@@ -387,14 +446,14 @@ def replaying(model: Discretizer, version: int) -> contextlib.AbstractContextMan
 
 def renumber(model: Discretizer) -> None:
     """Give the bins the ids 0, 1, ... in order. Only for a model whose ids nobody has seen."""
-    state = model._state
-    for f in state.slots.values():
-        for b in range(state.bins.pool):
-            state.bins.ids[f, b] = b
-        state.codes[f] = None
+    for state in settings_change.each(model._state):
+        for f in state.slots.values():
+            np.asarray(state.bins.ids)[f] = np.arange(state.bins.pool)
+            state.codes[f] = None
 
 
 def add_unordered(model: Discretizer, counted: Discretizer, names: Mapping[Name, Name]) -> None:
     """Learn what `counted` holds, under other `names`. A failure may leave the model half changed."""
     merging.add_unordered(model._state, counted._state, names)
-    model.refresh()
+    notices.expected(model._state, ())
+    settings_change.refresh_all(model._state, counted._view.groups())

@@ -56,7 +56,7 @@ def transform_and_learn(state: State, X: Any, y: Any, w: Any) -> Any:
 def _features(state: State, frame: Frame, weights: Floats) -> Features:
     categories: dict[Any, Coded] = {}
     numeric, text = frames.numeric_columns(View(state), frame, categories)
-    features, passing = Features(), set(text)
+    features, passing = Features(keys=frames.keys(View(state), frame)), set(text)
     for name in frame.columns:
         if name in categories:
             features.add_categories(name, categories[name])
@@ -69,7 +69,7 @@ def _features(state: State, frame: Frame, weights: Floats) -> Features:
 
 def _add_text(state: State, features: Features, name: Any, frame: Frame, weights: Floats) -> None:
     """Until a model has learned some text of a feature, it counts its missing values as a number's."""
-    if name not in state.text and not state.is_time(name):
+    if name not in state.text and not state.is_reserved(name):
         column = frame.get_column(name)
         if weights[0] < MIN_WEIGHT or is_missing(column[:1].to_list()[0]):
             features.lines[name] = np.full(len(frame), np.nan)
@@ -99,7 +99,8 @@ def _columns(
             frames.add_columns(columns, frame, name, None, settings.keep_raw)
             continue
         if settings.output == "onehot":
-            bins = _one_hot(state, name, binned.column(name), passing)
+            present = outputs.ids(state, state.slots[name]) if name in state.slots else []
+            bins = frames.one_hot(name, binned.column(name), present, passing)
             if passing is not None and not settings.keep_raw:
                 bins[name] = _where(passing, containers.cells(frame.get_column(name)), [None] * len(frame))
         elif passing is None:
@@ -111,14 +112,6 @@ def _columns(
             bins = {name: cells if mixes_types else _as_text(cells)}
         frames.add_columns(columns, frame, name, bins, settings.keep_raw)
     return columns
-
-
-def _one_hot(state: State, name: Any, ids: NDArray[Any], passing: Any) -> dict[Any, Any]:
-    """Return a column for each bin that the feature has now, then for each earlier one that a row got."""
-    has_bin = np.ones(len(ids), dtype=np.bool_) if passing is None else ~passing
-    present = outputs.ids(state, state.slots[name]) if name in state.slots else []
-    every_id = dict.fromkeys([*present, *np.unique(ids[has_bin]).tolist()])
-    return {f"{name}={id}": ((ids == id) & has_bin).view(np.int8) for id in every_id}
 
 
 def _where(chosen: NDArray[np.bool_], these: list[Any], others: list[Any]) -> NDArray[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import learning, misspellings, outputs, precision, raw_values, times
+from streambin.core import group_keys, learning, misspellings, outputs, precision, raw_values, times
 from streambin.core.column_outputs import ColumnOutputs
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
@@ -47,7 +47,7 @@ def numeric_columns(
     for name in frame.columns:
         if view.settings.features is not None and name not in view.settings.features:
             continue
-        if name == view.settings.time:
+        if name in view.settings.reserved:
             text.append(name)
             continue
         if name in plain:
@@ -187,6 +187,17 @@ def stamps(view: View, frame: Frame) -> Floats:
     return np.array(times.column(frame.get_column(name).to_list(), name, view.present))
 
 
+def keys(view: View, frame: Frame) -> list[Any]:
+    """Return the key of each row's group, or nothing for a model without `by`."""
+    by = view.settings.by
+    if by is None:
+        return []
+    for field in by:
+        if field not in frame.columns:
+            raise group_keys.absent("the rows have no column", field, frame.columns)
+    return group_keys.of_columns(by, [containers.cells(frame.get_column(field)) for field in by])
+
+
 def transform(view: View, X: Any) -> Any:
     frame = as_frame(X)
     with view.lock:
@@ -224,23 +235,34 @@ def encoded(view: View, frame: Frame) -> dict[Any, Any]:
         categories: dict[Any, Coded] = {}
         numeric, _ = numeric_columns(view, frame, categories)
         binned = view.column_outputs(numeric, len(frame))
+        groups = keys(view, frame)
         for name in frame.columns:
             bins = None
             if name in numeric and not view.is_identifier(name):
                 if name not in view.numeric:
                     view.note_unlearned(name)
-                bins = _bins(view, binned, name, name in categories)
+                bins = _bins(view, binned, name, name in categories, groups)
             add_columns(columns, frame, name, bins, view.settings.keep_raw)
     return columns
 
 
-def _bins(view: View, binned: ColumnOutputs, name: Any, categorical: bool) -> dict[Any, Any]:
-    if view.settings.output == "onehot":
-        known = view.with_feature(name, categorical)
-        places = known.look_up(name, binned.lines[name])
-        return {key: (places == place).view(np.int8) for place, key in enumerate(known.codes(name))}
+def _bins(
+    view: View, binned: ColumnOutputs, name: Any, categorical: bool, groups: list[Any]
+) -> dict[Any, Any]:
     binned.bin_now(name, binned.rows, categorical)
+    if groups:
+        binned.bin_by_groups(name, groups, 0, binned.rows)
+    if view.settings.output == "onehot":
+        known = [id for id, _ in view.with_feature(name, categorical).places(name)]
+        return one_hot(name, binned.column(name), known)
     return {name: binned.column(name)}
+
+
+def one_hot(name: Any, ids: NDArray[Any], known: list[int], passing: Any = None) -> dict[Any, Any]:
+    """Return a column for each of the `known` ids, then for each other one that a row got."""
+    has_bin = np.ones(len(ids), dtype=np.bool_) if passing is None else ~passing
+    others = np.unique(ids[has_bin & ~np.isin(ids, known)]).tolist()
+    return {f"{name}={id}": ((ids == id) & has_bin).view(np.int8) for id in [*known, *others]}
 
 
 def add_columns(

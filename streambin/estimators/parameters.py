@@ -5,11 +5,18 @@ from typing import Any, Self
 
 from river import base
 
-from streambin.core import COMPILED, outputs, raw_values, settings_change
-from streambin.core.settings import Settings
+from streambin.core import (
+    COMPILED,
+    group_learning,
+    learning,
+    outputs,
+    raw_values,
+    settings_change,
+    state_copies,
+)
+from streambin.core.settings import SETTINGS, Settings
 from streambin.core.state import State
 from streambin.core.views import View
-from streambin.errors import SETTINGS
 from streambin.estimators import arguments
 
 
@@ -27,7 +34,7 @@ class _Setting:
         if self._name == "classes":  # all that the model knows, in order, whether or not they were listed
             return tuple(model._state.classes)
         value = model._state.settings.given[self._name]
-        return copy.copy(value) if self._name in ("features", "rules") else value
+        return copy.copy(value) if self._name in ("features", "rules", "by") else value
 
     def __set__(self, model: "Tunable", value: Any) -> None:
         if "_state" in vars(model):
@@ -53,6 +60,8 @@ class Tunable(base.Base):
     rules = _Setting()
     time = _Setting()
     keep_raw = _Setting()
+    by = _Setting()
+    max_groups = _Setting()
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
         """Change settings, all of them or none. Assigning to one's attribute does the same."""
@@ -85,6 +94,9 @@ class Tunable(base.Base):
         self._state, self._view = state, View(state)
         self._transform_row = raw_values.transform_row if state.settings.keep_raw else outputs.transform_row
         self._sturdy = state.sturdy = COMPILED and arguments.is_built_in(state.settings.method)
+        self._learn_row = learning.learn_row if state.settings.by is None else group_learning.learn_row
+        if not self._sturdy:
+            self._learn_row = state_copies.learn_whole_row
 
     def _get_params(self) -> dict[str, Any]:
         params = super()._get_params()

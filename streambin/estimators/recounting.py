@@ -1,14 +1,15 @@
 """Counting a model's bins again, exactly, from rows that the user still has."""
 
+import collections
 import itertools
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from streambin.core import learning, lineage, refreshing, state_copies, target_checks, target_origin
+from streambin.core import learning, lineage, settings_change, state_copies, target_checks, target_origin
 from streambin.core.category_flags import UNLISTED, UNNAMED
 from streambin.core.keys import UNTRACKED
 from streambin.core.method import Floats
@@ -31,16 +32,10 @@ def recounted(old: State, X: Any, y: Any, w: Any, refresh: bool) -> State:
             "refresh=True reads the rows twice, so it needs a list of frames and not an iterator"
         )
     state = state_copies.whole(old)
-    # Each row counts in full, whatever the half-life, so no memory differs from another.
-    state.memories.set([0.0] * len(state.memories.reading()))
-    np.asarray(state.moving)[:] = 0
-    # The new rows choose where targets are measured from, and the sums that stay move with it.
-    state.first_targets = [state.layout.origin] if state.first_targets else []
-    _count_bins(state, batches(X, y, w), centroids_too=refresh)
+    keys = _count_bins(state, batches(X, y, w), centroids_too=refresh)
     if refresh:
-        for f in state.slots.values():
-            refreshing.refresh(state, f)
-        _count_bins(state, batches(X, y, w), centroids_too=False)
+        settings_change.refresh_all(state, keys)
+        _count_bins(state, batches(X, y, w), centroids_too=False, again=True)
     lineage.restart(state)
     had, has = (np.asarray(one.totals)[one.memories.n :].any() for one in (old, state))
     if had and not has:
@@ -72,16 +67,16 @@ def batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
         yield frames.weighted_rows(frame, labels, weights)
 
 
-def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroids_too: bool) -> None:
-    """Replace the counts of the bins, and if asked those of the centroids and categories, by these rows'."""
+def _count_bins(
+    state: State, given: Iterable[tuple[Any, Any, Floats]], centroids_too: bool, again: bool = False
+) -> list[Any]:
+    """Replace the counts of the bins, and if asked those of the centroids and categories, by these rows'.
+
+    Return the keys of the groups that were counted. One that has none of the rows stays as it is.
+    """
     view, found = View(state), set()
-    cells = {name: _cells(state, name) for name in state.slots} if centroids_too else {}
-    emptied = [state.totals, state.bins.counts]
-    if centroids_too:
-        emptied += [state.centroids.counts, state.bins.categories.counts]
-    for counts in emptied:
-        np.asarray(counts)[:] = 0.0
-    state.layout.weighting.fade(math.inf)
+    pooled = _Counter(state, centroids_too, again)
+    by_key: dict[Any, _Counter] = {}
     for frame, labels, weights in given:
         places, targets, new = learning.read_labels(
             state, np.full(len(frame), None) if labels is None else labels
@@ -89,33 +84,102 @@ def _count_bins(state: State, given: Iterable[tuple[Any, Any, Floats]], centroid
         if new:
             target_checks.check_classes(state.settings, [*state.classes, *new.values()])
         state.admit((), (), new.values())
-        for r in target_origin.deciding_rows(state, places, targets):
-            target_origin.meet(state, [targets[r]])
-        described = learning.describe_rows(state.layout, places, targets, weights.data)
-        parts = [np.asarray(part) for part in described]
-        _add(np.asarray(state.totals)[None], np.zeros(len(frame), dtype=np.intp), *parts)
-        for name, values, present in _features(view, frame):
-            f, bins = state.slots[name], state.bins
-            columns, amounts = (part[present] for part in parts)
-            found.add(name)
-            rows = view.look_up(name, values, bins.rows(f))
-            _add(np.asarray(bins.counts)[f], rows, columns, amounts)
-            far = np.isinf(values)
-            _add(np.asarray(bins.counts)[f], bins.capacity + (values[far] > 0), columns[far], amounts[far])
-            if centroids_too:
-                held = ~far & (rows < bins.capacity)
-                if bins.kinds[f]:  # the categories in the bin of rare values are tracked too
-                    held |= rows == bins.missing + 1
-                _add(_fine_counts(state, f), cells[name](values[held]), columns[held], amounts[held])
+        rows = _Rows(list(_features(view, frame)), np.asarray(places), np.asarray(targets), weights)
+        found.update(name for name, _, _ in rows.features)
+        pooled.add(rows)
+        for key, own in _by_group(view, frame, rows):
+            shared = state.groups.select(state, state.groups.by_key[key])
+            if key not in by_key:
+                by_key[key] = _Counter(shared, centroids_too, again)
+            by_key[key].add(own)
     for name in view.features():
         if name not in found:
             raise RecordError(f"the rows have no feature {name!r}, so its bins cannot be counted again")
     counted = [label for label, weight in zip(state.classes, view.totals()[1:], strict=True) if weight]
     target_checks.check_event(state.settings.event, counted, more_to_come=False)
-    for f in state.slots.values():
-        state.bins.exact[f] = 1
-        if centroids_too and not state.bins.kinds[f]:
-            _drop_empty(state, f)
+    for one in settings_change.each(state, by_key):
+        for f in one.slots.values():
+            one.bins.exact[f] = 1
+            if centroids_too and not one.bins.kinds[f]:
+                _drop_empty(one, f)
+    for key in by_key:
+        state.groups.note_change(state.groups.by_key[key])
+    return list(by_key)
+
+
+class _Rows(NamedTuple):
+    """A batch as numbers. `places` and `targets` are what `learning.read_labels` gives."""
+
+    features: list[tuple[Name, Floats, Any]]
+    """What `_features` yields."""
+    places: Any
+    targets: Floats
+    weights: Floats
+
+
+def _by_group(view: View, batch: Any, rows: _Rows) -> Iterator[tuple[Any, _Rows]]:
+    """Yield the key and the rows of each of the model's groups that has some in a batch."""
+    if not view.n_groups:
+        return
+    keys = list(map(view.group_of, batch)) if isinstance(batch, list) else frames.keys(view, batch)
+    members = collections.defaultdict(list)
+    for r, key in enumerate(keys):
+        members[key].append(r)
+    # For each feature, where each row's value is among its values; -1 for a row that lacks it.
+    positions = np.full((len(rows.features), len(keys)), -1)
+    for line, (_, values, present) in zip(positions, rows.features, strict=True):
+        line[present] = np.arange(len(values))
+    for key, own in members.items():
+        if view.has_group(key):
+            pairs = zip(rows.features, positions[:, own], strict=True)
+            features = [(name, values[at[at >= 0]], at >= 0) for (name, values, _), at in pairs]
+            targets = rows.targets[own] if len(rows.targets) else rows.targets
+            yield key, _Rows(features, rows.places[own], targets, rows.weights[own])
+
+
+class _Counter:
+    """Empties the counts of a state, or of the group that is selected in it, and then counts rows there."""
+
+    def __init__(self, state: State, centroids_too: bool, again: bool) -> None:
+        self._state, self._centroids_too = state, centroids_too
+        self._cells = {name: _cells(state, name) for name in state.slots} if centroids_too else {}
+        if not again:
+            # Each row counts in full, whatever the half-life, so no memory differs from another.
+            state.memories.set([0.0] * len(state.memories.reading()))
+            # The new rows choose where targets are measured from, and the sums that stay move with it.
+            state.first_targets = [state.layout.origin] if state.first_targets else []
+        np.asarray(state.totals)[:] = 0.0
+        state.layout.weighting.fade(math.inf)
+        for f in state.slots.values():
+            np.asarray(state.bins.counts)[f] = 0.0
+            if not again:
+                state.moving[f] = 0
+            if centroids_too:
+                _fine_counts(state, f)[:] = 0.0
+
+    def add(self, rows: _Rows) -> None:
+        state, view, bins = self._state, View(self._state), self._state.bins
+        for r in target_origin.deciding_rows(state, rows.places, rows.targets):
+            target_origin.meet(state, [float(rows.targets[r])])
+        described = learning.describe_rows(
+            state.layout, rows.places.data, rows.targets.data, rows.weights.data
+        )
+        parts = [np.asarray(part) for part in described]
+        _add(np.asarray(state.totals)[None], np.zeros(len(rows.places), dtype=np.intp), *parts)
+        for name, values, present in rows.features:
+            if name not in state.slots:  # a group need not have every feature
+                continue
+            f = state.slots[name]
+            columns, amounts = (part[present] for part in parts)
+            found = view.look_up(name, values, bins.rows(f))
+            _add(np.asarray(bins.counts)[f], found, columns, amounts)
+            far = np.isinf(values)
+            _add(np.asarray(bins.counts)[f], bins.capacity + (values[far] > 0), columns[far], amounts[far])
+            if self._centroids_too:
+                held = ~far & (found < bins.capacity)
+                if bins.kinds[f]:  # the categories in the bin of rare values are tracked too
+                    held |= found == bins.missing + 1
+                _add(_fine_counts(state, f), self._cells[name](values[held]), columns[held], amounts[held])
 
 
 def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:

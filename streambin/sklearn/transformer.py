@@ -17,6 +17,7 @@ from streambin.core.method import Method
 from streambin.core.values import Name
 from streambin.errors import SETTINGS
 from streambin.estimators import containers, discretizer, frames
+from streambin.estimators.arguments import GROUP_SETTINGS
 from streambin.estimators.containers import Frame
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.rules import Rule
@@ -171,7 +172,9 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         return tags
 
     def _unfitted(self) -> discretizer.Discretizer:
-        return discretizer.Discretizer(**{name: getattr(self, name) for name in SETTINGS})
+        return discretizer.Discretizer(
+            **{name: getattr(self, name) for name in SETTINGS if name not in GROUP_SETTINGS}
+        )
 
     def _start(self, X: Any, y: Any, w: Any) -> tuple[discretizer.Discretizer, tuple[Frame, Any, Any]]:
         """Return a new model that has learned these rows, and the rows."""

@@ -25,7 +25,7 @@ def seal(content: dict[str, Any]) -> bytes:
     """Return a snapshot, or raise SnapshotError if it could not be read again."""
     try:
         body = msgpack.packb(content)
-        _parse(body)
+        parse(body)
     except (ValueError, TypeError, OverflowError) as error:
         raise SnapshotError(
             f"the snapshot cannot be written, as it could not be read: {error!s:.200}"
@@ -42,13 +42,14 @@ def unseal(data: bytes) -> dict[str, Any]:
     """Return the body as the current version has it."""
     version, body = checked_body(data)
     with malformed():
-        content = _parse(body)
+        content = parse(body)
         for migrate in MIGRATIONS[version - 1 :]:
             migrate(content)
     return content
 
 
-def _parse(body: bytes) -> dict[str, Any]:
+def parse(body: bytes) -> dict[Any, Any]:
+    """Return the map that `body` holds, or raise ValueError."""
     containers = items = 0
 
     def count(container: Container) -> Container:

@@ -18,23 +18,46 @@ from streambin.core.settings import Settings, positive, whole
 from streambin.core.state import State
 from streambin.core.values import as_name, name_order
 
+ORDER = (
+    "rows",
+    "scales",
+    "first_targets",
+    "row_weights",
+    "marks",
+    "clock",
+    "present",
+    "memories",
+    "classes",
+    "totals",
+    "text",
+    "features",
+)
+
 
 def pack(state: State) -> dict[str, Any]:
+    """Return a state without its groups, which `groups.pack` adds."""
     settle(state)
-    width, (ages, unlabelled) = state.bins.width, state.clock.reading()
+    parts = pack_totals(state) | {
+        "marks": list(map(list, state.marks)),
+        "classes": list(state.classes),
+        "text": sorted(state.text, key=name_order),
+        "features": [_pack_feature(state, state.slots[name]) for name in state.features()],
+    }
+    return {key: parts[key] for key in ORDER if key in parts}
+
+
+def pack_totals(state: State) -> dict[str, Any]:
+    """Return what a model or a group has counted of all its rows, whatever their features."""
+    ages, unlabelled = state.clock.reading()
     return {
         "rows": state.rows,
         "scales": {block.name: state.layout.scales[k] for k, block in enumerate(state.layout.sums)},
         "first_targets": list(state.first_targets),
         "row_weights": to_bytes(state.layout.weighting.sums),
-        "marks": list(map(list, state.marks)),
         "clock": [to_bytes(ages), unlabelled],
         "present": pack_present(state.clock.present),
         **({"memories": to_bytes(state.memories.reading())} if state.settings.auto else {}),
-        "classes": list(state.classes),
-        "totals": to_bytes(np.asarray(state.totals)[:width]),
-        "text": sorted(state.text, key=name_order),
-        "features": [_pack_feature(state, state.slots[name]) for name in state.features()],
+        "totals": to_bytes(np.asarray(state.totals)[: state.bins.width]),
     }
 
 
@@ -44,7 +67,7 @@ def _pack_feature(state: State, f: int) -> dict[str, Any]:
     counts = np.asarray(bins.counts)[f, :, :width]
     packed: dict[str, Any] = {}
     if bins.kinds[f]:
-        packed["categories"] = _pack_categories(state, f)
+        packed["categories"] = pack_categories(state, f)
     if state.settings.auto:
         packed["moving"] = state.moving[f]
     n_cuts = 0 if bins.kinds[f] else m - 1
@@ -66,7 +89,7 @@ def _pack_feature(state: State, f: int) -> dict[str, Any]:
     }
 
 
-def _pack_categories(state: State, f: int) -> dict[str, Any]:
+def pack_categories(state: State, f: int) -> dict[str, Any]:
     table = state.bins.categories
     keys, marks, counts = table.entries(f)
     return {
@@ -81,7 +104,7 @@ def _pack_categories(state: State, f: int) -> dict[str, Any]:
     }
 
 
-def _unpack_categories(state: State, f: int, data: dict[str, Any], n_groups: int, signed: Any) -> None:
+def unpack_categories(state: State, f: int, data: dict[str, Any], n_groups: int, signed: Any) -> None:
     name, table = state.names[f], state.bins.categories
     own, names = state.settings.of(name), [canonical(value) for value in _list(data, "names")]
     marks = np.frombuffer(data["marks"], dtype="<i2").reshape(-1, MARKS)
@@ -137,15 +160,8 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
     require(not (classes and settings.numeric_target), "a numeric target has no classes")
     state.admit(names, text, classes, grouped)
     require(len(state.classes) == len(classes), "a class is missing or there twice")
-    state.rows = state.restored_at = whole("rows", data["rows"], 0, MAX_ROWS)
-    sums = state.layout.sums
-    require(list(data["scales"]) == [*{block.name: 0 for block in sums}], "its blocks are not the model's")
-    for k, block in enumerate(sums):
-        state.layout.scales[k] = read_scale(data["scales"][block.name], state.layout.limits[k])
-    _unpack_ages(state, data)
-    _unpack_measures(state, data)
-    signed = state.layout.by_column([any(block.powers) for block in sums], len(classes)) > 0
-    np.asarray(state.totals)[: len(signed)] = read_counts(data, "totals", 1, signed)[0]
+    unpack_totals(state, data)
+    state.restored_at, signed = state.rows, signed_columns(state)
     for f, feature in enumerate(features):
         _unpack_feature(state, f, feature, signed)
     if data["marks"] is None:  # left so by the migration from version 1
@@ -156,6 +172,24 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
             for rows, checksum in _list(data, "marks")[-lineage.MAX_MARKS :]
         )
     return state
+
+
+def unpack_totals(state: State, data: dict[str, Any]) -> None:
+    """Give a state that has its classes what `pack_totals` returned."""
+    state.rows = whole("rows", data["rows"], 0, MAX_ROWS)
+    sums = state.layout.sums
+    require(list(data["scales"]) == [*{block.name: 0 for block in sums}], "its blocks are not the model's")
+    for k, block in enumerate(sums):
+        state.layout.scales[k] = read_scale(data["scales"][block.name], state.layout.limits[k])
+    _unpack_ages(state, data)
+    _unpack_measures(state, data)
+    signed = signed_columns(state)
+    np.asarray(state.totals)[: len(signed)] = read_counts(data, "totals", 1, signed)[0]
+
+
+def signed_columns(state: State) -> Any:
+    """Tell for each column whether it sums targets, which may be negative or tiny."""
+    return state.layout.by_column([any(block.powers) for block in state.layout.sums], len(state.classes)) > 0
 
 
 def _unpack_measures(state: State, data: dict[str, Any]) -> None:
@@ -197,14 +231,15 @@ def _unpack_feature(state: State, f: int, data: dict[str, Any], signed: Any) -> 
             "the groups", len(_floats(data, "bin_means")), 1, state.settings.of(state.names[f]).max_bins
         )
         require(not n and not len(cuts), "a categorical feature has centroids or cuts")
-        _unpack_categories(state, f, dict(data["categories"]), m, signed)
+        unpack_categories(state, f, dict(data["categories"]), m, signed)
     fixed = state.settings.of(state.names[f]).cuts
     require(fixed is None or (tuple(cuts.tolist()) == fixed and data["exact"]), "the cuts are not the rule's")
     bins.exact[f] = bool(data["exact"])
     counts = read_counts(data, "counts", n, signed)
     require((counts[:, 0] >= NEGLIGIBLE / MAX_SCALE).all(), "a centroid has no weight")
-    weight, held = data["weight"], counts[:, 0].sum()
-    require(type(weight) is float and abs(weight - held) <= 1e-3 * held + 1e-140, "the weights do not add up")
+    weight = data["weight"]
+    require(type(weight) is float, "the weights do not add up")
+    check_weight(weight, counts[:, 0].sum())
     extremes, centers = _floats(data, "range"), _floats(data, "bin_means")
     require(
         len(extremes) == (2 if n else 0) and not (np.diff(extremes / 2) < 0).any(), "range is not a range"
@@ -258,12 +293,20 @@ def read_scale(value: Any, limit: float = MAX_SCALE) -> float:
 
 
 def read_counts(data: dict[str, Any], key: str, rows: int, signed: Any) -> Floats:
-    """`signed` tells for each column whether it sums targets, which may be negative or tiny."""
+    """`signed` is what `signed_columns` gives."""
     values = _floats(data, key)
     require(len(values) == rows * len(signed), f"{key} has the wrong size")
     values = values.reshape(rows, len(signed))
+    check_counts(values, key, signed)
+    return values
+
+
+def check_weight(weight: Any, in_centroids: Any) -> None:
+    require(np.all(abs(weight - in_centroids) <= 1e-3 * in_centroids + 1e-140), "the weights do not add up")
+
+
+def check_counts(values: Floats, key: str, signed: Any) -> None:
     in_range = ((values == 0) | (values > 1e-160) | signed) & (
         abs(values) <= np.where(signed, MAX_SUM, MAX_COUNT)
     )
     require(in_range.all(), f"{key} are out of range")
-    return values
