@@ -4,14 +4,15 @@ from libc cimport math
 from streambin.core.layout cimport Layout
 from streambin.core.row cimport Row, search
 
-cdef double INF, LARGEST, HEAVY, RARE, LIFT, MOST_BOOST, RARE_CLUSTER, CALM
-cdef Py_ssize_t MOST_CLASSES
+cdef double INF, LARGEST, HEAVY, RARE, LIFT, MOST_BOOST, RARE_CLUSTER, CALM, FOCUS, NEAR
+cdef Py_ssize_t MOST_CLASSES, MOST_FOCI
 
 @cython.final
 cdef class CentroidTable:
     cdef readonly Py_ssize_t capacity, width
     cdef double cap, calm_until
-    cdef Py_ssize_t n_rare
+    cdef Py_ssize_t n_rare, n_foci
+    cdef double[:, :, ::1] foci
     cdef Py_ssize_t[::1] rare
     cdef double[::1] boosts
     cdef readonly Py_ssize_t[::1] size
@@ -20,6 +21,14 @@ cdef class CentroidTable:
     cdef double[::1] flat_means, flat_counts
     cdef readonly double[:, :, ::1] counts
 
+    @cython.locals(n=Py_ssize_t, k=Py_ssize_t, near=double, area=double)
+    cpdef void focus(self, Py_ssize_t f, tuple quantiles)
+    cdef inline bint _is_focused(self, Py_ssize_t f) noexcept nogil
+    @cython.locals(k=Py_ssize_t, density=double, start=double, stop=double, distance=double)
+    cdef inline double _density(self, Py_ssize_t f, double below, double weight) noexcept nogil
+    @cython.locals(k=Py_ssize_t, below=double)
+    cdef inline double _weight_below(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
+    cpdef double most_share(self, Py_ssize_t f) noexcept nogil
     @cython.locals(j=Py_ssize_t, k=Py_ssize_t, left=Py_ssize_t, held=double, total=double)
     cdef void learn(self, Row row) noexcept nogil
     @cython.locals(j=Py_ssize_t, behind=Py_ssize_t, apart=bint, step=double, held=double, load=double)
@@ -34,6 +43,8 @@ cdef class CentroidTable:
     cdef Py_ssize_t _insert(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(best=Py_ssize_t, j=Py_ssize_t, weight=double, cost=double, least=double, limit=double)
     cdef Py_ssize_t _cheapest_pair(self, Py_ssize_t f) noexcept nogil
+    @cython.locals(best=Py_ssize_t, j=Py_ssize_t, weight=double, load=double, least=double, below=double)
+    cdef Py_ssize_t _coarsest_pair(self, Py_ssize_t f) noexcept nogil
     @cython.locals(weight=double)
     cdef inline double _pair_weight(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
     cdef void _blend(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil

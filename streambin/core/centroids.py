@@ -21,6 +21,11 @@ RARE, LIFT, MOST_CLASSES = 0.25, 0.75, 32
 MOST_BOOST = 1e12  # however light a class is
 RARE_CLUSTER = 4.0  # a centroid belongs to rare classes if they make its load this many times its weight
 CALM = 0.99  # of the weight that could come before a class turns rare, to allow for rounding
+# Of the centroids of a feature that is cut at quantiles, the share FOCUS gathers around those. They are
+# finest within NEAR standard errors of one row, which is the sampling error of 100,000 rows.
+FOCUS, NEAR = 0.6, 0.003
+MOST_FOCI = 16  # of more quantiles the outer ones count, and the others lie close together anyway
+_NO_FOCI = filled((0, 0, 3), 0.0)
 
 
 def blend(a: float, b: float, share: float) -> float:
@@ -44,6 +49,9 @@ class CentroidTable:
     close neighbours join to make room. Rare classes count extra against the cap, so that the centroids are
     finer where those classes are.
 
+    A feature that is cut at given quantiles needs its resolution there: a tail of 1% would be lost in one
+    centroid. So its cap depends on a centroid's rank, as in a t-digest, and falls towards each quantile.
+
     Every array's first axis is the feature's slot, `f`, and a centroid's place is `j`:
 
     - `size`, `total`, `low` and `high`, of shape (slots,): the number of centroids, their weight, and the
@@ -52,13 +60,16 @@ class CentroidTable:
     - `counts`, of shape (slots, capacity, columns), of which `width` columns are in use, as `Layout` says.
       Column 0 is the weight.
     - `flat_means` and `flat_counts` are the same memory as one line, which a loop indexes in fewer steps.
+    - `foci`, of shape (slots, n_foci, 3): for each of the feature's quantiles, its share, the distance in
+      rank within which centroids are finest, and its pull on them. Zeros follow.
 
     The first `n_rare` of `rare` are the columns of the rare classes, and `boosts` has the extra weight of a
     unit of each.
     """
 
-    def __init__(self, capacity: int) -> None:
-        self.capacity = capacity
+    def __init__(self, capacity: int, n_foci: int = 0) -> None:
+        self.capacity, self.n_foci = capacity, min(n_foci, MOST_FOCI)
+        self.foci = _NO_FOCI
         self.width = 1
         self.cap = HEAVY / capacity
         self.rare, self.boosts, self.n_rare = filled((MOST_CLASSES,), 0), filled((MOST_CLASSES,), 0.0), 0
@@ -81,9 +92,43 @@ class CentroidTable:
             size, total = grown(self.size, shape[:1], 0), grown(self.total, shape[:1], 0.0)
             low, high = grown(self.low, shape[:1], INF), grown(self.high, shape[:1], -INF)
             means, counts = grown(self.means, shape[:2], INF), grown(self.counts, shape, 0.0)
+            foci = grown(self.foci, (shape[0], self.n_foci, 3), 0.0) if self.n_foci else self.foci
             self.flat_means, self.flat_counts = flat(means), flat(counts)
             self.size, self.total, self.low, self.high = size, total, low, high
-            self.means, self.counts = means, counts
+            self.means, self.counts, self.foci = means, counts, foci
+
+    def focus(self, f: int, quantiles: tuple[float, ...]) -> None:
+        """Make a feature's centroids finer around these shares of its weight."""
+        n, area = min(len(quantiles), self.n_foci), 0.0
+        for k in range(n):
+            share: float = quantiles[k if 2 * k < n else len(quantiles) - n + k]
+            near = NEAR * math.sqrt(share * (1 - share))
+            self.foci[f, k, 0], self.foci[f, k, 1] = share, near
+            area += math.log1p(share / near) + math.log1p((1 - share) / near)
+        for k in range(n):
+            self.foci[f, k, 2] = FOCUS / area  # so that `_density` has a mean of 1 over all ranks
+
+    def _is_focused(self, f: int) -> bool:
+        return self.n_foci > 0 and self.foci[f, 0, 2] > 0
+
+    def _density(self, f: int, below: float, weight: float) -> float:
+        """Return how many times finer than usual a centroid of `weight` must be, with so much `below` it."""
+        density, start, stop = 1 - FOCUS, below / self.total[f], (below + weight) / self.total[f]
+        for k in range(self.n_foci):
+            if self.foci[f, k, 2]:
+                distance = max(start - self.foci[f, k, 0], self.foci[f, k, 0] - stop, 0.0)
+                density += self.foci[f, k, 2] / (distance + self.foci[f, k, 1])
+        return density
+
+    def _weight_below(self, f: int, j: int) -> float:
+        below = 0.0
+        for k in range(j):
+            below += self.counts[f, k, 0]
+        return below
+
+    def most_share(self, f: int) -> float:
+        """Return the share of a feature's weight that a centroid passes only by repeats of one value."""
+        return self.cap / (1 - FOCUS) if self._is_focused(f) else self.cap
 
     def learn(self, row: Row) -> None:
         """Count a described row. Values that are not finite are passed over.
@@ -95,7 +140,7 @@ class CentroidTable:
         # Every layout has two sums or more, and holding these in registers saves a tenth of the time.
         weight, column, amount = row.amounts[0], row.columns[1], row.amounts[1]
         capacity, cap, sums, width = self.capacity, self.cap, row.columns.shape[0], self.counts.shape[2]
-        if self.n_rare:
+        if self.n_rare or self.n_foci:
             for i in range(row.size):
                 self._learn_value(row, i)
             return
@@ -141,6 +186,8 @@ class CentroidTable:
             behind = j - 1 if step > 0 else j + 1
             if load > RARE_CLUSTER * held and 0 <= behind <= last:
                 apart |= abs(step) > abs(self.means[f, j] - self.means[f, behind])
+        if self._is_focused(f):
+            load *= self._density(f, self._weight_below(f, j), held)
         if (apart or load > self.cap * self.total[f]) and step != 0:
             j = self._insert(f, x)
         else:
@@ -218,6 +265,8 @@ class CentroidTable:
     def _cheapest_pair(self, f: int) -> int:
         """Pick light, close neighbours whose join stays under the cap; failing that, the lightest."""
         best, least, limit = 0, INF, self.cap * self.total[f]
+        if self._is_focused(f):
+            return self._coarsest_pair(f)
         for j in range(self.size[f] - 1):
             weight = self._pair_weight(f, j)
             cost = weight * (self.means[f, j + 1] - self.means[f, j])
@@ -228,6 +277,17 @@ class CentroidTable:
         for j in range(self.size[f] - 1):
             if self._pair_weight(f, j) < least:
                 best, least = j, self._pair_weight(f, j)
+        return best
+
+    def _coarsest_pair(self, f: int) -> int:
+        """Pick the neighbours whose join is furthest under the cap at their rank."""
+        best, least, below = 0, INF, 0.0
+        for j in range(self.size[f] - 1):
+            weight = self.counts[f, j, 0] + self.counts[f, j + 1, 0]
+            load = self._pair_weight(f, j) * self._density(f, below, weight)
+            if load < least:
+                best, least = j, load
+            below += self.counts[f, j, 0]
         return best
 
     def _pair_weight(self, f: int, j: int) -> float:
@@ -266,8 +326,10 @@ class CentroidTable:
 
     def absorb(self, f: int, means: View, counts: View) -> None:
         """Replace a feature's centroids by sorted ones of any number, joining them until they fit."""
-        pooled = CentroidTable(max(len(means), self.capacity))
+        pooled = CentroidTable(max(len(means), self.capacity), self.n_foci)
         pooled.reserve(1, self.width)
+        if self.n_foci:
+            np.asarray(pooled.foci)[0] = np.asarray(self.foci)[f]
         pooled.width, pooled.cap = self.width, self.cap
         pooled.rare, pooled.boosts, pooled.n_rare = self.rare, self.boosts, self.n_rare
         pooled.size[0] = len(means)

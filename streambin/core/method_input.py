@@ -21,7 +21,10 @@ def of(state: State, f: int) -> Evidence:
     evidence.loads, evidence.outcomes = rows[:, 0].copy(), rows[:, 1:].copy()
     evidence.numeric, evidence.whole = state.settings.numeric_target, whole
     evidence.infinite, evidence.seen = (float(minus_infinity[0]), float(plus_infinity[0])), state.seen[f]
-    evidence.tied = (evidence.weights > 0.04 * evidence.weights.sum()) | (n < state.centroids.capacity)
+    # Centroids are joined only once there is no room for another, and only forgetting frees one.
+    never_joined = n < state.centroids.capacity and state.settings.halflife is None
+    heavy = in_centroids[:, 0] > state.centroids.most_share(f) * state.centroids.total[f]
+    evidence.tied = heavy | never_joined
     return evidence
 
 

@@ -84,6 +84,10 @@ class Settings:
         return max(one.max_bins for one in self.each), others
 
     @functools.cached_property
+    def most_quantiles(self) -> int:
+        return max(len(one.quantiles) for one in self.each)
+
+    @functools.cached_property
     def has_categories(self) -> bool:
         """Whether any feature may be categorical."""
         return any(one.categorical for one in self.each)

@@ -99,7 +99,7 @@ class State:
         self.clock = Clock()
         self.clock.tune(*settings.ageing)
         self.memories = Memories(len(HALFLIVES) if settings.auto else 1)
-        self.centroids = CentroidTable(settings.n_centroids)
+        self.centroids = CentroidTable(settings.n_centroids, settings.most_quantiles)
         self.bins = BinTable(*settings.room, CategoryTable(), settings.has_categories)
         self.slots: dict[Name, int] = {}
         self.names: list[Name] = []
@@ -289,10 +289,11 @@ class State:
             self.names.append(name)
             self.codes.append(None)
             self.text.discard(name)
-        for name, kind, special, cuts, naming, limit in plans:
+        for name, kind, special, cuts, quantiles, naming, limit in plans:
             f = self.slots[name]
             self.due[f], self.bins.kinds[f], self.codes[f] = settings.refresh_every or MIN_WAIT, kind, None
             self.bins.categories.naming[f], self.bins.categories.limit[f] = naming, limit
+            self.centroids.focus(f, quantiles)
             for k, value in enumerate(special):
                 self.bins.special[f, k] = value
             if cuts is not None:
@@ -307,13 +308,14 @@ class State:
         self.centroids.calm_until = 0.0  # a merge comes through here, and changes the totals
         self.event, self.protective, self.expecting = classes.get(event, -1), protective, expecting
 
-    def _plan(self, name: Any, categorical: bool) -> tuple[Any, int, list[float], Any, int, int]:
-        """Return a feature's name, kind, special values and fixed cuts, and its `naming` and `limit`."""
+    def _plan(self, name: Any, categorical: bool) -> tuple[Any, int, list[float], Any, Any, int, int]:
+        """Return a feature's name, kind, special values, fixed cuts and quantiles, `naming` and `limit`."""
         own = self.settings.of(name)
         if categorical or own.categorical is True:
             naming = ALWAYS if own.categorical is True else WHEN_REPEATED
-            return name, CATEGORIES, [RARE, *keys_of(name, own.special)], None, naming, own.max_categories
-        return name, NUMBERS, [float(x) for x in own.special if not isinstance(x, WORDS)], own.cuts, 0, 0
+            return name, CATEGORIES, [RARE, *keys_of(name, own.special)], None, (), naming, own.max_categories
+        special = [float(x) for x in own.special if not isinstance(x, WORDS)]
+        return name, NUMBERS, special, own.cuts, own.quantiles, 0, 0
 
     def reserve(self, slots: int, width: int) -> None:
         self.centroids.reserve(slots, width)
