@@ -21,6 +21,8 @@ SETTINGS: tuple[str, ...] = (
     "rules",
     "time",
     "keep_raw",
+    "by",
+    "max_groups",
 )
 """The arguments of `Discretizer`, in their order."""
 

@@ -18,7 +18,7 @@ from streambin.connectors.protocols import Sink
 from streambin.connectors.sources import Options as ClientSettings
 from streambin.connectors.sources import Path, SourceLike
 from streambin.core import times
-from streambin.core.limits import MAX_BINS, MAX_CENTROIDS
+from streambin.core.limits import MAX_BINS, MAX_CENTROIDS, MAX_GROUPS
 from streambin.core.settings import OUTPUTS
 from streambin.core.values import is_missing
 from streambin.errors import OptionError
@@ -272,6 +272,8 @@ class Options:
     features: Iterable[Any] | None = _option(
         _SOME_NAMES, BINNING, "bin these columns only (default: every numeric one)"
     )
+    by: Iterable[Any] | None = _option(_SOME_NAMES, BINNING, "keep bins for each value of these columns")
+    max_groups: int | None = _option(_whole("N", 1, MAX_GROUPS), BINNING, "the most groups (default: 10000)")
 
     rules: Path | Iterable[Rule] | None = _option(
         Kind(_rules, "FILE"),
