@@ -26,6 +26,7 @@ COMMANDS = {
     "compare": "try every method on your data",
     "merge": "join states learned on separate shards",
     "edit": "drop features or classes from a state",
+    "promote": "give a learning job another model",
     "recount": "count a state's bins again, exactly",
     "check": "hold a state's bins against new rows",
     "export": "write a state's bins as SQL",

@@ -1,18 +1,13 @@
 """`streambin edit`: take features or classes out of a state."""
 
 import argparse
-import os
 
-from streambin.cli import options, terminal
-from streambin.connectors.files import guard
-from streambin.connectors.protocols import Store
+from streambin.cli import stored_job, terminal
 from streambin.errors import SnapshotError, StreambinError
-from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import layout
 from streambin.schema import names
-from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
-from streambin.worker import editing, queues
+from streambin.worker import editing
 
 DESCRIPTION = """\
 Make a state forget features or classes. It keeps its place in every source, so
@@ -27,23 +22,17 @@ examples:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "edited", metavar="STATE", help="a state file, or the source of a job whose checkpoint is in a broker"
-    )
+    add("edited", metavar="STATE", help=stored_job.HELP)
     for noun, metavar in (("feature", "NAME"), ("class", "LABEL")):
         text = f"a {noun} to forget; may be repeated"
         add(f"--drop-{noun}", metavar=metavar, action="append", default=[], help=text)
-    add = parser.add_argument_group("a checkpoint in Kafka or Redis").add_argument
-    add("--to", metavar="SINK", help="the job's sink")
-    add("--state", metavar="FILE", help="the job's state file, to bring its copy up to date")
-    for name in ("job", "source_options", "sink_options"):
-        options.add_flag(add, name)
+    stored_job.add_flags(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
     if not (args.drop_feature or args.drop_class):
         raise StreambinError("there is nothing to do: pass --drop-feature NAME or --drop-class LABEL")
-    store, where = _store(args)
+    store, where = stored_job.store(args, args.edited)
     try:
         done = editing.drop(store, where, args.drop_feature, args.drop_class)
     except SnapshotError as error:
@@ -53,16 +42,3 @@ def execute(args: argparse.Namespace) -> None:
     terminal.summarize(done.model)
     dropped = names.listed([*done.features, *done.classes])
     terminal.say(f"dropped {dropped}; {where} has learned {layout.plural(done.model.n_rows, 'row')}")
-
-
-def _is_copy(path: str) -> bool:
-    return queues.may_be_a_copy(Checkpoint.from_bytes(storage.read(path)).notes())
-
-
-def _store(args: argparse.Namespace) -> tuple[Store, str]:
-    if "://" in args.edited or args.to or args.job or args.state:
-        if args.state:
-            guard.check_replaceable(args.state, "a copy of a checkpoint in a broker", _is_copy)
-        return queues.broker_store(options.job(args, source=args.edited))
-    os.stat(args.edited)  # or a lock file would be left beside a state that is not there
-    return FileStore(args.edited), args.edited

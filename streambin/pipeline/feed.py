@@ -61,6 +61,8 @@ class Destination(NamedTuple):
     screen: Screen | None = None
     keeps_unread: bool = False
     """Whether it finds for itself the values that are left unread."""
+    discards: bool = False
+    """Whether there is none, so that no output need be made."""
 
 
 @dataclasses.dataclass
@@ -226,7 +228,7 @@ class Feed:
         if output.is_onehot or self.reader.nested:
             return False
         # Outside a table, each record has its own order of bins. Outside text, kept cells become numbers.
-        return not output.keeps_values or to.is_text or (to.is_table and not batch.cells)
+        return to.discards or not output.keeps_values or to.is_text or (to.is_table and not batch.cells)
 
     def _take_run(self, part: ColumnBatch, run: RowRun, outcome: Outcome) -> bool:
         """Bin and learn rows as columns. Return False, with nothing changed, if the model refuses one."""
@@ -293,8 +295,8 @@ class Feed:
         if self._two_classes.is_on:
             self._two_classes.see(row.label)
 
-        fields = pipeline.bin(row)
-        if output.keeps_values:
+        fields = {} if to.discards else pipeline.bin(row)
+        if output.keeps_values and not to.discards:
             fields = output.beside_values(message, row, fields, to.is_text)
         if self.history is not None:
             fields[VERSION] = self.history.version_of(row.to_bin)
@@ -305,7 +307,7 @@ class Feed:
         guess = pipeline.take_row(row.to_learn, row.label, row.key)
 
         # The row is learned, so nothing from here on may refuse it.
-        if guess is not None:
+        if guess is not None and not to.discards:
             fields |= output.prediction(guess)
         if change is not None and change.stale and not pipeline.frozen:
             pipeline.forget(change.stale)
@@ -314,6 +316,8 @@ class Feed:
         reader.accept(row, message)
         if self.recent is not None:
             self.recent.append(row.to_learn)
+        if to.discards:
+            return row
         output.fill(message, row, fields)
         if message.shape is not None and not to.is_table:
             paths.restore(message)

@@ -272,8 +272,11 @@ class Route:
         keeps_unread = (
             isinstance(batch, ColumnBatch) and isinstance(output, ColumnSink) and output.keeps_unread(batch)
         )
+        discards = isinstance(output, Discard) and not self.job.frozen
         screen = self._table if format is not None and self._table.is_needed else self._screen
-        return Destination(format is not None, format not in (None, "parquet"), screen, keeps_unread)
+        return Destination(
+            format is not None, format not in (None, "parquet"), screen, keeps_unread, discards
+        )
 
     def has_rows_to_repeat(self, checkpoint: Checkpoint) -> bool:
         """Tell whether a killed run has left rows in the output file that this one must write the same."""

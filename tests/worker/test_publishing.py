@@ -268,3 +268,29 @@ def test_a_subscriber_leaves_a_learner_s_state_alone(path, tmp_path):
     with pytest.raises(StreambinError, match="not a subscriber's"):
         follow(path, tmp_path, 1, state="state.bin")
     assert (tmp_path / "state.bin").read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    "settings", [{}, {"keep_raw": True}, {"output": "onehot"}, {"model": "scorecard", "categorical": "shop"}]
+)
+def test_a_job_with_no_outputs_learns_and_rejects_as_one_with_them(path, tmp_path, kind, settings):
+    generator = random.Random(1)
+    odd = {50: "n/a", 90: "oops", 120: None, 200: 1e308}
+    data = [
+        {"x": odd.get(n, round(generator.random(), 3)), "shop": generator.choice("abc"), "y": n % 3 == 0}
+        for n in range(400)
+    ]
+    lines = list(map(json.dumps, data))
+    if kind == "csv":
+        lines = ["x,shop,y", *(",".join(map(str, row.values())) for row in data)]
+    (tmp_path / f"in.{kind}").write_text("\n".join(lines) + "\n")
+
+    def learn(to):
+        bad = []
+        result = streambin.run(f"in.{kind}", to, target="y", rejects=bad.append, publish=path, **settings)
+        return result.rows, bad, result.scores, result.published
+
+    with_outputs = learn("out.jsonl")
+    assert with_outputs[1]
+    assert learn(None) == with_outputs  # The same version means the same model.

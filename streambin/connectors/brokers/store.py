@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from typing import Any
 
 from streambin.connectors.brokers.base import BrokenCheckpoint, Transaction
 from streambin.errors import SnapshotError, StreambinError, log
@@ -29,7 +30,7 @@ class BrokerStore:
         self,
         transaction: Transaction,
         file: FileStore | None,
-        job: str | None = None,
+        job: str | None,
         *,
         has_sink: bool = True,
     ) -> None:
@@ -65,7 +66,10 @@ class BrokerStore:
                 self._transaction.place,
             )
         if self._file is not None and checkpoint not in (None, seed):
-            log.info("resuming from the checkpoint in the broker, of which the state file is only a copy")
+            log.info(
+                "resuming from the checkpoint in the broker, of which the state file is only a copy;"
+                " streambin promote gives the job another model"
+            )
         return checkpoint or seed
 
     def _decoded(self, checkpoint: bytes) -> Checkpoint:
@@ -75,7 +79,7 @@ class BrokerStore:
             raise BrokenCheckpoint(self.place, error) from None
 
     def _is_copy(self, data: bytes) -> bool:
-        return bool(envelope.unseal(journal.split(data)[0]).get("kept_by", False) == self._job)
+        return keeper_of(data) == self._job
 
     def _accept(self, data: bytes) -> None:
         """Refuse a state file that would be lost, since the job goes on from the broker."""
@@ -83,7 +87,8 @@ class BrokerStore:
         if stored not in (None, data):
             assert stored is not None
             checkpoint = self._decoded(stored)
-            if checkpoint.extras.get("seed") != digest and not _is_unmarked_copy(data, checkpoint):
+            is_known = digest in (checkpoint.extras.get("seed"), checkpoint.extras.get("promoted_file"))
+            if not is_known and not _is_unmarked_copy(data, checkpoint):
                 raise StreambinError(self._foreign_file("or else remove the file"))
         self._seed = digest
 
@@ -160,6 +165,11 @@ class RepairedStore(BrokerStore):
 
     def commit(self, checkpoint: Stored) -> None:
         super().commit(envelope.seal(envelope.unseal(bytes(checkpoint)) | {"kept_by": self._job}))
+
+
+def keeper_of(data: bytes) -> Any:
+    """Return the name of the job whose checkpoint in a broker this is a copy of, or None."""
+    return envelope.unseal(journal.split(data)[0]).get("kept_by")
 
 
 def _is_unmarked_copy(data: bytes, checkpoint: Checkpoint) -> bool:

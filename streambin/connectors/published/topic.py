@@ -31,6 +31,8 @@ class ModelTopic:
         self._token = secrets.token_hex(8)
         self._predecessor: bytes | None = None
         """Who had published last when we first claimed the topic. It is our own token once we have."""
+        self._fetched: tuple[object, dict[bytes, Any]] = None, {}
+        """The records last read, under their mark. A claim asks several times, and they may be large."""
         self._cluster: client.Cluster | None = None
         self._reader: Any = None
         self._sender: Sender | None = None
@@ -53,15 +55,18 @@ class ModelTopic:
             self._reader = client.consumer(self._address, self._id, **{"isolation.level": "read_committed"})
         return client.watermarks(self._reader, self._topic, parts.PARTITION)
 
-    def mark(self) -> object:
+    def mark(self) -> tuple[str, tuple[int, int]] | None:
         with self._connected() as cluster:
             marks = self._watermarks(cluster)
             return marks and (cluster.layout(self._topic).topic_id, marks)
 
     def _newest(self) -> dict[bytes, Any]:
-        with self._connected() as cluster:
-            marks = self._watermarks(cluster)
-            records = {} if marks is None else parts.last(self._reader, self._address, *marks, _FIRST_REACH)
+        with self._connected():
+            if (mark := self.mark()) is None:
+                return {}
+            if mark != self._fetched[0]:
+                self._fetched = mark, parts.last(self._reader, self._address, *mark[1], _FIRST_REACH)
+        records = self._fetched[1]
         if any(_VERSION not in dict(record.headers() or ()) for record in records.values()):
             raise StreambinError(f"{self.name} holds other messages than published models")
         return records
@@ -110,9 +115,8 @@ class ModelTopic:
         with self._connected(), sender.errors():
             sender.producer.begin_transaction()
             parts.send(sender, self._topic, data, self._limit, 0, **headers)
-            sender.drain()
-            sender.producer.commit_transaction(3 * base.TIMEOUT)
-        self._predecessor = self._token.encode()
+            sender.producer.commit_transaction(base.PATIENCE)
+        self._predecessor, self._fetched = self._token.encode(), (None, {})
 
     def close(self) -> None:
         if self._sender is not None:
