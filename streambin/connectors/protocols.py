@@ -8,6 +8,7 @@ A subclass of `Source` or `Sink` may leave out the methods that it has no use fo
 from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
+from streambin.formats.codec import Codec as Codec
 from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.message import Message as Message
 from streambin.schema.preview import Preview

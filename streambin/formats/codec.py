@@ -5,7 +5,7 @@ import base64
 import codecs
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import jiter
 import msgpack
@@ -27,25 +27,26 @@ _MAX_REASON = 500
 _write_json = msgspec.json.Encoder().encode
 
 
-class Codec:
-    """Bytes to records and back, for one format. A file or a broker holds one.
+class Codec(Protocol):
+    """The format of a queue's messages: from a body to a record, and back. A file's is a `FileCodec`."""
 
-    A broker's is a `MessageCodec`, and a file's a `file_codec.FileCodec`.
-    """
+    def decode(self, body: bytes, /) -> dict[Any, Any]:
+        """Return the record. A ValueError makes the message a dead letter, with that as its reason."""
+
+    def encode(self, record: dict[Any, Any], /) -> bytes:
+        """Return the body of an output. An error stops the run, and the row comes again in the next."""
+
+
+class MessageCodec(abc.ABC):
+    """A built-in `Codec`, which has a name for the option `format`, and can write any value."""
 
     name: str
 
-
-class MessageCodec(Codec, abc.ABC):
-    """The codec of bodies that each hold one record, and need nothing else to be understood."""
+    @abc.abstractmethod
+    def decode(self, body: bytes) -> dict[Any, Any]: ...
 
     @abc.abstractmethod
-    def decode(self, body: bytes) -> dict[Any, Any]:
-        """Return the record, or raise ValueError with the reason, in words for the user."""
-
-    @abc.abstractmethod
-    def encode(self, record: Any) -> bytes:
-        """Return the body. This never raises, since the record has been learned by now."""
+    def encode(self, record: Any) -> bytes: ...
 
 
 class _Json(MessageCodec):
@@ -84,13 +85,7 @@ class _Msgpack(MessageCodec):
             raise ValueError(_TOO_DEEP) from None
         except (ValueError, TypeError, msgpack.UnpackException) as error:
             raise _undecodable(error) from None
-        if type(record) is not dict:
-            raise ValueError(_NOT_A_MAP)
-        if not _NAMES.issuperset(map(type, record)):
-            raise _undecodable("a field's name must be text or an integer")
-        if not _CONTAINERS.isdisjoint(map(type, record.values())):
-            _check_nesting(record)
-        return record
+        return checked(record)
 
     def encode(self, record: Any) -> bytes:
         body: bytes
@@ -119,7 +114,7 @@ _NO_ENVELOPE = Envelope()
 
 
 def envelope_of(message: Message) -> Envelope:
-    return message.envelope if type(message.envelope) is Envelope else _NO_ENVELOPE
+    return message.envelope if isinstance(message.envelope, Envelope) else _NO_ENVELOPE
 
 
 def position(message: Message, source: str) -> str:
@@ -133,6 +128,7 @@ def decode(body: bytes | None, origin: str, envelope: Envelope, codec: MessageCo
     With no `codec`, the first byte tells msgpack from JSON. The envelope takes note of the format.
     """
     if body is None:
+        envelope.format = "none"
         return Message({}, origin, False, b"", "the message is a tombstone, not a map", envelope)
     try:
         if not 0 < len(body) <= MAX_RECORD_BYTES:
@@ -149,6 +145,17 @@ def decode(body: bytes | None, origin: str, envelope: Envelope, codec: MessageCo
 def encode(record: Any, format: str) -> bytes:
     """Return the body for `record` in msgpack, or for any other format in JSON. Never raises."""
     return (MSGPACK if format == "msgpack" else JSON).encode(record)
+
+
+def checked(record: Any) -> dict[Any, Any]:
+    """Return what a body was decoded to, or raise ValueError if it is no record."""
+    if type(record) is not dict:
+        raise ValueError(_NOT_A_MAP)
+    if not _NAMES.issuperset(map(type, record)):
+        raise ValueError("the message cannot be decoded: a field's name must be text or an integer")
+    if not _CONTAINERS.isdisjoint(map(type, record.values())):
+        _check_nesting(record)
+    return record
 
 
 def check_size(size: int) -> None:

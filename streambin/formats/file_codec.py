@@ -65,7 +65,7 @@ class Encoder(abc.ABC):
         return [record[name] for name in self.columns]
 
 
-class FileCodec(codec.Codec):
+class FileCodec:
     """The codec of a file, whose rows mean nothing without what stands above them.
 
     A codec keeps no state. It gives a file as lines, and makes a `Decoder` for each input and an `Encoder`
@@ -73,6 +73,7 @@ class FileCodec(codec.Codec):
     resumed, and recognised under a new name, in the same way.
     """
 
+    name: str
     extensions: tuple[str, ...]
     is_text = True
     """Whether it is a stream of text, which can be piped, followed and added to."""

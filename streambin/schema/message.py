@@ -1,10 +1,23 @@
 """What every layer passes on."""
 
 import dataclasses
+import enum
 from typing import Any, NamedTuple
 
 MAX_RECORD_BYTES = 1 << 20
 MAX_NESTING = 32
+
+
+class Declared(enum.Enum):
+    """What a message's schema says of a field, beyond what its value shows. See `declared`."""
+
+    TEXT = enum.auto()
+    """A string, an enum or a boolean. So neither a null nor a symbol such as NONE is a missing number."""
+    PARTS = enum.auto()
+    """A record, a list or a map, of which the same holds."""
+    NO_FEATURE = enum.auto()
+    """A time, a UUID or bytes."""
+    FLOAT32 = enum.auto()
 
 
 class Shape(NamedTuple):
@@ -34,3 +47,8 @@ class Message:
     """The name of its own queue, when the source reads several."""
     shape: Shape | None = None
     """Set while the values inside the record's objects are fields of their own."""
+
+
+def declared(message: Message, name: Any) -> Declared | None:
+    schema = getattr(message.envelope, "schema", None)
+    return None if schema is None else schema.declared(name)

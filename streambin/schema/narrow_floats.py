@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streambin.core import precision
-from streambin.schema.message import Message
+from streambin.schema.message import Declared, Message, declared
 from streambin.schema.missing import Missing
 from streambin.schema.roles import Roles
 
@@ -23,16 +23,19 @@ class NarrowFloats:
         self.matters = bool(self._missing or roles.view.settings.rules)
         """Whether the user has typed any number that a narrow value could stand for."""
 
-    def widened(self, message: Message, declared: Mapping[Any, Any]) -> dict[Any, Any]:
-        """Return the record with doubles. `declared` has the NumPy type of each narrow column of a table."""
+    def widened(self, message: Message, narrow: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Return the record with doubles. `narrow` has the NumPy type of each narrow column of a table."""
         record = message.record
         values = {
-            name: kind(record[name]) for name, kind in declared.items() if type(record.get(name)) is float
+            name: kind(record[name]) for name, kind in narrow.items() if type(record.get(name)) is float
         }
         if not precision.NARROW.isdisjoint(map(type, record.values())):
             values |= {name: value for name, value in record.items() if type(value) in precision.NARROW}
         if getattr(message.envelope, "format", None) == "msgpack":
             values |= _packed_narrow(message)
+        elif hasattr(message.envelope, "schema"):
+            singles = (name for name in record if declared(message, name) is Declared.FLOAT32)
+            values |= {name: np.float32(record[name]) for name in singles if type(record[name]) is float}
         if not values:
             return record
         return record | {name: self._double(name, value) for name, value in values.items()}

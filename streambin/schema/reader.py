@@ -18,7 +18,7 @@ from streambin.schema.keys import Keys
 from streambin.schema.kinds import NOMINAL, is_real
 from streambin.schema.label_preview import LabelPreview
 from streambin.schema.labels import Labels
-from streambin.schema.message import Message
+from streambin.schema.message import Declared, Message, declared
 from streambin.schema.missing import Missing
 from streambin.schema.narrow_floats import NarrowFloats
 from streambin.schema.numerals import Notation
@@ -286,6 +286,8 @@ class Reader:
                 values[name] = columns.categories.of_word(name, value, cells)
                 words.append(name)
             elif roles.is_feature(name) or (name == roles.target and not self._options.only_bins):
+                if (kind := declared(message, name)) and self._is_passed_over(name, value, kind):
+                    continue
                 if change is None:
                     self._limits.check(others)
                     change = Change(columns.notation, {})
@@ -310,6 +312,15 @@ class Reader:
             self._blank_sentinels(values)
         to_learn = self._with_categories(message, values) if roles.predicts and columns.textual else values
         return Row(values, values, to_learn, label, words, change)
+
+    def _is_passed_over(self, name: Any, value: Any, kind: Declared) -> bool:
+        """Tell whether a field's declared type leaves nothing to read, unless the user has asked for it."""
+        wish = self.columns.categories.wish(name)
+        if wish is True or name in self.roles.chosen or name == self.roles.target:
+            return False
+        if kind is Declared.TEXT:
+            return not wish and self.missing.value(value)
+        return kind is Declared.NO_FEATURE or (kind is Declared.PARTS and value is None)
 
     def _count_refusal(self, change: Change, refusal: RecordError) -> None:
         """If most rows are refused for one reason, it is the reader that is wrong, and it must learn so."""

@@ -9,6 +9,7 @@ import urllib.parse
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from streambin.connectors.brokers.registry_settings import RegistrySettings
 from streambin.connectors.brokers.topics import Levels
 from streambin.errors import StreambinError, needs_extra
 
@@ -27,7 +28,7 @@ class Broker(NamedTuple):
     """The pattern of a valid path, for a broker that has a `space`."""
     ours: tuple[str, ...] = ("format",)
     """The settings that are for our connector. All others go to the broker's client."""
-    formats: tuple[str, ...] = ("json", "msgpack")
+    formats: tuple[str, ...] = ("json", "msgpack", "avro")
     cluster: bool = False
     """Whether an address may have several hosts."""
     levels: Levels | None = None
@@ -48,7 +49,7 @@ BROKERS = {
         space="0",
         spaces=r"\d+",
         ours=("format", "field", "maxlen"),
-        formats=("json", "msgpack", "flat"),
+        formats=("json", "msgpack", "avro", "flat"),
     ),
     "rabbitmq": Broker({"amqp": 5672, "amqps": 5671}, "queue", "amqp://host:5672/vhost?queue=name", "/"),
     "mqtt": Broker(
@@ -74,7 +75,7 @@ BROKERS = {
 _KINDS = {scheme: kind for kind, broker in BROKERS.items() for scheme in broker.ports}
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://([^/?#]*)([^?]*)\??(.*)", re.IGNORECASE | re.DOTALL)
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(?::(\d{1,5}))?", re.IGNORECASE)
-_SECRET = re.compile("password|secret|token|jaas|key.pem|ssl_options|oauthbearer.config")
+_SECRET = re.compile("password|secret|token|jaas|key.pem|ssl_options|oauthbearer.config|user.info")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -99,6 +100,7 @@ class Address:
     """Settings for the broker's client."""
     ours: dict[str, str]
     """Settings for the connector."""
+    registry: RegistrySettings
     several: tuple[str, ...] = ()
     """The queues that a source reads, when `queue` has commas that were not percent-encoded."""
 
@@ -174,12 +176,15 @@ class Address:
         return (self.scheme, self.hosts, self.space) == (other.scheme, other.hosts, other.space)
 
     def inherit(self, other: "Address") -> "Address":
-        """Fill in credentials and client settings from another address on the same broker."""
+        """Fill in the registry from another address, and on the same broker its login and settings too."""
+        registry = self.registry.inherit(other.registry)
         if (self.scheme, self.hosts) != (other.scheme, other.hosts):
-            return self
+            return dataclasses.replace(self, registry=registry)
         login = self if self.username or self.password else other
         options = other.options | self.options
-        return dataclasses.replace(self, username=login.username, password=login.password, options=options)
+        return dataclasses.replace(
+            self, username=login.username, password=login.password, options=options, registry=registry
+        )
 
     def login(self) -> tuple[str | None, str | None]:
         prefix = f"STREAMBIN_{self.kind.upper()}"
@@ -242,8 +247,10 @@ def parse(url: object, options: Mapping[str, Any] | None = None) -> Address | No
 
     ours = {name: str(settings.pop(name)) for name in settings.keys() & broker.ours}
     username, password = settings.pop("username", username), settings.pop("password", password)
-    several = _several(queue, typed)
-    address = Address(kind, scheme, hosts, space, queue, username, password, settings, ours, several)
+    registry, several = RegistrySettings.take_from(settings), _several(queue, typed)
+    address = Address(
+        kind, scheme, hosts, space, queue, username, password, settings, ours, registry, several
+    )
     _check(address, broker)
     return address
 

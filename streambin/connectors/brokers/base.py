@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from streambin.connectors.brokers.address import Address
@@ -9,6 +10,7 @@ from streambin.connectors.protocols import Message, Sink, Source, Store
 from streambin.connectors.start_at import Start
 from streambin.errors import SnapshotError, StreambinError, UnwritableError, log, option
 from streambin.formats import codec
+from streambin.formats.schemas.base import SchemaEnvelope
 
 BATCH = 1000
 """The most messages that one read returns."""
@@ -126,6 +128,9 @@ class BrokerSink(Sink):
     durable after `flush`, and carries its input's position so that readers can drop a repeat.
     """
 
+    encode: Callable[[dict[Any, Any], codec.Envelope], bytes] | None = None
+    """Writes the bodies, if they are neither JSON nor msgpack. It may raise BrokerLost."""
+
     def __init__(self, address: Address, source: str, transaction: Any = None) -> None:
         self.name = address.name
         self._address = address
@@ -141,7 +146,13 @@ class BrokerSink(Sink):
         if message.error is not None:
             assert isinstance(message.raw, bytes)
             return message.raw
+        if self.encode is not None:
+            return self.encode(message.record, envelope)
         return codec.encode(message.record, self._format or envelope.format)
+
+    def _format_of(self, envelope: codec.Envelope) -> str:
+        """Return the name of an output's format."""
+        return self._format or (envelope.format if self.encode is None else "own")
 
     def _notes(self, message: Message) -> dict[str, str]:
         """Return what goes beside the body. Output that is exactly once needs no position."""
@@ -250,4 +261,8 @@ class ProbingSink(LimitedSink):
 
 
 def _input_size(message: Message) -> int:
+    if (
+        type(message.envelope) is SchemaEnvelope
+    ):  # Its bytes lack the names of its fields, and perhaps their zeros.
+        return len(codec.JSON.encode(message.record))
     return len(str(message.record) if message.raw is None else message.raw)
