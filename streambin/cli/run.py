@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from streambin.cli import flags, options, terminal
 from streambin.connectors.brokers.base import BrokenCheckpoint
-from streambin.errors import JobFileError, RecordError, SnapshotError
+from streambin.errors import JobFileError, RecordError, SnapshotError, StreambinError
 from streambin.job.job import Job
 from streambin.job.options import OPTIONS
 from streambin.reports import layout
@@ -90,6 +90,8 @@ def execute(args: argparse.Namespace) -> None:
     with _stop_on_signal() as stop:
         result = _work(job, stop)
     _report(job, result, stopped=stop.is_set())
+    if result.all_rejected:
+        raise StreambinError("all that was read was rejected: each dead letter gives its reason")
 
 
 def _job(args: argparse.Namespace) -> Job:

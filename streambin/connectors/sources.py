@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 from streambin import formats
 from streambin.connectors import files
-from streambin.connectors.brokers import address, merged
+from streambin.connectors.brokers import address, bodies, merged
 from streambin.connectors.brokers.retrying import RetryingSource
 from streambin.connectors.datasets import dataset
 from streambin.connectors.files.source import FileSource
@@ -153,7 +153,8 @@ def records(
         opened = local(source, reading)
     else:
         queue = merged.source(origin.parts(), None, stop_at_end=stop_at_end, accept_gap=accept_gap)
-        opened = RetryingSource(queue, threading.Event())
+        never = threading.Event()
+        opened = bodies.decoded(RetryingSource(queue, never), origin, never)
     field_options = FieldOptions(
         ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
         missing=tuple(spellings(missing)),

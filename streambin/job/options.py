@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from streambin import formats, methods
-from streambin.connectors.protocols import Sink
+from streambin.connectors.protocols import Codec, Sink
 from streambin.connectors.sources import Options as ClientSettings
 from streambin.connectors.sources import Path, SourceLike
 from streambin.core import times
@@ -377,6 +377,8 @@ class Options:
 
     discretizer: Model | None = None
     """Only Python can give a model, so this is no row of the table."""
+    codec: Codec | None = None
+    """Nor is a format of the user's own."""
 
     def __post_init__(self) -> None:
         for name, option in OPTIONS.items():

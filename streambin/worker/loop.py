@@ -56,6 +56,8 @@ class Result:
     """Lines of a file above its rows that were neither the header nor blank."""
     published: int | None = None
     """The version of the last model that the job has published."""
+    all_rejected: bool = False
+    """Whether this run has read messages, and rejected every one."""
 
     @property
     def discretizer(self) -> Discretizer:
@@ -137,6 +139,9 @@ class Worker:
     def _sum_up(self, resumed: bool) -> None:
         route, reader, labels = self._route, self._feed.reader, self._result.labels
         self._feed.finish()
+        self._result.all_rejected = self._result.rejected > 0 and not (
+            self._result.rows or self._has_taken_labels
+        )
         if reader.preview is not None and not reader.preview.resumed:
             self._result.skipped = reader.preview.skipped
         if resumed and not (self._has_read() or self._stop.is_set()):

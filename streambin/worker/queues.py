@@ -44,6 +44,8 @@ class Queues:
                 self.rejects_file = _rejects_file(job, self.job_name)
         for other in filter(None, [self.output, *self.sources[:1]]):
             self.rejects = self.rejects and self.rejects.inherit(other)
+        if job.codec is not None and not (self.sources or self.output):
+            raise StreambinError(f"{option('codec')} is for a queue's messages, and this job has no queue")
         _require_apart("to", self.output, self.sources)
         _require_apart("rejects", self.rejects, [*self.sources, self.output])
 

@@ -9,8 +9,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard, cast
 
 from streambin.connectors import files, published, sources, start_at
-from streambin.connectors.brokers import address, merged
+from streambin.connectors.brokers import address, bodies, merged
 from streambin.connectors.brokers.address import Address
+from streambin.connectors.brokers.base import BrokerSink
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
 from streambin.connectors.brokers.store import BrokerStore
 from streambin.connectors.files import guard, start_position
@@ -36,6 +37,7 @@ from streambin.worker.history import (
     SinkHistory,
     TransactionHistory,
 )
+from streambin.worker.made_fields import MadeFields
 from streambin.worker.queues import Queues
 from streambin.worker.table_columns import TableColumns
 
@@ -122,6 +124,8 @@ class Route:
                 if self.state_path is None:
                     problem = "so the model and its place in the queue end with this run"
                     log.warning("there is no %s, %s", option("state"), problem)
+            patience = self.stop if queues.transaction is None else None
+            source = bodies.decoded(source, queues.sources[0], patience, job.codec)
         if job.follow:
             return files.followed(source, job.reading, self.state_path, stop_at_end=job.stop_at_end)
         return source
@@ -143,6 +147,9 @@ class Route:
         """Refuse a destination that does not go with the restored state."""
         if self.reads_queue and self.table_format() and self.feed.discretizer.output == "onehot":
             raise StreambinError("a queue's one-hot output has no fixed columns: write to a .jsonl file")
+        writes_avro = self._queues.output is not None and self._queues.output.ours.get("format") == "avro"
+        if writes_avro and self.feed.discretizer.output == "onehot":
+            raise StreambinError("one-hot output has no fixed fields for an Avro schema: write it as JSON")
         if self.state_path is not None:
             # A job may have read what it wrote itself.
             learned = state.sources.keys() - state.sinks.keys()
@@ -156,7 +163,7 @@ class Route:
     def _make_output(self) -> Sink:
         job, place = self.job, self._queues.output
         if place is not None:
-            sink = self._retrying(self._broker_sink(place, self.source.name), place)
+            sink = self._retrying(self._broker_sink(place, self.source.name, job.codec), place)
         elif job.to is None:
             sink = Discard()
         elif _is_path(job.to):
@@ -209,8 +216,11 @@ class Route:
         files = [os.path.basename(str(end)) for end in (self.job.source, self.job.to) if _is_path(end)]
         return self._queues.job_name or "-to-".join(files)
 
-    def _broker_sink(self, place: Address, sender: str) -> Sink:
-        sink: Sink = place.connectors().Sink(place, sender, self._queues.transaction_for(place))
+    def _broker_sink(self, place: Address, sender: str, own_codec: object = None) -> Sink:
+        transaction = self._queues.transaction_for(place)
+        sink: BrokerSink = place.connectors().Sink(place, sender, transaction)
+        patience = self.stop if transaction is None else None
+        sink.encode = bodies.encoder(place, patience, MadeFields(self.feed), own_codec)
         return sink
 
     def _retrying(self, sink: Any, place: Address) -> Sink:

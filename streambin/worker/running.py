@@ -73,6 +73,8 @@ def run(*args: Any, **keywords: Any) -> Result:
         A model of your own, which learns in place, instead of the settings from `method` to `event`. It can
         still be given `time` and `keep_raw`. A restored model takes its place, and must have its settings,
         but takes on its `features` and `classes`.
+    codec
+        A `streambin.connectors.Codec`, for a queue whose messages have a format of your own.
     reload
         For a frozen run: setting this event loads `state` again, between batches. With True, SIGHUP does.
     stop

@@ -72,7 +72,7 @@ def decode(body: bytes, topic: str, origin: str, envelope: codec.Envelope, field
             # Devices that are programmed in C often send their string's last byte too.
             message = Message({topic: float(body.rstrip(b"\0"))}, origin, False, body, None, envelope)
     message = message or codec.decode(body, origin, envelope)
-    if field and message.error is None:
+    if field:  # A bad message gets it too, since a schema may yet explain its body.
         message.record[field] = topic
     return message
 

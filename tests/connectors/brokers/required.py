@@ -13,7 +13,8 @@ def require(server, *modules):
     if not missing:
         return
     advice = (
-        f"missing {', '.join(missing)}: run pip install '.[kafka,redis,rabbitmq,mqtt,nats,test-brokers]' "
+        f"missing {', '.join(missing)}: run pip install "
+        "'.[kafka,redis,rabbitmq,mqtt,nats,schemas,test-brokers]' "
         'and PATH="$PATH:$(.ci/brokers)"'
     )
     if os.environ.get("CI", "").lower() in ("true", "1"):

@@ -8,6 +8,7 @@ from streambin.connectors.brokers.kafka import client, timestamps
 from streambin.connectors.brokers.kafka.sender import Sender
 from streambin.connectors.protocols import Message
 from streambin.formats import codec
+from streambin.formats.schemas import frames
 
 
 class Sink(base.LimitedSink):
@@ -44,6 +45,8 @@ class Sink(base.LimitedSink):
                     if not self._takes(size):
                         notes[codec.REASON] += " (cut to fit, without its key and headers)"
                         body, key, headers = self._cut(body, notes), None, None
+                elif headers:  # The output is not written under its input's schema.
+                    headers = [pair for pair in headers if pair[0] != frames.HEADER]
                 timestamp = 0
                 if sent > 0:
                     # A dead letter waits for a person, so it gets the whole of its topic's retention.

@@ -19,7 +19,7 @@ _KEPT = ("message_id", "correlation_id", "reply_to", "timestamp", "type", "app_i
 # A dead letter's body is the input's own, so what described that still holds.
 _KEPT_BY_DEAD_LETTERS = (*_KEPT, "content_type", "content_encoding")
 _PERSISTENT = 2
-_CONTENT_TYPES = {"json": "application/json", "msgpack": "application/msgpack"}
+_CONTENT_TYPES = {"json": "application/json", "msgpack": "application/msgpack", "flat": "application/json"}
 # Headers travel in one frame, of 128 KiB unless the broker is set otherwise.
 _MAX_HEADER_BYTES = 120_000
 _TOO_LARGE = re.compile(r"is larger than (?:configured )?max size (\d+)")
@@ -113,7 +113,7 @@ class Sink(base.ProbingSink):
         kept: tuple[str, ...] = _KEPT_BY_DEAD_LETTERS
         if message.error is None:
             kept = _KEPT
-            properties.content_type = _CONTENT_TYPES.get(self._format or envelope.format, "application/json")
+            properties.content_type = _CONTENT_TYPES.get(self._format_of(envelope))
         if envelope.broker == "rabbitmq":
             for name in kept:
                 setattr(properties, name, getattr(envelope.native, name))

@@ -41,7 +41,7 @@ class Sink(base.LimitedSink):
             if not self._takes(max(map(len, entry.values()))):
                 notes[codec.REASON] += " (cut to fit)"
                 entry = {name: value[: self._room] for name, value in entry.items()}
-        elif (self._format or envelope.format) == "flat" and message.record:
+        elif self._format_of(envelope) == "flat" and message.record:
             entry = {_text(name): _text(value) for name, value in message.record.items()}
         else:
             name = self._field or field or b"data"

@@ -12,7 +12,7 @@ from streambin.formats import codec
 from streambin.snapshots.migrations import version_1_positions
 
 _BODY_FIELDS = frozenset([b"data", b"payload", b"message", b"body", b"json", b"msgpack"])
-_MAP_STARTS = codec.MSGPACK_MAPS | {ord("{")}
+_MAP_STARTS = codec.MSGPACK_MAPS | {ord("{"), 0}  # Confluent's framing starts with a zero.
 _POSITION = codec.POSITION.encode()
 _BEFORE_ALL = b"0-0"
 
