@@ -5,8 +5,11 @@ from typing import Any
 
 from streambin.connectors import published
 from streambin.errors import ContradictionError, StreambinError, log, option
+from streambin.estimators.discretizer import view_of
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint
+from streambin.pipeline.feed import Feed
+from streambin.schema import names
 from streambin.worker import logs, reloading
 from streambin.worker.health import Health
 from streambin.worker.route import Route
@@ -90,6 +93,7 @@ class Subscriber:
             state = _published(data, route.version)
             if is_new := state.version != route.version:
                 reloading.check_fit(route, self._stated, state)
+                _require_features(route.feed, state)
         except _REFUSALS as error:
             self._refuse(error, route.version)
             return None
@@ -112,6 +116,13 @@ class Subscriber:
         name, extra = self._subscription.name, logs.facts("reload", result="refused", version=in_use)
         problem = reloading.problem(error)
         log.warning("the model in %s is refused, and %s: %s", name, outcome, problem, extra=extra)
+
+
+def _require_features(feed: Feed, state: Checkpoint) -> None:
+    """Nobody is at hand to see that a field which held bins now holds values, so that takes a restart."""
+    binned, kept = view_of(feed.discretizer).features(), view_of(state.discretizer).numeric
+    if lost := [name for name in binned if name not in kept and feed.roles.is_feature(name)]:
+        raise StreambinError(f"it has no bins for {names.listed(lost)}: restart the worker if that is meant")
 
 
 def _published(data: bytes, in_use: int | None) -> Checkpoint:

@@ -207,6 +207,16 @@ def test_a_subscriber_keeps_its_model_while_the_new_ones_are_bad(path, tmp_path,
     assert outputs == [{"x": "(2.5, inf)", "y": True, "streambin_version": version}] * (len(bad) + 1)
 
 
+def test_a_subscriber_lets_no_value_through_in_place_of_its_bin(path, caplog):
+    version = streambin.run([row | {"z": 1} for row in rows(2)], target="y", publish=path).published
+
+    def replace():
+        publish(path, 7, output="id")
+        return lambda: "has no bins for 'z'" in caplog.text
+
+    assert streambin.run(Script(replace), subscribe=path).version == version
+
+
 @pytest.mark.parametrize("stopped", [False, True])
 def test_a_subscriber_waits_for_the_first_model(path, caplog, stopped):
     stop, outputs = threading.Event(), []
