@@ -58,8 +58,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     figures = [name.replace("_", "-") for name in comparison.RANKINGS]
     add(
         "--by",
+        dest="ranking",  # A job would take `by` for its groups.
         choices=figures,
-        type=_normalised,
+        type=_ranking,
         default="accuracy",
         help="what ranks them (default: accuracy)",
     )
@@ -73,12 +74,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--method", "--methods", dest="methods", metavar="A,B", type=_methods, action="extend", help=text)
     text = "half-lives to try, such as none,auto,1000,7d"
     add("--halflives", metavar="A,B", type=_halflives, action="extend", help=text)
-    options.add_discretizer_flags(parser, without=("method", "output", "by", "max_groups"))
+    options.add_discretizer_flags(
+        parser, without=("method", "output", "by", "max_groups", "quantiles", "names")
+    )
     options.add_reading_flags(parser, "time_format")
 
 
 def execute(args: argparse.Namespace) -> None:
-    job, delay, by = options.job(args), args.delay or 0, args.by.replace("-", "_")
+    job, delay, by = options.job(args), args.delay or 0, args.ranking.replace("-", "_")
     arguments, candidates = _classifier_arguments(args), _candidates(args, job)
     # These bins check the rows as they are read, to find a bad one early. They never need cut points.
     checker = options.discretizer(job.settings, refresh_every=_NEVER)
@@ -118,7 +121,7 @@ def _print(
     features: list[Any],
     is_whole: bool,
 ) -> None:
-    rows, delay, by = len(sample.labels), args.delay or 0, args.by.replace("-", "_")
+    rows, delay, by = len(sample.labels), args.delay or 0, args.ranking.replace("-", "_")
     if args.json:
         head = {"n_rows": rows, "complete": is_whole, "features": features, "classes": sample.classes}
         lists = {"methods": list(map(vars, found.methods)), "baselines": list(map(vars, found.baselines))}
@@ -132,7 +135,7 @@ def _print(
     if by == "accuracy":
         advice = ": rank with --by log-loss or --by auc"
     else:
-        title += f", ranked by {args.by}"
+        title += f", ranked by {args.ranking}"
     show.print_report([comparison.section(title, found, args.model, delay, advice)])
 
 
@@ -222,6 +225,15 @@ def _read(job: Job, checker: Discretizer, max_rows: int | None) -> tuple[Sample,
 def _normalised(text: str) -> str:
     word = "-".join(text.lower().replace("_", " ").split())
     return {"logloss": "log-loss", "information-value": "iv"}.get(word, word)
+
+
+def _ranking(text: str) -> str:
+    """In `run`, this flag names the columns of a group."""
+    figures = [name.replace("_", "-") for name in comparison.RANKINGS]
+    if (figure := _normalised(text)) not in figures:
+        reason = "compare does not keep bins by group, since its classifiers need one set of bins"
+        raise argparse.ArgumentTypeError(f"must be one of {', '.join(figures)}: {reason}")
+    return figure
 
 
 def _methods(text: str) -> list[str]:

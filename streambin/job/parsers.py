@@ -130,6 +130,17 @@ def headings(value: Any) -> tuple[str, ...]:
     return tuple(map(text, some_names(value)))
 
 
+def shares(value: Any) -> tuple[float, ...]:
+    """Read a list of numbers between 0 and 1, each of which may be typed as a percentage."""
+    share = number(lambda share: 0 < share < 1, "shares above 0 and below 1, such as 0.05,0.95 or 5%,95%")
+    found = []
+    for one in some_names(value):
+        if isinstance(one, str) and one.endswith("%") and is_number(percent := number_in(one[:-1])):
+            one = float(f"{percent / 100:.15g}")  # so that 7% is 0.07 to the last bit
+        found.append(share(one))
+    return tuple(found)
+
+
 def spellings(value: Any) -> tuple[str, ...]:
     """Unlike a list of names, one text is one spelling: a comma may be part of it."""
     values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]

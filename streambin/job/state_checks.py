@@ -35,6 +35,7 @@ def settings_of(model: Discretizer) -> dict[str, Any]:
         "halflife": held.halflife,
         "classes": held.classes,
         "rules": held.rules,
+        "by": held.by,
     }
 
 
@@ -103,7 +104,7 @@ def check(whole: Model, stated: Mapping[str, Any], frozen: bool) -> None:
     """Make the changes that a restored model can take, and refuse other settings that differ from its own."""
     model = classifiers.bins_of(whole)
     choose_raw(whole, stated)
-    stated = _with_event(model, _with_time(whole, stated, frozen))
+    stated = _with_event(model, _with_time(whole, _with_groups(model, stated, frozen), frozen))
     if frozen:
         _change_output(model, stated)
         if whole is not model or model.output in ("woe", "mean"):
@@ -164,6 +165,40 @@ def _with_time(whole: Model, stated: Mapping[str, Any], frozen: bool) -> Mapping
     if names.fold(given) == names.fold(model.time):
         return {**stated, "time": model.time}
     return stated
+
+
+def _with_groups(model: Discretizer, stated: Mapping[str, Any], frozen: bool) -> Mapping[str, Any]:
+    """Let a run change `max_groups`, and give the fields of `by` in any order and letter case."""
+    held, given, most = view_of(model).settings.by, stated.get("by"), stated.get("max_groups")
+    if held is None:
+        return stated
+    if given is not None and not _are_alike(given, held):
+        return stated
+    try:
+        if most not in (None, model.max_groups) and not frozen:
+            model.max_groups = most
+    except ValueError as error:
+        raise StreambinError(str(error)) from None
+    return {**stated, "by": held, "max_groups": model.max_groups}
+
+
+def _are_alike(fields: Iterable[Any], others: Iterable[Any]) -> bool:
+    return sorted(map(names.fold, fields)) == sorted(map(names.fold, others))
+
+
+def with_corrected_by(model: Model, stated: Mapping[str, Any]) -> Model:
+    """Return the model to learn with. One that has found no group under its `by` may be given another."""
+    given = stated.get("by")
+    if given is None or not isinstance(model, Discretizer):
+        return model
+    view = view_of(model)
+    if view.settings.by is None or view.n_groups or _are_alike(given, view.settings.by):
+        return model
+    model.drop([name for field in given for name in names.matches(field, [*view.numeric, *view.text])])
+    try:
+        return model.clone({"by": list(given)}, include_attributes=True)
+    except ValueError as error:
+        raise StreambinError(str(error)) from None
 
 
 def choose_raw(whole: Model, stated: Mapping[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from streambin.core import target_checks
@@ -19,6 +19,7 @@ from streambin.pipeline.two_classes import TwoClasses
 from streambin.pipeline.waiting import Wait, Waiting
 from streambin.schema import column_reader, labels, paths
 from streambin.schema.batch import BinnedColumns, ColumnBatch
+from streambin.schema.group_fields import GroupFields
 from streambin.schema.message import Message
 from streambin.schema.options import FieldOptions
 from streambin.schema.preview import VERSION, Heading, Preview
@@ -109,6 +110,9 @@ class Feed:
         """Gives each output the version of its bins. It must be set before `open`."""
         self.recent: collections.deque[dict[Any, Any]] | None = None
         """Collects the features of the last rows, for whoever watches the run."""
+        self.watch: Callable[[dict[Any, Any]], None] | None = None
+        """Is given each row as the model takes it, for whoever watches the groups."""
+        self._group_fields: GroupFields | None = None
 
     @property
     def roles(self) -> Roles:
@@ -140,7 +144,7 @@ class Feed:
         """
         bins, kept = bins_of(model), kept or Checkpoint(model)
         view, predicts = view_of(bins), model is not bins
-        view.hush("absent", "text", "unlearned")  # The reader says these in its own way.
+        view.hush("absent", "text", "unlearned", "keyless", "groups")  # A job says these in its own way.
         if self.options.endless:
             view.hush("event")  # `FirstLabels` stops the run once it is overdue.
         reads_text = predicts or for_classifier
@@ -159,6 +163,9 @@ class Feed:
         self.pipeline = Pipeline(model, waiting, kept.scores, frozen=roles.frozen)
         kept.scores = self.pipeline.scores
         self.reader = Reader(roles, saved, waiting, needed_columns(model) if needed is None else needed)
+        if self._group_fields is not None:  # What the source has shown holds for the next model too.
+            self.reader.groups.note_met(self._group_fields.met)
+        self._group_fields = self.reader.groups
         if saved is not None:
             self.reader.unbinned_notes.note_left_out(saved)
         versioned_by = None if self.history is None else self.history.asked_by
@@ -225,7 +232,7 @@ class Feed:
         output, pipeline = self._output, self.pipeline
         if not pipeline.is_plain or pipeline.steps is not None or self.history or to.screen is not None:
             return False
-        if output.is_onehot or self.reader.nested:
+        if output.is_onehot or self.reader.nested or self.watch is not None:
             return False
         # Outside a table, each record has its own order of bins. Outside text, kept cells become numbers.
         return to.discards or not output.keeps_values or to.is_text or (to.is_table and not batch.cells)
@@ -248,7 +255,7 @@ class Feed:
         if not to.keeps_unread or to.screen is not None or reader.nested or reader.unbinned_notes.is_on:
             return ()
         roles, columns = self.roles, reader.columns
-        read = {roles.target, roles.key, roles.time, *columns.numeric, *columns.grouped}
+        read = {roles.target, roles.key, roles.time, *roles.by.values(), *columns.numeric, *columns.grouped}
         return [name for name in batch.opaque if name not in read]
 
     def _take_messages(self, messages: Iterable[Message], to: Destination, outcome: Outcome) -> None:
@@ -316,6 +323,8 @@ class Feed:
         reader.accept(row, message)
         if self.recent is not None:
             self.recent.append(row.to_learn)
+            if self.watch is not None:
+                self.watch(row.to_learn)
         if to.discards:
             return row
         output.fill(message, row, fields)

@@ -10,7 +10,7 @@ import msgpack
 
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.core.values import name_order
-from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.discretizer import Discretizer, state_of, view_of
 from streambin.estimators.model import Model
 from streambin.pipeline.pipeline import Pipeline
 from streambin.pipeline.stand_ins import without_identifiers
@@ -22,6 +22,7 @@ from streambin.snapshots.packing import require
 GROWTH = 16
 MAX_BYTES = 16 << 20
 _BYTES_A_VALUE = 10
+_OF_GROUPS = "groups", "keyless"  # the topics of a model's warnings
 _ITEMS_A_STEP = 3  # the key, the label and the row
 _LABELS, _ROWS = slice(1, None, _ITEMS_A_STEP), slice(2, None, _ITEMS_A_STEP)
 
@@ -37,8 +38,8 @@ class Journal:
     def __init__(self, snapshot: bytes, pipeline: Pipeline, notes: dict[str, Any]) -> None:
         self._pipeline, self._view = pipeline, view_of(pipeline.discretizer)
         self._data, self._size, self._crc = journal.Chain([snapshot]), len(snapshot), zlib.crc32(snapshot)
-        # However many rows wait, writing them again costs no more than the journal did.
-        most = MAX_BYTES if pipeline.waiting is None else max(MAX_BYTES, self._size)
+        # However many rows wait or groups there are, writing them again costs no more than the journal did.
+        most = max(MAX_BYTES, self._size)
         self._limit = min(self._size + min(GROWTH * self._size, most), MAX_SNAPSHOT_BYTES)
         self._places = {name: place for place, name in enumerate(_names_by_place(pipeline.discretizer))}
         self._first_outline, self._rows = self._outline(), self._view.rows
@@ -105,6 +106,9 @@ def replay(model: Model, notes: Any, entries: list[bytes]) -> None:
     pipeline.quiet = True
     names = dict(enumerate(_names_by_place(pipeline.discretizer)))
     rest = {name: kept for name, kept in notes.items() if name not in ("waiting", "scores")}
+    # The run that took these steps has spoken of its groups, and whoever loads the model may yet need to.
+    warned = state_of(pipeline.discretizer).warned
+    warned.update(_OF_GROUPS)
     for entry in entries:
         try:
             lines, change, *frozen = unpacked(entry)
@@ -117,6 +121,7 @@ def replay(model: Model, notes: Any, entries: list[bytes]) -> None:
             rest = dict(journal.patched(rest, change))
         except (LookupError, AttributeError, RecursionError):
             raise ValueError("its journal does not fit it") from None
+    warned.difference_update(_OF_GROUPS)
     notes.clear()  # In place, since the model keeps them for its next `save`.
     notes.update(rest | pipeline.pack())
 
@@ -139,7 +144,7 @@ def _replay_steps(pipeline: Pipeline, steps: Any) -> None:
 
 
 def _names_by_place(model: Discretizer) -> list[Any]:
-    """Return the features in order, with the identifiers, which a model goes on judging, then the time."""
+    """Return the features in order, with the identifiers that a model goes on judging, then time and `by`."""
     view = view_of(model)
     features, time = sorted(view.numeric, key=name_order), view.settings.time
-    return features if time is None else [*features, time]
+    return [*features, *([] if time is None else [time]), *(view.settings.by or ())]

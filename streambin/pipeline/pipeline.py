@@ -104,9 +104,17 @@ class Pipeline:
 
         Those in `row.rare` get the bin of rare categories, or of missing values, without being looked up.
         """
+        x = row.to_bin
+        if row.rare:
+            x = {name: value for name, value in x.items() if name not in row.rare}
+        if row.group is None:
+            bins = self._transform(x)
+        else:
+            bins = self._transform(x | row.group)
+            for field in row.group:  # The output keeps them as they came.
+                del bins[field]
         if not row.rare:
-            return self._transform(row.to_bin)
-        bins = self._transform({name: value for name, value in row.to_bin.items() if name not in row.rare})
+            return bins
         settings = self._view.settings
         for name in row.rare:
             ids = [one.id for one in self._view.bins(name)]
@@ -155,10 +163,11 @@ class Pipeline:
         """
         assert self.is_plain
         assert self.steps is None
+        columns = run.features | run.group
         if self.frozen:
-            bins = column_steps.bin_columns(self.discretizer, run.features)
+            bins = column_steps.bin_columns(self.discretizer, columns)
         else:
-            bins = column_steps.bin_and_learn_columns(self.discretizer, run.features, run.labels, run.times)
+            bins = column_steps.bin_and_learn_columns(self.discretizer, columns, run.labels, run.times)
         for name in run.identifiers:
             bins.pop(raw_values.key(name) if self._view.settings.keep_raw else name, None)
         return bins

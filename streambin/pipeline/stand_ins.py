@@ -15,7 +15,7 @@ def without_identifiers(view: View, x: dict[Any, Any]) -> dict[Any, Any]:
         return x
     settings, row = view.settings, dict(x)
     for name, value in x.items():
-        if type(value) is str and name != settings.time and settings.of(name).categorical is not True:
+        if type(value) is str and name not in settings.reserved and settings.of(name).categorical is not True:
             row[name] = keys.stand_in(value)
     return row
 
@@ -25,4 +25,5 @@ def without_text(view: View, x: dict[Any, Any]) -> dict[Any, Any]:
     if str not in map(type, x.values()):
         return x
     settings = view.settings
-    return x | {name: "" for name in x if type(x[name]) is str and not settings.of(name).categorical}
+    texts = [name for name in x if type(x[name]) is str and name not in settings.reserved]
+    return x | {name: "" for name in texts if not settings.of(name).categorical}

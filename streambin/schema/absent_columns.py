@@ -27,6 +27,7 @@ def check(
     A file with `only_labels` need have none of them.
     """
     view, not_features = roles.view, {roles.target, roles.key, roles.time, *roles.ignore}
+    not_features.update(roles.by.values())
     learned = {name for name in roles.learned if roles.is_wanted(name)}
     unknown = [name for name in columns if name not in roles.learned and name not in not_features]
     present = learned.intersection(columns)

@@ -81,7 +81,7 @@ def _is_settled(reader: Reader, batch: ColumnBatch) -> bool:
     columns = reader.columns
     if reader.unbinned_notes.is_on or reader.featureless.is_on or columns.suspects.watches_any(batch.names):
         return False
-    if columns.taken_for_identifiers():
+    if reader.groups.unmet or columns.taken_for_identifiers():
         return False
     # A model that forgets may refresh, and so judge a column anew, sooner than it can tell in advance.
     return reader.roles.view.settings.halflife is None or not columns.open_to_verdict()
@@ -123,6 +123,7 @@ class _Reading:
         self._codes: dict[Any, Distinct] = {}
         self._labels: Floats | Distinct | None = None
         self._times = self._read_times() if reader.reads_time else None
+        self._group = {field: self._read_group(field) for field in self._roles.by}
         for name in sorted(batch.names, key=lambda name: name not in self._columns.numeric):  # as in a row
             self._read_column(name)
         if reader.keys.watches_for_labels and any(map(reader.keys.is_named_as_key, batch.names)):
@@ -159,6 +160,7 @@ class _Reading:
             {name: int(np.count_nonzero(is_word[rows])) for name, is_word in self._words.items()},
             tallies,
             self._columns.identifiers,
+            {field: _sliced_values(column, rows) for field, column in self._group.items()},
         )
 
     def _read_column(self, name: Any) -> None:
@@ -249,6 +251,23 @@ class _Reading:
         self._is_plain &= np.array([is_known for is_known, _ in found])[places]
         return Distinct([label for _, label in found], places)
 
+    def _read_group(self, field: Any) -> Distinct:
+        """Read a field of `by`. A row of no group goes alone, until the reader has spoken of one."""
+        name, groups = self._roles.by[field], self._reader.groups
+        if name not in self._batch.names:
+            self._is_plain[:] = False
+            return Distinct([None], np.zeros(len(self._batch), dtype=np.intp))
+        values, places = self._batch.distinct(name)
+        parts, is_plain = [None] * len(values), np.zeros(len(values), dtype=bool)
+        for n, value in enumerate(values):
+            try:
+                parts[n] = groups.key_part(field, value)
+            except RecordError:
+                continue
+            is_plain[n] = parts[n] is not None or self._roles.has_warned(field, "no group")
+        self._is_plain &= is_plain[places]
+        return Distinct(parts, places)
+
     def _read_times(self) -> Floats:
         name, batch = self._roles.time, self._batch
         times = np.full(len(batch), math.nan)
@@ -309,8 +328,10 @@ def _as_double(number: Any) -> float | None:
 
 
 def _sliced(column: Floats | Distinct, rows: slice) -> Floats | Distinct:
-    if not isinstance(column, Distinct):
-        return column[rows]
+    return _sliced_values(column, rows) if isinstance(column, Distinct) else column[rows]
+
+
+def _sliced_values(column: Distinct, rows: slice) -> Distinct:
     values, places = column.values, column.places[rows]
     if len(values) > len(places):  # The model hashes every value, and a short run has few of the batch's.
         used, places = np.unique(places, return_inverse=True)

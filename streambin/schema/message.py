@@ -47,6 +47,8 @@ class Message:
     """The name of its own queue, when the source reads several."""
     shape: Shape | None = None
     """Set while the values inside the record's objects are fields of their own."""
+    topic: str | None = None
+    """What it was published to, if its queue gathers several topics."""
 
 
 def declared(message: Message, name: Any) -> Declared | None:

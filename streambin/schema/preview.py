@@ -9,6 +9,7 @@ from streambin.schema.message import Message
 LOOK_AHEAD_ROWS = 100_000
 # The fields that a job may add to each output.
 VERSION, PREDICTION, PROBABILITY = "streambin_version", "prediction", "probability"
+TOPIC = "streambin_topic"  # added if `by` names it
 
 
 @dataclasses.dataclass(frozen=True)

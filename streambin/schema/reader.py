@@ -14,6 +14,7 @@ from streambin.schema.cells import take_numbers
 from streambin.schema.columns import Change, Columns, WaitingRows
 from streambin.schema.featureless import Featureless
 from streambin.schema.field_limits import FieldLimits
+from streambin.schema.group_fields import GroupFields
 from streambin.schema.keys import Keys
 from streambin.schema.kinds import NOMINAL, is_real
 from streambin.schema.label_preview import LabelPreview
@@ -80,6 +81,7 @@ class Reader:
         self.labels.unlearned = dict(remembered.get("unlearned_labels", ()))
         self.keys = Keys(roles, self.columns, self.labels, self.missing, waiting)
         self.times = TimeColumn(options.time_format, remembered.get("times"), self.missing)
+        self.groups = GroupFields(roles, self.missing)
         self.featureless = Featureless(roles, self.columns, self.missing)
         self.paths = paths.Paths(roles, self.columns)
         self.narrow = NarrowFloats(roles, self.missing)
@@ -130,6 +132,7 @@ class Reader:
             is_complete = preview.complete or preview.header is not None
             roles.match(dict.fromkeys(self.names), self._fields_of_a_row(sample), complete=is_complete)
             only_labels = self._are_labels(sample)
+            self.groups.survey(self.names, complete=is_complete and not only_labels)
             absent_columns.check(preview, self.names, roles, self._needed, only_labels=only_labels)
         self.labels.declared = preview.declared.get(roles.target) == NOMINAL
         if self.learns_classes and self._view.settings.classes is None:
@@ -199,7 +202,10 @@ class Reader:
             self._checked_and_flat(message)
         if self._waiting is not None and (key := self.keys.of_label(message)) is not None:
             return LateLabel(key, self._late_label(message))
-        row = self.read_values(message, counts_refusal=self._options.sets_aside)
+        if self.roles.by:
+            row = self._read_with_group(message)
+        else:
+            row = self.read_values(message, counts_refusal=self._options.sets_aside)
         if self._has_rules:
             row.to_bin, row.rare = self.columns.identifiers_apart(row.values)
         if self.reads_time:
@@ -210,9 +216,22 @@ class Reader:
                 self.keys.note_row(message, row.key)
         return row
 
+    def _read_with_group(self, message: Message) -> Row:
+        # The group comes first, since it may show that a field which looks like a feature is one of `by`.
+        group = self.groups.read(message.record)
+        row = self.read_values(message, counts_refusal=self._options.sets_aside)
+        if group:
+            row.group, row.to_learn = group, row.to_learn | group
+        return row
+
     def accept(self, row: Row, message: Message) -> None:
         """Keep what a row has shown about its columns, now that the model has taken it."""
         columns, values = self.columns, row.values
+        if row.group is not None:
+            if self.groups.unmet:
+                self.groups.see(message.record)
+            if None in row.group.values():
+                self.groups.note_none(message.record, row.group)
         if row.label is not None and self._waiting is None:
             lacks_numbers = len(values) - len(row.words) < len(columns.numeric)
             if (row.change is not None or lacks_numbers) and not self.roles.frozen:
@@ -236,7 +255,9 @@ class Reader:
 
     def read_unlearned(self, message: Message) -> Row:
         """Read and accept a row that no model is to learn. It needs no key and no time."""
-        row = self.read_values(self._checked_and_flat(message), counts_refusal=self._options.sets_aside)
+        row = self._read_with_group(self._checked_and_flat(message))
+        if self.groups.unmet:
+            self.groups.see(message.record)
         self.columns.count_words(dict.fromkeys(row.words, 1))
         if row.change is not None:
             self.columns.adopt(row.change)
@@ -387,6 +408,7 @@ class Reader:
             target_checks.check_event(settings.event, classes, more_to_come=True)
 
     def finish(self) -> None:
-        """Give the notes that a short run has not come to."""
+        """Give the notes that a short run has not come to, or refuse it if no row had a group."""
+        self.groups.finish()
         self.unbinned_notes.finish()
         self.columns.suspects.finish()

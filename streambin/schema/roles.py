@@ -1,4 +1,4 @@
-"""Which column is the target, the key or the time, which are ignored, and which are left to be features."""
+"""Which column is the target, key, time or group, which are ignored, and which are left to be features."""
 
 from collections.abc import Collection
 from typing import Any
@@ -45,6 +45,8 @@ class Roles:
         settings = view.settings
         self.options, self.view, self.frozen, self.predicts = options, view, options.frozen, predicts
         self.target, self.key, self.time = options.target, options.key, settings.time
+        self.by = {field: field for field in settings.by or ()}
+        """The source's name for each field that names a row's group, by the model's."""
         self.ignore = list(options.ignore)
         self.nested = options.nested or bool(saved and saved.get("nested"))
         self._listed = frozenset(
@@ -96,16 +98,27 @@ class Roles:
         return given
 
     def _keep_apart(self) -> None:
-        for role, name in (("key", self.key), ("time", self.time)):
+        for role, name in (
+            ("key", self.key),
+            ("time", self.time),
+            *(("group", one) for one in self.by.values()),
+        ):
             if name is not None and name == self.target:
                 raise StreambinError(f"column {name!r} cannot be both the target and the {role}")
         if self.key in self._listed or (self.key in self.ruled and not self.frozen):
             raise StreambinError(f"column {self.key!r} is the key, so it cannot be a feature too")
+        for name in self._listed.intersection(self.by.values()):
+            raise StreambinError(f"column {name!r} is in {option('by')}, so it cannot be a feature too")
+
+    def spell_by(self, field: Any, column: Any) -> None:
+        """Take the source's spelling of a field of `by`."""
+        self.by[field] = column
+        self._keep_apart()
 
     @property
     def named(self) -> set[Any]:
         """Every name that the user has given a role."""
-        return {self.target, self.key, self.time, *self.ignore, *self.chosen, *self.ruled}
+        return {self.target, self.key, self.time, *self.by.values(), *self.ignore, *self.chosen, *self.ruled}
 
     @property
     def needs_classes(self) -> bool:
@@ -128,7 +141,7 @@ class Roles:
 
     def is_free(self, name: Any) -> bool:
         """Tell whether the options alone let a column be a feature."""
-        if name in (self.target, self.key, self.time) or name in self.ignore:
+        if name in (self.target, self.key, self.time) or name in self.ignore or name in self.by.values():
             return False
         return not self.chosen or name in self.chosen
 
@@ -202,7 +215,7 @@ class Roles:
         elif settings.method.supervised and not isinstance(settings.method, CAMNA):
             advice = f"pass {option('target')}, or {option('method', 'kmeans')}, quantile or uniform"
             raise StreambinError(f"this method learns from a class: {advice}")
-        elif settings.method.supervised and not self.view.classes:
+        elif settings.method.supervised and not (self.view.classes or settings.usual.quantiles):
             self.say(f"with no {option('target')}, camna gives k-means bins")
 
     @property

@@ -21,7 +21,7 @@ class Row:
     to_bin: dict[Any, Any]
     """The same, less the identifiers, whose values the output keeps."""
     to_learn: dict[Any, Any]
-    """The same, with the row's time, and for a classifier with the gaps in its text."""
+    """The same, with the row's time and group, and for a classifier with the gaps in its text."""
     label: Any
     words: list[Any]
     """The columns that held a plain word, which is one more sign that they are text."""
@@ -30,6 +30,8 @@ class Row:
     key: str | None = None
     rare: Collection[Any] = ()
     """Features that must give their rare bin, since the model takes their categories for identifiers."""
+    group: dict[Any, Any] | None = None
+    """The fields of `by`, as the model takes them. Of the dicts above, only `to_learn` has them."""
 
 
 @dataclasses.dataclass(slots=True)
@@ -54,6 +56,8 @@ class RowRun(NamedTuple):
     """The evidence about each column of codes after these rows."""
     identifiers: Collection[Any]
     """The features that are learned, but whose values the output keeps."""
+    group: dict[Any, Distinct]
+    """The fields of `by`."""
 
     def last_rows(self, count: int) -> list[dict[Any, Any]]:
         """Return the values of the last few rows, as a `Row` has them."""

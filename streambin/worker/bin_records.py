@@ -16,11 +16,12 @@ from streambin.reports.population import ScoredText
 
 Records = dict[Any, dict[str, Any]]
 """Each feature's record, without its version."""
+BY, CLEARS = "by", "clears_groups"  # the keys that mark a group's record, and one that voids all such
 
 
 def digest(record: Mapping[str, Any]) -> bytes:
     """Return a short hash of the bins that a record describes."""
-    bins = [item for item in record.items() if item[0] not in ("version", "feature")]
+    bins = [item for item in record.items() if item[0] not in ("version", "feature", CLEARS)]
     return hashlib.blake2b(codec.encode(bins, "json"), digest_size=8).digest()
 
 
@@ -40,6 +41,8 @@ def described(view: View, name: Any, categorical: bool) -> dict[str, Any]:
     places = view.places(name)
     own = [(id_, values) for id_, values in places if id_ >= 0]
     record = {"feature": name, "cut_points": view.cut_points(name), "ids": [id_ for id_, _ in own]}
+    if view.settings.of(name).names and not view.is_categorical(name):
+        record["names"] = [one.name for one in view.bins(name) if one.id >= 0]
     if view.is_categorical(name):
         record["groups"] = [[] if view.is_identifier(name) else list(values) for _, values in own]
     special = [(id_, values[0]) for id_, values in places if id_ < 0 and values]

@@ -20,6 +20,9 @@ from streambin.worker.route import Route
 
 _SECONDS_WITH_NO_STORE = 1.0
 _LONGEST_SECONDS = 10.0
+_WORK_A_SAVE = (
+    20  # times as long as a fleet's snapshot took, so that those stay a small share of a file's run
+)
 _COMMITS_RECALLED = 4096  # minutes' worth, at a broker's fastest
 
 
@@ -109,10 +112,14 @@ class Checkpointer:
         else:
             start = Checkpoint(Discretizer(method_for(self._stated.get("model"))))
         start.model = state_checks.classifier(start.model, self._stated, self._frozen)
+        if not self._frozen:
+            start.model = state_checks.with_corrected_by(start.model, self._stated)
         if data is None:
             state_checks.choose_raw(start.model, self._stated)
         else:
             state_checks.check(start.model, self._stated, self._frozen)
+        if self._route.job.max_groups is not None and start.discretizer.by is None:
+            raise StreambinError(f"{option('max_groups')} needs {option('by')}")
         return start
 
     def _positions_of_frozen_run(self, state: Checkpoint) -> Checkpoint:
@@ -162,7 +169,24 @@ class Checkpointer:
         # A model so wide that it is slow to save is saved less often.
         now = time.monotonic()
         usual = route.store.interval if route.store else _SECONDS_WITH_NO_STORE
-        self.due = now + max(usual, min(2 * (now - began), _LONGEST_SECONDS))
+        if self._has_groups and self._reads_whole_file:
+            pause = _WORK_A_SAVE * (now - began)
+        else:
+            pause = min(2 * (now - began), _LONGEST_SECONDS)
+        self.due = now + max(usual, pause)
+
+    @property
+    def _has_groups(self) -> bool:
+        return self._feed.discretizer.by is not None
+
+    @property
+    def _reads_whole_file(self) -> bool:
+        """Whether nobody waits for a commit, and a kill costs only the time to read the rows again.
+
+        Such a run is better off with few snapshots than with a journal, which takes rows one by one.
+        """
+        route = self._route
+        return route.source.replays and not (route.reads_queue or route.job.follow)
 
     def save(self, data: Stored, counts: Counts) -> None:
         """Make `data` the last checkpoint."""
@@ -178,8 +202,9 @@ class Checkpointer:
         if not whole and self._journal is not None and (extended := self._journal.extend(checkpoint.notes())):
             return extended
         snapshot = checkpoint.to_bytes()
-        # A queue commits often, and waiting rows make a snapshot large. A file of rows needs no journal.
-        if self._route.reads_queue or checkpoint.waiting is not None:
+        # A queue commits often, and waiting rows or groups make a snapshot large.
+        is_large = checkpoint.waiting is not None or (self._has_groups and not self._reads_whole_file)
+        if self._route.reads_queue or is_large:
             self._journal = Journal(snapshot, self._feed.pipeline, checkpoint.notes())
         return snapshot
 

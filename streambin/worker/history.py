@@ -27,8 +27,9 @@ from streambin.formats import codec
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Feed
 from streambin.snapshots import published
-from streambin.worker.bin_records import Records, Tracer, digest
+from streambin.worker.bin_records import BY, Records, Tracer, digest
 from streambin.worker.clock_versions import ClockVersions
+from streambin.worker.group_records import GroupRecords, Record
 
 # Jobs on several machines may share a queue, and start together.
 SECONDS_BEFORE_QUEUE = 1.0
@@ -46,6 +47,7 @@ class Written:
     version: int = 0
     digests: dict[Any, bytes] = dataclasses.field(default_factory=dict)
     """Of each feature's latest record."""
+    groups: GroupRecords = dataclasses.field(default_factory=lambda: GroupRecords({}))
 
     @classmethod
     def of(cls, extras: Mapping[str, Any]) -> Self:
@@ -55,12 +57,18 @@ class Written:
             version = whole("version", version, 0, _MAX_VERSION)
             if isinstance(place, list):
                 whole("size", place[0], 0)
-            return cls(place, version, {as_name(name, ""): latest for name, latest in pairs})
+            sums = {name: whole("sum", one, 0, 2**64) for name, one in extras.get("history_groups", ())}
+            digests = {as_name(name, ""): latest for name, latest in pairs}
+            return cls(place, version, digests, GroupRecords(sums))
         except (TypeError, ValueError, IndexError) as error:
             raise SnapshotError("the checkpoint in the state is damaged") from error
 
-    def plain(self) -> list[Any]:
-        return [self.place, self.version, list(map(list, self.digests.items()))]
+    def plain(self) -> dict[str, Any]:
+        """Return the extras of a checkpoint that `of` reads."""
+        extras = {"history": [self.place, self.version, list(map(list, self.digests.items()))]}
+        if self.groups.sums:
+            extras["history_groups"] = list(map(list, self.groups.sums.items()))
+        return extras
 
 
 class History(abc.ABC):
@@ -93,24 +101,32 @@ class History(abc.ABC):
         pipeline = self._feed.pipeline
         if self._frozen and (pipeline.predicts or self._view.settings.output in _OF_COUNTS):
             self._of_model["model"] = published.digest_of(pack(pipeline.model)[0])[:8].hex()
+        self._has_groups = self._view.settings.by is not None
+        self._written.groups.follow(self._feed)
+
+    def _is_behind(self) -> bool:
+        groups_are = self._has_groups and self._written.groups.is_behind()
+        return groups_are or self._tracer.is_behind()
 
     def version_of(self, x: Mapping[Any, Any]) -> int:
         """Return the version of the bins that a row's features have just been given."""
         tracer = self._tracer
-        if tracer.is_behind():
+        if self._is_behind():
             self._publish_refreshed()
         if not tracer.settled.issuperset(x) and (records := tracer.new_in_row(x, self._written.digests)):
             self._publish(records)
+            self._written.groups.settle()
         return self._written.version
 
     def dropped(self) -> None:
         """Take note that the model has lost a feature."""
         self._tracer.has_looked = False
+        self._written.groups.follow(self._feed)
 
     def send(self, before_write: Callable[[], object]) -> None:
         """Make the records of all changes so far durable, or part of the next transaction."""
         written, first = self._written, not self._tracer.has_looked
-        if self._tracer.is_behind():
+        if self._is_behind():
             self._publish_refreshed()
         if self._unsent:
             before_write()
@@ -121,7 +137,8 @@ class History(abc.ABC):
                 features = self._view.numeric | self._view.text
                 written.digests = {name: kept for name, kept in written.digests.items() if name in features}
                 self._tracer = Tracer(self._feed)
-            self._checkpoint.extras["history"] = written.plain()
+            self._checkpoint.extras.pop("history_groups", None)
+            self._checkpoint.extras |= written.plain()
 
     def _publish_refreshed(self) -> None:
         """Publish the bins that have changed since the last look."""
@@ -130,13 +147,17 @@ class History(abc.ABC):
             self._publish(tracer.everything(digests))
         else:
             self._publish(tracer.refreshed(digests))
+        self._written.groups.settle()
 
-    def _changed(self, records: Records) -> Records:
-        """Return, in order, the records that differ from their feature's latest."""
+    def _changed(self, records: Records) -> list[Record]:
+        """Return, in order, the records that differ from their feature's latest, with those of groups."""
         digests = self._written.digests
         records = {name: record | self._of_model for name, record in records.items()}
         names = [name for name, record in records.items() if digest(record) != digests.get(name)]
-        return {name: records[name] for name in sorted(names, key=name_order)}
+        if self._has_groups:
+            unwritten = {name for name in names if digests.get(name, _WRITE_AGAIN) == _WRITE_AGAIN}
+            return self._written.groups.changed(records, set(names), unwritten)
+        return [records[name] for name in sorted(names, key=name_order)]
 
     def _list_all_next(self) -> None:
         """Have every feature written again."""
@@ -147,7 +168,10 @@ class History(abc.ABC):
         written = self._written
         for record in records:
             written.version = max(written.version, record["version"])
-            written.digests[record["feature"]] = digest(record)
+            if BY not in record:
+                written.digests[record["feature"]] = digest(record)
+            if self._has_groups:
+                written.groups.adopt(record)
             self._unsent = True
 
     @abc.abstractmethod
@@ -191,7 +215,7 @@ class FileHistory(History):
     def _start_over(self) -> None:
         self._floor, self._written.version, self._written.digests = max(self._floor, self.version), 0, {}
 
-    def _numbered(self, changed: Records) -> list[dict[str, Any]]:
+    def _numbered(self, changed: list[Record]) -> list[Record]:
         """Return the records as those of the next version."""
         return _under(max(self.version, self._floor) + 1, changed)
 
@@ -245,6 +269,8 @@ class SinkHistory(History):
         if theirs.place == written.place and theirs.version >= written.version:
             # The job that learned these bins has written them here, so they need no version of their own.
             written.version, written.digests = theirs.version, theirs.digests
+            written.groups = theirs.groups
+            written.groups.follow(self._feed)
 
     def version_of(self, x: Mapping[Any, Any]) -> int:
         # A killed run may have gone past the checkpoint's version, and those of the outputs must not fall.
@@ -300,8 +326,8 @@ class TransactionHistory(SinkHistory):
         self._checkpoint.extras["history_range"] = [self._store.place, *self._versions.state()]
 
 
-def _under(version: int, records: Records) -> list[dict[str, Any]]:
-    return [{"version": version} | record for record in records.values()]
+def _under(version: int, records: list[Record]) -> list[Record]:
+    return [{"version": version} | record for record in records]
 
 
 def _lines(records: list[dict[str, Any]]) -> bytes:
