@@ -56,8 +56,36 @@ def warn_if_copy(notes: dict[str, Any], advice: str) -> None:
 
 
 def summarize(model: Discretizer) -> None:
-    """Print each feature's number of bins, and its cut points or groups."""
+    """Print each feature's number of bins, and its cut points or groups. With `by`, count its groups too."""
     view = view_of(model)
+    _list_features(view)
+    if view.settings.by is not None:
+        _count_groups(view)
+
+
+def _count_groups(view: View) -> None:
+    from streambin.worker import group_watch  # It imports reports that most commands do not need.
+
+    silent, past, without = group_watch.silent_in(view), view.rows_past_limit, view.rows_without_key
+    facts = [
+        f"{plural(view.n_groups, 'group')} by {names.plainly(view.settings.by)}, whose pooled bins are above"
+    ]
+    if silent:
+        facts.append(f"{len(silent):,} silent: {names.listed(silent)}")
+    if past:
+        facts.append(f"{plural(past, 'row')} past the limit of groups")
+    if without:
+        facts.append(f"{plural(without, 'row')} of no group")
+    counts = {
+        "groups": view.n_groups,
+        "silent": len(silent),
+        "past_max_groups": past,
+        "without_group": without,
+    }
+    say("; ".join(facts), "groups", **counts)
+
+
+def _list_features(view: View) -> None:
     features = view.features()
     shown = features[:_SUMMARY_ROWS]
     if logs.is_json():

@@ -32,8 +32,12 @@ MUTABLE = (
 def retuned(old: State, settings: Settings) -> State:
     """Return a copy on which `settings` have taken effect, or raise ValueError."""
     changed = settings.differences(old.settings)
+    # The blocks follow from the other settings, and a `by` that has found no group may have been misspelt.
+    free = {*MUTABLE, "blocks"}
+    if settings.by is not None and old.groups is not None and not old.groups.by_key:
+        free.add("by")
     for name in changed:
-        if name not in MUTABLE and name != "blocks":  # the blocks follow from the other settings
+        if name not in free:
             raise ValueError(
                 f"{name} is fixed once a model is made: clone({{{name!r}: ...}}) gives an empty model"
             )

@@ -22,6 +22,7 @@ from streambin.schema.options import FieldOptions
 
 # A model that the caller has made takes the place of these. It can still be told a time and `keep_raw`.
 _OF_THE_MODEL = [name for name in options.in_groups(options.BINNING, options.RULES) if name != "keep_raw"]
+_OF_A_RULE = "trend", "min_share", "quantiles", "names"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -149,6 +150,8 @@ class Job(Options):
         if self.frozen:
             return None
         settings: dict[str, Any] = {"method": classifiers.method_for(self.model)} | self.settings
+        if any(rule.names for rule in settings.get("rules", ())):
+            settings.setdefault("output", "interval")  # the one that gives the names
         try:
             return Discretizer(**settings)
         except ValueError as error:
@@ -178,7 +181,7 @@ class Job(Options):
             rules, origin = rule_files.read(self.rules), self.rules
         else:
             rules, origin = list(self.rules or ()), self.config or "the rules"
-        general: dict[str, Any] = {"trend": self.trend, "min_share": self.min_share}
+        general: dict[str, Any] = {name: getattr(self, name) for name in _OF_A_RULE}
         categorical = list(self.categorical)
         if "auto" in categorical and not self._has_column("auto"):
             categorical = [name for name in categorical if name != "auto"]
@@ -189,7 +192,10 @@ class Job(Options):
                 if rule.features is None and rule.given().get(key, value) != value:
                     raise ConflictError(f"{option(key, value)} contradicts rule {number} of {origin}")
         if general:
-            rules.insert(0, Rule(**general))
+            try:
+                rules.insert(0, Rule(**general))
+            except ValueError as error:
+                raise ConflictError(str(error)) from None
         if categorical:
             try:
                 rules.append(Rule(categorical, categorical=True))

@@ -34,6 +34,7 @@ from streambin.methods.ruled import TRENDS
 from streambin.pipeline.waiting import DEFAULT_WAIT, checked_wait
 from streambin.schema import labels, numerals
 from streambin.schema.options import MAX_NEW_FIELDS
+from streambin.schema.preview import TOPIC
 
 SinkLike: TypeAlias = Path | Sink | Callable[[dict[Any, Any]], object]
 
@@ -272,7 +273,12 @@ class Options:
     features: Iterable[Any] | None = _option(
         _SOME_NAMES, BINNING, "bin these columns only (default: every numeric one)"
     )
-    by: Iterable[Any] | None = _option(_SOME_NAMES, BINNING, "keep bins for each value of these columns")
+    by: Iterable[Any] | None = _option(
+        _SOME_NAMES,
+        BINNING,
+        f"keep bins for each value of these columns; {TOPIC} is a message's topic",
+        common=True,
+    )
     max_groups: int | None = _option(_whole("N", 1, MAX_GROUPS), BINNING, "the most groups (default: 10000)")
 
     rules: Path | Iterable[Rule] | None = _option(
@@ -284,6 +290,16 @@ class Options:
         _choice("TREND", TRENDS), RULES, f"of every feature's event rate: {', '.join(TRENDS)}"
     )
     min_share: float | None = _option(_SHARE, RULES, "the least part of the rows in a bin, such as 0.05")
+    quantiles: Iterable[float] | float | str | None = _option(
+        Kind(parsers.shares, "P,Q", "list"),
+        RULES,
+        "cut every feature at these shares of its values, such as 0.05,0.95",
+    )
+    names: Iterable[str] | None = _option(
+        _NAMES._replace(parse=parsers.headings),
+        RULES,
+        "what the output calls those bins, from the lowest, such as low,normal,high",
+    )
     categorical: Iterable[Any] = _option(
         _NAMES,
         RULES,

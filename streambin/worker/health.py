@@ -13,6 +13,7 @@ from streambin.errors import RecordError
 from streambin.estimators.discretizer import view_of
 from streambin.job.parsers import host_and_port
 from streambin.pipeline.feed import Feed
+from streambin.worker.group_watch import GroupWatch
 
 STUCK_SECONDS = 15.0
 """The loop comes round many times a second, with or without rows, so this long without a turn is a fault."""
@@ -41,6 +42,7 @@ class Health:
         self.is_wanted: Callable[[Any], bool] = lambda name: True
         """Tells whether the job reads a feature."""
         self.recent: collections.deque[dict[Any, Any]] = collections.deque(maxlen=RECENT_ROWS)
+        self.groups: GroupWatch | None = None
         self.committed = 0
         self.rejects = dict.fromkeys(REASONS, 0)
         self.reloads = {"loaded": 0, "refused": 0}
@@ -81,6 +83,16 @@ class Health:
         if room != self.recent.maxlen:
             self.recent = collections.deque(self.recent, room)
         feed.recent = self.recent
+        self._watch_groups(self.view, feed)
+
+    def _watch_groups(self, view: View, feed: Feed) -> None:
+        if view.settings.by is None:
+            self.groups = None
+        elif self.groups is None:
+            self.groups = GroupWatch(view, frozen=feed.options.frozen)
+        elif self.groups.view is not view:
+            self.groups.follow(view)
+        feed.watch = None if self.groups is None else self.groups.see
 
     def note_waiting(self) -> None:
         """Note that the run waits for its first model, which is no fault of its own."""

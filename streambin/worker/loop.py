@@ -305,7 +305,7 @@ class Worker:
         if self._progress is not None:
             self._progress(result.rows, source.share_read() if isinstance(source, Tabular) else None)
         if self._progress_log is not None:
-            self._progress_log.note(result.rows, result.rejected, view_of(result.discretizer).refreshes)
+            self._progress_log.note(result.rows, result.rejected, view_of(result.discretizer))
 
     def _idle(self) -> None:
         if self._route.reads_queue:

@@ -3,6 +3,7 @@
 import time
 
 from streambin.connectors.protocols import Source
+from streambin.core.views import View
 from streambin.errors import log
 from streambin.worker import logs
 
@@ -15,7 +16,7 @@ class ProgressLog:
         self._time = time.monotonic()
         self._rows = 0
 
-    def note(self, rows: int, rejected: int, refreshes: int) -> None:
+    def note(self, rows: int, rejected: int, view: View) -> None:
         """Take the run's counts, and log them if it is time to."""
         elapsed = time.monotonic() - self._time
         if elapsed < SECONDS:
@@ -28,7 +29,11 @@ class ProgressLog:
             "rate": round(rate, 1),
             "lag": lag,
             "rejects": rejected,
-            "refreshes": refreshes,
+            "refreshes": view.refreshes,
         }
+        facts += f" rejects={rejected} refreshes={view.refreshes}"
+        if view.settings.by is not None:
+            counts |= {"groups": view.n_groups, "past_max_groups": view.rows_past_limit}
+            facts += f" groups={view.n_groups} past_max_groups={view.rows_past_limit}"
         extra = logs.facts("progress", source=self._source.name, **counts)
-        log.info("%s: %s rejects=%d refreshes=%d", self._source.name, facts, rejected, refreshes, extra=extra)
+        log.info("%s: %s", self._source.name, facts, extra=extra)

@@ -27,9 +27,10 @@ from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.pipeline.feed import Destination, Feed, Screen
 from streambin.pipeline.waiting import Wait
 from streambin.schema.batch import BinnedColumns, ColumnBatch
-from streambin.schema.preview import Heading, Preview
+from streambin.schema.preview import TOPIC, Heading, Preview
 from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
+from streambin.worker import topic_fields
 from streambin.worker.history import (
     SECONDS_BEFORE_QUEUE,
     FileHistory,
@@ -260,7 +261,10 @@ class Route:
             remember(positions, name, own)
 
     def read(self) -> Sequence[Message] | None:
-        return sources.read(self.source, self.feed.reader, self.survey)
+        batch = sources.read(self.source, self.feed.reader, self.survey)
+        if batch and self.reads_queue and TOPIC in self.feed.roles.by:
+            topic_fields.add(batch, {queue.name: queue.queue for queue in self._queues.sources})
+        return batch
 
     def survey(self, preview: Preview, twin: Feed | None = None) -> None:
         """Show the source to the feed or to its `twin`. A table's header must have room for the last row."""

@@ -64,14 +64,21 @@ class Levels(NamedTuple):
         return True
 
 
-def decode(body: bytes, topic: str, origin: str, envelope: codec.Envelope, field: str | None) -> Message:
-    """Return the message in `body`, which is a map or a number named by its topic. `field` gets the topic."""
-    message = None
+def bare_number(body: bytes) -> float | None:
     if body[:1] != b"{" and len(body) <= _LONGEST_NUMBER and b"_" not in body:
         with contextlib.suppress(ValueError):
             # Devices that are programmed in C often send their string's last byte too.
-            message = Message({topic: float(body.rstrip(b"\0"))}, origin, False, body, None, envelope)
-    message = message or codec.decode(body, origin, envelope)
+            return float(body.rstrip(b"\0"))
+    return None
+
+
+def decode(body: bytes, topic: str, origin: str, envelope: codec.Envelope, field: str | None) -> Message:
+    """Return the message in `body`, which is a map or a number named by its topic. `field` gets the topic."""
+    if (number := bare_number(body)) is None:
+        message = codec.decode(body, origin, envelope)
+    else:
+        message = Message({topic: number}, origin, False, body, None, envelope)
+    message.topic = topic
     if field:  # A bad message gets it too, since a schema may yet explain its body.
         message.record[field] = topic
     return message

@@ -210,14 +210,14 @@ class Source(base.BrokerSource):
                 self._digests.append(digest)
             self._count += 1
             self._batch.append(delivery)
-            messages.append(_message(properties, body, str(properties.message_id or self._count)))
+            messages.append(_message(method, properties, body, str(properties.message_id or self._count)))
         return messages
 
     def _from_stream(self, deliveries: list[Any]) -> list[Message]:
         messages, count = [], self._count
         self._before = [True, count, b"".join(self._digests)]
         for delivery in deliveries:
-            _, properties, body = delivery
+            method, properties, body = delivery
             offset = _offset(properties)
             unverified, self._unverified = self._unverified, False
             if unverified and offset < count:
@@ -229,7 +229,7 @@ class Source(base.BrokerSource):
                 self._gap(f"offsets {count:,} to {offset - 1:,} were deleted unread")
             count = offset + 1
             self._batch.append(delivery)
-            messages.append(_message(properties, body, str(offset)))
+            messages.append(_message(method, properties, body, str(offset)))
         if messages:
             self._count = count
             self._digests = collections.deque([_digest(properties, body)])
@@ -326,5 +326,7 @@ def _time(properties: Any) -> float:
     return stamp / 1000 if isinstance(stamp, int) else float(properties.timestamp or 0)
 
 
-def _message(properties: Any, body: bytes, origin: str) -> Message:
-    return codec.decode(body, origin, codec.Envelope("rabbitmq", "json", properties))
+def _message(method: Any, properties: Any, body: bytes, origin: str) -> Message:
+    message = codec.decode(body, origin, codec.Envelope("rabbitmq", "json", properties))
+    message.topic = method.routing_key if isinstance(method.routing_key, str) else None
+    return message
