@@ -26,6 +26,8 @@ _COMMIT_BUCKETS = 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.
 _NAME_WIDTH = 100
 NAMED_FEATURES = 50
 """How many features have a series of their own in a metric: the worst."""
+NAMED_GROUPS = 20
+_SECONDS_FOR_GROUPS = 1.0  # of a scrape; the groups that it does not reach keep their last figure
 # Measuring a feature takes about a millisecond from the loop, so a wide model's figures are kept for a while.
 _ALWAYS_FRESH, _SECONDS_A_FEATURE = 100, 0.05
 _LABEL_COUNTERS = {
@@ -64,7 +66,7 @@ class Metrics(Collector):
 
     def collect(self) -> list[Metric]:
         with self._scraping:
-            return [*self._of_loop(), *self._of_labels(), *self._of_features()]
+            return [*self._of_loop(), *self._of_labels(), *self._of_features(), *self._of_groups()]
 
     def _counter(self, name: str, text: str, value: float) -> Metric:
         # A lost commit takes the run back a little, and Prometheus would take that for a restart.
@@ -147,6 +149,36 @@ class Metrics(Collector):
         yield _labelled(GaugeMetricFamily, "feature_missing_ratio", text, "feature", _worst(missing))
         text = "The population stability index of recent rows against what the model has learned."
         yield _labelled(GaugeMetricFamily, "feature_psi", text, "feature", _worst(indexes))
+
+    def _of_groups(self) -> Iterator[Metric]:
+        if (watch := self._health.groups) is None:
+            return
+        view, silent = watch.view, set(watch.silent())
+        drifts = [one for one in watch.drifts(_SECONDS_FOR_GROUPS) if one.key not in silent]
+        shifted = sum(one.psi > shift.LARGE for one in drifts)
+        yield from _gauges(
+            ("groups", "Groups that the model in use has.", view.n_groups),
+            ("groups_max", "The most groups that it may have.", view.settings.max_groups),
+            ("groups_silent", "Groups with no row for far longer than is usual for them.", len(silent)),
+            ("groups_measured", "Other groups with enough rows in this run for an index.", len(drifts)),
+            ("groups_shifted", f"Those with a stability index above {shift.LARGE}.", shifted),
+        )
+        text = "Learned rows that got the pooled bins, since there was no room for their group."
+        yield self._counter("rows_past_max_groups", text, view.rows_past_limit)
+        text = "Learned rows that got the pooled bins, since a field that names the group was missing."
+        yield self._counter("rows_without_group", text, view.rows_without_key)
+        text = "Rows of this run whose group the model does not have."
+        yield self._counter("rows_of_unknown_groups", text, watch.rows_unknown)
+        worst: dict[tuple[str, str], float] = {}
+        for key, feature, psi in drifts[:NAMED_GROUPS]:
+            parts = key if isinstance(key, tuple) else (key,)
+            labels = printable(",".join(map(str, parts)), _NAME_WIDTH), printable(feature, _NAME_WIDTH)
+            worst.setdefault(labels, psi)
+        text = "The stability index of a group's recent values against its own past, in its worst feature."
+        family = GaugeMetricFamily("streambin_group_psi", text, labels=["group", "feature"])
+        for labels, psi in worst.items():
+            family.add_metric(labels, psi)
+        yield family
 
 
 def _values_kept(one: drift.Drift) -> float:

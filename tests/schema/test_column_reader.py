@@ -31,6 +31,8 @@ OPTIONS = [
     {"method": "variance", "target": "b", "output": "mean"},
     {"rules": [Rule(["a"], special=[-999], cuts=[0.1])], "missing": ["-999"]},
     {"features": ["a", "count"], "classes": [0, 1]},
+    {"by": ["count"], "method": "quantile", "max_bins": 4, "max_groups": 5, "keep_raw": True},
+    {"by": ["City", "turning"], "categorical": ["count"], "halflife": "200s", "time": "at"},
 ]
 
 
@@ -124,7 +126,7 @@ def test_gaps_text_and_a_few_bad_rows_do_not_end_the_columns(tmp_path, monkeypat
             return super().bin(row)
 
     monkeypatch.setattr("streambin.pipeline.feed.Pipeline", Counting)
-    result = streambin.run(source, target="y", rejects=lambda letter: None, **options)
+    result = streambin.run(source, tmp_path / "out.csv", target="y", rejects=lambda letter: None, **options)
     assert result.rows + result.rejected == 5000
     assert 100 <= len(single) < 600
 

@@ -356,3 +356,40 @@ def test_the_suggested_alerts_fire_for_a_lost_field_and_not_for_a_sound_worker(w
         )
     (tmp_path / "cases.yml").write_text(json.dumps({"rule_files": ["alerts.yml"], "tests": cases}))
     promtool("test", "rules", tmp_path / "cases.yml")
+
+
+def fleet(rounds, devices, shifted=(), seed=0):
+    rng = random.Random(seed)
+    return [
+        {"device": device, "x": rng.gauss(10 * n + 3 * (device in shifted), 1), "z": rng.random()}
+        for _ in range(rounds)
+        for n, device in devices.items()
+    ]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_groups_that_drift_go_silent_or_find_no_room(watch, tmp_path, frozen, monkeypatch):
+    monkeypatch.setattr("streambin.worker.metrics.NAMED_GROUPS", 3)
+    odd = 'a"} 1\n# b\\'
+    devices = dict(enumerate([odd, *"bcdef"]))
+    job = {"by": "device", "max_groups": 6, "method": "quantile", "state": tmp_path / "state"}
+    streambin.run(fleet(600, devices), **job)
+    later = {n: device for n, device in devices.items() if device != "f"} | {9: "new", 10: None}
+    _, values, text = watch(fleet(150, later, shifted=[odd], seed=1), frozen=frozen, **job)
+    counts = [values[name] for name in ("groups", "groups_silent", "groups_measured", "groups_shifted")]
+    assert counts == [6, 1, 5, 1]
+    assert values["rows_of_unknown_groups_total"] == 150
+    assert (
+        values["rows_past_max_groups_total"] == values["rows_without_group_total"] == (0 if frozen else 150)
+    )
+    indexes = {key[1:]: value for key, value in values.items() if key[0] == "group_psi"}
+    assert len(indexes) == 3
+    assert set(max(indexes, key=indexes.get)) == {"x", 'a"} 1\\n# b\\'}
+    assert sorted(indexes.values())[1] < 0.15 < 1 < max(indexes.values())
+    promtool("check", "metrics", text=text)
+
+
+def test_a_group_that_sends_seldom_or_in_bursts_is_not_silent(watch):
+    turn = fleet(300, {0: "bursts"}) + fleet(300, {1: "a", 2: "b"})
+    _, values, _ = watch(([*fleet(1, {3: "seldom"}), *turn]) * 3, by="device", method="quantile")
+    assert (values["groups"], values["groups_silent"]) == (4, 0)
