@@ -9,6 +9,7 @@ import numpy as np
 from streambin.core.category_flags import GROUP, UNLISTED
 from streambin.core.category_refresh import names_of
 from streambin.core.measures import filling
+from streambin.core.settings import FeatureSettings
 from streambin.core.state import WORDS, State
 from streambin.core.values import Name, name_order
 
@@ -64,6 +65,17 @@ def names(state: State, name: Any) -> tuple[str, ...]:
     return given if f is not None and state.bins.size[f] == len(given) else (UNKNOWN_LABEL,)
 
 
+def is_unknown(state: State, name: Any) -> bool:
+    """Tell whether a feature's bins are to have names, but it has had too few values to cut."""
+    return len(names(state, name)) == 1 < len(state.settings.of(name).names)
+
+
+def every_name(own: FeatureSettings) -> list[str]:
+    """Return all that `output="interval"` can ever give for a feature with named bins, in order."""
+    special = [repr(float(x)) for x in own.special if not isinstance(x, WORDS)]
+    return [*own.names, *dict.fromkeys(special), MISSING_LABEL, *([UNKNOWN_LABEL] if own.quantiles else [])]
+
+
 def places(state: State, name: Any) -> list[tuple[int, float, float, float, tuple[Name, ...]]]:
     """Return each bin's id, edges, centre and values. A group has no edges, and its place as its centre."""
     f, bins, values = state.slots[name], state.bins, listed_values(state, name)
@@ -92,6 +104,8 @@ def codes(state: State, name: Any) -> list[Any]:
     if output == "centroid":
         return [centre for _, _, _, centre, _ in bins]
     ids = [id for id, *_ in bins]
+    if output == "ordinal" and is_unknown(state, name):  # 0 would be the place of the first name
+        return [MISSING_ID, *ids[1:]]
     if output == "ordinal":
         return [id if id < 0 else b for b, id in enumerate(ids)]
     if output == "onehot":

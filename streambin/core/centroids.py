@@ -83,7 +83,8 @@ class CentroidTable:
 
     def arrays(self) -> list[View]:
         """Return the tables by slot, other than `counts`."""
-        return [self.size, self.total, self.low, self.high, self.means]
+        tables = [self.size, self.total, self.low, self.high, self.means]
+        return [*tables, self.foci] if self.n_foci else tables
 
     def reserve(self, slots: int, columns: int) -> None:
         """Make room for `slots` features and `columns` counts a row, or fail and change nothing."""

@@ -54,6 +54,8 @@ class Evidence(Centroids):
     """The weights of -inf and of +inf."""
     tied: NDArray[np.bool_]
     """For each centroid, whether it is known to stand for one value, however often that came."""
+    row: float
+    """What one row weighs in `weights`: 1, or less if rows without labels came with lighter weights."""
     seen: int
     """How many values the feature has had, whatever they weigh now."""
 

@@ -1,5 +1,7 @@
 """What a rule, or a method for a numeric target, sees of one feature."""
 
+import math
+
 import numpy as np
 
 from streambin.core.blocks import TARGET_SQUARES
@@ -20,12 +22,26 @@ def of(state: State, f: int) -> Evidence:
     rows[-1] += plus_infinity
     evidence.loads, evidence.outcomes = rows[:, 0].copy(), rows[:, 1:].copy()
     evidence.numeric, evidence.whole = state.settings.numeric_target, whole
-    evidence.infinite, evidence.seen = (float(minus_infinity[0]), float(plus_infinity[0])), state.seen[f]
+    evidence.infinite = float(minus_infinity[0]), float(plus_infinity[0])
+    evidence.seen, evidence.row = state.seen[f], _row_weight(state)
     # Centroids are joined only once there is no room for another, and only forgetting frees one.
     never_joined = n < state.centroids.capacity and state.settings.halflife is None
     heavy = in_centroids[:, 0] > state.centroids.most_share(f) * state.centroids.total[f]
     evidence.tied = heavy | never_joined
     return evidence
+
+
+def _row_weight(state: State) -> float:
+    """Return the mean weight of the rows that the model remembers, up to 1: more stands for repeats."""
+    clock, rows = state.clock, float(state.rows)
+    if clock.timed:
+        rows = clock.held
+    elif math.isfinite(clock.span):
+        rate = math.log(2) / clock.span
+        rows = min(rows, -math.expm1(-rate * clock.now) / rate)
+    if not rows or state.layout.weighting.unit != 1:  # then the labels have set the unit
+        return 1.0
+    return min(float(state.totals[0] / state.layout.scales[0]) / rows, 1.0) or 1.0
 
 
 def of_categories(state: State, f: int) -> tuple[Floats, Floats]:

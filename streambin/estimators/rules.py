@@ -12,6 +12,7 @@ from streambin.core.limits import MAX_BINS, MAX_CATEGORIES, MAX_FEATURES, MAX_SP
 from streambin.core.method import Method
 from streambin.core.settings import FeatureSettings, positive, whole
 from streambin.core.values import Name, as_category, as_name, as_number, listed
+from streambin.errors import option
 from streambin.methods import BY_NAME, CAMNA, Variance
 from streambin.methods.at_quantiles import AtQuantiles
 from streambin.methods.grouped import Grouped
@@ -291,6 +292,21 @@ def resolve(
             )
     each = {name: _settings(given, method, max_bins) for name, given in merged.items()}
     return _settings(general, method, max_bins), each
+
+
+def check_settings(own: FeatureSettings, output: str, n_centroids: int) -> None:
+    """Refuse what the rules ask of a feature, if the model's other settings cannot give it."""
+    if own.names and output in ("id", "onehot"):
+        raise ValueError(
+            f"a rule gives the bins names, which the output {output!r} would not show:"
+            f" pass {option('output', 'interval')} for the names,"
+            f" or {option('output', 'ordinal')} for their places"
+        )
+    if (bins := len(own.quantiles) + 1) > n_centroids:
+        raise ValueError(
+            f"the quantiles make {bins} bins, too many for {n_centroids} centroids:"
+            f" pass {option('n_centroids', 4 * bins)}"
+        )
 
 
 def _settings(given: dict[str, Any], method: Method, max_bins: int) -> FeatureSettings:

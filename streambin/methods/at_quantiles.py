@@ -53,10 +53,10 @@ class _Ranks:
 
     def __init__(self, evidence: Evidence) -> None:
         self.means: list[float] = evidence.means.tolist()
-        self.weights: list[float] = evidence.weights.tolist()
+        self.weights: list[float] = (evidence.weights / evidence.row).tolist()
         self.tied: list[bool] = evidence.tied.tolist()
         self.low, self.high = min(evidence.low, self.means[0]), max(evidence.high, self.means[-1])
-        under, over = evidence.infinite
+        under, over = (weight / evidence.row for weight in evidence.infinite)
         edges = list(itertools.accumulate(self.weights, initial=under + 0.5))
         self.rows = edges[-1] - 0.5 + over
         self.lowest, self.highest = under + 1, self.rows - over  # the ranks of `low` and `high`
