@@ -92,6 +92,18 @@ def awkward_names(output):
     return model, table
 
 
+def named_bins(output):
+    """Return names that look like numbers or need quotes, on spread, constant and too few values."""
+    rules = [Rule(quantiles=[0.05, 0.95], names=["1", "it's", "2.50"], special=-1)]
+    rules.append(Rule("fixed", cuts=range(len(TEXTS) - 1), names=TEXTS))
+    model = Discretizer(output=output, rules=rules)
+    model.learn_one({"few": 1.0})
+    for n in range(200):
+        model.learn_one({"spread": n / 7, "constant": 0.1, "zero": 0.0, "fixed": n % 16})
+    lines = {name: [*around(model.cut_points[name]), -1.0, 0.5] for name in model.cut_points}
+    return model, table_of({name: (values, pa.float64()) for name, values in lines.items()})
+
+
 def many_bins(output):
     """Return 1,024 bins whose cut points have every digit and size, and 256 special values."""
     rng = np.random.default_rng(1)

@@ -138,13 +138,16 @@ class ColumnOutputs:
         """Bin a value of the pooled slot `f` by its group's own bins. Return False if it has none yet."""
         own = groups.own_slot(group, self.state.names[f], f)
         if own >= 0:
-            # Whole numbers come from the tables alone.
-            self._put(groups.shared if self.numbered else groups.select(self.state, group), own, i, r, x)
+            # Whole numbers come from the tables alone, but for the place of a lone bin, which may be unknown.
+            plain = self.numbered and not (self.ordinal and groups.shared.bins.size[own] == 1)
+            self._put(groups.shared if plain else groups.select(self.state, group), own, i, r, x)
         return own >= 0
 
     def _put(self, state: State, f: int, i: int, r: int, x: float) -> None:
         """Bin one value of the line `i` by the slot `f` of `state`."""
-        if self.ordinal:
+        if self.ordinal and state.bins.size[f] == 1:
+            self.whole_numbers[i, r] = code_of(state, f, x, False)
+        elif self.ordinal:
             b = state.bins.row_of(f, x)
             self.whole_numbers[i, r] = b if b < state.bins.missing else state.bins.missing - 1 - b
         elif self.numbered:
@@ -176,6 +179,8 @@ class ColumnOutputs:
         values: View = self.lines[name]
         if self.numbered:
             _number_bins(state.bins, f, self.ordinal, self.entries)
+            if self.ordinal and state.bins.size[f] == 1 and bin_labels.is_unknown(state, name):
+                self.entries[0] = bin_labels.MISSING_ID
             look_up(state.bins, f, self.entries, values[start:stop], self.whole_numbers[i, start:stop])
         else:
             for b in range(self.entries.shape[0]):

@@ -6,18 +6,17 @@ It is judged at a refresh, so the first bins of its own rest on all that evidenc
 import numpy as np
 
 from streambin.core.blocks import TARGET_WEIGHT
-from streambin.core.settings import FeatureSettings
 from streambin.core.state import State
 
 FEWEST = 32  # values
-IN_A_BIN = 3  # values that the thinnest bin should expect
+IN_A_BIN = 3  # values that a bin should expect
 FEWEST_LABELLED, OF_A_CLASS = 128, 10  # where the labels shape the bins or the output
 
 
 def has_evidence(state: State, f: int) -> bool:
     settings, seen = state.settings, state.seen[f]
     own = settings.of(state.names[f])
-    if seen < max(FEWEST, IN_A_BIN / _least_share(own)):
+    if seen < max(FEWEST, IN_A_BIN * own.max_bins):
         return False
     cuts_by_labels = state.bins.kinds[f] or (own.method.supervised and own.cuts is None)
     if not cuts_by_labels and settings.output not in ("woe", "mean"):
@@ -39,8 +38,3 @@ def has_evidence(state: State, f: int) -> bool:
     # One class against the rest: the event if the output refers to it, and else the commonest.
     one = by_class[state.event] if state.event >= 0 and settings.output in ("woe", "mean") else by_class.max()
     return bool(min(one, labelled - one) >= OF_A_CLASS)
-
-
-def _least_share(own: FeatureSettings) -> float:
-    """Return the share of the values that the thinnest bin is meant to hold."""
-    return float(np.diff([0.0, *own.quantiles, 1.0]).min()) if own.quantiles else 1 / own.max_bins

@@ -24,7 +24,7 @@ from streambin.core.method import Method
 from streambin.core.settings import OUTPUTS, SETTINGS, Settings, positive, whole
 from streambin.core.values import Name, as_label, as_name, listed, name_order
 from streambin.errors import option
-from streambin.estimators.rules import Rule, resolve
+from streambin.estimators.rules import Rule, check_settings, resolve
 from streambin.methods import BY_NAME, Variance
 from streambin.snapshots.packing import require
 
@@ -51,12 +51,9 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
     if event is not None and event not in (classes or [event]):
         raise ValueError(f"the event {event!r} is not one of the classes {list(classes or ())}")
     usual, by_feature = resolve(rules, method, max_bins)
-    if output == "id" and any(own.names for own in (usual, *by_feature.values())):
-        raise ValueError(
-            "a rule gives the bins names, which the output 'id' would not show:"
-            f" pass {option('output', 'interval')} for the names,"
-            f" or {option('output', 'ordinal')} for their places"
-        )
+    n_centroids = whole("n_centroids", n_centroids, 2, MAX_CENTROIDS)
+    for own in (usual, *by_feature.values()):
+        check_settings(own, output, n_centroids)
     for feature in by_feature:
         if features is not None and feature not in features:
             raise ValueError(f"a rule names {feature!r}, which is not one of the features")
@@ -80,7 +77,7 @@ def checked(arguments: Mapping[str, Any], numeric: bool | None = None) -> Settin
     return Settings(
         method,
         max_bins,
-        whole("n_centroids", n_centroids, 2, MAX_CENTROIDS),
+        n_centroids,
         None if every is None else whole("refresh_every", every, 1),
         halflife,
         str(output),

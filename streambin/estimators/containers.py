@@ -182,6 +182,21 @@ def like(X: Any, columns: dict[Any, Any], *, single: bool = False) -> Any:
     return table.iloc[:, 0] if found.implementation.is_pandas_like() else table[names[0]]
 
 
+def ordered(X: Any, column: NDArray[Any], levels: list[str]) -> Any:
+    """Return a column of text as ordered categories, if a container like `X` has such a type."""
+    found = _wrapped(X)
+    if not isinstance(found, nw.DataFrame | nw.Series):
+        return column
+    library = found.implementation.to_native_namespace()
+    if found.implementation.is_pandas_like():
+        return library.Categorical(column, levels, ordered=True)
+    if found.implementation.is_polars():
+        return library.Series(column.tolist(), dtype=library.Enum(levels))
+    places = {level: place for place, level in enumerate(levels)}
+    indices = np.array([places[cell] for cell in column.tolist()], dtype=np.int32)
+    return library.DictionaryArray.from_arrays(indices, levels, ordered=True)
+
+
 def frame_of(columns: dict[Any, Any], kind: "nw.Implementation", index: Any) -> Any:
     """Return a native frame. pandas is built directly, to keep its index and non-text names."""
     columns = {name: _fitted(column, kind) for name, column in columns.items()}

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streambin.core import group_keys, learning, misspellings, outputs, precision, raw_values, times
+from streambin.core import (
+    bin_labels,
+    group_keys,
+    learning,
+    misspellings,
+    outputs,
+    precision,
+    raw_values,
+    times,
+)
 from streambin.core.column_outputs import ColumnOutputs
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
@@ -208,7 +217,19 @@ def transform(view: View, X: Any) -> Any:
 def like(view: View, X: Any, columns: dict[Any, Any]) -> Any:
     """Return the output's columns in a container of the same kind as `X`."""
     single = containers.is_single(X) and view.settings.output != "onehot" and not view.settings.keep_raw
+    if view.settings.output == "interval" and any(own.names for own in view.settings.each):
+        columns = columns | dict(_named(view, X, columns))
     return containers.like(X, columns, single=single)
+
+
+def _named(view: View, X: Any, columns: dict[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    """Yield the columns of named bins as ordered categories, which are the same for every batch."""
+    for name in as_frame(X).columns:
+        own, key = view.settings.of(name), raw_values.key(name) if view.settings.keep_raw else name
+        if own.names and isinstance(columns.get(key), np.ndarray):
+            levels = bin_labels.every_name(own)
+            if set(map(str, columns[key].tolist())).issubset(levels):  # or it is no numeric feature
+                yield key, containers.ordered(X, columns[key], levels)
 
 
 def check_names(view: View, columns: Collection[Any]) -> None:

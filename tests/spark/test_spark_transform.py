@@ -12,6 +12,7 @@ from sql_cases import (
     every_type,
     many_bins,
     many_categories,
+    named_bins,
     retyped,
     typed_numbers,
 )
@@ -59,6 +60,7 @@ def assert_same(df, expected):
         *((every_type, output) for output in OUTPUTS),
         (awkward_names, "id"),
         (awkward_names, "onehot"),
+        (named_bins, "interval"),
         (many_bins, "ordinal"),
         (many_categories, "id"),
         *((case, output) for case in (retyped, typed_numbers) for output in ("id", "onehot")),
