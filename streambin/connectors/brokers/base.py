@@ -43,6 +43,10 @@ class BrokerLost(StreambinError):
     """What a sink must send again, when that is known to be less than all since the last flush."""
 
 
+class RolledBack(BrokerLost):
+    """A commit was refused, and all since the last one is undone. The connectors are sound, and go back."""
+
+
 class Fenced(StreambinError):
     """A later worker owns the job. This one must stop, or the two would each write every output."""
 

@@ -74,8 +74,11 @@ class _Part:
 def source(parts: list[Address], job: str | None, **settings: Any) -> Source:
     """Return the source that reads all of `parts`."""
     sources = [part.connectors().Source(part, job, **settings) for part in parts]
-    name = ",".join([parts[0].name, *(part.queue for part in parts[1:])])
-    return Merged(name, sources) if len(sources) > 1 else sources[0]
+    return Merged(name_of(parts), sources) if len(sources) > 1 else sources[0]
+
+
+def name_of(parts: list[Address]) -> str:
+    return ",".join([parts[0].name, *(part.queue for part in parts[1:])])
 
 
 class Merged:

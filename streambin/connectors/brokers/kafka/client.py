@@ -13,7 +13,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
-from streambin.errors import StreambinError
+from streambin.errors import StreambinError, option
 
 T = TypeVar("T")
 
@@ -22,10 +22,19 @@ _SAFE_REPLICAS = 3
 _NO_TOPIC_ID = "A" * 22  # zero, in Base64
 
 # The guarantees rest on these, so the user cannot set them.
-_RESERVED = {"transactional.id", "enable.auto.commit", "auto.offset.reset", "enable.partition.eof"}
+_RESERVED = {
+    "transactional.id",
+    "enable.auto.commit",
+    "auto.commit.enable",
+    "auto.offset.reset",
+    "enable.partition.eof",
+}
+# Only workers that share a job join a group.
+_OF_A_MEMBER = {"partition.assignment.strategy", "group.remote.assignor"}
 # Words in the names of the errors that waiting does not cure.
 _LASTING = re.compile(
-    "AUTH|TOO_LARGE|POLICY|TOPIC_EXCEPTION|UNSUPPORTED|INVALID_(ARG|CONFIG|RECORD|REPLICATION|TRANSACTION_TIMEOUT)"
+    "AUTH|TOO_LARGE|POLICY|TOPIC_EXCEPTION|UNSUPPORTED|INCONSISTENT_GROUP_PROTOCOL"
+    "|INVALID_(ARG|CONFIG|RECORD|REPLICATION|SESSION_TIMEOUT|TRANSACTION_TIMEOUT)"
 )
 _UNREADY = re.compile("LEADER|UNKNOWN_TOPIC|UNKNOWN_PARTITION|OFFSET_NOT_AVAILABLE")
 # librdkafka has one code for every failed login, a connection that broke before the broker's answer included.
@@ -74,10 +83,38 @@ def size_limit(address: Address, topic_settings: dict[str, str]) -> int:
     return min(limit, int(topic_settings.get("max.message.bytes", limit)))
 
 
+def check_job_name(job: str) -> None:
+    """It becomes part of a topic's name."""
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,220}", job):
+        raise StreambinError(
+            "a Kafka job's name is at most 220 letters, digits, dots, dashes and underscores"
+        )
+
+
+def check_options(address: Address, *, joins_group: bool) -> None:
+    """Refuse the options that would not do what they do for other programs."""
+    # librdkafka takes a topic's option with this prefix too.
+    names = {name.removeprefix("topic.") for name in address.options}
+    if reserved := _RESERVED & names:
+        raise StreambinError(f"the Kafka option {min(reserved)} is set by streambin and cannot be changed")
+    cure = (
+        f"workers share a topic's partitions if they have {option('subscribe')} and the same {option('job')}"
+    )
+    if "group.id" in names:
+        raise StreambinError(f"the Kafka option group.id is refused, since the job names its group: {cure}")
+    if "group.instance.id" in names:
+        raise StreambinError(
+            f"the Kafka option group.instance.id is refused, since a worker always joins anew: {cure}"
+        )
+    if not joins_group and (ignored := _OF_A_MEMBER & names):
+        raise StreambinError(
+            f"the Kafka option {min(ignored)} would do nothing, since this job reads every partition: {cure}"
+        )
+
+
 def create(kind: Any, address: Address, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
     """Return a client of this class. The user's options override the `defaults`, but not what is `fixed`."""
-    if reserved := _RESERVED & address.options.keys():
-        raise StreambinError(f"the Kafka option {min(reserved)} is set by streambin and cannot be changed")
+    check_options(address, joins_group=True)  # A source that joins none checks again.
     settings = {
         "bootstrap.servers": address.hosts,
         "client.id": "streambin",
@@ -101,7 +138,6 @@ def create(kind: Any, address: Address, defaults: dict[str, Any], fixed: dict[st
 
 def consumer(address: Address, group: str, **fixed: Any) -> Any:
     defaults = {
-        "group.id": group,
         "isolation.level": "read_committed",
         "fetch.wait.max.ms": 50,
         "queued.min.messages": 20 * base.BATCH,
@@ -110,7 +146,7 @@ def consumer(address: Address, group: str, **fixed: Any) -> Any:
         "session.timeout.ms": 6000,
     }
     # Nor does the protocol of groups matter, whichever the user names. The newer one refuses that bound.
-    fixed["group.protocol"] = "classic"
+    fixed |= {"group.id": group, "group.protocol": "classic"}
     fixed |= {"enable.auto.commit": False, "auto.offset.reset": "error", "enable.partition.eof": True}
     return create(Consumer, address, defaults, fixed)
 
@@ -165,6 +201,12 @@ class Cluster:
         with errors(about(self._address, topic)):
             return _patiently(lambda: self._partitions(topic, exists=False))
 
+    def shows(self, topic: str) -> bool:
+        """Tell whether the topic is there, and this login may know that."""
+        error = self._metadata(topic).topics[topic].error
+        hidden = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
+        return not (error is not None and error.code() in hidden) and self.partitions(topic) is not None
+
     def _partitions(self, topic: str, *, exists: bool) -> list[int] | None:
         found = self._metadata(topic).topics[topic]
         if found.error is None:
@@ -203,7 +245,11 @@ class Cluster:
 
     def identity(self, topic: str) -> str:
         """Return what tells the topic from one of the same name, made later or in another cluster."""
-        return f"{self._metadata(topic).cluster_id}/{self.layout(topic).topic_id}"
+        return f"{self.id(topic)}/{self.layout(topic).topic_id}"
+
+    def id(self, topic: str) -> str:
+        """Return the cluster's own id, which comes with the answer about any topic."""
+        return str(self._metadata(topic).cluster_id)
 
     def ensure(self, topic: str, partitions: int = -1, config: dict[str, str] | None = None) -> None:
         """Create the topic if it is missing. -1 leaves the number of partitions to the broker."""

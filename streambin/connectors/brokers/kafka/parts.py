@@ -4,7 +4,9 @@ Each record's header `parts` says how many there are by then. The next snapshot 
 compaction bounds the topic. They are written in a transaction, so a reader gets all of them or none.
 """
 
+import contextlib
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
@@ -40,12 +42,26 @@ def last(reader: Any, home: Address, start: int, end: int, reach: int = 16) -> d
     offset, records = end, dict[bytes, Any]()
     while offset > start and FIRST not in records:
         offset = max(start, end - reach)
-        records = _latest_by_key(reader, home, offset, end)
+        records = latest_by_key(reader, home, PARTITION, offset, end)
         reach = max(4 * reach, reach + max((int(key) for key in records if _is_number(key)), default=0))
     if FIRST not in records:
         return records
     # Keys from before the first part are left over from a longer snapshot.
     return {key: record for key, record in records.items() if record.offset() >= records[FIRST].offset()}
+
+
+@contextlib.contextmanager
+def reading(home: Address, group: str, number: int) -> Iterator[tuple[Any, int, int]]:
+    """Yield a reader and the watermarks of a partition that others are writing.
+
+    The end is past their open transactions, since one of those hides all that was committed after it began.
+    """
+
+    def consumer(isolation: str) -> Any:
+        return contextlib.closing(client.consumer(home, group, **{"isolation.level": isolation}))
+
+    with client.errors(home), consumer("read_uncommitted") as seer, consumer("read_committed") as reader:
+        yield reader, *client.watermarks(seer, home.queue, number)
 
 
 def joined(records: dict[bytes, Any]) -> bytes:
@@ -60,8 +76,8 @@ def _is_number(key: bytes | None) -> bool:
     return key is not None and key.isdigit()
 
 
-def _latest_by_key(reader: Any, home: Address, offset: int, end: int) -> dict[bytes, Any]:
-    reader.assign([TopicPartition(home.queue, PARTITION, offset)])
+def latest_by_key(reader: Any, home: Address, number: int, offset: int, end: int) -> dict[bytes, Any]:
+    reader.assign([TopicPartition(home.queue, number, offset)])
     latest: dict[bytes, Any] = {}
     deadline = time.monotonic() + 6 * base.TIMEOUT
     while time.monotonic() < deadline:

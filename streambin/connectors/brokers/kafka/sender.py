@@ -12,21 +12,29 @@ from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.kafka import client
 from streambin.errors import StreambinError
 
+INTERVAL = 0.05
+"""Seconds between two commits while messages keep coming."""
+# The worker stands still during a commit, so above this many messages a second it commits less often.
+_BUSY, _BUSY_INTERVAL = 5000, 0.2
+
 
 class Sender:
     """A sink's own producer, or the one that a transaction shares among its sinks and its checkpoint."""
 
-    def __init__(self, address: Address, size_limit: int, transactional_id: str | None = None) -> None:
+    def __init__(
+        self, address: Address, size_limit: int, transactional_id: str | None = None, **defaults: Any
+    ) -> None:
         self._address = address
         self._topics: set[str] = set()
         self.outputs = 0
         """How many messages the sinks have sent in this transaction."""
+        self.interval, self._began = INTERVAL, time.monotonic()
         # The callbacks hold these and not `self`, so that no cycle keeps a closed producer alive.
         failures: list[tuple[str, Any]] = []
         reported: set[int] = set()
         self._failures, self._reported = failures, reported
         # murmur2 sends a key to the partition that Java's producer would choose.
-        defaults: dict[str, Any] = {"enable.idempotence": True, "partitioner": "murmur2_random"}
+        defaults |= {"enable.idempotence": True, "partitioner": "murmur2_random"}
         defaults["batch.size"] = min(size_limit, client.MAX_MESSAGE_BYTES)
         fixed = {
             "on_delivery": lambda error, record: failures.append((record.topic(), error)),
@@ -71,14 +79,39 @@ class Sender:
         if self._failures:
             raise self._blame(self._failures[0][1])
 
+    def commit(self) -> None:
+        """Commit the transaction, begin the next, and choose the `interval` until that is due."""
+        try:
+            self.producer.commit_transaction(base.TIMEOUT)
+        except KafkaException as error:
+            if not error.args[0].retriable():
+                raise
+            self.drain()
+            self.producer.commit_transaction(2 * base.TIMEOUT)
+        self.producer.begin_transaction()
+        now = time.monotonic()
+        self.interval = _BUSY_INTERVAL if self.outputs > _BUSY * (now - self._began) else INTERVAL
+        self.outputs, self._began = 0, now
+
+    def undo(self) -> None:
+        """Abort the transaction, and begin the next."""
+        self.producer.abort_transaction(base.TIMEOUT)
+        self.producer.poll(0)
+        self._failures.clear()  # What was not yet sent has been reported as purged.
+        self.producer.begin_transaction()
+
     @contextlib.contextmanager
     def errors(self) -> Iterator[None]:
         try:
             yield
-        except KafkaException as error:
-            with contextlib.suppress(KafkaException):  # A fatal error is raised here again.
+        except (KafkaException, SystemError) as error:
+            # The client wraps a fatal error in a SystemError if a delivery is reported in the same call.
+            cause = error.__cause__ if isinstance(error, SystemError) else error
+            if not isinstance(cause, KafkaException):
+                raise
+            with contextlib.suppress(KafkaException, SystemError):  # A fatal error is raised here again.
                 self.producer.poll(0)
-            raise self._blame(error.args[0]) from None
+            raise self._blame(cause.args[0]) from None
 
     def _blame(self, error: Any) -> StreambinError:
         """One topic's refusal fails the whole transaction, and every later call, with less to say."""

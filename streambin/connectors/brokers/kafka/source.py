@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, KafkaException, TopicPartition
 
 from streambin.connectors.brokers import base
-from streambin.connectors.brokers.kafka import client
+from streambin.connectors.brokers.address import Address
+from streambin.connectors.brokers.kafka import client, ledger
 from streambin.connectors.protocols import Message
 from streambin.formats import codec
 from streambin.snapshots.migrations import version_1_positions
@@ -41,9 +42,31 @@ class Source(base.BrokerSource):
     and has grown back. So what it fetches is handed over only if the topic has since been seen with the same
     id and leaders, and the connection has held. Otherwise the source counts as lost, and opening it again
     compares the marks.
+
+    Parameters
+    ----------
+    role
+        What the job does. It is shown with the offsets, for workers that come to share a job of this name.
+    group, only
+        For such a worker: its group, and the only partitions to read.
     """
 
     _identity: str | None
+
+    def __init__(
+        self,
+        address: Address,
+        job: str | None,
+        *,
+        role: ledger.Role | None = None,
+        group: str | None = None,
+        only: set[int] | None = None,
+        **settings: bool,
+    ) -> None:
+        super().__init__(address, job, **settings)
+        client.check_options(address, joins_group=group is not None)
+        self._role, self._only = role or ledger.Role(), only
+        self._group = group or f"streambin.{job or 'reader'}"
 
     def open(self, position: Any) -> None:
         topic = self._address.queue
@@ -60,14 +83,15 @@ class Source(base.BrokerSource):
         self._ends: dict[int, int] = {}
         self._cluster = client.Cluster(self._address)
         partitions = self._partitions()
+        if self._job is not None:
+            ledger.refuse_if_shared(self._cluster, self._address, self._job, self._role)
         self._layout = self._cluster.layout(topic)
         identity = self._cluster.identity(topic)
         # The callback holds this and not `self`, so that no cycle keeps a closed consumer alive.
         reported: set[int] = set()
         self._reported = reported
-        group = f"streambin.{self._job or 'reader'}"
         self._consumer = client.consumer(
-            self._address, group, error_cb=lambda error: reported.add(error.code())
+            self._address, self._group, error_cb=lambda error: reported.add(error.code())
         )
         self._opened.callback(self._leave)
         with client.errors(self._address):
@@ -187,7 +211,11 @@ class Source(base.BrokerSource):
         partitions = self._cluster.partitions(self._address.queue)
         if partitions is None:
             raise base.BrokerLost(f"{self._address}: there is no such topic")
-        return partitions
+        if self._only is None:
+            return partitions
+        if not self._only.issubset(partitions):
+            raise base.BrokerLost(f"{self._address}: the group has shared out partitions that are not there")
+        return sorted(self._only)
 
     def _survey(self) -> None:
         """Take up the partitions that are not being read, and show the group's offsets to lag monitors."""
@@ -220,7 +248,8 @@ class Source(base.BrokerSource):
     def _publish(self) -> None:
         if self._job is not None and self._durable != self._published:
             self._published = self._durable
-            offsets = [TopicPartition(self._address.queue, *pair) for pair in self._durable.items()]
+            topic, role = self._address.queue, self._role.text()
+            offsets = [TopicPartition(topic, *pair, role) for pair in self._durable.items()]
             self._consumer.commit(offsets=offsets, asynchronous=True)
 
     def _check_layout(self) -> None:
@@ -300,14 +329,16 @@ class Source(base.BrokerSource):
         return times if min(times) > 0 else None
 
     def backlog(self) -> int:
-        with client.errors(self._address):
-            # The client knows a partition's end only once it has fetched from it.
-            ends = {n: max(self._watermarks(n, cached=True)[1], self._ends[n]) for n in self._behind}
-        return sum(max(0, end - self._offsets[n]) for n, end in ends.items())
+        return self._unread(self._behind)
 
     def lag(self) -> int:
+        return self._unread(self._assigned)
+
+    def _unread(self, partitions: set[int]) -> int:
         with client.errors(self._address):
-            return sum(max(0, self._watermarks(n, cached=True)[1] - self._offsets[n]) for n in self._assigned)
+            # The client knows a partition's end only once it has fetched from it.
+            ends = {n: max(self._watermarks(n, cached=True)[1], self._ends[n]) for n in partitions}
+        return sum(max(0, end - self._offsets[n]) for n, end in ends.items())
 
     def _leave(self) -> None:
         with contextlib.suppress(KafkaException):

@@ -1,8 +1,6 @@
 """A job's checkpoints in a compacted Kafka topic, committed in one transaction with its outputs."""
 
 import contextlib
-import re
-import time
 from typing import Any
 
 from confluent_kafka import KafkaException, Producer
@@ -10,13 +8,12 @@ from confluent_kafka import KafkaException, Producer
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.kafka import client, parts
-from streambin.connectors.brokers.kafka.sender import Sender
+from streambin.connectors.brokers.kafka.ledger import Role
+from streambin.connectors.brokers.kafka.sender import INTERVAL, Sender
 from streambin.errors import SnapshotError, StreambinError, log
 from streambin.snapshots import journal
 
 _CHECKPOINTS, _CLAIMS = parts.PARTITION, 1  # the partitions of the job's topic
-# The worker stands still during a commit, so above this many messages a second it commits less often.
-_BUSY, _BUSY_INTERVAL, _INTERVAL = 5000, 0.2, 0.05
 
 
 class Transaction:
@@ -30,15 +27,12 @@ class Transaction:
     reconnecting. So a starting worker first appends a claim to partition 1, and the last claim owns the job.
     """
 
-    interval = _INTERVAL
+    interval = INTERVAL
 
-    def __init__(self, address: Address, job: str) -> None:
-        if not re.fullmatch(r"[A-Za-z0-9._-]{1,220}", job):
-            raise StreambinError(
-                "a Kafka job's name is at most 220 letters, digits, dots, dashes and underscores"
-            )
+    def __init__(self, address: Address, job: str, role: Role | None = None) -> None:
+        client.check_job_name(job)
         self._address = address
-        self._job = job
+        self._job, self._role = job, role or Role(address.name)
         self._id = f"streambin.{job}"
         self._topic = f"{self._id}.checkpoint"
         self._home = client.about(address, self._topic)
@@ -50,7 +44,7 @@ class Transaction:
 
     def open(self) -> bytes | None:
         self._last: journal.Stored | None = None
-        self._parts, self._began = 0, time.monotonic()
+        self._parts = 0
         cluster = client.Cluster(self._address)
         cluster.ensure(self._topic, 2, parts.TOPIC_CONFIG)
         if cluster.partitions(self._topic) == [0]:
@@ -136,24 +130,12 @@ class Transaction:
         limit = int(self._address.options.get("message.max.bytes", client.MAX_MESSAGE_BYTES))
         added = journal.added(self._last, checkpoint)
         first, data = (0, bytes(checkpoint)) if added is None else (self._parts, added)
+        headers = {"role": self._role.text()} if added is None else {}
         with self.sender.errors():
-            count = parts.send(self.sender, self._topic, data, limit, first)
-            try:
-                self.producer.commit_transaction(base.TIMEOUT)
-            except KafkaException as error:
-                if not error.args[0].retriable():
-                    raise
-                self.sender.drain()
-                self.producer.commit_transaction(2 * base.TIMEOUT)
-            self.producer.begin_transaction()
+            count = parts.send(self.sender, self._topic, data, limit, first, **headers)
+            self.sender.commit()
         self._last, self._parts, self._committed = checkpoint, count, True
-        self._choose_interval()
-
-    def _choose_interval(self) -> None:
-        now = time.monotonic()
-        is_busy = self.sender.outputs > _BUSY * (now - self._began)
-        self.interval = _BUSY_INTERVAL if is_busy else _INTERVAL
-        self.sender.outputs, self._began = 0, now
+        self.interval = self.sender.interval
 
     def close(self) -> None:
         if self.producer is not None:
