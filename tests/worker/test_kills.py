@@ -13,6 +13,8 @@ import os
 import random
 import re
 
+import decoder
+import fleets
 import late
 import mortal
 import pytest
@@ -230,20 +232,31 @@ def test_rows_in_are_rows_out_and_rejects(place, tmp_path, request):
     )
 
 
-def survive(place, bodies, flags, columns=COLUMNS):
-    """Check that killed jobs leave what an unbroken one does. Return its outputs, rejects and state."""
+def history_of(state):
+    return state.with_name(f"{state.name}.history.jsonl")
+
+
+def survive(place, bodies, flags, columns=COLUMNS, history=False):
+    """Check that killed jobs leave what an unbroken one does. Return its outputs, rejects and state.
+
+    With `history`, each job writes one, beside its state.
+    """
     rng, kills, rounds, log = random.Random(SEED), 0, itertools.count(), place.folder / "log"
 
     def left(job):
         state = Checkpoint.from_bytes(job[-1].read_bytes())
-        return place.results(job), state.model.to_bytes(), state.pipeline().pack()
+        records = decoder.read(history_of(job[-1])) if history else None
+        return place.results(job), state.model.to_bytes(), state.pipeline().pack(), records
+
+    def arguments(job):
+        return [*job, *flags, *(["--history", history_of(job[-1])] if history else [])]
 
     unbroken = place.job("unbroken", bodies, columns)
-    assert not mortal.run([*unbroken, *flags], log)
+    assert not mortal.run(arguments(unbroken), log)
     expected = left(unbroken)
     while kills < KILLS / 4:
         broken = place.job(f"broken{next(rounds)}", bodies, columns)
-        while mortal.run([*broken, *flags], log, mortal.draw(rng) if kills < KILLS / 4 else None):
+        while mortal.run(arguments(broken), log, mortal.draw(rng) if kills < KILLS / 4 else None):
             kills += 1
         assert left(broken) == expected
     return *expected[0], Checkpoint.from_bytes(unbroken[-1].read_bytes())
@@ -317,3 +330,48 @@ def test_a_stray_first_label_under_a_trend(place):
     assert sorted([int(output["n"]) for output in outputs] + rejects) == list(range(600))
     assert len(rejects) <= 3
     assert set(state.discretizer.classes) == {"low", "high"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("place", ["csv", *QUEUES], indirect=True)
+def test_a_fleet_with_its_history(place):
+    rows = fleets.readings(2500, devices=[f"d{n}" for n in range(14)], seed=SEED)
+    for row in rows[100::97]:
+        row["load"] = "oops"
+    flags = [
+        "--by",
+        "device",
+        "--max-groups",
+        "12",
+        "--ignore",
+        "n",
+        "--method",
+        "quantile",
+        "--halflife",
+        "80",
+    ]
+    outputs, rejects, state = survive(
+        place, list(map(place.encode, rows)), flags, list(rows[0]), history=True
+    )
+    assert rejects == list(range(100, len(rows), 97))
+    assert len(state.model.groups) == 12
+    good = [row for row in rows if row["load"] != "oops"]
+    outputs = [
+        {name: int(output[name]) for name in ("load", "heat", "streambin_version")} for output in outputs
+    ]
+    [history] = [path for path in place.folder.rglob("*.history.jsonl") if "unbroken" in str(path)]
+    assert fleets.check_history(decoder.read(history), list(zip(good, outputs, strict=True))) > 2000
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("place", ["jsonl"], indirect=True)
+def test_a_fleet_with_late_labels(place):
+    rows, messages = fleets.readings(1500, devices=["a", "b@example.com", 7], seed=SEED), []
+    for row in rows:
+        messages.append(row | {"bad": None})
+        if (n := row["n"] - 40) >= 0:
+            messages.append(dict.fromkeys(row) | {"n": n, "bad": int(rows[n]["heat"] % 1 > 0.5)})
+    flags = ["--by", "device", "--key", "n", "--target", "bad"]
+    outputs, rejects, state = survive(place, list(map(place.encode, messages)), flags, list(messages[0]))
+    assert (len(outputs), rejects, state.waiting.counts.matched) == (1500, [], 1460)
+    assert min(abs(cut - 1.5) for cut in state.model.group("b@example.com").cut_points["heat"]) < 0.05
