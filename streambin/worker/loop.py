@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, cast
 
 from streambin.connectors import published, sources
-from streambin.connectors.brokers.base import BrokerLost
+from streambin.connectors.brokers.base import BrokerLost, RolledBack
 from streambin.connectors.brokers.retrying import persist
 from streambin.connectors.brokers.store import BrokerStore
 from streambin.connectors.files.follow import Follower
@@ -204,6 +204,10 @@ class Worker:
         """
         try:
             return self._advance()
+        except RolledBack as error:
+            log.info("%s: going back to the last commit", error)
+            self._restore()
+            return True
         except BrokerLost as error:
             cause = error
 

@@ -1,15 +1,17 @@
 """The queues that a job names: their addresses, its name, and whether a broker holds its checkpoint."""
 
+import dataclasses
 import functools
 import os
 import re
 import urllib.parse
-from typing import Any
+from typing import Any, TypeGuard
 
-from streambin.connectors import published
-from streambin.connectors.brokers import address
+from streambin.connectors import published, start_at
+from streambin.connectors.brokers import address, merged
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.store import RepairedStore
+from streambin.connectors.protocols import Source
 from streambin.errors import StreambinError, option
 from streambin.job.job import Job
 from streambin.snapshots.state_file import FileStore
@@ -19,6 +21,7 @@ class Queues:
     """The addresses of those ends of a job that are queues. A later one inherits the login of an earlier."""
 
     def __init__(self, job: Job) -> None:
+        self._job = job
         named = address.parse(job.source, job.source_options)
         self.sources = named.parts() if named else []
         self.output = address.parse(job.to, job.sink_options)
@@ -29,6 +32,9 @@ class Queues:
         """The name under which a broker keeps the job's place."""
         self._home: Address | None = None
         """A queue of the broker that is to keep the checkpoint, if it can."""
+        self._reads_kafka = named is not None and named.kind == "kafka"
+        self._is_shared = self._reads_kafka and job.subscribe is not None
+        """Whether the workers of this job share its partitions."""
         if self.sources:
             first = self.sources[0]
             self.output = self.output and self.output.inherit(first)
@@ -38,8 +44,13 @@ class Queues:
                 self.job_name = job.job or f"{first.queue}-to-{_plain_name(job.publish)}"
             elif self.output and self.output.kind == first.kind:
                 self._home = self.output
+            elif self._is_shared:
+                self._home = first
             if job.rejects is None and address.BROKERS[first.kind].stores:
                 self.rejects = first.rejects()
+                if job.publish is not None and job.to is None:
+                    # Its subscribers read the same queue, and each bad message would be there twice.
+                    self.rejects = dataclasses.replace(self.rejects, queue=f"{self.rejects.queue}-of-learner")
             elif job.rejects is None:
                 self.rejects_file = _rejects_file(job, self.job_name)
         for other in filter(None, [self.output, *self.sources[:1]]):
@@ -48,6 +59,26 @@ class Queues:
             raise StreambinError(f"{option('codec')} is for a queue's messages, and this job has no queue")
         _require_apart("to", self.output, self.sources)
         _require_apart("rejects", self.rejects, [*self.sources, self.output])
+        if self._is_shared:
+            _require_no_files(job)
+
+    def source(self) -> Source:
+        """Return the source that reads all of the job's queues, or this worker's share of them."""
+        settings: dict[str, Any] = {"stop_at_end": self._job.stop_at_end, "accept_gap": self._job.accept_gap}
+        if self._is_shared:
+            shared: Source = (
+                self.sources[0].connectors().SharedSource(self.sources, self.transaction, **settings)
+            )
+            return shared
+        if self._reads_kafka:
+            settings["role"] = self._role()
+        return merged.source(self.sources, self.job_name, **settings)
+
+    def _role(self) -> Any:
+        sink = self.output.name if self.output else ""
+        if is_file(self._job.to):
+            sink = os.path.basename(self._job.to)
+        return self.sources[0].connectors().Role(sink, self._job.frozen)
 
     @functools.cached_property
     def transaction(self) -> Any:
@@ -55,6 +86,11 @@ class Queues:
         if self._home is None:
             return None
         connectors = self._home.connectors()
+        if self._is_shared:
+            sink, start = self._role().sink, start_at.start(self._job.start_at)
+            return connectors.SharedTransaction(self._home, self.sources, self.job_name, sink, start)
+        if self._reads_kafka:
+            return connectors.Transaction(self._home, self.job_name, self._role())
         if not hasattr(connectors, "Transaction"):
             return None
         return connectors.Transaction(self._home, self.job_name)
@@ -65,7 +101,9 @@ class Queues:
 
     def transaction_for(self, place: Address) -> Any:
         """Return the transaction if it can also cover what is sent to `place`."""
-        return self.transaction if self._home and place.beside(self._home) else None
+        # Workers that share a job make sure that these two are one cluster.
+        homes = [self._home, self.sources[0]] if self._is_shared else [self._home]
+        return self.transaction if any(home and place.beside(home) for home in homes) else None
 
     def history(self, spec: object) -> Address | None:
         if (place := address.parse(spec)) is None:
@@ -75,6 +113,26 @@ class Queues:
         if any(other.holds(place) for other in others):
             raise StreambinError(f"{option('history')} needs a queue of its own")
         return functools.reduce(Address.inherit, others, place)
+
+
+def is_file(spec: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Tell whether this is, or will be, the path of a file, and not of a queue, a stream or a device."""
+    if not isinstance(spec, str | os.PathLike) or address.parse(spec) is not None:
+        return False
+    return spec not in ("-", "/dev/stdout") and (os.path.isfile(spec) or not os.path.exists(spec))
+
+
+def _require_no_files(job: Job) -> None:
+    """A file is kept right by the checkpoint of its one writer, and workers that share a job have none."""
+    why = "since subscribing workers share a Kafka topic, and keep their place in its consumer group"
+    if job.state is not None:
+        raise StreambinError(f"leave out {option('state')}, {why}")
+    for argument in ("to", "rejects"):
+        if is_file(getattr(job, argument)):
+            raise StreambinError(
+                f"{option(argument)} cannot be a file, {why}: name a queue, or run one worker with"
+                f" {option('frozen', True)} in place of {option('subscribe')}"
+            )
 
 
 def _plain_name(dest: published.Spec) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeGuard, cast
 
 from streambin.connectors import files, published, sources, start_at
-from streambin.connectors.brokers import address, bodies, merged
+from streambin.connectors.brokers import address, bodies
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.base import BrokerSink
 from streambin.connectors.brokers.retrying import RetryingSink, RetryingSource
@@ -39,7 +39,7 @@ from streambin.worker.history import (
     TransactionHistory,
 )
 from streambin.worker.made_fields import MadeFields
-from streambin.worker.queues import Queues
+from streambin.worker.queues import Queues, is_file
 from streambin.worker.table_columns import TableColumns
 
 
@@ -95,7 +95,7 @@ class Route:
         job, queues = self.job, self._queues
         if not (queues.sources or job.follow) or queues.transaction is not None:
             return None
-        if _is_path(job.to) and queues.output is None and _is_regular(job.to):
+        if is_file(job.to):
             return f"{os.fspath(job.to)}.place"
         return f"{urllib.parse.quote(self._job_name(), safe='')}.place"
 
@@ -116,9 +116,7 @@ class Route:
         if not self.reads_queue:
             source = sources.local(job.source, job.reading, self.state_path)
         else:
-            source = merged.source(
-                queues.sources, queues.job_name, stop_at_end=job.stop_at_end, accept_gap=job.accept_gap
-            )
+            source = queues.source()
             # With a transaction the worker starts over instead, since the checkpoint may have gone back too.
             if queues.transaction is None:
                 source = RetryingSource(source, self.stop)
@@ -334,11 +332,6 @@ class _PublishedVersion:
 
 def _as_sink(spec: Any) -> Sink:
     return FunctionSink(spec) if callable(spec) else spec
-
-
-def _is_regular(path: sources.Path) -> bool:
-    """Tell whether a path is, or will be, that of a file and not a stream or a device."""
-    return path not in ("-", "/dev/stdout") and (os.path.isfile(path) or not os.path.exists(path))
 
 
 def _is_path(spec: object) -> TypeGuard[sources.Path]:

@@ -57,7 +57,10 @@ def first_of_each(records):
 
 
 class Process:
-    """`die` is "before commit", once output has been written, or "after commit", before acknowledging."""
+    """`die` is "before commit", once output has been written, or "after commit", before acknowledging.
+
+    With "pause before commit", it stops there until it gets SIGCONT.
+    """
 
     def __init__(self, log, arguments, *, die=None, environment=None, file_size_limit=None, stdin=None):
         self._log = log
@@ -150,11 +153,15 @@ class Watcher:
     def commit(self, commit, store, checkpoint):
         is_a_copy = self.transaction is not None and isinstance(store, FileStore)
         die = self.die if self.has_worked and not is_a_copy else None
-        if die == "before commit":
+        if die in ("before commit", "pause before commit"):
             # Kafka must hold the outputs of the transaction that it will have to abort.
             if producer := getattr(self.transaction, "producer", None):
                 producer.flush(30)
-            os.kill(os.getpid(), signal.SIGKILL)
+            if die == "before commit":
+                os.kill(os.getpid(), signal.SIGKILL)
+            self.die = None
+            os.write(2, b"pausing\n")
+            os.kill(os.getpid(), signal.SIGSTOP)
         commit(store, checkpoint)
         if die == "after commit":
             os.kill(os.getpid(), signal.SIGKILL)
