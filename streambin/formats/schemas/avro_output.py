@@ -19,6 +19,7 @@ from streambin.formats.schemas.base import Schema, SchemaEnvelope
 # It has no namespace, since a named type with none of its own would inherit that.
 NAME = "StreambinOutput"
 _KINDS = {bool: "boolean", int: "long", float: "double", str: "string", bytes: "bytes"}
+_LONG, _LONGS = {"type": "long"}, range(-(2**63), 2**63)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _DECIMAL_DIGITS = 38
 
@@ -56,7 +57,7 @@ class AvroWriter:
     """Writes every output under one schema, which starts as the subject's latest and grows as it must.
 
     A field that passes through has the type that its input's schema gave it. If it came as Avro, it is copied
-    as Avro stored it, so no logical type or branch of a union can change on the way. Any other value gets
+    as Avro stored it, so no conversion can change it on the way. Any other value gets
     the nullable type that holds it exactly, or else is written as text.
     """
 
@@ -65,6 +66,8 @@ class AvroWriter:
         self._taken_in: set[tuple[Slot, Schema, int]] = set()
         """The declared types that each slot is known to hold. It is emptied whenever the schema changes."""
         self._types: dict[tuple[Schema, int, Any], Any] = {}
+        # Senders that disagree on a field's logical type take the schema back and forth between versions.
+        self._registered = functools.lru_cache(maxsize=64)(self._register)
         self._registered_at = -1
         self._frame = b""
         self._for_writing: Any = None
@@ -75,15 +78,18 @@ class AvroWriter:
             source = _input(schema, schema.avro_type, envelope.record, schema.stored(envelope.payload))
         datum = self._fields(tree.top, record, source, "")
         if tree.changes != self._registered_at:
-            notation = tree.notation()
-            self._frame = frames.framed(self._subject.register(json.dumps(notation)))
-            self._for_writing = fastavro.parse_schema(avro.rewritten(notation, lambda logical: None))
-            self._registered_at = tree.changes
             self._taken_in.clear()
+            self._frame, self._for_writing = self._registered(json.dumps(tree.notation()))
+            self._registered_at = tree.changes
         body = io.BytesIO()
         body.write(self._frame)
         fastavro.schemaless_writer(body, self._for_writing, datum)
         return body.getvalue()
+
+    def _register(self, schema: str) -> tuple[bytes, Any]:
+        """Return the frame of a schema's messages, and the schema for values that are as Avro stores them."""
+        frame = frames.framed(self._subject.register(schema))
+        return frame, fastavro.parse_schema(avro.rewritten(json.loads(schema), lambda logical: None))
 
     @functools.cached_property
     def _tree(self) -> GrowingSchema:
@@ -98,10 +104,10 @@ class AvroWriter:
         self, record: Record, fields: Mapping[Any, Any], source: _Input | None, prefix: str | None
     ) -> dict[str, Any]:
         """Return an object as fastavro takes it. With no `prefix`, it lies where the job does not look."""
-        datum, known = {}, record.fields
+        datum, known, came = {}, record.fields, {} if source is None else source.read
         for name, value in fields.items():
             avro_name, slot = known.get(name) or self._tree.field(record, name, fields)
-            if prefix is None:
+            if prefix is None or (type(value) in _KINDS and value is not came.get(name)):
                 datum[avro_name] = self._value(slot, value)
             else:
                 path = f"{prefix}{name}" if prefix else name
@@ -151,11 +157,18 @@ class AvroWriter:
 
     def _value(self, slot: Slot, value: Any) -> Any:
         """Return a value with the name of its branch, which is added if the slot lacks it."""
+        if (
+            type(value) is int
+            and slot.branches.get("long") == _LONG
+            and "null" in slot.branches
+            and value in _LONGS
+        ):
+            return "long", value  # a bin's id, first for speed
         tree = self._tree
         tree.allow_null(slot)
         if value is None:
             return None
-        if isinstance(value, Mapping):
+        if isinstance(value, dict):
             if record := next((one for one in slot.branches.values() if isinstance(one, Record)), None):
                 return record.name, self._fields(record, value, None, None)
             inner = tree.inside(slot, "map")
@@ -198,8 +211,8 @@ def _as_stored(value: Any, slot: Slot) -> tuple[dict[str, Any] | None, Any]:
     match value:
         case bool():
             return {"type": "boolean"}, value
-        case int() if -(2**63) <= value < 2**63:
-            return {"type": "long"}, value
+        case int() if int(value) in _LONGS:
+            return _LONG, value
         case float():
             return {"type": "double"}, value
         case bytes():

@@ -16,6 +16,7 @@ ORIGINAL_NAME = "streambin.name"
 _FORBIDDEN = re.compile(r"[^A-Za-z0-9_]")
 _WIDER = {"int": "long", "float": "double"}
 _NAMED = ("record", "enum", "fixed")
+_MEANING = ("logicalType", "scale")
 _DESCRIPTIVE = ("doc", "aliases", "namespace", "default")
 
 
@@ -151,7 +152,10 @@ class GrowingSchema:
                 if kind == wide and is_plain(slot.branches.get(narrow)):
                     del slot.branches[narrow]
                     self.changes += 1
-        self.put(slot, kind, _essential(branch))
+        known: Any = slot.branches.get(kind)
+        is_same = known is not None and all(known.get(key) == branch.get(key) for key in _MEANING)
+        if not is_same or known.get("precision", 0) < branch.get("precision", 0):
+            self.put(slot, kind, _essential(branch))
 
     def notation(self) -> dict[str, Any]:
         """Return the schema as Avro writes it."""

@@ -186,13 +186,15 @@ class ProtobufType(Schema):
 
         # A type may hold itself, so it is on record before its fields are looked at.
         full_name = descriptor.full_name
-        self._readings[full_name] = _Reading(convert, Declared.PARTS, full_name)
+        # In Avro, a name with no namespace would take that of the record around it.
+        avro_name = full_name if "." in full_name else f"protobuf.{full_name}"
+        self._readings[full_name] = _Reading(convert, Declared.PARTS, avro_name)
         avro_fields = []
         for field in descriptor.fields:
             reading = self._of_field(field)
             steps.append((field.name, field.has_presence, reading.convert))
             avro_fields.append({"name": field.name, "type": _or_null(reading.avro_type)})
-        self.avro_types[full_name] = {"type": "record", "name": full_name, "fields": avro_fields}
+        self.avro_types[avro_name] = {"type": "record", "name": avro_name, "fields": avro_fields}
         return self._readings[full_name]
 
 
