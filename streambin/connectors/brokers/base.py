@@ -39,6 +39,8 @@ def start_or_position(given: Any) -> tuple[Start | None, Any]:
 class BrokerLost(StreambinError):
     """A failure that may pass. It ends a run that is starting, and is retried in one that has started."""
 
+    peer = "the broker"
+    """What was lost, for the log."""
     unsent: list[Message] | None = None
     """What a sink must send again, when that is known to be less than all since the last flush."""
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Encode = Callable[[Mapping[Any, Any], codec.Envelope], bytes]
 _REGISTRY = "schema.registry.url=URL"
+_MISFITS_OF_A_WRONG_REGISTRY = 10
 
 
 def decoded(source: Source, place: Address, stop: threading.Event | None, own: Any = None) -> Source:
@@ -147,9 +148,10 @@ class _WithNoRegistry(_Rereading):
 
 
 class _WithRegistry(_Rereading):
-    """An id that the registry does not know is one bad message, once the registry has explained another.
+    """A message that the registry cannot explain is a bad one, once the registry has explained another.
 
-    Until then it more likely means the wrong registry, which would make a dead letter of every message.
+    Until then it may as well be the wrong registry, which would make a dead letter of every message. Such a
+    registry lacks the id, or has another schema under it, since all registries count from 1.
     """
 
     def __init__(self, source: Source, place: Address, stop: threading.Event | None) -> None:
@@ -158,32 +160,38 @@ class _WithRegistry(_Rereading):
         super().__init__(source, place)
         self._registry = Registry(place.registry, stop)
         self._schemas: dict[int | uuid.UUID, Registered] = {}
-        self._is_right_registry = place.registry.options.get("unknown.ids") == "reject"
+        self._is_right_registry = place.registry.options.get("on.mismatch") == "reject"
+        self._misfits = 0
 
     def _reread(self, batch: Sequence[Message]) -> None:
         # An unknown id is asked for again in the next batch, since a replica may have been behind.
-        unknown: dict[int | uuid.UUID, Message] = {}
+        unknown: set[int | uuid.UUID] = set()
+        doubt = None
         for message in batch:
             if (frame := _frame_of(message)) is None:
                 continue
             name = frame.schema
             if name not in self._schemas and name not in unknown:
-                if (registered := self._registry.schema(name)) is not None:
-                    self._schemas[name] = registered
+                if (registered := self._registry.schema(name)) is None:
+                    unknown.add(name)
                 else:
-                    unknown[name] = message
+                    self._schemas[name] = registered
+            if name in unknown:
+                message.error = f"the message names the schema {name}, which the registry does not have"
+                doubt = doubt or message
+                continue
             try:
-                if name not in self._schemas:
-                    raise ValueError(f"the message names the schema {name}, which the registry does not have")
                 self._decode(message, self._schemas[name], frame.payload)
             except ValueError as error:
-                message.record, message.error = {}, str(error)
-        if unknown and not self._is_right_registry:
-            name, message = next(iter(unknown.items()))
-            reject = option("source_options", "schema.registry.unknown.ids=reject")
+                message.error = str(error)
+                self._misfits += 1
+                if self._misfits >= _MISFITS_OF_A_WRONG_REGISTRY:
+                    doubt = doubt or message
+        if doubt is not None and not self._is_right_registry:
+            reject = option("source_options", "schema.registry.on.mismatch=reject")
             raise StreambinError(
-                f"{self._where(message)} names the schema {name}, which {self._registry.name} does not have."
-                f" Check that the senders use this registry; {reject} sets such messages aside"
+                f"{self._where(doubt)}: {doubt.error}; {self._registry.name} has explained no message so far,"
+                f" so check that the senders use it, or pass {reject} to set such messages aside"
             )
 
     def _decode(self, message: Message, registered: Registered, payload: bytes) -> None:

@@ -33,6 +33,10 @@ _FORBIDDEN = (401, 403)
 _LONGEST_ANSWER = 400
 
 
+class RegistryLost(base.BrokerLost):
+    peer = "the schema registry"
+
+
 class Registry:
     """Asks a registry for schemas, and tells a failure that may pass from one that stops the run.
 
@@ -116,7 +120,7 @@ class Registry:
         status, describe = error.http_status_code, self._settings.describe
         answer = f"HTTP {status}, {self._settings.hidden(error.error_message)[:_LONGEST_ANSWER]}"
         if status >= 500 or status in _PASSING:
-            return base.BrokerLost(describe(answer))
+            return RegistryLost(describe(answer))
         if status in _FORBIDDEN:
             how = "schema.registry.basic.auth.user.info=USER:PASSWORD gives one"
             return StreambinError(describe(f"it refuses the login, and does not {what} ({answer}); {how}"))
@@ -137,7 +141,7 @@ class Registry:
                 return StreambinError(describe(f"TLS has failed: {cause}"))
         # The names are those of httpx, and of its successor.
         if any(kind.__name__ == "TransportError" for cause in causes for kind in type(cause).__mro__):
-            return base.BrokerLost(describe(str(error) or type(error).__name__))
+            return RegistryLost(describe(str(error) or type(error).__name__))
         return StreambinError(describe(f"it does not answer as a schema registry does: {error}"))
 
 

@@ -40,8 +40,8 @@ class RegistrySettings:
             options["url"] = ",".join(url[1].lower() + url[3].rstrip("/") for url in urls)
             if urls[0][2]:
                 options.setdefault(_LOGIN, urllib.parse.unquote(urls[0][2]))
-        if options.get("unknown.ids", "stop") not in ("stop", "reject"):
-            raise StreambinError(f"{PREFIX}unknown.ids is stop or reject")
+        if options.get("on.mismatch", "stop") not in ("stop", "reject"):
+            raise StreambinError(f"{PREFIX}on.mismatch is stop or reject")
         return cls(options)
 
     @property
@@ -60,7 +60,7 @@ class RegistrySettings:
         return RegistrySettings(shared | self.options)
 
     def for_client(self) -> dict[str, Any]:
-        ours = ("subject", "unknown.ids", "basic.auth.credentials.source")
+        ours = ("subject", "on.mismatch", "basic.auth.credentials.source")
         options = {name: value for name, value in self.options.items() if name not in ours}
         if login := self._login():
             options[_LOGIN] = login

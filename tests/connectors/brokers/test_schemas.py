@@ -378,7 +378,7 @@ def test_json_schema(drain, kafka, stand_in, names):
 def test_an_unknown_id_stops_the_run_until_another_is_known(drain, kafka, stand_in, names):
     (good,) = stand_in.avro(names.source, ROW, labelled(make_rows(1)))
     unknown = struct.pack(">bI", 0, 77) + good[5:]
-    with pytest.raises(StreambinError, match=r"position 0:0 names the schema 77, which .* does not have"):
+    with pytest.raises(StreambinError, match=r"position 0:0: .* schema 77, which the registry does not have"):
         drain(stand_in, [unknown])
     with pytest.raises(StreambinError, match="whole path"):
         drain(stand_in, [], source_options={"schema.registry.url": f"{stand_in.registry.url}/wrong"})
@@ -387,8 +387,18 @@ def test_an_unknown_id_stops_the_run_until_another_is_known(drain, kafka, stand_
     letters = kafka.read(names.rejects)
     assert [letter.body for letter in letters] == [unknown, good[:-3], good + b"\0"]
     assert "schema 77" in letters[0].headers["streambin_reason"]
-    options = stand_in.options | {"schema.registry.unknown.ids": "reject"}
+    options = stand_in.options | {"schema.registry.on.mismatch": "reject"}
     assert drain(stand_in, [unknown], source_options=options).rejected == 1
+
+
+def test_a_registry_with_other_schemas_under_the_ids_stops_the_run(drain, kafka, stand_in, names):
+    bodies = stand_in.avro(names.source, ROW, labelled(make_rows(20)))
+    with StandIn() as registry:
+        wrong = Confluent(registry)
+        wrong.avro("other", record("Other", x="int"), [{"x": 1}])
+        with pytest.raises(StreambinError, match=r"does not fit its Avro schema.* has explained no message"):
+            drain(wrong, bodies)
+    assert drain(stand_in, []).rows + len(kafka.read(names.rejects)) == 20
 
 
 @pytest.mark.parametrize(("fault", "to_file"), [(503, False), (429, True), ("down", False), ("down", True)])
