@@ -221,7 +221,9 @@ class Worker:
         except BrokerLost as error:
             if not self._route.source.replays:
                 raise StreambinError(f"stopped before the last rows were written to {error}") from None
-            log.warning("stopped with the broker out of reach: the next run goes on from the last checkpoint")
+            log.warning(
+                "stopped with %s out of reach: the next run goes on from the last checkpoint", error.peer
+            )
             self._restore()
             return False
 

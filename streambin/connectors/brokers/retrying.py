@@ -47,7 +47,7 @@ def persist(action: Callable[[], T], stop: threading.Event, cause: BrokerLost) -
             sleep=pause,
             before_sleep=report,
         )(action)
-    log.warning("the broker is back")
+    log.warning("%s is back", cause.peer)
     return result
 
 

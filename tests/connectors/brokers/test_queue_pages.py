@@ -13,7 +13,11 @@ GUIDE, REFERENCE = ROOT / "docs" / "guides" / "queue.md", ROOT / "docs" / "refer
 
 
 def test_no_other_page_needs_a_broker():
-    assert {page for page in PAGES if needs(page) == "brokers"} == {GUIDE, REFERENCE}
+    assert {page for page in PAGES if needs(page) == "brokers"} == {
+        ROOT / "docs" / "reference" / "schemas.md",
+        GUIDE,
+        REFERENCE,
+    }
 
 
 @pytest.mark.broker
