@@ -28,7 +28,8 @@ class GroupFields:
         """The fields that the source has yet to show. While there are any, rows must go to `see`."""
         self.met: set[Any] = set()
         self._rows = 0
-        self._first: dict[Any, Any] = {}
+        self._others: dict[Any, Any] = {}
+        """The fields that those rows had, each with a value, for a hint."""
 
     def survey(self, columns: Collection[Any], *, complete: bool) -> None:
         """Take a source's spelling of each field. Unless `complete`, later records may have more fields."""
@@ -64,7 +65,7 @@ class GroupFields:
     def see(self, record: Mapping[Any, Any]) -> None:
         """Take a row that the reader has accepted."""
         self.note_met([field for field, column in self._roles.by.items() if column in record])
-        self._first = self._first or dict(record)
+        self._others.update(record)
         self._rows += 1
         if self._rows == ROWS:
             self.finish()
@@ -85,7 +86,7 @@ class GroupFields:
         """Raise if there have been rows, and none had one of the fields."""
         if self.unmet and self._rows:
             rows = "the only row does not have" if self._rows == 1 else f"none of {self._rows} rows has"
-            self._refuse(min(self.unmet, key=str), self._first, f"{rows} the field")
+            self._refuse(min(self.unmet, key=str), self._others, f"{rows} the field")
 
     def _refuse(self, field: Any, record: Mapping[Any, Any], problem: str) -> None:
         hint = self._hint(field, record) or f"; the fields are {names.listed(record)}"

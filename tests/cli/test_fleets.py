@@ -104,7 +104,7 @@ def test_a_file_without_the_column_is_refused_before_any_output(command, folder,
 def test_a_stream_without_the_field_stops_and_the_name_can_be_corrected(tmp_path, rows):
     job = {"state": tmp_path / "state", "method": "quantile"}
     with pytest.raises(StreambinError, match=r"has the field 'devise'; did you mean 'device'\?"):
-        streambin.run(iter(readings(rows)), by="devise", **job)
+        streambin.run(iter([{"status": "up"}, *readings(rows)]), by="devise", **job)
     assert len(streambin.run(iter(readings(500)), by="device", **job).model.groups) == 5
 
 
