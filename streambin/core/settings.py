@@ -12,9 +12,8 @@ from streambin.core.blocks import TARGET, Block
 from streambin.core.limits import USUAL_CATEGORIES
 from streambin.core.method import Grouper, Method
 from streambin.core.values import Name
-from streambin.errors import SETTINGS as OPTIONS
+from streambin.errors import SETTINGS
 
-SETTINGS = tuple(dict.fromkeys([*OPTIONS, "by", "max_groups"]))
 OUTPUTS = ("id", "ordinal", "onehot", "interval", "centroid", "woe", "centroid-filled", "mean")
 
 

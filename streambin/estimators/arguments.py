@@ -21,9 +21,9 @@ from streambin.core.limits import (
     USUAL_GROUPS,
 )
 from streambin.core.method import Method
-from streambin.core.settings import OUTPUTS, SETTINGS, Settings, positive, whole
+from streambin.core.settings import OUTPUTS, Settings, positive, whole
 from streambin.core.values import Name, as_label, as_name, listed, name_order
-from streambin.errors import option
+from streambin.errors import SETTINGS, option
 from streambin.estimators.rules import Rule, check_settings, resolve
 from streambin.methods import BY_NAME, Variance
 from streambin.snapshots.packing import require

@@ -21,10 +21,11 @@ from streambin.core.blocks import TARGET
 from streambin.core.groups import new_state
 from streambin.core.limits import USUAL_GROUPS
 from streambin.core.method import Method
-from streambin.core.settings import SETTINGS, Settings
+from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.values import Name, listed, name_order
 from streambin.core.views import Bin, Centroid, View
+from streambin.errors import SETTINGS
 from streambin.estimators import arguments, frame_learning, frames, recounting
 from streambin.estimators.model import Model, discretizer_of
 from streambin.estimators.parameters import Tunable, changed

@@ -14,9 +14,10 @@ from streambin.core import (
     settings_change,
     state_copies,
 )
-from streambin.core.settings import SETTINGS, Settings
+from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.core.views import View
+from streambin.errors import SETTINGS
 from streambin.estimators import arguments
 
 
