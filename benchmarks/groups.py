@@ -89,4 +89,6 @@ if __name__ == "__main__":
         print_table([*heads, "Ours in a frame"], [line for case in cases for line in times(*case)])
     if given.only != "times":
         heads = ["Groups", "Features", "Settings", "Snapshot, bytes a group's feature", "Memory"]
-        print_table([*heads, "`to_bytes`, ms", "`from_bytes`"], [line for case in cases for line in sizes(*case)])
+        print_table(
+            [*heads, "`to_bytes`, ms", "`from_bytes`"], [line for case in cases for line in sizes(*case)]
+        )

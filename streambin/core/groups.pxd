@@ -27,7 +27,7 @@ cdef class Group:
 @cython.final
 cdef class Groups:
     cdef readonly State shared
-    cdef readonly dict by_key
+    cdef readonly dict by_key, changed
     cdef Group selected
     cdef readonly double[:, ::1] totals, scales
     cdef readonly double[:, :, ::1] weights

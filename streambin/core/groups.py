@@ -83,6 +83,7 @@ class Groups:
         self.weights = filled((0, 1, N_SUMS), 0.0)
         self.key_numbers = 0  # the room that the keys take
         self.revision = 0  # rises whenever a group's bins change
+        self.changed: dict[Any, Group] = {}  # in the order of their revisions
         self.rows_without_key = self.rows_past_limit = 0
 
     def select(self, pooled: State, group: Group) -> State:
@@ -136,6 +137,8 @@ class Groups:
     def note_change(self, group: Group) -> None:
         self.revision += 1
         group.revision = self.revision
+        self.changed.pop(group.key, None)
+        self.changed[group.key] = group
 
     def _lags(self, pooled: State) -> bool:
         return self.shared.bins.width != pooled.bins.width or self.shared.settings is not pooled.settings
@@ -215,24 +218,24 @@ class Groups:
         """Tell whether so many more groups and features are within the limits."""
         if new_keys and len(self.by_key) + len(new_keys) > pooled.settings.max_groups:
             return False
-        return self._numbers(len(pooled.classes), new_keys, new_slots) <= MAX_GROUP_NUMBERS
+        return self._numbers(pooled, len(pooled.classes), new_keys, new_slots) <= MAX_GROUP_NUMBERS
 
-    def check_classes(self, n_classes: int) -> None:
-        """Raise TooManyFieldsError if the groups have no room for so many classes."""
-        if self._numbers(n_classes, [], 0) > MAX_GROUP_NUMBERS:
+    def check_room(self, like: State, n_classes: int) -> None:
+        """Raise TooManyFieldsError if the groups would not fit with these settings and so many classes."""
+        if self._numbers(like, n_classes, [], 0) > MAX_GROUP_NUMBERS:
             raise TooManyFieldsError(
                 f"{len(self.by_key):,} groups and {n_classes:,} classes need more than {MAX_GROUP_NUMBERS:,}"
                 f" counts: bin fewer features, or lower {option('n_centroids')} or {option('max_groups')}"
             )
 
-    def _numbers(self, n_classes: int, new_keys: list[Any], new_slots: int) -> int:
+    def _numbers(self, like: State, n_classes: int, new_keys: list[Any], new_slots: int) -> int:
         """Count the numbers that the groups would hold. Two classes always fit, however late they come."""
-        shared, n_classes = self.shared, max(n_classes, 2)
-        a_group = GROUP_NUMBERS + shared.layout.column(n_classes) + N_SUMS * n_classes
-        if shared.memories.n > 1:
+        n_classes = max(n_classes, 2)
+        a_group = GROUP_NUMBERS + like.layout.column(n_classes) + N_SUMS * n_classes
+        if like.memories.n > 1:
             a_group += MEMORY_NUMBERS
         in_keys = self.key_numbers + sum([_numbers_in(key) for key in new_keys])
-        in_slots = (len(shared.names) + new_slots) * shared.numbers_a_feature(n_classes)
+        in_slots = (len(self.shared.names) + new_slots) * like.numbers_a_feature(n_classes)
         return int(in_slots + (len(self.by_key) + len(new_keys)) * a_group + in_keys)
 
     def __sizeof__(self) -> int:

@@ -16,9 +16,10 @@ FEWEST_LABELLED, OF_A_CLASS = 128, 10  # where the labels shape the bins or the 
 def has_evidence(state: State, f: int) -> bool:
     settings, seen = state.settings, state.seen[f]
     own = settings.of(state.names[f])
-    if seen < max(FEWEST, IN_A_BIN * own.max_bins):
-        return False
     cuts_by_labels = state.bins.kinds[f] or (own.method.supervised and own.cuts is None)
+    # Labels make only as many bins as they are evidence for.
+    if seen < (FEWEST_LABELLED if cuts_by_labels else max(FEWEST, IN_A_BIN * own.max_bins)):
+        return False
     if not cuts_by_labels and settings.output not in ("woe", "mean"):
         return True
     # Counts may be weighted or have faded, so only their shares are taken from them.

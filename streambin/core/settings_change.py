@@ -52,6 +52,11 @@ def retuned(old: State, settings: Settings) -> State:
         raise ValueError(
             f"the model has {len(old.groups.by_key):,} groups, more than max_groups: drop some first"
         )
+    for field in settings.by or ():
+        if field in old.slots:
+            raise ValueError(f"the model has binned {field!r}: drop that feature before it names the group")
+    if old.groups is not None:
+        old.groups.check_room(State(settings), len(settings.classes or old.classes))
     if settings.numeric_target == old.settings.numeric_target:
         # At first with the bins' old room, which a new `max_bins` may not give them.
         like = dataclasses.replace(settings, usual=old.settings.usual, by_feature=old.settings.by_feature)
@@ -66,7 +71,6 @@ def retuned(old: State, settings: Settings) -> State:
         _resize(state, max(state.bins.capacity, settings.room[0]))
     if state.groups is not None:
         state.groups.follow(state)
-        state.groups.check_classes(len(state.classes))
     for one in each(state):
         _retune(one, old.settings, changed, recuts)
     if recuts:

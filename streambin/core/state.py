@@ -236,7 +236,7 @@ class State:
                 f" {MAX_NUMBERS:,} counts: bin fewer features, or lower n_centroids"
             )
         if self.groups is not None and len(classes) > len(self.classes):
-            self.groups.check_classes(len(classes))
+            self.groups.check_room(self, len(classes))
         return names, passed, classes
 
     def numbers_a_feature(self, n_classes: int) -> int:
@@ -363,7 +363,7 @@ class State:
         self.marks, self.time, self.moving = other.marks, other.time, other.moving
         self.clock, self.memories, self.blanks = other.clock, other.memories, None
         self.first_targets, self.mature = other.first_targets, other.mature
-        self.groups, self.reserved = other.groups, other.reserved
+        self.groups, self.by, self.reserved = other.groups, other.by, other.reserved
 
     def _news_in(self, other: "State") -> int:
         """Return what changes if this state becomes `other`."""

@@ -72,6 +72,7 @@ def copy_groups(source: State, target: State, without: Collection[Any] = ()) -> 
     classes = _weighted_classes(source, target)
     np.asarray(ours.weights)[:n, : len(classes)] = np.asarray(theirs.weights)[lines][:, classes]
     ours.rows_without_key, ours.rows_past_limit = theirs.rows_without_key, theirs.rows_past_limit
+    ours.changed.update({key: ours.by_key[key] for key in theirs.changed if key in ours.by_key})
     ours.revision, target.groups = theirs.revision, ours
 
 

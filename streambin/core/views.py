@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import math
 import types
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -155,7 +155,7 @@ class View:
         with self.lock:
             if not self._state.memories.chosen:
                 return self
-            twin = state_copies.whole(self._live)
+            twin = state_copies.part(self._live, [*self.numeric, *self.text])
         twin.memories.chosen = 0
         return View(twin)
 
@@ -209,24 +209,26 @@ class View:
 
     def group_rows(self) -> list[GroupRows]:
         with self.lock:
-            return [GroupRows(group.key, group.rows, group.last_row) for group in self._put_down()]
+            if self._live.groups is not None:
+                self._live.groups.put_down()
+            return [GroupRows(group.key, group.rows, group.last_row) for group in self._by_key.values()]
 
     def changed_groups(self, since: int = 0) -> tuple[list[Any], int]:
         """Return the keys of the groups whose own bins may have changed, and what to pass the next time."""
         with self.lock:
-            groups = self._put_down()
-            now = self._live.groups.revision if groups else since
-            return [] if now == since else [group.key for group in groups if group.revision > since], now
+            groups, keys = self._live.groups, []
+            if groups is None:
+                return [], since
+            groups.put_down()
+            for group in reversed(groups.changed.values()):
+                if group.revision <= since:
+                    break
+                keys.append(group.key)
+            return keys[::-1], groups.revision
 
     @property
     def _by_key(self) -> dict[Any, Any]:
         return {} if self._live.groups is None else self._live.groups.by_key
-
-    def _put_down(self) -> Collection[Any]:
-        """Return the groups, with their numbers up to date."""
-        if self._live.groups is not None:
-            self._live.groups.put_down()
-        return self._by_key.values()
 
     def is_moving(self, name: Name) -> bool:
         """Tell whether a feature's centroids are forgetting, because its values or a boundary have moved."""

@@ -171,11 +171,11 @@ class Discretizer(
         ([0, 7, 14, 21, 28], [0, 0, 0, 1, 1])
         """
         with self._state.lock:
-            settings = self._state.settings
             # Only the finished output shows whether a name that it adds is taken.
-            adds_names = settings.keep_raw or settings.output == "onehot"
-            with state_copies.all_or_nothing(self._state) if adds_names else self._guarded():
-                return frame_learning.transform_and_learn(self._state, X, y, w)
+            frame = frames.as_frame(X)
+            may_clash = frames.may_clash(self._state.settings, frame.columns)
+            with state_copies.all_or_nothing(self._state) if may_clash else self._guarded():
+                return frame_learning.transform_and_learn(self._state, X, frame, y, w)
 
     def refresh(self) -> None:
         """Run the method on every feature now."""

@@ -27,9 +27,8 @@ def learn(state: State, frame: Frame, labels: NDArray[Any] | None, weights: Floa
         column_learning.learn(state, features, _labels(state, frame, features, labels), weights, times)
 
 
-def transform_and_learn(state: State, X: Any, y: Any, w: Any) -> Any:
-    """Bin each row and then learn it. Return the bins in a container of the same kind as `X`."""
-    frame = frames.as_frame(X)
+def transform_and_learn(state: State, X: Any, frame: Frame, y: Any, w: Any) -> Any:
+    """Bin each row of `frame` and then learn it. Return the bins in a container like `X`, its origin."""
     labels, weights = frames.labels_and_weights(frame, y, w)
     counts = weights >= MIN_WEIGHT
     with state.lock:

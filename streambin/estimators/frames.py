@@ -20,6 +20,7 @@ from streambin.core import (
 from streambin.core.column_outputs import ColumnOutputs
 from streambin.core.limits import MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.method import Floats
+from streambin.core.settings import Settings
 from streambin.core.values import as_number, is_missing
 from streambin.core.views import View
 from streambin.errors import BadTimeError, BadValueError, RecordError
@@ -284,6 +285,14 @@ def one_hot(name: Any, ids: NDArray[Any], known: list[int], passing: Any = None)
     has_bin = np.ones(len(ids), dtype=np.bool_) if passing is None else ~passing
     others = np.unique(ids[has_bin & ~np.isin(ids, known)]).tolist()
     return {f"{name}={id}": ((ids == id) & has_bin).view(np.int8) for id in [*known, *others]}
+
+
+def may_clash(settings: Settings, columns: Collection[Any]) -> bool:
+    """Tell whether a name that the output adds could be that of a column, or be added twice."""
+    if not settings.keep_raw and settings.output != "onehot":
+        return False
+    texts = set(map(str, columns))
+    return len(texts) < len(columns) or any("=" in text or text.endswith(raw_values.SUFFIX) for text in texts)
 
 
 def add_columns(

@@ -13,11 +13,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from streambin.core import raw_values, target_checks
+from streambin.core.limits import USUAL_GROUPS
 from streambin.core.method import Method
 from streambin.core.values import Name
 from streambin.errors import SETTINGS
 from streambin.estimators import containers, discretizer, frames
-from streambin.estimators.arguments import GROUP_SETTINGS
 from streambin.estimators.containers import Frame
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.rules import Rule
@@ -62,6 +62,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         rules: Iterable[Rule] | None = None,
         time: Name | None = None,
         keep_raw: bool = False,
+        by: Name | Iterable[Name] | None = None,
+        max_groups: int = USUAL_GROUPS,
     ) -> None:
         self.method = method
         self.max_bins = max_bins
@@ -75,6 +77,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         self.rules = rules
         self.time = time
         self.keep_raw = keep_raw
+        self.by = by
+        self.max_groups = max_groups
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the bins afresh and count them exactly, so that the rules hold for these very rows."""
@@ -129,6 +133,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         """Return a value of each bin: its centroid, its most frequent category, or NaN."""
         check_is_fitted(self)
         frame, view = _as_frame(X, self), view_of(self.model_)
+        if view.settings.by is not None and not view.settings.keep_raw:
+            raise ValueError("with by, a bin stands for other values in each group: pass keep_raw=True")
         if len(frame.columns) != (width := len(self.get_feature_names_out())):
             raise ValueError(f"X has {len(frame.columns)} columns, but transform gives {width}")
         given = map(frame.get_column, frame.columns)
@@ -172,9 +178,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         return tags
 
     def _unfitted(self) -> discretizer.Discretizer:
-        return discretizer.Discretizer(
-            **{name: getattr(self, name) for name in SETTINGS if name not in GROUP_SETTINGS}
-        )
+        return discretizer.Discretizer(**{name: getattr(self, name) for name in SETTINGS})
 
     def _start(self, X: Any, y: Any, w: Any) -> tuple[discretizer.Discretizer, tuple[Frame, Any, Any]]:
         """Return a new model that has learned these rows, and the rows."""
@@ -182,7 +186,12 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
             del self.model_  # it would not go with the columns of a fit that fails
         model, rows = self._unfitted(), self._rows(X, y, w, reset=True)
         settings = view_of(model).settings
-        named = list(settings.features or ())
+        if settings.by is not None and settings.has_categories:
+            raise ValueError(
+                "by cannot go with categorical rules here: a group has few rows of each category, so"
+                " fit_transform would leak their labels. Use streambin.Discretizer.transform_learn_many"
+            )
+        named = [*(settings.features or ()), *(settings.by or ())]
         for rule in settings.rules or ():
             named += rule.features or ()
         for name in named:
@@ -221,17 +230,17 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         keep_raw = view.settings.keep_raw
         if view.settings.output != "onehot":
             return [name, raw_values.key(name)] if keep_raw else [name]
-        codes = self._possible_codes(name) if self._open_ended else view.codes(name)
+        codes = self._possible_codes(name) if self._open_ended or view.settings.by else view.codes(name)
         return [name, *codes] if keep_raw else list(codes)
 
     def _possible_codes(self, name: Name) -> list[str]:
-        """Return the one-hot name of every bin id that further learning could give a feature."""
+        """Return the one-hot name of every bin id that further learning, or a group, could give."""
         view = view_of(self.model_)
         own = view.settings.of(name)
         lowest = -1 - len(own.special)
         if own.categorical:  # It may yet turn out to hold categories, and so have a bin of rare values.
             lowest -= 1
-        return [f"{name}={id}" for id in range(lowest, view.n_ids)]
+        return [f"{name}={id}" for id in range(lowest, view.n_ids if self._open_ended else own.max_bins)]
 
 
 def _by_position(values: Any) -> Any:
