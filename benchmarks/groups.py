@@ -1,11 +1,13 @@
 """Bins by group against river's `Grouper(StandardScaler())`: time, snapshot and memory.
 
-Rows come from their groups at random, and each group has its own level. Times are of the processor, the best
-of three runs from an empty model, so they include making the groups and their early, frequent refreshes.
+Rows come from their groups at random, and each group has its own level. A group is refreshed often at first
+and then seldom, so a row is timed both in a new fleet and in a settled one. Times are the best of three.
 """
 
 import argparse
+import functools
 import gc
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -18,6 +20,7 @@ import streambin
 from streambin import Discretizer, Rule
 
 TAILS = [Rule(quantiles=[0.05, 0.95], names=["low", "normal", "high"])]
+AGES, PASSES = ("new", "settled"), 25
 SETTINGS = {
     "default": {},
     "tails": {"method": "quantile", "output": "interval", "rules": TAILS},
@@ -44,51 +47,76 @@ def scaler():
     return compose.Grouper(preprocessing.StandardScaler(), by="device")
 
 
-def times(groups, rows_a_group, features, names):
+def settled(name, X, y):
+    """Return a model that has learned the rows `PASSES` times, and refreshes as it would by then."""
+    learned = model(name)
+    learned.refresh_every = len(X) * PASSES  # only to get there sooner
+    for _ in range(PASSES - 1):
+        learned.learn_many(X, y)
+    learned.refresh()
+    learned.refresh_every = None
+    learned.learn_many(X, y)
+    return learned
+
+
+def times(groups, rows_a_group, features, names, ages):
     X, y = fleet(groups, rows_a_group, features)
     rows = X.to_dict("records")
     # The peer scales the key too, and so needs a number there.
     numbered = X.assign(device=X["device"].factorize()[0]).to_dict("records")
-    gc.freeze()
-    jobs = [by_row(scaler, "transform_one", numbered)]
-    for name in names:
-        labels = [None] * len(y) if "method" in SETTINGS[name] else y.tolist()
-        jobs.append(by_row(lambda name=name: model(name), "transform_one", rows, labels))
-        jobs.append(lambda name=name, labels=labels: model(name).transform_learn_many(X, labels))
-    theirs, *ours = best_times(*jobs, repeats=3, least_seconds=0) / len(X) * 1e6
-    for name, row, frame in zip(names, ours[::2], ours[1::2], strict=True):
-        yield [f"{groups:,}", rows_a_group, features, name, row, theirs, f"**{row / theirs:.2f}**", frame]
+    for age, name in itertools.product(ages, names):
+        labels = np.full(len(y), None) if "method" in SETTINGS[name] else y
+        make, make_peer = functools.partial(model, name), scaler
+        if age == "settled":
+            make, make_peer = itertools.repeat(settled(name, X, labels)).__next__, functools.cache(scaler)
+        gc.freeze()
+        jobs = [
+            by_row(make, "transform_one", rows, labels.tolist()),
+            by_row(make_peer, "transform_one", numbered),
+            lambda make=make, labels=labels: make().transform_learn_many(X, labels),
+        ]
+        ours, theirs, frame = best_times(*jobs, repeats=3, least_seconds=0) / len(X) * 1e6
+        before = f"{rows_a_group * PASSES:,}" if age == "settled" else 0
+        yield [f"{groups:,}", before, features, name, ours, theirs, f"**{ours / theirs:.2f}**", frame]
 
 
 def sizes(groups, rows_a_group, features, names):
     X, y = fleet(groups, rows_a_group, features)
     for name in names:
-        tracemalloc.start()
         learned = model(name)
         learned.learn_many(X, None if "method" in SETTINGS[name] else y)
         data = learned.to_bytes()
-        memory = tracemalloc.get_traced_memory()[0] - len(data)
+        jobs = learned.to_bytes, functools.partial(streambin.from_bytes, data)
+        save, load = best_times(*jobs, repeats=2, least_seconds=0) * 1e3
+        tracemalloc.start()
+        twin = learned.clone(include_attributes=True)  # whose tables have no room to spare
+        memory = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
-        jobs = learned.to_bytes, lambda data=data: streambin.from_bytes(data)
-        save, load = best_times(*jobs, repeats=3, least_seconds=0) * 1e3
-        each = groups * features
+        each = len(twin.groups) * features
         yield [f"{groups:,}", features, name, len(data) // each, memory // each, save, load]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["times", "sizes"])
+    parser.add_argument("--only", nargs="+", choices=[*AGES, "sizes"], default=[*AGES, "sizes"])
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
     parser.add_argument("--groups", nargs="+", type=int, default=[1000, 10_000])
-    parser.add_argument("--features", nargs="+", type=int, default=[1, 10])
-    parser.add_argument("--rows", type=int, default=300, help="of each group")
+    parser.add_argument("--features", nargs="+", type=int, default=[1, 5])
+    parser.add_argument("--rows", type=int, default=200, help="of each group, in a pass")
     given = parser.parse_args()
     cases = [(n, given.rows, features, given.settings) for n in given.groups for features in given.features]
-    if given.only != "sizes":
-        heads = ["Groups", "Rows of each", "Features", "Settings", "Ours, µs a row", "Theirs", "Ratio"]
-        print_table([*heads, "Ours in a frame"], [line for case in cases for line in times(*case)])
-    if given.only != "times":
+    if ages := [age for age in AGES if age in given.only]:
+        heads = [
+            "Groups",
+            "Earlier rows of each",
+            "Features",
+            "Settings",
+            "Ours, µs a row",
+            "Theirs",
+            "Ratio",
+        ]
+        print_table([*heads, "Ours in a frame"], [line for case in cases for line in times(*case, ages)])
+    if "sizes" in given.only:
         heads = ["Groups", "Features", "Settings", "Snapshot, bytes a group's feature", "Memory"]
-        print_table(
-            [*heads, "`to_bytes`, ms", "`from_bytes`"], [line for case in cases for line in sizes(*case)]
-        )
+        lines = [line for case in cases for line in sizes(*case)]
+        print_table([*heads, "`to_bytes`, ms", "`from_bytes`"], lines)

@@ -36,6 +36,7 @@ MODELS = [
     lambda: Discretizer(n_centroids=4, event=1, rules=[streambin.Rule(trend="auto", categorical="auto")]),
     lambda: Discretizer(n_centroids=8),
     lambda: Discretizer("kmeans", n_centroids=8, halflife=3),
+    lambda: Discretizer(n_centroids=8, halflife=9, by="word"),
     lambda: NaiveBayes(Discretizer(n_centroids=8, halflife=3)),
     lambda: Scorecard(Discretizer(n_centroids=8)),
 ]
@@ -93,7 +94,7 @@ def cut_short(call, error, line):
     ("make", "learn"),
     [
         *itertools.product(MODELS, [by_rows, by_frame]),
-        *itertools.product([*MODELS[:3], lambda: Discretizer(output="woe", event=1)], [binning_each_row]),
+        *itertools.product([*MODELS[:4], lambda: Discretizer(output="woe", event=1)], [binning_each_row]),
     ],
 )
 def test_a_failure_at_any_line_leaves_whole_rows(make, learn, error, first, stride):

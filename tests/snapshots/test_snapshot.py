@@ -1,5 +1,7 @@
 import contextlib
+import functools
 import hashlib
+import io
 import json
 import os
 import subprocess
@@ -18,6 +20,7 @@ from support import fed, trained
 
 import streambin
 from streambin import Discretizer, NaiveBayes, Rule, Scorecard, SnapshotError
+from streambin.snapshots import groups
 
 HERE = Path(__file__).parent
 GOOD = fed(NaiveBayes(Discretizer(n_centroids=8, max_bins=4, halflife=90)), rows(0, 200)).to_bytes()
@@ -181,6 +184,64 @@ def test_a_forged_body_under_a_valid_checksum_is_refused_or_safe_to_use(data):
             assert sum(model.predict_proba_one(x).values()) == pytest.approx(1)
             model.learn_one(x, y, w)
     model.discretizer.transform_many(pd.DataFrame({"x": [0.5, None]}))
+    assert streambin.from_bytes(model.to_bytes()).to_bytes() == model.to_bytes()
+
+
+def grouped_rows(seed, n):
+    return [(x | {"g": "ab"[i % 2], "t": i}, y, w) for i, (x, y, w) in enumerate(rows(seed, n))]
+
+
+@functools.cache
+def grouped(kind):
+    arguments = [{"halflife": "auto", "event": 1, "rules": RULES}, {"method": "quantile", "halflife": "1m"}][
+        kind
+    ]
+    return fed(
+        Discretizer(n_centroids=4, max_bins=4, time="t", by="g", **arguments), grouped_rows(0, 300)
+    ).to_bytes()
+
+
+def forged_items(data, packed):
+    items = [msgpack.unpackb(item, strict_map_key=False) for item in msgpack.Unpacker(io.BytesIO(packed))]
+    if items and data.draw(st.integers(0, 9)):
+        item = data.draw(st.sampled_from(items))
+        heads = [(item[0], k) for k in range(len(item[0]))] if 0 in item else []
+        node, key = data.draw(st.sampled_from([*places(item), *heads]))
+        node[key] = data.draw(junk | st.integers(0, 70))
+    else:
+        items = data.draw(st.sampled_from([items[1:], items * 2, items[::-1]]))
+    return b"".join(msgpack.packb(msgpack.packb(item)) for item in items)
+
+
+def forged_column(data, packed):
+    numbers = np.frombuffer(packed, groups.TYPES[packed[0]], offset=1).tolist() or [0]
+    number = data.draw(st.integers(0, 70) | st.integers(0, 2**64 - 1) | st.floats())
+    numbers[data.draw(st.integers(0, len(numbers) - 1))] = number
+    kind = 3 if all(type(one) is int for one in numbers) else 4
+    return bytes([kind]) + np.array(numbers, groups.TYPES[kind]).tobytes()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@settings(max_examples=1500 if os.environ.get("CI") else 100)
+@given(st.data())
+def test_forged_groups_are_refused_or_safe_to_use(data):
+    content = body(grouped(data.draw(st.integers(0, 1))))
+    node = content["groups"]
+    key = data.draw(st.sampled_from([*node, *["heads", "categories"] * 4]))
+    if not isinstance(node[key], bytes) or not data.draw(st.integers(0, 9)):
+        node[key] = data.draw(junk)
+    else:
+        node[key] = (forged_items if key in ("heads", "categories") else forged_column)(data, node[key])
+    try:
+        model = streambin.from_bytes(sealed(content))
+    except SnapshotError:
+        return
+    for x, y, w in grouped_rows(1, 30):
+        with contextlib.suppress(streambin.RecordError):
+            model.transform_one(x)
+            model.learn_one(x, y, w)
+    model.refresh()
+    assert all(model.group(key).cut_points.keys() == model.cut_points.keys() for key in model.groups)
     assert streambin.from_bytes(model.to_bytes()).to_bytes() == model.to_bytes()
 
 
