@@ -1,5 +1,6 @@
 """Models and rows on which every SQL engine must agree with `transform_one`."""
 
+import functools
 import math
 import sys
 from decimal import Decimal
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from streambin import Discretizer, Rule
+from streambin.estimators.discretizer import view_of
 
 HUGE = sys.float_info.max
 CUTS = [-HUGE, -1e22, -2.5, 0.0, 5e-324, 1e-7, 0.1, 1 / 3, 2.0, 2.0**24, 2.0**53, 2.0**63, HUGE]
@@ -166,6 +168,83 @@ def typed_numbers(output):
     return model, table_of(dict.fromkeys(["fixed", "tenths", "short"], (values.tolist(), pa.float32())))
 
 
+def _by_group(output, keys, others):
+    """Return a model with a group for each line of `keys`, and a table with those and the `others`.
+
+    The last group is young, and the one before it has had only `bins`, whose name a look-up uses too.
+    """
+    rules = [Rule("bins", special=[-1, 0.7]), Rule("tenths", round_to=0.1), Rule("shop", categorical=True)]
+    model = Discretizer(output=output, rules=rules, by=keys.column_names, event=True)
+    rng, lines = np.random.default_rng(2), keys.to_pylist()
+    for g, key in enumerate(lines):
+        for n in range(3 if g == len(lines) - 1 else 250):
+            shop = ["a", "it's", 7, "a|b"][n % 4]
+            x = {
+                "bins": [g + rng.random(), -1, None][max(0, n % 10 - 7)],
+                "tenths": n % 12 / 10,
+                "shop": shop,
+            }
+            y = (x["bins"] or 0) > g + 0.5 or (n + g) % 4 == 0 or n % 12 > 8 + g % 3
+            model.learn_one(key | ({"bins": x["bins"]} if g == len(lines) - 2 else x), y)
+    assert len({model.group(key).cut_points["bins"] for key in model.groups}) >= len(lines) - 1
+    every, taken, numbers = pa.concat_tables([keys, others]), [], []
+    for g in range(len(every)):
+        cuts = model.group(model.groups[g]).cut_points["bins"] if g < len(lines) else model.cut_points["bins"]
+        values = [*around(cuts), -1.0, 0.7, *(g + np.arange(12) / 12).tolist()]
+        taken, numbers = taken + [g] * len(values), numbers + values
+    table = table_of(
+        {
+            "bins": (numbers, pa.float64()),
+            "tenths": ([*np.arange(12) / 10, None], pa.float32()),
+            "shop": (["a", "it's", "7", "7.0", "a|b", "new", None], pa.string()),
+        }
+    )
+    for name in keys.column_names:
+        table = table.append_column(name, every[name].take(taken))
+    return model, table
+
+
+@functools.cache
+def text_keys(output):
+    keys = [*TEXTS, "7", "007", "2.5", "true", "abc", "A", "A ", "partly", "young"]
+    others = ["7.0", "007.0", "abc.0", "2.50", "TRUE", "a", "", None]
+    return _by_group(output, pa.table({"device": keys}), pa.table({"device": others}))
+
+
+@functools.cache
+def number_keys(output):
+    keys, others = [0.0, 7.0, -3.0, 0.1, 1e-7, 1e7, 2.0**60, math.inf, 1.5, 9.0], [-0.0, 8.0, math.nan, None]
+    return _by_group(output, pa.table({"key_": keys}), pa.table({"key_": others}))
+
+
+@functools.cache
+def several_keys(output):
+    def table(*lines):
+        return pa.table(dict(zip(["site", "zone", "unit", "on"], zip(*lines, strict=True), strict=True)))
+
+    keys = [("a|b", "c", 2**53 + 1, True), ("a", "b|c", 2**53 + 1, True), ("a", "b", 7, False)]
+    keys += [("a", "b", 8, True), ("z", "z", 0, False)]
+    others = [("a", "b|c", 2**53, True), ("a", None, 7, False), ("a", "b", 7, True), ("a", "b", None, None)]
+    return _by_group(output, table(*keys), table(*others))
+
+
+@functools.cache
+def many_groups(output, n=1000):
+    rng, units = np.random.default_rng(3), np.tile(np.arange(n), 64)
+    model = Discretizer("quantile", max_bins=3, output=output, by="unit")
+    model.learn_many(pa.table({"unit": units, "x": units + rng.normal(size=len(units))}))
+    units = np.arange(n + 5)
+    return model, pa.table({"row": units, "unit": units, "x": units + rng.normal(size=len(units))})
+
+
+BY_GROUP = [
+    *((text_keys, output) for output in ("interval", "woe")),
+    *((number_keys, output) for output in ("id", "centroid")),
+    *((several_keys, output) for output in ("onehot", "centroid-filled")),
+    (many_groups, "ordinal"),
+]
+
+
 def assert_agrees(model, table, names, rows, one_column=False, has_float32=True):
     """Check a query's rows, which start with `row`. With `one_column`, one-hot output is a name."""
     rows = sorted(map(tuple, rows))
@@ -173,11 +252,16 @@ def assert_agrees(model, table, names, rows, one_column=False, has_float32=True)
     for given, row in zip(table.drop_columns("row").to_pylist(), rows, strict=True):
         given |= {name: np.float32(given[name]) for name in singles if given[name] is not None}
         wanted, found = model.transform_one(given), dict(zip(names[1:], row[1:], strict=True))
+        wanted = {name: code for name, code in wanted.items() if name not in key_fields(model)}
         if model.output == "onehot" and one_column:
             found = dict.fromkeys(found.values(), 1)
         elif model.output == "onehot":
             found = {name: flag for name, flag in found.items() if flag != 0}
         assert comparable(found) == comparable(wanted), given
+
+
+def key_fields(model):
+    return view_of(model).settings.by or ()
 
 
 def comparable(row):

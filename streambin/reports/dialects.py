@@ -1,24 +1,30 @@
 """How each SQL engine spells a name, a text and a 64-bit float, so that it reads back what was meant."""
 
 import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 EXACT = 2**53  # every whole number below this is a float, and no other number rounds to it
+_EXACT_DIGITS = 15
+_BRANCHES_A_METHOD = 100
+_WHOLE = "^(0|-?[1-9][0-9]{0,18})[.]0$"
 
 
 class Dialect:
     """The spelling that most engines share. A subclass overrides what its engine does otherwise.
 
-    A value that lies exactly on a cut point must fall in the same bin as in Python. So no number is written
-    as a bare decimal, which an engine may round, and the type of a column is asked in the SQL itself, since
-    it is not known here. Every engine here sorts NaN above infinity, or stores it as NULL.
+    A value that lies exactly on a cut point must fall in the same bin as in Python. So a number is a bare
+    decimal only where the engine cannot round it wrongly, and the type of a column is asked in the SQL
+    itself, since it is not known here. Every engine here sorts NaN above infinity, or stores it as NULL.
     """
 
     quote, double, string = '"', "DOUBLE", "TEXT"
     flags = "0", "1"
     """The values of a one-hot column."""
+    has_singles = True
+    """Whether a column may hold 32-bit floats."""
+    fence = ""
+    """What ends a subquery so that the engine does not copy its expressions to every place that uses them."""
 
     def name(self, name: str) -> str:
         if "\0" in name:
@@ -38,21 +44,44 @@ class Dialect:
         return " || chr(0) || ".join("'" + part.replace("'", "''") + "'" for part in text.split("\0"))
 
     def real(self, value: float) -> str:
-        return f"'{value!r}'::{self.double}"  # a bare 0.1 is a decimal
+        """Return a number whose type is the double."""
+        return f"{value!r}::{self.double}" if math.isfinite(value) else f"'{value!r}'::{self.double}"
 
-    def single(self, value: np.float32) -> str:
-        return f"'{value!s}'::REAL"
+    def edge(self, value: float) -> str:
+        """Return a number to compare a double with. That makes it a double, so it need not say so."""
+        return repr(value).removesuffix(".0") if math.isfinite(value) else self.real(value)
+
+    def let(self, variable: str, value: str, body: str) -> str:
+        """Return `body`, in which the quoted `variable` stands for `value`."""
+        return f"(SELECT {body}\n    FROM (SELECT {value} AS {variable}{self.fence}) AS typed)"
+
+    def side_by_side(self, expressions: Iterable[str]) -> list[str]:
+        """Return expressions as the engine can take them in one SELECT."""
+        return list(expressions)
 
     def is_single(self, column: str) -> str:
         """Return the test of whether a column's type is the 32-bit float."""
         return f"typeof({column}) = 'FLOAT'"
 
-    def by_precision(self, column: str, single: np.float32, double: float) -> str:
-        """Return a number that is `single` for a column of 32-bit floats, and `double` for any other."""
-        return f"IF({self.is_single(column)}, {self.single(single)}, {self.real(double)})"
+    def is_double(self, column: str) -> str:
+        return f"typeof({column}) = 'DOUBLE'"
+
+    def is_fraction(self, column: str) -> str:
+        """Return the test of whether a column holds floats or decimals."""
+        return f"typeof({column}) ~ 'FLOAT|DOUBLE|DECIMAL.*'"
+
+    def as_fraction(self, column: str, single: bool) -> str:
+        """Return a column of fractions as doubles, in SQL that is valid for a column of any type."""
+        return f"{column}::TEXT{'::REAL' if single else ''}::{self.double}"
 
     def as_number(self, column: str) -> str:
         return f"{column}::{self.double}"
+
+    def as_number_or_null(self, column: str) -> str:
+        return f"NULLIF({self.as_number(column)}, {self.real(math.nan)})"
+
+    def no_number(self, column: str) -> str:
+        return f"{column} IS NULL OR {self.as_number(column)} = {self.real(math.nan)}"
 
     def as_text(self, column: str) -> str:
         return f"CAST({column} AS {self.string})"
@@ -61,19 +90,9 @@ class Dialect:
         """Return the text of a char(n) column with its trailing spaces, if `as_text` would drop them."""
         return None
 
-    def is_double(self, column: str) -> str:
-        return f"typeof({column}) = 'DOUBLE'"
-
-    def as_fraction(self, column: str) -> str:
-        """Return a column of floats or decimals as doubles, and one of any other type as NULL."""
-        return f"IF(typeof({column}) ~ 'FLOAT|DOUBLE|DECIMAL.*', TRY_CAST({column}::TEXT AS DOUBLE), NULL)"
-
-    def fraction_of(self, single: np.float32) -> float:
-        """Return what `as_fraction` makes of a 32-bit float. By way of text, it has the fewest digits."""
-        return float(np.format_float_scientific(single))
-
-    def no_number(self, column: str) -> str:
-        return f"{column} IS NULL OR {self.as_number(column)} = {self.real(math.nan)}"
+    def spells_whole(self, text: str) -> str:
+        """Return the test of whether a text is a whole number and then ".0"."""
+        return f"{text} ~ '{_WHOLE}'"
 
     def can_hold(self, text: str) -> bool:
         return True
@@ -81,6 +100,7 @@ class Dialect:
 
 class SQLite(Dialect):
     quote = "`"  # an unknown name in double quotes would be read as a text
+    has_singles, fence = False, " LIMIT -1 OFFSET 0"
 
     def literal(self, value: Any) -> str:
         return super().literal(int(value) if isinstance(value, bool) else value)
@@ -88,13 +108,13 @@ class SQLite(Dialect):
     def text(self, text: str) -> str:
         return f"CAST(X'{text.encode().hex()}' AS TEXT)" if "\0" in text else super().text(text)
 
-    def real(self, value: float) -> str:
+    def real(self, value: float, as_real: str = "CAST({} AS REAL)") -> str:
         """SQLite may round a decimal wrongly, but it scales an integer by powers of two exactly."""
         if math.isnan(value):
             return "NULL"
         if math.isinf(value):
             return "9e999" if value > 0 else "-9e999"
-        if value.is_integer() and abs(value) < 10**14:
+        if (value * 8).is_integer() and abs(value) < 10**11:  # its few digits are the number exactly
             return repr(value)
         top, bottom = value.as_integer_ratio()
         if bottom > 1:
@@ -104,17 +124,31 @@ class SQLite(Dialect):
             top >>= power
         # Each factor must fit in a signed 64-bit integer.
         steps = "".join(f" {sign} {1 << min(62, left)}" for left in range(power, 0, -62))
-        return f"/* {value!r} */ CAST({top} AS REAL){steps}"
+        return f"/* {value!r} */ {as_real.format(top)}{steps}"
 
-    def by_precision(self, column: str, single: np.float32, double: float) -> str:
-        return self.real(double)  # all its floats are doubles
+    def edge(self, value: float) -> str:
+        return super().edge(value) if value.is_integer() and abs(value) < EXACT else self.real(value)
+
+    def is_fraction(self, column: str) -> str:
+        return f"typeof({column}) = 'real'"
+
+    def is_double(self, column: str) -> str:
+        return self.is_fraction(column)
+
+    def as_fraction(self, column: str, single: bool) -> str:
+        return column
 
     def as_number(self, column: str) -> str:
         return f"CAST({column} AS REAL)"
 
-    def as_stored(self, column: str) -> str:
-        """Each value has a type of its own. The plus keeps the column's from converting what it meets."""
-        return f"+{column} COLLATE BINARY"
+    def as_number_or_null(self, column: str) -> str:
+        return f"CASE WHEN {column} = CAST({column} AS NUMERIC) THEN {self.as_number(column)} END"
+
+    def as_text(self, column: str) -> str:
+        return f"CAST({column} AS TEXT) COLLATE BINARY"
+
+    def spells_whole(self, text: str) -> str:
+        return f"{text} = CAST({text} AS INTEGER) || '.0'"
 
     def no_number(self, column: str) -> str:
         # Any column may hold text, and a cast would read '' or 'NA' as 0.
@@ -122,13 +156,25 @@ class SQLite(Dialect):
 
 
 class DuckDB(Dialect):
+    def real(self, value: float) -> str:
+        if not math.isfinite(value):
+            return super().real(value)
+        return repr(value) if "e" in repr(value) else f"{value!r}e0"  # without an exponent it is a decimal
+
+    def edge(self, value: float) -> str:
+        # A decimal of few digits becomes a double by one division of exact numbers, which rounds rightly.
+        return super().edge(value) if len(repr(value)) <= _EXACT_DIGITS else self.real(value)
+
+    def let(self, variable: str, value: str, body: str) -> str:
+        return f"[{body}\n    FOR {variable} IN [{value}]][1]"  # a subquery would cost a join
+
     def as_number(self, column: str) -> str:
         # DuckDB 1 rounds a wide decimal twice unless it goes by way of text.
         return f"IF(typeof({column}) ^@ 'DECIMAL', {column}::TEXT::DOUBLE, {column}::DOUBLE)"
 
 
 class Postgres(Dialect):
-    double = "FLOAT8"
+    double, fence = "FLOAT8", " OFFSET 0"
 
     def folded(self, name: str) -> bytes:
         return name.encode()[:63]
@@ -145,16 +191,11 @@ class Postgres(Dialect):
     def is_single(self, column: str) -> str:
         return f"pg_typeof({column}) = 'real'::REGTYPE"
 
-    def by_precision(self, column: str, single: np.float32, double: float) -> str:
-        return f"CASE WHEN {self.is_single(column)} THEN {self.single(single)} ELSE {self.real(double)} END"
-
     def is_double(self, column: str) -> str:
         return f"pg_typeof({column}) = 'float8'::REGTYPE"
 
-    def as_fraction(self, column: str) -> str:
-        return (
-            f"CASE WHEN pg_typeof({column}) IN ('real', 'float8', 'numeric') THEN {column}::TEXT::FLOAT8 END"
-        )
+    def is_fraction(self, column: str) -> str:
+        return f"pg_typeof({column}) IN ('real', 'float8', 'numeric')"
 
     def can_hold(self, text: str) -> bool:
         return "\0" not in text
@@ -177,8 +218,23 @@ class Spark(Dialect):
     def real(self, value: float) -> str:
         return f"{value!r}D" if math.isfinite(value) else f"double('{value}')"
 
-    def single(self, value: np.float32) -> str:
-        return f"float('{value!s}')"
+    def edge(self, value: float) -> str:
+        return self.real(value)
+
+    def let(self, variable: str, value: str, body: str) -> str:
+        return f"transform(array({value}), {variable} -> {body})[0]"
+
+    def side_by_side(self, expressions: Iterable[str]) -> list[str]:
+        """Spark compiles a SELECT into one Java method, and a long one runs slowly or fails to compile.
+
+        It makes many short methods instead if a function with a lambda is among the expressions.
+        """
+        found = list(expressions)
+        sizes = [sql.count("WHEN ") for sql in found]
+        for i, size in enumerate(sizes):
+            if size > _BRANCHES_A_METHOD or (i == 0 and sum(sizes) > _BRANCHES_A_METHOD):
+                found[i] = f"/* too long for one Java method */ {self.let('x', found[i], 'x')}"
+        return found
 
     def is_single(self, column: str) -> str:
         return f"typeof({column}) = 'float'"
@@ -186,11 +242,14 @@ class Spark(Dialect):
     def is_double(self, column: str) -> str:
         return f"typeof({column}) = 'double'"
 
-    def as_fraction(self, column: str) -> str:
-        return f"IF(typeof({column}) RLIKE 'float|double|decimal', try_cast({column} AS DOUBLE), NULL)"
+    def is_fraction(self, column: str) -> str:
+        return f"typeof({column}) RLIKE 'float|double|decimal'"
 
-    def fraction_of(self, single: np.float32) -> float:
-        return float(single)
+    def as_fraction(self, column: str, single: bool) -> str:
+        return f"try_cast({column} AS DOUBLE)"
+
+    def spells_whole(self, text: str) -> str:
+        return f"{text} RLIKE '{_WHOLE}'"
 
     def as_number(self, column: str) -> str:
         return f"double({column})"
@@ -203,3 +262,23 @@ def named(dialect: str) -> Dialect:
     if not isinstance(dialect, str) or dialect.lower() not in DIALECTS:
         raise ValueError(f"dialect must be one of {', '.join(DIALECTS)}, not {dialect!r}")
     return DIALECTS[dialect.lower()]
+
+
+def case(branches: Iterable[tuple[str, str]], otherwise: str, gap: str = " ") -> str:
+    """Return SQL for the result of the first test that holds. `gap` comes before each branch."""
+    lines = [f"WHEN {test} THEN {result}" for test, result in branches]
+    return gap.join(["CASE", *lines, f"ELSE {otherwise} END"]) if lines else otherwise
+
+
+def among(x: str, literals: Sequence[str]) -> str:
+    """Return the test of whether `x` is one of the literals, or no text if there are none."""
+    return f"{x} IN ({', '.join(literals)})" if literals else ""
+
+
+def among_numbers(x: str, literals: Mapping[float, str], dialect: Dialect) -> str:
+    """Do as `among` does for numbers, each given with its SQL."""
+    # Spark looks in a long list by hash, which tells -0.0 from 0.0.
+    if isinstance(dialect, Spark) and 0 in literals:
+        others = [sql for number, sql in literals.items() if number != 0]
+        return " OR ".join(filter(None, [f"{x} = {literals[0]}", among(x, others)]))
+    return among(x, list(literals.values()))

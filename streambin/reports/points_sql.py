@@ -6,15 +6,24 @@ from typing import Any
 from streambin.reports import sql
 from streambin.reports.dialects import Dialect
 from streambin.reports.points import Points
+from streambin.reports.sql_bins import FeatureBins
+from streambin.reports.sql_reading import QueryScope, Scope
 
 RUN = 64  # terms between brackets, as engines limit how deep an expression may be
 
 
 def expressions(points: Points, dialect: Dialect) -> dict[Any, str]:
     """Return the score of each of the labels."""
+    scores = _scores(points, Scope(dialect, points.features))
+    return dict(zip(scores, dialect.side_by_side(scores.values()), strict=True))
+
+
+def _scores(points: Points, scope: Scope) -> dict[Any, str]:
     if not points.labels:
         raise ValueError("there is no score to write: no label has been learned")
-    features = {name: sql.FeatureSql(points.view(name), name, dialect) for name in points.features}
+    dialect = scope.dialect
+    features = {name: FeatureBins(points.view(name), name) for name in points.features}
+    readings = {name: bins.reading(dialect) for name, bins in features.items()}
 
     def pick(names: Any, table: Any) -> str:
         """Return SQL that picks a cell of `table`, which has an axis for the bins of each of `names`."""
@@ -22,7 +31,7 @@ def expressions(points: Points, dialect: Dialect) -> dict[Any, str]:
             return dialect.real(float(table))
         if not table.any():
             return dialect.real(0.0)
-        return features[names[0]].choice([pick(names[1:], line) for line in table], 1)
+        return features[names[0]].choice(scope, readings[names[0]], [pick(names[1:], line) for line in table])
 
     terms = [((), points.base()), *(((name,), points.of(name)) for name in points.features)]
     terms += [(pair, points.of_pair(pair)) for pair in points.pairs]
@@ -34,9 +43,10 @@ def expressions(points: Points, dialect: Dialect) -> dict[Any, str]:
 
 def select(points: Points, dialect: Dialect, table: Sequence[str], keep: Sequence[str]) -> str:
     """Return a query for the `keep` columns, then the score or that of each class."""
-    scores = expressions(points, dialect)
+    scope = QueryScope(dialect, keep)
+    scores = _scores(points, scope)
     made = [("score" if points.binary else f"score_{label}", score) for label, score in scores.items()]
-    return sql.query(dialect, table, keep, made)
+    return sql.query(scope, table, keep, made)
 
 
 def _sum(terms: list[str]) -> str:

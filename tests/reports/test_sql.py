@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sql_cases import (
+    BY_GROUP,
     around,
     assert_agrees,
     awkward_names,
@@ -55,6 +56,7 @@ def check(engine, model, table):
         pytest.param(many_bins, "centroid", marks=pytest.mark.long),
         (many_categories, "id"),
         *itertools.product([retyped, typed_numbers], ["id", "onehot"]),
+        *BY_GROUP,
     ],
 )
 def test_an_engine_agrees_with_transform(engine, case, output):
@@ -124,6 +126,18 @@ def test_a_csv_file_as_sqlite_imports_it():
         engine.load(pa.table({"x": ["-3", "2.50", "10", "0", "", "NA"]}))
         _, rows = engine.query(f"SELECT {model.to_sql('sqlite')['x']} FROM t")
     assert [code for (code,) in rows] == [0, 1, 2, -2, -1, -1]
+
+
+@pytest.mark.parametrize("dialect", dialects.DIALECTS)
+def test_a_feature_is_one_plain_case_and_its_type_is_tested_apart(dialect):
+    model, _ = every_type("ordinal")
+    view = view_of(model)
+    bins, reading = sql.select(view, dialects.named(dialect), ["t"], view.features()).split("\nFROM (")
+    assert bins.count("CASE") == len(view.features())
+    assert "typeof" not in bins
+    assert "typeof" in reading
+    for expression in model.to_sql(dialect).values():
+        assert not [line for line in expression.splitlines() if "<=" in line and "typeof" in line]
 
 
 def test_an_unknown_dialect_is_refused():
