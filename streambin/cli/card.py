@@ -1,9 +1,10 @@
-"""What `show` and `export` do with a saved scorecard."""
+"""What `show` and `export` do with a saved model, and with a scorecard's points."""
 
 import argparse
 from typing import Any
 
 from streambin.cli import flags, terminal
+from streambin.connectors import published
 from streambin.core import target_checks
 from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators.classifiers import bins_of
@@ -13,8 +14,8 @@ from streambin.job import parsers, state_checks
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports.points import BASE_ODDS, BASE_POINTS, MAX_SETTING, PDO, Points
 from streambin.schema import names
-from streambin.snapshots import storage
 
+STATE = "a file saved by --state or by save(), or a file or topic of --publish"
 _POINTS = flags.typed(parsers.number(lambda x: abs(x) < MAX_SETTING, f"a number within ±{MAX_SETTING:g}"))
 _POSITIVE = flags.typed(parsers.number(lambda x: 0 < x < MAX_SETTING, f"above 0 and below {MAX_SETTING:g}"))
 
@@ -31,12 +32,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--bins", action="store_true", help="use its bins, and not its points")
 
 
+def read(place: str) -> Checkpoint:
+    """Return what a file holds, or the newest model that was published to a topic."""
+    try:
+        state = Checkpoint.from_bytes(published.read(place))
+    except SnapshotError as error:
+        raise SnapshotError(f"{published.name_of(place)}: {error}") from None
+    if state.version is not None:
+        terminal.say(f"streambin: {published.name_of(place)} is the published version {state.version}")
+    return state
+
+
 def load(args: argparse.Namespace) -> Any:
     """Return the state's model, with the event that the user names."""
-    try:
-        state = Checkpoint.from_bytes(storage.read(args.state))
-    except SnapshotError as error:
-        raise SnapshotError(f"{args.state}: {error}") from None
+    state = read(args.state)
     model = state.model
     if isinstance(model, Scorecard) and not args.bins and (left_out := state_checks.left_out(state)):
         model.drop(left_out)  # The points must add up to the score that the job gives.

@@ -25,7 +25,7 @@ examples:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("state", metavar="STATE", help="a file saved by --state or by save()")
+    add("state", metavar="STATE", help=card.STATE)
     add("--sql", required=True, type=str.lower, choices=dialects.DIALECTS, help="the engine to write for")
     add("--table", required=True, metavar="NAME", type=_path, help="the table to read, or SCHEMA.NAME")
     add("--keep", default=[], help="columns to select as they are, such as an id", **flags.NAME_LIST)

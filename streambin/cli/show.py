@@ -7,29 +7,32 @@ import pathlib
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from streambin import formats
 from streambin.cli import card, flags, terminal
 from streambin.connectors.files import guard
+from streambin.core.views import View
 from streambin.errors import StreambinError
 from streambin.estimators.classifiers import bins_of
-from streambin.estimators.discretizer import view_of
+from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import scored_text
 from streambin.formats.layout import Reading
-from streambin.pipeline import restore
-from streambin.reports import binning_table, layout, points_table, spreadsheet
+from streambin.job import typed_groups
+from streambin.reports import group_shift_table, layout, of_model, points_table, spreadsheet, wording
+from streambin.reports.group_shifts import GroupStability
+from streambin.reports.group_summary import GroupSummary
 from streambin.reports.points import Points
 from streambin.reports.shift import Overlay
 from streambin.reports.stability import Stability
-from streambin.reports.summary import Summary
+from streambin.reports.summary import OfGroup, Summary
 from streambin.schema import names
 
 DESCRIPTION = """\
 Show each feature's bins, starting with the features that tell most about the
 class. With two classes, also weight of evidence and information value.
-Of a scorecard, show its points."""
+Of a scorecard, show its points. Of a state with --by, sum up its groups."""
 EXAMPLES = """\
 examples:
   from a file to a table and a picture
@@ -37,6 +40,8 @@ examples:
     streambin show model.bin --plot bins.png
   cut points for another program
     streambin show model.bin --json --features age,income
+  the bins of one device
+    streambin show fleet.bin --group pump-7
   what has changed since last month
     streambin show model.bin --against january.bin
 """
@@ -48,7 +53,7 @@ _FIRST_COLUMNS = ["feature", "id", "interval"]  # of the bins, and of a scorecar
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("state", metavar="STATE", help="a file saved by --state or by save()")
+    add("state", metavar="STATE", help=card.STATE)
     add(
         "--against", metavar="OLDER", help="show the stability index and the cuts that moved since this state"
     )
@@ -65,6 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_report_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--features", help="show these features only", **flags.NAME_LIST)
+    add("--group", metavar="KEY", help="of a state with --by, this group only; A,B for several fields")
     add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
     add("--plot", metavar="FILE", type=_file(*_PICTURES), help="also draw to a .png or .svg file")
     add("--max-psi", metavar="X", type=_limit, help="exit with status 3 if a stability index is above X")
@@ -83,35 +89,97 @@ def execute(args: argparse.Namespace) -> None:
         raise StreambinError("--max-psi needs --against; to test new rows, use streambin check")
     protect([args.to, args.plot], [args.state, args.against])
     loaded = card.load(args)
-    if points := card.points(args, loaded, bool(args.against or args.plot)):
+    if points := card.points(args, loaded, bool(args.against or args.plot or args.group is not None)):
         return _show_card(args, points)
-    model = view_of(bins_of(loaded))
+    bins, group = one_group(args, bins_of(loaded))
+    model = view_of(bins)
     features = args.features and [names.find("--features", name, model.features()) for name in args.features]
-    report = Summary(model, features)
-    change = None
-    if args.against is not None:
-        older = restore.load(args.against)
-        change = Stability(
-            model, view_of(bins_of(older)), features, (scored_text(loaded), scored_text(older))
-        )
+    report = Summary(model, features, group) if group else of_model.summary(model, features)
     if args.to:  # the files come first, since the reader of the table may close the pipe
-        if not (rows := binning_table.rows(report)):
+        if not (rows := of_model.rows(report)):
             raise StreambinError("there is no table to write: no numeric feature has been learned")
         _write(rows, args.to)
+    if args.against is not None:
+        return _show_change(args, loaded, model, group, features)
     if args.plot:
-        draw(change.overlay() if change else report, args.plot)
-    if change:
-        judge(args, change.indexes())
+        draw(report, args.plot)
     if args.json:
-        print(layout.as_json((change or report).plain()))
+        print(layout.as_json(report.plain()))
     else:
-        print_report(change.sections() if change else binning_table.sections(report))
+        print_report(of_model.sections(report))
+
+
+def one_group(args: argparse.Namespace, bins: Discretizer) -> tuple[Discretizer, OfGroup | None]:
+    """Return the bins of the group that --group names, or without that the model as it is."""
+    if args.group is None:
+        return bins, None
+    key = typed_groups.find("--group", args.group, view_of(bins))
+    return bins.group(key), OfGroup.in_model(view_of(bins), key)
+
+
+def without_young(features: Collection[Any], young: Collection[Any]) -> list[Any]:
+    """Return the features in which a group has its own past. To differ from the pooled rows is no shift."""
+    own = [name for name in features if name not in young]
+    if not own:
+        raise StreambinError("--group: the group is young, so it has no bins of its own to be judged by")
+    if left_out := [name for name in features if name in young]:
+        terminal.say(f"streambin: not judged, since they are young in this group: {names.listed(left_out)}")
+    return own
+
+
+def _show_change(
+    args: argparse.Namespace, loaded: Any, model: View, group: OfGroup | None, features: list[Any] | None
+) -> None:
+    older = card.read(args.against).model
+    before = bins_of(older)
+    if group:
+        young = group.young
+        if before.by is not None:  # Otherwise the older state's bins are those that this group got.
+            key = typed_groups.find("--against", args.group, view_of(before))
+            young, before = [*young, *OfGroup.in_model(view_of(before), key).young], before.group(key)
+        features = without_young(features or model.features(), young)
+    if model.settings.by is None and before.by is None:
+        change = Stability(model, view_of(before), features, (scored_text(loaded), scored_text(older)))
+        found, sections, overlay, indexes = (
+            change.plain(),
+            change.sections(),
+            change.overlay(),
+            change.indexes(),
+        )
+    else:
+        by_group = GroupStability(model, view_of(before), features)
+        found, indexes = by_group.plain(), by_group.indexes()
+        sections, overlay = group_shift_table.against_sections(found), group_shift_table.overlay(found)
+    conclude(args, found, sections, overlay, indexes, group)
+
+
+def conclude(
+    args: argparse.Namespace,
+    found: dict[str, Any],
+    sections: list[layout.Section],
+    overlay: Overlay,
+    indexes: dict[Any, float],
+    group: OfGroup | None,
+) -> None:
+    """Draw, judge and print a report of shifts, which may be that of one `group`."""
+    if group:
+        prefix, found = f"group {wording.key(group.key)}: ", found | {"group": vars(group)}
+        overlay = overlay._replace(title=prefix + overlay.title)
+        sections = [sections[0]._replace(title=prefix + sections[0].title), *sections[1:]]
+    if args.plot:
+        draw(overlay, args.plot)
+    judge(args, indexes)
+    if args.json:
+        print(layout.as_json(found))
+    else:
+        print_report(sections)
 
 
 def protect(outputs: list[pathlib.Path | None], inputs: list[str | None]) -> None:
     """Let a report replace an earlier report, and nothing else. The first of the `inputs` is the state."""
     written = {f"{path.suffix.lower()} report": path for path in outputs if path is not None}
-    guard.check_apart(written=written, read=dict(zip(("state", "input"), inputs, strict=True)))
+    files = [None if place is None or "://" in place else place for place in inputs]
+    guard.check_apart(written=written, read=dict(zip(("state", "input"), files, strict=True)))
     for path in written.values():
         if path.suffix.lower() in _PICTURES:
             guard.check_replaceable(path, "a picture", _is_picture)
@@ -141,12 +209,12 @@ def judge(args: argparse.Namespace, indices: dict[Any, float]) -> None:
         args.status = _SHIFTED
 
 
-def draw(report: Summary | Overlay, path: pathlib.Path) -> None:
-    from streambin.reports import overlay, plot  # matplotlib is an extra, and slow to import
+def draw(report: Summary | GroupSummary | Overlay, path: pathlib.Path) -> None:
+    from streambin.reports import group_plot, overlay, plot  # matplotlib is an extra, and slow to import
 
     if not (n := len(report.features)):
         raise StreambinError("there is nothing to plot: the report has no feature")
-    drawer: Any = overlay.draw if isinstance(report, Overlay) else plot.plot
+    drawer: Any = {Summary: plot.plot, GroupSummary: group_plot.draw, Overlay: overlay.draw}[type(report)]
     path.write_bytes(plot.render(report, path.suffix.lower()[1:], drawer))
     rest = f" of {n:,}; --features picks others" if n > plot.MAX_PANELS else ""
     terminal.say(f"{path}: drew {layout.plural(min(n, plot.MAX_PANELS), 'feature')}{rest}")

@@ -91,9 +91,14 @@ class Baseline(abc.ABC):
 
     def of_records(self, counts: Floats, records: int) -> Shift:
         """Measure the `counts` of so many records. Those that lack an expected field count as missing it."""
+        counts = self.in_records(counts, records)
+        return self.measure(counts, float(counts.sum()))
+
+    def in_records(self, counts: Floats, records: int) -> Floats:
+        """Return the counts that `of_records` measures."""
         counts = counts.copy()
         counts[-1] += self._unusual_absences(float(counts.sum()), records)
-        return self.measure(counts, float(counts.sum()))
+        return counts
 
     def with_absences(self, newer: Population) -> Population:
         """Return another model's population, in which records that lack an expected field are missing it."""
@@ -135,6 +140,15 @@ class Baseline(abc.ABC):
         whole = np.add.reduceat(change, every)[part_of]
         by_cell = terms[part_of] * np.divide(change, whole, out=np.zeros(len(then)), where=whole > 0)
         return Shift(float(terms.sum()), by_cell, starts)
+
+    def by_decile(self, counts: Floats) -> Floats:
+        """Return the `counts` in each tenth of the learned line, then those apart from it, then the missing.
+
+        These parts mean the same in every baseline, so the counts of many groups can be added up.
+        """
+        then, now = (np.append(0.0, one[: self._line].cumsum()) for one in (self.weights, counts))
+        inner = np.interp(then[-1] * np.arange(1, _DECILES) / _DECILES, then, now)
+        return np.append(np.diff([0.0, *inner, now[-1]]), [counts[self._line : -1].sum(), counts[-1]])
 
     def _parts(self, shares: Floats, rows: float) -> Places:
         """Return the first cell of each part, for two samples that are as much evidence as `rows`."""

@@ -6,7 +6,6 @@ from typing import Any
 
 from streambin.core import times
 from streambin.core.values import Name
-from streambin.core.views import View
 from streambin.reports import wording
 from streambin.reports.layout import (
     Column,
@@ -22,36 +21,29 @@ from streambin.reports.layout import (
 from streambin.reports.summary import BinSummary, FeatureSummary, Summary
 from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH, listed
 
-__all__ = ["NAME_WIDTH", "headline", "listed", "preview", "rows", "sections", "table"]
+__all__ = ["NAME_WIDTH", "headline", "listed", "rows", "sections"]
 
 # With more classes than this, a bin names its leading ones in place of a column for each.
 _CLASS_COLUMNS = 4
 _LEADING = 3
-_PREVIEW = 10
 _MOST_IN_A_NOTE = 6
-
-
-def table(summary: Summary) -> ReportRows:
-    return ReportRows(rows(summary), sections(summary))
 
 
 def rows(summary: Summary) -> list[dict[str, Any]]:
     """Return a row for each bin. Each key has one type, as a data frame needs."""
-    names = wording.distinct_names(summary.classes)
-    # The attributes of a bin that come before its class counts, and those that come after.
-    keys = ["id", "interval", "low", "high", "centroid", "weight", "share", "majority"]
-    more = ["kind"]
-    if summary.event is not None:
-        keys += ["woe", "iv"]
-        more.append("event_rate")
-    if summary.numeric_target:
-        more += ["mean_target", "std_target"]
+    names, keys = wording.distinct_names(summary.classes), bin_keys(summary)
+    # Some attributes of a bin come before its class counts, and the others after.
+    keys, more = keys[: keys.index("kind")], keys[keys.index("kind") :]
+    if any(one.name is not None for feature in summary.features for one in feature.bins):
+        more.append("name")
     found = []
     for feature in summary.features:
         whole: dict[str, Any] = {}
         if summary.numeric_target:
             whole["variance_explained"] = feature.variance_explained
         whole |= {"exact": feature.exact, "rule": feature.rule or "", "unmet": "; ".join(feature.unmet)}
+        if summary.group:
+            whole["pooled"] = summary.is_pooled(feature.name)
         for one in feature.every_bin:
             row = {"feature": feature.name} | {key: getattr(one, key) for key in keys}
             row["information"] = feature.information
@@ -60,10 +52,20 @@ def rows(summary: Summary) -> list[dict[str, Any]]:
     return found
 
 
-def preview(view: View) -> str:
-    """Return HTML that is short enough for a notebook to show unasked."""
+def table(summary: Summary) -> ReportRows:
+    return ReportRows(rows(summary), sections(summary))
+
+
+def preview(view: Any) -> str:
     summary = Summary(view)
-    return as_html(sections(summary, most=_PREVIEW)) if summary.features else ""
+    return as_html(sections(summary, most=10)) if summary.features else ""
+
+
+def bin_keys(summary: Summary) -> list[str]:
+    """Return the attributes of a bin that apply to this model."""
+    keys = ["id", "interval", "low", "high", "centroid", "weight", "share", "majority"]
+    keys += ["kind"] if summary.event is None else ["woe", "iv", "kind", "event_rate"]
+    return [*keys, "mean_target", "std_target"] if summary.numeric_target else keys
 
 
 def sections(summary: Summary, *, most: int | None = None) -> list[Section]:
@@ -84,7 +86,7 @@ def headline(summary: Summary) -> str:
         facts.append(f"half-life auto (in force: {in_force})")
     elif summary.memory:
         facts.append(f"half-life {_length(summary.memory)}")
-    return ", ".join(facts)
+    return (f"group {wording.key(summary.group.key)}: " if summary.group else "") + ", ".join(facts)
 
 
 def _length(memory: float | datetime.timedelta) -> str:
@@ -102,6 +104,10 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     notes = []
     if len(summary.features) > len(features):
         notes.append(f"and {len(summary.features) - len(features):,} more, which table() shows")
+    if young := [feature.name for feature in features if summary.is_pooled(feature.name)]:
+        notes.append(f"young in this group, so with the bins and the counts of all groups: {listed(young)}")
+    if summary.group and summary.group.silent:
+        notes.append("silent: this group has had no row for far longer than is usual for it")
     if summary.moving:
         shown = [printable(name, NAME_WIDTH) for name in summary.moving[:_MOST_IN_A_NOTE]]
         if len(summary.moving) > _MOST_IN_A_NOTE:
@@ -178,7 +184,8 @@ def _bins(feature: FeatureSummary, summary: Summary) -> Section:
     notes = wording.members(feature)
     if feature.rule:
         notes.append(f"rule: {feature.rule}")
-    return Section(str(feature.name), columns, notes + [f"NOT MET: {fault}" for fault in feature.unmet])
+    title = f"{feature.name} (pooled)" if summary.is_pooled(feature.name) else str(feature.name)
+    return Section(title, columns, notes + [f"NOT MET: {fault}" for fault in feature.unmet])
 
 
 def _classes(bins: list[BinSummary], summary: Summary) -> list[Column]:

@@ -28,8 +28,8 @@ def overlay(found: Found, then: Summary) -> shift.Overlay:
         samples = [
             shift.BinFigures(_all(one, f"share_{side}"), _all(one, f"outcome_{side}")) for side in _SIDES
         ]
-        labels = wording.labels(feature, 18, 3)
-        pairs.append(shift.Pair(feature.name, ", ".join(facts), labels, len(feature.bins), samples))
+        names = wording.labels(feature, 18, 3)
+        pairs.append(shift.Pair(feature.name, ", ".join(facts), names, len(feature.bins), samples))
     return shift.Overlay(_title(found), list(_SIDES), found["outcome"], pairs)
 
 
@@ -61,7 +61,7 @@ def _ranking(found: Found) -> Section:
     if any(one["missing_now"] or one["missing_then"] > _ROUNDED_AWAY for one in features):
         for side in _SIDES:
             columns.append(Column(f"missing {side}", [percent(one[f"missing_{side}"]) for one in features]))
-    notes = ["PSI: population stability index, which also counts shifts inside a bin", _labels(found)]
+    notes = ["PSI: population stability index, which also counts shifts inside a bin", label_shift(found)]
     if not all(one["exact"] for one in features):
         notes.append(f"~: the state's own counts are estimated; {wording.RECOUNT}")
     if found["absent"]:
@@ -77,7 +77,7 @@ def _trend(one: Found) -> str:
     return "BROKEN" if any(each["beyond_chance"] for each in one["reversals"]) else "broken, within chance"
 
 
-def _labels(found: Found) -> str:
+def label_shift(found: Found) -> str:
     labels = found["labels"]
     if labels is None:
         side = "state has" if found["n_labelled"] else "new rows have"

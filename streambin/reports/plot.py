@@ -55,7 +55,8 @@ def plot(summary: Summary) -> Picture:
     features = summary.features[:MAX_PANELS]
     names = [printable(feature.name, NAME_WIDTH) for feature in features]
     values = [str(value) for feature in features for one in feature.every_bin for value in one.values]
-    palette = _palette(summary, names + values)
+    values += [one.name or "" for feature in features for one in feature.bins]
+    palette = _palette(summary, [*names, *values, headline(summary)])
     keys: list[tuple[Any, str]] = [
         *((Patch(color=color), label) for color, label in zip(palette.colors, palette.labels, strict=False)),
         (Line2D([], [], color=panel.INK, marker="|", linestyle=""), "centroid"),
@@ -67,7 +68,8 @@ def plot(summary: Summary) -> Picture:
     with blank as (figure, panels):
         for feature, name, (top, bottom) in zip(features, names, panels, strict=True):
             panel.draw(top, bottom, feature, _counts(feature, summary), palette)
-            heading(top, name, _measures(feature), palette.font)
+            pooled = "pooled over all groups: " if summary.is_pooled(feature.name) else ""
+            heading(top, name, pooled + _measures(feature), palette.font)
     return figure
 
 
@@ -107,7 +109,9 @@ def page(
 
 def heading(axes: Axes, name: str, measures: str, font: dict[str, Any]) -> None:
     axes.set_title(name, loc="left", size=10.5, y=1, pad=16, color=panel.INK, **font)
-    axes.text(0, 1.06, measures, size=panel.SMALL, color=panel.FAINT, transform=axes.transAxes)
+    axes.annotate(
+        measures, (0, 1), (0, 5.5), "axes fraction", "offset points", size=panel.SMALL, color=panel.FAINT
+    )
 
 
 def font(text: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from streambin.core.views import Bin, View
 from streambin.reports.layout import Column, ReportRows, Section, fixed, number, percent, plural, printable
 from streambin.reports.points import Points
-from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH, distinct_names
+from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH, distinct_names, named
 
 BIN_WIDTH = 48
 
@@ -114,7 +114,7 @@ def _named(bins: list[Bin]) -> list[str]:
     while digits < 17 and len({number(edge, digits) for edge in edges}) < len(edges):
         digits += 1
     return [
-        f"({number(one.low, digits)}, {number(one.high, digits)}{one.interval[-1]}"
+        named(one.name, f"({number(one.low, digits)}, {number(one.high, digits)}{one.interval[-1]}")
         if one.id >= 0 and one.high in edges
         else printable(one.interval, BIN_WIDTH)
         for one in bins

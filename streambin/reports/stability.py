@@ -73,7 +73,7 @@ class Stability:
         self.only_older = [name for name in names if name in in_old and name not in in_new]
         pairs = {name: (in_old[name], in_new[name]) for name in names if name in in_old and name in in_new}
         self.changed_kind = [name for name, (a, b) in pairs.items() if a.categorical != b.categorical]
-        self.continued = _continued(new, old) and not self.only_older
+        self.continued = has_continued(new, old) and not self.only_older
         compared = [pair for name, pair in pairs.items() if name not in self.changed_kind]
         changes = [_change(*pair, old, new, self.continued) for pair in compared]
         self.text: list[dict[str, Any]] = []
@@ -95,7 +95,7 @@ class Stability:
             baseline = Categories(older.population(name))
             now = baseline.with_absences(newer.population(name))
             since = _shares_since(baseline.weights, baseline.count(now.values, now.weights), exact=False)
-            psi, psi_since = _indexes(baseline, now, has_grown=self.continued and since is not None)
+            psi, psi_since = _indexes(baseline, now, has_added=self.continued and since is not None)
             self.text.append({"name": name, "psi": psi.psi, "psi_since": psi_since})
 
     def indexes(self) -> dict[Name, float]:
@@ -169,7 +169,7 @@ def _in_use(view: View) -> dict[Name, FeatureSummary]:
     return {one.name: one for one in Summary(view).features if any(each.weight for each in one.every_bin)}
 
 
-def _continued(new: View, old: View) -> bool:
+def has_continued(new: View, old: View) -> bool:
     """Tell whether `new` holds all that `old` does, and more rows."""
     return (
         new.rows > old.rows
@@ -180,11 +180,11 @@ def _continued(new: View, old: View) -> bool:
     )
 
 
-def _indexes(baseline: Baseline, now: Population, has_grown: bool) -> tuple[Shift, float | None]:
-    """Return the shift of all of `now`, and if it `has_grown` from the baseline, the added rows' index."""
+def _indexes(baseline: Baseline, now: Population, has_added: bool) -> tuple[Shift, float | None]:
+    """Return the shift of all of `now`, and if it `has_added` to the baseline, the added rows' index."""
     counts = baseline.count(now.values, now.weights)
     whole = baseline.measure(counts, now.rows)
-    if not has_grown:
+    if not has_added:
         return whole, None
     return whole, baseline.measure(counts - baseline.weights, now.rows - baseline.learned.rows).psi
 
@@ -238,6 +238,11 @@ def _change(
 def _is_exact(feature: FeatureSummary) -> bool:
     is_named = all(one.category is not None for one in feature.categories)
     return feature.distribution.exact and is_named
+
+
+def has_grown(older: Floats, newer: Floats) -> bool:
+    """Tell whether enough weight was added for the difference of two estimates to mean something."""
+    return bool(newer.sum() > (1 + _LEAST_GROWTH) * older.sum())
 
 
 def _shares_since(older: Floats, newer: Floats, exact: bool) -> Floats | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streambin.core.values import Name, name_order
 from streambin.core.views import Bin, Centroid, View
-from streambin.reports import trends
+from streambin.reports import silence, trends
 from streambin.reports.distribution import Distribution
 from streambin.reports.rule_report import RuleReport
 
@@ -36,6 +36,7 @@ class BinSummary:
     event_rate: float | None
     mean_target: float | None
     std_target: float | None
+    name: str | None
 
     @property
     def outcome(self) -> float | None:
@@ -72,6 +73,21 @@ class FeatureSummary:
         return self.distribution.digits(np.array(self.cut_points), least)
 
 
+@dataclasses.dataclass(frozen=True)
+class OfGroup:
+    """The group whose bins a summary shows. Its `young` features have the pooled bins, and their counts."""
+
+    key: Any
+    n_rows: int
+    young: list[Name]
+    silent: bool
+
+    @classmethod
+    def in_model(cls, view: View, key: Any) -> "OfGroup":
+        young = [name for name in view.features() if view.is_young(key, name)]
+        return cls(key, view.group(key).rows, young, key in silence.silent_in(view))
+
+
 class Summary:
     """A model's bins and their measures at one moment, the features that tell most about the target first.
 
@@ -79,12 +95,15 @@ class Summary:
     `classes` are in the order of their names, and `columns` says where each is in the model's own counts.
     """
 
-    def __init__(self, view: View, features: Iterable[Name] | None = None) -> None:
+    def __init__(
+        self, view: View, features: Iterable[Name] | None = None, group: OfGroup | None = None
+    ) -> None:
         view = copy.deepcopy(view)  # another thread may go on learning
         method = view.settings.given["method"]
         self.method = method if isinstance(method, str) else repr(method)
         self.halflife, self.memory = view.settings.halflife, view.memory
-        self.n_rows = view.rows
+        self.group = group
+        self.n_rows = view.rows if group is None else group.n_rows
         self.classes = sorted(view.classes, key=name_order)
         self.columns = [1 + view.classes[label] for label in self.classes]
         self.class_counts = view.totals()[self.columns].tolist()
@@ -101,15 +120,26 @@ class Summary:
         def flat(feature: FeatureSummary) -> dict[str, Any]:
             return {k: value for k, value in vars(feature).items() if k not in ("distribution", "categories")}
 
-        head = {key: value for key, value in vars(self).items() if key != "columns"}
+        head = {key: value for key, value in vars(self).items() if key not in ("columns", "group")}
+        if self.group:
+            head["group"] = vars(self.group)
         return head | {"features": [flat(feature) for feature in self.features]}
 
-    def _feature(self, view: View, name: Name) -> FeatureSummary:
+    def is_pooled(self, name: Name) -> bool:
+        """Tell whether this is a group's summary, in which the feature has the bins of all groups."""
+        return self.group is not None and name in self.group.young
+
+    def bins_in(self, view: View, name: Name) -> list[BinSummary]:
+        """Return a feature's bins in the model's order, from a view of it or of one of its groups."""
         found, categorical = view.bins(name), view.is_categorical(name)
         total = math.fsum(one.weight for one in found)
         evidence: Any = [(None, None)] * len(found) if self.event is None else view.evidence(name)
         sums: Any = view.target_sums(name) if self.numeric_target else [None] * len(found)
-        every = [self._bin(*each, total, categorical) for each in zip(found, evidence, sums, strict=True)]
+        return [self._bin(*each, total, categorical) for each in zip(found, evidence, sums, strict=True)]
+
+    def _feature(self, view: View, name: Name) -> FeatureSummary:
+        every, categorical = self.bins_in(view, name), view.is_categorical(name)
+        total = math.fsum(one.weight for one in every)
         n = [one.id for one in every].index(-1)
         bins, outcomes = every[:n], [one.outcome for one in every[:n]]
         information = _information([one.class_counts for one in every], math.fsum(self.class_counts))
@@ -164,6 +194,7 @@ class Summary:
             event_rate=event_rate,
             mean_target=one.mean_target,
             std_target=None if one.mean_target is None else deviation(*sums.tolist()),
+            name=one.name,
         )
 
 

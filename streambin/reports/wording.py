@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from rich.cells import cell_len
 
@@ -44,7 +45,20 @@ def labels(feature: FeatureSummary, width: int = NAME_WIDTH, digits: int = 5) ->
         names = [_group(one.values, width) for one in feature.bins]
     else:
         names = intervals(feature.cut_points, feature.digits(digits))
+        names = [named(one.name, label, width) for one, label in zip(feature.bins, names, strict=True)]
     return [*names, *(_other(one, width) for one in feature.others), "missing"]
+
+
+def named(name: str | None, interval: str, width: int = NAME_WIDTH) -> str:
+    """Put a rule's name for a bin, if it has one, before its interval."""
+    return interval if name is None else f"{printable(name, width)} {interval}"
+
+
+def key(group: Any, width: int | None = NAME_WIDTH) -> str:
+    """Write a group's key as `--group` takes it."""
+    if isinstance(group, tuple):
+        group = ",".join(f'"{part}"' if "," in part else part for part in map(str, group))
+    return printable(group, width)
 
 
 def members(feature: FeatureSummary) -> list[str]:
