@@ -69,7 +69,7 @@ class CentroidTable:
 
     def __init__(self, capacity: int, n_foci: int = 0) -> None:
         self.capacity, self.n_foci = capacity, min(n_foci, MOST_FOCI)
-        self.foci = _NO_FOCI
+        self.foci = filled((0, self.n_foci, 3), 0.0) if n_foci else _NO_FOCI
         self.width = 1
         self.cap = HEAVY / capacity
         self.rare, self.boosts, self.n_rare = filled((MOST_CLASSES,), 0), filled((MOST_CLASSES,), 0.0), 0

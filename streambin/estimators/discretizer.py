@@ -305,20 +305,19 @@ class Discretizer(
         """Return a row for each bin, for a data frame to take. It prints as `streambin show` does.
 
         With `against`, an older model, a row for each feature: its stability index and the cuts that moved.
+        With `by`, it has those rows for each group and prints as their summary; `group(key)` gives one.
         """
-        from streambin.reports import binning_table, stability, summary
+        from streambin.reports import of_model
 
-        if against is None:
-            return binning_table.table(summary.Summary(self._view, features))
-        if not isinstance(against, Discretizer):
+        if against is not None and not isinstance(against, Discretizer):
             raise TypeError(f"against must be a Discretizer, not a {type(against).__name__}")
-        return stability.Stability(self._view, against._view, features).table()
+        return of_model.table(self._view, features, None if against is None else against._view)
 
     def plot(self, *, features: Iterable[Name] | None = None) -> Any:
         """Return a matplotlib figure of each feature's distribution and bins. Needs the extra `plot`."""
-        from streambin.reports import plot, summary
+        from streambin.reports import of_model
 
-        return plot.plot(summary.Summary(self._view, features))
+        return of_model.picture(self._view, features)
 
     def to_sql(self, dialect: str) -> dict[Name, str]:
         """Return for each feature a SQL expression that gives what `transform_one` gives now.
@@ -338,9 +337,9 @@ class Discretizer(
         return contextlib.nullcontext() if self._sturdy else state_copies.all_or_nothing(self._state)
 
     def _repr_html_(self) -> str:
-        from streambin.reports import binning_table
+        from streambin.reports import of_model
 
-        return super()._repr_html_() + binning_table.preview(self._view)
+        return super()._repr_html_() + of_model.preview(self._view)
 
     @property
     def _supervised(self) -> bool:
