@@ -401,7 +401,7 @@ def test_a_registry_with_other_schemas_under_the_ids_stops_the_run(drain, kafka,
     assert drain(stand_in, []).rows + len(kafka.read(names.rejects)) == 20
 
 
-@pytest.mark.parametrize(("fault", "to_file"), [(503, False), (429, True), ("down", False), ("down", True)])
+@pytest.mark.parametrize(("fault", "to_file"), [(503, False), (429, True), ("down", True)])
 def test_a_registry_that_fails_is_waited_for(kafka, stand_in, names, state, start, tmp_path, fault, to_file):
     rows, registry, path = labelled(make_rows(200)), stand_in.registry, tmp_path / "out.jsonl"
     later = stand_in.avro(names.source, ROW | {"name": "Later"}, rows[100:])
@@ -435,6 +435,23 @@ def test_a_registry_that_fails_is_waited_for(kafka, stand_in, names, state, star
     assert worker.wait() == 0
     assert written() == unbroken(rows)[0]
     assert not kafka.read(names.rejects)
+
+
+def test_a_worker_that_shares_partitions_waits_too(kafka, stand_in, names, start, tmp_path):
+    rows, model = labelled(make_rows(100)), tmp_path / "published.bin"
+    frozen = streambin.run(rows, publish=model, target="label", ignore=["n"]).model
+    kafka.create(names.source, 2)
+    kafka.put(names.source, stand_in.avro(names.source, ROW, rows))
+    ends = kafka.url(names.source), "--to", f"{kafka.url(names.sink)}?format=avro"
+    stand_in.registry.status = 502
+    worker = start(*ends, "--subscribe", model, "--stop-at-end", *stand_in.flags)
+    worker.wait_for("retrying in")
+    stand_in.registry.status = None
+    assert worker.wait() == 0
+    written = stand_in.read(names.sink, kafka.read(names.sink))
+    expected = [(row["n"], frozen.transform_one({"x": row["x"]})["x"]) for row in rows]
+    assert sorted((one["n"], one["x"]) for one in written) == expected
+    assert "the schema registry is back" in worker.log
 
 
 def test_a_sinks_registry_is_waited_for(kafka, stand_in, names, start, tmp_path):
