@@ -63,7 +63,7 @@ class Job(Options):
             raise OptionError("subscribe", "brings the model, so it cannot go with one of your own")
         if self.history is not None:
             raise OptionError(
-                "subscribe", f"gives outputs their version, so it cannot go with {option('history')}"
+                "subscribe", f"cannot go with {option('history')}: give that to the job that publishes"
             )
         source = address.parse(self.source)
         for name in ("key", "wait", "unlabelled"):

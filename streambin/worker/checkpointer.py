@@ -69,16 +69,19 @@ class Checkpointer:
         """The last checkpoint that the store has."""
         return None if self._saved is None else bytes(self._saved)
 
-    def restore(self, *, keep_positions: bool = False) -> Model:
-        """Go back to the last checkpoint, open the feed on its model, and return that."""
+    def restore(self, *, reloaded: Checkpoint | None = None) -> Model:
+        """Go back to the last checkpoint, open the feed on its model, and return that.
+
+        A frozen run that has `reloaded` a state, and checked it, goes on with that from where it is.
+        """
         try:
-            start = self._starting_point()
+            start = reloaded or self._starting_point()
             self.frozen_state = start if self._frozen else None
             if not self._frozen:
                 self.checkpoint = start
-            elif not keep_positions:
+            elif reloaded is None:
                 self.checkpoint = self._positions_of_frozen_run(start)
-            if isinstance(store := self._route.store, BrokerStore) and not self._frozen:
+            if isinstance(store := self._route.store, BrokerStore):
                 store.mark(self.checkpoint)
             if (version := self._route.version) is not None:  # A subscriber keeps the model in use.
                 self.checkpoint.model, self.checkpoint.fields = start.model, start.fields
@@ -92,7 +95,7 @@ class Checkpointer:
                 f"this job's state is in {store.found_in}, so a new start also needs a new {option('job')}"
             )
             raise ContradictionError(f"{error}; {advice}") from None
-        if self._recent and not keep_positions:
+        if self._recent and reloaded is None:
             self.counts = dict(self._recent).get(self._place(), self.counts)
         self.dirty, self._journal = False, None
         return start.model

@@ -152,7 +152,7 @@ class History(abc.ABC):
     def _changed(self, records: Records) -> list[Record]:
         """Return, in order, the records that differ from their feature's latest, with those of groups."""
         digests = self._written.digests
-        records = {name: record | self._of_model for name, record in records.items()}
+        records = {name: self._of_model | record for name, record in records.items()}
         names = [name for name, record in records.items() if digest(record) != digests.get(name)]
         if self._has_groups:
             unwritten = {name for name in names if digests.get(name, _WRITE_AGAIN) == _WRITE_AGAIN}

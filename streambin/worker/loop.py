@@ -126,7 +126,7 @@ class Worker:
             publisher = stack.enter_context(contextlib.closing(published.Publisher(route.publish)))
             publisher.open()
             every = cast(float | None, self._job.publish_every) or published.EVERY
-            self._publishing = Publishing(publisher, every, self._feed, self._health)
+            self._publishing = Publishing(publisher, every, route, self._health)
         if route.subscribe is not None:
             subscription = stack.enter_context(contextlib.closing(published.Subscription(route.subscribe)))
             subscription.open()
@@ -182,6 +182,8 @@ class Worker:
             route.history.open(checkpointer.checkpoint, checkpointer.frozen_state)
         checkpointer.begin()
         self._send_history()
+        if route.published_history is not None:
+            self._opened.callback(route.published_history.close)
         if self._publishing is not None:
             self._publishing.begin()
         return True
@@ -225,6 +227,7 @@ class Worker:
                 "stopped with %s out of reach: the next run goes on from the last checkpoint", error.peer
             )
             self._restore()
+            self._publishing = None  # That run publishes it too.
             return False
 
     # The loop.
@@ -346,10 +349,10 @@ class Worker:
             self._commit()  # After a kill, no output of the old bins is left to be written again.
         if route.version is not None and route.has_rows_to_repeat(checkpointer.checkpoint):
             return
-        if (snapshot := reloader.read_state()) is None:
+        if (loaded := reloader.read_state()) is None:
             return
-        route.frozen_snapshot = snapshot
-        self._result.model = checkpointer.restore(keep_positions=True)
+        route.frozen_snapshot, state = loaded
+        self._result.model = checkpointer.restore(reloaded=state)
         self._share_counts()
         if preview is not None:
             self._route.survey(preview)

@@ -8,9 +8,9 @@ from streambin.connectors.brokers.base import BrokerLost
 from streambin.connectors.brokers.retrying import persist
 from streambin.errors import StreambinError, log
 from streambin.estimators.discretizer import view_of
-from streambin.pipeline.feed import Feed
 from streambin.worker import logs
 from streambin.worker.health import Health
+from streambin.worker.route import Route
 
 _PAUSE_FOR_EACH_SECOND = 4  # of publishing, so that a large model or a lost broker leaves time to learn
 
@@ -22,8 +22,9 @@ class Publishing:
     subscriber has is never ahead of the checkpoint, and a restart publishes what a killed run had left.
     """
 
-    def __init__(self, publisher: published.Publisher, every: float, feed: Feed, health: Health) -> None:
-        self._publisher, self._every, self._feed, self._health = publisher, every, feed, health
+    def __init__(self, publisher: published.Publisher, every: float, route: Route, health: Health) -> None:
+        self._publisher, self._every, self._feed, self._health = publisher, every, route.feed, health
+        self._history = route.published_history
         self._has_changed = True
         self._due = 0.0
         self.version: int | None = None
@@ -32,6 +33,8 @@ class Publishing:
     def begin(self) -> None:
         """Take note of the restored model. A new one is given time to learn before it is first published."""
         self._has_changed = True
+        if self._history is not None:
+            self._history.begin()
         if not self._has_bins():
             self._due = time.monotonic() + self._every
 
@@ -68,7 +71,8 @@ class Publishing:
 
     def _publish(self) -> None:
         if self._has_bins():
-            version = self._publisher.publish(self._feed.pipeline.model, self._feed.reader.state())
+            announce = None if self._history is None else self._history.record
+            version = self._publisher.publish(self._feed.pipeline.model, self._feed.reader.state(), announce)
             if self.version is None:  # The later ones are in the metrics.
                 extra = logs.facts("publish", version=version)
                 log.info("publishing to %s, from version %d", self._publisher.name, version, extra=extra)

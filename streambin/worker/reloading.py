@@ -74,11 +74,12 @@ class Reloader:
         self._request.clear()
         return True
 
-    def read_state(self) -> bytes | None:
-        """Return the file's snapshot if the run could go on with it, or else say why not."""
+    def read_state(self) -> tuple[bytes, Checkpoint] | None:
+        """Return the file's snapshot and its contents if the run could go on with it, or else say why not."""
         try:
             data = storage.read(self._path)
-            check_fit(self._route, self._stated, Checkpoint.from_bytes(data))
+            state = Checkpoint.from_bytes(data)
+            check_fit(self._route, self._stated, state)
         except (StreambinError, OSError, ValueError) as error:
             self._health.reloads["refused"] += 1
             extra = logs.facts("reload", result="refused")
@@ -86,7 +87,7 @@ class Reloader:
                 "%s is not reloaded, and the old bins stay: %s", self._path, problem(error), extra=extra
             )
             return None
-        return data
+        return data, state
 
     def report(self) -> None:
         rows = self._route.feed.discretizer.n_rows
@@ -100,15 +101,15 @@ def problem(error: Exception) -> object:
 
 
 def check_fit(route: Route, stated: Mapping[str, Any], state: Checkpoint) -> None:
-    """Refuse a model with which a frozen run could not go on.
+    """Refuse a model with which a frozen run could not go on, and give any other the settings `stated`.
 
     It is tried on a feed of its own, so that a refusal leaves the run as it was.
     """
     old, new = route.feed, route.feed.twin()
-    model = state_checks.classifier(state.model, stated, True)
-    state_checks.check(model, stated, True)
+    state.model = state_checks.classifier(state.model, stated, True)
+    state_checks.check(state.model, stated, True)
     _check_bins(old.discretizer, state.discretizer)
-    new.open(model, state.fields)
+    new.open(state.model, state.fields)
     if new.pipeline.predicts != old.pipeline.predicts:
         raise StreambinError("only one of the two models predicts, so outputs would have other fields")
     if old.reader.preview is not None:

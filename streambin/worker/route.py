@@ -39,6 +39,7 @@ from streambin.worker.history import (
     TransactionHistory,
 )
 from streambin.worker.made_fields import MadeFields
+from streambin.worker.published_history import PublishedHistory
 from streambin.worker.queues import Queues, is_file
 from streambin.worker.table_columns import TableColumns
 
@@ -87,7 +88,18 @@ class Route:
         if job.frozen and self.state_path is not None and job.subscribe is None:
             self.frozen_snapshot = storage.read(self.state_path)
         self.store = self._make_store()
-        self.history = None if job.history is None else self._make_history(job.history)
+        self.history: History | None = None
+        """That of the job's own outputs."""
+        self.published_history: PublishedHistory | None = None
+        if job.history is not None and job.publish is not None and job.to is None:
+            self.published_history = PublishedHistory(self._history_sink(job.history), self.feed)
+        elif job.history is not None:
+            self.history = self._make_history(job.history)
+            if job.publish is not None:
+                problem = (
+                    f"{option('history')} numbers this job's own outputs, and cannot decode a subscriber's"
+                )
+                log.warning("%s: that of a job with no %s can", problem, option("to"))
         self.feed.history = self.history if job.subscribe is None else _PublishedVersion(self)
 
     def _file_of_place(self) -> str | None:
@@ -188,17 +200,23 @@ class Route:
             if isinstance(self.store, BrokerStore) and self._queues.transaction_for(place) is not None:
                 return TransactionHistory(sink, self.feed, self.store)
             return SinkHistory(sink, self.feed, SECONDS_BEFORE_QUEUE)
-        if not _is_path(spec):
-            return SinkHistory(_as_sink(spec), self.feed)
-        ends: dict[str, Any] = {"output": self.job.to, "rejects": self.job.rejects}
-        paths = {role: os.fspath(path) for role, path in ends.items() if _is_path(path)}
-        file = files.history_sink(os.fspath(spec), self.source, self.state_path, paths)
+        file = self._history_sink(spec)
         if not isinstance(file, HistoryFile):
             return SinkHistory(file, self.feed)
         rewrites = (
             isinstance(self.output, FileSink) and isinstance(self.source, Tabular) and self.source.replays
         )
         return FileHistory(file, self.feed, replays=rewrites or self._queues.transaction is not None)
+
+    def _history_sink(self, spec: Any) -> Sink | HistoryFile:
+        """Return a destination for a history, outside any transaction."""
+        if (place := self._queues.history(spec)) is not None:
+            return RetryingSink(place.connectors().Sink(place, "history", None), self.stop)
+        if not _is_path(spec):
+            return _as_sink(spec)
+        ends: dict[str, Any] = {"output": self.job.to, "rejects": self.job.rejects}
+        paths = {role: os.fspath(path) for role, path in ends.items() if _is_path(path)}
+        return files.history_sink(os.fspath(spec), self.source, self.state_path, paths)
 
     def _make_store(self) -> Store | None:
         path, transaction = self.state_path, self._queues.transaction

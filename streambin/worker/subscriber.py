@@ -1,29 +1,24 @@
 """Which of the published models a subscribing worker takes."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
 from streambin.connectors import published
-from streambin.errors import ContradictionError, StreambinError, log, option
+from streambin.errors import SnapshotError, StreambinError, TargetError, log, option
 from streambin.estimators.discretizer import view_of
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Feed
 from streambin.schema import names
+from streambin.snapshots import envelope
 from streambin.worker import logs, reloading
 from streambin.worker.health import Health
 from streambin.worker.route import Route
 
 _WAIT_SECONDS = 0.1
+_PAUSE_FOR_EACH_SECOND = 4  # of loading, so that large models leave time to bin
 _REFUSALS = (StreambinError, OSError, ValueError)
-
-
-class NotPublished(StreambinError):
-    def __init__(self) -> None:
-        advice = (
-            f"subscribe to what a job names in {option('publish')}, or run this one with {option('frozen')}"
-        )
-        super().__init__(f"it is a state or a saved model, and has no version: {advice}")
 
 
 class Subscriber:
@@ -37,6 +32,8 @@ class Subscriber:
         self, route: Route, stated: Mapping[str, Any], subscription: published.Subscription, health: Health
     ) -> None:
         self._route, self._stated, self._subscription, self._health = route, stated, subscription, health
+        self._began = self._due = 0.0
+        """When the last model began to be loaded, and when the next may be."""
 
     def start(self, saved: bytes | None) -> bool:
         """Give the route a model, and return False if the run is stopped before there is any.
@@ -74,7 +71,8 @@ class Subscriber:
             model = state_checks.classifier(state.model, self._stated, True)
             state_checks.check(model, self._stated, True)
         except _REFUSALS as error:
-            if in_use is None and isinstance(error, ContradictionError | NotPublished | OSError):
+            # A later model may cure damage, or have the event among its classes. Nothing else will pass.
+            if in_use is None and not isinstance(error, SnapshotError | TargetError):
                 raise StreambinError(f"{self._subscription.name}: {reloading.problem(error)}") from None
             self._refuse(error, in_use)
         else:
@@ -83,11 +81,11 @@ class Subscriber:
     def is_asked(self) -> bool:
         """Tell whether a model has been published since the last call to `read_state`."""
         self._health.is_model_lost = self._subscription.is_lost
-        return self._subscription.has_news()
+        return self._subscription.has_news() and time.monotonic() >= self._due
 
-    def read_state(self) -> bytes | None:
+    def read_state(self) -> tuple[bytes, Checkpoint] | None:
         """Return the newest model if the run is to go on with it, or else say why not."""
-        route = self._route
+        route, self._began = self._route, time.monotonic()
         try:
             data = self._subscription.take()
             state = _published(data, route.version)
@@ -96,14 +94,20 @@ class Subscriber:
                 _require_features(route.feed, state)
         except _REFUSALS as error:
             self._refuse(error, route.version)
+            self._pause()
             return None
         self._health.is_model_stale = False
         if not is_new:
             return None
         route.version = state.version
-        return data
+        return data, state
+
+    def _pause(self) -> None:
+        now = time.monotonic()
+        self._due = now + _PAUSE_FOR_EACH_SECOND * (now - self._began)
 
     def report(self) -> None:
+        self._pause()
         version, rows = self._route.version, self._route.feed.discretizer.n_rows
         self._health.reloads["loaded"] += 1
         extra = logs.facts("reload", result="loaded", version=version, learned_rows=rows)
@@ -126,9 +130,14 @@ def _require_features(feed: Feed, state: Checkpoint) -> None:
 
 
 def _published(data: bytes, in_use: int | None) -> Checkpoint:
+    if not envelope.SIGNATURE.startswith(data[1 : 1 + len(envelope.SIGNATURE)]):
+        raise StreambinError("it is not a streambin snapshot")
     state = Checkpoint.from_bytes(data)
     if state.version is None:
-        raise NotPublished
+        advice = (
+            f"subscribe to what a job names in {option('publish')}, or use this with {option('frozen', True)}"
+        )
+        raise StreambinError(f"it is a state or a saved model, and has no version: {advice}")
     if in_use is not None and state.version < in_use:
         raise StreambinError(f"its version, {state.version}, is older")
     return state

@@ -1,5 +1,6 @@
 """A learning job publishes its model to a file, and a frozen worker follows it there."""
 
+import bisect
 import contextlib
 import json
 import logging
@@ -9,6 +10,7 @@ import time
 
 import msgpack
 import pytest
+from scraping import Scraper
 
 import streambin
 from streambin.connectors import Message, Source, published
@@ -98,6 +100,23 @@ def test_a_running_job_publishes_only_what_is_committed(path, tmp_path):
 
     result = streambin.run(Rows(), target="y", state="state.bin", publish=path, publish_every=0.01)
     assert 0 < seen[0][0] == seen[0][1] <= result.model.n_rows
+
+
+@pytest.mark.parametrize("by", [None, "device"])
+def test_the_history_of_a_job_with_no_outputs_decodes_those_of_its_subscribers(path, tmp_path, by):
+    generator, outputs = random.Random(0), []
+    for shift in (0, 0, 5):
+        data = [{"device": "ab"[n % 2], "x": generator.gauss(shift + n % 2, 1)} for n in range(400)]
+        job = {"method": "quantile", "by": by, "state": "state.bin", "history": "history.jsonl"}
+        streambin.run(data, publish=path, **job)
+        streambin.run([row | {"raw": row["x"]} for row in data], outputs.append, subscribe=path)
+    records = [json.loads(line) for line in (tmp_path / "history.jsonl").read_text().splitlines()]
+    assert len({output["streambin_version"] for output in outputs}) == 3
+    for output in outputs:
+        group = by and {by: output[by]}
+        known = [one for one in records if one["version"] <= output["streambin_version"]]
+        *_, record = (one for one in known if one.get("by") == group)
+        assert output["x"] == record["ids"][bisect.bisect_left(record["cut_points"], output["raw"])]
 
 
 def test_the_rate_is_bounded(path):
@@ -207,6 +226,26 @@ def test_a_subscriber_keeps_its_model_while_the_new_ones_are_bad(path, tmp_path,
     assert outputs == [{"x": "(2.5, inf)", "y": True, "streambin_version": version}] * (len(bad) + 1)
 
 
+def test_the_metrics_show_the_version_and_a_refused_model(path, caplog):
+    pytest.importorskip("prometheus_client")
+    versions = [publish(path, 2)]
+
+    def shows(stale):
+        values = Scraper(caplog.text).values()
+        return (values["model_stale"], values.get("bin_version")) == (stale, versions[-1])
+
+    def spoil():
+        path.unlink()
+        return lambda: shows(1)
+
+    def mend():
+        versions.append(publish(path, 7))
+        return lambda: shows(0)
+
+    assert streambin.run(Script(spoil, mend), subscribe=path, metrics=0).version == versions[1]
+    assert f"version {versions[0]} stays: it is gone" in caplog.text
+
+
 def test_a_subscriber_lets_no_value_through_in_place_of_its_bin(path, caplog):
     version = streambin.run([row | {"z": 1} for row in rows(2)], target="y", publish=path).published
 
@@ -235,6 +274,10 @@ def test_a_first_model_that_can_never_do_stops_the_run(path):
     streambin.run(rows(2), state="state.bin")
     with pytest.raises(StreambinError, match="has no version"):
         streambin.run(rows(2), subscribe="state.bin")
+    path.write_text("x,y\n")
+    with pytest.raises(StreambinError, match="not a streambin snapshot"):
+        streambin.run(rows(2), subscribe=path)
+    path.unlink()
     publish(path, 2)
     with pytest.raises(StreambinError, match="contradicts"):
         streambin.run(rows(2), subscribe=path, max_bins=3)

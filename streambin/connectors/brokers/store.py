@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-from typing import Any
 
 from streambin.connectors.brokers.base import BrokenCheckpoint, Transaction
 from streambin.errors import SnapshotError, StreambinError, log
@@ -167,7 +166,7 @@ class RepairedStore(BrokerStore):
         super().commit(envelope.seal(envelope.unseal(bytes(checkpoint)) | {"kept_by": self._job}))
 
 
-def keeper_of(data: bytes) -> Any:
+def keeper_of(data: bytes) -> object:
     """Return the name of the job whose checkpoint in a broker this is a copy of, or None."""
     return envelope.unseal(journal.split(data)[0]).get("kept_by")
 

@@ -1,6 +1,7 @@
 """Giving each new model a version, and putting it in its place."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from streambin.connectors.brokers.base import Fenced
@@ -33,10 +34,16 @@ class Publisher:
         """Refuse a place that holds anything else, or would lose the model. It may follow `close`."""
         self._place.prepare()
 
-    def publish(self, model: Model, fields: dict[str, Any] | None = None) -> int:
+    def publish(
+        self,
+        model: Model,
+        fields: dict[str, Any] | None = None,
+        announce: Callable[[int], None] | None = None,
+    ) -> int:
         """Publish a model that has been committed, unless it is there already, and return its version.
 
-        `fields` is what its reader knows of the columns. After BrokerLost, call again.
+        `fields` is what its reader knows of the columns. `announce` is told the version before a new model
+        can be seen. After BrokerLost, call again.
         """
         packed, own_method = pack(model)
         if own_method is not None:
@@ -48,13 +55,17 @@ class Publisher:
             self._last = self._stamp_there()
             if 0 < self._highest < self._last.version:  # Two would otherwise take turns, in silence.
                 raise Fenced(f"of publishing to {self.name}")
-        if digest != self._last.digest:
+        stamp = self._last
+        if digest != stamp.digest:
             # A write that fails may yet have gone through, so its version is spent.
-            version = max(self._highest + 1, self._last.version + 1, time.time_ns() // 10**6)
-            stamp, self._highest = Stamp(version, digest), version
-            self._place.write(published.seal(content, stamp), version)
+            self._highest = max(self._highest + 1, stamp.version + 1, time.time_ns() // 10**6)
+            stamp = Stamp(self._highest, digest)
+        if announce is not None:
+            announce(stamp.version)
+        if stamp != self._last:
+            self._place.write(published.seal(content, stamp), stamp.version)
             self._last = stamp
-        return self._last.version
+        return stamp.version
 
     def _stamp_there(self) -> Stamp:
         try:

@@ -6,7 +6,7 @@ import threading
 
 from streambin.connectors.brokers.base import BrokerLost
 from streambin.connectors.published import places
-from streambin.errors import log
+from streambin.errors import SnapshotError, log
 
 _SECONDS_BETWEEN_LOOKS = 0.25
 
@@ -47,6 +47,8 @@ class Subscription:
         try:
             if (data := self._place.read()) is not None:
                 self._news.append(data)
+            elif mark is None:
+                self._news.append(SnapshotError("it is gone"))
         except BrokerLost:
             raise
         except Exception as error:  # It is the worker that decides what becomes of this.

@@ -67,9 +67,10 @@ class ModelTopic:
             if mark != self._fetched[0]:
                 self._fetched = mark, parts.last(self._reader, self._address, *mark[1], _FIRST_REACH)
         records = self._fetched[1]
-        if any(_VERSION not in dict(record.headers() or ()) for record in records.values()):
+        ours = {key: record for key, record in records.items() if _VERSION in dict(record.headers() or ())}
+        if len(ours) < len(records) and parts.FIRST not in ours:  # A stray after a model does it no harm.
             raise StreambinError(f"{self.name} holds other messages than published models")
-        return records
+        return ours
 
     def read(self) -> bytes | None:
         records = self._newest()
