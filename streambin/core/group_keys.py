@@ -8,6 +8,7 @@ from typing import Any
 
 from streambin.core import keys, misspellings
 from streambin.core.limits import MAX_NAME_BYTES
+from streambin.core.precision import NARROW
 from streambin.errors import BadKeyError, RecordError, option
 
 WRITTEN = uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address  # these stand for their text
@@ -27,6 +28,8 @@ def as_key(value: Any, field: Any = "by") -> Any:
         return _canonical_text(value) if may_spell else value
     if kind is float and value.is_integer() and abs(value) < 2.0**62:
         return int(value)
+    if kind in NARROW and not value.is_integer():  # as a category, it is the decimal that it prints as
+        value = float(str(value))
     try:
         key = keys.canonical(str(value) if isinstance(value, WRITTEN) else value)
     except RecordError:
@@ -37,7 +40,7 @@ def as_key(value: Any, field: Any = "by") -> Any:
     return None if key == "" else key
 
 
-def of_row(by: tuple[Any, ...], x: Any) -> Any:
+def of_row(by: Any, x: Any) -> Any:
     """Return a row's key: a value for one field, or a tuple for several. None if any of them is missing."""
     if len(by) == 1:
         return _part(by[0], x)
@@ -63,7 +66,9 @@ def of_columns(by: tuple[Any, ...], columns: list[list[Any]]) -> list[Any]:
 def named(by: tuple[Any, ...], given: Any) -> Any:
     """Return the key that a user means, or None if no group could have it."""
     values = given if isinstance(given, (tuple, list)) else [given]
-    return of_columns(by, [[value] for value in values])[0] if len(values) == len(by) else None
+    if not by or len(values) != len(by):
+        return None
+    return of_columns(by, [[value] for value in values])[0]
 
 
 def absent(problem: str, field: Any, present: Any) -> BadKeyError:

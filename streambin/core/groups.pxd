@@ -1,13 +1,25 @@
 cimport cython
 
 from streambin.core.auto_halflife cimport Memories
+from streambin.core.bins cimport BinTable
+from streambin.core.centroids cimport CentroidTable
 from streambin.core.clock cimport Clock
 from streambin.core.layout cimport Layout
 from streambin.core.refreshing cimport settle
 from streambin.core.state cimport State
 
+cdef extern from *:
+    """
+    #ifdef __GNUC__
+    #define streambin_prefetch(address) __builtin_prefetch(address)
+    #else
+    #define streambin_prefetch(address) ((void)(address))
+    #endif
+    """
+    void prefetch "streambin_prefetch"(const void *address) noexcept nogil
+
 cdef double NAN
-cdef Py_ssize_t IDENTIFIER
+cdef Py_ssize_t IDENTIFIER, FETCHED, A_LINE
 
 @cython.final
 @cython.no_gc
@@ -34,6 +46,9 @@ cdef class Groups:
     cdef Py_ssize_t key_numbers
     cdef public Py_ssize_t revision, rows_without_key, rows_past_limit
 
+    @cython.locals(
+        group=Group, shared=State, bins=BinTable, centroids=CentroidTable, g=Py_ssize_t, f=Py_ssize_t, j=Py_ssize_t)
+    cdef Group find(self, object key, bint to_learn)
     @cython.locals(shared=State, layout=Layout, g=Py_ssize_t, c=Py_ssize_t, k=Py_ssize_t)
     cpdef State select(self, State pooled, Group group)
     @cython.locals(shared=State, group=Group, layout=Layout, g=Py_ssize_t, c=Py_ssize_t, k=Py_ssize_t)

@@ -14,7 +14,17 @@ from streambin.core.settings import Settings
 from streambin.core.state import State
 from streambin.errors import TooManyFieldsError, option
 
+try:
+    import cython
+except ImportError:
+    from streambin.core import uncompiled as cython
+
+if not cython.compiled:
+    from streambin.core.uncompiled import prefetch
+
 NAN = float("nan")
+FETCHED = 16  # the features of a group that are asked for ahead; later ones follow in order anyway
+A_LINE = 8  # numbers in a line of the processor's cache
 MEMORY_NUMBERS = 1024  # what the memories of `halflife="auto"` add to a group
 
 
@@ -85,6 +95,36 @@ class Groups:
         self.revision = 0  # rises whenever a group's bins change
         self.changed: dict[Any, Group] = {}  # in the order of their revisions
         self.rows_without_key = self.rows_past_limit = 0
+
+    def find(self, key: Any, to_learn: bool) -> Group | None:
+        """Return a key's group, and have the processor fetch what is needed to bin its row, or `to_learn` it.
+
+        A group's numbers are seldom in the cache. Asked for together, they take about as long as one.
+        """
+        group = self.by_key.get(key)
+        if group is None or not cython.compiled:
+            return group
+        shared = self.shared
+        bins, centroids, g = shared.bins, shared.centroids, group.line
+        if to_learn:
+            prefetch(cython.address(self.totals[g, 0]))
+            prefetch(cython.address(self.scales[g, 0]))
+            prefetch(cython.address(self.weights[g, 0, 0]))
+            prefetch(cython.address(group.clock.now))
+        for f in range(group.first, group.first + min(group.in_line, FETCHED)):
+            prefetch(cython.address(bins.cuts[f, 0]))
+            prefetch(cython.address(bins.cuts[f, bins.capacity - 1]))
+            if to_learn:
+                prefetch(cython.address(shared.seen[f]))
+                prefetch(cython.address(shared.due[f]))
+                prefetch(cython.address(centroids.total[f]))
+                prefetch(cython.address(bins.counts[f, 0, 0]))
+                for j in range(min(centroids.capacity // A_LINE, A_LINE)):
+                    prefetch(cython.address(centroids.means[f, j * A_LINE + A_LINE - 1]))
+            else:
+                prefetch(cython.address(shared.mature[f]))
+                prefetch(cython.address(bins.ids[f, 0]))
+        return group
 
     def select(self, pooled: State, group: Group) -> State:
         """Return the shared state as that of one group. It is so until another is selected."""

@@ -32,7 +32,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
         numbers_only = not state.bins.has_categories
         groups, group = state.groups, None
         if groups is not None:
-            group = groups.by_key.get(group_keys.of_row(state.by, x))
+            group = groups.find(group_keys.of_row(state.by, x), False)
         for name, value in x.items():
             # Rows tend to bring the same names in the same order, which saves looking each one up.
             f = guess if guess < len(names) and names[guess] is name else state.slots.get(name, -1)

@@ -69,7 +69,7 @@ class Settings:
     @functools.cached_property
     def reserved(self) -> frozenset[Name]:
         """The fields that hold the time or name the group. They are no features, and pass through."""
-        return frozenset(self.by or ()) | ({self.time} - {None})
+        return frozenset(name for name in (self.time, *(self.by or ())) if name is not None)
 
     @functools.cached_property
     def each(self) -> list[FeatureSettings]:

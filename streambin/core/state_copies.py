@@ -53,7 +53,8 @@ def copy_groups(source: State, target: State, without: Collection[Any] = ()) -> 
     kept = [group for key, group in theirs.by_key.items() if key not in without]
     ours.follow(target)
     ours.reserve(target, len(kept))
-    shared, slots, wanted = ours.shared, [], {*target.slots, *target.text}
+    slots: list[int] = []
+    shared, wanted = ours.shared, {*target.slots, *target.text}
     for group in kept:
         twin = ours.add(target, group.key)
         for name, f in group.slots.items():

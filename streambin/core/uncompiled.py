@@ -4,3 +4,7 @@ import contextlib
 
 compiled = False
 nogil = contextlib.nullcontext()
+
+
+def prefetch(address: object) -> None:
+    """Compiled, this asks the processor for a line of memory without waiting for it."""

@@ -199,7 +199,7 @@ def stamps(view: View, frame: Frame) -> Floats:
 
 def keys(view: View, frame: Frame) -> list[Any]:
     """Return the key of each row's group, or nothing for a model without `by`."""
-    by = view.settings.by
+    by: Any = view.settings.by
     if by is None:
         return []
     for field in by:

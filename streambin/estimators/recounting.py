@@ -74,8 +74,8 @@ def _count_bins(
 
     Return the keys of the groups that were counted. One that has none of the rows stays as it is.
     """
-    view, found = View(state), set()
-    pooled = _Counter(state, centroids_too, again)
+    view, pooled = View(state), _Counter(state, centroids_too, again)
+    found: set[Name] = set()
     by_key: dict[Any, _Counter] = {}
     for frame, labels, weights in given:
         places, targets, new = learning.read_labels(

@@ -81,7 +81,7 @@ def _items(data: bytes) -> Iterator[dict[Any, Any]]:
     reader = msgpack.Unpacker(max_buffer_size=MAX_SNAPSHOT_BYTES, max_array_len=0, max_map_len=0)
     reader.feed(data)
     while reader.tell() < len(data):
-        item = None
+        item: Any = None
         with contextlib.suppress(msgpack.OutOfData):
             item = reader.unpack()
         require(isinstance(item, bytes), "an item of the groups is damaged")
@@ -193,7 +193,7 @@ def unpack(settings: Settings, data: dict[str, Any]) -> State:
 
 def _unpack_head(state: State, head: Any) -> None:
     given, last_row, *values = head
-    groups, key = state.groups, group_keys.named(state.by, given)
+    groups, key = state.groups, group_keys.named(state.by or (), given)
     is_plain = msgpack.packb(key) == msgpack.packb(given)
     require(key is not None and is_plain and key not in groups.by_key, "a group's key is wrong")
     require(groups.has_room(state, [key], 0), "too many groups")

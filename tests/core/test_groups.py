@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from river import compose, linear_model
-from support import OUTPUTS, as_batch, fed, labels, memory_of, small_settings, values, weights
+from support import OUTPUTS, as_batch, fed, labels, long, memory_of, small_settings, values, weights
 
 import streambin
 from streambin import Discretizer, NaiveBayes, Rule, Scorecard
@@ -41,6 +41,10 @@ CASES = {
     "ordinal": {"output": "ordinal", "features": ["v"]},
 }
 cases = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+QUICK = "camna", "timed", "variance", "categories"
+few_cases = pytest.mark.parametrize(
+    "case", [case if name in QUICK else long(case) for name, case in CASES.items()], ids=CASES
+)
 
 
 def fleet(n=750, seed=0, numeric=False, keys=KEYS):
@@ -228,10 +232,11 @@ def test_keys_as_data_has_them():
     sevens = [7, 7.0, "7", "7.0", np.int8(7), np.float32(7), np.str_("7")]
     missing = [None, math.nan, pd.NA, pd.NaT, ""]
     others = ["007", "a", "A", True, "true", np.True_, id, str(id), "ann@example.org", 2**63, str(2**63), "é"]
+    others += [np.float32(0.1), 0.1, "0.1"]
     for key in [*sevens, *missing, *others]:
         d.learn_one({"g": key, "u": 1.0})
         assert d.transform_one({"g": key, "u": 1.0})["g"] is key
-    expected = [7, "007", "a", "A", True, str(id), "ann@example.org", 2**63, "é"]
+    expected = [7, "007", "a", "A", True, str(id), "ann@example.org", 2**63, "é", 0.1]
     assert repr(streambin.from_bytes(d.to_bytes()).groups) == repr(d.groups) == repr(expected)
     assert view_of(d).group("7").rows == len(sevens)
     assert d.n_ungrouped == {"without_key": len(missing), "past_limit": 0}
@@ -260,6 +265,8 @@ def test_several_fields_make_a_tuple():
     assert d.groups == [("a", 1)]
     with pytest.raises(KeyError, match="no group 'a'"):
         d.group("a")
+    with pytest.raises(KeyError, match="no group"):
+        Discretizer().group(())
 
 
 def test_a_field_that_never_turns_up_is_named():
@@ -306,7 +313,7 @@ def test_the_memory_of_all_groups_has_a_limit(monkeypatch):
     assert streambin.from_bytes(before).to_bytes() == d.to_bytes() == before
 
 
-@cases
+@few_cases
 def test_a_merge_merges_each_group(case):
     first, second = rows_for(case, n=1200), rows_for(case, n=1200, seed=1, keys=["a", "c", 7])
     ours, theirs = (fed(Discretizer(**case, by="device"), rows) for rows in (first, second))
@@ -353,7 +360,7 @@ def test_a_change_reaches_every_group(change):
     assert learned(streambin.from_bytes(d.to_bytes()).group("b")) == learned(plain)
 
 
-@cases
+@few_cases
 @pytest.mark.parametrize("refresh", [False, True])
 def test_a_recount_counts_each_group_that_has_rows(case, refresh):
     rows, again = rows_for(case, n=1200), rows_for(case, n=600, seed=1, keys=["a", "unknown", None])
@@ -369,6 +376,25 @@ def test_a_recount_counts_each_group_that_has_rows(case, refresh):
         [one.weight for one in plain.bins("v" if "features" in case else "u")]
     )
     assert learned(d.group("b")) == silent
+
+
+def test_a_misspelt_by_can_be_put_right_until_there_is_a_group():
+    d = Discretizer(by="Device")
+    d.learn_one({"Device": None, "u": 1.0})
+    with pytest.raises(ValueError, match="has binned 'u'"):
+        d.by = "u"
+    d.by = "device"
+    d.learn_one({"device": 5, "u": 1.0})
+    assert d.groups == [5]
+    with pytest.raises(ValueError, match="by is fixed"):
+        d.by = "Device"
+
+
+def test_settings_that_the_groups_have_no_room_for_are_refused(monkeypatch):
+    monkeypatch.setattr(streambin.core.groups, "MAX_GROUP_NUMBERS", 6000)
+    d = fed(Discretizer(by="device"), fleet(30))
+    with pytest.raises(ValueError, match="3 groups and 2 classes need more"):
+        d.max_bins = 1024
 
 
 def test_dropping_a_group_leaves_the_others_and_the_pooled_bins():
