@@ -1,7 +1,7 @@
 """Bins by group against river's `Grouper(StandardScaler())`: time, snapshot and memory.
 
 Rows come from their groups at random, and each group has its own level. A group is refreshed often at first
-and then seldom, so a row is timed both in a new fleet and in a settled one. Times are the best of three.
+and then seldom, so a row is timed both in a new fleet and in a settled one.
 """
 
 import argparse
@@ -20,7 +20,7 @@ import streambin
 from streambin import Discretizer, Rule
 
 TAILS = [Rule(quantiles=[0.05, 0.95], names=["low", "normal", "high"])]
-AGES, PASSES = ("new", "settled"), 25
+AGES, DOUBLINGS = ("new", "settled"), 5
 SETTINGS = {
     "default": {},
     "tails": {"method": "quantile", "output": "interval", "rules": TAILS},
@@ -48,15 +48,19 @@ def scaler():
 
 
 def settled(name, X, y):
-    """Return a model that has learned the rows `PASSES` times, and refreshes as it would by then."""
+    """Return a model that has learned the rows many times over, and refreshes as it would by then."""
     learned = model(name)
-    learned.refresh_every = len(X) * PASSES  # only to get there sooner
-    for _ in range(PASSES - 1):
-        learned.learn_many(X, y)
-    learned.refresh()
-    learned.refresh_every = None
+    learned.refresh_every = len(X)  # only to get there sooner, as are the merges
     learned.learn_many(X, y)
+    for _ in range(DOUBLINGS):
+        learned.merge(learned)
+    learned.refresh_every = None
     return learned
+
+
+def mean_times(*jobs, rounds):
+    """The best round would be the one with the fewest refreshes."""
+    return np.mean([best_times(*jobs, repeats=1, least_seconds=0) for _ in range(rounds)], axis=0)
 
 
 def times(groups, rows_a_group, features, names, ages):
@@ -70,13 +74,19 @@ def times(groups, rows_a_group, features, names, ages):
         if age == "settled":
             make, make_peer = itertools.repeat(settled(name, X, labels)).__next__, functools.cache(scaler)
         gc.freeze()
-        jobs = [
+        jobs = (
             by_row(make, "transform_one", rows, labels.tolist()),
             by_row(make_peer, "transform_one", numbered),
-            lambda make=make, labels=labels: make().transform_learn_many(X, labels),
-        ]
-        ours, theirs, frame = best_times(*jobs, repeats=3, least_seconds=0) / len(X) * 1e6
-        before = f"{rows_a_group * PASSES:,}" if age == "settled" else 0
+        )
+        rounds = 1
+        if age == "settled":
+            rounds = 4
+            jobs[1]()  # the peer has its groups too
+        ours, theirs = mean_times(*jobs, rounds=rounds) / len(X) * 1e6
+        [frame] = (
+            mean_times(lambda m=make, y=labels: m().transform_learn_many(X, y), rounds=rounds) / len(X) * 1e6
+        )
+        before = f"{rows_a_group << DOUBLINGS:,}" if age == "settled" else 0
         yield [f"{groups:,}", before, features, name, ours, theirs, f"**{ours / theirs:.2f}**", frame]
 
 

@@ -40,9 +40,8 @@ CASES = {
     "keep_raw": {"keep_raw": True, "output": "centroid-filled"},
     "ordinal": {"output": "ordinal", "features": ["v"]},
 }
-cases = pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-QUICK = "camna", "timed", "variance", "categories"
-few_cases = pytest.mark.parametrize(
+QUICK = "camna", "tails", "variance", "categories"
+cases = pytest.mark.parametrize(
     "case", [case if name in QUICK else long(case) for name, case in CASES.items()], ids=CASES
 )
 
@@ -313,7 +312,7 @@ def test_the_memory_of_all_groups_has_a_limit(monkeypatch):
     assert streambin.from_bytes(before).to_bytes() == d.to_bytes() == before
 
 
-@few_cases
+@cases
 def test_a_merge_merges_each_group(case):
     first, second = rows_for(case, n=1200), rows_for(case, n=1200, seed=1, keys=["a", "c", 7])
     ours, theirs = (fed(Discretizer(**case, by="device"), rows) for rows in (first, second))
@@ -360,7 +359,7 @@ def test_a_change_reaches_every_group(change):
     assert learned(streambin.from_bytes(d.to_bytes()).group("b")) == learned(plain)
 
 
-@few_cases
+@cases
 @pytest.mark.parametrize("refresh", [False, True])
 def test_a_recount_counts_each_group_that_has_rows(case, refresh):
     rows, again = rows_for(case, n=1200), rows_for(case, n=600, seed=1, keys=["a", "unknown", None])
