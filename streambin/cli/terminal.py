@@ -9,6 +9,7 @@ from streambin.core.views import View
 from streambin.errors import log
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports.layout import Column, Section, as_text, plural, printable
+from streambin.reports.silence import silent_in
 from streambin.reports.wording import NAME_WIDTH
 from streambin.schema import names
 from streambin.worker import logs
@@ -64,9 +65,7 @@ def summarize(model: Discretizer) -> None:
 
 
 def _count_groups(view: View) -> None:
-    from streambin.worker import group_watch  # It imports reports that most commands do not need.
-
-    silent, past, without = group_watch.silent_in(view), view.rows_past_limit, view.rows_without_key
+    silent, past, without = silent_in(view), view.rows_past_limit, view.rows_without_key
     facts = [
         f"{plural(view.n_groups, 'group')} by {names.plainly(view.settings.by)}, whose pooled bins are above"
     ]

@@ -1,5 +1,6 @@
 """The fields that name a row's group, in a job with `by`."""
 
+import functools
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from streambin.schema.preview import TOPIC
 from streambin.schema.roles import Roles
 
 ROWS = 100
+_CACHED_TEXTS, _LONGEST_CACHED = 1 << 15, 100
 
 
 class GroupFields:
@@ -27,6 +29,7 @@ class GroupFields:
         self.unmet: set[Any] = set(roles.by) if roles.frozen or not roles.view.n_groups else set()
         """The fields that the source has yet to show. While there are any, rows must go to `see`."""
         self.met: set[Any] = set()
+        self._read_short_text = functools.lru_cache(_CACHED_TEXTS)(self._read_text)
         self._rows = 0
         self._others: dict[Any, Any] = {}
         """The fields that those rows had, each with a value, for a hint."""
@@ -49,11 +52,14 @@ class GroupFields:
 
     def key_part(self, field: Any, value: Any) -> Any:
         """As with a row's key, padding does not count. "NA" is a value like any other: it may be a region."""
-        if isinstance(value, str):
-            value = value.strip()
-            if value.casefold() in self._missing.surely:
-                return None
-        return as_key(value, field)
+        if not isinstance(value, str):
+            return as_key(value, field)
+        read = self._read_short_text if len(value) <= _LONGEST_CACHED else self._read_text
+        return read(field, value)
+
+    def _read_text(self, field: Any, text: str) -> Any:
+        text = text.strip()
+        return None if text.casefold() in self._missing.surely else as_key(text, field)
 
     def _respelt(self, field: Any, record: Mapping[Any, Any]) -> Any:
         """Return the value of a field that a record spells in another way, or None if it has none."""

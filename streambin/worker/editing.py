@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from streambin.connectors.protocols import Store
-from streambin.core.views import View
-from streambin.errors import RecordError, StreambinError, option
+from streambin.errors import StreambinError, option
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import seal
-from streambin.job import parsers
+from streambin.job import typed_groups
 from streambin.pipeline import restore
 from streambin.pipeline.waiting import Waiting
 from streambin.schema import columns, labels, names
@@ -45,7 +44,8 @@ def drop(
         )
         if bins.event is not None and bins.event in dropped_classes:
             raise StreambinError(f"{names.shown(bins.event)} is the state's event, so it cannot be dropped")
-        if dropped_groups := list(dict.fromkeys(_find_group(typed, view) for typed in groups)):
+        keys = [typed_groups.find(option("drop_group"), typed, view) for typed in groups]
+        if dropped_groups := list(dict.fromkeys(keys)):
             bins.drop(groups=dropped_groups)
         model.drop([name for name in dropped_features if name in learned], dropped_classes)
         if fields:
@@ -57,19 +57,6 @@ def drop(
             notes["waiting"] = waiting.pack()
         store.commit(seal(model, notes))
     return Edited(bins, dropped_features, dropped_classes, dropped_groups, notes)
-
-
-def _find_group(typed: str, view: View) -> Any:
-    """Return the key of a group, typed as its value or as those of several fields with commas between."""
-    if (by := view.settings.by) is None:
-        raise StreambinError(f"{option('drop_group')}: the state has no groups")
-    try:
-        return view.key(typed.strip() if len(by) == 1 else parsers.split(typed))
-    except (KeyError, RecordError, parsers.UnfitValue):
-        known = [names.plainly(key) for key in view.groups()]
-        hint = names.hint(typed, known) or f"; it has {names.listed(known) or 'none'}"
-        problem = f"the state has no group {names.shown(typed)}{hint}"
-        raise StreambinError(f"{option('drop_group')}: {problem}") from None
 
 
 def _find_all(argument: str, typed: Iterable[Any], known: Collection[Any]) -> list[Any]:

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streambin.core.views import View
-from streambin.reports import baseline
+from streambin.reports import baseline, silence
 
 LEAST_VALUES = 100
 """A group's drift is judged by its latest values of a feature: from so many to twice as many."""
-_SILENT_GAPS = 20  # A group that sends at random is quiet for so many usual gaps once in 500 million times.
 _ROWS_FOR_A_GAP = 20
 
 
@@ -21,24 +20,6 @@ class GroupDrift(NamedTuple):
     feature: Any
     """The one that has drifted most."""
     psi: float
-
-
-def is_silent(quiet: int, usual_gap: float, n_groups: int, longest_gap: int = 0) -> bool:
-    """Judge a group by the rows of others since its last, so that a pause of the whole source silences none.
-
-    No gap counts as shorter than one round of all groups. Twice the longest allows for sending in bursts.
-    """
-    return quiet > max(_SILENT_GAPS * max(usual_gap, n_groups), 2 * longest_gap)
-
-
-def silent_in(view: View) -> list[Any]:
-    """Return the groups that were silent in the last rows that a model has learned."""
-    rows, groups = view.rows, view.group_rows()
-    return [
-        one.key
-        for one in groups
-        if is_silent(rows - one.last_row, one.last_row / max(one.rows, 1), len(groups))
-    ]
 
 
 @dataclasses.dataclass(slots=True)
@@ -110,7 +91,7 @@ class GroupWatch:
                 quiet, longest = self.rows - seen.last, seen.longest_gap
                 if seen.rows >= _ROWS_FOR_A_GAP:
                     gap = (seen.last - seen.first) / (seen.rows - 1)
-            if is_silent(quiet, gap, len(groups), longest):
+            if silence.is_silent(quiet, gap, len(groups), longest):
                 found.append(key)
         return found
 

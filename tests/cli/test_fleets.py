@@ -179,6 +179,16 @@ def test_merged_shards_bin_each_device_by_its_own_level(command, folder):
     assert all(0.85 < sum(rows) / len(rows) < 0.95 for device, rows in normal.items() if device)
 
 
+def test_a_subscriber_bins_by_the_published_groups(command, folder):
+    command("run", write(folder / "a.csv", readings(1000)), *FLAGS, "--publish", "model", "--state", "s")
+    name = write(folder / "b.jsonl", readings(200, seed=1))
+    command("run", name, "--subscribe", "model", "--to", "subscribed.jsonl")
+    command("run", name, "--state", "s", "--frozen", "--to", "frozen.jsonl")
+    found = [row["load"] for row in outputs(folder / "subscribed.jsonl")]
+    assert found == [row["load"] for row in outputs(folder / "frozen.jsonl")]
+    assert found.count("normal") > 140
+
+
 def test_a_recount_counts_each_group(command, folder):
     command("run", write(folder / "a.csv", readings(1000)), *FLAGS, "--state", "s")
     rows = readings(600, seed=1)
