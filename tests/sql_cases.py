@@ -207,13 +207,13 @@ def _by_group(output, keys, others):
 @functools.cache
 def text_keys(output):
     keys = [*TEXTS, "7", "007", "2.5", "true", "abc", "A", "A ", "partly", "young"]
-    others = ["7.0", "007.0", "abc.0", "2.50", "TRUE", "a", "", None]
+    others = ["7.0", "007.0", "abc.0", "2.50", "TRUE", "1", "a", "", None]
     return _by_group(output, pa.table({"device": keys}), pa.table({"device": others}))
 
 
 @functools.cache
 def number_keys(output):
-    keys, others = [0.0, 7.0, -3.0, 0.1, 1e-7, 1e7, 2.0**60, math.inf, 1.5, 9.0], [-0.0, 8.0, math.nan, None]
+    keys, others = [0.0, 7.0, -3.0, 0.1, 1e-7, 1e7, 2.0**60, math.inf, 1.5, 9.0], [-0.0, 1.0, math.nan, None]
     return _by_group(output, pa.table({"key_": keys}), pa.table({"key_": others}))
 
 

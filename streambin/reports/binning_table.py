@@ -9,9 +9,7 @@ from streambin.core.values import Name
 from streambin.reports import wording
 from streambin.reports.layout import (
     Column,
-    ReportRows,
     Section,
-    as_html,
     fixed,
     number,
     percent,
@@ -50,15 +48,6 @@ def rows(summary: Summary) -> list[dict[str, Any]]:
             row |= {f"count_{name}": count for name, count in zip(names, one.class_counts, strict=True)}
             found.append(row | {key: getattr(one, key) for key in more} | whole)
     return found
-
-
-def table(summary: Summary) -> ReportRows:
-    return ReportRows(rows(summary), sections(summary))
-
-
-def preview(view: Any) -> str:
-    summary = Summary(view)
-    return as_html(sections(summary, most=10)) if summary.features else ""
 
 
 def bin_keys(summary: Summary) -> list[str]:

@@ -227,13 +227,13 @@ class Spark(Dialect):
     def side_by_side(self, expressions: Iterable[str]) -> list[str]:
         """Spark compiles a SELECT into one Java method, and a long one runs slowly or fails to compile.
 
-        It makes many short methods instead if a function with a lambda is among the expressions.
+        It makes many short methods instead if any expression is one that it cannot compile, as `zip_with` is.
         """
         found = list(expressions)
         sizes = [sql.count("WHEN ") for sql in found]
         for i, size in enumerate(sizes):
             if size > _BRANCHES_A_METHOD or (i == 0 and sum(sizes) > _BRANCHES_A_METHOD):
-                found[i] = f"/* too long for one Java method */ {self.let('x', found[i], 'x')}"
+                found[i] = f"zip_with(array({found[i]}), array(0), (x, y) -> x /* as it is */)[0]"
         return found
 
     def is_single(self, column: str) -> str:

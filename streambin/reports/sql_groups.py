@@ -40,7 +40,9 @@ class GroupBins:
         self.own: list[tuple[tuple[Name, ...], FeatureBins]] = []
         for key in view.groups() if self._by else ():
             if not view.is_young(key, name):
-                fields = key if isinstance(key, tuple) else (key,)
+                parts = key if isinstance(key, tuple) else (key,)
+                # As in Python, which finds the group, true is 1.
+                fields = tuple(int(part) if isinstance(part, bool) else part for part in parts)
                 self.own.append((fields, FeatureBins(view.group(key), name)))
 
     def codes(self) -> list[Any]:

@@ -126,6 +126,7 @@ def category(dialect: Dialect, name: str, own: FeatureSettings | None, listed: I
     """Read a column as text, so that each of the `listed` categories comes out as its `text_of`.
 
     A cast is right for text, booleans and integers. The other steps are there only if the list needs them.
+    Without the settings of a feature, `own`, it is a field of a group's key, in which true and 1 are one.
     """
     column = dialect.name(name)
     text = dialect.as_text(column)
@@ -133,11 +134,14 @@ def category(dialect: Dialect, name: str, own: FeatureSettings | None, listed: I
     every = [value for _, value in dict.fromkeys((type(one), one) for one in map(keys.canonical, listed))]
     numbers = list(filter(is_number, every))
     branches = []
-    for truth in [value for value in every if isinstance(value, bool)]:
+    for truth in False, True:
+        is_listed = any(value is truth for value in every)
+        if not (is_listed or (own is None and truth in numbers)):
+            continue
         test = among(text, list(map(dialect.literal, keys.spellings(truth)[1:])))
         if isinstance(dialect, SQLite) and int(truth) not in numbers:  # which stores a boolean as 0 or 1
             test += f" OR +{column} = {int(truth)}"
-        branches.append((test, dialect.text(text_of(truth))))
+        branches.append((test, dialect.text(text_of(truth if is_listed else int(truth)))))
     if numbers and dialect.has_singles:
         branches.append((dialect.is_single(column), _fraction(dialect, column, own, numbers, single=True)))
     if numbers:

@@ -21,6 +21,7 @@ from sql_cases import (
     table_of,
     typed_numbers,
 )
+from support import long
 
 from streambin import Discretizer, Rule
 from streambin.core.settings import OUTPUTS
@@ -56,7 +57,8 @@ def check(engine, model, table):
         pytest.param(many_bins, "centroid", marks=pytest.mark.long),
         (many_categories, "id"),
         *itertools.product([retyped, typed_numbers], ["id", "onehot"]),
-        *BY_GROUP,
+        *BY_GROUP[::3],
+        *(long(*one) for i, one in enumerate(BY_GROUP) if i % 3),
     ],
 )
 def test_an_engine_agrees_with_transform(engine, case, output):
