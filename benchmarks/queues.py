@@ -5,6 +5,9 @@
 It starts the test suite's servers on loopback, each as one node. A message is JSON with ten features
 and one of two labels. A trickle's have 50 features and come ten a second; its figures are the bytes of
 checkpoints that the broker stored and that the worker wrote to its state file.
+
+With --sharing, it measures instead a learner that publishes, and its subscribers on six Kafka partitions:
+one alone, and two side by side. Their start is left out, and the broker runs on the same cores.
 """
 
 import argparse
@@ -36,6 +39,7 @@ import clients
 import servers
 
 BATCH = 1000
+PARTITIONS = 6
 NAMES = ((f"in{number}", f"out{number}") for number in itertools.count())
 
 
@@ -344,6 +348,66 @@ def trickle(client, folder, args):
     return ", ".join(f"{(new - old) / args.trickle:,.0f}" for old, new in zip(before, after, strict=True))
 
 
+def subscribers(client, server, model, source, total, count):
+    """Return the messages a second of each worker, and those for a processor-second of theirs and Kafka's."""
+    _, sink = next(NAMES)
+    client.create(sink, PARTITIONS)
+    group = f"streambin-workers.{source}-to-{sink}"
+    command = [sys.executable, "-m", "streambin", "run", client.url(source), "--to", client.url(sink)]
+    command += ["--target", "label", "--subscribe", model]
+    partitions = [client.kafka.TopicPartition(source, number) for number in range(PARTITIONS)]
+    (broker,) = (child for child in psutil.Process().children() if child.cwd() == str(server.folder))
+
+    def has_settled():
+        members = client.admin.describe_consumer_groups([group])[group].result().members
+        return sum(bool(member.assignment.topic_partitions) for member in members) == count
+
+    def sample(least):
+        while (done := sum(max(0, one.offset) for one in monitor.committed(partitions, 30))) < least:
+            assert all(process.poll() is None for process in workers)
+            time.sleep(0.05)
+        ours = sum(sum(process.cpu_times()[:2]) for process in workers)
+        return done, time.perf_counter(), ours, sum(broker.cpu_times()[:2])
+
+    with contextlib.ExitStack() as stack:
+        settings = {"group.id": group, "isolation.level": "read_uncommitted"}
+        monitor = stack.enter_context(client.consumer(**settings))
+        workers = [
+            stack.enter_context(psutil.Popen(command, stderr=subprocess.DEVNULL)) for _ in range(count)
+        ]
+        for process in workers:
+            stack.callback(process.terminate)
+        sample(1)
+        servers.wait_until(has_settled)
+        # The end is left out too, where one worker has finished before the other.
+        first = sample(sample(0)[0] + total // 10)
+        assert first[0] < total // 2, "give more --messages"
+        last = sample(total * 8 // 10)
+    done, seconds, ours, kafkas = (after - before for before, after in zip(first, last, strict=True))
+    return done / seconds / count, done / ours, done / kafkas
+
+
+def sharing(messages):
+    with tempfile.TemporaryDirectory() as folder, Kafka.Server(folder) as server:
+        client, model, (source, _) = Kafka(server), Path(folder, "published.bin"), next(NAMES)
+        client.create(source, PARTITIONS)
+        bodies = make_bodies(messages // PARTITIONS)
+        for number, start in itertools.product(range(PARTITIONS), range(0, len(bodies), 50_000)):
+            client.put(source, bodies[start : start + 50_000], partition=number)
+        began = time.perf_counter(), time.process_time()
+        total = streambin.run(client.url(source), publish=model, target="label", stop_at_end=True).rows
+        rates = total / (time.perf_counter() - began[0]), total / (time.process_time() - began[1])
+        print("| Job | Messages a second, each | For a processor-second | For one of the broker |")
+        print("|---|---|---|---|")
+        print(f"| A learner with no output, its start included | {rates[0]:,.0f} | {rates[1]:,.0f} | |")
+        runs = {1: [], 2: []}
+        for _, count in itertools.product(range(3), runs):
+            runs[count].append(subscribers(client, server, model, source, total, count))
+        for count, title in (1, "A subscriber alone"), (2, "A subscriber beside a second"):
+            medians = map(statistics.median, zip(*runs[count], strict=True))
+            print(f"| {title} (median of 3) |", " | ".join(f"{rate:,.0f}" for rate in medians), "|")
+
+
 def main():
     brokers = {"kafka": Kafka, "redis": Redis, "rabbitmq": Rabbit, "mqtt": Mqtt, "nats": Nats}
     measures = {measure.__name__: measure for measure in (throughput, memory, latency, trickle)}
@@ -355,7 +419,11 @@ def main():
     parser.add_argument("--messages", type=int, default=200_000, help="for throughput")
     parser.add_argument("--long-run", type=int, default=5_000_000, help="messages for memory")
     parser.add_argument("--trickle", type=int, default=4500, help="messages, enough for a new snapshot")
+    parser.add_argument("--sharing", action="store_true", help="on three times as many messages")
     args = parser.parse_args()
+    if args.sharing:
+        sharing(3 * args.messages)
+        return
     titles = {
         "throughput": "Throughput against a bare loop (median of 3)",
         "memory": f"Peak resident MiB in each fifth of {args.long_run:,} messages",

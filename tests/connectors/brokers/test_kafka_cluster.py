@@ -7,6 +7,7 @@ import concurrent.futures
 import contextlib
 import itertools
 import os
+import re
 import threading
 import time
 
@@ -90,18 +91,17 @@ class Service:
         wait_until(has_learned, 240)
 
 
+def all_in_sync(kafka, topics):
+    time.sleep(0.3)
+    return all(len(part.isrs) == 3 for name in topics for part in kafka.partitions(name).values())
+
+
 def test_leaders_and_the_coordinator_are_killed_under_load(nodes, state, start):
     kafka = KafkaClient(",".join(server.hosts for server in nodes.values()))
     kafka.create("in", 3, 3, **{"min.insync.replicas": "2"})
     worker = Service(
         lambda: start(kafka.url("in"), "--to", kafka.url("out"), "--state", state, *FLAGS), state
     )
-
-    def all_in_sync():
-        time.sleep(0.3)
-        return all(
-            len(part.isrs) == 3 for name in LEADERS.values() for part in kafka.partitions(name).values()
-        )
 
     with load(kafka) as sent:
         worker.wait_for(ROWS_A_SECOND)
@@ -119,7 +119,7 @@ def test_leaders_and_the_coordinator_are_killed_under_load(nodes, state, start):
             seconds = time.monotonic() - began
             print(f"killed the {role}'s node{' and the worker' if with_worker else ''}: {seconds:.0f} s")
             victim.start()
-            wait_until(all_in_sync, 240)
+            wait_until(lambda: all_in_sync(kafka, LEADERS.values()), 240)
     worker.wait_for(len(sent))
     worker.process.terminate()
 
@@ -130,4 +130,41 @@ def test_leaders_and_the_coordinator_are_killed_under_load(nodes, state, start):
     assert received == outputs
     assert streambin.load(state).to_bytes() == model.to_bytes()
     aborted = len(kafka.read("out", "read_uncommitted")) - len(received)
+    print(f"{len(sent):,} rows each came out once, and {aborted:,} outputs were aborted")
+
+
+def test_nodes_are_killed_under_subscribing_workers(nodes, start, tmp_path):
+    kafka, model = (
+        KafkaClient(",".join(server.hosts for server in nodes.values())),
+        tmp_path / "published.bin",
+    )
+    kafka.create("in", 3, 3, **{"min.insync.replicas": "2"})
+    streambin.run(make_rows(100), publish=model, target="label", ignore=["n"])
+    arguments = [kafka.url("in"), "--to", kafka.url("out"), "--subscribe", model, *FLAGS]
+    workers = [start(*arguments), start(*arguments)]
+    topics = ["__transaction_state", "__consumer_offsets", "in", "out", "streambin-workers.in-to-out.offsets"]
+
+    def binned():
+        assert all(worker.running for worker in workers)
+        return sum(int([0, *re.findall(r"rows=(\d+)", worker.log)][-1]) for worker in workers)
+
+    def wait_for(rows):
+        wait_until(lambda: time.sleep(0.3) or binned() >= rows, 240)
+
+    with load(kafka) as sent:
+        wait_until(lambda: all("writing" in worker.log for worker in workers))
+        for topic in itertools.islice(itertools.cycle(topics), KILLS):
+            victim, began = nodes[kafka.partitions(topic)[0].leader], time.monotonic()
+            victim.kill()
+            wait_for(len(sent) + ROWS_A_SECOND)
+            print(f"killed the leader of {topic}: {time.monotonic() - began:.0f} s")
+            victim.start()
+            wait_until(lambda: all_in_sync(kafka, topics), 240)
+    wait_until(lambda: len(kafka.read("out")) >= len(sent), 240)
+    wait_for(len(sent))
+    assert binned() == len(sent)
+    for worker in workers:
+        worker.terminate()
+    assert sorted(item.record["n"] for item in kafka.read("out")) == list(range(len(sent)))
+    aborted = len(kafka.read("out", "read_uncommitted")) - len(sent)
     print(f"{len(sent):,} rows each came out once, and {aborted:,} outputs were aborted")

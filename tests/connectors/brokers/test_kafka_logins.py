@@ -14,11 +14,11 @@ from streambin.errors import StreambinError
 LOGIN = {"username": "worker", "password": PASSWORD}
 
 
-def allow(kafka, rules):
+def allow(kafka, rules, pattern="LITERAL"):
     """Let the user "worker" do each (kind of resource, name, operation)."""
     admin = kafka.kafka.admin
     bindings = [
-        admin.AclBinding(kind, name, "LITERAL", "User:worker", "*", operation, "ALLOW")
+        admin.AclBinding(kind, name, pattern, "User:worker", "*", operation, "ALLOW")
         for kind, name, operation in rules
     ]
     for creation in kafka.admin.create_acls(bindings).values():
@@ -55,6 +55,20 @@ def test_a_job_over_tls_needs_only_the_acls_of_the_manual(other_kafka, secure, n
     allow(other_kafka, [*rules, ("GROUP", job, "READ"), ("TRANSACTIONAL_ID", job, "WRITE")])
     assert (run().rejected, run().rows) == (1, 0)
     assert [item.record for item in other_kafka.read(names.sink)] == unbroken(rows)[0]
+
+
+def test_subscribing_workers_need_only_the_acls_of_the_manual(other_kafka, secure, names, tmp_path):
+    rows, model, prefix = make_rows(20), tmp_path / "published.bin", f"streambin-workers.{names.sink}"
+    other_kafka.create(names.source)
+    other_kafka.put(names.source, rows)
+    settings = {"target": "label", "ignore": ["n"]}
+    streambin.run(rows, publish=model, **settings)
+    rules = [("TOPIC", topic, how) for topic in (names.sink, names.rejects) for how in ("WRITE", "CREATE")]
+    allow(other_kafka, [*rules, ("TOPIC", names.source, "READ")])
+    rules = [("TOPIC", prefix, how) for how in ("READ", "WRITE", "CREATE")]
+    allow(other_kafka, [*rules, ("GROUP", prefix, "READ"), ("TRANSACTIONAL_ID", prefix, "WRITE")], "PREFIXED")
+    settings |= {"subscribe": model, "job": names.sink, "source_options": LOGIN, "stop_at_end": True}
+    assert streambin.run(secure(names.source), secure(names.sink), **settings).rows == 20
 
 
 def test_a_wrong_password_is_not_retried_or_shown(secure, start):

@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import tenacity
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
@@ -201,11 +208,14 @@ class Cluster:
         with errors(about(self._address, topic)):
             return _patiently(lambda: self._partitions(topic, exists=False))
 
-    def shows(self, topic: str) -> bool:
-        """Tell whether the topic is there, and this login may know that."""
+    def has(self, topic: str) -> bool | None:
+        """Tell whether the topic is there, or return None if this login may not know."""
         error = self._metadata(topic).topics[topic].error
-        hidden = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.TOPIC_EXCEPTION)
-        return not (error is not None and error.code() in hidden) and self.partitions(topic) is not None
+        code = None if error is None else error.code()
+        if code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            return None
+        # A job whose place is in a file may have a name that no topic can.
+        return code != KafkaError.TOPIC_EXCEPTION and self.partitions(topic) is not None
 
     def _partitions(self, topic: str, *, exists: bool) -> list[int] | None:
         found = self._metadata(topic).topics[topic]
@@ -250,6 +260,17 @@ class Cluster:
     def id(self, topic: str) -> str:
         """Return the cluster's own id, which comes with the answer about any topic."""
         return str(self._metadata(topic).cluster_id)
+
+    def group_offsets(self, group: str) -> list[Any]:
+        """Return a TopicPartition for each offset of a group, or none if this login may not read it."""
+        request = [ConsumerGroupTopicPartitions(group)]
+        try:
+            answer = self._admin.list_consumer_group_offsets(request, request_timeout=3 * base.TIMEOUT)
+            return [one for one in answer[group].result().topic_partitions if one.offset >= 0]
+        except KafkaException as error:
+            if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                return []
+            raise failure(self._address, error.args[0]) from None
 
     def ensure(self, topic: str, partitions: int = -1, config: dict[str, str] | None = None) -> None:
         """Create the topic if it is missing. -1 leaves the number of partitions to the broker."""

@@ -3,8 +3,6 @@
 import contextlib
 from typing import Any
 
-from confluent_kafka import KafkaException, TopicPartition
-
 from streambin.connectors import start_at
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
@@ -75,7 +73,9 @@ class _Predecessor:
             inherits = self._is_inherited(role or Role(self._sink))
             book.create(self._cluster)  # From now on, the frozen worker cannot start again.
             return self._take_checkpoint() if inherits else {}
-        shown = self._shown_offsets()
+        # A job whose place is in a file shows it to lag monitors, and never ahead of that file.
+        topics = {address.queue for address in self._topics}
+        shown = [one for one in self._cluster.group_offsets(self._id) if one.topic in topics]
         role = Role.of(shown[0].metadata) if shown else None
         inherits = role is not None and self._is_inherited(role)
         book.create(self._cluster)
@@ -99,7 +99,11 @@ class _Predecessor:
         return True
 
     def _checkpoint(self) -> dict[bytes, Any]:
-        if not self._cluster.shows(self._home.queue):
+        is_there = self._cluster.has(self._home.queue)
+        if is_there is None:
+            problem = "so if a frozen job has had this name, its place is not taken over"
+            log.warning("this login may not read %s, %s", self._home, problem)
+        if not is_there:
             return {}
         with parts.reading(self._home, ledger.group_of(self._job), parts.PARTITION) as (reader, low, high):
             records = parts.last(reader, self._home, low, high)
@@ -122,18 +126,3 @@ class _Predecessor:
             for address in self._topics
             if address.name in positions
         }
-
-    def _shown_offsets(self) -> list[Any]:
-        """Return what a job whose place is in a file has shown to lag monitors. It is never ahead."""
-        asked = [
-            TopicPartition(address.queue, number)
-            for address in self._topics
-            for number in self._cluster.partitions(address.queue) or ()
-        ]
-        with contextlib.closing(client.consumer(self._topics[0], self._id)) as consumer:
-            try:
-                return [one for one in consumer.committed(asked, base.TIMEOUT) if one.offset >= 0]
-            except KafkaException as error:
-                if "AUTHORIZATION" in error.args[0].name():
-                    return []  # Then no such job has run with this login.
-                raise client.failure(self._topics[0], error.args[0]) from None

@@ -141,7 +141,7 @@ class Ledger:
 def refuse_if_shared(cluster: client.Cluster, address: Address, job: str, role: Role) -> None:
     """Stop a job with one worker from writing again what the workers that share it have written."""
     ledger = Ledger(address, job)
-    if not (role.frozen or role.sink) or not cluster.shows(ledger.home.queue):
+    if not (role.frozen or role.sink) or not cluster.has(ledger.home.queue):
         return
     start = ledger.start()
     # With no start yet, the workers are taking a frozen job's place at this moment.

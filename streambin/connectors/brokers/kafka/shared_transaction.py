@@ -64,8 +64,8 @@ class SharedTransaction:
 
     def open(self) -> bytes | None:
         """Return the checkpoint of a commit that lost the broker and yet went through: its rows count."""
-        cluster = client.Cluster(self._address)
-        if self._start is None:
+        self._cluster = cluster = client.Cluster(self._address)
+        if self._start is None or not self._has_ledger():
             self._require_one_cluster(cluster)
             self._start = first_run.agree(self._topics, self._job, self._sink, self._start_at)
         self._settle()
@@ -158,7 +158,12 @@ class SharedTransaction:
         return False  # Other workers write there too, so it would say nothing.
 
     def verify(self) -> None:
-        """A second worker is welcome."""
+        """A second worker is welcome. This is how one that stands by finds that the cluster is lost."""
+        if not self._has_ledger():
+            raise base.BrokerLost(f"{self._ledger.home}: it was deleted")
+
+    def _has_ledger(self) -> bool:
+        return self._cluster.partitions(self._ledger.home.queue) is not None
 
     def close(self) -> None:
         if self.producer is not None and self._in_doubt is None:
