@@ -161,8 +161,7 @@ def test_nodes_are_killed_under_subscribing_workers(nodes, start, tmp_path):
             victim.start()
             wait_until(lambda: all_in_sync(kafka, topics), 240)
     wait_until(lambda: len(kafka.read("out")) >= len(sent), 240)
-    wait_for(len(sent))
-    assert binned() == len(sent)
+    wait_until(lambda: binned() == len(sent))
     for worker in workers:
         worker.terminate()
     assert sorted(item.record["n"] for item in kafka.read("out")) == list(range(len(sent)))

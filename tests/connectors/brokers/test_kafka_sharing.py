@@ -1,9 +1,11 @@
 """Subscribing workers that share a topic's partitions."""
 
 import concurrent.futures
+import itertools
 import os
 import re
 import signal
+import threading
 
 import pytest
 from clients import RedisClient
@@ -164,6 +166,24 @@ def test_a_broker_lost_in_mid_transaction(other_kafka_server, other_kafka, names
     first.terminate()
     assert numbers(kafka, names.sink) == list(range(len(ROWS)))
     assert rows_of(first) + rows_of(second) == len(ROWS)
+
+
+def test_a_client_that_never_returns_from_a_commit_is_replaced(kafka, names, drain, monkeypatch):
+    calls, end = itertools.count(), threading.Event()
+
+    class Stuck(kafka.kafka.Producer):
+        def send_offsets_to_transaction(self, offsets, *more):
+            if offsets[0].offset and next(calls) == 0:
+                return end.wait()
+            return super().send_offsets_to_transaction(offsets, *more)
+
+    monkeypatch.setattr("streambin.connectors.brokers.kafka.sender.Producer", Stuck)
+    kafka.create(names.source)
+    kafka.put(names.source, ROWS)
+    assert drain().rows == len(ROWS)
+    end.set()
+    assert next(calls) > 1
+    assert numbers(kafka, names.sink) == list(range(len(ROWS)))
 
 
 def test_start_at_holds_for_the_first_run_and_the_place_outlives_the_group(kafka, names, drain):

@@ -10,6 +10,7 @@ from servers import SEARCH, KafkaServer, RedisServer, free_port
 from workers import make_rows
 
 GUIDE, REFERENCE = ROOT / "docs" / "guides" / "queue.md", ROOT / "docs" / "reference" / "brokers.md"
+SCALING = ROOT / "docs" / "guides" / "scaling-out.md"
 
 
 def test_no_other_page_needs_a_broker():
@@ -17,6 +18,7 @@ def test_no_other_page_needs_a_broker():
         ROOT / "docs" / "reference" / "schemas.md",
         GUIDE,
         REFERENCE,
+        SCALING,
     }
 
 
@@ -26,6 +28,14 @@ def test_a_reader_can_follow_the_guide(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", SEARCH)
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
         assert follow(GUIDE, tmp_path, {6379: server.port, 9100: free_port()})
+
+
+def test_a_reader_can_scale_out(other_kafka_server, other_kafka, tmp_path):
+    other_kafka.create("raw", 6)
+    for number in range(6):
+        other_kafka.put("raw", make_rows(600)[number::6], partition=number)
+    assert follow(SCALING, tmp_path, {9092: other_kafka_server.port})
+    assert sorted(item.record["n"] for item in other_kafka.read("binned")) == list(range(600))
 
 
 def test_a_reader_can_follow_the_reference(

@@ -1,6 +1,8 @@
 """A Kafka producer that tells a slow cluster from a lost one, and knows which topic failed."""
 
+import concurrent.futures
 import contextlib
+import threading
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -78,6 +80,27 @@ class Sender:
         self._reported.clear()
         if self._failures:
             raise self._blame(self._failures[0][1])
+
+    def send_offsets(self, offsets: list[Any], group_metadata: Any) -> None:
+        """Add a group's offsets to the transaction.
+
+        librdkafka may ignore its timeout and wait for ever if the group's broker has just died. So the call
+        is made in a thread that can be left behind.
+        """
+        done: concurrent.futures.Future[None] = concurrent.futures.Future()
+        call = self.producer.send_offsets_to_transaction
+
+        def send() -> None:
+            try:
+                done.set_result(call(offsets, group_metadata, base.TIMEOUT))
+            except Exception as error:
+                done.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        try:
+            done.result(1.2 * base.TIMEOUT)
+        except TimeoutError:
+            raise base.BrokerLost(f"{self._address}: the group did not take its offsets in time") from None
 
     def commit(self) -> None:
         """Commit the transaction, begin the next, and choose the `interval` until that is due."""

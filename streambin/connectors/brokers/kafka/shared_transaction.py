@@ -143,7 +143,7 @@ class SharedTransaction:
     def _send_offsets(self, places: dict[Partition, Place]) -> None:
         offsets = [TopicPartition(*one, place.offset, place.text()) for one, place in places.items()]
         try:
-            self.producer.send_offsets_to_transaction(offsets, self.proof, base.TIMEOUT)
+            self.sender.send_offsets(offsets, self.proof)
         except KafkaException as error:
             if error.args[0].code() not in _OUT_OF_DATE:
                 raise
