@@ -9,7 +9,7 @@ import uuid
 from decimal import Decimal
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 for library in "avro", "fastavro", "grpc_tools":
@@ -125,7 +125,6 @@ def typed_records(draw, name="a.Row", depth=0):
     return schema, {field: value for field, (_, value) in drawn.items()}
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(typed_records(), min_size=1, max_size=4), st.booleans())
 def test_avro_of_any_versions_passes_through_unchanged(messages, restarts):
     versions = Versions()
@@ -147,7 +146,6 @@ JSON = st.recursive(
 NAMES = st.sampled_from(["a b", "a_b", "a-b", "a_b_2", "温度", "湿度", "", "1st", 7, "7"])
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.dictionaries(NAMES, JSON, max_size=4), max_size=4), st.booleans())
 def test_records_with_no_schema_keep_their_values_and_names(rows, restarts):
     versions = Versions()
@@ -204,6 +202,17 @@ def test_senders_that_disagree_on_a_unit_each_keep_theirs():
     assert len(versions) == 2
 
 
+def test_a_value_keeps_its_branch_where_another_could_hold_it():
+    versions, inner = Versions(), record_of(k="long") | {"name": "a.Inner"}
+    writer = AvroWriter(versions, MakesNothing())
+    cases = [({"type": "array", "items": "long"}, [1]), ("bytes", b"\1")]
+    cases += [(inner, {"k": 1}), ({"type": "map", "values": "long"}, {"k": 1, "other": 2})]
+    for type_, value in cases:
+        assert versions.read(passed_through(writer, *as_avro(record_of(x=type_), {"x": value}))) == {
+            "x": value
+        }
+
+
 def test_a_type_that_holds_itself():
     schema, row = record_of(x="int", next=["null", "a.Row"]), {"x": 1, "next": {"x": 2, "next": None}}
     versions, (reader, payload) = Versions(), as_avro(schema, row)
@@ -214,7 +223,6 @@ def test_a_type_that_holds_itself():
             reader.decode(b"\2\2" * depth + b"\2\0")
 
 
-@settings(derandomize=True, deadline=None)
 @given(typed_records(), st.binary(max_size=20))
 def test_any_bytes_are_a_record_or_a_value_error(message, noise):
     schema, payload = as_avro(*message)

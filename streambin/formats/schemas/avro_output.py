@@ -13,7 +13,7 @@ import fastavro
 
 from streambin.formats import codec
 from streambin.formats.schemas import avro, frames, values
-from streambin.formats.schemas.avro_types import GrowingSchema, Record, Slot, legal
+from streambin.formats.schemas.avro_types import GrowingSchema, Record, Slot, legal, tagged
 from streambin.formats.schemas.base import Schema, SchemaEnvelope
 
 # It has no namespace, since a named type with none of its own would inherit that.
@@ -78,6 +78,9 @@ class AvroWriter:
             source = _input(schema, schema.avro_type, envelope.record, schema.stored(envelope.payload))
         datum = self._fields(tree.top, record, source, "")
         if tree.changes != self._registered_at:
+            datum = self._fields(
+                tree.top, record, source, ""
+            )  # A later field may have changed an earlier one.
             self._taken_in.clear()
             self._frame, self._for_writing = self._registered(json.dumps(tree.notation()))
             self._registered_at = tree.changes
@@ -132,7 +135,7 @@ class AvroWriter:
                 self._tree.take_in(slot, declared, source.schema.avro_types)
                 self._taken_in.add((slot, source.schema, id(declared)))
             if source.stored is not None:
-                return source.stored[name]
+                return tagged(slot, declared, source.schema.avro_types, source.stored[name])
         elif value is None and (kind := _KINDS.get(self._made.type_of(path) or object)):
             self._primitive(slot, {"type": kind})  # This spares a version once a value comes.
         return self._value(slot, value)

@@ -16,6 +16,15 @@ ORIGINAL_NAME = "streambin.name"
 _FORBIDDEN = re.compile(r"[^A-Za-z0-9_]")
 _WIDER = {"int": "long", "float": "double"}
 _NAMED = ("record", "enum", "fixed")
+_STORED_AS: dict[type, tuple[str, ...]] = {
+    bool: ("boolean",),
+    int: ("int", "long"),
+    float: ("double", "float"),
+    str: ("string",),
+    bytes: ("bytes",),
+    list: ("array",),
+    dict: ("map",),
+}
 _MEANING = ("logicalType", "scale")
 _DESCRIPTIVE = ("doc", "aliases", "namespace", "default")
 
@@ -161,6 +170,38 @@ class GrowingSchema:
         """Return the schema as Avro writes it."""
         schema: dict[str, Any] = _notation(self.top.name, self.top, set())
         return schema
+
+
+def tagged(slot: Slot, type_: Any, named: dict[str, Any], stored: Any) -> Any:
+    """Return a value of a type that `slot` has taken in, with the name of its branch in every union.
+
+    Left to choose, fastavro would take bytes for an array of numbers, or a record for a map.
+    """
+    if stored is None:
+        return None
+    options = branches(type_, named)
+    if isinstance(stored, tuple):
+        name, stored = stored
+        branch = named[name]
+    else:
+        branch = options[0] if len(options) == 1 else _unnamed_branch(options, stored)
+    key = branch["name"] if branch["type"] in (*_NAMED, "error") else branch["type"]
+    if key in _WIDER and is_plain(branch) and is_plain(slot.branches.get(_WIDER[key])):
+        key = _WIDER[key]
+    ours = slot.branches[key]
+    if isinstance(ours, Record):
+        fields = [(field, *ours.fields[field["name"]]) for field in branch["fields"]]
+        stored = {name: tagged(inner, f["type"], named, stored[f["name"]]) for f, name, inner in fields}
+    elif key == "array":
+        stored = [tagged(ours, branch["items"], named, item) for item in stored]
+    elif key == "map":
+        stored = {name: tagged(ours, branch["values"], named, item) for name, item in stored.items()}
+    return (key, stored) if slot.is_union else stored
+
+
+def _unnamed_branch(options: list[dict[str, Any]], stored: Any) -> dict[str, Any]:
+    kinds = ("long",) if type(stored) is int and not -(2**31) <= stored < 2**31 else _STORED_AS[type(stored)]
+    return next(option for kind in kinds for option in options if option["type"] == kind)
 
 
 def is_plain(branch: Any) -> bool:
