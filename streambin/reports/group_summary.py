@@ -21,7 +21,7 @@ _FEWEST_TO_COMPARE = 5
 _MAD_TO_DEVIATION = 1.4826
 # However alike the groups are, their deviation counts as at least this share of the usual range.
 _LEAST_DEVIATION = 0.1
-_LOW, _MIDDLE, _HIGH = _QUANTILES = 0.05, 0.5, 0.95
+_QUANTILES = 0.05, 0.5, 0.95
 
 
 class Outlier(NamedTuple):
@@ -142,7 +142,8 @@ def _quantiles(view: View, name: Name) -> Floats:
     if not len(means):
         return np.full(len(_QUANTILES), np.nan)
     running = counts[:, 0].cumsum()
-    return means[np.searchsorted(running, np.multiply(_QUANTILES, running[-1]))]
+    found: Floats = means[np.searchsorted(running, np.multiply(_QUANTILES, running[-1]))]
+    return found
 
 
 def _outliers(
