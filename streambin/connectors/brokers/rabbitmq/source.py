@@ -26,7 +26,8 @@ _QUIET_READS = 15
 _SECONDS_BETWEEN_COUNTS = 0.5
 _MAX_PREFETCH = 0xFFFF
 
-Inbox = queue.SimpleQueue[Any]
+# Not a SimpleQueue, whose `get` can miss its timeout on a busy machine, and then waits for the next message.
+Inbox = queue.Queue[Any]
 """Where pika's thread puts each delivery, as (method, properties, body), and None if the broker cancels."""
 
 
