@@ -55,7 +55,8 @@ class Subscriber:
             log.info("waiting for a model to be published to %s", self._subscription.name)
         while route.frozen_snapshot is None:
             self._health.note_waiting()
-            if route.stop.wait(_WAIT_SECONDS):
+            time.sleep(_WAIT_SECONDS)  # `stop.wait` holds a lock that a signal's handler would need.
+            if route.stop.is_set():
                 return False
             self._take_first(None)
         extra = logs.facts("subscribe", version=route.version)
