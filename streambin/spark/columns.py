@@ -34,13 +34,12 @@ class SparkFrame:
             self.df = df.toDF(*aliases)
         self.sql = [f"`{alias}`" for alias in aliases]
 
-    def select(self, columns: list[tuple[str, str]]) -> DataFrame:
-        """Return a frame of `(name, SQL)` pairs. Text spares the calls to the JVM that build a Column."""
+    def select(self, df: DataFrame, columns: list[tuple[str, str]]) -> DataFrame:
+        """Return `(name, SQL)` pairs of `df`, which has this frame's columns and may have more."""
+        # Text spares the calls to the JVM that build a Column.
         if not self._plain:
-            return self.df.selectExpr(*(sql for _, sql in columns)).toDF(*(name for name, _ in columns))
-        return self.df.selectExpr(
-            *(sql if sql == f"`{name}`" else f"{sql} AS `{name}`" for name, sql in columns)
-        )
+            return df.selectExpr(*(sql for _, sql in columns)).toDF(*(name for name, _ in columns))
+        return df.selectExpr(*(sql if sql == f"`{name}`" else f"{sql} AS `{name}`" for name, sql in columns))
 
     def has(self, name: str) -> bool:
         """Tell whether Spark would take `name` for that of a column."""
@@ -75,6 +74,33 @@ class SparkFrame:
             return self.number(i) if kind.scale else f"bigint({self.sql[i]})"
         return self.sql[i]
 
+    def key(self, i: int) -> tuple[str, type]:
+        """Return SQL for a column as keys or categories, and their type: `str`, `bool`, `int` or `float`."""
+        kind = self.types[i]
+        if isinstance(kind, types.BooleanType):
+            return self.sql[i], bool
+        if isinstance(kind, types.IntegralType | types.NullType):
+            return f"bigint({self.sql[i]})", int
+        # As text, a whole decimal keeps all its digits.
+        if isinstance(kind, types.StringType | types.DateType) or getattr(kind, "scale", None) == 0:
+            return f"collate(string({self.sql[i]}), 'UTF8_BINARY')", str
+        if isinstance(kind, types.NumericType):
+            return self.number(i), float
+        raise RecordError(
+            f"{self.names[i]!r} names the group, but is {kind.simpleString()}: cast it to a string"
+        )
+
+    def by(self, view: View) -> list[int]:
+        """Return the positions of the columns that name a row's group."""
+        return [self.find("by", name) for name in view.settings.by or ()]
+
+    def unused_prefix(self) -> str:
+        """Return a start for the names of further columns, which need no quoting and clash with none."""
+        prefix = "streambin_"
+        while any(name.lower().startswith(prefix) for name in self.names):
+            prefix += "_"
+        return prefix
+
     def find(self, argument: str, typed: Name) -> int:
         """Return the position of the one column that the user means."""
         found = names.matches(str(typed), self.names)
@@ -96,9 +122,9 @@ class SparkFrame:
 
     def binnable(self, view: View, candidates: dict[int, Name]) -> dict[int, Name]:
         """Keep the columns that hold numbers or categories, and refuse one that should but does not."""
-        kept = {}
+        kept, by = {}, self.by(view)
         for i, name in candidates.items():
-            if name == view.settings.time:
+            if name == view.settings.time or i in by:
                 continue
             if self.is_grouped(view, i, name):
                 if not isinstance(self.types[i], LABELS):
@@ -125,7 +151,8 @@ class TrainingColumns:
     grouped: dict[int, Name]
     """Those of the features that are categorical."""
     text: list[Name]
-    """The columns that could have been features, but hold no numbers, and so pass through."""
+    """The columns that could have been features, but hold no numbers or name the group."""
+    by: list[int]
     target: int | None
     weight: int | None
 
@@ -142,7 +169,10 @@ def training_columns(
     y = None if target is None else frame.find("target", target)
     w = None if weight is None else frame.find("weight", weight)
     ignored = [ignore] if isinstance(ignore, str) else ignore
-    taken = {y, w, *(frame.find("ignore", name) for name in ignored)}
+    by = frame.by(view)
+    if y in by:
+        raise ValueError(f"column {target!r} cannot both be the target and name the group")
+    taken = {y, w, *by, *(frame.find("ignore", name) for name in ignored)}
     if w is not None and not isinstance(frame.types[w], types.NumericType):
         raise RecordError(f"the weight {weight!r} is {frame.types[w].simpleString()}: cast it to double")
 
@@ -165,6 +195,6 @@ def training_columns(
             raise ValueError(f"more than one column is named {frame.names[i]!r}")
         seen.add(name)
     grouped = {i: name for i, name in features.items() if frame.is_grouped(view, i, name)}
-    return TrainingColumns(
-        features, grouped, [name for i, name in candidates.items() if i not in features], y, w
-    )
+    text = [name for i, name in candidates.items() if i not in features]
+    text += view.settings.by or ()
+    return TrainingColumns(features, grouped, text, by, y, w)

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame
 
-from streambin.core import target_checks
+from streambin.core import notices, target_checks
 from streambin.core.values import Name
-from streambin.estimators.discretizer import Discretizer, add_unordered, declare, view_of
-from streambin.spark import partitions
+from streambin.estimators.discretizer import Discretizer, add_unordered, declare, state_of, view_of
+from streambin.spark import group_rows, partitions
 from streambin.spark.columns import SparkFrame, TrainingColumns, training_columns
 
 
@@ -20,7 +20,7 @@ def fit(
     ignore: Iterable[str] = (),
     weight: str | None = None,
 ) -> Discretizer:
-    """Learn a frame in one pass on the executors, and return an ordinary Discretizer.
+    """Learn a frame on the executors, and return an ordinary Discretizer.
 
     Parameters
     ----------
@@ -62,13 +62,19 @@ def learn(model: Discretizer, frame: SparkFrame, training: TrainingColumns) -> N
     for i in training.features:
         values = frame.sql[i] if i in training.grouped else frame.learned(i)
         selected.append(f"{values} AS `{i}`")
-    rows = frame.df.selectExpr(*selected)
+    by = [f"key{k}" for k in range(len(training.by))]
+    selected += [f"{frame.key(i)[0]} AS {column}" for i, column in zip(training.by, by, strict=True)]
+    rows, admitted, left_out = frame.df.selectExpr(*selected), None, None
+    if by:
+        rows, admitted, left_out = group_rows.arranged(rows, by, view_of(model))
     names: dict[Name, Name] = {str(i): name for i, name in training.features.items()}
-    counted = partitions.count(
-        rows, partitions.Counters(view_of(model).settings, names, map(str, training.grouped))
-    )
+    counters = partitions.Counters(view_of(model).settings, names, map(str, training.grouped), by, admitted)
+    counted = partitions.count(rows, counters)
     if counted.n_rows:
         settings, classes = view_of(model).settings, dict.fromkeys([*model.classes, *counted.classes])
         target_checks.check_classes(settings, classes, model.n_rows + counted.n_rows)
         target_checks.check_event(settings.event, classes, more_to_come=True)
+        state_of(counted).text.difference_update(by)  # The model has its own names for these.
         add_unordered(model, counted, names)
+        if by:  # The executors warn nobody of the rows that no group has learned.
+            notices.ungrouped(state_of(model), left_out)

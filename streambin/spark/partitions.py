@@ -10,18 +10,20 @@ import functools
 import itertools
 import math
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
+from streambin.core import group_keys
 from streambin.core.method import Centroids
 from streambin.core.settings import FeatureSettings, Settings
 from streambin.core.values import Name
 from streambin.errors import RecordError
-from streambin.estimators.discretizer import Discretizer, counter, counts_of, declare, view_of
+from streambin.estimators.discretizer import Discretizer, add_unordered, counter, counts_of, declare, view_of
 
 FAN_IN = 16  # the most snapshots that a task, or the driver, merges
 NEVER = 10**15
@@ -46,17 +48,25 @@ class NoCuts:
 class Counters:
     """Makes the executors' models, which only count: the driver's, without its methods or its half-life.
 
-    `names` maps each column that the executors see to the driver's name for that feature.
+    `names` maps each column that the executors see to the driver's name for that feature, and `by` names
+    the columns of the key. If there is no room for every group, `admitted` has the keys of those that fit.
     """
 
-    def __init__(self, like: Settings, names: Mapping[Name, Name], grouped: Iterable[str]) -> None:
+    def __init__(
+        self,
+        like: Settings,
+        names: Mapping[Name, Name],
+        grouped: Iterable[str],
+        by: list[str],
+        admitted: Set[Any] | None,
+    ) -> None:
         idle = NoCuts(like.supervised)
 
         def counting(own: FeatureSettings) -> FeatureSettings:
             method = NoCuts(like.supervised, getattr(own.method, "round_to", None))
             return own._replace(method=method, grouping=None, ruled=False)
 
-        self.names, self.grouped = list(names), list(grouped)
+        self.names, self.grouped, self.admitted = list(names), list(grouped), admitted
         # The rules for absent features stay, under numbers, so that the tables of bins have the same shape.
         each: dict[Name, FeatureSettings] = dict(enumerate(like.by_feature.values()))
         each |= {column: like.by_feature[name] for column, name in names.items() if name in like.by_feature}
@@ -69,21 +79,29 @@ class Counters:
             refresh_every=None if self.grouped else NEVER,
             halflife=None,
             time=None,
+            by=tuple(by) or None,
+            max_groups=max(like.max_groups, len(admitted or ())),
             features=None,
             given={},
             usual=counting(like.usual),
             by_feature={column: counting(own) for column, own in each.items()},
         )
 
-    def blank(self) -> Discretizer:
-        model = counter(self.settings)
+    def blank(self, **changes: Any) -> Discretizer:
+        model = counter(dataclasses.replace(self.settings, **changes))
         declare(model, self.names, (), self.grouped)
-        view_of(model).hush("absent", "event", "continuous")  # a partition cannot tell
+        view_of(model).hush("absent", "event", "continuous", "groups", "keyless")  # a partition cannot tell
         return model
+
+    def add(self, model: Discretizer, other: Discretizer) -> None:
+        if self.settings.by is None:
+            model.merge(other)
+        else:  # `merge` would copy all the groups each time, and refuse those that do not fit in memory.
+            add_unordered(model, other, {name: name for name in self.names})
 
 
 def count(rows: DataFrame, counters: Counters) -> Discretizer:
-    """Return the centroids and counts of a frame whose columns are `y`, `w` and then the features."""
+    """Return the centroids and counts of a frame whose columns are `y`, `w`, the features and the keys."""
     # Spark Connect does not tell how many partitions there are, so the leaves are kept and asked.
     leaves = rows.mapInArrow(functools.partial(_learn_partition, counters), NODE).persist()
     try:
@@ -111,10 +129,22 @@ def _learn_partition(counters: Counters, batches: Iterable[pa.RecordBatch]) -> I
 
 
 def _learn(counters: Counters, batches: Iterable[pa.RecordBatch]) -> Discretizer:
-    model = counters.blank()
-    for batch in batches:
-        table = pa.Table.from_batches([batch])
+    def teach(model: Discretizer, table: pa.Table) -> None:
         model.learn_many(table.drop_columns(["y", "w"]), table["y"], table["w"])
+
+    model, tables = counters.blank(), (pa.Table.from_batches([batch]) for batch in batches)
+    if counters.admitted is None:
+        for table in tables:
+            teach(model, table)
+        return model
+    by = counters.settings.by or ()
+    full = counters.blank(max_groups=0)  # which counts the rows of other groups as past the limit
+    for table in tables:
+        keys = group_keys.of_columns(by, [table[column].to_pylist() for column in by])
+        fits = np.array([key in counters.admitted for key in keys], dtype=bool)
+        teach(model, table.filter(fits))
+        teach(full, table.filter(~fits))
+    counters.add(model, full)
     return model
 
 
@@ -129,7 +159,7 @@ def _merge(counters: Counters, nodes: Iterable[Any]) -> Discretizer:
     for node in nodes:
         if node["error"] is not None:
             raise RecordError(node["error"])
-        model.merge(counter(counters.settings, pickle.loads(node["snapshot"])))
+        counters.add(model, counter(counters.settings, pickle.loads(node["snapshot"])))
     return model
 
 

@@ -8,6 +8,7 @@ from streambin.core.views import View
 from streambin.estimators import frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports import dialects, sql
+from streambin.spark import group_bins
 from streambin.spark.columns import SparkFrame
 
 
@@ -44,25 +45,50 @@ def transform(df: DataFrame, discretizer: Discretizer) -> DataFrame:
 
 def binned(frame: SparkFrame, view: View, features: dict[int, Name]) -> DataFrame:
     """Return the frame with the `features`, which are given by position, replaced by their bins."""
+    features = {i: name for i, name in features.items() if not view.is_identifier(name)}
     keep_raw, width = view.settings.keep_raw, len(frame.names)
     if keep_raw:
         width += len(features)
+    pooled = {}
+    for i, name in features.items():
+        known = view.with_feature(name, frame.is_grouped(view, i, name))
+        pooled[i] = sql.FeatureSql(known, name, _ColumnDialect(frame.number(i)), frame.sql[i], frame.kind(i))
+    if view.settings.by is None:
+        df, made = frame.df, {i: feature.columns(width) for i, feature in pooled.items()}
+    else:
+        df, made = _by_group(frame, view, features, pooled, width)
+
     columns: list[tuple[str, str]] = []
     for i, spelt in enumerate(frame.names):
-        if i not in features or view.is_identifier(features[i]):
+        if i not in made:
             columns.append((spelt, frame.sql[i]))
-            continue
-        known = view.with_feature(features[i], frame.is_grouped(view, i, features[i]))
-        dialect = _ColumnDialect(frame.number(i))
-        feature = sql.FeatureSql(known, features[i], dialect, frame.sql[i], frame.kind(i))
-        made = feature.columns(width)
-        if feature.onehot and not keep_raw:
-            columns += made
-            continue
-        # The first column takes the feature's place, and keeps the frame's spelling of its name.
-        (_, first), *added = made
-        for name, _ in added:
-            if frame.has(name):
-                raise raw_values.clash(name)
-        columns += [(spelt, first), *added]
-    return frame.select(columns)
+        elif view.settings.output == "onehot" and not keep_raw:
+            columns += made[i]
+        else:
+            # The first column takes the feature's place, and keeps the frame's spelling of its name.
+            (_, first), *added = made[i]
+            for name, _ in added:
+                if frame.has(name):
+                    raise raw_values.clash(name)
+            columns += [(spelt, first), *added]
+    return frame.select(df, columns)
+
+
+def _by_group(
+    frame: SparkFrame, view: View, features: dict[int, Name], pooled: dict[int, sql.FeatureSql], width: int
+) -> tuple[DataFrame, dict[int, list[tuple[str, str]]]]:
+    """Return the frame joined to its groups' bins, and on that each feature's columns as names and SQL."""
+    bins = {i: group_bins.FeatureBins(frame, i, view, name) for i, name in features.items()}
+    df, codes = group_bins.with_codes(frame, view, {bins[i]: pooled[i].expression(width) for i in bins})
+    made = {}
+    for (i, feature), code in zip(pooled.items(), codes, strict=True):
+        if feature.onehot:
+            no, yes = feature.dialect.flags
+            own = (name for struct in bins[i].structs if struct for name in struct["codes"])
+            names = dict.fromkeys([*feature.codes, *own])
+            made[i] = [(name, f"IF({code} = {feature.dialect.text(name)}, {yes}, {no})") for name in names]
+        else:
+            made[i] = [(raw_values.key(feature.name) if feature.keep_raw else feature.name, code)]
+        if feature.keep_raw:
+            made[i].insert(0, (feature.name, feature.column))
+    return df, made

@@ -168,6 +168,8 @@ def _query_id(df: DataFrame) -> str | None:
 
 
 def _digest(frame: SparkFrame, training: TrainingColumns) -> list[int]:
-    learned = ", ".join(frame.sql[i] for i in (*training.features, training.target) if i is not None)
+    learned = ", ".join(
+        frame.sql[i] for i in (*training.features, *training.by, training.target) if i is not None
+    )
     # The remainder keeps the sum from overflowing, which is an error in ANSI mode.
     return list(frame.df.selectExpr("count(*)", f"sum(xxhash64({learned}) % 1000003)").collect()[0])
