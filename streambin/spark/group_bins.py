@@ -13,17 +13,17 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, functions, types
 
 from streambin.core import keys, precision
-from streambin.core.bin_labels import MISSING_ID
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.reports import dialects
+from streambin.reports.sql_bins import FeatureBins
 from streambin.spark.columns import SparkFrame
 
 ARROW = {str: pa.string(), bool: pa.bool_(), int: pa.int64(), float: pa.float64()}
 CODES = {"id": pa.int32(), "ordinal": pa.int32(), "interval": pa.string(), "onehot": pa.string()}
 
 
-class FeatureBins:
+class BinsColumn:
     """One feature's column of the table: for each group a struct, or NULL while it gets the pooled bins.
 
     The struct's `codes` has the output of each bin. `listed` gives the place there of each category or
@@ -51,25 +51,19 @@ class FeatureBins:
         if group is None or group.is_categorical(self.name) != self._categorical:
             self.structs.append(None)
             return
-        places = group.places(self.name)
+        bins = FeatureBins(group, self.name)
         listed = {
             held: place
-            for place, (_, values) in enumerate(places)
+            for place, values in enumerate(bins.values)
             for value in values
             for held in self._as_held(value)
         }
-        self.structs.append(
-            {
-                "codes": group.codes(self.name),
-                "edges": self._edges(group.cut_points(self.name)),
-                "listed": list(listed.items()),
-                "missing": [id for id, _ in places].index(MISSING_ID),
-            }
-        )
+        edges = self._edges(bins.cuts)
+        self.structs.append({"codes": bins.codes, "edges": edges, "listed": listed, "missing": bins.missing})
 
     def _as_held(self, value: Name) -> list[Any]:
         """Return the values of this column that the model reads as a listed one."""
-        held = spelt_as(self._kind, value)
+        held = _spelt_as(self._kind, value)
         if not self._is_single:
             return held
         singles = [precision.single_for(one, self._own, self._categorical) for one in held]
@@ -98,9 +92,7 @@ class FeatureBins:
         return f"IF({struct} IS NULL, {pooled}, {struct}.codes[{place}])"
 
 
-def with_codes(
-    frame: SparkFrame, view: View, features: dict[FeatureBins, str]
-) -> tuple[DataFrame, list[str]]:
+def with_codes(frame: SparkFrame, view: View, features: dict[BinsColumn, str]) -> tuple[DataFrame, list[str]]:
     """Return the frame with a further column for each feature's output, and the names of those.
 
     `features` has the SQL of each one's pooled bins. This fills them with the bins of every group.
@@ -136,14 +128,22 @@ def with_codes(
 
 def _spellings(key: Any, kinds: list[type]) -> Iterator[tuple[Any, ...]]:
     parts = key if len(kinds) > 1 else [key]
-    return itertools.product(*map(spelt_as, kinds, parts))
+    return itertools.product(*map(_key_as, kinds, parts))
 
 
-def spelt_as(kind: type, value: Name) -> list[Any]:
+def _key_as(kind: type, part: Name) -> list[Any]:
+    if part in (0, 1):  # True and 1 are two categories, but one group.
+        return [*_spelt_as(kind, int(part)), *_spelt_as(kind, bool(part))]
+    return _spelt_as(kind, part)
+
+
+def _spelt_as(kind: type, value: Name) -> list[Any]:
     """Return the values of one type, a `kind` of `SparkFrame.key`, that are this key or category."""
     plain = keys.canonical(value)
     if kind is str:
         return [text for text in keys.spellings(plain) if isinstance(text, str)]
     if kind is float:
         return [float(plain)] if type(plain) in (int, float) and float(plain) == plain else []
-    return [plain] if type(plain) is kind and -(2**63) <= plain < 2**63 else []
+    if not isinstance(plain, int) or isinstance(plain, bool) != (kind is bool):
+        return []
+    return [plain] if plain < 2**63 else []

@@ -23,7 +23,16 @@ from streambin.core.method import Centroids
 from streambin.core.settings import FeatureSettings, Settings
 from streambin.core.values import Name
 from streambin.errors import RecordError
-from streambin.estimators.discretizer import Discretizer, add_unordered, counter, counts_of, declare, view_of
+from streambin.estimators import frame_learning, frames
+from streambin.estimators.discretizer import (
+    Discretizer,
+    add_unordered,
+    counter,
+    counts_of,
+    declare,
+    state_of,
+    view_of,
+)
 
 FAN_IN = 16  # the most snapshots that a task, or the driver, merges
 NEVER = 10**15
@@ -130,7 +139,9 @@ def _learn_partition(counters: Counters, batches: Iterable[pa.RecordBatch]) -> I
 
 def _learn(counters: Counters, batches: Iterable[pa.RecordBatch]) -> Discretizer:
     def teach(model: Discretizer, table: pa.Table) -> None:
-        model.learn_many(table.drop_columns(["y", "w"]), table["y"], table["w"])
+        # `learn_many` would copy the model for each batch, to undo a failure. Here that discards it anyway.
+        rows = frames.weighted_rows(table.drop_columns(["y", "w"]), table["y"], table["w"])
+        frame_learning.learn(state_of(model), *rows)
 
     model, tables = counters.blank(), (pa.Table.from_batches([batch]) for batch in batches)
     if counters.admitted is None:

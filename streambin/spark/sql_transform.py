@@ -7,7 +7,8 @@ from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.estimators import frames
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.reports import dialects, sql
+from streambin.reports import dialects
+from streambin.reports.sql_spark import FrameFeature
 from streambin.spark import group_bins
 from streambin.spark.columns import SparkFrame
 
@@ -52,7 +53,7 @@ def binned(frame: SparkFrame, view: View, features: dict[int, Name]) -> DataFram
     pooled = {}
     for i, name in features.items():
         known = view.with_feature(name, frame.is_grouped(view, i, name))
-        pooled[i] = sql.FeatureSql(known, name, _ColumnDialect(frame.number(i)), frame.sql[i], frame.kind(i))
+        pooled[i] = FrameFeature(known, name, _ColumnDialect(frame.number(i)), frame.sql[i], frame.kind(i))
     if view.settings.by is None:
         df, made = frame.df, {i: feature.columns(width) for i, feature in pooled.items()}
     else:
@@ -75,10 +76,10 @@ def binned(frame: SparkFrame, view: View, features: dict[int, Name]) -> DataFram
 
 
 def _by_group(
-    frame: SparkFrame, view: View, features: dict[int, Name], pooled: dict[int, sql.FeatureSql], width: int
+    frame: SparkFrame, view: View, features: dict[int, Name], pooled: dict[int, FrameFeature], width: int
 ) -> tuple[DataFrame, dict[int, list[tuple[str, str]]]]:
     """Return the frame joined to its groups' bins, and on that each feature's columns as names and SQL."""
-    bins = {i: group_bins.FeatureBins(frame, i, view, name) for i, name in features.items()}
+    bins = {i: group_bins.BinsColumn(frame, i, view, name) for i, name in features.items()}
     df, codes = group_bins.with_codes(frame, view, {bins[i]: pooled[i].expression(width) for i in bins})
     made = {}
     for (i, feature), code in zip(pooled.items(), codes, strict=True):

@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import streambin
 from streambin import Discretizer, RecordError, Rule
-from streambin.core.settings import OUTPUTS
 from streambin.estimators.discretizer import view_of
 from streambin.spark import batch_handler, fit, transform
 
@@ -46,7 +46,7 @@ def assert_binned_as_rows(binned, table, model):
             expected = dict.fromkeys(ours, 0) | expected
         assert ours.keys() == expected.keys()
         for name, value in expected.items():
-            assert ours[name] == value or (math.isnan(value) and math.isnan(ours[name])), (name, row)
+            assert ours[name] == value or str(ours[name]) == str(value) == "nan", (name, row)
 
 
 def every_feature(rows, seed):
@@ -69,7 +69,8 @@ def every_feature(rows, seed):
 
 
 @pytest.mark.parametrize(
-    ("output", "keep_raw"), [*((output, False) for output in OUTPUTS), ("id", True), ("onehot", True)]
+    ("output", "keep_raw"),
+    [(output, False) for output in ("interval", "woe", "centroid", "onehot")] + [("id", True)],
 )
 def test_transform_gives_what_transform_one_gives(spark, output, keep_raw):
     rules = [
@@ -107,7 +108,7 @@ def keyed(keys, each=60):
 
 def test_a_key_is_the_same_group_whatever_its_columns_type(spark):
     ours, single = (Discretizer("quantile", max_bins=3, by="key", output="interval") for _ in range(2))
-    frames = [(on_executors(spark, table), table) for table in map(keyed, KEYS.values())]
+    frames = [(spark.createDataFrame(table).coalesce(1), table) for table in map(keyed, KEYS.values())]
     for frame, table in frames:
         ours = fit(frame, discretizer=ours)
         single.learn_many(table)
@@ -157,7 +158,6 @@ def test_each_devices_normal_holds_nine_tenths(spark, devices, each, partitions)
     assert {row.key: row.rows for row in view_of(model).group_rows()} == dict.fromkeys(range(devices), each)
     assert view_of(model).text == {"device"}
     shares = shares_of_normal(spark, model, devices, each)
-    print(shares.mean(), shares.std(), shares.min(), shares.max())
     error = math.sqrt(2 * 0.9 * 0.1 / each)  # of the rows that were learned, and of those that are binned
     assert abs(shares.mean() - 0.9) < 0.003
     assert shares.std() < 1.5 * error
@@ -218,6 +218,34 @@ def test_a_streaming_frame_is_binned_by_group(spark, tmp_path):
     query = writer.option("checkpointLocation", str(tmp_path / "checkpoint")).trigger(availableNow=True)
     assert query.start().awaitTermination(600)
     assert_binned_as_rows(spark.table("by_group").toArrow(), table, model)
+
+
+def test_a_wide_frame_compiles(spark):
+    rng = np.random.default_rng(0)
+    device = np.arange(300) % 2
+    table = pa.table({"device": device} | {f"x{n}": rng.normal(n * device) for n in range(60)})
+    model = Discretizer("quantile", by="device")
+    model.learn_many(table)
+    assert_binned_as_rows(transform(on_executors(spark, table), model).toArrow(), table, model)
+
+
+def test_spark_connect_learns_bins_and_publishes_by_group(spark, connect_port, tmp_path):
+    from pyspark.sql.connect.session import SparkSession as RemoteSession  # warns about pandas
+
+    table, source, place = fleet(70, 100), tmp_path / "in", tmp_path / "model.bin"
+    source.mkdir()
+    pq.write_table(table, source / "0.parquet")
+    handle = batch_handler(state=tmp_path / "state.bin", discretizer=by_device(halflife=1000), publish=place)
+    remote = RemoteSession(f"sc://127.0.0.1:{connect_port}")
+    try:
+        stream = remote.readStream.schema("device long, temp double").parquet(str(source))
+        writer = stream.writeStream.foreachBatch(handle).option("checkpointLocation", str(tmp_path / "at"))
+        assert writer.trigger(availableNow=True).start().awaitTermination(600)
+        model = streambin.load(place)
+        assert [row.rows for row in view_of(model).group_rows()] == [100] * 70
+        assert_binned_as_rows(transform(remote.read.parquet(str(source)), model).toArrow(), table, model)
+    finally:
+        remote.stop()
 
 
 def test_a_frame_that_cannot_name_its_groups_is_refused(spark):

@@ -123,7 +123,8 @@ def test_spark_learns_a_topic_through_a_restart_and_a_worker_follows(spark, kafk
     kafka.create(out)
 
     def learn(fail_at=None):
-        handler = batch_handler(state=state, target="label", ignore=["id"], publish=place, publish_every=0.1)
+        options = {"target": "label", "ignore": ["id"], "publish": place, "publish_every": 0.1}
+        handler = batch_handler(state=state, discretizer=Discretizer(by="city"), **options)
 
         def handle(df, batch_id):
             handler(df, batch_id)
@@ -169,6 +170,7 @@ def test_spark_learns_a_topic_through_a_restart_and_a_worker_follows(spark, kafk
     assert len(kafka.read(models)) == 3  # and none for the replay
     labels = [label for table in tables for label in table["label"].to_pylist()]
     assert class_counts(newest(place)[1], "x") == {label: labels.count(label) for label in ("no", "yes")}
+    assert sorted(newest(place)[1].groups) == ["Lima", "Oslo"]
     assert newest(place)[1].to_bytes() == streambin.load(state).to_bytes()
 
     outputs = [message.record for message in kafka.read(out)]
@@ -176,4 +178,4 @@ def test_spark_learns_a_topic_through_a_restart_and_a_worker_follows(spark, kafk
     assert {min(seen), max(seen)} <= {output["streambin_version"] for output in outputs}
     for output in outputs:
         row, version = sent[output["id"]], output.pop("streambin_version")
-        assert output == row | seen[version].transform_one({"x": row["x"], "k": row["k"]})
+        assert output == row | seen[version].transform_one({name: row[name] for name in ("x", "k", "city")})
