@@ -8,9 +8,6 @@ from streambin.core.views import View
 from streambin.reports.dialects import Dialect, case
 from streambin.reports.sql_groups import GroupBins
 from streambin.reports.sql_reading import QueryScope, Reading, Scope
-from streambin.reports.sql_spark import FrameFeature
-
-FeatureSql = FrameFeature
 
 
 def expressions(view: View, dialect: Dialect) -> dict[Name, str]:
