@@ -106,6 +106,25 @@ def named_bins(output):
     return model, table_of({name: (values, pa.float64()) for name, values in lines.items()})
 
 
+def edited_bins(output):
+    """Return bins that rules have grouped, joined and made neutral."""
+    rules = [
+        Rule("x", cuts=[0, 5], join={"missing": 3, -1: math.inf}, neutral=-2),
+        Rule("z", join={-1: "missing"}),
+        Rule(
+            "job", groups=[["a", "it's"], ["c", "never"]], join={"missing": "c", "other": "a"}, neutral="n/a"
+        ),
+    ]
+    columns = {
+        "x": ([-3.0, -2.0, -1.0, 1.0, 4.0, 9.0, None], pa.float64()),
+        "z": ([-1.0, 1.0, 2.0, 3.0, None], pa.float64()),
+        "job": (["a", "it's", "c", "d", "n/a", None] * 35, pa.string()),
+    }
+    model, table = Discretizer(output=output, rules=rules, event=True), table_of(columns)
+    model.learn_many(table.drop_columns("row"), np.arange(len(table)) % 7 + np.arange(len(table)) % 5 > 5)
+    return model, table[:30]
+
+
 def many_bins(output):
     """Return 1,024 bins whose cut points have every digit and size, and 256 special values."""
     rng = np.random.default_rng(1)

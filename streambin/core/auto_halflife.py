@@ -86,7 +86,8 @@ class Memories:
     def weigh(self, bins: BinTable, f: int, b: int, layout: Layout, alpha: float) -> None:
         """Add the evidence of a bin. A short memory leans on the long one where it has little of its own."""
         n, width, alpha = self.n, bins.width, alpha * layout.one_row(0)
-        if b >= bins.missing and not bins.counts[f, b, 0]:
+        b = bins.host(f, b)
+        if bins.is_unused(f, b):
             return
         used = bins.size[f]
         for j in range(n, width):
@@ -100,11 +101,11 @@ class Memories:
                 for j in range(n, width):
                     self.sums[j] += bins.counts[f, other, j]
         for c in range(1, width // n):
-            share = (bins.counts[f, b, c * n] + alpha) / (self.sums[c * n] + alpha * used)
+            share = (bins.pooled(f, b, c * n) + alpha) / (self.sums[c * n] + alpha * used)
             self._multiply(c * n, share)
             for k in range(1, n):
                 j, lean = c * n + k, LEAN * layout.one_row(k)
-                self._multiply(j, (bins.counts[f, b, j] + lean * share) / (self.sums[j] + lean))
+                self._multiply(j, (bins.pooled(f, b, j) + lean * share) / (self.sums[j] + lean))
 
     def _multiply(self, j: int, share: float) -> None:
         self.odds[j] *= max(share, SMALL)

@@ -1,6 +1,7 @@
 cimport cython
 from libc cimport math
 
+from streambin.core.measures cimport is_neutral
 from streambin.core.refreshing cimport settle
 from streambin.core.state cimport State
 

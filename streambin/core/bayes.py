@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from streambin.core.measures import is_neutral
 from streambin.core.refreshing import settle
 from streambin.core.state import State
 
@@ -31,7 +32,9 @@ def posterior(
             if number is None:
                 categories.add_evidence(scores, view, name, value, alpha)
             elif slot is not None and mixing:
-                state.memories.weigh(state.bins, slot, state.bins.row_of(slot, number), state.layout, alpha)
+                b = state.bins.host(slot, state.bins.row_of(slot, number))
+                if not is_neutral(state, slot, b):
+                    state.memories.weigh(state.bins, slot, b, state.layout, alpha)
             elif slot is not None:
                 f = slot
                 b = state.bins.row_of(f, number)
@@ -66,7 +69,8 @@ def log_prior(state: State, c: int) -> float:
 
 
 def log_likelihood(state: State, f: int, b: int, c: int, alpha: float) -> float:
-    if state.bins.is_unused(f, b):
+    b = state.bins.host(f, b)
+    if state.bins.is_unused(f, b) or is_neutral(state, f, b):
         return 0.0  # a feature that was never missing says nothing by missing now
     return math.log(state.bins.share(f, b, state.layout.column(c), alpha * state.layout.one_row(0)) + TINY)
 

@@ -7,7 +7,7 @@ from streambin.core.ids cimport Renamer
 from streambin.core.row cimport Row
 
 cdef double INF, NAN
-cdef Py_ssize_t GROUP
+cdef Py_ssize_t GROUP, JOINED, TARGET
 
 @cython.final
 cdef class BinTable:
@@ -17,13 +17,16 @@ cdef class BinTable:
     cdef readonly Py_ssize_t[:, ::1] ids
     cdef double[::1] flat_cuts
     cdef readonly double[:, ::1] cuts, centers, special
-    cdef readonly double[:, :, ::1] counts
+    cdef readonly double[:, :, ::1] counts, links
     cdef public Renamer renamer
     cdef readonly CategoryTable categories
-    cdef readonly bint has_categories
+    cdef readonly bint has_categories, has_links
 
     @cython.locals(group=Py_ssize_t)
     cpdef Py_ssize_t row_of(self, Py_ssize_t f, double x) noexcept nogil
+    cpdef Py_ssize_t host(self, Py_ssize_t f, Py_ssize_t b) noexcept nogil
+    @cython.locals(count=double, other=Py_ssize_t)
+    cpdef double pooled(self, Py_ssize_t f, Py_ssize_t b, Py_ssize_t column) noexcept nogil
     @cython.locals(j=Py_ssize_t, n=Py_ssize_t, half=Py_ssize_t)
     cdef inline Py_ssize_t interval(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(below=Py_ssize_t, k=Py_ssize_t)

@@ -8,6 +8,7 @@ from streambin.core.arrays import View, filled, flat, grown, room
 from streambin.core.categories import CategoryTable
 from streambin.core.category_flags import GROUP
 from streambin.core.centroids import CentroidTable, blend
+from streambin.core.hand_edits import JOINED, TARGET
 from streambin.core.ids import Renamer, pool_size
 from streambin.core.row import Row
 
@@ -33,6 +34,9 @@ class BinTable:
     - `ids`, of shape (slots, pool): the ids of the intervals in value order, then the free ones.
     - `special`, of shape (slots, n_special): the values that have a bin of their own, then NaN. A
       categorical feature's first is a key that no category has, and its bin takes all that are in no group.
+    - `links`, of shape (slots, 1 + n_special, 3) if the model `has_links`: for each bin from `missing` on,
+      whether a rule joins it to another, a value of that other, and the events under which it is neutral.
+      A joined bin still counts its own values, so its `host` may change at any refresh, and nothing is lost.
     - `counts`, of shape (slots, rows, columns), of which `width` columns are in use, as `Layout` says.
 
     The rows of `counts`, called `b`, are these:
@@ -44,7 +48,7 @@ class BinTable:
     """
 
     def __init__(
-        self, capacity: int, n_special: int, categories: CategoryTable, has_categories: bool
+        self, capacity: int, n_special: int, categories: CategoryTable, has_categories: bool, has_links: bool
     ) -> None:
         self.capacity, self.n_special = capacity, n_special
         self.missing = capacity + 2
@@ -57,12 +61,14 @@ class BinTable:
         self.special = filled((0, n_special), NAN)
         self.kinds = self.exact = filled((0,), 0)
         self.categories, self.has_categories = categories, has_categories
+        self.has_links, self.links = has_links, filled((0, 1 + n_special, 3), 0.0)
         self.counts = filled((0, self.missing + 1 + n_special, 1), 0.0)
         self.renamer = Renamer(capacity)
 
     def arrays(self) -> list[View]:
         """Return the tables by slot, other than `counts`."""
-        return [self.size, self.ids, self.cuts, self.centers, self.special, self.kinds, self.exact]
+        tables = [self.size, self.ids, self.cuts, self.centers, self.special, self.kinds, self.exact]
+        return [*tables, self.links] if self.has_links else tables
 
     def reserve(self, slots: int, columns: int) -> None:
         """Make room for `slots` features and `columns` counts a row, or fail and change nothing."""
@@ -76,10 +82,11 @@ class BinTable:
             special = grown(self.special, (slots, self.n_special), NAN)
             counts = grown(self.counts, (slots, self.counts.shape[1], columns), 0.0)
             kinds, exact = grown(self.kinds, (slots,), 0), grown(self.exact, (slots,), 0)
+            links = grown(self.links, (slots, 1 + self.n_special, 3), 0.0) if self.has_links else self.links
             self.flat_cuts = flat(cuts)
             self.size, self.ids, self.cuts, self.centers = size, ids, cuts, centers
             self.special, self.counts = special, counts
-            self.kinds, self.exact = kinds, exact
+            self.kinds, self.exact, self.links = kinds, exact, links
 
     def row_of(self, f: int, x: float) -> int:
         """Return the row of counts for a number, or for a category's key."""
@@ -94,6 +101,28 @@ class BinTable:
         if self.n_special and self.special_row(f, x):
             return self.special_row(f, x)
         return self.interval(f, x)
+
+    def host(self, f: int, b: int) -> int:
+        """Return the row of the bin that a rule joins row `b` to, or else `b`."""
+        for _ in range(2):  # a category to join may be a rare one, and their bin may be joined in turn
+            if b < self.missing or not self.has_links or not self.links[f, b - self.missing, JOINED]:
+                break
+            b = self.row_of(f, self.links[f, b - self.missing, TARGET])
+        return b
+
+    def pooled(self, f: int, b: int, column: int) -> float:
+        """Return a count of row `b` and of those joined to it; 0 if it is joined to another itself."""
+        count: float = self.counts[f, b, column] if b < self.missing or not self.has_links else 0.0
+        if self.has_links:
+            for other in range(self.missing, self.counts.shape[1]):
+                if self.host(f, other) == b:
+                    count += self.counts[f, other, column]
+        return count
+
+    def hosts(self, f: int) -> list[int]:
+        """Return for each of `rows` the place of its `host` among them."""
+        rows = self.rows(f)
+        return [rows.index(self.host(f, b)) if b >= self.missing else b for b in rows]
 
     def interval(self, f: int, x: float) -> int:
         """Return the place of the interval that holds a number.
@@ -120,7 +149,7 @@ class BinTable:
 
     def id_of(self, f: int, x: float) -> int:
         """Return the id of the bin that holds a value."""
-        b = self.row_of(f, x) if self.n_special or math.isnan(x) else self.interval(f, x)
+        b = self.host(f, self.row_of(f, x)) if self.n_special or math.isnan(x) else self.interval(f, x)
         found: int = self.ids[f, b] if b < self.missing else self.missing - 1 - b
         return found
 
@@ -274,15 +303,15 @@ class BinTable:
         """Count the intervals or groups, and those of the other bins that have held something."""
         n: int = self.size[f]
         for b in range(self.missing, self.counts.shape[1]):
-            if self.counts[f, b, 0] > 0:
+            if self.pooled(f, b, 0) > 0:
                 n += 1
         return n
 
     def share(self, f: int, b: int, column: int, smoothing: float) -> float:
         """Return the part of a class that falls in row `b`, after adding `smoothing` to every bin in use."""
-        count: float = self.counts[f, b, column]
+        count = self.pooled(f, b, column)
         return (count + smoothing) / (self.total(f, column) + smoothing * self.in_use(f))
 
     def is_unused(self, f: int, b: int) -> bool:
         """Tell whether a bin that is not an interval has held nothing, and so is evidence of nothing."""
-        return b >= self.missing and not self.counts[f, b, 0]
+        return b >= self.missing and not self.pooled(f, b, 0)

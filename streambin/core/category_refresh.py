@@ -43,15 +43,21 @@ def regroup(state: State, f: int) -> None:
             limit = min(limit, identifiers.WATCHED)
     rows, whole = method_input.of_categories(state, f)
     groups = np.full(len(hashes), UNLISTED, dtype=np.intp)
-    groups[_freed(counts[:, 0], limit)] = FREED
+    by_hand = (marks[:, GROUP] != UNLISTED) & bool(own.groups)
+    groups[_freed(counts[:, 0], limit, by_hand)] = FREED
     named = (marks[:, SPELLING] != UNNAMED) & (groups != FREED)
     if naming < ALWAYS:
         named &= ~keys.is_barred(hashes)
     if naming < AT_ONCE:
         named &= marks[:, TIMES] > 1
-    if naming != NEVER and own.grouping is not None:
+    if own.groups:
+        listed = np.flatnonzero(by_hand)
+        rows = method_input.with_joined(state, f, rows, listed)
+        groups[listed] = _ranked(marks[listed, GROUP], rows[listed, 1:], state.settings.numeric_target)
+    elif naming != NEVER and own.grouping is not None:
         listed = np.flatnonzero(named & _frequent(rows[:, 0], whole[0]))
         if len(listed):
+            rows = method_input.with_joined(state, f, rows, listed)
             found = _evidence(state, rows, whole, listed, marks[listed, GROUP])
             groups[listed] = own.grouping.groups(found, own.max_bins)
     # This must stay the last step, so that an interrupted refresh is whole or not begun.
@@ -69,13 +75,29 @@ def _passes(state: State, f: int) -> bool:
     return identifiers.hardly_repeat(table.judged[f], table.repeats[f])
 
 
-def _freed(weights: Floats, limit: int) -> Any:
+def _freed(weights: Floats, limit: int, kept: Any) -> Any:
     """Return the entries to free: those that have faded, and the lightest if newcomers need the room."""
-    faded = np.count_nonzero(weights[1:] <= FADED**2 * weights.sum())
+    loose = 1 + np.flatnonzero(~kept[1:])
+    faded = np.count_nonzero(weights[loose] <= FADED**2 * weights.sum())
     tracked = len(weights) - 1  # the first entry is that of the untracked
     excess = tracked - (limit - limit // 4) if tracked > limit else 0  # leaves a quarter free
     count = max(faded, excess)
-    return 1 + weights[1:].argsort(kind="stable")[:count] if count else []
+    return loose[weights[loose].argsort(kind="stable")[:count]] if count else []
+
+
+def _ranked(before: Any, outcomes: Floats, numeric: bool) -> Any:
+    """Return the places of a rule's groups, by their event rates or mean targets as for any groups.
+
+    `before` is each category's place so far. A group without labels counts as an average one.
+    """
+    sums = np.zeros((before.max() + 1, outcomes.shape[1]))
+    np.add.at(sums, before, outcomes)
+    rows = sums[:, 0] if numeric else sums.sum(axis=1)
+    if not rows.any() or not (numeric or outcomes.shape[1] == 2):
+        return before
+    usual = np.full(len(rows), sums[:, 1].sum() / rows.sum())
+    rates = np.divide(sums[:, 1], rows, out=usual, where=rows > 0)
+    return rates.argsort(kind="stable").argsort()[before]
 
 
 def _frequent(loads: Floats, whole: float) -> Any:

@@ -106,7 +106,7 @@ class ColumnOutputs:
                 self.doubles[i, self.start + r] = weight_of_evidence(self.state, f, b)
             elif self.mean:
                 self.doubles[i, self.start + r] = mean_target(self.state, f, b)
-            elif math.isnan(x):
+            elif self.state.bins.host(f, b) == self.state.bins.missing:
                 self.doubles[i, self.start + r] = filling(self.state, f)
 
     def bin_row(self, key: Any, row: Row, r: int) -> None:
@@ -148,7 +148,7 @@ class ColumnOutputs:
         if self.ordinal and state.bins.size[f] == 1:
             self.whole_numbers[i, r] = code_of(state, f, x, False)
         elif self.ordinal:
-            b = state.bins.row_of(f, x)
+            b = state.bins.host(f, state.bins.row_of(f, x))
             self.whole_numbers[i, r] = b if b < state.bins.missing else state.bins.missing - 1 - b
         elif self.numbered:
             self.whole_numbers[i, r] = state.bins.id_of(f, x)
@@ -181,10 +181,12 @@ class ColumnOutputs:
             _number_bins(state.bins, f, self.ordinal, self.entries)
             if self.ordinal and state.bins.size[f] == 1 and bin_labels.is_unknown(state, name):
                 self.entries[0] = bin_labels.MISSING_ID
+            _join(state.bins, f, self.entries)
             look_up(state.bins, f, self.entries, values[start:stop], self.whole_numbers[i, start:stop])
         else:
             for b in range(self.entries.shape[0]):
                 self.entries[b] = b
+            _join(state.bins, f, self.entries)
             places = np.empty(stop - start, dtype=np.intc)
             look_up(state.bins, f, self.entries, values[start:stop], places.data)
             found = np.array(outputs.present_codes(state, f), dtype=self.table.dtype)[places]
@@ -202,6 +204,13 @@ def _number_bins(bins: BinTable, f: int, ordinal: bool, entries: View) -> None:
         entries[b] = b if ordinal else bins.ids[f, b]
     for k in range(bins.n_special + 1):
         entries[size + k] = -1 - k
+
+
+def _join(bins: BinTable, f: int, entries: View) -> None:
+    """Give each bin that a rule joins to another that one's entry."""
+    if bins.has_links:
+        for place, host in enumerate(bins.hosts(f)):
+            entries[place] = entries[host]
 
 
 def look_up(bins: BinTable, f: int, entries: View, values: View, out: View) -> None:

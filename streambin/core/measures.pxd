@@ -3,12 +3,15 @@ from libc cimport math
 
 from streambin.core.state cimport State
 
-cdef Py_ssize_t TARGET_WEIGHT, TARGET_SUM
+cdef Py_ssize_t TARGET_WEIGHT, TARGET_SUM, LEAST_EVENTS
+cdef double NEARLY
 
 @cython.locals(
     c=Py_ssize_t, k=Py_ssize_t, column=Py_ssize_t, events=double, others=double, all_events=double, all_others=double,
     extra=double, whole=double)
 cpdef (double, double) shares(State state, Py_ssize_t f, Py_ssize_t b) noexcept nogil
+@cython.locals(c=Py_ssize_t, least=double, others=double, events=double, neutral=bint)
+cpdef bint is_neutral(State state, Py_ssize_t f, Py_ssize_t b) noexcept nogil
 @cython.locals(others=double, events=double)
 cpdef double weight_of_evidence(State state, Py_ssize_t f, Py_ssize_t b) noexcept nogil
 @cython.locals(weight=double, total=double, count=double, c=Py_ssize_t)

@@ -213,7 +213,7 @@ def _add_categories(state: State, f: int, other: State, g: int, their_counts: Fl
     """Join two features' entries. If they are too many, the refresh that follows frees the lightest."""
     ours, theirs = state.bins.categories, other.bins.categories
     (our_keys, our_marks, our_counts), (their_keys, their_marks, _) = ours.entries(f), theirs.entries(g)
-    if not len(our_keys):
+    if not len(our_keys) or not (state.seen[f] or our_counts.any()):  # a rule may have listed some
         ours.replace(f, their_keys, their_marks, their_counts)
         for mine, given in zip(ours.arrays(), theirs.arrays(), strict=True):
             mine[f] = given[g]

@@ -1,10 +1,12 @@
 """What a rule, or a method for a numeric target, sees of one feature."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from streambin.core.blocks import TARGET_SQUARES
+from streambin.core.hand_edits import JOINED, TARGET
 from streambin.core.method import Evidence, Floats
 from streambin.core.state import State
 
@@ -20,6 +22,10 @@ def of(state: State, f: int) -> Evidence:
     minus_infinity, plus_infinity = both[n], both[n + 1]
     rows[0] += minus_infinity
     rows[-1] += plus_infinity
+    for b, target in _joined(state, f):
+        if state.bins.host(f, b) < state.bins.missing:
+            nearest = (evidence.means[:-1] / 2 + evidence.means[1:] / 2).searchsorted(target)
+            rows[nearest] += both[n + b - state.bins.capacity]
     evidence.loads, evidence.outcomes = rows[:, 0].copy(), rows[:, 1:].copy()
     evidence.numeric, evidence.whole = state.settings.numeric_target, whole
     evidence.infinite = float(minus_infinity[0]), float(plus_infinity[0])
@@ -53,6 +59,34 @@ def of_categories(state: State, f: int) -> tuple[Floats, Floats]:
     apart = np.asarray(bins.counts)[f, missing_and_special, : bins.width]
     both = _present(state, np.concatenate([counts, apart]))
     return both[: len(counts)], np.add.reduce(both)
+
+
+def with_joined(state: State, f: int, rows: Floats, listed: Any) -> Floats:
+    """Return the `rows` of `of_categories`, with each joined bin added to the entry that it joins.
+
+    The entries that are not `listed` make up the bin of rare values.
+    """
+    bins, keys = state.bins, state.bins.categories.entries(f)[0]
+    targets = dict(_joined(state, f))
+    if not targets:
+        return rows
+    apart = _present(state, np.asarray(bins.counts)[f, :, : bins.width])
+    apart[bins.missing + 1] = np.delete(rows, listed, axis=0).sum(axis=0)
+    rows = rows.copy()
+    for b, target in targets.items():
+        is_apart = math.isnan(target) or target in np.asarray(bins.special)[f]
+        is_rare = not is_apart and target not in keys[listed]
+        key = targets.get(bins.missing + 1, math.nan) if is_rare else target
+        rows[listed[keys[listed] == key]] += apart[b]
+    return rows
+
+
+def _joined(state: State, f: int) -> list[tuple[int, float]]:
+    """Return the row of counts of each bin that a rule joins to another, and a value of that other."""
+    if not state.bins.has_links:
+        return []
+    links = np.asarray(state.bins.links)[f].tolist()
+    return [(b, link[TARGET]) for b, link in enumerate(links, state.bins.missing) if link[JOINED]]
 
 
 def _present(state: State, counts: Floats) -> Floats:

@@ -72,7 +72,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
 
 def code_of(state: State, f: int, number: float, live: bool) -> Any:
     """Return the output for one value. `live` tells whether the output is one of `LIVE`."""
-    b = state.bins.row_of(f, number)
+    b = state.bins.host(f, state.bins.row_of(f, number))
     if live and (b == state.bins.missing or state.settings.output != "centroid-filled"):
         return _live_code(state, f, b)
     known = state.codes[f]
@@ -127,9 +127,10 @@ def codes(state: State, name: Any) -> list[Any]:
             return [_live_code(state, f, b) for b in state.bins.rows(f)]
         unseen = mean_target(state, -1, 0) if state.settings.output == "mean" else 0.0
         return [unseen, unseen]
-    if f is not None and state.settings.output == "id":
-        return ids(state, f)
-    return bin_labels.codes(state, name)
+    own = ids(state, f) if f is not None and state.settings.output == "id" else bin_labels.codes(state, name)
+    if f is None or not state.bins.has_links:
+        return own
+    return [own[host] for host in state.bins.hosts(f)]
 
 
 def ids(state: State, f: int) -> list[int]:

@@ -37,6 +37,13 @@ class FeatureSettings(NamedTuple):
     """The shares of the weight at which `method` cuts, if a rule gives them."""
     names: tuple[str, ...] = ()
     """What the intervals of `cuts` or `quantiles` are called, in order."""
+    groups: tuple[tuple[Name, ...], ...] = ()
+    """Groups of categories that never change."""
+    join: tuple[tuple[Any, Any], ...] = ()
+    """Pairs of a special value or an `Apart`, and the value or `Apart.MISSING` whose bin it shares."""
+    neutral: tuple[Any, ...] = ()
+    """Each special value or `Apart` whose bin is evidence of nothing."""
+    min_events: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +94,11 @@ class Settings:
         return max(len(one.quantiles) for one in self.each)
 
     @functools.cached_property
+    def has_links(self) -> bool:
+        """Whether a bin of missing, rare or special values may be joined to another, or be neutral."""
+        return any(one.join or one.neutral or one.min_events for one in self.each)
+
+    @functools.cached_property
     def has_categories(self) -> bool:
         """Whether any feature may be categorical."""
         return any(one.categorical for one in self.each)
@@ -126,6 +138,8 @@ class Settings:
             return None
         if self.output in ("woe", "mean"):
             return f"output {self.output!r}"
+        if any(one.min_events for one in self.each):
+            return "min_events"
         return "a trend" if any(one.trend != "none" for one in self.each) else None
 
     @functools.cached_property

@@ -133,12 +133,14 @@ def _resize(state: State, capacity: int) -> None:
 
 def _resized(old: BinTable, capacity: int) -> BinTable:
     """Return the bins in a table of another capacity, which is enough for them."""
-    new = BinTable(capacity, old.n_special, old.categories, old.has_categories)
+    new = BinTable(capacity, old.n_special, old.categories, old.has_categories, old.has_links)
     kept = min(capacity, old.capacity)
     new.reserve(old.counts.shape[0], old.counts.shape[2])
     new.width = old.width
     for array in ("size", "special", "kinds", "exact"):
         np.asarray(getattr(new, array))[:] = np.asarray(getattr(old, array))
+    if old.has_links:
+        np.asarray(new.links)[:] = np.asarray(old.links)
     for array in ("cuts", "centers", "counts"):
         np.asarray(getattr(new, array))[:, :kept] = np.asarray(getattr(old, array))[:, :kept]
     np.asarray(new.counts)[:, capacity:] = np.asarray(old.counts)[:, old.capacity :]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from streambin.core import hand_edits
 from streambin.core.arrays import View, filled, grown, room
 from streambin.core.auto_halflife import Memories
 from streambin.core.bins import CATEGORIES, NUMBERS, BinTable
@@ -100,7 +101,7 @@ class State:
         self.clock.tune(*settings.ageing)
         self.memories = Memories(len(HALFLIVES) if settings.auto else 1)
         self.centroids = CentroidTable(settings.n_centroids, settings.most_quantiles)
-        self.bins = BinTable(*settings.room, CategoryTable(), settings.has_categories)
+        self.bins = BinTable(*settings.room, CategoryTable(), settings.has_categories, settings.has_links)
         self.slots: dict[Name, int] = {}
         self.names: list[Name] = []
         self.text: set[Name] = set()
@@ -271,6 +272,7 @@ class State:
         settings, width, grouped = self.settings, self.layout.column(len(classes)), set(categorical)
         turning = [name for name in grouped if name in self.slots and not self.bins.kinds[self.slots[name]]]
         plans = [self._plan(name, name in grouped) for name in names + turning]
+        edits = [self._edits(plan[0], plan[1]) for plan in plans]
         event = settings.event
         if event is None and len(classes) == 2:
             event = max(classes, key=name_order)
@@ -281,6 +283,7 @@ class State:
         for f, name in enumerate(names, len(self.names)):
             if name in grouped:  # for the first category and the untracked, so that a row can follow at once
                 self.bins.categories.make_room(f, 2)
+            self._list_groups(f, name)
         # No Python code runs from here on, so no interrupt can come between these steps.
         if plans or passed or len(classes) > len(self.classes) or classes.get(event, -1) != self.event:
             self.tell(NEW_NAMES)
@@ -289,13 +292,21 @@ class State:
             self.names.append(name)
             self.codes.append(None)
             self.text.discard(name)
-        for name, kind, special, cuts, quantiles, naming, limit in plans:
+        for (name, kind, special, cuts, quantiles, naming, limit), (n_groups, links) in zip(plans, edits):  # noqa: B905
             f = self.slots[name]
             self.due[f], self.bins.kinds[f], self.codes[f] = settings.refresh_every or MIN_WAIT, kind, None
             self.bins.categories.naming[f], self.bins.categories.limit[f] = naming, limit
             self.centroids.focus(f, quantiles)
             for k, value in enumerate(special):
                 self.bins.special[f, k] = value
+            for k, (joined, target, least) in enumerate(links):
+                self.bins.links[f, k, 0], self.bins.links[f, k, 1], self.bins.links[f, k, 2] = (
+                    joined,
+                    target,
+                    least,
+                )
+            if n_groups:
+                self.bins.size[f] = n_groups
             if cuts is not None:
                 self.bins.size[f], self.bins.exact[f] = len(cuts) + 1, 1
                 for k, value in enumerate(cuts):
@@ -316,6 +327,20 @@ class State:
             return name, CATEGORIES, [RARE, *keys_of(name, own.special)], None, (), naming, own.max_categories
         special = [float(x) for x in own.special if not isinstance(x, WORDS)]
         return name, NUMBERS, special, own.cuts, own.quantiles, 0, 0
+
+    def _edits(self, name: Any, kind: int) -> tuple[int, list[Any]]:
+        """Return how many groups a rule gives a feature, and the `links` of its bins."""
+        own = self.settings.of(name)
+        return len(own.groups), hand_edits.links(name, own, kind != NUMBERS) if self.bins.has_links else []
+
+    def _list_groups(self, f: int, name: Any) -> None:
+        """Give a slot that is not yet in use the categories of a rule's groups, which hold from the start."""
+        self.bins.categories.size[f] = 0
+        if groups := self.settings.of(name).groups:
+            keys, marks, names = hand_edits.first_entries(name, groups)
+            self.bins.categories.make_room(f, len(keys) + 2)
+            self.bins.categories.replace(f, keys, marks, 0.0)
+            self.category_names.update(names)
 
     def reserve(self, slots: int, width: int) -> None:
         self.centroids.reserve(slots, width)

@@ -350,6 +350,23 @@ class View:
             checksums[i] = bins.categories.checksum(slots[i])
         return np.column_stack([size, kinds, cuts, ids[:, : bins.capacity], checksums])
 
+    def hosts(self, name: Name) -> list[int]:
+        """Return for each of `bins` the place of the bin that a rule joins it to, or else its own."""
+        return self._state.bins.hosts(self._slot(name))
+
+    def neutral(self, name: Name) -> list[bool]:
+        """Tell for each of `bins` whether a rule makes it evidence of nothing."""
+        state, f = self._state, self._slot(name)
+        return [measures.is_neutral(state, f, state.bins.host(f, b)) for b in state.bins.rows(f)]
+
+    def pooled_counts(self, name: Name) -> Floats:
+        """Return each bin's weight and class counts, with those of a joined bin moved to its host."""
+        f, bins = self._slot(name), self._state.bins
+        own = self._by_class(np.asarray(bins.counts)[f, bins.rows(f)])
+        pooled = np.zeros_like(own)
+        np.add.at(pooled, bins.hosts(f), own)
+        return pooled
+
     def codes(self, name: Any) -> list[Any]:
         """Return the output for each of `bins`."""
         return outputs.codes(self._state, name)
@@ -432,7 +449,8 @@ class View:
         state, f, found = self._state, self._slot(name), []
         for b in state.bins.rows(f):
             woe, (others, events) = measures.weight_of_evidence(state, f, b), measures.shares(state, f, b)
-            found.append((woe, abs((others - events) * woe)))
+            is_joined = state.bins.host(f, b) != b  # then its host has the information value of both
+            found.append((woe, 0.0 if is_joined else abs((others - events) * woe)))
         return found
 
     def unbinned(self, x: Any) -> dict[Any, Any]:

@@ -131,6 +131,8 @@ def _is_numeric(methods: list[Method], given: dict[str, Any], learned: bool | No
     """Tell whether the target is a number, and refuse settings of which some need that and some classes."""
     classes = [f"the method {one!r}" for one in methods if one.supervised and not isinstance(one, Variance)]
     classes += [name for name in ("classes", "event") if given[name] is not None]
+    if any(rule.min_events for rule in _rules(given["rules"])):
+        classes.append("min_events")
     if given["output"] == "woe":
         classes.append("output 'woe'")
     variance = any(isinstance(one, Variance) for one in methods)

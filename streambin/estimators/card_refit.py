@@ -13,7 +13,9 @@ from streambin.errors import RecordError
 from streambin.estimators import frames, recounting
 from streambin.estimators.discretizer import Discretizer
 from streambin.scorecard import regression
+from streambin.scorecard.backlog import ABSENT
 from streambin.scorecard.scorer import Scorer
+from streambin.scorecard.trends import set_trends
 
 BLOCK_NUMBERS = 1 << 18
 
@@ -27,6 +29,7 @@ def refit(scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any) -> N
         scorer.settle()
         if rows.labels and scorer.card.n:
             card = scorer.builder.blank(scorer.card)
+            set_trends(card, scorer.builder.views[0])  # by the exact counts
             regression.fit(card, rows.blocks, scorer.bins.layout.weighting.unit)
             scorer.card = card
 
@@ -43,13 +46,14 @@ class _BinnedRows:
         """Pass the batches on, and fail at their end if they lack a feature of the card."""
         scorer, card = self._scorer, self._scorer.card
         row, found = np.asarray(card.row)[: card.size], np.zeros(card.size, bool)
+        values = np.asarray(card.values)[: card.size]
         for batch, labels, weights in batches:
             yield batch, labels, weights
             records = batch if isinstance(batch, list) else frames.records(batch)
             labelled = itertools.repeat(None) if labels is None else map(as_label, labels.tolist())
             for x, label, weight in zip(records, labelled, weights.tolist(), strict=False):
                 scorer.read(x)
-                found |= row >= 0
+                found |= values != ABSENT
                 if label is not None:
                     number = self.labels.setdefault(label, len(self.labels))
                     self._file.write(np.array((row, number, weight), self._type).tobytes())

@@ -98,7 +98,8 @@ def _columns(
             frames.add_columns(columns, frame, name, None, settings.keep_raw)
             continue
         if settings.output == "onehot":
-            present = outputs.ids(state, state.slots[name]) if name in state.slots else []
+            f = state.slots.get(name)
+            present = [] if f is None else [outputs.ids(state, f)[host] for host in state.bins.hosts(f)]
             bins = frames.one_hot(name, binned.column(name), present, passing)
             if passing is not None and not settings.keep_raw:
                 bins[name] = _where(passing, containers.cells(frame.get_column(name)), [None] * len(frame))

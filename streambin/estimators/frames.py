@@ -275,7 +275,9 @@ def _bins(
     if groups:
         binned.bin_by_groups(name, groups, 0, binned.rows)
     if view.settings.output == "onehot":
-        known = [id for id, _ in view.with_feature(name, categorical).places(name)]
+        held = view.with_feature(name, categorical)
+        ids = [id for id, _ in held.places(name)]
+        known = [ids[host] for host in held.hosts(name)]
         return one_hot(name, binned.column(name), known)
     return {name: binned.column(name)}
 

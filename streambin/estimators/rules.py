@@ -13,6 +13,7 @@ from streambin.core.method import Method
 from streambin.core.settings import FeatureSettings, positive, whole
 from streambin.core.values import Name, as_category, as_name, as_number, listed
 from streambin.errors import option
+from streambin.estimators import edit_rules
 from streambin.methods import BY_NAME, CAMNA, Variance
 from streambin.methods.at_quantiles import AtQuantiles
 from streambin.methods.grouped import Grouped
@@ -20,16 +21,25 @@ from streambin.methods.ruled import TRENDS, Ruled
 
 # Settings that cannot both hold, and why.
 _CLASHES = [
-    *(("cuts", other, "cuts are kept as given") for other in ("trend", "min_share", "round_to", "method")),
+    *(("cuts", other, "cuts are kept as given") for other in ("round_to", "method")),
     *(
         ("quantiles", other, "the quantiles alone say where to cut")
-        for other in ("cuts", "trend", "min_share", "round_to", "method")
+        for other in ("cuts", "trend", "min_share", "min_events", "round_to", "method")
     ),
-    *((one, "categorical", "categories have no order to cut") for one in ("cuts", "quantiles")),
-    ("names", "categorical", "only the bins of cuts or quantiles take names"),
-    ("categorical", "round_to", "categories have no cut points to round"),
-    ("categorical", "method", "categories are grouped by their class mix or mean target"),
+    *(
+        clash
+        for one in ("categorical", "groups")
+        for clash in [
+            ("cuts", one, "categories have no order to cut"),
+            ("quantiles", one, "categories have no order to cut"),
+            ("names", one, "only the bins of cuts or quantiles take names"),
+            (one, "round_to", "categories have no cut points to round"),
+            (one, "method", "categories are grouped by their class mix or mean target"),
+        ]
+    ),
 ]
+# What only says how to find bins, and so gives way to a later rule that sets a feature's by hand.
+_SEARCH = "round_to", "method", "max_bins", "quantiles"
 
 
 @dataclasses.dataclass(frozen=True, init=False, repr=False)
@@ -46,17 +56,26 @@ class Rule:
     min_share
         The least part of the feature's weight in a bin, from 0 to 0.5. The bins of missing, special and
         rare values may hold less.
+    min_events
+        The least number of events in a bin, and of other labels. A bin of missing, special or rare values
+        that has fewer is neutral.
     categorical
         True groups the feature's values, be they text, booleans or numeric codes. "auto" does so if they
         are text or booleans, and are not identifiers or dates.
     special
         Values that each get a bin of their own, and move no centroid.
     cuts
-        Cut points to keep as they are.
+        Cut points to keep as they are. A trend still holds for a scorecard's points.
     quantiles
         Shares of the weight to cut at, such as `[0.05, 0.95]`.
     names
         The text of each bin of `cuts` or `quantiles`, from the lowest, which `output="interval"` gives.
+    groups
+        Lists of categories, each of which is one bin. Any other category is in the bin "other".
+    join
+        A dict from "missing", "other" or a special value, to a value whose bin it shares or to "missing".
+    neutral
+        Those of "missing", "other" and the special values whose bins get no evidence and no points.
     round_to
         A step that every cut point is a multiple of, or "auto" for the shortest decimals. 0: no rounding.
     method, max_bins
@@ -77,11 +96,15 @@ class Rule:
     features: tuple[Name, ...] | None
     trend: str | None
     min_share: float | None
+    min_events: int | None
     categorical: bool | str | None
     special: tuple[Name, ...] | None
     cuts: tuple[float, ...] | None
     quantiles: tuple[float, ...] | None
     names: tuple[str, ...] | None
+    groups: tuple[tuple[Name, ...], ...] | None
+    join: tuple[tuple[Name, Name], ...] | None
+    neutral: tuple[Name, ...] | None
     round_to: float | str | None
     method: str | Method | None
     max_bins: int | None
@@ -93,11 +116,15 @@ class Rule:
         *,
         trend: str | None = None,
         min_share: float | None = None,
+        min_events: int | None = None,
         categorical: bool | str | None = None,
         special: Name | Iterable[Name] | None = None,
         cuts: Iterable[float] | None = None,
         quantiles: float | Iterable[float] | None = None,
         names: Iterable[str] | None = None,
+        groups: Iterable[Iterable[Name]] | None = None,
+        join: Mapping[Any, Any] | None = None,
+        neutral: Name | Iterable[Name] | None = None,
         round_to: float | str | None = None,
         method: str | Method | None = None,
         max_bins: int | None = None,
@@ -114,6 +141,10 @@ class Rule:
 
     def __repr__(self) -> str:
         shown = {name: list(value) if type(value) is tuple else value for name, value in self.given().items()}
+        if self.join is not None:
+            shown["join"] = dict(self.join)
+        if self.groups is not None:
+            shown["groups"] = list(map(list, self.groups))
         return f"Rule({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
 
@@ -200,11 +231,15 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "features": _features,
     "trend": lambda given: _word("trend", TRENDS, given),
     "min_share": _share,
+    "min_events": lambda given: whole("min_events", given, 0),
     "categorical": lambda given: _word("categorical", [True, False, "auto"], given),
     "special": _special,
     "cuts": _cuts,
     "quantiles": _quantiles,
     "names": _names,
+    "groups": edit_rules.groups,
+    "join": edit_rules.join,
+    "neutral": edit_rules.neutral,
     "round_to": _step,
     "method": _method,
     "max_bins": lambda given: whole("max_bins", given, 2, MAX_BINS),
@@ -219,6 +254,10 @@ def _refuse_clashes(given: dict[str, Any], whose: str) -> None:
     for one, other, reason in _CLASHES:
         if one in active and other in active:
             raise ValueError(f"{whose} cannot have both {one} and {other}: {reason}")
+    if "groups" in given and given.get("categorical") is False:
+        raise ValueError(f"{whose} cannot have groups with categorical=False")
+    if len(given.get("groups", ())) > given.get("max_bins", math.inf):
+        raise ValueError(f"{whose} has more groups than its max_bins={given['max_bins']}")
     if "categorical" in active and given.get("trend") in ("up", "down", "peak", "valley"):
         raise ValueError(
             f"{whose} cannot be categorical with the trend {given['trend']!r}: categories have no order"
@@ -252,6 +291,12 @@ def _check_names(given: dict[str, Any], whose: str) -> None:
             raise ValueError(f"the name {name!r} is that of the bin of {taken[name]}: choose another")
 
 
+def _override(settings: dict[str, Any], given: dict[str, Any]) -> None:
+    """Lay a rule over the earlier ones."""
+    edit_rules.give_way(settings, given)
+    settings.update(given)
+
+
 def resolve(
     rules: Sequence[Rule], method: Method, max_bins: int
 ) -> tuple[FeatureSettings, dict[Name, FeatureSettings]]:
@@ -262,11 +307,14 @@ def resolve(
     for rule in rules:
         given = rule.given()
         for name in given.pop("features", ()):
-            merged.setdefault(name, dict(general)).update(given)
-            own.setdefault(name, {}).update(given)
+            for settings in (merged.setdefault(name, dict(general)), own.setdefault(name, {})):
+                if "cuts" in given or "groups" in given:
+                    for key in _SEARCH:
+                        settings.pop(key, None)
+                _override(settings, given)
         if rule.features is None:
             for settings in (general, *merged.values()):
-                settings.update(given)
+                _override(settings, given)
     _refuse_clashes(general, "the rules for every feature")
     for name, given in own.items():
         _refuse_clashes(given, f"feature {name!r}")
@@ -275,6 +323,9 @@ def resolve(
             for winner, loser in ((one, other), (other, one)):
                 if given.get(winner, 0) not in ("none", "auto", 0) and loser not in given:
                     merged[name].pop(loser, None)
+        demands = [given.get(key, 0) for key in ("trend", "min_share", "min_events")]
+        if "cuts" not in given and any(demand not in ("none", 0) for demand in demands):
+            merged[name].pop("cuts", None)  # those for all features would leave it nothing to choose
         if "names" not in given and len(merged[name].get("names", ())) != _fixed_bins(merged[name]):
             merged[name].pop("names", None)
         if "names" in merged[name]:
@@ -286,10 +337,14 @@ def resolve(
             del general["names"]
     for name, given in [(None, general), *own.items()]:
         words = [value for value in given.get("special", ()) if isinstance(value, str | bool)]
-        if words and not (general if name is None else merged[name]).get("categorical"):
+        held = general if name is None else merged[name]
+        if held.get("categorical") or "groups" in held:
+            continue
+        if words:
             raise ValueError(
                 f"the special value {words[0]!r} is not a number, so its feature must be categorical"
             )
+        edit_rules.check_numbers(given)
     each = {name: _settings(given, method, max_bins) for name, given in merged.items()}
     return _settings(general, method, max_bins), each
 
@@ -312,21 +367,38 @@ def check_settings(own: FeatureSettings, output: str, n_centroids: int) -> None:
 def _settings(given: dict[str, Any], method: Method, max_bins: int) -> FeatureSettings:
     method, max_bins = given.get("method", method), given.get("max_bins", max_bins)
     method = base = BY_NAME[method]() if isinstance(method, str) else method
-    special, categorical, cuts = given.get("special", ()), given.get("categorical", False), given.get("cuts")
-    trend, share = given.get("trend", "none"), given.get("min_share", 0.0)
-    step = given.get("round_to") or None
-    quantiles, names = given.get("quantiles", ()), given.get("names", ())
-    if cuts is not None:
-        return FeatureSettings(method, len(cuts) + 1, special, cuts, names=names)
+    cuts, quantiles, names = given.get("cuts"), given.get("quantiles", ()), given.get("names", ())
+    groups, most = given.get("groups", ()), given.get("max_categories", USUAL_CATEGORIES)
+    categorical = cuts is None and (bool(groups) or given.get("categorical", False))
+    trend, share, events = given.get("trend", "none"), given.get("min_share", 0.0), given.get("min_events", 0)
+    step = (cuts is None and given.get("round_to")) or None
     if quantiles:
         method = AtQuantiles(quantiles, named=bool(names))
         max_bins = max(len(quantiles) + 1, max_bins if categorical else 0)
-    elif trend != "none" or share or step:
+    elif trend != "none" or share or events or step:
         # The default methods stand for the best bins, so the rules may search every gap in their place.
-        free = isinstance(base, CAMNA | Variance) and (trend != "none" or share or step != "auto")
-        method = Ruled(None if free else base, trend, share, step, base.supervised or trend != "none")
-    grouping = Grouped("none" if trend == "none" else "up", share) if categorical else None
-    ruled, most = method is not base, given.get("max_categories", USUAL_CATEGORIES)
+        free = isinstance(base, CAMNA | Variance) and (trend != "none" or share or events or step != "auto")
+        supervised = base.supervised or trend != "none" or events > 0
+        method = Ruled(None if free else base, trend, share, step, supervised, events)
+    if cuts is not None or groups:
+        max_bins = len(groups) or len(given["cuts"]) + 1
+    if sum(map(len, groups)) > most:
+        raise ValueError(f"the groups list more than max_categories={most:,} categories")
+    special, join, neutral = edit_rules.resolved(given)
     return FeatureSettings(
-        method, max_bins, special, None, categorical, grouping, trend, ruled, most, quantiles, names
+        method=method,
+        max_bins=max_bins,
+        special=special,
+        cuts=cuts,
+        categorical=categorical,
+        grouping=Grouped("none" if trend == "none" else "up", share, events) if categorical else None,
+        trend=trend,
+        ruled=cuts is None and method is not base,
+        max_categories=most,
+        quantiles=quantiles,
+        names=names,
+        groups=groups,
+        join=join,
+        neutral=neutral,
+        min_events=events,
     )

@@ -13,7 +13,7 @@ from streambin.job import parsers
 from streambin.schema import names
 
 KEYS = [field.name for field in dataclasses.fields(Rule)]
-_NUMERIC_KEYS = "min_share", "cuts", "quantiles", "round_to", "max_bins", "max_categories"
+_NUMERIC_KEYS = "min_share", "min_events", "cuts", "quantiles", "round_to", "max_bins", "max_categories"
 _MAX_BYTES = 16 << 20
 _HEADING = "start each rule with the line [[rule]]"
 _SYNTAX = "text goes in quotes, a path with backslashes in single quotes, and true and false in lower case"
@@ -77,7 +77,7 @@ def _check_entry(key: str, value: Any) -> None:
         hint = f"the keys are {', '.join(KEYS)}" if close is None else f"did you mean {close!r}?"
         raise ValueError(f"there is no key {names.shown(key)}; {hint}")
     problem = f"{key} cannot be {names.shown(value)}"
-    if isinstance(value, dict):  # A rule would take its keys for a list.
+    if isinstance(value, dict) and key != "join":  # A rule would take its keys for a list.
         raise ValueError(problem)
     try:
         Rule(**{key: value})

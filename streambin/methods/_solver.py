@@ -9,6 +9,7 @@ from streambin.core.arrays import View, filled
 
 INF, NAN = float("inf"), float("nan")
 TIE = 1e-12  # rates and scores this close are equal but for rounding
+ALMOST = 1 - 1e-6  # so that a count which is the difference of two large sums is not lost to rounding
 SCORE, RATE, SMOOTHED = 0, 1, 2  # the last axis of `bins`
 STRAIGHT, TURNED, ORIGIN = 0, 1, 2  # the last axis of `best`, where each of the two has an origin
 # What the bins should explain: the classes, a numeric target, or nothing but their own weight.
@@ -77,6 +78,13 @@ class Solver:
     def take_scores(self, other: "Solver") -> None:
         """Score the bins as another solver of the same cells does, and keep these rates."""
         np.asarray(self.bins)[..., SCORE] = np.asarray(other.bins)[..., SCORE]
+
+    def require(self, counts: Any, least: float) -> None:
+        """Rule out each bin that has under `least` of some class, but for that of all the cells."""
+        sums = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)])
+        too_few = (sums[:, None] - sums[None, : self.n]).min(axis=2) < least * ALMOST
+        too_few[self.n, 0] = False
+        np.asarray(self.bins)[too_few, SCORE] = -INF
 
     def solve(self, direction: float, may_turn: bool, cost: float, max_bins: int) -> list[Any]:
         """Return the best score and where its bins start, without a turn, and then with one if it `may_turn`.

@@ -32,13 +32,16 @@ class Grouped:
 
     trend: str = "none"
     min_share: float = 0.0
+    min_events: int = 0
 
     def groups(self, found: CategoryEvidence, max_bins: int) -> Any:
         """Return each category's group."""
         present = int(np.count_nonzero(found.outcomes.sum(axis=0)))
         least = self.min_share * found.whole[0] * NEARLY
         if present < (1 if found.numeric else 2):
-            return self._by_weight(found, max_bins)
+            return (
+                np.zeros(len(found.loads), np.intp) if self.min_events else self._by_weight(found, max_bins)
+            )
         if not found.numeric and found.outcomes.shape[1] > 2:
             return _class_mixes.groups(found, max_bins, least, critical(DEVIATE, present - 1) / 2)
         groups = self._by_rate(found, max_bins, least)
@@ -54,7 +57,10 @@ class Grouped:
         order = found.shrunk[:, -1].argsort(kind="stable")
         cells = _cells(found.shrunk[order, -1], found.loads[order], max(CELLS, max_bins))
         cost = critical(DEVIATE, 1) / 2 if self.trend == "none" or found.numeric else BIN_UNDER_A_TREND
-        starts = best_starts(_solver(found, order, cells, least), "up", cost, max_bins)
+        solver = _solver(found, order, cells, least)
+        if self.min_events:
+            solver.require(np.add.reduceat(found.outcomes[order], cells), self.min_events)
+        starts = best_starts(solver, "up", cost, max_bins)
         return _numbered(order, cells[starts])
 
     def _by_weight(self, found: CategoryEvidence, max_bins: int) -> Any:

@@ -1,4 +1,4 @@
-"""A method under a trend, a least share and rounding."""
+"""A method under a trend, a least share or count, and rounding."""
 
 import dataclasses
 import math
@@ -46,6 +46,7 @@ class Ruled:
     min_share: float = 0.0
     round_to: float | str | None = None
     supervised: bool = True
+    min_events: int = 0
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:
         if not isinstance(centroids, Evidence):
@@ -53,11 +54,13 @@ class Ruled:
         means, present = centroids.means, int(np.count_nonzero(np.add.reduce(centroids.outcomes)))
         # Labels say something once there is a numeric target, or a second class.
         informative = self.supervised and present >= (1 if centroids.numeric else 2)
+        if self.min_events and not informative:
+            return []
         base = self.base
         if base is None and not informative:
             base = KMeans(max(2, math.isqrt(len(means))))
         starts, cuts = self._candidates(centroids, base, max_bins)
-        if len(starts) and (base is None or self.trend != "none" or self.min_share):
+        if len(starts) and (base is None or self.trend != "none" or self.min_share or self.min_events):
             cells, versions = [0, *starts.tolist()], [centroids.outcomes]
             # A trend must hold for the means as they are shown, wild targets and all.
             if centroids.numeric and informative and self.trend == "none":
@@ -124,6 +127,8 @@ class Ruled:
             significant = max(math.log(outcomes[:, 0].sum()), 3.0)
         else:
             solver.rate(loads.data, outcomes.data, LIKELIHOOD, least, whole[1] / sum(whole))
+            if self.min_events:
+                solver.require(outcomes, self.min_events)
             strict = deviates(sum(whole))[0]
             significant = critical(strict, len(whole) - 1) / 2 if trend == "none" else BIN_UNDER_A_TREND
         if not (free and informative):

@@ -75,11 +75,20 @@ class Points:
         return found
 
     def of(self, name: Any) -> Floats:
-        return self._read(self._card.parts(self._card.slots[name]))
+        return self._as_ruled(name, self._read(self._card.parts(self._card.slots[name])))
+
+    def _as_ruled(self, name: Any, points: Floats) -> Floats:
+        """Along the first axis, give a feature's joined bins their host's points, and neutral ones none."""
+        view = self.view(name)
+        if view.settings.has_links:
+            points = points[view.hosts(name)]
+            points[view.neutral(name)] = 0.0
+        return points
 
     def of_pair(self, pair: tuple[Any, Any]) -> Floats:
         rows, columns = (self._card.widths[self._card.slots[name]] for name in pair)
-        return self._read(np.asarray(self._card.pairs.table)[self._pairs[pair], :rows, :columns, 0])
+        points = self._read(np.asarray(self._card.pairs.table)[self._pairs[pair], :rows, :columns, 0])
+        return self._as_ruled(pair[1], self._as_ruled(pair[0], points).swapaxes(0, 1)).swapaxes(0, 1)
 
     def _read(self, parts: Any) -> Floats:
         """Only the differences between the classes' parts mean anything."""

@@ -1,16 +1,48 @@
 """A feature's rule in words, and the parts of it that its counts do not meet."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+from streambin.core.hand_edits import Apart
 from streambin.core.limits import USUAL_CATEGORIES
 from streambin.core.settings import FeatureSettings, Settings
 from streambin.methods import BY_NAME
+from streambin.methods._solver import ALMOST
 from streambin.methods.grouped import Grouped
 from streambin.methods.ruled import Ruled
 from streambin.reports import trends
 from streambin.reports.layout import number, percent
 
 _NAMES = {kind: name for name, kind in BY_NAME.items()}
+
+
+class Judged(NamedTuple):
+    """A bin as the rules see it: together with those that are joined to it."""
+
+    id: int
+    share: float
+    labelled: float
+    outcome: float | None
+
+
+def judged(bins: Sequence[Any], hosts: Sequence[int]) -> list[Judged]:
+    """Return the intervals or groups among a feature's summaries of `bins`, given their `View.hosts`."""
+    found = [Judged(one.id, one.share, one.labelled, one.outcome) for one in bins if one.id >= 0]
+    for one, place in zip(bins, hosts, strict=True):
+        if one.id < 0 and place < len(found):
+            host = found[place]
+            labelled = host.labelled + one.labelled
+            total = sum(part.labelled * (part.outcome or 0.0) for part in (host, one))
+            found[place] = Judged(
+                host.id, host.share + one.share, labelled, total / labelled if labelled else None
+            )
+    return found
+
+
+def _bin_of(value: Any) -> str:
+    if isinstance(value, Apart):
+        return "the missing bin" if value is Apart.MISSING else "the bin of rare values"
+    return f"the bin of {value!r}"
 
 
 class RuleReport:
@@ -28,7 +60,7 @@ class RuleReport:
         own, ruled = self._own, self._ruled
         parts = []
         if self._categorical:
-            parts.append("categories are grouped")
+            parts.append("categories are grouped by hand" if own.groups else "categories are grouped")
         if own.cuts is not None:
             cuts = ", ".join(number(cut, 17) for cut in own.cuts)
             parts.append(f"cut points are fixed at {cuts or 'none'}")
@@ -42,7 +74,10 @@ class RuleReport:
             parts.append(f"the {self._outcome} {trends.WORDS[self.trend]}")
         if ruled.min_share:
             parts.append(f"each bin holds at least {number(100 * ruled.min_share)}%")
-        if own.cuts is None and not own.quantiles and own.max_bins != self._settings.max_bins:
+        if own.min_events:
+            parts.append(f"each bin holds at least {own.min_events:,} of the event and of the other labels")
+        is_fixed = own.cuts is not None or own.quantiles or own.groups
+        if not is_fixed and own.max_bins != self._settings.max_bins:
             parts.append(f"at most {own.max_bins} bins")
         if self._categorical and own.max_categories != USUAL_CATEGORIES:
             parts.append(f"at most {own.max_categories:,} categories")
@@ -52,18 +87,25 @@ class RuleReport:
             parts.append("cut points are the shortest decimals")
         if own.special:
             parts.append(f"special values {', '.join(map(repr, own.special))}")
+        for source, target in own.join:
+            if self._categorical or not (source is Apart.RARE or isinstance(target, str | bool)):
+                parts.append(f"{_bin_of(source)} is joined to {_bin_of(target)}")
+        for source in own.neutral:
+            if self._categorical or source is not Apart.RARE:
+                parts.append(f"{_bin_of(source)} is neutral")
         return "; ".join(parts) or None
 
-    def unmet(
-        self, ids: Sequence[int], shares: Sequence[float], outcomes: Sequence[float | None]
-    ) -> list[str]:
+    def unmet(self, bins: Sequence[Judged], row_weight: float) -> list[str]:
         """Judge the intervals or groups, in order."""
-        least, found = self._ruled.min_share, trends.shape(outcomes)
-        faults = [
-            f"bin {id} holds {number(round(100 * share, 6), 4)}%, under {percent(least)}"
-            for id, share in zip(ids, shares, strict=True)
-            if share < least * (1 - 1e-9) and len(ids) > 1  # a lone bin has none to join
-        ]
+        least, found = self._ruled.min_share, trends.shape(one.outcome for one in bins)
+        faults = []
+        for id, share, labelled, rate in bins if len(bins) > 1 else ():  # a lone bin has none to join
+            if share < least * (1 - 1e-9):
+                faults.append(f"bin {id} holds {number(round(100 * share, 6), 4)}%, under {percent(least)}")
+            fewest = labelled * min(rate or 0.0, 1 - (rate or 0.0)) / row_weight
+            if self._own.min_events and fewest < self._own.min_events * ALMOST:
+                kind = "events" if (rate or 0.0) <= 0.5 else "other labels"
+                faults.append(f"bin {id} holds {number(fewest, 4)} {kind}, under {self._own.min_events:,}")
         if not trends.meets(found, self.trend):
             faults.append(f"the {self._outcome} {trends.WORDS[found]}")
         return faults

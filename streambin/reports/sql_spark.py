@@ -48,7 +48,11 @@ class FrameFeature:
         else:  # NULL and NaN fail every upper edge, so they need no test
             cases |= {place: _call("IF", [test, yes, no]) for place, test in enumerate(self._intervals())}
             cases[bins.missing] = _call("IF", [self._up_to(math.inf), no, yes])
-        return [(code, cases.get(place, no)) for place, code in enumerate(bins.codes)]
+        flags: dict[str, str] = {}
+        for place, code in enumerate(bins.codes):  # bins that a rule joins have one code
+            flag = cases.get(place, no)
+            flags[code] = _call("GREATEST", [flags[code], flag]) if code in flags else flag
+        return list(flags.items())
 
     def _listed(self) -> dict[int, str]:
         """Return the test of missing values, then those of the bins whose values the column can hold."""

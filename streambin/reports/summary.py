@@ -12,7 +12,7 @@ from streambin.core.values import Name, name_order
 from streambin.core.views import Bin, Centroid, View
 from streambin.reports import silence, trends
 from streambin.reports.distribution import Distribution
-from streambin.reports.rule_report import RuleReport
+from streambin.reports.rule_report import RuleReport, judged
 
 
 @dataclasses.dataclass(frozen=True)
@@ -141,14 +141,15 @@ class Summary:
         every, categorical = self.bins_in(view, name), view.is_categorical(name)
         total = math.fsum(one.weight for one in every)
         n = [one.id for one in every].index(-1)
-        bins, outcomes = every[:n], [one.outcome for one in every[:n]]
+        bins, ruled = every[:n], judged(every, view.hosts(name))
+        outcomes = [one.outcome for one in ruled]
         information = _information([one.class_counts for one in every], math.fsum(self.class_counts))
         mean, std, explained = pooled(every)
         if explained:
             # As with information, a key that few records have must not come first by chance.
             explained = explained * total / max(total, float(view.totals()[0]))
         rule = RuleReport(view.settings, view.settings.of(name), categorical)
-        unmet = rule.unmet([one.id for one in bins], [one.share for one in bins], outcomes) if total else []
+        unmet = rule.unmet(ruled, view.row_weight) if total else []
         return FeatureSummary(
             name=name,
             information=information if len(self.classes) > 1 else None,

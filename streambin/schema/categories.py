@@ -84,7 +84,8 @@ class CategoryStyles:
         """In a column whose categories the source has `declared`, a word such as NA is one of them."""
         if not isinstance(value, str):
             return is_missing(value)
-        if value in self._view.settings.of(name).special:
+        own = self._view.settings.of(name)
+        if value in own.special or any(value in group for group in own.groups):
             return False
         text = value.strip()
         if text.casefold() in self._missing.given:

@@ -260,6 +260,8 @@ def _what_needs_a_target(settings: Settings) -> str | None:
         return option("output", "mean")
     if settings.numeric_target:
         return "the method variance"
+    if any(one.min_events for one in settings.each):
+        return "min_events"
     if any(one.trend != "none" for one in settings.each):
         return "a trend"
     return None if settings.event is None else option("event", settings.event)

@@ -128,8 +128,10 @@ class CardBuilder:
             return
         views = [view.longest() for view in self.views]
         for name in new:
-            for b, one in enumerate(views[homes[name]].bins(name)):
-                counts = [one.class_counts.get(label, 0.0) for label in card.labels]
+            view = views[homes[name]]
+            for b, line in enumerate(view.pooled_counts(name)[:, 1:].tolist()):
+                by_class = dict(zip(view.classes, line, strict=True))
+                counts = [by_class.get(label, 0.0) for label in card.labels]
                 np.asarray(card.counts)[card.size, b] = [*counts, sum(counts)]
             card.trust[card.size, VALUE] = FIRST_TRUST / math.sqrt(len(homes))
             self.enter(card, name, homes[name])

@@ -8,6 +8,7 @@ from streambin.core import category_refresh
 from streambin.core.category_flags import GROUP, UNLISTED
 from streambin.core.method import Floats
 from streambin.core.state import State
+from streambin.core.views import View
 from streambin.scorecard.card import Card
 from streambin.scorecard.mover import Mover
 
@@ -50,6 +51,9 @@ def regroup(card: Card, f: int, state: State) -> None:
         return
     new, size = Groups.of(state, g), state.bins.size[g]
     keys, counts, shrunk = category_refresh.tracked(state, g)
+    if state.settings.of(card.names[f]).groups:  # no label chose these groups, so their counts are fair
+        labelled = counts[:, 1:].sum(axis=1, keepdims=True)
+        shrunk = counts[:, 1:] / np.where(labelled > 0, labelled, 1.0)
     # The bin of rare values comes after the groups and the bin of missing values.
     before, after = old.place(keys, card.intervals[f] + 1), new.place(keys, size + 1)
     links = np.zeros((card.intervals[f] + 2, size + 2))
@@ -63,6 +67,12 @@ def regroup(card: Card, f: int, state: State) -> None:
     expected = np.zeros((size + 2, card.n + 1))
     columns = [card.labels.index(label) for label in state.classes]
     np.add.at(expected, np.ix_(after, columns), counts[:, 1:].sum(axis=1, keepdims=True) * shrunk)
+    if state.bins.has_links:
+        view = View(state)
+        own, hosts = view.bins(card.names[f]), view.hosts(card.names[f])
+        for joined, host in zip(own[size:], hosts[size:], strict=True):
+            if host < size:
+                expected[host, columns] += list(joined.class_counts.values())
     expected[:, -1] = expected.sum(axis=1)
     prior = _prior_if_thin(counts[:, 1:] / state.layout.weighting.unit, shrunk)
     mover.regroup(f, Shape(home, new), expected.data, size, prior)

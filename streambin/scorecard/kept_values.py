@@ -36,7 +36,7 @@ def hold_out(card: Card, f: int, state: State, g: int, label: int, weight: float
     One fraud is enough to put a small merchant in a risky group. A step that found the fraud there would
     teach the card that such groups are far riskier than new rows will show.
     """
-    if card.intervals[f] < 2 or card.row[f] >= card.intervals[f]:
+    if card.intervals[f] < 2 or state.bins.row_of(g, card.values[f]) >= state.bins.missing:
         return
     table = state.bins.categories
     j = table.entry_of(g, card.values[f])

@@ -3,6 +3,7 @@
 from typing import Any
 
 from streambin.core.arrays import View, filled
+from streambin.core.hand_edits import TARGET
 from streambin.core.state import State
 from streambin.scorecard.card import Card
 from streambin.scorecard.short_memories import HALFLIVES
@@ -96,9 +97,22 @@ class Mover:
         if in_long_runs and state.centroids.size[g] == state.centroids.capacity:
             for c in range(card.n):
                 self._spread_class(state, g, c)
+        if state.bins.has_links:
+            self._hold_joined(state, g)
         self.move(f, intervals, card.shapes[f])
         for b in range(card.cuts.shape[1]):
             card.cuts[f, b] = state.bins.cuts[g, b] if b < intervals - 1 else INF
+
+    def _hold_joined(self, state: State, g: int) -> None:
+        """Add each bin that a rule joins to an interval to the link that has the value it goes with."""
+        for b in range(state.bins.missing, state.bins.counts.shape[1]):
+            if state.bins.host(g, b) < state.bins.missing:
+                k, target = 0, state.bins.links[g, b - state.bins.missing, TARGET]
+                while self.tops[k] < target:  # the last is infinite
+                    k += 1
+                self.mass[k, 0] += state.bins.counts[g, b, 0]
+                for c in range(self.card.n):
+                    self.mass[k, c + 1] += state.bins.counts[g, b, state.layout.column(c)]
 
     def _spread_class(self, state: State, g: int, c: int) -> None:
         """Find a class's mass again, with each centroid spread half-way to the next that holds the class.

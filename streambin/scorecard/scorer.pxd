@@ -5,6 +5,7 @@ from streambin.scorecard.kept_values cimport blurred, hold_out
 from streambin.scorecard.mover cimport Mover
 from streambin.scorecard.shares cimport ClassShares
 from streambin.scorecard.card cimport Card
+from streambin.core.measures cimport is_neutral
 from streambin.core.refreshing cimport settle
 from streambin.core.state cimport Inbox, State
 

@@ -9,6 +9,7 @@ from streambin.core.bins import IDENTIFIER
 from streambin.core.category_flags import WHEN_REPEATED
 from streambin.core.learning import checked_weight, learn_row
 from streambin.core.limits import MIN_WEIGHT
+from streambin.core.measures import is_neutral
 from streambin.core.refreshing import settle
 from streambin.core.state import NEW_BINS, NEW_NAMES, NEW_TABLES, WORDS, State
 from streambin.core.state_copies import learn_whole_row
@@ -206,8 +207,10 @@ class Scorer:
 
     def _place(self, f: int, state: State, g: int, number: float) -> None:
         """Put a value and its bin in the card's row."""
-        b = state.bins.row_of(g, number)
-        if b >= state.bins.missing:  # on the card, the other bins come straight after the intervals
+        b = state.bins.host(g, state.bins.row_of(g, number))
+        if b >= state.bins.missing and is_neutral(state, g, b):  # it scores as an absent feature does
+            b = -1
+        elif b >= state.bins.missing:  # on the card, the other bins come straight after the intervals
             b += state.bins.size[g] - state.bins.missing
         self.card.row[f] = b
         self.card.values[f] = LARGEST if number == ABSENT else number

@@ -22,7 +22,7 @@ THIN_ROWS = 100  # of a category, on average
 
 def is_thin(view: View, name: Name, rows: int) -> bool:
     """Tell whether a feature has more categories than groups, and few rows for each."""
-    if not view.is_categorical(name):
+    if not view.is_categorical(name) or view.settings.of(name).groups:  # no label chose those
         return False
     categories = sum(len(one.values) for one in view.bins(name) if one.id >= 0)
     return categories > view.settings.of(name).max_bins and rows < THIN_ROWS * categories

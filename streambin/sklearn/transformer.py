@@ -231,7 +231,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         if view.settings.output != "onehot":
             return [name, raw_values.key(name)] if keep_raw else [name]
         codes = self._possible_codes(name) if self._open_ended or view.settings.by else view.codes(name)
-        return [name, *codes] if keep_raw else list(codes)
+        codes = list(dict.fromkeys(codes))  # a bin that is joined to another has its column
+        return [name, *codes] if keep_raw else codes
 
     def _possible_codes(self, name: Name) -> list[str]:
         """Return the one-hot name of every bin id that further learning, or a group, could give."""

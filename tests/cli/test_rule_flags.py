@@ -158,7 +158,7 @@ def test_cuts_make_codes_numbers_and_a_special_value_outranks_missing(command):
         ),
         ("[[rule]]\nmin_share = 5", "r.toml, rule 1: min_share must be from 0 to 0.5"),
         ("[[rule]]\nfeatures = 2020-01-01", "r.toml, rule 1: features cannot be"),
-        ("[[rule]]\ncuts = [1]\ntrend = 'up'", "r.toml, rule 1: a rule cannot have both cuts and trend"),
+        ("[[rule]]\ncuts = [1]\nround_to = 5", "r.toml, rule 1: a rule cannot have both cuts and round_to"),
         ("[rule]\ntrend = 'up'", "start each rule with the line [[rule]]"),
         ("[[rules]]\ntrend = 'up'", "has 'rules' outside any rule"),
         ("[[rule]]\ntrend = up", "r.toml is not valid TOML"),

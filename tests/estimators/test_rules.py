@@ -231,7 +231,7 @@ def test_a_later_rule_overrides_only_what_it_sets():
         (lambda: Rule(special=[math.nan]), "missing ones have a bin already"),
         (lambda: Rule(round_to=-1), "round_to must be"),
         (lambda: Rule([]), "must name"),
-        (lambda: Rule(cuts=[1], trend="up"), "cuts are kept as given"),
+        (lambda: Rule(cuts=[1], round_to=5), "cuts are kept as given"),
         (lambda: Rule(cuts=[1, 2], max_bins=2), "more bins than its max_bins"),
         (lambda: Rule(categorical=True, trend="peak"), "categories have no order"),
         (

@@ -9,6 +9,7 @@ from sql_cases import (
     around,
     assert_agrees,
     awkward_names,
+    edited_bins,
     every_type,
     many_bins,
     many_categories,
@@ -50,6 +51,8 @@ def assert_same(df, expected):
     actual = df.toArrow()
     assert actual.column_names == expected.column_names
     for ours, theirs in zip(actual.columns, expected.columns, strict=True):
+        if pa.types.is_dictionary(theirs.type):  # names, which Spark gives as text
+            theirs = theirs.cast(pa.string())
         assert ours.type == theirs.type
         np.testing.assert_array_equal(ours.to_numpy(), theirs.to_numpy())
 
@@ -61,6 +64,8 @@ def assert_same(df, expected):
         (awkward_names, "id"),
         (awkward_names, "onehot"),
         (named_bins, "interval"),
+        (edited_bins, "onehot"),
+        (edited_bins, "woe"),
         (many_bins, "ordinal"),
         (many_categories, "id"),
         *((case, output) for case in (retyped, typed_numbers) for output in ("id", "onehot")),
