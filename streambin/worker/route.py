@@ -302,7 +302,7 @@ class Route:
         keeps_unread = (
             isinstance(batch, ColumnBatch) and isinstance(output, ColumnSink) and output.keeps_unread(batch)
         )
-        discards = isinstance(output, Discard) and not self.job.frozen
+        discards = isinstance(output, Discard) and self.publish is not None
         screen = self._table if format is not None and self._table.is_needed else self._screen
         return Destination(
             format is not None, format not in (None, "parquet"), screen, keeps_unread, discards
