@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, functions, types
+from pyspark.sql import DataFrame, types
 
 from streambin.core import keys, precision
 from streambin.core.values import Name
@@ -117,8 +117,8 @@ def with_codes(frame: SparkFrame, view: View, features: dict[BinsColumn, str]) -
         for f, bins in enumerate(features)
     }
     table = frame.df.sparkSession.createDataFrame(pa.table(key_columns | bin_columns))
-    same_key = " AND ".join(f"{sql} = {column}" for (sql, _), column in zip(by, key_columns, strict=True))
-    joined = frame.df.join(functions.broadcast(table), functions.expr(same_key), "left")
+    named_keys = (f"{sql} AS {column}" for (sql, _), column in zip(by, key_columns, strict=True))
+    joined = frame.df.selectExpr("*", *named_keys).join(table.hint("broadcast"), list(key_columns), "left")
     codes = {
         f"{column}_code": bins.code(column, pooled)
         for column, (bins, pooled) in zip(bin_columns, features.items(), strict=True)
