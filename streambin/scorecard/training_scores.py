@@ -33,7 +33,7 @@ class TrainingScores:
     """Two sums, of the points and of the bins that the card had."""
 
     def describes(self, scorer: Scorer) -> bool:
-        """Tell whether a settled card still scores as it did. Another machine may round a little otherwise."""
+        """Tell whether a settled card still scores as it did. Another machine may round otherwise."""
         return scorer.card.n == 2 and np.allclose(_fingerprint(scorer), self.fingerprint, 1e-12, 1e-11)
 
     def of_first_class(self) -> "TrainingScores":
