@@ -231,4 +231,5 @@ def _add_categories(state: State, f: int, other: State, g: int, their_counts: Fl
     ours.judged[f] += theirs.judged[g]
     # A category in both is one more repeat. Both have an entry for the untracked, which is none.
     ours.repeats[f] += theirs.repeats[g] + max(len(place) - len(keys) - 1, 0)
+    ours.repeats[f] = min(ours.repeats[f], ours.judged[f])  # both have those of a rule's groups, seen or not
     ours.replace(f, keys, marks, counts)

@@ -130,7 +130,8 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
         notes.append(f"estimated: from the centroids; {wording.RECOUNT}")
     if any(feature.unmet for feature in features):
         basis = "the longest memory" if summary.halflife == "auto" and summary.memory else "earlier counts"
-        notes.append(f"NOT MET: the bins were chosen on {basis}; to choose again, recount with refresh")
+        advice = "to choose again, recount with refresh"
+        notes.append(f"NOT MET: the bins were set by hand, or chosen on {basis}; {advice}")
     return Section(headline(summary), columns, notes + _left_out(summary))
 
 

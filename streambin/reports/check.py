@@ -11,7 +11,7 @@ from streambin.core.limits import MAX_CLASSES
 from streambin.core.method import Floats
 from streambin.core.values import Name
 from streambin.errors import RecordError
-from streambin.reports import shift, trends
+from streambin.reports import rule_report, shift, trends
 from streambin.reports.baseline import Baselines
 from streambin.reports.summary import FeatureSummary, Summary, chosen
 
@@ -168,10 +168,7 @@ class Check:
         shares = counts[:, _ROWS] / counts[:, _ROWS].sum()
         stability, by_cell = self._stability(feature.name)
         parts = np.bincount(self._places(feature, self.baselines[feature.name].members), by_cell, len(counts))
-        now = [
-            self._origin + total / labelled if labelled and self.outcome else None
-            for _, labelled, total, _ in counts.tolist()
-        ]
+        now = self._outcomes(counts)
         bins = [
             {
                 "id": one.id,
@@ -187,41 +184,52 @@ class Check:
             }
             for b, one in enumerate(feature.every_bin)
         ]
+        # A bin that a rule joins to another is judged as part of that one.
+        order = np.array([*range(n), len(counts) - 1, *range(n, len(counts) - 1)])  # as in `_places`
+        hosts, pooled = self._view.hosts(feature.name), np.zeros_like(counts)
+        np.add.at(pooled, order[hosts], counts[order])
+        neutral = np.array(self._view.neutral(feature.name))[order.argsort()]
+        then = [one.outcome for one in rule_report.judged([feature.every_bin[b] for b in order], hosts)]
+        now = self._outcomes(pooled)
         known = [b for b in range(n) if now[b] is not None]
         shape = trends.shape(now[:n]) if len(known) > 1 else None
         judged = shape is not None and feature.trend not in (None, "level", "mixed")
         return stability | {
             "exact": feature.exact,
             "iv_then": feature.iv,
-            "iv_now": self._iv(counts, n) if self.then.event is not None else None,
+            "iv_now": self._iv(pooled, n, neutral) if self.then.event is not None else None,
             "trend_then": feature.trend,
             "trend_now": shape,
             "trend_holds": trends.meets(shape or "", feature.trend or "") if judged else None,
             "reversals": [
-                {"bins": [bins[a]["id"], bins[b]["id"]], "beyond_chance": _differ(counts[a], counts[b])}
+                {"bins": [bins[a]["id"], bins[b]["id"]], "beyond_chance": _differ(pooled[a], pooled[b])}
                 for a, b in itertools.pairwise(known)
-                if _is_reversed(bins[a], bins[b])
+                if _is_reversed((then[a], then[b]), (now[a], now[b]))
             ],
             "bins": bins,
         }
 
-    def _iv(self, counts: Floats, n: int) -> float | None:
+    def _outcomes(self, counts: Floats) -> list[float | None]:
+        return [
+            self._origin + total / labelled if labelled and self.outcome else None
+            for _, labelled, total, _ in counts.tolist()
+        ]
+
+    def _iv(self, counts: Floats, n: int, neutral: Any) -> float | None:
         """Smooth as the model does, so that the rows that it counted give its own value."""
-        used = counts[(np.arange(len(counts)) < n) | (counts[:, _ROWS] > 0)]
+        in_use = (np.arange(len(counts)) < n) | (counts[:, _ROWS] > 0)
+        used = counts[in_use]
         classes = np.column_stack([used[:, _LABELLED] - used[:, _SUM], used[:, _SUM]])
         if not classes.any(axis=0).all():
             return None
         classes += classes.sum(axis=0) / classes.sum()
-        others, events = (classes / classes.sum(axis=0)).T
+        others, events = (classes / classes.sum(axis=0))[~neutral[in_use]].T
         return float((others - events) @ np.log(others / events))
 
 
-def _is_reversed(first: dict[str, Any], second: dict[str, Any]) -> bool:
+def _is_reversed(then: tuple[Any, Any], now: tuple[Any, Any]) -> bool:
     """Tell whether the outcome rose from one bin to the other then and falls now, or the other way round."""
-    if first["outcome_then"] is None or second["outcome_then"] is None:
-        return False
-    steps = {trends.step(first[key], second[key]) for key in ("outcome_then", "outcome_now")}
-    return steps == {-1, 1}
+    return None not in then and {trends.step(*then), trends.step(*now)} == {-1, 1}
 
 
 def _differ(first: Floats, second: Floats) -> bool:

@@ -1,11 +1,14 @@
 """A feature's rule in words, and the parts of it that its counts do not meet."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from streambin.core.hand_edits import Apart
+from streambin.core.keys import keys_of
 from streambin.core.limits import USUAL_CATEGORIES
 from streambin.core.settings import FeatureSettings, Settings
+from streambin.core.views import Centroid
 from streambin.methods import BY_NAME
 from streambin.methods._solver import ALMOST
 from streambin.methods.grouped import Grouped
@@ -75,7 +78,9 @@ class RuleReport:
         if ruled.min_share:
             parts.append(f"each bin holds at least {number(100 * ruled.min_share)}%")
         if own.min_events:
-            parts.append(f"each bin holds at least {own.min_events:,} of the event and of the other labels")
+            parts.append(
+                f"each bin holds at least {own.min_events:,} events and as many other labels, or is neutral"
+            )
         is_fixed = own.cuts is not None or own.quantiles or own.groups
         if not is_fixed and own.max_bins != self._settings.max_bins:
             parts.append(f"at most {own.max_bins} bins")
@@ -94,6 +99,19 @@ class RuleReport:
             if self._categorical or source is not Apart.RARE:
                 parts.append(f"{_bin_of(source)} is neutral")
         return "; ".join(parts) or None
+
+    def unseen(self, categories: Sequence[Centroid]) -> list[str]:
+        """Name the categories in `groups` and `join` that no row has had, since they may be misspelt."""
+        own = self._own
+        if not self._categorical:
+            return []
+        known = [one.category for one in categories if one.weight]
+        held = set(keys_of("a rule", [*known, *own.special, Apart.RARE.value]))
+        named = [*itertools.chain(*own.groups), *(to for _, to in own.join if not isinstance(to, Apart))]
+        absent = {
+            key: one for key, one in zip(keys_of("a rule", named), named, strict=True) if key not in held
+        }
+        return [f"no row has had {', '.join(map(repr, absent.values())):.200}"] if absent else []
 
     def unmet(self, bins: Sequence[Judged], row_weight: float) -> list[str]:
         """Judge the intervals or groups, in order."""

@@ -149,7 +149,8 @@ class Summary:
             # As with information, a key that few records have must not come first by chance.
             explained = explained * total / max(total, float(view.totals()[0]))
         rule = RuleReport(view.settings, view.settings.of(name), categorical)
-        unmet = rule.unmet(ruled, view.row_weight) if total else []
+        categories = view.centroids(name) if categorical else []
+        unmet = [*rule.unmet(ruled, view.row_weight), *rule.unseen(categories)] if total else []
         return FeatureSummary(
             name=name,
             information=information if len(self.classes) > 1 else None,
@@ -167,7 +168,7 @@ class Summary:
             rule=rule.words(),
             unmet=unmet,
             distribution=Distribution(view, name),
-            categories=view.centroids(name) if categorical else [],
+            categories=categories,
         )
 
     def _bin(self, one: Bin, evidence: Any, sums: Any, total: float, categorical: bool) -> BinSummary:

@@ -1,15 +1,20 @@
 """Pinned cut points, groups set by hand, joined and neutral bins, and a least number of events."""
 
+import json
 import math
 import sqlite3
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.special import expit, logit
+from support import long
 
 import streambin
 from streambin import Discretizer, NaiveBayes, Rule, Scorecard
+from streambin.cli import main
 from streambin.core.settings import OUTPUTS
 from streambin.estimators.discretizer import view_of
 from streambin.job import rule_files
@@ -43,15 +48,15 @@ def loans(n=1500, seed=0, base=-1.0):
     return pd.DataFrame(columns | {"job": spoilt(job, None), "town": towns}), rng.random(n) < expit(risk)
 
 
-def fitted(rules, X, y, **given):
-    card = Scorecard(Discretizer(rules=rules, **given))
+def fitted(rules, X, y):
+    card = Scorecard(Discretizer(rules=rules))
     card.learn_many(X, y)
     card.recount(X, y, refresh=True)
     return card
 
 
-def binned(rules, X, y, **given):
-    model = Discretizer(rules=rules, **given)
+def binned(rules, X, y, **others):
+    model = Discretizer(rules=rules, **others)
     model.learn_many(X, y)
     model.recount(X, y, refresh=True)
     return model
@@ -85,7 +90,7 @@ def test_points_keep_the_trend_over_cuts_that_break_it(trend):
     assert Summary(view_of(card.discretizer)).features[0].unmet == ["the event rate turns more than once"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, long(1), long(2)])
 def test_under_a_trend_the_points_of_categories_follow_their_rates(seed):
     X, y = loans(700, seed)
     X["twin"] = X["job"].where(np.arange(700) % 5 > 0, X["town"])
@@ -132,7 +137,7 @@ def filled(X):
     return X.assign(age=age, debt=debt, job=X["job"].fillna("cook"), town=town)
 
 
-@pytest.mark.parametrize("output", OUTPUTS)
+@pytest.mark.parametrize("output", ["id", "woe", *map(long, sorted(set(OUTPUTS) - {"id", "woe"}))])
 def test_a_joined_value_gets_its_hosts_output_in_rows_and_frames(output):
     X, y = loans(300)
     model, twin = (Discretizer(output=output, rules=[USUAL, *EDITS], event=True) for _ in range(2))
@@ -227,7 +232,7 @@ def test_the_table_and_the_sql_of_a_card_follow_the_edits(rules):
 
 
 @pytest.mark.parametrize(("least", "method"), [(1, "camna"), (8, "camna"), (8, "quantile")])
-@pytest.mark.parametrize("flipped", [False, True])
+@pytest.mark.parametrize("flipped", [False, long(True)])
 def test_every_bin_has_its_events_or_is_neutral(least, method, flipped):
     X, y = loans(3000, base=-5.0)
     y[X["debt"] == -2] = False
@@ -251,6 +256,55 @@ def test_the_report_words_the_edits_and_names_a_bin_without_events():
     (age,) = Summary(view_of(binned(rules, X[["age"]], y))).features
     assert "the missing bin is joined to the bin of 30; the bin of -1 is neutral" in age.rule
     assert age.unmet == ["bin 0 holds 0 events, under 2"]
+
+
+def test_the_report_names_categories_that_no_row_has_had():
+    X, y = loans(300)
+    rules = [Rule("job", groups=[["cook", "clark"], ["nurse"]], join={"missing": "Nurse"})]
+    (job,) = Summary(view_of(binned(rules, X[["job"]], y))).features
+    assert job.unmet == ["no row has had 'clark', 'Nurse'"]
+
+
+def test_a_check_of_the_same_rows_finds_the_same_value_and_trend(tmp_path, capsys):
+    X, y = loans()
+    model = binned([USUAL, *EDITS, Rule("age", join={"missing": 69, -1: 69})], X, y * 1)
+    model.save(tmp_path / "bins.bin")
+    X.assign(y=y * 1).to_parquet(tmp_path / "rows.parquet")
+    main(["check", str(tmp_path / "bins.bin"), str(tmp_path / "rows.parquet"), "--target", "y", "--json"])
+    features = json.loads(capsys.readouterr().out)["features"]
+    assert len(features) == 4
+    for one in features:
+        assert one["iv_now"] == pytest.approx(one["iv_then"])
+        assert (one["trend_now"], one["reversals"]) == (one["trend_then"], [])
+
+
+@pytest.mark.long
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from([None, -1, 0, 1, 2, 3, 4]), st.sampled_from([None, True, False])),
+        max_size=60,
+    ),
+    st.sampled_from([None, "auto", 4]),
+    st.sampled_from([{}, {"categorical": True}, {"groups": [[1, 2], [3], [9]]}, {"cuts": [1]}]),
+    st.dictionaries(st.sampled_from(["missing", -1]), st.sampled_from([1, 3, 7])),
+    st.sampled_from([0, 2]),
+)
+def test_any_stream_and_merge_keep_the_edits(stream, halflife, kind, join, least):
+    rules = [Rule(trend="auto"), Rule("x", join=join, min_events=least, **kind)]
+    card = Scorecard(Discretizer(output="woe", rules=rules, halflife=halflife))
+    twin, merged = card.clone(), card.discretizer.clone()
+    for x, y in stream:
+        twin = streambin.from_bytes(twin.to_bytes())
+        twin.learn_one({"x": x}, y)
+        card.learn_one({"x": x}, y)
+    assert twin.to_bytes() == card.to_bytes()
+    merged.merge(card.discretizer)
+    merged.merge(twin.discretizer)
+    for source, target in join.items():
+        ours, theirs = {"x": None if source == "missing" else source}, {"x": target}
+        assert card.predict_proba_one(ours) == card.predict_proba_one(theirs)
+        assert streambin.from_bytes(merged.to_bytes()).transform_one(ours) == merged.transform_one(theirs)
 
 
 def test_scikit_learn_keeps_the_edits():

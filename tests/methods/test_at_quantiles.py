@@ -1,7 +1,6 @@
 """`Rule(quantiles=..., names=...)`, with NumPy and pandas as the oracles."""
 
 import math
-import os
 
 import numpy as np
 import pandas as pd
@@ -46,7 +45,9 @@ def assert_tails(names, share, errors):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("share", [0.05, 0.01, 0.001])
-@pytest.mark.parametrize(("rows", "parts"), [(300, 1), (100_000, 1), (40_000, 4)])
+@pytest.mark.parametrize(
+    ("rows", "parts"), [(300, 1), (100_000, 1), pytest.param(40_000, 4, marks=pytest.mark.long)]
+)
 def test_the_tails_are_within_sampling_error(shape, share, rows, parts):
     values = SHAPES[shape](np.random.default_rng(0), rows)
     model, *others = (learned(tails(share), part) for part in np.split(values, parts))
@@ -61,6 +62,7 @@ def test_the_tails_follow_a_step(halflife):
     assert_tails(tails(halflife=halflife).transform_learn_many(values)[20_000:], 0.05, errors=3)
 
 
+@pytest.mark.long
 def test_young_tails_hold_their_share_of_new_values():
     rng = np.random.default_rng(0)
     names = [tails().transform_learn_many(rng.exponential(size=64))[32:] for _ in range(100)]
@@ -158,7 +160,8 @@ def test_infinities_count_but_missing_and_special_values_do_not():
     assert list(model.transform_many(np.array([0, math.inf, math.nan, -1]))) == ["a", "b", "missing", "-1.0"]
 
 
-@settings(max_examples=200 if os.environ.get("CI") else 15)
+@pytest.mark.long
+@settings(max_examples=60)
 @given(
     st.lists(
         st.tuples(st.floats(allow_nan=False), st.sampled_from([1, 1, 40, 0.3, 1e-30, 1e30])), max_size=30
