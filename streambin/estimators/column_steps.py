@@ -42,12 +42,16 @@ def bin_columns(model: Discretizer, columns: Mapping[Any, Column]) -> dict[Any, 
 
 
 def bin_and_learn_columns(
-    model: Discretizer, columns: Mapping[Any, Column], labels: Column | None, times: Floats | None = None
+    model: Discretizer,
+    columns: Mapping[Any, Column],
+    labels: Column | None,
+    times: Floats | None = None,
+    weights: Floats | None = None,
 ) -> dict[Any, NDArray[Any]]:
     """Bin each row and then learn it, as `transform_one` and `learn_one` would, and return the bins.
 
     `labels` are classes as `(values, places)`, or numeric targets; None and NaN mean no label. `times` are
-    in seconds, for a model that forgets by them. Bad input changes nothing.
+    in seconds, for a model that forgets by them. `weights` must be above 0. Bad input changes nothing.
     """
     state = state_of(model)
     n = _length([column for column in (*columns.values(), labels, times) if column is not None])
@@ -58,7 +62,8 @@ def bin_and_learn_columns(
         elif times is None:
             raise BadTimeError(f"the rows have no column {state.time!r}, which holds the time")
         outputs = ColumnOutputs(state, features.lines, n)
-        column_learning.learn(state, features, _labels(state, labels, n), np.ones(n), times, outputs)
+        weights = np.ones(n) if weights is None else np.array(weights, dtype=np.float64)
+        column_learning.learn(state, features, _labels(state, labels, n), weights, times, outputs)
         return _result(state, features, outputs)
 
 
