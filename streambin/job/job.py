@@ -103,6 +103,7 @@ class Job(Options):
         return FieldOptions(
             target=self.target,
             key=self.key,
+            weight=self.weight,
             ignore=tuple(self.ignore),
             features=tuple(self.settings.get("features") or ()),
             missing=tuple(map(str, self.missing)),

@@ -221,6 +221,7 @@ class Options:
         _COLUMN, COLUMNS, "the column that holds the class, or the number to predict", common=True
     )
     ignore: Iterable[Any] = _option(_NAMES, COLUMNS, "columns to leave unbinned", default=(), common=True)
+    weight: Any = _option(_COLUMN, COLUMNS, "the column that says how many rows each row stands for")
     nested: bool = _switch(COLUMNS, "name the fields inside objects by paths, such as sensor.temp")
     missing: Iterable[str | float] = _option(
         Kind(parsers.spellings, "TEXT", "list", as_text=True),

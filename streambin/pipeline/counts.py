@@ -3,9 +3,11 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
-from streambin.core.limits import LEAST_PROBABILITY
+from streambin.core.limits import LEAST_PROBABILITY, MAX_ROWS
+from streambin.core.settings import whole
+from streambin.snapshots.packing import require
 
 
 @dataclasses.dataclass(slots=True)
@@ -39,24 +41,40 @@ class Scores:
     """Predictions as they were written, scored when their label came, over all the runs of a job."""
 
     count: int = 0
-    hits: int = 0
+    hits: float = 0
+    """The weight of those whose likeliest class was right."""
     loss: float = 0.0
-    """The sum of their log losses."""
+    """The weighted sum of their log losses."""
+    weight: float = 0.0
+    """The weight of them all, which is their count unless the rows have weights."""
 
-    def add(self, probabilities: Mapping[Any, float], label: Any) -> None:
-        if probabilities:
+    def add(self, probabilities: Mapping[Any, float], label: Any, weight: float = 1.0) -> None:
+        if probabilities and weight:
             self.count += 1
+            self.weight += weight
             if likeliest(probabilities) == label:
-                self.hits += 1
-            self.loss -= math.log(min(1.0, max(probabilities.get(label, 0.0), LEAST_PROBABILITY)))
+                self.hits += weight
+            self.loss -= weight * math.log(min(1.0, max(probabilities.get(label, 0.0), LEAST_PROBABILITY)))
 
     @property
     def accuracy(self) -> float | None:
-        return self.hits / self.count if self.count else None
+        return self.hits / self.weight if self.count else None
 
     @property
     def log_loss(self) -> float | None:
-        return self.loss / self.count if self.count else None
+        return self.loss / self.weight if self.count else None
+
+    def pack(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def unpack(cls, content: Mapping[str, Any]) -> Self:
+        """Rebuild from untrusted plain data, or raise ValueError, TypeError or KeyError."""
+        count = whole("count", content["count"], 0, MAX_ROWS)
+        self = cls(count, content["hits"], content["loss"], float(content.get("weight", count)))
+        is_sound = 0 <= self.hits <= self.weight < math.inf and 0 <= self.loss < math.inf
+        require(is_sound and bool(count) == bool(self.weight), "its scores are damaged")
+        return self
 
 
 def likeliest(probabilities: Mapping[Any, float]) -> Any:

@@ -255,7 +255,7 @@ class Feed:
         if not to.keeps_unread or to.screen is not None or reader.nested or reader.unbinned_notes.is_on:
             return ()
         roles, columns = self.roles, reader.columns
-        read = {roles.target, roles.key, roles.time, *roles.by.values(), *columns.numeric, *columns.grouped}
+        read = {*roles.reserved, *columns.numeric, *columns.grouped}
         return [name for name in batch.opaque if name not in read]
 
     def _take_messages(self, messages: Iterable[Message], to: Destination, outcome: Outcome) -> None:
@@ -311,7 +311,7 @@ class Feed:
         # A column that has changed its kind must not be learned from the rows that waited with the old one.
         if change is not None and change.retyped and pipeline.waiting is not None:
             pipeline.waiting.forget(change.retyped)
-        guess = pipeline.take_row(row.to_learn, row.label, row.key)
+        guess = pipeline.take_row(row.to_learn, row.label, row.key, row.weight)
 
         # The row is learned, so nothing from here on may refuse it.
         if guess is not None and not to.discards:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgpack
 
+from streambin.core.learning import checked_weight
 from streambin.core.limits import MAX_SNAPSHOT_BYTES
 from streambin.core.values import name_order
 from streambin.estimators.discretizer import Discretizer, state_of, view_of
@@ -24,7 +25,7 @@ MAX_BYTES = 16 << 20
 _BYTES_A_VALUE = 10
 _OF_GROUPS = "groups", "keyless"  # the topics of a model's warnings
 _ITEMS_A_STEP = 3  # the key, the label and the row
-_LABELS, _ROWS = slice(1, None, _ITEMS_A_STEP), slice(2, None, _ITEMS_A_STEP)
+_KEYS, _LABELS, _ROWS = (slice(first, None, _ITEMS_A_STEP) for first in range(_ITEMS_A_STEP))
 
 
 class Journal:
@@ -76,7 +77,8 @@ class Journal:
     def _body(self, steps: list[Any], change: Any) -> bytes:
         """Pack an entry, which `replay` reads. `change` is that of the checkpoint's notes.
 
-        A plain pipeline's is `[[[x, y], ...], change]`. Any other's is `[steps, change, frozen]`.
+        A plain pipeline's is `[[[x, y], ...], change]`, with a weight after `y` unless it is 1. Any other's
+        is `[steps, change, frozen]`.
         """
         view = self._view
         if not self._pipeline.is_plain or view.settings.has_categories:
@@ -87,6 +89,8 @@ class Journal:
         # What passes through has left its name in the snapshot, and a model takes no more from it.
         places, rows = self._places, zip(steps[_ROWS], steps[_LABELS], strict=True)
         lines = [[{places[name]: x[name] for name in x if name in places}, y] for x, y in rows]
+        if any(keys := steps[_KEYS]):
+            lines = [line if key is None else [*line, key[1]] for line, key in zip(lines, keys, strict=True)]
         return bytes(msgpack.packb([lines, change], strict_types=True))
 
     def _outline(self) -> tuple[Any, ...]:
@@ -113,8 +117,10 @@ def replay(model: Model, notes: Any, entries: list[bytes]) -> None:
         try:
             lines, change, *frozen = unpacked(entry)
             if not frozen:
-                for x, y in lines:
-                    pipeline.learn({names[place]: value for place, value in dict(x).items()}, y)
+                for x, y, *weight in lines:
+                    pipeline.learn(
+                        {names[place]: value for place, value in dict(x).items()}, y, None, *weight
+                    )
             else:
                 pipeline.frozen = bool(frozen[0])
                 _replay_steps(pipeline, lines)
@@ -128,19 +134,20 @@ def replay(model: Model, notes: Any, entries: list[bytes]) -> None:
 
 def _replay_steps(pipeline: Pipeline, steps: Any) -> None:
     items, waiting = iter(steps), pipeline.waiting
-    for key, y, row in zip(items, items, items, strict=True):
+    for first, y, row in zip(items, items, items, strict=True):
+        key, w = (first[0], checked_weight(first[1])) if type(first) is list else (first, 1.0)
         require(key is None or (type(key) is str and waiting is not None), "its journal does not fit it")
         if row is None:
             require(key is not None, "its journal does not fit it")
             pipeline.take_label(key, y)
         elif pipeline.frozen:
             guess, time = row
-            pipeline.enter({}, y, key, guess, float(time))
+            pipeline.enter({}, y, key, guess, float(time), w)
         else:
             x = row
             if waiting and type(row) is bytes:
                 x = waiting.decode(row)[1]
-            pipeline.take_row(x, y, key)
+            pipeline.take_row(x, y, key, w)
 
 
 def _names_by_place(model: Discretizer) -> list[Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Collection
@@ -13,9 +12,8 @@ import msgpack
 from streambin.core import raw_values
 from streambin.core.bin_labels import MISSING_ID
 from streambin.core.learning import check_label
-from streambin.core.limits import LEAST_PROBABILITY, MAX_ROWS
+from streambin.core.limits import LEAST_PROBABILITY
 from streambin.core.present import Present
-from streambin.core.settings import whole
 from streambin.core.times import Seconds
 from streambin.core.values import as_label
 from streambin.errors import RecordError, log, option
@@ -25,7 +23,6 @@ from streambin.estimators.model import Model, predictor
 from streambin.pipeline.counts import Scores
 from streambin.pipeline.stand_ins import without_identifiers, without_text
 from streambin.pipeline.waiting import Waiting, unpacked
-from streambin.snapshots.packing import require
 
 if TYPE_CHECKING:  # Loading a snapshot replays its journal here, and should not have to import the reader.
     from streambin.schema.rows import Row, RowRun
@@ -87,7 +84,9 @@ class Pipeline:
         """For a journal: each step's key, label and row, in one flat list to spare the garbage collector.
 
         A label has no row. A row is its features, or the data with which it waits, or if frozen its guess
-        and its time. It is None if there is no journal, or a change was made that no step describes.
+        and its time. If its weight is not 1, the key and the weight stand as a pair in the key's place.
+
+        It is None if there is no journal, or a change was made that no step describes.
         """
         self.quiet = False
         """Whether to keep warnings back, as while a journal is replayed."""
@@ -129,21 +128,21 @@ class Pipeline:
         """Return each class's probability: empty before the first label, and None without a classifier."""
         return None if self._predict is None else self._predict(x)
 
-    def learn(self, x: dict[Any, Any], y: Any, guess: Guess | None = None) -> None:
+    def learn(self, x: dict[Any, Any], y: Any, guess: Guess | None = None, w: float = 1.0) -> None:
         """Learn a row at once, and score the `guess` that was made for it."""
         # A row that came to a frozen run has kept no features.
         if not self.frozen and (x or self.waiting is None):
-            self._learn(x, y, 1.0)
+            self._learn(x, y, w)
         if guess and y is not None and self.scores is not None:
-            self.scores.add(guess, y)
+            self.scores.add(guess, y, w)
 
-    def take_row(self, x: dict[Any, Any], y: Any, key: str | None) -> Guess | None:
+    def take_row(self, x: dict[Any, Any], y: Any, key: str | None, w: float = 1.0) -> Guess | None:
         """Return the prediction for a row. Then learn the row, or let it wait."""
         if self.is_plain:
-            if not self.frozen:
-                self._learn(x, y, 1.0)
+            if not self.frozen and w:
+                self._learn(x, y, w)
                 if self.steps is not None:
-                    self.steps.extend((None, y, x))
+                    self.steps.extend((None if w == 1 else (None, w), y, x))
             return None
         if not self.predicts:
             x = without_text(self._view, x)
@@ -151,9 +150,9 @@ class Pipeline:
         if guess and not self._state.knows_two_classes():  # It would be sure of the only one.
             guess = {}
         y, time = None if y is None else as_label(y), x.get(self._time_field, math.nan)
-        data = self.enter({} if self.frozen else x, y, key, guess, time)
+        data = self.enter({} if self.frozen else x, y, key, guess, time, w)
         if self.steps is not None:
-            self.steps.extend((key, y, (guess, time) if self.frozen else data or x))
+            self.steps.extend((key if w == 1 else (key, w), y, (guess, time) if self.frozen else data or x))
         return guess
 
     def take_run(self, run: RowRun) -> dict[Any, Any]:
@@ -167,7 +166,9 @@ class Pipeline:
         if self.frozen:
             bins = column_steps.bin_columns(self.discretizer, columns)
         else:
-            bins = column_steps.bin_and_learn_columns(self.discretizer, columns, run.labels, run.times)
+            bins = column_steps.bin_and_learn_columns(
+                self.discretizer, columns, run.labels, run.times, run.weights
+            )
         for name in run.identifiers:
             bins.pop(raw_values.key(name) if self._view.settings.keep_raw else name, None)
         return bins
@@ -197,16 +198,16 @@ class Pipeline:
 
     def _match(self, waiting: Waiting, key: str, y: Any) -> None:
         """Give a waiting row its label."""
-        place, x, guess, earlier = waiting.read(key)
+        place, x, guess, earlier, w = waiting.read(key)
         if earlier is not None:
             self._note_twice(waiting, key)
             return
         if waiting.unlabelled is None:
-            self._learn_late(waiting, key, x, y, guess)
+            self._learn_late(waiting, key, x, y, guess, w)
             waiting.remove(key, place, x)
             waiting.remember(key, True)
         else:
-            waiting.rows.replace(key, waiting.encode(place, x, guess, self._label_to_keep(waiting, y)))
+            waiting.rows.replace(key, waiting.encode(place, x, guess, self._label_to_keep(waiting, y), w))
             waiting.unlabelled.note(y)
             self._expire(waiting)
         waiting.counts.matched += 1
@@ -223,14 +224,16 @@ class Pipeline:
             check_label(self._state, y)
         return y
 
-    def _learn_late(self, waiting: Waiting, key: str, x: dict[Any, Any], y: Any, guess: Any) -> None:
+    def _learn_late(
+        self, waiting: Waiting, key: str, x: dict[Any, Any], y: Any, guess: Any, w: float
+    ) -> None:
         """Learn a row that has waited. It had its say on the present when it came, and has none now."""
         if not self._state.clock.timed:
-            self.learn(x, y, guess)
+            self.learn(x, y, guess, w)
             return
         self._state.clock.waited = max(waiting.waited(key), 0.0)
         try:
-            self.learn(x, y, guess)
+            self.learn(x, y, guess, w)
         finally:
             self._state.clock.waited = math.nan
 
@@ -240,7 +243,7 @@ class Pipeline:
         self.steps = None
 
     def enter(
-        self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float
+        self, x: dict[Any, Any], y: Any, key: str | None, guess: Guess | None, time: float, w: float = 1.0
     ) -> bytes | None:
         """Learn a row that has been predicted, or let it wait. A journal's replay comes in here.
 
@@ -249,24 +252,24 @@ class Pipeline:
         """
         waiting = self.waiting
         if waiting is None:
-            self.learn(x, y, guess)
+            self.learn(x, y, guess, w)
             return None
         present = self._present(waiting)
         if key is None:
-            self.learn(x, y, guess)
+            self.learn(x, y, guess, w)
             waiting.counts.keyless += 1
-            self._advance(waiting, present, time, True)
+            self._advance(waiting, present, time, w > 0)
             return None
 
         # First all that can fail.
         place = data = None
         label_came_first = key in waiting.labels.entries
         if y is not None:
-            place, data = self._learn_or_pack(waiting, x, y, guess)
+            place, data = self._learn_or_pack(waiting, x, y, guess, w)
         elif label_came_first:
-            place, data = self._meet_early_label(waiting, key, x, guess)
+            place, data = self._meet_early_label(waiting, key, x, guess, w)
         else:
-            place, data = self._pack_row(waiting, x, None, guess)
+            place, data = self._pack_row(waiting, x, None, guess, w)
 
         if y is None:
             waiting.asked += 1
@@ -282,7 +285,7 @@ class Pipeline:
             self._end_wait(waiting, key, False)
         if key in waiting.done:
             del waiting.done[key]
-        self._advance(waiting, present, time, data is None)
+        self._advance(waiting, present, time, data is None and w > 0)
 
         if data is None:
             waiting.remember(key, True)
@@ -295,25 +298,27 @@ class Pipeline:
             self._expire(waiting)
         return data if has_known_shape else None
 
-    def _pack_row(self, waiting: Waiting, x: dict[Any, Any], y: Any, guess: Any) -> _Packed:
+    def _pack_row(self, waiting: Waiting, x: dict[Any, Any], y: Any, guess: Any, w: float) -> _Packed:
         place = waiting.place_of(x)
-        return place, waiting.encode(place, without_identifiers(self._view, x), guess and _brief(guess), y)
+        return place, waiting.encode(place, without_identifiers(self._view, x), guess and _brief(guess), y, w)
 
-    def _learn_or_pack(self, waiting: Waiting, x: dict[Any, Any], y: Any, guess: Any) -> _Packed:
+    def _learn_or_pack(self, waiting: Waiting, x: dict[Any, Any], y: Any, guess: Any, w: float) -> _Packed:
         """Learn a row whose label is known as it comes, unless it must wait all the same."""
         if waiting.unlabelled is None:
-            self.learn(x, y, guess)
+            self.learn(x, y, guess, w)
             return None, None
-        packed = self._pack_row(waiting, x, self._label_to_keep(waiting, y), guess)
+        packed = self._pack_row(waiting, x, self._label_to_keep(waiting, y), guess, w)
         waiting.unlabelled.note(y)
         return packed
 
-    def _meet_early_label(self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Any) -> _Packed:
+    def _meet_early_label(
+        self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Any, w: float
+    ) -> _Packed:
         try:
-            packed = self._learn_or_pack(waiting, x, unpacked(waiting.labels.entries[key][2]), guess)
+            packed = self._learn_or_pack(waiting, x, unpacked(waiting.labels.entries[key][2]), guess, w)
         except RecordError as error:
             # It is too late to reject the label, and the row may be sound.
-            packed = self._pack_row(waiting, x, None, guess)
+            packed = self._pack_row(waiting, x, None, guess, w)
             self._warn("early", f"a label that came before its row is passed over: {error}")
             waiting.counts.unmatched += 1
             return packed
@@ -369,12 +374,12 @@ class Pipeline:
 
         Unless its wait `is_over`, another row has taken its key, and the lack of a label says nothing.
         """
-        place, x, guess, y = waiting.read(key)
+        place, x, guess, y, w = waiting.read(key)
         has_label = y is not None
         if is_over and not has_label and waiting.unlabelled is not None:
             y = waiting.unlabelled.typed(self._state.classes)
         try:
-            self._learn_late(waiting, key, x, y, guess)
+            self._learn_late(waiting, key, x, y, guess, w)
         except RecordError as error:
             self._warn("unlearned", f"a row that had waited for its label could not be learned: {error}")
         waiting.remove(key, place, x)
@@ -405,7 +410,7 @@ class Pipeline:
         if self.waiting is not None:
             packed["waiting"] = self.waiting.pack()
         if self.scores is not None:
-            packed["scores"] = dataclasses.asdict(self.scores)
+            packed["scores"] = self.scores.pack()
         return packed
 
     @classmethod
@@ -413,9 +418,7 @@ class Pipeline:
         """Rebuild from a checkpoint's untrusted notes, or raise ValueError, TypeError or KeyError."""
         waiting = scores = None
         if "scores" in notes:
-            scores = Scores(**notes["scores"])
-            whole("hits", scores.hits, 0, whole("count", scores.count, 0, MAX_ROWS))
-            require(0 <= scores.loss < math.inf, "its scores are damaged")
+            scores = Scores.unpack(notes["scores"])
         if "waiting" in notes:
             waiting = Waiting.unpack(notes["waiting"])
         return cls(model, waiting, scores)

@@ -23,7 +23,7 @@ cdef class Waiting:
     cdef public object _by_name, _packer, _unpacker
 
     cpdef object place_of(self, dict x)
-    cpdef bytes encode(self, object place, dict x, object guess, object y)
+    cpdef bytes encode(self, object place, dict x, object guess, object y, object w=*)
     cpdef add(self, str key, dict x, object place, bytes data)
     cpdef double waited(self, str key)
     cpdef tuple read(self, str key)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import msgpack
 
 from streambin.core import times
-from streambin.core.limits import MAX_ROWS
+from streambin.core.limits import MAX_ROWS, MAX_WEIGHT
 from streambin.core.present import Present
 from streambin.core.settings import whole
 from streambin.core.values import as_label, as_name, as_number
@@ -34,8 +34,8 @@ _SHAPES = 64  # Once there are so many, a row of another shape keeps its own nam
 Wait = int | datetime.timedelta
 Entry = tuple[int, float, bytes]
 """How many rows had come and what `Waiting.now` was when it began to wait, and its data."""
-WaitingRow = tuple[int | None, dict[Any, Any], dict[Any, float] | None, Any]
-"""A row's shape, its features, the probabilities that were given for it, and its label if that has come."""
+WaitingRow = tuple[int | None, dict[Any, Any], dict[Any, float] | None, Any, float]
+"""A row's shape, features and predicted probabilities, its label if that has come, and its weight."""
 
 
 def checked_wait(wait: Any) -> Wait:
@@ -177,10 +177,13 @@ class Waiting:
         """Return the place that a row's shape has or would get, if there is room for it."""
         return self._places.get(tuple(x), len(self.shapes) if len(self.shapes) < _SHAPES else None)
 
-    def encode(self, place: int | None, x: dict[Any, Any], guess: Any, y: Any) -> bytes:
+    def encode(self, place: int | None, x: dict[Any, Any], guess: Any, y: Any, w: float = 1.0) -> bytes:
         """Return the data that keeps a row, or raise RecordError. It changes nothing."""
+        values = x if place is None else list(x.values())
         try:
-            data: bytes = self._packer.pack((place, x if place is None else list(x.values()), guess, y))
+            data: bytes = self._packer.pack(
+                (place, values, guess, y) if w == 1 else (place, values, guess, y, w)
+            )
         except (ValueError, TypeError, OverflowError) as error:
             raise RecordError(f"the row cannot be kept until its label comes: {error!s:.100}") from None
         return data
@@ -201,15 +204,17 @@ class Waiting:
 
     def decode(self, data: bytes) -> WaitingRow:
         try:
-            place, values, guess, y = self._unpacker.decode(data)
+            items = self._unpacker.decode(data)
+            w = items.pop() if len(items) == 5 else 1.0
+            place, values, guess, y = items
         except Exception as error:
             raise ValueError("a waiting row is damaged") from error
         if place is None:
-            return place, values, guess, y
+            return place, values, guess, y, w
         if not (0 <= place < len(self.shapes) and len(self.shapes[place]) == len(values)):
             raise ValueError("a waiting row is damaged")
         shape = self.shapes[place]
-        return place, {shape[n]: values[n] for n in range(len(shape))}, guess, y
+        return place, {shape[n]: values[n] for n in range(len(shape))}, guess, y, w
 
     def remove(self, key: str, place: int | None, x: dict[Any, Any]) -> None:
         """Let go of a row, given what `read` returned."""
@@ -248,15 +253,15 @@ class Waiting:
             return False
         self.edits += 1
         for key, (number, stamp, _) in list(self.rows.entries.items()):
-            place, x, guess, y = self.read(key)
+            place, x, guess, y, w = self.read(key)
             self.remove(key, place, x)
             x = {name: value for name, value in x.items() if name not in names}
             place = self.place_of(x)
-            self.add(key, x, place, self.encode(place, x, guess, y))
+            self.add(key, x, place, self.encode(place, x, guess, y, w))
             self.rows.entries[key] = number, stamp, self.rows.entries[key][2]
         while self.rows.is_crowded():  # A row that has lost its usual shape takes more room.
             key = next(iter(self.rows.entries))
-            place, x, _, _ = self.read(key)
+            place, x, _, _, _ = self.read(key)
             self.remove(key, place, x)
             self.counts.never += 1
         return True
@@ -308,7 +313,8 @@ class Waiting:
         return self
 
     def _check(self, key: str) -> None:
-        place, x, guess, y = self.read(key)
+        place, x, guess, y, w = self.read(key)
+        require(type(w) is float and 0 <= w <= MAX_WEIGHT, "a waiting row is damaged")
         if y is not None:
             as_name(y, "a waiting label")
         scored = guess is None or (type(guess) is dict and math.isfinite(math.fsum(guess.values())))

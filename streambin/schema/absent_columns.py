@@ -26,8 +26,7 @@ def check(
     lacking if the source spells it differently, or if a frozen run's header has no learned column at all.
     A file with `only_labels` need have none of them.
     """
-    view, not_features = roles.view, {roles.target, roles.key, roles.time, *roles.ignore}
-    not_features.update(roles.by.values())
+    view, not_features = roles.view, {*roles.reserved, *roles.ignore}
     learned = {name for name in roles.learned if roles.is_wanted(name)}
     unknown = [name for name in columns if name not in roles.learned and name not in not_features]
     present = learned.intersection(columns)

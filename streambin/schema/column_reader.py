@@ -123,6 +123,7 @@ class _Reading:
         self._codes: dict[Any, Distinct] = {}
         self._labels: Floats | Distinct | None = None
         self._times = self._read_times() if reader.reads_time else None
+        self._weights = self._read_weights() if self._roles.weighs else None
         self._group = {field: self._read_group(field) for field in self._roles.by}
         for name in sorted(batch.names, key=lambda name: name not in self._columns.numeric):  # as in a row
             self._read_column(name)
@@ -161,6 +162,7 @@ class _Reading:
             tallies,
             self._columns.identifiers,
             {field: _sliced_values(column, rows) for field, column in self._group.items()},
+            None if self._weights is None else self._weights[rows],
         )
 
     def _read_column(self, name: Any) -> None:
@@ -267,6 +269,14 @@ class _Reading:
             is_plain[n] = parts[n] is not None or self._roles.has_warned(field, "no group")
         self._is_plain &= is_plain[places]
         return Distinct(parts, places)
+
+    def _read_weights(self) -> Floats:
+        name, batch = self._roles.weight, self._batch
+        weights = np.full(len(batch), math.nan)
+        if name in batch.names and name not in batch.opaque:
+            weights = batch.numbers(name, self._columns.notation.mark or "")
+        self._is_plain &= self._reader.weights.are_plain(weights)
+        return weights
 
     def _read_times(self) -> Floats:
         name, batch = self._roles.time, self._batch

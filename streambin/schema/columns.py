@@ -386,6 +386,10 @@ class Columns:
             raise complaints.number_as_text(name, value)
         return _in_notation(name, value, change)
 
+    def read_numeral(self, name: Any, text: str, change: Change) -> float:
+        """Read a number that is no feature, with the source's decimal mark."""
+        return _in_notation(name, text, change)
+
     def read_target(self, value: Any, cells: bool, change: Change) -> float | None:
         """Read a numeric target."""
         name = self._roles.target

@@ -13,6 +13,7 @@ class FieldOptions:
 
     target: Any = None
     key: Any = None
+    weight: Any = None
     ignore: tuple[Any, ...] = ()
     features: tuple[Any, ...] = ()
     """Those that were named for this run. A state may name others."""

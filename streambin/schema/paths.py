@@ -94,7 +94,7 @@ class Paths:
 
     def _roles_in(self, name: Any) -> list[str]:
         """Return the paths with a role, such as the key's, that lie inside the object `name`."""
-        paths = self._roles.key, self._roles.time, self._roles.target, *self._roles.by.values()
+        paths = self._roles.reserved
         return [path for path in paths if isinstance(path, str) and path.startswith(f"{name}.")]
 
     def flat_preview(self, preview: Preview) -> Preview:

@@ -29,6 +29,7 @@ from streambin.schema.roles import Roles
 from streambin.schema.rows import LateLabel, Row, RowRun
 from streambin.schema.time_column import TimeColumn
 from streambin.schema.unbinned_notes import UnbinnedNotes
+from streambin.schema.weights import Weights
 
 
 class Reader:
@@ -82,6 +83,7 @@ class Reader:
         self.keys = Keys(roles, self.columns, self.labels, self.missing, waiting)
         self.times = TimeColumn(options.time_format, remembered.get("times"), self.missing)
         self.groups = GroupFields(roles, self.missing)
+        self.weights = Weights(roles, self.columns, self.missing)
         self.featureless = Featureless(roles, self.columns, self.missing)
         self.paths = paths.Paths(roles, self.columns)
         self.narrow = NarrowFloats(roles, self.missing)
@@ -104,6 +106,8 @@ class Reader:
             state["nested"] = True
         if roles.key is not None:
             state["key"] = roles.key
+        if roles.weight is not None:
+            state["weight"] = roles.weight
         if (time_form := self.times.state()) is not None:
             state["times"] = time_form
         if roles.chosen != frozenset(self._view.settings.features or ()):
@@ -206,6 +210,8 @@ class Reader:
             row = self._read_with_group(message)
         else:
             row = self.read_values(message, counts_refusal=self._options.sets_aside)
+        if self.roles.weighs:
+            self._weigh(row, message)
         if self._has_rules:
             row.to_bin, row.rare = self.columns.identifiers_apart(row.values)
         if self.reads_time:
@@ -223,6 +229,16 @@ class Reader:
         if group:
             row.group, row.to_learn = group, row.to_learn | group
         return row
+
+    def _weigh(self, row: Row, message: Message) -> None:
+        row.weight, change = self.weights.read(message)
+        if change is not None and change.notation != self.columns.notation:
+            if row.change is None:
+                row.change = change
+            elif row.change.notation.mark is None:
+                row.change.notation = change.notation
+        if not row.weight and self._waiting is None:
+            row.label = None  # It must not bring a class.
 
     def accept(self, row: Row, message: Message) -> None:
         """Keep what a row has shown about its columns, now that the model has taken it."""
@@ -256,6 +272,8 @@ class Reader:
     def read_unlearned(self, message: Message) -> Row:
         """Read and accept a row that no model is to learn. It needs no key and no time."""
         row = self._read_with_group(self._checked_and_flat(message))
+        if self.roles.weighs:
+            self._weigh(row, message)
         if self.groups.unmet:
             self.groups.see(message.record)
         self.columns.count_words(dict.fromkeys(row.words, 1))

@@ -1,4 +1,4 @@
-"""Which column is the target, key, time or group, which are ignored, and which are left to be features."""
+"""Which column is the target, key, time, weight or group, which are ignored, and which may be features."""
 
 from collections.abc import Collection
 from typing import Any
@@ -45,6 +45,9 @@ class Roles:
         settings = view.settings
         self.options, self.view, self.frozen, self.predicts = options, view, options.frozen, predicts
         self.target, self.key, self.time = options.target, options.key, settings.time
+        self.weight = options.weight
+        self.weighs = self.weight is not None
+        """Whether the weights are read. If not, their column is still no feature."""
         self.by = {field: field for field in settings.by or ()}
         """The source's name for each field that names a row's group, by the model's."""
         self.ignore = list(options.ignore)
@@ -79,15 +82,26 @@ class Roles:
     def _resume(self, saved: dict[str, Any]) -> None:
         self.target = self._remembered("target", self.target, saved)
         self.key = self._remembered("key", self.key, saved)
+        self._resume_weight(saved)
         # What the state ignores is binned again once the user lists it as a feature.
         kept = [name for name in saved["ignore"] if name not in self._listed]
         met = [name for name, *_ in saved["kinds"]]
         self._taken_up.update(met)  # So far, only rows that wait for their labels may have them.
         given = [(names.matches(name, met) or [name])[0] for name in self.ignore]
         self.ignore = list(dict.fromkeys([*kept, *given]))
-        self._trusted = [saved["target"], *kept, *(name for name in given if name in met)]
+        self._trusted += [saved["target"], *kept, *(name for name in given if name in met)]
         if self.key is not None:  # A file of labels lacks the columns of the rows that wait for them.
-            self._trusted += [*met, self.time]
+            self._trusted += [*met, self.time, saved.get("weight")]
+
+    def _resume_weight(self, saved: dict[str, Any]) -> None:
+        """Take the state's weight, unless the user now ignores that column to do without it."""
+        held = saved.get("weight")
+        if held is not None and names.matches(held, self.ignore):
+            self._trusted += names.matches(held, self.ignore)
+            return
+        self.weight = self._remembered("weight", self.weight, saved)
+        # A row that is only to be binned or scored must not be refused for a weight that nobody asked for.
+        self.weighs = self.weighs or (self.weight is not None and not self.options.only_bins)
 
     def _remembered(self, role: str, given: Any, saved: dict[str, Any]) -> Any:
         held = saved.get(role)
@@ -105,10 +119,25 @@ class Roles:
         ):
             if name is not None and name == self.target:
                 raise StreambinError(f"column {name!r} cannot be both the target and the {role}")
+        self._keep_weight_apart()
         if self.key in self._listed or (self.key in self.ruled and not self.frozen):
             raise StreambinError(f"column {self.key!r} is the key, so it cannot be a feature too")
         for name in self._listed.intersection(self.by.values()):
             raise StreambinError(f"column {name!r} is in {option('by')}, so it cannot be a feature too")
+
+    def _keep_weight_apart(self) -> None:
+        name = self.weight
+        if name is None:
+            return
+        others = {"target": [self.target], "key": [self.key], "time": [self.time], "group": self.by.values()}
+        for role, columns in others.items():
+            if name in columns:
+                raise StreambinError(f"column {name!r} cannot be both the weight and the {role}")
+        if name in self._listed or (name in self.ruled and not self.frozen):
+            raise StreambinError(f"column {name!r} is the weight, so it cannot be a feature too")
+        if name in self.view.features():
+            advice = f"first drop that feature with streambin edit {option('drop_feature', name)}"
+            raise ContradictionError(f"{option('weight', name)} names a column that the state bins: {advice}")
 
     def spell_by(self, field: Any, column: Any) -> None:
         """Take the source's spelling of a field of `by`."""
@@ -118,7 +147,12 @@ class Roles:
     @property
     def named(self) -> set[Any]:
         """Every name that the user has given a role."""
-        return {self.target, self.key, self.time, *self.by.values(), *self.ignore, *self.chosen, *self.ruled}
+        return {*self.reserved, *self.ignore, *self.chosen, *self.ruled}
+
+    @property
+    def reserved(self) -> tuple[Any, ...]:
+        """The columns that are read, but not as features. None stands for a role that no column has."""
+        return self.key, self.time, self.target, self.weight, *self.by.values()
 
     @property
     def needs_classes(self) -> bool:
@@ -141,7 +175,9 @@ class Roles:
 
     def is_free(self, name: Any) -> bool:
         """Tell whether the options alone let a column be a feature."""
-        if name in (self.target, self.key, self.time) or name in self.ignore or name in self.by.values():
+        if name in (self.target, self.key, self.time, self.weight):
+            return False
+        if name in self.ignore or name in self.by.values():
             return False
         return not self.chosen or name in self.chosen
 
@@ -171,6 +207,8 @@ class Roles:
             self.key = self._resolve("key", self.key, columns, complete)
         if self.time is not None:
             self.time = self._resolve("time", self.time, columns, complete)
+        if self.weight is not None:
+            self._match_weight(columns, complete)
         self._keep_apart()
         self.ignore = [self._resolve("ignore", name, columns, complete) for name in self.ignore]
         for name in sorted(self.chosen.difference(self.learned, self._trusted), key=str):
@@ -183,6 +221,23 @@ class Roles:
         if "" in columns and self.is_wanted(""):
             log.warning("the column with no name is taken for an index, and passes through")
             self.ignore.append("")
+
+    def _match_weight(self, columns: Collection[Any], complete: bool) -> None:
+        if names.matches(self.weight, columns):
+            self.weight = names.find(option("weight"), self.weight, columns)
+        elif not self.weighs or self.weight in self._trusted or not (complete or self.key is None):
+            return  # These may be labels, which need no weight.
+        elif self.options.weight is not None:
+            if complete:
+                raise StreambinError(names.not_found(option("weight"), self.weight, columns))
+        elif self.frozen:
+            self.weighs = False
+            self.warn(self.weight, "is the state's weight, but these rows lack it, so each counts once")
+        elif complete:
+            advice = f"add it, or to count each row once pass {option('ignore', [self.weight])}"
+            raise StreambinError(
+                f"there is no column {names.shown(self.weight)}, the state's weight: {advice}"
+            )
 
     def _resolve(self, role: str, typed: Any, columns: Collection[Any], complete: bool) -> Any:
         """Return the column that `typed` stands for, or `typed` itself if the source may lack it."""

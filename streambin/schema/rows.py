@@ -32,6 +32,7 @@ class Row:
     """Features that must give their rare bin, since the model takes their categories for identifiers."""
     group: dict[Any, Any] | None = None
     """The fields of `by`, as the model takes them. Of the dicts above, only `to_learn` has them."""
+    weight: float = 1.0
 
 
 @dataclasses.dataclass(slots=True)
@@ -58,6 +59,8 @@ class RowRun(NamedTuple):
     """The features that are learned, but whose values the output keeps."""
     group: dict[Any, Distinct]
     """The fields of `by`."""
+    weights: NDArray[np.float64] | None = None
+    """All above 0, or None if each row weighs 1."""
 
     def last_rows(self, count: int) -> list[dict[Any, Any]]:
         """Return the values of the last few rows, as a `Row` has them."""
