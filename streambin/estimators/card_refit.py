@@ -1,5 +1,6 @@
-"""Fitting a scorecard's points again, from rows that the user still has."""
+"""Fitting a scorecard's points to a fixed set of rows: those of a recount, or of a whole fit."""
 
+import dataclasses
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,26 +13,76 @@ from streambin.core.values import as_label
 from streambin.errors import RecordError
 from streambin.estimators import frames, recounting
 from streambin.estimators.discretizer import Discretizer
-from streambin.scorecard import regression
+from streambin.estimators.selection import information_value
+from streambin.estimators.whole_rows import WholeRows
+from streambin.scorecard import coefficients, regression
 from streambin.scorecard.backlog import ABSENT
+from streambin.scorecard.fitted import Fitted, Term
+from streambin.scorecard.groups import take_groups
 from streambin.scorecard.scorer import Scorer
 from streambin.scorecard.trends import set_trends
 
 BLOCK_NUMBERS = 1 << 18
 
 
-def refit(scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any) -> None:
-    """Recount the bins and fit the points, in one pass over the rows. A failure leaves the card half made."""
+def refit(
+    scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any, before: Fitted | None
+) -> Fitted | None:
+    """Recount the bins and fit the points, in one pass over the rows. A failure leaves the card half made.
+
+    A card that was fitted `before` keeps its one coefficient a feature, and gets a new record.
+    """
     scorer.settle()
     with tempfile.TemporaryFile() as file:
         rows = _BinnedRows(scorer, file)
         discretizer.recount(rows.keep(recounting.batches(X, y, w)))
         scorer.settle()
-        if rows.labels and scorer.card.n:
-            card = scorer.builder.blank(scorer.card)
-            set_trends(card, scorer.builder.views[0])  # by the exact counts
-            regression.fit(card, rows.blocks, scorer.bins.layout.weighting.unit)
-            scorer.card = card
+        if not (rows.labels and scorer.card.n):
+            return before
+        if before is None or scorer.card.n != 2:
+            _fit_points(scorer, rows.blocks, plainly=False)
+            return None
+        return dataclasses.replace(_fit_coefficients(scorer, rows.blocks), left_out=before.left_out)
+
+
+def fit_whole(scorer: Scorer, rows: WholeRows) -> Fitted:
+    """Fit one coefficient a feature to the rows that the bins have just counted."""
+    scorer.settle()
+    card, view = scorer.card, scorer.builder.views[0]
+    places = np.zeros((len(rows), card.size), np.int16)
+    for name, f in card.slots.items():
+        places[:, f] = view.look_up(name, rows.line(name), np.where(view.neutral(name), -1, view.hosts(name)))
+        if view.is_categorical(name):
+            take_groups(card, f, scorer.bins)
+    size = max(BLOCK_NUMBERS // card.size, 1)
+    parts = [slice(start, start + size) for start in range(0, len(rows), size)]
+    blocks = [(places[part], rows.places[part], rows.weights[part]) for part in parts]
+    return _fit_coefficients(scorer, lambda: blocks)
+
+
+def _fit_points(scorer: Scorer, blocks: regression.Blocks, *, plainly: bool) -> list[Floats]:
+    card, view = scorer.builder.blank(scorer.card), scorer.builder.views[0]
+    set_trends(card, view)  # by the exact counts
+    neutral = np.zeros((card.size, card.n))
+    for name in view.features():
+        neutral[card.slots[name]] = view.pooled_counts(name)[view.neutral(name), 1:].sum(axis=0)
+    evidence = regression.fit(card, blocks, view.row_weight, neutral, plainly=plainly)
+    scorer.card = card
+    return evidence
+
+
+def _fit_coefficients(scorer: Scorer, blocks: regression.Blocks) -> Fitted:
+    evidence = _fit_points(scorer, blocks, plainly=True)
+    card, views = scorer.card, scorer.builder.views
+    values, errors = (
+        one.tolist() for one in coefficients.conclude(card, blocks, evidence, views[0].row_weight)
+    )
+    terms = [
+        Term(name, values[f], errors[f], information_value(views[card.shapes[f].home], name))
+        for name, f in card.slots.items()
+    ]
+    terms.sort(key=lambda term: -term.information_value)
+    return Fitted(views[0].rows, values[0], errors[0], tuple(terms), {})
 
 
 class _BinnedRows:

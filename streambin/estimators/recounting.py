@@ -18,6 +18,7 @@ from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.errors import RecordError
 from streambin.estimators import containers, frames
+from streambin.estimators.column_learning import Features
 from streambin.methods import _grid
 from streambin.methods.ruled import Ruled
 
@@ -55,7 +56,11 @@ def batches(X: Any, y: Any, w: Any) -> Iterator[tuple[Any, Any, Floats]]:
         if isinstance(batch, tuple):  # it brings its own labels, and perhaps weights
             batch, labels, weights = (*batch, None)[:3]
         if isinstance(batch, list):  # records, of which some may lack a feature
-            yield batch, np.array(labels, dtype=object), np.ones(len(batch))
+            own = np.ones(len(batch)) if weights is None else np.array(weights, dtype=np.float64)
+            yield batch, np.array(labels, dtype=object), np.broadcast_to(own, len(batch))
+            continue
+        if isinstance(batch, Features):  # columns that were read already
+            yield batch, np.asarray(labels), np.asarray(weights)
             continue
         frame = frames.as_frame(batch)
         for name in (labels, weights):
@@ -189,6 +194,9 @@ def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:
             present, values = view.read_column(name, batch)
             if present:
                 yield name, values, present
+    elif isinstance(batch, Features):
+        for name, line in batch.lines.items():
+            yield name, np.floor(line) if name in batch.categories else line, slice(None)
     elif len(batch):
         known = {name: batch.get_column(name) for name in batch.columns if name in view.numeric}
         for name, line in frames.numeric_columns(view, containers.of_columns(known, len(batch)))[0].items():

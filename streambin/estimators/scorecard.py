@@ -13,13 +13,14 @@ from streambin.core.keys import keys_of
 from streambin.core.method import Floats, Method
 from streambin.core.settings import Settings, whole
 from streambin.core.state import State
-from streambin.core.values import Name
+from streambin.core.values import Name, listed
 from streambin.estimators import classifier_base, frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import pack, unpack
 from streambin.estimators.rules import Rule
 from streambin.methods.grouped import Grouped
 from streambin.scorecard.builder import CardBuilder
+from streambin.scorecard.fitted import Fitted
 from streambin.scorecard.scorer import Scorer
 from streambin.snapshots import cards, packing
 
@@ -76,12 +77,18 @@ class Scorecard(classifier_base.BinClassifier):
         with view_of(discretizer).lock:
             card = None if saved is None else cards.unpack(builder, saved["card"])
             self._scorer = Scorer(builder, card)
+        self._fitted = cards.unpack_fitted(saved["fitted"]) if saved and "fitted" in saved else None
         vars(self).update(discretizer=discretizer, delay=delay, pairs=pairs)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in ("discretizer", "delay", "pairs") and "_scorer" in vars(self):
             raise AttributeError(f"{name} is fixed: use clone({{{name!r}: ...}}, include_attributes=True)")
         super().__setattr__(name, value)
+
+    @property
+    def fitted(self) -> Fitted | None:
+        """The coefficients of the fit that made this card, and what it left out; None if a stream made it."""
+        return self._fitted
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn a row of weight `w`."""
@@ -212,8 +219,9 @@ class Scorecard(classifier_base.BinClassifier):
             twin._start(copy.copy(self.discretizer), self.delay, self.pairs, own)
             if refresh:
                 twin.discretizer.recount(X, y, w, refresh=True)
-            card_refit.refit(twin._scorer, twin.discretizer, X, y, w)
+            fitted = card_refit.refit(twin._scorer, twin.discretizer, X, y, w, self._fitted)
             self._scorer.become(twin._scorer)
+            self._fitted = fitted
 
     def merge(self, other: Any) -> None:
         """Refuse, since points that were learned apart do not add up to those of all the rows."""
@@ -223,8 +231,10 @@ class Scorecard(classifier_base.BinClassifier):
         """Forget features and classes, as `Discretizer.drop` does."""
         with view_of(self.discretizer).lock:
             self._scorer.settle()
-            self.discretizer.drop(features, classes)
+            self.discretizer.drop(features := listed(features), classes)
             self._scorer.settle()
+            if self._fitted is not None:
+                self._fitted = self._fitted.without(features, "was dropped after the fit")
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
         twin = super().clone(new_params)
@@ -241,7 +251,8 @@ class Scorecard(classifier_base.BinClassifier):
     def _own(self) -> dict[str, Any]:
         """Return as plain data what the card knows beyond its discretizer."""
         self._scorer.settle()
-        return {"words": packing.pack(self._scorer.words), "card": cards.pack(self._scorer.card)}
+        own = {"words": packing.pack(self._scorer.words), "card": cards.pack(self._scorer.card)}
+        return own if self._fitted is None else own | {"fitted": cards.pack_fitted(self._fitted)}
 
     def _pack(self) -> tuple[dict[str, Any], Method | None]:
         with view_of(self.discretizer).lock:
@@ -256,6 +267,14 @@ class Scorecard(classifier_base.BinClassifier):
             classifier_base.checked(bins, "a scorecard"), content["delay"], content["pairs"], content
         )
         return model
+
+
+def scorer_of(model: Scorecard) -> Scorer:
+    return model._scorer
+
+
+def note_fit(model: Scorecard, fitted: Fitted) -> None:
+    model._fitted = fitted
 
 
 def points_of(

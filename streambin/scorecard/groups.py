@@ -46,9 +46,14 @@ class Shape(NamedTuple):
 
 def regroup(card: Card, f: int, state: State) -> None:
     """Carry the tables of the card's slot `f` over to the groups that the feature now has in `state`."""
+    old, g = card.shapes[f].groups, state.slots[card.names[f]]
+    if state.bins.categories.checksum(g) != old.checksum or state.bins.size[g] != card.intervals[f]:
+        take_groups(card, f, state)
+
+
+def take_groups(card: Card, f: int, state: State) -> None:
+    """Do as `regroup` does even if the groups are the same, which gives them the counts to be expected."""
     (home, old), g = card.shapes[f], state.slots[card.names[f]]
-    if state.bins.categories.checksum(g) == old.checksum and state.bins.size[g] == card.intervals[f]:
-        return
     new, size = Groups.of(state, g), state.bins.size[g]
     keys, counts, shrunk = category_refresh.tracked(state, g)
     if state.settings.of(card.names[f]).groups:  # no label chose these groups, so their counts are fair

@@ -7,6 +7,7 @@ from streambin.core.arrays import View
 # A weight is stored with its squared slopes, at these two places of one axis.
 VALUE, SQUARES = 0, 1
 KEPT = 0.9998  # of the squared slopes with each step, so that learning never stops
+REMEMBERED = 1 / (1 - KEPT)  # steps, in the long run
 MOST_BOOST = 10.0
 WORN = 0.7  # the wear at which steps are half as long
 LATELY, USUALLY = 0.02, 0.0005  # the gains of the two running means

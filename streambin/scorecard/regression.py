@@ -22,23 +22,26 @@ FEW_ROWS = 5.0  # of a class in a bin, on average: a row is then much of its own
 MOST_STEPS, CLOSE = 300, 1e-2  # and the scaled slope at which to stop
 
 
-def fit(card: Card, blocks: Blocks, unit: float) -> None:
+def fit(card: Card, blocks: Blocks, unit: float, neutral: Floats, *, plainly: bool) -> list[Floats]:
     """Give a blank card its counts and points. `unit` is the weight that is as much evidence as one row.
 
     Each bin and each pair of bins is a *cell*, which adds a part to each class's score. The fit finds the
     multiples of some columns, a *basis*, that make up all those parts: a feature's evidence is one column,
-    and a correction for one cell and class is another.
+    and a correction for one cell and class is another. Fitted `plainly`, no cell has a correction.
+
+    `neutral`, of shape (slots, classes), has the weight in each feature's neutral bins, which have no place.
+    Return each slot's evidence, by place and class.
     """
     cells = _Cells(card, blocks, unit)
     counts: Any = sum(design.T @ wanted for design, wanted in cells)
     _set_counts(card, cells, counts * unit, unit)
     slots, signs = cells.slots, np.array(card.signs)
-    evidence = _evidence(slots, cells.counted() / unit)
+    evidence = _evidence(slots, cells.counted() / unit, neutral / unit)
 
     # A feature with a trend gets only a multiple of its evidence, which is never negative. Thin categories
     # may have been grouped by these very rows, so they get no more than their shrunk evidence.
     thin = np.asarray(card.priors)[: card.size] > 0
-    plain = np.append(thin | (signs[: card.size] != 0), False)  # the last is for the cells of pairs
+    plain = np.append(thin | (signs[: card.size] != 0) | plainly, False)  # the last is for the cells of pairs
     trusted = np.flatnonzero(np.repeat(slots > 0, card.n))
     trusts = (evidence.ravel()[trusted], (trusted, slots[trusted // card.n]))
     # A cell with fewer rows than there are classes could only learn them by heart, at a great cost in memory.
@@ -64,6 +67,7 @@ def fit(card: Card, blocks: Blocks, unit: float) -> None:
     base = _units(np.arange(card.n), evidence.size)
     moved = _minimize(cells, counts, cells.parts(), base, np.full(card.n, BASE_RIDGE), (-np.inf, np.inf))
     np.asarray(card.points)[0, 0, VALUE] += moved
+    return [evidence[slots == f] for f in range(card.size)]
 
 
 def _units(chosen: Any, size: int) -> Any:
@@ -116,7 +120,7 @@ class _Cells:
         return np.vstack([*map(card.parts, range(card.size)), *pairs])
 
 
-def _evidence(slots: Any, counts: Floats) -> Floats:
+def _evidence(slots: Any, counts: Floats, neutral: Floats) -> Floats:
     """Return each bin's weight of evidence for each class.
 
     Each bin gets half a row for each class, split as the classes are. Two classes so have the smoothing of
@@ -125,7 +129,7 @@ def _evidence(slots: Any, counts: Floats) -> Floats:
     extra = counts.shape[1] / 2
     evidence = np.zeros_like(counts)
     for f in range(1, slots.max() + 1):
-        totals = (own := counts[slots == f]).sum(axis=0)
+        totals = (own := counts[slots == f]).sum(axis=0) + neutral[f]
         logs = np.log(own / np.where(totals, totals, 1.0) + extra / (totals.sum() or 1.0))
         evidence[slots == f] = logs - logs.mean(axis=1, keepdims=True)
     return evidence

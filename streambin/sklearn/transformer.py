@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from streambin.core import raw_values, target_checks
 from streambin.core.limits import USUAL_GROUPS
 from streambin.core.method import Method
 from streambin.core.values import Name
 from streambin.errors import SETTINGS
-from streambin.estimators import containers, discretizer, frames
+from streambin.estimators import containers, discretizer, frames, whole_rows
 from streambin.estimators.containers import Frame
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.rules import Rule
 from streambin.methods import CAMNA
-from streambin.sklearn import cross_fitting, inverse
+from streambin.sklearn import cross_fitting, inputs, inverse
 
 
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -30,8 +30,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
 
     `features` and `rules` name a frame's columns by name, and an array's by position.
 
-    `fit` has all its rows at hand, so it reads them again and its counts are exact. `partial_fit` sees each
-    row once, as a stream does: its bins go on moving, and their counts are estimates.
+    `fit` has all its rows at hand, so its counts are exact and their order is of no account. `partial_fit`
+    sees each row once, as a stream does: its bins go on moving, and their counts are estimates.
 
     Attributes
     ----------
@@ -82,7 +82,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the bins afresh and count them exactly, so that the rules hold for these very rows."""
-        model, rows = self._start(X, y, sample_weight)
+        model, rows = self._start(X, y, sample_weight, mixes=True)
         if not model.n_rows:
             raise ValueError("sample_weight is zero for every row, which leaves nothing to fit")
         target_checks.check_classes(view_of(model).settings, model.classes, model.n_rows)
@@ -110,7 +110,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         if self.__sklearn_is_fitted__():
             self.model_.learn_many(*self._rows(X, y, sample_weight, reset=False))
         else:
-            self.model_, _ = self._start(X, y, sample_weight)
+            self.model_, _ = self._start(X, y, sample_weight, mixes=False)
         self._open_ended = True
         return self
 
@@ -132,7 +132,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
     def inverse_transform(self, X: Any) -> NDArray[Any]:
         """Return a value of each bin: its centroid, its most frequent category, or NaN."""
         check_is_fitted(self)
-        frame, view = _as_frame(X, self), view_of(self.model_)
+        frame, view = inputs.as_frame(X, self), view_of(self.model_)
         if view.settings.by is not None and not view.settings.keep_raw:
             raise ValueError("with by, a bin stands for other values in each group: pass keep_raw=True")
         if len(frame.columns) != (width := len(self.get_feature_names_out())):
@@ -180,8 +180,10 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
     def _unfitted(self) -> discretizer.Discretizer:
         return discretizer.Discretizer(**{name: getattr(self, name) for name in SETTINGS})
 
-    def _start(self, X: Any, y: Any, w: Any) -> tuple[discretizer.Discretizer, tuple[Frame, Any, Any]]:
-        """Return a new model that has learned these rows, and the rows."""
+    def _start(
+        self, X: Any, y: Any, w: Any, *, mixes: bool
+    ) -> tuple[discretizer.Discretizer, tuple[Frame, Any, Any]]:
+        """Return a new model that has learned these rows, and the rows in the order that it took them."""
         if self.__sklearn_is_fitted__():
             del self.model_  # it would not go with the columns of a fit that fails
         model, rows = self._unfitted(), self._rows(X, y, w, reset=True)
@@ -191,32 +193,23 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
                 "by cannot go with categorical rules here: a group has few rows of each category, so"
                 " fit_transform would leak their labels. Use streambin.Discretizer.transform_learn_many"
             )
-        named = [*(settings.features or ()), *(settings.by or ())]
-        for rule in settings.rules or ():
-            named += rule.features or ()
-        for name in named:
-            if name not in rows[0].columns:
-                raise ValueError(
-                    f"X has no column {name!r}, only {self._names!r:.200}. An array's columns go by position;"
-                    " in a Pipeline, set_output(transform='pandas') keeps their names"
-                )
+        inputs.check_named(settings, self._names)
+        if mixes:
+            rows = whole_rows.mixed(view_of(model), *frames.weighted_rows(*rows))
         model.learn_many(*rows)
         return model, rows
 
     def _rows(self, X: Any, y: Any, w: Any, *, reset: bool) -> tuple[Frame, Any, Any]:
         if y is None and self.__sklearn_tags__().target_tags.required:
             raise ValueError(f"{self!r} requires y to be passed, but the target y is None")
-        return self._frame(X, reset=reset), _by_position(y), _by_position(w)
+        return self._frame(X, reset=reset), inputs.by_position(y), inputs.by_position(w)
 
     def _frame(self, X: Any, *, reset: bool) -> Frame:
         """Return the columns under the names that they had in `fit`."""
-        frame = _as_frame(X, self)
-        shaped = X if nw.dependencies.is_into_dataframe(X) else np.empty((0, len(frame.columns)))
-        validate_data(self, shaped, reset=reset, skip_check_array=True)
+        frame = inputs.checked_frame(self, X, reset=reset)
         if reset:
             self._names = list(frame.columns)
-        columns = dict(zip(self._names, map(frame.get_column, frame.columns), strict=True))
-        return containers.of_columns(columns, len(frame))
+        return inputs.renamed(frame, self._names)
 
     def _is_binned(self, name: Name) -> bool:
         view = view_of(self.model_)
@@ -242,29 +235,3 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         if own.categorical:  # It may yet turn out to hold categories, and so have a bin of rare values.
             lowest -= 1
         return [f"{name}={id}" for id in range(lowest, view.n_ids if self._open_ended else own.max_bins)]
-
-
-def _by_position(values: Any) -> Any:
-    """Return labels or weights without an index, since scikit-learn pairs them with the rows by position."""
-    if nw.dependencies.is_pandas_dataframe(values) and values.shape[1] == 1:
-        values = values.iloc[:, 0]
-    if nw.dependencies.is_pandas_series(values):
-        # As an array, a column of whole numbers with gaps would turn into floats.
-        return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.tolist()
-    only_array_like = hasattr(values, "__array__") and not hasattr(values, "__len__")
-    return np.asarray(values) if only_array_like else values
-
-
-def _as_frame(X: Any, estimator: Discretizer) -> Frame:
-    if nw.dependencies.is_into_dataframe(X):
-        return containers.as_frame(X)
-    listed = isinstance(X, list | tuple)  # NumPy would turn the numbers beside a text into text
-    kind = object if listed and np.asarray(X).dtype.kind in "US" else None
-    array = check_array(X, dtype=kind, ensure_all_finite=False, estimator=estimator, input_name="X")
-    if array.dtype == object:
-        for held in set(map(type, array.flat)):
-            if issubclass(held, Mapping | list | set):
-                raise TypeError(
-                    f"the X argument must be made of strings and numbers, but holds a {held.__name__}"
-                )
-    return containers.as_frame(X if isinstance(X, np.ma.MaskedArray) else array)

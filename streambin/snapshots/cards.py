@@ -6,8 +6,10 @@ import numpy as np
 
 from streambin.core.limits import MAX_COUNT, MAX_ROWS, MAX_SUM, MAX_WEIGHT, MIN_WEIGHT
 from streambin.core.settings import whole
+from streambin.core.values import as_name
 from streambin.scorecard.builder import CardBuilder
 from streambin.scorecard.card import Card
+from streambin.scorecard.fitted import Fitted, Term
 from streambin.scorecard.pairs import SEARCH_ROWS
 from streambin.snapshots.packing import require, to_bytes
 
@@ -69,6 +71,26 @@ def unpack(builder: CardBuilder, data: Data) -> Card:
         _unpack_short(card, data["short"])
     card.weigh_classes()
     return card
+
+
+def pack_fitted(fitted: Fitted) -> Data:
+    return {
+        "rows": fitted.rows,
+        "intercept": to_bytes([fitted.intercept, fitted.intercept_error]),
+        "features": [term.feature for term in fitted.terms],
+        "terms": to_bytes([term[1:] for term in fitted.terms]),
+        "left_out": [list(pair) for pair in fitted.left_out.items()],
+    }
+
+
+def unpack_fitted(data: Data) -> Fitted:
+    names = [as_name(name, "a feature name") for name in data["features"]]
+    figures = _read(data, "terms", (len(names), 3), 0, MAX_SUM).tolist()
+    intercept, error = _read(data, "intercept", (2,), np.array([-MAX_POINTS, 0]), MAX_SUM).tolist()
+    left_out = {as_name(name, "a feature name"): reason for name, reason in data["left_out"]}
+    require(all(isinstance(reason, str) for reason in left_out.values()), "a reason is not text")
+    terms = tuple(Term(name, *line) for name, line in zip(names, figures, strict=True))
+    return Fitted(whole("rows", data["rows"], 0, MAX_ROWS), intercept, error, terms, left_out)
 
 
 def _pack_pace(pace: Any) -> Data:
