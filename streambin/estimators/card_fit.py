@@ -71,7 +71,7 @@ def fit(
         bins = _binned(blank, rows, kept, left_out)
 
     card = Scorecard(bins, pairs=0)
-    fitted = card_refit.fit_whole(scorer_of(card), rows)
+    fitted, training = card_refit.fit_whole(scorer_of(card), rows)
     idle = [term.feature for term in fitted.terms if not term.coefficient > 0]
     if len(idle) == len(kept):
         idle = idle[1:]
@@ -83,9 +83,9 @@ def fit(
             fitted = fitted.without(idle, selection.IDLE)
         else:
             card = Scorecard(_binned(blank, rows, kept, left_out), pairs=0)
-            fitted = card_refit.fit_whole(scorer_of(card), rows)
+            fitted, training = card_refit.fit_whole(scorer_of(card), rows)
     in_order = {name: left_out[name] for name in sorted(left_out, key=name_order)}
-    note_fit(card, dataclasses.replace(fitted, left_out=in_order))
+    note_fit(card, dataclasses.replace(fitted, left_out=in_order), training)
     return card
 
 

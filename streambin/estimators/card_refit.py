@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -15,19 +15,25 @@ from streambin.estimators import frames, recounting
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.selection import information_value
 from streambin.estimators.whole_rows import WholeRows
-from streambin.scorecard import coefficients, regression
+from streambin.scorecard import coefficients, regression, training_scores
 from streambin.scorecard.backlog import ABSENT
 from streambin.scorecard.fitted import Fitted, Term
 from streambin.scorecard.groups import take_groups
 from streambin.scorecard.scorer import Scorer
+from streambin.scorecard.training_scores import TrainingScores
 from streambin.scorecard.trends import set_trends
 
 BLOCK_NUMBERS = 1 << 18
 
 
-def refit(
-    scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any, before: Fitted | None
-) -> Fitted | None:
+class Records(NamedTuple):
+    """What a card keeps of the last fit to a fixed set of rows."""
+
+    fitted: Fitted | None
+    training: TrainingScores | None
+
+
+def refit(scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any, before: Records) -> Records:
     """Recount the bins and fit the points, in one pass over the rows. A failure leaves the card half made.
 
     A card that was fitted `before` keeps its one coefficient a feature, and gets a new record.
@@ -39,13 +45,17 @@ def refit(
         scorer.settle()
         if not (rows.labels and scorer.card.n):
             return before
-        if before is None or scorer.card.n != 2:
+        if before.fitted is None or scorer.card.n != 2:
+            fitted = None
             _fit_points(scorer, rows.blocks, plainly=False)
-            return None
-        return dataclasses.replace(_fit_coefficients(scorer, rows.blocks), left_out=before.left_out)
+        else:
+            fitted = dataclasses.replace(
+                _fit_coefficients(scorer, rows.blocks), left_out=before.fitted.left_out
+            )
+        return Records(fitted, training_scores.of(scorer, rows.blocks))
 
 
-def fit_whole(scorer: Scorer, rows: WholeRows) -> Fitted:
+def fit_whole(scorer: Scorer, rows: WholeRows) -> tuple[Fitted, TrainingScores | None]:
     """Fit one coefficient a feature to the rows that the bins have just counted."""
     scorer.settle()
     card, view = scorer.card, scorer.builder.views[0]
@@ -57,7 +67,7 @@ def fit_whole(scorer: Scorer, rows: WholeRows) -> Fitted:
     size = max(BLOCK_NUMBERS // card.size, 1)
     parts = [slice(start, start + size) for start in range(0, len(rows), size)]
     blocks = [(places[part], rows.places[part], rows.weights[part]) for part in parts]
-    return _fit_coefficients(scorer, lambda: blocks)
+    return _fit_coefficients(scorer, lambda: blocks), training_scores.of(scorer, lambda: blocks)
 
 
 def _fit_points(scorer: Scorer, blocks: regression.Blocks, *, plainly: bool) -> list[Floats]:

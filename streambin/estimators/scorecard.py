@@ -22,7 +22,8 @@ from streambin.methods.grouped import Grouped
 from streambin.scorecard.builder import CardBuilder
 from streambin.scorecard.fitted import Fitted
 from streambin.scorecard.scorer import Scorer
-from streambin.snapshots import cards, packing
+from streambin.scorecard.training_scores import TrainingScores
+from streambin.snapshots import cards, packing, training_scores
 
 if TYPE_CHECKING:
     from streambin.reports.points import Points
@@ -78,6 +79,7 @@ class Scorecard(classifier_base.BinClassifier):
             card = None if saved is None else cards.unpack(builder, saved["card"])
             self._scorer = Scorer(builder, card)
         self._fitted = cards.unpack_fitted(saved["fitted"]) if saved and "fitted" in saved else None
+        self._training = training_scores.unpack(saved["training"]) if saved and "training" in saved else None
         vars(self).update(discretizer=discretizer, delay=delay, pairs=pairs)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -219,9 +221,10 @@ class Scorecard(classifier_base.BinClassifier):
             twin._start(copy.copy(self.discretizer), self.delay, self.pairs, own)
             if refresh:
                 twin.discretizer.recount(X, y, w, refresh=True)
-            fitted = card_refit.refit(twin._scorer, twin.discretizer, X, y, w, self._fitted)
+            before = card_refit.Records(self._fitted, self._training)
+            records = card_refit.refit(twin._scorer, twin.discretizer, X, y, w, before)
             self._scorer.become(twin._scorer)
-            self._fitted = fitted
+            self._fitted, self._training = records
 
     def merge(self, other: Any) -> None:
         """Refuse, since points that were learned apart do not add up to those of all the rows."""
@@ -252,7 +255,11 @@ class Scorecard(classifier_base.BinClassifier):
         """Return as plain data what the card knows beyond its discretizer."""
         self._scorer.settle()
         own = {"words": packing.pack(self._scorer.words), "card": cards.pack(self._scorer.card)}
-        return own if self._fitted is None else own | {"fitted": cards.pack_fitted(self._fitted)}
+        if self._fitted is not None:
+            own["fitted"] = cards.pack_fitted(self._fitted)
+        if self._training is not None:
+            own["training"] = training_scores.pack(self._training)
+        return own
 
     def _pack(self) -> tuple[dict[str, Any], Method | None]:
         with view_of(self.discretizer).lock:
@@ -273,8 +280,13 @@ def scorer_of(model: Scorecard) -> Scorer:
     return model._scorer
 
 
-def note_fit(model: Scorecard, fitted: Fitted) -> None:
-    model._fitted = fitted
+def note_fit(model: Scorecard, fitted: Fitted, training: TrainingScores | None) -> None:
+    model._fitted, model._training = fitted, training
+
+
+def training_of(model: Scorecard) -> TrainingScores | None:
+    """Return the scores of the last fit or recount. They know whether they still describe the card."""
+    return model._training
 
 
 def points_of(

@@ -72,13 +72,18 @@ def mixed_order(lines: Iterable[NDArray[Any]]) -> NDArray[np.intp]:
     """Return the rows of these columns of numbers in the order of their hashes."""
     hashes: Any = np.uint64(1)
     for line in lines:
-        # Each NaN and each zero must have the same bits.
-        hashes = hashes + np.where(np.isnan(line), np.nan, line + 0.0).view(np.uint64)
-        for _ in range(2):
-            hashes ^= hashes >> _HALF
-            hashes *= _MIX
+        hashes = _hashed(line, hashes)
     order: NDArray[np.intp] = hashes.argsort()
     return order
+
+
+def _hashed(line: NDArray[Any], before: Any) -> Any:
+    # Each NaN and each zero must have the same bits.
+    hashes = before + np.where(np.isnan(line), np.nan, line + 0.0).view(np.uint64)
+    for _ in range(2):
+        hashes ^= hashes >> _HALF
+        hashes *= _MIX
+    return hashes
 
 
 def mixed(
@@ -87,6 +92,7 @@ def mixed(
     """Return the rows in the order of their hashes, or of their times if the model forgets by those."""
     numeric, _ = frames.numeric_columns(view, frame)
     lines = [numeric[name] for name in sorted(numeric, key=name_order)]
+    lines.sort(key=lambda line: _hashed(line, np.uint64(1)).sum())  # so that the names do not matter either
     if view.settings.by is not None:
         lines.append(_checksums(frames.keys(view, frame)))
     if labels is not None:
