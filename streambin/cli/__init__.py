@@ -22,6 +22,7 @@ from streambin.worker import logs
 
 COMMANDS = {
     "run": "bin a file, a pipe or a queue",
+    "fit": "fit a scorecard to a file",
     "show": "show a state's bins, or how they changed",
     "compare": "try every method on your data",
     "merge": "join states learned on separate shards",
