@@ -3,32 +3,30 @@
 import argparse
 from typing import Any
 
-from streambin.cli import flags, terminal
+from streambin.cli import flags, options, terminal
 from streambin.connectors import published
 from streambin.core import target_checks
 from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard, points_of
-from streambin.job import parsers, state_checks
+from streambin.job import state_checks
+from streambin.job.options import SCALE
 from streambin.pipeline.checkpoint import Checkpoint
-from streambin.reports.points import BASE_ODDS, BASE_POINTS, MAX_SETTING, PDO, Points
+from streambin.reports.points import Points
 from streambin.schema import names
 
 STATE = "a file saved by --state or by save(), or a file or topic of --publish"
-_POINTS = flags.typed(parsers.number(lambda x: abs(x) < MAX_SETTING, f"a number within ±{MAX_SETTING:g}"))
-_POSITIVE = flags.typed(parsers.number(lambda x: 0 < x < MAX_SETTING, f"above 0 and below {MAX_SETTING:g}"))
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     text = "the class that points and weights of evidence refer to (default: the state's)"
     parser.add_argument("--event", metavar="LABEL", help=text)
     add = parser.add_argument_group(
-        "a scorecard, whose points are log odds unless these scale them"
+        "a scorecard, whose points are log odds unless it has a scale or these give one"
     ).add_argument
-    add("--base-points", metavar="X", type=_POINTS, help=f"the points at the base odds ({BASE_POINTS:g})")
-    add("--base-odds", metavar="X", type=_POSITIVE, help=f"odds against the event, to 1 ({BASE_ODDS:g})")
-    add("--pdo", metavar="X", type=_POSITIVE, help=f"the points that double those odds ({PDO:g})")
+    for name in SCALE:
+        options.add_flag(add, name)
     add("--bins", action="store_true", help="use its bins, and not its points")
 
 
@@ -66,15 +64,15 @@ def note_text(model: Any) -> None:
 
 def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
     """Return the model's points, or None if it has none or its `bins` are wanted."""
-    scaling = args.base_points, args.base_odds, args.pdo
+    scaling = {name: value for name in SCALE if (value := getattr(args, name)) is not None}
     if not isinstance(model, Scorecard) or bins or args.bins:
-        if scaling != (None, None, None):
-            raise StreambinError("--base-points, --base-odds and --pdo scale a scorecard's points, not bins")
+        if scaling:
+            raise StreambinError(f"{flags.flag(next(iter(scaling)))} is for a scorecard's points, not bins")
         note_text(model)
         return None
     target_checks.check_event(model.discretizer.event, model.discretizer.classes, more_to_come=False)
     try:
-        return points_of(model, *scaling)
+        return points_of(model, **scaling)
     except StreambinError:
         raise
     except ValueError as error:

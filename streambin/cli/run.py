@@ -14,7 +14,9 @@ from streambin.connectors.brokers.base import BrokenCheckpoint
 from streambin.errors import JobFileError, RecordError, SnapshotError, StreambinError
 from streambin.job.job import Job
 from streambin.job.options import OPTIONS
+from streambin.pipeline.counts import Scores
 from streambin.reports import layout
+from streambin.schema import names
 from streambin.worker import logs, running
 from streambin.worker.loop import Result
 
@@ -130,9 +132,7 @@ def _report(job: Job, result: Result, *, stopped: bool) -> None:
         shown = [f"{name} {n:,}" for name, n in counts.items() if n or name in ("waiting", "matched")]
         terminal.say(f"labels: {', '.join(shown)}", "labels", **counts)
     if (scores := result.scores) is not None and scores.count:
-        text = f"accuracy {scores.accuracy:.2%} and log loss {scores.log_loss:.4f}"
-        figures = {"scored": scores.count, "accuracy": scores.accuracy, "log_loss": scores.log_loss}
-        terminal.say(f"predictions: {text} over {layout.plural(scores.count, 'label')}", "scores", **figures)
+        _report_scores(scores)
     done = "learned" if job.to is None else "binned"
     facts = [f"{'stopped after' if stopped else done} {layout.plural(result.rows, 'row')}"]
     if result.rejected:
@@ -147,6 +147,21 @@ def _report(job: Job, result: Result, *, stopped: bool) -> None:
         total = layout.plural(model.n_rows, "row")
         facts.append(f"{job.state} {'is unchanged, at' if job.frozen else 'has learned'} {total}")
     terminal.say("; ".join(facts), "summary", rows=result.rows, rejects=result.rejected, stopped=stopped)
+
+
+def _report_scores(scores: Scores) -> None:
+    """Where the event is rare, accuracy says nothing, so the event's figures have a line of their own."""
+    text = f"accuracy {scores.accuracy:.2%} and log loss {scores.log_loss:.4f}"
+    figures = {"scored": scores.count, "accuracy": scores.accuracy, "log_loss": scores.log_loss}
+    terminal.say(f"predictions: {text} over {layout.plural(scores.count, 'label')}", "scores", **figures)
+    if scores.of_event is None:
+        return
+    found = scores.of_event.overall()
+    auc, mean, rate = found.auc, found.mean_prediction or 0.0, found.event_rate or 0.0
+    text = "no AUC with one class" if auc is None else f"AUC {auc:.4f}"
+    text += f"; mean prediction {100 * mean:.3g}% against an event rate of {100 * rate:.3g}%"
+    event = names.shown(scores.of_event.event)
+    terminal.say(f"event {event}: {text}", "event_scores", auc=auc, mean_prediction=mean, event_rate=rate)
 
 
 @contextlib.contextmanager

@@ -19,6 +19,7 @@ from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import pack, unpack
 from streambin.estimators.rules import Rule
 from streambin.methods.grouped import Grouped
+from streambin.scorecard import scale as scales
 from streambin.scorecard.builder import CardBuilder
 from streambin.scorecard.fitted import Fitted
 from streambin.scorecard.scorer import Scorer
@@ -63,6 +64,8 @@ class Scorecard(classifier_base.BinClassifier):
 
     delay: int | None
     pairs: int
+    scale: scales.Scale | None = None
+    """That of its points wherever no other is asked for; see `set_scale`. None: they are log odds."""
 
     def __init__(
         self, discretizer: Discretizer | None = None, delay: int | None = None, pairs: int = 32
@@ -152,6 +155,17 @@ class Scorecard(classifier_base.BinClassifier):
                 probabilities[r] = [*self._scorer.predict(x, False).values()]
             return list(view.classes), probabilities
 
+    def set_scale(
+        self,
+        *,
+        base_points: float | None = None,
+        base_odds: float | None = None,
+        pdo: float | None = None,
+        whole_points: bool | None = None,
+    ) -> None:
+        """Remember a scale, as `table` takes it, for every table, explanation, export and run of the card."""
+        self.scale = _scale(self, base_points, base_odds, pdo, whole_points)
+
     def explain_one(
         self,
         x: Mapping[Any, Any],
@@ -160,16 +174,17 @@ class Scorecard(classifier_base.BinClassifier):
         base_points: float | None = None,
         base_odds: float | None = None,
         pdo: float | None = None,
+        whole_points: bool | None = None,
     ) -> dict[Any, float]:
         """Return the parts of a row's score: the base under None, each feature's, then each pair's.
 
         They add up to the score of `label`, by default the event or else the predicted class. With two
         classes that is its log odds, or the points of `table` under the same scaling. With a `delay`, the
-        parts include what the short memories add.
+        parts include what the short memories add, unless they are whole points.
         """
         with view_of(self.discretizer).lock:
             probabilities = self._scorer.predict(x, False)
-            points = points_of(self, base_points, base_odds, pdo)
+            points = points_of(self, base_points, base_odds, pdo, whole_points)
             if label is None:
                 label = view_of(self.discretizer).event
             if label is None:
@@ -177,17 +192,23 @@ class Scorecard(classifier_base.BinClassifier):
             return points.explain(label)
 
     def table(
-        self, *, base_points: float | None = None, base_odds: float | None = None, pdo: float | None = None
+        self,
+        *,
+        base_points: float | None = None,
+        base_odds: float | None = None,
+        pdo: float | None = None,
+        whole_points: bool | None = None,
     ) -> list[dict[str, Any]]:
         """Return the steady card as it is now: a row for the base, each bin and each pair of bins.
 
-        With two classes, points are the log odds of the event. Any of the three arguments scales them:
+        With two classes, points are the log odds of the event. Any of the arguments scales them:
         `base_points` (600) at `base_odds` (50) to 1 against the event, and `pdo` (20) more to double those.
+        `whole_points` rounds each. What is left out is as in the card's own `scale`, if it has one.
         """
         from streambin.reports import points_table
 
         with view_of(self.discretizer).lock:
-            return points_table.table(points_of(self, base_points, base_odds, pdo))
+            return points_table.table(points_of(self, base_points, base_odds, pdo, whole_points))
 
     def to_sql(
         self,
@@ -196,6 +217,7 @@ class Scorecard(classifier_base.BinClassifier):
         base_points: float | None = None,
         base_odds: float | None = None,
         pdo: float | None = None,
+        whole_points: bool | None = None,
     ) -> Any:
         """Return SQL that adds up a row's points in `table`; with many classes, a dict by label.
 
@@ -204,7 +226,7 @@ class Scorecard(classifier_base.BinClassifier):
         from streambin.reports import dialects, points_sql
 
         with view_of(self.discretizer).lock:
-            points = points_of(self, base_points, base_odds, pdo)
+            points = points_of(self, base_points, base_odds, pdo, whole_points)
             scores = points_sql.expressions(points, dialects.named(dialect))
         return scores[points.labels[0]] if points.binary else scores
 
@@ -264,6 +286,8 @@ class Scorecard(classifier_base.BinClassifier):
     def _pack(self) -> tuple[dict[str, Any], Method | None]:
         with view_of(self.discretizer).lock:
             own = {"model": "Scorecard", "delay": self.delay, "pairs": self.pairs, **self._own()}
+            if self.scale is not None:
+                own["scale"] = dataclasses.asdict(self.scale)
             content, own_method = pack(self.discretizer)
             return content | own, own_method
 
@@ -273,6 +297,8 @@ class Scorecard(classifier_base.BinClassifier):
         model._start(
             classifier_base.checked(bins, "a scorecard"), content["delay"], content["pairs"], content
         )
+        if "scale" in content:
+            model.scale = scales.Scale(**content["scale"])
         return model
 
 
@@ -294,12 +320,28 @@ def points_of(
     base_points: float | None = None,
     base_odds: float | None = None,
     pdo: float | None = None,
+    whole_points: bool | None = None,
 ) -> "Points":
     """Return the card for a report to read, which it must do before the model learns again."""
     from streambin.reports.points import Points
 
     model._scorer.settle()
-    return Points(model._scorer.card, model._scorer.builder.views, base_points, base_odds, pdo)
+    card, scale = model._scorer.card, _scale(model, base_points, base_odds, pdo, whole_points)
+    is_too_soon = card.n < 2 and scale is model.scale  # Its own scale must not hide a new card.
+    return Points(card, model._scorer.builder.views, None if is_too_soon else scale)
+
+
+def places_of(model: Scorecard, x: Mapping[Any, Any]) -> dict[Any, int]:
+    """Return the place, among its points, of each feature that scores in a row. Hold the lock."""
+    model._scorer.settle()
+    model._scorer.read(x)
+    card = model._scorer.card
+    row = card.row
+    return {name: row[f] for name, f in card.slots.items() if row[f] >= 0}
+
+
+def _scale(model: Scorecard, *settings: Any) -> scales.Scale | None:
+    return scales.changed(model.scale, dict(zip(scales.SETTINGS, settings, strict=True)))
 
 
 def _words(saved: dict[str, Any] | None) -> State:

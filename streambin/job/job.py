@@ -18,6 +18,7 @@ from streambin.estimators.rules import Rule
 from streambin.formats.layout import Reading
 from streambin.job import job_file, options, rule_files, state_checks
 from streambin.job.options import OPTIONS, Options
+from streambin.pipeline.serving import ServingOptions
 from streambin.schema.options import FieldOptions
 
 # A model that the caller has made takes the place of these. It can still be told a time and `keep_raw`.
@@ -117,6 +118,15 @@ class Job(Options):
         )
 
     @property
+    def scale(self) -> dict[str, Any]:
+        """The arguments of `Scorecard.set_scale`."""
+        return {name: getattr(self, name) for name in options.SCALE}
+
+    @property
+    def serving(self) -> ServingOptions:
+        return ServingOptions(**{name: getattr(self, name) for name in ServingOptions._fields})
+
+    @property
     def lasts(self) -> bool:
         """Whether the source is a queue or a followed file, which has no end to measure progress by."""
         return self.follow or address.parse(self.source) is not None
@@ -138,7 +148,7 @@ class Job(Options):
         """All that `state_checks` holds a restored model against."""
         _, classifier = classifiers.chosen(self.discretizer, self.model)
         others = {name: getattr(self, name) for name in state_checks.CARD_ARGUMENTS}
-        return self.settings | others | {"model": classifier}
+        return self.settings | others | self.scale | {"model": classifier}
 
     def new_model(self) -> Model | None:
         """Return the model to start with if there is none to restore, or None if there must be one.

@@ -31,10 +31,12 @@ from streambin.formats import delimited
 from streambin.job import parsers
 from streambin.job.parsers import Parser, UnfitValue
 from streambin.methods.ruled import TRENDS
+from streambin.pipeline.serving import MAX_REASONS
 from streambin.pipeline.waiting import DEFAULT_WAIT, checked_wait
 from streambin.schema import labels, numerals
 from streambin.schema.options import MAX_NEW_FIELDS
 from streambin.schema.preview import TOPIC
+from streambin.scorecard import scale
 
 SinkLike: TypeAlias = Path | Sink | Callable[[dict[Any, Any]], object]
 
@@ -44,6 +46,7 @@ COLUMNS = "columns"
 BINNING = "binning"
 RULES = "rules"
 PREDICTING = "late labels and predictions"
+SERVING = "scores and decisions"
 READING = "reading files (detected unless given)"
 OPERATING = "operating"
 QUEUES = "queues"
@@ -168,6 +171,13 @@ _NAMES = Kind(parsers.names, "A,B", "list", as_text=True)
 _SOME_NAMES = _NAMES._replace(parse=parsers.some_names)
 _CLIENT = Kind(parsers.client_settings, "KEY=VALUE", "table")
 _SHARE = Kind(parsers.number(lambda share: 0 <= share <= 0.5, "from 0 to 0.5, such as 0.05"), "SHARE")
+_MOST = scale.MAX_SETTING
+_POINTS = Kind(parsers.number(lambda x: abs(x) < _MOST, f"a number within ±{_MOST:g}"), "X")
+_POSITIVE = Kind(parsers.number(lambda x: 0 < x < _MOST, f"above 0 and below {_MOST:g}"), "X")
+_PROBABILITY = Kind(parsers.number(lambda p: 0 < p < 1, "a probability between 0 and 1, such as 0.02"), "P")
+
+SCALE = scale.SETTINGS
+"""The options that scale a scorecard's points."""
 
 
 # No repr, since an address or a client's settings may hold a password.
@@ -338,6 +348,22 @@ class Options:
         _whole("N", 0, MAX_PAIRS),
         PREDICTING,
         "the most pairs of features that get points together in a scorecard; 0: a plain card",
+    )
+
+    base_points: float | None = _option(
+        _POINTS, SERVING, "a scorecard's score at the base odds (default: 600)"
+    )
+    base_odds: float | None = _option(_POSITIVE, SERVING, "those odds against the event, to 1 (default: 50)")
+    pdo: float | None = _option(_POSITIVE, SERVING, "the points that double the odds (default: 20)")
+    whole_points: bool | None = _option(_SWITCH, SERVING, "round each bin's points to a whole number")
+    reasons: int | None = _option(
+        _whole("N", 1, MAX_REASONS), SERVING, "add the N features that cost each row the most points"
+    )
+    threshold: float | None = _option(
+        _PROBABILITY, SERVING, "add a decision: the event, if its probability is at least P"
+    )
+    score_prefix: str | None = _option(
+        Kind(parsers.text, "TEXT"), SERVING, "put this before the names score, decision and reason_N"
     )
 
     format: str | None = _option(_choice("NAME", formats.FORMATS), READING, ", ".join(formats.FORMATS))

@@ -22,6 +22,7 @@ from streambin.pipeline.classes import restrict
 from streambin.schema import labels, names
 from streambin.schema.options import FieldOptions
 from streambin.schema.roles import Roles
+from streambin.scorecard import scale
 
 CARD_ARGUMENTS = "delay", "pairs"
 _RULES_SHOWN = 5
@@ -45,15 +46,33 @@ def classifier(model: Model, stated: Mapping[str, Any], frozen: bool) -> Model:
     arguments = {name: stated[name] for name in CARD_ARGUMENTS if stated.get(name) is not None}
     _check_card_arguments(arguments, model, asked)
     try:
-        if isinstance(model, Discretizer):
-            return model if asked is None else classifiers.wrapped(asked, model, **arguments)
-        if asked is not None and isinstance(model, Classifier):
+        if asked is not None and isinstance(model, Discretizer):
+            model = classifiers.wrapped(asked, model, **arguments)
+        elif asked is not None and isinstance(model, Classifier):
             _check_classifier(model, asked)
         if isinstance(model, Scorecard):
-            return _with_arguments(model, arguments, frozen)
-        return model
+            model = _with_arguments(model, arguments, frozen)
+        _take_scale(model, stated, frozen)
     except ValueError as error:
         raise StreambinError(str(error)) from None
+    return model
+
+
+def _take_scale(model: Model, stated: Mapping[str, Any], frozen: bool) -> None:
+    """Any run may change a card's scale, since nothing that is learned depends on it."""
+    if not isinstance(model, Scorecard):
+        for name in scale.SETTINGS:
+            if stated.get(name) is not None and stated[name] is not False:
+                raise _no_scorecard(name)
+        return
+    held, model.scale = model.scale, scale.changed(model.scale, stated)
+    if held not in (None, model.scale) and not frozen:
+        log.warning("the scorecard's scale is %s from here on, and was %s", model.scale, held)
+
+
+def _no_scorecard(name: str) -> StreambinError:
+    advice = f"pass {option('model', 'scorecard')}, or leave it out"
+    return StreambinError(f"{option(name)} is a setting of a scorecard, and this run has none: {advice}")
 
 
 def _check_card_arguments(arguments: Mapping[str, Any], held: Model, asked: str | Classifier | None) -> None:
@@ -61,10 +80,7 @@ def _check_card_arguments(arguments: Mapping[str, Any], held: Model, asked: str 
     model = held if asked is None else asked
     for name, value in arguments.items():
         if model != "scorecard" and not isinstance(model, Scorecard):
-            advice = f"pass {option('model', 'scorecard')}, or leave it out"
-            raise StreambinError(
-                f"{option(name)} is a setting of a scorecard, and this run has none: {advice}"
-            )
+            raise _no_scorecard(name)
         if isinstance(asked, Scorecard) and getattr(asked, name) != value:
             problem = f"{option(name, value)} contradicts the model, which has {getattr(asked, name)}"
             raise StreambinError(f"{problem}: give it to the Scorecard alone")

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from streambin.core.limits import LEAST_PROBABILITY, MAX_ROWS
 from streambin.core.settings import whole
+from streambin.core.values import as_name
+from streambin.pipeline.event_scores import EventBlocks, EventScores
 from streambin.snapshots.packing import require
 
 
@@ -47,14 +49,24 @@ class Scores:
     """The weighted sum of their log losses."""
     weight: float = 0.0
     """The weight of them all, which is their count unless the rows have weights."""
+    of_event: EventBlocks | None = None
+    """How they ranked the model's event, for as long as it has had that one."""
 
-    def add(self, probabilities: Mapping[Any, float], label: Any, weight: float = 1.0) -> None:
+    def add(
+        self, probabilities: Mapping[Any, float], label: Any, weight: float = 1.0, event: Any = None
+    ) -> None:
         if probabilities and weight:
             self.count += 1
             self.weight += weight
             if likeliest(probabilities) == label:
                 self.hits += weight
             self.loss -= weight * math.log(min(1.0, max(probabilities.get(label, 0.0), LEAST_PROBABILITY)))
+            if event is None:
+                self.of_event = None
+                return
+            if self.of_event is None or self.of_event.event != event:
+                self.of_event = EventBlocks(event)
+            self.of_event.add(probabilities.get(event, 0.0), label == event, weight)
 
     @property
     def accuracy(self) -> float | None:
@@ -64,8 +76,33 @@ class Scores:
     def log_loss(self) -> float | None:
         return self.loss / self.weight if self.count else None
 
+    @property
+    def auc(self) -> float | None:
+        """The area under the ROC curve of the event against the other classes."""
+        return self._overall().auc
+
+    @property
+    def mean_prediction(self) -> float | None:
+        """The mean probability that the event was given, which should be near `event_rate`."""
+        return self._overall().mean_prediction
+
+    @property
+    def event_rate(self) -> float | None:
+        return self._overall().event_rate
+
+    def _overall(self) -> EventScores:
+        return EventScores() if self.of_event is None else self.of_event.overall()
+
     def pack(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        packed: dict[str, Any] = {
+            "count": self.count,
+            "hits": self.hits,
+            "loss": self.loss,
+            "weight": self.weight,
+        }
+        if self.of_event is not None:
+            packed |= {"event": self.of_event.event, "blocks": [one.pack() for one in self.of_event.blocks]}
+        return packed
 
     @classmethod
     def unpack(cls, content: Mapping[str, Any]) -> Self:
@@ -74,6 +111,9 @@ class Scores:
         self = cls(count, content["hits"], content["loss"], float(content.get("weight", count)))
         is_sound = 0 <= self.hits <= self.weight < math.inf and 0 <= self.loss < math.inf
         require(is_sound and bool(count) == bool(self.weight), "its scores are damaged")
+        if "event" in content:
+            old, full, block = map(EventScores.unpack, content["blocks"])
+            self.of_event = EventBlocks(as_name(content["event"], "the event"), (old, full, block))
         return self
 
 

@@ -15,6 +15,7 @@ from streambin.pipeline import classes, default_label
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.output import OutputFields
 from streambin.pipeline.pipeline import Pipeline
+from streambin.pipeline.serving import Serving, ServingOptions
 from streambin.pipeline.two_classes import TwoClasses
 from streambin.pipeline.waiting import Wait, Waiting
 from streambin.schema import column_reader, labels, paths
@@ -22,7 +23,7 @@ from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.group_fields import GroupFields
 from streambin.schema.message import Message
 from streambin.schema.options import FieldOptions
-from streambin.schema.preview import VERSION, Heading, Preview
+from streambin.schema.preview import PREDICTION, PROBABILITY, VERSION, Heading, Preview
 from streambin.schema.reader import Reader
 from streambin.schema.roles import Roles
 from streambin.schema.rows import LateLabel, Row, RowRun
@@ -90,7 +91,7 @@ class Feed:
 
     A feed lasts for a whole run. `open` gives it a model, and is called again to go back to a checkpoint.
     `classes` are the only labels, as the user typed them, and `wait` is how long a row waits for its own.
-    If that does not come, the row gets the label `unlabelled`.
+    If that does not come, the row gets the label `unlabelled`. Without `serving`, no output has a score.
     """
 
     reader: Reader
@@ -102,8 +103,10 @@ class Feed:
         classes: Iterable[Any] | None = None,
         wait: Wait | None = None,
         unlabelled: Any = None,
+        serving: ServingOptions | None = None,
     ) -> None:
         self.options, self._wait, self._unlabelled = options, wait, unlabelled
+        self._serving_options = serving
         self._classes = None if classes is None or options.frozen else list(classes)
         self._warned: set[Any] = set()  # outlives each reader, so that nothing is said twice
         self.history: Versions | None = None
@@ -122,9 +125,14 @@ class Feed:
     def discretizer(self) -> Discretizer:
         return self.pipeline.discretizer
 
+    @property
+    def added_types(self) -> Mapping[str, type | None]:
+        """The type of each field of a prediction. A label has None."""
+        return self._output.types
+
     def twin(self) -> "Feed":
         """Return a feed with the same options, on which a model can be tried."""
-        twin = Feed(self.options, self._classes, self._wait, self._unlabelled)
+        twin = Feed(self.options, self._classes, self._wait, self._unlabelled, self._serving_options)
         twin.history = self.history
         return twin
 
@@ -169,10 +177,21 @@ class Feed:
         if saved is not None:
             self.reader.unbinned_notes.note_left_out(saved)
         versioned_by = None if self.history is None else self.history.asked_by
-        self._output = OutputFields(self.reader, predicts=predicts, versioned_by=versioned_by)
+        self._serving = serving = self._serving_for(model)
+        self._output = OutputFields(
+            self.reader, predicts=predicts, versioned_by=versioned_by, serving=serving
+        )
         self._first_labels = classes.FirstLabels(self.pipeline, self.reader, self._classes)
-        self._two_classes = TwoClasses(self.pipeline, self.reader)
+        self._two_classes = TwoClasses(
+            self.pipeline, self.reader, serving.needs_two_classes if serving else None
+        )
         self._must_check_target = not roles.frozen
+
+    def _serving_for(self, model: Model) -> Serving | None:
+        if self._serving_options is None:
+            return None
+        serving = Serving(self._serving_options, model, frozen=self.options.frozen)
+        return serving if serving.types else None
 
     def _waiting_rows(self, roles: Roles, kept: Checkpoint) -> Waiting | None:
         if roles.key is None:
@@ -194,6 +213,8 @@ class Feed:
         view = self.roles.view
         if preview.finished and self.reader.learns_classes and view.settings.classes is None:
             view.hush("event")  # It was looked for to the end, so a late one is no surprise.
+        if self._serving is not None and self.reader.learns_classes and view.settings.classes is None:
+            self._serving.check_labels(self.reader.first_labels(preview))
         self._output.check_header()
 
     def finish(self) -> None:
@@ -307,6 +328,7 @@ class Feed:
             fields = output.beside_values(message, row, fields, to.is_text)
         if self.history is not None:
             fields[VERSION] = self.history.version_of(row.to_bin)
+        served = None if self._serving is None or to.discards else self._serving.of_points(row.to_learn)
         change = row.change
         # A column that has changed its kind must not be learned from the rows that waited with the old one.
         if change is not None and change.retyped and pipeline.waiting is not None:
@@ -315,6 +337,8 @@ class Feed:
 
         # The row is learned, so nothing from here on may refuse it.
         if guess is not None and not to.discards:
+            if served is not None:
+                fields |= {PREDICTION: None, PROBABILITY: None} | served  # This gives the fields their order.
             fields |= output.prediction(guess)
         if change is not None and change.stale and not pipeline.frozen:
             pipeline.forget(change.stale)

@@ -8,6 +8,7 @@ from streambin.core.bin_labels import MISSING_ID
 from streambin.errors import StreambinError, UnwritableError, option
 from streambin.pipeline.counts import likeliest
 from streambin.pipeline.pipeline import Guess
+from streambin.pipeline.serving import Serving
 from streambin.schema.kinds import is_real
 from streambin.schema.message import Message
 from streambin.schema.names import shown
@@ -19,9 +20,11 @@ from streambin.schema.rows import Row
 class OutputFields:
     """Turns a record into its output, and refuses one whose own fields would be overwritten by ours."""
 
-    def __init__(self, reader: Reader, *, predicts: bool, versioned_by: str | None) -> None:
+    def __init__(
+        self, reader: Reader, *, predicts: bool, versioned_by: str | None, serving: Serving | None
+    ) -> None:
         self._reader, self._columns, self._view = reader, reader.columns, reader.roles.view
-        self._predicts = predicts
+        self._predicts, self._serving = predicts, serving
         self.is_onehot = self._view.settings.output == "onehot"
         self.keeps_values = self._view.settings.keep_raw
         self.added: dict[str, str] = {}
@@ -30,6 +33,11 @@ class OutputFields:
             self.added[VERSION] = versioned_by
         if predicts:
             self.added |= {PREDICTION: "model", PROBABILITY: "model"}
+        self.types: dict[str, type | None] = {PREDICTION: None, PROBABILITY: float} if predicts else {}
+        """The type of each field of a prediction. A label has None."""
+        if serving is not None:
+            self.added |= dict.fromkeys(serving.types, "score_prefix")
+            self.types |= serving.types
         self.may_clash = bool(self.added) or self.is_onehot
         """Whether records must go to `check_record`."""
 
@@ -52,7 +60,9 @@ class OutputFields:
         coded = [] if self.is_onehot else [field for name in binned for field in self._fields_of(name)]
         ids = range(min((self._ids(name).start for name in binned), default=MISSING_ID), self._view.n_ids)
         output, predicted = self._view.settings.output, target if self._predicts else None
-        return Heading(blank, preview, frozenset(coded), output, ids, self.keeps_values, predicted)
+        return Heading(
+            blank, preview, frozenset(coded), output, ids, self.keeps_values, predicted, self.types
+        )
 
     def check_header(self) -> None:
         """Refuse a source whose every row would clash."""
@@ -97,7 +107,13 @@ class OutputFields:
         if not guess:
             return {PREDICTION: None, PROBABILITY: None}
         best, event = likeliest(guess), self._view.settings.event
-        return {PREDICTION: best, PROBABILITY: guess.get(best if event is None else event, 0.0)}
+        if self._serving is None:
+            return {PREDICTION: best, PROBABILITY: guess.get(best if event is None else event, 0.0)}
+        # Beside a score or a decision, it must be the probability that those refer to.
+        fields = {PREDICTION: best, PROBABILITY: guess.get(self._view.event, 0.0)}
+        if self._serving.decision is not None:
+            fields[self._serving.decision] = self._serving.decide(guess)
+        return fields
 
     def fill(self, message: Message, row: Row, fields: dict[Any, Any]) -> None:
         """Turn the message into its output, by putting the bins and the added `fields` into its record."""
@@ -112,6 +128,9 @@ class OutputFields:
 
     def _added_clash(self, names: Collection[Any]) -> str | None:
         for name, argument in self.added.items():
+            if name in names and argument == "score_prefix":
+                advice = f"rename it, or pass {option(argument, 'card_')}"
+                return f"column {shown(name)} has the name of a field that this job adds: {advice}"
             if name in names:
                 return f"column {shown(name)} has the name of a field that {option(argument)} adds: rename it"
         return None

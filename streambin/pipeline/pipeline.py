@@ -134,7 +134,8 @@ class Pipeline:
         if not self.frozen and (x or self.waiting is None):
             self._learn(x, y, w)
         if guess and y is not None and self.scores is not None:
-            self.scores.add(guess, y, w)
+            event = self._state.event
+            self.scores.add(guess, y, w, list(self._state.classes)[event] if event >= 0 else None)
 
     def take_row(self, x: dict[Any, Any], y: Any, key: str | None, w: float = 1.0) -> Guess | None:
         """Return the prediction for a row. Then learn the row, or let it wait."""

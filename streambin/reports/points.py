@@ -1,19 +1,14 @@
 """A scorecard's points as users read them: log odds, or scaled points, by bin and by pair of bins."""
 
-import math
-import numbers
 from typing import Any
 
 import numpy as np
 
 from streambin.core import target_checks
 from streambin.core.method import Floats
-from streambin.core.settings import positive
 from streambin.core.views import View
 from streambin.scorecard.card import Card
-
-BASE_POINTS, BASE_ODDS, PDO = 600.0, 50.0, 20.0
-MAX_SETTING = 1e15
+from streambin.scorecard.scale import Scale
 
 
 class Points:
@@ -26,9 +21,7 @@ class Points:
     base has the shape (labels,), a feature (bins, labels) and a pair (bins, bins, labels).
     """
 
-    def __init__(
-        self, card: Card, views: tuple[View, View], base_points: Any, base_odds: Any, pdo: Any
-    ) -> None:
+    def __init__(self, card: Card, views: tuple[View, View], scale: Scale | None) -> None:
         self._card, self._views = card, views
         self.binary = card.n == 2
         self._event = card.event if card.event >= 0 else card.n - 1
@@ -40,30 +33,20 @@ class Points:
             for (f, g), k in sorted(zip(slots, range(len(slots)), strict=True))
         }
         self.pairs = list(self._pairs)
-        self.scaling: tuple[float, float, float] | None = None
-        self._factor, self._offset = 1.0, 0.0
-        if not (base_points is None and base_odds is None and pdo is None):
-            self._scale(
-                BASE_POINTS if base_points is None else base_points,
-                positive("base_odds", BASE_ODDS if base_odds is None else base_odds, MAX_SETTING),
-                positive("pdo", PDO if pdo is None else pdo, MAX_SETTING),
-            )
+        self.scaling = None if scale is None else (scale.base_points, scale.base_odds, scale.pdo)
+        self.is_whole = scale is not None and scale.whole_points
+        """Whether every part is rounded, so that a score is the same wherever the parts are added up."""
+        self.factor, self._offset = (1.0, 0.0) if scale is None else (scale.factor, scale.offset)
+        if scale is not None:
+            self._check_event()
 
-    def _scale(self, points: Any, odds: float, pdo: float) -> None:
-        if (
-            isinstance(points, bool)
-            or not isinstance(points, numbers.Real)
-            or not abs(float(points)) < MAX_SETTING
-        ):
-            raise ValueError(f"base_points must be a number within ±{MAX_SETTING:g}, not {points!r}")
+    def _check_event(self) -> None:
         if not self.binary:
             raise ValueError(f"scaled points need two classes, but the card has {self._card.n}")
         event = self._views[0].settings.event
         if event is None:
             target_checks.check_default_event(self._card.labels, "scaled points")
         target_checks.check_event(event, self._card.labels, more_to_come=False)
-        self.scaling, self._factor = (float(points), odds, pdo), -pdo / math.log(2)
-        self._offset = float(points) + self._factor * math.log(odds)
 
     def view(self, name: Any) -> View:
         """Return the view that has a feature's bins."""
@@ -71,11 +54,18 @@ class Points:
         return self._views[home]
 
     def base(self) -> Floats:
-        found: Floats = self._read(self._card.parts(0))[0] + self._offset
+        found: Floats = self._read(self._card.parts(0), self._offset)[0]
         return found
 
     def of(self, name: Any) -> Floats:
         return self._as_ruled(name, self._read(self._card.parts(self._card.slots[name])))
+
+    def reached(self, name: Any) -> list[int]:
+        """Return the places of the bins in which the card has counted rows."""
+        card = self._card
+        f = card.slots[name]
+        found: list[int] = np.asarray(card.counts)[f, : card.widths[f], card.n].nonzero()[0].tolist()
+        return found
 
     def _as_ruled(self, name: Any, points: Floats) -> Floats:
         """Along the first axis, give a feature's joined bins their host's points, and neutral ones none."""
@@ -90,14 +80,14 @@ class Points:
         points = self._read(np.asarray(self._card.pairs.table)[self._pairs[pair], :rows, :columns, 0])
         return self._as_ruled(pair[1], self._as_ruled(pair[0], points).swapaxes(0, 1)).swapaxes(0, 1)
 
-    def _read(self, parts: Any) -> Floats:
+    def _read(self, parts: Any, offset: float = 0.0) -> Floats:
         """Only the differences between the classes' parts mean anything."""
         if self.binary:
             parts = (parts[..., self._event] - parts[..., 1 - self._event])[..., None]
         elif self.labels:
             parts = parts - parts.mean(axis=-1, keepdims=True)
-        found: Floats = parts * self._factor + 0.0
-        return found
+        found: Floats = parts * self.factor + offset
+        return np.rint(found) + 0.0 if self.is_whole else found  # Adding 0 turns -0 into 0.
 
     def explain(self, label: Any) -> dict[Any, float]:
         """Return the parts of the score of the row that the card last predicted."""
@@ -111,10 +101,12 @@ class Points:
             raise ValueError(f"scaled points refer to the event {self.labels[0]!r}, not to {label!r}")
         places = {name: card.row[f] for name, f in card.slots.items() if card.row[f] >= 0}
         parts = {None: self.base()} | {name: self.of(name)[b] for name, b in places.items()}
-        if card.short is not None:
+        if card.short is not None and not self.is_whole:
             for name in parts:
                 parts[name] = parts[name] + self._read(card.short.part(card.slots.get(name, 0)))
         for pair in [pair for pair in self.pairs if pair[0] in places and pair[1] in places]:
             parts[pair] = self.of_pair(pair)[places[pair[0]], places[pair[1]]]
         c, sign = (0, -1) if other else (self.labels.index(label), 1)
+        if self.is_whole:
+            return {key: int(part[c]) for key, part in parts.items()}
         return {key: sign * float(part[c]) + 0.0 for key, part in parts.items()}

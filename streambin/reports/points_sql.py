@@ -25,12 +25,15 @@ def _scores(points: Points, scope: Scope) -> dict[Any, str]:
     features = {name: FeatureBins(points.view(name), name) for name in points.features}
     readings = {name: bins.reading(dialect) for name, bins in features.items()}
 
+    def literal(value: float) -> str:
+        return str(int(value)) if points.is_whole else dialect.real(value)
+
     def pick(names: Any, table: Any) -> str:
         """Return SQL that picks a cell of `table`, which has an axis for the bins of each of `names`."""
         if not names:
-            return dialect.real(float(table))
+            return literal(float(table))
         if not table.any():
-            return dialect.real(0.0)
+            return literal(0.0)
         return features[names[0]].choice(scope, readings[names[0]], [pick(names[1:], line) for line in table])
 
     terms = [((), points.base()), *(((name,), points.of(name)) for name in points.features)]

@@ -67,3 +67,5 @@ class Heading:
     """Whether bins have columns of their own, which a row may lack."""
     predicted: Any = None
     """The target, if the output has predictions of it."""
+    types: Mapping[str, type | None] = dataclasses.field(default_factory=dict)
+    """The type of each field of those predictions. One that holds a label has None."""

@@ -1,5 +1,6 @@
 """From the fields of a record to a model's features, label, key and time."""
 
+import collections
 import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -18,7 +19,7 @@ from streambin.schema.group_fields import GroupFields
 from streambin.schema.keys import Keys
 from streambin.schema.kinds import NOMINAL, is_real
 from streambin.schema.label_preview import LabelPreview
-from streambin.schema.labels import Labels
+from streambin.schema.labels import Labels, meant
 from streambin.schema.message import Declared, Message, declared
 from streambin.schema.missing import Missing
 from streambin.schema.narrow_floats import NarrowFloats
@@ -190,6 +191,13 @@ class Reader:
             if not empty or count == LOOK_AHEAD_ROWS:
                 break
         return values
+
+    def first_labels(self, preview: Preview) -> collections.Counter[Any]:
+        """Count the labels of a source's first rows."""
+        sample = (self.paths.flat_preview(preview) if self.nested else preview).sample
+        values = (message.record.get(self.roles.target) for message in sample)
+        texts = (str(value) for value in values if not self.missing.value(value))
+        return collections.Counter(meant(text, ()) for text in texts)
 
     @property
     def learns_classes(self) -> bool:

@@ -12,6 +12,7 @@ from wsgiref import simple_server
 
 from streambin.connectors.brokers.retrying import outages
 from streambin.errors import StreambinError, log, needs_extra
+from streambin.pipeline.event_scores import EventBlocks
 from streambin.reports import shift
 from streambin.reports.layout import printable
 from streambin.worker import drift, logs
@@ -116,13 +117,39 @@ class Metrics(Collector):
                 yield self._counter(f"labels_{name}", text, counts[name])
         if result.scores is not None:
             scores = dataclasses.replace(result.scores)
-            yield self._counter("predictions_scored", "Predictions whose label has come.", scores.count)
+            yield self._counter("predictions_scored", "Predictions whose label has come.", scores.weight)
             yield self._counter("predictions_correct", "Those of them that were right.", scores.hits)
             yield self._counter("predictions_log_loss", "The sum of their log losses.", scores.loss)
             yield from _gauges(
                 ("accuracy", "The share of all scored predictions that were right.", scores.accuracy),
                 ("log_loss", "The mean log loss of all scored predictions.", scores.log_loss),
             )
+            if scores.of_event is not None:
+                yield from self._of_event(scores.of_event)
+
+    def _of_event(self, blocks: EventBlocks) -> Iterator[Metric]:
+        overall = blocks.overall()
+        yield self._counter(
+            "events_observed", "Scored predictions whose label was the event.", overall.observed
+        )
+        yield self._counter(
+            "events_expected", "The event's probability, summed over scored predictions.", overall.expected
+        )
+        for prefix, which, scores in (("", "all scored", overall), ("recent_", "recent", blocks.recent())):
+            if scores is not None:
+                yield from _gauges(
+                    (f"{prefix}auc", f"The area under the ROC curve of {which} predictions.", scores.auc),
+                    (
+                        f"{prefix}mean_prediction",
+                        f"The event's mean probability in {which} predictions.",
+                        scores.mean_prediction,
+                    ),
+                    (
+                        f"{prefix}event_rate",
+                        f"The event's share of the labels of {which} predictions.",
+                        scores.event_rate,
+                    ),
+                )
 
     def _latest_drifts(self) -> list[drift.Drift]:
         health = self._health
