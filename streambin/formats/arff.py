@@ -11,7 +11,7 @@ from streambin.formats.lines import fault
 from streambin.schema.kinds import NOMINAL, NUMBER
 from streambin.schema.message import Message
 from streambin.schema.names import shown
-from streambin.schema.preview import PREDICTION, Heading, Preview
+from streambin.schema.preview import Heading, Preview
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -135,8 +135,9 @@ class _Encoder(Encoder):
         ids = "{" + ",".join(map(str, heading.ids)) + "}"
         binned = {"id": ids, "ordinal": ids, "interval": "string"}.get(str(heading.output), "numeric")
         types = types | dict.fromkeys(heading.binned, binned)
-        if heading.predicted is not None:
-            types[PREDICTION] = types.get(heading.predicted, "string")
+        for name, kind in heading.types.items():
+            if kind in (None, str):
+                types[name] = "string" if kind else types.get(heading.predicted, "string")
         # What has no type by now is one-hot output, or a number that the run adds.
         types = {name: "{0,1}" if "=" in name else "numeric" for name in self.columns} | types
         attributes = [f"@attribute {_quote(name)} {types[name]}" for name in self.columns]

@@ -22,6 +22,7 @@ from streambin.schema.preview import Heading
 
 _EXTENSION = b"ARROW:extension:"
 _LIST_TYPES = (pa.list_, pa.large_list, pa.list_view, pa.large_list_view)
+_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 _VIEWS = {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}
 
 
@@ -42,6 +43,9 @@ def of_messages(messages: list[Message], heading: Heading, names: Sequence[Any])
     for name in names:
         blank = heading.blank[name]
         values = [message.record.get(name, blank) for message in messages]
+        if kind := heading.types.get(name):  # Its type must not depend on whether some row has a value.
+            columns.append(_named(name, arrow.array_of(values).cast(_TYPES[kind])))
+            continue
         pieces = [] if name in heading.binned else [_piece(run, name) for run in runs]
         columns.append(_column(name, values, [piece for piece in pieces if piece]))
     return _table(columns)

@@ -5,7 +5,6 @@ from typing import Any
 from streambin.core import raw_values
 from streambin.pipeline.feed import Feed
 from streambin.schema.names import fold
-from streambin.schema.preview import PREDICTION, PROBABILITY
 
 _BIN_TYPES = {"id": int, "interval": str, "centroid": float}
 
@@ -18,10 +17,8 @@ class MadeFields:
 
     def type_of(self, path: Any) -> type | None:
         roles = self._feed.roles
-        if path == PROBABILITY:
-            return float
-        if path == PREDICTION:
-            return next(map(type, roles.view.classes), None)
+        if path in self._feed.added_types:
+            return self._feed.added_types[path] or next(map(type, roles.view.classes), None)
         if roles.view.settings.keep_raw:
             if not str(path).endswith(raw_values.SUFFIX):
                 return None

@@ -69,7 +69,9 @@ class Route:
         sets_aside = job.rejects is not None or self.reads_queue
         options = dataclasses.replace(job.field_options, sets_aside=sets_aside)
         wait = cast(Wait | None, job.wait)
-        self.feed = Feed(sources.options_for(self.source, options), job.classes, wait, job.unlabelled)
+        self.feed = Feed(
+            sources.options_for(self.source, options), job.classes, wait, job.unlabelled, job.serving
+        )
 
         self._file: StreamSink | None = None
         self._screen: Screen | None = None

@@ -48,19 +48,23 @@ class StoredRows:
         self._is_first_pass = True
 
     def __iter__(self) -> Iterator[Batch]:
+        return ((rows, labels) for rows, labels, _ in self.weighted())
+
+    def weighted(self) -> Iterator[tuple[list[dict[Any, Any]], list[Any], list[float]]]:
+        """Yield each batch with its rows' weights. A row that weighs nothing is left out."""
         source, feed, view = self.source, self.feed, self._view
         feed.open(self._state.model, self._state.fields, needed=self.needed)
         self.count = self.rejected = self.labelled = 0
         self.classes = {}
         reject = None if self.rejects is None else self._set_aside
         for batch in sources.each_record(source, feed.reader, self._read, reject=reject):
-            rows = [row for row in batch if row is not None]
+            rows = [row for row in batch if row is not None and row.weight]
             labels = [row.label for row in rows]
             self.count += len(rows)
             self.labelled += len(labels) - labels.count(None)
             self._note_classes(labels)
             if rows:
-                yield [row.to_learn for row in rows], labels
+                yield [row.to_learn for row in rows], labels, [row.weight for row in rows]
             self.progress(self.count, source.share_read() if isinstance(source, Tabular) else None)
         event = view.event if view.settings.event is None else view.settings.event
         target_checks.check_event(event, self.classes, more_to_come=True)

@@ -9,7 +9,7 @@ from streambin.formats.codec import POSITION
 from streambin.pipeline.feed import Feed
 from streambin.schema.columns import MAX_COLUMNS
 from streambin.schema.names import shown
-from streambin.schema.preview import PREDICTION, VERSION, Heading
+from streambin.schema.preview import VERSION, Heading
 
 
 class TableColumns:
@@ -82,7 +82,7 @@ class TableColumns:
 
     def _is_of_another_job(self, heading: Heading, columns: list[object]) -> bool:
         """Tell whether no row could fit the file. The sink then stops the run, and no row is set aside."""
-        if any(name in heading.blank and name not in columns for name in (VERSION, PREDICTION)):
+        if any(name in heading.blank and name not in columns for name in (VERSION, *self._feed.added_types)):
             return True
         is_file = heading.preview is not None and heading.preview.finished
         return (
