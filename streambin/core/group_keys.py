@@ -13,12 +13,15 @@ from streambin.errors import BadKeyError, RecordError, option
 
 WRITTEN = uuid.UUID, ipaddress.IPv4Address, ipaddress.IPv6Address  # these stand for their text
 LONGEST = MAX_NAME_BYTES  # a copy that compiled code reads faster
+PADDING = " \t\r\n\xa0"  # no part of a key at either end; few enough for SQL to list
 _ABSENT = object()
 _canonical_text = functools.lru_cache(maxsize=1 << 15)(keys.canonical)
 
 
 def as_key(value: Any, field: Any = "by") -> Any:
     """Return one field's part of a key, as `keys.canonical` has it, or None if it is missing or empty."""
+    if isinstance(value, str):
+        value = value.strip(PADDING)
     kind = type(value)
     if kind is int and -(2**62) < value < 2**62:
         return value

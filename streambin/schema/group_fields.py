@@ -58,8 +58,7 @@ class GroupFields:
         return read(field, value)
 
     def _read_text(self, field: Any, text: str) -> Any:
-        text = text.strip()
-        return None if text.casefold() in self._missing.surely else as_key(text, field)
+        return None if text.strip().casefold() in self._missing.surely else as_key(text, field)
 
     def _respelt(self, field: Any, record: Mapping[Any, Any]) -> Any:
         """Return the value of a field that a record spells in another way, or None if it has none."""

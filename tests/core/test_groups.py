@@ -228,10 +228,10 @@ def test_a_silent_group_keeps_its_bins(halflife):
 
 def test_keys_as_data_has_them():
     d, id = Discretizer(by="g"), uuid.UUID(int=5)
-    sevens = [7, 7.0, "7", "7.0", np.int8(7), np.float32(7), np.str_("7")]
-    missing = [None, math.nan, pd.NA, pd.NaT, ""]
+    sevens = [7, 7.0, "7", "7.0", np.int8(7), np.float32(7), np.str_("7"), " 7", "7.0\r\n"]
+    missing = [None, math.nan, pd.NA, pd.NaT, "", "  "]
     others = ["007", "a", "A", True, "true", np.True_, id, str(id), "ann@example.org", 2**63, str(2**63), "é"]
-    others += [np.float32(0.1), 0.1, "0.1"]
+    others += [np.float32(0.1), 0.1, "0.1", "a ", "\té\xa0", " TRUE"]
     for key in [*sevens, *missing, *others]:
         d.learn_one({"g": key, "u": 1.0})
         assert d.transform_one({"g": key, "u": 1.0})["g"] is key
