@@ -9,13 +9,15 @@ from streambin.connectors.protocols import Message, Sink, Tabular
 from streambin.core import target_checks
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label
-from streambin.errors import RecordError, StreambinError
+from streambin.errors import RecordError, StreambinError, option
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.model import needed_columns
 from streambin.formats import codec
 from streambin.job.job import Job
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Feed
+from streambin.schema import names
+from streambin.schema.preview import Preview
 from streambin.schema.rows import Row
 
 Batch = tuple[list[dict[Any, Any]], list[Any]]
@@ -45,6 +47,10 @@ class StoredRows:
         """The good rows of the last pass, its bad ones, and the good ones that had a label."""
         self.classes: dict[Any, None] = {}
         """The labels of the last pass, for a model that has classes."""
+        self.time: Any = None
+        """A column to read the `times` from, which are those of the batch that was last yielded."""
+        self.times: list[float] = []
+        self._times: list[float] = []
         self._is_first_pass = True
 
     def __iter__(self) -> Iterator[Batch]:
@@ -56,13 +62,16 @@ class StoredRows:
         feed.open(self._state.model, self._state.fields, needed=self.needed)
         self.count = self.rejected = self.labelled = 0
         self.classes = {}
+        if self.time is not None:
+            self._read_times()
         reject = None if self.rejects is None else self._set_aside
-        for batch in sources.each_record(source, feed.reader, self._read, reject=reject):
+        for batch in sources.each_record(source, feed.reader, self._read, survey=self._survey, reject=reject):
             rows = [row for row in batch if row is not None and row.weight]
             labels = [row.label for row in rows]
             self.count += len(rows)
             self.labelled += len(labels) - labels.count(None)
             self._note_classes(labels)
+            self.times, self._times = self._times, []
             if rows:
                 yield [row.to_learn for row in rows], labels, [row.weight for row in rows]
             self.progress(self.count, source.share_read() if isinstance(source, Tabular) else None)
@@ -70,10 +79,26 @@ class StoredRows:
         target_checks.check_event(event, self.classes, more_to_come=True)
         self._is_first_pass = False
 
+    def _read_times(self) -> None:
+        """Have the reader take `time` for the time, whatever the model forgets by."""
+        roles = self.feed.reader.roles
+        if found := names.matches(self.time, [*self.needed, roles.target]):
+            raise StreambinError(f"{option('time')} cannot be {found[0]!r}, a feature or the target")
+        roles.time, self.feed.reader.reads_time = self.time, True
+
+    def _survey(self, preview: Preview) -> None:
+        reader = self.feed.reader
+        reader.survey(preview)
+        if self.time is not None and reader.names:
+            names.find(option("time"), self.time, reader.names)
+
     def _read(self, message: Message) -> Row | None:
         reader = self.feed.reader
         if not reader.is_late_label(message):
-            return reader.read_unlearned(message)
+            row = reader.read_unlearned(message)
+            if self.time is not None and row.weight:
+                self._times.append(reader.time_of(message))
+            return row
         problem = "has late labels, which only a run joins to their rows: here they are passed over"
         reader.roles.warn(reader.roles.target, problem, "late")
         return None
