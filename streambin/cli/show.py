@@ -12,15 +12,28 @@ from typing import Any
 
 from streambin import formats
 from streambin.cli import card, flags, terminal
+from streambin.connectors import published
 from streambin.connectors.files import guard
 from streambin.core.views import View
 from streambin.errors import StreambinError
+from streambin.estimators import checking
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import scored_text
+from streambin.estimators.scorecard import record_of
 from streambin.formats.layout import Reading
 from streambin.job import typed_groups
-from streambin.reports import group_shift_table, layout, of_model, points_table, spreadsheet, wording
+from streambin.reports import (
+    group_shift_table,
+    layout,
+    of_model,
+    page,
+    pages,
+    points_table,
+    sheets,
+    spreadsheet,
+    wording,
+)
 from streambin.reports.group_shifts import GroupStability
 from streambin.reports.group_summary import GroupSummary
 from streambin.reports.points import Points
@@ -38,6 +51,8 @@ examples:
   from a file to a table and a picture
     streambin run data.csv --target class --state model.bin --to /dev/null
     streambin show model.bin --plot bins.png
+  one page with every table and plot
+    streambin show card.bin --to report.html
   cut points for another program
     streambin show model.bin --json --features age,income
   the bins of one device
@@ -45,7 +60,8 @@ examples:
   what has changed since last month
     streambin show model.bin --against january.bin
 """
-_SHIFTED = 3  # the exit status
+FAILED = 3  # the exit status
+PAGE = ".html"
 _PICTURES = ".png", ".svg"
 _PICTURE_STARTS = b"\x89PNG", b"<?xml", b"<svg"
 _FIRST_COLUMNS = ["feature", "id", "interval"]  # of the bins, and of a scorecard's points
@@ -60,8 +76,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--to",
         metavar="FILE",
-        type=_file(".xlsx", ".csv"),
-        help="also write the bins to a .xlsx or .csv file",
+        type=file_of(PAGE, ".xlsx", ".csv"),
+        help="also write a report to a .html file, or the bins to a .xlsx or .csv file",
     )
     add_report_flags(parser)
     card.add_flags(parser)
@@ -72,7 +88,7 @@ def add_report_flags(parser: argparse.ArgumentParser) -> None:
     add("--features", help="show these features only", **flags.NAME_LIST)
     add("--group", metavar="KEY", help="of a state with --by, this group only; A,B for several fields")
     add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
-    add("--plot", metavar="FILE", type=_file(*_PICTURES), help="also draw to a .png or .svg file")
+    add("--plot", metavar="FILE", type=file_of(*_PICTURES), help="also draw to a .png or .svg file")
     add("--max-psi", metavar="X", type=_limit, help="exit with status 3 if a stability index is above X")
 
 
@@ -90,12 +106,16 @@ def execute(args: argparse.Namespace) -> None:
     protect([args.to, args.plot], [args.state, args.against])
     loaded = card.load(args)
     if points := card.points(args, loaded, bool(args.against or args.plot or args.group is not None)):
-        return _show_card(args, points)
+        return _show_card(args, loaded, points)
     bins, group = one_group(args, bins_of(loaded))
     model = view_of(bins)
     features = args.features and [names.find("--features", name, model.features()) for name in args.features]
     report = Summary(model, features, group) if group else of_model.summary(model, features)
-    if args.to:  # the files come first, since the reader of the table may close the pipe
+    # The files come first, since the reader of the table may close the pipe.
+    if _is_page(args.to):
+        if args.against is None:
+            _write_page(_page_of_bins(title_of(args.state), report), args.to)
+    elif args.to:
         if not (rows := of_model.rows(report)):
             raise StreambinError("there is no table to write: no numeric feature has been learned")
         _write(rows, args.to)
@@ -150,7 +170,29 @@ def _show_change(
         by_group = GroupStability(model, view_of(before), features)
         found, indexes = by_group.plain(), by_group.indexes()
         sections, overlay = group_shift_table.against_sections(found), group_shift_table.overlay(found)
-    conclude(args, found, sections, overlay, indexes, group)
+    title = f"{title_of(args.state)} against {title_of(args.against)}"
+    conclude(args, found, sections, overlay, indexes, group, pages.of_sections(title, sections, overlay))
+
+
+def title_of(place: str) -> str:
+    """Name a state or a source on a page, which may be sent to anyone: no folder, and no password."""
+    if "://" in place:
+        return published.name_of(place)
+    return "standard input" if place == "-" else pathlib.Path(place).name
+
+
+def _page_of_bins(title: str, report: Summary | GroupSummary) -> page.Page:
+    if isinstance(report, Summary):
+        return pages.of_model(title, pages.Subject(report, sheets.of_bins(report, None)))
+    return pages.of_sections(title, of_model.sections(report), report)
+
+
+def _is_page(path: pathlib.Path | None) -> bool:
+    return path is not None and path.suffix.lower() == PAGE
+
+
+def _write_page(report: page.Page, path: pathlib.Path) -> None:
+    path.write_bytes(page.render(report).encode())
 
 
 def conclude(
@@ -160,12 +202,16 @@ def conclude(
     overlay: Overlay,
     indexes: dict[Any, float],
     group: OfGroup | None,
+    as_page: page.Page | None,
 ) -> None:
     """Draw, judge and print a report of shifts, which may be that of one `group`."""
+    prefix = ""
     if group:
         prefix, found = f"group {wording.key(group.key)}: ", found | {"group": vars(group)}
         overlay = overlay._replace(title=prefix + overlay.title)
         sections = [sections[0]._replace(title=prefix + sections[0].title), *sections[1:]]
+    if as_page and _is_page(args.to):
+        _write_page(as_page._replace(title=prefix + as_page.title), args.to)
     if args.plot:
         draw(overlay, args.plot)
     judge(args, indexes)
@@ -183,6 +229,9 @@ def protect(outputs: list[pathlib.Path | None], inputs: list[str | None]) -> Non
     for path in written.values():
         if path.suffix.lower() in _PICTURES:
             guard.check_replaceable(path, "a picture", _is_picture)
+        elif _is_page(path):
+            page.check_installed()
+            guard.check_replaceable(path, "a page that streambin wrote", _is_own_page)
         else:
             guard.check_replaceable(path, "a table that streambin show wrote", _is_table_of_bins)
 
@@ -190,6 +239,11 @@ def protect(outputs: list[pathlib.Path | None], inputs: list[str | None]) -> Non
 def _is_picture(path: str) -> bool:
     with open(path, "rb") as file:
         return file.read(16).startswith(_PICTURE_STARTS)
+
+
+def _is_own_page(path: str) -> bool:
+    with open(path, "rb") as file:
+        return page.MARK in file.read(256)
 
 
 def _is_table_of_bins(path: str) -> bool:
@@ -206,7 +260,7 @@ def judge(args: argparse.Namespace, indices: dict[Any, float]) -> None:
         raise StreambinError("there is no feature to hold against --max-psi")
     if above := [name for name, psi in indices.items() if psi > args.max_psi]:
         terminal.say(f"streambin: PSI is above {args.max_psi:g} for {names.listed(above)}")
-        args.status = _SHIFTED
+        args.status = FAILED
 
 
 def draw(report: Summary | GroupSummary | Overlay, path: pathlib.Path) -> None:
@@ -220,9 +274,12 @@ def draw(report: Summary | GroupSummary | Overlay, path: pathlib.Path) -> None:
     terminal.say(f"{path}: drew {layout.plural(min(n, plot.MAX_PANELS), 'feature')}{rest}")
 
 
-def _show_card(args: argparse.Namespace, points: Points) -> None:
+def _show_card(args: argparse.Namespace, model: Any, points: Points) -> None:
     features = args.features and [names.find("--features", name, points.features) for name in args.features]
-    if args.to:
+    if _is_page(args.to):
+        subject = checking.subject_of_card(model, record_of(model), points, features)
+        _write_page(pages.of_model(title_of(args.state), subject), args.to)
+    elif args.to:
         _write(points_table.rows(points, features), args.to)
     if args.json:
         print(layout.as_json(points_table.plain(points, features)))
@@ -237,7 +294,7 @@ def _write(rows: list[dict[str, Any]], path: pathlib.Path) -> None:
         path.write_bytes(spreadsheet.as_xlsx(rows))
 
 
-def _file(*suffixes: str) -> Callable[[str], pathlib.Path]:
+def file_of(*suffixes: str) -> Callable[[str], pathlib.Path]:
     def path(text: str) -> pathlib.Path:
         if pathlib.Path(text).suffix.lower() not in suffixes:
             raise argparse.ArgumentTypeError(f"must end in {' or '.join(suffixes)}")

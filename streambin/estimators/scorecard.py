@@ -27,8 +27,10 @@ from streambin.scorecard.training_scores import TrainingScores
 from streambin.snapshots import cards, packing, training_scores
 
 if TYPE_CHECKING:
+    from streambin.reports.check_report import CheckReport
     from streambin.reports.points import Points
     from streambin.reports.population import ScoredText
+    from streambin.reports.score_check import FitRecord
 
 METHOD = "camna-fine"
 MAX_PAIRS = 256
@@ -210,6 +212,36 @@ class Scorecard(classifier_base.BinClassifier):
         with view_of(self.discretizer).lock:
             return points_table.table(points_of(self, base_points, base_odds, pdo, whole_points))
 
+    def check(
+        self, X: Any, y: Any = None, w: Any = None, *, time: Any = None, **scaling: Any
+    ) -> "CheckReport":
+        """Judge the card on new rows, as `streambin check` does: Gini, KS, calibration and stability.
+
+        Each of `y`, `w` and `time` is a column's name or its values. With `time`, each month is judged too.
+        The result is a dict that prints as the report. Its `to_html` has the points, scaled as in `table`.
+        """
+        from streambin.estimators import checking
+
+        frame = self._whole_frame(X)
+        with view_of(self.discretizer).lock:
+            return checking.check_frame(self, record_of(self), points_of(self, **scaling), frame, y, w, time)
+
+    def plot(self, *, features: Iterable[Name] | None = None, **scaling: Any) -> Any:
+        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra `plot`."""
+        from streambin.estimators import checking
+        from streambin.reports import sheet_plot, summary
+
+        with view_of(self.discretizer).lock:
+            points = points_of(self, **scaling)
+            shown = None if features is None else summary.chosen(features, points.features)
+            return sheet_plot.draw(checking.subject_of_card(self, record_of(self), points, shown).sheets)
+
+    def _repr_html_(self) -> str:
+        from streambin.reports import points_table
+
+        with view_of(self.discretizer).lock:
+            return super()._repr_html_() + points_table.preview(points_of(self))
+
     def to_sql(
         self,
         dialect: str,
@@ -310,9 +342,18 @@ def note_fit(model: Scorecard, fitted: Fitted, training: TrainingScores | None) 
     model._fitted, model._training = fitted, training
 
 
-def training_of(model: Scorecard) -> TrainingScores | None:
-    """Return the scores of the last fit or recount. They know whether they still describe the card."""
-    return model._training
+def record_of(model: object) -> "FitRecord":
+    """Return for a report what a model keeps of its last fit or recount. Only a scorecard keeps anything."""
+    from streambin.reports.score_check import FitRecord
+
+    if not isinstance(model, Scorecard):
+        return FitRecord()
+    scorer, scores = model._scorer, model._training
+    scorer.settle()
+    if scores is None or scorer.card.n != 2:
+        return FitRecord(model.fitted, None, model.fitted is not None)
+    of_event = scores if scorer.card.event else scores.of_first_class()
+    return FitRecord(model.fitted, of_event, not scores.describes(scorer))
 
 
 def points_of(

@@ -89,12 +89,12 @@ class Baseline(abc.ABC):
         """Whether a record that lacks the field is unusual."""
         return self.learned.presence > _EXPECTED
 
-    def of_records(self, counts: Floats, records: int) -> Shift:
+    def of_records(self, counts: Floats, records: float) -> Shift:
         """Measure the `counts` of so many records. Those that lack an expected field count as missing it."""
         counts = self.in_records(counts, records)
         return self.measure(counts, float(counts.sum()))
 
-    def in_records(self, counts: Floats, records: int) -> Floats:
+    def in_records(self, counts: Floats, records: float) -> Floats:
         """Return the counts that `of_records` measures."""
         counts = counts.copy()
         counts[-1] += self._unusual_absences(float(counts.sum()), records)

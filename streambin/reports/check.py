@@ -13,11 +13,13 @@ from streambin.core.values import Name
 from streambin.errors import RecordError
 from streambin.reports import rule_report, shift, trends
 from streambin.reports.baseline import Baselines
+from streambin.reports.evidence import Evidence, plain_count, weights_of_evidence
 from streambin.reports.summary import FeatureSummary, Summary, chosen
 
 # A difference of fewer standard errors than this may well be chance.
 _BEYOND_CHANCE = 2.0
 _LEVEL = 0.05  # of the chi-square test of the classes' shares
+_OF_ITS_STRENGTH = 0.75  # A trend is gone only if it is surely below this, since a fit flatters weak ones.
 _SURELY_MET = 20  # rows that should have had a feature
 # The columns of a row of counts.
 _ROWS, _LABELLED, _SUM, _SQUARES = _COLUMNS = range(4)
@@ -32,8 +34,9 @@ class Check:
     model is never changed: unlike a recount, a check can take labels that the model has not met.
 
     A binned feature has an array of shape (bins, 4), in the order of `FeatureSummary.every_bin`. It counts
-    the rows, the labelled rows, and the sums of the outcome and of its square. The *outcome* is 1 for the
-    event and 0 for another class, or a numeric target less its earlier mean, which keeps the squares small.
+    the rows, the labelled rows, and the sums of the outcome and of its square, all by weight. The
+    *outcome* is 1 for the event and 0 for another class, or a numeric target less its earlier mean, which
+    keeps the squares small.
     """
 
     def __init__(self, baselines: Baselines, features: Iterable[Name] | None = None) -> None:
@@ -42,36 +45,41 @@ class Check:
         self._cells = {name: np.zeros(len(one.weights)) for name, one in self.baselines.items()}
         self._text = [name for name in baselines.text if name in self.baselines]
         self.then = then = Summary(self._view, self.baselines.keys() - set(self._text))
-        self.rows = 0
+        self.rows = self._labelled = 0
+        self._evidence = Evidence()
         self.outcome: str | None = None
         if then.numeric_target:
             self.outcome = "mean target"
         elif then.event is not None:
             self.outcome = "event rate"
         self._counts = {one.name: np.zeros((len(one.every_bin), len(_COLUMNS))) for one in then.features}
-        self._classes = dict.fromkeys(then.classes, 0)
+        self._classes = dict.fromkeys(then.classes, 0.0)
         self._whole = np.zeros(len(_COLUMNS))
         # The feature with the most labelled rows stands for all the targets that the model has seen.
         self._fullest = max(then.features, key=lambda f: sum(b.labelled for b in f.every_bin), default=None)
         self._origin = (self._fullest and self._fullest.mean_target) or 0.0
 
-    def add(self, rows: Sequence[dict[Any, Any]], labels: Sequence[Any]) -> None:
+    def add(self, rows: Sequence[dict[Any, Any]], labels: Sequence[Any], weights: Floats) -> None:
         if self.then.classes and not self.then.numeric_target:
-            self._count_classes(labels)
+            self._count_classes(labels, weights)
         outcomes = np.array([self._outcome_of(label) for label in labels], float)
         amounts = np.column_stack(
             [np.ones(len(rows)), [y is not None for y in labels], outcomes, outcomes**2]
         )
         self.rows += len(rows)
+        self._labelled += int(amounts[:, _LABELLED].sum())
+        self._evidence.add(weights)
+        amounts *= weights[:, None]
         self._whole += amounts.sum(axis=0)
         for feature in self.then.features:
             name = feature.name
             present, values = self._view.read_column(name, rows)
             np.add.at(self._counts[name], self._places(feature, values), amounts[present])
-            self._cells[name] += self.baselines[name].count(values)
+            self._cells[name] += self.baselines[name].count(values, weights[present])
         for name in self._text:
-            baseline = self.baselines[name]
-            self._cells[name] += baseline.count(baseline.read([row[name] for row in rows if name in row]))
+            baseline, present = self.baselines[name], [r for r, row in enumerate(rows) if name in row]
+            values = baseline.read([rows[r][name] for r in present])
+            self._cells[name] += baseline.count(values, weights[present])
 
     def _places(self, feature: FeatureSummary, values: Floats) -> Any:
         """Return each value's place among `every_bin`."""
@@ -79,10 +87,10 @@ class Check:
         # The model has its bin of missing values right after the intervals, and a summary has it last.
         return self._view.look_up(feature.name, values, [*range(n), last, *range(n, last)])
 
-    def _count_classes(self, labels: Sequence[Any]) -> None:
-        for label in labels:
+    def _count_classes(self, labels: Sequence[Any], weights: Floats) -> None:
+        for label, weight in zip(labels, weights.tolist(), strict=True):
             if label is not None:
-                self._classes[label] = self._classes.get(label, 0) + 1
+                self._classes[label] = self._classes.get(label, 0.0) + weight
         if len(self._classes) > MAX_CLASSES:
             raise RecordError(f"more than {MAX_CLASSES:,} classes: the target looks continuous")
 
@@ -105,7 +113,7 @@ class Check:
         held += [self._text_feature(name) for name in self._text if name not in absent]
         return {
             "n_rows": self.rows,
-            "n_labelled": int(self._whole[_LABELLED]),
+            "n_labelled": self._labelled,
             "n_rows_then": self.then.n_rows,
             "event": self.then.event,
             "outcome": self.outcome if self._whole[_LABELLED] else None,
@@ -125,8 +133,9 @@ class Check:
         return None
 
     def _target_shift(self, fullest: FeatureSummary) -> dict[str, Any]:
-        _, n, total, squares = self._whole.tolist()
+        _, n, total, squares = (self._whole / self._evidence.unit).tolist()
         weight, std = sum(one.labelled for one in fullest.every_bin), fullest.std_target or 0.0
+        weight /= self._view.row_weight
         variance = max(0.0, squares / n - (total / n) ** 2)
         return {
             "mean_then": fullest.mean_target,
@@ -140,7 +149,7 @@ class Check:
         from scipy.special import chdtrc  # slow to import
 
         pairs = itertools.zip_longest(self.then.class_counts, self._classes.values(), fillvalue=0.0)
-        counts = np.array(list(pairs), dtype=np.float64).T
+        counts = np.array(list(pairs), dtype=np.float64).T / [[self._view.row_weight], [self._evidence.unit]]
         then, now = counts / counts.sum(axis=1, keepdims=True)
         counts = counts[:, counts.any(axis=0)]
         expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
@@ -151,16 +160,17 @@ class Check:
 
     def _stability(self, name: Name) -> tuple[dict[str, Any], Floats]:
         """Return the findings that every feature has, and each cell's part of the index."""
-        baseline, cells = self.baselines[name], self._cells[name]
-        moved = baseline.of_records(cells, self.rows)
+        baseline, cells = self.baselines[name], self._cells[name] / self._evidence.unit
+        rows = float(self._whole[_ROWS]) / self._evidence.unit
+        moved = baseline.of_records(cells, rows)
         missing = {
             "missing_then": baseline.learned.missing,
-            "missing_now": 1 - float(cells[:-1].sum()) / self.rows,
+            "missing_now": max(0.0, round(1 - float(cells[:-1].sum()) / rows, 12)),
         }
         return {"name": name, "psi": moved.psi} | missing, moved.by_cell
 
     def _text_feature(self, name: Name) -> dict[str, Any]:
-        unknown = dict.fromkeys(["iv_then", "iv_now", "trend_then", "trend_now", "trend_holds"])
+        unknown = dict.fromkeys(["iv_then", "iv_now", "trend_then", "trend_now", "trend_holds", "verdict"])
         return self._stability(name)[0] | unknown | {"exact": True, "reversals": [], "bins": []}
 
     def _feature(self, feature: FeatureSummary) -> dict[str, Any]:
@@ -175,7 +185,7 @@ class Check:
                 "interval": one.interval,
                 "kind": one.kind,
                 "count_then": one.weight,
-                "count_now": int(counts[b, _ROWS]),
+                "count_now": plain_count(counts[b, _ROWS]),
                 "share_then": one.share,
                 "share_now": float(shares[b]),
                 "psi": float(parts[b]),
@@ -187,25 +197,32 @@ class Check:
         # A bin that a rule joins to another is judged as part of that one.
         order = np.array([*range(n), len(counts) - 1, *range(n, len(counts) - 1)])  # as in `_places`
         hosts, pooled = self._view.hosts(feature.name), np.zeros_like(counts)
-        np.add.at(pooled, order[hosts], counts[order])
+        np.add.at(pooled, order[hosts], counts[order] / self._evidence.unit)
         neutral = np.array(self._view.neutral(feature.name))[order.argsort()]
         then = [one.outcome for one in rule_report.judged([feature.every_bin[b] for b in order], hosts)]
         now = self._outcomes(pooled)
         known = [b for b in range(n) if now[b] is not None]
         shape = trends.shape(now[:n]) if len(known) > 1 else None
         judged = shape is not None and feature.trend not in (None, "level", "mixed")
+        holds = trends.meets(shape or "", feature.trend or "") if judged else None
+        reversals = [
+            {"bins": [bins[a]["id"], bins[b]["id"]], "beyond_chance": _differ(pooled[a], pooled[b])}
+            for a, b in itertools.pairwise(known)
+            if _is_reversed((then[a], then[b]), (now[a], now[b]))
+        ]
+        is_broken = holds is False and any(one["beyond_chance"] for one in reversals)
+        woes, iv = self._weights_of_evidence(pooled, n, neutral)
+        for b, host in zip(order.tolist(), order[hosts].tolist(), strict=True):
+            bins[b] |= {"woe_then": feature.every_bin[b].woe, "woe_now": woes[host]}
         return stability | {
             "exact": feature.exact,
             "iv_then": feature.iv,
-            "iv_now": self._iv(pooled, n, neutral) if self.then.event is not None else None,
+            "iv_now": iv,
             "trend_then": feature.trend,
             "trend_now": shape,
-            "trend_holds": trends.meets(shape or "", feature.trend or "") if judged else None,
-            "reversals": [
-                {"bins": [bins[a]["id"], bins[b]["id"]], "beyond_chance": _differ(pooled[a], pooled[b])}
-                for a, b in itertools.pairwise(known)
-                if _is_reversed((then[a], then[b]), (now[a], now[b]))
-            ],
+            "trend_holds": holds,
+            "verdict": _verdict(feature, counts / self._evidence.unit, is_broken) if self.outcome else None,
+            "reversals": reversals,
             "bins": bins,
         }
 
@@ -215,16 +232,33 @@ class Check:
             for _, labelled, total, _ in counts.tolist()
         ]
 
-    def _iv(self, counts: Floats, n: int, neutral: Any) -> float | None:
-        """Smooth as the model does, so that the rows that it counted give its own value."""
+    def _weights_of_evidence(self, counts: Floats, n: int, neutral: Any) -> tuple[list[Any], float | None]:
         in_use = (np.arange(len(counts)) < n) | (counts[:, _ROWS] > 0)
-        used = counts[in_use]
-        classes = np.column_stack([used[:, _LABELLED] - used[:, _SUM], used[:, _SUM]])
-        if not classes.any(axis=0).all():
-            return None
-        classes += classes.sum(axis=0) / classes.sum()
-        others, events = (classes / classes.sum(axis=0))[~neutral[in_use]].T
-        return float((others - events) @ np.log(others / events))
+        events = counts[:, _SUM] * (self.then.event is not None)
+        return weights_of_evidence(counts[:, _LABELLED] - events, events, in_use, neutral)
+
+
+def _verdict(feature: FeatureSummary, counts: Floats, is_broken: bool) -> str | None:
+    """Say whether the bins' outcomes still differ as they did, by a regression of the new on the old.
+
+    Its slope is 1 if they differ as much as then, and 0 if the feature has stopped telling anything.
+    """
+    then = np.array([one.outcome for one in feature.every_bin], dtype=np.float64)
+    known = ~np.isnan(then) & (counts[:, _LABELLED] > 0)
+    then, (_, labelled, totals, squares) = then[known], counts[known].T
+    if len(set(then.tolist())) < 2:
+        return None
+    n, apart = labelled.sum(), then - np.average(then, weights=labelled)
+    variance = squares.sum() / n - (totals.sum() / n) ** 2
+    if variance <= 0:
+        return "unclear"
+    slope = apart @ totals / (apart**2 @ labelled)
+    by_chance = _BEYOND_CHANCE * math.sqrt(variance / (apart**2 @ labelled))
+    if abs(slope) <= by_chance and slope + by_chance < _OF_ITS_STRENGTH:
+        return "gone"
+    if is_broken or slope < -by_chance:
+        return "broken"
+    return "holds" if slope > by_chance else "unclear"
 
 
 def _is_reversed(then: tuple[Any, Any], now: tuple[Any, Any]) -> bool:

@@ -95,7 +95,7 @@ def _bins(one: Found) -> Section | None:
         return None
     columns = [
         Column("bin", [printable(each["bin"], wording.NAME_WIDTH) for each in bins], left=True),
-        Column("count now", [f"{each['count_now']:,}" for each in bins], spare=True),
+        Column("count now", [wording.count(each["count_now"]) for each in bins], spare=True),
         *(Column(f"share {side}", [percent(each[f"share_{side}"]) for each in bins]) for side in _SIDES),
     ]
     return Section(f"{one['name']}: the rows in their own groups' bins", columns)

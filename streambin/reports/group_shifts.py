@@ -13,6 +13,7 @@ from streambin.core.views import View
 from streambin.errors import ConflictError
 from streambin.reports import population, shift, stability
 from streambin.reports.baseline import Baseline, of_binned
+from streambin.reports.evidence import Evidence, plain_count
 from streambin.reports.summary import chosen
 
 # How often a report may name any group, although none has shifted.
@@ -115,17 +116,20 @@ class GroupCheck:
         self.rows_without_key = 0
         self.rows_of_unknown = 0
         self._rows: dict[Any, int] = {}
-        self._held: dict[Any, list[dict[Any, Any]]] = {}
+        self._weights: dict[Any, float] = {}
+        self._evidence = Evidence()
+        self._held: dict[Any, list[tuple[dict[Any, Any], float]]] = {}
         self._n_held = 0
         self._counts: dict[Any, dict[Name, _Counts]] = {}
 
-    def add(self, rows: Sequence[dict[Any, Any]]) -> None:
+    def add(self, rows: Sequence[dict[Any, Any]], weights: Floats) -> None:
         view = self._view
-        for row in rows:
+        self._evidence.add(weights)
+        for row, weight in zip(rows, weights.tolist(), strict=True):
             if (key := view.group_of(row)) is None:
                 self.rows_without_key += 1
             elif view.has_group(key):
-                self._held.setdefault(key, []).append(row)
+                self._held.setdefault(key, []).append((row, weight))
                 self._n_held += len(row)
             else:
                 self.rows_of_unknown += 1
@@ -134,23 +138,26 @@ class GroupCheck:
 
     def _count(self) -> None:
         view = self._view
-        for key, rows in self._held.items():
+        for key, held in self._held.items():
+            rows, weights = [row for row, _ in held], np.array([weight for _, weight in held])
+            self._weights[key] = self._weights.get(key, 0.0) + float(weights.sum())
             self._rows[key] = self._rows.get(key, 0) + len(rows)
             if key not in self._counts:
                 own = [name for name in self._names if not view.is_young(key, name)]
                 longest = view.group(key).longest()
                 self._counts[key] = {name: _Counts(longest, name) for name in own}
             for name, counts in self._counts[key].items():
-                counts.add(view.read_column(name, rows)[1])
+                present, values = view.read_column(name, rows)
+                counts.add(values, weights[present])
         self._held, self._n_held = {}, 0
 
     def findings(self) -> tuple[GroupShifts, dict[str, Any]]:
         """Return the shifts, and the other findings as plain data."""
         self._count()
-        features = {name: FeatureShifts(name) for name in self._names}
+        features, unit = {name: FeatureShifts(name) for name in self._names}, self._evidence.unit
         for key, own in self._counts.items():
             for name, counts in own.items():
-                cells = counts.baseline.in_records(counts.cells, self._rows[key])
+                cells = counts.baseline.in_records(counts.cells / unit, self._weights[key] / unit)
                 features[name].add(key, counts.baseline, cells, float(cells.sum()))
         shifts = GroupShifts(features.values())
         return shifts, {
@@ -174,7 +181,7 @@ class GroupCheck:
         return [
             {
                 "bin": label,
-                "count_now": int(found),
+                "count_now": plain_count(found),
                 "share_then": expected / total,
                 "share_now": found / total,
             }
@@ -192,9 +199,9 @@ class _Counts:
         self.shares = np.array([one.weight for one in bins]) / (math.fsum(one.weight for one in bins) or 1.0)
         self.cells, self.bins = np.zeros(len(self.baseline.weights)), np.zeros(len(bins))
 
-    def add(self, values: Floats) -> None:
-        self.cells += self.baseline.count(values)
-        self.bins += np.bincount(self._view.look_up(self._name, values), minlength=len(self.bins))
+    def add(self, values: Floats, weights: Floats) -> None:
+        self.cells += self.baseline.count(values, weights)
+        self.bins += np.bincount(self._view.look_up(self._name, values), weights, len(self.bins))
 
 
 class GroupStability:

@@ -31,7 +31,7 @@ _WIDTH, _HEIGHT = 5.2, 3.75
 _TOP, _BOTTOM = (0.5, 2.0, 4.15, 1.3), (0.5, 0.6, 4.15, 0.85)
 _LINE = 0.2
 NAME_WIDTH = 44
-_OWN_LAYOUT: Any = dict.fromkeys(["text.usetex", "figure.autolayout", "figure.constrained_layout.use"], False)
+OWN_LAYOUT: Any = dict.fromkeys(["text.usetex", "figure.autolayout", "figure.constrained_layout.use"], False)
 _GREY = "#b0b0b0"
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _FEW = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#f0e442"]
@@ -91,7 +91,7 @@ def page(
     height = 0.5 + _LINE * math.ceil(len(keys) / per_line) + down * panel_height
     if n_features > n:
         title += f"; the first {MAX_PANELS}"
-    with matplotlib.rc_context(_OWN_LAYOUT):
+    with matplotlib.rc_context(OWN_LAYOUT):
         figure = Picture(figsize=(width, height), dpi=110, facecolor="white")
         left = _TOP[0] / width
         figure.text(left, 1 - 0.3 / height, printable(title, 70 * across), size=9, **font)

@@ -7,15 +7,36 @@ from typing import Any
 import numpy as np
 
 from streambin.core.views import Bin, View
-from streambin.reports.layout import Column, ReportRows, Section, fixed, number, percent, plural, printable
+from streambin.reports.layout import (
+    Column,
+    ReportRows,
+    Section,
+    as_html,
+    fixed,
+    number,
+    percent,
+    plural,
+    printable,
+)
 from streambin.reports.points import Points
 from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH, distinct_names, named
 
 BIN_WIDTH = 48
+_PREVIEW = 20  # features
 
 
 def table(points: Points) -> ReportRows:
     return ReportRows(rows(points), sections(points))
+
+
+def preview(points: Points) -> str:
+    """Return HTML that is short enough for a notebook to show unasked."""
+    if not points.labels:
+        return ""
+    found = sections(points, points.features[:_PREVIEW], with_pairs=False)
+    if len(points.features) > _PREVIEW or points.pairs:
+        found.append(Section("table() shows the rest"))
+    return as_html(found)
 
 
 def rows(points: Points, features: Collection[Any] | None = None) -> list[dict[str, Any]]:
@@ -28,12 +49,12 @@ def rows(points: Points, features: Collection[Any] | None = None) -> list[dict[s
         for prefix, (name, b) in zip(("", "other_"), places, strict=False):
             one = bins[name][b]
             found |= {f"{prefix}feature": name, f"{prefix}id": one.id, f"{prefix}interval": one.interval}
-        return found | dict(zip(keys, values.tolist(), strict=True))
+        return found | dict(zip(keys, map(int if points.is_whole else float, values), strict=True))
 
-    shown, pairs = _chosen(points, features)
+    shown, paired = _chosen(points, features)
     found = [row(points.base())]
     found += [row(values, (name, b)) for name in shown for b, values in enumerate(points.of(name))]
-    for pair in pairs:
+    for pair in paired:
         cells = points.of_pair(pair)
         found += [row(cells[a, b], (pair[0], a), (pair[1], b)) for a, b in np.argwhere(cells.any(axis=2))]
     return found
@@ -42,18 +63,26 @@ def rows(points: Points, features: Collection[Any] | None = None) -> list[dict[s
 def plain(points: Points, features: Collection[Any] | None = None) -> dict[str, Any]:
     scaling = dict(zip(("base_points", "base_odds", "pdo"), points.scaling or [None] * 3, strict=True))
     event = points.labels[0] if points.binary else None
-    return {"rows": points.n_rows, "event": event, **scaling, "card": rows(points, features)}
+    return {
+        "rows": points.n_rows,
+        "event": event,
+        **scaling,
+        "whole_points": points.is_whole,
+        "card": rows(points, features),
+    }
 
 
-def sections(points: Points, features: Collection[Any] | None = None) -> list[Section]:
-    shown, pairs = _chosen(points, features)
+def sections(
+    points: Points, features: Collection[Any] | None = None, *, with_pairs: bool = True
+) -> list[Section]:
+    shown = _chosen(points, features)[0]
     facts = [
         plural(points.n_rows, "row"),
         plural(len(points.features), "feature"),
         plural(len(points.pairs), "pair"),
     ]
-    base = [Column("", ["base"], left=True), *_columns(points, points.base()[None])]
-    found = [Section(f"scorecard: {', '.join(facts)}", base if points.labels else (), [_meaning(points)])]
+    base = [Column("", ["base"], left=True), *points_columns(points, points.base()[None])]
+    found = [Section(f"scorecard: {', '.join(facts)}", base if points.labels else (), [meaning(points)])]
     longest = functools.cache(View.longest)
     for name in shown:
         bins = longest(points.view(name)).bins(name)
@@ -62,8 +91,14 @@ def sections(points: Points, features: Collection[Any] | None = None) -> list[Se
             Column("bin", _named(bins), left=True),
             Column("share", [percent(one.weight / total if total else None) for one in bins]),
         ]
-        found.append(Section(printable(name, NAME_WIDTH), [*columns, *_columns(points, points.of(name))]))
-    return found + [_pair(points, pair) for pair in pairs]
+        found.append(
+            Section(printable(name, NAME_WIDTH), [*columns, *points_columns(points, points.of(name))])
+        )
+    return found + pairs(points, shown) if with_pairs else found
+
+
+def pairs(points: Points, features: Collection[Any]) -> list[Section]:
+    return [_pair(points, pair) for pair in _chosen(points, features)[1]]
 
 
 def _chosen(points: Points, features: Collection[Any] | None) -> tuple[list[Any], list[tuple[Any, Any]]]:
@@ -71,7 +106,7 @@ def _chosen(points: Points, features: Collection[Any] | None) -> tuple[list[Any]
     return shown, [pair for pair in points.pairs if pair[0] in shown and pair[1] in shown]
 
 
-def _meaning(points: Points) -> str:
+def meaning(points: Points) -> str:
     if not points.labels:
         return "No labels yet."
     if not points.binary:
@@ -103,7 +138,7 @@ def _pair(points: Points, pair: tuple[Any, Any]) -> Section:
             Column(first, [down[j] for j in a], left=True),
             Column(second, [across[j] for j in b], left=True),
         ]
-        columns += _columns(points, cells[a, b])
+        columns += points_columns(points, cells[a, b])
     return Section(title, columns)
 
 
@@ -121,10 +156,13 @@ def _named(bins: list[Bin]) -> list[str]:
     ]
 
 
-def _columns(points: Points, values: Any) -> list[Column]:
+def points_columns(points: Points, values: Any) -> list[Column]:
     headers = ["points"] if points.binary else [printable(label, LABEL_WIDTH) for label in points.labels]
     return [Column(header, _cells(points, values[:, c])) for c, header in enumerate(headers)]
 
 
 def _cells(points: Points, values: Any) -> list[str]:
-    return [fixed(value, 1 if points.scaling else 3) for value in values.tolist()]
+    decimals = 3
+    if points.scaling:
+        decimals = 0 if points.is_whole else 1
+    return [fixed(value, decimals) for value in values.tolist()]

@@ -14,7 +14,7 @@ from streambin.methods._solver import ALMOST
 from streambin.methods.grouped import Grouped
 from streambin.methods.ruled import Ruled
 from streambin.reports import trends
-from streambin.reports.layout import number, percent
+from streambin.reports.layout import number, percent, plural
 
 _NAMES = {kind: name for name, kind in BY_NAME.items()}
 
@@ -79,7 +79,7 @@ class RuleReport:
             parts.append(f"each bin holds at least {number(100 * ruled.min_share)}%")
         if own.min_events:
             parts.append(
-                f"each bin holds at least {own.min_events:,} events and as many other labels, or is neutral"
+                f"each bin holds at least {plural(own.min_events, 'event')} and as many others, or is neutral"
             )
         is_fixed = own.cuts is not None or own.quantiles or own.groups
         if not is_fixed and own.max_bins != self._settings.max_bins:

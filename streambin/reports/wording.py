@@ -7,7 +7,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from streambin.core.values import Name
-from streambin.reports.layout import number, printable
+from streambin.reports.layout import number, percent, printable
 from streambin.reports.summary import BinSummary, FeatureSummary
 
 MOST_MEMBERS = 64  # of a group, in text; the table and the JSON have them all
@@ -64,10 +64,10 @@ def key(group: Any, width: int | None = NAME_WIDTH) -> str:
 def members(feature: FeatureSummary) -> list[str]:
     """Return a line for each group whose label leaves something out."""
     cut = [one for one in feature.bins if one.values and _group(one.values, NAME_WIDTH) != one.interval]
-    return [f"bin {one.id}: {_most_of(one)}" for one in cut]
+    return [f"bin {one.id}: {most_of(one)}" for one in cut]
 
 
-def _most_of(group: BinSummary) -> str:
+def most_of(group: BinSummary) -> str:
     if len(group.values) <= MOST_MEMBERS:
         return group.interval
     shown = ", ".join(map(repr, group.values[:MOST_MEMBERS]))
@@ -96,6 +96,13 @@ def count(weight: float) -> str:
     if 0 < weight < 0.001:  # what forgetting leaves
         return "<0.001"
     return f"{weight:.3g}" if weight < 100 or weight >= 1e15 else f"{weight:,.0f}"
+
+
+def rate(share: float | None) -> str:
+    """Keep two digits of a rare event's rate."""
+    if share is None or not 1e-6 <= share < 0.01:
+        return percent(share)
+    return f"{share:.{-1 - math.floor(math.log10(share))}%}"
 
 
 def target(value: float | None, spread: float | None, digits: int = 4) -> str:

@@ -34,29 +34,42 @@ class ScoreTally:
     |---|---|---|
     | `scores` | (distinct,) | The scores, rising |
     | `weights` | (distinct, 3) | The weight of the other classes, of the event and of rows without a label |
-    | `squares` | (distinct, 3) | The sums of the squares of those rows' weights, for standard errors |
+    | `_squares` | (distinct, 3) | The sums of the squares of those rows' weights |
     """
 
     def __init__(self, cuts: Floats | None = None) -> None:
         self._cuts = np.zeros(0) if cuts is None else cuts
-        self.scores, self.weights, self.squares = np.zeros(0), np.zeros((0, 3)), np.zeros((0, 3))
+        self.scores: Floats = np.zeros(0)
+        self.weights: Floats = np.zeros((0, 3))
+        self._squares: Floats = np.zeros((0, 3))
         self.rows = 0
         self.exact = True
+        self._has_fractions = False
 
     def add(self, scores: Floats, kinds: Any, weights: Floats) -> None:
         """Count some rows. Each of the `kinds` is OTHER, EVENT or UNLABELLED."""
         held = weights > 0
         scores, added = scores[held], np.eye(3)[kinds[held]] * weights[held, None]
         self.rows += len(scores)
+        self._has_fractions |= bool((weights % 1).any())
         scores = np.append(self.scores, scores.clip(-_LIMIT, _LIMIT).round(_DECIMALS))
-        amounts = np.vstack([np.hstack([self.weights, self.squares]), np.hstack([added, added**2])])
+        amounts = np.vstack([np.hstack([self.weights, self._squares]), np.hstack([added, added**2])])
         if self.exact:
             self.scores, places = np.unique(scores, return_inverse=True)
             self.exact = len(self.scores) <= EXACT_SCORES
         if not self.exact:
             self.scores, places = np.unique(self._rounded(scores), return_inverse=True)
         sums = np.column_stack([np.bincount(places, column, len(self.scores)) for column in amounts.T])
-        self.weights, self.squares = sums[:, :3], sums[:, 3:]
+        self.weights, self._squares = sums[:, :3], sums[:, 3:]
+
+    @property
+    def squares(self) -> Floats:
+        """What standard errors take for squared weights. As in a model, a whole weight is so many rows."""
+        return self._squares if self._has_fractions else self.weights
+
+    @property
+    def chances(self) -> Floats:
+        return chance(self.scores)
 
     def _rounded(self, scores: Floats) -> Floats:
         edges, cells = np.array([-math.inf, *self._cuts, math.inf]), np.searchsorted(self._cuts, scores)
@@ -81,14 +94,19 @@ class ScoreTally:
     def even_cuts(self, parts: int) -> Floats:
         """Return cuts that give up to so many cells of about equal weight. Equal scores stay together."""
         ends = even_ends(self.weights.sum(axis=1), parts)
-        return self.scores[ends] / 2 + self.scores[ends + 1] / 2
+        cuts: Floats = self.scores[ends] / 2 + self.scores[ends + 1] / 2
+        return cuts
 
     def cells(self, cuts: Floats) -> Floats:
         """Return a table of shape (cuts + 1, 4), with the weights and the expected events between `cuts`."""
-        chances = np.exp(-np.logaddexp(0.0, -self.scores))
-        amounts = np.column_stack([self.weights, chances * self.weights[:, :UNLABELLED].sum(axis=1)])
+        amounts = np.column_stack([self.weights, self.chances * self.weights[:, :UNLABELLED].sum(axis=1)])
         places = np.searchsorted(cuts, self.scores)
         return np.column_stack([np.bincount(places, one, len(cuts) + 1) for one in amounts.T]).astype(float)
+
+
+def chance(log_odds: Floats) -> Floats:
+    found: Floats = np.exp(-np.logaddexp(0.0, -log_odds))
+    return found
 
 
 def even_ends(weights: Floats, parts: int) -> Any:
