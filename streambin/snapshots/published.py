@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgpack
 
 from streambin.core.settings import whole
+from streambin.errors import SnapshotError
 from streambin.snapshots import envelope, journal
 
 _MAX_VERSION = 1 << 53  # A reader of JSON may round a larger number.
@@ -58,3 +59,11 @@ def stamp_in(content: dict[str, Any]) -> Stamp | None:
 
 def stamp_of(data: bytes) -> Stamp | None:
     return stamp_in(envelope.unseal(journal.split(data)[0]))
+
+
+def is_one(data: bytes) -> bool:
+    """Tell whether this is a sound published model. Most other snapshots need not be decoded for that."""
+    try:
+        return b"published" in data and stamp_of(data) is not None
+    except SnapshotError:
+        return False

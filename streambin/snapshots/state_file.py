@@ -4,7 +4,7 @@ import os
 import stat
 
 from streambin.errors import StreambinError
-from streambin.snapshots import journal, storage
+from streambin.snapshots import journal, published, storage
 
 
 class FileStore:
@@ -29,6 +29,18 @@ class FileStore:
         self._stamp: tuple[int, ...] | None = None
 
     def open(self) -> bytes | None:
+        self.lock()
+        # An empty file, as mktemp makes, is a state that has learned nothing.
+        if not os.path.exists(self.path) or not (data := storage.read(self.path)):
+            return None
+        if published.is_one(data):
+            raise StreambinError(
+                f"{self.name} is a published model, which only its publisher may change: to make a state of"
+                f" it, run streambin merge {self.name} --to STATE"
+            )
+        return data
+
+    def lock(self) -> None:
         if os.path.isdir(self.path):
             raise StreambinError(f"{self.name} is a folder, not a state file")
         if not os.path.isdir(os.path.dirname(self.path)):
@@ -37,8 +49,6 @@ class FileStore:
             self._lock.acquire()
         except TimeoutError:
             raise StreambinError(f"{self.name} is in use by another streambin process") from None
-        # An empty file, as mktemp makes, is a state that has learned nothing.
-        return (storage.read(self.path) or None) if os.path.exists(self.path) else None
 
     def commit(self, checkpoint: journal.Stored) -> None:
         entries, self._last = journal.added(self._last, checkpoint), None

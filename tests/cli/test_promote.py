@@ -9,17 +9,7 @@ import streambin
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.snapshots.state_file import FileStore
 
-JOB = [
-    "in.jsonl",
-    "--to",
-    "out.jsonl",
-    "--state",
-    "job.bin",
-    "--history",
-    "history.jsonl",
-    "--publish",
-    "pub",
-]
+JOB = ["in.jsonl", "--to", "out.jsonl", "--state", "job.bin", "--history", "history.jsonl"]
 
 
 def labelled(turned=False, name="x", target="y", labels=(0, 1), **more):
@@ -43,6 +33,7 @@ def version(folder):
 def job(command, folder):
     add(folder, [*labelled(), *({"id": n, "x": 5} for n in range(20))])
     command("run", *JOB, "--target", "y", "--key", "id", "--model", "scorecard", "--event", "1")
+    command("run", "in.jsonl", "--state", "job.bin", "--publish", "pub")
     return folder / "job.bin"
 
 
@@ -56,12 +47,13 @@ def test_the_job_keeps_its_place_and_its_waiting_rows_and_its_versions_rise(comm
     assert (len(old), streambin.load(job).discretizer.n_rows) == (320, 620)
     assert (old[-1]["prediction"], new["prediction"]) == (1, 0)
     assert new["streambin_version"] > old[-1]["streambin_version"]
+    command("run", "in.jsonl", "--state", job, "--publish", "pub")
     assert version(folder) > before
 
 
 def test_a_published_model_can_be_promoted_and_the_job_is_not_published_into(command, folder, job):
     command("promote", "pub", job)
-    assert "has a published model" in command("promote", job, "pub", status=1).err
+    assert "is a published model" in command("promote", job, "pub", status=1).err
     add(folder, [{"id": 20, "x": 5}])
     command("run", *JOB)
     *_, old, new = read(folder / "out.jsonl")

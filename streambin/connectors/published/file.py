@@ -37,7 +37,7 @@ class ModelFile:
         if os.path.exists(self._path) and not os.path.isfile(self._path):
             raise StreambinError(f"cannot publish to {self.name}: it is not a regular file")
         self._require_replaceable()
-        self._store.open()
+        self._store.lock()
         self._is_locked = True
 
     def claim(self) -> bool:
