@@ -112,6 +112,10 @@ def check_fit(route: Route, stated: Mapping[str, Any], state: Checkpoint) -> Non
     new.open(state.model, state.fields)
     if new.pipeline.predicts != old.pipeline.predicts:
         raise StreambinError("only one of the two models predicts, so outputs would have other fields")
+    if new.added_types != old.added_types:
+        raise StreambinError(
+            "only one of the two cards has a score, or whole points, so outputs would differ"
+        )
     if old.reader.preview is not None:
         route.survey(old.reader.preview, new)
     if lost := _lost_option(old.reader, new.reader):

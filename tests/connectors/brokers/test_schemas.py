@@ -216,6 +216,7 @@ def test_typed_fields_serve_as_time_and_key(drain, kafka, real, names):
     bodies = real.avro(names.source, PAYMENT, rows[:50]) + real.avro("labels", outcome, labels[:50])
     bodies += real.avro(names.source, PAYMENT, rows[50:])
     settings = {"key": "ref", "time": "when", "wait": "1h", "target": "bad", "model": "scorecard"}
+    settings |= {"whole_points": True, "reasons": 20, "threshold": 0.5}
     result = drain(real, bodies, sink_options=AVRO, nested=True, **settings)
     assert (result.rows, result.rejected, result.labels.matched) == (60, 0, 50)
     outputs = real.read(names.sink, kafka.read(names.sink))
@@ -223,6 +224,8 @@ def test_typed_fields_serve_as_time_and_key(drain, kafka, real, names):
     assert [output["place"] and output["place"]["city"] for output in outputs[:3]] == [None, "Oslo", "Oslo"]
     assert type(outputs[1]["place"]["lat"]) is int
     assert real.types(names.sink)["probability"] == ["null", "double"]
+    served = [real.types(names.sink)[name] for name in ("score", "decision", "reason_20")]
+    assert served == [["null", "long"], ["null", "boolean"], ["null", "string"]]
 
 
 def test_schemas_evolve_in_any_order_and_across_runs(drain, kafka, real, names):
