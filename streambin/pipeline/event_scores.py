@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -40,10 +39,10 @@ class EventScores:
     """The weighted sum of the probabilities."""
 
     @classmethod
-    def joined(cls, parts: Iterable[Self]) -> Self:
-        total = cls()
+    def joined(cls, first: Self, *parts: Self) -> Self:
+        # Each part's cells are copied first, since a scrape reads while the run adds.
+        total = cls(first.events.copy(), first.others.copy(), first.n_events, first.n_others, first.expected)
         for part in parts:
-            # Copies, since a scrape reads while the run adds.
             for cells, more in ((total.events, part.events.copy()), (total.others, part.others.copy())):
                 for cell, weight in more.items():
                     cells[cell] = cells.get(cell, 0.0) + weight
@@ -125,12 +124,12 @@ class EventBlocks:
         block.expected += weight * probability
         has_both = block.n_events >= BLOCK_EVENTS and block.n_others >= BLOCK_EVENTS
         if has_both and block.n_events + block.n_others >= BLOCK_LABELS:
-            self.blocks = EventScores.joined([old, full]), block, EventScores()
+            self.blocks = EventScores.joined(old, full), block, EventScores()
 
     def overall(self) -> EventScores:
-        return EventScores.joined(self.blocks)
+        return EventScores.joined(*self.blocks)
 
     def recent(self) -> EventScores | None:
         """Return None until a block is full, since fewer labels would raise false alarms."""
         _, full, block = self.blocks
-        return EventScores.joined([full, block]) if full.n_events else None
+        return EventScores.joined(full, block) if full.n_events else None

@@ -190,7 +190,7 @@ class Feed:
     def _serving_for(self, model: Model) -> Serving | None:
         if self._serving_options is None:
             return None
-        serving = Serving(self._serving_options, model, frozen=self.options.frozen)
+        serving = Serving(self._serving_options, model, self.roles)
         return serving if serving.types else None
 
     def _waiting_rows(self, roles: Roles, kept: Checkpoint) -> Waiting | None:

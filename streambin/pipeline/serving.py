@@ -5,15 +5,14 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 from streambin.core import target_checks
-from streambin.core.views import View
 from streambin.errors import StreambinError, option
 from streambin.estimators.classifiers import bins_of
-from streambin.estimators.discretizer import view_of
 from streambin.estimators.model import Model
 from streambin.estimators.scorecard import Scorecard, places_of, points_of
 from streambin.pipeline.counts import likeliest
 from streambin.pipeline.pipeline import Guess
 from streambin.reports.row_points import RowPoints
+from streambin.schema.roles import Roles
 
 MAX_REASONS = 100
 
@@ -35,9 +34,9 @@ class Serving:
     Making one refuses a model for which the fields have no meaning.
     """
 
-    def __init__(self, options: ServingOptions, model: Model, *, frozen: bool) -> None:
-        self._view: View = view_of(bins_of(model))
-        self._threshold, self._frozen = options.threshold, frozen
+    def __init__(self, options: ServingOptions, model: Model, roles: Roles) -> None:
+        self._roles, self._view = roles, roles.view
+        self._threshold, self._frozen = options.threshold, roles.frozen
         self._card = model if isinstance(model, Scorecard) else None
         self._points: RowPoints | None = None
         scale, prefix = self._card and self._card.scale, options.score_prefix or ""
@@ -57,7 +56,9 @@ class Serving:
         if self._reasons and self._card is None:
             raise StreambinError(f"{option('reasons')} needs points: pass {option('model', 'scorecard')}")
         if self.decision is not None and model is bins_of(model):
-            raise StreambinError(f"{option('threshold')} needs a probability: pass {option('model')}")
+            raise StreambinError(
+                f"{option('threshold')} needs a probability: pass {option('model', 'scorecard')}"
+            )
         if prefix and not self.types:
             raise StreambinError(f"{option('score_prefix')} needs a score, reasons or a threshold to name")
         self.check_classes(self._view.settings.classes or self._view.classes)
@@ -95,7 +96,11 @@ class Serving:
             if self._score is not None:
                 fields[self._score] = self._points.score(places)
             if self._reasons:
-                fields.update(zip(self._reasons, map(str, self._points.reasons(places)), strict=False))
+                # A feature that the job leaves out is no fault of the row's.
+                found = (
+                    name for name in self._points.reasons(places) if name in x or self._roles.is_free(name)
+                )
+                fields.update(zip(self._reasons, map(str, found), strict=False))
         return fields
 
     def decide(self, guess: Guess) -> Any:

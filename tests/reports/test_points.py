@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from scipy.special import logit, softmax
 
-from streambin import Discretizer, Rule, Scorecard
+from streambin import Discretizer, Rule, Scorecard, from_bytes, run
 
 SCALE = {"base_points": 500, "base_odds": 19, "pdo": 40}
 
@@ -79,6 +79,33 @@ def test_sql_gives_the_same_scores(cards, dialect):
         _, found = engine.query(f"SELECT {', '.join(cards[3].to_sql(dialect).values())} FROM t")
         wanted = [[*cards[3].predict_proba_one(x).values()] for x in table]
         assert softmax(found, axis=1) == pytest.approx(np.array(wanted))
+
+
+@pytest.mark.parametrize("dialect", engines.ALL)
+def test_whole_points_are_the_same_score_everywhere(cards, dialect):
+    card, table = cards[2].clone(include_attributes=True), fresh(3)
+    card.set_scale(**SCALE, whole_points=True)
+    card = from_bytes(card.to_bytes())
+    exact = [row["points"] for row in cards[2].table(**SCALE) if row["other_feature"] is None]
+    assert [row["points"] for row in card.table() if row["other_feature"] is None] == list(map(round, exact))
+    wanted, outputs = [sum(card.explain_one(x).values()) for x in table], []
+    run(table, outputs.append, model=card, frozen=True)
+    assert [output["score"] for output in outputs] == wanted
+    with getattr(engines, dialect)() as connection:
+        engine = engines.Engine(dialect, connection)
+        engine.load(pa.Table.from_pylist(table))
+        found = [score for (score,) in engine.query(f"SELECT {card.to_sql(dialect)} FROM t")[1]]
+    assert found == wanted
+    assert set(map(type, found + wanted)) == {int}
+
+
+def test_a_card_keeps_its_scale_and_each_call_may_change_a_part(cards):
+    card = cards[2].clone(include_attributes=True)
+    card.set_scale(**SCALE)
+    assert card.clone(include_attributes=True).table() == cards[2].table(**SCALE)
+    assert card.table(pdo=10) == cards[2].table(**SCALE | {"pdo": 10})
+    card.scale = None
+    assert card.to_bytes() == cards[2].to_bytes()
 
 
 def test_what_has_no_points_is_refused(cards):

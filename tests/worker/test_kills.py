@@ -275,6 +275,36 @@ def test_late_labels_among_bad_messages(place):
     assert rejects
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("place", ["csv", "jsonl", QUEUES[0]], indirect=True)
+def test_weights(place):
+    rng = random.Random(SEED)
+    weights = [1, 1, 2.5, 0.125, 30] * 20 + [0, -1, None]
+    rows = [{"x": round(rng.random(), 4), "w": rng.choice(weights), "label": n % 2} for n in range(ROWS)]
+    flags = ["--target", "label", "--weight", "w"]
+    _, rejects, state = survive(place, list(map(place.encode, rows)), flags, list(rows[0]))
+    assert rejects == [n for n, row in enumerate(rows) if row["w"] in (-1, None)]
+    library = streambin.Discretizer()
+    for row in rows:
+        if row["w"] not in (-1, None):
+            library.learn_one({"x": row["x"]}, row["label"], row["w"])
+    assert state.model.to_bytes() == library.to_bytes()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("place", ["jsonl", QUEUES[0]], indirect=True)
+def test_a_served_card_with_weights_and_late_labels(place):
+    rng = random.Random(SEED)
+    flags = [*late.FLAGS, "--model", "scorecard", "--event", "high", "--weight", "w"]
+    flags += ["--whole-points", "--reasons", "2", "--threshold", "0.3"]
+    messages = late.make_messages(800)
+    bodies = [as_json(one | {"w": rng.choice([0, 1, 2.5, 9])} if "x" in one else one) for one in messages]
+    outputs, _, state = survive(place, bodies, flags)
+    assert type(outputs[-1]["score"]) is int
+    assert state.scores.weight > 2 * state.scores.count
+    assert state.scores.auc > 0.7
+
+
 PAYMENT = ["key", "order_id", "when", "schema_version", "amount", "fraud"]
 PAYMENTS, SECONDS_APART = 2400, 10
 

@@ -324,7 +324,8 @@ def test_the_missing_extra_is_named(monkeypatch):
 
 def test_the_manual_lists_the_metrics_and_its_alerts_are_valid(watch, tmp_path):
     page = (pathlib.Path(__file__).parents[2] / "docs/reference/operating.md").read_text("utf-8")
-    text = watch(rows(200), target="y", key="id", model="naive-bayes")[2]
+    text = watch(rows(1100), target="y", key="id", model="naive-bayes")[2]
+    assert "streambin_recent_auc" in text
     promtool("check", "metrics", text=text)
     served = {name for name in re.findall(r"# TYPE streambin_(\w+)", text) if not name.endswith("_created")}
     assert served <= set(re.findall(r"`(\w+)`", page))
@@ -332,16 +333,28 @@ def test_the_manual_lists_the_metrics_and_its_alerts_are_valid(watch, tmp_path):
     promtool("check", "rules", tmp_path / "alerts.yml")
 
 
+def frauds(n, seed, slope=1.5, base=-6.9):
+    """By default, 0.3% of the rows."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    y = rng.logistic(size=n) < base + slope * x
+    return [{"x": value, "y": label} for value, label in zip(x.tolist(), y.tolist(), strict=True)]
+
+
 @pytest.mark.long
-def test_the_suggested_alerts_fire_for_a_lost_field_and_not_for_a_sound_worker(watch, tmp_path):
+def test_the_suggested_alerts_fire_for_each_fault_and_not_for_a_sound_worker(watch, tmp_path):
     page = (pathlib.Path(__file__).parents[2] / "docs/reference/operating.md").read_text("utf-8")
     (tmp_path / "alerts.yml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
-    model, cases = streambin.run(rows(500), target="y").model, []
-    for recent, firing in (
-        (rows(300, seed=1), []),
-        ([{"x": row["x"]} for row in rows(300)], ["FeatureShifted"]),
+    bins, cases = {"discretizer": streambin.run(rows(500), target="y").model}, []
+    card = {"model": streambin.run(frauds(60_000, 0), target="y", model="scorecard").model}
+    for model, recent, firing in (
+        (bins, rows(300, seed=1), []),
+        (bins, [{"x": row["x"]} for row in rows(300)], ["FeatureShifted"]),
+        (card, frauds(50_000, 1), []),
+        (card, frauds(50_000, 1, slope=0, base=-5.8), ["AucFell"]),
+        (card, frauds(50_000, 1, base=-5.9), ["Miscalibrated"]),
     ):
-        text = watch(recent, target="y", discretizer=model, frozen=True)[2]
+        text = watch(recent, target="y", frozen=True, **model)[2]
         samples = re.findall(r"(?m)^(streambin_\S+) (\S+)$", text)
         alerts = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing]
         query = 'count by (alertname) (ALERTS{alertstate="firing"})'
