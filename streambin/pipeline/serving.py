@@ -39,6 +39,7 @@ class Serving:
         self._threshold, self._frozen = options.threshold, roles.frozen
         self._card = model if isinstance(model, Scorecard) else None
         self._points: RowPoints | None = None
+        self._checked: list[Any] = []
         scale, prefix = self._card and self._card.scale, options.score_prefix or ""
         self._score = f"{prefix}score" if scale else None
         self._reasons = [f"{prefix}reason_{n + 1}" for n in range(options.reasons or 0)]
@@ -83,13 +84,14 @@ class Serving:
     def of_points(self, x: dict[Any, Any]) -> dict[str, Any]:
         """Return every field for a row that is yet to be learned, with no decision so far."""
         fields: dict[str, Any] = dict.fromkeys(self.types)
-        if self._points is None or not self._frozen:
-            self.check_classes(self._view.classes)
+        if (classes := list(self._view.classes)) != self._checked:
+            self.check_classes(classes)
+            self._checked = classes
         if self._card is None or not self.needs_two_classes:
             return fields
         with self._view.lock:
             if self._points is None or not self._frozen:
-                if len(self._view.classes) < 2 or self._view.event is None:
+                if len(classes) < 2 or self._view.event is None:
                     return fields
                 self._points = RowPoints(points_of(self._card))
             places = places_of(self._card, x)

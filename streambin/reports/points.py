@@ -1,5 +1,6 @@
 """A scorecard's points as users read them: log odds, or scaled points, by bin and by pair of bins."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -60,12 +61,23 @@ class Points:
     def of(self, name: Any) -> Floats:
         return self._as_ruled(name, self._read(self._card.parts(self._card.slots[name])))
 
-    def reached(self, name: Any) -> list[int]:
-        """Return the places of the bins in which the card has counted rows."""
+    def lines(self) -> dict[Any, list[float]]:
+        """Return what `of` gives for the first label and each feature. Reading them together is far quicker."""
+        if not self.features or self._views[0].settings.has_links:
+            return {name: self.of(name)[:, 0].tolist() for name in self.features}
+        parts = [self._card.parts(f) for f in range(1, self._card.size)]
+        points = iter(self._read(np.concatenate(parts))[:, 0].tolist())
+        return {
+            name: list(itertools.islice(points, len(part)))
+            for name, part in zip(self.features, parts, strict=True)
+        }
+
+    def counts(self) -> dict[Any, list[float]]:
+        """Return the weight that the card has counted in each feature's bins, followed by zeros."""
         card = self._card
-        f = card.slots[name]
-        found: list[int] = np.asarray(card.counts)[f, : card.widths[f], card.n].nonzero()[0].tolist()
-        return found
+        return dict(
+            zip(self.features, np.asarray(card.counts)[1 : card.size, :, card.n].tolist(), strict=True)
+        )
 
     def _as_ruled(self, name: Any, points: Floats) -> Floats:
         """Along the first axis, give a feature's joined bins their host's points, and neutral ones none."""

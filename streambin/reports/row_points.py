@@ -1,5 +1,6 @@
 """One row's score on a card of two classes, and the features that cost it most."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -18,9 +19,9 @@ class RowPoints:
     def __init__(self, points: Points) -> None:
         self._points = points
         self._base = points.base().item()
-        self._lines = {name: points.of(name)[:, 0].tolist() for name in points.features}
+        self._lines = points.lines()
         self._grids = {pair: points.of_pair(pair)[..., 0] for pair in points.pairs}
-        self._reached: dict[Any, list[int]] = {}
+        self._counts: dict[Any, list[float]] | None = None
 
     def score(self, places: Mapping[Any, int]) -> float:
         """Add up the base, the features and the pairs, in the order in which SQL does."""
@@ -38,6 +39,8 @@ class RowPoints:
 
         A feature's cost is what the row would gain from its best bin, with the other features as they are.
         """
+        if self._counts is None:
+            self._counts = self._points.counts()
         lines = dict(self._lines)
         for (first, second), grid in self._grids.items():
             if second in places:
@@ -49,13 +52,8 @@ class RowPoints:
         best = max if factor < 0 else min
         for name, line in lines.items():
             own = line[places[name]] if name in places else 0.0
-            cost = (own - best([line[b] for b in self._reached_bins(name)], default=own)) / factor
+            # A bin that has had no rows, as that of missing values may be, is no ideal.
+            cost = (own - best(itertools.compress(line, self._counts[name]), default=own)) / factor
             if cost > _ROUNDING:
                 costs[name] = cost
         return sorted(costs, key=lambda name: (-costs[name], name_order(name)))
-
-    def _reached_bins(self, name: Any) -> list[int]:
-        """Return the bins that have had rows. An empty one, as that of missing values may be, is no ideal."""
-        if name not in self._reached:
-            self._reached[name] = self._points.reached(name)
-        return self._reached[name]
