@@ -29,15 +29,21 @@ def of(state: State, f: int) -> Evidence:
     evidence.loads, evidence.outcomes = rows[:, 0].copy(), rows[:, 1:].copy()
     evidence.numeric, evidence.whole = state.settings.numeric_target, whole
     evidence.infinite = float(minus_infinity[0]), float(plus_infinity[0])
-    evidence.seen, evidence.row = state.seen[f], _row_weight(state)
-    # Centroids are joined only once there is no room for another, and only forgetting frees one.
-    never_joined = n < state.centroids.capacity and state.settings.halflife is None
-    heavy = in_centroids[:, 0] > state.centroids.most_share(f) * state.centroids.total[f]
-    evidence.tied = heavy | never_joined
+    evidence.seen, evidence.row = state.seen[f], row_weight(state)
+    evidence.tied = in_centroids[:, 0] > tied_above(state, f)
     return evidence
 
 
-def _row_weight(state: State) -> float:
+def tied_above(state: State, f: int) -> float:
+    """Return the count above which a centroid is known to stand for one value."""
+    centroids = state.centroids
+    # Centroids are joined only once there is no room for another, and only forgetting frees one.
+    if centroids.size[f] < centroids.capacity and state.settings.halflife is None:
+        return -math.inf
+    return float(centroids.most_share(f) * centroids.total[f])
+
+
+def row_weight(state: State) -> float:
     """Return the mean weight of the rows that the model remembers, up to 1: more stands for repeats."""
     clock, rows = state.clock, float(state.rows)
     if clock.timed:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streambin import Discretizer
-from streambin.methods import CAMNA
+from streambin import Discretizer, Rule
+from streambin.methods import CAMNA, EqualFrequency
 from streambin.methods._intervals import entropy_of_two
+from streambin.methods.at_quantiles import AtQuantiles
 
 
 class ThroughArrays(CAMNA):
@@ -36,6 +37,39 @@ def test_the_default_method_cuts_alike_from_the_table_and_from_arrays(seed):
         assert quick.cut_points == plain.cut_points
     assert quick.cut_points["a"]
     assert quick.transform_many(X).equals(plain.transform_many(X))
+
+
+def untidy(seed):
+    """Return a frame with ties, a heavy value, gaps and infinities, its weights, and settings for it."""
+    rng, n = np.random.default_rng(seed), 600
+    X = pd.DataFrame({"a": rng.lognormal(size=n), "b": rng.poisson(4, n), "c": rng.random(n).clip(0.3, 0.9)})
+    X = X.mask(rng.random(X.shape) < 0.05).mask(rng.random(X.shape) < 0.02, math.inf)
+    w = rng.exponential(size=n) if seed % 2 else np.ones(n)
+    return X, w, {"n_centroids": [24, 64, 100][seed % 3], "halflife": [None, 100][seed // 2 % 2]}
+
+
+@pytest.mark.parametrize("seed", range(0, 12, 1 if os.environ.get("CI") else 3))
+@pytest.mark.parametrize(
+    ("method", "short_cut", "rule"),
+    [
+        (EqualFrequency, "_cutter", None),
+        (AtQuantiles, "_cut_in_place", Rule(quantiles=[0.001, 0.2, 0.25, 0.95])),
+        (AtQuantiles, "_cut_in_place", Rule(quantiles=[0.01, 0.1, 0.999], names=list("abcd"))),
+    ],
+)
+def test_quantiles_are_alike_from_the_table_and_from_arrays(method, short_cut, rule, seed, monkeypatch):
+    X, w, settings = untidy(seed)
+
+    def history():
+        d = Discretizer("quantile", max_bins=3 + seed, output="ordinal", rules=rule and [rule], **settings)
+        for start in range(0, len(X), 50):
+            d.learn_many(X[start : start + 50], w=w[start : start + 50])
+            yield d.cut_points
+
+    quick = list(history())
+    monkeypatch.delattr(method, short_cut)
+    assert list(history()) == quick
+    assert all(quick[-1].values())
 
 
 def test_the_series_for_entropy_is_as_exact_as_logarithms():
