@@ -2,6 +2,9 @@
 
 Rows come from their groups at random, and each group has its own level. A group is refreshed often at first
 and then seldom, so a row is timed both in a new fleet and in a settled one.
+
+The peer scales every field, the key too. So that it scales no more fields than we bin, its key is a number
+that stands in for one of the features. It is also timed on whole rows, as its users would run it.
 """
 
 import argparse
@@ -20,12 +23,13 @@ import streambin
 from streambin import Discretizer, Rule
 
 TAILS = [Rule(quantiles=[0.05, 0.95], names=["low", "normal", "high"])]
-AGES, DOUBLINGS = ("new", "settled"), 5
+AGES, DOUBLINGS, ROUNDS = ("new", "settled"), 5, 3
 SETTINGS = {
     "default": {},
     "tails": {"method": "quantile", "output": "interval", "rules": TAILS},
     "quantile": {"method": "quantile"},
     "halflife": {"halflife": 1000},
+    "fullest": {"method": "quantile", "halflife": 1000},  # all 16 bins, and counts that are not whole
 }
 
 
@@ -58,43 +62,48 @@ def settled(name, X, y):
     return learned
 
 
-def mean_times(*jobs, rounds):
+def mean_times(*jobs):
     """The best round would be the one with the fewest refreshes."""
-    return np.mean([best_times(*jobs, repeats=1, least_seconds=0) for _ in range(rounds)], axis=0)
+    return np.mean([best_times(*jobs, repeats=1, least_seconds=0) for _ in range(ROUNDS)], axis=0)
 
 
 def times(groups, rows_a_group, features, names, ages):
     X, y = fleet(groups, rows_a_group, features)
-    rows = X.to_dict("records")
-    # The peer scales the key too, and so needs a number there.
-    numbered = X.assign(device=X["device"].factorize()[0]).to_dict("records")
+    numbered = X.assign(device=X["device"].factorize()[0])
+    rows, *theirs = (one.to_dict("records") for one in (X, numbered.drop(columns="x0"), numbered))
+    gc.freeze()
     for age, name in itertools.product(ages, names):
         labels = np.full(len(y), None) if "method" in SETTINGS[name] else y
-        make, make_peer = functools.partial(model, name), scaler
+        make, make_peers = functools.partial(model, name), [scaler, scaler]
         if age == "settled":
-            make, make_peer = itertools.repeat(settled(name, X, labels)).__next__, functools.cache(scaler)
-        gc.freeze()
-        jobs = (
-            by_row(make, "transform_one", rows, labels.tolist()),
-            by_row(make_peer, "transform_one", numbered),
-        )
-        rounds = 1
+            make = itertools.repeat(settled(name, X, labels)).__next__
+            make_peers = [functools.cache(scaler), functools.cache(scaler)]
+        ours = by_row(make, "transform_one", rows, labels.tolist())
+        peers = [by_row(one, "transform_one", fed) for one, fed in zip(make_peers, theirs, strict=True)]
         if age == "settled":
-            rounds = 4
-            jobs[1]()  # the peer has its groups too
-        ours, theirs = mean_times(*jobs, rounds=rounds) / len(X) * 1e6
-        [frame] = (
-            mean_times(lambda m=make, y=labels: m().transform_learn_many(X, y), rounds=rounds) / len(X) * 1e6
-        )
+            for peer in peers:  # so that they have their groups too
+                peer()
+        jobs = ours, *peers, lambda m=make, y=labels: m().transform_learn_many(X, y)
+        row, peer, whole, frame = mean_times(*jobs) / len(X) * 1e6
         before = f"{rows_a_group << DOUBLINGS:,}" if age == "settled" else 0
-        yield [f"{groups:,}", before, features, name, ours, theirs, f"**{ours / theirs:.2f}**", frame]
+        yield [
+            f"{groups:,}",
+            before,
+            features,
+            name,
+            row,
+            peer,
+            f"**{row / peer:.2f}**",
+            f"{row / whole:.2f}",
+            frame,
+        ]
 
 
 def sizes(groups, rows_a_group, features, names):
     X, y = fleet(groups, rows_a_group, features)
     for name in names:
         learned = model(name)
-        learned.learn_many(X, None if "method" in SETTINGS[name] else y)
+        learned.learn_many(X, None if name == "tails" else y)
         data = learned.to_bytes()
         jobs = learned.to_bytes, functools.partial(streambin.from_bytes, data)
         save, load = best_times(*jobs, repeats=2, least_seconds=0) * 1e3
@@ -110,7 +119,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*AGES, "sizes"], default=[*AGES, "sizes"])
     parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
-    parser.add_argument("--groups", nargs="+", type=int, default=[1000, 10_000])
+    parser.add_argument("--groups", nargs="+", type=int, default=[1000])
     parser.add_argument("--features", nargs="+", type=int, default=[1, 5])
     parser.add_argument("--rows", type=int, default=200, help="of each group, in a pass")
     given = parser.parse_args()
@@ -124,6 +133,7 @@ if __name__ == "__main__":
             "Ours, µs a row",
             "Theirs",
             "Ratio",
+            "On whole rows",
         ]
         print_table([*heads, "Ours in a frame"], [line for case in cases for line in times(*case, ages)])
     if "sizes" in given.only:

@@ -94,8 +94,10 @@ def places(state: State, name: Any) -> list[tuple[int, float, float, float, tupl
 def codes(state: State, name: Any) -> list[Any]:
     """Return each bin's output, of the kinds that do not depend on the target."""
     f, output = state.slots.get(name), state.settings.output
-    bins = _UNLEARNED if f is None else places(state, name)
     called = names(state, name)
+    if output == "interval" and called and not state.bins.n_special:  # as below, but with no need of edges
+        return [*called, MISSING_LABEL]
+    bins = _UNLEARNED if f is None else places(state, name)
     if output == "interval":
         return [*called, *(label(id, low, high, values) for id, low, high, _, values in bins[len(called) :])]
     if output == "centroid-filled":

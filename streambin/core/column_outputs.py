@@ -113,7 +113,7 @@ class ColumnOutputs:
         """Bin the row `r` of a run, which is about to be learned in the group `key`."""
         state = self.state
         groups = state.groups
-        group = groups.find(key, False)
+        group = groups.find_to_bin(key)
         for k in range(row.size):
             f, i = row.slots[k], self.run_lines[k]
             if state.bins.kinds[f] == IDENTIFIER:

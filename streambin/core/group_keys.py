@@ -25,10 +25,12 @@ def as_key(value: Any, field: Any = "by") -> Any:
     kind = type(value)
     if kind is int and -(2**62) < value < 2**62:
         return value
-    if kind is str and 0 < len(value) <= LONGEST and value.isascii():
-        # Only such text can spell a number or a boolean.
-        may_spell = value[0] in "-0123456789tTfF" and len(value) <= keys.LONGEST_NUMERAL
-        return _canonical_text(value) if may_spell else value
+    if kind is str:
+        text = value
+        if 0 < len(text) <= LONGEST and text.isascii():
+            # Only such text can spell a number or a boolean.
+            may_spell = text[0] in "-0123456789tTfF" and len(text) <= keys.LONGEST_NUMERAL
+            return _canonical_text(text) if may_spell else text
     if kind is float and value.is_integer() and abs(value) < 2.0**62:
         return int(value)
     if kind in NARROW and not value.is_integer():  # as a category, it is the decimal that it prints as
@@ -52,7 +54,7 @@ def of_row(by: Any, x: Any) -> Any:
 
 
 def _part(field: Any, x: Any) -> Any:
-    value = x.get(field, _ABSENT)
+    value = dict.get(x, field, _ABSENT) if type(x) is dict else x.get(field, _ABSENT)  # the first is quicker
     if value is _ABSENT:
         raise absent("the row has no field", field, x)
     return as_key(value, field)

@@ -115,7 +115,7 @@ def _prepared(state: State, groups: Groups, key: Any) -> Group | None:
     """Select the row's group and give it the row. Return None if it has none, or if there is no room."""
     if key is None:
         return None
-    group = groups.find(key, True)
+    group = groups.find(key)
     if group is None or not _copy_row(state, groups, group):
         if group is None and len(groups.by_key) >= state.settings.max_groups:
             return None  # at once, since a flood of keys may never end

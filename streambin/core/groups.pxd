@@ -40,15 +40,21 @@ cdef class Group:
 cdef class Groups:
     cdef readonly State shared
     cdef readonly dict by_key, changed
-    cdef Group selected
+    cdef Group selected, fetched
+    cdef bint is_learning
     cdef readonly double[:, ::1] totals, scales
     cdef readonly double[:, :, ::1] weights
     cdef Py_ssize_t key_numbers
     cdef public Py_ssize_t revision, rows_without_key, rows_past_limit
 
-    @cython.locals(
-        group=Group, shared=State, bins=BinTable, centroids=CentroidTable, g=Py_ssize_t, f=Py_ssize_t, j=Py_ssize_t)
-    cdef Group find(self, object key, bint to_learn)
+    @cython.locals(group=Group)
+    cdef Group find(self, object key)
+    @cython.locals(group=Group)
+    cdef Group find_to_bin(self, object key)
+    @cython.locals(bins=BinTable, f=Py_ssize_t)
+    cdef void _fetch_to_bin(self, Group group) noexcept
+    @cython.locals(shared=State, bins=BinTable, centroids=CentroidTable, g=Py_ssize_t, f=Py_ssize_t, j=Py_ssize_t)
+    cdef void _fetch_to_learn(self, Group group) noexcept
     @cython.locals(shared=State, layout=Layout, g=Py_ssize_t, c=Py_ssize_t, k=Py_ssize_t)
     cpdef State select(self, State pooled, Group group)
     @cython.locals(shared=State, group=Group, layout=Layout, g=Py_ssize_t, c=Py_ssize_t, k=Py_ssize_t)

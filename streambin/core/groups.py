@@ -70,7 +70,7 @@ class Groups:
     A state for each group would cost some fifty small arrays, and a row would wait on the memory for each.
     So `shared` has a slot for each feature of each group, and `select` makes it look like one group's
     state: it gets that group's `slots`, clock and totals. All that learns, refreshes, merges or reads a
-    state then works on a group as it is, and so gives what a model of that group's rows alone would.
+    state then works on a group as it is, as on a model of that group's rows alone.
 
     The model's own state has the pooled bins. It decides the classes, and of what kind each feature is, so
     that those mean the same in every group.
@@ -88,6 +88,8 @@ class Groups:
         self.shared.holds_groups = True
         self.by_key: dict[Any, Group] = {}
         self.selected: Any = None
+        self.fetched: Any = None  # the group whose numbers are on their way already
+        self.is_learning = False
         self.totals = filled((0, self.shared.bins.width), 0.0)
         self.scales = filled((0, self.shared.layout.size), 1.0)
         self.weights = filled((0, 1, N_SUMS), 0.0)
@@ -96,35 +98,59 @@ class Groups:
         self.changed: dict[Any, Group] = {}  # in the order of their revisions
         self.rows_without_key = self.rows_past_limit = 0
 
-    def find(self, key: Any, to_learn: bool) -> Group | None:
-        """Return a key's group, and have the processor fetch what is needed to bin its row, or `to_learn` it.
+    def find(self, key: Any) -> Group | None:
+        """Return a key's group to learn a row, and have the processor fetch what that needs.
 
         A group's numbers are seldom in the cache. Asked for together, they take about as long as one.
         """
         group = self.by_key.get(key)
-        if group is None or not cython.compiled:
-            return group
-        shared = self.shared
-        bins, centroids, g = shared.bins, shared.centroids, group.line
-        if to_learn:
-            prefetch(cython.address(self.totals[g, 0]))
-            prefetch(cython.address(self.scales[g, 0]))
-            prefetch(cython.address(self.weights[g, 0, 0]))
-            prefetch(cython.address(group.clock.now))
+        if group is not None and group is not self.fetched:
+            self._fetch_to_learn(group)
+        self.fetched, self.is_learning = None, True
+        return group
+
+    def find_to_bin(self, key: Any) -> Group | None:
+        """Do the same to bin a row. If the last row was learned, this one probably will be too."""
+        group = self.by_key.get(key)
+        if group is not None:
+            self._fetch_to_bin(group)
+            if self.is_learning:
+                self._fetch_to_learn(group)
+                self.fetched = group
+        self.is_learning = False
+        return group
+
+    def _fetch_to_bin(self, group: Group) -> None:
+        if not cython.compiled:
+            return
+        bins = self.shared.bins
         for f in range(group.first, group.first + min(group.in_line, FETCHED)):
+            prefetch(cython.address(self.shared.mature[f]))
             prefetch(cython.address(bins.cuts[f, 0]))
             prefetch(cython.address(bins.cuts[f, bins.capacity - 1]))
-            if to_learn:
-                prefetch(cython.address(shared.seen[f]))
-                prefetch(cython.address(shared.due[f]))
-                prefetch(cython.address(centroids.total[f]))
-                prefetch(cython.address(bins.counts[f, 0, 0]))
-                for j in range(min(centroids.capacity // A_LINE, A_LINE)):
-                    prefetch(cython.address(centroids.means[f, j * A_LINE + A_LINE - 1]))
-            else:
-                prefetch(cython.address(shared.mature[f]))
-                prefetch(cython.address(bins.ids[f, 0]))
-        return group
+            prefetch(cython.address(bins.ids[f, 0]))
+
+    def _fetch_to_learn(self, group: Group) -> None:
+        if not cython.compiled:
+            return
+        shared, g = self.shared, group.line
+        bins, centroids = shared.bins, shared.centroids
+        prefetch(cython.cast(cython.p_void, group.slots))
+        prefetch(cython.cast(cython.p_void, group.clock))
+        prefetch(cython.address(group.clock.now))
+        prefetch(cython.address(self.totals[g, 0]))
+        prefetch(cython.address(self.scales[g, 0]))
+        prefetch(cython.address(self.weights[g, 0, 0]))
+        for f in range(group.first, group.first + min(group.in_line, FETCHED)):
+            prefetch(cython.address(shared.seen[f]))
+            prefetch(cython.address(shared.due[f]))
+            prefetch(cython.address(centroids.total[f]))
+            prefetch(cython.address(bins.cuts[f, 0]))
+            prefetch(cython.address(bins.counts[f, 0, 0]))
+            for j in range(min(centroids.capacity // A_LINE, A_LINE)):
+                prefetch(cython.address(centroids.means[f, j * A_LINE + A_LINE - 1]))
+                if centroids.n_foci:  # a value's rank is then found by adding up the weights
+                    prefetch(cython.address(centroids.counts[f, j * A_LINE + A_LINE - 1, 0]))
 
     def select(self, pooled: State, group: Group) -> State:
         """Return the shared state as that of one group. It is so until another is selected."""

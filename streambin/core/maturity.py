@@ -3,8 +3,6 @@
 It is judged at a refresh, so the first bins of its own rest on all that evidence. It is never young again.
 """
 
-import numpy as np
-
 from streambin.core.blocks import TARGET_WEIGHT
 from streambin.core.state import State
 
@@ -13,29 +11,49 @@ IN_A_BIN = 3  # values that a bin should expect
 FEWEST_LABELLED, OF_A_CLASS = 128, 10  # where the labels shape the bins or the output
 
 
+def fewest(state: State, f: int) -> int:
+    """Return the number of values under which a feature is young, whatever its labels."""
+    if _cuts_by_labels(state, f):  # labels make only as many bins as they are evidence for
+        return FEWEST_LABELLED
+    return max(FEWEST, IN_A_BIN * state.settings.of(state.names[f]).max_bins)
+
+
 def has_evidence(state: State, f: int) -> bool:
-    settings, seen = state.settings, state.seen[f]
-    own = settings.of(state.names[f])
-    cuts_by_labels = state.bins.kinds[f] or (own.method.supervised and own.cuts is None)
-    # Labels make only as many bins as they are evidence for.
-    if seen < (FEWEST_LABELLED if cuts_by_labels else max(FEWEST, IN_A_BIN * own.max_bins)):
+    if state.seen[f] < fewest(state, f):
         return False
-    if not cuts_by_labels and settings.output not in ("woe", "mean"):
+    shows_labels = state.settings.output in ("woe", "mean")
+    # A model without labels has none to wait for, and the default method then cuts by the values.
+    is_unlabelled = state.layout.stride > 0 and not state.classes
+    if not shows_labels and (is_unlabelled or not _cuts_by_labels(state, f)):
         return True
-    # Counts may be weighted or have faded, so only their shares are taken from them.
-    if state.bins.kinds[f]:
-        counts = state.bins.categories.entries(f)[2].sum(axis=0)
-    else:
-        counts = np.asarray(state.centroids.counts)[f, : state.centroids.size[f]].sum(axis=0)
-    if not counts[0]:
+    weight = _total(state, f, 0)
+    if not weight:
         return False
-    rows = counts * (seen / counts[0])
-    if settings.numeric_target:
-        return bool(rows[TARGET_WEIGHT] >= FEWEST_LABELLED)
-    by_class = rows[list(map(state.layout.column, range(len(state.classes))))]
-    labelled = by_class.sum()
+    # Counts may be weighted or have faded, so only their shares are taken from them.
+    to_rows = state.seen[f] / weight
+    if not state.layout.stride:
+        return bool(_total(state, f, TARGET_WEIGHT) * to_rows >= FEWEST_LABELLED)
+    by_class = [_total(state, f, state.layout.column(c)) * to_rows for c in range(len(state.classes))]
+    labelled = sum(by_class)
     if labelled < FEWEST_LABELLED:
         return False
     # One class against the rest: the event if the output refers to it, and else the commonest.
-    one = by_class[state.event] if state.event >= 0 and settings.output in ("woe", "mean") else by_class.max()
+    one = by_class[state.event] if state.event >= 0 and shows_labels else max(by_class)
     return bool(min(one, labelled - one) >= OF_A_CLASS)
+
+
+def _cuts_by_labels(state: State, f: int) -> bool:
+    own = state.settings.of(state.names[f])
+    return bool(state.bins.kinds[f] or (own.method.supervised and own.cuts is None))
+
+
+def _total(state: State, f: int, column: int) -> float:
+    """Return a column's sum over a feature's centroids or categories."""
+    total, categories = 0.0, state.bins.categories
+    if state.bins.kinds[f]:
+        for j in range(categories.start[f], categories.start[f] + categories.size[f]):
+            total += categories.counts[j, column]
+    else:
+        for j in range(state.centroids.size[f]):
+            total += state.centroids.counts[f, j, column]
+    return total

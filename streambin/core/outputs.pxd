@@ -19,4 +19,5 @@ cdef object _before_learning(State state, object name, object value, double numb
 cpdef list codes(State state, object name)
 @cython.locals(size=Py_ssize_t, b=Py_ssize_t)
 cpdef list ids(State state, Py_ssize_t f)
+cdef list _keep_codes(State state, Py_ssize_t f)
 cdef object _live_code(State state, Py_ssize_t f, Py_ssize_t b)

@@ -1,5 +1,6 @@
 """Turning values into the chosen output. Nothing here changes what was learned."""
 
+import functools
 import math
 from typing import Any
 
@@ -32,7 +33,7 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
         numbers_only = not state.bins.has_categories
         groups, group = state.groups, None
         if groups is not None:
-            group = groups.find(group_keys.of_row(state.by, x), False)
+            group = groups.find_to_bin(group_keys.of_row(state.by, x))
         for name, value in x.items():
             # Rows tend to bring the same names in the same order, which saves looking each one up.
             f = guess if guess < len(names) and names[guess] is name else state.slots.get(name, -1)
@@ -57,6 +58,8 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
                 code = _before_learning(state, name, value, number)
             elif own < 0:
                 code = code_of(state, f, number, live)
+            elif groups.shared.codes[own] is not None and not live:  # which needs none of the group's totals
+                code = code_of(groups.shared, own, number, live)
             else:
                 code = code_of(groups.select(state, group), own, number, live)
             if not onehot:
@@ -77,7 +80,7 @@ def code_of(state: State, f: int, number: float, live: bool) -> Any:
         return _live_code(state, f, b)
     known = state.codes[f]
     if known is None:
-        known = state.codes[f] = codes(state, state.names[f])
+        known = _keep_codes(state, f)
     return known[b if b < state.bins.missing else b - state.bins.missing + state.bins.size[f]]
 
 
@@ -145,9 +148,22 @@ def present_codes(state: State, f: int) -> list[Any]:
     if state.settings.output in LIVE:
         return codes(state, state.names[f])
     known = state.codes[f]
-    if known is None:
-        known = state.codes[f] = codes(state, state.names[f])
+    return _keep_codes(state, f) if known is None else known
+
+
+def _keep_codes(state: State, f: int) -> list[Any]:
+    """Cache a feature's codes. Groups share those that are alike, so that a row need not wait for them."""
+    known, settings = codes(state, state.names[f]), state.settings
+    is_named = settings.output == "interval" and settings.of(state.names[f]).names
+    if state.holds_groups and (is_named or settings.output == "ordinal"):
+        known = _one_copy(tuple(known))
+    state.codes[f] = known
     return known
+
+
+@functools.lru_cache(maxsize=256)
+def _one_copy(known: tuple[Any, ...]) -> list[Any]:
+    return list(known)
 
 
 def _live_code(state: State, f: int, b: int) -> float:

@@ -9,6 +9,7 @@ from streambin.core.state cimport State
 cdef double LEAST, NEW_SHARE
 cdef Py_ssize_t MAX_WAIT, NEW_BINS, NEW_NAMES
 
+@cython.locals(f=Py_ssize_t)
 cpdef void settle(State state)
 @cython.locals(live=Py_ssize_t, quota=Py_ssize_t, rank=Py_ssize_t, f=Py_ssize_t, i=Py_ssize_t, due=list)
 cpdef dict take_due(State state, Row row)
@@ -20,6 +21,7 @@ cdef void _recut(State state, Py_ssize_t f)
 cdef void _regroup(State state, Py_ssize_t f)
 cdef object _own(State state, Py_ssize_t f)
 cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
+cdef bint _is_thrifty(State state, Py_ssize_t f) except -1
 cpdef void refresh(State state, Py_ssize_t f)
 @cython.locals(due=Py_ssize_t, is_mature=bint)
 cdef void _refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)

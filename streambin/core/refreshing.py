@@ -10,7 +10,6 @@ from streambin.core import category_refresh, lineage, maturity, method_input
 from streambin.core.arrays import View
 from streambin.core.centroid_drift import follow
 from streambin.core.limits import NEGLIGIBLE
-from streambin.core.method import Centroids
 from streambin.core.row import Row
 from streambin.core.state import MIN_WAIT, NEW_BINS, NEW_NAMES, State
 from streambin.core.values import name_order
@@ -21,6 +20,9 @@ MAX_WAIT = 10_000
 # A search under rules takes longer, so it comes less often; but more often if the feature must keep up with
 # forgetting.
 RULED_SHARE, HURRIED_SHARE = 0.5, 0.2
+# Each group goes through the early refreshes anew, so they are spaced out. Its cuts then rest on nine tenths
+# of its values on average, or lag a twentieth of its memory behind.
+GROUP_SHARE, GROUP_WAIT, FADING_GROUP_SHARE = 0.25, 32, 0.1
 # Among many categories there are always thin ones, which a few new rows tell much about.
 MANY_CATEGORIES, CATEGORY_SHARE, CATEGORY_WAIT = 48, 0.1, 2000
 HELD_STILL, HELD_MOVING = 8192, 2048  # values that a model which chooses its memory is taken to hold
@@ -43,7 +45,10 @@ def settle(state: State) -> None:
         if state.owed and not state.holds_groups:
             lineage.mark(state)
         for f, least_wait in list((state.owed or {}).items()):
-            _refresh(state, f, least_wait)
+            if _is_thrifty(state, f) and not state.mature[f] and state.seen[f] < maturity.fewest(state, f):
+                state.due[f] = maturity.fewest(state, f)  # no row could get its bins before
+            else:
+                _refresh(state, f, least_wait)
             if state.owed:  # a signal's handler that read the model has settled it already
                 state.owed.pop(f, None)
         state.unsettled, state.owed = False, None
@@ -128,11 +133,14 @@ def _cut_points(state: State, f: int) -> list[float]:
     own = _own(state, f)
     if own.cuts is not None:
         return list(own.cuts)
-    if _needs_evidence(state, f):
-        summary: Centroids = method_input.of(state, f)
+    cut_in_place = type(own.method).__dict__.get("_cut_in_place")  # needs more than a `Cutter` is given
+    if cut_in_place is not None:
+        found = cut_in_place(own.method, state, f)
+    elif _needs_evidence(state, f):
+        found = own.method.cut_points(method_input.of(state, f), own.max_bins)
     else:
-        summary = state.centroids.summary(f, state.layout)
-    cuts = [float(cut) for cut in own.method.cut_points(summary, own.max_bins)]
+        found = own.method.cut_points(state.centroids.summary(f, state.layout), own.max_bins)
+    cuts = [float(cut) for cut in found]
     previous = -float("inf")
     for cut in cuts:
         if len(cuts) >= own.max_bins or not (math.isfinite(cut) and cut > previous):
@@ -148,6 +156,16 @@ def _needs_evidence(state: State, f: int) -> bool:
     """Tell whether the feature takes the slower search: for rules, categories or a numeric target."""
     ruled = state.settings.rules and state.settings.of(state.names[f]).ruled
     return bool(ruled or state.bins.kinds[f] or not state.layout.stride)
+
+
+def _is_thrifty(state: State, f: int) -> bool:
+    """Tell whether this is a group's feature whose refreshes do nothing but cut, and so can be spared.
+
+    Those of categories also judge the column, and those under `halflife="auto"` look for drift.
+    """
+    if not state.holds_groups or state.bins.kinds[f] or state.memories.n > 1:
+        return False
+    return not state.settings.refresh_every
 
 
 def next_refresh(state: State, f: int, least_wait: int) -> int:
@@ -167,6 +185,11 @@ def next_refresh(state: State, f: int, least_wait: int) -> int:
             share = RULED_SHARE
         else:
             share = 1.0
+    elif _is_thrifty(state, f):
+        if settings.halflife:
+            share = FADING_GROUP_SHARE
+        else:
+            share, least_wait = GROUP_SHARE, max(least_wait, GROUP_WAIT)
     held = state.clock.held if state.clock.timed else state.clock.span / math.log(2)
     if state.memories.n > 1:
         held = HELD_MOVING if state.seen[f] < state.moving[f] else HELD_STILL

@@ -44,6 +44,8 @@ QUICK = "camna", "tails", "variance", "categories"
 cases = pytest.mark.parametrize(
     "case", [case if name in QUICK else long(case) for name, case in CASES.items()], ids=CASES
 )
+# Left to themselves, groups are refreshed less often than plain models, and so their bins differ a little.
+IN_STEP = {"refresh_every": 40}
 
 
 def fleet(n=750, seed=0, numeric=False, keys=KEYS):
@@ -71,7 +73,7 @@ def alone(case, rows, key):
     """Return the plain model of one group's rows, which knows the classes in the stream's order."""
     classes = None if case.get("method") == "variance" else [0, 1]
     own = [(without_key(x), y, w) for x, y, w in rows if x["device"] == key]
-    return fed(Discretizer(**case, classes=classes), own)
+    return fed(Discretizer(**IN_STEP | case, classes=classes), own)
 
 
 def learned(model):
@@ -82,7 +84,7 @@ def learned(model):
 
 @cases
 def test_a_mature_group_is_a_plain_model_of_its_rows(case):
-    rows = rows_for(case, n=1500)
+    rows, case = rows_for(case, n=1500), case | IN_STEP
     d = fed(Discretizer(**case, by="device"), rows)
     assert d.groups == list(dict.fromkeys(x["device"] for x, _, _ in rows))
     for key in KEYS:
@@ -94,6 +96,28 @@ def test_a_mature_group_is_a_plain_model_of_its_rows(case):
             assert repr(d.transform_one(x | {"device": key})) == repr(expected)
             assert repr(d.group(key).transform_one(x | {"device": key})) == repr(expected)
     assert learned(d) == learned(fed(Discretizer(**case), [(without_key(x), y, w) for x, y, w in rows]))
+
+
+@pytest.mark.parametrize(("halflife", "most_behind"), [(None, 0.2), (200, 0.1)])
+def test_a_groups_cut_points_are_never_far_behind_its_rows(halflife, most_behind):
+    d = Discretizer("quantile", max_bins=4, halflife=halflife, by="g")
+    plain, changes, cuts = Discretizer("quantile", max_bins=4, halflife=halflife), [], []
+    for n in range(1, 1500):
+        d.learn_one({"g": "a", "u": float(n)})
+        plain.learn_one({"u": float(n)})
+        if cuts != (cuts := view_of(d).group("a").cut_points("u")):
+            changes.append(n)
+            twin = copy.deepcopy(plain)
+            twin.refresh()
+            assert cuts == list(twin.cut_points["u"])
+        assert n < 32 or n - changes[-1] <= max(32, most_behind * n)
+    assert changes[0] == 32
+    assert len(changes) < view_of(plain).refreshes * 0.7
+
+
+def test_without_labels_the_default_method_gives_each_group_its_own_bins():
+    d = fed(Discretizer(by="device"), [(x, None, w) for x, _, w in fleet()])
+    assert max(d.group("a").cut_points["u"]) < 5 < min(d.group("b").cut_points["u"])
 
 
 @cases
@@ -315,7 +339,7 @@ def test_the_memory_of_all_groups_has_a_limit(monkeypatch):
 @cases
 def test_a_merge_merges_each_group(case):
     first, second = rows_for(case, n=1200), rows_for(case, n=1200, seed=1, keys=["a", "c", 7])
-    ours, theirs = (fed(Discretizer(**case, by="device"), rows) for rows in (first, second))
+    ours, theirs = (fed(Discretizer(**case, **IN_STEP, by="device"), rows) for rows in (first, second))
     before = theirs.to_bytes()
     ours.merge(theirs)
     assert theirs.to_bytes() == before
@@ -349,7 +373,7 @@ def test_a_merge_that_would_lose_a_group_is_refused():
 )
 def test_a_change_reaches_every_group(change):
     rows = fleet(1200)
-    d, plain = fed(Discretizer(by="device"), rows), alone({}, rows, "b")
+    d, plain = fed(Discretizer(by="device", **IN_STEP), rows), alone({}, rows, "b")
     plain.classes = None
     change(d)
     change(plain)
@@ -363,7 +387,7 @@ def test_a_change_reaches_every_group(change):
 @pytest.mark.parametrize("refresh", [False, True])
 def test_a_recount_counts_each_group_that_has_rows(case, refresh):
     rows, again = rows_for(case, n=1200), rows_for(case, n=600, seed=1, keys=["a", "unknown", None])
-    d, plain = fed(Discretizer(**case, by="device"), rows), alone(case, rows, "a")
+    d, plain = fed(Discretizer(**case, **IN_STEP, by="device"), rows), alone(case, rows, "a")
     silent = learned(d.group("b"))
     d.recount([as_batch(again[:300])[:2], as_batch(again[300:])[:2]], refresh=refresh)
     plain.recount(
@@ -446,7 +470,7 @@ class Picky:
 
 def test_a_users_method_that_fails_in_a_group_leaves_no_trace():
     d = fed(Discretizer(Picky(), by="g"), [({"g": "a", "u": 1.0}, None, 1.0)] * 3)
-    fed(d, [({"g": "b", "u": 13.0}, None, 1.0)] * 7)
+    fed(d, [({"g": "b", "u": 13.0}, None, 1.0)] * 47)
     before = pickle.dumps(d)
     with pytest.raises(ArithmeticError):
         d.learn_one({"g": "b", "u": 13.0})
@@ -454,7 +478,7 @@ def test_a_users_method_that_fails_in_a_group_leaves_no_trace():
 
 
 def test_threads_lose_no_row():
-    d = Discretizer("quantile", output="centroid-filled", by="device")
+    d = Discretizer("quantile", output="centroid-filled", by="device", **IN_STEP)
     streams = {key: fleet(600, seed, keys=[key]) for seed, key in enumerate(KEYS)}
 
     def work(rows):
