@@ -62,7 +62,7 @@ class Points:
         return self._as_ruled(name, self._read(self._card.parts(self._card.slots[name])))
 
     def lines(self) -> dict[Any, list[float]]:
-        """Return what `of` gives for the first label and each feature. Reading them together is far quicker."""
+        """Return what `of` gives for the first label and each feature. Reading them together is quicker."""
         if not self.features or self._views[0].settings.has_links:
             return {name: self.of(name)[:, 0].tolist() for name in self.features}
         parts = [self._card.parts(f) for f in range(1, self._card.size)]
