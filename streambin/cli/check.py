@@ -46,7 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--min-gini", metavar="X", type=_GINI, help="exit with status 3 if the score's Gini is below X")
     add("--time", metavar="COLUMN", dest="dated_by", help="also judge the score in each month of this column")
     card.add_flags(parser)
-    options.add_reading_flags(parser, "weight")
+    options.add_reading_flags(parser, "weight", "time_format")
 
 
 def execute(args: argparse.Namespace) -> None:

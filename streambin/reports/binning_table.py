@@ -96,7 +96,7 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     if young := [feature.name for feature in features if summary.is_pooled(feature.name)]:
         notes.append(f"young in this group, so with the bins and the counts of all groups: {listed(young)}")
     if summary.group and summary.group.silent:
-        notes.append("silent: this group has had no row for far longer than is usual for it")
+        notes.append("silent in the last rows read: this group had none for far longer than is usual")
     if summary.moving:
         shown = [printable(name, NAME_WIDTH) for name in summary.moving[:_MOST_IN_A_NOTE]]
         if len(summary.moving) > _MOST_IN_A_NOTE:

@@ -69,7 +69,7 @@ def _overview(summary: GroupSummary, features: list[GroupedFeature]) -> Section:
         middle = statistics.median_low(sizes)
         notes.append(f"rows in a group: least {min(sizes):,}, median {middle:,}, greatest {max(sizes):,}")
     notes.append(some_groups("young, with too few rows for bins of their own", summary.young))
-    notes.append(some_groups("silent, with no row for far longer than is usual for them", summary.silent))
+    notes.append(some_groups("silent in the last rows read, for far longer than is usual", summary.silent))
     if view.rows_without_key:
         notes.append(f"without a key, and so in the pooled bins: {plural(view.rows_without_key, 'row')}")
     limit = f"there is room for {plural(view.settings.max_groups, 'group')}"

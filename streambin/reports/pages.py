@@ -102,9 +102,10 @@ def _summary(subject: Subject) -> list[Section]:
         base = points_table.points_columns(subject.points, subject.points.base()[None])
         columns = [Column("class", [one.header for one in base], left=True)]
         found.append(Section("The base", [*columns, Column("points", [one.cells[0] for one in base])]))
-    reasons = dict.fromkeys(subject.summary.not_binned, "is not binned")
-    reasons |= dict.fromkeys(subject.summary.identifiers, "holds identifiers or dates")
-    reasons |= subject.record.fitted.left_out if subject.record.fitted else {}
+    reasons = dict(subject.record.fitted.left_out) if subject.record.fitted else {}
+    for name in subject.summary.not_binned:
+        is_identifier = name in subject.summary.identifiers
+        reasons.setdefault(name, "holds identifiers or dates" if is_identifier else "is not binned")
     scored = subject.points.features if subject.points else []
     if left_out := {name: reason for name, reason in reasons.items() if name not in scored}:
         columns = [
