@@ -108,14 +108,10 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
         columns.append(Column("information", [fixed(feature.information, 4) for feature in features]))
         notes.append("information: bits that the bin tells about the class")
     if summary.event is not None:
-        event, *rest = (
-            printable(label, LABEL_WIDTH)
-            for label in sorted(summary.classes, key=lambda label: label != summary.event)
-        )
         columns.append(Column("IV", [fixed(feature.iv, 4) for feature in features]))
-        others = rest[0] if len(rest) == 1 else "the other classes"
+        event = printable(summary.event, LABEL_WIDTH)
         notes.append(
-            f"IV: information value; WoE: weight of evidence, above 0 for {others}, below for {event}"
+            f"IV: information value; WoE: weight of evidence, above 0 where the label {event} is rarer"
         )
     if summary.numeric_target:
         columns.append(Column("explained", [percent(feature.variance_explained) for feature in features]))

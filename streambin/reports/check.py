@@ -170,7 +170,9 @@ class Check:
         return {"name": name, "psi": moved.psi} | missing, moved.by_cell
 
     def _text_feature(self, name: Name) -> dict[str, Any]:
-        unknown = dict.fromkeys(["iv_then", "iv_now", "trend_then", "trend_now", "trend_holds", "verdict"])
+        unknown = dict.fromkeys(
+            ["iv_then", "iv_now", "outcome_now", "trend_then", "trend_now", "trend_holds", "verdict"]
+        )
         return self._stability(name)[0] | unknown | {"exact": True, "reversals": [], "bins": []}
 
     def _feature(self, feature: FeatureSummary) -> dict[str, Any]:
@@ -218,6 +220,7 @@ class Check:
             "exact": feature.exact,
             "iv_then": feature.iv,
             "iv_now": iv,
+            "outcome_now": self._outcomes(counts.sum(axis=0, keepdims=True))[0],
             "trend_then": feature.trend,
             "trend_now": shape,
             "trend_holds": holds,

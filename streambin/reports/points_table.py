@@ -115,7 +115,7 @@ def meaning(points: Points) -> str:
     if points.scaling is None:
         return f"A row's points add up to the log odds of {event}."
     base, odds, pdo = map(number, points.scaling)
-    return f"{base} points are odds of {odds} to 1 against {event}, and {pdo} more double them."
+    return f"At {base} points the odds against the label {event} are {odds} to 1, and {pdo} more double them."
 
 
 def _pair(points: Points, pair: tuple[Any, Any]) -> Section:

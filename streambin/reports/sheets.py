@@ -46,13 +46,13 @@ class Sheet(NamedTuple):
 
     @property
     def used(self) -> list[int]:
-        """The places of the bins that are worth a line: not an empty one for special values, say."""
+        """The places of the intervals or groups, and of those other bins that have rows or points."""
         return [
             b
             for b in range(len(self.feature.every_bin))
             if b < len(self.feature.bins)
-            or self.points is not None
             or any(sample.counts[b] for sample in self.samples.values())
+            or (self.points is not None and self.points[b].any())
         ]
 
 
@@ -109,7 +109,9 @@ def _sheet(feature: FeatureSummary, summary: Summary, points: Points | None, fou
 
 
 def section(sheet: Sheet, points: Points | None) -> Section:
-    feature, used = sheet.feature, sheet.used
+    feature = sheet.feature
+    # A card must say what every value scores, also one that no row has had.
+    used = sheet.used if sheet.points is None else list(range(len(feature.every_bin)))
     names = wording.labels(feature)
     for b, one in enumerate(feature.bins):
         if one.values:  # A page has room for the members that a terminal leaves out.
@@ -130,12 +132,11 @@ def section(sheet: Sheet, points: Points | None) -> Section:
 
     add("count", "counts", wording.count, lambda side: wording.count(math.fsum(sheet.samples[side].counts)))
     add("share", "shares", percent, lambda side: "")
-    add(
-        sheet.outcome or "", "outcomes", outcome, lambda side: outcome(_mean(sheet)) if side == "then" else ""
-    )
+    means = {"then": _mean(sheet), "now": sheet.found["outcome_now"] if sheet.found else None}
+    add(sheet.outcome or "", "outcomes", outcome, lambda side: outcome(means[side]))
     add("WoE", "woes", fixed, lambda side: "")
     if sheet.outcome is None:
-        columns += _class_shares(sheet)
+        columns += _class_shares(sheet, used)
     if points is not None and sheet.points is not None:
         for column in points_table.points_columns(points, sheet.points[used])[:_MOST_CLASSES]:
             header = column.header if points.binary else f"points for {column.header}"
@@ -149,8 +150,8 @@ def _mean(sheet: Sheet) -> float | None:
     return total / math.fsum(one.labelled for one in held) if held else None
 
 
-def _class_shares(sheet: Sheet) -> list[Column]:
-    bins = [sheet.feature.every_bin[b] for b in sheet.used]
+def _class_shares(sheet: Sheet, used: list[int]) -> list[Column]:
+    bins = [sheet.feature.every_bin[b] for b in used]
     return [
         Column(
             f"% {printable(label, wording.LABEL_WIDTH)}",
