@@ -102,12 +102,16 @@ class Scorer:
         """Each step is whole or not begun, and the news is cleared last, so a failed call can be repeated."""
         if self.bins_inbox.news & NEW_TABLES:
             self._drop_words()
-        news = self.bins_inbox.news | self.words_inbox.news
+        news, event = self.bins_inbox.news | self.words_inbox.news, self.card.event
         if news & (NEW_NAMES | NEW_TABLES):
             self._follow_tables()
         else:
             self._follow_bins()
-        if news & (NEW_BINS | NEW_NAMES) and self.bins.settings.rules:
+        if news == NEW_NAMES and self.card.n == 2 and event >= 0 and self.card.event == 1 - event:
+            # The bins are still cut for the other class, so seen from this one each trend runs backwards.
+            for f in range(self.card.size):
+                self.card.signs[f] = -self.card.signs[f]
+        elif news & (NEW_BINS | NEW_NAMES) and self.bins.settings.rules:
             set_trends(self.card, self.builder.views[0])
         self.bins_inbox.news = self.words_inbox.news = 0
 

@@ -21,6 +21,7 @@ from streambin.estimators.lazy_narwhals import nw
 from streambin.estimators.rules import Rule
 from streambin.estimators.scorecard import points_of
 from streambin.estimators.whole_rows import WholeRows
+from streambin.reports import points_table
 from streambin.schema.id_names import is_id_or_time
 from streambin.sklearn import inputs
 
@@ -143,6 +144,29 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             for name in points.features:
                 scores += points.of(name)[view.look_up(name, lines[name]), 0]
         return scores
+
+    def check(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, time: Any = None, **scaling: Any
+    ) -> Any:
+        """Judge the card on new rows, as `model_.check` does. `time` has each row's date."""
+        check_is_fitted(self)
+        frame = inputs.renamed(inputs.checked_frame(self, X, reset=False), self._names)
+        y, w, time = map(inputs.by_position, (y, sample_weight, time))
+        return self.model_.check(frame, y, w, time=time, **scaling)
+
+    def plot(self, *, features: Iterable[Name] | None = None, **scaling: Any) -> Any:
+        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra `plot`."""
+        check_is_fitted(self)
+        return self.model_.plot(features=features, **scaling)
+
+    def _repr_html_inner(self) -> str:
+        """Below scikit-learn's diagram, a notebook shows a fitted card's table."""
+        diagram: str = super()._repr_html_inner()
+        return diagram + points_table.preview(points_of(self.model_)) if hasattr(self, "model_") else diagram
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**kwargs)
+        return bundle | {"text/html": self._repr_html_inner()} if "text/html" in bundle else bundle
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
