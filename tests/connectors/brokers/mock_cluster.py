@@ -6,7 +6,7 @@ It shows aborted records and fences nobody, so it proves nothing about exactly-o
 import ctypes
 import importlib.metadata
 
-PRODUCE, LIST_OFFSETS, ADD_PARTITIONS_TO_TXN = 0, 2, 24
+PRODUCE, LIST_OFFSETS, OFFSET_FETCH, ADD_PARTITIONS_TO_TXN = 0, 2, 9, 24
 
 
 def library():

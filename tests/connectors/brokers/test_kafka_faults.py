@@ -19,6 +19,7 @@ from streambin.errors import StreambinError
 from streambin.schema.message import Message
 
 LEADER_NOT_AVAILABLE, NOT_LEADER, TOPIC_AUTHORIZATION_FAILED = 5, 6, 29
+COORDINATOR_LOADING, NO_COORDINATOR, NOT_COORDINATOR = 14, 15, 16
 CHECKPOINTS = "streambin.job.checkpoint"
 
 
@@ -140,3 +141,13 @@ def test_a_dropped_login_is_not_a_wrong_password(other_kafka_server, kind):
     with dropping(hosts, kind) as port, pytest.raises(base.BrokerLost) as caught:
         streambin.run(f"kafka://me:hunter2@127.0.0.1:{port}/in?security.protocol=SASL_PLAINTEXT")
     assert "authentication failed" not in str(caught.value)
+
+
+def test_a_groups_offsets_are_waited_for_while_its_broker_is_not_ready(mock):
+    from streambin.connectors.brokers.kafka import client
+
+    with mock.client.consumer(**{"group.id": "job"}) as consumer:
+        consumer.commit(offsets=[mock.client.kafka.TopicPartition("in", 0, 7)], asynchronous=False)
+    mock.fail_requests(mock_cluster.OFFSET_FETCH, NOT_COORDINATOR, NO_COORDINATOR, COORDINATOR_LOADING)
+    found = client.group_offsets(address.parse(mock.client.url("in")), "job", [("in", 0), ("out", 0)])
+    assert [(one.topic, one.offset) for one in found] == [("in", 7)]

@@ -13,25 +13,47 @@ from streambin.errors import StreambinError
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=["stopped", "killed"])
 def test_a_broker_lost_in_mid_stream(other_kafka_server, other_kafka, names, state, start, how):
-    kafka, rows = other_kafka, make_rows(21_000)
+    kafka, rows = other_kafka, make_rows(3000)
     kafka.create(names.source)
-    kafka.put(names.source, rows[:20_000])
-    process = start(kafka.url(names.source), "--to", kafka.url(names.sink), "--state", state, *FLAGS)
-    process.wait_for("writing")
+    kafka.put(names.source, rows[:2000])
+    # The transaction is open while the node is away, and does not time out. Kafka 4.4.0 can lose the
+    # markers of one that is ending as its only node stops or starts.
+    flags = ["--sink-option", "transaction.timeout.ms=600000", "--state", state, *FLAGS]
+    process = start(kafka.url(names.source), "--to", kafka.url(names.sink), *flags, die="pause before commit")
+    process.wait_for("pausing")
     other_kafka_server.kill(how)
     try:
+        process.resume()
         process.wait_for("retrying in")
     finally:
         other_kafka_server.start()
     kafka.ends(names.source)
-    kafka.put(names.source, rows[20_000:])
+    kafka.put(names.source, rows[2000:])
     wait_until(lambda: streambin.load(state).n_rows >= len(rows) or not process.running, 180)
     process.terminate()
 
     outputs, model = unbroken(rows)
     assert [item.record for item in kafka.read(names.sink)] == outputs
     assert streambin.load(state).to_bytes() == model.to_bytes()
-    assert "21,000 rows" in process.log.splitlines()[-1].partition(";")[0]
+    assert "3,000 rows" in process.log.splitlines()[-1].partition(";")[0]
+
+
+def test_a_job_does_not_go_on_past_a_checkpoint_that_hangs(kafka, names):
+    ends, job = (kafka.url(names.source), kafka.url(names.sink)), names.sink
+    kafka.create(names.source)
+    streambin.run(*ends, job=job, stop_at_end=True)
+    kafka.put(names.source, make_rows(10))
+    # Like a transaction whose marker is lost, this one stays open when the job's own id is claimed.
+    hanging = kafka.new_producer(**{"transactional.id": job, "transaction.timeout.ms": 600_000})
+    hanging.init_transactions(60)
+    hanging.begin_transaction()
+    hanging.produce(f"streambin.{job}.checkpoint", b"half", b"0", partition=0)
+    assert hanging.flush(60) == 0
+    with pytest.raises(StreambinError, match="left a transaction hanging"):
+        streambin.run(*ends, job=job, stop_at_end=True)
+    hanging.abort_transaction(60)
+    kafka.read(f"streambin.{job}.checkpoint")  # This waits for the marker.
+    assert streambin.run(*ends, job=job, stop_at_end=True).rows == len(kafka.read(names.sink)) == 10
 
 
 def test_a_log_that_was_cut_short_and_has_grown_back_is_a_gap(

@@ -59,7 +59,7 @@ def first_of_each(records):
 class Process:
     """`die` is "before commit", once output has been written, or "after commit", before acknowledging.
 
-    With "pause before commit", it stops there until it gets SIGCONT.
+    With "pause before commit", it stops there until `resume`.
     """
 
     def __init__(self, log, arguments, *, die=None, environment=None, file_size_limit=None, stdin=None):
@@ -85,6 +85,10 @@ class Process:
     def send(self, number):
         if self.running:
             os.kill(self._process.pid, number)
+
+    def resume(self):
+        """A signal is lost if it comes between the word "pausing" and the pause, so keep sending it."""
+        wait_until(lambda: self.send(signal.SIGCONT) or "resumed\n" in self.log or not self.running)
 
     def wait(self):
         self._process.join(120)
@@ -162,6 +166,7 @@ class Watcher:
             self.die = None
             os.write(2, b"pausing\n")
             os.kill(os.getpid(), signal.SIGSTOP)
+            os.write(2, b"resumed\n")
         commit(store, checkpoint)
         if die == "after commit":
             os.kill(os.getpid(), signal.SIGKILL)

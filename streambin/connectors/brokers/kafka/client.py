@@ -3,18 +3,12 @@
 import contextlib
 import dataclasses
 import re
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import tenacity
-from confluent_kafka import (
-    Consumer,
-    ConsumerGroupTopicPartitions,
-    KafkaError,
-    KafkaException,
-    TopicCollection,
-    TopicPartition,
-)
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
@@ -44,6 +38,7 @@ _LASTING = re.compile(
     "|INVALID_(ARG|CONFIG|RECORD|REPLICATION|SESSION_TIMEOUT|TRANSACTION_TIMEOUT)"
 )
 _UNREADY = re.compile("LEADER|UNKNOWN_TOPIC|UNKNOWN_PARTITION|OFFSET_NOT_AVAILABLE")
+_NO_COORDINATOR = re.compile("COORD|TIMED_OUT|TRANSPORT")
 # librdkafka has one code for every failed login, a connection that broke before the broker's answer included.
 _DROPPED = re.compile("Local: (Broker transport failure|Timed out)|Disconnected")
 _OTHER_REPLICAS_MAY_DO = (
@@ -182,6 +177,28 @@ def watermarks(reader: Any, topic: str, number: int, cached: bool = False) -> tu
     return marks
 
 
+def group_offsets(address: Address, group: str, partitions: list[tuple[str, int]]) -> list[Any]:
+    """Return a TopicPartition for each offset that a group has of these, or none if it may not be read.
+
+    A consumer asks, since librdkafka's admin client crashes if the group's broker is starting or has moved.
+    """
+    asked = [TopicPartition(*one) for one in partitions]
+    deadline = time.monotonic() + 3 * base.TIMEOUT
+    with contextlib.closing(consumer(address, group)) as reader:
+        while True:
+            try:
+                return [one for one in reader.committed(asked, 1.0) if one.offset >= 0]
+            except KafkaException as error:
+                # A refusal of the group comes as an event, while the question itself only times out.
+                event = reader.poll(0)
+                cause = error.args[0] if event is None else event.error()
+            if cause.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+                return []
+            if not _NO_COORDINATOR.search(cause.name()) or time.monotonic() > deadline:
+                raise failure(address, cause)
+            time.sleep(base.IDLE_WAIT)
+
+
 class Layout(NamedTuple):
     """What changes when a topic is made again, or another replica's log takes the place of a partition's."""
 
@@ -229,6 +246,10 @@ class Cluster:
         """Return the topic's settings, or none if the cluster will not tell."""
         return self._settings(ConfigResource("topic", topic))
 
+    def size_limit(self, topic: str) -> int:
+        """Return the `size_limit` of a topic, which need not exist yet."""
+        return size_limit(self._address, {} if self.partitions(topic) is None else self.settings(topic))
+
     def _settings(self, resource: Any) -> dict[str, str]:
         def ask() -> Any:
             return self._admin.describe_configs([resource], request_timeout=base.TIMEOUT)[resource].result()
@@ -260,17 +281,6 @@ class Cluster:
     def id(self, topic: str) -> str:
         """Return the cluster's own id, which comes with the answer about any topic."""
         return str(self._metadata(topic).cluster_id)
-
-    def group_offsets(self, group: str) -> list[Any]:
-        """Return a TopicPartition for each offset of a group, or none if this login may not read it."""
-        request = [ConsumerGroupTopicPartitions(group)]
-        try:
-            answer = self._admin.list_consumer_group_offsets(request, request_timeout=3 * base.TIMEOUT)
-            return [one for one in answer[group].result().topic_partitions if one.offset >= 0]
-        except KafkaException as error:
-            if error.args[0].code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-                return []
-            raise failure(self._address, error.args[0]) from None
 
     def ensure(self, topic: str, partitions: int = -1, config: dict[str, str] | None = None) -> None:
         """Create the topic if it is missing. -1 leaves the number of partitions to the broker."""

@@ -74,8 +74,9 @@ class _Predecessor:
             book.create(self._cluster)  # From now on, the frozen worker cannot start again.
             return self._take_checkpoint() if inherits else {}
         # A job whose place is in a file shows it to lag monitors, and never ahead of that file.
-        topics = {address.queue for address in self._topics}
-        shown = [one for one in self._cluster.group_offsets(self._id) if one.topic in topics]
+        topics = [address.queue for address in self._topics]
+        partitions = [(topic, number) for topic in topics for number in self._cluster.partitions(topic) or ()]
+        shown = client.group_offsets(self._topics[0], self._id, partitions)
         role = Role.of(shown[0].metadata) if shown else None
         inherits = role is not None and self._is_inherited(role)
         book.create(self._cluster)

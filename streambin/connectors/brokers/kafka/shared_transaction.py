@@ -69,13 +69,11 @@ class SharedTransaction:
             self._require_one_cluster(cluster)
             self._start = first_run.agree(self._topics, self._job, self._sink, self._start_at)
         self._settle()
-        sink = self._address.queue
-        of_sink = {} if cluster.partitions(sink) is None else cluster.settings(sink)
-        limit = client.size_limit(self._address, of_sink)
+        limit = cluster.size_limit(self._address.queue)
         with client.errors(self._address):
             if self._id is not None:
                 self._sender_of(self._id, limit)  # This aborts what was left open.
-            # A broker that restarts may fail to mark an abort. The same id's next commit would then publish
+            # Kafka may fail to mark an abort (KAFKA-20734). The same id's next commit would then publish
             # those outputs beside their repeats.
             self._id = f"{self.group}.{uuid.uuid4().hex}"
             self.sender = self._sender_of(self._id, limit)

@@ -53,17 +53,17 @@ class Transaction:
             log.warning(
                 "retention can delete the checkpoint in %s: set its cleanup.policy to compact", self.place
             )
-        sink = self._address.queue
-        of_sink = {} if cluster.partitions(sink) is None else cluster.settings(sink)
+        limit = cluster.size_limit(self._address.queue)
         with client.errors(self._home):
             self._reader = client.consumer(self._address, self._id, **{"isolation.level": "read_committed"})
             if self._claim is None or self._end(_CLAIMS) <= self._claim:
                 self._claim = self._append_claim()
             self.verify()
-            self.sender = Sender(self._address, client.size_limit(self._address, of_sink), self._id)
+            self.sender = Sender(self._address, limit, self._id)
             self.producer = self.sender.producer
             # This also settles whatever transaction the last worker left open.
             self.producer.init_transactions(3 * base.TIMEOUT)
+            self._require_settled()
             self.producer.begin_transaction()
             try:
                 return self._last_checkpoint(self._reader)
@@ -71,6 +71,21 @@ class Transaction:
                 if not self._committed:
                     raise
                 return None  # The worker still has its last commit, and writes it again.
+
+    def _require_settled(self) -> None:
+        """Stop if the broker says that the last transaction has ended, and yet has not marked its end.
+
+        Our next commit would make that transaction's outputs visible, beside their repeats.
+        """
+        seer = client.consumer(self._address, self._id, **{"isolation.level": "read_uncommitted"})
+        with contextlib.closing(seer):
+            written = client.watermarks(seer, self._topic, _CHECKPOINTS)[1]
+        if self._end(_CHECKPOINTS) < written:
+            self.verify()  # The open transaction may be a successor's.
+            raise base.BrokerLost(
+                f"{self._home}: Kafka has left a transaction hanging, and to go on could repeat outputs;"
+                " abort it here and in the job's other topics with kafka-transactions.sh"
+            )
 
     def has_output(self) -> bool:
         topic = self._address.queue
