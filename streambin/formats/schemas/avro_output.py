@@ -2,7 +2,6 @@
 
 import datetime
 import decimal
-import functools
 import io
 import json
 import uuid
@@ -11,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import fastavro
 
+from streambin.errors import StreambinError
 from streambin.formats import codec
 from streambin.formats.schemas import avro, frames, values
 from streambin.formats.schemas.avro_types import GrowingSchema, Record, Slot, legal, tagged
@@ -22,6 +22,7 @@ _KINDS = {bool: "boolean", int: "long", float: "double", str: "string", bytes: "
 _LONG, _LONGS = {"type": "long"}, range(-(2**63), 2**63)
 _MICROSECOND = datetime.timedelta(microseconds=1)
 _DECIMAL_DIGITS = 38
+_VERSIONS_KEPT = 64
 
 
 class Subject(Protocol):
@@ -53,6 +54,14 @@ class _Input(NamedTuple):
     stored: Mapping[Any, Any] | None
 
 
+class _Version(NamedTuple):
+    """A registered schema."""
+
+    frame: bytes
+    for_writing: Any
+    """The schema for values that are as Avro stores them."""
+
+
 class AvroWriter:
     """Writes every output under one schema, which starts as the subject's latest and grows as it must.
 
@@ -66,42 +75,60 @@ class AvroWriter:
         self._taken_in: set[tuple[Slot, Schema, int]] = set()
         """The declared types that each slot is known to hold. It is emptied whenever the schema changes."""
         self._types: dict[tuple[Schema, int, Any], Any] = {}
+        self._tree = GrowingSchema(NAME)
+        self._latest: str | None = None
+        """The subject's version that the tree last took in."""
         # Senders that disagree on a field's logical type take the schema back and forth between versions.
-        self._registered = functools.lru_cache(maxsize=64)(self._register)
+        self._versions: dict[str, _Version] = {}
+        self._version: _Version | None = None
         self._registered_at = -1
-        self._frame = b""
-        self._for_writing: Any = None
 
     def encode(self, record: Mapping[Any, Any], envelope: codec.Envelope) -> bytes:
-        tree, source = self._tree, None
+        source = None
         if isinstance(envelope, SchemaEnvelope) and (schema := envelope.schema).avro_type is not None:
             source = _input(schema, schema.avro_type, envelope.record, schema.stored(envelope.payload))
-        datum = self._fields(tree.top, record, source, "")
-        if tree.changes != self._registered_at:
-            datum = self._fields(
-                tree.top, record, source, ""
-            )  # A later field may have changed an earlier one.
+        if self._version is None:
+            self._catch_up()
+        datum = self._fields(self._tree.top, record, source, "")
+        while self._version is None or self._tree.changes != self._registered_at:
             self._taken_in.clear()
-            self._frame, self._for_writing = self._registered(json.dumps(tree.notation()))
-            self._registered_at = tree.changes
+            self._fields(self._tree.top, record, source, "")
+            # Only now is the tree whole, and a later field may have changed an earlier one's type.
+            datum = self._fields(self._tree.top, record, source, "")
+            self._register()
         body = io.BytesIO()
-        body.write(self._frame)
-        fastavro.schemaless_writer(body, self._for_writing, datum)
+        body.write(self._version.frame)
+        fastavro.schemaless_writer(body, self._version.for_writing, datum)
         return body.getvalue()
 
-    def _register(self, schema: str) -> tuple[bytes, Any]:
-        """Return the frame of a schema's messages, and the schema for values that are as Avro stores them."""
-        frame = frames.framed(self._subject.register(schema))
-        return frame, fastavro.parse_schema(avro.rewritten(json.loads(schema), lambda logical: None))
+    def _register(self) -> None:
+        """Give the tree its version, unless it must first grow by one that another worker has registered."""
+        schema = json.dumps(self._tree.notation())
+        if schema not in self._versions:
+            if self._catch_up():
+                return
+            try:
+                id_ = self._subject.register(schema)
+            except StreambinError:
+                if self._catch_up():  # It came between our look and our request.
+                    return
+                raise
+            if len(self._versions) >= _VERSIONS_KEPT:
+                self._versions.clear()
+            as_stored = avro.rewritten(json.loads(schema), lambda logical: None)
+            self._versions[schema] = _Version(frames.framed(id_), fastavro.parse_schema(as_stored))
+        self._version, self._registered_at = self._versions[schema], self._tree.changes
 
-    @functools.cached_property
-    def _tree(self) -> GrowingSchema:
-        """Go on from what an earlier run or another worker has registered."""
-        tree, latest = GrowingSchema(NAME), self._subject.latest()
-        if latest is not None and isinstance(known := json.loads(latest), dict) and known.get("name") == NAME:
+    def _catch_up(self) -> bool:
+        """Take in what an earlier run or another worker has registered, and tell whether that is new."""
+        latest = self._subject.latest()
+        if latest is None or latest == self._latest:
+            return False
+        self._latest = latest
+        if isinstance(known := json.loads(latest), dict) and known.get("name") == NAME:
             named: dict[str, Any] = {}
-            tree.take_in(Slot(), fastavro.parse_schema(known, named), named, is_ours=True)
-        return tree
+            self._tree.take_in(Slot(), fastavro.parse_schema(known, named), named, is_ours=True)
+        return True
 
     def _fields(
         self, record: Record, fields: Mapping[Any, Any], source: _Input | None, prefix: str | None

@@ -135,7 +135,7 @@ class GrowingSchema:
     ) -> None:
         names = [field.get(ORIGINAL_NAME, field["name"]) if is_ours else field["name"] for field in fields]
         for name, field in zip(names, fields, strict=True):
-            if is_ours:
+            if is_ours and all(field["name"] != taken for taken, _ in record.fields.values()):
                 record.fields.setdefault(name, (field["name"], Slot()))
             self._take_in(self.field(record, name, names)[1], field["type"], named, seen, is_ours)
         self.close(record, names)

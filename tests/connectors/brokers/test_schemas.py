@@ -7,6 +7,7 @@ import json
 import struct
 import subprocess
 import sys
+import types
 import uuid
 from decimal import Decimal
 
@@ -497,7 +498,9 @@ def test_a_reader_can_follow_the_page(other_kafka, other_kafka_server, stand_in,
         other_kafka.put(topic, bodies)
     ports = {9092: other_kafka_server.port, 8081: int(stand_in.registry.url.rpartition(":")[2])}
     assert follow(ROOT / "docs" / "reference" / "schemas.md", tmp_path, ports)
-    assert stand_in.read("binned", other_kafka.read("binned"))[0]["ref"] == payment(1)["ref"]
+    assert (
+        stand_in.read("binned-payments", other_kafka.read("binned-payments"))[0]["ref"] == payment(1)["ref"]
+    )
     assert [item.body for item in other_kafka.read("binned-pairs")] == [b"a=0"]
 
 
@@ -575,3 +578,37 @@ def test_a_codec_of_the_users_own(broker, names):
     assert streambin.run(*ends, codec=Pairs(), rejects=letters.append, stop_at_end=True, job=job).rows == 2
     assert [getattr(item.native, "payload", item.body) for item in broker.read(names.sink)] == [b"0 0"] * 2
     assert [letter["reason"] for letter in letters] == ["it is no pair"]
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_workers_that_meet_other_changes_grow_one_schema(real, names, at_once):
+    from streambin.connectors.brokers import address, registry
+    from streambin.formats.codec import Envelope
+    from streambin.formats.schemas.avro_output import AvroWriter
+
+    class Subject(registry.Subject):
+        rivals = ()
+
+        def register(self, schema):
+            if self.rivals:
+                self.rivals.pop()()
+            return super().register(schema)
+
+    settings = address.parse("kafka://127.0.0.1:1/out", real.options).registry
+    subjects = [Subject(registry.Registry(settings, None), f"{names.sink}-value") for _ in range(2)]
+    made = types.SimpleNamespace(type_of=lambda _: None, opens=lambda _: False)
+    writers, written = [AvroWriter(subject, made) for subject in subjects], []
+
+    def write(worker, **output):
+        written.append(types.SimpleNamespace(native=None, body=writers[worker].encode(output, Envelope())))
+
+    write(0, x=1)
+    write(1, x=2)
+    real.client.set_compatibility(f"{names.sink}-value", "BACKWARD")
+    if at_once:
+        subjects[1].rivals = [lambda: write(0, x=0.5, a="a")]
+    else:
+        write(0, x=0.5, a="a")
+    write(1, x=3, b=True)
+    assert real.read(names.sink, written)[2:] == [{"x": 0.5, "a": "a"}, {"x": 3, "a": None, "b": True}]
+    assert real.types(names.sink)["x"] == ["null", "long", "double"]
