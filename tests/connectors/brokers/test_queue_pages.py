@@ -1,12 +1,10 @@
-"""The pages of the manual whose snippets need a broker."""
-
-import contextlib
+"""The pages of the manual whose snippets need a broker. They share one Kafka, so no two name one topic."""
 
 import pytest
-from clients import PASSWORD, KafkaClient
+from clients import PASSWORD
 from manual import PAGES, ROOT, follow, needs
 from required import require
-from servers import SEARCH, KafkaServer, RedisServer, free_port
+from servers import SEARCH, RedisServer, free_port
 from workers import make_rows
 
 GUIDE, REFERENCE = ROOT / "docs" / "guides" / "queue.md", ROOT / "docs" / "reference" / "brokers.md"
@@ -31,30 +29,24 @@ def test_a_reader_can_follow_the_guide(tmp_path, tmp_path_factory, monkeypatch):
 
 
 def test_a_reader_can_scale_out(other_kafka_server, other_kafka, tmp_path):
-    other_kafka.create("raw", 6)
+    other_kafka.create("events", 6)
     for number in range(6):
-        other_kafka.put("raw", make_rows(600)[number::6], partition=number)
+        other_kafka.put("events", make_rows(600)[number::6], partition=number)
     assert follow(SCALING, tmp_path, {9092: other_kafka_server.port})
-    assert sorted(item.record["n"] for item in other_kafka.read("binned")) == list(range(600))
+    assert sorted(item.record["n"] for item in other_kafka.read("bins")) == list(range(600))
 
 
 def test_a_reader_can_follow_the_reference(
-    redis, rabbit, mqtt, nats, tmp_path, tmp_path_factory, monkeypatch
+    other_kafka_server, other_kafka, redis, rabbit, mqtt, nats, tmp_path, monkeypatch
 ):
-    require(KafkaServer, "confluent_kafka")
     for broker in "RABBITMQ", "MQTT", "NATS":
         monkeypatch.setenv(f"STREAMBIN_{broker}_USERNAME", "worker")
     for broker in "REDIS", "RABBITMQ", "MQTT", "NATS":
         monkeypatch.setenv(f"STREAMBIN_{broker}_PASSWORD", PASSWORD)
     clients = {6379: redis, 5672: rabbit, 1883: mqtt, 4222: nats}
-    # Not the usual fixture, which may be someone's cluster.
-    with (
-        KafkaServer(tmp_path_factory.mktemp("kafka")) as server,
-        contextlib.closing(KafkaClient(f"127.0.0.1:{server.port}")) as kafka,
-    ):
-        for client in kafka, *clients.values():
-            client.create("raw", **({"job": "demo"} if client is mqtt else {}))
-            client.put("raw", make_rows(100))
-        ports = {9092: server.port} | {shown: client.server.port for shown, client in clients.items()}
-        assert follow(REFERENCE, tmp_path, ports)
-        assert [len(client.read("binned")) for client in (kafka, redis, rabbit, nats)] == [100] * 4
+    for client in other_kafka, *clients.values():
+        client.create("raw", **({"job": "demo"} if client is mqtt else {}))
+        client.put("raw", make_rows(100))
+    ports = {9092: other_kafka_server.port} | {shown: client.server.port for shown, client in clients.items()}
+    assert follow(REFERENCE, tmp_path, ports)
+    assert [len(client.read("binned")) for client in (other_kafka, redis, rabbit, nats)] == [100] * 4

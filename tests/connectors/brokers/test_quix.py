@@ -8,11 +8,9 @@ import subprocess
 import sys
 
 import pytest
-from clients import KafkaClient
 from downloads import CACHE, downloaded
 from manual import ROOT, on_ports, snippets
-from required import require
-from servers import KafkaServer, wait_until
+from servers import wait_until
 
 import streambin
 
@@ -40,8 +38,10 @@ def unbroken(messages):
 
 
 @pytest.mark.broker
-def test_the_guides_program_bins_each_row_once_through_kills_and_a_lost_disk(tmp_path, tmp_path_factory):
-    require(KafkaServer, "confluent_kafka")
+def test_the_guides_program_bins_each_row_once_through_kills_and_a_lost_disk(
+    other_kafka_server, other_kafka, names, tmp_path
+):
+    kafka = other_kafka
     quix = downloaded(CACHE / "quix" / sys.implementation.cache_tag, ".ci/quix")
     [(file, _, program)] = snippets(ROOT / "docs" / "guides" / "quix.md")
     # Quix would take another broker from its own variables.
@@ -49,51 +49,45 @@ def test_the_guides_program_bins_each_row_once_through_kills_and_a_lost_disk(tmp
     environment["PYTHONPATH"] = str(quix)
     messages, log = list(readings(1200)), tmp_path / "log"
 
-    # Not the usual fixture, which may be someone's cluster.
-    with (
-        KafkaServer(tmp_path_factory.mktemp("kafka")) as server,
-        contextlib.closing(KafkaClient(server.hosts)) as kafka,
-    ):
+    @contextlib.contextmanager
+    def running():
+        with log.open("wb") as output:
+            command = [sys.executable, file, "one"]
+            process = subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=output, stderr=output)
+        try:
+            yield process
+        finally:
+            process.kill()
+            process.wait()
 
-        @contextlib.contextmanager
-        def running():
-            with log.open("wb") as output:
-                command = [sys.executable, file, "one"]
-                process = subprocess.Popen(
-                    command, cwd=tmp_path, env=environment, stdout=output, stderr=output
-                )
-            try:
-                yield process
-            finally:
-                process.kill()
-                process.wait()
+    def put(some):
+        for key, partition, row in some:
+            kafka.put("readings", [row], key=key, partition=partition)
 
-        def put(some):
-            for key, partition, row in some:
-                kafka.put("readings", [row], key=key, partition=partition)
+    def wait_for(process, condition):
+        wait_until(lambda: process.poll() is not None or condition(), 180)
+        assert process.poll() is None, log.read_text()
 
-        def wait_for(process, condition):
-            wait_until(lambda: process.poll() is not None or condition(), 180)
-            assert process.poll() is None, log.read_text()
+    def written():
+        return sum(kafka.ends(names.sink).values())
 
-        def written():
-            return sum(kafka.ends("binned").values())
-
-        (tmp_path / file).write_text(on_ports(program, {9092: server.port}))
-        kafka.create("readings", partitions=2)
-        kafka.create("binned")
-        for start in 0, 400:
-            put(messages[start : start + 200])
-            with running() as process:
-                wait_for(process, lambda start=start: len(kafka.read("binned")) >= start + 200)
-                before = written()
-                put(messages[start + 200 : start + 400])
-                wait_for(process, lambda before=before: written() > before + 1)  # before their commit, mostly
-        shutil.rmtree(tmp_path / "state")
-        put(messages[800:])
+    (tmp_path / file).write_text(
+        on_ports(program.replace('"binned"', repr(names.sink)), {9092: other_kafka_server.port})
+    )
+    kafka.create("readings", partitions=2)
+    kafka.create(names.sink)
+    for start in 0, 400:
+        put(messages[start : start + 200])
         with running() as process:
-            wait_for(process, lambda: len(kafka.read("binned")) >= len(messages))
-        outputs = [message.record for message in kafka.read("binned")]
+            wait_for(process, lambda start=start: len(kafka.read(names.sink)) >= start + 200)
+            before = written()
+            put(messages[start + 200 : start + 400])
+            wait_for(process, lambda before=before: written() > before + 1)  # before their commit, mostly
+    shutil.rmtree(tmp_path / "state")
+    put(messages[800:])
+    with running() as process:
+        wait_for(process, lambda: len(kafka.read(names.sink)) >= len(messages))
+    outputs = [message.record for message in kafka.read(names.sink)]
 
     assert sorted(outputs, key=lambda row: row["n"]) == list(unbroken(messages))
     assert len({row["temp"] for row in outputs}) >= 4
