@@ -196,6 +196,11 @@ class Worker:
     def _share_counts(self) -> None:
         """Let the result show the pipeline's own counts, so that it is always up to date."""
         pipeline = self._feed.pipeline
+        if self._route.is_shared and pipeline.waiting is not None:
+            # The learner's key only tells labels from rows here. Another worker may have a label's row, so
+            # any count, score or warning of ours would be of a chance selection.
+            pipeline.quiet = True
+            return
         self._result.labels = pipeline.waiting.counts if pipeline.waiting else None
         self._result.scores = pipeline.scores if pipeline.predicts else None
 

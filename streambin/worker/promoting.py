@@ -42,9 +42,9 @@ def _of_learning_job(stored: bytes | None, where: str) -> Checkpoint:
     if stored is None:
         raise StreambinError(f"there is no checkpoint in {where}")
     checkpoint = Checkpoint.from_bytes(stored)
-    if checkpoint.version is not None or "subscribed" in checkpoint.extras:
+    if "subscribed" in checkpoint.extras:
         advice = f"promote the model into the job that has {option('publish')}"
-        raise StreambinError(f"{where} has a published model, and learns nothing: {advice}")
+        raise StreambinError(f"{where} is the place of a subscriber, which learns nothing: {advice}")
     return checkpoint
 
 

@@ -33,39 +33,48 @@ class Queues:
         self._home: Address | None = None
         """A queue of the broker that is to keep the checkpoint, if it can."""
         self._reads_kafka = named is not None and named.kind == "kafka"
-        self._is_shared = self._reads_kafka and job.subscribe is not None
+        self.is_shared = self._reads_kafka and job.subscribe is not None
         """Whether the workers of this job share its partitions."""
         if self.sources:
-            first = self.sources[0]
-            self.output = self.output and self.output.inherit(first)
-            self.job_name = job.job or first.queue + (f"-to-{self.output.queue}" if self.output else "")
-            if job.publish is not None and job.to is None:
-                self._home = first
-                self.job_name = job.job or f"{first.queue}-to-{_plain_name(job.publish)}"
-            elif self.output and self.output.kind == first.kind:
-                self._home = self.output
-            elif self._is_shared:
-                self._home = first
-            if job.rejects is None and address.BROKERS[first.kind].stores:
-                self.rejects = first.rejects()
-                if job.publish is not None and job.to is None:
-                    # Its subscribers read the same queue, and each bad message would be there twice.
-                    self.rejects = dataclasses.replace(self.rejects, queue=f"{self.rejects.queue}-of-learner")
-            elif job.rejects is None:
-                self.rejects_file = _rejects_file(job, self.job_name)
+            self._settle_by_source(self.sources[0])
         for other in filter(None, [self.output, *self.sources[:1]]):
             self.rejects = self.rejects and self.rejects.inherit(other)
         if job.codec is not None and not (self.sources or self.output):
             raise StreambinError(f"{option('codec')} is for a queue's messages, and this job has no queue")
         _require_apart("to", self.output, self.sources)
         _require_apart("rejects", self.rejects, [*self.sources, self.output])
-        if self._is_shared:
+        if self.is_shared:
             _require_no_files(job)
+
+    def _settle_by_source(self, first: Address) -> None:
+        """Choose the job's name, the home of its checkpoint, and where its dead letters go by default."""
+        job = self._job
+        self.output = self.output and self.output.inherit(first)
+        only_publishes_to = job.publish if job.to is None else None
+        if only_publishes_to is not None:
+            self.job_name = job.job or f"{first.queue}-to-{_plain_name(only_publishes_to)}"
+        else:
+            self.job_name = job.job or first.queue + (f"-to-{self.output.queue}" if self.output else "")
+
+        if self.output and self.output.kind == first.kind:
+            self._home = self.output
+        elif self.is_shared or only_publishes_to is not None:
+            self._home = first
+
+        if job.rejects is not None:
+            return
+        if not address.BROKERS[first.kind].stores:
+            self.rejects_file = _rejects_file(job, self.job_name)
+            return
+        self.rejects = first.rejects()
+        if only_publishes_to is not None:
+            # Its subscribers read the same queue, and each bad message would be there twice.
+            self.rejects = dataclasses.replace(self.rejects, queue=f"{self.rejects.queue}-of-learner")
 
     def source(self) -> Source:
         """Return the source that reads all of the job's queues, or this worker's share of them."""
         settings: dict[str, Any] = {"stop_at_end": self._job.stop_at_end, "accept_gap": self._job.accept_gap}
-        if self._is_shared:
+        if self.is_shared:
             shared: Source = (
                 self.sources[0].connectors().SharedSource(self.sources, self.transaction, **settings)
             )
@@ -86,7 +95,7 @@ class Queues:
         if self._home is None:
             return None
         connectors = self._home.connectors()
-        if self._is_shared:
+        if self.is_shared:
             sink, start = self._role().sink, start_at.start(self._job.start_at)
             return connectors.SharedTransaction(self._home, self.sources, self.job_name, sink, start)
         if self._reads_kafka:
@@ -102,16 +111,20 @@ class Queues:
     def transaction_for(self, place: Address) -> Any:
         """Return the transaction if it can also cover what is sent to `place`."""
         # Workers that share a job make sure that these two are one cluster.
-        homes = [self._home, self.sources[0]] if self._is_shared else [self._home]
+        homes = [self._home, self.sources[0]] if self.is_shared else [self._home]
         return self.transaction if any(home and place.beside(home) for home in homes) else None
 
     def history(self, spec: object) -> Address | None:
         if (place := address.parse(spec)) is None:
             return None
         place.require_one()
-        others = list(filter(None, [self.output, *self.sources, self.rejects]))
+        return self.apart("history", place)
+
+    def apart(self, argument: str, place: Address, also: Address | None = None) -> Address:
+        """Refuse an option's queue if it is one of the job's others, and give it their login."""
+        others = list(filter(None, [self.output, *self.sources, self.rejects, also]))
         if any(other.holds(place) for other in others):
-            raise StreambinError(f"{option('history')} needs a queue of its own")
+            raise StreambinError(f"{option(argument)} needs a queue of its own")
         return functools.reduce(Address.inherit, others, place)
 
 

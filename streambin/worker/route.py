@@ -1,7 +1,6 @@
 """From a job's options to its source, its sinks, its history and the store of its checkpoints."""
 
 import dataclasses
-import functools
 import os
 import threading
 import urllib.parse
@@ -61,6 +60,7 @@ class Route:
         self.publish, self.subscribe = self._model_place("publish"), self._model_place("subscribe")
         self._start = start_at.start(job.start_at)
         self.reads_queue = bool(queues.sources)
+        self.is_shared = queues.is_shared
         self.resumed = False
         """Whether the source was opened at a position."""
         self.source = self._make_source()
@@ -93,15 +93,10 @@ class Route:
         self.history: History | None = None
         """That of the job's own outputs."""
         self.published_history: PublishedHistory | None = None
-        if job.history is not None and job.publish is not None and job.to is None:
-            self.published_history = PublishedHistory(self._history_sink(job.history), self.feed)
+        if job.history is not None and job.publish is not None:
+            self.published_history = self._make_published_history(job.history)
         elif job.history is not None:
             self.history = self._make_history(job.history)
-            if job.publish is not None:
-                problem = (
-                    f"{option('history')} numbers this job's own outputs, and cannot decode a subscriber's"
-                )
-                log.warning("%s: that of a job with no %s can", problem, option("to"))
         self.feed.history = self.history if job.subscribe is None else _PublishedVersion(self)
 
     def _file_of_place(self) -> str | None:
@@ -109,20 +104,19 @@ class Route:
         job, queues = self.job, self._queues
         if not (queues.sources or job.follow) or queues.transaction is not None:
             return None
-        if is_file(job.to):
-            return f"{os.fspath(job.to)}.place"
-        return f"{urllib.parse.quote(self._job_name(), safe='')}.place"
+        if not is_file(job.to):
+            raise StreambinError(
+                f"name a file for this worker's place with {option('state')}, or a restart could not tell"
+                " what it has binned already"
+            )
+        return f"{os.fspath(job.to)}.place"
 
     def _model_place(self, argument: str) -> published.Spec | None:
         """Return the file or the topic that an option names. A topic inherits the login of a queue."""
-        spec, queues = getattr(self.job, argument), self._queues
+        spec = getattr(self.job, argument)
         if spec is None or (topic := published.topic_of(spec)) is None:
             return cast(sources.Path | None, spec)
-        history = address.parse(self.job.history)
-        others = list(filter(None, [queues.output, *queues.sources, queues.rejects, history]))
-        if any(other.holds(topic) for other in others):
-            raise StreambinError(f"{option(argument)} needs a topic of its own")
-        return functools.reduce(Address.inherit, others, topic)
+        return self._queues.apart(argument, topic, address.parse(self.job.history))
 
     def _make_source(self) -> Source:
         job, queues = self.job, self._queues
@@ -210,6 +204,14 @@ class Route:
         )
         return FileHistory(file, self.feed, replays=rewrites or self._queues.transaction is not None)
 
+    def _make_published_history(self, spec: Any) -> PublishedHistory:
+        if self.job.to is not None:
+            raise StreambinError(
+                f"one {option('history')} cannot decode both this job's outputs and its subscribers', whose"
+                f" versions differ: leave out {option('to')}, and let a subscriber write those outputs"
+            )
+        return PublishedHistory(self._history_sink(spec), self.feed)
+
     def _history_sink(self, spec: Any) -> Sink | HistoryFile:
         """Return a destination for a history, outside any transaction."""
         if (place := self._queues.history(spec)) is not None:
@@ -232,8 +234,10 @@ class Route:
         return BrokerStore(transaction, store, self._queues.job_name, has_sink=self.job.to is not None)
 
     def _job_name(self) -> str:
-        files = [os.path.basename(str(end)) for end in (self.job.source, self.job.to) if _is_path(end)]
-        return self._queues.job_name or "-to-".join(files)
+        # It becomes part of a file's name, so a sink's password must stay out of it.
+        to = self.job.to if self._queues.output is None else address.redact(str(self.job.to))
+        ends = [os.path.basename(str(end)) for end in (self.job.source, to) if _is_path(end)]
+        return self._queues.job_name or "-to-".join(ends)
 
     def _broker_sink(self, place: Address, sender: str, own_codec: object = None) -> Sink:
         transaction = self._queues.transaction_for(place)

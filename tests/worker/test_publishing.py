@@ -13,6 +13,7 @@ import pytest
 from scraping import Scraper
 
 import streambin
+from streambin import cli
 from streambin.connectors import Message, Source, published
 from streambin.errors import StreambinError
 from streambin.pipeline.checkpoint import Checkpoint
@@ -175,8 +176,11 @@ def test_no_other_file_is_overwritten(path, tmp_path, taken):
         ({"publish": "redis://:hunter2@127.0.0.1:1/0?stream=m"}, "is neither"),
         ({"subscribe": "m", "discretizer": streambin.Discretizer()}, "brings the model"),
         ({"subscribe": "m", "to": "m"}, "already the model file"),
+        ({"subscribe": "m", "source": "in.jsonl", "follow": True}, "a file for this worker's place"),
+        ({"subscribe": "m", "source": "nats://127.0.0.1:1/in"}, "a file for this worker's place"),
+        ({"publish": "m", "to": "out.jsonl", "history": "history.jsonl"}, "cannot decode both"),
         ({"subscribe": "m", "source": "kafka://127.0.0.1:1/in", "key": "id"}, "share the partitions"),
-        ({"publish": "kafka://127.0.0.1:1/in", "source": "kafka://127.0.0.1:1/in"}, "a topic of its own"),
+        ({"publish": "kafka://127.0.0.1:1/in", "source": "kafka://127.0.0.1:1/in"}, "a queue of its own"),
     ],
 )
 def test_what_has_no_meaning_is_refused_at_once(path, options, problem):
@@ -321,6 +325,18 @@ def test_a_subscriber_leaves_a_learner_s_state_alone(path, tmp_path):
     with pytest.raises(StreambinError, match="not a subscriber's"):
         follow(path, tmp_path, 1, state="state.bin")
     assert (tmp_path / "state.bin").read_bytes() == before
+
+
+def test_a_published_model_never_becomes_a_state(path, tmp_path, capsys):
+    publish(path, 2)
+    (tmp_path / "in.jsonl").write_text(json.dumps({"x": 1, "y": True}) + "\n")
+    before = path.read_bytes()
+    for command in "run in.jsonl --state {}", "edit {} --drop-feature x", "recount {} in.jsonl":
+        assert cli.main(command.format(path.name).split()) == 1
+        assert "is a published model" in capsys.readouterr().err
+    assert path.read_bytes() == before
+    assert cli.main(["merge", path.name, "--to", "state.bin"]) == 0
+    assert streambin.run("in.jsonl", state="state.bin").model.n_rows == 201
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl"])

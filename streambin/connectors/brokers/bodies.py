@@ -47,10 +47,8 @@ def encoder(place: Address, stop: threading.Event | None, made: "Made", own: Any
         return None
     if place.registry.url is None:
         raise StreambinError(f"Avro needs a schema registry: pass {option('sink_options', _REGISTRY)}")
-    from streambin.connectors.brokers.registry import (
-        Registry,
-        Subject,
-    )  # This names the extra if it is missing.
+    # The first import names the extra if it is missing.
+    from streambin.connectors.brokers.registry import Registry, Subject
     from streambin.formats.schemas.avro_output import AvroWriter
 
     subject = str(place.registry.options.get("subject", f"{place.queue}-value"))

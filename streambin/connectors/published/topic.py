@@ -2,6 +2,7 @@
 
 import contextlib
 import secrets
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from streambin.connectors.brokers.kafka.sender import Sender
 from streambin.errors import StreambinError
 
 _VERSION, _PUBLISHER = "streambin_version", "streambin_publisher"  # the headers of each record
+_SECONDS_BETWEEN_LOOKS = 0.01
 _FIRST_REACH = 3  # a small model, and the mark of its transaction
 
 
@@ -113,11 +115,22 @@ class ModelTopic:
     def write(self, data: bytes, version: int) -> None:
         assert self._sender is not None
         sender, headers = self._sender, {_VERSION: str(version), _PUBLISHER: self._token}
-        with self._connected(), sender.errors():
+        with self._connected() as cluster, sender.errors():
+            before = self._end(cluster)
             sender.producer.begin_transaction()
             parts.send(sender, self._topic, data, self._limit, 0, **headers)
             sender.producer.commit_transaction(base.PATIENCE)
-        self._predecessor, self._fetched = self._token.encode(), (None, {})
+            self._predecessor, self._fetched = self._token.encode(), (None, {})
+            # A commit returns before Kafka marks it, and whoever read the topic next would get the old model.
+            deadline = time.monotonic() + base.PATIENCE
+            while self._end(cluster) == before:
+                if time.monotonic() > deadline:
+                    raise base.BrokerLost(f"{self.name}: the model is committed, and cannot be read yet")
+                time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+    def _end(self, cluster: client.Cluster) -> int | None:
+        marks = self._watermarks(cluster)
+        return marks and marks[1]
 
     def close(self) -> None:
         if self._sender is not None:

@@ -4,7 +4,6 @@ import concurrent.futures
 import itertools
 import os
 import re
-import signal
 import threading
 
 import pytest
@@ -140,7 +139,7 @@ def test_a_worker_that_wakes_without_its_partitions_commits_nothing(kafka, names
     sleeper.wait_for("pausing")
     other = join(*flags, "--stop-at-end")
     assert other.wait() == 0
-    sleeper.send(signal.SIGCONT)
+    sleeper.resume()
     kafka.put(names.source, ROWS[300:])
     wait_until(lambda: len(kafka.read(names.sink)) >= len(ROWS))
     sleeper.terminate()
@@ -155,9 +154,9 @@ def test_a_broker_lost_in_mid_transaction(other_kafka_server, other_kafka, names
     spread(kafka, names.source, ROWS[:300])
     first = join("--sink-option", "transaction.timeout.ms=300000", kafka=kafka, die="pause before commit")
     first.wait_for("pausing")
-    kafka.read(ledger)  # Kafka 4.4 never finishes a commit that its only node was making when it stopped.
+    kafka.read(ledger)  # Kafka 4.4.0 never finishes a commit that its only node was making when it stopped.
     other_kafka_server.kill()
-    first.send(signal.SIGCONT)
+    first.resume()
     other_kafka_server.start()
     kafka.ends(names.source)
     spread(kafka, names.source, ROWS[300:])
@@ -347,3 +346,17 @@ def test_no_broker_takes_a_group_in_silence(broker, names, name, state):
     broker.create(names.source)
     with pytest.raises(StreambinError, match="group"):
         streambin.run(broker.url(names.source), source_options={name: "ours"}, state=state, stop_at_end=True)
+
+
+def test_a_learners_late_labels_give_no_output_and_no_score(kafka, names, drain, tmp_path, caplog):
+    learned = [row for row in ROWS if "label" in row]
+    streambin.run(learned, target="label", key="n", model="scorecard", publish=tmp_path / "card.bin")
+    kafka.create(names.source)
+    kafka.put(names.source, [{"n": row["n"], "x": row["x"], "y": row["y"]} for row in ROWS[:20]])
+    # The rows of half the labels are another worker's, and one label comes twice.
+    kafka.put(names.source, [{"n": n, "label": "low"} for n in [*range(10, 30), 10]])
+    caplog.clear()
+    result = drain(subscribe=tmp_path / "card.bin", ignore=())
+    assert (result.rows, result.rejected, result.labels, result.scores) == (20, 0, None, None)
+    assert numbers(kafka, names.sink) == list(range(20))
+    assert "label" not in caplog.text

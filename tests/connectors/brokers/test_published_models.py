@@ -9,7 +9,7 @@ import urllib.parse
 
 import numpy as np
 import pytest
-from clients import PASSWORD
+from clients import PASSWORD, KafkaClient, RedisClient
 from servers import wait_until
 from test_kafka_logins import allow, secure  # noqa: F401
 from workers import FLAGS, first_of_each, make_rows, unbroken
@@ -80,8 +80,21 @@ def test_a_large_model_is_seen_whole_or_not_at_all(kafka, topic):
     assert killed.flush(30) == 0
     assert (newest(place).version, newest(place).model.to_bytes()) == (version, large.to_bytes())
     small = publish(place, make_rows(50))
-    assert wait_until(lambda: newest(place).version == small > version)
+    assert newest(place).version == small > version
     assert newest(place).model.n_rows == 50
+
+
+def test_show_and_export_read_a_topic_as_they_read_a_file(kafka, topic, state, capfd):
+    rows = [row | {"device": row["n"] % 2} for row in make_rows(200)]
+    job = {"by": "device", "quantiles": [0.5], "ignore": ["n", "label"]}
+    version = streambin.run(rows, state=state, publish=kafka.url(topic), **job).published
+    for command, *flags in ["show"], ["show", "--group", "1"], ["export", "--sql", "duckdb", "--table", "t"]:
+        assert cli.main([command, str(state), *flags]) == 0
+        of_file = capfd.readouterr().out
+        assert cli.main([command, kafka.url(topic), *flags]) == 0
+        of_topic = capfd.readouterr()
+        assert of_topic.out == of_file != ""
+        assert f"published version {version}" in of_topic.err
 
 
 def test_a_later_publisher_fences_the_earlier(kafka, topic):
@@ -91,7 +104,6 @@ def test_a_later_publisher_fences_the_earlier(kafka, topic):
         assert earlier < version
         with pytest.raises(BrokerLost):
             first.publish(models[2])
-        wait_until(lambda: newest(place).version == version)
         with pytest.raises(Fenced):
             first.publish(models[2])
         assert second.publish(models[1]) == version < second.publish(models[0])
@@ -114,7 +126,6 @@ def test_a_model_goes_over_tls_with_the_acls_of_the_manual(other_kafka, secure, 
     rules = [("TOPIC", topic, operation) for operation in ("READ", "WRITE", "CREATE", "DESCRIBE_CONFIGS")]
     allow(other_kafka, [*rules, ("GROUP", name, "READ"), ("TRANSACTIONAL_ID", name, "WRITE")])
     version, outputs = publish(secure(topic, login), make_rows(50)), []
-    wait_until(lambda: newest(secure(topic, login)))
     streambin.run(make_rows(1), outputs.append, subscribe=secure(topic, login))
     assert outputs[0]["streambin_version"] == version
     for flag in ("--publish", "--subscribe"):
@@ -123,11 +134,12 @@ def test_a_model_goes_over_tls_with_the_acls_of_the_manual(other_kafka, secure, 
         assert "hunter2" not in process.log
 
 
-def test_a_subscriber_follows_the_model_and_keeps_its_place(broker, kafka, names, topic, start, tmp_path):
+def test_a_subscriber_follows_the_model_and_keeps_its_place(broker, kafka, names, topic, start, state):
     place, rows, models = kafka.url(topic), make_rows(90), {}
     broker.create(names.source)
     broker.create(names.sink)
     job = [broker.url(names.source), "--to", broker.url(names.sink), "--subscribe", place]
+    job += [] if isinstance(broker, KafkaClient | RedisClient) else ["--state", state]
 
     def teach(seed):
         models[version := publish(place, make_rows(100, seed))] = unbroken(make_rows(100, seed))[1]
@@ -140,20 +152,18 @@ def test_a_subscriber_follows_the_model_and_keeps_its_place(broker, kafka, names
         broker.put(names.source, rows[begin:end])
         wait_until(lambda: len(first_of_each(outputs())) == end or not worker.running)
 
-    with contextlib.chdir(tmp_path):
-        worker = start(*job)
-        worker.wait_for("waiting for a model")
-        worker.wait_for(f"from version {teach(1)}")
-        worker.wait_for("lag")
-        feed(0, 30)
-        worker.wait_for(f"took version {teach(2)}")
-        feed(30, 60)
-        worker.terminate()
-        teach(3)
-        wait_until(lambda: newest(place).version == max(models))
-        worker = start(*job)
-        feed(60, 90)
-        worker.terminate()
+    worker = start(*job)
+    worker.wait_for("waiting for a model")
+    worker.wait_for(f"from version {teach(1)}")
+    worker.wait_for("lag")
+    feed(0, 30)
+    worker.wait_for(f"took version {teach(2)}")
+    feed(30, 60)
+    worker.terminate()
+    teach(3)
+    worker = start(*job)
+    feed(60, 90)
+    worker.terminate()
     assert [output["streambin_version"] for output in outputs()] == sorted([*models] * 30)
     for row, output in zip(rows, outputs(), strict=True):
         version = output.pop("streambin_version")

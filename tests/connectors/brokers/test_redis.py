@@ -4,10 +4,11 @@ import signal
 import socket
 import subprocess
 import sys
+import urllib.parse
 from pathlib import Path
 
 import pytest
-from clients import RedisClient
+from clients import PASSWORD, RedisClient
 from servers import RedisServer, wait_until
 from workers import FLAGS, make_rows, unbroken
 
@@ -212,3 +213,13 @@ def test_a_server_demoted_to_a_replica_is_waited_for(redis, names, start, stale)
     process.wait_for("rows=20")
     process.terminate()
     assert [item.record for item in redis.read(names.sink)] == unbroken(rows)[0]
+
+
+def test_a_sinks_password_is_in_no_files_name(redis_server, names, state, tmp_path):
+    streambin.run([{"x": 1}], state=state)
+    (tmp_path / "log.jsonl").write_text('{"x": 1}\n')
+    password = urllib.parse.quote(PASSWORD, safe="")
+    sink = f"redis://127.0.0.1:{redis_server.port}/0?stream={names.sink}&password={password}"
+    job = {"state": state, "frozen": True, "follow": True, "stop_at_end": True}
+    assert [streambin.run(tmp_path / "log.jsonl", sink, **job).rows for _ in range(2)] == [1, 0]
+    assert not list(tmp_path.glob("*s3cret*"))
