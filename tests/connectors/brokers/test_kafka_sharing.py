@@ -177,6 +177,7 @@ def test_a_client_that_never_returns_from_a_commit_is_replaced(kafka, names, dra
             return super().send_offsets_to_transaction(offsets, *more)
 
     monkeypatch.setattr("streambin.connectors.brokers.kafka.sender.Producer", Stuck)
+    monkeypatch.setattr("streambin.connectors.brokers.kafka.sender.SECONDS_FOR_OFFSETS", 3)
     kafka.create(names.source)
     kafka.put(names.source, ROWS)
     assert drain().rows == len(ROWS)

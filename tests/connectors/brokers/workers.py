@@ -89,6 +89,7 @@ class Process:
     def resume(self):
         """A signal is lost if it comes between the word "pausing" and the pause, so keep sending it."""
         wait_until(lambda: self.send(signal.SIGCONT) or "resumed\n" in self.log or not self.running)
+        assert "resumed\n" in self.log, f"the worker ended with {self._process.exitcode}"
 
     def wait(self):
         self._process.join(120)

@@ -16,6 +16,8 @@ from streambin.errors import StreambinError
 
 INTERVAL = 0.05
 """Seconds between two commits while messages keep coming."""
+SECONDS_FOR_OFFSETS = 1.2 * base.TIMEOUT
+"""After this, a client that is still sending a group's offsets is taken to be stuck."""
 # The worker stands still during a commit, so above this many messages a second it commits less often.
 _BUSY, _BUSY_INTERVAL = 5000, 0.2
 
@@ -98,7 +100,7 @@ class Sender:
 
         threading.Thread(target=send, daemon=True).start()
         try:
-            done.result(1.2 * base.TIMEOUT)
+            done.result(SECONDS_FOR_OFFSETS)
         except TimeoutError:
             raise base.BrokerLost(f"{self._address}: the group did not take its offsets in time") from None
 

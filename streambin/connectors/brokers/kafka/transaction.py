@@ -99,6 +99,8 @@ class Transaction:
         reports: list[Any] = []
         fixed = {"on_delivery": lambda *report: reports.append(report)}
         producer = client.create(Producer, self._address, {"enable.idempotence": True}, fixed)
+        # Otherwise the client waits for its own timers, up to a second, to find its id and the topic.
+        producer.list_topics(self._topic, base.TIMEOUT)
         producer.produce(self._topic, b"", b"claim", partition=_CLAIMS)
         if producer.flush(3 * base.TIMEOUT):
             raise base.BrokerLost(f"{self._address}: {self._topic} cannot be written")
