@@ -98,7 +98,46 @@ def _columns(shared: State, slots: NDArray[np.intp]) -> dict[str, NDArray[Any]]:
     columns["low"], columns["high"] = (np.asarray(end)[held] + 0.0 for end in (centroids.low, centroids.high))
     for key, (table, used) in in_use.items():
         columns[key] = table[slots][used]
+    for key in _with_gaps(shared):
+        counts = columns[key]
+        columns[key], columns[f"{key}_gaps"] = counts[:, 1:], _gaps(shared, counts)
     return {key: _narrowed(column) for key, column in columns.items()}
+
+
+def _with_gaps(shared: State) -> tuple[str, ...]:
+    """Return the tables whose weights are stored as gaps from the sum of the class counts.
+
+    Faded counts are not whole, and take eight bytes each. But while all rows have labels, only rounding parts
+    a weight from that sum, and the gap takes one byte or two.
+    """
+    return ("counts", "bin_counts") if shared.layout.forgets and shared.classes else ()
+
+
+def _class_sums(shared: State, counts: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Return the bits of each row's sum over the classes, added in their order."""
+    total = np.zeros(len(counts))
+    for c in range(len(shared.classes)):
+        total += counts[:, shared.layout.column(c)]
+    return total.view(np.int64)
+
+
+def _gaps(shared: State, counts: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """Return by how many floats each weight is above its class sum, with 0, -1, 1, ... as 0, 1, 2, ..."""
+    gaps = counts[:, 0].view(np.int64) - _class_sums(shared, counts)
+    return ((gaps << 1) ^ (gaps >> 63)).view(np.uint64)
+
+
+def _from_gaps(shared: State, data: dict[str, Any], key: str, n: int) -> NDArray[np.float64]:
+    """Return `n` rows of counts, with their weights restored."""
+    counts = np.zeros((n, shared.bins.width))
+    counts[:, 1:] = _column(data, key, counts[:, 1:].size).reshape(n, counts.shape[1] - 1)
+    packing.check_counts(counts, key, False)  # so that their sum is finite
+    stored = _column(data, f"{key}_gaps", n)
+    require(stored.dtype.kind == "u", f"the gaps of {key} are not whole")
+    gaps = (stored >> 1).astype(np.int64) ^ -(stored & 1).astype(np.int64)
+    counts[:, 0] = (_class_sums(shared, counts) + gaps).view(np.float64)
+    require(np.isfinite(counts[:, 0]).all(), f"{key} holds a number that is not finite")
+    return counts
 
 
 def _by_slot(shared: State) -> dict[str, Any]:
@@ -257,6 +296,9 @@ def _unpack_tables(state: State, data: dict[str, Any], categorical: NDArray[np.b
         count = int(used.sum())
         if key == "ids":
             values = _whole(data, key, count, 0, bins.pool - 1)
+        elif key in _with_gaps(shared):
+            values = _from_gaps(shared, data, key, count)
+            packing.check_counts(values, key, signed)
         elif table.ndim == 3:
             values = _column(data, key, count * len(signed)).reshape(count, len(signed))
             packing.check_counts(values.astype(np.float64), key, signed)

@@ -40,7 +40,7 @@ CASES = {
     "keep_raw": {"keep_raw": True, "output": "centroid-filled"},
     "ordinal": {"output": "ordinal", "features": ["v"]},
 }
-QUICK = "camna", "tails", "variance", "categories"
+QUICK = "camna", "tails", "categories"
 cases = pytest.mark.parametrize(
     "case", [case if name in QUICK else long(case) for name, case in CASES.items()], ids=CASES
 )
@@ -248,6 +248,21 @@ def test_a_silent_group_keeps_its_bins(halflife):
         d.learn_one({"device": "b", "t": t, "u": -t, "v": 0})
     assert learned(d.group("a")) == before
     assert max(d.group("b").cut_points["u"]) < -2500
+
+
+@pytest.mark.parametrize("unlabelled", [0, 0.1])
+def test_faded_counts_are_restored_exactly_and_a_full_feature_is_small(unlabelled):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": rng.integers(20, size=6000), "u": rng.random(6000)})
+    y = [None if rng.random() < unlabelled else n % 2 for n in range(len(frame))]
+    d = Discretizer("quantile", halflife=500, by="g")
+    d.learn_many(frame, y)
+    restored = streambin.from_bytes(d.to_bytes())
+    assert [learned(restored.group(key)) for key in d.groups] == [learned(d.group(key)) for key in d.groups]
+    if not unlabelled:
+        size = len(d.to_bytes())
+        d.drop(groups=d.groups)
+        assert size - len(d.to_bytes()) < 20 * 2500
 
 
 def test_keys_as_data_has_them():
