@@ -21,7 +21,7 @@ BELOW = [path for path in ROOT.rglob("*.py") if path.parent.name != "cli"]
 
 @functools.cache
 def nodes():
-    """Return the calls and constants that may name an option, each with its file."""
+    """Return the calls and texts that may name an option, each with its file."""
     sources = {path: path.read_text(encoding="utf-8") for path in BELOW}
     trees = {
         path: ast.parse(text)
@@ -32,7 +32,7 @@ def nodes():
         (path, node)
         for path, tree in trees.items()
         for node in ast.walk(tree)
-        if isinstance(node, ast.Call | ast.Constant)
+        if isinstance(node, ast.Call | ast.Constant | ast.JoinedStr | ast.List)
     ]
 
 
@@ -45,7 +45,13 @@ def named_options():
 
 
 def test_only_the_command_knows_a_flag():
-    texts = [(path.name, node.value) for path, node in nodes() if isinstance(node, ast.Constant)]
+    texts = [(path.name, node) for path, node in nodes() if not isinstance(node, ast.Call)]
+    # Advice may quote a whole command, which is the same for a reader in Python. And protoc has flags too.
+    commands = [node for _, node in texts if re.search(r"streambin [a-z]+ |--proto_path", ast.unparse(node))]
+    quoted = {id(part) for node in commands for part in ast.walk(node)}
+    texts = [
+        (name, node.value) for name, node in texts if type(node) is ast.Constant and id(node) not in quoted
+    ]
     assert [pair for pair in texts if re.search(r"(?<![\w-])--[a-z]", str(pair[1]))] == []
 
 
@@ -54,7 +60,7 @@ def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
         patch.setenv("COLUMNS", "200")
         cli.main(["run", "--help-all"])
     shown = re.findall(r"(?m)^  (--[a-z-]+)", capsys.readouterr().out)
-    named = {name for name, _ in named_options()} - {"drop_feature"}  # which is one of `edit`
+    named = {name for name, _ in named_options()} - {"drop_group"}  # which is one of `edit`
     assert {"header_row", "accept_gap", "features", "target"} <= named
     for name in named | set(errors.SETTINGS):
         assert name in inspect.signature(streambin.run).parameters
@@ -67,7 +73,8 @@ def test_records_takes_what_its_messages_advise():
     named = {name for name, folder in named_options() if folder in ("connectors", "formats", "schema")}
     # It learns nothing, writes nothing and keeps no checkpoint, so it never gives advice on these.
     named -= {"target", "state", "escape_formulas", "job", "follow", "key", "wait", "model", "start_at"}
-    named -= {"time_format", "relearn", "rejects"}
+    named -= {"time_format", "relearn", "rejects", "weight", "to", "frozen", "subscribe"}
+    named -= {"source_options", "sink_options"}
     arguments = {"discretizer" if name in (*errors.SETTINGS, "categorical") else name for name in named}
     assert arguments <= inspect.signature(streambin.connectors.records).parameters.keys()
 

@@ -170,7 +170,7 @@ def _with_time(whole: Model, stated: Mapping[str, Any], frozen: bool) -> Mapping
         view = view_of(model)
         known = names.matches(given, [*view.numeric, *view.text])
         if not frozen and any(map(view.count, known)):
-            advice = f"first drop that feature with streambin edit {option('drop_feature', known[0])}"
+            advice = f"first drop that feature with streambin edit --drop-feature {names.plainly(known[0])}"
             raise ContradictionError(f"{option('time', given)} names a column that the state bins: {advice}")
         if known:
             whole.drop(features=known)

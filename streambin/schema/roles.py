@@ -136,7 +136,7 @@ class Roles:
         if name in self._listed or (name in self.ruled and not self.frozen):
             raise StreambinError(f"column {name!r} is the weight, so it cannot be a feature too")
         if name in self.view.features():
-            advice = f"first drop that feature with streambin edit {option('drop_feature', name)}"
+            advice = f"first drop that feature with streambin edit --drop-feature {names.plainly(name)}"
             raise ContradictionError(f"{option('weight', name)} names a column that the state bins: {advice}")
 
     def spell_by(self, field: Any, column: Any) -> None:

@@ -221,7 +221,7 @@ def check_three_ways(name, value):
     return found
 
 
-KEYS = [name for name in OPTIONS if name != "config"]
+KEYS = [name for name in OPTIONS if name not in ("config", "publish_every")]  # That needs `publish` too.
 VALUES = [0, 1, 2, -1, 0.25, 5.0, True, "", " ", "3", "AUTO", "7d", "a,b", "k=v", "tab", "no", "nan", "excel"]
 
 
@@ -253,7 +253,7 @@ def test_the_values_that_once_differed(folder):
 
 def test_every_option_is_an_argument_and_in_the_full_help(command):
     arguments = inspect.signature(streambin.run).parameters
-    assert set(arguments) == {*OPTIONS, "discretizer", "reload", "stop"}
+    assert set(arguments) == {*OPTIONS, "discretizer", "codec", "reload", "stop"}
     assert all(f"\n{name}\n" in streambin.run.__doc__ for name in arguments)
     short, full = (re.findall(r"(?m)^  (--[a-z-]+)", command("run", ask).out) for ask in ("-h", "--help-all"))
     assert set(full) == {"--help-all", *(flags.flag(name) for name in OPTIONS if name != "source")}

@@ -21,7 +21,7 @@ def notes(caplog, name, value, count=300, **more):
 @pytest.mark.parametrize(
     ("name", "value", "kind"),
     [
-        ("id_client", lambda n, _: 7 * n, "an id"),
+        ("id_member", lambda n, _: 7 * n, "an id"),
         ("invoice_no", lambda n, _: 3 * n, "an id"),
         ("instant", lambda n, _: n + 1, "an id"),
         ("card", lambda _, rng: rng.randrange(4 * 10**15, 6 * 10**15), "an id"),
