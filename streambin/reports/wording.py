@@ -55,7 +55,7 @@ def named(name: str | None, interval: str, width: int = NAME_WIDTH) -> str:
 
 
 def key(group: Any, width: int | None = NAME_WIDTH) -> str:
-    """Write a group's key as `--group` takes it."""
+    """Write a group's key as it is typed for the command."""
     if isinstance(group, tuple):
         group = ",".join(f'"{part}"' if "," in part else part for part in map(str, group))
     return printable(group, width)
