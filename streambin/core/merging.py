@@ -46,12 +46,25 @@ def merge(state: State, other: State) -> None:
         if state.groups is None:
             state_copies.put_back(state, ours)
             return
+        last_rows = _interleaved(state, other)
         if _add_groups(ours, other, names, _add_level):
             raise ValueError(
                 f"cannot merge: together the models have more groups than {option('max_groups')} allows"
                 f" ({state.settings.max_groups:,}), or than fit in the memory that groups may have"
             )
+        for key, last_row in last_rows.items():
+            ours.groups.by_key[key].last_row = last_row
         state.become(ours)
+
+
+def _interleaved(state: State, other: State) -> dict[Any, int]:
+    """Return each group's last row as if the two had learned side by side, so that a merge silences none."""
+    last_rows: dict[Any, int] = {}
+    for one in state, other:
+        for key, group in one.groups.by_key.items():
+            spread = group.last_row * (state.rows + other.rows) // max(one.rows, 1)
+            last_rows[key] = max(spread, last_rows.get(key, 0))
+    return last_rows
 
 
 def _add_level(state: State, other: State, names: Mapping[Name, Name]) -> None:
@@ -80,7 +93,7 @@ def _add_groups(state: State, other: State, names: Mapping[Name, Name], add: Add
             continue
         group = ours.add(state, key) if group is None else group
         add(ours.select(state, group), theirs.select(other, given), own)
-        group.last_row = state.rows - other.rows + given.last_row
+        group.last_row = state.rows  # The other's rows have no order among themselves.
         ours.line_up(group)
         ours.note_change(group)
     ours.put_down()

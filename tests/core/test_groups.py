@@ -23,6 +23,7 @@ from streambin import Discretizer, NaiveBayes, Rule, Scorecard
 from streambin.errors import BadKeyError, TooManyFieldsError
 from streambin.estimators import column_steps
 from streambin.estimators.discretizer import view_of
+from streambin.reports.silence import silent_in
 
 KEYS = ["a", "b", 7]
 TAILS = [Rule(quantiles=[0.05, 0.95], names=["low", "normal", "high"])]
@@ -362,6 +363,12 @@ def test_a_merge_merges_each_group(case):
         plain = alone(case, first, key)
         plain.merge(alone(case, second, key))
         assert learned(streambin.from_bytes(ours.to_bytes()).group(key)) == learned(plain)
+
+
+def test_a_merge_of_two_fleets_silences_only_what_was_silent():
+    ours = fed(Discretizer(by="device"), fleet(300, keys=["a", "c"]) + fleet(300, keys=["a"]))
+    ours.merge(fed(Discretizer(by="device"), fleet(600, keys=["b", 7])))
+    assert silent_in(view_of(ours)) == ["c"]
 
 
 def test_a_merge_that_would_lose_a_group_is_refused():
