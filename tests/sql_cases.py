@@ -194,7 +194,7 @@ def _by_group(output, keys, others):
     """
     rules = [Rule("bins", special=[-1, 0.7]), Rule("tenths", round_to=0.1), Rule("shop", categorical=True)]
     model = Discretizer(output=output, rules=rules, by=keys.column_names, event=True)
-    rng, lines = np.random.default_rng(2), keys.to_pylist()
+    rng, lines = np.random.default_rng(2), rows_of(keys)
     for g, key in enumerate(lines):
         for n in range(3 if g == len(lines) - 1 else 250):
             shop = ["a", "it's", 7, "a|b"][n % 4]
@@ -225,8 +225,9 @@ def _by_group(output, keys, others):
 
 @functools.cache
 def text_keys(output):
-    keys = [*TEXTS, "7", "007", "2.5", "true", "abc", "A", "A ", "partly", "young"]
+    keys = [*TEXTS, "7", "007", "2.5", "true", "abc", "A", " B ", "partly", "young"]
     others = ["7.0", "007.0", "abc.0", "2.50", "TRUE", "1", "a", "", None]
+    others += ["A ", "B", " 7.0", "\ttrue\r\n", "abc\xa0", "a bc", " "]
     return _by_group(output, pa.table({"device": keys}), pa.table({"device": others}))
 
 
@@ -234,6 +235,12 @@ def text_keys(output):
 def number_keys(output):
     keys, others = [0.0, 7.0, -3.0, 0.1, 1e-7, 1e7, 2.0**60, math.inf, 1.5, 9.0], [-0.0, 1.0, math.nan, None]
     return _by_group(output, pa.table({"key_": keys}), pa.table({"key_": others}))
+
+
+@functools.cache
+def narrow_keys(output):
+    keys, others = [0.1, 1.1, 7.0, 2.0**60, 2.5, 9.0], [0.2, math.nan, None]
+    return _by_group(output, *(pa.table({"unit": pa.array(one, pa.float32())}) for one in (keys, others)))
 
 
 @functools.cache
@@ -261,15 +268,23 @@ BY_GROUP = [
     *((number_keys, output) for output in ("id", "centroid")),
     *((several_keys, output) for output in ("onehot", "centroid-filled")),
     (many_groups, "ordinal"),
+    (narrow_keys, "ordinal"),
 ]
+
+
+def rows_of(table, has_float32=True):
+    """Return a table's rows, in which a 32-bit float is NumPy's."""
+    singles = [field.name for field in table.schema if field.type == pa.float32() and has_float32]
+    return [
+        row | {name: np.float32(row[name]) for name in singles if row[name] is not None}
+        for row in table.to_pylist()
+    ]
 
 
 def assert_agrees(model, table, names, rows, one_column=False, has_float32=True):
     """Check a query's rows, which start with `row`. With `one_column`, one-hot output is a name."""
     rows = sorted(map(tuple, rows))
-    singles = [field.name for field in table.schema if field.type == pa.float32() and has_float32]
-    for given, row in zip(table.drop_columns("row").to_pylist(), rows, strict=True):
-        given |= {name: np.float32(given[name]) for name in singles if given[name] is not None}
+    for given, row in zip(rows_of(table.drop_columns("row"), has_float32), rows, strict=True):
         wanted, found = model.transform_one(given), dict(zip(names[1:], row[1:], strict=True))
         wanted = {name: code for name, code in wanted.items() if name not in key_fields(model)}
         if model.output == "onehot" and one_column:

@@ -19,6 +19,7 @@ class Dialect:
     """
 
     quote, double, string = '"', "DOUBLE", "TEXT"
+    trim, character = "trim", "chr"
     flags = "0", "1"
     """The values of a one-hot column."""
     has_singles = True
@@ -86,6 +87,10 @@ class Dialect:
     def as_text(self, column: str) -> str:
         return f"CAST({column} AS {self.string})"
 
+    def without(self, text: str, characters: str) -> str:
+        """Return a text without any of those characters at its ends. They are written by their codes."""
+        return f"{self.trim}({text}, {' || '.join(f'{self.character}({ord(one)})' for one in characters)})"
+
     def as_padded_text(self, column: str) -> str | None:
         """Return the text of a char(n) column with its trailing spaces, if `as_text` would drop them."""
         return None
@@ -100,7 +105,7 @@ class Dialect:
 
 class SQLite(Dialect):
     quote = "`"  # an unknown name in double quotes would be read as a text
-    has_singles, fence = False, " LIMIT -1 OFFSET 0"
+    has_singles, fence, character = False, " LIMIT -1 OFFSET 0", "char"
 
     def literal(self, value: Any) -> str:
         return super().literal(int(value) if isinstance(value, bool) else value)
@@ -202,7 +207,7 @@ class Postgres(Dialect):
 
 
 class Spark(Dialect):
-    quote, string = "`", "STRING"
+    quote, string, trim = "`", "STRING", "btrim"
     flags = "0Y", "1Y"
 
     def name(self, name: str) -> str:

@@ -16,7 +16,7 @@ from streambin.core.views import View
 from streambin.reports import sql_reading
 from streambin.reports.dialects import Dialect, DuckDB, Postgres, Spark, SQLite, case
 from streambin.reports.sql_bins import FeatureBins
-from streambin.reports.sql_reading import Scope, text_of
+from streambin.reports.sql_reading import Reading, Scope, key_text, text_of
 
 _KEYS_A_BUCKET = 8
 _NAN = "NaN"
@@ -32,18 +32,31 @@ class Entry(NamedTuple):
 Table = dict[str, Entry]
 
 
+def key_texts(key: Any) -> tuple[str, ...]:
+    """Return the text that each of the `key_fields` gives for a row of this group."""
+    return tuple(map(key_text, _parts(key)))
+
+
+def key_fields(view: View, dialect: Dialect, columns: Sequence[str]) -> list[Reading]:
+    """Return how to read each field of `by`, given the SQL of its column."""
+    keys = list(map(_parts, view.groups()))
+    return [
+        Reading(str(name), sql_reading.key_field(dialect, column, (key[i] for key in keys)))
+        for i, (name, column) in enumerate(zip(view.settings.by or (), columns, strict=True))
+    ]
+
+
+def _parts(key: Any) -> tuple[Name, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
 class GroupBins:
     """The bins that each group gives one feature. `own` leaves out the groups that get the `pooled` bins."""
 
     def __init__(self, view: View, name: Name) -> None:
-        self.pooled, self._by = FeatureBins(view, name), view.settings.by or ()
-        self.own: list[tuple[tuple[Name, ...], FeatureBins]] = []
-        for key in view.groups() if self._by else ():
-            if not view.is_young(key, name):
-                parts = key if isinstance(key, tuple) else (key,)
-                # As in Python, which finds the group, true is 1.
-                fields = tuple(int(part) if isinstance(part, bool) else part for part in parts)
-                self.own.append((fields, FeatureBins(view.group(key), name)))
+        self._view, self.pooled = view, FeatureBins(view, name)
+        grown = [key for key in view.groups() if not view.is_young(key, name)]
+        self.own = [(key_texts(key), FeatureBins(view.group(key), name)) for key in grown]
 
     def codes(self) -> list[Any]:
         """Return every output that a row may get, those of the pooled bins first."""
@@ -56,11 +69,8 @@ class GroupBins:
         otherwise = pooled.choice(scope, reading, list(map(dialect.literal, pooled.codes)))
         if not self.own:
             return otherwise
-        key = []
-        for i, name in enumerate(map(str, self._by)):
-            listed = (fields[i] for fields, _ in self.own)
-            field = sql_reading.category(dialect, name, None, listed)
-            key.append(scope.value(field).sql)
+        columns = [dialect.name(str(name)) for name in self._view.settings.by or ()]
+        key = [scope.value(field).sql for field in key_fields(self._view, dialect, columns)]
         own = self._by_group(dialect, key, scope.value(reading))
         found = f"COALESCE(\n    {own},\n    /* a young or unknown group */ {otherwise})"
         if isinstance(dialect, SQLite) and any(code != code for code in self.codes()):
@@ -82,7 +92,7 @@ class GroupBins:
 
         if pooled.categorical:
             listed = [
-                ((*fields, value), Entry((), [code]))
+                ((*fields, text_of(value)), Entry((), [code]))
                 for fields, one in self.own
                 for values, code in zip(one.values, one.codes, strict=True)
                 for value in values
@@ -95,10 +105,10 @@ class GroupBins:
 
 
 def _look_up(
-    dialect: Dialect, key: list[str], entries: Sequence[tuple[tuple[Name, ...], Entry]], x: str = "0"
+    dialect: Dialect, key: list[str], entries: Sequence[tuple[tuple[str, ...], Entry]], x: str = "0"
 ) -> str:
     """Return SQL for the output of `x` in the entry of a row's `key`, or NULL if that has no entry."""
-    texts = [list(map(text_of, fields)) for fields, _ in entries]
+    texts = [fields for fields, _ in entries]
     # With a mark that no listed field holds, no other fields can join into the same text.
     used = set("".join(itertools.chain(*texts)))
     mark = next(

@@ -5,9 +5,9 @@ A column is read once, as a double or as a category's text, so that the CASE of 
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from streambin.core import keys, precision
+from streambin.core import group_keys, keys, precision
 from streambin.core.settings import FeatureSettings
 from streambin.core.values import Name
 from streambin.reports.dialects import EXACT, Dialect, DuckDB, SQLite, among, case
@@ -122,11 +122,10 @@ def text_of(category: Name) -> str:
     return str(spelt[1]) if len(spelt) > 1 else f"the number {plain!r}"  # "1e-07" is a category of its own
 
 
-def category(dialect: Dialect, name: str, own: FeatureSettings | None, listed: Iterable[Name]) -> Reading:
+def category(dialect: Dialect, name: str, own: FeatureSettings, listed: Iterable[Name]) -> Reading:
     """Read a column as text, so that each of the `listed` categories comes out as its `text_of`.
 
     A cast is right for text, booleans and integers. The other steps are there only if the list needs them.
-    Without the settings of a feature, `own`, it is a field of a group's key, in which true and 1 are one.
     """
     column = dialect.name(name)
     text = dialect.as_text(column)
@@ -134,41 +133,83 @@ def category(dialect: Dialect, name: str, own: FeatureSettings | None, listed: I
     every = [value for _, value in dict.fromkeys((type(one), one) for one in map(keys.canonical, listed))]
     numbers = list(filter(is_number, every))
     branches = []
-    for truth in False, True:
-        is_listed = any(value is truth for value in every)
-        if not (is_listed or (own is None and truth in numbers)):
-            continue
-        test = among(text, list(map(dialect.literal, keys.spellings(truth)[1:])))
-        if isinstance(dialect, SQLite) and int(truth) not in numbers:  # which stores a boolean as 0 or 1
-            test += f" OR +{column} = {int(truth)}"
-        branches.append((test, dialect.text(text_of(truth if is_listed else int(truth)))))
-    if numbers and dialect.has_singles:
-        branches.append((dialect.is_single(column), _fraction(dialect, column, own, numbers, single=True)))
-    if numbers:
-        branches.append((dialect.is_fraction(column), _fraction(dialect, column, own, numbers, single=False)))
-    if any(isinstance(number, int) for number in numbers):
-        test = f"{text} LIKE '%.0' AND {dialect.spells_whole(text)}"
-        branches.append((test, f"substr({text}, 1, length({text}) - 2)"))
     # A driver gives a value of char(n) with its padding, and a CSV file without. A model may list either.
     spaced = [one for one in every if isinstance(one, str) and one.endswith(" ") and dialect.can_hold(one)]
     if spaced and (padded := dialect.as_padded_text(column)):
-        branches.insert(0, (among(padded, list(map(dialect.text, spaced))), padded))
+        branches.append((among(padded, list(map(dialect.text, spaced))), padded))
+    for truth in sorted(one for one in every if isinstance(one, bool)):
+        test = _spells(dialect, text, truth)
+        if isinstance(dialect, SQLite) and int(truth) not in numbers:  # which stores a boolean as 0 or 1
+            test += f" OR +{column} = {int(truth)}"
+        branches.append((test, dialect.text(text_of(truth))))
+    branches += _as_numbers(dialect, column, text, numbers, lambda x: precision.single_for(x, own, True))
     return Reading(name, case(branches, text, "\n      "), None if branches else Value.of(text))
 
 
+def key_text(part: Name) -> str:
+    """Return the one text that `key_field` reads a part of a key as. As in Python, true is 1."""
+    return text_of(_plain(part))
+
+
+def _plain(part: Name) -> Name:
+    return int(part) if isinstance(part, bool) else part
+
+
+def key_field(dialect: Dialect, column: str, listed: Iterable[Name]) -> str:
+    """Read a column as `group_keys.as_key` does, so that each `listed` part comes out as its `key_text`."""
+    text = dialect.without(dialect.as_text(column), group_keys.PADDING)
+    parts = dict.fromkeys(map(_plain, listed))
+    truths = [truth for truth in (False, True) if truth in parts]
+    branches = [(_spells(dialect, text, truth), dialect.text(key_text(truth))) for truth in truths]
+    branches += _as_numbers(dialect, column, text, list(filter(is_number, parts)), _single_for_key)
+    return case(branches, text, "\n      ")
+
+
+def _single_for_key(number: float) -> Any:
+    single = precision.narrowed(number)
+    return single if single is not None and group_keys.as_key(single) == number else None
+
+
+def _spells(dialect: Dialect, text: str, truth: bool) -> str:
+    return among(text, list(map(dialect.literal, keys.spellings(truth)[1:])))
+
+
+def _as_numbers(
+    dialect: Dialect, column: str, text: str, numbers: Sequence[Name], single_for: Callable[[float], Any]
+) -> list[tuple[str, str]]:
+    """Return the branches for values that may be one of the `numbers`, but have another `text`.
+
+    `single_for` gives the 32-bit float that is read as a number, or None if none is.
+    """
+    branches = []
+    if numbers and dialect.has_singles:
+        branches.append((dialect.is_single(column), _fraction(dialect, column, numbers, single_for)))
+    if numbers:
+        branches.append((dialect.is_fraction(column), _fraction(dialect, column, numbers)))
+    if any(isinstance(number, int) for number in numbers):
+        test = f"{text} LIKE '%.0' AND {dialect.spells_whole(text)}"
+        branches.append((test, f"substr({text}, 1, length({text}) - 2)"))
+    return branches
+
+
 def _fraction(
-    dialect: Dialect, column: str, own: FeatureSettings | None, numbers: Sequence[Name], single: bool
+    dialect: Dialect, column: str, numbers: Sequence[Name], single_for: Callable[[float], Any] | None = None
 ) -> str:
-    """Return the text of a float or a decimal. That goes by value, as engines each write one their way."""
+    """Return the text of a float or a decimal. That goes by value, as engines each write one their way.
+
+    With `single_for`, the column holds 32-bit floats.
+    """
+    single = single_for is not None
     x = dialect.as_fraction(column, single)
     branches = (
         [] if isinstance(dialect, SQLite) else [(f"{x} IS NULL OR {x} = {dialect.real(math.nan)}", "NULL")]
     )
     for number in numbers:
-        held = _as_single(float(number), own) if single else float(number)
-        is_whole = isinstance(number, int) and (not single or held == float(number))
-        if held is not None and not is_whole:
-            branches.append((f"{x} = {dialect.edge(held)}", dialect.text(text_of(number))))
+        double = float(number)
+        held = single_for(double) if single_for and math.isfinite(double) else double
+        # The last branch gives a whole number that is held exactly.
+        if held is not None and not (isinstance(number, int) and float(held) == double):
+            branches.append((f"{x} = {dialect.edge(float(held))}", dialect.text(text_of(number))))
     if not single and any(isinstance(number, int) and abs(number) >= EXACT for number in numbers):
         # Long decimals that round to one double are still apart.
         is_long = f"NOT {dialect.is_double(column)} AND abs({x}) >= {EXACT}"
@@ -177,15 +218,3 @@ def _fraction(
     is_whole_test = f"abs({x}) < {dialect.edge(_LONGEST)} AND {x} = round({x})"
     branches.append((is_whole_test, f"CAST({whole} AS {dialect.string})"))
     return case(branches, dialect.text("another number"))
-
-
-def _as_single(number: float, own: FeatureSettings | None) -> float | None:
-    """Return the 32-bit float that is read as this category, or None if none is."""
-    if math.isinf(number):
-        return number
-    single = (
-        precision.narrowed(number) if own is None else precision.single_for(number, own, categorical=True)
-    )
-    if single is None or (own is None and float(single) != number):
-        return None
-    return float(single)

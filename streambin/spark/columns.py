@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 from pyspark.sql import DataFrame, types
 
+from streambin.core import group_keys
 from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.errors import RecordError
+from streambin.reports import dialects
 from streambin.schema import names
 
 NUMERIC = (types.NumericType, types.NullType)
@@ -74,8 +76,8 @@ class SparkFrame:
             return self.number(i) if kind.scale else f"bigint({self.sql[i]})"
         return self.sql[i]
 
-    def key(self, i: int) -> tuple[str, type]:
-        """Return SQL for a column as keys or categories, and their type: `str`, `bool`, `int` or `float`."""
+    def category(self, i: int) -> tuple[str, type]:
+        """Return SQL for a column as categories, and their type: `str`, `bool`, `int` or `float`."""
         kind = self.types[i]
         if isinstance(kind, types.BooleanType):
             return self.sql[i], bool
@@ -89,6 +91,13 @@ class SparkFrame:
         raise RecordError(
             f"{self.names[i]!r} names the group, but is {kind.simpleString()}: cast it to a string"
         )
+
+    def key(self, i: int) -> str:
+        """Return SQL for a field of a group's key. A 32-bit float stays one, for the model to read."""
+        if isinstance(self.types[i], types.FloatType):
+            return self.sql[i]
+        sql, kind = self.category(i)
+        return dialects.Spark().without(sql, group_keys.PADDING) if kind is str else sql
 
     def by(self, view: View) -> list[int]:
         """Return the positions of the columns that name a row's group."""

@@ -63,7 +63,7 @@ def learn(model: Discretizer, frame: SparkFrame, training: TrainingColumns) -> N
         values = frame.sql[i] if i in training.grouped else frame.learned(i)
         selected.append(f"{values} AS `{i}`")
     by = [f"key{k}" for k in range(len(training.by))]
-    selected += [f"{frame.key(i)[0]} AS {column}" for i, column in zip(training.by, by, strict=True)]
+    selected += [f"{frame.key(i)} AS {column}" for i, column in zip(training.by, by, strict=True)]
     rows, admitted, left_out = frame.df.selectExpr(*selected), None, None
     if by:
         rows, admitted, left_out = group_rows.arranged(rows, by, view_of(model))

@@ -4,8 +4,6 @@ SQL that spelt out the bins of thousands of groups would be too long to plan or 
 data, which Spark broadcasts, and the SQL is the same for any number of groups.
 """
 
-import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from pyspark.sql import DataFrame, types
 from streambin.core import keys, precision
 from streambin.core.values import Name
 from streambin.core.views import View
-from streambin.reports import dialects
+from streambin.reports import dialects, sql_groups
 from streambin.reports.sql_bins import FeatureBins
 from streambin.spark.columns import SparkFrame
 
@@ -34,7 +32,7 @@ class BinsColumn:
     def __init__(self, frame: SparkFrame, i: int, view: View, name: Name) -> None:
         self.name, self._own = name, view.settings.of(name)
         self._categorical = frame.is_grouped(view, i, name)
-        self._value, self._kind = frame.key(i) if self._categorical else (frame.number(i), float)
+        self._value, self._kind = frame.category(i) if self._categorical else (frame.number(i), float)
         self._is_single = isinstance(frame.types[i], types.FloatType)
         self.type = pa.struct(
             {
@@ -97,27 +95,19 @@ def with_codes(frame: SparkFrame, view: View, features: dict[BinsColumn, str]) -
 
     `features` has the SQL of each one's pooled bins. This fills them with the bins of every group.
     """
-    by = [frame.key(i) for i in frame.by(view)]
-    lines, spellings = [], []
-    for line, key in enumerate(view.groups()):
+    prefix, groups = frame.unused_prefix(), view.groups()
+    by = sql_groups.key_fields(view, dialects.Spark(), [frame.key(i) for i in frame.by(view)])
+    texts = list(map(sql_groups.key_texts, groups))
+    key_columns = {
+        f"{prefix}key{k}": pa.array([key[k] for key in texts], pa.string()) for k in range(len(by))
+    }
+    for key in groups:
         group = view.group(key)
         for bins in features:
             bins.add(None if view.is_young(key, bins.name) else group)
-        for spelt in _spellings(key, [kind for _, kind in by]):
-            lines.append(line)
-            spellings.append(spelt)
-
-    prefix = frame.unused_prefix()
-    key_columns = {
-        f"{prefix}key{k}": pa.array([spelt[k] for spelt in spellings], ARROW[kind])
-        for k, (_, kind) in enumerate(by)
-    }
-    bin_columns = {
-        f"{prefix}bins{f}": pa.array(bins.structs, bins.type).take(pa.array(lines, pa.int64()))
-        for f, bins in enumerate(features)
-    }
+    bin_columns = {f"{prefix}bins{f}": pa.array(bins.structs, bins.type) for f, bins in enumerate(features)}
     table = frame.df.sparkSession.createDataFrame(pa.table(key_columns | bin_columns))
-    named_keys = (f"{sql} AS {column}" for (sql, _), column in zip(by, key_columns, strict=True))
+    named_keys = (f"{field.sql} AS {column}" for field, column in zip(by, key_columns, strict=True))
     joined = frame.df.selectExpr("*", *named_keys).join(table.hint("broadcast"), list(key_columns), "left")
     codes = {
         f"{column}_code": bins.code(column, pooled)
@@ -126,19 +116,8 @@ def with_codes(frame: SparkFrame, view: View, features: dict[BinsColumn, str]) -
     return joined.selectExpr(*frame.sql, *(f"{sql} AS {name}" for name, sql in codes.items())), list(codes)
 
 
-def _spellings(key: Any, kinds: list[type]) -> Iterator[tuple[Any, ...]]:
-    parts = key if len(kinds) > 1 else [key]
-    return itertools.product(*map(_key_as, kinds, parts))
-
-
-def _key_as(kind: type, part: Name) -> list[Any]:
-    if part in (0, 1):  # True and 1 are two categories, but one group.
-        return [*_spelt_as(kind, int(part)), *_spelt_as(kind, bool(part))]
-    return _spelt_as(kind, part)
-
-
 def _spelt_as(kind: type, value: Name) -> list[Any]:
-    """Return the values of one type, a `kind` of `SparkFrame.key`, that are this key or category."""
+    """Return the values of one type, a `kind` of `SparkFrame.category`, that are this category."""
     plain = keys.canonical(value)
     if kind is str:
         return [text for text in keys.spellings(plain) if isinstance(text, str)]

@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 
 from streambin.core import group_keys, keys
 from streambin.core.views import View
+from streambin.estimators import containers
 
 # Every partition may hold every group, and its snapshot is then as large as the model. Past this many groups
 # it is cheaper to move the rows. With fewer, that would leave most of a cluster idle.
@@ -31,7 +32,8 @@ def arranged(rows: DataFrame, by: list[str], view: View) -> Arranged:
     has_key = " AND ".join(f"{column} IS NOT NULL" for column in by)
     most = view.settings.max_groups * keys.SPELLINGS + 1
     first = numbered.where(has_key).groupBy(*by).min("number").orderBy("min(number)").limit(most).toArrow()
-    found = group_keys.of_columns(view.settings.by or (), [first[column].to_pylist() for column in by])
+    cells = [containers.cells(containers.as_frame(first).get_column(column)) for column in by]
+    found = group_keys.of_columns(view.settings.by or (), cells)
 
     wanted = list(dict.fromkeys([*view.groups(), *(key for key in found if key is not None)]))
     room = max(view.settings.max_groups, len(view.groups()))

@@ -18,12 +18,11 @@ import pyarrow as pa
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
-from streambin.core import group_keys
 from streambin.core.method import Centroids
 from streambin.core.settings import FeatureSettings, Settings
 from streambin.core.values import Name
 from streambin.errors import RecordError
-from streambin.estimators import frame_learning, frames
+from streambin.estimators import containers, frame_learning, frames
 from streambin.estimators.discretizer import (
     Discretizer,
     add_unordered,
@@ -148,10 +147,9 @@ def _learn(counters: Counters, batches: Iterable[pa.RecordBatch]) -> Discretizer
         for table in tables:
             teach(model, table)
         return model
-    by = counters.settings.by or ()
     full = counters.blank(max_groups=0)  # which counts the rows of other groups as past the limit
     for table in tables:
-        keys = group_keys.of_columns(by, [table[column].to_pylist() for column in by])
+        keys = frames.keys(view_of(model), containers.as_frame(table))
         fits = np.array([key in counters.admitted for key in keys], dtype=bool)
         teach(model, table.filter(fits))
         teach(full, table.filter(~fits))

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from sql_cases import rows_of
 
 import streambin
 from streambin import Discretizer, RecordError, Rule
@@ -37,10 +38,8 @@ def on_executors(spark, table, partitions=1):
 
 
 def assert_binned_as_rows(binned, table, model):
-    narrow = [field.name for field in table.schema if field.type == pa.float32()]
     assert len(binned) == len(table)
-    for row, ours in zip(table.to_pylist(), binned.to_pylist(), strict=True):
-        row |= {name: np.float32(row[name]) for name in narrow if row[name] is not None}
+    for row, ours in zip(rows_of(table), binned.to_pylist(), strict=True):
         expected = model.transform_one(row)
         if model.output == "onehot":  # A row names only its own bins.
             expected = dict.fromkeys(ours, 0) | expected
@@ -92,8 +91,10 @@ def test_transform_gives_what_transform_one_gives(spark, output, keep_raw):
 
 KEYS = {
     "text": pa.array(["7", "7.0", "007", "A", "a", "true", "2.5", "2024-01-02", str(2**60 + 1), "", None]),
+    "padded": pa.array([" 7", "7.0 ", "\tA\r\n", "a\xa0", " TRUE", " 1", "0", "  "]),
+    "single": pa.array([7.0, 0.1, 2.5, 2.0**60, math.nan, None], pa.float32()),
     "whole": pa.array([7, 0, 1, 2**60, 2**60 + 1, None]),
-    "double": pa.array([7.0, 2.5, -0.0, 0.0, 2.0**60, math.nan, None]),
+    "double": pa.array([7.0, 2.5, 0.1, 1.0, -0.0, 0.0, 2.0**60, math.nan, None]),
     "flag": pa.array([True, False, None]),
     "decimal": pa.array([decimal.Decimal("7.00"), decimal.Decimal("2.50"), None]),
     "long": pa.array([decimal.Decimal(2**60), decimal.Decimal(2**60 + 1), decimal.Decimal(7)]),
