@@ -86,12 +86,13 @@ def test_the_tree_is_in_a_fixed_order_and_the_driver_gets_few_snapshots(spark, m
     monkeypatch.setattr(partitions, "FAN_IN", 3)
     fetched, collect = [], type(df).collect
     monkeypatch.setattr(type(df), "collect", lambda self: fetched.append(collect(self)) or fetched[-1])
+    cached = set(spark.sparkContext._jsc.getPersistentRDDs())  # by other tests
     first, second = (fit(df, target="label") for _ in range(2))
     assert first.to_bytes() == second.to_bytes()
     assert first.classes == (9, 8, 5, 4, 3, 2, 1, 0)
     assert class_counts(first, "x") == dict.fromkeys(first.classes, 1000)
     assert max(map(len, fetched)) == 2
-    assert not spark.sparkContext._jsc.getPersistentRDDs()
+    assert set(spark.sparkContext._jsc.getPersistentRDDs()) <= cached
 
 
 def test_what_was_learned_is_counted_once_and_left_alone(df, table):

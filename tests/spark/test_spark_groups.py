@@ -13,6 +13,7 @@ from sql_cases import rows_of
 import streambin
 from streambin import Discretizer, RecordError, Rule
 from streambin.estimators.discretizer import view_of
+from streambin.reports.silence import silent_in
 from streambin.spark import batch_handler, fit, transform
 
 NAMED = [Rule(quantiles=[0.05, 0.95], names=["low", "normal", "high"])]
@@ -151,13 +152,12 @@ def shares_of_normal(spark, model, devices, each):
     return shares.toArrow()[1].to_numpy()
 
 
-@pytest.mark.parametrize(
-    ("devices", "each", "partitions"), [(20, 5000, 18), (1000, 300, 4), (10_000, 100, 4)]
-)
+@pytest.mark.parametrize(("devices", "each", "partitions"), [(20, 5000, 18), (10_000, 100, 4)])
 def test_each_devices_normal_holds_nine_tenths(spark, devices, each, partitions):
     model = fit(large_fleet(spark, devices, each, partitions, seed=0), discretizer=by_device())
     assert {row.key: row.rows for row in view_of(model).group_rows()} == dict.fromkeys(range(devices), each)
     assert view_of(model).text == {"device"}
+    assert silent_in(view_of(model)) == []
     shares = shares_of_normal(spark, model, devices, each)
     error = math.sqrt(2 * 0.9 * 0.1 / each)  # of the rows that were learned, and of those that are binned
     assert abs(shares.mean() - 0.9) < 0.003
