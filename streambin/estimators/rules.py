@@ -178,10 +178,13 @@ def _special(given: Any) -> tuple[Name, ...]:
 
 def _cuts(given: Any) -> tuple[float, ...]:
     cuts: list[Any] = list(map(as_number, given)) if isinstance(given, Iterable) else [None]
+    if len(cuts) > 1 and cuts[0] == -math.inf and cuts[-1] == math.inf:  # as pandas' cut takes them
+        cuts = cuts[1:-1]
     fit = all(cut is not None and math.isfinite(cut) for cut in cuts) and len(cuts) < MAX_BINS
     if not fit or any(a >= b for a, b in itertools.pairwise(cuts)):
         raise ValueError(
-            f"cuts must be under {MAX_BINS:,} finite, strictly increasing numbers, not {given!r:.80}"
+            f"cuts must be a list of under {MAX_BINS:,} finite, strictly increasing numbers,"
+            f" not {given!r:.80}"
         )
     return tuple(cut + 0.0 for cut in cuts)
 
@@ -341,9 +344,8 @@ def resolve(
         if held.get("categorical") or "groups" in held:
             continue
         if words:
-            raise ValueError(
-                f"the special value {words[0]!r} is not a number, so its feature must be categorical"
-            )
+            problem = f"the special value {words[0]!r} is not a number, so its feature must be categorical"
+            raise ValueError(f"{problem}; write a number without quotes")
         edit_rules.check_numbers(given)
     each = {name: _settings(given, method, max_bins) for name, given in merged.items()}
     return _settings(general, method, max_bins), each

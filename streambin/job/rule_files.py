@@ -1,9 +1,11 @@
 """Rules in a TOML file, as [[rule]] tables whose keys are the arguments of `Rule`."""
 
+import contextlib
 import dataclasses
 import io
 import pathlib
 import tomllib
+from collections.abc import Iterator
 from typing import Any
 
 from streambin.connectors.sources import Path
@@ -54,7 +56,7 @@ def rules_of(tables: Any, path: Path) -> list[Rule]:
     rules = []
     for number, table in enumerate(tables, 1):
         try:
-            entries = {key: _unquoted(key, value) for key, value in table.items()}
+            entries = {key: _as_meant(key, value) for key, value in table.items()}
             for key, value in entries.items():
                 _check_entry(key, value)
             rules.append(Rule(**entries))
@@ -63,11 +65,28 @@ def rules_of(tables: Any, path: Path) -> list[Rule]:
     return rules
 
 
-def _unquoted(key: str, value: Any) -> Any:
-    """Read a number in quotes as a job's file does, under the keys where it cannot be a name."""
+def _as_meant(key: str, value: Any) -> Any:
+    """Read a value as a flag or a job's file does, where TOML alone makes something else of it."""
+    if key == "join" and isinstance(value, dict):
+        return dict(_undotted(value))
+    if key == "quantiles":
+        with contextlib.suppress(parsers.UnfitValue):  # The rule takes more, and words its own refusal.
+            return parsers.shares(value)
+    if key in ("names", "cuts") and isinstance(value, str):
+        with contextlib.suppress(parsers.UnfitValue):
+            value = parsers.split(value)
     if key not in _NUMERIC_KEYS:
         return value
     return list(map(parsers.number_in, value)) if isinstance(value, list) else parsers.number_in(value)
+
+
+def _undotted(table: dict[str, Any], start: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML takes the key -999.9 for a table -999 that has a key 9."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _undotted(value, f"{start}{key}.")
+        else:
+            yield start + key, value
 
 
 def _check_entry(key: str, value: Any) -> None:

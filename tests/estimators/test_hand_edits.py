@@ -340,6 +340,22 @@ def test_a_file_of_rules(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("typed", "rule"),
+    [
+        ('quantiles = ["5%", "95%"]', Rule(quantiles=[0.05, 0.95])),
+        ('quantiles = "0.5"\nnames = "low, high"', Rule(quantiles=[0.5], names=["low", "high"])),
+        ("quantiles = [0, 0.5, 1]", Rule(quantiles=[0.5])),
+        ("cuts = [-inf, 10, 20, inf]", Rule(cuts=[10, 20])),
+        ('cuts = "10, 20.5"', Rule(cuts=[10, 20.5])),
+        ('join = {-999.9 = "missing", -999.5 = 0}', Rule(join={-999.9: "missing", -999.5: 0})),
+    ],
+)
+def test_a_file_of_rules_as_people_type_it(tmp_path, typed, rule):
+    (path := tmp_path / "rules.toml").write_text(f"[[rule]]\n{typed}")
+    assert rule_files.read(path) == [rule]
+
+
+@pytest.mark.parametrize(
     ("rule", "reason"),
     [
         ({"groups": ["a", "b"]}, "lists of categories"),
