@@ -39,6 +39,10 @@ def drop(
         learned = dict.fromkeys([*sorted(view.numeric, key=str), *sorted(view.text, key=str)])
         known = learned | dict.fromkeys(columns.named(fields) if fields else ())
         dropped_features = _find_all("drop_feature", features, known)
+        for name in view.settings.by or ():
+            if names.matches(name, dropped_features):
+                problem = f"{names.shown(name)} names the group, so it is no feature"
+                raise StreambinError(f"{option('drop_feature')}: {problem}; see {option('drop_group')}")
         dropped_classes = _find_all(
             "drop_class", [labels.meant(typed, bins.classes) for typed in classes], bins.classes
         )
