@@ -84,6 +84,8 @@ def execute(args: argparse.Namespace) -> None:
     if group and not check.rows:
         raise StreambinError(f"--group: no row is of the group {names.shown(args.group)}")
     found = _findings(check, rows)
+    if score:
+        score.without = sorted((name for name in scored if not rows.feed.roles.is_wanted(name)), key=str)
     found["score"] = score.plain() if score else None
     _judge_gini(args, found["score"], rows)
     if by_group is None:

@@ -105,7 +105,8 @@ def execute(args: argparse.Namespace) -> None:
         raise StreambinError("--max-psi needs --against; to test new rows, use streambin check")
     protect([args.to, args.plot], [args.state, args.against])
     loaded = card.load(args)
-    if points := card.points(args, loaded, bool(args.against or args.plot or args.group is not None)):
+    wants_bins = args.against or args.group is not None or (args.plot and not _is_page(args.to))
+    if points := card.points(args, loaded, bool(wants_bins)):
         return _show_card(args, loaded, points)
     bins, group = one_group(args, bins_of(loaded))
     model = view_of(bins)
@@ -279,6 +280,10 @@ def _show_card(args: argparse.Namespace, model: Any, points: Points) -> None:
     if _is_page(args.to):
         subject = checking.subject_of_card(model, record_of(model), points, features)
         _write_page(pages.of_model(title_of(args.state), subject), args.to)
+        if args.plot:
+            from streambin.reports import plot, sheet_plot
+
+            args.plot.write_bytes(plot.render(subject.sheets, args.plot.suffix.lower()[1:], sheet_plot.draw))
     elif args.to:
         _write(points_table.rows(points, features), args.to)
     if args.json:

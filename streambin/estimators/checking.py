@@ -16,7 +16,7 @@ from streambin.errors import RecordError, option
 from streambin.estimators import frames
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.estimators.model import Model, discretizer_of, needed_columns, predictor, scored_text
-from streambin.reports import check_table, pages, sheets
+from streambin.reports import check_table, months, pages, sheets
 from streambin.reports.baseline import Baselines
 from streambin.reports.check import Check
 from streambin.reports.check_report import CheckReport
@@ -110,4 +110,7 @@ def _seconds(frame: frames.Frame, time: Any) -> Floats | None:
     if time is None:
         return None
     values = frames.as_array(_column(frame, time), "time", frame)
-    return np.array(times.column(list(values), time if isinstance(time, str) else "time", math.nan))
+    name, labels = time if isinstance(time, str) else "time", list(map(as_label, values))
+    if form := months.form_of(set(labels) - {None}):
+        return np.array([times.seconds(label, name, form) for label in labels])
+    return np.array(times.column(list(values), name, math.nan))

@@ -74,7 +74,7 @@ def _facts(subject: Subject) -> list[str]:
         ]
         if points.binary:
             base = points_table.points_columns(points, points.base()[None])[0].cells[0]
-            facts[-1] += f" Every row starts from a base of {base}."
+            facts.append(f"Every row starts from a base of {base}.")
     if found:
         rows = f"{plural(found['n_rows'], 'new row')}, of which {found['n_labelled']:,} have a label"
         facts.append(f"“Then” is what it learned from. “Now” is {rows}.")

@@ -9,8 +9,8 @@ import numpy as np
 
 from streambin.core.method import Floats
 from streambin.core.values import Name
-from streambin.errors import BadTimeError, option
-from streambin.reports import shift
+from streambin.errors import BadTimeError
+from streambin.reports import months, shift
 from streambin.reports.evidence import plain_count
 from streambin.scorecard.fitted import Fitted
 from streambin.scorecard.scale import Scale
@@ -30,8 +30,6 @@ BANDS = 10
 MAX_MONTHS = 1200
 _ROWS_A_BAND = 25  # As for a feature, a small sample gets fewer parts, or chance would look like a shift.
 _ROWS_IN_HAND = 1 << 16  # A tally sorts all that it holds at each addition.
-_FIRST_YEAR = 366 * 86_400  # A time within it is a count of something else, such as the month 202401.
-_NO_MONTH = np.iinfo(np.int64).max
 
 
 class FitRecord(NamedTuple):
@@ -63,6 +61,8 @@ class ScoreCheck:
         scale: Scale | None,
     ) -> None:
         self._scale = scale
+        self.without: list[Name] = []
+        """The features that the rows are scored without, as the user has asked."""
         self._predict, self._event, self._record = predict, event, record
         self._kinds = {None: UNLABELLED} | dict.fromkeys(classes, OTHER) | {event: EVENT}
         self._then = None if record.has_changed else record.scores
@@ -82,7 +82,7 @@ class ScoreCheck:
             scores = np.log(chances[:, 0]) - np.log(chances[:, 1])
         self._unknown.update(label for label in labels if label not in self._kinds)
         kinds = np.array([self._kinds.get(label, UNLABELLED) for label in labels])
-        self._held.append((scores, kinds, weights, *([] if times is None else [_months(times)])))
+        self._held.append((scores, kinds, weights, *([] if times is None else [months.of(times)])))
         self._n_held += len(rows)
         if self._n_held > _ROWS_IN_HAND:
             self._count()
@@ -95,15 +95,15 @@ class ScoreCheck:
     def _count(self) -> None:
         if not self._held:
             return
-        scores, kinds, weights, *months = map(np.concatenate, zip(*self._held, strict=True))
+        scores, kinds, weights, *dated = map(np.concatenate, zip(*self._held, strict=True))
         self._held, self._n_held = [], 0
         self._all.add(scores, kinds, weights)
-        for month in np.unique(months).tolist():
+        for month in np.unique(dated).tolist():
             if month not in self._months:
                 if len(self._months) == MAX_MONTHS:
                     raise BadTimeError(f"the times lie in over {MAX_MONTHS:,} months: are they times?")
                 self._months[month] = ScoreTally(self._cuts)
-            own = months[0] == month
+            own = dated[0] == month
             self._months[month].add(scores[own], kinds[own], weights[own])
 
     def plain(self) -> dict[str, Any]:
@@ -115,10 +115,11 @@ class ScoreCheck:
             "changed_since": self._record.has_changed,
             "now": self._figures(self._all) if self._all.rows else None,
             "months": [
-                {"month": None if month == _NO_MONTH else str(np.datetime64(month, "M"))} | self._figures(own)
+                {"month": months.name(month)} | self._figures(own)
                 for month, own in sorted(self._months.items())
             ],
             "bands": self._bands(),
+            "without": self.without,
             "unknown_labels": [label for label, _ in self._unknown.most_common()],
             "n_unknown": self._unknown.total(),
         }
@@ -198,15 +199,3 @@ def _figures(rows: int, cells: Floats, ranking: Ranking | None) -> dict[str, Any
     counts = {"n_rows": rows, "labelled": plain_count(whole[:UNLABELLED].sum())}
     measures = dict.fromkeys(Ranking._fields) if ranking is None else ranking._asdict()
     return counts | _rates(whole) | {"predicted_error": None} | measures | {"psi": None}
-
-
-def _months(times: Floats) -> Any:
-    """Return each time's month, in UTC and counted from January 1970."""
-    missing = np.isnan(times)
-    if len(early := times[(times >= 0) & (times < _FIRST_YEAR)]) * 2 > np.count_nonzero(~missing):
-        raise BadTimeError(
-            f"the time {early[0]:.15g} is no date: if it stands for one, say how it is written, as in"
-            f" {option('time_format', '%Y%m')}"
-        )
-    seconds = np.floor(np.nan_to_num(times)).astype(np.int64).astype("datetime64[s]")
-    return np.where(missing, _NO_MONTH, seconds.astype("datetime64[M]").astype(np.int64))

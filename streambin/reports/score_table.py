@@ -81,6 +81,8 @@ def findings(score: Score) -> list[str]:
     then, now, found = score["then"], score["now"], []
     if now is None:
         return []
+    if score["without"]:
+        found.append(f"The new rows were scored WITHOUT {wording.listed(score['without'])}.")
     if now["gini"] is None:
         found.append(f"There is NO GINI, because {why_no_gini(score)}.")
     else:
@@ -153,8 +155,15 @@ def bands(score: Score) -> list[Section]:
     return [Section("The score by band", columns, [note])]
 
 
+def _edge(chance: float) -> str:
+    """Keep apart the bands of a model that is very sure."""
+    if chance < 1e-6:
+        return f"{100 * chance:.1e}%"
+    return f"{100 * chance:.10g}%" if chance > 0.999 else wording.rate(chance)
+
+
 def _band_names(bands: list[Score]) -> list[str]:
-    edges = [wording.rate(one["high"]) for one in bands[:-1]]
+    edges = [_edge(one["high"]) for one in bands[:-1]]
     if not edges:
         return ["any"]
     inner = [f"{low} to {high}" for low, high in itertools.pairwise(edges)]

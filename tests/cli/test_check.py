@@ -160,3 +160,18 @@ def test_a_spreadsheet_keeps_text_and_spares_the_state(folder, command):
     assert [(c.value, c.data_type) for c in cells] == [("007", "s"), ("=1+1", "s"), ("a\\x07", "s")]
     assert list(pd.read_csv("t.csv").feature[::2]) == ["'007", "'=1+1", "a\\x07"]
     assert "overwrite" in command("show", "model.csv", "--to", "model.csv", status=1).err
+
+
+@pytest.mark.parametrize("by", [None, "job"])
+def test_a_whole_weight_is_so_many_rows(command, by):
+    old, new = loans(0), loans(5, -1).assign(w=np.arange(2000) % 3)
+    model = streambin.Discretizer(by=by)
+    model.learn_many(old[["age", "job"]], old.y)
+    model.save("model.bin")
+
+    def figures(rows, *flags):
+        rows.to_csv("new.csv", index=False)
+        age = json.loads(command("check", *LIKE, "--json", *flags).out)["features"][0]
+        return [age["psi"], *sorted(one["psi"] for one in age["groups" if by else "bins"])]
+
+    assert figures(new, "--weight", "w") == pytest.approx(figures(new.loc[new.index.repeat(new.w)]))

@@ -139,11 +139,19 @@ def test_a_gini_that_cannot_be_told_is_no_pass(check, rows, cause):
 def test_flags_that_cannot_be_met(card, check, command):
     assert "did you mean 'opened'" in check(NEW, "--time", "opend", status=1).err.lower()
     assert "a feature" in check(NEW, "--time", "age", status=1).err
-    months = NEW.assign(opened=202400 + NEW.opened.dt.month)
-    assert "--time-format" in check(months, "--time", "opened", status=1).err
-    assert "2024-03" in check(months, "--time", "opened", "--time-format", "%Y%m").out
+    assert "needs its year" in check(NEW.assign(opened=3), "--time", "opened", status=1).err
+    assert "scored WITHOUT job" in check(NEW, "--ignore", "job").out
     card.discretizer.save("card.bin")
     assert "only bins" in check(NEW, "--min-gini", "0", status=1).err
+
+
+@pytest.mark.parametrize("months", [NEW.opened.dt.to_period("M"), 202400 + NEW.opened.dt.month])
+def test_a_column_of_months_with_gaps(card, check, months):
+    rows = NEW[:200].assign(opened=months.where(NEW.index % 10 > 0))
+    rows = rows.assign(opened=rows.opened.astype(object))
+    for found in card.check(rows, time="opened"), json.loads(check(rows, "--time", "opened", "--json").out):
+        assert [one["month"] for one in found["score"]["months"]] == ["2024-01", "2024-02", "2024-03", None]
+        assert found["score"]["months"][-1]["n_rows"] == 20
 
 
 def test_the_other_class_as_the_event(card, check):
