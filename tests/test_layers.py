@@ -60,7 +60,7 @@ def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
         patch.setenv("COLUMNS", "200")
         cli.main(["run", "--help-all"])
     shown = re.findall(r"(?m)^  (--[a-z-]+)", capsys.readouterr().out)
-    named = {name for name, _ in named_options()} - {"drop_group"}  # which is one of `edit`
+    named = {name for name, _ in named_options()} - {"drop_group", "codec"}  # of `edit`, and Python alone
     assert {"header_row", "accept_gap", "features", "target"} <= named
     for name in named | set(errors.SETTINGS):
         assert name in inspect.signature(streambin.run).parameters
