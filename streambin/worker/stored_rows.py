@@ -16,9 +16,11 @@ from streambin.formats import codec
 from streambin.job.job import Job
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Feed
+from streambin.reports import months
 from streambin.schema import names
 from streambin.schema.preview import Preview
 from streambin.schema.rows import Row
+from streambin.schema.time_column import TimeColumn
 
 Batch = tuple[list[dict[Any, Any]], list[Any]]
 """Each row's features, and each row's label or None. A feature that a record lacks is absent."""
@@ -88,6 +90,11 @@ class StoredRows:
 
     def _survey(self, preview: Preview) -> None:
         reader = self.feed.reader
+        if self.time is not None and self.feed.options.time_format is None:
+            records = (message.record for message in preview.sample)
+            first = (one[name] for one in records for name in names.matches(self.time, one))
+            if form := months.form_of(value for value in first if not reader.missing.value(value)):
+                reader.times = TimeColumn(form, None, reader.missing)
         reader.survey(preview)
         if self.time is not None and reader.names:
             names.find(option("time"), self.time, reader.names)
