@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "leave out one whose evidence follows a stronger one's more closely (default: %(default)s)"
     add("--max-correlation", metavar="X", type=float, default=selection.MAX_CORRELATION, help=text)
     options.add_flags(parser, ["max_bins", "rules", "trend", "min_share", "categorical", "event"])
-    options.add_reading_flags(parser)
+    options.add_reading_flags(parser, "weight")
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--refresh", action="store_true", help="read SOURCE twice, and first move the bins to fit its counts")
     add("--rejects", metavar="FILE", help="send bad rows to this file, and count the rest")
     add("--escape-formulas", action="store_true", help="put ' before text that a spreadsheet would run")
-    options.add_reading_flags(parser)
+    options.add_reading_flags(parser, "weight")
 
 
 def execute(args: argparse.Namespace) -> None:

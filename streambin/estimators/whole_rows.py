@@ -94,9 +94,9 @@ def mixed(
     lines = [numeric[name] for name in sorted(numeric, key=name_order)]
     lines.sort(key=lambda line: _hashed(line, np.uint64(1)).sum())  # so that the names do not matter either
     if view.settings.by is not None:
-        lines.append(_checksums(frames.keys(view, frame)))
+        lines.append(np.array(list(map(_checksum, frames.keys(view, frame)))))
     if labels is not None:
-        lines.append(np.asarray(labels) if labels.dtype.kind in "iub" else _label_numbers(labels))
+        lines.append(_label_numbers(labels))
     order = mixed_order([*lines, weights])
     if view.settings.timed:
         order = order[frames.stamps(view, frame)[order].argsort(kind="stable")]
@@ -104,10 +104,11 @@ def mixed(
 
 
 def _label_numbers(labels: NDArray[Any]) -> Floats:
-    if type(labels) is np.ndarray and labels.dtype.kind == "f":
+    if type(labels) is np.ndarray and labels.dtype.kind in "fiub":
         return labels.astype(np.float64)
-    return _checksums(map(as_label, labels.tolist()))
+    given = map(as_label, labels.tolist())
+    return np.array([_checksum(one) if isinstance(one, str) else one for one in given], dtype=np.float64)
 
 
-def _checksums(values: Iterable[Any]) -> Floats:
-    return np.array([zlib.crc32(ascii(value).encode()) for value in values], dtype=np.float64)
+def _checksum(value: Any) -> float:
+    return float(zlib.crc32(ascii(value).encode()))

@@ -1,6 +1,6 @@
 """Fitting a card's points to a fixed set of rows, whatever their order, by a logistic regression."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ POINTS_RIDGE, TRUST_RIDGE, BASE_RIDGE = 32.0, 1.0, 1e-3
 LEAST_RIDGE = 2.0
 FEW_ROWS = 5.0  # of a class in a bin, on average: a row is then much of its own evidence
 MOST_STEPS, CLOSE = 300, 1e-2  # and the scaled slope at which to stop
+KEPT_NUMBERS = 1 << 20
 
 
 def fit(card: Card, blocks: Blocks, unit: float, neutral: Floats, *, plainly: bool) -> list[Floats]:
@@ -46,7 +47,7 @@ def fit(card: Card, blocks: Blocks, unit: float, neutral: Floats, *, plainly: bo
     trusts = (evidence.ravel()[trusted], (trusted, slots[trusted // card.n]))
     # A cell with fewer rows than there are classes could only learn them by heart, at a great cost in memory.
     enough = counts.sum(axis=1) >= card.n
-    cells.in_use = enough | (slots >= 0)
+    cells.use_only(enough | (slots >= 0))
     free = np.flatnonzero((enough & ~plain[slots])[:, None] & (counts > 0) | (slots[:, None] == 0))
     basis = sparse.hstack(
         [sparse.csc_matrix(trusts, shape=(evidence.size, card.size)), _units(free, evidence.size)]
@@ -86,14 +87,34 @@ class _Cells:
         self._starts = np.append(0, sizes.cumsum())
         self.slots = np.repeat(np.append(np.arange(card.size), np.full(len(self._pairs), -1)), sizes)
         """Each cell's slot, or -1 in a pair."""
-        self.in_use = np.ones(len(self.slots), bool)
+        self._in_use = np.ones(len(self.slots), bool)
+        self._kept: list[tuple[Any, Floats]] | None = None
 
-    def __iter__(self) -> Any:
+    def use_only(self, in_use: Any) -> None:
+        """Leave the other cells out of the rows from now on."""
+        if not in_use.all():
+            self._in_use, self._kept = in_use, None
+
+    def __iter__(self) -> Iterator[tuple[Any, Floats]]:
+        """Making the blocks takes longer than a step of the fit, so they are kept unless they are many."""
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept, size = [], 0
+        for design, wanted in self._made():
+            size += design.nnz + wanted.size
+            if size <= KEPT_NUMBERS:
+                kept.append((design, wanted))
+            yield design, wanted
+        if size <= KEPT_NUMBERS:
+            self._kept = kept
+
+    def _made(self) -> Iterator[tuple[Any, Floats]]:
         for places, classes, weights in self.blocks():
             first, second = (places[:, slots] for slots in self._pairs.T)
             held = np.hstack([places >= 0, (first >= 0) & (second >= 0)])
             cells = np.hstack([places, first * self._widths[self._pairs[:, 1]] + second]) + self._starts[:-1]
-            held[held] = self.in_use[cells[held]]
+            held[held] = self._in_use[cells[held]]
             lines = (np.ones(held.sum()), cells[held], np.append(0, held.sum(axis=1).cumsum()))
             wanted = ((np.arange(self._card.n)[:, None] == classes) * (weights / self._unit)).T
             yield sparse.csr_matrix(lines, shape=(len(places), len(self.slots))), wanted
@@ -144,6 +165,18 @@ def _set_counts(card: Card, cells: _Cells, counts: Floats, unit: float) -> None:
     set_totals(card, counts[0], rows, unit)
 
 
+def _predicted(design: Any, parts: Floats, wanted: Floats) -> tuple[float, Floats]:
+    """Return a block's log loss, and the weight of each class that is expected in each cell."""
+    weights = wanted.sum(axis=1)
+    if parts.shape[1] == 2:  # only the difference matters, which is quicker
+        odds = design @ (parts[:, 1] - parts[:, 0])
+        against = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+        first = np.exp(-against) * weights
+        return weights @ against - wanted[:, 1] @ odds, design.T @ np.column_stack([first, weights - first])
+    logs = special.log_softmax(np.asfortranarray(design @ parts), axis=1)
+    return -(wanted * logs).sum(), design.T @ (np.exp(logs) * weights[:, None])
+
+
 def _minimize(
     cells: _Cells, counts: Floats, fixed: Floats, basis: Any, ridges: Floats, limits: Any
 ) -> Floats:
@@ -156,9 +189,8 @@ def _minimize(
         parts = fixed + (basis @ found).reshape(fixed.shape)
         total, slopes = ridges @ found**2 / 2, -counts
         for design, wanted in cells:
-            logs = special.log_softmax(np.asfortranarray(design @ parts), axis=1)
-            total -= (wanted * logs).sum()
-            slopes = slopes + design.T @ (np.exp(logs) * wanted.sum(axis=1, keepdims=True))
+            losses, expected = _predicted(design, parts, wanted)
+            total, slopes = total + losses, slopes + expected
         return total, (basis.T @ slopes.ravel() + ridges * found) * scales
 
     options = {"maxiter": MOST_STEPS, "gtol": CLOSE, "ftol": 1e-8, "maxcor": 20}

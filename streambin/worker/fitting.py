@@ -159,7 +159,7 @@ class _KeepingFeed(Feed):
             if value is not None:
                 self._column(name, view_of(self.discretizer).is_categorical(name, value)).add(value)
         self._labels.add(as_label(row.label))
-        self.weights.append(1.0)
+        self.weights.append(row.weight)
         return row
 
     def _take_run(self, part: ColumnBatch, run: RowRun, outcome: Outcome) -> bool:
@@ -170,7 +170,7 @@ class _KeepingFeed(Feed):
                 self._column(name, isinstance(column, Distinct)).extend(column)
         if isinstance(run.labels, Distinct):
             self._labels.extend(run.labels._replace(values=list(map(as_label, run.labels.values))))
-        self.weights.extend([1.0] * len(part))
+        self.weights.frombytes((np.ones(len(part)) if run.weights is None else run.weights).tobytes())
         self._labels.fill(len(self.weights))
         return True
 
