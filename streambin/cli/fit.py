@@ -42,6 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_flag(add, "features", help="choose among these columns only")
     text = "leave out a feature with a lower information value (default: %(default)s)"
     add("--min-iv", metavar="X", type=float, default=selection.MIN_IV, help=text)
+    text = "leave out one whose bins pure noise would match more often (default: %(default)s)"
+    add("--max-p-value", metavar="X", type=float, default=selection.MAX_P_VALUE, help=text)
     text = "leave out one whose evidence follows a stronger one's more closely (default: %(default)s)"
     add("--max-correlation", metavar="X", type=float, default=selection.MAX_CORRELATION, help=text)
     options.add_flags(parser, ["max_bins", "rules", "trend", "min_share", "categorical", "event"])
@@ -52,7 +54,7 @@ def execute(args: argparse.Namespace) -> None:
     if "://" in args.source + args.state + (args.rejects or ""):  # not repeated, since it may hold a password
         raise StreambinError("fit works on files and pipes: save some of the queue's messages to a file")
     try:
-        thresholds = selection.Thresholds(args.min_iv, args.max_correlation)
+        thresholds = selection.Thresholds(args.min_iv, args.max_p_value, args.max_correlation)
     except ValueError as error:
         raise StreambinError(str(error)) from None
     job, written = options.job(args), {"state": args.state, "rejects": args.rejects}

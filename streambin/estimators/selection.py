@@ -1,9 +1,11 @@
 """Which features a fitted card leaves out, each with the reason as words that follow its name."""
 
 import dataclasses
+import math
 import numbers
 
 import numpy as np
+from scipy import special
 
 from streambin.core.keys import is_barred
 from streambin.core.method import Floats
@@ -19,20 +21,22 @@ DATES, IDENTIFIERS = "holds dates or times", "holds identifiers"
 BY_NAME = "is named as an id or a time"
 OTHER_VALUES = "holds neither numbers nor text"
 IDLE = "adds nothing to the others: its coefficient would have the wrong sign"
-MIN_IV, MAX_CORRELATION = 0.02, 0.9
+MIN_IV, MAX_P_VALUE, MAX_CORRELATION = 0.02, 0.1, 0.9
 # Whole numbers are serial if none repeats, although chance would make so many pairs equal.
 EXPECTED_TIES = 20
+FREEDOM_A_DOUBLING = 1.2  # of the places to cut, as found on random columns
 
 
 @dataclasses.dataclass(frozen=True)
 class Thresholds:
-    """A feature's least information value, and how closely its evidence may follow a stronger one's."""
+    """What a feature must show to stay. `sklearn.Scorecard` says what each one means."""
 
     min_iv: float = MIN_IV
+    max_p_value: float = MAX_P_VALUE
     max_correlation: float = MAX_CORRELATION
 
     def __post_init__(self) -> None:
-        for name, most in (("min_iv", 100), ("max_correlation", 1)):
+        for name, most in (("min_iv", 100), ("max_p_value", 1), ("max_correlation", 1)):
             value = getattr(self, name)
             if (
                 isinstance(value, bool)
@@ -67,6 +71,25 @@ def information_value(view: View, name: Name) -> float:
     return sum(part for _, part in view.evidence(name))
 
 
+def p_value(view: View, name: Name) -> float:
+    """Return about how often a column of pure noise would give bins whose event rates differ as much.
+
+    With few events, noise has an information value far above any usual threshold. This is the likelihood
+    ratio test of the bins. Their cut points were chosen to differ, so the degrees of freedom are those of the
+    search, which under a trend grow with the log of the places to cut.
+    """
+    counts = view.pooled_counts(name)[:, 1:] / view.row_weight
+    bins = sum(id >= 0 for id, _ in view.places(name))
+    own, searched = view.settings.of(name), 0.0
+    if view.is_categorical(name) and not own.groups:
+        searched = min(len(view.centroids(name)) - 1, own.max_bins)  # beyond that, shrinkage has judged them
+    elif own.cuts is None and (places := len(view.spread(name).means)):
+        searched = min(places - 1, FREEDOM_A_DOUBLING * math.log2(places))
+    freedom = max(bins - 1, searched) + np.count_nonzero(counts[bins:].any(axis=1))
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / counts.sum())
+    return float(special.chdtrc(freedom, max(2 * special.rel_entr(counts, expected).sum(), 0.0)))
+
+
 def weak_or_repeated(view: View, rows: WholeRows, thresholds: Thresholds) -> dict[Name, str]:
     """Return the features whose bins say too little, or say what a stronger feature's do.
 
@@ -82,6 +105,8 @@ def weak_or_repeated(view: View, rows: WholeRows, thresholds: Thresholds) -> dic
             found[name] = (
                 f"adds too little: its information value is {values[name]:.4f}, under {thresholds.min_iv:g}"
             )
+        elif (p := p_value(view, name)) > thresholds.max_p_value:
+            found[name] = f"may be noise: its bins have a p-value of {p:.2f}, over {thresholds.max_p_value:g}"
     ranked = [name for name in ranked if name not in found]
     if len(ranked) < 2:
         return found

@@ -44,6 +44,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The most bins a feature may have, not counting those of missing, rare and special values.
     min_iv
         A feature with a lower information value is left out.
+    max_p_value
+        A feature is left out if pure noise would more often than this give bins that differ as much.
     max_correlation
         A feature is left out if its weights of evidence follow a stronger feature's more closely than this.
 
@@ -73,6 +75,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         features: Iterable[Name] | None = None,
         max_bins: int = 16,
         min_iv: float = selection.MIN_IV,
+        max_p_value: float = selection.MAX_P_VALUE,
         max_correlation: float = selection.MAX_CORRELATION,
     ) -> None:
         self.rules = rules
@@ -80,12 +83,13 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.features = features
         self.max_bins = max_bins
         self.min_iv = min_iv
+        self.max_p_value = max_p_value
         self.max_correlation = max_correlation
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the bins, choose the features and fit their points."""
         vars(self).pop("model_", None)  # it would not go with the columns of a fit that fails
-        thresholds = selection.Thresholds(self.min_iv, self.max_correlation)
+        thresholds = selection.Thresholds(self.min_iv, self.max_p_value, self.max_correlation)
         blank = card_fit.blank_bins(
             self.rules, event=self.event, features=self.features, max_bins=self.max_bins
         )
