@@ -1,16 +1,22 @@
-"""Bins for scorecards and regressions, beside optbinning's on the same five folds.
+"""Scorecards, and bins for regressions, beside optbinning's on the same five folds.
 
-Usage: python benchmarks/modelling.py credit|regress FILE ...
+Usage: python benchmarks/modelling.py credit|shuffled|regress|memory FILE ...
 
-A credit file is CSV with the event as 1 in the column `label`, and is scored by the AUC of a logistic
-regression on the weights of evidence. A regression file has a numeric `target`, and is scored by the R² of a
-linear regression on the bins' mean targets. A row's fold is its number modulo five. The seconds are those of
-finding the bins, on one thread.
+A credit file is CSV with the event as 1 in the column `label`. It is scored by the AUC of our fitted card,
+and of a logistic regression on optbinning's weights of evidence. A regression file has a numeric `target`,
+and is scored by the R² of a linear regression on the bins' mean targets. A row's fold is its number modulo
+five, and `shuffled` gives the mean of `credit` over ten other orders of the rows. The seconds are those of a
+whole fit, on one thread. `memory` gives the peak memory of `streambin fit` on a credit file as it is, and at
+ten and a hundred times its rows.
 """
 
 import contextlib
 import io
+import itertools
+import re
+import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -21,20 +27,24 @@ from sklearn.metrics import r2_score, roc_auc_score
 from streams import print_table
 from threadpoolctl import threadpool_limits
 
-from streambin import Discretizer, Rule
+from streambin import Discretizer
+from streambin.sklearn import Scorecard
 
-CREDIT = {"event": 1, "output": "woe", "rules": [Rule(trend="auto", min_share=0.05, categorical="auto")]}
-REGRESS = {"method": "variance", "output": "mean"}
+SHUFFLES = 10
 
 
-def ours(settings):
-    def fit(X, y):
-        d = Discretizer(**settings)
-        d.learn_many(X, y)
-        d.refresh()
-        return d.transform_many, (sum(b.id >= 0 for b in d.bins(name)) for name in X)
+def our_card(X, y):
+    card = Scorecard().fit(X, y)
+    d = card.model_.discretizer
+    return card.decision_function, (sum(b.id >= 0 for b in d.bins(name)) for name in d.features)
 
-    return fit
+
+def our_means(X, y):
+    d = Discretizer("variance", output="mean")
+    d.learn_many(X, y)
+    d.refresh()
+    model = LinearRegression().fit(d.transform_many(X), y)
+    return lambda X: model.predict(d.transform_many(X)), (sum(b.id >= 0 for b in d.bins(name)) for name in X)
 
 
 def theirs(kind, metric, **settings):
@@ -49,32 +59,58 @@ def theirs(kind, metric, **settings):
             options = {"metric": metric, "metric_missing": "empirical"}
             return pd.DataFrame({name: found[name].transform(X[name].to_numpy(), **options) for name in X})
 
-        return transform, [len(one.splits) + (one.dtype == "numerical") for one in found.values()]
+        model = (LogisticRegression() if metric == "woe" else LinearRegression()).fit(transform(X), y)
+        predict = model.decision_function if metric == "woe" else model.predict
+        bins = [len(one.splits) + (one.dtype == "numerical") for one in found.values()]
+        return lambda X: predict(transform(X)), bins
 
     with contextlib.redirect_stdout(io.StringIO()):
         import optbinning
     return fit
 
 
-def cross_validate(fit, X, y, credit):
+def cross_validate(fit, X, y, task):
     """Return the mean score, the mean number of bins a feature, and the seconds for a fold."""
-    folds = []
-    for fold in range(5):
-        test = np.arange(len(X)) % 5 == fold
+    folds, score, orders = [], r2_score if task == "regress" else roc_auc_score, [np.arange(len(X))]
+    if task == "shuffled":
+        orders = [np.random.default_rng(seed).permutation(len(X)) for seed in range(SHUFFLES)]
+    for order, fold in itertools.product(orders, range(5)):
+        test = order % 5 == fold
         train, labels = X[~test], y[~test]
         start = time.process_time()
-        transform, bins = fit(train, labels)
+        predict, bins = fit(train, labels)
         seconds = time.process_time() - start
-        model = (LogisticRegression() if credit else LinearRegression()).fit(transform(train), labels)
-        guesses = (model.decision_function if credit else model.predict)(transform(X[test]))
-        folds.append(
-            [(roc_auc_score if credit else r2_score)(y[test], guesses), np.mean(list(bins)), seconds]
-        )
+        folds.append([score(y[test], predict(X[test])), np.mean(list(bins)), seconds])
     return np.mean(folds, axis=0)
 
 
+def memory(path):
+    header, rows = pd.read_csv(path).to_csv(index=False).split("\n", 1)
+    # The peak of a child's own memory. What the system gives its parent includes the parent's.
+    script = "import sys, streambin.cli as c; c.main(sys.argv[1:]); print(open('/proc/self/status').read())"
+    table = []
+    for times in (1, 10, 100):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "rows.csv").write_text(f"{header}\n{rows * times}")
+            command = [
+                sys.executable,
+                "-c",
+                script,
+                "fit",
+                "rows.csv",
+                "--target",
+                "label",
+                "--state",
+                "card",
+            ]
+            status = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+        n, peak = rows.count("\n") * times, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
+        table.append([f"{n:,}", f"{n * (header.count(',') + 1):,}", f"{peak / 1e6:.0f}"])
+    print_table(["Rows", "Values", "Peak MB"], table)
+
+
 def main(task, paths):
-    credit = task == "credit"
+    credit = task != "regress"
     if credit:
         peers = [theirs("OptimalBinning", "woe", monotonic_trend="auto", min_bin_size=0.05)]
     else:  # optbinning is given whichever of the two scores better on each file
@@ -85,9 +121,9 @@ def main(task, paths):
     for path in paths:
         X = pd.read_csv(path)
         y = X.pop("label" if credit else "target")
-        best = max((cross_validate(peer, X, y, credit) for peer in peers), key=lambda found: found[0])
+        best = max((cross_validate(peer, X, y, task) for peer in peers), key=lambda found: found[0])
         rows[Path(path).name.split(".")[0]] = [
-            *cross_validate(ours(CREDIT if credit else REGRESS), X, y, credit),
+            *cross_validate(our_card if credit else our_means, X, y, task),
             *best,
         ]
     rows["mean"] = np.mean(list(rows.values()), axis=0)
@@ -102,7 +138,10 @@ def main(task, paths):
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] not in (["credit"], ["regress"]) or len(sys.argv) < 3:
+    if sys.argv[1:2] not in (["credit"], ["shuffled"], ["regress"], ["memory"]) or len(sys.argv) < 3:
         sys.exit(__doc__)
     with threadpool_limits(1):
-        main(sys.argv[1], sys.argv[2:])
+        if sys.argv[1] == "memory":
+            memory(sys.argv[2])
+        else:
+            main(sys.argv[1], sys.argv[2:])

@@ -11,6 +11,7 @@ from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators import selection
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard
+from streambin.job.options import SCALE
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.reports import layout
 from streambin.reports.layout import Column, Section
@@ -47,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "leave out one whose evidence follows a stronger one's more closely (default: %(default)s)"
     add("--max-correlation", metavar="X", type=float, default=selection.MAX_CORRELATION, help=text)
     options.add_flags(parser, ["max_bins", "rules", "trend", "min_share", "categorical", "event"])
+    options.add_flags(parser, SCALE)
     options.add_reading_flags(parser, "weight")
 
 
@@ -106,4 +108,4 @@ def _summarize(card: Scorecard, path: str) -> None:
     rate = layout.percent(totals[1 + view.classes[view.event]] / totals[0])
     sizes = f"{layout.plural(len(terms), 'feature')}, fitted to {layout.plural(fitted.rows, 'row')}"
     terminal.say(f"{path} has a card of {sizes}; the event is {view.event}, at a rate of {rate}")
-    terminal.say(f"next: streambin show {shlex.quote(path)} --pdo 20")
+    terminal.say(f"next: streambin show {shlex.quote(path)}{' --pdo 20' if card.scale is None else ''}")

@@ -64,29 +64,32 @@ def fit(
 
     bins = _binned(blank, rows, list(rows.columns), left_out)
     left_out |= selection.weak_or_repeated(view_of(bins), rows, thresholds)
-    kept = [name for name in rows.columns if name not in left_out]
-    if kept and view_of(bins).settings.by_feature.keys() <= set(kept):
-        choose_features(bins, kept)
-    else:  # A model's rules are fixed, and may name none but its features.
-        bins = _binned(blank, rows, kept, left_out)
-
-    card = Scorecard(bins, pairs=0)
+    card = Scorecard(_narrowed(bins, blank, rows, left_out), pairs=0)
     fitted, training = card_refit.fit_whole(scorer_of(card), rows)
+
     idle = [term.feature for term in fitted.terms if not term.coefficient > 0]
-    if len(idle) == len(kept):
+    if len(idle) == len(fitted.terms):
         idle = idle[1:]
     if idle:  # They have no points, so the others' stay as they are.
         left_out |= dict.fromkeys(idle, selection.IDLE)
-        kept = [name for name in kept if name not in idle]
-        if view_of(bins).settings.by_feature.keys() <= set(kept):
-            choose_features(bins, kept)
-            fitted = fitted.without(idle, selection.IDLE)
-        else:
-            card = Scorecard(_binned(blank, rows, kept, left_out), pairs=0)
+        fitted = fitted.without(idle, selection.IDLE)
+        if (bins := _narrowed(card.discretizer, blank, rows, left_out)) is not card.discretizer:
+            card = Scorecard(bins, pairs=0)
             fitted, training = card_refit.fit_whole(scorer_of(card), rows)
     in_order = {name: left_out[name] for name in sorted(left_out, key=name_order)}
     note_fit(card, dataclasses.replace(fitted, left_out=in_order), training)
     return card
+
+
+def _narrowed(
+    bins: Discretizer, blank: Discretizer, rows: WholeRows, left_out: Mapping[Name, str]
+) -> Discretizer:
+    """Return the bins without what is `left_out`. Rules are fixed, so new bins are made if one must go."""
+    kept = [name for name in rows.columns if name not in left_out]
+    if not kept or not view_of(bins).settings.by_feature.keys().isdisjoint(left_out):
+        return _binned(blank, rows, kept, left_out)
+    choose_features(bins, kept)
+    return bins
 
 
 def _binned(

@@ -21,7 +21,7 @@ DATES, IDENTIFIERS = "holds dates or times", "holds identifiers"
 BY_NAME = "is named as an id or a time"
 OTHER_VALUES = "holds neither numbers nor text"
 IDLE = "adds nothing to the others: its coefficient would have the wrong sign"
-MIN_IV, MAX_P_VALUE, MAX_CORRELATION = 0.02, 0.1, 0.9
+MIN_IV, MAX_P_VALUE, MAX_CORRELATION = 0.02, 0.2, 0.9
 # Whole numbers are serial if none repeats, although chance would make so many pairs equal.
 EXPECTED_TIES = 20
 FREEDOM_A_DOUBLING = 1.2  # of the places to cut, as found on random columns

@@ -56,6 +56,10 @@ def fit(
         if name not in rows.columns:
             left_out[name] = selection.OTHER_VALUES
     card = card_fit.fit(blank, rows, thresholds, left_out)
+    try:
+        card.set_scale(**job.scale)
+    except ValueError as error:
+        raise StreambinError(str(error)) from None
     positions = {} if position is None else {source.name: position}
     return Checkpoint(card, feed.reader.state(), positions)
 

@@ -1,6 +1,7 @@
 """Counting a stored model's bins again from a finite source, while its positions stay as they are."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from streambin.connectors.protocols import Store
 from streambin.core import target_checks
@@ -11,7 +12,7 @@ from streambin.estimators.scorecard import Scorecard
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.schema import names
-from streambin.worker.stored_rows import Batch, StoredRows
+from streambin.worker.stored_rows import StoredRows
 
 
 def recount(store: Store, state: Checkpoint, rows: StoredRows, *, refresh: bool) -> None:
@@ -44,9 +45,9 @@ class _CheckedPass:
     def __init__(self, rows: StoredRows, needs_labels: bool, event: Name | None) -> None:
         self._rows, self._needs_labels, self._event = rows, needs_labels, event
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[tuple[Any, Any, Any]]:
         rows = self._rows
-        yield from rows
+        yield from rows.weighted()
         if not rows.count:
             raise StreambinError("there are no rows to count")
         if self._needs_labels and not rows.labelled:
