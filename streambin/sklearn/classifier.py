@@ -19,9 +19,10 @@ from streambin.estimators.containers import Frame
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.lazy_narwhals import nw
 from streambin.estimators.rules import Rule
-from streambin.estimators.scorecard import points_of
+from streambin.estimators.scorecard import points_of, scorer_of
 from streambin.estimators.whole_rows import WholeRows
 from streambin.reports import points_table
+from streambin.reports.points import Points
 from streambin.schema.id_names import is_id_or_time
 from streambin.sklearn import inputs
 
@@ -123,8 +124,13 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Return the log odds of `classes_[1]`."""
-        odds = self.points(X)
-        return odds if self.model_.discretizer.event in (None, self.model_.discretizer.classes[1]) else -odds
+        check_is_fitted(self)
+        scorer = scorer_of(self.model_)
+        with scorer.bins.lock:
+            scorer.settle()
+            points = Points(scorer.card, scorer.builder.views, None)
+            odds = self._added_up(points, X)
+        return odds if points.labels[0] == scorer.card.labels[1] else -odds
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return a column for each of `classes_`."""
@@ -140,13 +146,16 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def points(self, X: Any, **scaling: Any) -> NDArray[np.float64]:
         """Return the sum of each row's points in `model_.table(**scaling)`, such as with `pdo=20`."""
         check_is_fitted(self)
+        with view_of(self.model_.discretizer).lock:
+            return self._added_up(points_of(self.model_, **scaling), X)
+
+    def _added_up(self, points: Points, X: Any) -> NDArray[np.float64]:
         frame = inputs.renamed(inputs.checked_frame(self, X, reset=False), self._names)
         view = view_of(self.model_.discretizer)
-        with view.lock:
-            points, (lines, _) = points_of(self.model_, **scaling), frames.numeric_columns(view, frame)
-            scores = np.full(len(frame), points.base()[0], dtype=np.float64)
-            for name in points.features:
-                scores += points.of(name)[view.look_up(name, lines[name]), 0]
+        lines, _ = frames.numeric_columns(view, frame)
+        scores = np.full(len(frame), points.base()[0], dtype=np.float64)
+        for name in points.features:
+            scores += points.of(name)[view.look_up(name, lines[name]), 0]
         return scores
 
     def check(

@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import streambin
+from streambin.sklearn import Scorecard
+
+FIT = "fit", "loans.csv", "--target", "bad", "--state", "card.bin"
+
+
+@pytest.fixture
+def loans(folder):
+    rng, n = np.random.default_rng(0), 1200
+    rows = pd.DataFrame(
+        {
+            "loan_id": range(n),
+            "opened": [f"2024-{month:02}-11" for month in rng.integers(1, 13, n)],
+            "debt": rng.lognormal(size=n).round(3),
+            "job": rng.choice(["clerk", "cook", "nurse"], n),
+            "share": rng.integers(0, 9, n) / 4,
+        }
+    )
+    rows["bad"] = (rng.logistic(size=n) < np.log(rows.debt) + (rows.job == "cook") - 1).astype(int)
+    rows.loc[::9, "debt"], rows.loc[::14, "job"] = np.nan, None
+    rows.to_csv("loans.csv", index=False)
+    return rows
+
+
+@pytest.mark.parametrize("name", ["loans.csv", "loans.jsonl", "loans.parquet"])
+def test_a_file_in_any_order_gives_the_card_of_its_frame(command, loans, name):
+    expected = Scorecard().fit(loans.drop(columns=["bad", "share"]), loans.bad, loans.share).model_
+    rows = loans.sort_values(["bad", "debt"])
+    if name.endswith("jsonl"):
+        rows.to_json(name, orient="records", lines=True)
+    else:
+        (rows.to_csv if name.endswith("csv") else rows.to_parquet)(name, index=False)
+    command("fit", name, *FIT[2:], "--weight", "share")
+    assert streambin.load("card.bin").to_bytes() == expected.to_bytes()
+    command("recount", "card.bin", name)
+    assert streambin.load("card.bin").fitted.intercept == pytest.approx(expected.fitted.intercept)
+
+
+def test_the_next_commands_take_the_same_file(command, loans):
+    said = command(*FIT).err
+    assert "left out: opened holds dates or times" in said
+    assert "left out: loan_id is named as an id or a time" in said
+    assert "debt" in command(*said.splitlines()[-1].split()[2:]).out
+    assert "opened" not in command("export", "card.bin", "--sql", "sqlite", "--table", "loans").out
+    command("check", "card.bin", "loans.csv")
+    command("run", "loans.csv", "--state", "card.bin", "--frozen", "--to", "scored.csv")
+    scored = pd.read_csv("scored.csv")
+    chances = streambin.load("card.bin").predict_proba_many(loans)
+    np.testing.assert_allclose(scored.probability, chances.max(axis=1))
+    assert scored.opened.equals(loans.opened)
+
+
+def test_a_run_learns_only_the_rows_that_were_added(command, loans):
+    command(*FIT)
+    loans[:30].to_csv("loans.csv", index=False, header=False, mode="a")
+    command("run", "loans.csv", "--state", "card.bin", "--to", "scored.csv")
+    card = streambin.load("card.bin")
+    assert (card.fitted.rows, card.discretizer.n_rows) == (1200, 1230)
+
+
+def test_it_overwrites_nothing_unasked(command, loans, folder):
+    command(*FIT)
+    before = (folder / "card.bin").read_bytes()
+    assert "--overwrite" in command(*FIT, "--ignore", "job", status=1).err
+    assert "no row has the event" in command(*FIT, "--overwrite", "--event", "7", status=1).err
+    assert (folder / "card.bin").read_bytes() == before
+    command(*FIT, "--overwrite", "--ignore", "job", "--whole-points")
+    assert streambin.load("card.bin").scale.whole_points
+    (folder / "notes.txt").write_text("mine")
+    assert "not a state" in command(*FIT[:-1], "notes.txt", "--overwrite", status=1).err
+
+
+def test_bad_and_unlabelled_rows(command, loans, folder):
+    with open("loans.csv", "a") as file:
+        file.write("1,2024-01-11,much,cook,1,1\n2,2024-01-11,1.5,cook,1,\n")
+    assert "row 1202" in command(*FIT, status=1).err
+    said = command(*FIT, "--rejects", "bad.jsonl").err
+    assert "rejected 1 row" in said
+    assert "1 row with no label" in said
+    assert len((folder / "bad.jsonl").read_text().splitlines()) == 1
+    assert streambin.load("card.bin").fitted.rows == 1200
+
+
+def test_words_need_an_event_and_three_classes_are_refused(command, loans):
+    loans.assign(bad=np.where(loans.bad, "bad", "good")).to_csv("loans.csv", index=False)
+    assert "--event bad" in command(*FIT, status=1).err
+    assert "the event is bad" in command(*FIT, "--event", "bad").err
+    assert "two classes" in command(*FIT[:3], "job", "--state", "other.bin", "--event", "cook", status=1).err
