@@ -5,10 +5,11 @@ import math
 from collections.abc import Mapping
 from typing import Any, Self
 
-from streambin.core.limits import LEAST_PROBABILITY, MAX_ROWS
+from streambin.core.limits import MAX_ROWS
 from streambin.core.settings import whole
 from streambin.core.values import as_name
 from streambin.pipeline.event_scores import EventBlocks, EventScores
+from streambin.pipeline.probabilities import likeliest, log_loss
 from streambin.snapshots.packing import require
 
 
@@ -53,14 +54,14 @@ class Scores:
     """How they ranked the model's event, for as long as it has had that one."""
 
     def add(
-        self, probabilities: Mapping[Any, float], label: Any, weight: float = 1.0, event: Any = None
+        self, probabilities: dict[Any, float], label: Any, weight: float = 1.0, event: Any = None
     ) -> None:
         if probabilities and weight:
             self.count += 1
             self.weight += weight
             if likeliest(probabilities) == label:
                 self.hits += weight
-            self.loss -= weight * math.log(min(1.0, max(probabilities.get(label, 0.0), LEAST_PROBABILITY)))
+            self.loss += weight * log_loss(probabilities.get(label, 0.0))
             if event is None:
                 self.of_event = None
                 return
@@ -115,7 +116,3 @@ class Scores:
             old, full, block = map(EventScores.unpack, content["blocks"])
             self.of_event = EventBlocks(as_name(content["event"], "the event"), (old, full, block))
         return self
-
-
-def likeliest(probabilities: Mapping[Any, float]) -> Any:
-    return max(probabilities, key=probabilities.__getitem__)

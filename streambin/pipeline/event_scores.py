@@ -8,23 +8,11 @@ import numpy as np
 
 from streambin.core.limits import MAX_ROWS
 from streambin.core.settings import whole
+from streambin.pipeline.probabilities import LAST_CELL, cell_of
 from streambin.snapshots.packing import require
 
 BLOCK_EVENTS, BLOCK_LABELS = 100, 1000
 """A block ends once it has so many events, as many other labels, and so many labels in all."""
-_CELLS_A_UNIT = 256
-_LAST_CELL = 1700  # past the log odds of the least positive double
-
-
-def cell_of(probability: float) -> int:
-    """Return a number that rises with the probability.
-
-    Equal steps of probability would put all the predictions of a rare event in a few cells. These are 0.008
-    of log odds wide at even odds, 0.025 at 0.3%, and wider in the far tails, which naive Bayes does reach.
-    """
-    if not 0 < probability < 1:
-        return _LAST_CELL if probability >= 1 else -_LAST_CELL
-    return math.floor(_CELLS_A_UNIT * math.asinh(0.5 * math.log(probability / (1 - probability))))
 
 
 @dataclasses.dataclass(slots=True)
@@ -93,7 +81,7 @@ class EventScores:
 
 def _unpack_cells(data: bytes) -> dict[int, float]:
     cells, weights = np.frombuffer(data, dtype="<f8").reshape(-1, 2).T
-    is_sound = (np.abs(cells) <= _LAST_CELL) & (weights > 0) & (weights < 1e300)
+    is_sound = (np.abs(cells) <= LAST_CELL) & (weights > 0) & (weights < 1e300)
     require(bool(is_sound.all()), "its scores are damaged")
     return dict(zip(cells.astype(int).tolist(), weights.tolist(), strict=True))
 

@@ -6,8 +6,8 @@ from typing import Any
 from streambin.core import raw_values
 from streambin.core.bin_labels import MISSING_ID
 from streambin.errors import StreambinError, UnwritableError, option
-from streambin.pipeline.counts import likeliest
 from streambin.pipeline.pipeline import Guess
+from streambin.pipeline.probabilities import likeliest
 from streambin.pipeline.serving import Serving
 from streambin.schema.kinds import is_real
 from streambin.schema.message import Message

@@ -9,8 +9,8 @@ from streambin.errors import StreambinError, option
 from streambin.estimators.classifiers import bins_of
 from streambin.estimators.model import Model
 from streambin.estimators.scorecard import Scorecard, places_of, points_of
-from streambin.pipeline.counts import likeliest
 from streambin.pipeline.pipeline import Guess
+from streambin.pipeline.probabilities import likeliest
 from streambin.reports.row_points import RowPoints
 from streambin.schema.roles import Roles
 
