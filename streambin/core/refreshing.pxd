@@ -6,7 +6,7 @@ from streambin.core.centroid_drift cimport follow
 from streambin.core.row cimport Row
 from streambin.core.state cimport State
 
-cdef double LEAST, NEW_SHARE
+cdef double BY_CHANCE, LEAST, NEW_SHARE
 cdef Py_ssize_t MAX_WAIT, NEW_BINS, NEW_NAMES
 
 @cython.locals(f=Py_ssize_t)
@@ -23,7 +23,10 @@ cdef object _own(State state, Py_ssize_t f)
 cdef bint _needs_evidence(State state, Py_ssize_t f) except -1
 cdef bint _is_thrifty(State state, Py_ssize_t f) except -1
 cpdef void refresh(State state, Py_ssize_t f)
-@cython.locals(due=Py_ssize_t, is_mature=bint)
+cdef double _outer_cut(State state, Py_ssize_t f, Py_ssize_t side) noexcept
+@cython.locals(new_lowest=double, new_highest=double, passed=double, mean=double, j=Py_ssize_t)
+cdef bint _has_strayed(State state, Py_ssize_t f, double lowest, double highest) except -1
+@cython.locals(due=Py_ssize_t, is_mature=bint, was_cut=bint, lowest=double, highest=double)
 cdef void _refresh(State state, Py_ssize_t f, Py_ssize_t least_wait)
 @cython.locals(share=double, held=double, patient=Py_ssize_t, wait=Py_ssize_t, longest=Py_ssize_t, due=Py_ssize_t)
 cpdef Py_ssize_t next_refresh(State state, Py_ssize_t f, Py_ssize_t least_wait) except -1

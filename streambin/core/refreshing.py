@@ -17,6 +17,9 @@ from streambin.core.values import name_order
 # A feature is refreshed when its new values reach this share of those it holds.
 NEW_SHARE = 0.05
 MAX_WAIT = 10_000
+# By chance, a refresh moves the quantiles past at most this many times the root of the feature's values.
+BY_CHANCE = 0.75
+STRAYED_SHARE = 0.1  # the wait after a greater move, which is long enough for the next one to show
 # A search under rules takes longer, so it comes less often; but more often if the feature must keep up with
 # forgetting.
 RULED_SHARE, HURRIED_SHARE = 0.5, 0.2
@@ -92,11 +95,35 @@ def _refresh(state: State, f: int, least_wait: int) -> None:
         if state.bins.kinds[f]:
             _regroup(state, f)
         else:
+            was_cut = state.bins.size[f] > 1
+            lowest, highest = _outer_cut(state, f, 0), _outer_cut(state, f, 1)
             _recut(state, f)
+            if was_cut and _own(state, f).quantiles and _has_strayed(state, f, lowest, highest):
+                wait = max(MIN_WAIT, least_wait, int(STRAYED_SHARE * state.seen[f]))
+                due = min(due, state.seen[f] + (state.settings.refresh_every or wait))
         state.codes[f], state.mature[f] = None, is_mature
         state.refreshes += 1
         state.tell(NEW_BINS)
     state.due[f] = due
+
+
+def _outer_cut(state: State, f: int, side: int) -> float:
+    """Return a feature's lowest cut point (`side` 0) or its highest (1)."""
+    cut: float = state.bins.cuts[f, side * max(state.bins.size[f] - 2, 0)]
+    return cut
+
+
+def _has_strayed(state: State, f: int, lowest: float, highest: float) -> bool:
+    """Tell whether the outer cut points have passed more values than chance explains, given the old ones.
+
+    The values then come sorted or with a trend, and the usual wait would leave a rule's quantiles far behind.
+    """
+    new_lowest, new_highest, passed = _outer_cut(state, f, 0), _outer_cut(state, f, 1), 0.0
+    for j in range(state.centroids.size[f]):
+        mean = state.centroids.means[f, j]
+        if (mean <= lowest) != (mean <= new_lowest) or (mean <= highest) != (mean <= new_highest):
+            passed += state.centroids.counts[f, j, 0]
+    return passed * math.sqrt(state.seen[f]) > BY_CHANCE * state.centroids.total[f]
 
 
 def _regroup(state: State, f: int) -> None:

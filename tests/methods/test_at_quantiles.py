@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import streambin
 from streambin import Discretizer, Rule
+from streambin.estimators.discretizer import view_of
 from streambin.job import rule_files
 from streambin.sklearn import Discretizer as Transformer
 
@@ -35,6 +36,18 @@ def learned(model, values, weights=None):
     model.learn_many(np.asarray(values, dtype=float), w=weights)
     model.refresh()
     return model
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_the_cuts_keep_up_with_sorted_values_and_rest_on_steady_ones(direction):
+    steady = np.random.default_rng(0).normal(size=5000)
+    model, values = tails(by="device"), direction * np.sort(steady)
+    for end in range(250, 5001, 250):
+        for device, taught in ("sorted", values), ("steady", steady):
+            model.learn_many(pd.DataFrame({"device": device, "x": taught[end - 250 : end]}))
+        binned = model.transform_many(pd.DataFrame({"device": "sorted", "x": values[:end]}))
+        assert 0.8 < (binned["x"] == "normal").mean() < 0.92
+    assert view_of(model).group("steady").refreshes < 20
 
 
 def assert_tails(names, share, errors):
