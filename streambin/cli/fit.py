@@ -103,6 +103,7 @@ def _summarize(card: Scorecard, path: str) -> None:
         terminal.say(line)
     for name, reason in fitted.left_out.items():
         terminal.say(f"left out: {name} {reason}")
+    terminal.note_unseen(view)
     assert view.event is not None
     totals = view.totals()
     rate = layout.percent(totals[1 + view.classes[view.event]] / totals[0])

@@ -9,6 +9,7 @@ from streambin.core.views import View
 from streambin.errors import log
 from streambin.estimators.discretizer import Discretizer, view_of
 from streambin.reports.layout import Column, Section, as_text, plural, printable
+from streambin.reports.rule_report import RuleReport
 from streambin.reports.silence import silent_in
 from streambin.reports.wording import NAME_WIDTH
 from streambin.schema import names
@@ -60,8 +61,18 @@ def summarize(model: Discretizer) -> None:
     """Print each feature's number of bins, and its cut points or groups. With `by`, count its groups too."""
     view = view_of(model)
     _list_features(view)
+    note_unseen(view)
     if view.settings.by is not None:
         _count_groups(view)
+
+
+def note_unseen(view: View) -> None:
+    """Name the categories in the rules that no row has had, since they may be misspelt."""
+    for name in filter(view.is_categorical, view.features() if view.rows else ()):
+        own = view.settings.of(name)
+        if own.groups or own.join:
+            for problem in RuleReport(view.settings, own, categorical=True).unseen(view.centroids(name)):
+                say(f"the rule for {names.shown(name)}: {problem}")
 
 
 def _count_groups(view: View) -> None:

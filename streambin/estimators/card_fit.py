@@ -34,6 +34,8 @@ def blank_bins(rules: Iterable[Rule] | None, **settings: Any) -> Discretizer:
                 usual.pop("round_to", None)
             if rule.quantiles:
                 usual = {"categorical": "auto"}
+    if any(isinstance(rule, Rule) and rule.names for rule in given):
+        settings.setdefault("output", "interval")  # the one that gives the names
     every = [Rule(**usual), *given]
     return Discretizer(METHOD, n_centroids=CENTROIDS, refresh_every=NEVER, rules=every, **settings)
 

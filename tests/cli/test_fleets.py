@@ -85,6 +85,7 @@ def test_several_fields_and_paths_from_a_jobs_file(command, folder):
     command("edit", "s", "--drop-group", "b, 1")
     assert streambin.load("s").groups == [("a", 0), ("a", 2), ("b", 0)]
     assert "no group 'b,1'" in command("edit", "s", "--drop-group", "b,1", status=1).err
+    assert "names the group" in command("edit", "s", "--drop-feature", "meta.site", status=1).err
 
 
 @pytest.mark.parametrize("format", ["csv", "jsonl", "parquet"])
