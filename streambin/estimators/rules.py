@@ -321,16 +321,7 @@ def resolve(
     _refuse_clashes(general, "the rules for every feature")
     for name, given in own.items():
         _refuse_clashes(given, f"feature {name!r}")
-        # What was said of this very feature goes before what was said of all.
-        for one, other, _ in _CLASHES:
-            for winner, loser in ((one, other), (other, one)):
-                if given.get(winner, 0) not in ("none", "auto", 0) and loser not in given:
-                    merged[name].pop(loser, None)
-        demands = [given.get(key, 0) for key in ("trend", "min_share", "min_events")]
-        if "cuts" not in given and any(demand not in ("none", 0) for demand in demands):
-            merged[name].pop("cuts", None)  # those for all features would leave it nothing to choose
-        if "names" not in given and len(merged[name].get("names", ())) != _fixed_bins(merged[name]):
-            merged[name].pop("names", None)
+        _prefer_own(merged[name], given)
         if "names" in merged[name]:
             _check_names(merged[name], f"feature {name!r}")
     if "names" in general:
@@ -338,17 +329,35 @@ def resolve(
             _check_names(general, "the rule for every feature")
         else:  # they are for the features that have cuts or quantiles of their own
             del general["names"]
-    for name, given in [(None, general), *own.items()]:
-        words = [value for value in given.get("special", ()) if isinstance(value, str | bool)]
-        held = general if name is None else merged[name]
-        if held.get("categorical") or "groups" in held:
-            continue
-        if words:
-            problem = f"the special value {words[0]!r} is not a number, so its feature must be categorical"
-            raise ValueError(f"{problem}; write a number without quotes")
-        edit_rules.check_numbers(given)
+    _refuse_words(general, general)
+    for name, given in own.items():
+        _refuse_words(merged[name], given)
     each = {name: _settings(given, method, max_bins) for name, given in merged.items()}
     return _settings(general, method, max_bins), each
+
+
+def _prefer_own(held: dict[str, Any], own: dict[str, Any]) -> None:
+    """Take out of all that `held` for a feature whatever clashes with what was said of it by name."""
+    for one, other, _ in _CLASHES:
+        for winner, loser in ((one, other), (other, one)):
+            if own.get(winner, 0) not in ("none", "auto", 0) and loser not in own:
+                held.pop(loser, None)
+    demands = [own.get(key, 0) for key in ("trend", "min_share", "min_events")]
+    if "cuts" not in own and any(demand not in ("none", 0) for demand in demands):
+        held.pop("cuts", None)  # those for all features would leave it nothing to choose
+    if "names" not in own and len(held.get("names", ())) != _fixed_bins(held):
+        held.pop("names", None)
+
+
+def _refuse_words(held: dict[str, Any], own: dict[str, Any]) -> None:
+    """Refuse a category among a feature's `own` values, unless what is `held` for it allows categories."""
+    if held.get("categorical") or "groups" in held:
+        return
+    for value in own.get("special", ()):
+        if isinstance(value, str | bool):
+            problem = f"the special value {value!r} is not a number, so its feature must be categorical"
+            raise ValueError(f"{problem}; write a number without quotes")
+    edit_rules.check_numbers(own)
 
 
 def check_settings(own: FeatureSettings, output: str, n_centroids: int) -> None:

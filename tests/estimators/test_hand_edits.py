@@ -265,6 +265,18 @@ def test_the_report_names_categories_that_no_row_has_had():
     assert job.unmet == ["no row has had 'clark', 'Nurse'"]
 
 
+@pytest.mark.parametrize("command", [["fit"], ["run", "--to", "out.csv"]])
+def test_a_command_takes_names_and_points_out_a_misspelt_category(tmp_path, monkeypatch, capsys, command):
+    monkeypatch.chdir(tmp_path)
+    X, y = loans(600)
+    X[["age", "job"]].assign(bad=y).to_csv("in.csv", index=False)
+    rules = '[[rule]]\nfeatures = "job"\ngroups = [["cook", "clerk"], ["nurse", "pilto"]]\n'
+    rules += '[[rule]]\nfeatures = "age"\ncuts = [40]\nnames = ["young", "old"]'
+    (tmp_path / "rules.toml").write_text(rules)
+    assert main([*command, "in.csv", "--target", "bad", "--rules", "rules.toml", "--state", "s"]) == 0
+    assert "the rule for 'job': no row has had 'pilto'" in capsys.readouterr().err
+
+
 def test_a_check_of_the_same_rows_finds_the_same_value_and_trend(tmp_path, capsys):
     X, y = loans()
     model = binned([USUAL, *EDITS, Rule("age", join={"missing": 69, -1: 69})], X, y * 1)
