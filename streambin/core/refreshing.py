@@ -123,7 +123,7 @@ def _has_strayed(state: State, f: int, lowest: float, highest: float) -> bool:
         mean = state.centroids.means[f, j]
         if (mean <= lowest) != (mean <= new_lowest) or (mean <= highest) != (mean <= new_highest):
             passed += state.centroids.counts[f, j, 0]
-    return passed * math.sqrt(state.seen[f]) > BY_CHANCE * state.centroids.total[f]
+    return bool(passed * math.sqrt(state.seen[f]) > BY_CHANCE * state.centroids.total[f])
 
 
 def _regroup(state: State, f: int) -> None:
