@@ -59,7 +59,7 @@ class ScoreTally:
             self.exact = len(self.scores) <= EXACT_SCORES
         if not self.exact:
             self.scores, places = np.unique(self._rounded(scores), return_inverse=True)
-        sums = np.column_stack([np.bincount(places, column, len(self.scores)) for column in amounts.T])
+        sums: Any = np.column_stack([np.bincount(places, one, len(self.scores)) for one in amounts.T])
         self.weights, self._squares = sums[:, :3], sums[:, 3:]
 
     @property
