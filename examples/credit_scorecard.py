@@ -1,4 +1,4 @@
-"""From a raw credit file to a checked binning table, a plot and SQL.
+"""From a raw credit file to a checked scorecard, its report and SQL.
 
     python examples/credit_scorecard.py [FILE.csv [TARGET [EVENT]]]
 
@@ -15,13 +15,6 @@ import sys
 import pandas as pd
 from loans import applications
 
-RULES = """\
-[[rule]]
-trend = "auto"
-min_share = 0.05
-round_to = "auto"
-categorical = "auto"
-"""
 # Only the made-up file has this column, in which -1 means that there is no credit history.
 MONTHS = """
 [[rule]]
@@ -43,24 +36,25 @@ source, target, event = [*given, *[None, "label", "1"][len(given) :]]
 rows = pd.read_csv(source) if source else pd.DataFrame(applications(10_000)).rename(columns={"bad": "label"})
 folder = pathlib.Path("scorecard")
 folder.mkdir()
-(folder / "rules.toml").write_text(RULES if source else RULES + MONTHS)
 development, later = rows[: len(rows) * 7 // 10], rows[len(rows) * 7 // 10 :]
 development.to_csv(folder / "development.csv", index=False)
 later.to_csv(folder / "later.csv", index=False)
 
-# Find the bins, then count the file again so that the table is exact and the rules hold for it.
-settings = "--target", target, "--event", event, "--rules", "rules.toml", "--output", "woe"
-streambin("run", "development.csv", *settings, "--state", "model.bin")
-streambin("recount", "model.bin", "development.csv", "--refresh")
-print(streambin("show", "model.bin", "--plot", "bins.png", "--to", "table.csv"))
+settings = ["--target", target, "--event", event, "--whole-points"]
+if not source:
+    (folder / "rules.toml").write_text(MONTHS)
+    settings += ["--rules", "rules.toml"]
+streambin("fit", "development.csv", *settings, "--state", "model.bin")
+print(streambin("show", "model.bin", "--bins", "--plot", "bins.png", "--to", "table.csv"))
 
-# Hold the frozen bins against the later rows. A large shift would end the script here.
-print(streambin("check", "model.bin", "later.csv", "--plot", "check.png", "--max-psi", "0.25"))
+# Hold the card against the later rows. A large shift would end the script here.
+outputs = "--plot", "check.png", "--to", "report.html"
+print(streambin("check", "model.bin", "later.csv", *outputs, "--max-psi", "0.25"))
 
 # Do as a validator would: run the SQL in a database, and count each bin there.
-(folder / "woe.sql").write_text(
-    streambin("export", "model.bin", "--sql", "sqlite", "--table", "loans"), "utf-8"
-)
+for name, output in {"score.sql": (), "woe.sql": ("--output", "woe")}.items():
+    query = streambin("export", "model.bin", "--sql", "sqlite", "--table", "loans", *output)
+    (folder / name).write_text(query, "utf-8")
 ids = streambin("export", "model.bin", "--sql", "sqlite", "--table", "loans", "--output", "id")
 database = sqlite3.connect(":memory:")
 development.to_sql("loans", database)
@@ -68,7 +62,7 @@ binned = pd.read_sql(ids, database)
 database.close()
 agree = all(
     (binned[feature["name"]] == one["id"]).sum() == one["weight"]
-    for feature in json.loads(streambin("show", "model.bin", "--json"))["features"]
+    for feature in json.loads(streambin("show", "model.bin", "--bins", "--json"))["features"]
     for one in [*feature["bins"], feature["missing"]]
 )
 print("the table equals the database's counts:", agree)
