@@ -136,7 +136,8 @@ def _rules_for(rules: Sequence[Rule], names: list[Name]) -> list[Rule]:
         if rule.features is None:
             kept.append(rule)
         elif own := [name for name in rule.features if name in wanted]:
-            kept.append(Rule(**rule.given() | {"features": own}))
+            given: dict[str, Any] = {**rule.given(), "features": own}
+            kept.append(Rule(**given))
     return kept
 
 

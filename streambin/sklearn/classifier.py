@@ -89,7 +89,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the bins, choose the features and fit their points."""
-        vars(self).pop("model_", None)  # it would not go with the columns of a fit that fails
+        if self.__sklearn_is_fitted__():
+            del self.model_  # it would not go with the columns of a fit that fails
         thresholds = selection.Thresholds(self.min_iv, self.max_p_value, self.max_correlation)
         blank = card_fit.blank_bins(
             self.rules, event=self.event, features=self.features, max_bins=self.max_bins
@@ -193,7 +194,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _columns(view: View, frame: Frame) -> tuple[dict[Name, Any], dict[Name, str]]:
     """Return the columns that may be features, and why each other one may not."""
-    settings, usable, left_out = view.settings, {}, {}
+    settings, usable = view.settings, {}
+    left_out: dict[Name, str] = {}
     for name in frame.columns:
         if settings.features is not None and name not in settings.features:
             continue

@@ -1,6 +1,6 @@
 """Reading `X`, `y` and weights by scikit-learn's conventions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -21,13 +21,13 @@ def checked_frame(estimator: Any, X: Any, *, reset: bool) -> Frame:
     return frame
 
 
-def renamed(frame: Frame, names: list[Name]) -> Frame:
+def renamed(frame: Frame, names: Sequence[Name]) -> Frame:
     """Return the columns under the `names` that they had in `fit`."""
     columns = dict(zip(names, map(frame.get_column, frame.columns), strict=True))
     return containers.of_columns(columns, len(frame))
 
 
-def check_named(settings: Settings, columns: list[Name]) -> None:
+def check_named(settings: Settings, columns: Sequence[Name]) -> None:
     """Refuse settings that name a column which `X` lacks."""
     named = [*(settings.features or ()), *(settings.by or ())]
     for rule in settings.rules or ():

@@ -47,7 +47,10 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("rules", [None, [Rule("debt", neutral="missing"), Rule("age", trend="none")]])
+EDITS = [Rule("debt", neutral="missing"), Rule("age", trend="none"), Rule("job", join={"missing": "cook"})]
+
+
+@pytest.mark.parametrize("rules", [None, EDITS])
 def test_it_is_scikit_learns_regression_on_the_weights_of_evidence(loans, rules):
     X, y = loans
     card = Scorecard(rules).fit(X, y)
