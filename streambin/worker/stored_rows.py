@@ -22,12 +22,12 @@ from streambin.schema.preview import Preview
 from streambin.schema.rows import Row
 from streambin.schema.time_column import TimeColumn
 
-Batch = tuple[list[dict[Any, Any]], list[Any]]
-"""Each row's features, and each row's label or None. A feature that a record lacks is absent."""
+Batch = tuple[list[dict[Any, Any]], list[Any], list[float]]
+"""Each row's features, its label or None, and its weight. A feature that a record lacks is absent."""
 
 
 class StoredRows:
-    """Yields the batches of a job's source, from the first row each time it is iterated.
+    """Yields the batches of a job's source, from the first row at each call of `weighted`.
 
     The job's options add to those that the `state` remembers. A bad row raises RecordError, unless there is
     an open sink for `rejects`. `progress` takes the rows and the share read.
@@ -55,10 +55,7 @@ class StoredRows:
         self._times: list[float] = []
         self._is_first_pass = True
 
-    def __iter__(self) -> Iterator[Batch]:
-        return ((rows, labels) for rows, labels, _ in self.weighted())
-
-    def weighted(self) -> Iterator[tuple[list[dict[Any, Any]], list[Any], list[float]]]:
+    def weighted(self) -> Iterator[Batch]:
         """Yield each batch with its rows' weights. A row that weighs nothing is left out."""
         source, feed, view = self.source, self.feed, self._view
         feed.open(self._state.model, self._state.fields, needed=self.needed)
