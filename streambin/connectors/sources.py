@@ -154,7 +154,7 @@ def records(
     else:
         queue = merged.source(origin.parts(), None, stop_at_end=stop_at_end, accept_gap=accept_gap)
         never = threading.Event()
-        opened = bodies.decoded(RetryingSource(queue, never), origin, never)
+        opened = bodies.decoded(RetryingSource(queue, never), origin, never, argument="options")
     field_options = FieldOptions(
         ignore=(ignore,) if isinstance(ignore, str) else tuple(ignore),
         missing=tuple(spellings(missing)),

@@ -25,18 +25,25 @@ _REGISTRY = "schema.registry.url=URL"
 _MISFITS_OF_A_WRONG_REGISTRY = 10
 
 
-def decoded(source: Source, place: Address, stop: threading.Event | None, own: Any = None) -> Source:
+def decoded(
+    source: Source,
+    place: Address,
+    stop: threading.Event | None,
+    own: Any = None,
+    argument: str = "source_options",
+) -> Source:
     """Return a source that reads its bodies with the user's `own` codec, or with its registry if it has one.
 
     A registry that is down is waited for until `stop` is set. With no `stop`, `read` raises BrokerLost.
+    `argument` is the one in which the user gives the source's settings, for the advice in messages.
     """
     if hasattr(own, "decode"):
         return _WithOwnCodec(source, place, own)
     if place.registry.url is not None:
-        return _WithRegistry(source, place, stop)
+        return _WithRegistry(source, place, stop, argument)
     if place.registry.options or place.ours.get("format") == "avro":
-        raise StreambinError(f"{place} needs its schema registry: pass {option('source_options', _REGISTRY)}")
-    return source if "format" in place.ours else _WithNoRegistry(source, place)
+        raise StreambinError(f"{place} needs its schema registry: pass {option(argument, _REGISTRY)}")
+    return source if "format" in place.ours else _WithNoRegistry(source, place, argument)
 
 
 def encoder(place: Address, stop: threading.Event | None, made: "Made", own: Any = None) -> Encode | None:
@@ -133,6 +140,10 @@ class _WithOwnCodec(_Rereading):
 
 
 class _WithNoRegistry(_Rereading):
+    def __init__(self, source: Source, place: Address, argument: str) -> None:
+        super().__init__(source, place)
+        self._argument = argument
+
     def _reread(self, batch: Sequence[Message]) -> None:
         for message in batch:
             if message.error is not None and frames.is_likely(frame := _frame_of(message)):
@@ -140,7 +151,7 @@ class _WithNoRegistry(_Rereading):
                 raise StreambinError(
                     f"{self._where(message)} is Avro, Protobuf or JSON Schema in Confluent's framing, under"
                     f" the schema {frame.schema}, and no schema registry is given: pass"
-                    f" {option('source_options', _REGISTRY)}, or {option('source_options', 'format=json')}"
+                    f" {option(self._argument, _REGISTRY)}, or {option(self._argument, 'format=json')}"
                     " to set such messages aside"
                 )
 
@@ -152,11 +163,11 @@ class _WithRegistry(_Rereading):
     registry lacks the id, or has another schema under it, since all registries count from 1.
     """
 
-    def __init__(self, source: Source, place: Address, stop: threading.Event | None) -> None:
+    def __init__(self, source: Source, place: Address, stop: threading.Event | None, argument: str) -> None:
         from streambin.connectors.brokers.registry import Registry  # It needs an extra.
 
         super().__init__(source, place)
-        self._registry = Registry(place.registry, stop)
+        self._registry, self._argument = Registry(place.registry, stop), argument
         self._schemas: dict[int | uuid.UUID, Registered] = {}
         self._is_right_registry = place.registry.options.get("on.mismatch") == "reject"
         self._misfits = 0
@@ -186,7 +197,7 @@ class _WithRegistry(_Rereading):
                 if self._misfits >= _MISFITS_OF_A_WRONG_REGISTRY:
                     doubt = doubt or message
         if doubt is not None and not self._is_right_registry:
-            reject = option("source_options", "schema.registry.on.mismatch=reject")
+            reject = option(self._argument, "schema.registry.on.mismatch=reject")
             raise StreambinError(
                 f"{self._where(doubt)}: {doubt.error}; {self._registry.name} has explained no message so far,"
                 f" so check that the senders use it, or pass {reject} to set such messages aside"
