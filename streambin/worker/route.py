@@ -28,6 +28,7 @@ from streambin.pipeline.waiting import Wait
 from streambin.schema.batch import BinnedColumns, ColumnBatch
 from streambin.schema.preview import TOPIC, Heading, Preview
 from streambin.snapshots import storage
+from streambin.snapshots.migrations import version_2_frozen_files
 from streambin.snapshots.state_file import FileStore
 from streambin.worker import topic_fields
 from streambin.worker.history import (
@@ -227,17 +228,24 @@ class Route:
         if self.frozen_snapshot is not None:
             # The state is left alone, but a restart must still find its place in a queue or a log.
             keeps_place = (self.reads_queue or self.job.follow) and transaction is None
-            path = f"{path}.{urllib.parse.quote(self._job_name(), safe='')}.frozen" if keeps_place else None
+            path = self._file_of_frozen_place() if keeps_place else None
         store = None if path is None else FileStore(path)
         if transaction is None:
             return store
         return BrokerStore(transaction, store, self._queues.job_name, has_sink=self.job.to is not None)
 
-    def _job_name(self) -> str:
-        # It becomes part of a file's name, so a sink's password must stay out of it.
-        to = self.job.to if self._queues.output is None else address.redact(str(self.job.to))
-        ends = [os.path.basename(str(end)) for end in (self.job.source, to) if _is_path(end)]
-        return self._queues.job_name or "-to-".join(ends)
+    def _file_of_frozen_place(self) -> str:
+        """Return `STATE.JOB.frozen`. A job that follows a file is named after its ends, less any password."""
+
+        def path_with(to: object) -> str:
+            ends = [os.path.basename(str(end)) for end in (self.job.source, to) if _is_path(end)]
+            name = self._queues.job_name or "-to-".join(ends)
+            return f"{self.state_path}.{urllib.parse.quote(name, safe='')}.frozen"
+
+        to = self.job.to
+        path = path_with(to if self._queues.output is None else address.redact(str(to)))
+        version_2_frozen_files.rename(path_with(to), path)
+        return path
 
     def _broker_sink(self, place: Address, sender: str, own_codec: object = None) -> Sink:
         transaction = self._queues.transaction_for(place)

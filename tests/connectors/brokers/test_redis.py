@@ -223,3 +223,16 @@ def test_a_sinks_password_is_in_no_files_name(redis_server, names, state, tmp_pa
     job = {"state": state, "frozen": True, "follow": True, "stop_at_end": True}
     assert [streambin.run(tmp_path / "log.jsonl", sink, **job).rows for _ in range(2)] == [1, 0]
     assert not list(tmp_path.glob("*s3cret*"))
+    # Version 0.2.0 kept the place under a name with the password.
+    [place] = tmp_path.glob("*.frozen")
+    old = f"{state}.{urllib.parse.quote('log.jsonl-to-' + sink.rpartition('/')[2], safe='')}.frozen"
+    place.rename(old)
+    Path(f"{old}.lock").touch()
+    assert streambin.run(tmp_path / "log.jsonl", sink, **job).rows == 0
+    assert not list(tmp_path.glob("*s3cret*"))
+
+
+def test_the_advice_on_a_framed_message_names_the_callers_own_argument(redis, names):
+    redis.put(names.source, [b"\0\0\0\0\1 framed"])
+    with pytest.raises(StreambinError, match=r"no schema registry is given: pass \W?options"):
+        list(records(redis.url(names.source), stop_at_end=True))
