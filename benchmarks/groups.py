@@ -72,31 +72,24 @@ def times(groups, rows_a_group, features, names, ages):
     numbered = X.assign(device=X["device"].factorize()[0])
     rows, *theirs = (one.to_dict("records") for one in (X, numbered.drop(columns="x0"), numbered))
     gc.freeze()
-    for age, name in itertools.product(ages, names):
-        labels = np.full(len(y), None) if "method" in SETTINGS[name] else y
-        make, make_peers = functools.partial(model, name), [scaler, scaler]
-        if age == "settled":
-            make = itertools.repeat(settled(name, X, labels)).__next__
-            make_peers = [functools.cache(scaler), functools.cache(scaler)]
-        ours = by_row(make, "transform_one", rows, labels.tolist())
-        peers = [by_row(one, "transform_one", fed) for one, fed in zip(make_peers, theirs, strict=True)]
-        if age == "settled":
-            for peer in peers:  # so that they have their groups too
-                peer()
-        jobs = ours, *peers, lambda m=make, y=labels: m().transform_learn_many(X, y)
-        row, peer, whole, frame = mean_times(*jobs) / len(X) * 1e6
+    for age in ages:
+        jobs = []
+        for name in names:
+            labels = np.full(len(y), None) if "method" in SETTINGS[name] else y
+            make = functools.partial(model, name)
+            if age == "settled":
+                make = itertools.repeat(settled(name, X, labels)).__next__
+            jobs.append(by_row(make, "transform_one", rows, labels.tolist()))
+            jobs.append(lambda m=make, y=labels: m().transform_learn_many(X, y))
+        for fed in theirs:
+            jobs.append(by_row(functools.cache(scaler) if age == "settled" else scaler, "transform_one", fed))
+            if age == "settled":
+                jobs[-1]()  # so that the peer has its groups too
+        *ours, peer, whole = mean_times(*jobs) / len(X) * 1e6
         before = f"{rows_a_group << DOUBLINGS:,}" if age == "settled" else 0
-        yield [
-            f"{groups:,}",
-            before,
-            features,
-            name,
-            row,
-            peer,
-            f"**{row / peer:.2f}**",
-            f"{row / whole:.2f}",
-            frame,
-        ]
+        for name, row, frame in zip(names, ours[::2], ours[1::2], strict=True):
+            ratios = f"**{row / peer:.2f}**", f"{row / whole:.2f}"
+            yield [f"{groups:,}", before, features, name, row, peer, *ratios, frame]
 
 
 def sizes(groups, rows_a_group, features, names):
@@ -118,7 +111,7 @@ def sizes(groups, rows_a_group, features, names):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=[*AGES, "sizes"], default=[*AGES, "sizes"])
-    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["default", "tails", "quantile"])
     parser.add_argument("--groups", nargs="+", type=int, default=[1000])
     parser.add_argument("--features", nargs="+", type=int, default=[1, 5])
     parser.add_argument("--rows", type=int, default=200, help="of each group, in a pass")

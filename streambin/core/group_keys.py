@@ -20,17 +20,17 @@ _canonical_text = functools.lru_cache(maxsize=1 << 15)(keys.canonical)
 
 def as_key(value: Any, field: Any = "by") -> Any:
     """Return one field's part of a key, as `keys.canonical` has it, or None if it is missing or empty."""
-    if isinstance(value, str):
-        value = value.strip(PADDING)
     kind = type(value)
     if kind is int and -(2**62) < value < 2**62:
         return value
     if kind is str:
-        text = value
-        if 0 < len(text) <= LONGEST and text.isascii():
+        text, last = value, len(value) - 1
+        if 0 <= last < LONGEST and text[0] > " " and text[last] > " " and text.isascii():  # so not padded
             # Only such text can spell a number or a boolean.
             may_spell = text[0] in "-0123456789tTfF" and len(text) <= keys.LONGEST_NUMERAL
             return _canonical_text(text) if may_spell else text
+    if isinstance(value, str):
+        value = value.strip(PADDING)
     if kind is float and value.is_integer() and abs(value) < 2.0**62:
         return int(value)
     if kind in NARROW and not value.is_integer():  # as a category, it is the decimal that it prints as
