@@ -17,11 +17,11 @@ def state(tmp_path):
 def test_rows_are_read_as_the_state_remembers_and_as_often_as_asked(tmp_path, state):
     (tmp_path / "new.csv").write_text("id;x;other;Y\n1;2,5;3;1\n2;-9;4;\n")
     before, rows = state.to_bytes(), StoredRows(Job(tmp_path / "new.csv"), state)
-    assert list(rows) == list(rows) == [([{"x": 2.5}, {"x": None}], [1, None])]
+    assert list(rows.weighted()) == list(rows.weighted()) == [([{"x": 2.5}, {"x": None}], [1, None], [1, 1])]
     assert (rows.count, rows.labelled, state.to_bytes()) == (2, 1, before)
 
 
 def test_a_bad_row_is_named(tmp_path, state):
     (tmp_path / "new.csv").write_text("x,y\n1,1\n2,0\noops,1\n")
     with pytest.raises(RecordError, match=r"new\.csv, row 4: column 'x' holds 'oops'"):
-        list(StoredRows(Job(tmp_path / "new.csv"), state))
+        list(StoredRows(Job(tmp_path / "new.csv"), state).weighted())
