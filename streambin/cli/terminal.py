@@ -81,7 +81,7 @@ def _count_groups(view: View) -> None:
         f"{plural(view.n_groups, 'group')} by {names.plainly(view.settings.by)}, whose pooled bins are above"
     ]
     if silent:
-        facts.append(f"{len(silent):,} silent: {names.listed(silent)}")
+        facts.append(f"{len(silent):,} had no row among the last ones read: {names.listed(silent)}")
     if past:
         facts.append(f"{plural(past, 'row')} past the limit of groups")
     if without:

@@ -201,7 +201,10 @@ def test_a_recount_counts_each_group(command, folder):
 
 def test_the_summary_counts_a_device_that_has_stopped(command, folder):
     rows = readings(500, devices="abc") + readings(300, devices="ab")
-    assert "1 silent: 'c'" in command("run", write(folder / "a.csv", rows), *FLAGS).err
+    assert (
+        "1 had no row among the last ones read: 'c'"
+        in command("run", write(folder / "a.csv", rows), *FLAGS).err
+    )
 
 
 def test_compare_says_that_it_has_no_groups(command, folder):
