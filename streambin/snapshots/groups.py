@@ -121,13 +121,13 @@ def _class_sums(shared: State, counts: NDArray[np.float64]) -> NDArray[np.int64]
     return total.view(np.int64)
 
 
-def _gaps(shared: State, counts: NDArray[np.float64]) -> NDArray[np.uint64]:
+def _gaps(shared: State, counts: NDArray[Any]) -> NDArray[np.uint64]:
     """Return by how many floats each weight is above its class sum, with 0, -1, 1, ... as 0, 1, 2, ..."""
     gaps = counts[:, 0].view(np.int64) - _class_sums(shared, counts)
     return ((gaps << 1) ^ (gaps >> 63)).view(np.uint64)
 
 
-def _from_gaps(shared: State, data: dict[str, Any], key: str, n: int) -> NDArray[np.float64]:
+def _from_gaps(shared: State, data: dict[str, Any], key: str, n: int) -> NDArray[Any]:
     """Return `n` rows of counts, with their weights restored."""
     counts = np.zeros((n, shared.bins.width))
     counts[:, 1:] = _column(data, key, counts[:, 1:].size).reshape(n, counts.shape[1] - 1)
