@@ -298,7 +298,7 @@ def _unpack_tables(state: State, data: dict[str, Any], categorical: NDArray[np.b
             values = _whole(data, key, count, 0, bins.pool - 1)
         elif key in _with_gaps(shared):
             values = _from_gaps(shared, data, key, count)
-            packing.check_counts(values, key, signed)
+            packing.check_counts(values.astype(np.float64), key, signed)
         elif table.ndim == 3:
             values = _column(data, key, count * len(signed)).reshape(count, len(signed))
             packing.check_counts(values.astype(np.float64), key, signed)
