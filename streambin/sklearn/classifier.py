@@ -13,7 +13,7 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 from streambin.core.values import WRITTEN, Name, as_number, is_missing
 from streambin.core.views import View
 from streambin.errors import BadValueError, TargetError
-from streambin.estimators import card_fit, containers, frames, selection
+from streambin.estimators import card_fit, containers, frames, scorecard, selection
 from streambin.estimators.column_learning import Coded
 from streambin.estimators.containers import Frame
 from streambin.estimators.discretizer import view_of
@@ -67,6 +67,8 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     >>> card.predict([[20, "Oslo"], [40, None]]).tolist(), list(card.model_.fitted.left_out)
     ([True, False], [1])
     """
+
+    model_: scorecard.Scorecard
 
     def __init__(
         self,

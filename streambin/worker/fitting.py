@@ -4,7 +4,7 @@ import array
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from streambin.errors import ConflictError, RecordError, StreambinError, log, op
 from streambin.estimators import card_fit, selection
 from streambin.estimators.column_learning import Coded
 from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.rules import Rule
 from streambin.estimators.whole_rows import WholeRows
 from streambin.formats import codec
 from streambin.job.job import Job
@@ -26,6 +27,7 @@ from streambin.pipeline.feed import Destination, Feed, Outcome
 from streambin.reports.layout import plural
 from streambin.schema import labels, names
 from streambin.schema.batch import ColumnBatch, Distinct
+from streambin.schema.kinds import NUMBER
 from streambin.schema.options import FieldOptions
 from streambin.schema.preview import Preview
 from streambin.schema.rows import Row, RowRun
@@ -37,7 +39,16 @@ def fit(
     job: Job, source: Source, thresholds: selection.Thresholds, rejects: Sink | None, progress: Progress
 ) -> Checkpoint:
     """Return a state with the card of the source's rows, from which a run goes on after the last of them."""
-    feed, position = _read(job, source, None, rejects, progress)
+    written: set[Any] = set()
+
+    def set_aside(message: Message, error: RecordError) -> None:
+        if rejects is None:
+            raise RecordError(f"{sources.where(source, message)}: {error}")
+        if (place := (message.source, message.origin)) not in written:  # Another pass may meet it again.
+            written.add(place)
+            rejects.write([codec.dead_letter(message, str(error), source.name)])
+
+    feed, position = _read(job, source, [], set_aside, progress)
     if feed.retyped:
         # The rows before the change were read in another way, and their order must not matter.
         if not source.replays:
@@ -45,7 +56,15 @@ def fit(
                 f"{names.listed(feed.retyped)} turned between numbers and text, so the rows must be read"
                 " twice, which a pipe does not allow: save it to a file"
             )
-        feed, position = _read(job, source, feed.reader.state(), rejects, progress)
+        kinds = [_fixing(name, feed.reader.columns.kind(name)) for name in dict.fromkeys(feed.retyped)]
+        feed, position = _read(job, source, kinds, set_aside, progress)
+        if feed.retyped:
+            raise StreambinError(
+                f"{names.listed(feed.retyped)} holds both numbers and text: pass {option('missing')} for"
+                f" words that mean missing, or name it in {option('categorical')}"
+            )
+    if feed.rejected:
+        log.warning("rejected %s", plural(feed.rejected, "row"))
     rows, roles, blank = feed.rows(), feed.roles, _blank(job)
     if blank.event is None:
         target_checks.check_default_event(rows.classes, "a scorecard")
@@ -64,37 +83,40 @@ def fit(
     return Checkpoint(card, feed.reader.state(), positions)
 
 
-def _blank(job: Job) -> Discretizer:
+def _fixing(name: Name, kind: str) -> Rule:
+    """Return a rule under which a reader keeps a column's kind, whatever the first rows hold."""
+    return Rule(name, round_to="auto") if kind == NUMBER else Rule(name, categorical=True)
+
+
+def _blank(job: Job, more: Sequence[Rule] = ()) -> Discretizer:
     try:
-        return card_fit.blank_bins(**{"rules": None} | job.settings)
+        return card_fit.blank_bins(**job.settings | {"rules": [*job.settings.get("rules", ()), *more]})
     except ValueError as error:
         raise ConflictError(str(error)) from None
 
 
 def _read(
-    job: Job, source: Source, fields: dict[str, Any] | None, rejects: Sink | None, progress: Progress
+    job: Job,
+    source: Source,
+    kinds: Sequence[Rule],
+    set_aside: Callable[[Message, RecordError], None],
+    progress: Progress,
 ) -> tuple["_KeepingFeed", Any]:
-    """Read the whole source, with what a reader has found of its `fields`. Return the position at its end."""
-    options = dataclasses.replace(job.field_options, sets_aside=rejects is not None)
+    """Read the whole source, with the columns whose `kinds` are known. Return the position at its end."""
+    options = dataclasses.replace(job.field_options, sets_aside=job.rejects is not None)
     feed = _KeepingFeed(sources.options_for(source, options))
     if feed.options.target is None:
         raise StreambinError(f"{option('target')} is needed: it names the column that holds the outcome")
     # These bins only check the rows and tell the reader what they have met. They find no cut points.
-    feed.open(_blank(job), fields, for_classifier=True)
-    rejected = 0
+    feed.open(_blank(job, kinds), for_classifier=True)
     with contextlib.closing(source):
         source.open(None)
         while (batch := sources.read(source, feed.reader, feed.survey_all)) is not None:
             for message, error in feed.process(batch, Destination(discards=True)).rejects:
-                if rejects is None:
-                    raise RecordError(f"{sources.where(source, message)}: {error}")
-                rejected += 1
-                if fields is None:  # Another pass meets the same bad rows.
-                    rejects.write([codec.dead_letter(message, str(error), source.name)])
+                set_aside(message, error)
+                feed.rejected += 1
             progress(len(feed.weights), source.share_read() if isinstance(source, Tabular) else None)
         feed.reader.check_at_end()
-        if rejected and not feed.retyped:
-            log.warning("rejected %s", plural(rejected, "row"))
         return feed, source.position()
 
 
@@ -145,6 +167,7 @@ class _KeepingFeed(Feed):
         self._columns: dict[Name, _Numbers | _Categories] = {}
         self._labels = _Categories()
         self.weights = array.array("d")
+        self.rejected = 0
         self.retyped: list[Name] = []
         """The columns that turned from numbers to text, or back, and lost their earlier values."""
 

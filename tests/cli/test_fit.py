@@ -90,3 +90,14 @@ def test_words_need_an_event_and_three_classes_are_refused(command, loans):
     assert "--event bad" in command(*FIT, status=1).err
     assert "the event is bad" in command(*FIT, "--event", "bad").err
     assert "two classes" in command(*FIT[:3], "job", "--state", "other.bin", "--event", "cook", status=1).err
+
+
+def test_a_column_that_turns_out_to_hold_numbers_is_read_again(command, loans, folder):
+    rows = pd.concat([loans] * 4, ignore_index=True).drop(columns="opened")
+    expected = Scorecard().fit(rows[1100:].drop(columns="bad"), rows.bad[1100:]).model_
+    rows.assign(debt=rows.debt.astype(object).mask(rows.index < 1100, "later")).to_csv(
+        "loans.csv", index=False
+    )
+    assert "rejected 1,100 rows" in command(*FIT, "--rejects", "bad.jsonl").err
+    assert len((folder / "bad.jsonl").read_text().splitlines()) == 1100
+    assert streambin.load("card.bin").to_bytes() == expected.to_bytes()
