@@ -291,7 +291,8 @@ class Columns:
                         columns[name].append(value)
         for name, values in columns.items():
             self.categories.survey(name, values, cells)
-            if self.categories.styles.get(name) == IDENTIFIERS and name not in self.identifiers:
+            is_news = name not in self.identifiers and not self._roles.options.lists_left_out
+            if is_news and self.categories.styles.get(name) == IDENTIFIERS:
                 self._roles.warn(name, complaints.DATES if are_dates(values) else complaints.IDENTIFIERS)
 
     def _survey_notation(self, preview: Preview, numbers: list[str], given: Notation) -> None:

@@ -39,7 +39,7 @@ class UnbinnedNotes:
     def note_ids(self, messages: Iterable[Message]) -> None:
         """In a job's first run, name the fields that would be features, were they not called id or time."""
         roles = self._roles
-        if roles.frozen or not self._is_new_job:
+        if roles.frozen or roles.options.lists_left_out or not self._is_new_job:
             return
         groups_text = roles.view.settings.usual.categorical
         found: dict[Any, None] = {}
