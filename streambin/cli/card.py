@@ -27,6 +27,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     for name in SCALE:
         options.add_flag(add, name)
+    add("--log-odds", action="store_true", help="give log odds, although it has a scale")
     add("--bins", action="store_true", help="use its bins, and not its points")
 
 
@@ -65,11 +66,16 @@ def note_text(model: Any) -> None:
 def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
     """Return the model's points, or None if it has none or its `bins` are wanted."""
     scaling = {name: value for name in SCALE if (value := getattr(args, name)) is not None}
+    asked = [flags.flag(name) for name in (*scaling, "log_odds") if name in scaling or args.log_odds]
     if not isinstance(model, Scorecard) or bins or args.bins:
-        if scaling:
-            raise StreambinError(f"{flags.flag(next(iter(scaling)))} is for a scorecard's points, not bins")
+        if asked:
+            raise StreambinError(f"{asked[0]} is for a scorecard's points, not bins")
         note_text(model)
         return None
+    if args.log_odds:
+        if scaling:
+            raise StreambinError(f"{asked[0]} sets a scale and --log-odds asks for none: pass one of them")
+        model.scale = None  # This copy is not saved.
     target_checks.check_event(model.discretizer.event, model.discretizer.classes, more_to_come=False)
     try:
         return points_of(model, **scaling)

@@ -7,7 +7,7 @@ import shlex
 from streambin.cli import options, terminal
 from streambin.connectors import files, sources
 from streambin.connectors.files import guard
-from streambin.errors import SnapshotError, StreambinError
+from streambin.errors import SnapshotError, StreambinError, option
 from streambin.estimators import selection
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard
@@ -103,6 +103,10 @@ def _summarize(card: Scorecard, path: str) -> None:
         terminal.say(line)
     for name, reason in fitted.left_out.items():
         terminal.say(f"left out: {name} {reason}")
+    for term in terms:
+        if term.information_value > selection.SUSPECT_IV:
+            cure = f"unless it is known before the outcome, pass {option('ignore', [term.feature])}"
+            terminal.say(f"check for a leak: {term.feature} all but tells the label by itself; {cure}")
     terminal.note_unseen(view)
     assert view.event is not None
     totals = view.totals()

@@ -8,7 +8,7 @@ from typing import Any
 from streambin.core.views import View
 from streambin.errors import log
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.reports.layout import Column, Section, as_text, plural, printable
+from streambin.reports.layout import Column, Section, as_text, number, plural, printable
 from streambin.reports.rule_report import RuleReport
 from streambin.reports.silence import silent_in
 from streambin.reports.wording import NAME_WIDTH
@@ -147,8 +147,8 @@ def _values(values: Sequence[Any]) -> str:
 
 def _cuts(cuts: tuple[float, ...]) -> str:
     # As few digits as keep the cut points apart.
-    digits = next(n for n in range(5, 18) if len({f"{cut:.{n}g}" for cut in cuts}) == len(cuts))
-    texts = [f"{cut:.{digits}g}" for cut in cuts]
+    digits = next(n for n in range(5, 18) if len({number(cut, n) for cut in cuts}) == len(cuts))
+    texts = [number(cut, digits) for cut in cuts]
     if len(texts) > _SUMMARY_CUTS:
         texts[_SUMMARY_CUTS // 2 : -_SUMMARY_CUTS // 2 + 1] = ["..."]
     return ", ".join(texts)

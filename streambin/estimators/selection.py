@@ -22,9 +22,12 @@ BY_NAME = "is named as an id or a time"
 OTHER_VALUES = "holds neither numbers nor text"
 IDLE = "adds nothing to the others: its coefficient would have the wrong sign"
 MIN_IV, MAX_P_VALUE, MAX_CORRELATION = 0.02, 0.2, 0.9
+SUSPECT_IV = 4.0  # which a flag reaches when it is right for over nine rows in ten of each label
 # Whole numbers are serial if none repeats, although chance would make so many pairs equal.
 EXPECTED_TIES = 20
 FREEDOM_A_DOUBLING = 1.2  # of the places to cut, as found on random columns
+# A column gives a label away if this share of its rows lie apart, and chance would do that so seldom.
+GIVEN_AWAY, BY_CHANCE = 0.25, 1e-12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,6 +110,8 @@ def weak_or_repeated(view: View, rows: WholeRows, thresholds: Thresholds) -> dic
             )
         elif (p := p_value(view, name)) > thresholds.max_p_value:
             found[name] = f"may be noise: its bins have a p-value of {p:.2f}, over {thresholds.max_p_value:g}"
+        if name in found and (leak := _gives_away(rows, name)):
+            found[name] = leak
     ranked = [name for name in ranked if name not in found]
     if len(ranked) < 2:
         return found
@@ -121,6 +126,32 @@ def weak_or_repeated(view: View, rows: WholeRows, thresholds: Thresholds) -> dic
         else:
             kept.append(j)
     return found
+
+
+def _gives_away(rows: WholeRows, name: Name) -> str | None:
+    """Return a reason, if much of one label lies where the other never does, as in a column filled in later.
+
+    Such a column looks weak, because a bin needs both labels and so none can part them.
+    """
+    line, n = rows.line(name), len(rows)
+    missing = np.isnan(line)
+    for place, label in reversed(list(enumerate(rows.classes))):  # the usual event first
+        own = rows.places == place
+        others = line[~own & ~missing]
+        if isinstance(rows.columns[name], Coded):
+            values, cells, counts = np.unique(line, return_inverse=True, return_counts=True)
+            is_common = counts * math.log(own.mean()) < math.log(BY_CHANCE)
+            alone = (is_common & ~np.isin(values, others))[cells]
+        else:
+            alone = (line < others.min(initial=math.inf)) | (line > others.max(initial=-math.inf))
+        alone[missing] = not (missing & ~own).any()
+        count, whole = np.count_nonzero(alone), np.count_nonzero(own)
+        if count >= GIVEN_AWAY * whole and (whole / n) ** count < BY_CHANCE:
+            return (
+                f"may leak the outcome: {count / whole:.0%} of the rows with the label {label}"
+                " have values that the other label never has"
+            )
+    return None
 
 
 def _dates_or_identifiers(rows: WholeRows, name: Name) -> str:

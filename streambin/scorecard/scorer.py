@@ -103,6 +103,7 @@ class Scorer:
         if self.bins_inbox.news & NEW_TABLES:
             self._drop_words()
         news, event = self.bins_inbox.news | self.words_inbox.news, self.card.event
+        n = self.card.n
         if news & (NEW_NAMES | NEW_TABLES):
             self._follow_tables()
         else:
@@ -111,7 +112,10 @@ class Scorer:
             # The bins are still cut for the other class, so seen from this one each trend runs backwards.
             for f in range(self.card.size):
                 self.card.signs[f] = -self.card.signs[f]
+        elif news == NEW_NAMES and self.card.n == n > 2 and self.card.event != event:
+            self.card.event = event  # The bins are still cut for its trends, and no other class mirrors them.
         elif news & (NEW_BINS | NEW_NAMES) and self.bins.settings.rules:
+            self.card.event = self.bins.event
             set_trends(self.card, self.builder.views[0])
         self.bins_inbox.news = self.words_inbox.news = 0
 

@@ -103,7 +103,7 @@ def _read(
     progress: Progress,
 ) -> tuple["_KeepingFeed", Any]:
     """Read the whole source, with the columns whose `kinds` are known. Return the position at its end."""
-    options = dataclasses.replace(job.field_options, sets_aside=job.rejects is not None)
+    options = dataclasses.replace(job.field_options, sets_aside=job.rejects is not None, lists_left_out=True)
     feed = _KeepingFeed(sources.options_for(source, options))
     if feed.options.target is None:
         raise StreambinError(f"{option('target')} is needed: it names the column that holds the outcome")

@@ -5,6 +5,7 @@ import json
 import math
 import sqlite3
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -42,6 +43,8 @@ def test_show_gives_the_table_in_each_form(command, card):
     ("args", "cause"),
     [
         ("show card.bin --bins --pdo 20", "not bins"),
+        ("show card.bin --log-odds --pdo 20", "pass one of them"),
+        ("show card.bin --log-odds --bins", "--log-odds is for a scorecard's points"),
         ("export card.bin --sql sqlite --table t --features a", "needs all its features"),
         ("merge card.bin copy.bin --to both.bin", "cannot be joined"),
     ],
@@ -49,6 +52,30 @@ def test_show_gives_the_table_in_each_form(command, card):
 def test_a_refusal_names_its_cause(command, card, args, cause):
     card.clone().save("copy.bin")
     assert cause in command(*args.split(), status=1).err
+
+
+@pytest.mark.parametrize("args", ["show card.bin", "export card.bin --sql sqlite --table t"])
+def test_a_remembered_scale_can_be_switched_off(command, card, args):
+    log_odds = command(*args.split()).out
+    card.set_scale(whole_points=True)
+    card.save("card.bin")
+    assert command(*args.split()).out != log_odds
+    assert command(*args.split(), "--log-odds").out == log_odds
+
+
+def test_another_event_changes_no_score_of_three_classes_with_trends(command, folder):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=1500)})
+    rows["y"] = np.array(list("abc"))[np.digitize(rows.x + rng.normal(size=1500), [0, 1])]
+    rows.to_csv("a.csv", index=False)
+    flags = "--target", "y", "--event", "a", "--trend", "auto", "--model", "scorecard"
+    command("run", "a.csv", *flags, "--state", "card.bin", "--to", "/dev/null")
+    assert len({command("show", "card.bin", "--event", event).out for event in "abc"}) == 1
+    saved = streambin.load("card.bin")
+    expected = pd.DataFrame([saved.predict_proba_one({"x": x}) for x in rows.x])
+    for event in "abc":
+        command("run", "a.csv", "--state", "card.bin", "--frozen", "--event", event, "--to", f"{event}2.csv")
+        assert pd.read_csv(f"{event}2.csv").probability.tolist() == pytest.approx(expected[event].tolist())
 
 
 def test_a_scale_that_cannot_be_is_a_wrong_flag(command):

@@ -44,6 +44,7 @@ def test_the_next_commands_take_the_same_file(command, loans):
     said = command(*FIT).err
     assert "left out: opened holds dates or times" in said
     assert "left out: loan_id is named as an id or a time" in said
+    assert said.count("opened") == said.count("loan_id") == 1
     assert "debt" in command(*said.splitlines()[-1].split()[2:]).out
     assert "opened" not in command("export", "card.bin", "--sql", "sqlite", "--table", "loans").out
     command("check", "card.bin", "loans.csv")
@@ -52,6 +53,28 @@ def test_the_next_commands_take_the_same_file(command, loans):
     chances = streambin.load("card.bin").predict_proba_many(loans)
     np.testing.assert_allclose(scored.probability, chances.max(axis=1))
     assert scored.opened.equals(loans.opened)
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        lambda rows: rows.bad * (1 + rows.loan_id % 97),
+        lambda rows: rows.bad.map({0: "paid", 1: "written off"}),
+        lambda rows: rows.bad + rows.loan_id % 89 / 100,
+    ],
+)
+def test_a_column_that_gives_the_label_away_is_not_said_to_add_nothing(command, loans, leak):
+    loans.assign(later=leak(loans), same=1).to_csv("loans.csv", index=False)
+    said = command(*FIT).err
+    assert "left out: later may leak the outcome: 100% of the rows with the label" in said
+    assert said.count("leak") == 1
+
+
+def test_a_feature_that_all_but_tells_the_label_is_pointed_out(command, loans):
+    loans.assign(later=loans.bad ^ (loans.loan_id % 100 == 0)).to_csv("loans.csv", index=False)
+    said = command(*FIT).err
+    assert "check for a leak: later" in said
+    assert "leak" not in command(*FIT, "--overwrite", "--ignore", "later").err
 
 
 def test_a_run_learns_only_the_rows_that_were_added(command, loans):
