@@ -88,6 +88,8 @@ def execute(args: argparse.Namespace) -> None:
         score.without = sorted((name for name in scored if not rows.feed.roles.is_wanted(name)), key=str)
     found["score"] = score.plain() if score else None
     _judge_gini(args, found["score"], rows)
+    if score and rows.feed.roles.target is None:  # as with a card that was saved in Python
+        terminal.say("streambin: the state names no target, so pass --target if the rows have labels")
     if by_group is None:
         sections, overlay = check_table.sections(found, check.then), check_table.overlay(found, check.then)
         indexes = {one["name"]: one["psi"] for one in found["features"]}

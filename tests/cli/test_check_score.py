@@ -154,6 +154,11 @@ def test_a_column_of_months_with_gaps(card, check, months):
         assert found["score"]["months"][-1]["n_rows"] == 20
 
 
+def test_a_card_from_python_asks_for_the_target(command, check):
+    assert "pass --target" not in check(NEW).err
+    assert "pass --target" in command("check", "card.bin", "new.csv").err
+
+
 def test_the_other_class_as_the_event(card, check):
     score = json.loads(check(OLD, "--json", "--event", "0").out)["score"]
     assert score["now"]["psi"] == pytest.approx(0)
