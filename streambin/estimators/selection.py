@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import re
 
 import numpy as np
 from scipy import special
@@ -28,6 +29,8 @@ EXPECTED_TIES = 20
 FREEDOM_A_DOUBLING = 1.2  # of the places to cut, as found on random columns
 # A column gives a label away if this share of its rows lie apart, and chance would do that so seldom.
 GIVEN_AWAY, BY_CHANCE = 0.25, 1e-12
+MOST_AMOUNTS = 20  # So few, such as the rates of some products, do as categories.
+_AMOUNT = re.compile(r"(?=.*[$€£¥%])(?=.*\d)[-+()$€£¥%\d.,'\s]{2,30}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Thresholds:
 
 
 def unusable(rows: WholeRows, settings: Settings) -> dict[Name, str]:
-    """Return the columns that are empty, or that number the rows and have no rule of their own."""
+    """Return the columns that are empty, or that number the rows or hold amounts as text and have no rule."""
     found = {}
     for name in rows.columns:
         line = rows.line(name)
@@ -60,7 +63,17 @@ def unusable(rows: WholeRows, settings: Settings) -> dict[Name, str]:
             found[name] = "is empty"
         elif not is_meant and not isinstance(rows.columns[name], Coded) and _are_serial(values):
             found[name] = IDENTIFIERS
+        elif name not in settings.by_feature and (amount := _an_amount(rows.columns[name])):
+            found[name] = f"holds amounts as text, such as {amount!r}: to use it, leave only the numbers"
     return found
+
+
+def _an_amount(column: Floats | Coded) -> str | None:
+    """Return a value of a column of money or percentages, whose order would be lost among categories."""
+    if not isinstance(column, Coded):
+        return None
+    amounts = [value for value in column.values if isinstance(value, str) and _AMOUNT.fullmatch(value)]
+    return min(amounts) if len(amounts) > max(MOST_AMOUNTS, len(column.values) / 2) else None
 
 
 def _are_serial(values: Floats) -> bool:

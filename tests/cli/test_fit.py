@@ -77,6 +77,13 @@ def test_a_feature_that_all_but_tells_the_label_is_pointed_out(command, loans):
     assert "leak" not in command(*FIT, "--overwrite", "--ignore", "later").err
 
 
+@pytest.mark.parametrize("form", ["${:,.1f}", "{:.1f}%", "{:.1f} €"])
+def test_amounts_as_text_are_not_grouped_unasked(command, loans, form):
+    loans.assign(debt=loans.debt.map(form.format, na_action="ignore")).to_csv("loans.csv", index=False)
+    assert "left out: debt holds amounts as text, such as" in command(*FIT).err
+    assert "amounts" not in command(*FIT, "--overwrite", "--categorical", "debt").err
+
+
 def test_a_run_learns_only_the_rows_that_were_added(command, loans):
     command(*FIT)
     loans[:30].to_csv("loans.csv", index=False, header=False, mode="a")
