@@ -140,10 +140,12 @@ def _features(subject: Subject) -> Section:
             columns.append(
                 Column(header, [fixed(getattr(terms.get(one.name), key, None)) for one in features])
             )
-        intercept = f"{fixed(fitted.intercept)} (standard error {fixed(fitted.intercept_error)})"
-        notes.append(f"fitted log odds against the event: {intercept} plus each coefficient times WoE")
         if subject.record.has_changed:
-            notes.append("the card has CHANGED since, so its points no longer follow from the coefficients")
+            notes.append("the card has CHANGED since its fit: its points no longer follow the coefficients")
+        elif points is not None:
+            # The fit's own intercept has the other sign if the page is about the other class.
+            intercept = f"{fixed(-points.base_log_odds())} (standard error {fixed(fitted.intercept_error)})"
+            notes.append(f"fitted log odds against the event: {intercept} plus each coefficient times WoE")
     if points is not None and points.binary:
         for header, pick in ("least points", min), ("most points", max):
             values = [[pick(one.points[:, 0])] for one in subject.sheets]

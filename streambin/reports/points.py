@@ -58,6 +58,11 @@ class Points:
         found: Floats = self._read(self._card.parts(0), self._offset)[0]
         return found
 
+    def base_log_odds(self) -> float:
+        """Return the event's log odds in the base of a card of two classes, whatever the scale."""
+        parts = self._card.parts(0)[0]
+        return float(parts[self._event] - parts[1 - self._event])
+
     def of(self, name: Any) -> Floats:
         return self._as_ruled(name, self._read(self._card.parts(self._card.slots[name])))
 

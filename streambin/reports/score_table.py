@@ -128,7 +128,8 @@ def _legend(score: Score, samples: dict[str, Score]) -> list[str]:
     elif score["now"]:
         notes.append("then: the rows that the card was fitted to, which flatter it a little")
     if any(one["gini"] is not None for one in samples.values()):
-        notes.append("Gini and KS: 0 for a score that guesses, and 1 for a perfect one; give or take: at 95%")
+        notes.append("Gini and KS: 0 for a score that guesses, and 1 for a perfect one")
+        notes.append("give or take: the Gini's margin of error, at 95% confidence")
     return notes
 
 

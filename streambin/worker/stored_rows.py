@@ -6,10 +6,10 @@ from typing import Any
 
 from streambin.connectors import sources
 from streambin.connectors.protocols import Message, Sink, Tabular
-from streambin.core import target_checks
+from streambin.core import misspellings, target_checks
 from streambin.core.limits import MAX_CLASSES
 from streambin.core.values import as_label
-from streambin.errors import RecordError, StreambinError, option
+from streambin.errors import RecordError, StreambinError, TargetError, option
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.model import needed_columns
 from streambin.formats import codec
@@ -75,6 +75,13 @@ class StoredRows:
                 yield [row.to_learn for row in rows], labels, [row.weight for row in rows]
             self.progress(self.count, source.share_read() if isinstance(source, Tabular) else None)
         event = view.event if view.settings.event is None else view.settings.event
+        if event in view.classes and event not in self.classes and len(self.classes) > 1:
+            # The state's classes are settled, so no option helps.
+            raise TargetError(
+                f"no row has the event {names.shown(event)}: write the labels {names.listed(self.classes)} as"
+                f" the state learned them, as {names.listed(view.classes)}"
+                + misspellings.hint(event, self.classes)
+            )
         target_checks.check_event(event, self.classes, more_to_come=True)
         self._is_first_pass = False
 

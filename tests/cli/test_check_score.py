@@ -127,7 +127,7 @@ def test_other_failures_are_named(card):
         (NEW.assign(bad=None), "have no labels"),
         (NEW.assign(bad=0), "no labelled row has the label 1"),
         (NEW.assign(bad=1), "every labelled row has the label 1"),
-        (NEW.assign(bad=NEW.bad.map({0: "no", 1: "yes"})), "no row has the event 1"),
+        (NEW.assign(bad=NEW.bad.map({0: "no", 1: "yes"})), "as the state learned them, as 0, 1"),
         (NEW.assign(bad=NEW.bad.map({0: "no", 1: "1"})), "never learned the label"),
         (NEW.assign(bad=NEW.bad.where(NEW.index % 9 > 0, 2)), "never learned the label of 167 rows: 2"),
     ],

@@ -66,6 +66,13 @@ def fitted():
     )
 
 
+@pytest.mark.parametrize(("event", "sign"), [(1, 1), (0, -1)])
+def test_the_intercept_is_that_of_the_page_s_event(fitted, folder, command, event, sign):
+    fitted.model_.save("card.bin")
+    command("show", "card.bin", "--event", event, "--whole-points", "--to", "a.html")
+    assert f"against the event: {sign * fitted.model_.fitted.intercept:.3f} " in Page(folder / "a.html").text
+
+
 def test_the_page_of_a_check(fitted, folder, command):
     card, new = fitted.model_, loans(1)
     card.save("card.bin")
