@@ -11,7 +11,7 @@ from streambin.core.method import Floats
 from streambin.core.state import State
 from streambin.core.values import Name, as_label, listed, name_order
 from streambin.errors import RecordError, TargetError
-from streambin.estimators import card_refit, column_learning, selection
+from streambin.estimators import card_refit, column_learning, held_out, selection
 from streambin.estimators.discretizer import Discretizer, choose_features, renumber, state_of, view_of
 from streambin.estimators.rules import Rule
 from streambin.estimators.scorecard import METHOD, Scorecard, note_fit, scorer_of
@@ -65,7 +65,9 @@ def fit(
     rows.mix()
 
     bins = _binned(blank, rows, list(rows.columns), left_out)
-    left_out |= selection.weak_or_repeated(view_of(bins), rows, thresholds)
+    left_out |= selection.weak_or_repeated(
+        view_of(bins), rows, held_out.judge(view_of(bins), rows), thresholds
+    )
     card = Scorecard(_narrowed(bins, blank, rows, left_out), pairs=0)
     fitted, training = card_refit.fit_whole(scorer_of(card), rows)
 

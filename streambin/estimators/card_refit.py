@@ -3,15 +3,15 @@
 import dataclasses
 import itertools
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from streambin.core.method import Floats
-from streambin.core.values import as_label
+from streambin.core.values import Name, as_label
 from streambin.errors import RecordError
-from streambin.estimators import frames, recounting
+from streambin.estimators import frames, held_out, recounting
 from streambin.estimators.discretizer import Discretizer
 from streambin.estimators.selection import information_value
 from streambin.estimators.whole_rows import WholeRows
@@ -50,7 +50,7 @@ def refit(scorer: Scorer, discretizer: Discretizer, X: Any, y: Any, w: Any, befo
             _fit_points(scorer, rows.blocks, plainly=False)
         else:
             fitted = dataclasses.replace(
-                _fit_coefficients(scorer, rows.blocks), left_out=before.fitted.left_out
+                _fit_coefficients(scorer, rows.blocks, {}), left_out=before.fitted.left_out
             )
         return Records(fitted, training_scores.of(scorer, rows.blocks))
 
@@ -59,15 +59,19 @@ def fit_whole(scorer: Scorer, rows: WholeRows) -> tuple[Fitted, TrainingScores |
     """Fit one coefficient a feature to the rows that the bins have just counted."""
     scorer.settle()
     card, view = scorer.card, scorer.builder.views[0]
-    places = np.zeros((len(rows), card.size), np.int16)
+    places, thin = np.zeros((len(rows), card.size), np.int16), held_out.judge(view, rows)
     for name, f in card.slots.items():
-        places[:, f] = view.look_up(name, rows.line(name), np.where(view.neutral(name), -1, view.hosts(name)))
+        places[:, f] = thin[name].places if name in thin else held_out.places_of(view, rows, name)
         if view.is_categorical(name):
             take_groups(card, f, scorer.bins)
+        if name in thin:
+            groups = thin[name].counts[: card.intervals[f]]
+            np.asarray(card.counts)[f, : len(groups)] = np.column_stack([groups, groups.sum(axis=1)])
+            card.priors[f] = card.priors[f] or 1.0  # With a prior, the regression keeps these counts.
     size = max(BLOCK_NUMBERS // card.size, 1)
     parts = [slice(start, start + size) for start in range(0, len(rows), size)]
     blocks = [(places[part], rows.places[part], rows.weights[part]) for part in parts]
-    return _fit_coefficients(scorer, lambda: blocks), training_scores.of(scorer, lambda: blocks)
+    return _fit_coefficients(scorer, lambda: blocks, thin), training_scores.of(scorer, lambda: blocks)
 
 
 def _fit_points(scorer: Scorer, blocks: regression.Blocks, *, plainly: bool) -> list[Floats]:
@@ -81,14 +85,16 @@ def _fit_points(scorer: Scorer, blocks: regression.Blocks, *, plainly: bool) -> 
     return evidence
 
 
-def _fit_coefficients(scorer: Scorer, blocks: regression.Blocks) -> Fitted:
+def _fit_coefficients(
+    scorer: Scorer, blocks: regression.Blocks, thin: Mapping[Name, held_out.HeldOut]
+) -> Fitted:
     evidence = _fit_points(scorer, blocks, plainly=True)
     card, views = scorer.card, scorer.builder.views
     values, errors = (
         one.tolist() for one in coefficients.conclude(card, blocks, evidence, views[0].row_weight)
     )
     terms = [
-        Term(name, values[f], errors[f], information_value(views[card.shapes[f].home], name))
+        Term(name, values[f], errors[f], information_value(views[card.shapes[f].home], name, thin))
         for name, f in card.slots.items()
     ]
     terms.sort(key=lambda term: -term.information_value)

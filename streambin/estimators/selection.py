@@ -4,6 +4,7 @@ import dataclasses
 import math
 import numbers
 import re
+from collections.abc import Mapping
 
 import numpy as np
 from scipy import special
@@ -16,6 +17,7 @@ from streambin.core.values import Name
 from streambin.core.views import View
 from streambin.errors import option
 from streambin.estimators.column_learning import Coded
+from streambin.estimators.held_out import HeldOut
 from streambin.estimators.whole_rows import WholeRows
 
 DATES, IDENTIFIERS = "holds dates or times", "holds identifiers"
@@ -83,18 +85,18 @@ def _are_serial(values: Floats) -> bool:
     return len(np.unique(values)) == n
 
 
-def information_value(view: View, name: Name) -> float:
-    return sum(part for _, part in view.evidence(name))
+def information_value(view: View, name: Name, thin: Mapping[Name, HeldOut]) -> float:
+    return thin[name].information_value if name in thin else sum(part for _, part in view.evidence(name))
 
 
-def p_value(view: View, name: Name) -> float:
+def p_value(view: View, name: Name, thin: Mapping[Name, HeldOut]) -> float:
     """Return about how often a column of pure noise would give bins whose event rates differ as much.
 
     With few events, noise has an information value far above any usual threshold. This is the likelihood
     ratio test of the bins. Their cut points were chosen to differ, so the degrees of freedom are those of the
     search, which under a trend grow with the log of the places to cut.
     """
-    counts = view.pooled_counts(name)[:, 1:] / view.row_weight
+    counts = (thin[name].counts if name in thin else view.pooled_counts(name)[:, 1:]) / view.row_weight
     bins = sum(id >= 0 for id, _ in view.places(name))
     own, searched = view.settings.of(name), 0.0
     if view.is_categorical(name) and not own.groups:
@@ -106,13 +108,15 @@ def p_value(view: View, name: Name) -> float:
     return float(special.chdtrc(freedom, max(2 * special.rel_entr(counts, expected).sum(), 0.0)))
 
 
-def weak_or_repeated(view: View, rows: WholeRows, thresholds: Thresholds) -> dict[Name, str]:
+def weak_or_repeated(
+    view: View, rows: WholeRows, thin: Mapping[Name, HeldOut], thresholds: Thresholds
+) -> dict[Name, str]:
     """Return the features whose bins say too little, or say what a stronger feature's do.
 
     The strongest always stays, so that there is a card to look at.
     """
     found = {name: _dates_or_identifiers(rows, name) for name in view.numeric if view.is_identifier(name)}
-    values = {name: information_value(view, name) for name in view.features()}
+    values = {name: information_value(view, name, thin) for name in view.features()}
     ranked = sorted(values, key=lambda name: -round(values[name], 12))  # copies keep the order of their names
     for name in ranked[1:]:
         if values[name] < 1e-12:
@@ -121,7 +125,7 @@ def weak_or_repeated(view: View, rows: WholeRows, thresholds: Thresholds) -> dic
             found[name] = (
                 f"adds too little: its information value is {values[name]:.4f}, under {thresholds.min_iv:g}"
             )
-        elif (p := p_value(view, name)) > thresholds.max_p_value:
+        elif (p := p_value(view, name, thin)) > thresholds.max_p_value:
             found[name] = f"may be noise: its bins have a p-value of {p:.2f}, over {thresholds.max_p_value:g}"
         if name in found and (leak := _gives_away(rows, name)):
             found[name] = leak

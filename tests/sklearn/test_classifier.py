@@ -213,3 +213,34 @@ def test_a_rule_for_all_features_overrides_the_usual_one(loans, rule):
 def test_refusals(loans, settings, change, message):
     with pytest.raises(ValueError, match=message):
         Scorecard(**settings).fit(change(loans[0]), loans[1])
+
+
+def payments(n, seed):
+    """One shop in ten is risky, and a till says nothing. Most have only a few rows."""
+    rng = np.random.default_rng(seed)
+    amount, shop, till = rng.normal(size=n), rng.integers(0, 1500, n), rng.integers(0, 2000, n)
+    y = rng.logistic(size=n) < amount + 2.5 * (shop % 10 == 0) - 3.5
+    X = pd.DataFrame({"amount": amount, "shop": np.char.mod("s%d", shop), "till": np.char.mod("t%d", till)})
+    return X, y.astype(int)
+
+
+@pytest.mark.parametrize(("event", "sampled"), [(1, 1), (0, 1), (1, 4)])
+def test_thin_categories_are_judged_by_rows_that_did_not_group_them(event, sampled):
+    (X, y), (new, outcomes) = payments(12_000 * sampled, 0), payments(30_000, 1)
+    kept = (y == 1) | (np.arange(len(y)) % sampled == 0)
+    X, y, w = X[kept], y[kept], np.where(y[kept], 1, sampled)
+    card = Scorecard(event=event).fit(X, y, w)
+    assert list(card.model_.fitted.left_out) == ["till"]
+    assert Scorecard(event=event).fit(X[::-1], y[::-1], w[::-1]).model_.to_bytes() == card.model_.to_bytes()
+
+    chances = card.predict_proba(new)[:, 1]
+    without = Scorecard(features=["amount"]).fit(X, y, w).predict_proba(new)[:, 1]
+    assert log_loss(outcomes, chances) < 0.97 * log_loss(outcomes, without)
+    for band in np.array_split(chances.argsort(), 3):
+        assert chances[band].mean() == pytest.approx(outcomes[band].mean(), rel=0.25)
+    score = card.check(new, outcomes)["score"]
+    assert score["then"]["gini"] == pytest.approx(score["now"]["gini"], abs=0.05)
+    [shop] = [term for term in card.model_.fitted.terms if term.feature == "shop"]
+    bins = card.model_.discretizer.transform_many(new[["amount", "shop"]]).shop
+    first, second = (pd.crosstab(bins, outcomes, normalize="columns") + 1e-4).to_numpy().T
+    assert shop.information_value == pytest.approx((first - second) @ np.log(first / second), rel=0.3)
