@@ -24,6 +24,7 @@ HARDLY_REPEATED = 0.9
 STRAY_ROWS, STRAY_SHARE = 20, 0.1
 # Each of these trends becomes its opposite when the other class is the event.
 DIRECTED_TRENDS = "up", "down", "peak", "valley"
+YES_AND_NO = ("yes", "no"), ("y", "n"), ("true", "false")
 
 _suspended = contextvars.ContextVar("suspended", default=False)
 
@@ -81,13 +82,20 @@ def _looks_continuous(classes: Collection[Name], rows: int) -> bool:
     return fractions > FEW_CLASSES or (measured > FEW_CLASSES and len(numbers) > MANY_CLASSES)
 
 
-def check_default_event(classes: Collection[Name], subject: str) -> None:
+def affirmative(classes: Collection[Name]) -> Name | None:
+    """Return the class that says yes, if the only other one says no."""
+    words = {str(label).casefold(): label for label in classes}
+    return next((words[yes] for yes, no in YES_AND_NO if words.keys() == {yes, no}), None)
+
+
+def check_default_event(classes: Collection[Name], subject: str, example: Name | None = None) -> None:
     """Refuse to take the greater of two words for the event, which makes it "good" and not "bad"."""
     if len(classes) == 2 and all(map(_is_word, classes)):
         first, second = sorted(map(str, classes))
+        example = example or affirmative(classes) or first
         raise TargetError(
             f"the event must be known for {subject}, and either of {first!r:.60} and {second!r:.60} could"
-            f" be it: name it, as in {option('event', first)}"
+            f" be it: name it, as in {option('event', example)}"
         )
 
 

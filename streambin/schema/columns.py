@@ -444,6 +444,8 @@ class Columns:
 
     def _announce(self, tallies: Mapping[Any, Tally]) -> None:
         """Say which columns turn from numbers to text, or back."""
+        if self._roles.options.settles_kinds:
+            return
         for name, tally in tallies.items():
             if name in self.tallies and (tally.kind == NUMBER) != (self.kind(name) == NUMBER):
                 problem = complaints.changed(tally.kind == NUMBER, bool(self.categories.wish(name)))

@@ -33,6 +33,8 @@ class FieldOptions:
     """Whether the source is a queue or a followed file, which has no end at which to judge its labels."""
     lists_left_out: bool = False
     """Whether the caller lists the ids and dates that it does without, so that the reader need not."""
+    settles_kinds: bool = False
+    """Whether the caller reads the rows again if a column turns between numbers and text."""
 
     def with_outcomes(self, target: Any, outcomes: Iterable[Any]) -> Self:
         """Take a source's own target, unless the user has one. Otherwise its `outcomes` pass through."""
