@@ -60,7 +60,8 @@ def test_every_option_that_a_message_names_is_an_argument_and_a_flag(capsys):
         patch.setenv("COLUMNS", "200")
         cli.main(["run", "--help-all"])
     shown = re.findall(r"(?m)^  (--[a-z-]+)", capsys.readouterr().out)
-    named = {name for name, _ in named_options()} - {"drop_group", "codec"}  # of `edit`, and Python alone
+    not_of_run = {"drop_feature", "drop_group", "codec"}  # two flags of `edit`, and an argument with no flag
+    named = {name for name, _ in named_options()} - not_of_run
     assert {"header_row", "accept_gap", "features", "target"} <= named
     for name in named | set(errors.SETTINGS):
         assert name in inspect.signature(streambin.run).parameters
@@ -114,13 +115,13 @@ def test_a_run_on_plain_files_loads_no_extra(tmp_path):
 
 
 @pytest.mark.long
-def test_a_command_imports_no_other_and_a_report_no_reader(tmp_path):
+def test_a_command_imports_no_other_and_a_report_no_worker(tmp_path):
     streambin.run([{"x": 1}], state=tmp_path / "s.bin")
     script = "import sys, streambin.cli as c; c.main(['show', 's.bin']); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path)
     loaded = {name.removeprefix("streambin.") for name in done.stdout.split()}
     assert {name for name in cli.COMMANDS if f"cli.{name}" in loaded} == {"show"}
-    assert not {"connectors", "formats", "worker.loop"} & loaded
+    assert not {"worker.loop", "confluent_kafka", "pyarrow", "matplotlib", "jinja2"} & loaded
 
 
 def test_the_advice_to_group_a_column_is_python_that_works():
