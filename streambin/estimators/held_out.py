@@ -46,11 +46,13 @@ def places_of(view: View, rows: WholeRows, name: Name) -> NDArray[np.intc]:
 
 
 def _held_out(view: View, rows: WholeRows, name: Name) -> HeldOut | None:
-    size, line = sum(id >= 0 for id, _ in view.places(name)), rows.line(name)
+    sizes = [len(values) for id, values in view.places(name) if id >= 0]
+    size = len(sizes)
+    if size < 2 or sum(sizes) <= max(FEW_CATEGORIES, np.bincount(rows.places).min() / THICK_ROWS):
+        return None
+    line = rows.line(name)
     listed = np.flatnonzero(view.look_up(name, line) < size)
     keys, categories = np.unique(line[listed], return_inverse=True)
-    if size < 2 or len(keys) <= max(FEW_CATEGORIES, np.bincount(rows.places).min() / THICK_ROWS):
-        return None
     cells, weights = 2 * categories + rows.places[listed], rows.weights[listed]
 
     assert view.event is not None
