@@ -50,6 +50,14 @@ def two_classes(labels: Iterable[Any]) -> list[Name]:
     return classes
 
 
+def event_among(classes: list[Name], given: Name | None) -> Name | None:
+    """Return the class that is `given` in any letter case. Without one, yes is the event rather than no."""
+    if given is None:
+        return target_checks.affirmative(classes) if isinstance(classes[0], str) else None
+    alike = [label for label in classes if str(label).casefold() == str(given).casefold()]
+    return alike[0] if len(alike) == 1 and isinstance(alike[0], str) and isinstance(given, str) else given
+
+
 def fit(
     blank: Discretizer, rows: WholeRows, thresholds: Thresholds, left_out: Mapping[Name, str]
 ) -> Scorecard:
@@ -57,6 +65,7 @@ def fit(
 
     `blank` has the settings, from `blank_bins`. `left_out` has the columns that the caller has set aside.
     """
+    blank.event = event_among(rows.classes, blank.event)
     settings = view_of(blank).settings
     target_checks.check_event(settings.event, rows.classes, more_to_come=False)
     target_checks.check_classes(settings, rows.classes)

@@ -38,7 +38,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         A list of `streambin.Rule`. They go on top of an automatic trend, bins with at least 5% of the rows
         and one of each class, short cut points, and groups for text.
     event
-        The class that points count against. None: the greater of the two labels.
+        The class that points count against. None: yes rather than no, or else the greater label.
     features
         The columns to choose from. None: all but dates and identifiers.
     max_bins

@@ -4,7 +4,7 @@ import array
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from streambin.connectors import sources
 from streambin.connectors.protocols import Message, Sink, Source, Tabular
 from streambin.core import target_checks
 from streambin.core.limits import MIN_WEIGHT
+from streambin.core.settings import Settings
 from streambin.core.values import Name, as_label, as_number
-from streambin.errors import ConflictError, RecordError, StreambinError, log, option
+from streambin.errors import ConflictError, RecordError, StreambinError, TargetError, log, option
 from streambin.estimators import card_fit, selection
 from streambin.estimators.column_learning import Coded
 from streambin.estimators.discretizer import Discretizer, view_of
@@ -25,8 +26,9 @@ from streambin.job.job import Job
 from streambin.pipeline.checkpoint import Checkpoint
 from streambin.pipeline.feed import Destination, Feed, Outcome
 from streambin.reports.layout import plural
-from streambin.schema import labels, names
+from streambin.schema import kinds, labels, names, numerals
 from streambin.schema.batch import ColumnBatch, Distinct
+from streambin.schema.categories import WORDS
 from streambin.schema.kinds import NUMBER
 from streambin.schema.options import FieldOptions
 from streambin.schema.preview import Preview
@@ -39,37 +41,34 @@ def fit(
     job: Job, source: Source, thresholds: selection.Thresholds, rejects: Sink | None, progress: Progress
 ) -> Checkpoint:
     """Return a state with the card of the source's rows, from which a run goes on after the last of them."""
-    written: set[Any] = set()
-
-    def set_aside(message: Message, error: RecordError) -> None:
-        if rejects is None:
-            raise RecordError(f"{sources.where(source, message)}: {error}")
-        if (place := (message.source, message.origin)) not in written:  # Another pass may meet it again.
-            written.add(place)
-            rejects.write([codec.dead_letter(message, str(error), source.name)])
-
-    feed, position = _read(job, source, [], set_aside, progress)
+    feed, position = _read(job, source, {}, progress)
+    settled: dict[Name, str] = {}
+    while source.replays and (found := _settled_kinds(source, feed)).keys() - settled.keys():
+        settled |= found
+        feed, position = _read(job, source, settled, progress)
+    if feed.retyped and not source.replays:
+        raise StreambinError(
+            f"{names.listed(feed.retyped)} turned between numbers and text, so the rows must be read"
+            " twice, which a pipe does not allow: save it to a file"
+        )
     if feed.retyped:
-        # The rows before the change were read in another way, and their order must not matter.
-        if not source.replays:
-            raise StreambinError(
-                f"{names.listed(feed.retyped)} turned between numbers and text, so the rows must be read"
-                " twice, which a pipe does not allow: save it to a file"
-            )
-        kinds = [_fixing(name, feed.reader.columns.kind(name)) for name in dict.fromkeys(feed.retyped)]
-        feed, position = _read(job, source, kinds, set_aside, progress)
-        if feed.retyped:
-            raise StreambinError(
-                f"{names.listed(feed.retyped)} holds both numbers and text: pass {option('missing')} for"
-                f" words that mean missing, or name it in {option('categorical')}"
-            )
-    if feed.rejected:
-        log.warning("rejected %s", plural(feed.rejected, "row"))
-    rows, roles, blank = feed.rows(), feed.roles, _blank(job)
-    if blank.event is None:
-        target_checks.check_default_event(rows.classes, "a scorecard")
-    else:
+        raise StreambinError(
+            f"{names.listed(feed.retyped)} holds both numbers and text: pass {option('missing')} for"
+            f" words that mean missing, or name it in {option('categorical')}"
+        )
+    if feed.rejects and rejects is None:
+        message, error = feed.rejects[0]
+        raise RecordError(f"{sources.where(source, message)}: {error}")
+    if feed.rejects and rejects is not None:
+        rejects.write([codec.dead_letter(one, str(error), source.name) for one, error in feed.rejects])
+        log.warning("rejected %s", plural(len(feed.rejects), "row"))
+    blank = _blank(job.settings)
+    rows, roles = feed.rows(view_of(blank).settings), feed.roles
+    if blank.event is not None:
         blank.event = labels.meant(str(blank.event), rows.classes)
+    elif card_fit.event_among(rows.classes, None) is None:
+        rarer = rows.classes[np.bincount(rows.places, rows.weights).argmin()]
+        target_checks.check_default_event(rows.classes, "a scorecard", example=rarer)
     left_out = {name: selection.BY_NAME for name in feed.reader.names if roles.passes_by_name(name)}
     for name in filter(roles.is_feature, feed.reader.names):
         if name not in rows.columns:
@@ -83,41 +82,79 @@ def fit(
     return Checkpoint(card, feed.reader.state(), positions)
 
 
-def _fixing(name: Name, kind: str) -> Rule:
-    """Return a rule under which a reader keeps a column's kind, whatever the first rows hold."""
-    return Rule(name, round_to="auto") if kind == NUMBER else Rule(name, categorical=True)
-
-
-def _blank(job: Job, more: Sequence[Rule] = ()) -> Discretizer:
+def _blank(settings: Mapping[str, Any]) -> Discretizer:
     try:
-        return card_fit.blank_bins(**job.settings | {"rules": [*job.settings.get("rules", ()), *more]})
+        return card_fit.blank_bins(**{"rules": None, **settings})
     except ValueError as error:
         raise ConflictError(str(error)) from None
 
 
+def _checker(job: Job, settled: Mapping[Name, str]) -> Discretizer:
+    """Return bins that only check the rows and tell the reader what they have met. They find no cut points.
+
+    They have no event, nor a trend that needs one, since the fit judges that once it has all the labels.
+    """
+    rules = []
+    for rule in job.settings.get("rules", ()):
+        is_directed = rule.trend in target_checks.DIRECTED_TRENDS
+        undirected: dict[str, Any] = {**rule.given(), "trend": "auto"}
+        rules.append(Rule(**undirected) if is_directed else rule)
+    # Under these, a reader keeps a column's kind, whatever the first rows hold.
+    for name, kind in settled.items():
+        rules.append(Rule(name, round_to="auto") if kind == NUMBER else Rule(name, categorical=True))
+    return _blank(job.settings | {"rules": rules, "event": None})
+
+
 def _read(
-    job: Job,
-    source: Source,
-    kinds: Sequence[Rule],
-    set_aside: Callable[[Message, RecordError], None],
-    progress: Progress,
+    job: Job, source: Source, settled: Mapping[Name, str], progress: Progress
 ) -> tuple["_KeepingFeed", Any]:
-    """Read the whole source, with the columns whose `kinds` are known. Return the position at its end."""
-    options = dataclasses.replace(job.field_options, sets_aside=job.rejects is not None, lists_left_out=True)
+    """Read the source, with the kinds of some columns `settled`. Return the position at its end.
+
+    A job that cannot set a bad row aside reads no further than that.
+    """
+    options = dataclasses.replace(
+        job.field_options, sets_aside=job.rejects is not None, lists_left_out=True, settles_kinds=True
+    )
     feed = _KeepingFeed(sources.options_for(source, options))
     if feed.options.target is None:
         raise StreambinError(f"{option('target')} is needed: it names the column that holds the outcome")
-    # These bins only check the rows and tell the reader what they have met. They find no cut points.
-    feed.open(_blank(job, kinds), for_classifier=True)
+    feed.open(_checker(job, settled), for_classifier=True)
+    feed.reader.columns.categories.styles |= {name: WORDS for name, kind in settled.items() if kind != NUMBER}
     with contextlib.closing(source):
         source.open(None)
         while (batch := sources.read(source, feed.reader, feed.survey_all)) is not None:
-            for message, error in feed.process(batch, Destination(discards=True)).rejects:
-                set_aside(message, error)
-                feed.rejected += 1
+            feed.rejects += feed.process(batch, Destination(discards=True)).rejects
+            if feed.rejects and not options.sets_aside:
+                return feed, None
             progress(len(feed.weights), source.share_read() if isinstance(source, Tabular) else None)
         feed.reader.check_at_end()
         return feed, source.position()
+
+
+def _settled_kinds(source: Source, feed: "_KeepingFeed") -> dict[Name, str]:
+    """Return the kinds that all the rows give to columns of numbers and text, unless the feed read them so.
+
+    A reader goes by the first rows, whose order must not matter here.
+    """
+    columns, is_missing = feed.reader.columns, feed.reader.missing.value
+    values: dict[Name, list[Any]] = {name: [] for name in feed.in_doubt()}
+    if not values:
+        return {}
+    cells = False
+    with contextlib.closing(source):
+        source.open(None)
+        while (batch := source.read()) is not None:
+            for message in batch:
+                cells |= message.cells
+                for name, held in values.items():
+                    if not is_missing(value := message.record.get(name)):
+                        held.append(value)
+    settled = {name: columns.kind(name) for name in feed.retyped}
+    for name, held in values.items():
+        if len({kinds.shape_of(value, cells) == NUMBER for value in held}) > 1:
+            settled[name] = kinds.surveyed(held, cells, None, 0).kind
+    is_same = all((kind == NUMBER) == (columns.kind(name) == NUMBER) for name, kind in settled.items())
+    return {} if is_same and not feed.retyped else settled
 
 
 class _Numbers:
@@ -167,13 +204,36 @@ class _KeepingFeed(Feed):
         self._columns: dict[Name, _Numbers | _Categories] = {}
         self._labels = _Categories()
         self.weights = array.array("d")
-        self.rejected = 0
+        self.rejects: list[tuple[Message, RecordError]] = []
         self.retyped: list[Name] = []
         """The columns that turned from numbers to text, or back, and lost their earlier values."""
 
     def survey_all(self, preview: Preview) -> None:
+        given = (message.record.get(self.options.target) for message in preview.sample)
+        met = {label for label in given if isinstance(label, str | int | float) and label == label}
+        if len(met) > target_checks.FEW_CLASSES:  # The reader's advice would be of flags that a fit lacks.
+            raise TargetError(
+                f"a fit needs two classes, but the first rows of {names.shown(self.options.target)}"
+                f" hold {len(met):,} distinct values"
+            )
         self.reader.survey(preview, every_field=True)
         view_of(self.discretizer).hush("event")  # The fit judges that, once it has all the labels.
+
+    def in_doubt(self) -> list[Name]:
+        """Return the features that may hold both numbers and text, and whose kind nobody has stated."""
+        columns, found = self.reader.columns, []
+        for name in filter(self.roles.is_feature, columns.tallies):
+            if isinstance(column := self._columns.get(name), _Categories):
+                may_mix = any(numerals.is_number(str(value)) for value in column.values())
+            else:
+                refused = ((one.record.get(name), one.cells) for one, _ in self.rejects)
+                may_mix = any(
+                    not self.reader.missing.value(value) and kinds.shape_of(value, cells) != NUMBER
+                    for value, cells in refused
+                )
+            if (may_mix or name in self.retyped) and not columns.is_fixed(name):
+                found.append(name)
+        return found
 
     def take(self, message: Message, to: Destination) -> Row | None:
         row = super().take(message, to)
@@ -210,7 +270,7 @@ class _KeepingFeed(Feed):
             column.fill(len(self.weights))
         return column
 
-    def rows(self) -> WholeRows:
+    def rows(self, settings: Settings) -> WholeRows:
         """Hand over the rows that have a label and a weight."""
         given, weights = np.asarray(self._labels.cells), np.asarray(self.weights)
         if unlabelled := np.count_nonzero(given == 0):
@@ -228,7 +288,11 @@ class _KeepingFeed(Feed):
             self._column(name, view.is_categorical(name))
             column = self._columns.pop(name)
             cells = np.asarray(column.cells)[used]
-            columns[name] = (
-                Coded.of(name, column.values(), cells) if isinstance(column, _Categories) else cells
-            )
+            if isinstance(column, _Numbers):
+                columns[name] = cells
+                continue
+            values = column.values()
+            if settings.of(name).categorical is not True:  # A number that came first would make it numeric.
+                values = [str(value) if type(value) in (int, float) else value for value in values]
+            columns[name] = Coded.of(name, values, cells)
         return WholeRows(columns, classes, places, weights[used])

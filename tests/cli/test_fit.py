@@ -131,3 +131,56 @@ def test_a_column_that_turns_out_to_hold_numbers_is_read_again(command, loans, f
     assert "rejected 1,100 rows" in command(*FIT, "--rejects", "bad.jsonl").err
     assert len((folder / "bad.jsonl").read_text().splitlines()) == 1100
     assert streambin.load("card.bin").to_bytes() == expected.to_bytes()
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Yes", "No"), ("Y", "n"), ("YES", "no"), ("TRUE", "false")])
+def test_yes_is_the_event(command, loans, yes, no):
+    loans.assign(bad=np.where(loans.bad, yes, no)).to_csv("loans.csv", index=False)
+    said = command(*FIT, "--trend", "up").err
+    assert f"the event is {yes}, at a rate of {loans.bad.mean():.1%}".lower() in said.lower()
+    assert f"the event is {no},".lower() in command(*FIT, "--overwrite", "--event", no.swapcase()).err.lower()
+    assert Scorecard().fit(loans[["debt"]], np.where(loans.bad, yes, no)).model_.discretizer.event == yes
+
+
+def test_the_rarer_word_is_suggested_as_the_event(command, loans):
+    loans.assign(bad=np.where(loans.bad, "unpaid", "paid")).to_csv("loans.csv", index=False)
+    assert "--event unpaid" in command(*FIT, status=1).err
+
+
+def test_a_measurement_is_no_target(command, loans):
+    said = command(*FIT[:3], "debt", *FIT[4:], status=1).err
+    assert "a fit needs two classes" in said
+    assert "--method" not in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "numerals"), [((), ["1", "2", "3"]), (("--rejects", "bad.jsonl"), ["1.50", "20"])]
+)
+def test_numerals_before_words_are_categories_as_in_any_other_order(command, loans, flags, numerals):
+    rows = pd.concat([loans] * 4, ignore_index=True)[["debt", "job", "bad"]]
+    rows["grade"] = rows["rank"] = np.resize([*numerals * 3, "A", "B", "C", "D"], len(rows))
+    rows.loc[(rows.bad == 1) & (rows.index % 9 == 0), "grade"] = "D"
+    cards = set()
+    for ordered in (rows, rows.sort_values(["grade", "rank"]), rows.sort_values("grade", ascending=False)):
+        ordered.to_csv("loans.csv", index=False)
+        said = command(*FIT, "--overwrite", *flags).err
+        assert "rejected" not in said
+        assert "afresh" not in said
+        cards.add(streambin.load("card.bin").to_bytes())
+    assert len(cards) == 1
+    assert streambin.load("card.bin").fitted.rows == len(rows)
+    assert "grade" in [term.feature for term in streambin.load("card.bin").fitted.terms]
+    command("run", "loans.csv", "--state", "card.bin", "--frozen", "--to", "scored.csv")
+
+
+def test_numbers_among_the_words_of_records_are_categories(command, loans):
+    rows = loans[["bad"]].assign(grade=np.resize(np.array([1, 2, "A", "B", "C"], object), len(loans)))
+    rows.loc[(rows.bad == 1) & (rows.index % 2 == 0), "grade"] = 1
+    rows.to_json("loans.jsonl", orient="records", lines=True)
+    command("fit", "loans.jsonl", *FIT[2:])
+    card = streambin.load("card.bin")
+    assert card.predict_proba_one({"grade": "1"})[1] == pytest.approx(
+        rows.bad[rows.grade == 1].mean(), abs=0.02
+    )
+    command("run", "loans.jsonl", "--state", "card.bin", "--frozen", "--to", "scored.csv")
+    assert pd.read_csv("scored.csv").prediction.tolist() == (rows.grade == 1).tolist()
