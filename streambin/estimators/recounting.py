@@ -177,14 +177,17 @@ class _Counter:
             f = state.slots[name]
             columns, amounts = (part[present] for part in parts)
             found = view.look_up(name, values, bins.rows(f))
-            _add(np.asarray(bins.counts)[f], found, columns, amounts)
-            far = np.isinf(values)
-            _add(np.asarray(bins.counts)[f], bins.capacity + (values[far] > 0), columns[far], amounts[far])
+            counts, far = np.asarray(bins.counts)[f], np.isinf(values)
+            _add(counts, found, columns, amounts)
+            if far.any():
+                _add(counts, bins.capacity + (values[far] > 0), columns[far], amounts[far])
             if self._centroids_too:
                 held = ~far & (found < bins.capacity)
                 if bins.kinds[f]:  # the categories in the bin of rare values are tracked too
                     held |= found == bins.missing + 1
-                _add(_fine_counts(state, f), self._cells[name](values[held]), columns[held], amounts[held])
+                if not held.all():
+                    values, columns, amounts = (one.compress(held, 0) for one in (values, columns, amounts))
+                _add(_fine_counts(state, f), self._cells[name](values), columns, amounts)
 
 
 def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:
@@ -205,9 +208,9 @@ def _features(view: View, batch: Any) -> Iterator[tuple[Name, Floats, Any]]:
 
 def _add(table: Floats, rows: Any, columns: Any, amounts: Floats) -> None:
     """Add to `table`, for each of `rows`, a line of `amounts` at the same line of `columns`."""
-    cells = rows[:, None] * table.shape[1] + columns
+    cells = (rows * table.shape[1]).repeat(columns.shape[1]) + columns.ravel()  # quicker than broadcasting
     # Row by row, so that sums do not depend on the batches.
-    np.add.at(table.reshape(-1), cells.ravel(), amounts.ravel())
+    np.add.at(table.reshape(-1), cells, amounts.ravel())
 
 
 def _fine_counts(state: State, f: int) -> Floats:

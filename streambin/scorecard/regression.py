@@ -165,16 +165,16 @@ def _set_counts(card: Card, cells: _Cells, counts: Floats, unit: float) -> None:
     set_totals(card, counts[0], rows, unit)
 
 
-def _predicted(design: Any, parts: Floats, wanted: Floats) -> tuple[float, Floats]:
-    """Return a block's log loss, and the weight of each class that is expected in each cell."""
+def _loss(design: Any, parts: Floats, wanted: Floats) -> tuple[float, Floats]:
+    """Return a block's log loss, and its slope for each cell's part of each class's score."""
     weights = wanted.sum(axis=1)
     if parts.shape[1] == 2:  # only the difference matters, which is quicker
         odds = design @ (parts[:, 1] - parts[:, 0])
         against = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
-        first = np.exp(-against) * weights
-        return weights @ against - wanted[:, 1] @ odds, design.T @ np.column_stack([first, weights - first])
+        slopes = design.T @ (np.exp(-against) * weights - wanted[:, 0])
+        return weights @ against - wanted[:, 1] @ odds, np.column_stack([slopes, -slopes])
     logs = special.log_softmax(np.asfortranarray(design @ parts), axis=1)
-    return -(wanted * logs).sum(), design.T @ (np.exp(logs) * weights[:, None])
+    return -(wanted * logs).sum(), design.T @ (np.exp(logs) * weights[:, None] - wanted)
 
 
 def _minimize(
@@ -187,10 +187,10 @@ def _minimize(
     def loss(scaled: Floats) -> tuple[float, Floats]:
         found = scaled * scales
         parts = fixed + (basis @ found).reshape(fixed.shape)
-        total, slopes = ridges @ found**2 / 2, -counts
+        total, slopes = ridges @ found**2 / 2, np.zeros_like(counts)
         for design, wanted in cells:
-            losses, expected = _predicted(design, parts, wanted)
-            total, slopes = total + losses, slopes + expected
+            losses, own = _loss(design, parts, wanted)
+            total, slopes = total + losses, slopes + own
         return total, (basis.T @ slopes.ravel() + ridges * found) * scales
 
     options = {"maxiter": MOST_STEPS, "gtol": CLOSE, "ftol": 1e-8, "maxcor": 20}
