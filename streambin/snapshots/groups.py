@@ -192,7 +192,7 @@ def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
 def _joined(parts: list[NDArray[Any]]) -> bytes:
     kind = np.result_type(*parts).newbyteorder("<")
     place = list(map(np.dtype, TYPES)).index(kind)
-    return b"".join([bytes([place]), *[part.astype(kind, copy=False).data for part in parts]])
+    return b"".join([bytes([place]), *[np.ascontiguousarray(part, kind).data for part in parts]])
 
 
 def _column(data: dict[str, Any], key: str, size: int) -> NDArray[Any]:
