@@ -8,6 +8,13 @@ import numpy as np
 
 from streambin.core.method import Floats
 
+# To ever more digits: to the nearest, then down, then up. Making a context takes longer than using it.
+_ROUNDINGS = [
+    decimal.Context(digits, rounding).plus
+    for digits in range(1, 18)
+    for rounding in (decimal.ROUND_HALF_EVEN, decimal.ROUND_FLOOR, decimal.ROUND_CEILING)
+]
+
 
 def nearest(values: Floats, step: float) -> Floats:
     return _multiples(values, step, np.round)
@@ -34,8 +41,7 @@ def shortest(low: float, high: float) -> float:
     if low <= 0 < high:
         return 0.0
     middle = decimal.Decimal(low / 2 + high / 2)
-    for digits in range(1, 18):
-        for rounding in (decimal.ROUND_HALF_EVEN, decimal.ROUND_FLOOR, decimal.ROUND_CEILING):
-            if low <= (cut := float(decimal.Context(digits, rounding).plus(middle))) < high:
-                return cut
+    for rounded in _ROUNDINGS:
+        if low <= (cut := float(rounded(middle))) < high:
+            return cut
     return low
