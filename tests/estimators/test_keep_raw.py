@@ -124,7 +124,7 @@ def test_scikit_learn(output, names):
     pytest.importorskip("sklearn")
     from streambin.sklearn import Discretizer
 
-    X = pd.DataFrame({"a": np.arange(100.0), "b": 1.5})
+    X = pd.DataFrame({"a": np.arange(60.0), "b": 1.5})  # few enough values for the one exact cut
     step = Discretizer(output=output, features=["a"], keep_raw=True).fit(X, X.a > 40)
     out = step.transform(X)
     assert step.get_feature_names_out().tolist() == ["a", *names, "b"]

@@ -327,18 +327,17 @@ def payments_and_chargebacks(rng):
 def test_chargebacks_with_wrong_clocks(place):
     messages = payments_and_chargebacks(random.Random(SEED))
     events = [message for message in messages if "fraud" not in message]
-    unwritable = []
     if place.encode is as_csv:
         messages = [dict.fromkeys(PAYMENT) | message for message in messages]
     elif getattr(place, "to", None) == "csv":
-        unwritable = [1500]
-        messages.insert(1500, events[1300] | {"key": "extra", "coupon": "new"})
+        events[1300]["coupon"] = "new"  # The table of a finished file has room for a late field.
     flags = ["--key", "key", "--target", "fraud", "--unlabelled", "no", "--event", "yes"]
     flags += ["--time", "when", "--wait", "30m", "--halflife", "2h", "--model", "naive-bayes"]
     outputs, rejects, state = survive(place, list(map(place.encode, messages)), flags, PAYMENT)
 
     assert [int(output["order_id"]) for output in outputs] == [event["order_id"] for event in events]
-    assert rejects == unwritable
+    assert rejects == []
+    assert outputs[1300].get("coupon") == events[1300].get("coupon")
     counts = state.waiting.counts
     assert counts.late == counts.unmatched == counts.twice == 0
     assert counts.matched == sum(event["amount"] > 80 for event in events)

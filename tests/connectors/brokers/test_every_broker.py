@@ -147,10 +147,16 @@ def test_the_state_file_seeds_a_first_run(drain, broker, names, state):
 
 
 @pytest.mark.parametrize("broker", ["kafka", "redis"], indirect=True)
-def test_the_brokers_checkpoint_outranks_the_state_file(drain, state):
+def test_the_brokers_checkpoint_outranks_its_copy_and_replaces_no_other_model(drain, state):
     rows = make_rows(300)
-    drain(rows[:100], state=None)
+    drain(rows[:50])
+    drain(rows[50:100], state=None)
+    behind = state.read_bytes()
     unbroken(make_rows(7, seed=1))[1].save(state)
+    with pytest.raises(streambin.StreambinError, match="streambin promote"):
+        drain([])
+    assert streambin.load(state).n_rows == 7
+    state.write_bytes(behind)
     drain(rows[100:])
     assert streambin.load(state).to_bytes() == unbroken(rows)[1].to_bytes()
 
