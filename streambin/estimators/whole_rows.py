@@ -49,6 +49,20 @@ class WholeRows:
         column = self.columns[name]
         return np.floor(column.keys)[column.places] if isinstance(column, Coded) else column
 
+    def are_totals(self) -> bool:
+        """Tell whether the weights count the rows of each label that share their values, as in a pivot table.
+
+        Whole weights may also be those of a sample. There, few rows have a twin with the other label, or else
+        they have twins with their own too.
+        """
+        if (self.weights % 1).any() or not (self.weights > 1).any():
+            return False
+        hashes = _row_hashes(map(self.line, self.columns))
+        rarer, commoner = sorted((hashes[self.places == 0], hashes[self.places == 1]), key=len)
+        if any(len(np.unique(own)) < len(own) for own in (rarer, commoner)):
+            return False
+        return bool(np.isin(rarer, commoner).mean() > 0.5)
+
     def batches(self, names: Collection[Name]) -> Iterator[tuple[Features, NDArray[Any], Floats]]:
         """Yield some of the features with their labels and weights, a bounded number of rows at a time."""
         is_plain = all(type(label) is int and abs(label) < 2**31 for label in self.classes)
@@ -70,11 +84,15 @@ def _rows_of(column: Floats | Coded, rows: Any) -> Floats | Coded:
 
 def mixed_order(lines: Iterable[NDArray[Any]]) -> NDArray[np.intp]:
     """Return the rows of these columns of numbers in the order of their hashes."""
+    order: NDArray[np.intp] = _row_hashes(lines).argsort()
+    return order
+
+
+def _row_hashes(lines: Iterable[NDArray[Any]]) -> Any:
     hashes: Any = np.uint64(1)
     for line in lines:
         hashes = _hashed(line, hashes)
-    order: NDArray[np.intp] = hashes.argsort()
-    return order
+    return hashes
 
 
 def _hashed(line: NDArray[Any], before: Any) -> Any:

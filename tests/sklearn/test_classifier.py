@@ -244,3 +244,19 @@ def test_thin_categories_are_judged_by_rows_that_did_not_group_them(event, sampl
     bins = card.model_.discretizer.transform_many(new[["amount", "shop"]]).shop
     first, second = (pd.crosstab(bins, outcomes, normalize="columns") + 1e-4).to_numpy().T
     assert shop.information_value == pytest.approx((first - second) @ np.log(first / second), rel=0.3)
+
+
+@pytest.mark.parametrize(("shops", "each"), [(40, 300), (300, 40)])
+def test_a_table_of_totals_gives_the_card_of_its_rows(shops, each):
+    rng = np.random.default_rng(0)
+    rates = rng.uniform(0.03, 0.4, shops)
+    events = rng.binomial(each, rates)
+    X = pd.DataFrame({"shop": np.repeat([f"shop {n}" for n in range(shops)], 2)})
+    y, w = np.tile([1, 0], shops), np.column_stack([events, each - events]).ravel()
+    of_totals = Scorecard().fit(X, y, w)
+    of_rows = Scorecard().fit(X.loc[X.index.repeat(w)], y.repeat(w))
+    for card in of_totals, of_rows:
+        assert np.std(card.predict_proba(X[::2])[:, 1] - rates) < 0.6 * rates.std()
+    [ours], [theirs] = of_totals.model_.fitted.terms, of_rows.model_.fitted.terms
+    assert ours.information_value == pytest.approx(theirs.information_value, rel=0.25)
+    assert Scorecard().fit(X[::-1], y[::-1], w[::-1]).model_.to_bytes() == of_totals.model_.to_bytes()
