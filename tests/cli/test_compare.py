@@ -78,6 +78,7 @@ def test_wide_rows_meet_the_limit_on_values(folder, command, table, monkeypatch)
         assert (data["n_rows"], data["complete"]) == expected
 
 
+@pytest.mark.long
 def test_a_pipe_that_stays_open_and_a_progress_bar(spawn, table, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     screen, terminal = pty.openpty()

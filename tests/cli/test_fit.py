@@ -133,6 +133,7 @@ def test_a_column_that_turns_out_to_hold_numbers_is_read_again(command, loans, f
     assert streambin.load("card.bin").to_bytes() == expected.to_bytes()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("yes", "no"), [("Yes", "No"), ("Y", "n"), ("YES", "no"), ("TRUE", "false")])
 def test_yes_is_the_event(command, loans, yes, no):
     loans.assign(bad=np.where(loans.bad, yes, no)).to_csv("loans.csv", index=False)
@@ -153,6 +154,7 @@ def test_a_measurement_is_no_target(command, loans):
     assert "--method" not in said
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("flags", "numerals"), [((), ["1", "2", "3"]), (("--rejects", "bad.jsonl"), ["1.50", "20"])]
 )

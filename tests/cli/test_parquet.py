@@ -311,6 +311,7 @@ for command in sys.argv[1:]:
     assert re.findall(r"pip install '\.\[(\w+)]'", said) == ["parquet", "parquet", "excel"]
 
 
+@pytest.mark.long
 def test_a_run_loads_no_pandas(spawn):
     """Arrow imports it at the least excuse, and that takes longer than binning a million rows."""
     pq.write_table(rows(0, 100), "in.parquet")

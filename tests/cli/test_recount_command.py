@@ -88,6 +88,7 @@ def test_a_pipe_is_counted_but_not_twice_and_a_state_in_use_is_refused(command, 
     store.close()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["scorecard", "naive-bayes"])
 def test_a_classifiers_bins_are_recounted_as_bare_ones_are_and_it_carries_on(command, folder, frame, kind):
     flags = "--target", "y", "--missing=-9", "--min-share", "0.1", "--method", "camna", "--to", "/dev/null"

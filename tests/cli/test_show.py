@@ -38,6 +38,7 @@ def test_against_an_older_state(command, state):
     assert data["features"][0]["psi_since"] > data["features"][0]["psi"] > 0.1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("name", "start"), [("bins.png", b"\x89PNG"), ("bins.SVG", b"<?xml")])
 def test_a_picture_beside_the_table(folder, command, state, name, start):
     assert "WoE" in command("show", "model.bin", "--plot", name).out

@@ -100,6 +100,7 @@ def test_with_many_classes_most_categories_keep_their_id_through_a_refresh():
     assert (d.transform_many(new).x == before).mean() > 0.75
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("draw", [events, amounts, kinds])
 @pytest.mark.parametrize("halflife", [None, 2000])
 def test_categories_of_pure_noise_are_one_group(draw, halflife):
@@ -188,6 +189,7 @@ def test_endless_distinct_values_take_bounded_memory_and_hide_no_frequent_one(pa
     assert sum(b.weight for b in d.bins("x")) == parts * 10_000
 
 
+@pytest.mark.long
 def test_the_few_that_are_tracked_of_an_endless_tail_are_rare():
     d = trained(["common" if n % 3 == 0 else f"v{n}" for n in range(30_000)], **GROUPED)
     assert groups(d) == [{"common"}]

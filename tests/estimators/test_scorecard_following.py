@@ -120,6 +120,7 @@ def test_a_row_that_is_interrupted_between_two_refreshes_changes_nothing():
     assert pickle.dumps(fed(broken, rows[49:])) == pickle.dumps(fed(whole, rows[49:]))
 
 
+@pytest.mark.long
 def test_discarded_cards_leave_nothing_on_their_discretizer():
     bins = Discretizer()
 

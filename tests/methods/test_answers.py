@@ -134,6 +134,7 @@ def test_entropy_stops_at_its_threshold():
     assert cuts(x, y, method=Entropy(1.01)) == []
 
 
+@pytest.mark.long
 def test_mdlp_decides_every_small_table_of_two_values_as_its_definition_does():
     for table in itertools.product(range(1, 6), range(4), range(4), range(1, 6)):
         rows = [cell for cell, n in zip(np.ndindex(2, 2), table, strict=True) for _ in range(n)]

@@ -67,6 +67,7 @@ def test_an_engine_agrees_with_transform(engine, case, output):
     check(engine, *case(output))
 
 
+@pytest.mark.long
 @settings(max_examples=25 if os.environ.get("CI") else 10)
 @given(
     st.sets(st.floats(allow_nan=False, allow_infinity=False), max_size=15).map(sorted),

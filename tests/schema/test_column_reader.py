@@ -92,7 +92,7 @@ def results(source, folder, options):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("write", [write_csv, write_parquet])
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
-@settings(max_examples=6 if os.environ.get("CI") else 2)
+@settings(max_examples=6 if os.environ.get("CI") else 1)
 @given(seed=st.integers(0, 10**6), odd_share=st.sampled_from([0.001, 0.004]))
 def test_columns_give_what_rows_give(tmp_path_factory, write, options, seed, odd_share):
     folder = tmp_path_factory.mktemp("runs")

@@ -18,6 +18,7 @@ def sources(folder, rows):
     return {"file": path, "queue": rows}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["file", "queue"])
 @pytest.mark.parametrize("place", [0, 1])
 def test_a_record_with_66000_fields_is_refused(tmp_path, kind, place):
@@ -59,6 +60,7 @@ NAMES = st.sampled_from([8, MAX_NAME_BYTES, MAX_NAME_BYTES + 1])
 VALUES = st.sampled_from([[], "007", "text"])
 
 
+@pytest.mark.long
 @settings(max_examples=3)
 @given(st.lists(st.tuples(COUNTS, NAMES, VALUES), max_size=3))
 @example([(MAX_COLUMNS - 1, MAX_NAME_BYTES, "text"), (1, 8, [])])

@@ -28,6 +28,7 @@ def test_a_file_rejects_a_first_stray_as_it_would_a_later_one(tmp_path, kind, go
         streambin.run(source, **JOB)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("model", [None, "scorecard", "naive-bayes"])
 @pytest.mark.parametrize("first", [["unknown"], [0, "unknown"], ["unknown", "tbd"]])
 def test_on_a_stream_a_stray_gives_up_its_place(tmp_path, first, model):

@@ -224,6 +224,7 @@ def payments(n, seed):
     return X, y.astype(int)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("event", "sampled"), [(1, 1), (0, 1), (1, 4)])
 def test_thin_categories_are_judged_by_rows_that_did_not_group_them(event, sampled):
     (X, y), (new, outcomes) = payments(12_000 * sampled, 0), payments(30_000, 1)

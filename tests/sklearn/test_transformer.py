@@ -40,6 +40,7 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize("output", ["id", "onehot"])
 @pytest.mark.parametrize(
@@ -127,6 +128,7 @@ def test_one_hot_output_has_a_fixed_width(loans):
     assert online.model_.to_bytes() == model.to_bytes()
 
 
+@pytest.mark.long
 def test_a_parallel_search_over_rules(loans):
     X, y = loans
     columns = ColumnTransformer(

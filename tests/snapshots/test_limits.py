@@ -91,6 +91,7 @@ positions = st.one_of(
 )
 
 
+@pytest.mark.long
 @settings(max_examples=30 if os.environ.get("CI") else 12)
 @given(positions)
 def test_a_checkpoint_is_refused_or_loads(position):

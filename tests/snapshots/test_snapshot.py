@@ -110,6 +110,7 @@ def test_every_truncation_and_every_flipped_byte_is_refused():
                 streambin.from_bytes(data)
 
 
+@pytest.mark.long
 def test_huge_claims_are_refused_in_little_memory(tmp_path):
     with open(tmp_path / "big", "wb") as file:
         file.write(GOOD)

@@ -11,6 +11,7 @@ import streambin
 ROWS = 4000
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("source", "sink"), [("csv", "csv"), ("csv", "parquet"), ("parquet", "parquet")])
 def test_a_killed_run_writes_what_the_library_gives_row_by_row(tmp_path, source, sink):
     rng = random.Random(0)

@@ -46,6 +46,7 @@ def write(tmp_path):
     handler.close()
 
 
+@pytest.mark.long
 def test_kills_among_rotations_leave_an_unbroken_runs_outputs_and_model(tmp_path, write):
     rng, kills, arguments = random.Random(0), 0, [*flags(tmp_path), "--stop-at-end"]
     write(5)
@@ -58,6 +59,7 @@ def test_kills_among_rotations_leave_an_unbroken_runs_outputs_and_model(tmp_path
     check(tmp_path, count)
 
 
+@pytest.mark.long
 def test_a_live_worker_keeps_up_with_rotations_across_a_kill(tmp_path, write):
     def wait_for(count):
         deadline, out = time.monotonic() + 60, tmp_path / "out.jsonl"

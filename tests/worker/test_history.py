@@ -273,6 +273,7 @@ def test_groups_special_values_and_fields_that_change_their_type(tmp_path, seed)
             decoder.check(history, [(raw, out)], {"late"})
 
 
+@pytest.mark.long
 def test_kills_leave_the_files_of_an_unbroken_run(tmp_path):
     rows, rng, kills = make_rows(1200), random.Random(0), 0
     source = write(tmp_path / "in.jsonl", rows)

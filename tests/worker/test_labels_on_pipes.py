@@ -27,6 +27,7 @@ def send(process, state, messages, **counts):
         time.sleep(0.02)
 
 
+@pytest.mark.long
 def test_rows_wait_through_a_kill_and_a_table_has_their_columns_though_labels_come_first(tmp_path):
     state, to = tmp_path / "state.bin", tmp_path / "out.csv"
     command = [sys.executable, "-m", "streambin", "run", "-", *late.FLAGS, "--state", state, "--to", to]

@@ -204,6 +204,7 @@ def test_a_subscriber_takes_each_new_model_and_names_it(path, caplog):
     assert (result.version, result.model.n_rows) == (versions[1], 200)
 
 
+@pytest.mark.long
 def test_a_subscriber_keeps_its_model_while_the_new_ones_are_bad(path, tmp_path, caplog):
     def made(*arguments, **settings):
         publish(tmp_path / "draft", *arguments, **settings)

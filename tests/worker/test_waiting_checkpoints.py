@@ -39,6 +39,7 @@ def test_memory_is_bounded_whatever_the_wait(monkeypatch, tmp_path, caplog):
     assert "room for only 20 waiting rows" in caplog.text
 
 
+@pytest.mark.long
 def test_a_commit_does_not_write_the_waiting_rows_again(tmp_path, monkeypatch):
     state, sizes, commit = tmp_path / "state", [], FileStore.commit
     streambin.run(events(5000), state=state, wait=5000, **JOB)

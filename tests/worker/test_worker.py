@@ -210,6 +210,7 @@ ODD |= st.sampled_from([10**400, 2**64, "1.5", "007", [], {}, msgpack.Timestamp(
 NAMES = st.sampled_from(["x", "y", "label", "", 1, True, None, 0.5, b"x", 2**63, msgpack.Timestamp(1)])
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.lists(st.tuples(st.dictionaries(NAMES, ODD, max_size=3), st.sampled_from(["json", "msgpack"]))))
 def test_whatever_decodes_is_learned_or_rejected_without_a_trace(tmp_path_factory, items):

@@ -79,6 +79,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["in.csv", "in.jsonl", "in.parquet"])
 @pytest.mark.parametrize("make", [varied, alike])
 def test_a_changed_file_stops_the_run_and_a_new_export_does_not(name, make):
