@@ -66,7 +66,9 @@ def note_text(model: Any) -> None:
 def points(args: argparse.Namespace, model: Any, bins: bool) -> Points | None:
     """Return the model's points, or None if it has none or its `bins` are wanted."""
     scaling = {name: value for name in SCALE if (value := getattr(args, name)) is not None}
-    asked = [flags.flag(name) for name in (*scaling, "log_odds") if name in scaling or args.log_odds]
+    asked = [flags.flag(name) for name in scaling]
+    if args.log_odds:
+        asked.append(flags.flag("log_odds"))
     if not isinstance(model, Scorecard) or bins or args.bins:
         if asked:
             raise StreambinError(f"{asked[0]} is for a scorecard's points, not bins")

@@ -115,15 +115,21 @@ class RuleReport:
 
     def unmet(self, bins: Sequence[Judged], row_weight: float) -> list[str]:
         """Judge the intervals or groups, in order."""
-        least, found = self._ruled.min_share, trends.shape(one.outcome for one in bins)
         faults = []
-        for id, share, labelled, rate in bins if len(bins) > 1 else ():  # a lone bin has none to join
+        if len(bins) > 1:  # A lone bin has none to join.
+            faults += self._too_small(bins, row_weight)
+        found = trends.shape(one.outcome for one in bins)
+        if not trends.meets(found, self.trend):
+            faults.append(f"the {self._outcome} {trends.WORDS[found]}")
+        return faults
+
+    def _too_small(self, bins: Sequence[Judged], row_weight: float) -> list[str]:
+        least, faults = self._ruled.min_share, []
+        for id, share, labelled, rate in bins:
             if share < least * (1 - 1e-9):
                 faults.append(f"bin {id} holds {number(round(100 * share, 6), 4)}%, under {percent(least)}")
             fewest = labelled * min(rate or 0.0, 1 - (rate or 0.0)) / row_weight
             if self._own.min_events and fewest < self._own.min_events * ALMOST:
                 kind = "events" if (rate or 0.0) <= 0.5 else "other labels"
                 faults.append(f"bin {id} holds {number(fewest, 4)} {kind}, under {self._own.min_events:,}")
-        if not trends.meets(found, self.trend):
-            faults.append(f"the {self._outcome} {trends.WORDS[found]}")
         return faults

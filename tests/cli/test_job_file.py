@@ -257,7 +257,7 @@ def test_every_option_is_an_argument_and_in_the_full_help(command):
     assert all(f"\n{name}\n" in streambin.run.__doc__ for name in arguments)
     short, full = (re.findall(r"(?m)^  (--[a-z-]+)", command("run", ask).out) for ask in ("-h", "--help-all"))
     assert set(full) == {"--help-all", *(flags.flag(name) for name in OPTIONS if name != "source")}
-    assert len(short) <= 13
+    assert len(short) == 13
     assert {"--to", "--target", "--state", "--frozen"} < set(short) < set(full)
 
 

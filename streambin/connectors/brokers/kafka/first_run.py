@@ -80,8 +80,10 @@ class _Predecessor:
         role = Role.of(shown[0].metadata) if shown else None
         inherits = role is not None and self._is_inherited(role)
         book.create(self._cluster)
+        if not inherits:
+            return {}
         places: Places = {}
-        for one in shown if inherits else ():
+        for one in shown:
             places.setdefault(one.topic, {})[one.partition] = Place(one.offset)
         return places
 
