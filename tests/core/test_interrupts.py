@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import gc
 import itertools
 import random
 import signal
@@ -135,6 +136,7 @@ def test_a_merge_or_a_drop_is_whole_or_not_begun(make, change, stride):
 def test_real_interrupts_lose_and_repeat_nothing(make):
     rows, model, rng, interrupts = make_rows(200) * 3, make(), random.Random(0), 0
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    gc.disable()  # An interrupt inside a collector's callback, such as Hypothesis's, would fail the test.
     try:
         while n_rows(model) < len(rows):
             with contextlib.suppress(KeyboardInterrupt):
@@ -143,6 +145,7 @@ def test_real_interrupts_lose_and_repeat_nothing(make):
                 fed(model, rows[n_rows(model) :])
                 signal.setitimer(signal.ITIMER_REAL, 0)
     finally:
+        gc.enable()
         signal.signal(signal.SIGALRM, before)
     assert model.to_bytes() == fed(make(), rows).to_bytes()
 
