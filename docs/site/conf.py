@@ -1,0 +1,64 @@
+"""The manual as a site: `sphinx-build -W -c docs/site . build/site`, from the top of the repository.
+
+The whole repository is the source folder, so that a link reads the same there and on the site. The pages are
+plain Markdown, and what only Sphinx needs is added to them as they are read.
+"""
+
+import re
+
+import streambin
+
+project = "streambin"
+release = streambin.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+
+root_doc = "docs/index"
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md"]
+exclude_patterns = [".*", "build"]
+myst_heading_anchors = 4
+smartquotes = False  # which would turn a flag's two hyphens into a dash
+
+autodoc_default_options = {
+    "members": True,
+    # scikit-learn adds these, with links into its own manual.
+    "exclude-members": "set_fit_request, set_partial_fit_request, set_score_request",
+}
+autodoc_inherit_docstrings = False
+autodoc_member_order = "bysource"
+autodoc_mock_imports = ["pyspark"]
+autodoc_typehints = "none"
+default_role = "py:obj"
+napoleon_google_docstring = False
+napoleon_use_ivar = True
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_title = f"streambin {release}"
+html_copy_source = False
+html_show_copyright = False
+html_extra_path = ["index.html"]
+
+
+def with_navigation(index):
+    """Add a part of the sidebar for each section of the index, with the pages that it links to."""
+    for caption, section in re.findall(r"^## (.*)\n([^#]*)", index, re.MULTILINE):
+        links = re.findall(r"\[(.*?)\]\((.*?)\)", section)
+        pages = "\n".join(f"{title} <{path}>" for title, path in links)
+        index += f"\n```{{toctree}}\n:caption: {caption}\n:hidden:\n\n{pages}\n```\n"
+    return index
+
+
+def with_docstrings(page):
+    """Turn each comment such as `<!-- autoclass:: streambin.Rule -->` into that directive."""
+    return re.sub(r"<!-- (auto\w+:: .*?) -->", r"```{eval-rst}\n.. \1\n```", page, flags=re.DOTALL)
+
+
+def complete(app, page, source):
+    if page == root_doc:
+        source[0] = with_navigation(source[0])
+    elif page == "docs/reference/api":
+        source[0] = with_docstrings(source[0])
+
+
+def setup(app):
+    app.connect("source-read", complete)
