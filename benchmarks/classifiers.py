@@ -1,7 +1,8 @@
 """The classifiers beside river's adaptive random forest, test-then-train over every row of each stream.
 
 Much of a figure in file order may come from the order of the labels, so each is also given for the shuffled
-rows, and with late labels. A row that gets no prediction counts as a miss.
+rows, and with late labels. A row that gets no prediction counts as a miss. A card's true `delay` is 0, or
+200 for the late labels.
 """
 
 import collections

@@ -1,6 +1,7 @@
 """Held-out accuracy (%) of the final bins: against batch MDLP, merged from shards, and under a decision tree.
 
-Each figure is the mean of five random splits that hold out 30% of the rows, so use shuffled streams.
+Each figure is the mean of five random splits that hold out 30% of the rows, so use shuffled streams. The
+tree splits by entropy and has at least two rows in a leaf.
 """
 
 import itertools

@@ -8,6 +8,9 @@ and is scored by the R² of a linear regression on the bins' mean targets. A row
 five, and `shuffled` gives the mean of `credit` over ten other orders of the rows. The seconds are those of a
 whole fit, on one thread. `memory` gives the peak memory of `streambin fit` on a credit file as it is, and at
 ten and a hundred times its rows.
+
+For credit, optbinning gets an automatic trend and a least share of 5%. For regression it gets the better of
+its automatic trend and none.
 """
 
 import contextlib

@@ -2,6 +2,7 @@
 
 An error is the rows on the wrong side of a cut point, in standard errors of that count: the square root of
 n q (1 - q). Each cell has the root mean square, and the worst, over the shapes, the seeds and both tails.
+The shapes are normal, skewed, heavy-tailed, bounded and multimodal.
 """
 
 import numpy as np

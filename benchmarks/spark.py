@@ -3,7 +3,8 @@
 Usage: python benchmarks/spark.py [FOLDER] [--rows ROWS] [--only {memory,speed,wide,accuracy}]
 
 FOLDER holds streams as *.csv.gz, with numeric features and the class in `label`; each is learned on eight
-partitions and in one pass. The other frames are generated, with two classes, and read from Parquet.
+partitions and in one pass. The other frames are generated, with two classes, and read from Parquet. An
+executor is a process with one task slot and 1 GB, and a time in the table of speeds is the best of three.
 """
 
 import argparse
