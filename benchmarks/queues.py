@@ -5,8 +5,8 @@
 It starts the test suite's servers on loopback, each as one node. A message is JSON with ten features
 and one of two labels. A trickle's have 50 features and come ten a second; its figures are the bytes of
 checkpoints that the broker stored and that the worker wrote to its state file. The bare loop reads, decodes,
-encodes and writes with each client's everyday calls and Python's `json`. The worker can beat it because it has
-a faster JSON library and hands over whole batches.
+encodes and writes with each client's everyday calls and Python's `json`. The worker can beat it because it
+has a faster JSON library and hands over whole batches.
 
 With --sharing, it measures instead a learner that publishes, and its subscribers on six Kafka partitions:
 one alone, and two side by side. Their start is left out, and the broker runs on the same cores.
