@@ -14,8 +14,9 @@ models = {
     "Hoeffding tree on centroids": streambin.Discretizer(output="centroid") | tree.HoeffdingTreeClassifier(),
 }
 scores = {
-    name: evaluate.progressive_val_score(datasets.Phishing(), model, metrics.Accuracy()).get()
+    name: evaluate.progressive_val_score(datasets.Phishing(), model, metrics.ROCAUC(n_thresholds=100)).get()
     for name, model in models.items()
 }
+print("AUC on river's Phishing data, where guessing gets 0.5:")
 for name, score in scores.items():
-    print(f"{score:.1%}  {name}")
+    print(f"{score:.3f}  {name}")
