@@ -35,6 +35,8 @@ given = sys.argv[1:]
 source, target, event = [*given, *[None, "label", "1"][len(given) :]]
 rows = pd.read_csv(source) if source else pd.DataFrame(applications(10_000)).rename(columns={"bad": "label"})
 folder = pathlib.Path("scorecard")
+if folder.exists():
+    sys.exit(f"the folder {folder} exists already: remove it, or run this somewhere else")
 folder.mkdir()
 development, later = rows[: len(rows) * 7 // 10], rows[len(rows) * 7 // 10 :]
 development.to_csv(folder / "development.csv", index=False)
