@@ -139,6 +139,10 @@ class Rule:
         """Return the arguments that are set."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle lacks the arguments that were added after its release.
+        vars(self).update(dict.fromkeys(_CHECKS) | state)
+
     def __repr__(self) -> str:
         shown = {name: list(value) if type(value) is tuple else value for name, value in self.given().items()}
         if self.join is not None:

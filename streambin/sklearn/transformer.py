@@ -162,6 +162,10 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         ]
         return np.array(names, dtype=object)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle lacks the parameters that were added after its release.
+        super().__setstate__(Discretizer().get_params() | state)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
