@@ -53,9 +53,7 @@ def flags(parser):
             yield " ".join([parser.prog, *action.option_strings]) + takes
 
 
-@pytest.mark.parametrize(
-    "module", ["streambin", "streambin.methods", "streambin.connectors", "streambin.spark"]
-)
+@pytest.mark.parametrize("module", [section for section in PINNED if section.startswith("streambin")])
 def test_names_and_signatures(module):
     if module == "streambin.spark":
         pytest.importorskip("pyspark")
