@@ -29,7 +29,7 @@ else:
         return sorted({*globals(), "connectors", "run"})
 
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Bin",
