@@ -25,7 +25,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 sys.path.append(str(Path(__file__).parents[1] / "connectors" / "brokers"))
 import clients
 import servers
-from releases import recipes, recipes_2, recipes_cards
+from releases import recipes, recipes_2, recipes_3, recipes_cards
 
 
 def small(method="camna", **settings):
@@ -235,6 +235,53 @@ def killed(folder):
         write_json(job / "state.json", {"rows": bins.n_rows, "outputs": outputs})
 
 
+def sklearn(folder):
+    from releases import recipes_sklearn
+
+    for name, estimator in recipes_sklearn.estimators().items():
+        estimator.fit(*recipes_sklearn.frame(1, 1500))
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(estimator))
+        write_json(folder / f"{name}.json", recipes_sklearn.behaviour(estimator))
+
+
+def since_3(folder):
+    for name, model in recipes_3.models().items():
+        for row in recipes_3.readings(1, 1500):
+            model.learn_one(*row)
+        model.save(folder / f"{name}.msgpack")
+    with tempfile.TemporaryDirectory() as home:
+        recipes_3.write_messages(Path(home), "fleet", 1500)
+        source, flags = Path(home, "in.jsonl"), "--target=failed --weight=w --pdo=40 --whole-points"
+        fit = [sys.executable, "-m", "streambin", "fit", source, "--state", folder / "fitted.msgpack"]
+        subprocess.run([*fit, *flags.split()], check=True)
+        (subscriber := folder / "subscriber").mkdir()
+        learner = {"target": "failed", "weight": "w", "n_centroids": 16, **recipes_3.JOBS["fleet"]}
+        streambin.run(source, publish=subscriber / "model.msgpack", **learner)
+    recipes_3.run_subscriber(subscriber, 20)
+    (subscriber / "in.jsonl").unlink()
+    for name in recipes_3.JOBS:
+        (job := folder / name).mkdir()
+        recipes_3.write_messages(job, name, 200)
+        worker = multiprocessing.Process(target=recipes_3.run_job, args=[job, name])
+        worker.start()
+        for rows in 200, 205, 210:
+            recipes_3.write_messages(job, name, rows)
+            wait_for_commit(job, rows)
+        worker.kill()
+        worker.join()
+        check_journal(job / "state.msgpack")
+        (job / "in.jsonl").unlink()
+    for path in folder.rglob("*.msgpack"):
+        write_json(path.with_suffix(".json"), recipes_3.behaviour(streambin.load(path)))
+
+
+def wait_for_commit(job, rows):
+    """The outputs are written first, and then the state."""
+    out, state = job / "out.jsonl", job / "state.msgpack"
+    servers.wait_until(lambda: out.exists() and out.read_bytes().count(b"\n") == rows)
+    servers.wait_until(lambda: state.exists() and state.stat().st_mtime_ns > out.stat().st_mtime_ns)
+
+
 def check_journal(state):
     with state.open("rb") as file:
         (reader := msgpack.Unpacker(file)).skip()
@@ -246,7 +293,7 @@ def rows_in(state):
 
 
 if __name__ == "__main__":
-    makers = models, files, redis, kafka, rabbitmq, spark, since_2, cards, killed
+    makers = models, files, redis, kafka, rabbitmq, spark, since_2, cards, killed, sklearn, since_3
     parts = {part.__name__: part for part in makers}
     for name in sys.argv[2:] or parts:
         folder = Path(sys.argv[1], name).resolve()
