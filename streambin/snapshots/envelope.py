@@ -1,4 +1,4 @@
-"""The snapshot's envelope. docs/reference/snapshots.md describes every byte."""
+"""The snapshot's envelope. FORMAT.md, in this folder, describes every byte."""
 
 import contextlib
 import hashlib

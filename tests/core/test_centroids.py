@@ -1,4 +1,4 @@
-"""How values move, make and join centroids, against the rule in docs/reference/methods.md."""
+"""How values move, make and join centroids, against the rule that `CentroidTable` states."""
 
 import itertools
 
