@@ -203,29 +203,25 @@ class Options:
     state: Path | None = _option(
         _place("FILE"),
         ENDS,
-        "restore the model from this file if it exists, and checkpoint to it",
+        "save the model and its progress here, and resume from it next time",
         common=True,
     )
-    frozen: bool = _switch(ENDS, "only bin, from the first row, and leave the state alone", common=True)
-    relearn: bool = _switch(
-        ENDS, "read a file even if it is a copy or an edit of one that the state has learned"
-    )
+    frozen: bool = _switch(ENDS, "bin with the saved model, and learn nothing", common=True)
+    relearn: bool = _switch(ENDS, "learn a file even if the state has learned its rows before")
     rejects: SinkLike | None = _option(
         Kind(_sink, "DEST"), ENDS, "send bad rows to this file or queue, and carry on", common=True
     )
     history: SinkLike | None = _option(
         Kind(_sink, "DEST"), ENDS, "record each change of the bins in this .jsonl file or queue"
     )
-    publish: Path | None = _option(
-        _place("DEST"), ENDS, "publish the model, as it changes, to this file or Kafka topic"
-    )
+    publish: Path | None = _option(_place("DEST"), ENDS, "send each new model to this file or Kafka topic")
     publish_every: float | str | datetime.timedelta | None = _option(
-        Kind(_seconds, "TIME"), ENDS, "the least time between two published models (default: 5s)"
+        Kind(_seconds, "TIME"), ENDS, "the least time between published models (default: 5s)"
     )
     subscribe: Path | None = _option(
-        _place("SOURCE"), ENDS, "only bin, with the newest model that is published to this file or topic"
+        _place("SOURCE"), ENDS, "bin with the newest model published here, and learn nothing"
     )
-    escape_formulas: bool = _switch(ENDS, "in CSV and TSV, put ' before text that a spreadsheet would run")
+    escape_formulas: bool = _switch(ENDS, "put ' before text that a spreadsheet would run")
 
     target: Any = _option(
         _COLUMN, COLUMNS, "the column that holds the class, or the number to predict", common=True
@@ -236,27 +232,27 @@ class Options:
     missing: Iterable[str | float] = _option(
         Kind(parsers.spellings, "TEXT", "list", as_text=True),
         COLUMNS,
-        "one more spelling of a missing value, such as -9; there may be several",
+        "text that means a missing value, such as -9; may be repeated",
         default=(),
     )
     time_format: str | None = _option(
         Kind(parsers.time_format, "FORM"),
         COLUMNS,
-        "how to read times that do not show it: day-first, month-first, excel, seconds or a strptime pattern",
+        "how times are written: day-first, month-first, excel, seconds or a strptime pattern",
     )
     classes: Iterable[Any] | None = _option(
-        _SOME_NAMES, COLUMNS, "the only labels; a row with another is a bad row"
+        _SOME_NAMES, COLUMNS, "the allowed labels; any other makes a bad row"
     )
     max_new_fields: int | None = _option(
         _whole("N", 0),
         COLUMNS,
-        f"the most new fields that a record after the first may bring (default: {MAX_NEW_FIELDS:,})",
+        f"the most new fields that a later record may bring (default: {MAX_NEW_FIELDS:,})",
     )
 
     method: str | methods.Method | None = _option(
         _choice("NAME", methods.BY_NAME, or_object=True),
         BINNING,
-        f"{', '.join(methods.BY_NAME)} (default: camna)",
+        f"how to find cut points: {', '.join(methods.BY_NAME)} (default: camna)",
         common=True,
     )
     max_bins: int | None = _option(
@@ -266,19 +262,22 @@ class Options:
         common=True,
     )
     n_centroids: int | None = _option(
-        _whole("N", 2, MAX_CENTROIDS), BINNING, "centroids kept for each feature (default: 64)"
+        _whole("N", 2, MAX_CENTROIDS), BINNING, "running means that summarize each feature (default: 64)"
     )
     refresh_every: int | None = _option(
-        _whole("ROWS", 1), BINNING, "rows between refreshes of the cut points (default: adaptive)"
+        _whole("ROWS", 1), BINNING, "rows between updates of the cut points (default: adaptive)"
     )
     halflife: float | str | datetime.timedelta | None = _option(
         Kind(parsers.halflife, "ROWS"),
         BINNING,
-        "rows, or a time such as 7d, after which a value counts half; or auto (default: never forget)",
+        "forget: a row counts half after so many rows, or a time such as 7d; or auto (default: never)",
     )
-    time: Any = _option(_COLUMN, BINNING, "the column that holds each row's time: a date or a Unix time")
+    time: Any = _option(_COLUMN, BINNING, "the column of dates or Unix times")
     output: str | None = _option(
-        _choice("KIND", OUTPUTS), BINNING, f"{', '.join(OUTPUTS)} (default: id)", common=True
+        _choice("KIND", OUTPUTS),
+        BINNING,
+        f"what a value becomes: {', '.join(OUTPUTS)} (default: id)",
+        common=True,
     )
     keep_raw: bool | None = _option(_SWITCH, BINNING, "keep each value, and add its bin as NAME_bin")
     features: Iterable[Any] | None = _option(
@@ -287,40 +286,40 @@ class Options:
     by: Iterable[Any] | None = _option(
         _SOME_NAMES,
         BINNING,
-        f"keep bins for each value of these columns; {TOPIC} is a message's topic",
+        f"keep separate bins for each value of these columns, or of a message's {TOPIC}",
         common=True,
     )
-    max_groups: int | None = _option(_whole("N", 1, MAX_GROUPS), BINNING, "the most groups (default: 10000)")
+    max_groups: int | None = _option(
+        _whole("N", 1, MAX_GROUPS), BINNING, "the most groups with their own bins (default: 10000)"
+    )
 
     rules: Path | Iterable[Rule] | None = _option(
         Kind(_rules, "FILE"),
         RULES,
-        "a TOML file of [[rule]] tables, whose keys are the arguments of streambin.Rule",
+        "a TOML file of [[rule]] tables that constrain the bins",
     )
     trend: str | None = _option(
-        _choice("TREND", TRENDS), RULES, f"of every feature's event rate: {', '.join(TRENDS)}"
+        _choice("TREND", TRENDS), RULES, f"how the event rate must go as a value rises: {', '.join(TRENDS)}"
     )
-    min_share: float | None = _option(_SHARE, RULES, "the least part of the rows in a bin, such as 0.05")
+    min_share: float | None = _option(_SHARE, RULES, "the least share of rows in a bin, such as 0.05")
     quantiles: Iterable[float] | float | str | None = _option(
         Kind(parsers.shares, "P,Q", "list"),
         RULES,
-        "cut every feature at these shares of its values, such as 0.05,0.95",
+        "cut every feature at these quantiles, such as 0.05,0.95",
     )
     names: Iterable[str] | None = _option(
         _NAMES._replace(parse=parsers.headings),
         RULES,
-        "what the output calls those bins, from the lowest, such as low,normal,high",
+        "names for the quantiles' bins, such as low,normal,high",
     )
     categorical: Iterable[Any] = _option(
         _NAMES,
         RULES,
-        "group the values of these columns; auto: of every text column",
+        "bin these columns as categories; auto means every text column",
         default=(),
         common=True,
     )
-    event: Any = _option(
-        Kind(_label, "LABEL", as_text=True), RULES, "the class that trends and weights of evidence refer to"
-    )
+    event: Any = _option(Kind(_label, "LABEL", as_text=True), RULES, "the class of interest, such as fraud")
 
     model: str | Classifier | None = _option(
         _choice("NAME", classifiers.BY_NAME, or_object=True),
@@ -328,7 +327,7 @@ class Options:
         f"add a prediction and its probability to each row: {', '.join(classifiers.BY_NAME)}",
         common=True,
     )
-    key: Any = _option(_COLUMN, PREDICTING, "the column that a row shares with its label, which comes later")
+    key: Any = _option(_COLUMN, PREDICTING, "the column that joins a row to its later label")
     wait: int | str | datetime.timedelta | None = _option(
         Kind(_wait, "ROWS"),
         PREDICTING,
@@ -337,25 +336,27 @@ class Options:
     unlabelled: Any = _option(
         Kind(_untyped_label, "LABEL", as_text=True),
         PREDICTING,
-        "the label of a row whose wait ends without one, if only the other classes are reported",
+        "the label to assume for a row that never gets one",
     )
     delay: int | None = _option(
         _whole("ROWS", 0),
         PREDICTING,
-        "give the scorecard short memories, for labels that come so many rows late; 0: at once",
+        "how many rows late labels come, so that a scorecard can use the latest",
     )
     pairs: int | None = _option(
         _whole("N", 0, MAX_PAIRS),
         PREDICTING,
-        "the most pairs of features that get points together in a scorecard; 0: a plain card",
+        "the most pairs of features that a scorecard scores together (default: 32)",
     )
 
     base_points: float | None = _option(
         _POINTS, SERVING, "a scorecard's score at the base odds (default: 600)"
     )
-    base_odds: float | None = _option(_POSITIVE, SERVING, "those odds against the event, to 1 (default: 50)")
+    base_odds: float | None = _option(
+        _POSITIVE, SERVING, "the odds against the event at the base score (default: 50, meaning 50 to 1)"
+    )
     pdo: float | None = _option(_POSITIVE, SERVING, "the points that double the odds (default: 20)")
-    whole_points: bool | None = _option(_SWITCH, SERVING, "round each bin's points to a whole number")
+    whole_points: bool | None = _option(_SWITCH, SERVING, "round each bin's points")
     reasons: int | None = _option(
         _whole("N", 1, MAX_REASONS), SERVING, "add the N features that cost each row the most points"
     )
@@ -366,32 +367,34 @@ class Options:
         Kind(parsers.text, "TEXT"), SERVING, "put this before the names score, decision and reason_N"
     )
 
-    format: str | None = _option(_choice("NAME", formats.FORMATS), READING, ", ".join(formats.FORMATS))
+    format: str | None = _option(
+        _choice("NAME", formats.FORMATS), READING, f"one of {', '.join(formats.FORMATS)}"
+    )
     sheet: str | int | None = _option(
-        Kind(_sheet, "NAME", as_text=True), READING, "the sheet of a workbook: its name, or its number from 1"
+        Kind(_sheet, "NAME", as_text=True), READING, "a workbook's sheet, by name or number"
     )
-    encoding: str | None = _option(Kind(parsers.text, "NAME"), READING, "such as utf-8, cp1251 or shift_jis")
-    delimiter: str | None = _option(Kind(_delimiter, "CHAR"), READING, "one character, tab or space")
+    encoding: str | None = _option(Kind(parsers.text, "NAME"), READING, "the text encoding, such as cp1251")
+    delimiter: str | None = _option(
+        Kind(_delimiter, "CHAR"), READING, "what separates cells: a character, tab or space"
+    )
     decimal: str | None = _option(
-        _choice("MARK", numerals.MARKS), READING, "point or comma; the other mark separates thousands"
+        _choice("MARK", numerals.MARKS), READING, "the decimal mark: point or comma"
     )
-    header_row: int | None = _option(
-        _whole("N", 0), READING, "the line of the header, from 1; 0 when there is none"
-    )
+    header_row: int | None = _option(_whole("N", 0), READING, "the header's line number, or 0 for none")
     data_row: int | None = _option(
-        Kind(_data_row, "N"), READING, "the line of the first row, if units or notes precede it"
+        Kind(_data_row, "N"), READING, "the first row's line number, if notes precede it"
     )
     columns: Sequence[str] | None = _option(
-        _NAMES._replace(parse=parsers.headings), READING, "a name for every column, in place of the header's"
+        _NAMES._replace(parse=parsers.headings), READING, "column names to use instead of the header's"
     )
 
     config: Path | None = _option(
         _place("FILE"),
         OPERATING,
-        "a TOML file of options and [[rule]] tables, which those given here override",
+        "a TOML file of options and [[rule]] tables; flags override it",
         common=True,
     )
-    follow: bool = _switch(OPERATING, "keep reading a file as it grows, and across its rotations")
+    follow: bool = _switch(OPERATING, "keep reading a file as it grows or is rotated")
     start_at: str | float | datetime.datetime | None = _option(
         Kind(parsers.moment, "WHEN", as_text=True),
         OPERATING,
@@ -403,19 +406,19 @@ class Options:
         "serve Prometheus metrics and /healthz; a bare port is on 127.0.0.1",
     )
     log_format: str | None = _option(
-        _choice("NAME", ("text", "json")), OPERATING, "text, or json for one object a line"
+        _choice("NAME", ("text", "json")), OPERATING, "write the log as text or json"
     )
 
     stop_at_end: bool = _switch(QUEUES, "end once the queue, or a followed file, is drained")
-    accept_gap: bool = _switch(QUEUES, "carry on past messages lost to retention or trimming")
+    accept_gap: bool = _switch(QUEUES, "carry on if the broker has deleted unread messages")
     job: str | None = _option(
         Kind(parsers.text, "NAME"), QUEUES, "the name under which the broker keeps the checkpoint"
     )
     source_options: ClientSettings = _option(
-        _CLIENT, QUEUES, "a setting for the source's client; there may be several"
+        _CLIENT, QUEUES, "a setting for the source's client; may be repeated"
     )
     sink_options: ClientSettings = _option(
-        _CLIENT, QUEUES, "a setting for the sink's client; there may be several"
+        _CLIENT, QUEUES, "a setting for the sink's client; may be repeated"
     )
 
     discretizer: Model | None = None
