@@ -1,4 +1,8 @@
-"""Turn numeric streams into categories as they arrive."""
+"""Turn numeric streams into categories as they arrive.
+
+Start with `Discretizer`, whose bins a `Rule` constrains. `Scorecard` and `NaiveBayes` predict from the bins,
+`run` bins a file or a queue, and `load` restores a saved model.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -28,7 +28,16 @@ SETTINGS: tuple[str, ...] = (
 
 
 class StreambinError(Exception):
-    """A failure whose message is fit to show a user as one line."""
+    """The base of streambin's errors, whose messages are fit to show a user as one line.
+
+    Examples
+    --------
+    >>> try:
+    ...     streambin.from_bytes(b"not a snapshot")
+    ... except streambin.StreambinError as error:
+    ...     type(error).__name__
+    'SnapshotError'
+    """
 
 
 class OptionError(StreambinError, ValueError):
@@ -55,11 +64,28 @@ class ContradictionError(StreambinError):
 
 
 class SnapshotError(StreambinError, ValueError):
-    """A snapshot cannot be read, or a model cannot be written as one."""
+    """A snapshot cannot be read, or a model cannot be written as one.
+
+    Examples
+    --------
+    >>> streambin.from_bytes(streambin.Discretizer().to_bytes()[:-1])
+    Traceback (most recent call last):
+    streambin.errors.SnapshotError: ...
+    """
 
 
 class RecordError(StreambinError, ValueError):
-    """A row cannot be binned or learned. The model is as it was before the row."""
+    """A row cannot be binned or learned. The model is as it was before the row.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer(classes=["ok", "fault"])
+    >>> try:
+    ...     d.learn_one({"heat": 92}, "falut")
+    ... except streambin.RecordError as error:
+    ...     error.reason, d.n_rows
+    ('bad_label', 0)
+    """
 
     reason = "other"
     """The kind of fault, for a metric. The message cannot serve as one, since it quotes the user's values."""
@@ -96,12 +122,30 @@ class UnwritableError(RecordError):
 class TargetError(StreambinError, ValueError):
     """The labels as a whole do not fit the model, which is as it was before the call.
 
+    Either no label is the `event`, or a method for classes was given a continuous target. A target is
+    continuous if over 32 of its classes are fractions, or if over 128 are numbers and over 32 of those are
+    not whole numbers from -1 to 255. Fewer are enough where nearly every row has a label of its own.
+
     It is no RecordError, since setting one row aside would not help: a run stops.
+
+    Examples
+    --------
+    >>> streambin.Discretizer().learn_many(np.arange(100), np.arange(100) / 7)
+    Traceback (most recent call last):
+    streambin.errors.TargetError: ...
     """
 
 
 class NumericTextWarning(UserWarning):
-    """Text that looks like a number was passed through without binning."""
+    """Text that looks like a number was passed through without binning.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=streambin.NumericTextWarning):
+    ...     streambin.Discretizer().transform_one({"postcode": "0150"})
+    {'postcode': '0150'}
+    """
 
 
 class Spelling(NamedTuple):

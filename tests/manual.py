@@ -10,6 +10,7 @@
 
 import contextlib
 import doctest
+import importlib
 import os
 import re
 import runpy
@@ -107,3 +108,20 @@ def follow(page, folder, /, ports=None, **names):
             elif file:
                 Path(file).write_text(body, "utf-8")
     return len(found)
+
+
+def modules_with_examples():
+    package = Path(streambin.__file__).parent
+    return [
+        ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        for path in sorted(package.rglob("*.py"))
+        if ">>> " in path.read_text("utf-8")
+    ]
+
+
+def follow_docstrings(module, folder, /, **names):
+    """Run a module's examples with the `names` alone, since a reader lacks those of the module."""
+    with contextlib.chdir(folder):
+        failed, attempted = doctest.testmod(importlib.import_module(module), globs=names, optionflags=LOOSELY)
+    assert attempted
+    assert not failed

@@ -1,7 +1,5 @@
-"""The manual's and the docstrings' examples, and the scripts in examples/."""
+"""The manual's examples, and the scripts in examples/."""
 
-import doctest
-import importlib
 import re
 import runpy
 import shlex
@@ -16,12 +14,6 @@ import streambin
 from streambin import cli
 
 REFERENCE = ROOT / "docs" / "reference"
-PACKAGE = Path(streambin.__file__).parent
-MODULES = [
-    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
-    for path in sorted(PACKAGE.rglob("*.py"))
-    if ">>> " in path.read_text("utf-8")
-]
 
 
 @pytest.fixture(scope="module")
@@ -89,13 +81,6 @@ def test_the_reference_names_every_key_of_a_snapshot(model, tmp_path):
     checkpoint["waiting"] = dict.fromkeys(checkpoint["waiting"])
     named = re.findall(r"`(\w+)`", (PACKAGE / "snapshots" / "FORMAT.md").read_text("utf-8"))
     assert set(keys([envelope, body])) <= set(named)
-
-
-@pytest.mark.parametrize("module", MODULES)
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(importlib.import_module(module))
-    assert attempted
-    assert not failed
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name)

@@ -71,15 +71,40 @@ class BinClassifier(Model, base.MiniBatchClassifier):
         return frame
 
     def predict_proba_many(self, X: Any) -> Any:
-        """Return a column for each class, in the order of `discretizer.classes`.
+        """Return a column of probabilities for each class, in the order of `discretizer.classes`.
 
         Outside pandas, the labels that name the columns become text.
+
+        Parameters
+        ----------
+        X
+            A frame, a series or an array. It must have every column that the model reads.
+
+        Examples
+        --------
+        >>> model = streambin.NaiveBayes()
+        >>> model.learn_many(np.arange(50), np.arange(50) >= 18)
+        >>> model.predict_proba_many(np.array([5, 40])).round(1).tolist()
+        [[0.9, 0.1], [0.0, 1.0]]
         """
         labels, probabilities = self._posteriors(self._whole_frame(X))
         return containers.like(X, dict(zip(labels, probabilities.T, strict=True)))
 
     def predict_many(self, X: Any) -> Any:
-        """Return a series or an array of the likeliest labels."""
+        """Return a series or an array of the likeliest labels.
+
+        Parameters
+        ----------
+        X
+            A frame, a series or an array. It must have every column that the model reads.
+
+        Examples
+        --------
+        >>> model = streambin.NaiveBayes()
+        >>> model.learn_many(np.arange(50), np.arange(50) >= 18)
+        >>> model.predict_many(np.array([5, 40])).tolist()
+        [False, True]
+        """
         frame = self._whole_frame(X)
         labels, probabilities = self._posteriors(frame)
         if not labels:
@@ -88,7 +113,20 @@ class BinClassifier(Model, base.MiniBatchClassifier):
         return containers.like(X, {"label": best}, single=True)
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
-        """Change what may be changed, and with a dict under "discretizer", the discretizer's settings."""
+        """Change settings in place, and keep what was learned.
+
+        Parameters
+        ----------
+        new_attrs
+            The new values by name. A dict under "discretizer" goes to `Discretizer.mutate`.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.mutate({"discretizer": {"max_bins": 8}})
+        >>> card.discretizer.max_bins
+        8
+        """
         super().mutate({name: value for name, value in new_attrs.items() if name != "discretizer"})
         self.discretizer.mutate(new_attrs.get("discretizer", {}))
 

@@ -38,29 +38,40 @@ from streambin.snapshots.old_journals import as_version
 class Discretizer(
     Model, Tunable, base.MiniBatchSupervisedTransformer, base.MiniBatchTransformer, base.SupervisedTransformer
 ):
-    """Turn numeric features into bins as they arrive.
+    """Turn numeric features into bins as they arrive. It is a river transformer.
 
     Each feature keeps running k-means centroids with class counts. From time to time a method turns them
     into cut points. Text and booleans pass through; None and NaN go to the missing bin, id -1.
 
+    The arguments are also attributes, most of which can be changed later: see `mutate`. The examples of the
+    methods take `streambin`, `numpy as np` and `pandas as pd` to be imported.
+
     Parameters
     ----------
     method
-        "camna", "camna-classic", "chimerge", "entropy", "mdlp", "caim", or, needing no labels, "uniform",
-        "quantile" or "kmeans"; "variance" for a numeric target. Or an object from `streambin.methods`, or
-        your own `Method`.
+        How to find the cut points. "camna", "camna-fine", "camna-classic", "chimerge", "entropy", "mdlp" and
+        "caim" go by the labels, "variance" by a numeric target, and "uniform", "quantile" and "kmeans" by
+        the values alone. An object from `streambin.methods`, or your own `Method`, will do too.
     max_bins
         The most bins a feature may have, not counting the missing bin.
     n_centroids
         The most centroids a feature keeps. Up to this many distinct values, every method is exact.
     refresh_every
-        Values of a feature between refreshes. None: often at first, then as the evidence grows.
+        How many values a feature learns between refreshes. None: often at first, and then more seldom.
     halflife
         The rows, or with `time` the `timedelta`, after which a value counts half. None: never forget.
         "auto": keep counts at several half-lives, and go by those that have predicted best of late.
     output
-        "id" (stable across refreshes), "ordinal", "onehot", "interval", "centroid",
-        "centroid-filled", "woe" or "mean" (of the target).
+        What a value becomes. A missing value has a bin too, and becomes NaN only under "centroid".
+
+        - "id": its bin id, which rises with the values and lasts through refreshes.
+        - "ordinal": its bin's place from 0, which shifts when a bin below it splits.
+        - "onehot": the key "NAME=id" with the value 1.
+        - "interval": text such as "(17.5, inf)".
+        - "centroid": its bin's mean value. With "centroid-filled", a missing value gets the feature's mean.
+        - "woe": its bin's weight of evidence. It needs two classes, or an `event`.
+        - "mean": its bin's mean target, or event rate. That is on the target's scale, so river's linear
+          regressors need a scaler after it, and diverge without one.
     features
         The features to bin. None: every feature whose values are real numbers.
     classes
@@ -80,8 +91,6 @@ class Discretizer(
     max_groups
         The most groups. The rows of further ones get the pooled bins, with a warning, and are counted.
 
-    All but `n_centroids`, `features`, `rules` and `by` can be changed later, and take effect at once.
-
     Examples
     --------
     >>> import streambin
@@ -92,8 +101,6 @@ class Discretizer(
     {'age': (17.5,)}
     >>> d.transform_one({"age": 30, "city": "Oslo"})
     {'age': '(17.5, inf)', 'city': 'Oslo'}
-    >>> streambin.from_bytes(d.to_bytes()).bins("age")[0].class_counts
-    {False: 36.0, True: 0.0}
     """
 
     def __init__(
@@ -135,33 +142,102 @@ class Discretizer(
         self._adopt(state)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any = None, w: float = 1.0) -> None:
-        """Learn a row that counts `w` times. Without a label it counts for no class."""
+        """Learn a row. A bad one raises `RecordError`, and changes nothing.
+
+        Parameters
+        ----------
+        x
+            The row, as a dict from each feature's name to its value.
+        y
+            Its label or numeric target. Without one, the row moves the centroids and counts for no class.
+        w
+            How many rows it stands for.
+
+        Examples
+        --------
+        >>> d = streambin.Discretizer()
+        >>> d.learn_one({"age": 30}, "adult", w=3)
+        >>> d.bins("age")[0].class_counts
+        {'adult': 3.0}
+        """
         self._learn_row(self._state, x, y, w)
 
     def transform_one(self, x: Mapping[Any, Any]) -> dict[Any, Any]:
-        """Return the row with its numbers binned."""
+        """Return the row with its numbers binned, and change nothing.
+
+        Transform a row before you learn it, or its label leaks into its bins. Before any learning, every
+        number is in bin 0.
+
+        Parameters
+        ----------
+        x
+            The row, as a dict from each feature's name to its value.
+
+        Examples
+        --------
+        >>> streambin.Discretizer().transform_one({"age": 30, "income": None, "city": "Oslo"})
+        {'age': 0, 'income': -1, 'city': 'Oslo'}
+        """
         return self._transform_row(self._state, x)
 
     def learn_many(self, X: Any, y: Any = None, w: Any = None) -> None:
-        """Learn a frame, a series or a NumPy array, with the same result as row by row."""
+        """Learn many rows, with the same result as row by row.
+
+        Parameters
+        ----------
+        X
+            A pandas, polars or pyarrow frame, a series, or a NumPy array. A column with no name is known by
+            its position, and a masked value is missing.
+        y, w
+            Each row's label and weight, as lists, arrays or series. They are paired with the rows by
+            position, so a pandas index that is that of `X` in another order is an error.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(X, X.age >= 18)
+        >>> d.cut_points
+        {'age': (17.5,)}
+        """
         rows = frames.weighted_rows(X, y, w)
         with self._guarded():
             frame_learning.learn(self._state, *rows)
 
     def transform_many(self, X: Any) -> Any:
-        """Return a frame, series or array of the same kind, with its numeric columns binned."""
+        """Return a frame, series or array of the same kind, with its numeric columns binned.
+
+        Parameters
+        ----------
+        X
+            The rows, as for `learn_many`. A pandas index is kept. One-hot output and `keep_raw` turn a
+            single column into a table.
+
+        Examples
+        --------
+        >>> d = streambin.Discretizer(output="ordinal")
+        >>> d.learn_many(np.arange(50), np.arange(50) >= 18)
+        >>> d.transform_many(np.array([5, 40, np.nan])).tolist()
+        [0, 1, -1]
+        """
         return frames.transform(self._view, X)
 
     def transform_learn_many(self, X: Any, y: Any = None, w: Any = None) -> Any:
         """Bin each row and then learn it, and return the bins in a frame, series or array of the same kind.
 
         The bins and the model are exactly those of `transform_one` and `learn_one` a row at a time. So no
-        row's bin has seen that row's label, however the stream is cut into batches.
+        row's bin has seen that row's label, however the stream is cut into batches. One-hot output has a
+        column for each bin that a feature has at the end, and for each earlier one that a row got.
+
+        Parameters
+        ----------
+        X
+            A pandas, polars or pyarrow frame, a series, or a NumPy array.
+        y, w
+            Each row's label and weight, paired with the rows by position.
 
         Examples
         --------
-        >>> import numpy as np
-        >>> import streambin
         >>> ages = np.arange(100) * 7 % 50
         >>> d = streambin.Discretizer(output="ordinal")
         >>> bins = d.transform_learn_many(ages, ages >= 18)
@@ -178,7 +254,16 @@ class Discretizer(
                 return frame_learning.transform_and_learn(self._state, X, frame, y, w)
 
     def refresh(self) -> None:
-        """Run the method on every feature now."""
+        """Run the method on every feature now, as you may want to after the last row.
+
+        Examples
+        --------
+        >>> d = streambin.Discretizer("quantile", max_bins=2, refresh_every=1000)
+        >>> d.learn_many(np.arange(50))
+        >>> d.refresh()
+        >>> d.cut_points
+        {0: (24.5,)}
+        """
         with state_copies.all_or_nothing(self._state):
             notices.expected(self._state, ())
             settings_change.refresh_all(self._state)
@@ -186,15 +271,44 @@ class Discretizer(
     def recount(self, X: Any, y: Any = None, w: Any = None, *, refresh: bool = False) -> None:
         """Replace the bins' counts by exact ones from these rows, and leave the cut points alone.
 
-        `X` is a frame or an iterable of frames. `y` and `w` go with it in the same form, or name columns.
-        With `refresh`, the rows are read twice: the bins are first found again from exact counts of the
-        centroids, so that the rules hold for these very rows.
+        Parameters
+        ----------
+        X
+            A frame, or an iterable of frames.
+        y, w
+            The labels and weights, in the same form as `X`, or the names of its columns that hold them.
+        refresh
+            Read the rows twice, and first find the bins again, so that the rules hold for these very rows.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(X, X.age >= 18)
+        >>> d.recount(pd.DataFrame({"age": [5, 30, 40]}), [False, True, True])
+        >>> [one.weight for one in d.bins("age")]
+        [1.0, 2.0]
         """
         with self._state.lock:
             self._state.become(recounting.recounted(self._state, X, y, w, refresh))
 
     def merge(self, other: "Discretizer") -> None:
-        """Add what `other` has learned. This model's bin ids carry on, and `other` is untouched."""
+        """Add what another model has learned. This model's bin ids carry on.
+
+        Parameters
+        ----------
+        other
+            A `Discretizer` with the same settings. It is left as it is.
+
+        Examples
+        --------
+        >>> d, other = streambin.Discretizer(), streambin.Discretizer()
+        >>> d.learn_many(np.arange(18), ["child"] * 18)
+        >>> other.learn_many(np.arange(18, 50), ["adult"] * 32)
+        >>> d.merge(other)
+        >>> d.n_rows, d.cut_points
+        (50, {0: (17.5,)})
+        """
         if not isinstance(other, Discretizer) or not hasattr(other, "_state"):
             raise TypeError(f"cannot merge a {type(other).__name__} into a Discretizer")
         merging.merge(self._state, state_copies.whole(other._state))
@@ -202,10 +316,24 @@ class Discretizer(
     def drop(
         self, features: Iterable[Name] = (), classes: Iterable[Name] = (), groups: Iterable[Any] = ()
     ) -> None:
-        """Forget features, groups, and the labels of classes, whose rows then count for no class.
+        """Forget features, classes or groups. Each is learned afresh if it comes again.
 
-        Each is learned afresh if it comes again. A group's rows stay in the pooled bins. An unknown name
-        raises KeyError.
+        Parameters
+        ----------
+        features
+            The features' names. An unknown name, label or key raises KeyError.
+        classes
+            The labels. Their rows then count for no class.
+        groups
+            The groups' keys. Their rows stay in the pooled bins.
+
+        Examples
+        --------
+        >>> d = streambin.Discretizer()
+        >>> d.learn_one({"age": 30, "id": 1041}, "adult")
+        >>> d.drop(features=["id"])
+        >>> list(d.cut_points)
+        ['age']
         """
         features, classes = listed(features), listed(classes)
         with self._state.lock:
@@ -237,9 +365,13 @@ class Discretizer(
 
         A feature that is still young in the group has the pooled bins and their counts.
 
+        Parameters
+        ----------
+        key
+            One of `groups`.
+
         Examples
         --------
-        >>> import streambin
         >>> d = streambin.Discretizer("quantile", max_bins=2, by="room")
         >>> for n in range(100):
         ...     d.learn_one({"room": "cellar", "degrees": 8 + n % 4})
@@ -285,27 +417,83 @@ class Discretizer(
         return self._view.memory
 
     def bins(self, feature: Name) -> list[Bin]:
-        """Return a feature's bins in value order, then those of its rare and special values."""
+        """Return each `Bin` of a feature in value order, then those of its rare and special values.
+
+        Parameters
+        ----------
+        feature
+            The feature's name.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(X, X.age >= 18)
+        >>> [(one.interval, one.weight) for one in d.bins("age")]
+        [('(-inf, 17.5]', 18.0), ('(17.5, inf)', 32.0)]
+        """
         with self._state.lock:
             return [one for one in self._view.bins(feature) if one.id != MISSING_ID]
 
     def missing_bin(self, feature: Name) -> Bin:
-        """Return the counts of a feature's None and NaN values."""
+        """Return the `Bin` that counts a feature's None and NaN values.
+
+        Parameters
+        ----------
+        feature
+            The feature's name.
+
+        Examples
+        --------
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(pd.DataFrame({"age": [30, None, None]}))
+        >>> d.missing_bin("age").weight
+        2.0
+        """
         with self._state.lock:
             return next(one for one in self._view.bins(feature) if one.id == MISSING_ID)
 
     def centroids(self, feature: Name) -> list[Centroid]:
-        """Return a feature's centroids in value order."""
+        """Return each `Centroid` of a feature, in value order.
+
+        Parameters
+        ----------
+        feature
+            The feature's name.
+
+        Examples
+        --------
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(pd.DataFrame({"age": [30, 12, 30]}))
+        >>> [(one.mean, one.weight) for one in d.centroids("age")]
+        [(12.0, 1.0), (30.0, 2.0)]
+        """
         with self._state.lock:
             return self._view.centroids(feature)
 
     def table(
         self, *, features: Iterable[Name] | None = None, against: "Discretizer | None" = None
     ) -> list[dict[str, Any]]:
-        """Return a row for each bin, for a data frame to take. It prints as `streambin show` does.
+        """Return a list with a dict for each bin, which a data frame takes. It prints as `streambin show`.
 
-        With `against`, an older model, a row for each feature: its stability index and the cuts that moved.
-        With `by`, it has those rows for each group and prints as their summary; `group(key)` gives one.
+        With `by`, it has those dicts for each group and prints as their summary; `group(key)` gives one.
+
+        Parameters
+        ----------
+        features
+            The features to show. None: all.
+        against
+            An older model. Each dict is then of a feature, with its stability index and the cuts that moved.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(X, X.age >= 18)
+        >>> pd.DataFrame(d.table())[["interval", "share", "event_rate"]][:2]
+               interval  share  event_rate
+        0  (-inf, 17.5]   0.36         0.0
+        1   (17.5, inf)   0.64         1.0
         """
         from streambin.reports import of_model
 
@@ -314,7 +502,20 @@ class Discretizer(
         return of_model.table(self._view, features, None if against is None else against._view)
 
     def plot(self, *, features: Iterable[Name] | None = None) -> Any:
-        """Return a matplotlib figure of each feature's distribution and bins. Needs the extra `plot`."""
+        """Return a matplotlib figure of each feature's distribution and bins. Needs the extra `plot`.
+
+        Parameters
+        ----------
+        features
+            The features to show. None: all.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(X, X.age >= 18)
+        >>> d.plot().savefig("bins.png")
+        """
         from streambin.reports import of_model
 
         return of_model.picture(self._view, features)
@@ -322,8 +523,24 @@ class Discretizer(
     def to_sql(self, dialect: str) -> dict[Name, str]:
         """Return for each feature a SQL expression that gives what `transform_one` gives now.
 
-        `dialect` is "sqlite", "duckdb", "postgres" or "spark". For one-hot output, an expression gives the
-        name of the column that is 1.
+        For one-hot output, an expression gives the name of the column that is 1.
+
+        Parameters
+        ----------
+        dialect
+            "sqlite", "duckdb", "postgres" or "spark".
+
+        Examples
+        --------
+        >>> import sqlite3
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(X, X.age >= 18)
+        >>> d.output = "interval"
+        >>> database = sqlite3.connect(":memory:")
+        >>> database.execute(f"SELECT {d.to_sql('sqlite')['age']} FROM (SELECT 30 AS age)").fetchone()
+        ('(17.5, inf)',)
+        >>> database.close()
         """
         from streambin.reports import dialects, sql
 

@@ -67,14 +67,33 @@ class Model(abc.ABC):
         """Rebuild a model from untrusted plain data, or raise ValueError, TypeError or KeyError."""
 
     def to_bytes(self) -> bytes:
-        """Return a snapshot of the model alone, which `streambin.from_bytes` restores."""
+        """Return a snapshot of the model alone, which `streambin.from_bytes` restores.
+
+        Examples
+        --------
+        >>> d = streambin.Discretizer()
+        >>> d.learn_one({"age": 30}, "adult")
+        >>> streambin.from_bytes(d.to_bytes()).n_rows
+        1
+        """
         return seal(self)
 
     def save(self, path: storage.StrPath) -> None:
         """Write a snapshot atomically and durably, which `streambin.load` restores.
 
-        An existing file is replaced only if it is empty or an intact snapshot. A model that comes from a
-        run's state keeps that run's positions, so the next run learns nothing twice.
+        A model that comes from a run's state keeps that run's positions, so the next run learns nothing
+        twice.
+
+        Parameters
+        ----------
+        path
+            The file to write. One that exists is replaced only if it is empty or an intact snapshot.
+
+        Examples
+        --------
+        >>> streambin.Discretizer(max_bins=8).save("model.bin")
+        >>> streambin.load("model.bin").max_bins
+        8
         """
         storage.write(path, seal(self, self._checkpoint))
 

@@ -38,6 +38,9 @@ class NaiveBayes(classifier_base.BinClassifier):
     Values that the discretizer passes through, such as text and booleans, count as categories, which
     it keeps only as hashes. A missing value is one more. Dates and identifiers count for nothing.
 
+    It is a river classifier, so it also has `predict_one`. The examples of the methods take `streambin` and
+    `numpy as np` to be imported.
+
     Parameters
     ----------
     discretizer
@@ -62,7 +65,22 @@ class NaiveBayes(classifier_base.BinClassifier):
         super().__setattr__(name, positive(name, value, MAX_WEIGHT) if name == "alpha" else value)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Learn a row that counts `w` times."""
+        """Learn a row.
+
+        Parameters
+        ----------
+        x
+            The row, as a dict from each feature's name to its value.
+        y, w
+            Its label, and how many rows it stands for.
+
+        Examples
+        --------
+        >>> model = streambin.NaiveBayes()
+        >>> model.learn_one({"age": 30, "city": "Oslo"}, "adult")
+        >>> model.predict_one({"age": 40})
+        'adult'
+        """
         view = view_of(self.discretizer)
         if not view.settings.supervised:
             target_checks.check_predictable(view.settings, view.classes, [y])
@@ -78,7 +96,22 @@ class NaiveBayes(classifier_base.BinClassifier):
         self._learn(lambda: rows, lambda: self.discretizer.learn_one(x, y, w))
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        """Return each class's probability; nothing until a label has been learned."""
+        """Return each class's probability; nothing until a label has been learned.
+
+        Parameters
+        ----------
+        x
+            The row, as a dict from each feature's name to its value.
+        **kwargs
+            Ignored. river may pass some.
+
+        Examples
+        --------
+        >>> model = streambin.NaiveBayes()
+        >>> model.learn_many(np.arange(50), np.arange(50) >= 18)
+        >>> round(model.predict_proba_one({0: 40})[True], 2)
+        0.97
+        """
         view, text = view_of(self.discretizer), self._text
         return view.posterior(text.coded(view, x), self.alpha, text)
 
@@ -87,7 +120,22 @@ class NaiveBayes(classifier_base.BinClassifier):
         return view.posterior(text.coded(view, x), self.alpha, text, steady=True)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """Learn a frame, a series or a NumPy array, with the same result as row by row."""
+        """Learn many rows, with the same result as row by row.
+
+        Parameters
+        ----------
+        X
+            A pandas, polars or pyarrow frame, a series, or a NumPy array.
+        y, w
+            Each row's label and weight, paired with the rows by position.
+
+        Examples
+        --------
+        >>> model = streambin.NaiveBayes()
+        >>> model.learn_many(np.arange(50), np.arange(50) >= 18)
+        >>> model.discretizer.cut_points
+        {0: (17.5,)}
+        """
         frame, labels, weights = frames.weighted_rows(X, y, w)
         view = view_of(self.discretizer)
         with view.lock:
@@ -190,7 +238,22 @@ class NaiveBayes(classifier_base.BinClassifier):
         return labels, odds / odds.sum(axis=1, keepdims=True)
 
     def merge(self, other: "NaiveBayes") -> None:
-        """Add what `other` has learned; `other` is untouched."""
+        """Add what another model has learned.
+
+        Parameters
+        ----------
+        other
+            A `NaiveBayes` whose discretizer has the same settings. It is left as it is.
+
+        Examples
+        --------
+        >>> model, other = streambin.NaiveBayes(), streambin.NaiveBayes()
+        >>> model.learn_many(np.arange(18), ["child"] * 18)
+        >>> other.learn_many(np.arange(18, 50), ["adult"] * 32)
+        >>> model.merge(other)
+        >>> model.predict_one({0: 5}), model.predict_one({0: 40})
+        ('child', 'adult')
+        """
         if not isinstance(other, NaiveBayes):
             raise TypeError(f"cannot merge a {type(other).__name__} into a NaiveBayes")
         theirs, view = copy.deepcopy(other), view_of(self.discretizer)
@@ -206,7 +269,21 @@ class NaiveBayes(classifier_base.BinClassifier):
                 raise
 
     def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
-        """Forget features and classes, as `Discretizer.drop` does."""
+        """Forget features and classes, as `Discretizer.drop` does.
+
+        Parameters
+        ----------
+        features, classes
+            The names of the features, text ones included, and the labels of the classes.
+
+        Examples
+        --------
+        >>> model = streambin.NaiveBayes()
+        >>> model.learn_many(np.arange(50), np.arange(50) >= 18)
+        >>> model.drop(classes=[True])
+        >>> model.predict_proba_one({0: 40})
+        {False: 1.0}
+        """
         features, classes, view = listed(features), listed(classes), view_of(self.discretizer)
         with view.lock:
             kept = [c for label, c in view.classes.items() if label not in classes]
@@ -223,6 +300,22 @@ class NaiveBayes(classifier_base.BinClassifier):
                 raise
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        """Return a new model with the same arguments.
+
+        Parameters
+        ----------
+        new_params
+            The arguments to change, by name.
+        include_attributes
+            Copy what was learned, too.
+
+        Examples
+        --------
+        >>> model = streambin.NaiveBayes()
+        >>> model.learn_many(np.arange(50), np.arange(50) >= 18)
+        >>> model.clone({"alpha": 0.5}, include_attributes=True).predict_one({0: 40})
+        True
+        """
         twin = super().clone(new_params, include_attributes)
         if include_attributes:  # river resets arguments, but this one holds most of what was learned
             wanted = twin.discretizer._get_params()

@@ -136,7 +136,13 @@ class Rule:
         _refuse_clashes(self.given(), "a rule")
 
     def given(self) -> dict[str, Any]:
-        """Return the arguments that are set."""
+        """Return the arguments that are set.
+
+        Examples
+        --------
+        >>> streambin.Rule("age", trend="up").given()
+        {'features': ('age',), 'trend': 'up'}
+        """
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

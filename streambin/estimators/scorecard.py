@@ -45,10 +45,14 @@ class Scorecard(classifier_base.BinClassifier):
     For that it keeps a bounded sample of rows, with each number replaced by the nearest centroid. Text and
     booleans are grouped into bins too.
 
+    It is a river classifier, so it also has `predict_one`. The examples of the methods take `streambin` and
+    `pandas as pd` to be imported.
+
     Parameters
     ----------
     discretizer
-        The discretizer to train and read; it may have learned already. None: `Discretizer("camna-fine")`.
+        The discretizer to train and read; it may have learned already. Pass your own for rules or an event.
+        None: `Discretizer("camna-fine")`.
     delay
         How many rows after its prediction a label comes: 0 or 1 for at once. It adds short memories, which
         gain much where the last few labels foretell the next. Tables and SQL leave them out. None: no such
@@ -94,22 +98,75 @@ class Scorecard(classifier_base.BinClassifier):
 
     @property
     def fitted(self) -> Fitted | None:
-        """The coefficients of the fit that made this card, and what it left out; None if a stream made it."""
+        """The regression that made this card, or None if a stream made it.
+
+        It has the `intercept` and `intercept_error`; `terms`, each with its `feature`, `coefficient`,
+        `standard_error` and `information_value`; and `left_out`, the reason for each other column. It goes on
+        describing the fit if the card learns more.
+        """
         return self._fitted
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
-        """Learn a row of weight `w`."""
+        """Learn a row.
+
+        Parameters
+        ----------
+        x
+            The row, as a dict from each feature's name to its value.
+        y
+            Its label. Without one, the row shapes the bins and changes no points.
+        w
+            How many rows it stands for.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> for age in [12, 30] * 50:
+        ...     card.learn_one({"age": age}, "adult" if age >= 18 else "child")
+        >>> card.predict_one({"age": 40})
+        'adult'
+        """
         self._scorer.learn(x, y, w)
 
     def predict_proba_one(self, x: Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        """Return each class's probability; nothing until a label has been learned."""
+        """Return each class's probability; nothing until a label has been learned.
+
+        Parameters
+        ----------
+        x
+            The row, as a dict. A missing value has points of its own, and an absent feature adds nothing.
+        **kwargs
+            Ignored. river may pass some.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> round(card.predict_proba_one({"age": 20})[1], 1)
+        0.6
+        """
         return self._scorer.predict(x, False)
 
     def _steady_probabilities(self, x: Mapping[Any, Any]) -> dict[Any, float]:
         return self._scorer.predict(x, True)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """Learn a frame, a series or a NumPy array, with the same result as row by row."""
+        """Learn many rows, with the same result as row by row.
+
+        Parameters
+        ----------
+        X
+            A pandas, polars or pyarrow frame, a series, or a NumPy array.
+        y, w
+            Each row's label and weight, paired with the rows by position.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.discretizer.cut_points
+        {'age': (40.0,)}
+        """
         frame, labels, weights = frames.weighted_rows(X, y, w)
         labels = np.full(len(frame), None) if labels is None else labels
         with view_of(self.discretizer).lock:
@@ -165,7 +222,30 @@ class Scorecard(classifier_base.BinClassifier):
         pdo: float | None = None,
         whole_points: bool | None = None,
     ) -> None:
-        """Remember a scale, as `table` takes it, for every table, explanation, export and run of the card."""
+        """Put the points on a lender's scale, for every table, explanation, export and run of the card.
+
+        A higher score then means a less likely event. It needs two classes. For log odds again, set `scale`
+        to None.
+
+        Parameters
+        ----------
+        base_points
+            The score at the base odds. At first it is 600.
+        base_odds
+            Those odds against the event, to 1. At first they are 50.
+        pdo
+            The points that double the odds. At first they are 20.
+        whole_points
+            Round the base and each bin's points, so that they add up alike everywhere.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.set_scale(base_points=600, base_odds=50, pdo=20, whole_points=True)
+        >>> sum(card.explain_one({"age": 20}).values())
+        476
+        """
         self.scale = _scale(self, base_points, base_odds, pdo, whole_points)
 
     def explain_one(
@@ -180,9 +260,24 @@ class Scorecard(classifier_base.BinClassifier):
     ) -> dict[Any, float]:
         """Return the parts of a row's score: the base under None, each feature's, then each pair's.
 
-        They add up to the score of `label`, by default the event or else the predicted class. With two
-        classes that is its log odds, or the points of `table` under the same scaling. With a `delay`, the
-        parts include what the short memories add, unless they are whole points.
+        With two classes they add up to the log odds, or to the score on a scale. With a `delay`, the parts
+        include what the short memories add, unless they are whole points.
+
+        Parameters
+        ----------
+        x
+            The row, as a dict from each feature's name to its value.
+        label
+            The class whose score to explain. None: the event, or else the predicted class.
+        base_points, base_odds, pdo, whole_points
+            A scale for the points, as in `set_scale`. Any that is left out is as in the card's own `scale`.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.explain_one({"age": 20}, whole_points=True)
+        {None: 498, 'age': -22}
         """
         with view_of(self.discretizer).lock:
             probabilities = self._scorer.predict(x, False)
@@ -201,11 +296,23 @@ class Scorecard(classifier_base.BinClassifier):
         pdo: float | None = None,
         whole_points: bool | None = None,
     ) -> list[dict[str, Any]]:
-        """Return the steady card as it is now: a row for the base, each bin and each pair of bins.
+        """Return the card as a list of dicts: one for the base, each bin and each pair of bins.
 
-        With two classes, points are the log odds of the event. Any of the arguments scales them:
-        `base_points` (600) at `base_odds` (50) to 1 against the event, and `pdo` (20) more to double those.
-        `whole_points` rounds each. What is left out is as in the card's own `scale`, if it has one.
+        Each has the bin's `feature`, `id` and `interval`, which are None for the base; a pair's
+        `other_feature`, `other_id` and `other_interval`; and `points`, or with over two classes
+        `points_LABEL`. With no scale, points are the log odds of the event. The list prints as a table.
+
+        Parameters
+        ----------
+        base_points, base_odds, pdo, whole_points
+            A scale for the points, as in `set_scale`. Any that is left out is as in the card's own `scale`.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> [(row["interval"], row["points"]) for row in card.table(whole_points=True)]
+        [(None, 498), ('(-inf, 40.0]', -22), ('(40.0, inf)', 30), ('missing', 0)]
         """
         from streambin.reports import points_table
 
@@ -217,8 +324,29 @@ class Scorecard(classifier_base.BinClassifier):
     ) -> "CheckReport":
         """Judge the card on new rows, as `streambin check` does: Gini, KS, calibration and stability.
 
-        Each of `y`, `w` and `time` is a column's name or its values. With `time`, each month is judged too.
-        The result is a dict that prints as the report. Its `to_html` has the points, scaled as in `table`.
+        Parameters
+        ----------
+        X
+            A frame with every column that the card reads.
+        y, w
+            The labels and the weights, or the names of the columns that hold them.
+        time
+            The rows' dates, or their column's name, so that each month is judged too.
+        **scaling
+            A scale for the points, as in `set_scale`.
+
+        Returns
+        -------
+        dict
+            What `streambin check --json` prints. It prints as the report, and `to_html(path)` writes a page.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> report = card.check(pd.DataFrame({"age": [20, 20, 60, 60]}), [1, 1, 1, 0])
+        >>> round(report["score"]["now"]["gini"], 2)
+        0.67
         """
         from streambin.estimators import checking
 
@@ -227,7 +355,21 @@ class Scorecard(classifier_base.BinClassifier):
             return checking.check_frame(self, record_of(self), points_of(self, **scaling), frame, y, w, time)
 
     def plot(self, *, features: Iterable[Name] | None = None, **scaling: Any) -> Any:
-        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra `plot`."""
+        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra `plot`.
+
+        Parameters
+        ----------
+        features
+            The features to show. None: all.
+        **scaling
+            A scale for the points, as in `set_scale`.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.plot(pdo=20).savefig("card.png")
+        """
         from streambin.estimators import checking
         from streambin.reports import sheet_plot, summary
 
@@ -253,7 +395,19 @@ class Scorecard(classifier_base.BinClassifier):
     ) -> Any:
         """Return SQL that adds up a row's points in `table`; with many classes, a dict by label.
 
-        `dialect` is "sqlite", "duckdb", "postgres" or "spark".
+        Parameters
+        ----------
+        dialect
+            "sqlite", "duckdb", "postgres" or "spark".
+        base_points, base_odds, pdo, whole_points
+            A scale for the points, as in `set_scale`. Any that is left out is as in the card's own `scale`.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> print(card.to_sql("sqlite", whole_points=True))
+        (498 + CASE ... <= 40 THEN -22 ELSE 30 END)
         """
         from streambin.reports import dialects, points_sql
 
@@ -263,9 +417,22 @@ class Scorecard(classifier_base.BinClassifier):
         return scores[points.labels[0]] if points.binary else scores
 
     def recount(self, X: Any, y: Any = None, w: Any = None, *, refresh: bool = False) -> None:
-        """Recount the bins as `Discretizer.recount` does, and fit the points to these rows in any order.
+        """Recount the bins exactly, and fit the points to these rows, whatever their order.
 
         If it fails or is interrupted, the card is as it was.
+
+        Parameters
+        ----------
+        X, y, w, refresh
+            As for `Discretizer.recount`.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.recount(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 1, 1, 0, 1, 0, 0, 1] * 100)
+        >>> round(card.predict_proba_one({"age": 20})[1], 1)
+        0.8
         """
         from streambin.estimators import card_refit  # SciPy is slow to import
 
@@ -281,11 +448,37 @@ class Scorecard(classifier_base.BinClassifier):
             self._fitted, self._training = records
 
     def merge(self, other: Any) -> None:
-        """Refuse, since points that were learned apart do not add up to those of all the rows."""
+        """Raise TypeError, since points that were learned apart do not add up to those of all the rows.
+
+        Parameters
+        ----------
+        other
+            Any model.
+
+        Examples
+        --------
+        >>> streambin.Scorecard().merge(streambin.Scorecard())
+        Traceback (most recent call last):
+        TypeError: a Scorecard's points do not add up as counts do, so two cannot be joined
+        """
         raise TypeError("a Scorecard's points do not add up as counts do, so two cannot be joined")
 
     def drop(self, features: Iterable[Name] = (), classes: Iterable[Name] = ()) -> None:
-        """Forget features and classes, as `Discretizer.drop` does."""
+        """Forget features and classes, as `Discretizer.drop` does, and keep the other points.
+
+        Parameters
+        ----------
+        features, classes
+            The names of the features, and the labels of the classes.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.drop(features=["age"])
+        >>> list(card.explain_one({"age": 20}))
+        [None]
+        """
         with view_of(self.discretizer).lock:
             self._scorer.settle()
             self.discretizer.drop(features := listed(features), classes)
@@ -294,6 +487,23 @@ class Scorecard(classifier_base.BinClassifier):
                 self._fitted = self._fitted.without(features, "was dropped after the fit")
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        """Return a new card with the same arguments. This is the way to change `delay` or `pairs`.
+
+        Parameters
+        ----------
+        new_params
+            The arguments to change, by name.
+        include_attributes
+            Copy what was learned, too.
+
+        Examples
+        --------
+        >>> card = streambin.Scorecard()
+        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> late = card.clone({"delay": 200}, include_attributes=True)
+        >>> late.delay, late.discretizer.n_rows
+        (200, 1000)
+        """
         twin = super().clone(new_params)
         if include_attributes:  # river resets arguments, but this one holds much of what was learned
             with view_of(self.discretizer).lock:

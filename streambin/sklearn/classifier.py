@@ -90,7 +90,23 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.max_correlation = max_correlation
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the bins, choose the features and fit their points."""
+        """Find the bins, choose the features and fit their points.
+
+        Parameters
+        ----------
+        X
+            A two-dimensional array or a frame. A column that holds both numbers and text is refused, unless
+            a rule makes it categorical.
+        y, sample_weight
+            Each row's label and weight, paired with the rows by position.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
+        >>> y = [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100
+        >>> streambin.sklearn.Scorecard().fit(X, y).model_.discretizer.cut_points
+        {'age': (40.0,)}
+        """
         if self.__sklearn_is_fitted__():
             del self.model_  # it would not go with the columns of a fit that fails
         thresholds = selection.Thresholds(self.min_iv, self.max_p_value, self.max_correlation)
@@ -126,7 +142,20 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return labels
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Return the log odds of `classes_[1]`."""
+        """Return the log odds of `classes_[1]`.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns of `fit`.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
+        >>> y = [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100
+        >>> streambin.sklearn.Scorecard().fit(X, y).decision_function(X[:2]).round(1).tolist()
+        [0.4, -1.4]
+        """
         check_is_fitted(self)
         scorer = scorer_of(self.model_)
         with scorer.bins.lock:
@@ -136,18 +165,59 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return odds if points.labels[0] == scorer.card.labels[1] else -odds
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Return a column for each of `classes_`."""
+        """Return a column of probabilities for each of `classes_`.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns of `fit`.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
+        >>> y = [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100
+        >>> streambin.sklearn.Scorecard().fit(X, y).predict_proba(X[:2]).round(1).tolist()
+        [[0.4, 0.6], [0.8, 0.2]]
+        """
         odds = self.decision_function(X)
         return np.column_stack([special.expit(-odds), special.expit(odds)])
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's likelier class."""
+        """Return each row's likelier class.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns of `fit`.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
+        >>> y = [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100
+        >>> streambin.sklearn.Scorecard().fit(X, y).predict(X[:2]).tolist()
+        [1, 0]
+        """
         is_second = self.decision_function(X) > 0
         labels: NDArray[Any] = self.classes_[is_second.astype(np.intp)]
         return labels
 
     def points(self, X: Any, **scaling: Any) -> NDArray[np.float64]:
-        """Return the sum of each row's points in `model_.table(**scaling)`, such as with `pdo=20`."""
+        """Return each row's score: the sum of its points in `model_.table(**scaling)`.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns of `fit`.
+        **scaling
+            A scale for the points, as in `streambin.Scorecard.set_scale`.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
+        >>> y = [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100
+        >>> streambin.sklearn.Scorecard().fit(X, y).points(X[:2], whole_points=True).tolist()
+        [476.0, 527.0]
+        """
         check_is_fitted(self)
         with view_of(self.model_.discretizer).lock:
             return self._added_up(points_of(self.model_, **scaling), X)
@@ -164,14 +234,46 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def check(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, time: Any = None, **scaling: Any
     ) -> Any:
-        """Judge the card on new rows, as `model_.check` does. `time` has each row's date."""
+        """Judge the card on new rows, and return the report of `streambin.Scorecard.check`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        time
+            Each row's date, so that each month is judged too.
+        **scaling
+            A scale for the points, as in `streambin.Scorecard.set_scale`.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
+        >>> y = [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100
+        >>> card = streambin.sklearn.Scorecard().fit(X[:800], y[:800])
+        >>> round(card.check(X[800:], y[800:])["score"]["now"]["gini"], 2)
+        0.42
+        """
         check_is_fitted(self)
         frame = inputs.renamed(inputs.checked_frame(self, X, reset=False), self._names)
         y, w, time = map(inputs.by_position, (y, sample_weight, time))
         return self.model_.check(frame, y, w, time=time, **scaling)
 
     def plot(self, *, features: Iterable[Name] | None = None, **scaling: Any) -> Any:
-        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra `plot`."""
+        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra `plot`.
+
+        Parameters
+        ----------
+        features
+            The features to show. None: all.
+        **scaling
+            A scale for the points, as in `streambin.Scorecard.set_scale`.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
+        >>> y = [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100
+        >>> streambin.sklearn.Scorecard().fit(X, y).plot().savefig("card.png")
+        """
         check_is_fitted(self)
         return self.model_.plot(features=features, **scaling)
 

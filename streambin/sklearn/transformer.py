@@ -26,12 +26,19 @@ from streambin.sklearn import cross_fitting, inputs, inverse
 
 
 class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Bin the columns of an array or a frame. The arguments are those of `streambin.Discretizer`.
-
-    `features` and `rules` name a frame's columns by name, and an array's by position.
+    """Bin the columns of an array or a frame, as a scikit-learn transformer.
 
     `fit` has all its rows at hand, so its counts are exact and their order is of no account. `partial_fit`
     sees each row once, as a stream does: its bins go on moving, and their counts are estimates.
+
+    Parameters
+    ----------
+    method, max_bins, n_centroids, output, classes, event, keep_raw, by, max_groups
+        As for `streambin.Discretizer`.
+    features, rules
+        The same. They name a frame's columns by name, and an array's by position.
+    refresh_every, halflife, time
+        The same, for `partial_fit`. In `fit`, every row counts in full.
 
     Attributes
     ----------
@@ -81,7 +88,24 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         self.max_groups = max_groups
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the bins afresh and count them exactly, so that the rules hold for these very rows."""
+        """Find the bins afresh and count them exactly, so that the rules hold for these very rows.
+
+        The bin ids are 0, 1, ... in order.
+
+        Parameters
+        ----------
+        X
+            A two-dimensional array, or a pandas, polars or pyarrow frame. It may hold text and missing
+            values, but may not be sparse.
+        y, sample_weight
+            Each row's label and weight, paired with the rows by position.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> streambin.sklearn.Discretizer().fit(X, X.age >= 18).model_.cut_points
+        {'age': (17.5,)}
+        """
         model, rows = self._start(X, y, sample_weight, mixes=True)
         if not model.n_rows:
             raise ValueError("sample_weight is zero for every row, which leaves nothing to fit")
@@ -93,7 +117,23 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         return self
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
-        """Fit, and bin the same rows. Thin categories are binned as if each row were new."""
+        """Fit, and bin the same rows. Thin categories are binned as if each row were new.
+
+        Where a feature has more categories than `max_bins`, with under 100 rows each on average, a row gets
+        the group that its category earns from four fifths of the rows, without its own. The next step then
+        does not overrate the feature, as with scikit-learn's `TargetEncoder`.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> streambin.sklearn.Discretizer().fit_transform(X, X.age >= 18)[16:20].tolist()
+        [[0], [0], [1], [1]]
+        """
         self.fit(X, y, sample_weight)
         frame, y, w = self._rows(X, y, sample_weight, reset=False)
         view = view_of(self.model_)
@@ -106,7 +146,21 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         return self._output(frame, made)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn more rows, as `learn_many` does. One-hot output gets a column for every possible bin id."""
+        """Learn more rows, as `learn_many` does. The bins may change, and keep their ids.
+
+        One-hot output gets a column for every possible bin id, so that its width stays the same from then on.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Examples
+        --------
+        >>> bins = streambin.sklearn.Discretizer()
+        >>> bins.partial_fit([[12], [30]], [0, 1]).partial_fit([[40]], [1]).model_.n_rows
+        3
+        """
         if self.__sklearn_is_fitted__():
             self.model_.learn_many(*self._rows(X, y, sample_weight, reset=False))
         else:
@@ -115,7 +169,19 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return the bins, in the order of the columns. Those that are not binned pass through."""
+        """Return the bins, in the order of the columns. Those that are not binned pass through.
+
+        Parameters
+        ----------
+        X
+            Rows with the columns of `fit`.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50), "city": "Oslo"})
+        >>> streambin.sklearn.Discretizer().fit(X, X.age >= 18).transform(X[17:19]).tolist()
+        [[0, 'Oslo'], [1, 'Oslo']]
+        """
         check_is_fitted(self)
         frame = self._frame(X, reset=False)
         return self._output(frame, frames.encoded(view_of(self.model_), frame))
@@ -130,7 +196,21 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         return containers.frame_of(columns, nw.Implementation.from_string(kind), containers.index_of(frame))
 
     def inverse_transform(self, X: Any) -> NDArray[Any]:
-        """Return a value of each bin: its centroid, its most frequent category, or NaN."""
+        """Return a value of each bin: its centroid, its special value, its most frequent category, or NaN.
+
+        If several bins have the same output, the heaviest is taken. With `keep_raw`, it gives the values.
+
+        Parameters
+        ----------
+        X
+            What `transform` gave.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> streambin.sklearn.Discretizer().fit(X, X.age >= 18).inverse_transform([[0], [1]]).tolist()
+        [[8.5], [33.5]]
+        """
         check_is_fitted(self)
         frame, view = inputs.as_frame(X, self), view_of(self.model_)
         if view.settings.by is not None and not view.settings.keep_raw:
@@ -154,7 +234,20 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # typ
         return containers.stacked(columns, len(frame))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        """Return the input's names. With one-hot output, a feature has `name=id` for each of its bins."""
+        """Return the input's names. With one-hot output, a feature has `name=id` for each of its bins.
+
+        Parameters
+        ----------
+        input_features
+            The input's names, if `fit` saw none.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> bins = streambin.sklearn.Discretizer(output="onehot").fit(X, X.age >= 18)
+        >>> bins.get_feature_names_out().tolist()
+        ['age=0', 'age=1', 'age=-1']
+        """
         check_is_fitted(self)
         shown = zip(self._names, super().get_feature_names_out(input_features), strict=True)
         names = [

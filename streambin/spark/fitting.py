@@ -36,6 +36,13 @@ def fit(
         Columns that are not features, such as ids.
     weight
         The column that says how many times each row counts.
+
+    Examples
+    --------
+    >>> import streambin.spark
+    >>> df = spark.range(1000).selectExpr("id % 50 AS age", "id % 50 >= 18 AS adult")
+    >>> streambin.spark.fit(df, target="adult").cut_points
+    {'age': (17.5,)}
     """
     if df.isStreaming:
         raise ValueError("fit needs a frame that ends: for a stream, use streambin.spark.batch_handler")

@@ -28,10 +28,26 @@ class _ColumnDialect(dialects.Spark):
 
 
 def transform(df: DataFrame, discretizer: Discretizer) -> DataFrame:
-    """Return a frame, batch or streaming, with its features binned as `transform_many` would bin them.
+    """Return a frame with its features binned as `transform_many` would bin them, by SQL with no UDF.
 
     The features are the columns that the discretizer has learned, or names in `features` or a rule. The
     others, such as the target and ids, pass through. Later learning does not change the result.
+
+    Parameters
+    ----------
+    df
+        A batch or streaming frame. Names match whatever their case, unless `spark.sql.caseSensitive` is set.
+    discretizer
+        The model, from `fit` or from anywhere else.
+
+    Examples
+    --------
+    >>> import streambin.spark
+    >>> d = streambin.Discretizer(output="interval")
+    >>> for age in range(50):
+    ...     d.learn_one({"age": age}, age >= 18)
+    >>> streambin.spark.transform(spark.sql("SELECT 30 AS age"), d).first()
+    Row(age='(17.5, inf)')
     """
     if not isinstance(discretizer, Discretizer):
         raise TypeError(f"discretizer must be a streambin.Discretizer, not {discretizer!r}")

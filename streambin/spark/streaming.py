@@ -76,6 +76,17 @@ def batch_handler(
         A file on the driver, or the URL of a Kafka topic, that gets each new model for subscribers to follow.
     publish_every
         The least seconds between two published models. A batch that ends sooner waits. None: 5.
+
+    Examples
+    --------
+    >>> import streambin.spark
+    >>> df = spark.range(1000).selectExpr("id % 50 AS age", "id % 50 >= 18 AS adult")
+    >>> df.write.parquet(f"{folder}/arrivals")
+    >>> stream = spark.readStream.schema(df.schema).parquet(f"{folder}/arrivals")
+    >>> handler = streambin.spark.batch_handler(state="bins.bin", target="adult")
+    >>> stream.writeStream.foreachBatch(handler).trigger(availableNow=True).start().awaitTermination()
+    >>> streambin.load("bins.bin").cut_points
+    {'age': (17.5,)}
     """
     if sink is not None and not callable(sink):
         raise TypeError(f"sink must be a function of a frame and a batch id, not {sink!r}")

@@ -54,7 +54,8 @@ def _with_options(arguments: Callable[P, object]) -> Callable[[Any], Callable[P,
 def run(*args: Any, **keywords: Any) -> Result:
     """Bin each record of `source`, send it to `to`, then learn from it, as `streambin run` does.
 
-    Each flag of the command is an argument here, and takes the same values, as text or as Python's own types.
+    Each flag of the command is an argument here, and takes the same values, as text or as Python's own types:
+    `ignore="id,name"` is `ignore=["id", "name"]`. A value that an option cannot take raises a ValueError.
     Python can also give objects:
 
     - `source` may be a `Source`, or any iterable of dicts.
@@ -78,12 +79,15 @@ def run(*args: Any, **keywords: Any) -> Result:
     reload
         For a frozen run: setting this event loads `state` again, between batches. With True, SIGHUP does.
     stop
-        Setting this event commits and ends the run.
+        Setting this `threading.Event` commits and ends the run. The function catches no signal, and an
+        interrupt leaves the last checkpoint good.
 
     Returns
     -------
-    An object with the `model`, and this run's counts of `rows` binned and messages `rejected`. With a
-    key it has the counts of the `labels`, and with a model that predicts, its `scores`.
+    Result
+        It has the `model` and its `discretizer`, and this run's counts of `rows` binned and messages
+        `rejected`. With a key it has the counts of the `labels`, such as `matched` and `waiting`, and with a
+        model that predicts, its `scores`.
 
     Examples
     --------
