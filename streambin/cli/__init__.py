@@ -9,6 +9,7 @@ import gc
 import importlib
 import itertools
 import os
+import shutil
 import sys
 import traceback
 from collections.abc import Collection, Sequence
@@ -54,11 +55,12 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    is_main = argv is None
     if argv is None:
         argv = sys.argv[1:]
         _import_for_good(_chosen(argv))
     with spelled(flags.SPELLING), logs.shown(_log_format(argv)):
-        return _execute(list(argv))
+        return _execute(list(argv), is_main)
 
 
 def _chosen(argv: Sequence[str]) -> list[str]:
@@ -83,8 +85,9 @@ def _log_format(argv: Sequence[str]) -> str:
     return "json" if ("--log-format", "json") in itertools.pairwise(words) else "text"
 
 
-def _execute(argv: list[str]) -> int:
-    args = argparse.Namespace(status=0)  # which a command may set, and a closed pipe must not lose
+def _execute(argv: list[str], is_main: bool) -> int:
+    # A command may set the status, which a closed pipe must not lose.
+    args = argparse.Namespace(status=0, program=_program(is_main), typed=argv[1:])
     try:
         parser(_chosen(argv)).parse_args(argv, args)
         args.command(args)
@@ -104,6 +107,20 @@ def _execute(argv: list[str]) -> int:
         log.critical("%s", _redacted(repr(error)), extra=facts)
         return 1
     return int(args.status)
+
+
+def _program(is_main: bool) -> list[str]:
+    """Return the words that start this command, which may be in an environment that is not on the PATH."""
+    if is_main and os.path.basename(sys.argv[0]) == "__main__.py":
+        return [_shortest(sys.executable), "-m", "streambin"]
+    if is_main and os.path.basename(sys.argv[0]) == "streambin":
+        return [_shortest(sys.argv[0])]
+    return ["streambin"]
+
+
+def _shortest(path: str) -> str:
+    name = os.path.basename(path)
+    return name if os.path.abspath(shutil.which(name) or "") == os.path.abspath(path) else path
 
 
 def parser(loaded: Collection[str] = COMMANDS) -> argparse.ArgumentParser:

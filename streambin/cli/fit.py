@@ -2,9 +2,8 @@
 
 import argparse
 import contextlib
-import shlex
 
-from streambin.cli import options, terminal
+from streambin.cli import next_steps, options, terminal
 from streambin.connectors import files, sources
 from streambin.connectors.files import guard
 from streambin.errors import SnapshotError, StreambinError, option
@@ -74,6 +73,9 @@ def execute(args: argparse.Namespace) -> None:
         store.commit(state.to_bytes())
     assert isinstance(state.model, Scorecard)
     _summarize(state.model, args.state)
+    scale = ["--pdo", "20"] if state.model.scale is None else []
+    if show := next_steps.command(args.program, "show", next_steps.as_argument(args.state), *scale):
+        terminal.say(f"next: {show}")
 
 
 def _check_free(store: FileStore, overwrite: bool) -> None:
@@ -113,4 +115,3 @@ def _summarize(card: Scorecard, path: str) -> None:
     rate = layout.percent(totals[1 + view.classes[view.event]] / totals[0])
     sizes = f"{layout.plural(len(terms), 'feature')}, fitted to {layout.plural(fitted.rows, 'row')}"
     terminal.say(f"{path} has a card of {sizes}; the event is {view.event}, at a rate of {rate}")
-    terminal.say(f"next: streambin show {shlex.quote(path)}{' --pdo 20' if card.scale is None else ''}")

@@ -10,12 +10,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from streambin.cli import flags, options, terminal
+from streambin.cli.next_steps import NextSteps
 from streambin.connectors.brokers.base import BrokenCheckpoint
 from streambin.errors import JobFileError, RecordError, SnapshotError, StreambinError
+from streambin.estimators.discretizer import view_of
 from streambin.job.job import Job
 from streambin.job.options import OPTIONS
 from streambin.pipeline.counts import Scores
 from streambin.reports import layout
+from streambin.reports.findings import Findings
 from streambin.schema import names
 from streambin.worker import logs, running
 from streambin.worker.loop import Result
@@ -91,6 +94,9 @@ def execute(args: argparse.Namespace) -> None:
         logs.switch(job.log_format)
     with _stop_on_signal() as stop:
         result = _work(job, stop)
+    found = terminal.summarize(result.discretizer, job.target)
+    if found.features and result.rows and not logs.is_json():
+        _advise(job, result, found, NextSteps(job, args.program, args.typed))
     _report(job, result, stopped=stop.is_set())
     if result.all_rejected:
         raise StreambinError("all that was read was rejected: each dead letter gives its reason")
@@ -124,9 +130,35 @@ def _work(job: Job, stop: threading.Event) -> Result:
         raise SnapshotError(f"{job.state}: {error}" if job.state else error) from None
 
 
+def _advise(job: Job, result: Result, found: Findings, steps: NextSteps) -> None:
+    """Say what a run has learned, and what to try next. A frozen run has learned nothing."""
+    if job.frozen:
+        return
+    best, advice = found.best(), [steps.to_see_the_bins()]
+    if not (found.is_ranked or found.summary.classes or job.target):
+        best[0] += "; --target COLUMN names the labels"
+    if _began_uncut(job, result, found):
+        if job.to is not None and job.to != os.devnull:
+            place = "the output" if job.to == "-" else job.to
+            advice.append(f"rows are binned as they arrive, so the first in {place} had no cut points yet")
+        advice.append(steps.to_use_the_final_bins())
+    for paragraph in best, list(filter(None, advice)):
+        for line in ["", *paragraph] if paragraph else []:
+            terminal.say(line)
+    terminal.say("")
+
+
+def _began_uncut(job: Job, result: Result, found: Findings) -> bool:
+    """Tell whether this run wrote a file or a pipe from its model's first row, and has found cut points."""
+    view = view_of(result.discretizer)
+    if job.lasts or "://" in str(job.to) or view.rows > result.rows:
+        return False
+    cut = [feature.name for feature in found.features if feature.cut_points]
+    return any(view.settings.of(name).cuts is None for name in cut)
+
+
 def _report(job: Job, result: Result, *, stopped: bool) -> None:
     model = result.discretizer
-    terminal.summarize(model)
     if result.labels is not None:
         counts = dataclasses.asdict(result.labels)
         shown = [f"{name} {n:,}" for name, n in counts.items() if n or name in ("waiting", "matched")]

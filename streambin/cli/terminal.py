@@ -2,23 +2,20 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from streambin.core.views import View
 from streambin.errors import log
 from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.reports.layout import Column, Section, as_text, number, plural, printable
+from streambin.reports.findings import Findings, outline
+from streambin.reports.layout import plural, printable
 from streambin.reports.rule_report import RuleReport
 from streambin.reports.silence import silent_in
-from streambin.reports.wording import NAME_WIDTH
 from streambin.schema import names
 from streambin.worker import logs
 
-_SUMMARY_ROWS = 60
-_SUMMARY_CUTS = 8
-_SUMMARY_VALUES = 3
-_SUMMARY_WIDTH = 90
+_MOST_LOGGED = 60  # features
 
 
 def say(line: str, event: str = "note", **facts: Any) -> None:
@@ -57,13 +54,19 @@ def warn_if_copy(notes: dict[str, Any], advice: str) -> None:
         )
 
 
-def summarize(model: Discretizer) -> None:
-    """Print each feature's number of bins, and its cut points or groups. With `by`, count its groups too."""
+def summarize(model: Discretizer, target: Any = None) -> Findings:
+    """Print the features that tell most, with their cut points. With `by`, count the groups too."""
     view = view_of(model)
-    _list_features(view)
+    found = Findings(view, target)
+    if logs.is_json():
+        _log_features(found)
+    else:
+        for line in found.ranking():
+            say(line)
     note_unseen(view)
     if view.settings.by is not None:
         _count_groups(view)
+    return found
 
 
 def note_unseen(view: View) -> None:
@@ -77,9 +80,8 @@ def note_unseen(view: View) -> None:
 
 def _count_groups(view: View) -> None:
     silent, past, without = silent_in(view), view.rows_past_limit, view.rows_without_key
-    facts = [
-        f"{plural(view.n_groups, 'group')} by {names.plainly(view.settings.by)}, whose pooled bins are above"
-    ]
+    by = names.plainly(view.settings.by)
+    facts = [f"{plural(view.n_groups, 'group')} by {by}; the bins above are those of all groups together"]
     if silent:
         facts.append(f"{len(silent):,} had no row among the last ones read: {names.listed(silent)}")
     if past:
@@ -95,60 +97,8 @@ def _count_groups(view: View) -> None:
     say("; ".join(facts), "groups", **counts)
 
 
-def _list_features(view: View) -> None:
-    features = view.features()
-    shown = features[:_SUMMARY_ROWS]
-    if logs.is_json():
-        for name in shown:
-            bins = _count(view, name)
-            cuts = [] if view.is_categorical(name) else view.cut_points(name)
-            say(f"{name}: {_bins(view, name) or 'one bin'}", "bins", feature=name, bins=bins, cut_points=cuts)
-        return
-    if not shown:
-        return
-    heading = "cut points or groups" if any(map(view.is_categorical, shown)) else "cut points"
-    columns = [
-        Column("feature", [printable(name, NAME_WIDTH) for name in shown], left=True),
-        Column("bins", [str(_count(view, name)) for name in shown]),
-        Column(heading, [_bins(view, name) for name in shown], left=True),
-    ]
-    for line in as_text([Section("", columns)]).split("\n"):
-        say(line)
-    if len(features) > _SUMMARY_ROWS:
-        say(f"and {plural(len(features) - _SUMMARY_ROWS, 'more feature')}")
-
-
-def _count(view: View, name: Any) -> int:
-    """Count a feature's bins, but for those of missing, rare and special values, whose ids are negative."""
-    return len([one for one in view.bins(name) if one.id >= 0])
-
-
-def _bins(view: View, name: Any) -> str:
-    bins = view.bins(name)
-    if view.is_categorical(name):
-        text = printable(
-            " ".join(f"{{{_values(one.values)}}}" for one in bins if one.id >= 0), _SUMMARY_WIDTH
-        )
-    else:
-        text = _cuts(tuple(view.cut_points(name)))
-    special = [one.values[0] for one in bins if one.id < 0 and one.values]
-    parts = [text] if text else []
-    if special:
-        parts.append(f"special: {_values(special)}")
-    return "; ".join(parts)
-
-
-def _values(values: Sequence[Any]) -> str:
-    shown = ", ".join(printable(names.plainly(value), 20) for value in values[:_SUMMARY_VALUES])
-    if len(values) > _SUMMARY_VALUES:
-        shown += f" and {len(values) - _SUMMARY_VALUES} more"
-    return shown
-
-
-def _cuts(cuts: tuple[float, ...]) -> str:
-    # As few digits as keep the cut points apart.
-    digits = next(n for n in range(5, 18) if len({number(cut, n) for cut in cuts}) == len(cuts))
-    texts = [number(cut, digits) for cut in cuts]
-    if len(texts) > _SUMMARY_CUTS:
-        texts[_SUMMARY_CUTS // 2 : -_SUMMARY_CUTS // 2 + 1] = ["..."]
-    return ", ".join(texts)
+def _log_features(found: Findings) -> None:
+    for feature in found.features[:_MOST_LOGGED]:
+        facts = {"feature": feature.name, "bins": len(feature.bins), "cut_points": feature.cut_points}
+        line = f"{feature.name}: {outline(feature) or 'one bin'}"
+        say(line, "bins", **facts, explains=found.summary.explained(feature))

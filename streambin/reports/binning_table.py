@@ -84,7 +84,9 @@ def _length(memory: float | datetime.timedelta) -> str:
 
 def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     if not features:
-        return Section(headline(summary), notes=["no numeric feature has been learned", *_left_out(summary)])
+        return Section(
+            headline(summary), notes=["no numeric feature has been learned", *wording.not_binned(summary)]
+        )
     columns = [
         Column("feature", [printable(feature.name, NAME_WIDTH) for feature in features], left=True),
         Column("bins", [str(len(feature.bins)) for feature in features]),
@@ -128,19 +130,13 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
         basis = "the longest memory" if summary.halflife == "auto" and summary.memory else "earlier counts"
         advice = "to choose again, recount with refresh"
         notes.append(f"NOT MET: the bins were set by hand, or chosen on {basis}; {advice}")
-    return Section(headline(summary), columns, notes + _left_out(summary))
+    return Section(headline(summary), columns, notes + wording.not_binned(summary))
 
 
 def _verdict(feature: FeatureSummary) -> str:
     if feature.unmet:
         return "NOT MET"
     return "met" if feature.rule else "-"
-
-
-def _left_out(summary: Summary) -> list[str]:
-    text = [name for name in summary.not_binned if name not in summary.identifiers]
-    kinds = {"not binned": text, "not binned, as identifiers or dates": summary.identifiers}
-    return [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
 
 
 def _bins(feature: FeatureSummary, summary: Summary) -> Section:

@@ -93,12 +93,19 @@ class Summary:
 
     Everything is computed once, from a copy of the model, so a table, its JSON and its plot always agree.
     `classes` are in the order of their names, and `columns` says where each is in the model's own counts.
+    A caller whose model is `at_rest`, so that no other thread teaches it, is spared the copy.
     """
 
     def __init__(
-        self, view: View, features: Iterable[Name] | None = None, group: OfGroup | None = None
+        self,
+        view: View,
+        features: Iterable[Name] | None = None,
+        group: OfGroup | None = None,
+        *,
+        at_rest: bool = False,
     ) -> None:
-        view = copy.deepcopy(view)  # another thread may go on learning
+        if not at_rest:
+            view = copy.deepcopy(view)
         method = view.settings.given["method"]
         self.method = method if isinstance(method, str) else repr(method)
         self.halflife, self.memory = view.settings.halflife, view.memory
@@ -124,6 +131,15 @@ class Summary:
         if self.group:
             head["group"] = vars(self.group)
         return head | {"features": [flat(feature) for feature in self.features]}
+
+    def explained(self, feature: FeatureSummary) -> float | None:
+        """Return the share of the target's variance, or of the label's entropy, that the bins account for."""
+        if feature.information is None:
+            return feature.variance_explained
+        total = math.fsum(self.class_counts)
+        entropy = -math.fsum(n / total * math.log2(n / total) for n in self.class_counts if n > 0)
+        # The rows that have the feature may be more evenly mixed than all the rows are.
+        return min(1.0, feature.information / entropy) if entropy > 0 else 0.0
 
     def is_pooled(self, name: Name) -> bool:
         """Tell whether this is a group's summary, in which the feature has the bins of all groups."""

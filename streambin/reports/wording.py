@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from streambin.core.values import Name
 from streambin.reports.layout import number, percent, printable
-from streambin.reports.summary import BinSummary, FeatureSummary
+from streambin.reports.summary import BinSummary, FeatureSummary, Summary
 
 MOST_MEMBERS = 64  # of a group, in text; the table and the JSON have them all
 NAME_WIDTH = 48
@@ -25,6 +25,19 @@ def intervals(cuts: Sequence[float], digits: int) -> list[str]:
 def listed(names: Sequence[Name], most: int = 12) -> str:
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(printable(name, NAME_WIDTH) for name in names[:most]) + rest
+
+
+def explains(target: str, *, numeric: bool) -> str:
+    """Return the note for a column of `Summary.explained`."""
+    if numeric:
+        return f"explains: the share of the variance of {target} that a feature's bins account for"
+    return f"explains: the share of the uncertainty about {target} that a feature's bins remove"
+
+
+def not_binned(summary: Summary) -> list[str]:
+    text = [name for name in summary.not_binned if name not in summary.identifiers]
+    kinds = {"not binned": text, "not binned, as identifiers or dates": summary.identifiers}
+    return [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
 
 
 def distinct_names(classes: Sequence[Name]) -> list[str]:
