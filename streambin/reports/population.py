@@ -79,12 +79,21 @@ def learned(view: View, name: Name, all_rows: int | None = None) -> Population:
 def _presence(view: View, name: Name, bins: list[Bin]) -> float:
     """Return the share of the view's rows that had the field."""
     total, whole = math.fsum(one.weight for one in bins), float(view.totals()[0])
-    share = total / whole if whole else 0.0
-    usual = math.fsum(one.weight for one in bins if one.id >= 0)
-    if view.settings.auto and usual and not view.is_categorical(name):
-        # A feature that has moved has forgotten more than the whole model, so its count of values must tell.
-        share = max(share, view.share_of_rows(name) * total / usual)
-    return min(1.0, share)
+    return min(1.0, total / (whole * remembered(view, name, bins))) if whole else 0.0
+
+
+def remembered(view: View, name: Name, bins: list[Bin]) -> float:
+    """Return the share of the model's weight that a feature has not forgotten, given its bins.
+
+    Under `halflife="auto"`, a feature that has moved has forgotten more than the whole model. Only its count
+    of values then tells it from a feature that few rows have.
+    """
+    if not view.settings.auto:
+        return 1.0
+    is_categorical = view.is_categorical(name)
+    held = math.fsum(one.weight for one in bins if one.id >= 0 or (is_categorical and one.id == -2))
+    came = view.share_of_rows(name) * float(view.totals()[0])
+    return held / came if 0 < held < came else 1.0
 
 
 def _key(name: Name, category: Any) -> float:

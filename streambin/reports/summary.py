@@ -10,7 +10,7 @@ import numpy as np
 
 from streambin.core.values import Name, name_order
 from streambin.core.views import Bin, Centroid, View
-from streambin.reports import silence, trends
+from streambin.reports import population, silence, trends
 from streambin.reports.distribution import Distribution
 from streambin.reports.rule_report import RuleReport, judged
 
@@ -159,7 +159,8 @@ class Summary:
         n = [one.id for one in every].index(-1)
         bins, ruled = every[:n], judged(every, view.hosts(name))
         outcomes = [one.outcome for one in ruled]
-        information = _information([one.class_counts for one in every], math.fsum(self.class_counts))
+        labelled = math.fsum(self.class_counts) * population.remembered(view, name, view.bins(name))
+        information = _information([one.class_counts for one in every], labelled)
         mean, std, explained = pooled(every)
         if explained:
             # As with information, a key that few records have must not come first by chance.

@@ -81,6 +81,20 @@ def test_a_key_that_few_rows_have_does_not_come_first():
     assert learned(rows).table()[0]["feature"] == "years"
 
 
+@pytest.mark.parametrize("kind", [int, "c{}".format], ids=["numbers", "categories"])
+def test_a_feature_that_has_moved_tells_what_its_recent_rows_do(kind):
+    rng = random.Random(0)
+    model = streambin.Discretizer(halflife="auto", rules=[streambin.Rule(categorical="auto")])
+    for n in range(12_000):
+        y = rng.random() < 0.5
+        x = {"moved": kind(int(y == (n < 6000))), "steady": int(y == (rng.random() < 0.9))}
+        model.learn_one(x | ({"rare": int(y)} if n % 100 == 0 else {}), y)
+    found = {row["feature"]: row["information"] for row in model.table()}
+    assert model.memory is None
+    assert list(found) == ["moved", "steady", "rare"]
+    assert found["moved"] == pytest.approx(1, abs=0.05)  # It gives the label away, which is one bit.
+
+
 def test_json_is_strict_and_its_cut_points_give_the_models_bins():
     rng = random.Random(1)
     values = [rng.gauss(0, 1) for _ in range(2000)] + [math.inf, -math.inf]
