@@ -16,20 +16,49 @@ from streambin.snapshots.journal import Stored
 
 
 class Source(Protocol):
+    """Where a job's rows come from. A subclass needs only `name`, `replays` and `read`.
+
+    With `open` and `position` too, a job that has a state resumes where it stopped.
+
+    Examples
+    --------
+    >>> from streambin.connectors import Message, Source
+    >>> class Counter(Source):
+    ...     name, replays, done = "counter", False, 0
+    ...
+    ...     def read(self):
+    ...         self.done += 1
+    ...         return [Message({"x": self.done / 2}, self.done)] if self.done <= 3 else None
+    >>> streambin.run(Counter()).rows
+    3
+    """
+
     name: str
     """Identifies the source in checkpoints and logs, so it holds no password."""
     replays: bool
     """Whether what was read but not committed comes again after `open`."""
 
     def open(self, position: Any) -> None:
-        """Go to just after `position`, or to the start when it is None."""
+        """Get ready to read.
+
+        Parameters
+        ----------
+        position
+            What `position` gave at the last commit, to go on just after it. None: start at the beginning.
+        """
         return None
 
     def read(self) -> Sequence[Message] | None:
         """Return the messages at hand: an empty list after a short idle wait, None at the end."""
 
     def position(self, unused: int = 0) -> Any:
-        """Return the position after all that was read, less the last `unused` messages of the last batch."""
+        """Return the position after all that was read, as any data that msgpack can hold.
+
+        Parameters
+        ----------
+        unused
+            How many messages at the end of the last batch do not count as read.
+        """
         return None
 
     def committed(self) -> None:
@@ -41,6 +70,7 @@ class Source(Protocol):
         return None
 
     def close(self) -> None:
+        """Release what `open` took."""
         return None
 
 
@@ -58,19 +88,48 @@ class Tabular(Source):
 
 
 class Sink(Protocol):
+    """Where a job's outputs go. A subclass needs only `name` and `write`.
+
+    Examples
+    --------
+    >>> class Printer(streambin.connectors.Sink):
+    ...     name = "printer"
+    ...
+    ...     def write(self, messages):
+    ...         for message in messages:
+    ...             print(message.record)
+    >>> result = streambin.run([{"heat": 92.5}], Printer())
+    {'heat': 0}
+    """
+
     name: str
+    """Identifies the sink in checkpoints and logs."""
 
     def open(self, position: Any) -> None:
+        """Get ready to write.
+
+        Parameters
+        ----------
+        position
+            What `flush` gave at the last commit, or None.
+        """
         return None
 
     def write(self, messages: list[Message]) -> None:
-        """Send the records on without waiting for more."""
+        """Send the records on without waiting for more.
+
+        Parameters
+        ----------
+        messages
+            A list of `Message`, each with an output as its `record`.
+        """
 
     def flush(self) -> Any:
         """Make all that was written durable, and return the position after it."""
         return None
 
     def close(self) -> None:
+        """Release what `open` took."""
         return None
 
 

@@ -139,6 +139,8 @@ def records(
         If it names its `features`, just those are read as numbers, codes such as 007 too. It learns nothing.
     ignore, format, encoding, delimiter, decimal, header_row, data_row, columns, missing, max_new_fields
         As in `streambin.run`.
+    sheet
+        The sheet of a workbook: its name, or its number from 1.
     nested
         Give each value inside an object as a field of its own, named by its dotted path.
 

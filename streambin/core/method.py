@@ -13,30 +13,70 @@ class Centroids(NamedTuple):
     """One feature's centroids, at least one, in value order. The arrays are copies.
 
     If the rows' weights were fractional, the weights and counts here are effective numbers of rows.
+
+    Attributes
+    ----------
+    means
+        Finite and strictly increasing.
+    weights
+        Positive; they include rows without a label.
+    class_counts
+        A row for each centroid and a column for each class seen with this feature.
+    low
+        The least finite value.
+    high
+        The greatest finite value.
+
+    Examples
+    --------
+    >>> counts = np.array([[20.0, 0.0], [0.0, 20.0]])
+    >>> centroids = streambin.methods.Centroids(np.array([1.0, 3.0]), counts.sum(axis=1), counts, 1.0, 3.0)
+    >>> streambin.methods.CAMNA().cut_points(centroids, max_bins=16)
+    [2.0]
     """
 
     means: Floats
-    """Finite and strictly increasing."""
     weights: Floats
-    """Positive; they include rows without a label."""
     class_counts: Floats
-    """A row for each centroid and a column for each class seen with this feature."""
     low: float
-    """The least finite value."""
     high: float
-    """The greatest finite value."""
 
 
 @runtime_checkable
 class Method(Protocol):
-    """A pure function from one feature's centroids to its cut points."""
+    """A pure function from one feature's centroids to its cut points.
+
+    Any object with `supervised` and `cut_points` is one. A snapshot holds no code, so a model with a method
+    of your own can be pickled but not saved.
+
+    Examples
+    --------
+    >>> class Midrange:
+    ...     supervised = False
+    ...
+    ...     def cut_points(self, centroids, max_bins):
+    ...         return [(centroids.low + centroids.high) / 2]
+    >>> d = streambin.Discretizer(Midrange())
+    >>> d.learn_many(np.array([0, 1, 10]))
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (5.0,)}
+    """
 
     @property
     def supervised(self) -> bool:
         """Whether it needs labels, which decides the order of calls in a river pipeline."""
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> Iterable[float]:
-        """Return at most `max_bins - 1` finite, strictly increasing cut points."""
+        """Return at most `max_bins - 1` finite, strictly increasing cut points.
+
+        Parameters
+        ----------
+        centroids
+            The feature's `Centroids`.
+        max_bins
+            The most bins that it may have.
+        """
 
 
 class Evidence(Centroids):

@@ -34,10 +34,23 @@ from streambin.core.values import Name
 
 @dataclasses.dataclass(frozen=True)
 class Centroid:
-    """A running mean, the weight of the values it stands for, and their weight by class.
+    """A running mean of neighbouring values, which a model keeps in their place.
 
-    That of a categorical feature stands for one `category`, or with None for all that the model does not
-    know by name, and its mean is NaN.
+    Attributes
+    ----------
+    mean
+        The mean of the values, or NaN for a category.
+    weight, class_counts
+        Their weight, in all and by label.
+    category
+        In a categorical feature, the category. None stands for all that the model does not know by name.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer()
+    >>> d.learn_one({"age": 30}, "adult")
+    >>> d.centroids("age")
+    [Centroid(mean=30.0, weight=1.0, class_counts={'adult': 1.0})]
     """
 
     mean: float
@@ -48,10 +61,33 @@ class Centroid:
 
 @dataclasses.dataclass(frozen=True)
 class Bin:
-    """The values in `(low, high]`. `centroid` is their mean at the last refresh; the counts are current.
+    """The values of a feature in `(low, high]`, with their current counts.
 
-    The bin of missing values has id -1, and NaN for `low`, `high` and `centroid`. A special value's bin, and
-    a group of categories, list their `values`. `mean_target` is None unless the bin has numeric targets.
+    Attributes
+    ----------
+    id
+        The bin id. That of missing values is -1.
+    low, high
+        The cut points on either side. The outer two bins are open-ended, and the missing bin has NaN.
+    centroid
+        The mean of the values at the last refresh.
+    weight, class_counts
+        The weight of the rows, in all and by label.
+    values
+        The special value, or the group of categories, that the bin holds.
+    mean_target
+        None, unless the bin has numeric targets.
+    name
+        What a rule's `names` call this interval.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"age": range(50)})
+    >>> d = streambin.Discretizer()
+    >>> d.learn_many(X, X.age >= 18)
+    >>> one = d.bins("age")[0]
+    >>> one.high, one.centroid, one.class_counts
+    (17.5, 8.5, {False: 18.0, True: 0.0})
     """
 
     id: int
@@ -63,7 +99,6 @@ class Bin:
     values: tuple[Name, ...] = dataclasses.field(default=(), repr=False)
     mean_target: float | None = dataclasses.field(default=None, repr=False)
     name: str | None = dataclasses.field(default=None, repr=False)
-    """What a rule's `names` call this interval."""
 
     @property
     def interval(self) -> str:

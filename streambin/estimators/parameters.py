@@ -65,11 +65,47 @@ class Tunable(base.Base):
     max_groups = _Setting()
 
     def mutate(self, new_attrs: dict[str, Any]) -> None:
-        """Change settings, all of them or none. Assigning to one's attribute does the same."""
+        """Change settings, all of them or none, and keep what was learned. Assignment does the same.
+
+        A new `method` or `max_bins` takes effect at once, by a refresh, and a new `halflife` from the next
+        row. Changing `n_centroids`, `features`, `rules` or `by` raises ValueError: `clone` gives an empty
+        model with those.
+
+        Parameters
+        ----------
+        new_attrs
+            The new values by name.
+
+        Examples
+        --------
+        >>> d = streambin.Discretizer("quantile")
+        >>> d.learn_many(np.arange(50))
+        >>> d.mutate({"max_bins": 2})
+        >>> d.cut_points
+        {0: (24.5,)}
+        """
         super().mutate({name: value for name, value in new_attrs.items() if name not in SETTINGS})
         self._change({name: value for name, value in new_attrs.items() if name in SETTINGS})
 
     def clone(self, new_params: dict[str, Any] | None = None, include_attributes: bool = False) -> Self:
+        """Return a new model with the same arguments.
+
+        Parameters
+        ----------
+        new_params
+            The arguments to change, by name.
+        include_attributes
+            Copy what was learned, too. Only then can a model go from a method that needs labels to one that
+            does not, or back, because river's pipelines remember whether a step needs them.
+
+        Examples
+        --------
+        >>> X = pd.DataFrame({"age": range(50)})
+        >>> d = streambin.Discretizer()
+        >>> d.learn_many(X, X.age >= 18)
+        >>> d.clone().n_rows, d.clone({"method": "quantile"}, include_attributes=True).n_rows
+        (0, 50)
+        """
         twin = super().clone(new_params)
         if include_attributes:
             wanted = changed(self._state, **(twin._state.settings.given if new_params else {}))

@@ -28,13 +28,37 @@ _write_json = msgspec.json.Encoder().encode
 
 
 class Codec(Protocol):
-    """The format of a queue's messages: from a body to a record, and back. A file's is a `FileCodec`."""
+    """The format of a queue's messages: from a body to a record, and back. `streambin.run` takes one.
+
+    Examples
+    --------
+    >>> class Reading(streambin.connectors.Codec):
+    ...     def decode(self, body):
+    ...         return {"heat": float(body)}
+    ...
+    ...     def encode(self, record):
+    ...         return str(record["heat"]).encode()
+    >>> Reading().decode(b"92.5")
+    {'heat': 92.5}
+    """
 
     def decode(self, body: bytes, /) -> dict[Any, Any]:
-        """Return the record. A ValueError makes the message a dead letter, with that as its reason."""
+        """Return the record. A ValueError makes the message a dead letter, with that as its reason.
+
+        Parameters
+        ----------
+        body
+            The message's bytes.
+        """
 
     def encode(self, record: dict[Any, Any], /) -> bytes:
-        """Return the body of an output. An error stops the run, and the row comes again in the next."""
+        """Return the body of an output. An error stops the run, and the row comes again in the next.
+
+        Parameters
+        ----------
+        record
+            The binned row.
+        """
 
 
 class MessageCodec(abc.ABC):

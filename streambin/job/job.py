@@ -36,6 +36,7 @@ class Job(Options):
 
     Examples
     --------
+    >>> from streambin.job.job import Job
     >>> job = Job("loans.csv", ignore="id,name", max_bins="8", trend="UP")
     >>> job.ignore, job.settings
     (('id', 'name'), {'max_bins': 8, 'rules': [Rule(trend='up')]})

@@ -15,6 +15,14 @@ class CAIM(Supervised):
     The criterion is the mean over the bins of the squared count of the commonest class, over the bin's
     weight. Cuts are added while it rises, or while there are fewer bins than classes. That gives very few
     bins, and overlooks a class that is nowhere the commonest.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer("caim")
+    >>> d.learn_many(np.arange(50), np.arange(50) >= 18)
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (17.5,)}
     """
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:

@@ -16,6 +16,14 @@ class CAMNA(Supervised):
     class. This joins by a likelihood-ratio test instead, at a level that falls as the rows grow, and then
     moves each cut to its best place. So it needs no number of bins and mostly leaves noise in one, but a weak
     effect gets its cut only once there are rows enough. Until it has seen two classes it gives k-means bins.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer("camna")
+    >>> d.learn_many(np.arange(50), np.arange(50) >= 18)
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (17.5,)}
     """
 
     # `core.refreshing` looks for `_cutter`, a short cut to the same cut points, and for `_patience`.
@@ -33,6 +41,14 @@ class FineCAMNA(CAMNA):
     """`"camna-fine"`: the bins of `CAMNA`, with the wide ones also cut near the deciles.
 
     A stretch that tells nothing by itself may tell much beside another feature, as in a `Scorecard`.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer("camna-fine")
+    >>> d.learn_many(np.arange(50), np.arange(50) >= 8)
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (7.5, 24.5)}
     """
 
     _cutter = _camna.FineCutter

@@ -21,6 +21,14 @@ class ClassicCAMNA(Supervised):
         How many clusters to start from.
     k_step
         When too many intervals are left, start again from their number less this.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer(streambin.methods.ClassicCAMNA(k=50))
+    >>> d.learn_many(np.arange(50), np.arange(50) >= 18)
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (17.5,)}
     """
 
     k: int = 32

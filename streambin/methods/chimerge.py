@@ -18,6 +18,14 @@ class ChiMerge(Supervised):
     ----------
     alpha
         The significance level.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer(streambin.methods.ChiMerge(alpha=0.01))
+    >>> d.learn_many(np.arange(50), np.arange(50) >= 18)
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (17.5,)}
     """
 
     alpha: float = 0.05

@@ -20,6 +20,14 @@ class Entropy(Supervised):
     ----------
     min_gain
         A split must lower the feature's class entropy by at least this many bits a row.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer(streambin.methods.Entropy(min_gain=0.1))
+    >>> d.learn_many(np.arange(50), np.arange(50) >= 18)
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (17.5,)}
     """
 
     min_gain: float = 0.005

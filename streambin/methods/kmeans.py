@@ -24,6 +24,14 @@ class KMeans(Unsupervised):
         How many bins. None: the floor of the square root of the number of centroids held.
     distinct
         Count each centroid once, whatever its weight.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer(streambin.methods.KMeans(k=2))
+    >>> d.learn_many(np.array([1, 2, 3, 10, 11, 12]))
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (6.5,)}
     """
 
     k: int | None = None

@@ -12,6 +12,14 @@ class MDLP(Supervised):
 
     A split stays only if the bits that it saves on the labels pay for saying where it is. That needs no
     setting and seldom cuts noise, but it leaves a weak feature in one bin for long.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer("mdlp")
+    >>> d.learn_many(np.arange(50), np.arange(50) >= 18)
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (17.5,)}
     """
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:

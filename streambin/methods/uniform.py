@@ -12,6 +12,14 @@ class EqualWidth(Unsupervised):
 
     The bins are easy to read, but one outlier can crowd all the other values into one of them.
     With fewer distinct values than bins, the steps that would leave a bin empty are dropped.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer("uniform", max_bins=2)
+    >>> d.learn_many(np.array([1, 2, 3, 101]))
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (51.0,)}
     """
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:

@@ -11,6 +11,14 @@ class Variance(Supervised):
 
     The bins leave the least squared error, less a cost for each. Until it has seen a target it gives k-means
     bins.
+
+    Examples
+    --------
+    >>> d = streambin.Discretizer("variance")
+    >>> d.learn_many(np.arange(50), np.where(np.arange(50) >= 18, 9.5, 2.5))
+    >>> d.refresh()
+    >>> d.cut_points
+    {0: (17.5,)}
     """
 
     def cut_points(self, centroids: Centroids, max_bins: int) -> list[float]:

@@ -39,12 +39,35 @@ def with_version(data: bytes) -> tuple[Model, dict[str, Any] | None, int | None]
 
 
 def from_bytes(data: bytes | bytearray | memoryview) -> Any:
-    """Restore the model that `to_bytes` gave, or raise SnapshotError."""
+    """Restore the model that `to_bytes` gave, or raise SnapshotError.
+
+    Parameters
+    ----------
+    data
+        A snapshot of this release or of any earlier one. It holds no code.
+
+    Examples
+    --------
+    >>> streambin.from_bytes(streambin.Scorecard(pairs=0).to_bytes()).pairs
+    0
+    """
     return with_checkpoint(data if isinstance(data, bytes) else bytes(memoryview(data)))[0]
 
 
 def load(path: storage.StrPath) -> Any:
-    """Restore the model in a file, or raise SnapshotError."""
+    """Restore the model in a file, or raise SnapshotError.
+
+    Parameters
+    ----------
+    path
+        A file that `save` wrote, or the state of a run.
+
+    Examples
+    --------
+    >>> streambin.Discretizer(max_bins=8).save("model.bin")
+    >>> streambin.load("model.bin").max_bins
+    8
+    """
     try:
         return from_bytes(storage.read(path))
     except SnapshotError as error:

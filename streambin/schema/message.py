@@ -29,26 +29,44 @@ class Shape(NamedTuple):
 
 @dataclasses.dataclass(slots=True)
 class Message:
-    """One record on its way from a source to a sink."""
+    """One record on its way from a source to a sink. A source of your own needs only the first two fields.
+
+    Attributes
+    ----------
+    record
+        The fields as they came. The worker replaces them with the output.
+    origin
+        Where in the source it stood: a row number, or a broker's position as text.
+    cells
+        Whether every value is text still to be read as a number, as in CSV.
+    raw
+        What was received, for the dead-letter destination; None when `record` says it all.
+    error
+        Why it could not be decoded.
+    envelope
+        What a sink of the same kind should keep, such as a key, headers and the encoding.
+    source
+        The name of its own queue, when the source reads several.
+    shape
+        Set while the values inside the record's objects are fields of their own.
+    topic
+        What it was published to, if its queue gathers several topics.
+
+    Examples
+    --------
+    >>> streambin.connectors.Message({"heat": 92}, origin=1).record
+    {'heat': 92}
+    """
 
     record: dict[Any, Any]
-    """The fields as they came. The worker replaces them with the output."""
     origin: int | str
-    """Where in the source it stood: a row number, or a broker's position as text."""
     cells: bool = False
-    """Whether every value is text still to be read as a number, as in CSV."""
     raw: bytes | str | None = None
-    """What was received, for the dead-letter destination; None when `record` says it all."""
     error: str | None = None
-    """Why it could not be decoded."""
     envelope: Any = None
-    """What a sink of the same kind should keep, such as a key, headers and the encoding."""
     source: str | None = None
-    """The name of its own queue, when the source reads several."""
     shape: Shape | None = None
-    """Set while the values inside the record's objects are fields of their own."""
     topic: str | None = None
-    """What it was published to, if its queue gathers several topics."""
 
 
 def declared(message: Message, name: Any) -> Declared | None:
