@@ -69,6 +69,8 @@ class Settings:
     usual: FeatureSettings
     by_feature: Mapping[Name, FeatureSettings]
     blocks: tuple[Block, ...]
+    for_fit: bool = False
+    """Whether the model only checks the rows of a fit, for which no event makes room for a third class."""
 
     def of(self, feature: Name) -> FeatureSettings:
         return self.by_feature.get(feature) or self.usual

@@ -101,6 +101,8 @@ def check_default_event(classes: Collection[Name], subject: str, example: Name |
 
 def third_class(settings: Settings, label: Name) -> str:
     """Word the refusal of a row whose label would be a third class."""
+    if settings.for_fit:
+        return f"a fit needs two classes, but {label!r:.60} is a third: give each row one of two labels"
     advice = f"pass {option('event')} to set one class against the others"
     if settings.output != "woe":
         advice += f", or {option('method', 'variance')} if the target is a number"
@@ -111,10 +113,12 @@ def check_third_class(settings: Settings, rows: Mapping[Name, int]) -> None:
     """Given each label's `rows`, refuse a third that is too common to be a stray beside the two classes."""
     commonest = sorted(rows, key=rows.__getitem__, reverse=True)[:3]
     if len(commonest) == 3 and rows[commonest[2]] >= max(STRAY_ROWS, STRAY_SHARE * rows[commonest[1]]):
-        advice = f"or name the two in {option('classes')}, which makes the others bad rows"
         first, second, third = commonest
-        problem = f"the commonest labels are {first!r:.60} and {second!r:.60}"
-        raise TargetError(f"{problem}, and {third_class(settings, third)}, {advice}")
+        text = f"the commonest labels are {first!r:.60} and {second!r:.60}"
+        text += f", and {third_class(settings, third)}"
+        if not settings.for_fit:
+            text += f", or name the two in {option('classes')}, which makes the others bad rows"
+        raise TargetError(text)
 
 
 def check_missing_class(classes: Collection[Name], spelling: str) -> None:

@@ -18,7 +18,7 @@ from streambin.core.values import Name, as_label, as_number
 from streambin.errors import ConflictError, RecordError, StreambinError, TargetError, log, option
 from streambin.estimators import card_fit, selection
 from streambin.estimators.column_learning import Coded
-from streambin.estimators.discretizer import Discretizer, view_of
+from streambin.estimators.discretizer import Discretizer, state_of, view_of
 from streambin.estimators.rules import Rule
 from streambin.estimators.whole_rows import WholeRows
 from streambin.formats import codec
@@ -102,7 +102,10 @@ def _checker(job: Job, settled: Mapping[Name, str]) -> Discretizer:
     # Under these, a reader keeps a column's kind, whatever the first rows hold.
     for name, kind in settled.items():
         rules.append(Rule(name, round_to="auto") if kind == NUMBER else Rule(name, categorical=True))
-    return _blank(job.settings | {"rules": rules, "event": None})
+    checker = _blank(job.settings | {"rules": rules, "event": None})
+    state = state_of(checker)
+    state.settings = dataclasses.replace(state.settings, for_fit=True)
+    return checker
 
 
 def _read(

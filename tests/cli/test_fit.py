@@ -148,6 +148,15 @@ def test_the_rarer_word_is_suggested_as_the_event(command, loans):
     assert "--event unpaid" in command(*FIT, status=1).err
 
 
+@pytest.mark.parametrize("rows", [1, 300], ids=["a stray", "a common one"])
+@pytest.mark.parametrize("flags", [(), ("--event", "1"), ("--features", "debt")])
+def test_a_third_class_gets_no_advice_that_a_fit_cannot_take(command, loans, rows, flags):
+    loans.assign(bad=np.where(loans.index < rows, 2, loans.bad)).to_csv("loans.csv", index=False)
+    said = command(*FIT, *flags, status=1).err
+    assert "a fit needs two classes" in said
+    assert not [flag for flag in ("--event", "--method", "--classes") if flag in said]
+
+
 def test_a_measurement_is_no_target(command, loans):
     said = command(*FIT[:3], "debt", *FIT[4:], status=1).err
     assert "a fit needs two classes" in said
