@@ -54,6 +54,11 @@ def test_the_reference_names_every_flag_and_no_other():
     assert flags_in(text) - {"packages"} == flags_in(pinned) | {"help"}  # --packages is spark-submit's
 
 
+def test_the_page_of_flags_is_current():
+    script = runpy.run_path(str(ROOT / "docs" / "site" / "flags.py"))
+    assert script["PAGE"].read_text("utf-8") == script["page"](), "run python docs/site/flags.py"
+
+
 def keys(data):
     if isinstance(data, dict):
         yield from data

@@ -13,16 +13,12 @@ release = streambin.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
 root_doc = "docs/index"
-include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md", "streambin/**.md"]
 exclude_patterns = [".*", "build"]
 myst_heading_anchors = 4
 smartquotes = False  # which would turn a flag's two hyphens into a dash
 
-autodoc_default_options = {
-    "members": True,
-    # scikit-learn adds these, with links into its own manual.
-    "exclude-members": "set_fit_request, set_partial_fit_request, set_score_request",
-}
+autodoc_default_options = {"members": True, "inherited-members": True}
 autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["pyspark"]
@@ -60,5 +56,13 @@ def complete(app, page, source):
         source[0] = with_docstrings(source[0])
 
 
+def is_foreign(app, kind, name, member, skip, options):
+    """Leave out the methods that come from river, scikit-learn or Python, which have their own manuals."""
+    if callable(member) and not (getattr(member, "__module__", None) or "").startswith("streambin"):
+        return True
+    return None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", is_foreign)
     app.connect("source-read", complete)

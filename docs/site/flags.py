@@ -1,6 +1,7 @@
 """Writes the page of flags from the commands' parsers: `python docs/site/flags.py`."""
 
 import argparse
+import collections
 import re
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def entry(action):
     words = action.option_strings[:1]
     if action.nargs != 0:
         words.append(action.metavar or "|".join(action.choices))
-    meaning = CODE.sub(r"`\1`", action.help.replace("%%", "%"))
+    meaning = CODE.sub(r"`\1`", action.help % vars(action))
     return f"- `{' '.join(words)}`: {meaning}"
 
 
@@ -46,21 +47,26 @@ def section_of_run(parser):
     return blocks
 
 
-def section(parser, above):
-    """Describe the flags that mean something new here, and only name those whose line stands `above`."""
-    flags = [action for action in parser._actions if action.option_strings and is_shown(action)]
-    new = [entry(action) for action in flags if entry(action) not in above]
-    known = [f"`{action.option_strings[0]}`" for action in flags if entry(action) in above]
-    return ["\n".join(new), f"As above: {', '.join(known)}." if known else ""]
+def section(parser, first_seen):
+    """Describe the flags that mean something new here, and point to the command that describes each other."""
+    new, known = [], collections.defaultdict(list)
+    for action in filter(is_shown, parser._get_optional_actions()):
+        if command := first_seen.get(entry(action)):
+            known[command].append(f"`{action.option_strings[0]}`")
+        else:
+            new.append(entry(action))
+    pointers = [f"As in [{command}](#{command}): {', '.join(flags)}." for command, flags in known.items()]
+    return ["\n".join(new), *pointers]
 
 
 def page():
-    blocks = [OPENING.rstrip()]
+    blocks, first_seen = [OPENING.rstrip()], {}
     for name, parser in commands().items():
         arguments = " ".join(action.metavar for action in parser._get_positional_actions())
         blocks += [f"## {name}", f"`streambin {name} {arguments}`: {cli.COMMANDS[name]}."]
-        above = "\n".join(blocks).splitlines()
-        blocks += section_of_run(parser) if name == "run" else section(parser, above)
+        blocks += section_of_run(parser) if name == "run" else section(parser, first_seen)
+        for action in filter(is_shown, parser._actions):
+            first_seen.setdefault(entry(action), name)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
