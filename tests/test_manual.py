@@ -84,7 +84,7 @@ def test_the_reference_names_every_key_of_a_snapshot(model, tmp_path):
     checkpoint = body["checkpoint"]
     body["settings"] = body["scales"] = checkpoint["fields"] = None
     checkpoint["waiting"] = dict.fromkeys(checkpoint["waiting"])
-    named = re.findall(r"`(\w+)`", (PACKAGE / "snapshots" / "FORMAT.md").read_text("utf-8"))
+    named = re.findall(r"`(\w+)`", (ROOT / "streambin" / "snapshots" / "FORMAT.md").read_text("utf-8"))
     assert set(keys([envelope, body])) <= set(named)
 
 
