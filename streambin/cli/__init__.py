@@ -9,6 +9,7 @@ import gc
 import importlib
 import itertools
 import os
+import re
 import shutil
 import sys
 import traceback
@@ -19,6 +20,7 @@ import streambin
 from streambin import core
 from streambin.cli import flags
 from streambin.errors import StreambinError, log, spelled
+from streambin.schema import names
 from streambin.worker import logs
 
 COMMANDS = {
@@ -26,18 +28,18 @@ COMMANDS = {
     "fit": "fit a scorecard to a file",
     "show": "show a state's bins, or how they changed",
     "compare": "try every method on your data",
-    "merge": "join states learned on separate shards",
+    "merge": "join states that learned different rows",
     "edit": "drop features or classes from a state",
     "promote": "give a learning job another model",
     "recount": "count a state's bins again, exactly",
-    "check": "hold a state's bins against new rows",
+    "check": "test a state's bins on new rows",
     "export": "write a state's bins as SQL",
 }
 _EXAMPLES = """\
 examples:
-  streambin run river:ImageSegments --to binned.csv
-  streambin run data.csv --target class --state model.bin --to binned.csv
+  streambin run river:ImageSegments --state model.bin --to /dev/null
   streambin show model.bin --plot bins.png
+  streambin run data.csv --target class --to binned.csv
   streambin compare data.csv --target class
   streambin run --help
 """
@@ -47,6 +49,16 @@ class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         # An abbreviation that works today would break when a flag is added.
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **settings)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Let a subcommand refuse an unknown flag itself, so that the message points at its own help."""
+        parsed, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            known = re.findall(r"--[a-z][\w-]*", self.format_help())
+            close = names.nearest(unknown[0].partition("=")[0], known, cutoff=0.75)
+            hint = "" if close is None else f"; did you mean {close}?"
+            self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        return parsed, unknown
 
     def error(self, message: str) -> NoReturn:
         log.error("%s (see %s --help)", _redacted(message), self.prog)

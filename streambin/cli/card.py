@@ -22,13 +22,11 @@ STATE = "a file saved by --state or by save(), or a file or topic of --publish"
 def add_flags(parser: argparse.ArgumentParser) -> None:
     text = "the class that points and weights of evidence refer to (default: the state's)"
     parser.add_argument("--event", metavar="LABEL", help=text)
-    add = parser.add_argument_group(
-        "a scorecard, whose points are log odds unless it has a scale or these give one"
-    ).add_argument
+    add = parser.add_argument_group("a scorecard's scale (without one, its points are log odds)").add_argument
     for name in SCALE:
         options.add_flag(add, name)
-    add("--log-odds", action="store_true", help="give log odds, although it has a scale")
-    add("--bins", action="store_true", help="use its bins, and not its points")
+    add("--log-odds", action="store_true", help="give log odds, even if the card has a scale")
+    add("--bins", action="store_true", help="use the card's bins, and not its points")
 
 
 def read(place: str) -> Checkpoint:

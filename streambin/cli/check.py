@@ -22,11 +22,10 @@ from streambin.schema import names
 from streambin.worker.stored_rows import StoredRows
 
 DESCRIPTION = """\
-Count the rows of SOURCE into the bins of STATE, which is not changed, and report
-each feature's stability index. With the target, also event rates, information
-value, trends and the labels, then and now. Of a classifier, first the score's
-Gini, KS, calibration and stability. Memory does not grow with the rows.
-With --by in the state, each row is judged by its own group."""
+Compare the rows of SOURCE with those that STATE learned, without changing it.
+The report says how far each feature has shifted. If the rows have labels, it
+also says whether the bins, and a classifier's score, still predict them.
+With --by in the state, each row is compared with its own group."""
 EXAMPLES = """\
 examples:
   a page to sign off, with the score month by month

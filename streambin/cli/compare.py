@@ -28,11 +28,9 @@ _NEVER = 10**12  # rows between two refreshes
 _USUAL_METHODS = [name for name in methods.BY_NAME if name not in ("variance", "camna-fine")]
 
 DESCRIPTION = """\
-Try every method, or several half-lives, on the columns of SOURCE. A
-classifier is tested on each row before it learns it. The report has its
-accuracy, log loss, AUC and time, and the bins' inconsistency and information
-value, beside no binning and repeating the last label. The rows are held in
-memory: see --max-rows."""
+Try every method, or several half-lives, on SOURCE, and rank them by how well a
+classifier does with their bins. It predicts each row before it learns it.
+The rows are held in memory: see --max-rows."""
 EXAMPLES = """\
 examples:
   try it on data that ships with river
@@ -62,11 +60,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=figures,
         type=_ranking,
         default="accuracy",
-        help="what ranks them (default: accuracy)",
+        help="the figure to rank by (default: accuracy)",
     )
     text = "the classifier (default: naive-bayes)"
     add("--model", choices=list(BY_NAME), type=_normalised, default="naive-bayes", help=text)
-    text = "learn each label so many rows late; also a scorecard's delay, without which it is steady"
+    text = "learn each label so many rows late, and give a scorecard that delay"
     add("--delay", metavar="ROWS", type=options.count, help=text)
     options.add_pairs_flag(add)
     add("--classes", help="the only labels, for a target that would look continuous", **flags.NAME_LIST)
@@ -239,6 +237,8 @@ def _ranking(text: str) -> str:
 def _methods(text: str) -> list[str]:
     named = list(map(_normalised, text.split(",")))
     known = [*_USUAL_METHODS, method_for("scorecard")]
+    if "variance" in named:
+        raise argparse.ArgumentTypeError("compare needs classes; for a numeric target, use streambin run")
     if not set(named) <= set(known):
         raise argparse.ArgumentTypeError(f"must be some of {', '.join(known)}")
     return named

@@ -17,7 +17,7 @@ examples:
   streambin edit model.bin --drop-feature status --drop-class spamm
   a group of --by site,device
     streambin edit model.bin --drop-group oslo,pump-7
-  a checkpoint in a broker is named as the run that wrote it
+  for a checkpoint in a broker, give the source and sink of its job
     streambin edit kafka://localhost:9092/raw --to kafka://localhost:9092/binned --drop-feature status
 """
 

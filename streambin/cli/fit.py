@@ -20,9 +20,10 @@ from streambin.worker import fitting
 
 DESCRIPTION = """\
 Fit a scorecard to the rows of SOURCE, whatever their order: find each column's
-bins, leave out those that add nothing, and fit one coefficient to the weights of
-evidence of each. Unless a rule says otherwise, risk has a trend, a bin holds 5%
-of the rows, and text is grouped. The rows are held in memory."""
+bins, leave out the columns that add nothing, and give each bin its points.
+Unless a rule says otherwise, the event rate turns at most once across a feature,
+a bin holds at least 5% of the rows, and text is grouped. The rows are held in
+memory."""
 EXAMPLES = """\
 examples:
   streambin fit loans.csv --target bad --state card.bin
@@ -42,9 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_flag(add, "features", help="choose among these columns only")
     text = "leave out a feature with a lower information value (default: %(default)s)"
     add("--min-iv", metavar="X", type=float, default=selection.MIN_IV, help=text)
-    text = "leave out one whose bins pure noise would match more often (default: %(default)s)"
+    text = "leave out a feature with a higher p-value (default: %(default)s)"
     add("--max-p-value", metavar="X", type=float, default=selection.MAX_P_VALUE, help=text)
-    text = "leave out one whose evidence follows a stronger one's more closely (default: %(default)s)"
+    text = "leave out a feature more correlated with a stronger one (default: %(default)s)"
     add("--max-correlation", metavar="X", type=float, default=selection.MAX_CORRELATION, help=text)
     options.add_flags(parser, ["max_bins", "rules", "trend", "min_share", "categorical", "event"])
     options.add_flags(parser, SCALE)
@@ -108,7 +109,7 @@ def _summarize(card: Scorecard, path: str) -> None:
     for term in terms:
         if term.information_value > selection.SUSPECT_IV:
             cure = f"unless it is known before the outcome, pass {option('ignore', [term.feature])}"
-            terminal.say(f"check for a leak: {term.feature} all but tells the label by itself; {cure}")
+            terminal.say(f"check for a leak: {term.feature} predicts the label almost perfectly; {cure}")
     terminal.note_unseen(view)
     assert view.event is not None
     totals = view.totals()

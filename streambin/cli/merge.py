@@ -17,8 +17,8 @@ from streambin.snapshots import storage
 from streambin.snapshots.state_file import FileStore
 
 DESCRIPTION = """\
-Join states that were learned on separate shards, with the same settings.
-The bin ids of the first one carry on."""
+Join states that learned different rows with the same settings.
+The result continues the bin ids of the first."""
 EXAMPLES = """\
 examples:
   streambin run january.csv --target class --state january.bin --to /dev/null

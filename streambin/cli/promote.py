@@ -17,7 +17,7 @@ and start it again afterwards."""
 EXAMPLES = """\
 examples:
   streambin promote better.bin model.bin
-  a checkpoint in a broker is named as the run that wrote it
+  for a checkpoint in a broker, give the source and sink of its job
     streambin promote better.bin kafka://localhost:9092/raw --to kafka://localhost:9092/binned
 """
 

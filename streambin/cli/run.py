@@ -30,7 +30,7 @@ unless --to names another place, or --publish asks for the model alone."""
 EXAMPLES = """\
 examples:
   try it on data that ships with river
-    streambin run river:ImageSegments --to binned.csv
+    streambin run river:ImageSegments --state segments.bin --to /dev/null
   learn once, then bin the whole file with the final bins
     streambin run data.csv --target class --ignore id --state model.bin --to /dev/null
     streambin run data.csv --state model.bin --frozen --to binned.csv
@@ -45,6 +45,16 @@ _MORE = """\
 --help-all also lists the flags for forgetting, rules, late labels, reading odd
 files, queues and monitoring.
 """
+_UNUSUAL_LABELS = {
+    "held": "labels that are waiting for their row",
+    "early": "matched labels that came before their row",
+    "twice": "labels that were ignored, since their key had one already",
+    "late": "labels that came after their row had stopped waiting; see --wait",
+    "never": "rows whose wait ended with no label",
+    "unmatched": "labels whose row never came, and messages for a waiting row that had no label",
+    "repeated": "rows whose wait ended because another row had the same key",
+    "keyless": "rows with no key, which could not wait for a label",
+}
 
 
 class _ShortHelp(argparse.Action):
@@ -99,7 +109,7 @@ def execute(args: argparse.Namespace) -> None:
         _advise(job, result, found, NextSteps(job, args.program, args.typed))
     _report(job, result, stopped=stop.is_set())
     if result.all_rejected:
-        raise StreambinError("all that was read was rejected: each dead letter gives its reason")
+        raise StreambinError("every row was rejected: the reasons are in the file or queue of rejects")
 
 
 def _job(args: argparse.Namespace) -> Job:
@@ -163,9 +173,14 @@ def _report(job: Job, result: Result, *, stopped: bool) -> None:
         counts = dataclasses.asdict(result.labels)
         shown = [f"{name} {n:,}" for name, n in counts.items() if n or name in ("waiting", "matched")]
         terminal.say(f"labels: {', '.join(shown)}", "labels", **counts)
+        if not logs.is_json():
+            for name in filter(counts.get, _UNUSUAL_LABELS):
+                terminal.say(f"  {name}: {_UNUSUAL_LABELS[name]}")
     if (scores := result.scores) is not None and scores.count:
         _report_scores(scores)
-    done = "learned" if job.to is None else "binned"
+    done = "binned"
+    if job.to is None:
+        done = "read" if result.labels is not None and result.labels.waiting else "learned"
     facts = [f"{'stopped after' if stopped else done} {layout.plural(result.rows, 'row')}"]
     if result.rejected:
         facts.append(f"rejected {result.rejected:,}")

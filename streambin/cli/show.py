@@ -44,8 +44,8 @@ from streambin.schema import names
 
 DESCRIPTION = """\
 Show each feature's bins, starting with the features that tell most about the
-class. With two classes, also weight of evidence and information value.
-Of a scorecard, show its points. Of a state with --by, sum up its groups."""
+target. For a scorecard, show its points. For a state with --by, show how the
+bins of its groups differ."""
 EXAMPLES = """\
 examples:
   from a file to a table and a picture
@@ -86,7 +86,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_report_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--features", help="show these features only", **flags.NAME_LIST)
-    add("--group", metavar="KEY", help="of a state with --by, this group only; A,B for several fields")
+    add("--group", metavar="KEY", help="show one group of a state with --by; A,B for several fields")
     add("--json", action="store_true", help="print JSON, with every digit, in place of the table")
     add("--plot", metavar="FILE", type=file_of(*_PICTURES), help="also draw to a .png or .svg file")
     add("--max-psi", metavar="X", type=_limit, help="exit with status 3 if a stability index is above X")
@@ -142,9 +142,13 @@ def without_young(features: Collection[Any], young: Collection[Any]) -> list[Any
     """Return the features in which a group has its own past. To differ from the pooled rows is no shift."""
     own = [name for name in features if name not in young]
     if not own:
-        raise StreambinError("--group: the group is young, so it has no bins of its own to be judged by")
+        raise StreambinError(
+            "--group: the group has too few rows for bins of its own, so it cannot be judged"
+        )
     if left_out := [name for name in features if name in young]:
-        terminal.say(f"streambin: not judged, since they are young in this group: {names.listed(left_out)}")
+        terminal.say(
+            f"streambin: not judged, since the group has too few values of: {names.listed(left_out)}"
+        )
     return own
 
 
@@ -258,7 +262,7 @@ def judge(args: argparse.Namespace, indices: dict[Any, float]) -> None:
     if args.max_psi is None:
         return
     if not indices:
-        raise StreambinError("there is no feature to hold against --max-psi")
+        raise StreambinError("--max-psi cannot be judged, because no feature could be compared")
     if above := [name for name, psi in indices.items() if psi > args.max_psi]:
         terminal.say(f"streambin: PSI is above {args.max_psi:g} for {names.listed(above)}")
         args.status = FAILED

@@ -50,7 +50,7 @@ def warn_if_copy(notes: dict[str, Any], advice: str) -> None:
 
     if queues.may_be_a_copy(notes):
         log.warning(
-            "a job within one broker goes on from its checkpoint there, not from this file: %s", advice
+            "this file may be only a copy of a checkpoint that the job keeps in its broker: %s", advice
         )
 
 
@@ -83,9 +83,9 @@ def _count_groups(view: View) -> None:
     by = names.plainly(view.settings.by)
     facts = [f"{plural(view.n_groups, 'group')} by {by}; the bins above are those of all groups together"]
     if silent:
-        facts.append(f"{len(silent):,} had no row among the last ones read: {names.listed(silent)}")
+        facts.append(f"{len(silent):,} had no row for far longer than is usual: {names.listed(silent)}")
     if past:
-        facts.append(f"{plural(past, 'row')} past the limit of groups")
+        facts.append(f"{plural(past, 'row')} got those bins, since --max-groups was reached")
     if without:
         facts.append(f"{plural(without, 'row')} of no group")
     counts = {

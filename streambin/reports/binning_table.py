@@ -84,9 +84,7 @@ def _length(memory: float | datetime.timedelta) -> str:
 
 def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     if not features:
-        return Section(
-            headline(summary), notes=["no numeric feature has been learned", *wording.not_binned(summary)]
-        )
+        return Section(headline(summary), notes=["no numeric feature has been learned", *_left_out(summary)])
     columns = [
         Column("feature", [printable(feature.name, NAME_WIDTH) for feature in features], left=True),
         Column("bins", [str(len(feature.bins)) for feature in features]),
@@ -96,28 +94,26 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
     if len(summary.features) > len(features):
         notes.append(f"and {len(summary.features) - len(features):,} more, which table() shows")
     if young := [feature.name for feature in features if summary.is_pooled(feature.name)]:
-        notes.append(f"young in this group, so with the bins and the counts of all groups: {listed(young)}")
+        notes.append(f"{wording.YOUNG}: {listed(young)}")
     if summary.group and summary.group.silent:
-        notes.append("silent in the last rows read: this group had none for far longer than is usual")
+        notes.append("silent: this group has had no row for far longer than is usual")
     if summary.moving:
         shown = [printable(name, NAME_WIDTH) for name in summary.moving[:_MOST_IN_A_NOTE]]
         if len(summary.moving) > _MOST_IN_A_NOTE:
             shown.append("...")
-        notes.append(f"moved of late, so their cuts come from recent rows: {', '.join(shown)}")
+        notes.append(f"these have drifted, so their cut points come from recent rows: {', '.join(shown)}")
     if summary.classes:
         notes.append(f"classes: {_leading(summary.class_counts, summary.classes, _MOST_IN_A_NOTE)}")
     if len(summary.classes) > 1:
         columns.append(Column("information", [fixed(feature.information, 4) for feature in features]))
-        notes.append("information: bits that the bin tells about the class")
+        most = fixed(summary.entropy(), 4)
+        notes.append(f"information: the bits that a feature's bins tell about the label, of {most} at most")
     if summary.event is not None:
         columns.append(Column("IV", [fixed(feature.iv, 4) for feature in features]))
-        event = printable(summary.event, LABEL_WIDTH)
-        notes.append(
-            f"IV: information value; WoE: weight of evidence, above 0 where the label {event} is rarer"
-        )
+        notes += [wording.IV, wording.woe(summary.event)]
     if summary.numeric_target:
         columns.append(Column("explained", [percent(feature.variance_explained) for feature in features]))
-        notes.append("explained: the part of the target's variance that lies between the bins")
+        notes.append("explained: the share of the target's variance that a feature's bins account for")
     if any(feature.rule for feature in features):
         if summary.event is not None or summary.numeric_target:
             shapes = ["groups" if feature.categorical else feature.trend or "-" for feature in features]
@@ -125,18 +121,24 @@ def _ranking(summary: Summary, features: list[FeatureSummary]) -> Section:
         columns.append(Column("rule", list(map(_verdict, features)), left=True))
     columns.append(Column("counts", ["exact" if f.exact else "estimated" for f in features]))
     if not all(feature.exact for feature in features):
-        notes.append(f"estimated: from the centroids; {wording.RECOUNT}")
+        notes.append(f"estimated: the counts are approximate; {wording.RECOUNT}")
     if any(feature.unmet for feature in features):
         basis = "the longest memory" if summary.halflife == "auto" and summary.memory else "earlier counts"
-        advice = "to choose again, recount with refresh"
-        notes.append(f"NOT MET: the bins were set by hand, or chosen on {basis}; {advice}")
-    return Section(headline(summary), columns, notes + wording.not_binned(summary))
+        advice = "`streambin recount --refresh` chooses them again"
+        notes.append(f"NOT MET: the bins break a rule, since they were set by hand or from {basis}; {advice}")
+    return Section(headline(summary), columns, notes + _left_out(summary))
 
 
 def _verdict(feature: FeatureSummary) -> str:
     if feature.unmet:
         return "NOT MET"
     return "met" if feature.rule else "-"
+
+
+def _left_out(summary: Summary) -> list[str]:
+    text = [name for name in summary.not_binned if name not in summary.identifiers]
+    kinds = {"not binned": text, "not binned, as identifiers or dates": summary.identifiers}
+    return [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
 
 
 def _bins(feature: FeatureSummary, summary: Summary) -> Section:

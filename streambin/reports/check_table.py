@@ -11,9 +11,9 @@ Found = dict[str, Any]
 _SIDES = "then", "now"
 _ROUNDED_AWAY = 0.0005  # a share that prints as 0.0%
 _VERDICTS = {
-    "holds": ("holds", "the {} still follows the bins as it did"),
+    "holds": ("holds", "the {} still differs between the bins as it did"),
     "unclear": ("unclear", "there are too few labelled rows to tell"),
-    "gone": ("GONE", "the {} no longer follows the bins"),
+    "gone": ("GONE", "the {} no longer differs between the bins as it did"),
     "broken": ("BROKEN", "the {} has changed direction, by more than chance explains"),
 }
 
@@ -68,7 +68,7 @@ def ranking(found: Found) -> Section:
     if any(one["missing_now"] or one["missing_then"] > _ROUNDED_AWAY for one in features):
         for side in _SIDES:
             columns.append(Column(f"missing {side}", [percent(one[f"missing_{side}"]) for one in features]))
-    notes = ["PSI: population stability index, which also counts shifts inside a bin"]
+    notes = [f"{wording.PSI}, between the bins or within them"]
     given = {one["verdict"] for one in features}
     notes += [
         f"{word}: {meaning.format(found['outcome'])}"
@@ -91,7 +91,7 @@ def label_shift(found: Found) -> str:
     labels = found["labels"]
     if labels is None:
         side = "state has" if found["n_labelled"] else "new rows have"
-        return f"the {side} no labels: only shares are compared"
+        return f"the {side} no labels, so only the features' values are compared"
     verdict = "SHIFTED" if labels["shifted"] else "not shifted by more than chance explains"
     if "classes" not in labels:
         then, now = (wording.target(labels[f"mean_{side}"], labels["std_then"]) for side in _SIDES)
@@ -104,13 +104,13 @@ def label_shift(found: Found) -> str:
         f"{printable(repr(label), wording.LABEL_WIDTH)} was {percent(then)} and is {percent(now)}"
         for label, then, now in moves[: 1 if len(moves) == 2 else 6]
     ]
-    return f"the labels' shares have {verdict}: label {', '.join(shown)}"
+    return f"the mix of labels has {verdict}: the share of {', '.join(shown)}"
 
 
 def faults(one: Found, feature: FeatureSummary, outcome: str | None) -> list[str]:
     """Say how a feature's trend has failed. What chance explains is not worth a line."""
     if one["verdict"] == "gone":
-        return [f"GONE: in the new rows, the {outcome} no longer follows these bins"]
+        return [f"GONE: in the new rows, the {outcome} no longer differs between these bins as it did"]
     notes = []
     if one["verdict"] == "broken" and one["trend_holds"] is False:
         then, now = (trends.WORDS[one[f"trend_{side}"]] for side in _SIDES)

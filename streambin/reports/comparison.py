@@ -159,12 +159,12 @@ def section(title: str, found: Comparison, model: str, delay: int, advice: str) 
     model = model.replace("naive-bayes", "naive Bayes")
     late = f", with labels {plural(delay, 'row')} late" if delay > 1 else ""
     notes = [
-        "bins: mean for a feature; without binning, its distinct values",
-        "inconsistency: rows outside the majority class of the rows with the same bins",
-        f"accuracy: {model}, tested on each row before learning it{late}",
-        "log loss, AUC: of the same predictions; IV: mean information value of a feature",
-        f"{NO_BINNING}: river's GaussianNB; {LAST_LABEL}: always guess the "
-        + ("latest that is known" if late else "previous row's"),
+        "bins: the mean number for a feature; with no binning, each distinct value counts as one",
+        "inconsistency: the share of rows whose label is not the commonest among rows with the same bins",
+        f"accuracy, log loss, AUC: of {model}, which predicts each row before it learns it{late}",
+        "IV: the mean information value of a feature",
+        f"{NO_BINNING}: river's GaussianNB on the raw values",
+        f"{LAST_LABEL}: always guess {'the latest known label' if late else 'the label of the row before'}",
     ]
     if baselines[-1].accuracy > max(one.accuracy for one in methods):
         notes.append("the last label beats every method: the rows may be sorted, or in time order")

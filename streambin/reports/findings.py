@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streambin.core.views import View
+from streambin.errors import option
 from streambin.reports import wording
 from streambin.reports.layout import Column, Section, as_text, number, percent, plural, printable
 from streambin.reports.summary import BinSummary, FeatureSummary, Summary
@@ -53,9 +54,12 @@ class Findings:
         if self.is_ranked:
             columns.append(Column("explains", [percent(self.summary.explained(one)) for one in shown]))
             notes.append(wording.explains(self._target, numeric=self.summary.numeric_target))
+        not_text = {*self.summary.identifiers, *(self._view.settings.by or ()), self._view.settings.time}
+        if text := [name for name in self.summary.not_binned if name not in not_text]:
+            notes.append(f"text is not binned without {option('categorical')}: {wording.listed(text)}")
         heading = "cut points or groups" if any(feature.categorical for feature in shown) else "cut points"
         columns.append(Column(heading, list(map(outline, shown)), left=True))
-        return as_text([Section("", columns, notes + wording.not_binned(self.summary))]).split("\n")
+        return as_text([Section("", columns, notes)]).split("\n")
 
     def best(self) -> list[str]:
         """Return lines on the feature that tells most, or one that says why there is none."""
@@ -63,8 +67,8 @@ class Findings:
             return []
         if not self.is_ranked:
             if self.summary.classes:
-                only = printable(self.summary.classes[0], LABEL_WIDTH)
-                return [f"the features are not ranked, because {self._target} has only been {only} so far"]
+                only = printable(repr(self.summary.classes[0]), LABEL_WIDTH)
+                return [f"the features are not ranked, because every label so far is {only}"]
             return ["the features are not ranked, because no row has had a label"]
         pooled = "" if self._view.settings.by is None else "over all groups, "
         feature = next(filter(self._beats_chance, self.features), None)

@@ -17,7 +17,7 @@ def check_sections(found: Found) -> list[Section]:
     notes = [check_table.label_shift(found)]
     reasons = {"young": "of young groups", "unknown": "of unknown groups"}
     left = [(found[f"rows_of_{kind}"], reason) for kind, reason in reasons.items()]
-    left = [(n, reason) for n, reason in (*left, (found["rows_without_key"], "without a key")) if n]
+    left = [(n, reason) for n, reason in (*left, (found["rows_without_key"], "of no group")) if n]
     if left:
         counted = ", ".join(f"{plural(n, 'row')} {reason}" for n, reason in left)
         notes.append(f"not judged, since they get the pooled bins: {counted}")
@@ -31,9 +31,7 @@ def check_sections(found: Found) -> list[Section]:
 def against_sections(found: Found) -> list[Section]:
     notes = []
     if found["continued"]:
-        notes.append(
-            "this state continued from the older: a group that has grown is judged by its added rows"
-        )
+        notes.append("this state continues the older, so a group that has new rows is judged by those alone")
     for key, what in ("new_groups", "only in the newer state"), ("gone_groups", "only in the older state"):
         if found[key]:
             notes.append(some_groups(what, found[key]))
@@ -83,8 +81,8 @@ def _sections(found: Found, notes: list[str]) -> list[Section]:
         Column("shifted", [f"{one['n_shifted']:,}" for one in features]),
     ]
     legend = [
-        "PSI: population stability index of all groups together, each row against its own group",
-        f"shifted: the groups whose own index is above {shift.MODERATE}, and beyond chance among so many",
+        f"{wording.PSI}, each from those of its own group",
+        f"shifted: the groups whose own PSI is above {shift.MODERATE}, and higher than chance explains",
     ]
     parts = [part for one in features for part in (_bins(one), _worst(one)) if part]
     return [Section(_title(found), columns, legend + notes), *parts]

@@ -69,15 +69,15 @@ def _overview(summary: GroupSummary, features: list[GroupedFeature]) -> Section:
         middle = statistics.median_low(sizes)
         notes.append(f"rows in a group: least {min(sizes):,}, median {middle:,}, greatest {max(sizes):,}")
     notes.append(some_groups("young, with too few rows for bins of their own", summary.young))
-    notes.append(some_groups("silent in the last rows read, for far longer than is usual", summary.silent))
+    notes.append(some_groups("silent, with no row for far longer than is usual", summary.silent))
     if view.rows_without_key:
-        notes.append(f"without a key, and so in the pooled bins: {plural(view.rows_without_key, 'row')}")
+        notes.append(f"of no group, and so in the pooled bins: {plural(view.rows_without_key, 'row')}")
     limit = f"there is room for {plural(view.settings.max_groups, 'group')}"
     if view.rows_past_limit:
         past = plural(view.rows_past_limit, "row")
         notes.append(f"PAST THE LIMIT: {past} got the pooled bins, since {limit}")
     else:
-        notes.append(f"past the limit: none; {limit}")
+        notes.append(limit)
     if text := [name for name in summary.pooled.not_binned if name not in summary.by]:
         notes.append(f"not binned: {wording.listed(text)}")
     return Section(headline(summary), columns if features else (), notes)
@@ -103,7 +103,7 @@ def _feature(feature: GroupedFeature, summary: GroupSummary) -> list[Section]:
     shared = wording.listed(bins, _MOST_CUTS) if bins else f"cut at {_cuts(pooled.cut_points, digits)}"
     if not (bins or pooled.cut_points):
         shared = "one bin"
-    notes = [f"pooled bins, which only young and unknown groups get: {shared}"]
+    notes = [f"pooled bins, learned from all groups and given to young and unknown ones: {shared}"]
     if not feature.cut_points:
         return [Section(str(feature.name), notes=["no group has bins of its own yet", *notes])]
     sizes = [f"{n} in {plural(groups, 'group')}" for n, groups in feature.n_bins.items()]
@@ -138,7 +138,7 @@ def _outliers(feature: GroupedFeature, summary: GroupSummary, digits: int) -> Se
         Column("cut points", [_cuts(one.cut_points, digits) for one in shown], left=True),
     ]
     usual = number(float(np.nanmedian(list(feature.medians.values()))), digits)
-    notes = [f"the median group's median is {usual}"]
+    notes = [f"a typical group's median is {usual}"]
     if len(feature.outliers) > len(shown):
         notes.insert(0, f"and {len(feature.outliers) - len(shown):,} more")
     return Section(f"{feature.name}: the groups that stand out", columns, notes)

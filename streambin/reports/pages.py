@@ -131,7 +131,8 @@ def _features(subject: Subject) -> Section:
         columns.append(Column("IV", [fixed(one.iv) for one in features]))
         label = printable(repr(event), wording.LABEL_WIDTH)
         notes.append(f"event rate: the share of the labelled rows that have the label {label}")
-        notes.append("WoE: weight of evidence, above 0 where that is rarer than usual; IV: information value")
+        notes.append(wording.woe(event))
+        notes.append(wording.IV)
     if subject.summary.numeric_target:
         columns.append(Column("variance explained", [percent(one.variance_explained) for one in features]))
     if (fitted := subject.record.fitted) is not None:
@@ -145,7 +146,7 @@ def _features(subject: Subject) -> Section:
         elif points is not None:
             # The fit's own intercept has the other sign if the page is about the other class.
             intercept = f"{fixed(-points.base_log_odds())} (standard error {fixed(fitted.intercept_error)})"
-            notes.append(f"fitted log odds against the event: {intercept} plus each coefficient times WoE")
+            notes.append(f"log odds against the event = {intercept} + the sum of coefficient * WoE")
     if points is not None and points.binary:
         for header, pick in ("least points", min), ("most points", max):
             values = [[pick(one.points[:, 0])] for one in subject.sheets]

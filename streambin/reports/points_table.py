@@ -113,9 +113,12 @@ def meaning(points: Points) -> str:
         return "A row's points add up to each class's score; the highest wins."
     event = printable(repr(points.labels[0]), LABEL_WIDTH)
     if points.scaling is None:
-        return f"A row's points add up to the log odds of {event}."
+        return f"A row's points add up to the log odds of the label {event}."
     base, odds, pdo = map(number, points.scaling)
-    return f"At {base} points the odds against the label {event} are {odds} to 1, and {pdo} more double them."
+    return (
+        f"A score of {base} means one row with the label {event} for every {odds} without it."
+        f" Each {pdo} points more halve those odds."
+    )
 
 
 def _pair(points: Points, pair: tuple[Any, Any]) -> Section:

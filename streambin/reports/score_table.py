@@ -122,11 +122,11 @@ def _of_ranking(then: Score | None, now: Score) -> str:
 def _legend(score: Score, samples: dict[str, Score]) -> list[str]:
     notes = []
     if score["then"] is None:
-        notes.append("no figures from training: a scorecard of two classes keeps them at a fit or a recount")
+        notes.append("there are no figures from training: only a fit or a recount of a scorecard saves them")
     elif score["changed_since"]:
-        notes.append("the card has changed since its fit, so the figures from then are of its earlier points")
+        notes.append("then: the card as it was fitted; its points have changed since")
     elif score["now"]:
-        notes.append("then: the rows that the card was fitted to, which flatter it a little")
+        notes.append("then: the rows that the card was fitted to, on which it looks a little too good")
     if any(one["gini"] is not None for one in samples.values()):
         notes.append("Gini and KS: 0 for a score that guesses, and 1 for a perfect one")
         notes.append("give or take: the Gini's margin of error, at 95% confidence")

@@ -171,7 +171,7 @@ def _notes(sheet: Sheet, points: Points | None) -> list[str]:
     if not feature.exact:
         notes.append("the state's counts are estimates")
     if sheet.summary.is_pooled(feature.name):
-        notes.append("young in this group, so with the bins and the counts of all groups")
+        notes.append("this group has too few rows so far, so these are the bins and counts of all groups")
     if (n := len(sheet.summary.classes)) > _MOST_CLASSES and (sheet.outcome is None or points):
         notes.append(f"only the first {_MOST_CLASSES} of the {n:,} classes have a column")
     return notes

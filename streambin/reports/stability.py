@@ -142,16 +142,18 @@ class Stability:
             Column("PSI", [index(one.psi, one.exact) for one in changes]),
             Column("shift", [verdict(one.psi) for one in changes], left=True),
         ]
-        notes = ["PSI: population stability index of all that each state holds"]
+        notes = [f"{wording.PSI} from one state to the other"]
         if any(one.since_shares for one in changes):
             columns.append(Column("PSI since", [index(one.psi_since, one.exact) for one in changes]))
             columns.append(Column("shift since", [verdict(one.psi_since) for one in changes], left=True))
-            notes.append("since: the added rows alone, as this state continued from the older")
+            notes.append("since: the same for only the rows that were learned after the older state")
         elif not self.continued:
-            notes.append("no PSI since: nothing shows that this state is the older one with rows added")
+            notes.append(
+                "the new rows are not judged alone, because this state is not known to continue the older"
+            )
         columns.append(Column("cuts", [_tally(one) for one in changes], left=True))
         if not all(one.exact for one in changes):
-            notes.append("~: estimated from the centroids")
+            notes.append("~: the figure is an estimate")
         if not changes:
             columns, notes = [], ["the two states have no feature in common"]
         for one in self.text:
@@ -286,7 +288,7 @@ def _shares(change: Change, old: FeatureSummary, digits: int) -> Section:
     columns += [Column(header, list(map(percent, cells))) for header, cells in shares.items() if cells]
     notes = wording.members(old)
     if change.deciles:
-        notes = ["the older state's bins are split at its deciles"]
+        notes = ["to show shifts within its bins, the older state is also cut at every tenth of its rows"]
     moves = [(old, f"moved    {number(old, digits)} -> {number(new, digits)}") for old, new in change.moved]
     moves += [(cut, f"added    {number(cut, digits)}") for cut in change.added]
     moves += [(cut, f"removed  {number(cut, digits)}") for cut in change.removed]

@@ -132,12 +132,16 @@ class Summary:
             head["group"] = vars(self.group)
         return head | {"features": [flat(feature) for feature in self.features]}
 
+    def entropy(self) -> float:
+        """Return the bits of a feature that would tell the label exactly."""
+        total = math.fsum(self.class_counts)
+        return -math.fsum(n / total * math.log2(n / total) for n in self.class_counts if n > 0)
+
     def explained(self, feature: FeatureSummary) -> float | None:
         """Return the share of the target's variance, or of the label's entropy, that the bins account for."""
         if feature.information is None:
             return feature.variance_explained
-        total = math.fsum(self.class_counts)
-        entropy = -math.fsum(n / total * math.log2(n / total) for n in self.class_counts if n > 0)
+        entropy = self.entropy()
         # The rows that have the feature may be more evenly mixed than all the rows are.
         return min(1.0, feature.information / entropy) if entropy > 0 else 0.0
 

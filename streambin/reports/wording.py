@@ -8,12 +8,15 @@ from rich.cells import cell_len
 
 from streambin.core.values import Name
 from streambin.reports.layout import number, percent, printable
-from streambin.reports.summary import BinSummary, FeatureSummary, Summary
+from streambin.reports.summary import BinSummary, FeatureSummary
 
 MOST_MEMBERS = 64  # of a group, in text; the table and the JSON have them all
 NAME_WIDTH = 48
 LABEL_WIDTH = 24
 RECOUNT = "for exact counts, run `streambin recount STATE SOURCE` or call recount(X, y)"
+YOUNG = "this group has too few rows so far, so these have the bins and counts of all groups"
+IV = "IV: information value, or how well a feature's bins part the event from the other rows"
+PSI = "PSI: population stability index, or how far the values have shifted"
 
 
 def intervals(cuts: Sequence[float], digits: int) -> list[str]:
@@ -34,10 +37,10 @@ def explains(target: str, *, numeric: bool) -> str:
     return f"explains: the share of the uncertainty about {target} that a feature's bins remove"
 
 
-def not_binned(summary: Summary) -> list[str]:
-    text = [name for name in summary.not_binned if name not in summary.identifiers]
-    kinds = {"not binned": text, "not binned, as identifiers or dates": summary.identifiers}
-    return [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
+def woe(event: Name) -> str:
+    """Return the note for a column of weights of evidence."""
+    label = printable(repr(event), LABEL_WIDTH)
+    return f"WoE: weight of evidence, which is positive in a bin where the label {label} is rarer than usual"
 
 
 def distinct_names(classes: Sequence[Name]) -> list[str]:

@@ -176,7 +176,7 @@ def test_a_card_that_has_changed_has_no_bands_from_then(card, change):
     score = found["score"]
     assert (score["changed_since"], score["then"]["gini"]) == (True, gini)
     assert score["now"]["psi"] is score["bands"][0]["share_then"] is None
-    assert "has changed since its fit" in str(found)
+    assert "its points have changed since" in str(found)
     assert_figures(score["now"], chances(card, NEW), NEW.bad)
 
 

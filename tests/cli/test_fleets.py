@@ -81,7 +81,7 @@ def test_several_fields_and_paths_from_a_jobs_file(command, folder):
     err = command(*job, "--nested", "--ignore", "meta").err
     assert [row["meta"] for row in outputs(folder / "out.jsonl")] == [row["meta"] for row in rows]
     assert streambin.load("s").groups == [("a", 0), ("b", 1), ("a", 2), ("b", 0)]
-    assert "20 rows past the limit of groups" in err
+    assert "20 rows got those bins, since --max-groups was reached" in err
     command("edit", "s", "--drop-group", "b, 1")
     assert streambin.load("s").groups == [("a", 0), ("a", 2), ("b", 0)]
     assert "no group 'b,1'" in command("edit", "s", "--drop-group", "b,1", status=1).err
@@ -202,7 +202,7 @@ def test_a_recount_counts_each_group(command, folder):
 def test_the_summary_counts_a_device_that_has_stopped(command, folder):
     rows = readings(500, devices="abc") + readings(300, devices="ab")
     assert (
-        "1 had no row among the last ones read: 'c'"
+        "1 had no row for far longer than is usual: 'c'"
         in command("run", write(folder / "a.csv", rows), *FLAGS).err
     )
 

@@ -66,7 +66,7 @@ def test_the_summary_counts_the_groups_and_names_the_odd_ones(command, fleet):
     assert text.strip() == repr(fleet.table())
     for words in f"1 group ({YOUNG})", f"1 group ({SILENT})", "PAST THE LIMIT: 1 row", "normal | high":
         assert words in text
-    assert "pooled bins, which only young and unknown groups get" in text
+    assert "pooled bins, learned from all groups" in text
     assert "&lt;new&gt;" in fleet._repr_html_()
     assert YOUNG not in fleet._repr_html_()
 
@@ -98,7 +98,7 @@ def test_a_young_group_says_that_its_bins_are_pooled(command, fleet):
     assert text.startswith("group <new>: 2 rows")
     assert "temp (pooled)" in text
     assert "did you mean '<new>'" in command("show", "s", "--group", "<nw>", status=1).err
-    assert "is young" in command("show", "s", "--group", YOUNG, "--against", "s", status=1).err
+    assert "too few rows" in command("show", "s", "--group", YOUNG, "--against", "s", status=1).err
 
 
 @pytest.mark.parametrize("typed", ['"a,b",7', '["a,b", 7]', '"A,B", 7'])

@@ -70,7 +70,7 @@ def fitted():
 def test_the_intercept_is_that_of_the_page_s_event(fitted, folder, command, event, sign):
     fitted.model_.save("card.bin")
     command("show", "card.bin", "--event", event, "--whole-points", "--to", "a.html")
-    assert f"against the event: {sign * fitted.model_.fitted.intercept:.3f} " in Page(folder / "a.html").text
+    assert f"against the event = {sign * fitted.model_.fitted.intercept:.3f} " in Page(folder / "a.html").text
 
 
 def test_the_page_of_a_check(fitted, folder, command):

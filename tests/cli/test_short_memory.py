@@ -34,7 +34,7 @@ def test_the_rows_that_were_learned_have_not_shifted(command, rows):
     assert model.table(against=fitted(rows[:7700]))[0]["psi"] < 0.01
     mixed = rows[["a"]].sample(frac=1, random_state=0).to_dict("records")
     assert next(drift.drifts(model, mixed, lambda name: True)).psi < 0.03
-    assert "chosen on the longest memory" in command("show", "model.bin").out
+    assert "from the longest memory" in command("show", "model.bin").out
     assert not command("export", "model.bin", "--sql", "sqlite", "--table", "t", "--output", "woe").err
 
 

@@ -120,7 +120,7 @@ def test_batches_and_restores_equal_rows_through_a_move(breaks):
         d = streambin.from_bytes(d.to_bytes())
     rows = [({"x": value}, label, 1.0) for value, label in zip(x.tolist(), y, strict=True)]
     assert d.to_bytes() == fed(Discretizer(halflife="auto"), rows).to_bytes()
-    assert "moved of late" in str(d.table())
+    assert "these have drifted" in str(d.table())
 
 
 @given(small_settings, streams, streams)

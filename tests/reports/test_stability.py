@@ -97,7 +97,7 @@ def test_a_shift_shows_though_the_older_model_has_one_bin():
     assert older.cut_points == {"x": ()}
     table = newer.table(against=older)
     assert table[0]["psi"] > 1
-    assert "deciles" in str(table)
+    assert "every tenth" in str(table)
 
 
 @pytest.mark.parametrize(
