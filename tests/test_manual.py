@@ -1,5 +1,6 @@
 """The manual's examples, and the scripts in examples/."""
 
+import ast
 import re
 import runpy
 import shlex
@@ -80,11 +81,14 @@ def test_the_reference_names_every_key_of_a_snapshot(model, tmp_path):
     envelope = msgpack.unpackb(state.read_bytes())
     body = msgpack.unpackb(envelope["body"])
     assert model != "scorecard" or body["card"]["pairs"]
-    # The page gives these as a whole.
+    # The specification gives these as a whole.
     checkpoint = body["checkpoint"]
     body["settings"] = body["scales"] = checkpoint["fields"] = None
     checkpoint["waiting"] = dict.fromkeys(checkpoint["waiting"])
-    named = re.findall(r"`(\w+)`", (ROOT / "streambin" / "snapshots" / "FORMAT.md").read_text("utf-8"))
+    page = (REFERENCE / "snapshots.md").read_text("utf-8")
+    modules = re.findall(r"\((\.\./\.\./streambin/.*?\.py)\)", page)
+    texts = [ast.get_docstring(ast.parse((REFERENCE / path).read_text("utf-8"))) for path in modules]
+    named = re.findall(r"`(\w+)`", " ".join(texts))
     assert set(keys([envelope, body])) <= set(named)
 
 

@@ -13,7 +13,7 @@ release = streambin.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 
 root_doc = "docs/index"
-include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md", "streambin/**.md"]
+include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md"]
 exclude_patterns = [".*", "build"]
 myst_heading_anchors = 4
 smartquotes = False  # which would turn a flag's two hyphens into a dash

@@ -1,4 +1,18 @@
-"""Class counts of the features that naive Bayes does not bin. A category is kept only as its hash."""
+"""Class counts of the features that naive Bayes does not bin. A category is kept only as its hash.
+
+In a snapshot, the body of a `NaiveBayes` also has `alpha`, and `categories`, with a map for each feature that
+passes through.
+
+- `name`: the feature's name.
+- `hashes`: floats, the keys of its categories, whose names are not kept. The key 0 is that of a missing
+  value.
+- `counts`: floats with a column for each class, in a row of totals and then a row for each key.
+- `scale`, `row`: its own scale, which held when the clock's age was `row`.
+- `judged`, `repeats`: the values since it last made room, and how many of them it knew.
+- `has_text`, `takes_numbers`: whether it has had text, and whether a number in it counts as one more
+  category.
+- `ignored`: whether it proved to hold numeric ids, in which case the rest is empty.
+"""
 
 import dataclasses
 import math

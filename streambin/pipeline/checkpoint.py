@@ -1,4 +1,22 @@
-"""A checkpoint: a snapshot, and how far each source was read and each sink written."""
+"""A checkpoint: a snapshot, and how far each source was read and each sink written.
+
+In the snapshot's body, `checkpoint` is a map of these keys:
+
+- `fields`: the flags about columns that a state remembers, each column's type, and the decimal mark.
+- `sources`, `sinks`: pairs of a name and a position, in a form that each connector chooses.
+- `undo`: a map whose `checkpoint` is the one from before a file's half-written last row, if there is one.
+- `extras`: under `history`, how far the history was written, and under `history_groups`, a hash of each
+  feature's records of groups. `subscribed` is the version of a subscriber's model, and `promoted` asks the
+  history for a new version. `seed` and `promoted_file` are hashes of state files that a broker's job may
+  overwrite.
+- `waiting`: with a key: the `wait`, the `counts` of labels, the rows `seen` and those that `asked` for a
+  label, the seconds passed by `now`, and a `present` unless the model has one; nil or the `unlabelled` label,
+  whether it has its type, and the first label that came; the `rows` and `labels` that wait; the `shapes`, or
+  lists of names, that those rows share; and the keys that are `done`.
+- `scores`: with a classifier: the `count` of scored predictions, their `weight`, and by weight their `hits`
+  and summed `loss`. With an `event`, three `blocks` of labels: the events' and the others' weights by cell of
+  probability, their two counts, and the sum of the probabilities.
+"""
 
 import dataclasses
 from typing import Any, Self

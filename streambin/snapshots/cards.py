@@ -1,4 +1,36 @@
-"""A scorecard's tables as plain data, and back. As in `packing`, nothing read here is trusted."""
+"""A scorecard's tables as plain data, and back. As in `packing`, nothing read here is trusted.
+
+The body of a `Scorecard` also has the arguments `delay` and `pairs`, `words` and `card`. `words` holds the
+groups of its text features, with the body's keys from `rows` to `features`. `card` has the keys below, whose
+arrays are little-endian binaries. They run over *slots*: slot 0 is the base, and the features follow. A card
+that remembers a `scale` has a map of its four settings. One that was fitted has `fitted`: its `rows`, the
+`intercept` with its error, its `features`, three `terms` for each (coefficient, standard error, information
+value), and `left_out`, as pairs of a name and a reason.
+
+- `features`: the names of the slots from 1.
+- `counts`: floats for each bin: each class's count, and then their sum.
+- `unit`: a float: the weight that is as much evidence as one row.
+- `points`: floats for each bin: its corrections by class, and then their squared slopes.
+- `trust`: two floats for each slot, a value and its squared slopes. Slot 0 has the trust that all features
+  share.
+- `priors`: a float for each slot: for thin categories the rows of their prior, and otherwise 0.
+- `signs`, `turns`: 16-bit integers: the direction of each slot's trend, and the bin at which it turns.
+- `pace`: the number of `steps`, and by how much their predictions have been `misses`, lately and usually; and
+  the `wear` of their rows by replays.
+- `shares`: the class shares: the `labels` learned, their `age` since a change and how long a quicker mean has
+  `strayed`; the `last` class and its `run`; the `spans` of the reach and the memory; and four lines of
+  `means`, each with shares by rows and then by weight.
+- `backlog`: the rows that it keeps. By class: how many are `waiting` and `sampled`, the sample's `wear`, and
+  the `turns`, `luck` and `debts` that choose the next. `rows` has them class by class, each as its weight and
+  its values, with infinity for an absent feature.
+- `recent`: the `clock` of steps, and for the latest that are `kept` the bins of their `rows`, their `labels`,
+  `rivals`, `weights` and `misses`.
+- `pairs`: a map for each pair of features: its `slots`, the clock when it was `born`, its `merit`, and the
+  `points` of each pair of bins.
+- `short`: nil, or the short memories: their `lag`, `clock`, `trust` and `pace`; their `counts` and
+  `late_counts`, by bin and half-life; and the `rows`, `labels` and `weights` between the two. Divide a count
+  by 2 to the power of (its clock modulo 256) / half-life for its present value.
+"""
 
 from typing import Any
 

@@ -1,4 +1,12 @@
-"""The snapshot's envelope. FORMAT.md, in this folder, describes every byte."""
+"""The snapshot's envelope.
+
+A snapshot is one msgpack map, with these keys in this order:
+
+- `format`: `"streambin"`.
+- `version`: 3.
+- `checksum`: binary, the SHA-256 of `body`.
+- `body`: binary, another msgpack map, which `packing` describes.
+"""
 
 import contextlib
 import hashlib
@@ -11,7 +19,6 @@ from streambin.core.limits import MAX_FEATURES, MAX_SNAPSHOT_BYTES
 from streambin.errors import SnapshotError
 from streambin.snapshots.migrations import MIGRATIONS
 
-# {"format": "streambin", "version": VERSION, "checksum": SHA-256 of body, "body": msgpack bytes}
 VERSION = len(MIGRATIONS) + 1
 SIGNATURE = msgpack.packb("format") + msgpack.packb("streambin") + msgpack.packb("version")
 # One byte of msgpack can ask for a 64-byte object, so the size limit alone does not bound memory.

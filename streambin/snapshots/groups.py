@@ -1,6 +1,26 @@
 """A state with its groups as plain data, and back. As in `packing`, nothing read here is trusted.
 
 There may be a hundred thousand features of groups, so each of their tables is one column for all of them.
+
+A *column* is a binary whose first byte gives the type of the little-endian numbers after it: 0 to 3 for
+unsigned integers of 1, 2, 4 and 8 bytes, and 4 for floats. *Items* are a binary of msgpack binaries, each of
+which holds a map. Every column after `n_features` runs over all the groups' features, group by group.
+
+- `rows_without_key`, `rows_past_limit`: the rows that taught only the pooled bins.
+- `heads`: an item for each group. Under the key 0 it lists the group's key, the model's `rows` after its last
+  row, and its own `rows`, `scales` (as a list), `first_targets`, `row_weights`, `clock`, `present`,
+  `memories` and `totals`.
+- `n_features`, `features`: columns, how many features each group has, and the place of each among the sorted
+  names of the body's `features` and `text`.
+- `mature`, `categorical`, `n_centroids`, `n_bins`: columns with a number for each feature. One that is not
+  `mature` is binned by the pooled bins.
+- `low`, `high`: columns, the range of each feature that has centroids.
+- `categories`: an item for each categorical feature, as in `packing`.
+- The other keys of a feature, as in `packing`: columns. `ids` lacks the free ones, and `other_counts` has
+  -inf, +inf, missing values and as many more rows as any feature needs.
+- `counts_gaps`, `bin_counts_gaps`: with a half-life and classes, these columns stand for the weights, which
+  `counts` and `bin_counts` then lack. Each is the weight's bits less those of the sum of its class counts, as
+  integers, with 0, -1, 1, -2 stored as 0, 1, 2, 3.
 """
 
 import contextlib

@@ -1,4 +1,22 @@
-"""The entries that may follow a snapshot, as bytes. docs/reference/snapshots.md describes them."""
+"""The entries that may follow a snapshot, as bytes.
+
+While a run on a queue, with a key, or with groups on a stream is under way, or after it was killed, a journal
+may follow the snapshot. `load` and the commands replay it. A reader in another language can ignore it, and
+gets somewhat older bins.
+
+Each entry is the byte `0xC1`, three big-endian 32-bit numbers and a msgpack body. The numbers are the body's
+length, the CRC-32 of the snapshot and all the bodies so far, and the CRC-32 of the nine bytes before it. A
+last entry that a crash cut short is ignored.
+
+- Bins alone: `[rows, change]`. A row is `[values, label]`, where `values` maps a feature's place in
+  `features` to its value. The time has the place after the last. A weight other than 1 follows the label.
+- With a key or a classifier: `[steps, change, frozen]`. `steps` is one flat list of each message's key, label
+  and row. A label has no row, and in a `frozen` run a row is only its prediction and its time. With a weight
+  other than 1, `[key, weight]` stands for the key.
+
+`change` updates `checkpoint`. It is a map of the items that changed, or `[new value]`, or for a binary
+`[bytes to drop, bytes to append]`.
+"""
 
 import struct
 import zlib

@@ -1,4 +1,88 @@
-"""A state as plain data, and back. The loops do not check bounds, so nothing read here is trusted."""
+"""A state as plain data, and back. The loops do not check bounds, so nothing read here is trusted.
+
+Floats and counts
+-----------------
+*Floats* are a binary of little-endian 64-bit floats. *Counts* are floats in rows. A row starts with a weight,
+and has one count for each of `classes` after it. A value without a label adds to the weight alone. There are
+two variations:
+
+- With a numeric target, three sums take the place of the classes: the weight that has a target, that weight
+  times the target, and that weight times the target's square. The target is measured from the median of
+  `first_targets`; of two in the middle, from the one nearer zero.
+- With `halflife="auto"`, the weight and each class's count are five floats, one for each memory from the
+  longest down.
+
+Forgetting raises a scale instead of lowering old counts. So divide each number by its entry in `scales` to
+get its present value.
+
+The body
+--------
+- `model`: `"Discretizer"`, `"NaiveBayes"` or `"Scorecard"`.
+- `settings`: a map of the `Discretizer`'s arguments. `method` is a name, and `method_settings` a map of its
+  own arguments. Each of `rules` is a map of what it sets. A `halflife` in time is a map of `seconds`.
+- `rows`: the number of rows learned.
+- `scales`: a map of what the last row was multiplied by: for `weight`, and then for `classes` or `target`.
+  Shorter memories have keys such as `weight 512`.
+- `clock`: a list, for forgetting. It starts with floats: all the age that has passed, the age since the last
+  label, the rows held, and how far the newest row is behind the present. The rows since the last label
+  follow.
+- `present`: an empty list, or for the present floats that start with its time, and then integers. The rest is
+  the evidence for and against it, as `Present.reading` in `core/present.py` lists it.
+- `memories`: only with `halflife="auto"`. Floats: the recent sums of weights and of their squares, the place
+  of the memory in force, and each memory's loss over a hundred rows, then over a thousand; each memory's
+  weight of the present run of one label, then the greatest share of its class that a run has had; and one
+  more than the place of the last label.
+- `first_targets`: the first five distinct numeric targets.
+- `row_weights`: four floats for each class, or one set for a numeric target: the labelled rows, those with a
+  fractional weight, and the sums of their weights and of the squares. They tell how much weight is worth one
+  row.
+- `classes`: the labels, in the order first seen.
+- `marks`: up to 48 pairs of a number of rows and a checksum of the first 16 features' centroids at that time.
+  They show that a state continued from another.
+- `totals`: one row of counts, for all that was learned.
+- `text`: the names of the features that pass through.
+- `features`: a map for each binned feature, sorted by name.
+- `groups`: only with `by`: see the module `groups`. The rest of the body then holds the pooled bins.
+- `checkpoint`: only from a run: see `pipeline.checkpoint`. A reader of bins can skip it.
+- `published`: only in a published model: its version, and a SHA-256 of the rest of the body.
+- `kept_by`: only in a checkpoint in a broker, and its copy: the job's name.
+
+A feature
+---------
+- `name`: its name.
+- `seen`, `due`: how many values it has learned, and the number at which it is next refreshed.
+- `moving`: only with `halflife="auto"`: the number of values until which its centroids fade.
+- `means`, `counts`: the centroids, as strictly increasing floats and as counts.
+- `weight`: the centroids' total weight.
+- `range`: floats, the least and the greatest finite value, or nothing.
+- `cuts`: the cut points, as strictly increasing floats.
+- `ids`: the whole pool of ids: the bins' in value order, then the free ones.
+- `bin_means`, `bin_counts`: floats and counts, with one of each for a bin.
+- `infinite_counts`: counts of -inf and +inf, which are in the outer bins' counts too.
+- `other_counts`: counts of the bins that are not intervals: missing values first, then rare and special ones.
+- `exact`: whether the bins were recounted, or have fixed cuts.
+- `categories`: only if it is categorical, when it has no centroids or cuts: the map below.
+
+A feature's categories
+----------------------
+The *entries* are the categories that are counted one by one, in the order of their keys. The first has the
+key -1, and stands for all the others.
+
+- `marks`: three little-endian 16-bit integers for each entry: its group, or -1 for `other`; its rows, up to
+  3; and its spelling, or -1 if it has no name.
+- `names`: the category of each entry that has a name. Text that spells a number or a boolean is stored as
+  that.
+- `hashes`: floats, the key of each entry that has none.
+- `counts`: a row of counts for each entry.
+- `limit`: how many categories it tracks at present.
+- `naming`: when a name is kept: 0 never, since the feature passes through; 1 once the value repeats; 2 at
+  once; 3 at once, even in the form of a date or an identifier.
+- `judged`, `repeats`: a number of recent values, and how many of them had an entry already.
+
+A category's key is twice the first 50 bits of a 7-byte BLAKE2b hash of Python's `ascii(name)`, plus 1 for a
+date, a time or an identifier. Spelling 0 is the name itself. For a number, 1 is its text and 2 has `.0`
+added. For a boolean, 1 to 3 are its text in lower, title and upper case.
+"""
 
 import math
 from typing import Any
