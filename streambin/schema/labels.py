@@ -131,7 +131,8 @@ class Labels:
             return label
         if cells and self._is_measurement(text):
             return None
-        if not self._listed and (alike := names.matches(text, classes)):
+        is_new_class = not self._listed and self._known_alike(text) == text
+        if is_new_class and (alike := names.matches(text, classes)):
             log.warning("the labels %s and %s count as two classes", names.shown(alike[0]), names.shown(text))
         return text
 

@@ -83,3 +83,10 @@ def test_a_source_with_no_end_stops_if_the_event_is_no_label(tmp_path, event, co
 def test_a_stray_label_does_not_make_a_rare_event_overdue(tmp_path):
     source = write(tmp_path / "in.jsonl", rows(1, ["unknown"]) + rows(1100, ["good"]) + rows(1, ["bad"]))
     assert streambin.run(source, target="y", event="bad", follow=True, stop_at_end=True).rows == 1102
+
+
+@pytest.mark.parametrize(("labels", "n_classes"), [([0, 1, "1"], 2), (["no", "yes", "Yes"], 3)])
+def test_a_note_says_that_labels_are_two_classes_only_if_they_are(caplog, labels, n_classes):
+    model = streambin.run([{"x": 1, "y": label} for label in labels], target="y").model
+    assert len(model.bins("x")[0].class_counts) == n_classes
+    assert ("count as two classes" in caplog.text) == (n_classes == 3)
