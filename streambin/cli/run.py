@@ -150,7 +150,9 @@ def _advise(job: Job, result: Result, found: Findings, steps: NextSteps) -> None
     if _began_uncut(job, result, found):
         if job.to is not None and job.to != os.devnull:
             place = "the output" if job.to == "-" else job.to
-            advice.append(f"rows are binned as they arrive, so the first in {place} had no cut points yet")
+            advice.append(
+                f"{place} starts with rows that were binned on arrival, before any cut point was found"
+            )
         advice.append(steps.to_use_the_final_bins())
     for paragraph in best, list(filter(None, advice)):
         for line in ["", *paragraph] if paragraph else []:

@@ -106,7 +106,7 @@ def test_the_suggested_commands_work_as_pasted(command, folder):
     assert (folder / "model.bin").read_text() == "someone's file"
 
     err = command("run", source, *flags, "--state=-a b.bin", "--to", "out.csv").err
-    assert "the first in out.csv had no cut points yet" in err
+    assert "out.csv starts with rows that were binned on arrival" in err
     assert "(84.5, inf)" in paste(suggested(err, "to see every bin"))
     paste(suggested(err, "to bin every row"))
     final = pd.read_csv("out-final.csv")
