@@ -102,11 +102,12 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
 
 
-def test_the_readmes_command(tmp_path, monkeypatch):
+def test_the_readmes_command_prints_what_the_readme_shows(tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
-    args = shlex.split(re.search(r"\.venv/bin/streambin (.*)", PAGES[0].read_text("utf-8"))[1])
-    assert cli.main(args) == 0
-    assert len(Path(args[-1]).read_text().splitlines()) == 1 + 2310
+    readme = PAGES[0].read_text("utf-8")
+    assert cli.main(shlex.split(re.search(r"\.venv/bin/streambin (.*)", readme)[1])) == 0
+    shown = re.search(r"```text\n(.*?)```", readme, re.DOTALL)[1]
+    assert doctest.OutputChecker().check_output(shown + "...", capfd.readouterr().err, doctest.ELLIPSIS)
 
 
 def example(name):
