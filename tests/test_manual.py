@@ -1,11 +1,11 @@
 """The manual's examples, and the scripts in examples/."""
 
 import ast
+import doctest
 import re
 import runpy
 import shlex
 import shutil
-from pathlib import Path
 
 import msgpack
 import pytest
