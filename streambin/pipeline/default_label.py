@@ -42,7 +42,7 @@ class DefaultLabel:
     def among(self, classes: Collection[Any]) -> Any:
         """Return what `typed` would, and change nothing."""
         for known in classes:
-            if _are_spelt_alike(known, self.label):
+            if labels.are_alike(known, self.label):
                 return known
         example = next(iter(classes), None) if self.example is None else self.example
         if example is None:
@@ -53,8 +53,9 @@ class DefaultLabel:
         return label
 
     def spelt_alike(self, label: Any) -> Any:
-        """Return this label for one that differs only in type, as it may have been used before any came."""
-        if self.is_typed and type(label) is not type(self.label) and _are_spelt_alike(label, self.label):
+        """Return this label for one that is spelt otherwise, as it may have been used before any came."""
+        is_same = type(label) is type(self.label) and label == self.label
+        if self.is_typed and not is_same and labels.are_alike(label, self.label):
             return self.label
         return label
 
@@ -73,7 +74,7 @@ class DefaultLabel:
 def chosen(given: Any, kept: DefaultLabel | None, model: Discretizer) -> DefaultLabel | None:
     """Return the label for a run: the one that was `given`, if any, or else the one that its state `kept`."""
     default = kept
-    if given is not None and (kept is None or not _are_spelt_alike(given, kept.label)):
+    if given is not None and (kept is None or not labels.are_alike(given, kept.label)):
         default = DefaultLabel(as_label(given))
         _check_not_one_sided(view_of(model), default.among(model.classes))
     if default is not None:
@@ -95,7 +96,3 @@ def _check_not_one_sided(view: View, label: Any) -> None:
             f" counted for no class, so {names.shown(label)} would seem too rare: start a new state, or first"
             " drop those classes with streambin edit"
         )
-
-
-def _are_spelt_alike(one: Any, other: Any) -> bool:
-    return bool(labels.meant(str(one), ()) == labels.meant(str(other), ()))

@@ -60,6 +60,7 @@ class LabelPreview:
                     continue
                 if message.cells and value not in self._classes:
                     value = meant(value, ())
+                value = self._labels.first_spelling(value)
             if len(self._classes) <= MAX_CLASSES or self._is_event(value):
                 self._classes[value] = None
                 self._counts[meant(value, ())] += 1

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Collection
 from typing import Any
 
+from streambin.core.limits import MAX_CLASSES
 from streambin.core.notices import MANY_FRACTIONS
 from streambin.core.values import WRITTEN, as_label, is_missing
 from streambin.core.views import View
@@ -16,10 +17,13 @@ from streambin.schema.missing import Missing
 
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?")
 _CACHED = 4096
+# The case of a letter or two often tells classes apart, as in "a" and "A", or the genotypes "Aa" and "AA".
+_SHORTEST_WORD = 3
+_SHORT_WORDS = {"no", "ok"}
 
 
 class Labels:
-    """Reads labels so that 1, 1.0 and the cell "1" are one class, whichever format they came in."""
+    """Reads labels so that 1, 1.0 and the cell "1" are one class, and so are "yes", "Yes" and "YES"."""
 
     def __init__(self, missing: Missing, view: View, *, strict: bool, predicts: bool) -> None:
         """With `strict`, a label that the model's list of classes lacks is refused."""
@@ -32,6 +36,8 @@ class Labels:
         """For such a model, how often each label came and is not among its counts. A checkpoint keeps it."""
         self.read_as_missing: str | None = None
         """A word such as NA that was taken for a missing label, though the user did not say so."""
+        self._spellings: dict[str, str] = {}
+        """How each word was first spelt, for labels that are read some time before one is learned."""
         self.start_afresh()
 
     def rows_by_class(self) -> dict[Any, int]:
@@ -88,8 +94,22 @@ class Labels:
         classes = self._view.classes
         if isinstance(label, str):
             typed = _of_cell(label)
-            return next((one for one in classes if one == typed), label) if typed in classes else label
+            if typed in classes:
+                return next(one for one in classes if one == typed)
+            return self.first_spelling(label)
         return next((text for text in (str(label), str(label).lower()) if text in classes), label)
+
+    def first_spelling(self, label: Any) -> Any:
+        """Return a word in the letter case of its class, or else in that of its first row."""
+        classes, word = self._view.classes, _word(label)
+        if word is None or label in classes:
+            return label
+        for known in classes:
+            if _word(known) == word:
+                return known
+        if len(self._spellings) < MAX_CLASSES:
+            self._spellings.setdefault(word, label)
+        return self._spellings.get(word, label)
 
     def _label_of(self, value: Any, cells: bool) -> Any:
         if not isinstance(value, str):
@@ -133,7 +153,10 @@ class Labels:
             return None
         is_new_class = not self._listed and self._known_alike(text) == text
         if is_new_class and (alike := names.matches(text, classes)):
-            log.warning("the labels %s and %s count as two classes", names.shown(alike[0]), names.shown(text))
+            both = f"{names.shown(alike[0])} and {names.shown(text)}"
+            log.warning(
+                "the labels %s count as two classes, since their letter case may have a meaning", both
+            )
         return text
 
     def _is_measurement(self, text: str) -> bool:
@@ -149,7 +172,13 @@ def meant(typed: Any, classes: Collection[Any]) -> Any:
     if not isinstance(typed, str) or typed in classes:
         return typed
     label = _of_cell(_tidy(typed))
-    return next((known for known in classes if _of_cell(str(known)) == label), label)
+    return next((known for known in classes if are_alike(known, label)), label)
+
+
+def are_alike(one: Any, other: Any) -> bool:
+    """Tell whether two labels differ at most in their type, or in the letter case of a word."""
+    one, other = _of_cell(str(one)), _of_cell(str(other))
+    return bool((_word(one) or one) == (_word(other) or other))
 
 
 def like(typed: Any, example: Any) -> Any:
@@ -161,6 +190,16 @@ def like(typed: Any, example: Any) -> Any:
         with contextlib.suppress(ValueError):
             return float(label)
     return label
+
+
+def _word(label: Any) -> str | None:
+    """Return a label in lower case, or None if its letter case may have a meaning."""
+    if not isinstance(label, str):
+        return None
+    word = label.casefold()
+    is_word = sum(map(str.isalpha, word)) >= _SHORTEST_WORD or word in _SHORT_WORDS
+    is_usual_case = label in (label.lower(), label.upper(), label.title(), label.capitalize())
+    return word if is_word and is_usual_case else None
 
 
 def _tidy(text: str) -> str:

@@ -84,7 +84,7 @@ def test_messages_may_be_sparse(command, loans):
 @large
 def test_the_event_is_looked_for_to_the_end_of_a_file(command, refuse, loans, path):
     run = "run", write(loans, path), "--target", "y", "--event"
-    assert "did you mean 'bad'" in refuse(*run, "Bad", *OUT)
+    assert "did you mean 'bad'" in refuse(*run, "BaD", *OUT)
     assert "list it with them in --classes" in refuse(*run, "fraud", *OUT)
     assert "no row has the event 'fraud'" in refuse("compare", *run[1:], "fraud")
     loans.loc[len(loans) - 1, "y"] = "fraud"
@@ -99,8 +99,10 @@ def test_a_file_with_one_class_may_precede_a_rare_event(command, refuse, loans):
     assert command("check", "s.bin", "quiet.csv").out
     assert "no row has the event 'bad'" in refuse("recount", "s.bin", "quiet.csv")
     write(loans.assign(y=loans.y.str.upper()), "loud.csv")
-    for name in ("check", "recount"):
-        assert "did you mean 'BAD'" in refuse(name, "s.bin", "loud.csv")
+    command("recount", "s.bin", "loud.csv")
+    assert sum(one.class_counts["bad"] for one in streambin.load("s.bin").bins("Age")) == sum(
+        loans.y == "bad"
+    )
 
 
 def test_a_stream_that_ends_without_its_event_fails_and_so_does_its_state(command, refuse, loans):

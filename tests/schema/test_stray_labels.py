@@ -73,7 +73,7 @@ def test_a_first_label_of_another_type_is_the_same_class(stray, labels):
     assert (len(model.classes), events) == (2, 1 + sum(row["y"] == labels[1] for row in good))
 
 
-@pytest.mark.parametrize(("event", "count"), [("Bad", 100), ("fraud", 1100)])
+@pytest.mark.parametrize(("event", "count"), [("BaD", 100), ("fraud", 1100)])
 def test_a_source_with_no_end_stops_if_the_event_is_no_label(tmp_path, event, count):
     source = write(tmp_path / "in.jsonl", rows(count, ("good", "bad")))
     with pytest.raises(TargetError, match=f"no row has the event '{event}'"):
@@ -85,7 +85,9 @@ def test_a_stray_label_does_not_make_a_rare_event_overdue(tmp_path):
     assert streambin.run(source, target="y", event="bad", follow=True, stop_at_end=True).rows == 1102
 
 
-@pytest.mark.parametrize(("labels", "n_classes"), [([0, 1, "1"], 2), (["no", "yes", "Yes"], 3)])
+@pytest.mark.parametrize(
+    ("labels", "n_classes"), [([0, 1, "1"], 2), (["no", "Yes", "YES"], 2), (["a", "b", "A"], 3)]
+)
 def test_a_note_says_that_labels_are_two_classes_only_if_they_are(caplog, labels, n_classes):
     model = streambin.run([{"x": 1, "y": label} for label in labels], target="y").model
     assert len(model.bins("x")[0].class_counts) == n_classes
