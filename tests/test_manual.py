@@ -60,6 +60,11 @@ def test_the_page_of_flags_is_current():
     assert script["PAGE"].read_text("utf-8") == script["page"](), "run python docs/site/flags.py"
 
 
+def test_the_api_reference_has_every_name():
+    shown = re.findall(r"<!-- auto\w+:: streambin\.(\w+) -->", (REFERENCE / "api.md").read_text("utf-8"))
+    assert set(shown) == {*streambin.__all__, "connectors", "sklearn", "spark"}
+
+
 def keys(data):
     if isinstance(data, dict):
         yield from data

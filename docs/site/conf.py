@@ -16,16 +16,18 @@ root_doc = "docs/index"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/**.md"]
 exclude_patterns = [".*", "build"]
 myst_heading_anchors = 4
-smartquotes = False  # which would turn a flag's two hyphens into a dash
+smartquotes_action = "D"  # Quotes stay straight, since in a docstring they are Python's.
 
-autodoc_default_options = {"members": True, "inherited-members": True}
+autodoc_default_options = {"members": True, "inherited-members": True, "no-value": True}
 autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["pyspark"]
 autodoc_typehints = "none"
 default_role = "py:obj"
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_param = False  # which would repeat a text that several parameters share
+napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
@@ -33,6 +35,8 @@ html_title = f"streambin {release}"
 html_copy_source = False
 html_show_copyright = False
 html_extra_path = ["index.html"]
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 
 
 def with_navigation(index):
@@ -50,6 +54,7 @@ def with_docstrings(page):
 
 
 def complete(app, page, source):
+    source[0] = re.sub(r"(```python\n[^`]*)\n\n```", r"\1\n```", source[0])  # a doctest's closing blank line
     if page == root_doc:
         source[0] = with_navigation(source[0])
     elif page == "docs/reference/api":
@@ -63,6 +68,13 @@ def is_foreign(app, kind, name, member, skip, options):
     return None
 
 
+def drop_summary(app, kind, name, member, options, lines):
+    """Leave out a module's docstring, since the page introduces it."""
+    if kind == "module":
+        lines.clear()
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", drop_summary)
     app.connect("autodoc-skip-member", is_foreign)
     app.connect("source-read", complete)

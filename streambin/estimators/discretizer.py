@@ -502,7 +502,7 @@ class Discretizer(
         return of_model.table(self._view, features, None if against is None else against._view)
 
     def plot(self, *, features: Iterable[Name] | None = None) -> Any:
-        """Return a matplotlib figure of each feature's distribution and bins. Needs the extra `plot`.
+        """Return a matplotlib figure of each feature's distribution and bins. Needs the extra "plot".
 
         Parameters
         ----------

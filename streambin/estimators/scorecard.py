@@ -140,8 +140,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> round(card.predict_proba_one({"age": 20})[1], 1)
         0.6
         """
@@ -162,8 +163,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> card.discretizer.cut_points
         {'age': (40.0,)}
         """
@@ -240,8 +242,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> card.set_scale(base_points=600, base_odds=50, pdo=20, whole_points=True)
         >>> sum(card.explain_one({"age": 20}).values())
         476
@@ -274,8 +277,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> card.explain_one({"age": 20}, whole_points=True)
         {None: 498, 'age': -22}
         """
@@ -309,8 +313,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> [(row["interval"], row["points"]) for row in card.table(whole_points=True)]
         [(None, 498), ('(-inf, 40.0]', -22), ('(40.0, inf)', 30), ('missing', 0)]
         """
@@ -342,8 +347,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> report = card.check(pd.DataFrame({"age": [20, 20, 60, 60]}), [1, 1, 1, 0])
         >>> round(report["score"]["now"]["gini"], 2)
         0.67
@@ -355,7 +361,7 @@ class Scorecard(classifier_base.BinClassifier):
             return checking.check_frame(self, record_of(self), points_of(self, **scaling), frame, y, w, time)
 
     def plot(self, *, features: Iterable[Name] | None = None, **scaling: Any) -> Any:
-        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra `plot`.
+        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra "plot".
 
         Parameters
         ----------
@@ -366,8 +372,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> card.plot(pdo=20).savefig("card.png")
         """
         from streambin.estimators import checking
@@ -404,8 +411,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> print(card.to_sql("sqlite", whole_points=True))
         (498 + CASE ... <= 40 THEN -22 ELSE 30 END)
         """
@@ -428,9 +436,10 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
-        >>> card.recount(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 1, 1, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.recount(X, [1, 0, 1, 1, 1, 0, 1, 0, 0, 1] * 100)
         >>> round(card.predict_proba_one({"age": 20})[1], 1)
         0.8
         """
@@ -473,8 +482,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> card.drop(features=["age"])
         >>> list(card.explain_one({"age": 20}))
         [None]
@@ -498,8 +508,9 @@ class Scorecard(classifier_base.BinClassifier):
 
         Examples
         --------
+        >>> X = pd.DataFrame({"age": [20, 60] * 500})
         >>> card = streambin.Scorecard()
-        >>> card.learn_many(pd.DataFrame({"age": [20, 60] * 500}), [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
+        >>> card.learn_many(X, [1, 0, 1, 0, 0, 0, 1, 0, 0, 1] * 100)
         >>> late = card.clone({"delay": 200}, include_attributes=True)
         >>> late.delay, late.discretizer.n_rows
         (200, 1000)

@@ -197,7 +197,10 @@ class Options:
         common=True,
     )
     to: SinkLike | None = _option(
-        Kind(_sink, "SINK"), ENDS, "a file, a queue's address, or - for standard output", common=True
+        Kind(_sink, "SINK"),
+        ENDS,
+        "where the rows go: a file, a queue's address, or - for standard output",
+        common=True,
     )
     _: dataclasses.KW_ONLY
     state: Path | None = _option(

@@ -259,7 +259,7 @@ class Scorecard(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.model_.check(frame, y, w, time=time, **scaling)
 
     def plot(self, *, features: Iterable[Name] | None = None, **scaling: Any) -> Any:
-        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra `plot`.
+        """Return a matplotlib figure of each bin's share, event rate and points. Needs the extra "plot".
 
         Parameters
         ----------
