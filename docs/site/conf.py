@@ -18,7 +18,7 @@ exclude_patterns = [".*", "build"]
 myst_heading_anchors = 4
 smartquotes_action = "D"  # Quotes stay straight, since in a docstring they are Python's.
 
-autodoc_default_options = {"members": True, "inherited-members": True, "no-value": True}
+autodoc_default_options = {"members": True, "inherited-members": True, "exclude-members": "BY_NAME"}
 autodoc_inherit_docstrings = False
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["pyspark"]
@@ -62,8 +62,10 @@ def complete(app, page, source):
 
 
 def is_foreign(app, kind, name, member, skip, options):
-    """Leave out the methods that come from river, scikit-learn or Python, which have their own manuals."""
-    if callable(member) and not (getattr(member, "__module__", None) or "").startswith("streambin"):
+    """Leave out the members that come from river, scikit-learn or Python, which have their own manuals."""
+    is_ours = (getattr(member, "__module__", None) or "").startswith("streambin")
+    is_tuple_field = (member.__doc__ or "").startswith("Alias for field")
+    if is_tuple_field or (callable(member) and not is_ours):
         return True
     return None
 
