@@ -10,7 +10,6 @@ import pytest
 from manual import follow_docstrings, modules_with_examples
 
 import streambin
-from streambin.methods import Method
 
 PUBLIC = ["streambin", "streambin.methods", "streambin.connectors", "streambin.sklearn", "streambin.spark"]
 
@@ -24,11 +23,10 @@ def public(module):
         value = getattr(module, name)
         if callable(value):
             yield name, value, True
-        # `Method` speaks for its implementations, and a protocol's example is a whole class.
-        if inspect.isclass(value) and (value is Method or not hasattr(value, "supervised")):
+        if inspect.isclass(value):
             for key, method in inspect.getmembers(value, inspect.isfunction):
                 if not key.startswith("_") and method.__module__.startswith("streambin"):
-                    yield f"{name}.{key}", method, not is_protocol(value)
+                    yield f"{name}.{key}", method, not is_protocol(value)  # whose example is a whole class
 
 
 def is_protocol(value):
@@ -43,7 +41,7 @@ def parameters(value):
 
 def described(value):
     """Return the names that have a text under "Parameters", or for a record under "Attributes"."""
-    text = inspect.cleandoc(value.__doc__ or "")
+    text = inspect.getdoc(value) or ""
     sections = dict(re.findall(r"^(\w+)\n-+\n(.*?)(?=^\w+\n-+\n|\Z)", text, re.MULTILINE | re.DOTALL))
     entries = re.findall(r"^(\S.*)\n +\S", sections.get("Parameters") or sections.get("Attributes", ""), re.M)
     return {name.lstrip("*") for entry in entries for name in entry.split(", ")}
@@ -59,8 +57,10 @@ def test_every_parameter_is_described_and_no_other(module):
 @pytest.mark.parametrize("module", PUBLIC)
 def test_every_name_has_a_docstring_with_an_example(module):
     for name, value, needs_example in public(module):
-        assert value.__doc__, name
-        assert "Examples" in value.__doc__ or not needs_example, name
+        # A class must not borrow its base's.
+        text = value.__doc__ if inspect.isclass(value) else inspect.getdoc(value)
+        assert text, name
+        assert "Examples" in text or not needs_example, name
 
 
 @pytest.mark.parametrize("module", [one for one in modules_with_examples() if ".spark." not in one])
