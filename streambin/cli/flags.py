@@ -16,13 +16,20 @@ def flag(name: str, value: Any = ...) -> str:
     spelled = "--" + name.replace("_", "-")
     if value is ... or value is True:
         return spelled
-    if name in ("missing", "ignore", "categorical") and isinstance(value, list):
-        text = names.typed(*value)  # This is text from the data, which the user will paste into a shell.
+    # A list is text from the data, which the user will paste into a shell.
+    if name == "missing" and isinstance(value, list):
+        text = names.typed(*value)
+    elif name in ("ignore", "categorical") and isinstance(value, list):
+        text = ",".join(names.typed(_as_list_item(str(one))) for one in value)
     else:
         text = names.plainly(value)
     if name == "missing":  # A spelling such as -9 or -- would be taken for a flag.
         return f"{spelled}={text}"
     return f"{spelled} {text}"
+
+
+def _as_list_item(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"' if "," in name or name.startswith('"') else name
 
 
 SPELLING = Spelling("flag", flag, flag)

@@ -37,7 +37,7 @@ class NextSteps:
             show = command(self._start, "show", as_argument(saved)) if os.path.isfile(saved) else None
             return show and f"to see every bin: {show}"
         state = _unused("model", ".bin")
-        kept = OPTIONS.keys() - in_groups(ENDS, OPERATING)
+        kept = OPTIONS.keys() - in_groups(ENDS, OPERATING) | {"start_at"}
         if again := self._again(kept, "--state", state, "--to", os.devnull):
             return f"to save the bins and see them all: {again} && {command(self._start, 'show', state)}"
         return "to save the bins for streambin show, add --state FILE"

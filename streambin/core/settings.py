@@ -141,7 +141,7 @@ class Settings:
         if self.output in ("woe", "mean"):
             return f"output {self.output!r}"
         if any(one.min_events for one in self.each):
-            return "min_events"
+            return "counting the events in a bin"
         return "a trend" if any(one.trend != "none" for one in self.each) else None
 
     @functools.cached_property

@@ -255,7 +255,7 @@ class State:
                 )
             classes.setdefault(label, len(classes))
             if len(classes) > MAX_CLASSES:
-                advice = f"bin for a number with {option('method', 'variance')}, or group the labels"
+                advice = f"if it is a number to predict, pass {option('method', 'variance')}"
                 raise BadLabelError(
                     f"more than {MAX_CLASSES:,} classes: the target looks continuous; {advice}"
                 )

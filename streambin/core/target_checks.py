@@ -67,8 +67,8 @@ def check_discrete(classes: Collection[Name], rows: int = 0) -> None:
         examples = ", ".join(f"{label!r:.30}" for label in list(classes)[-3:])
         raise TargetError(
             f"the target looks continuous, with {len(classes):,} distinct values such as {examples},"
-            f" and each would be a class: bin for a number with {option('method', 'variance')}, group the"
-            f" labels, or if they are all classes list them in {option('classes')}"
+            f" and each would be a class: if it is a number to predict, pass {option('method', 'variance')};"
+            f" if they are all classes, list them in {option('classes')}"
         )
 
 
@@ -104,7 +104,7 @@ def third_class(settings: Settings, label: Name) -> str:
     if settings.for_fit:
         return f"a fit needs two classes, but {label!r:.60} is a third: give each row one of two labels"
     advice = f"pass {option('event')} to set one class against the others"
-    if settings.output != "woe":
+    if settings.output != "woe" and not any(one.min_events for one in settings.each):
         advice += f", or {option('method', 'variance')} if the target is a number"
     return f"{settings.binary} needs two classes, but {label!r:.60} is a third: {advice}"
 

@@ -56,7 +56,7 @@ class Findings:
             notes.append(wording.explains(self._target, numeric=self.summary.numeric_target))
         not_text = {*self.summary.identifiers, *(self._view.settings.by or ()), self._view.settings.time}
         if text := [name for name in self.summary.not_binned if name not in not_text]:
-            notes.append(f"text is not binned without {option('categorical')}: {wording.listed(text)}")
+            notes.append(f"not binned, as text: {wording.listed(text)} (see {option('categorical')})")
         heading = "cut points or groups" if any(feature.categorical for feature in shown) else "cut points"
         columns.append(Column(heading, list(map(outline, shown)), left=True))
         return as_text([Section("", columns, notes)]).split("\n")
@@ -130,7 +130,8 @@ class Findings:
         places = [*(in_words(feature, one) for one in bins), "all rows"]
         sizes = [*(one.labelled for one in bins), total]
         if self.summary.numeric_target:
-            means = [wording.target(one.mean_target, feature.std_target, 3) for one in (*bins, feature)]
+            targets = [*(one.mean_target for one in bins), feature.mean_target]
+            means = [wording.target(mean, feature.std_target, 3) for mean in targets]
             outcomes = [f"{self._target} averages {mean} over" for mean in _aligned(means)]
         else:
             if (event := self._event()) is not None:

@@ -10,6 +10,7 @@ from streambin.schema.roles import Roles
 
 # Records may be sparse. A file lacks a field only if no row has it, which by chance would be rarer than this.
 _CHANCE = 1e-4
+_MOST_NAMED = 12  # columns in the advice
 
 
 def check(
@@ -45,7 +46,7 @@ def check(
     elif preview.finished and unmet:
         absent |= _never_met(preview, unmet, needed)
     if absent:
-        cure = f"add it, or to do without it pass {option('ignore', [min(absent, key=str)])}"
+        cure = f"add it, or to do without it pass {option('ignore', sorted(absent, key=str)[:_MOST_NAMED])}"
         raise StreambinError(misspellings.lacking(absent, unknown, cure))
 
 

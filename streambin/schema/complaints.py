@@ -63,7 +63,7 @@ def late_text(name: Any) -> str:
 
 
 def late_identifiers(name: Any) -> str:
-    advice = f"{option('ignore', [name])} keeps it from its first row"
+    advice = f"{option('ignore', [name])} passes it through from the first row"
     return f"holds identifiers or dates, so it passes through from here; {advice}"
 
 

@@ -167,8 +167,10 @@ class Keys:
             hint = names.hint(roles.key, message.record.keys() - {roles.key})
             roles.warn(roles.key, f"is the key, and a row without it cannot wait for a label{hint}", topic)
         else:
-            problem = f"a second row without {names.shown(roles.target)} has that of a waiting one"
-            roles.warn(roles.key, f"is the key, but {problem}, which is learned without a label", topic)
+            problem = f"two rows without {names.shown(roles.target)} have the same key"
+            roles.warn(
+                roles.key, f"is the key, but {problem}, so the first is learned without a label", topic
+            )
 
     def note_empty(self, record: Mapping[Any, Any]) -> None:
         """Say once that a message with neither a label nor a feature is passed over."""

@@ -271,7 +271,7 @@ class Roles:
             advice = f"pass {option('target')}, or {option('method', 'kmeans')}, quantile or uniform"
             raise StreambinError(f"this method learns from a class: {advice}")
         elif settings.method.supervised and not (self.view.classes or settings.usual.quantiles):
-            self.say(f"with no {option('target')}, camna gives k-means bins")
+            self.say(f"with no {option('target')}, the bins only follow clusters of values (k-means)")
 
     @property
     def n_warnings(self) -> int:

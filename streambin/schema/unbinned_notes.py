@@ -31,10 +31,9 @@ class UnbinnedNotes:
         """Name the features that the last run, which `saved` this, binned and that this one does not."""
         roles, last_read = self._roles, set(columns.named(saved))
         if not roles.frozen and (left_out := [name for name in roles.left_out() if name in last_read]):
-            advice = f"{option('features')} brings a feature back, and streambin edit forgets it"
-            roles.say(
-                f"the job leaves out {names.listed(left_out)} from here, but the state keeps all: {advice}"
-            )
+            advice = f"{option('features')} brings one back, and streambin edit drops it"
+            problem = f"the job leaves out {names.listed(left_out)} from here"
+            roles.say(f"{problem}, but their bins stay in the state: {advice}")
 
     def note_ids(self, messages: Iterable[Message]) -> None:
         """In a job's first run, name the fields that would be features, were they not called id or time."""
@@ -50,7 +49,7 @@ class UnbinnedNotes:
         if found:
             self._passed.update(found)
             advice = (
-                f"to bin one, name it in {option('categorical')}, or in {option('features')} with the rest"
+                f"to bin one, name it in {option('categorical')}, or with the others in {option('features')}"
             )
             roles.say(f"ids and times pass through: {names.listed(sorted(found, key=str))}; {advice}")
 

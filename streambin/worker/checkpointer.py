@@ -111,7 +111,9 @@ class Checkpointer:
         elif self._new_model is not None:
             start = Checkpoint(self._new_model)
         elif self._frozen:
-            raise StreambinError("a frozen run needs the state of a model that has learned")
+            raise StreambinError(
+                f"a frozen run needs a model that has learned: name its file in {option('state')}"
+            )
         else:
             start = Checkpoint(Discretizer(method_for(self._stated.get("model"))))
         start.model = state_checks.classifier(start.model, self._stated, self._frozen)

@@ -119,7 +119,9 @@ def check_fit(route: Route, stated: Mapping[str, Any], state: Checkpoint) -> Non
     if old.reader.preview is not None:
         route.survey(old.reader.preview, new)
     if lost := _lost_option(old.reader, new.reader):
-        raise StreambinError(f"it would read messages otherwise: start the run with {lost} to keep that")
+        raise StreambinError(
+            f"it would read messages differently: to prevent that, start the run with {lost}"
+        )
     format = route.table_format()
     if format is not None and _header(old, format) != _header(new, format):
         raise StreambinError(f"it would change the columns of {route.output.name}")

@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import shlex
 
 import pytest
 
@@ -121,3 +122,16 @@ def test_one_hot_output_overwrites_no_column(command, name, value, flags):
 def test_a_name_with_an_equals_sign_is_otherwise_fine(command):
     path = write_json([{"a": 1, "a=0": 2, "a=b": "x"}])
     assert json.loads(command("run", path, "--output", "onehot").out) == {"a=0": 1, "a=0=0": 1, "a=b": "x"}
+
+
+def test_the_cure_for_several_absent_fields_works_as_pasted(command, folder):
+    rows = [{"x": n % 7, "a, b": n % 5, "it's": n % 3, "y": n % 2} for n in range(60)]
+    streambin.run(rows, target="y", state="s.bin")
+    (folder / "new.jsonl").write_text("".join(f'{{"x": {n % 7}}}\n' for n in range(5)))
+    cure = command("check", "s.bin", "new.jsonl", status=1).err.rpartition(" pass ")[2]
+    assert "PSI" in command("check", "s.bin", "new.jsonl", *shlex.split(cure)).out
+
+
+def test_an_unknown_flag_suggests_the_nearest(command):
+    err = command("run", "a.csv", "--targt", "y", status=2).err
+    assert "did you mean --target? (see streambin run --help)" in err

@@ -96,7 +96,7 @@ def test_a_key_is_the_same_however_it_is_typed(ours, theirs, meet):
         ),
         ([{"id": 4, "lable": True}], "did you mean 'lable'", {"unmatched": 1}),
         ([{"id": 4, "label": None}], "is passed over", {"unmatched": 1}),
-        ([{"id": 4, "x": 1}], "has that of a waiting one", {"repeated": 1}),
+        ([{"id": 4, "x": 1}], "have the same key", {"repeated": 1}),
         ([{"Id": 4, "x": 1, "label": 1}], "did you mean 'Id'", {"keyless": 1}),
     ],
 )

@@ -286,7 +286,7 @@ class FileSink(StreamSink):
             os.fsync(kept.fileno())
             self._existing = self._file.truncate(start)
         log.warning(
-            "%s ends with rows that a stopped run wrote otherwise: they are written again, and the old ones "
+            "%s ends with rows that a stopped run wrote differently, so they are written again; the old ones "
             "are kept in %s",
             self.path,
             name,

@@ -158,7 +158,9 @@ class Trail:
         for entry in entries:
             if entry.packing not in _READABLE_PACKINGS:
                 advice = "unpack it where it is, and run again"
-                raise StreambinError(f"{entry.path} has rows to read, in a form that cannot be: {advice}")
+                raise StreambinError(
+                    f"{entry.path} has unread rows, but its compression is not supported: {advice}"
+                )
             if not (entry is entries[-1] and folder.live and self._is_fresh_copy(entry.path)):
                 yield entry.path
         if folder.live is not None:
