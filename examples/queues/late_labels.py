@@ -11,7 +11,7 @@ import collections
 import contextlib
 import json
 import math
-import random
+import runpy
 import shutil
 import socket
 import subprocess
@@ -19,27 +19,15 @@ import sys
 import tempfile
 import time
 import uuid
+from pathlib import Path
 
 import redis
 
 from streambin.connectors import records
 
 PAYMENTS = 6000
-FEATURES = "amount", "account_days"
-
-
-def make_messages():
-    """Return made-up payments and the verdicts on them in order of time, each with the name of its stream."""
-    rng, timed = random.Random(0), []
-    for n in range(PAYMENTS):
-        amount, days = round(rng.lognormvariate(3.5, 1), 2), int(rng.expovariate(1 / 300))
-        risk = 0.02 + 0.45 * (amount > 120) + 0.45 * (days < 30)
-        timed.append((n, "payments", {"id": f"p{n}", "amount": amount, "account_days": days}))
-        if rng.random() < 0.95:  # The others are never judged.
-            timed.append(
-                (n + rng.expovariate(1 / 200), "labels", {"id": f"p{n}", "fraud": rng.random() < risk})
-            )
-    return [(stream, message) for _, stream, message in sorted(timed, key=lambda item: item[0])]
+FEATURES = "amount", "account_days", "km"
+make_messages = runpy.run_path(str(Path(__file__).parents[1] / "payments.py"))["messages"]
 
 
 def interval(history, output, feature):
@@ -54,28 +42,17 @@ def interval(history, output, feature):
 
 def main(server, client):
     job = f"example-{uuid.uuid4().hex[:8]}"
-    names = {name: f"{job}.{name}" for name in ("payments", "labels", "scored", "bins")}
+    names = {name: f"{job}.{name}" for name in ("payments", "verdicts", "scored", "bins")}
     url = {name: f"{server}?stream={stream}" for name, stream in names.items()}
-    worker = [sys.executable, "-m", "streambin", "run", f"{url['payments']},{names['labels']}"]
+    worker = [sys.executable, "-m", "streambin", "run", f"{url['payments']},{names['verdicts']}"]
     worker += ["--to", url["scored"], "--history", url["bins"], "--job", job]
-    worker += [
-        "--key",
-        "id",
-        "--target",
-        "fraud",
-        "--wait",
-        "1000",
-        "--model",
-        "scorecard",
-        "--event",
-        "true",
-    ]
+    worker += ["--key", "id", "--target", "fraud", "--model", "scorecard", "--event", "true"]
 
     def send(messages):
         for stream, message in messages:
             client.xadd(names[stream], {"data": json.dumps(message)})
 
-    messages = make_messages()
+    messages = make_messages(PAYMENTS)
     with subprocess.Popen(worker) as process:
         try:
             send(messages[:5000])
@@ -120,17 +97,7 @@ def own_server():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [
-        "redis-server",
-        "--bind",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--save",
-        "",
-        "--appendonly",
-        "yes",
-    ]
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--appendonly", "yes"]
     with (
         tempfile.TemporaryDirectory() as folder,
         subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process,
