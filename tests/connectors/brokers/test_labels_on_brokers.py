@@ -137,4 +137,4 @@ def test_the_late_labels_example():
     done = subprocess.run([sys.executable, example], check=True, **settings)
     assert 0 < int(re.search(r"killed after ([\d,]+)", done.stdout)[1].replace(",", "")) < 6000
     assert "6,000 outputs for 6,000 payments.\nIn 6,000 of them" in done.stdout
-    assert float(re.search(r"accuracy ([\d.]+)%", done.stderr)[1]) > 85
+    assert float(re.search(r"AUC (0\.\d+)", done.stderr)[1]) > 0.8

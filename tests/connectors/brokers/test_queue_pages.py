@@ -29,11 +29,10 @@ def test_a_reader_can_follow_the_guide(tmp_path, tmp_path_factory, monkeypatch):
 
 
 def test_a_reader_can_scale_out(other_kafka_server, other_kafka, tmp_path):
-    other_kafka.create("events", 6)
-    for number in range(6):
-        other_kafka.put("events", make_rows(600)[number::6], partition=number)
     assert follow(SCALING, tmp_path, {9092: other_kafka_server.port})
-    assert sorted(item.record["n"] for item in other_kafka.read("bins")) == list(range(600))
+    outputs = [item.record for item in other_kafka.read("scored")]
+    assert sorted(int(output["id"][1:]) for output in outputs) == list(range(10_000))
+    assert all(0 < output["probability"] < 1 for output in outputs)
 
 
 def test_a_reader_can_follow_the_reference(

@@ -22,15 +22,15 @@ def readings(count):
     generator = random.Random(0)
     for n in range(count):
         device = n % len(DEVICES)
-        row = {"n": n, "temp": generator.gauss(20 * device, 3), "load": generator.random(), "site": "Oslo"}
+        row = {"n": n, "amount": generator.gauss(20 * device, 3), "km": generator.random(), "site": "Oslo"}
         if n % 11 == 0:
-            row["load"] = None
+            row["km"] = None
         yield DEVICES[device], device % 2, row
 
 
 def unbroken(messages):
     models = {
-        key: streambin.Discretizer("quantile", max_bins=4, features=["temp", "load"]) for key in DEVICES
+        key: streambin.Discretizer("quantile", max_bins=4, features=["amount", "km"]) for key in DEVICES
     }
     for key, _, row in messages:
         yield models[key].transform_one(row)
@@ -62,7 +62,7 @@ def test_the_guides_program_bins_each_row_once_through_kills_and_a_lost_disk(
 
     def put(some):
         for key, partition, row in some:
-            kafka.put("readings", [row], key=key, partition=partition)
+            kafka.put(names.source, [row], key=key, partition=partition)
 
     def wait_for(process, condition):
         wait_until(lambda: process.poll() is not None or condition(), 180)
@@ -71,10 +71,9 @@ def test_the_guides_program_bins_each_row_once_through_kills_and_a_lost_disk(
     def written():
         return sum(kafka.ends(names.sink).values())
 
-    (tmp_path / file).write_text(
-        on_ports(program.replace('"binned"', repr(names.sink)), {9092: other_kafka_server.port})
-    )
-    kafka.create("readings", partitions=2)
+    program = program.replace('"payments"', repr(names.source)).replace('"binned"', repr(names.sink))
+    (tmp_path / file).write_text(on_ports(program, {9092: other_kafka_server.port}))
+    kafka.create(names.source, partitions=2)
     kafka.create(names.sink)
     for start in 0, 400:
         put(messages[start : start + 200])
@@ -90,4 +89,4 @@ def test_the_guides_program_bins_each_row_once_through_kills_and_a_lost_disk(
     outputs = [message.record for message in kafka.read(names.sink)]
 
     assert sorted(outputs, key=lambda row: row["n"]) == list(unbroken(messages))
-    assert len({row["temp"] for row in outputs}) >= 4
+    assert len({row["amount"] for row in outputs}) >= 4

@@ -491,16 +491,14 @@ def test_tls_and_a_login(drain, names, state, tls, caplog, monkeypatch):
 
 def test_a_reader_can_follow_the_page(other_kafka, other_kafka_server, stand_in, tmp_path):
     for topic, bodies in [
-        ("payments", stand_in.avro("payments", PAYMENT, [payment(1)])),
+        ("orders", stand_in.avro("orders", PAYMENT, [payment(1)])),
         ("pairs", [b"a=1.5"]),
     ]:
         other_kafka.create(topic)
         other_kafka.put(topic, bodies)
     ports = {9092: other_kafka_server.port, 8081: int(stand_in.registry.url.rpartition(":")[2])}
     assert follow(ROOT / "docs" / "reference" / "schemas.md", tmp_path, ports)
-    assert (
-        stand_in.read("binned-payments", other_kafka.read("binned-payments"))[0]["ref"] == payment(1)["ref"]
-    )
+    assert stand_in.read("binned-orders", other_kafka.read("binned-orders"))[0]["ref"] == payment(1)["ref"]
     assert [item.body for item in other_kafka.read("binned-pairs")] == [b"a=0"]
 
 

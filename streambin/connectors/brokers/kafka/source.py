@@ -11,6 +11,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from streambin.connectors.brokers import base
 from streambin.connectors.brokers.address import Address
 from streambin.connectors.brokers.kafka import client, ledger
+from streambin.connectors.brokers.kafka.time_order import TimeOrder
 from streambin.connectors.protocols import Message
 from streambin.formats import codec
 from streambin.snapshots.migrations import version_1_positions
@@ -30,7 +31,7 @@ class Mark(NamedTuple):
 
 
 class Source(base.BrokerSource):
-    """Reads every partition.
+    """Reads every partition, in the order of the records' timestamps.
 
     A position is the topic's identity, each partition's next offset, and each partition's `Mark` of the last
     record read from it. Marks tell topics apart on a broker that gives them no ids.
@@ -94,6 +95,7 @@ class Source(base.BrokerSource):
             self._address, self._group, error_cb=lambda error: reported.add(error.code())
         )
         self._opened.callback(self._leave)
+        self._order = TimeOrder(self._consumer, topic)
         with client.errors(self._address):
             self._recognize(identity, partitions)
             if start:
@@ -237,6 +239,8 @@ class Source(base.BrokerSource):
                     offset = low
                 self._offsets[number], self._ends[number] = offset, high
                 self._consumer.incremental_assign([TopicPartition(self._address.queue, number, offset)])
+                if self._only is None:  # A worker that shares a job learns nothing, so any order will do.
+                    self._order.watch(number, offset, high)
                 self._assigned.add(number)
                 self._behind.add(number)
             self._publish()
@@ -265,16 +269,20 @@ class Source(base.BrokerSource):
         self._layout = layout  # It may have more partitions.
 
     def _fetch(self) -> list[Any]:
-        with client.errors(self._address):
-            fetched: list[Any] = self._consumer.consume(base.BATCH, self.wait)
-            if len(fetched) == base.BATCH:
-                fetched += self._consumer.consume((_BATCHES_AHEAD - 1) * base.BATCH, 0)
-        if fetched:
-            self._check_layout()
-        return fetched
+        while True:
+            with client.errors(self._address):
+                fetched: list[Any] = self._consumer.consume(base.BATCH, self.wait)
+                if len(fetched) == base.BATCH:
+                    fetched += self._consumer.consume((_BATCHES_AHEAD - 1) * base.BATCH, 0)
+                is_drained = len(fetched) < _BATCHES_AHEAD * base.BATCH
+                due = self._order.due(fetched, is_drained=is_drained)
+            if due:
+                self._check_layout()
+            if due or is_drained:
+                return due
 
     def read(self) -> list[Message] | None:
-        at_end = self._stop_at_end and not self._behind and not self._fetched
+        at_end = self._stop_at_end and not self._behind and not self._fetched and self._order.is_empty
         if at_end or time.monotonic() >= self._next_survey:
             self._survey()
             if at_end and not self._behind:
