@@ -117,7 +117,7 @@ def meaning(points: Points) -> str:
     base, odds, pdo = map(number, points.scaling)
     return (
         f"A score of {base} means one row with the label {event} for every {odds} without it."
-        f" Each {pdo} points more halve those odds."
+        f" With {pdo} points more, it is one for every {number(2 * points.scaling[1])}."
     )
 
 

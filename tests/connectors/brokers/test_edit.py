@@ -37,4 +37,4 @@ def test_an_edit_after_a_kill_loses_and_repeats_no_row(request, kind, names, sta
     assert [message.record["n"] for message in broker.read(names.sink)] == list(range(330))
 
     assert cli.main(["edit", str(state), "--drop-feature", "x"]) == 0
-    assert "not from this file" in capfd.readouterr().err
+    assert "may be only a copy" in capfd.readouterr().err
