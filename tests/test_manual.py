@@ -115,6 +115,11 @@ def test_the_readmes_command_prints_what_the_readme_shows(tmp_path, monkeypatch,
     assert doctest.OutputChecker().check_output(shown + "...", capfd.readouterr().err, doctest.ELLIPSIS)
 
 
+def test_the_manual_stays_short():
+    pages = [*PAGES, ROOT / "CHANGELOG.md"]
+    assert sum(len(page.read_text("utf-8").split()) for page in pages) < 36_000
+
+
 def example(name):
     return runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
 
