@@ -1,10 +1,12 @@
 """A worker with 100,000 rows waiting for their labels: throughput against a plain one, and memory.
 
-    PATH="$PATH:$(.ci/brokers)" python benchmarks/late_labels.py [--only memory] [--long-run 5000000]
+    PATH="$PATH:$(.ci/brokers)" python benchmarks/late_labels.py [--only files] [--peer PYTHON]
 
 An event is JSON with a key and ten features, and its label comes 99,999 events later. The plain worker gets
 the same events with their labels in them, so it reads half as many messages. On Redis the labels have a
 stream of their own. A timed run includes loading a checkpoint in which the rows already wait.
+
+With `--peer`, the plain worker is that of another install, such as an earlier release's.
 """
 
 import argparse
@@ -21,8 +23,6 @@ from pathlib import Path
 
 import psutil
 
-import streambin
-
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "connectors" / "brokers"))
 import clients
 import servers
@@ -30,6 +30,17 @@ import servers
 WAITING = 100_000
 CHUNK = 25_000
 NAMES = (f"q{number}" for number in itertools.count())
+HEAD = "| Route | Plain, events/s | Late labels, events/s | Ratio by events | By messages |"
+TIMED_RUN = """
+import json, sys, time, streambin
+source, sink, settings = json.loads(sys.argv[1])
+streambin.run([], target="label")  # so that importing the worker is not timed
+wall, cpu = time.perf_counter(), time.process_time()
+result = streambin.run(source, sink, **settings)
+wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+labels = result.labels and [result.labels.waiting, result.labels.never]
+print(json.dumps({"rows": result.rows, "wall": wall, "cpu": cpu, "labels": labels}))
+"""
 
 
 class Stream:
@@ -95,30 +106,29 @@ class Redis:
             self.redis.xtrim(name, keep)
 
 
-def throughput(folder, client, args):
-    print(
-        "| Route | Plain, events/s | Late labels, events/s | Ratio by events | By messages |\n"
-        + "|---" * 5
-        + "|"
-    )
-    clock = time.process_time if args.cpu else time.perf_counter
-    for kind in (Redis, Files):
-        rates = {False: [], True: []}
-        for _, late in itertools.product(range(args.repeats), rates):
-            job = kind(folder, client, Stream(late))
-            settings = {"key": "id"} if late else {"ignore": ["id"]}
-            settings |= {"target": "label", "state": job.state, "stop_at_end": True, "model": args.model}
-            for events in (WAITING, args.events):
-                job.put(events)
-                began = clock()
-                result = streambin.run(job.source, job.sink, **settings)
-            rates[late].append(result.rows / (clock() - began))
-            assert result.rows == args.events
-            assert not late or (result.labels.waiting, result.labels.never) == (WAITING - 1, 0)
-            job.forget()
-        plain, late = map(statistics.median, rates.values())
-        cells = f"{plain:,.0f} | {late:,.0f} | {late / plain:.2f} | {2 * late / plain:.2f}"
-        print(f"| {kind.__name__} | {cells} |", flush=True)
+def timed(python, job, settings):
+    """Run a job in a process of its own, and return what `TIMED_RUN` prints."""
+    arguments = json.dumps([job.source, job.sink, settings], default=str)
+    # With -P, the folder that we are in does not come before the install.
+    return json.loads(subprocess.check_output([python, "-P", "-c", TIMED_RUN, arguments]))
+
+
+def throughput(kind, folder, client, args):
+    rates = {False: [], True: []}
+    for _, late in itertools.product(range(args.repeats), rates):
+        job = kind(folder, client, Stream(late))
+        settings = {"key": "id"} if late else {"ignore": ["id"]}
+        settings |= {"target": "label", "state": job.state, "stop_at_end": True, "model": args.model}
+        for events in (WAITING, args.events):
+            job.put(events)
+            run = timed(sys.executable if late else args.peer, job, settings)
+        rates[late].append(run["rows"] / run["cpu" if args.cpu else "wall"])
+        assert run["rows"] == args.events
+        assert not late or run["labels"] == [WAITING - 1, 0]
+        job.forget()
+    plain, late = map(statistics.median, rates.values())
+    cells = f"{plain:,.0f} | {late:,.0f} | {late / plain:.2f} | {2 * late / plain:.2f}"
+    print(f"| {kind.__name__} | {cells} |", flush=True)
 
 
 def memory(folder, client, args):
@@ -144,24 +154,29 @@ def memory(folder, client, args):
 
 
 def main():
-    measures = {measure.__name__: measure for measure in (throughput, memory)}
+    measures = ["redis", "files", "memory"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--only", nargs="+", choices=measures, default=list(measures))
+    parser.add_argument("--only", nargs="+", choices=measures, default=measures)
+    parser.add_argument("--peer", default=sys.executable, help="the Python that runs the plain worker")
     parser.add_argument("--events", type=int, default=500_000, help="in each timed run")
     parser.add_argument("--repeats", type=int, default=3, help="of each timed run, for a median")
     parser.add_argument("--cpu", action="store_true", help="time the worker's own CPU, on a busy machine")
     parser.add_argument("--long-run", type=int, default=5_000_000, help="messages for memory")
     parser.add_argument("--model", help="a model that both workers predict with")
     args = parser.parse_args()
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        servers.RedisServer(folder) as server,
-        contextlib.closing(clients.RedisClient(server)) as client,
-    ):
-        for name in args.only:
-            measures[name](Path(folder), client, args)
+    with contextlib.ExitStack() as stack:
+        folder, client = stack.enter_context(tempfile.TemporaryDirectory()), None
+        if args.only != ["files"]:
+            server = stack.enter_context(servers.RedisServer(folder))
+            client = stack.enter_context(contextlib.closing(clients.RedisClient(server)))
+        if kinds := [kind for kind in (Redis, Files) if kind.__name__.lower() in args.only]:
+            print(f"{HEAD}\n{'|---' * 5}|")
+        for kind in kinds:
+            throughput(kind, Path(folder), client, args)
+        if "memory" in args.only:
+            memory(Path(folder), client, args)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from streambin.pipeline.output import OutputFields
 from streambin.pipeline.pipeline import Pipeline
 from streambin.pipeline.serving import Serving, ServingOptions
 from streambin.pipeline.two_classes import TwoClasses
+from streambin.pipeline.usual_messages import UsualMessages
 from streambin.pipeline.waiting import Wait, Waiting
 from streambin.schema import column_reader, labels, paths
 from streambin.schema.batch import BinnedColumns, ColumnBatch
@@ -281,7 +282,8 @@ class Feed:
 
     def _take_messages(self, messages: Iterable[Message], to: Destination, outcome: Outcome) -> None:
         outputs: list[Message] = []
-        for message in messages:
+        usual, rest = self._usual_messages(to), iter(messages)
+        while (message := next(rest, None) if usual is None else usual.take(rest, outputs)) is not None:
             try:
                 row = self.take(message, to)
             except RecordError as error:
@@ -293,8 +295,20 @@ class Feed:
                 outcome.labels += 1
             else:
                 outputs.append(message)
+        outcome.labels += usual.labels if usual else 0
         if outputs:
             outcome.outputs.append(outputs)
+
+    def _usual_messages(self, to: Destination) -> UsualMessages | None:
+        """Return the short cut of a job with a key, if it does nothing for a row but to bin it in place."""
+        pipeline, output = self.pipeline, self._output
+        if pipeline.waiting is None or pipeline.frozen or not self.reader.reads_plainly:
+            return None
+        if output.may_clash or output.keeps_values or to.discards:
+            return None
+        if self._must_check_target or self._first_labels.is_on or self._two_classes.is_on:
+            return None
+        return UsualMessages(self.reader, pipeline, to.screen, self.recent)
 
     def take(self, message: Message, to: Destination) -> Row | None:
         """Bin, predict and learn one record, and turn `message` into its output, in place.

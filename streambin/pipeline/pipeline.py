@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, Self
 
@@ -31,6 +30,7 @@ Guess = dict[Any, float]
 """Each class's probability."""
 _Packed = tuple[int | None, bytes | None]
 """The shape and the data with which a row is to wait. It has no data if it has been learned."""
+NAN, INF = float("nan"), float("inf")
 _RARE_ID = -2
 """The id of a categorical feature's bin for rare categories."""
 _FEW_CLASSES = 8
@@ -93,9 +93,12 @@ class Pipeline:
         self._view = view_of(self.discretizer)
         self._state = state_of(self.discretizer)
         self._time_field = self._view.settings.time
-        self._transform, self._learn = row_steps(model)
+        # `transform` is `bin` for the bare features of a row with no group and no rare category.
+        self.transform, self._learn = row_steps(model)
         if self._view.settings.timed:
             self._learn = functools.partial(_learn_with_seconds, self._learn, self._time_field)
+        if waiting is not None:
+            waiting.share_names(self._state.names)
         self._said: set[str] = set()
 
     def bin(self, row: Row) -> dict[Any, Any]:
@@ -107,9 +110,9 @@ class Pipeline:
         if row.rare:
             x = {name: value for name, value in x.items() if name not in row.rare}
         if row.group is None:
-            bins = self._transform(x)
+            bins = self.transform(x)
         else:
-            bins = self._transform(x | row.group)
+            bins = self.transform(x | row.group)
             for field in row.group:  # The output keeps them as they came.
                 del bins[field]
         if not row.rare:
@@ -145,12 +148,12 @@ class Pipeline:
                 if self.steps is not None:
                     self.steps.extend((None if w == 1 else (None, w), y, x))
             return None
-        if not self.predicts:
+        if not self.predicts and _has_text(x):
             x = without_text(self._view, x)
         guess = self.predict(x)
         if guess and not self._state.knows_two_classes():  # It would be sure of the only one.
             guess = {}
-        y, time = None if y is None else as_label(y), x.get(self._time_field, math.nan)
+        y, time = None if y is None else as_label(y), x.get(self._time_field, NAN)
         data = self.enter({} if self.frozen else x, y, key, guess, time, w)
         if self.steps is not None:
             self.steps.extend((key if w == 1 else (key, w), y, (guess, time) if self.frozen else data or x))
@@ -183,15 +186,15 @@ class Pipeline:
             counts.unmatched += 1
         elif key in waiting.rows.entries:
             self._match(waiting, key, y)
-        elif key in waiting.labels.entries or waiting.done.get(key):
+        elif key in waiting.labels.entries or waiting.had_label(key):
             self._note_twice(waiting, key)
-        elif key in waiting.done:
-            waiting.done[key] = True
+        elif key in waiting.done.entries:
+            waiting.remember(key, True)
             counts.late += 1
             problem = f"the label of the key {_shown(key)} came after its row had stopped waiting"
             self._warn("late", f"{problem}, and teaches nothing: a longer {option('wait')} would take it")
         else:
-            waiting.labels.add(key, (waiting.seen, waiting.now, msgpack.packb(y)))
+            waiting.labels.add(key, waiting.seen, waiting.now, msgpack.packb(y))
             counts.held += 1
             self._expire(waiting)
         if self.steps is not None:
@@ -236,7 +239,7 @@ class Pipeline:
         try:
             self.learn(x, y, guess, w)
         finally:
-            self._state.clock.waited = math.nan
+            self._state.clock.waited = NAN
 
     def forget(self, features: Collection[Any]) -> None:
         """Have the model learn these features afresh."""
@@ -284,8 +287,8 @@ class Pipeline:
         if key in waiting.rows.entries:
             waiting.counts.repeated += 1
             self._end_wait(waiting, key, False)
-        if key in waiting.done:
-            del waiting.done[key]
+        if key in waiting.done.entries:
+            waiting.done.remove(key)
         self._advance(waiting, present, time, data is None and w > 0)
 
         if data is None:
@@ -301,7 +304,8 @@ class Pipeline:
 
     def _pack_row(self, waiting: Waiting, x: dict[Any, Any], y: Any, guess: Any, w: float) -> _Packed:
         place = waiting.place_of(x)
-        return place, waiting.encode(place, without_identifiers(self._view, x), guess and _brief(guess), y, w)
+        kept = without_identifiers(self._view, x) if _has_text(x) else x
+        return place, waiting.encode(place, kept, guess and _brief(guess), y, w)
 
     def _learn_or_pack(self, waiting: Waiting, x: dict[Any, Any], y: Any, guess: Any, w: float) -> _Packed:
         """Learn a row whose label is known as it comes, unless it must wait all the same."""
@@ -316,7 +320,7 @@ class Pipeline:
         self, waiting: Waiting, key: str, x: dict[Any, Any], guess: Any, w: float
     ) -> _Packed:
         try:
-            packed = self._learn_or_pack(waiting, x, unpacked(waiting.labels.entries[key][2]), guess, w)
+            packed = self._learn_or_pack(waiting, x, unpacked(waiting.labels.data(key)), guess, w)
         except RecordError as error:
             # It is too late to reject the label, and the row may be sound.
             packed = self._pack_row(waiting, x, None, guess, w)
@@ -333,9 +337,9 @@ class Pipeline:
         if clock.timed and not self.frozen:
             clock.present.tune(clock.span, waiting.seconds)
             return clock.present
-        if not waiting.is_timed:
+        if isinstance(waiting.wait, int):
             return None
-        waiting.present.tune(math.inf, waiting.seconds)
+        waiting.present.tune(INF, waiting.seconds)
         return waiting.present
 
     def _advance(self, waiting: Waiting, present: Present | None, time: float, is_learned: bool) -> None:
@@ -357,7 +361,7 @@ class Pipeline:
         """Give up on the rows and labels that have waited too long, or for which there is no room."""
         wait, rows, labels = waiting.wait, waiting.rows, waiting.labels
         if isinstance(wait, int):
-            number, stamp = waiting.seen - wait, -math.inf  # The wait is in rows, so no time is too old.
+            number, stamp = waiting.seen - wait, -INF  # The wait is in rows, so no time is too old.
         else:
             number, stamp = -1, waiting.now - wait.total_seconds()
         while (key := rows.overdue(number, stamp)) is not None:
@@ -428,6 +432,13 @@ class Pipeline:
 def _learn_with_seconds(learn: Callable[..., None], time: Any, x: dict[Any, Any], y: Any, w: float) -> None:
     """The reader has made seconds of a row's time, which the model must not take for a date's digits."""
     learn(x | {time: Seconds(x[time])} if time in x else x, y, w)
+
+
+def _has_text(x: dict[Any, Any]) -> bool:
+    for value in x.values():  # noqa: SIM110 (a generator is slow even when compiled)
+        if type(value) is str:
+            return True
+    return False
 
 
 def _shown(key: str) -> str:

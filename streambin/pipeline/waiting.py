@@ -1,21 +1,22 @@
-"""The rows that wait for their labels, and the labels that wait for their rows, as packed bytes."""
+"""The rows that wait for their labels, and the labels that wait for their rows."""
 
-import collections
 import dataclasses
 import datetime
+import itertools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 import msgpack
 
 from streambin.core import times
-from streambin.core.limits import MAX_ROWS, MAX_WEIGHT
+from streambin.core.limits import MAX_ROWS
 from streambin.core.present import Present
 from streambin.core.settings import whole
 from streambin.core.values import as_label, as_name, as_number
-from streambin.errors import RecordError, option
+from streambin.errors import option
 from streambin.pipeline.counts import LabelCounts
+from streambin.pipeline.waiting_store import DAMAGED, ENTRY_BYTES, MAX_SHAPES, KeyedQueue, WaitingStore
 from streambin.snapshots.packing import pack_present, require, unpack_present
 
 if TYPE_CHECKING:  # It reads labels as `schema` does, which loading a model should not have to import.
@@ -28,14 +29,8 @@ MAX_ROW_BYTES = 96 << 20
 MAX_LABEL_BYTES = 16 << 20
 REMEMBERED = 100_000
 """How many keys are still known after their rows were learned."""
-_ENTRY_BYTES = 24  # what a snapshot spends on an entry besides its key and its data
-_SHAPES = 64  # Once there are so many, a row of another shape keeps its own names.
 
 Wait = int | datetime.timedelta
-Entry = tuple[int, float, bytes]
-"""How many rows had come and what `Waiting.now` was when it began to wait, and its data."""
-WaitingRow = tuple[int | None, dict[Any, Any], dict[Any, float] | None, Any, float]
-"""A row's shape, features and predicted probabilities, its label if that has come, and its weight."""
 
 
 def checked_wait(wait: Any) -> Wait:
@@ -61,97 +56,21 @@ def unpacked(data: bytes) -> Any:
     return msgpack.unpackb(data, strict_map_key=False)
 
 
-class KeyedQueue:
-    """Entries by key, the oldest first, with the `room` that is left for more, in bytes."""
-
-    def __init__(self, most_bytes: int) -> None:
-        self.entries = collections.OrderedDict[str, Entry]()
-        self.room = most_bytes
-        self._number, self._stamp = -math.inf, -math.inf  # The oldest entry came no sooner.
-
-    def add(self, key: str, entry: Entry) -> None:
-        self.entries[key] = entry
-        self.room -= len(key) + len(entry[2]) + _ENTRY_BYTES
-
-    def remove(self, key: str) -> bytes:
-        data = self.entries.pop(key)[2]
-        self.room += len(key) + len(data) + _ENTRY_BYTES
-        return data
-
-    def replace(self, key: str, data: bytes) -> None:
-        """Give an entry other data. It keeps its turn."""
-        number, stamp, old = self.entries[key]
-        self.entries[key] = number, stamp, data
-        self.room += len(old) - len(data)
-
-    def is_crowded(self) -> bool:
-        return self.room < 0 or len(self.entries) > MAX_WAITING
-
-    def overdue(self, number: float, stamp: float) -> str | None:
-        """Return the oldest key, if it came by that `number` or before that `stamp`, or must make room."""
-        if not (self.entries and (self._number <= number or self._stamp < stamp or self.is_crowded())):
-            return None
-        key = next(iter(self.entries))
-        self._number, self._stamp, _ = self.entries[key]
-        return key if self._number <= number or self._stamp < stamp or self.is_crowded() else None
-
-    def restamp(self, first: int, stamp: float) -> None:
-        """Let the entries from the number `first` on begin their wait again."""
-        recent = {}
-        for key, (number, _, data) in reversed(self.entries.items()):
-            if number < first:
-                break
-            recent[key] = number, stamp, data
-        self.entries.update(recent)
-
-    def pack(self) -> bytes:
-        # One flat binary, since a snapshot may hold only so many lists.
-        flat = [item for key, entry in self.entries.items() for item in (key, *entry)]
-        packed: bytes = msgpack.packb(flat)
-        return packed
-
-    def unpack(self, packed: bytes) -> None:
-        items = iter(_flat(packed, 4 * MAX_WAITING))
-        for key, number, stamp, data in zip(items, items, items, items, strict=True):
-            kinds = type(key), type(number), type(stamp), type(data)
-            require(kinds == (str, int, float, bytes) and key not in self.entries, "a waiting row is damaged")
-            require(math.isfinite(stamp), "a waiting row is damaged")
-            self.add(key, (number, stamp, data))
-        require(not self.is_crowded(), "too many rows wait")
-
-
-class Waiting:
-    """All that a job keeps to bring rows and their labels together. `Pipeline` does that.
-
-    A hundred thousand dicts would be large, and slow to checkpoint, so each row waits as one packed string
-    of bytes, at the price of unpacking it when its label comes. Most rows have the same names in the same
-    order. Such a list is a *shape*, and is kept once: a row holds only its shape's place and its values.
-    """
+class Waiting(WaitingStore):
+    """All that a job keeps to bring rows and their labels together. `Pipeline` does that."""
 
     def __init__(self, wait: Wait = DEFAULT_WAIT) -> None:
+        rows, labels = KeyedQueue(MAX_ROW_BYTES, MAX_WAITING), KeyedQueue(MAX_LABEL_BYTES, MAX_WAITING)
+        super().__init__(rows, labels, REMEMBERED, msgpack.Packer(default=plain).pack)
         self.wait = wait
-        self.counts = LabelCounts()
         self.unlabelled: DefaultLabel | None = None
         """The label of a row whose wait ends. With one, even a row that has its label waits to the end."""
         self.present = Present()
         """What a wait in time goes by, unless the model has a present of its own."""
-        self.seen, self.now = 0, 0.0
-        """How many rows have come, and how many seconds have passed."""
         self.asked = 0
-        """How many of those rows had a key, and no label of their own."""
-        self.rows, self.labels = KeyedQueue(MAX_ROW_BYTES), KeyedQueue(MAX_LABEL_BYTES)
-        self.done = collections.OrderedDict[str, bool]()
-        """The latest keys that were learned, and whether each has had a label."""
+        """How many of the rows that were `seen` had a key, and no label of their own."""
         self.edits = 0
         """How often the rows were changed in a way that no journal holds."""
-        self.shapes: list[tuple[Any, ...]] = []
-        self._places: dict[tuple[Any, ...], int] = {}
-        # How many rows have each shape, and how many of those with no shape have each feature.
-        self._by_shape = [0] * _SHAPES
-        self._by_name = collections.Counter[Any]()
-        import msgspec  # It reads a small message several times as fast, and only a run needs it.
-
-        self._packer, self._unpacker = msgpack.Packer(default=plain), msgspec.msgpack.Decoder()
 
     @property
     def is_timed(self) -> bool:
@@ -171,69 +90,14 @@ class Waiting:
 
     def had_label(self, key: str) -> bool | None:
         """Tell whether a row that waits no more has had a label. Return None if no such row is remembered."""
-        return self.done.get(key)
+        return self.done.entries.get(key)
 
-    def place_of(self, x: dict[Any, Any]) -> int | None:
-        """Return the place that a row's shape has or would get, if there is room for it."""
-        return self._places.get(tuple(x), len(self.shapes) if len(self.shapes) < _SHAPES else None)
-
-    def encode(self, place: int | None, x: dict[Any, Any], guess: Any, y: Any, w: float = 1.0) -> bytes:
-        """Return the data that keeps a row, or raise RecordError. It changes nothing."""
-        values = x if place is None else list(x.values())
-        try:
-            data: bytes = self._packer.pack(
-                (place, values, guess, y) if w == 1 else (place, values, guess, y, w)
-            )
-        except (ValueError, TypeError, OverflowError) as error:
-            raise RecordError(f"the row cannot be kept until its label comes: {error!s:.100}") from None
-        return data
-
-    def add(self, key: str, x: dict[Any, Any], place: int | None, data: bytes) -> None:
-        if place == len(self.shapes):
-            self.shapes.append(tuple(x))
-            self._places[tuple(x)] = place
-        self._count(place, x, 1)
-        self.rows.add(key, (self.seen, self.now, data))
-
-    def waited(self, key: str) -> float:
-        """Return for how many seconds a row has waited."""
-        return self.now - self.rows.entries[key][1]
-
-    def read(self, key: str) -> WaitingRow:
-        return self.decode(self.rows.entries[key][2])
-
-    def decode(self, data: bytes) -> WaitingRow:
-        try:
-            items = self._unpacker.decode(data)
-            w = items.pop() if len(items) == 5 else 1.0
-            place, values, guess, y = items
-        except Exception as error:
-            raise ValueError("a waiting row is damaged") from error
-        if place is None:
-            return place, values, guess, y, w
-        if not (0 <= place < len(self.shapes) and len(self.shapes[place]) == len(values)):
-            raise ValueError("a waiting row is damaged")
-        shape = self.shapes[place]
-        return place, {shape[n]: values[n] for n in range(len(shape))}, guess, y, w
-
-    def remove(self, key: str, place: int | None, x: dict[Any, Any]) -> None:
-        """Let go of a row, given what `read` returned."""
-        self.rows.remove(key)
-        self._count(place, x, -1)
-
-    def _count(self, place: int | None, x: dict[Any, Any], step: int) -> None:
-        self.counts.waiting += step
-        if place is not None:
-            self._by_shape[place] += step
-        elif step > 0:
-            self._by_name.update(x.keys())
-        else:
-            self._by_name.subtract(x.keys())
-
-    def remember(self, key: str, labelled: bool) -> None:
-        self.done[key] = labelled
-        if len(self.done) > REMEMBERED:
-            self.done.popitem(False)  # the oldest
+    def share_names(self, names: list[Any]) -> None:
+        """Give the rows a model's own objects for their names, which it then need not look up."""
+        own = dict(zip(names, names, strict=True))
+        for place, shape in enumerate(self.shapes):
+            self.shapes[place] = tuple(map(own.get, shape, shape))
+            self._blanks[place] = dict.fromkeys(self.shapes[place])
 
     def holding(self, name: Any) -> int:
         """Return how many of the rows have a feature."""
@@ -252,24 +116,14 @@ class Waiting:
         if not any(map(self.holding, names)):
             return False
         self.edits += 1
-        for key, (number, stamp, _) in list(self.rows.entries.items()):
-            place, x, guess, y, w = self.read(key)
-            self.remove(key, place, x)
-            x = {name: value for name, value in x.items() if name not in names}
-            place = self.place_of(x)
-            self.add(key, x, place, self.encode(place, x, guess, y, w))
-            self.rows.entries[key] = number, stamp, self.rows.entries[key][2]
-        while self.rows.is_crowded():  # A row that has lost its usual shape takes more room.
-            key = next(iter(self.rows.entries))
-            place, x, _, _, _ = self.read(key)
-            self.remove(key, place, x)
-            self.counts.never += 1
+        for key in list(self.rows.entries):
+            self._take_out(key, names)
+        self._make_room()  # A row that has lost its usual shape takes more.
         return True
 
     def pack(self) -> dict[str, Any]:
-        wait = self.wait if isinstance(self.wait, int) else self.wait.total_seconds()
         return {
-            "wait": wait,
+            "wait": self.wait if isinstance(self.wait, int) else self.wait.total_seconds(),
             "counts": dataclasses.asdict(self.counts),
             "unlabelled": None if self.unlabelled is None else self.unlabelled.pack(),
             "present": pack_present(self.present),
@@ -277,9 +131,9 @@ class Waiting:
             "seen": self.seen,
             "asked": self.asked,
             "shapes": [list(shape) for shape in self.shapes],
-            "rows": self.rows.pack(),
-            "labels": self.labels.pack(),
-            "done": msgpack.packb([item for pair in self.done.items() for item in pair]),
+            "rows": _flat(self.rows.entries.values()),
+            "labels": _flat(self.labels.entries.values()),
+            "done": _flat(self.done.entries.items()),
         }
 
     @classmethod
@@ -298,34 +152,46 @@ class Waiting:
             self.unlabelled = DefaultLabel.unpack(content["unlabelled"])
         self.seen = whole("seen", content["seen"], 0, MAX_ROWS)
         self.asked = whole("asked", content["asked"], 0, self.seen)
-        self.shapes = [tuple(as_name(name, "a feature") for name in shape) for shape in content["shapes"]]
-        self._places = {shape: place for place, shape in enumerate(self.shapes)}
-        require(len(self._places) == len(self.shapes) <= _SHAPES, "a waiting row is damaged")
-        self.rows.unpack(content["rows"])
-        self.labels.unpack(content["labels"])
-        for key in self.rows.entries:
-            self._check(key)
-        for _, _, data in self.labels.entries.values():
+        shapes = [tuple(as_name(name, "a feature") for name in shape) for shape in content["shapes"]]
+        require(len(set(shapes)) == len(shapes) <= MAX_SHAPES, DAMAGED)
+        for shape in shapes:
+            self.add_shape(shape)
+
+        _fill(self.rows, content["rows"])
+        self._count_restored()
+        for data in _fill(self.labels, content["labels"]):
             as_name(unpacked(data), "a waiting label")
         self.counts.held = len(self.labels.entries)
-        items = iter(_flat(content["done"], 2 * REMEMBERED))
-        self.done.update(zip(items, items, strict=True))
+        keys, had_labels = _columns(content["done"], (str, bool), REMEMBERED)
+        self.done.entries.update(zip(keys, had_labels, strict=True))
         return self
 
-    def _check(self, key: str) -> None:
-        place, x, guess, y, w = self.read(key)
-        require(type(w) is float and 0 <= w <= MAX_WEIGHT, "a waiting row is damaged")
-        if y is not None:
-            as_name(y, "a waiting label")
-        scored = guess is None or (type(guess) is dict and math.isfinite(math.fsum(guess.values())))
-        require(scored and type(x) is dict, "a waiting row is damaged")
-        self._count(place, x, 1)
+
+def _flat(entries: Iterable[tuple[Any, ...]]) -> bytes:
+    """Pack the items of all the entries as one list, since a snapshot may hold only so many lists."""
+    import msgspec  # It writes what msgpack does, several times as fast, and only a run needs it.
+
+    return msgspec.msgpack.encode(list(itertools.chain.from_iterable(entries)))
 
 
-def _flat(packed: bytes, most: int) -> list[Any]:
-    items = msgpack.unpackb(packed, max_array_len=most, max_map_len=0, list_hook=_Once())
-    require(type(items) is list, "the waiting rows are damaged")
-    return list(items)
+def _fill(queue: KeyedQueue, packed: bytes) -> list[bytes]:
+    """Give an empty queue the entries that `_flat` packed, and return the data of each."""
+    keys, _, stamps, data = columns = _columns(packed, (str, int, float, bytes), MAX_WAITING)
+    queue.entries.update(zip(keys, zip(*columns, strict=True), strict=True))
+    require(len(queue.entries) == len(keys) and all(map(math.isfinite, stamps)), DAMAGED)
+    queue.room -= sum(map(len, keys)) + sum(map(len, data)) + len(keys) * ENTRY_BYTES
+    require(queue.room >= 0, "too many rows wait")
+    return data
+
+
+def _columns(packed: bytes, kinds: tuple[type, ...], most: int) -> list[list[Any]]:
+    """Return a list for each item of the at `most` so many entries, whose items must be of these `kinds`."""
+    items = msgpack.unpackb(packed, max_array_len=len(kinds) * most, max_map_len=0, list_hook=_Once())
+    require(type(items) is list and len(items) % len(kinds) == 0, DAMAGED)
+    columns = [items[first :: len(kinds)] for first in range(len(kinds))]
+    for kind, column in zip(kinds, columns, strict=True):
+        require({kind}.issuperset(map(type, column)), DAMAGED)
+    return columns
 
 
 class _Once:
@@ -334,6 +200,6 @@ class _Once:
     used = False
 
     def __call__(self, items: list[Any]) -> list[Any]:
-        require(not self.used, "the waiting rows are damaged")
+        require(not self.used, DAMAGED)
         self.used = True
         return items

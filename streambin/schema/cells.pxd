@@ -8,6 +8,9 @@ cpdef list take_numbers(dict record, set numeric, bint cells, str mark, dict x)
 )
 cpdef object short_decimal(str cell, str mark)
 
+@cython.locals(text=str, character=Py_UCS4)
+cpdef bint is_tidy_key(object value) except -1
+
 @cython.locals(out=cython.double[::1], row=Py_ssize_t)
 cpdef object numbers_of(list cells, str mark)
 

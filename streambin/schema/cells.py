@@ -10,6 +10,8 @@ try:
 except ImportError:
     from streambin.core import uncompiled as cython
 
+LONGEST_KEY = 40  # A longer key is kept as its hash, to bound the memory of a waiting row.
+
 
 def take_numbers(
     record: dict[Any, Any], numeric: set[Any], cells: bool, mark: str, x: dict[Any, Any]
@@ -19,18 +21,31 @@ def take_numbers(
     `mark` is the decimal mark of cells, or empty when it is not known yet.
     """
     rest = []
+    if not cells:
+        x.update(record)  # Taking from a copy is quicker than filling a new dict.
+        for name, value in record.items():
+            if not ((type(value) is float or type(value) is int) and name in numeric):
+                rest.append(name)
+                del x[name]
+        return rest
     for name, value in record.items():
-        if name not in numeric:
-            number = None
-        elif not cells:
-            number = value if type(value) is float or type(value) is int else None
-        else:
-            number = _plain_number(value, mark)
+        number = _plain_number(value, mark) if name in numeric else None
         if number is None:
             rest.append(name)
         else:
             x[name] = number
     return rest
+
+
+def is_tidy_key(value: Any) -> bool:
+    """Tell whether a value is short ASCII text with no space or decimal mark, which is a key as it stands."""
+    if type(value) is not str or not 0 < len(value) <= LONGEST_KEY:
+        return False
+    text: str = value
+    for character in text:  # noqa: SIM110 (a generator is slow even when compiled)
+        if not 32 < ord(character) < 127 or character in ".,":
+            return False
+    return True
 
 
 def numbers_of(cells: list[str], mark: str) -> Any:

@@ -6,11 +6,12 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 from streambin.core.values import as_label, is_missing
 from streambin.errors import BadKeyError, option
 from streambin.schema import names, numerals
+from streambin.schema.cells import LONGEST_KEY, is_tidy_key
 from streambin.schema.columns import Columns, WaitingRows
 from streambin.schema.kinds import NUMBER, is_real
 from streambin.schema.label_shapes import LabelShapes
@@ -20,7 +21,6 @@ from streambin.schema.missing import Missing
 from streambin.schema.roles import Roles
 
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0+")  # such as 7.0
-_LONGEST = 40  # A longer key is kept as its hash, to bound the memory of a waiting row.
 _KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|key|uuid))$|[a-z]I[dD]$")
 
 
@@ -36,13 +36,15 @@ class Keys:
     ) -> None:
         self._roles, self._view, self._columns = roles, roles.view, columns
         self._missing, self._waiting = missing, waiting
-        self._labels = labels
+        self._labels, self._has_numeric_target = labels, roles.view.settings.numeric_target
         self._shapes = None if waiting is None else LabelShapes(roles, columns, missing, waiting)
         self._last_feature: Any = None  # tried first, since the next row most likely has it too
 
     def read(self, record: Mapping[Any, Any]) -> str | None:
         """Return the key as short text, so that 7, 7.0 and "7" are one and "007" is another."""
-        value = record.get(self._roles.key)
+        value: Any = record.get(self._roles.key)
+        if is_tidy_key(value) and not self._missing.given:
+            return cast(str, value)
         if type(value) is int and -(2**63) <= value < 2**64:
             return str(value)
         text = (value if type(value) is str else self._text(value)).strip()
@@ -50,7 +52,7 @@ class Keys:
             text = whole[1]
         if not text or (self._missing.given and text.casefold() in self._missing.given):
             return None
-        if len(text) > _LONGEST or not text.isascii():
+        if len(text) > LONGEST_KEY or not text.isascii():
             # No stripped text starts with a space, so a hash cannot equal another key.
             return " " + hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=16).hexdigest()
         return text
@@ -101,11 +103,9 @@ class Keys:
         value = record.get(self._roles.target)
         if value is None:
             return False
-        return (
-            not self._missing.value(value)
-            if self._view.settings.numeric_target
-            else self._labels.is_in(value)
-        )
+        if type(value) is int:
+            return True
+        return not self._missing.value(value) if self._has_numeric_target else self._labels.is_in(value)
 
     def _feature_in(self, message: Message) -> Any:
         """Return a field with a value to learn from, or None.

@@ -203,6 +203,16 @@ class Reader:
     def learns_classes(self) -> bool:
         return self.roles.target is not None and not (self.roles.frozen or self._has_numeric_target)
 
+    @property
+    def reads_plainly(self) -> bool:
+        """Whether a row of numbers is read as it stands, with no time, group or weight, and no note due."""
+        roles = self.roles
+        if self.nested or self.reads_time or roles.by or roles.weighs or roles.predicts:
+            return False
+        if self._has_numeric_target or self.narrow.matters:  # as they do with rules and sentinels
+            return False
+        return not (self.featureless.is_on or self.unbinned_notes.is_on)
+
     # One record.
 
     def read(self, message: Message) -> Row | LateLabel:
@@ -326,6 +336,8 @@ class Reader:
             value = record[name]
             if name == roles.target and not self._has_numeric_target:
                 label = self.labels.read(value, cells)
+            elif name == roles.key:
+                continue
             elif name in columns.textual and type(value) is str and columns.is_word(value):
                 values[name] = value
                 words.append(name)

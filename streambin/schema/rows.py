@@ -1,9 +1,9 @@
 """What the reader makes of records, for the pipeline: a row, a late label, or a run of rows as columns."""
 
-import dataclasses
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,8 +12,7 @@ from streambin.schema.columns import Change
 from streambin.schema.kinds import Tally
 
 
-@dataclasses.dataclass(slots=True)
-class Row:
+class Row(msgspec.Struct, gc=False):
     """One record as a model takes it. The first three dicts are one and the same unless they must differ."""
 
     values: dict[Any, Any]
@@ -35,8 +34,7 @@ class Row:
     weight: float = 1.0
 
 
-@dataclasses.dataclass(slots=True)
-class LateLabel:
+class LateLabel(msgspec.Struct, gc=False):
     """A message that holds only the label of the row with the same key."""
 
     key: str

@@ -20,9 +20,7 @@ from streambin.worker.route import Route
 
 _SECONDS_WITH_NO_STORE = 1.0
 _LONGEST_SECONDS = 10.0
-_WORK_A_SAVE = (
-    20  # times as long as a fleet's snapshot took, so that those stay a small share of a file's run
-)
+_WORK_A_SAVE = 20  # times as long as a large commit took, so that those stay a small share of a file's run
 _COMMITS_RECALLED = 4096  # minutes' worth, at a broker's fastest
 
 
@@ -74,6 +72,7 @@ class Checkpointer:
 
         A frozen run that has `reloaded` a state, and checked it, goes on with that from where it is.
         """
+        began = time.monotonic()
         try:
             start = reloaded or self._starting_point()
             self.frozen_state = start if self._frozen else None
@@ -98,6 +97,8 @@ class Checkpointer:
         if self._recent and reloaded is None:
             self.counts = dict(self._recent).get(self._place(), self.counts)
         self.dirty, self._journal = False, None
+        if self._saved is not None and self._saves_seldom:  # Saving takes about as long as loading.
+            self.due = (now := time.monotonic()) + _WORK_A_SAVE * (now - began)
         return start.model
 
     def _place(self) -> int:
@@ -174,11 +175,16 @@ class Checkpointer:
         # A model so wide that it is slow to save is saved less often.
         now = time.monotonic()
         usual = route.store.interval if route.store else _SECONDS_WITH_NO_STORE
-        if self._has_groups and self._reads_whole_file:
+        if self._saves_seldom:
             pause = _WORK_A_SAVE * (now - began)
         else:
             pause = min(2 * (now - began), _LONGEST_SECONDS)
         self.due = now + max(usual, pause)
+
+    @property
+    def _saves_seldom(self) -> bool:
+        """Whether the checkpoint may be large, and its commits can be kept to a small share of the run."""
+        return (self._has_groups or self.checkpoint.waiting is not None) and self._reads_whole_file
 
     @property
     def _has_groups(self) -> bool:

@@ -35,7 +35,7 @@ def test_memory_is_bounded_whatever_the_wait(monkeypatch, tmp_path, caplog):
     strays = [{"id": -n, "label": 1} for n in range(1, 100)]
     result = streambin.run(events(100) + strays, state=tmp_path / "state", **JOB)
     assert counted(result.labels) == {"waiting": 20, "never": 80, "held": 20, "unmatched": 79}
-    assert len(Checkpoint.from_bytes((tmp_path / "state").read_bytes()).waiting.done) == 10
+    assert len(Checkpoint.from_bytes((tmp_path / "state").read_bytes()).waiting.done.entries) == 10
     assert "room for only 20 waiting rows" in caplog.text
 
 
