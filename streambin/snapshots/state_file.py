@@ -54,8 +54,9 @@ class FileStore:
         entries, self._last = journal.added(self._last, checkpoint), None
         try:
             # A file that someone has deleted or replaced is not the one that the entries follow.
-            if entries is None or self._stamp != self._stat():
-                storage.write(self.path, bytes(checkpoint))
+            is_ours = self._stamp is not None and self._stamp == self._stat()
+            if entries is None or not is_ours:
+                storage.write(self.path, bytes(checkpoint), is_ours=is_ours)
             else:
                 with open(self.path, "ab") as file:
                     file.write(entries)

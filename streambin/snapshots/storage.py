@@ -25,11 +25,14 @@ def read(path: StrPath) -> bytes:
         return data + file.read(MAX_SNAPSHOT_BYTES) if data[1:] == SIGNATURE else data
 
 
-def write(path: StrPath, data: bytes) -> None:
-    """Replace the file in one durable step, unless it holds something other than a snapshot we can read."""
+def write(path: StrPath, data: bytes, *, is_ours: bool = False) -> None:
+    """Replace the file in one durable step, unless it holds something other than a snapshot we can read.
+
+    A file that `is_ours` is still as the caller wrote it, and is not read to see that.
+    """
     target = Path(path).resolve()
     exists = target.exists()
-    if exists:
+    if exists and not is_ours:
         try:
             if not target.is_file():
                 raise SnapshotError("it is not a regular file")
