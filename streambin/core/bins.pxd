@@ -2,9 +2,9 @@ cimport cython
 from libc cimport math
 
 from streambin.core.categories cimport CategoryTable
-from streambin.core.centroids cimport CentroidTable, blend
+from streambin.core.centroids cimport CentroidTable
 from streambin.core.ids cimport Renamer
-from streambin.core.row cimport Row
+from streambin.core.row cimport Row, prefetch
 
 cdef double INF, NAN
 cdef Py_ssize_t GROUP, JOINED, TARGET
@@ -33,6 +33,7 @@ cdef class BinTable:
     cdef inline Py_ssize_t _of_three(self, Py_ssize_t j, Py_ssize_t step, double x) noexcept nogil
     @cython.locals(b=Py_ssize_t, found=Py_ssize_t)
     cdef Py_ssize_t id_of(self, Py_ssize_t f, double x) noexcept nogil
+    cdef void fetch(self, Py_ssize_t f) noexcept nogil
     cdef inline bint has_special(self, Py_ssize_t f) noexcept nogil
     cdef Py_ssize_t special_row(self, Py_ssize_t f, double x) noexcept nogil
     @cython.locals(b=Py_ssize_t, k=Py_ssize_t)
@@ -49,7 +50,7 @@ cdef class BinTable:
     cpdef void regroup(self, Py_ssize_t f, const Py_ssize_t[::1] groups, Py_ssize_t kind, Py_ssize_t naming, Py_ssize_t limit)
     @cython.locals(table=CategoryTable, b=Py_ssize_t, j=Py_ssize_t, c=Py_ssize_t, group=Py_ssize_t)
     cdef void _count_groups(self, Py_ssize_t f) noexcept
-    @cython.locals(j=Py_ssize_t, k=Py_ssize_t, first=Py_ssize_t, center=double, weight=double)
+    @cython.locals(j=Py_ssize_t, k=Py_ssize_t, first=Py_ssize_t, weight=double)
     cdef void _recount(self, Py_ssize_t f, CentroidTable centroids) noexcept
     @cython.locals(total=double)
     cdef double total(self, Py_ssize_t f, Py_ssize_t column) noexcept nogil

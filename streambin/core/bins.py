@@ -7,10 +7,18 @@ import numpy as np
 from streambin.core.arrays import View, filled, flat, grown, room
 from streambin.core.categories import CategoryTable
 from streambin.core.category_flags import GROUP
-from streambin.core.centroids import CentroidTable, blend
+from streambin.core.centroids import CentroidTable
 from streambin.core.hand_edits import JOINED, TARGET
 from streambin.core.ids import Renamer, pool_size
 from streambin.core.row import Row
+
+try:
+    import cython
+except ImportError:
+    from streambin.core import uncompiled as cython
+
+if not cython.compiled:
+    from streambin.core.uncompiled import prefetch
 
 INF, NAN = float("inf"), float("nan")
 # The kinds of feature. Identifiers, and dates, are counted as categories are, but pass through.
@@ -153,6 +161,13 @@ class BinTable:
         found: int = self.ids[f, b] if b < self.missing else self.missing - 1 - b
         return found
 
+    def fetch(self, f: int) -> None:
+        """Ask early for what `id_of` will read, if there is such a slot."""
+        if cython.compiled and f < self.size.shape[0]:
+            prefetch(cython.address(self.cuts[f, 0]))
+            prefetch(cython.address(self.cuts[f, self.capacity - 1]))
+            prefetch(cython.address(self.ids[f, 0]))
+
     def has_special(self, f: int) -> bool:
         """Tell whether a feature has special values, as every categorical one does."""
         return self.n_special > 0 and not math.isnan(self.special[f, 0])
@@ -269,14 +284,13 @@ class BinTable:
         """Find each interval's centre from its centroids, and its counts too unless they are exact."""
         last, j = self.size[f] - 1, 0
         for b in range(last + 1):
-            # A bin that holds no centroid is represented by its finite edge.
-            center, weight, first = self.cuts[f, min(b, last - 1)] if last else 0.0, 0.0, j
+            first = j
             while j < centroids.size[f] and centroids.means[f, j] <= self.cuts[f, b]:
-                mean, held = centroids.means[f, j], centroids.counts[f, j, 0]
-                center = blend(center, mean, held / (weight + held)) if weight else mean
-                weight += held
                 j += 1
-            self.centers[f, b] = center
+            if j > first:
+                self.centers[f, b] = centroids.mean_of(f, first, j)
+            else:  # a bin that holds no centroid is represented by its finite edge
+                self.centers[f, b] = self.cuts[f, min(b, last - 1)] if last else 0.0
             if self.exact[f]:
                 continue
             for c in range(self.width):

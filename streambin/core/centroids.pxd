@@ -35,6 +35,12 @@ cdef class CentroidTable:
     cdef inline void _learn_value(self, Row row, Py_ssize_t i) noexcept nogil
     @cython.locals(present=Py_ssize_t, labelled=double, added=double, least=double, boost=double, rarity=double)
     cpdef void find_rare(self, double[::1] totals, Layout layout) noexcept nogil
+    @cython.locals(k=Py_ssize_t)
+    cdef void note_rare(self, double[:, ::1] notes, Py_ssize_t r) noexcept nogil
+    @cython.locals(k=Py_ssize_t)
+    cdef void recall_rare(self, double[:, ::1] notes, Py_ssize_t r) noexcept nogil
+    @cython.locals(twin=CentroidTable)
+    cdef CentroidTable twin(self)
     @cython.locals(bonus=double)
     cdef inline double _bonus(self, Py_ssize_t f, Py_ssize_t j) noexcept nogil
     @cython.locals(outlier=bint, low_gap=double, high_gap=double)
@@ -56,8 +62,9 @@ cdef class CentroidTable:
     cpdef void absorb(self, Py_ssize_t f, object means, object counts)
     @cython.locals(j=Py_ssize_t, neighbour=Py_ssize_t)
     cpdef void drop_faded(self, Py_ssize_t f)
-    @cython.locals(mean=double, weight=double)
     cpdef double mean(self, Py_ssize_t f) noexcept nogil
+    @cython.locals(j=Py_ssize_t, mean=double, weight=double, held=double)
+    cdef double mean_of(self, Py_ssize_t f, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
     @cython.locals(n=Py_ssize_t, c=Py_ssize_t)
     cdef Py_ssize_t classes_of(self, Py_ssize_t f, Layout layout, Py_ssize_t[::1] columns) noexcept
     @cython.locals(c=Py_ssize_t, columns='Py_ssize_t[::1]', cells='double[:, ::1]')
@@ -65,7 +72,9 @@ cdef class CentroidTable:
 
 cdef class Cutter:
     cdef double[::1] cuts
+    cdef Py_ssize_t ready
 
-    cdef Py_ssize_t cut(self, CentroidTable table, Py_ssize_t f, Layout layout, Py_ssize_t max_bins) except -2
+    cdef Py_ssize_t cut(
+        self, CentroidTable table, Py_ssize_t f, Py_ssize_t following, Layout layout, Py_ssize_t max_bins) except -2
 
 cpdef double blend(double a, double b, double share) noexcept nogil

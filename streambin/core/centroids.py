@@ -138,6 +138,7 @@ class CentroidTable:
         just that, with a short cut of `_learn_value`, and leaves the others to that.
         """
         row.search(self.flat_means, self.capacity)
+        row.fetch(self.flat_counts, self.counts.shape[2])
         # Every layout has two sums or more, and holding these in registers saves a tenth of the time.
         weight, column, amount = row.amounts[0], row.columns[1], row.amounts[1]
         capacity, cap, sums, width = self.capacity, self.cap, row.columns.shape[0], self.counts.shape[2]
@@ -221,6 +222,31 @@ class CentroidTable:
                     added += boost * totals[column] / totals[0]
         self.cap = HEAVY / self.capacity * (1 + added)
         self.calm_until = totals[0] + CALM * least * max(present, 1) / RARE - labelled
+
+    def note_rare(self, notes: View, r: int) -> None:
+        """Put what `find_rare` found in a line of `notes`: the cap, `n_rare`, then columns and boosts."""
+        notes[r, 0], notes[r, 1] = self.cap, self.n_rare
+        for k in range(self.n_rare):
+            notes[r, 2 + 2 * k], notes[r, 3 + 2 * k] = self.rare[k], self.boosts[k]
+
+    def recall_rare(self, notes: View, r: int) -> None:
+        """Take back what `note_rare` wrote."""
+        self.cap, self.n_rare = notes[r, 0], int(notes[r, 1])
+        for k in range(self.n_rare):
+            self.rare[k], self.boosts[k] = int(notes[r, 2 + 2 * k]), notes[r, 3 + 2 * k]
+
+    def twin(self) -> "CentroidTable":
+        """Return a table through which another thread can learn some of this one's features.
+
+        It has the same centroids, but its own rare classes and its own `total`, which the caller must carry
+        over. Neighbouring totals lie in one line of the cache, and threads that shared it would take turns.
+        """
+        twin = CentroidTable(self.capacity, self.n_foci)
+        twin.width, twin.foci, twin.total = self.width, self.foci, filled((self.total.shape[0],), 0.0)
+        twin.size, twin.low, twin.high = self.size, self.low, self.high
+        twin.means, twin.flat_means = self.means, self.flat_means
+        twin.counts, twin.flat_counts = self.counts, self.flat_counts
+        return twin
 
     def _bonus(self, f: int, j: int) -> float:
         """Return what rare classes add to a centroid's weight against the cap."""
@@ -356,10 +382,15 @@ class CentroidTable:
 
     def mean(self, f: int) -> float:
         """Return the mean of the finite values, or 0 if there is none."""
+        return self.mean_of(f, 0, self.size[f])
+
+    def mean_of(self, f: int, start: int, stop: int) -> float:
+        """Return the mean of a run of centroids."""
         mean = weight = 0.0
-        for j in range(self.size[f]):
-            weight += self.counts[f, j, 0]
-            mean = blend(mean, self.means[f, j], self.counts[f, j, 0] / weight) if j else self.means[f, j]
+        for j in range(start, stop):
+            held = self.counts[f, j, 0]
+            mean = blend(mean, self.means[f, j], held / (weight + held)) if weight else self.means[f, j]
+            weight += held
         return mean
 
     def classes_of(self, f: int, layout: Layout, columns: View) -> int:
@@ -395,7 +426,12 @@ class Cutter:
 
     def __init__(self) -> None:
         self.cuts = filled((0,), 0.0)
+        self.ready = -1  # the slot whose work the last call has begun
 
-    def cut(self, table: CentroidTable, f: int, layout: Layout, max_bins: int) -> int:
-        """Put in `cuts` what `cut_points` would give, and return how many; or -1, to have that called."""
+    def cut(self, table: CentroidTable, f: int, following: int, layout: Layout, max_bins: int) -> int:
+        """Put in `cuts` what `cut_points` would give, and return how many; or -1, to have that called.
+
+        `following` is the slot that the next call will cut, with nothing changed in between, or -1. A cutter
+        may begin on that one too, and so the caller must reset `ready` before any other call.
+        """
         return -1

@@ -6,17 +6,8 @@ from streambin.core.centroids cimport CentroidTable
 from streambin.core.clock cimport Clock
 from streambin.core.layout cimport Layout
 from streambin.core.refreshing cimport settle
+from streambin.core.row cimport prefetch
 from streambin.core.state cimport State
-
-cdef extern from *:
-    """
-    #ifdef __GNUC__
-    #define streambin_prefetch(address) __builtin_prefetch(address)
-    #else
-    #define streambin_prefetch(address) ((void)(address))
-    #endif
-    """
-    void prefetch "streambin_prefetch"(const void *address) noexcept nogil
 
 cdef double NAN
 cdef Py_ssize_t IDENTIFIER, FETCHED, A_LINE

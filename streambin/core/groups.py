@@ -126,9 +126,7 @@ class Groups:
         bins = self.shared.bins
         for f in range(group.first, group.first + min(group.in_line, FETCHED)):
             prefetch(cython.address(self.shared.mature[f]))
-            prefetch(cython.address(bins.cuts[f, 0]))
-            prefetch(cython.address(bins.cuts[f, bins.capacity - 1]))
-            prefetch(cython.address(bins.ids[f, 0]))
+            bins.fetch(f)
 
     def _fetch_to_learn(self, group: Group) -> None:
         if not cython.compiled:

@@ -4,24 +4,27 @@ Every row takes the same steps, which is why a batch gives the same bytes as its
 
 1. Its values and its label are put in `state.row`, as numbers.
 2. `_describe` ages the model and works out what the row adds to each sum.
-3. `_step` adds that to the totals and to each feature's nearest centroid, or to its category.
+3. `_step` adds that to the totals and to categories, and `CentroidTable.learn` to the nearest centroids.
 4. `_note_seen` counts the values, and marks the state as unsettled if a refresh is due.
 5. `refreshing.settle` does the refresh.
 
 `learn_row` also adds the row to its bins, and admits new features and classes. `Run` takes only rows that
-bring nothing new, so that it can loop without the GIL, and it puts off counting the bins.
+bring nothing new, so that it can loop without the GIL, and it puts off counting the bins. Between
+refreshes that lie far apart it leaves the centroids to `Share`s, which may each have a thread.
 """
 
+import _thread
 import math
 import reprlib
 from typing import Any
 
 import numpy as np
 
-from streambin.core import category_refresh, notices, target_origin, times
+from streambin.core import category_refresh, notices, target_origin, threads, times
 from streambin.core.arrays import View, filled
 from streambin.core.bins import IDENTIFIER
 from streambin.core.category_flags import NEVER, WHEN_REPEATED
+from streambin.core.centroids import CentroidTable
 from streambin.core.column_outputs import ColumnOutputs
 from streambin.core.keys import spelt_keys_of
 from streambin.core.layout import Layout
@@ -40,7 +43,12 @@ except ImportError:
 COMPILED = cython.compiled
 
 BLOCK_VALUES = 1 << 15  # copied at a time, so that they are still in the cache when they are learned
-MIN_BLOCK_ROWS = 264  # at a power of two, a row's values would all compete for one place in the cache
+ODD_ROWS = 8  # in a block of a power of two, a row's values would all compete for one place in the cache
+MIN_BLOCK_ROWS = 256 + ODD_ROWS
+THREAD_VALUES, THREAD_FEATURES = 1 << 15, 4  # the least work that repays the start of a thread
+THREAD_BLOCK_VALUES = 4 * THREAD_VALUES  # in a block, for each thread
+SHARED_ROWS = 32  # fewer rows between refreshes are not worth a pass of their own
+CHUNK = 32  # features whose centroids stay in the processor's nearer caches
 # Copies that the compiled loops can read without the GIL.
 LIGHTEST, HEAVIEST, NAN = MIN_WEIGHT, MAX_WEIGHT, float("nan")
 FAR_OFF = 1 << 30  # more rows than any run has
@@ -101,6 +109,7 @@ def count_row(state: State, weight: float, time: float) -> None:
     _describe(state, row, weight, time)
     state.bins.learn(row)
     _step(state, row)
+    state.centroids.learn(row)
     _note_seen(state, row, 1)
 
 
@@ -302,6 +311,10 @@ class Run:
     (rows, sums), and counts the bins late: before a refresh what no centroid holds, and at the end all that
     came since. The bins of the feature `i` are counted up to the row `counted[i]`. A model that reads its
     bins' counts at every row, to choose a half-life or for a live output, must count `at_once`.
+
+    Values are copied into `block`, of shape (features, rows), which starts at the row `first`. Between
+    refreshes no feature depends on another. So a long stretch of the block is first only described, with each
+    row's rare classes in `rarities`, and then the `shares` learn its centroids, each for some features.
     """
 
     def __init__(
@@ -327,6 +340,7 @@ class Run:
         self.counted = filled((len(slots),), n if self.at_once else 0)
         self.done = 0  # rows
         self.finite_from = 0  # the row from which every value so far is finite
+        self.shares: list[Share] = []
 
     def learn(self) -> None:
         """Learn the rows. If that is cut short, the model has learned a whole number of them."""
@@ -334,8 +348,15 @@ class Run:
         row.size = len(self.slots)
         for i in range(row.size):
             row.slots[i] = self.slots[i]
-        block_rows = max(MIN_BLOCK_ROWS, BLOCK_VALUES // max(row.size, 1))
         all_weigh = self._all_weigh()
+        if all_weigh and n >= SHARED_ROWS and not self.live and not state.bins.n_special:
+            for _ in range(_threads_for(row.size, n)):
+                self.shares.append(Share(state.centroids.twin(), state.layout.size))
+        block_values = THREAD_BLOCK_VALUES * len(self.shares) if len(self.shares) > 1 else BLOCK_VALUES
+        block_rows = max(MIN_BLOCK_ROWS, block_values // max(row.size, 1) + ODD_ROWS)
+        if self.shares:
+            most_rare = min(len(state.classes), state.centroids.rare.shape[0])
+            self.rarities = filled((min(n, block_rows), 2 + 2 * most_rare), 0.0)
         try:
             while self.done < n:
                 first, stop = self.done, min(self.done + block_rows, n)
@@ -343,10 +364,17 @@ class Run:
                 if not np.isfinite(block).all():
                     self.finite_from = stop
                 all_count = all_weigh and self.finite_from <= first and not state.bins.n_special
-                values = block.data
+                self.block, self.first = block.data, first
                 while self.done < stop:
+                    start = self.done
+                    calm = min(stop - start, _rows_until_due(state, row))  # rows before any refresh is due
+                    shared = len(self.shares) > 0 and calm >= SHARED_ROWS
                     with cython.nogil:
-                        self._learn_until_due(state, row, values, first, all_count)
+                        self._learn_until_due(
+                            state, row, start + calm if all_count else stop, all_count, shared
+                        )
+                    if shared:
+                        self._share_out(start)
                     if state.unsettled:
                         self._settle()
         finally:
@@ -359,18 +387,18 @@ class Run:
                 return False
         return True
 
-    def _learn_until_due(self, state: State, row: Row, block: View, first: int, all_count: bool) -> None:
-        """Learn a block's rows until it ends or the state is unsettled. `block` has shape (features, rows).
+    def _learn_until_due(self, state: State, row: Row, stop: int, all_count: bool, shared: bool) -> None:
+        """Learn rows up to `stop`, or until the state is unsettled. If `shared`, leave out the centroids.
 
-        If `all_count`, each row adds one value to every feature. Then the row that will call for a refresh
-        is known in advance, and the values need not be counted row by row.
+        If `all_count`, each row adds one value to every feature. Then no refresh is due before `stop`, and
+        the values need not be counted row by row.
         """
-        r, stop, size = self.done, first + block.shape[1], row.size
-        if all_count:
-            stop = min(stop, r + _rows_until_due(state, row))
+        r, first, size = self.done, self.first, row.size
+        needs_values = self.at_once or not (shared and all_count)
         while r < stop and not state.unsettled:
-            for i in range(size):
-                row.values[i] = block[i, r - first]
+            if needs_values or r == self.done:  # one row shows `_note_seen` that none is missing
+                for i in range(size):
+                    row.values[i] = self.block[i, r - first]
             if self.live:
                 self.outputs.before_row(row, r)
             if self.weights[r] >= LIGHTEST:
@@ -382,12 +410,33 @@ class Run:
                 if self.at_once:
                     state.bins.learn(row)
                 _step(state, row)
+                if shared:
+                    state.centroids.note_rare(self.rarities, r - first)
+                else:
+                    state.centroids.learn(row)
                 if not all_count:
                     _note_seen(state, row, 1)
             r += 1
         if all_count:
             _note_seen(state, row, r - self.done)
         self.done = r
+
+    def _share_out(self, start: int) -> None:
+        """Learn the centroids of the rows from `start` on. No Python runs here, so no interrupt can come."""
+        size = self.state.row.size
+        n = max(1, min(len(self.shares), size * (self.done - start) // THREAD_VALUES))
+        for k in range(n):
+            share = self.shares[k]
+            share.take(self, size * k // n, size * (k + 1) // n, start)
+        try:
+            for k in range(1, n):
+                _thread.start_new_thread(self.shares[k].learn, ())  # `threading` would run Python, and wait
+        except RuntimeError:
+            pass  # the system has no more threads to give
+        finally:
+            for k in range(n):
+                share = self.shares[k]
+                share.learn()
 
     def _settle(self) -> None:
         """Refresh and rescale what is due, after doing what had to be done under the old bins and scales."""
@@ -418,8 +467,60 @@ class Run:
         self.counted[i] = stop
 
 
+def _threads_for(features: int, rows: int) -> int:
+    """Return how many threads a run can use. Plain Python holds the GIL, and would gain nothing by more."""
+    most = min(features * rows // THREAD_VALUES, features // THREAD_FEATURES)
+    return min(most, threads.allowed()) if COMPILED and most > 1 else 1
+
+
+class Share:
+    """The work of learning the centroids of some of a run's features, for a stretch of its rows.
+
+    Whichever thread first calls `learn` does it, and any other waits for that and then finds nothing left.
+    So the run calls it too, and never depends on a thread that is slow to start. It learns a `CHUNK` of the
+    features at a time, through a `row` and a `table` of its own.
+    """
+
+    def __init__(self, table: CentroidTable, sums: int) -> None:
+        self.table, self.row = table, Row(CHUNK, sums)
+        self.run: Any = None  # while there is work to do
+        self.lowest = self.highest = self.start = 0
+        if not cython.compiled:
+            self.busy = _thread.allocate_lock()
+
+    def take(self, run: Run, lowest: int, highest: int, start: int) -> None:
+        """Take on the features from `lowest` up to `highest`, for the run's rows from `start` on."""
+        with self.busy:
+            self.run, self.lowest, self.highest, self.start = run, lowest, highest, start
+
+    def learn(self) -> None:
+        with self.busy:
+            run, self.run = self.run, None
+            if run is not None:
+                size = self.highest - self.lowest
+                n = (size + CHUNK - 1) // CHUNK
+                with cython.nogil:
+                    for k in range(n):
+                        self._learn_chunk(run, self.lowest + size * k // n, self.lowest + size * (k + 1) // n)
+
+    def _learn_chunk(self, run: Run, lowest: int, highest: int) -> None:
+        size = self.row.size = highest - lowest
+        for i in range(size):
+            f = self.row.slots[i] = run.state.row.slots[lowest + i]
+            self.table.total[f] = run.state.centroids.total[f]
+        for r in range(self.start, run.done):
+            for i in range(size):
+                self.row.values[i] = run.block[lowest + i, r - run.first]
+            for k in range(run.columns.shape[1]):
+                self.row.columns[k], self.row.amounts[k] = run.columns[r, k], run.amounts[r, k]
+            self.table.recall_rare(run.rarities, r - run.first)
+            self.table.learn(self.row)
+        for i in range(size):
+            run.state.centroids.total[self.row.slots[i]] = self.table.total[self.row.slots[i]]
+
+
 def _step(state: State, row: Row) -> None:
-    """Count a described row in all but the bins, and note whether a rescaling is due."""
+    """Count a described row in all but the bins and the centroids, and note whether a rescaling is due."""
     state.rows += 1
     for k in range(state.layout.size):
         state.totals[row.columns[k]] += row.amounts[k]
@@ -436,7 +537,6 @@ def _step(state: State, row: Row) -> None:
         is_first_of_class = state.totals[row.columns[k]] == row.amounts[k]
         if is_first_of_class or state.totals[0] >= state.centroids.calm_until:
             state.centroids.find_rare(state.totals, state.layout)
-    state.centroids.learn(row)
     state.unsettled = state.layout.full
 
 

@@ -10,7 +10,7 @@ import zlib
 import numpy as np
 
 from streambin.core.state import State
-from streambin.core.values import name_order
+from streambin.core.values import Name, name_order
 
 # A refresh leaves a mark once the rows have grown by a tenth, so these reach back over a growth of 80 times.
 GROWTH, MAX_MARKS = 1.1, 48
@@ -23,12 +23,20 @@ def mark(state: State) -> None:
     if state.rows <= GROWTH * rows:
         return
     means, counts, totals = map(np.asarray, (state.centroids.means, state.centroids.counts, state.totals))
-    parts = [totals[totals != 0]]
-    for name in heapq.nsmallest(FEATURES, state.slots, key=name_order):
-        f = state.slots[name]
-        parts += [means[f, : state.centroids.size[f]], counts[f, : state.centroids.size[f], 0]]
+    slots = [state.slots[name] for name in _first_names(state)]
+    # Of shape (features, 2, capacity): each feature's means and then its weights.
+    lines = np.concatenate([means[slots, None], counts[slots, None, :, 0]], axis=1)
+    in_use = np.arange(means.shape[1]) < np.asarray(state.centroids.size)[slots, None, None].repeat(2, axis=1)
+    parts = [totals[totals != 0], lines[in_use]]
     checksum = zlib.crc32((np.concatenate(parts) + 0.0).astype("<f8").tobytes(), checksum)
     state.marks = (*state.marks, (state.rows, checksum))[-MAX_MARKS:]
+
+
+def _first_names(state: State) -> list[Name]:
+    try:  # names of one type need no key, which takes most of a wide model's time here
+        return heapq.nsmallest(FEATURES, state.slots)
+    except TypeError:
+        return heapq.nsmallest(FEATURES, state.slots, key=name_order)
 
 
 def restart(state: State) -> None:

@@ -8,6 +8,8 @@ from streambin.core.refreshing cimport settle
 from streambin.core.measures cimport filling, mean_target, weight_of_evidence
 from streambin.core.state cimport State
 
+cdef Py_ssize_t FAR_SLOT, AHEAD
+
 @cython.locals(groups=Groups, group=Group, f=Py_ssize_t, own=Py_ssize_t, guess=Py_ssize_t, by_id=bint, onehot=bint, live=bint, plain=bint, numbers_only=bint, out=dict, names=list)
 cpdef dict transform_row(State state, object x)
 @cython.locals(b=Py_ssize_t, known=list)

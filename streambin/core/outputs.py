@@ -12,6 +12,8 @@ from streambin.core.state import State
 from streambin.errors import RecordError, UnwritableError
 
 LIVE = frozenset(["woe", "mean", "centroid-filled"])  # these change between refreshes
+# Beyond so many features, bins no longer stay in the processor's nearer caches, and are fetched early.
+FAR_SLOT, AHEAD = 128, 8
 MAX_BLANKS = 256  # features never learned whose outputs are kept
 
 
@@ -39,6 +41,8 @@ def transform_row(state: State, x: Any) -> dict[Any, Any]:
             f = guess if guess < len(names) and names[guess] is name else state.slots.get(name, -1)
             if f >= 0:
                 guess = f + 1
+            if f >= FAR_SLOT:
+                state.bins.fetch(f + AHEAD)
             plain = f >= 0 and type(value) is float and numbers_only
             own = -1  # the group's slot, if that has the bins
             if group is not None and f >= 0:

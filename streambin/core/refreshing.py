@@ -33,7 +33,7 @@ DOUBLING = 256  # under this many values the search has little to go on, and wai
 # So that no row stalls, it refreshes this many features at most, or the share that ends a round in time.
 FEATURES_A_ROW = 16
 ROWS_A_ROUND = 64
-LEAST = NEGLIGIBLE  # a copy that the compiled loop reads faster
+LEAST, SHORTEST_WAIT = NEGLIGIBLE, MIN_WAIT  # copies that compiled code reads faster
 
 
 def settle(state: State) -> None:
@@ -47,14 +47,29 @@ def settle(state: State) -> None:
             rescale(state)
         if state.owed and not state.holds_groups:
             lineage.mark(state)
-        for f, least_wait in list((state.owed or {}).items()):
+        owed = list((state.owed or {}).items())
+        in_pairs = len(owed) > 1 and _are_cut_alike(state)
+        _forget_ready(state)
+        for k in range(len(owed)):
+            f, least_wait = owed[k]
             if _is_thrifty(state, f) and not state.mature[f] and state.seen[f] < maturity.fewest(state, f):
                 state.due[f] = maturity.fewest(state, f)  # no row could get its bins before
             else:
-                _refresh(state, f, least_wait)
+                _refresh(state, f, least_wait, owed[k + 1][0] if in_pairs and k + 1 < len(owed) else -1)
             if state.owed:  # a signal's handler that read the model has settled it already
                 state.owed.pop(f, None)
         state.unsettled, state.owed = False, None
+
+
+def _are_cut_alike(state: State) -> bool:
+    """Tell whether all features have one method, and a refresh leaves their centroids as it finds them."""
+    return not state.settings.rules and state.memories.n == 1
+
+
+def _forget_ready(state: State) -> None:
+    """Drop what the cutter has begun for a refresh that never came."""
+    if state.cutter is not None:
+        state.cutter.ready = -1
 
 
 def take_due(state: State, row: Row) -> dict[int, int]:
@@ -83,10 +98,12 @@ def refresh(state: State, f: int) -> None:
     """Run the method on one feature, and set when to do it next."""
     if not state.holds_groups:  # the pooled state has the marks
         lineage.mark(state)
-    _refresh(state, f, 0)
+    _forget_ready(state)
+    _refresh(state, f, 0, -1)
 
 
-def _refresh(state: State, f: int, least_wait: int) -> None:
+def _refresh(state: State, f: int, least_wait: int, following: int) -> None:
+    """`following` is the slot that is refreshed next, for `Cutter.cut`, or -1."""
     if state.memories.n > 1:
         follow(state, f)
     due = next_refresh(state, f, least_wait)
@@ -97,9 +114,10 @@ def _refresh(state: State, f: int, least_wait: int) -> None:
         else:
             was_cut = state.bins.size[f] > 1
             lowest, highest = _outer_cut(state, f, 0), _outer_cut(state, f, 1)
-            _recut(state, f)
-            if was_cut and _own(state, f).quantiles and _has_strayed(state, f, lowest, highest):
-                wait = max(MIN_WAIT, least_wait, int(STRAYED_SHARE * state.seen[f]))
+            own = _own(state, f)
+            _recut(state, f, own, following)
+            if was_cut and own.quantiles and _has_strayed(state, f, lowest, highest):
+                wait = max(SHORTEST_WAIT, least_wait, int(STRAYED_SHARE * state.seen[f]))
                 due = min(due, state.seen[f] + (state.settings.refresh_every or wait))
         state.codes[f], state.mature[f] = None, is_mature
         state.refreshes += 1
@@ -141,14 +159,13 @@ def _own(state: State, f: int) -> Any:
     return state.settings.of(state.names[f]) if state.settings.rules else state.settings.usual
 
 
-def _recut(state: State, f: int) -> None:
+def _recut(state: State, f: int, own: Any, following: int) -> None:
     """Find a numeric feature's cut points, by the method's short cut if it has one and that applies."""
-    own = _own(state, f)
     kind = type(own.method).__dict__.get("_cutter")  # a subclass may cut in its own way
     if kind is not None and own.cuts is None and state.layout.stride:
         if type(state.cutter) is not kind:
             state.cutter = kind()
-        n = state.cutter.cut(state.centroids, f, state.layout, own.max_bins)
+        n = state.cutter.cut(state.centroids, f, following, state.layout, own.max_bins)
         if n >= 0:
             state.bins.recut(f, state.cutter.cuts, n, state.centroids)
             return
@@ -222,9 +239,10 @@ def next_refresh(state: State, f: int, least_wait: int) -> int:
         held = HELD_MOVING if state.seen[f] < state.moving[f] else HELD_STILL
     held = min(state.seen[f], held)
     # Young features take most of the refreshes, so a method may let them wait for some more values.
-    patient = min(int(HURRIED_SHARE * held), getattr(_own(state, f).method, "_patience", 0))
-    wait = max(MIN_WAIT, least_wait, patient, min(int(share * held), longest))
-    due: int = state.seen[f] + (settings.refresh_every or wait)
+    patience = getattr(_own(state, f).method, "_patience", 0)
+    wait = int(max(min(share * held, longest), min(HURRIED_SHARE * held, patience)))
+    wait = settings.refresh_every or max(SHORTEST_WAIT, least_wait, wait)
+    due: int = state.seen[f] + wait
     return due
 
 

@@ -1,5 +1,17 @@
 cimport cython
 
+cdef extern from *:
+    """
+    #ifdef __GNUC__
+    #define streambin_prefetch(address) __builtin_prefetch(address)
+    #else
+    #define streambin_prefetch(address) ((void)(address))
+    #endif
+    """
+    void prefetch "streambin_prefetch"(const void *address) noexcept nogil
+
+cdef Py_ssize_t WIDE
+
 @cython.final
 cdef class Row:
     cdef Py_ssize_t size, label
@@ -9,6 +21,8 @@ cdef class Row:
 
     @cython.locals(size=Py_ssize_t, steps=Py_ssize_t)
     cdef void search(self, double[::1] table, Py_ssize_t length) noexcept nogil
+    @cython.locals(i=Py_ssize_t)
+    cdef void fetch(self, double[::1] counts, Py_ssize_t width) noexcept nogil
 
 @cython.locals(half=Py_ssize_t)
 cdef inline Py_ssize_t place(double[::1] table, Py_ssize_t j, Py_ssize_t n, Py_ssize_t steps, double x) noexcept nogil

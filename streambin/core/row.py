@@ -2,6 +2,16 @@
 
 from streambin.core.arrays import View, filled
 
+try:
+    import cython
+except ImportError:
+    from streambin.core import uncompiled as cython
+
+if not cython.compiled:
+    from streambin.core.uncompiled import prefetch
+
+WIDE = 128  # features, beyond which their counts no longer stay in the processor's nearer caches
+
 
 class Row:
     """One row as numbers. A model has only one and fills it anew each time, so learning allocates nothing.
@@ -44,6 +54,13 @@ class Row:
                 steps += 1
             for i in range(size):
                 self.found[i] = place(table, self.slots[i] * length, length, steps, self.values[i])
+
+    def fetch(self, counts: View, width: int) -> None:
+        """Ask early for the `width` counts of each place that was `found`, and of the place before it."""
+        if cython.compiled and self.size > WIDE:
+            for i in range(self.size):
+                prefetch(cython.address(counts[max(self.found[i] - 1, 0) * width]))
+                prefetch(cython.address(counts[self.found[i] * width + width - 1]))
 
 
 def place(table: View, j: int, n: int, steps: int, x: float) -> int:

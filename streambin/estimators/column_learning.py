@@ -7,6 +7,7 @@ that bring a class or a feature, or show of what kind a feature is. Each of them
 
 import dataclasses
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,6 +132,8 @@ def _telling_rows(state: State, features: Features, weights: Floats) -> list[int
     rows = _until_learned(np.ones(len(weights), dtype=np.bool_), counts)
     for name in unproven:
         line = features.lines[name]
+        if counts[0] and not math.isnan(line[0]) and name not in features.categories:
+            continue  # the first row tells, and that one is listed
         present = features.late_text.get(name, ~np.isnan(line))
         rows += _until_learned(present, counts)
         if name in features.categories:  # its first value that is not special may mark it as an identifier

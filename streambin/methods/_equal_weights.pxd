@@ -16,7 +16,8 @@ cdef class EqualCutter(Cutter):
 
     cdef void reserve(self, Py_ssize_t n)
     @cython.locals(j=Py_ssize_t, scale=double)
-    cdef Py_ssize_t cut(self, CentroidTable table, Py_ssize_t f, Layout layout, Py_ssize_t max_bins) except -2
+    cdef Py_ssize_t cut(
+        self, CentroidTable table, Py_ssize_t f, Py_ssize_t following, Layout layout, Py_ssize_t max_bins) except -2
     @cython.locals(j=Py_ssize_t, r=Py_ssize_t, runs=Py_ssize_t, found=Py_ssize_t)
     cdef Py_ssize_t search(self, Py_ssize_t n, Py_ssize_t max_bins) noexcept
     @cython.locals(j=Py_ssize_t, fenced=Py_ssize_t, runs=Py_ssize_t, heaviest=Py_ssize_t, rest=double)

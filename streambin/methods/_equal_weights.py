@@ -39,7 +39,7 @@ class EqualCutter(Cutter):
             self.cuts = filled((n,), 0.0)
             self.capacity = n
 
-    def cut(self, table: CentroidTable, f: int, layout: Layout, max_bins: int) -> int:
+    def cut(self, table: CentroidTable, f: int, following: int, layout: Layout, max_bins: int) -> int:
         self.reserve(table.capacity)
         scale = layout.one_row(0)
         for j in range(table.size[f]):

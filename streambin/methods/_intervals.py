@@ -12,6 +12,8 @@ TIE = 1.0 - 1e-12
 INF = float("inf")
 # G is a difference of entropies, which keeps enough digits while it is above this share of the weight.
 CLEAR = 1e-5
+# The bound on what a cut gains has a margin for rounding, and decides nothing when its terms are tiny.
+SURELY, TINY = 1.0 - 1e-6, 1e-30
 
 
 def _series(p: float) -> list[float]:
@@ -40,6 +42,23 @@ def entropy_of_two(a: float, b: float) -> float:
     high = SERIES[k + 4] + SERIES[k + 5] * d + (SERIES[k + 6] + SERIES[k + 7] * d) * square
     entropy: float = total * (low + high * (square * square))
     return entropy
+
+
+def _gains_less(a: float, b: float, c: float, d: float, gain: float) -> bool:
+    """Tell whether a cut surely removes less entropy than `gain`, with no logarithm and no division.
+
+    Of the whole weight, `a` and `b` are the two classes' shares below the cut, and `c` and `d` above it. The
+    cut removes each side's divergence from the whole. For a class share that goes from p to q, that is the
+    integral of (q - u) / v(u), where v(u) = u (1 - u). As 1 / v is convex, it is at most
+    (q - p)² (2 / v(p) + 1 / v(q)) / 6. This is the sum of that over both sides, with the divisors cleared.
+    """
+    first, second, gap = a + c, b + d, a * d - b * c
+    margins, firsts, seconds = first * second * ((a + b) * (c + d)), a * c, b * d
+    cells = firsts * seconds
+    return (
+        gap * gap * (2 * cells + margins * (first * seconds + second * firsts)) + TINY
+        < 6 * gain * margins * cells
+    )
 
 
 def critical(z: float, freedom: float) -> float:
@@ -104,7 +123,8 @@ class Intervals:
     An interval is a run of centroids, known by the index of its first. `join` starts from one for each
     centroid, and keeps joining the two neighbours that differ least. Such greedy joins take time by n log n,
     where the best bins would take n squared or more, but they leave a cut only near its best place.
-    `best_split` finds that place within one run.
+    `best_split` finds that place within one run. A join goes by the steps `begin`, then `join_closest` and
+    `rescore` while it `must_join`, and `finish`.
 
     There is room for `capacity` centroids and `classes` classes, and it can be filled again and again, so
     that a refresh makes no arrays. Tables of class counts are flat, with `n_classes` cells a row.
@@ -124,6 +144,8 @@ class Intervals:
 
     def __init__(self, capacity: int, classes: int) -> None:
         self.size, self.n_classes, self.weight = 0, classes, 0.0
+        self.left = 0  # the number of intervals
+        self.pearson = self.quick = False  # whether scores are by Pearson's test, or by `entropy_of_two`
         rows = capacity + 1
         self.held, self.sums = filled((rows * classes,), 0.0), filled((rows * classes,), 0.0)
         self.means, self.critical = filled((rows,), 0.0), filled((2 * classes,), 0.0)
@@ -190,6 +212,42 @@ class Intervals:
                 best, least = j, entropy
         return best, self.own[stop - 1] - least
 
+    def moved_cut(self, start: int, cut: int, stop: int) -> int:
+        """Return the place that `best_split` finds, given a `cut` that is likely to be near it.
+
+        With two classes, most places can be seen to be worse than that one without their entropies.
+        """
+        if self.n_classes != 2:
+            return self.best_split(start, stop)[0]
+        below0 = below1 = above0 = above1 = 0.0
+        for k in range(
+            stop - start
+        ):  # `sums` gets the counts below each place, `own` and `pooled` those above
+            j, i = start + k, stop - 1 - k
+            self.sums[2 * j], self.sums[2 * j + 1] = below0, below1
+            below0, below1 = below0 + self.held[2 * j], below1 + self.held[2 * j + 1]
+            above0, above1 = above0 + self.held[2 * i], above1 + self.held[2 * i + 1]
+            self.own[i], self.pooled[i] = above0, above1
+        whole, scale = entropy_of_two(below0, below1), 1 / (below0 + below1)
+        to_beat = (whole * SURELY - self._entropy_apart(cut)) * scale
+        n = 0
+        for j in range(start + 1, stop):  # listed by arithmetic, since a branch could not be predicted
+            self.before[n] = j
+            a, b = self.sums[2 * j] * scale, self.sums[2 * j + 1] * scale
+            n += not _gains_less(a, b, self.own[j] * scale, self.pooled[j] * scale, to_beat)
+        best, least = cut, INF
+        for k in range(n):
+            entropy = self._entropy_apart(self.before[k])
+            if entropy < least * TIE:
+                best, least = self.before[k], entropy
+        return best
+
+    def _entropy_apart(self, j: int) -> float:
+        """Return the entropy that is left by a cut at `j`, from the counts that `moved_cut` has added up."""
+        return entropy_of_two(self.sums[2 * j], self.sums[2 * j + 1]) + entropy_of_two(
+            self.own[j], self.pooled[j]
+        )
+
     def join(self, max_bins: int, pearson: bool) -> int:
         """Join the least different neighbours until all differ significantly and `max_bins` holds.
 
@@ -197,37 +255,74 @@ class Intervals:
         classes agree, and for those where they differ. Returns the number of intervals, and puts where each
         starts, and where the last stops, in `edges`.
         """
-        n = left = self.size
-        width, scores, quick = self.n_classes, self.scores, self.n_classes == 2 and not pearson
-        for c in range(n * width):
+        self.begin(pearson)
+        return self.finish(max_bins)
+
+    def join_beside(self, other: "Intervals", max_bins: int) -> None:
+        """Do `join` by the likelihood ratio for two features. Each has its number of intervals in `left`.
+
+        A join must wait for the scores of the one before, so the processor is half idle. Taking turns with
+        another feature fills that time.
+        """
+        self.begin(False)
+        other.begin(False)
+        while self.must_join(max_bins) and other.must_join(max_bins):
+            ours, theirs = self.join_closest(), other.join_closest()
+            self.rescore(ours)
+            other.rescore(theirs)
+        self.finish(max_bins)
+        other.finish(max_bins)
+
+    def begin(self, pearson: bool) -> None:
+        """Make an interval of each centroid."""
+        n = self.left = self.size
+        self.pearson, self.quick = pearson, self.n_classes == 2 and not pearson
+        for c in range(n * self.n_classes):
             self.sums[c] = self.held[c]
         for i in range(n):
             self.before[i], self.after[i] = i - 1, i + 1
-            self.own[i] = entropy_of_two(self.sums[2 * i], self.sums[2 * i + 1]) if quick else 0.0
+            self.own[i] = entropy_of_two(self.sums[2 * i], self.sums[2 * i + 1]) if self.quick else 0.0
         for i in range(n - 1):
-            scores.nodes[scores.leaves + i] = self._score(i, i + 1, quick, pearson)
-        scores.build(max(n - 1, 0))
-        while left > 1 and (scores.nodes[1] <= 1 or left > max_bins):
-            a = scores.first_least()
-            b = self.after[a]
-            earlier, later = self.before[a], self.after[b]
-            if quick:
-                self.sums[2 * a] += self.sums[2 * b]
-                self.sums[2 * a + 1] += self.sums[2 * b + 1]
-                self.own[a] = self.pooled[a]
-            else:
-                for c in range(width):
-                    self.sums[a * width + c] += self.sums[b * width + c]
-            left -= 1
-            self.after[a], self.before[later] = later, a
-            scores.set(b, INF)
-            scores.set(a, self._score(a, later, quick, pearson) if later < n else INF)
-            if a:
-                scores.set(earlier, self._score(earlier, a, quick, pearson))
+            self.scores.nodes[self.scores.leaves + i] = self._score(i, i + 1)
+        self.scores.build(max(n - 1, 0))
+
+    def must_join(self, max_bins: int) -> bool:
+        return self.left > 1 and (self.scores.nodes[1] <= 1 or self.left > max_bins)
+
+    def join_closest(self) -> int:
+        """Join the two neighbours that differ least, and return the interval that they make."""
+        a, width = self.scores.first_least(), self.n_classes
+        b = self.after[a]
+        if self.quick:
+            self.sums[2 * a] += self.sums[2 * b]
+            self.sums[2 * a + 1] += self.sums[2 * b + 1]
+            self.own[a] = self.pooled[a]
+        else:
+            for c in range(width):
+                self.sums[a * width + c] += self.sums[b * width + c]
+        later = self.after[b]
+        self.after[a], self.before[later] = later, a
+        self.left -= 1
+        self.scores.set(b, INF)
+        return a
+
+    def rescore(self, a: int) -> None:
+        """Compare a new interval with its neighbours."""
+        earlier, later = self.before[a], self.after[a]
+        above = self._score(a, later) if later < self.size else INF
+        below = self._score(earlier, a) if a else INF
+        self.scores.set(a, above)
+        if a:
+            self.scores.set(earlier, below)
+
+    def finish(self, max_bins: int) -> int:
+        """Make the joins that remain, and fill in `edges`."""
+        while self.must_join(max_bins):
+            self.rescore(self.join_closest())
         self.edges[0] = 0
-        for i in range(left):
+        for i in range(self.left):
             self.edges[i + 1] = self.after[self.edges[i]]
-        return left
+        return self.left
 
     def stands_out(self, n: int, at_an_end: float, inside: float) -> bool:
         """Tell whether some run of the `n` intervals in `edges` differs from the rest of them together.
@@ -238,16 +333,20 @@ class Intervals:
         for first in range(n - 1):
             # A run that reaches the top is the rest of one that starts at the bottom.
             for last in range(first, n - 1):
-                for c in range(2 * width):
-                    self.sums[c] = 0.0
-                for j in range(self.size):
-                    side = 0 if self.edges[first] <= j < self.edges[last + 1] else rest
-                    for c in range(width):
-                        self.sums[side + c] += self.held[j * width + c]
+                start, stop = self.edges[first], self.edges[last + 1]
+                for c in range(width):
+                    self.sums[c] = self._added(0.0, c, start, stop)
+                    self.sums[rest + c] = self._added(self._added(0.0, c, 0, start), c, stop, self.size)
                 statistic, present = self._statistic(0, rest, False)
                 if present > 1 and statistic > critical(inside if first else at_an_end, present - 1):
                     return True
         return False
+
+    def _added(self, count: float, c: int, start: int, stop: int) -> float:
+        """Return `count` plus what a run of centroids holds of the class `c`."""
+        for j in range(start, stop):
+            count += self.held[j * self.n_classes + c]
+        return count
 
     def divide(self, n: int, max_bins: int, parts: float) -> int:
         """Also cut the `n` intervals where `parts` of equal weight meet, but not near a cut that they have.
@@ -279,9 +378,9 @@ class Intervals:
             found += 1
         return found - 1
 
-    def _score(self, a: int, b: int, quick: bool, pearson: bool) -> float:
+    def _score(self, a: int, b: int) -> float:
         """Return `_difference`, if possible from the entropies of two classes."""
-        if quick:
+        if self.quick:
             a0, a1, b0, b1 = self.sums[2 * a], self.sums[2 * a + 1], self.sums[2 * b], self.sums[2 * b + 1]
             self.pooled[a] = entropy_of_two(a0 + b0, a1 + b1)
             gain = self.pooled[a] - (self.own[a] + self.own[b])
@@ -289,7 +388,7 @@ class Intervals:
                 # The second critical value is for neighbours whose majority classes differ.
                 score: float = gain * (2 / self.critical[(a1 > a0) != (b1 > b0)])
                 return score
-        return self._difference(a * self.n_classes, b * self.n_classes, pearson)
+        return self._difference(a * self.n_classes, b * self.n_classes, self.pearson)
 
     def _difference(self, a: int, b: int, pearson: bool) -> float:
         """Return Pearson's chi-square or the likelihood-ratio G of two rows, over its critical value."""

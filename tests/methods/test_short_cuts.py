@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from streambin import Discretizer, Rule
-from streambin.methods import CAMNA, EqualFrequency
-from streambin.methods._intervals import entropy_of_two
+from streambin.methods import CAMNA, Centroids, EqualFrequency
+from streambin.methods._intervals import entropy_of_two, intervals_of
 from streambin.methods.at_quantiles import AtQuantiles
 
 
@@ -77,6 +77,26 @@ def test_the_series_for_entropy_is_as_exact_as_logarithms():
         exact = a * math.log1p(b / a) + b * math.log1p(a / b)
         assert math.isclose(entropy_of_two(a, b), exact, rel_tol=1e-11)
     assert entropy_of_two(0.0, 3.0) == entropy_of_two(0.0, 0.0) == 0
+
+
+@pytest.mark.parametrize("kind", ["whole", "fractions", "rare", "pure", "uneven", "huge", "tiny"])
+def test_a_cut_moves_to_the_best_split_from_wherever_it_starts(kind):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        n = int(rng.integers(2, 40))
+        rates = 1 / (1 + np.exp(rng.normal() + rng.normal(scale=2) * np.linspace(-1, 1, n)))
+        events = rng.binomial(size := int(rng.integers(1, 30)), rates > 0.5 if kind == "pure" else rates)
+        counts = np.column_stack([size - events, events]) * {
+            "fractions": rng.random((n, 2)),
+            "rare": [1, 10 ** -rng.uniform(1, 14)],
+            "uneven": 10 ** rng.uniform(-14, 0, (n, 1)),
+            "huge": 1e140,
+            "tiny": 1e-140,
+        }.get(kind, 1.0)
+        intervals = intervals_of(Centroids(np.arange(float(n)), counts.sum(axis=1), counts, 0.0, float(n)))
+        start = int(rng.integers(n // 2))
+        best = intervals.best_split(start, n)[0]
+        assert {intervals.moved_cut(start, cut, n) for cut in range(start + 1, n)} == {best}
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", ">i4", "i8", "u8"])
