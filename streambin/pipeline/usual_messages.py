@@ -10,7 +10,6 @@ from streambin.schema.cells import is_tidy_key, take_numbers
 if TYPE_CHECKING:
     from collections import deque
 
-    from streambin.pipeline.feed import Screen
     from streambin.schema.message import Message
     from streambin.schema.reader import Reader
 
@@ -27,13 +26,13 @@ class UsualMessages:
     reader
         One that `reads_plainly`.
     screen
-        The sink, if it cannot take every output.
+        The sink's `Screen`, or None if it takes every output.
     recent
         Collects the features of the rows.
     """
 
     def __init__(
-        self, reader: "Reader", pipeline: Pipeline, screen: "Screen | None", recent: "deque[Any] | None"
+        self, reader: "Reader", pipeline: Pipeline, screen: Any, recent: "deque[Any] | None"
     ) -> None:
         assert pipeline.waiting is not None
         self._reader, self._pipeline, self._screen, self._recent = reader, pipeline, screen, recent
