@@ -114,6 +114,7 @@ class Job(Options):
             max_new_fields=self.max_new_fields,
             nested=self.nested,
             frozen=self.frozen,
+            subscribes=self.subscribe is not None,
             only_bins=self.frozen,
             endless=self.lasts,
         )

@@ -21,7 +21,6 @@ from streambin.pipeline.usual_messages import UsualMessages
 from streambin.pipeline.waiting import Wait, Waiting
 from streambin.schema import column_reader, labels, paths
 from streambin.schema.batch import BinnedColumns, ColumnBatch
-from streambin.schema.group_fields import GroupFields
 from streambin.schema.message import Message
 from streambin.schema.options import FieldOptions
 from streambin.schema.preview import PREDICTION, PROBABILITY, VERSION, Heading, Preview
@@ -116,7 +115,7 @@ class Feed:
         """Collects the features of the last rows, for whoever watches the run."""
         self.watch: Callable[[dict[Any, Any]], None] | None = None
         """Is given each row as the model takes it, for whoever watches the groups."""
-        self._group_fields: GroupFields | None = None
+        self._is_open = False
 
     @property
     def roles(self) -> Roles:
@@ -171,10 +170,10 @@ class Feed:
             _require_target(roles, "model")
         self.pipeline = Pipeline(model, waiting, kept.scores, frozen=roles.frozen)
         kept.scores = self.pipeline.scores
-        self.reader = Reader(roles, saved, waiting, needed_columns(model) if needed is None else needed)
-        if self._group_fields is not None:  # What the source has shown holds for the next model too.
-            self.reader.groups.note_met(self._group_fields.met)
-        self._group_fields = self.reader.groups
+        reader = Reader(roles, saved, waiting, needed_columns(model) if needed is None else needed)
+        if self._is_open:
+            reader.follow(self.reader)
+        self.reader, self._is_open = reader, True
         if saved is not None:
             self.reader.unbinned_notes.note_left_out(saved)
         versioned_by = None if self.history is None else self.history.asked_by
@@ -353,7 +352,7 @@ class Feed:
         if guess is not None and not to.discards:
             if served is not None:
                 fields |= {PREDICTION: None, PROBABILITY: None} | served  # This gives the fields their order.
-            fields |= output.prediction(guess)
+            fields |= output.prediction(guess, served)
         if change is not None and change.stale and not pipeline.frozen:
             pipeline.forget(change.stale)
             if self.history is not None:

@@ -1,6 +1,6 @@
 """The fields of an output: which hold bins, what they are called, and which the job adds."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from streambin.core import raw_values
@@ -102,17 +102,17 @@ class OutputFields:
                 raise raw_values.clash(name)
         return fields if message.cells and not as_text else bins
 
-    def prediction(self, guess: Guess) -> dict[str, Any]:
+    def prediction(self, guess: Guess, served: Mapping[str, Any] | None) -> dict[str, Any]:
         """Return the likeliest class, and the probability of the event, or of that class if none is set."""
         if not guess:
             return {PREDICTION: None, PROBABILITY: None}
         best, event = likeliest(guess), self._view.settings.event
-        if self._serving is None:
+        if self._serving is None or served is None:
             return {PREDICTION: best, PROBABILITY: guess.get(best if event is None else event, 0.0)}
         # Beside a score or a decision, it must be the probability that those refer to.
         fields = {PREDICTION: best, PROBABILITY: guess.get(self._view.event, 0.0)}
         if self._serving.decision is not None:
-            fields[self._serving.decision] = self._serving.decide(guess)
+            fields[self._serving.decision] = self._serving.decide(guess, served)
         return fields
 
     def fill(self, message: Message, row: Row, fields: dict[Any, Any]) -> None:

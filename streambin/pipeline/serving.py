@@ -1,7 +1,8 @@
 """What a job adds to a prediction for those who act on it: a score, the reasons for it, and a decision."""
 
 import collections
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from streambin.core import target_checks
@@ -13,8 +14,10 @@ from streambin.pipeline.pipeline import Guess
 from streambin.pipeline.probabilities import likeliest
 from streambin.reports.row_points import RowPoints
 from streambin.schema.roles import Roles
+from streambin.scorecard.scale import Scale
 
 MAX_REASONS = 100
+_ROUNDING = 1e-9  # of log odds, so that a score which stands for the very threshold reaches it
 
 
 class ServingOptions(NamedTuple):
@@ -42,6 +45,7 @@ class Serving:
         self._checked: list[Any] = []
         scale, prefix = self._card and self._card.scale, options.score_prefix or ""
         self._score = f"{prefix}score" if scale else None
+        self._cutoff = _cutoff(scale, options.threshold) if scale and options.threshold else math.nan
         self._reasons = [f"{prefix}reason_{n + 1}" for n in range(options.reasons or 0)]
         self.decision = None if options.threshold is None else f"{prefix}decision"
         self.types: dict[str, type | None] = {}
@@ -105,11 +109,22 @@ class Serving:
                 fields.update(zip(self._reasons, map(str, found), strict=False))
         return fields
 
-    def decide(self, guess: Guess) -> Any:
-        """Return the event if its probability reaches the threshold, or else the likeliest other class."""
+    def decide(self, guess: Guess, served: Mapping[str, Any]) -> Any:
+        """Return the event if its probability reaches the threshold, or else the likeliest other class.
+
+        If the row is `served` a score, the probability is the one that the score stands for. Rounding and
+        short memories set that a little apart from the model's, and equal scores must get one decision.
+        """
         event = self._view.event
         if event not in guess or self._threshold is None:
             return None
-        if guess[event] >= self._threshold:
+        score = None if self._score is None else served[self._score]
+        is_event = guess[event] >= self._threshold if score is None else score <= self._cutoff
+        if is_event:
             return event
         return likeliest({label: p for label, p in guess.items() if label != event})
+
+
+def _cutoff(scale: Scale, threshold: float) -> float:
+    """Return the highest score at which the event's probability reaches the threshold."""
+    return scale.offset + scale.factor * (math.log(threshold / (1 - threshold)) - _ROUNDING)

@@ -218,7 +218,7 @@ class Columns:
 
     def is_fixed(self, name: Any) -> bool:
         """Tell whether no value can change the kind of a column that has had one."""
-        if self.tallies[name].kind == NOMINAL or self._roles.frozen:
+        if self.tallies[name].kind == NOMINAL or (self._roles.frozen and not self._roles.awaits_bins(name)):
             return True
         return name in self._declared or self._asked(name) is not None
 

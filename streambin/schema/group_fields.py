@@ -5,13 +5,14 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from streambin.core.group_keys import as_key
-from streambin.errors import StreambinError, option
+from streambin.errors import BadKeyError, StreambinError, option
 from streambin.schema import names
 from streambin.schema.missing import Missing
 from streambin.schema.preview import TOPIC
 from streambin.schema.roles import Roles
 
 ROWS = 100
+_CHANCE = 1e-9  # Where most rows have no group, a longer run of them is needed.
 _CACHED_TEXTS, _LONGEST_CACHED = 1 << 15, 100
 
 
@@ -22,10 +23,15 @@ class GroupFields:
     an empty cell. One such record therefore proves nothing. A source with no header is stopped once `ROWS`
     rows, or all that it has, have lacked a field. A learning job that has groups has shown that its names are
     right, and is not stopped, since its restart may begin anywhere.
+
+    A field may also vanish later, as when a producer renames it. After `ROWS` such rows on end, each further
+    one is a bad row. A queue's job thus keeps them as dead letters, and goes on when the field is back.
     """
 
-    def __init__(self, roles: Roles, missing: Missing) -> None:
+    def __init__(self, roles: Roles, missing: Missing, lacking: int = 0) -> None:
         self._roles, self._missing = roles, missing
+        self.lacking = lacking
+        """How many of the last rows, on end, have lacked a field. A checkpoint keeps it."""
         self.unmet: set[Any] = set(roles.by) if roles.frozen or not roles.view.n_groups else set()
         """The fields that the source has yet to show. While there are any, rows must go to `see`."""
         self.met: set[Any] = set()
@@ -79,8 +85,22 @@ class GroupFields:
         self.met.update(fields)
         self.unmet -= self.met
 
+    def check_not_vanished(self, record: Mapping[Any, Any]) -> None:
+        """Raise BadKeyError if a record lacks a field, as more rows before it have than chance explains."""
+        if self.lacking < ROWS or not (absent := self._absent(record)):
+            return
+        view = self._roles.view
+        if (view.rows_without_key / max(view.rows, 1)) ** self.lacking < _CHANCE:
+            problem = f"it lacks the field {names.shown(absent[0])} of {option('by')}"
+            cure = self._hint(absent[0], record) or "; a row of no group needs a null there"
+            raise BadKeyError(f"{problem}, as the last {self.lacking:,} rows did{cure}")
+
+    def _absent(self, record: Mapping[Any, Any]) -> list[Any]:
+        return [field for field, column in self._roles.by.items() if column not in record]
+
     def note_none(self, record: Mapping[Any, Any], group: Mapping[Any, Any]) -> None:
-        """Say once that a row is of no group."""
+        """Take an accepted row of no group, and say once that there is one."""
+        self.lacking = self.lacking + 1 if self._absent(record) else 0
         for field, part in group.items():
             if part is None and not self._roles.has_warned(field, "no group"):
                 hint = "" if self._roles.by[field] in record else self._hint(field, record)

@@ -25,6 +25,8 @@ class FieldOptions:
     nested: bool = False
     frozen: bool = False
     """Whether the model learns nothing, so that the columns which it never learned pass through."""
+    subscribes: bool = False
+    """Whether a learner's next model may bin a column that this one has never learned."""
     only_bins: bool = False
     """Whether nothing is done with the labels, so that a bad numeric target does not make a bad row."""
     sets_aside: bool = False

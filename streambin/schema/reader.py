@@ -83,7 +83,8 @@ class Reader:
         self.labels.unlearned = dict(remembered.get("unlearned_labels", ()))
         self.keys = Keys(roles, self.columns, self.labels, self.missing, waiting)
         self.times = TimeColumn(options.time_format, remembered.get("times"), self.missing)
-        self.groups = GroupFields(roles, self.missing)
+        lacking = 0 if roles.frozen else remembered.get("rows_lacking_by", 0)
+        self.groups = GroupFields(roles, self.missing, lacking)
         self.weights = Weights(roles, self.columns, self.missing)
         self.featureless = Featureless(roles, self.columns, self.missing)
         self.paths = paths.Paths(roles, self.columns)
@@ -115,7 +116,20 @@ class Reader:
             state["features"] = sorted(roles.chosen, key=name_order)
         if self.labels.unlearned:
             state["unlearned_labels"] = [list(pair) for pair in self.labels.unlearned.items()]
+        if self.groups.lacking:
+            state["rows_lacking_by"] = self.groups.lacking
         return state | self.columns.state()
+
+    def follow(self, earlier: "Reader") -> None:
+        """Keep what the source has shown to the reader of this run's last model."""
+        self.groups.note_met(earlier.groups.met)
+        if not self.roles.frozen:  # The rest goes back with its checkpoint.
+            return
+        self.groups.lacking = earlier.groups.lacking
+        columns, known = self.columns, earlier.columns.tallies
+        awaited = [name for name in known if self.roles.awaits_bins(name) and self.roles.is_wanted(name)]
+        if unknown := {name: known[name] for name in awaited if name not in columns.tallies}:
+            columns.adopt(Change(columns.notation, unknown))
 
     # A source's first rows.
 
@@ -154,6 +168,7 @@ class Reader:
             if must_bin and sample and not only_labels:
                 self.featureless.check_file(preview, sample)
         self.unbinned_notes.note_ids(sample)
+        self.unbinned_notes.note_awaited(self.columns.numeric.intersection(self.names))
         self.unbinned_notes.survey(self.names, set(filter(self.columns.is_binned, self.names)))
 
     def _are_labels(self, sample: list[Message]) -> bool:
@@ -226,6 +241,8 @@ class Reader:
             return LateLabel(key, self._late_label(message))
         if self.roles.by:
             row = self._read_with_group(message)
+            if self.groups.lacking:
+                self.groups.check_not_vanished(message.record)
         else:
             row = self.read_values(message, counts_refusal=self._options.sets_aside)
         if self.roles.weighs:
@@ -266,6 +283,8 @@ class Reader:
                 self.groups.see(message.record)
             if None in row.group.values():
                 self.groups.note_none(message.record, row.group)
+            else:
+                self.groups.lacking = 0
         if row.label is not None and self._waiting is None:
             lacks_numbers = len(values) - len(row.words) < len(columns.numeric)
             if (row.change is not None or lacks_numbers) and not self.roles.frozen:
@@ -274,6 +293,8 @@ class Reader:
             columns.words[name] = columns.words.get(name, 0) + 1
         if row.change is not None:
             columns.adopt(row.change)
+            if self._options.subscribes:
+                self.unbinned_notes.note_awaited(columns.numeric.intersection(row.change.tallies))
         if self.reads_time and self.times.form is None:
             self.times.see(message.record.get(self.roles.time))
         if columns.suspects.open:
@@ -284,6 +305,7 @@ class Reader:
             self.unbinned_notes.see(message, values, bool(columns.grouped))
 
     def accept_run(self, run: RowRun) -> None:
+        self.groups.lacking = 0
         self.columns.count_words(run.words)
         self.columns.tallies.update(run.tallies)
 

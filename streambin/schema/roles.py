@@ -67,6 +67,8 @@ class Roles:
         self._passes_ids = passes_ids
         self._taken_up = {*self.chosen, *self.ruled, *view.numeric}
         """The fields that may be features whatever they are called."""
+        self._met_before = {name for name, *_ in (saved or {}).get("kinds", ())}
+        """The columns that the runs which made the state have read."""
         self._trusted: list[Any] = []
         """Names that cannot be misspelt, so a source may lack them."""
         self._has_matched = False
@@ -190,7 +192,17 @@ class Roles:
         return [name for name in learned if not self.is_free(name)]
 
     def is_feature(self, name: Any) -> bool:
-        return self.is_wanted(name) and (not self.frozen or name in self.learned)
+        return self.is_wanted(name) and (not self.frozen or name in self.learned or self.awaits_bins(name))
+
+    def awaits_bins(self, name: Any) -> bool:
+        """Tell whether a subscriber must read a column as its learner does, though the model lacks it.
+
+        If such a column passed through, its values would turn into bin ids with some later model. A source
+        with no end can bring one before the learner has met it.
+        """
+        if not self.options.subscribes or name in self.learned:
+            return False
+        return self.options.endless or name in self._met_before
 
     def match(self, columns: Collection[Any], of_rows: Collection[Any], *, complete: bool) -> None:
         """Match the user's names to a source's. Unless `complete`, later records may have more fields.

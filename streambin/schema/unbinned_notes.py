@@ -91,6 +91,12 @@ class UnbinnedNotes:
         if news and _is_number(value, cells):
             self._roles.warn(name, "is not a numeric feature of the state, so it keeps its raw value")
 
+    def note_awaited(self, numeric: Iterable[Any]) -> None:
+        """Name the new numeric columns for which a subscriber's model has no cut points."""
+        for name in sorted(filter(self._roles.awaits_bins, numeric), key=str):
+            advice = f"{option('ignore', [name])} passes it through"
+            self._roles.warn(name, f"has a single bin until a published model has learned it; {advice}")
+
     def _holds_a_feature(self, name: Any, value: Any, depth: int) -> bool:
         if not (isinstance(value, dict) and depth):
             return False

@@ -68,11 +68,22 @@ def test_a_frozen_card_gives_its_points_and_what_cost_each_row_most(state):
         assert type(output["score"]) is int
         assert output["score"] == sum(card.explain_one(x, whole_points=True).values())
         assert output["probability"] == card.predict_proba_one(x)[1]
-        assert output["decision"] == (output["probability"] >= 0.2)
+        assert output["decision"] == (output["score"] <= 527)  # 600 - 20 * log2(50 / 4) is 527.1
         assert [output[name] for name in REASONS] == costliest(card, x, rows, whole_points=True)
     assert {output["reason_3"] is None for output in outputs} == {True, False}
     assert any(output["decision"] != output["prediction"] for output in outputs)
     assert streambin.load(state).scale is None
+
+
+@pytest.mark.parametrize("whole_points", [True, False])
+@pytest.mark.parametrize("delay", [None, 5])
+def test_the_decision_agrees_with_the_score_beside_it(whole_points, delay):
+    """At 100 points the odds are 4 to 1, which is the very threshold. Rounding such few points is coarse."""
+    scale = {"base_points": 100, "base_odds": 4, "pdo": 2, "whole_points": whole_points}
+    outputs = served(loans(600), target="bad", model=Scorecard(delay=delay), threshold=0.2, **scale)[50:]
+    assert [output["decision"] for output in outputs] == [output["score"] <= 100 for output in outputs]
+    if whole_points:
+        assert {output["probability"] < 0.2 for output in outputs if output["score"] == 100} == {True, False}
 
 
 def test_reasons_count_the_pairs_and_need_no_scale():
