@@ -74,3 +74,14 @@ class Weighting:
                 say = (1 - self.sums[c, WEIGHTS] / whole) / (present - 1) if present > 1 else 1.0
                 unit += say * (self.sums[c, SQUARES] / self.sums[c, WEIGHTS])
         self.unit = min(max(unit, 1e-100), 1e100)
+
+    def unit_if_sampled(self) -> float:
+        """Return what the unit would be if every weight were fractional."""
+        other = Weighting()
+        other.reserve(self.sums.shape[0])
+        for c in range(self.sums.shape[0]):
+            for k in range(self.sums.shape[1]):
+                other.sums[c, k] = self.sums[c, k]
+            other.sums[c, FRACTIONS] = self.sums[c, ROWS]
+        other.update()
+        return other.unit

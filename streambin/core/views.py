@@ -328,6 +328,11 @@ class View:
         """The weight that is as much evidence as one row: 1, unless the weights were fractional."""
         return self._live.layout.weighting.unit
 
+    @property
+    def sampled_row_weight(self) -> float:
+        """What `row_weight` would be if whole weights came from sampling, and did not count repeats."""
+        return self._live.layout.weighting.unit_if_sampled()
+
     def with_feature(self, name: Any, categorical: bool) -> "View":
         """Return this view or, if the feature was never learned, one in which it has its first bins."""
         known = name in self.numeric and self.is_categorical(name) == categorical

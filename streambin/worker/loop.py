@@ -58,6 +58,10 @@ class Result:
     """The version of the last model that the job has published."""
     all_rejected: bool = False
     """Whether this run has read messages, and rejected every one."""
+    target: Any = None
+    """The target's column, as the source spells it."""
+    not_binned: tuple[Any, ...] = ()
+    """The columns that passed through though no option said so, such as text, codes and ids."""
 
     @property
     def discretizer(self) -> Discretizer:
@@ -142,6 +146,9 @@ class Worker:
         self._result.all_rejected = self._result.rejected > 0 and not (
             self._result.rows or self._has_taken_labels
         )
+        self._result.target = reader.roles.target
+        free = filter(reader.roles.is_free, dict.fromkeys([*reader.names, *reader.columns.tallies]))
+        self._result.not_binned = tuple(name for name in free if not reader.columns.gives_bins(name))
         if reader.preview is not None and not reader.preview.resumed:
             self._result.skipped = reader.preview.skipped
         if resumed and not (self._has_read() or self._stop.is_set()):
