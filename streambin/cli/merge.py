@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import hashlib
 import os
 from collections.abc import Mapping, Sequence
 
@@ -62,7 +61,7 @@ def execute(args: argparse.Namespace) -> None:
         checkpoint = own or Checkpoint(merged, fields=checkpoints[args.states[0]].fields)
         checkpoint.model = merged
         if not is_input:
-            checkpoint.extras[_MERGED] = {"inputs": inputs, "model": _fingerprint(checkpoint)}
+            checkpoint.extras[_MERGED] = {"inputs": inputs, "model": checkpoint.fingerprint()}
         store.commit(checkpoint.to_bytes())
     for name, other in checkpoints.items():
         if other is not own and other.waiting and other.waiting.counts.waiting:
@@ -75,10 +74,6 @@ def _name(path: str, destination: str) -> bytes:
     return os.fsencode(os.path.relpath(path, os.path.dirname(destination)))
 
 
-def _fingerprint(checkpoint: Checkpoint) -> bytes:
-    return hashlib.sha256(Checkpoint(checkpoint.model).to_bytes()).digest()
-
-
 def _is_merge_of(path: str, inputs: Sequence[bytes]) -> bool:
     """Tell whether a state is an earlier merge of any of the `inputs`, and nothing would be lost with it.
 
@@ -89,7 +84,7 @@ def _is_merge_of(path: str, inputs: Sequence[bytes]) -> bool:
     match earlier.extras.get(_MERGED):
         case {"inputs": list(names), "model": model} if any(name in inputs for name in names):
             are_there = all(os.path.isfile(os.path.join(folder, name)) for name in names)
-            return are_there and model == _fingerprint(earlier)
+            return are_there and model == earlier.fingerprint()
     return False
 
 

@@ -19,6 +19,7 @@ In the snapshot's body, `checkpoint` is a map of these keys:
 """
 
 import dataclasses
+import hashlib
 from typing import Any, Self
 
 from streambin.errors import SnapshotError
@@ -29,6 +30,7 @@ from streambin.pipeline import restore
 from streambin.pipeline.counts import Scores
 from streambin.pipeline.pipeline import Pipeline
 from streambin.pipeline.waiting import Waiting
+from streambin.snapshots.migrations import version_2_undo
 from streambin.snapshots.migrations.version_1_columns import with_evidence
 
 # Positions outlive their run, so that file A, then B, then A again learns nothing twice.
@@ -71,6 +73,8 @@ class Checkpoint:
             fields = with_evidence(saved["fields"], view_of(pipeline.discretizer))
             sources, sinks = dict(saved["sources"]), dict(saved["sinks"])
             undo, extras = saved.get("undo"), dict(saved.get("extras", {}))
+            if undo and version_2_undo.has_current_model(undo, data):
+                undo["model"] = cls(restore.from_bytes(data)).fingerprint()
             waiting, scores = pipeline.waiting, pipeline.scores
             return cls(model, fields, sources, sinks, undo, extras, waiting, scores, version)
         except (KeyError, TypeError, ValueError) as error:
@@ -91,6 +95,10 @@ class Checkpoint:
     def to_bytes(self) -> bytes:
         mark = {} if self.kept_by is None else {"kept_by": self.kept_by}
         return seal(self.model, self.notes() | self.pipeline().pack(), **mark)
+
+    def fingerprint(self) -> bytes:
+        """Return a hash of the model alone, by which a later run can tell whether it has changed."""
+        return hashlib.sha256(Checkpoint(self.model).to_bytes()).digest()
 
     def notes(self) -> dict[str, Any]:
         """Return, as plain data, all that a replay of the rows would not give."""

@@ -28,7 +28,7 @@ MAX_ITEMS = 1 << 24
 Container = TypeVar("Container", list[Any], dict[Any, Any])
 
 
-def seal(content: dict[str, Any]) -> bytes:
+def seal(content: dict[str, Any], version: int = VERSION) -> bytes:
     """Return a snapshot, or raise SnapshotError if it could not be read again."""
     try:
         body = msgpack.packb(content)
@@ -39,7 +39,7 @@ def seal(content: dict[str, Any]) -> bytes:
         ) from error
     checksum = hashlib.sha256(body).digest()
     data: bytes = msgpack.packb(
-        {"format": "streambin", "version": VERSION, "checksum": checksum, "body": body}
+        {"format": "streambin", "version": version, "checksum": checksum, "body": body}
     )
     check_size(len(data))
     return data

@@ -13,7 +13,6 @@ rowless     The source's name if the unfinished text gave no row, and so is alwa
 
 import contextlib
 import dataclasses
-import hashlib
 from collections.abc import Iterator
 
 from streambin.connectors.files.position import START, marks_of
@@ -46,7 +45,7 @@ class LastRow:
         rowless = undo["rowless"] == source.name
         if not (rowless or source.has_outgrown(undo["digest"], in_quotes=undo["in_quotes"])):
             return True
-        if undo["model"] != _fingerprint(checkpoint):
+        if undo["model"] != checkpoint.fingerprint():
             return True  # It was changed since, and going back would lose that.
         earlier = Checkpoint.from_bytes(undo["checkpoint"])
         for sink in route.sinks:
@@ -80,12 +79,8 @@ class LastRow:
         if 3 * len(before) < MAX_SNAPSHOT_BYTES:
             checkpoint.undo = {
                 "checkpoint": before,
-                "model": _fingerprint(checkpoint),
+                "model": checkpoint.fingerprint(),
                 "digest": marks_of(source.position())[0].digest,
                 "in_quotes": doubt.in_quotes,
                 "rowless": None if has_rows else source.name,
             }
-
-
-def _fingerprint(checkpoint: Checkpoint) -> bytes:
-    return hashlib.sha256(Checkpoint(checkpoint.model).to_bytes()).digest()
