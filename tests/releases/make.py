@@ -9,6 +9,7 @@ Spark that the tests need. It uses public names alone. The files of earlier rele
 import contextlib
 import json
 import multiprocessing
+import os
 import pickle
 import shutil
 import subprocess
@@ -25,7 +26,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 sys.path.append(str(Path(__file__).parents[1] / "connectors" / "brokers"))
 import clients
 import servers
-from releases import recipes, recipes_2, recipes_3, recipes_cards
+from releases import recipes, recipes_2, recipes_3, recipes_cards, recipes_files
 
 
 def small(method="camna", **settings):
@@ -98,10 +99,11 @@ def connected(server, client):
         yield made
 
 
-def to_a_file(job, url):
-    job.mkdir()
-    result = recipes.run_queue_job(url, job / "out.jsonl", state=job / "state.msgpack", discretizer=small())
-    expect(job / "state", result.model)
+def to_a_file(folder, url, **settings):
+    folder.mkdir()
+    state = folder / "state.msgpack"
+    result = recipes.run_queue_job(url, folder / "out.jsonl", state=state, discretizer=small(), **settings)
+    expect(state, result.model)
 
 
 def redis(folder):
@@ -123,6 +125,20 @@ def redis(folder):
     expect(folder / "server", result.model)
 
 
+def topics_of(client):
+    return {
+        name: {
+            "partitions": len(topic.partitions),
+            "records": [
+                [m.native.partition(), m.native.key(), m.body, m.headers, m.native.timestamp()[1]]
+                for m in client.read(name)
+            ],
+        }
+        for name, topic in sorted(client.admin.list_topics(timeout=30).topics.items())
+        if not name.startswith("__")
+    }
+
+
 def kafka(folder):
     source, sink = (f"{folder.parent.name}-{name}" for name in ("in", "out"))
     with connected(servers.KafkaServer, lambda up: clients.KafkaClient(up.hosts)) as client:
@@ -130,19 +146,40 @@ def kafka(folder):
         client.put(source, recipes.records(80)[:50], partition=0)
         client.put(source, recipes.records(80)[50:], partition=1)
         result = recipes.run_queue_job(client.url(source), client.url(sink), discretizer=small())
-        dump = {
-            name: {
-                "partitions": len(topic.partitions),
-                "records": [
-                    [m.native.partition(), m.native.key(), m.body, m.headers, m.native.timestamp()[1]]
-                    for m in client.read(name)
-                ],
-            }
-            for name, topic in sorted(client.admin.list_topics(timeout=30).topics.items())
-            if not name.startswith("__")
-        }
+        dump = topics_of(client)
     (folder / "server.msgpack").write_bytes(msgpack.packb(dump))
     expect(folder / "server", result.model)
+
+
+def published(folder):
+    """A learner has published to a Kafka topic, and a subscriber has binned the same rows."""
+    source, sink, model = (f"{folder.parent.name}-shared-{name}" for name in ("in", "out", "model"))
+    with connected(servers.KafkaServer, lambda up: clients.KafkaClient(up.hosts)) as client:
+        client.create(source, 1)
+        client.put(source, recipes.records(80))
+        result = recipes.run_queue_job(
+            client.url(source), None, publish=client.url(model), discretizer=small()
+        )
+        streambin.run(client.url(source), client.url(sink), subscribe=client.url(model), stop_at_end=True)
+        dump = topics_of(client)
+    (folder / "server.msgpack").write_bytes(msgpack.packb(dump))
+    expect(folder / "server", result.model)
+
+
+def nats(folder):
+    source = f"{folder.parent.name}-in"
+    with connected(servers.NatsServer, clients.NatsClient) as client:
+        client.create(source)
+        client.put(source, recipes.records(80), one_by_one=True)
+        to_a_file(folder / "to-file", client.url(source))
+
+
+def mqtt(folder):
+    source = f"{folder.parent.name}-in"
+    with connected(servers.MqttServer, clients.MqttClient) as client:
+        recipes.run_queue_job(client.url(source), None, job=source)  # makes the session
+        client.put(source, recipes.records(80))
+        to_a_file(folder / "to-file", client.url(source), job=source)
 
 
 def rabbitmq(folder):
@@ -275,6 +312,35 @@ def since_3(folder):
         write_json(path.with_suffix(".json"), recipes_3.behaviour(streambin.load(path)))
 
 
+def positions(folder):
+    for name, (source, _, _) in recipes_files.JOBS.items():
+        (job := folder / name).mkdir()
+        if name == "frozen":
+            learner = {"target": "label", "ignore": ["n"], "discretizer": small()}
+            streambin.run(recipes.records(recipes_files.STORED), state=job / "state.msgpack", **learner)
+        recipes_files.write(job, name, 40 if name == "parquet" else recipes_files.STORED)
+        recipes_files.run(job, name, discretizer=small())
+        if name == "parquet":
+            recipes_files.write(job, name, recipes_files.STORED)
+            (worker := multiprocessing.Process(target=die_with_rows_pending, args=[job])).start()
+            worker.join()
+            assert (job / "out.parquet.pending").stat().st_size
+        (shutil.rmtree if (job / source).is_dir() else os.remove)(job / source)
+
+
+def die_with_rows_pending(job):
+    replace = os.replace
+
+    def replace_or_die(draft, path):
+        if str(path).endswith("out.parquet"):
+            os.remove(draft)
+            os._exit(0)
+        replace(draft, path)
+
+    os.replace = replace_or_die
+    recipes_files.run(job, "parquet")
+
+
 def wait_for_commit(job, rows):
     """The outputs are written first, and then the state."""
     out, state = job / "out.jsonl", job / "state.msgpack"
@@ -294,7 +360,7 @@ def rows_in(state):
 
 if __name__ == "__main__":
     makers = models, files, redis, kafka, rabbitmq, spark, since_2, cards, killed, sklearn, since_3
-    parts = {part.__name__: part for part in makers}
+    parts = {part.__name__: part for part in (*makers, positions, published, nats, mqtt)}
     for name in sys.argv[2:] or parts:
         folder = Path(sys.argv[1], name).resolve()
         folder.mkdir(parents=True)  # refuses to change a sample that exists
