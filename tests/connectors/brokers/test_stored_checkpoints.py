@@ -13,7 +13,11 @@ from streambin.pipeline.checkpoint import Checkpoint
 RECORDS = recipes.records(300)
 OLD, NEW = RECORDS[:80], RECORDS[80:]
 
-pytestmark = pytest.mark.parametrize("release", recipes.RELEASES, ids=lambda path: path.name)
+
+def releases_with(part):
+    found = [release for release in recipes.RELEASES if (release / part).exists()]
+    assert found
+    return pytest.mark.parametrize("release", found, ids=lambda path: path.name)
 
 
 def as_it_was(snapshot, expected):
@@ -33,11 +37,11 @@ def assert_carried_on(d, result, outputs):
     assert result.model.to_bytes() == d.to_bytes()
 
 
-def assert_a_file_carries_on(sample, url, tmp_path):
+def assert_a_file_carries_on(sample, url, tmp_path, **settings):
     job = shutil.copytree(sample, tmp_path / "job")
     state, out = job / "state.msgpack", job / "out.jsonl"
     d = as_it_was(state.read_bytes(), job / "state.json")
-    result = recipes.run_queue_job(url, out, state=state)
+    result = recipes.run_queue_job(url, out, state=state, **settings)
     assert out.read_bytes().startswith((sample / "out.jsonl").read_bytes())
     outputs = [json.loads(line) for line in out.read_text().splitlines()]
     assert [row["n"] for row in outputs] == list(range(len(RECORDS)))
@@ -58,6 +62,7 @@ def redis_dump(redis, release):
     return dump
 
 
+@releases_with("redis")
 def test_a_checkpoint_in_redis(redis, redis_dump, release):
     source, sink = f"{release.name}-in", f"{release.name}-out"
     (job,) = redis_dump["hashes"].values()
@@ -69,10 +74,12 @@ def test_a_checkpoint_in_redis(redis, redis_dump, release):
     assert recipes.run_queue_job(redis.url(source), redis.url(sink)).rows == 0
 
 
+@releases_with("redis")
 def test_a_state_file_on_redis(redis, redis_dump, release, tmp_path):
     assert_a_file_carries_on(release / "redis" / "to-file", redis.url(f"{release.name}-in"), tmp_path)
 
 
+@releases_with("redis")
 def test_a_frozen_jobs_place_in_redis(redis, redis_dump, release, tmp_path):
     state, outputs = shutil.copytree(release / "redis" / "frozen", tmp_path / "job") / "state.msgpack", []
     d = as_it_was(before := state.read_bytes(), release / "redis" / "server.json")
@@ -83,6 +90,7 @@ def test_a_frozen_jobs_place_in_redis(redis, redis_dump, release, tmp_path):
     assert state.read_bytes() == before
 
 
+@releases_with("rabbitmq")
 def test_a_state_file_on_a_rabbitmq_stream(rabbit_stream, release, tmp_path):
     source = f"{release.name}-in"
     rabbit_stream.create(source)
@@ -90,14 +98,39 @@ def test_a_state_file_on_a_rabbitmq_stream(rabbit_stream, release, tmp_path):
     assert_a_file_carries_on(release / "rabbitmq" / "to-file", rabbit_stream.url(source), tmp_path)
 
 
-def test_a_checkpoint_in_kafka(other_kafka, release, monkeypatch):
-    kafka = other_kafka  # The usual cluster may be someone's, and hold these names.
-    source, sink = f"{release.name}-in", f"{release.name}-out"
-    dump = msgpack.unpackb((release / "kafka" / "server.msgpack").read_bytes())
+@releases_with("nats")
+def test_a_state_file_on_nats(nats, release, tmp_path):
+    source = f"{release.name}-in"
+    nats.create(source)
+    nats.put(source, RECORDS, one_by_one=True)
+    assert_a_file_carries_on(release / "nats" / "to-file", nats.url(source), tmp_path)
+
+
+@releases_with("mqtt")
+def test_a_state_file_on_mqtt(mosquitto, release, tmp_path):
+    mqtt, source = mosquitto("max_queued_messages 0"), f"{release.name}-in"
+    mqtt.create(source, job=source)
+    mqtt.put(source, OLD)
+    # This brings the session's packet ids to where the release left them.
+    assert recipes.run_queue_job(mqtt.url(source), None, job=source).rows == len(OLD)
+    mqtt.put(source, NEW)
+    assert_a_file_carries_on(release / "mqtt" / "to-file", mqtt.url(source), tmp_path, job=source)
+
+
+def put_back(kafka, sample):
+    dump = msgpack.unpackb((sample / "server.msgpack").read_bytes())
     for name, topic in dump.items():
         kafka.create(name, topic["partitions"])
         for partition, key, body, headers, *time in topic["records"]:  # version 1 did not look at times
             kafka.producer.produce(name, body, key, partition=partition, headers=headers, timestamp=sum(time))
+    return dump
+
+
+@releases_with("kafka")
+def test_a_checkpoint_in_kafka(other_kafka, release, monkeypatch):
+    kafka = other_kafka  # The usual cluster may be someone's, and hold these names.
+    source, sink = f"{release.name}-in", f"{release.name}-out"
+    dump = put_back(kafka, release / "kafka")
     kafka.put(source, NEW[:100], partition=0)
     kafka.put(source, NEW[100:], partition=1)
     stored = dump[f"streambin.{source}-to-{sink}.checkpoint"]["records"]
@@ -114,3 +147,22 @@ def test_a_checkpoint_in_kafka(other_kafka, release, monkeypatch):
         assert [row["n"] for row in outputs if row["n"] in numbers] == numbers
     assert_carried_on(d, result, outputs)
     assert recipes.run_queue_job(kafka.url(source), kafka.url(sink)).rows == 0
+
+
+@releases_with("published")
+def test_a_learner_its_published_model_and_a_subscriber_in_kafka(other_kafka, release):
+    kafka, sample = other_kafka, release / "published"
+    source, sink, model = (f"{release.name}-shared-{name}" for name in ("in", "out", "model"))
+    [(_, _, snapshot, *_)] = put_back(kafka, sample)[model]["records"][-1:]
+    d = as_it_was(snapshot, sample / "server.json")
+    kafka.put(source, NEW)
+    # The group's offsets were not put back, so the subscriber goes by its own copy of them.
+    streambin.run(kafka.url(source), kafka.url(sink), subscribe=kafka.url(model), stop_at_end=True)
+    outputs = [message.record for message in kafka.read(sink)]
+    assert [(row["n"], row["x"]) for row in outputs] == [
+        (row["n"], d.transform_one({"x": row["x"]})["x"]) for row in RECORDS
+    ]
+    (version,) = {row["streambin_version"] for row in outputs}
+    learner = recipes.run_queue_job(kafka.url(source), None, publish=kafka.url(model))
+    recipes.assert_learned_once(learner.model, RECORDS)
+    assert int(kafka.read(model)[-1].headers["streambin_version"]) > version
