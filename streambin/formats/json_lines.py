@@ -82,7 +82,7 @@ def _all_records(lines: list[str], text: str) -> list[dict[str, Any]] | None:
     if may_nest and any(line.count("{") + line.count("[") > MAX_NESTING for line in lines):
         return None
     try:
-        return list(map(_read_object, lines))
+        return list(map(_read_object, map(str, lines)))  # It refuses a line that remembers its CRLF.
     except (msgspec.DecodeError, RecursionError):
         return None
 

@@ -2,9 +2,11 @@
 
 import json
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+import streambin
 from streambin.formats import FORMATS, codec
 from streambin.formats.layout import Reading
 
@@ -31,3 +33,11 @@ def test_lines_are_read_as_messages_are(lines):
     found = [(one.origin, one.raw, repr(one.record), one.error) for batch in batches for one in batch]
     assert found == [(row, line, repr(one.record), one.error) for row, line, one in expected]
     assert used == len(lines)
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_lines_may_end_as_on_other_systems(tmp_path, end):
+    source, outputs = tmp_path / "in.jsonl", []
+    source.write_bytes("".join(f'{{"x": 1, "note": "row {n}"}}{end}' for n in range(3)).encode())
+    streambin.run(source, outputs.append)
+    assert [output["note"] for output in outputs] == ["row 0", "row 1", "row 2"]
