@@ -1,17 +1,20 @@
 """Our time over a peer's on the same data: defaults, 10 features, two classes, one thread.
 
 Each pair runs in turn, at least five times and for five seconds, and the best processor time of each counts.
+Only the table of threads goes by the time on the clock.
 """
 
 import argparse
 import contextlib
 import gc
 import io
+import os
 import pickle
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import datasketches
 import numpy as np
@@ -22,6 +25,7 @@ from streams import print_table
 from threadpoolctl import threadpool_limits
 
 from streambin import Discretizer, NaiveBayes, Rule
+from streambin.core.threads import USUAL_MOST
 
 
 def data(n, features=10, classes=2):
@@ -32,13 +36,13 @@ def data(n, features=10, classes=2):
     return pd.DataFrame(columns), pd.Series(y)
 
 
-def best_times(*jobs, repeats=5, least_seconds=5):
+def best_times(*jobs, repeats=5, least_seconds=5, clock=time.process_time):
     """Short jobs get more rounds, so that each has a quiet moment on a shared machine."""
 
     def seconds(job):
-        start = time.process_time()
+        start = clock()
         job()
-        return time.process_time() - start
+        return clock() - start
 
     rounds = []
     while len(rounds) < repeats or np.sum(rounds) < least_seconds:
@@ -141,6 +145,7 @@ WORK = {
         lambda: batch_against_kll(100_000, halflife=1000),
     ),
     "batch-wide": (f"{BATCH}, 3,000 rows of 1,000 features", lambda: batch_against_kll(3000, 1000)),
+    "batch-large": (f"{BATCH}, 200,000 rows of 100 features", lambda: batch_against_kll(200_000, 100)),
     "batch-sorted": (f"{BATCH}, 1,000,000 sorted rows", lambda: batch_against_kll(1_000_000, ascending=True)),
     "transform": (TRANSFORM, lambda: transform_against_kbins(1_000_000, "quantile")),
     "transform-uniform": (TRANSFORM, lambda: transform_against_kbins(1_000_000, "uniform")),
@@ -159,6 +164,25 @@ def against_peers(names=WORK):
         ours, theirs = best_times(*jobs)
         table.append([work, peer, ours / values * 1e9, theirs / values * 1e9, f"**{ours / theirs:.3f}**"])
     print_table(["Work", "Peer", "Ours, ns a value", "Theirs", "Ratio"], table)
+
+
+def threads():
+    """KLL keeps its one thread. Rows with frequent refreshes have no stretch long enough to share."""
+
+    def on(n, job):
+        def run():
+            with mock.patch.dict(os.environ, OMP_NUM_THREADS=n):
+                job()
+
+        return run
+
+    table, most = [], min(os.cpu_count(), USUAL_MOST)
+    for name in ("batch", "batch-short", "batch-halflife", "batch-wide", "batch-large"):
+        work, prepare = WORK[name]
+        _, _, ours, theirs = prepare()
+        one, several, peer = best_times(on("1", ours), on(str(most), ours), theirs, clock=time.perf_counter)
+        table.append([work, f"{one / peer:.3f}", f"**{several / peer:.3f}**"])
+    print_table(["Against DataSketches KLL", "One thread", f"{most} threads"], table)
 
 
 def against_optbinning():
@@ -230,12 +254,13 @@ def command():
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (against_peers, command, against_optbinning, latency, scaling)}
+    parts = {f.__name__: f for f in (against_peers, threads, command, against_optbinning, latency, scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--only", nargs="+", choices=[*parts, *WORK], default=parts, help="tables, or rows of the first"
     )
     chosen = parser.parse_args().only
+    os.environ["OMP_NUM_THREADS"] = "1"
     with threadpool_limits(1):
         if rows := [name for name in chosen if name in WORK]:
             against_peers(rows)

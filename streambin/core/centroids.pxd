@@ -67,6 +67,8 @@ cdef class CentroidTable:
     cdef double mean_of(self, Py_ssize_t f, Py_ssize_t start, Py_ssize_t stop) noexcept nogil
     @cython.locals(n=Py_ssize_t, c=Py_ssize_t)
     cdef Py_ssize_t classes_of(self, Py_ssize_t f, Layout layout, Py_ssize_t[::1] columns) noexcept
+    @cython.locals(line='double[::1]', n=Py_ssize_t, f=Py_ssize_t, j=Py_ssize_t)
+    cpdef object listed(self, list slots)
     @cython.locals(c=Py_ssize_t, columns='Py_ssize_t[::1]', cells='double[:, ::1]')
     cpdef object summary(self, Py_ssize_t f, Layout layout)
 

@@ -405,6 +405,15 @@ class CentroidTable:
             c += layout.stride
         return n
 
+    def listed(self, slots: list[int]) -> View:
+        """Return in one line the means and then the weights of each of these features."""
+        line, n = filled((2 * self.capacity * len(slots),), 0.0), 0
+        for f in slots:
+            for j in range(self.size[f]):
+                line[n + j], line[n + self.size[f] + j] = self.means[f, j], self.counts[f, j, 0]
+            n += 2 * self.size[f]
+        return np.asarray(line)[:n]
+
     def summary(self, f: int, layout: Layout) -> Centroids:
         """Return what a method sees."""
         n, scale, columns = self.size[f], layout.one_row(0), filled((self.width,), 0)

@@ -57,7 +57,8 @@ cdef class Run:
 
     @cython.locals(
         n=Py_ssize_t, i=Py_ssize_t, first=Py_ssize_t, stop=Py_ssize_t, block_rows=Py_ssize_t, all_weigh=bint,
-        block_values=Py_ssize_t, start=Py_ssize_t, calm=Py_ssize_t, most_rare=Py_ssize_t, all_count=bint, shared=bint)
+        block_values=Py_ssize_t, start=Py_ssize_t, calm=Py_ssize_t, until=Py_ssize_t, most_rare=Py_ssize_t,
+        all_count=bint, shared=bint)
     cpdef void learn(self)
     @cython.locals(r=Py_ssize_t)
     cdef bint _all_weigh(self) noexcept
@@ -70,8 +71,8 @@ cdef class Run:
     @cython.locals(values='const double[:]', f=Py_ssize_t, start=Py_ssize_t, stop=Py_ssize_t)
     cdef void _count_late(self, Py_ssize_t i, bint everything)
 
-@cython.locals(most=Py_ssize_t)
-cdef Py_ssize_t _threads_for(Py_ssize_t features, Py_ssize_t rows) except -1
+@cython.locals(most=Py_ssize_t, n=Py_ssize_t)
+cdef Py_ssize_t _count_shares(Py_ssize_t features, Py_ssize_t rows) except -1
 
 @cython.final
 cdef class Share:

@@ -349,8 +349,8 @@ class Run:
         for i in range(row.size):
             row.slots[i] = self.slots[i]
         all_weigh = self._all_weigh()
-        if all_weigh and n >= SHARED_ROWS and not self.live and not state.bins.n_special:
-            for _ in range(_threads_for(row.size, n)):
+        if all_weigh and not self.live and not state.bins.n_special:
+            for _ in range(_count_shares(row.size, n)):
                 self.shares.append(Share(state.centroids.twin(), state.layout.size))
         block_values = THREAD_BLOCK_VALUES * len(self.shares) if len(self.shares) > 1 else BLOCK_VALUES
         block_rows = max(MIN_BLOCK_ROWS, block_values // max(row.size, 1) + ODD_ROWS)
@@ -369,10 +369,9 @@ class Run:
                     start = self.done
                     calm = min(stop - start, _rows_until_due(state, row))  # rows before any refresh is due
                     shared = len(self.shares) > 0 and calm >= SHARED_ROWS
+                    until = start + calm if all_count else stop
                     with cython.nogil:
-                        self._learn_until_due(
-                            state, row, start + calm if all_count else stop, all_count, shared
-                        )
+                        self._learn_until_due(state, row, until, all_count, shared)
                     if shared:
                         self._share_out(start)
                     if state.unsettled:
@@ -467,10 +466,13 @@ class Run:
         self.counted[i] = stop
 
 
-def _threads_for(features: int, rows: int) -> int:
-    """Return how many threads a run can use. Plain Python holds the GIL, and would gain nothing by more."""
+def _count_shares(features: int, rows: int) -> int:
+    """Return how many shares a run should have: one for each thread, or none if they would gain nothing."""
+    if rows < SHARED_ROWS:
+        return 0
     most = min(features * rows // THREAD_VALUES, features // THREAD_FEATURES)
-    return min(most, threads.allowed()) if COMPILED and most > 1 else 1
+    n: int = min(most, threads.allowed()) if COMPILED and most > 1 else 1  # plain Python holds the GIL
+    return n if n > 1 or features > CHUNK else 0
 
 
 class Share:

@@ -22,12 +22,8 @@ def mark(state: State) -> None:
     rows, checksum = state.marks[-1] if state.marks else (0, 0)
     if state.rows <= GROWTH * rows:
         return
-    means, counts, totals = map(np.asarray, (state.centroids.means, state.centroids.counts, state.totals))
-    slots = [state.slots[name] for name in _first_names(state)]
-    # Of shape (features, 2, capacity): each feature's means and then its weights.
-    lines = np.concatenate([means[slots, None], counts[slots, None, :, 0]], axis=1)
-    in_use = np.arange(means.shape[1]) < np.asarray(state.centroids.size)[slots, None, None].repeat(2, axis=1)
-    parts = [totals[totals != 0], lines[in_use]]
+    totals = np.asarray(state.totals)
+    parts = totals[totals != 0], state.centroids.listed([state.slots[name] for name in _first_names(state)])
     checksum = zlib.crc32((np.concatenate(parts) + 0.0).astype("<f8").tobytes(), checksum)
     state.marks = (*state.marks, (state.rows, checksum))[-MAX_MARKS:]
 

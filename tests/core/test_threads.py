@@ -67,7 +67,9 @@ def test_threads_give_the_outputs_of_one(started, monkeypatch):
     assert started
     started.clear()
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert Discretizer(refresh_every=2000).transform_learn_many(*batch()).equals(shared)
+    alone = Discretizer(refresh_every=2000)
+    assert alone.transform_learn_many(*batch()).equals(shared)
+    assert alone.to_bytes() == by_rows(*batch())
     assert not started
 
 
@@ -121,10 +123,26 @@ def test_the_environment_sets_the_number_of_threads(monkeypatch, text, expected)
     assert threads.allowed() == expected
 
 
+def machine(monkeypatch, cores, granted, load):
+    monkeypatch.setattr("os.cpu_count", lambda: cores)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(granted), raising=False)
+    monkeypatch.setattr("os.getloadavg", lambda: (load, 0.0, 0.0), raising=False)
+
+
+@pytest.mark.parametrize(
+    ("cores", "granted", "load", "expected"),
+    [(2, 2, 1.4, 2), (2, 2, 2.0, 1), (8, 8, 6.0, 3), (8, 8, 50.0, 1), (64, 2, 10.0, 2), (None, 1, 0.0, 1)],
+)
+def test_by_default_only_idle_cores_are_taken(monkeypatch, cores, granted, load, expected):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    machine(monkeypatch, cores, granted, load)
+    assert threads.allowed() == expected
+
+
 @pytest.mark.parametrize("text", ["", "0", "-1", "many"])
 def test_by_default_only_the_main_thread_of_the_main_process_starts_others(monkeypatch, text):
     monkeypatch.setenv("OMP_NUM_THREADS", text)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(32), raising=False)
+    machine(monkeypatch, cores=32, granted=32, load=0.0)
     with concurrent.futures.ThreadPoolExecutor() as pool:
         assert pool.submit(threads.allowed).result() == 1
     assert threads.allowed() == 4
