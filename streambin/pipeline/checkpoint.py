@@ -30,7 +30,7 @@ from streambin.pipeline import restore
 from streambin.pipeline.counts import Scores
 from streambin.pipeline.pipeline import Pipeline
 from streambin.pipeline.waiting import Waiting
-from streambin.snapshots.migrations import version_2_undo
+from streambin.snapshots import old_undo
 from streambin.snapshots.migrations.version_1_columns import with_evidence
 
 # Positions outlive their run, so that file A, then B, then A again learns nothing twice.
@@ -73,7 +73,7 @@ class Checkpoint:
             fields = with_evidence(saved["fields"], view_of(pipeline.discretizer))
             sources, sinks = dict(saved["sources"]), dict(saved["sinks"])
             undo, extras = saved.get("undo"), dict(saved.get("extras", {}))
-            if undo and version_2_undo.has_current_model(undo, data):
+            if undo and old_undo.has_current_model(undo, data):
                 undo["model"] = cls(restore.from_bytes(data)).fingerprint()
             waiting, scores = pipeline.waiting, pipeline.scores
             return cls(model, fields, sources, sinks, undo, extras, waiting, scores, version)
