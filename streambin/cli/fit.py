@@ -6,13 +6,13 @@ import contextlib
 from streambin.cli import next_steps, options, terminal
 from streambin.connectors import files, sources
 from streambin.connectors.files import guard
-from streambin.errors import SnapshotError, StreambinError, option
+from streambin.errors import SnapshotError, StreambinError
 from streambin.estimators import selection
 from streambin.estimators.discretizer import view_of
 from streambin.estimators.scorecard import Scorecard
 from streambin.job.options import SCALE
 from streambin.pipeline.checkpoint import Checkpoint
-from streambin.reports import layout
+from streambin.reports import layout, wording
 from streambin.reports.layout import Column, Section
 from streambin.reports.wording import NAME_WIDTH
 from streambin.snapshots.state_file import FileStore
@@ -108,8 +108,7 @@ def _summarize(card: Scorecard, path: str) -> None:
         terminal.say(f"left out: {name} {reason}")
     for term in terms:
         if term.information_value > selection.SUSPECT_IV:
-            cure = f"unless it is known before the outcome, pass {option('ignore', [term.feature])}"
-            terminal.say(f"check for a leak: {term.feature} predicts the label almost perfectly; {cure}")
+            terminal.say(wording.leak(term.feature, "the label"))
     terminal.note_unseen(view)
     assert view.event is not None
     totals = view.totals()

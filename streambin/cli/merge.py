@@ -66,7 +66,7 @@ def execute(args: argparse.Namespace) -> None:
     for name, other in checkpoints.items():
         if other is not own and other.waiting and other.waiting.counts.waiting:
             log.warning("the rows that wait for their labels in %s are not merged", name)
-    terminal.summarize(checkpoint.discretizer)
+    terminal.summarize(checkpoint.model)
     terminal.say(f"merged {layout.plural(len(paths), 'state')} into {args.to}")
 
 

@@ -10,11 +10,16 @@ from streambin.job.job import Job
 from streambin.job.options import COLUMNS, ENDS, OPERATING, OPTIONS, READING, in_groups
 
 _OPTION_OF_FLAG = {flags.flag(prefix + name): name for name in OPTIONS for prefix in ("", "no_")}
+# The options that a suggested run repeats. To learn again, it needs all but the outputs and the operating
+# ones. To bin with a state, which knows its target and its settings, it needs only how to read and write.
+_TO_LEARN = (OPTIONS.keys() - in_groups(ENDS, OPERATING)) | {"start_at"}
+_TO_BIN = {*in_groups(COLUMNS, READING), "escape_formulas"} - {"target"}
+_READ_ONCE = ("/dev/fd", "/dev/stdin", "/proc/")  # These may lead to a file now, but not in the next command.
 
 
-def command(start: Sequence[str], *words: str) -> str | None:
+def command(program: Sequence[str], *words: str) -> str | None:
     """Return a line for a shell, or None if it may hold a password or could not be printed as it is."""
-    line = shlex.join([*start, *words])
+    line = shlex.join([*program, *words])
     return line if line.isprintable() and "://" not in line else None
 
 
@@ -24,60 +29,70 @@ def as_argument(path: object) -> str:
 
 
 class NextSteps:
-    """What to try after a run of `job`, whose subcommand was followed by the `typed` words."""
+    """What to try after a run of `job`. Each method returns a line of advice, or None if it has none.
 
-    def __init__(self, job: Job, start: Sequence[str], typed: Sequence[str]) -> None:
-        self._job, self._start, self._typed = job, start, typed
+    `program` is the words that started streambin, and `typed` those that followed the subcommand.
+    """
+
+    def __init__(self, job: Job, program: Sequence[str], typed: Sequence[str]) -> None:
+        self._job, self._program, self._typed = job, program, typed
 
     def to_see_the_bins(self) -> str | None:
         job = self._job
-        if job.subscribe is not None:
-            return None
         if saved := job.state or job.publish:
-            show = command(self._start, "show", as_argument(saved)) if os.path.isfile(saved) else None
-            return show and f"to see every bin: {show}"
+            if not os.path.isfile(saved):
+                return None
+            return _advice("to see every bin", command(self._program, "show", as_argument(saved)))
         state = _unused("model", ".bin")
-        kept = OPTIONS.keys() - in_groups(ENDS, OPERATING) | {"start_at"}
-        if again := self._again(kept, "--state", state, "--to", os.devnull):
-            return f"to save the bins and see them all: {again} && {command(self._start, 'show', state)}"
+        if learn := self._run_again(_TO_LEARN, "--state", state, "--to", os.devnull):
+            return f"to save the bins and see them all: {learn} && {command(self._program, 'show', state)}"
         return "to save the bins for streambin show, add --state FILE"
 
     def to_use_the_final_bins(self) -> str | None:
         job = self._job
+        # A card would predict rows whose labels it has learned, and a file with late labels is not all rows.
         if job.state is None or job.model is not None or job.key is not None:
             return None
-        stem, suffix = os.path.splitext(os.path.basename(str(job.to)))
-        if suffix.lower() not in (".csv", ".tsv", ".jsonl", ".parquet"):
-            stem, suffix = "binned", os.path.splitext(str(job.source))[1].lower()
-            suffix = suffix if suffix in (".jsonl", ".parquet") else ".csv"
-        kept = [*in_groups(COLUMNS, READING), "escape_formulas"]
-        kept.remove("target")  # The state knows it.
-        final = as_argument(_unused(f"{stem}-final", suffix))
-        again = self._again(kept, "--state", as_argument(job.state), "--frozen", "--to", final)
-        return again and f"to bin every row with the final bins: {again}"
+        more = "--state", as_argument(job.state), "--frozen", "--to", as_argument(self._final_output())
+        return _advice("to bin every row with the final bins", self._run_again(_TO_BIN, *more))
 
-    def _again(self, kept: Collection[str], *more: str) -> str | None:
+    def _final_output(self) -> str:
+        """Name a new file after the run's output or, if that was no plain file, in the source's format."""
+        stem, suffix = os.path.splitext(os.path.basename(str(self._job.to)))
+        if suffix.lower() in (".csv", ".tsv", ".jsonl", ".parquet"):
+            return _unused(f"{stem}-final", suffix)
+        suffix = os.path.splitext(str(self._job.source))[1].lower()
+        return _unused("binned-final", suffix if suffix in (".jsonl", ".parquet") else ".csv")
+
+    def _run_again(self, kept: Collection[str], *more: str) -> str | None:
         """Return a run on the same source with the `kept` options, or None if that cannot be read again."""
         job, source = self._job, str(self._job.source)
-        is_file = os.path.isfile(source) and not source.startswith(("/dev/fd", "/dev/stdin", "/proc/"))
-        # A job's file may name other outputs, which a second run would add to.
-        if job.config or job.follow or not (is_file or source.lower().startswith("river:")):
+        is_file = os.path.isfile(source) and not source.startswith(_READ_ONCE)
+        if job.follow or not (is_file or source.lower().startswith("river:")):
             return None
-        rejects = () if job.rejects is None else ("--rejects", os.devnull)
-        return command(self._start, "run", as_argument(source), *self._flags(kept), *rejects, *more)
+        if job.config:  # It may name other outputs, which a second run would add to.
+            return None
+        rejects = () if job.rejects is None else ("--rejects", os.devnull)  # The user has them already.
+        return command(self._program, "run", as_argument(source), *self._typed_flags(kept), *rejects, *more)
 
-    def _flags(self, kept: Collection[str]) -> Iterator[str]:
+    def _typed_flags(self, kept: Collection[str]) -> Iterator[str]:
         """Yield the flags of some options, and their values, as they were typed."""
         words = iter(self._typed)
         for word in words:
             flag, equals, _ = word.partition("=")
             if (name := _OPTION_OF_FLAG.get(flag)) is None:
-                continue
-            value = [] if equals or OPTIONS[name].kind.shape == "switch" else [next(words)]
+                continue  # the source
+            is_whole = equals or OPTIONS[name].kind.shape == "switch"
+            flag_and_value = [word] if is_whole else [word, next(words)]
             if name in kept:
-                yield from (word, *value)
+                yield from flag_and_value
+
+
+def _advice(purpose: str, line: str | None) -> str | None:
+    return None if line is None else f"{purpose}: {line}"
 
 
 def _unused(stem: str, suffix: str) -> str:
+    """Return the name of a file that does not exist."""
     names = itertools.chain([stem + suffix], (f"{stem}-{n}{suffix}" for n in itertools.count(2)))
     return next(name for name in names if not os.path.lexists(name))

@@ -42,7 +42,7 @@ def execute(args: argparse.Namespace) -> None:
         raise
     except SnapshotError as error:
         raise SnapshotError(f"{where}: {error}") from None
-    terminal.summarize(done.discretizer)
+    terminal.summarize(done.model)
     kept = "its place"
     if done.waiting is not None:
         kept += f" and {layout.plural(done.waiting.n_rows, 'waiting row')}"

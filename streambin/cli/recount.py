@@ -60,6 +60,6 @@ def execute(args: argparse.Namespace) -> None:
         rows.progress = opened.enter_context(terminal.progress())
         recounting.recount(store, state, rows, refresh=args.refresh)
     terminal.warn_if_copy(state.notes(), "its next run replaces these counts")
-    terminal.summarize(state.discretizer)
+    terminal.summarize(state.model)
     rejected = f"; rejected {rows.rejected:,}" if rows.rejected else ""
     terminal.say(f"{args.state} has the exact counts of {layout.plural(rows.count, 'row')}{rejected}")

@@ -104,9 +104,12 @@ def execute(args: argparse.Namespace) -> None:
         logs.switch(job.log_format)
     with _stop_on_signal() as stop:
         result = _work(job, stop)
-    found = terminal.summarize(result.discretizer, job.target)
+    found = terminal.summarize(result.model, result.target, result.not_binned)
     if found.features and result.rows and not logs.is_json():
-        _advise(job, result, found, NextSteps(job, args.program, args.typed))
+        if not job.frozen:
+            _advise(job, result, found, NextSteps(job, args.program, args.typed))
+        elif found.is_ranked:
+            terminal.say("the table describes the rows that the model has learned, and not those of this run")
     _report(job, result, stopped=stop.is_set())
     if result.all_rejected:
         raise StreambinError("every row was rejected: the reasons are in the file or queue of rejects")
@@ -141,11 +144,9 @@ def _work(job: Job, stop: threading.Event) -> Result:
 
 
 def _advise(job: Job, result: Result, found: Findings, steps: NextSteps) -> None:
-    """Say what a run has learned, and what to try next. A frozen run has learned nothing."""
-    if job.frozen:
-        return
+    """Say what a run has learned, and what to try next."""
     best, advice = found.best(), [steps.to_see_the_bins()]
-    if not (found.is_ranked or found.summary.classes or job.target):
+    if not (found.is_ranked or found.summary.classes or result.target):
         best[0] += "; --target COLUMN names the labels"
     if _began_uncut(job, result, found):
         if job.to is not None and job.to != os.devnull:
@@ -154,10 +155,10 @@ def _advise(job: Job, result: Result, found: Findings, steps: NextSteps) -> None
                 f"{place} starts with rows that were binned on arrival, before any cut point was found"
             )
         advice.append(steps.to_use_the_final_bins())
-    for paragraph in best, list(filter(None, advice)):
-        for line in ["", *paragraph] if paragraph else []:
-            terminal.say(line)
-    terminal.say("")
+    if lines := list(filter(None, advice)):
+        best += ["", *lines]
+    for line in "", *best, "":
+        terminal.say(line)
 
 
 def _began_uncut(job: Job, result: Result, found: Findings) -> bool:

@@ -2,13 +2,17 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from streambin.core.views import View
 from streambin.errors import log
-from streambin.estimators.discretizer import Discretizer, view_of
-from streambin.reports.findings import Findings, outline
+from streambin.estimators.classifiers import bins_of
+from streambin.estimators.discretizer import view_of
+from streambin.estimators.model import Model
+from streambin.estimators.scorecard import Scorecard, scorer_of
+from streambin.reports.bin_sentences import outline
+from streambin.reports.findings import Findings
 from streambin.reports.layout import plural, printable
 from streambin.reports.rule_report import RuleReport
 from streambin.reports.silence import silent_in
@@ -54,10 +58,11 @@ def warn_if_copy(notes: dict[str, Any], advice: str) -> None:
         )
 
 
-def summarize(model: Discretizer, target: Any = None) -> Findings:
+def summarize(model: Model, target: Any = None, not_binned: Sequence[Any] | None = None) -> Findings:
     """Print the features that tell most, with their cut points. With `by`, count the groups too."""
-    view = view_of(model)
-    found = Findings(view, target)
+    view = view_of(bins_of(model))
+    words = scorer_of(model).builder.views[1] if isinstance(model, Scorecard) else None
+    found = Findings(view, target, not_binned, words)
     if logs.is_json():
         _log_features(found)
     else:
@@ -101,4 +106,4 @@ def _log_features(found: Findings) -> None:
     for feature in found.features[:_MOST_LOGGED]:
         facts = {"feature": feature.name, "bins": len(feature.bins), "cut_points": feature.cut_points}
         line = f"{feature.name}: {outline(feature) or 'one bin'}"
-        say(line, "bins", **facts, explains=found.summary.explained(feature))
+        say(line, "bins", **facts, explains=found.explained(feature))

@@ -7,6 +7,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from streambin.core.values import Name
+from streambin.errors import option
 from streambin.reports.layout import number, percent, printable
 from streambin.reports.summary import BinSummary, FeatureSummary
 
@@ -35,6 +36,12 @@ def explains(target: str, *, numeric: bool) -> str:
     if numeric:
         return f"explains: the share of the variance of {target} that a feature's bins account for"
     return f"explains: the share of the uncertainty about {target} that a feature's bins remove"
+
+
+def leak(feature: Name, target: str) -> str:
+    """Return the warning for a feature that is too good to be true."""
+    cure = f"unless it is known before the outcome, pass {option('ignore', [feature])}"
+    return f"check for a leak: {printable(feature, NAME_WIDTH)} predicts {target} almost perfectly; {cure}"
 
 
 def woe(event: Name) -> str:

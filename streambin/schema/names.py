@@ -70,8 +70,11 @@ def find(argument: str, typed: Any, names: Collection[Any]) -> Any:
 
 
 def listed(names: Collection[Any]) -> str:
-    first = ", ".join(shown(name) for name in list(names)[:_MOST_LISTED])
-    return f"{first}, ..." if len(names) > _MOST_LISTED else first
+    """Quote some names. A long list keeps its end too, since a file's target is often its last column."""
+    every = list(names)
+    if len(every) <= _MOST_LISTED:
+        return ", ".join(map(shown, every))
+    return ", ".join([*map(shown, every[: _MOST_LISTED - 2]), "...", *map(shown, every[-2:])])
 
 
 def typed(value: Any) -> str:

@@ -126,3 +126,104 @@ def test_a_pipe_gets_no_command_and_the_program_is_named_as_it_was_started(spawn
 
 def test_no_suggestion_holds_an_address():
     assert next_steps.command(["streambin"], "show", "kafka://me:secret@127.0.0.1/model") is None
+
+
+def shops(n=900):
+    """The shop tells more than the heat, and is text."""
+    rng = np.random.default_rng(3)
+    rows = pd.DataFrame({"row_id": range(n), "heat": rng.integers(0, 50, n), "shop": rng.choice([*"ABC"], n)})
+    rows["zip"] = [f"{code:05}" for code in rng.integers(0, 9, n)]
+    return rows.assign(y=(rng.random(n) < 0.7 * (rows.shop == "A") + 0.25 * (rows.heat > 30)).astype(int))
+
+
+def test_the_target_is_named_as_the_file_spells_it_even_by_a_resumed_run(command):
+    write("a.csv", fault)
+    write("b.csv", fault, n=70)
+    assert "heat tells most about y:" in command("run", "a.csv", "--target", "Y", "--state", "m.bin").err
+    assert "heat tells most about y:" in command("run", "b.csv", "--state", "m.bin", "--relearn").err
+    shops().rename(columns={"y": "label"}).to_csv("c.csv", index=False)
+    assert "tells most about the label" in command("run", "c.csv", "--target", "label").err
+
+
+def test_a_verdict_says_what_it_has_not_looked_at(command):
+    shops().to_csv("a.csv", index=False)
+    lines = command("run", "a.csv", "--target", "y").err.splitlines()
+    assert "not binned: row_id, shop, zip (in a new model, --categorical auto bins text)" in lines
+    assert "leaving text aside, heat tells most about y:" in lines
+    lines = command("run", "a.csv", "--target", "y", "--categorical", "auto").err.splitlines()
+    assert {"not binned: row_id", "shop tells most about y:"} <= set(lines)
+    lines = command("run", "a.csv", "--target", "y", "--ignore", "row_id,shop,zip").err.splitlines()
+    assert "heat tells most about y:" in lines
+    assert not any(line.startswith("not binned") for line in lines)
+
+
+@pytest.mark.parametrize("share_with_shop", [1, 0.5])
+def test_the_text_that_a_scorecard_groups_is_ranked_too(command, share_with_shop):
+    rows = shops()[["heat", "shop", "y"]]
+    with_shop = rows[: int(share_with_shop * len(rows))]
+    parts = with_shop, rows[len(with_shop) :].drop(columns="shop")
+    text = "".join(part.to_json(orient="records", lines=True) for part in parts if len(part))
+    pathlib.Path("a.jsonl").write_text(text)
+    err = command("run", "a.jsonl", "--target", "y", "--model", "scorecard").err
+    name, _, explains, groups = squeezed(err)[1].split(" ", 3)
+    right = (
+        share_with_shop * mutual_info_score(with_shop.shop, with_shop.y) / mutual_info_score(rows.y, rows.y)
+    )
+    assert (name, groups) == ("shop", "{B, C} {A}")
+    assert float(explains.rstrip("%")) == pytest.approx(100 * right, abs=0.3)
+    assert "\nshop tells most about y" in err
+
+
+def test_long_lists_of_groups_are_cut_between_groups():
+    model = streambin.Discretizer(rules=[streambin.Rule(categorical="auto")])
+    for i in range(2000):
+        model.learn_one({"job": f"occupation number {i % 5}"}, i % 5)
+    line = Findings(view_of(model)).ranking()[1]
+    assert re.search(r"%  (\{occupation number \d\} ){2}\.\.\.$", line)
+
+
+def test_whole_weights_that_may_come_from_sampling_do_not_vouch_for_noise():
+    rng, doubt = (
+        np.random.default_rng(0),
+        "this may be chance, unless each weight is a count of identical rows",
+    )
+    y, w = pd.Series(rng.integers(0, 2, 1000)), pd.Series(rng.choice([1, 5, 20], 1000))
+    for effect in 0, 1:
+        model = streambin.Discretizer()
+        model.learn_many(pd.DataFrame({"x": rng.normal(size=1000) + effect * y}), y, w)
+        lines = Findings(view_of(model)).best()
+        assert "rows count by their weights" in lines[0]
+        assert (doubt in lines) == (effect == 0)
+
+
+def test_a_feature_that_gives_the_label_away_is_called_a_possible_leak(command):
+    write("a.csv", fault)
+    assert "check for a leak: heat predicts y almost" in command("run", "a.csv", "--target", "y").err
+    shops().to_csv("b.csv", index=False)
+    assert "leak" not in command("run", "b.csv", "--target", "y", "--categorical", "auto").err
+
+
+def test_a_frozen_run_says_whose_figures_it_gives(command):
+    write("a.csv", fault)
+    write("b.csv", lambda heat: "ok")
+    command("run", "a.csv", "--target", "y", "--state", "m.bin")
+    lines = squeezed(command("run", "b.csv", "--state", "m.bin", "--frozen").err)
+    assert lines[1] == "heat 2 100.0% 84.5"
+    assert lines[-2] == "the table describes the rows that the model has learned, and not those of this run"
+
+
+def test_a_publisher_does_not_claim_to_have_learned_rows_that_wait(command, folder):
+    rows = [f'{{"id": {i}, "x": {i}}}\n' for i in range(30)]
+    labels = [f'{{"id": {i}, "y": {i % 2}}}\n' for i in range(30)]
+    for n_labels, verb in (20, "read"), (30, "learned"):
+        (folder / "a.jsonl").write_text("".join(rows + labels[:n_labels]))
+        err = command("run", "a.jsonl", "--target", "y", "--key", "id", "--publish", f"{verb}.bin").err
+        assert err.splitlines()[-1].startswith(f"{verb} 30 rows; published version")
+        assert streambin.load(f"{verb}.bin").n_rows == n_labels
+
+
+def test_a_wrong_target_lists_the_last_columns_of_a_wide_file(command, folder):
+    (folder / "a.csv").write_text(
+        ",".join([*(f"x{i}" for i in range(20)), "outcome"]) + "\n" + "1," * 20 + "a\n"
+    )
+    assert "'x9', ..., 'x19', 'outcome'" in command("run", "a.csv", "--target", "bad", status=1).err
