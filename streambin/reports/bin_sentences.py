@@ -12,7 +12,6 @@ from streambin.reports import chance, wording
 from streambin.reports.layout import Column, Section, as_text, number, printable
 from streambin.reports.summary import BinSummary, FeatureSummary
 from streambin.reports.wording import LABEL_WIDTH
-from streambin.schema import names
 
 MOST_BINS = 6
 _MOST_CUTS = 5
@@ -117,7 +116,7 @@ def _in_words(feature: FeatureSummary, one: BinSummary) -> str:
 
 def _values(values: Sequence[Any]) -> str:
     shown = values if len(values) <= _MOST_VALUES else values[: _MOST_VALUES - 1]
-    text = ", ".join(printable(names.plainly(value), 20) for value in shown)
+    text = ", ".join(printable(f"{value:.15g}" if isinstance(value, float) else value, 20) for value in shown)
     return text if len(shown) == len(values) else f"{text} and {len(values) - len(shown)} more"
 
 

@@ -14,7 +14,6 @@ from streambin.reports.bin_sentences import MOST_BINS, BinSentences, outline
 from streambin.reports.layout import Column, Section, as_text, percent, plural, printable
 from streambin.reports.summary import FeatureSummary, Summary
 from streambin.reports.wording import LABEL_WIDTH, NAME_WIDTH
-from streambin.schema import names
 
 MOST_FEATURES = 10
 _SUSPECT_SHARE = 0.95  # A feature that explains so much has seldom been known before the outcome.
@@ -184,4 +183,4 @@ def _as_subject(column: Any, noun: str) -> str:
     """Name the target for a sentence. A column that is just called label or target needs an article."""
     if column is None:
         return f"the {noun}"
-    return f"the {column}" if names.fold(column) in ("label", "target") else printable(column, NAME_WIDTH)
+    return f"the {column}" if str(column).lower() in ("label", "target") else printable(column, NAME_WIDTH)
