@@ -105,11 +105,16 @@ def execute(args: argparse.Namespace) -> None:
     tried: list[tuple[Predictor, View]] = []
     for bins in candidates:
         bins.event = event
-        view_of(bins).hush("absent", "continuous", "event", "text", "unlearned")
-        tried.append((Pipeline(wrapped(args.model, bins, **arguments)), view_of(bins)))
+        tried.append((_quiet(args.model, bins, **arguments), view_of(bins)))
     with terminal.progress() as progress:
-        found = comparison.compare(sample, tried, by, delay, progress)
+        found = comparison.compare(sample, tried, _quiet("naive-bayes", Discretizer()), by, delay, progress)
     _print(args, found, sample, features, is_whole)
+
+
+def _quiet(model: str, bins: Discretizer, **arguments: int) -> Pipeline:
+    """Return a classifier that does not repeat the notes that were given as the rows were read."""
+    view_of(bins).hush("absent", "continuous", "event", "text", "unlearned")
+    return Pipeline(wrapped(model, bins, **arguments))
 
 
 def _print(

@@ -68,36 +68,59 @@ class _Guesser:
                 self._label = y
 
 
-class _Gaussian:
-    """The baseline without binning: river's GaussianNB, kept from unlabelled rows, NaN and infinity."""
+class _Unbinned:
+    """The baseline without binning: river's GaussianNB on the `numeric` features, and counts of the text.
 
-    def __init__(self, features: Iterable[Name]) -> None:
+    The classifiers read text, so a baseline without it would credit the bins with what the text tells.
+    `of_text` is a new naive Bayes classifier. GaussianNB is kept from unlabelled rows, NaN and infinity.
+    """
+
+    def __init__(self, numeric: Iterable[Name], grouped: Callable[[Name], bool], of_text: Predictor) -> None:
         from river import naive_bayes  # It would slow the start of every command.
 
-        self._model: Any = naive_bayes.GaussianNB()  # type: ignore[no-untyped-call]
-        self._features = set(features)
+        self._of_numbers: Any = naive_bayes.GaussianNB()  # type: ignore[no-untyped-call]
+        self._numeric, self._grouped, self._of_text = set(numeric), grouped, of_text
 
-    def predict(self, x: dict[Name, float]) -> Any:
-        return self._model.predict_proba_one(self._finite(x))
+    def predict(self, x: dict[Name, Any]) -> dict[Name, float]:
+        chances: dict[Name, float] = self._of_numbers.predict_proba_one(self._numbers(x))
+        text = self._text(x)
+        given_text = self._of_text.predict(text) if text else None
+        if not given_text:
+            return chances
+        # Both classifiers hold the prior, which must count once.
+        prior = self._of_text.predict({}) or {}
+        joint = {label: chance * given_text[label] / prior[label] for label, chance in chances.items()}
+        total = math.fsum(joint.values())
+        return {label: part / total for label, part in joint.items()} if total else chances
 
-    def learn(self, x: dict[Name, float], y: Name | None) -> None:
+    def learn(self, x: dict[Name, Any], y: Name | None) -> None:
         if y is not None:
-            self._model.learn_one(self._finite(x), y)
+            self._of_numbers.learn_one(self._numbers(x), y)
+            self._of_text.learn(self._text(x), y)
 
-    def _finite(self, x: dict[Name, float]) -> dict[Name, float]:
-        return {name: value for name, value in x.items() if name in self._features and math.isfinite(value)}
+    def _numbers(self, x: dict[Name, Any]) -> dict[Name, float]:
+        return {name: value for name, value in x.items() if name in self._numeric and math.isfinite(value)}
+
+    def _text(self, x: dict[Name, Any]) -> dict[Name, str]:
+        return {
+            name: str(value)
+            for name, value in x.items()
+            if isinstance(value, str | bool) or self._grouped(name)
+        }
 
 
 def compare(
     sample: Sample,
     classifiers: list[tuple[Predictor, View]],
+    of_text: Predictor,
     by: str,
     delay: int,
     progress: Callable[[int, float], object],
 ) -> Comparison:
     """Rank the classifiers, each of which comes with a view of its bins.
 
-    The sample needs two classes, and a label `delay` rows after its first.
+    `of_text` is a new naive Bayes classifier, for the baseline. The sample needs two classes, and a label
+    `delay` rows after its first.
     """
     features, labels = sample.features(), sample.labels
     _, first_view = classifiers[0]
@@ -133,7 +156,7 @@ def compare(
         methods.append(score(method, trial, sizes, coded(view), iv=iv, halflife=life))
     methods.sort(key=lambda one: (RANKINGS[by] * (getattr(one, by) or 0), one.bins or 0))
     each_value_a_bin = [(rows, np.unique(x, return_inverse=True)[1]) for rows, x in features.values()]
-    gaussian = tried(_Gaussian(itertools.filterfalse(sample.grouped, features)))
+    gaussian = tried(_Unbinned(itertools.filterfalse(sample.grouped, features), sample.grouped, of_text))
     raw = score(NO_BINNING, gaussian, [codes.max() + 1 for _, codes in each_value_a_bin], each_value_a_bin)
     last = Score(LAST_LABEL, None, None, tried(_Guesser(last=True)).accuracy, None)
     return Comparison(methods, [raw, last], majority.accuracy)
@@ -163,7 +186,7 @@ def section(title: str, found: Comparison, model: str, delay: int, advice: str) 
         "inconsistency: the share of rows whose label is not the commonest among rows with the same bins",
         f"accuracy, log loss, AUC: of {model}, which predicts each row before it learns it{late}",
         "IV: the mean information value of a feature",
-        f"{NO_BINNING}: river's GaussianNB on the raw values",
+        f"{NO_BINNING}: river's GaussianNB on the raw numbers, with naive Bayes on any text",
         f"{LAST_LABEL}: always guess {'the latest known label' if late else 'the label of the row before'}",
     ]
     if baselines[-1].accuracy > max(one.accuracy for one in methods):
@@ -171,6 +194,8 @@ def section(title: str, found: Comparison, model: str, delay: int, advice: str) 
     if methods[0].guesses_majority:
         remark = f"the winner only guesses the majority class, which alone gives {_percent(majority)}"
         notes.append(remark + advice)
+    else:
+        notes.append(f"always guessing the commonest label has an accuracy of {_percent(majority)}")
     return Section(title, columns, notes)
 
 

@@ -4,6 +4,8 @@ import itertools
 import json
 import os
 import pty
+import random
+import re
 
 import pandas as pd
 import pytest
@@ -46,6 +48,21 @@ def test_every_figure_is_what_river_and_pandas_give(folder, command, table):
     assert found["no binning"]["inconsistency"] == pytest.approx(inconsistency(X, y))
     assert found["no binning"]["bins"] == X.nunique().mean()
     assert found["last label"]["accuracy"] == sum(a == b for a, b in itertools.pairwise(y)) / 299
+
+
+@pytest.mark.parametrize("flags", [[], ["--categorical", "auto"]])
+def test_the_bins_get_no_credit_for_what_text_tells(folder, command, flags):
+    rng = random.Random(0)
+    rows = [
+        (rng.gauss(0, 1), shop := rng.choice("AB"), int(rng.random() < 0.1 + 0.6 * (shop == "A")))
+        for _ in range(500)
+    ]
+    pd.DataFrame(rows, columns=["noise", "shop", "y"]).to_csv("data.csv", index=False)
+    typed = "compare", "data.csv", "--target", "y", "--method", "camna", *flags
+    found = scores(command(*typed, "--json").out)
+    assert found["camna"]["auc"] > 0.75
+    assert found["no binning"]["auc"] == pytest.approx(found["camna"]["auc"], abs=0.03)
+    assert re.search(r"commonest label has an accuracy of [56]\d\.", command(*typed).out)
 
 
 def test_the_table_of_a_dataset_that_ships_with_river(command):

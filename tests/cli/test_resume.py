@@ -38,10 +38,10 @@ def arm(when, calls):
             write(fd, data[: len(data) // 2])
             die()
         return write(fd, data)
-    def fatal_commit(path, data):
+    def fatal_commit(path, data, **more):
         if when == "before a commit" and due():
             die()
-        commit(path, data)
+        commit(path, data, **more)
         if when == "after a commit" and due():
             die()
     os.write, storage.write = torn_write, fatal_commit
