@@ -59,4 +59,5 @@ cdef class WaitingStore:
     cdef list _items(self, bytes data)
     cdef remove(self, str key, object place, dict x)
     cdef _count(self, object place, object x, int step)
+    cpdef _count_restored(self)
     cdef remember(self, str key, bint labelled)

@@ -15,12 +15,12 @@ from streambin.estimators.model import Model
 from streambin.job import state_checks
 from streambin.pipeline.checkpoint import Checkpoint, remember
 from streambin.pipeline.journal import Journal
-from streambin.snapshots.journal import Stored
+from streambin.snapshots.journal import Chain, Stored
 from streambin.worker.route import Route
 
 _SECONDS_WITH_NO_STORE = 1.0
 _LONGEST_SECONDS = 10.0
-_WORK_A_SAVE = 20  # times as long as a large commit took, so that those stay a small share of a file's run
+_WORK_A_SAVE = 20  # times as long as a large snapshot took, so that those stay a small share of a file's run
 _COMMITS_RECALLED = 4096  # minutes' worth, at a broker's fastest
 
 
@@ -161,13 +161,14 @@ class Checkpointer:
         Unless it must be `whole`, the checkpoint of a queue, or of rows that wait, may be the last one with
         the rows since as a journal.
         """
-        route, began = self._route, time.monotonic()
+        route, began, is_entry = self._route, time.monotonic(), False
         self._flush()
         if route.store is not None:
             route.note_position(self.checkpoint.sources, unused)
             if not self._frozen:
                 self.checkpoint.fields = self._feed.reader.state()
             data = self._encode(whole)
+            is_entry = isinstance(data, Chain)
             if self.dirty or data != self._saved:
                 self.save(data, counts)
         route.source.committed()
@@ -175,7 +176,7 @@ class Checkpointer:
         # A model so wide that it is slow to save is saved less often.
         now = time.monotonic()
         usual = route.store.interval if route.store else _SECONDS_WITH_NO_STORE
-        if self._saves_seldom:
+        if self._saves_seldom and not is_entry:
             pause = _WORK_A_SAVE * (now - began)
         else:
             pause = min(2 * (now - began), _LONGEST_SECONDS)
@@ -183,7 +184,7 @@ class Checkpointer:
 
     @property
     def _saves_seldom(self) -> bool:
-        """Whether the checkpoint may be large, and its commits can be kept to a small share of the run."""
+        """Whether a snapshot may be large, and those can be kept to a small share of the run."""
         return (self._has_groups or self.checkpoint.waiting is not None) and self._reads_whole_file
 
     @property
