@@ -66,7 +66,9 @@ def checked_weight(w: Any) -> float:
 
 def learn_row(state: State, x: Any, y: Any, w: Any) -> None:
     """Learn one row, or raise and change nothing."""
-    weight = w if type(w) is float and 0 <= w <= HEAVIEST else checked_weight(w)
+    weight = w if type(w) is float else NAN
+    if not 0 <= weight <= HEAVIEST:
+        weight = checked_weight(w)
     if weight < LIGHTEST:
         return
     state.lock.acquire()  # quicker than `with`

@@ -123,8 +123,8 @@ class Intervals:
     An interval is a run of centroids, known by the index of its first. `join` starts from one for each
     centroid, and keeps joining the two neighbours that differ least. Such greedy joins take time by n log n,
     where the best bins would take n squared or more, but they leave a cut only near its best place.
-    `best_split` finds that place within one run. A join goes by the steps `begin`, then `join_closest` and
-    `rescore` while it `must_join`, and `finish`.
+    `best_split` finds that place within one run. The steps of `join` are `begin`, then `join_closest` and
+    `rescore` for as long as it `must_join`, and `finish`.
 
     There is room for `capacity` centroids and `classes` classes, and it can be filled again and again, so
     that a refresh makes no arrays. Tables of class counts are flat, with `n_classes` cells a row.
@@ -139,7 +139,7 @@ class Intervals:
     | `critical` | (2 * classes,) | The significant statistics, which the caller of `join` fills in |
     | `edges` | (intervals + 1,) | The result: where each interval starts, and where the last stops |
 
-    `sums`, `own`, `pooled` and `after` mean that during `join`. The other methods use them as spare room.
+    `sums`, `own`, `pooled`, `before` and `after` mean that during `join`. Other methods use them as room.
     """
 
     def __init__(self, capacity: int, classes: int) -> None:
@@ -220,9 +220,8 @@ class Intervals:
         if self.n_classes != 2:
             return self.best_split(start, stop)[0]
         below0 = below1 = above0 = above1 = 0.0
-        for k in range(
-            stop - start
-        ):  # `sums` gets the counts below each place, `own` and `pooled` those above
+        # For each place, `sums` gets the two counts below it, and `own` and `pooled` those above it.
+        for k in range(stop - start):
             j, i = start + k, stop - 1 - k
             self.sums[2 * j], self.sums[2 * j + 1] = below0, below1
             below0, below1 = below0 + self.held[2 * j], below1 + self.held[2 * j + 1]
@@ -231,7 +230,8 @@ class Intervals:
         whole, scale = entropy_of_two(below0, below1), 1 / (below0 + below1)
         to_beat = (whole * SURELY - self._entropy_apart(cut)) * scale
         n = 0
-        for j in range(start + 1, stop):  # listed by arithmetic, since a branch could not be predicted
+        # The places that may beat it are listed in `before` by arithmetic: a branch could not be predicted.
+        for j in range(start + 1, stop):
             self.before[n] = j
             a, b = self.sums[2 * j] * scale, self.sums[2 * j + 1] * scale
             n += not _gains_less(a, b, self.own[j] * scale, self.pooled[j] * scale, to_beat)
@@ -244,9 +244,8 @@ class Intervals:
 
     def _entropy_apart(self, j: int) -> float:
         """Return the entropy that is left by a cut at `j`, from the counts that `moved_cut` has added up."""
-        return entropy_of_two(self.sums[2 * j], self.sums[2 * j + 1]) + entropy_of_two(
-            self.own[j], self.pooled[j]
-        )
+        below = entropy_of_two(self.sums[2 * j], self.sums[2 * j + 1])
+        return below + entropy_of_two(self.own[j], self.pooled[j])
 
     def join(self, max_bins: int, pearson: bool) -> int:
         """Join the least different neighbours until all differ significantly and `max_bins` holds.
