@@ -27,12 +27,15 @@ FLAGS = [  # for GCC and Clang
 # and the few wrappers and helpers of Cython's that a profile finds on the path of EVERY_ROW.
 # A name that these patterns get wrong costs time, and changes no result.
 SELDOM = r"admit|reserve|become|absorb|follow_tables"
-EVERY_ROW = r"_row\b|MEMVIEW|dict_iter|NewRef|Bool_From|IsTrue|AsSsize_t|TypeTest|GetAttrStr\b|etItemInt"
-EVERY_ROW += r"|Dict_GetItem|ListComp|List_Append"
+EVERY_ROW = (
+    r"(_row|learn|predict|GetAttrStr)\b|MEMVIEW|NewRef|Bool_From|IsTrue|AsSsize_t|TypeTest|IsSubtype|FastCall"
+    r"|etItemInt|dict_iter|Dict_GetItem|Contains|ListComp|List_Append|CompareIntInt|Compare\w+_int_object"
+)
 COLD_NAME = rf"__pyx_f_\w+_(?:{SELDOM})|__[Pp]yx_(?!f_|\w*(?:{EVERY_ROW}))\w+"
 COLD_FUNCTION = re.compile(rf"^ *static (CYTHON_INLINE )?(?=[\w *]+\n?\b(?:{COLD_NAME})\()", re.MULTILINE)
-# Without `inline`, GCC would also compile those that nothing calls.
-UNOPTIMISED = 'static inline __attribute__((optimize("O0"), optnone, unused)) '
+# Without `inline`, GCC would also compile those that nothing calls. With a frame pointer here, it would
+# keep that register from the optimised functions too.
+UNOPTIMISED = 'static inline __attribute__((optimize("O0,omit-frame-pointer"), optnone, unused)) '
 
 
 def mark_cold_functions(source):
