@@ -51,6 +51,7 @@ class Build(build_ext):
     """Runs Cython only for a build, since pip also runs this file twice to read the metadata."""
 
     def build_extensions(self):
+        self.parallel = self.parallel or os.cpu_count()
         gc.set_threshold(100_000)  # the collector would walk Cython's syntax trees again and again
         Path("build").mkdir(exist_ok=True)
         translated = cythonize(
@@ -86,5 +87,4 @@ if __name__ == "__main__":
     setup(
         ext_modules=[Extension(name, [file], optional=optional) for name, file in files.items()],
         cmdclass={"build_ext": Build},
-        options={"build_ext": {"parallel": os.cpu_count()}},
     )
