@@ -167,7 +167,7 @@ def against_peers(names=WORK):
 
 
 def threads():
-    """KLL keeps its one thread. Rows with frequent refreshes have no stretch long enough to share."""
+    """KLL keeps its one thread. Ours share only 32 features or more, between refreshes that are far apart."""
 
     def on(n, job):
         def run():

@@ -7,6 +7,7 @@ import numpy as np
 # A memoryview of a NumPy array. Indexing gives plain Python numbers, so the loops round and overflow
 # alike whether or not they are compiled.
 View = Any
+MARGIN = 16  # numbers, in the longest line of a cache
 
 
 def filled(shape: tuple[int, ...], value: float) -> View:
@@ -14,6 +15,11 @@ def filled(shape: tuple[int, ...], value: float) -> View:
     array = np.empty(shape, np.intp if isinstance(value, int) else np.float64)
     array.fill(value)  # a third of the time of np.full, and a refresh makes several
     return array.data
+
+
+def apart(n: int, value: float) -> View:
+    """Return a line of `n` with unused memory around it. Threads that write close together are slow."""
+    return filled((n + 2 * MARGIN,), value)[MARGIN : MARGIN + n]
 
 
 def grown(view: View, shape: tuple[int, ...], value: float) -> View:

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from streambin.core.arrays import View, filled, flat, grown, room
+from streambin.core.arrays import View, apart, filled, flat, grown, room
 from streambin.core.layout import Layout
 from streambin.core.limits import FADED
 from streambin.core.method import Centroids
@@ -242,7 +242,7 @@ class CentroidTable:
         over. Neighbouring totals lie in one line of the cache, and threads that shared it would take turns.
         """
         twin = CentroidTable(self.capacity, self.n_foci)
-        twin.width, twin.foci, twin.total = self.width, self.foci, filled((self.total.shape[0],), 0.0)
+        twin.width, twin.foci, twin.total = self.width, self.foci, apart(self.total.shape[0], 0.0)
         twin.size, twin.low, twin.high = self.size, self.low, self.high
         twin.means, twin.flat_means = self.means, self.flat_means
         twin.counts, twin.flat_counts = self.counts, self.flat_counts

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from streambin.core import category_refresh, notices, target_origin, threads, times
-from streambin.core.arrays import View, filled
+from streambin.core.arrays import View, apart, filled
 from streambin.core.bins import IDENTIFIER
 from streambin.core.category_flags import NEVER, WHEN_REPEATED
 from streambin.core.centroids import CentroidTable
@@ -45,7 +45,8 @@ COMPILED = cython.compiled
 BLOCK_VALUES = 1 << 15  # copied at a time, so that they are still in the cache when they are learned
 ODD_ROWS = 8  # in a block of a power of two, a row's values would all compete for one place in the cache
 MIN_BLOCK_ROWS = 256 + ODD_ROWS
-THREAD_VALUES, THREAD_FEATURES = 1 << 15, 4  # the least work that repays the start of a thread
+THREAD_VALUES = 1 << 15  # the least work that repays the start of a thread
+THREAD_FEATURES = 16  # the searches of fewer overlap so little that two threads are no quicker than one
 THREAD_BLOCK_VALUES = 4 * THREAD_VALUES  # in a block, for each thread
 SHARED_ROWS = 32  # fewer rows between refreshes are not worth a pass of their own
 CHUNK = 32  # features whose centroids stay in the processor's nearer caches
@@ -487,6 +488,8 @@ class Share:
 
     def __init__(self, table: CentroidTable, sums: int) -> None:
         self.table, self.row = table, Row(CHUNK, sums)
+        self.row.values, self.row.found, self.row.left = apart(CHUNK, 0.0), apart(CHUNK, 0), apart(CHUNK, 0)
+        self.row.columns, self.row.amounts = apart(sums, 0), apart(sums, 0.0)
         self.run: Any = None  # while there is work to do
         self.lowest = self.highest = self.start = 0
         if not cython.compiled:
