@@ -38,7 +38,7 @@ def main(server):
         y = x.pop("kind")
         accuracy.update(y, model.predict_one(x))
         model.learn_one(x, y)
-    print(accuracy)
+    print(f"{accuracy}, where guessing among the seven kinds gets 14%")
 
     client.delete(raw, binned, f"{raw}.rejects", f"streambin:{job}")
     client.close()
