@@ -44,7 +44,8 @@ def main(server, client):
     job = f"example-{uuid.uuid4().hex[:8]}"
     names = {name: f"{job}.{name}" for name in ("payments", "verdicts", "scored", "bins")}
     url = {name: f"{server}?stream={stream}" for name, stream in names.items()}
-    worker = [sys.executable, "-m", "streambin", "run", f"{url['payments']},{names['verdicts']}"]
+    # With -P, a run in the clone takes the installed package, and not the uncompiled source.
+    worker = [sys.executable, "-P", "-m", "streambin", "run", f"{url['payments']},{names['verdicts']}"]
     worker += ["--to", url["scored"], "--history", url["bins"], "--job", job]
     worker += ["--key", "id", "--target", "fraud", "--model", "scorecard", "--event", "true"]
 
