@@ -52,7 +52,7 @@ class BinSentences:
 
     def of_favourites(self, classes: Sequence[Name]) -> list[str]:
         """Give, for each bin, the rate of the class that most exceeds its usual share there."""
-        favourites, outcomes = chance.surprises(self._every).argmax(axis=1), []
+        favourites, outcomes = chance.favourites(self._every), []
         for b in self._shown:
             one, c = self._every[b], favourites[b]
             rate = wording.rate(one.class_counts[c] / one.labelled)

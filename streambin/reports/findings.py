@@ -127,7 +127,7 @@ class Findings:
         sure = self._first_beyond_chance(self._view.sampled_row_weight)
         feature = sure or self._first_beyond_chance(self._view.row_weight)
         if feature is None:
-            return [f"{self._scope()}no feature tells more about {self._target} than chance would"]
+            return [f"{self._scope()}no feature clearly tells more about {self._target} than chance would"]
         sentences = BinSentences(feature, self._target)
         lines = [self._title(feature, sentences.is_whole)]
         lines += [f"  {line}" for line in self._outcomes(feature, sentences)]

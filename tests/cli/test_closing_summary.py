@@ -77,11 +77,36 @@ def test_noise_is_called_noise_and_a_wide_model_stays_short(method):
     x, y = pd.DataFrame(rng.normal(size=(400, 200))), pd.Series(rng.integers(0, 2, 400))
     model.learn_many(x, y)
     found = Findings(view_of(model), "y")
-    assert found.best() == ["no feature tells more about y than chance would"]
+    assert found.best() == ["no feature clearly tells more about y than chance would"]
     assert found.ranking()[11] == "and 190 more features"
     model = streambin.Discretizer(method)
     model.learn_many(x.assign(real=x[0] + 1.5 * y), y)
     assert Findings(view_of(model), "y").best()[0].startswith("real tells most about y")
+
+
+def test_many_classes_in_few_rows_seldom_pass_for_a_finding():
+    alarms = 0
+    for seed in range(25):
+        rng, model = np.random.default_rng(seed), streambin.Discretizer("quantile")
+        model.learn_many(pd.DataFrame(rng.normal(size=(600, 1))), pd.Series(rng.integers(0, 26, 600)))
+        alarms += "tells most" in Findings(view_of(model)).best()[0]
+    assert alarms <= 1
+
+
+def test_a_plain_trend_is_found_among_a_scorecards_fine_bins():
+    for seed in range(5):
+        rng, model = np.random.default_rng(seed), streambin.Discretizer("camna-fine")
+        y = pd.Series(rng.integers(0, 2, 1000))
+        model.learn_many(pd.DataFrame({"x": rng.normal(size=1000) + y / 2}), y)
+        assert Findings(view_of(model)).best()[0].startswith("x tells most")
+
+
+def test_text_that_a_scorecard_has_sorted_by_its_noise_is_no_finding(command):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        rows = {"x": rng.random(900), "shop": [f"s{n}" for n in rng.integers(0, 60, 900)]}
+        pd.DataFrame(rows | {"y": (rng.random(900) < 0.1).astype(int)}).to_csv("a.csv", index=False)
+        assert "no feature clearly" in command("run", "a.csv", "--target", "y", "--model", "scorecard").err
 
 
 def test_without_labels_nothing_is_ranked(command):
