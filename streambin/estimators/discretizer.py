@@ -183,7 +183,7 @@ class Discretizer(
     def learn_many(self, X: Any, y: Any = None, w: Any = None) -> None:
         """Learn many rows, with the same result as row by row.
 
-        A large batch shares its features among up to four threads, or as many as OMP_NUM_THREADS says.
+        A large batch of 32 features or more uses up to four idle cores, or as many as OMP_NUM_THREADS says.
         Without that, a call from a thread or a `multiprocessing` process of your own uses one.
 
         Parameters
