@@ -173,7 +173,7 @@ class WaitingStore:
     def encode(self, place: int | None, x: dict[Any, Any], guess: Any, y: Any, w: float) -> bytes:
         """Return the data that keeps a row, or raise RecordError. It changes nothing."""
         values = x if place is None else list(x.values())
-        is_plain = guess is None and y is None and w == 1 and _are_numbers(x)
+        is_plain = place is not None and guess is None and y is None and w == 1 and _are_numbers(x)
         pack = self._pack_numbers if is_plain else self._pack
         try:
             data: bytes = pack((place, values, guess, y) if w == 1 else (place, values, guess, y, w))
