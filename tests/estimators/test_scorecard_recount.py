@@ -42,7 +42,8 @@ def test_under_trends_the_points_are_a_logistic_regression_on_the_weights_of_evi
     evidence = card.discretizer.clone({"output": "woe"}, include_attributes=True).transform_many(
         X[["a", "b"]]
     )
-    theirs = LogisticRegression(C=1e6, tol=1e-8).fit(evidence, y).predict_proba(evidence)
+    evidence *= 1000  # makes the penalty negligible, whose argument scikit-learn renamed in 1.10
+    theirs = LogisticRegression(solver="newton-cholesky", tol=1e-8).fit(evidence, y).predict_proba(evidence)
     assert chances(card, X) == pytest.approx(theirs, abs=1e-3)
 
 
