@@ -5,6 +5,7 @@ from typing import Any
 
 from streambin.core import misspellings
 from streambin.errors import StreambinError, option
+from streambin.schema import names
 from streambin.schema.preview import Preview
 from streambin.schema.roles import Roles
 
@@ -48,6 +49,29 @@ def check(
     if absent:
         cure = f"add it, or to do without it pass {option('ignore', sorted(absent, key=str)[:_MOST_NAMED])}"
         raise StreambinError(misspellings.lacking(absent, unknown, cure))
+    if used and unknown and not (present or only_labels or roles.frozen):
+        _refuse_other_data(preview, {name: view.share_of_rows(name) for name in used})
+
+
+def _refuse_other_data(preview: Preview, shares: Mapping[Any, float]) -> None:
+    """Keep a state from learning a file that has none of its features, as it is likely the wrong state."""
+    if preview.header is None and not (preview.finished and _all_never_met(preview, shares)):
+        return
+    raise StreambinError(
+        f"the source has none of the state's features, which are {names.listed(sorted(shares, key=str))}:"
+        f" give other data a new {option('state')}, or to add its columns to this one name them in"
+        f" {option('features')}"
+    )
+
+
+def _all_never_met(preview: Preview, shares: Mapping[Any, float]) -> bool:
+    """Tell whether no row has any of these fields, though one was too common for that to be chance."""
+    rows = len(preview.sample)
+    for message in preview.later:
+        if not shares.keys().isdisjoint(message.record):
+            return False
+        rows += 1
+    return (1 - max(shares.values())) ** rows < _CHANCE
 
 
 def _never_met(preview: Preview, fields: set[Any], shares: Mapping[Any, float]) -> set[Any]:

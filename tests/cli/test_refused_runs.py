@@ -222,3 +222,13 @@ def test_a_column_of_identifiers_may_have_another_name(command, refuse, graded, 
     assert "'Grade'" in error
     assert "'Mail'" not in error
     assert command("run", write(graded.rename(columns={"Mail": "mail"}), "new.csv"), *frozen).out
+
+
+@pytest.mark.parametrize("path", ["new.csv", "new.parquet", "new.jsonl"])
+def test_a_state_does_not_learn_a_file_that_has_none_of_its_features(command, refuse, loans, path):
+    learn(command)
+    other = pd.DataFrame({"heat": loans.Age + 100, "load": loans.Debt + 100, "y": loans.y})
+    run = "run", write(other, path), *OUT
+    assert "none of the state's features, which are 'Age', 'Debt'" in refuse(*run)
+    command(*run, "--features", "heat,load")
+    assert set(streambin.load("s.bin").cut_points) == {"Age", "Debt", "heat", "load"}
