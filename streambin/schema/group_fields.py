@@ -1,7 +1,7 @@
 """The fields that name a row's group, in a job with `by`."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from streambin.core.group_keys import as_key
@@ -26,6 +26,9 @@ class GroupFields:
 
     A field may also vanish later, as when a producer renames it. After `ROWS` such rows on end, each further
     one is a bad row. A queue's job thus keeps them as dead letters, and goes on when the field is back.
+
+    A sorted file has all its rows of no group together, at either end. So in a file that has the fields
+    somewhere, such rows are bad only if they bring a new field with a similar name.
     """
 
     def __init__(self, roles: Roles, missing: Missing, lacking: int = 0) -> None:
@@ -39,6 +42,8 @@ class GroupFields:
         self._rows = 0
         self._others: dict[Any, Any] = {}
         """The fields that those rows had, each with a value, for a hint."""
+        self._usual_fields: set[Any] = set()
+        """In a file, the fields of the first row that has all those of `by`."""
 
     def survey(self, columns: Collection[Any], *, complete: bool) -> None:
         """Take a source's spelling of each field. Unless `complete`, later records may have more fields."""
@@ -47,6 +52,14 @@ class GroupFields:
                 self._roles.spell_by(field, names.find(option("by"), field, columns))
             elif complete:
                 self._refuse(field, dict.fromkeys(columns), "there is no column")
+
+    def survey_file(self, records: Iterable[Mapping[Any, Any]]) -> None:
+        """Read a file with no header as far as the first record that has all the fields."""
+        for record in records:
+            if not self._absent(record):
+                self._usual_fields = set(record)
+                self.note_met(self._roles.by)
+                return
 
     def read(self, record: Mapping[Any, Any]) -> dict[Any, Any]:
         """Return each field's part of the key under the model's name for it, or raise BadKeyError."""
@@ -89,6 +102,10 @@ class GroupFields:
         """Raise BadKeyError if a record lacks a field, as more rows before it have than chance explains."""
         if self.lacking < ROWS or not (absent := self._absent(record)):
             return
+        if self._usual_fields:
+            record = {name: record[name] for name in record if name not in self._usual_fields}
+            if names.nearest(absent[0], record) is None:
+                return
         view = self._roles.view
         if (view.rows_without_key / max(view.rows, 1)) ** self.lacking < _CHANCE:
             problem = f"it lacks the field {names.shown(absent[0])} of {option('by')}"

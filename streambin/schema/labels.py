@@ -111,6 +111,10 @@ class Labels:
             self._spellings.setdefault(word, label)
         return self._spellings.get(word, label)
 
+    def unlearned_spellings(self) -> list[str]:
+        """Return the first spelling of each word that is not a class yet, as its labels may still wait."""
+        return sorted(label for label in self._spellings.values() if label not in self._view.classes)
+
     def _label_of(self, value: Any, cells: bool) -> Any:
         if not isinstance(value, str):
             value = as_label(value) if isinstance(value, (decimal.Decimal, *WRITTEN)) else value

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -81,6 +82,8 @@ class Reader:
         self.columns.restore(saved, reconsider=self._spellings != remembered.get("missing", []))
         self.labels = Labels(self.missing, view, strict=not roles.frozen, predicts=roles.predicts)
         self.labels.unlearned = dict(remembered.get("unlearned_labels", ()))
+        for label in remembered.get("label_spellings", ()):
+            self.labels.first_spelling(label)
         self.keys = Keys(roles, self.columns, self.labels, self.missing, waiting)
         self.times = TimeColumn(options.time_format, remembered.get("times"), self.missing)
         lacking = 0 if roles.frozen else remembered.get("rows_lacking_by", 0)
@@ -116,6 +119,8 @@ class Reader:
             state["features"] = sorted(roles.chosen, key=name_order)
         if self.labels.unlearned:
             state["unlearned_labels"] = [list(pair) for pair in self.labels.unlearned.items()]
+        if self._waiting is not None and (spellings := self.labels.unlearned_spellings()):
+            state["label_spellings"] = spellings
         if self.groups.lacking:
             state["rows_lacking_by"] = self.groups.lacking
         return state | self.columns.state()
@@ -152,6 +157,8 @@ class Reader:
             roles.match(dict.fromkeys(self.names), self._fields_of_a_row(sample), complete=is_complete)
             only_labels = self._are_labels(sample)
             self.groups.survey(self.names, complete=is_complete and not only_labels)
+            if roles.by and preview.finished and preview.header is None:
+                self.groups.survey_file(one.record for one in itertools.chain(sample, preview.later))
             absent_columns.check(preview, self.names, roles, self._needed, only_labels=only_labels)
         self.labels.declared = preview.declared.get(roles.target) == NOMINAL
         if self.learns_classes and self._view.settings.classes is None:

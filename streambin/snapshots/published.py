@@ -11,6 +11,9 @@ from streambin.snapshots import envelope, journal
 
 _MAX_VERSION = 1 << 53  # A reader of JSON may round a larger number.
 
+_FOR_THE_LEARNER = "unlearned_labels", "label_spellings", "rows_lacking_by"
+"""What a reader keeps only for its own restart."""
+
 
 class Stamp(NamedTuple):
     """What tells a published model from every other."""
@@ -26,7 +29,7 @@ def content_of(packed: dict[str, Any], fields: dict[str, Any] | None) -> dict[st
     if "card" in content:
         content["card"] = _without_rows(content["card"])
     if fields is not None:
-        kinds = {name: kept for name, kept in fields.items() if name != "unlearned_labels"}
+        kinds = {name: kept for name, kept in fields.items() if name not in _FOR_THE_LEARNER}
         content["checkpoint"] = {"fields": kinds, "sources": [], "sinks": []}
     return content
 

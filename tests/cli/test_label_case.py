@@ -61,3 +61,14 @@ def test_a_late_label_is_the_default_one_in_another_case():
         messages += [{"id": n, "x": n % 7}] + [{"id": n, "bad": ["Yes", "YES", "No"][n % 3]}] * (n % 4 == 3)
     model = streambin.run(messages, target="bad", key="id", wait=2, unlabelled="no").model
     assert sorted(model.classes) == ["Yes", "no"]
+
+
+@pytest.mark.parametrize("unlabelled", [None, "no"])
+def test_a_restart_remembers_the_case_of_labels_that_still_wait(unlabelled):
+    first = [{"id": 0, "x": 0}, {"id": 1, "bad": "Yes"}]
+    second = [{"id": 2, "bad": "YES"}, *({"id": n, "x": n} for n in range(1, 20))]
+    job = {"target": "bad", "key": "id", "wait": 5, "unlabelled": unlabelled}
+    for messages in first, second:
+        model = streambin.run(iter(messages), state="s.bin", **job).model
+    assert set(model.classes) - {"no"} == {"Yes"}
+    assert model.classes == streambin.run(iter(first + second), **job).model.classes

@@ -51,6 +51,28 @@ def test_nulls_and_a_source_with_few_groups_stop_nothing():
     assert streambin.run(iter((with_device(2) + without_device(150)) * 4), **JOB).rows == 608
 
 
+def as_file(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+@pytest.mark.parametrize("place", [0, 300, 600])
+def test_a_sorted_file_may_have_all_its_rows_of_no_group_together(tmp_path, place):
+    rows = sorted(with_device(600), key=lambda row: row["device"])
+    rows[place:place] = without_device(250)
+    rows = [row | {"device_type": "pump"} for row in rows]
+    omitted = streambin.run(as_file(tmp_path / "omitted.jsonl", rows), **JOB)
+    nulls = streambin.run(as_file(tmp_path / "nulls.jsonl", [{"device": None} | row for row in rows]), **JOB)
+    assert omitted.rows == 850
+    assert omitted.model.to_bytes() == nulls.model.to_bytes()
+
+
+def test_a_file_in_which_the_field_is_renamed_is_stopped(tmp_path):
+    rows = with_device(200) + [row | {"device_name": "a"} for row in without_device(200)]
+    with pytest.raises(RecordError, match="did you mean 'device_name'"):
+        streambin.run(as_file(tmp_path / "in.jsonl", rows), **JOB)
+
+
 def test_a_subscriber_bins_a_field_that_only_the_learner_s_waiting_rows_have(tmp_path):
     rows = [{"id": n, "x": n % 7, "y": n % 2} for n in range(200)] + [{"id": 200, "x": 1, "fee": 2.5}]
     own, served = [], []
