@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import streambin
 from streambin import Rule
 from streambin.pipeline.checkpoint import Checkpoint
-from streambin.pipeline.pipeline import Pipeline
 from streambin.schema import column_reader
+from streambin.schema.reader import Reader
 
 ODD_CELLS = ["", "NA", "none", "oops", "007", "-999", "1,5", "1 234.5", "inf", "12", "3 kg", "TRUE", "1e400"]
 OPTIONS = [
@@ -120,12 +120,12 @@ def test_gaps_text_and_a_few_bad_rows_do_not_end_the_columns(tmp_path, monkeypat
     write(source := tmp_path / ("in.csv" if write is write_csv else "in.parquet"), columns)
     single = []
 
-    class Counting(Pipeline):
-        def bin(self, row):
-            single.append(row)
-            return super().bin(row)
+    class Counting(Reader):
+        def read(self, message):
+            single.append(message)
+            return super().read(message)
 
-    monkeypatch.setattr("streambin.pipeline.feed.Pipeline", Counting)
+    monkeypatch.setattr("streambin.pipeline.feed.Reader", Counting)
     result = streambin.run(source, tmp_path / "out.csv", target="y", rejects=lambda letter: None, **options)
     assert result.rows + result.rejected == 5000
     assert 100 <= len(single) < 600
