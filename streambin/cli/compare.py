@@ -243,7 +243,10 @@ def _methods(text: str) -> list[str]:
     named = list(map(_normalised, text.split(",")))
     known = [*_USUAL_METHODS, method_for("scorecard")]
     if "variance" in named:
-        raise argparse.ArgumentTypeError("compare needs classes; for a numeric target, use streambin run")
+        raise argparse.ArgumentTypeError(
+            "compare ranks methods for classes, and variance is the only one for a number to predict:"
+            " use streambin run --method variance"
+        )
     if not set(named) <= set(known):
         raise argparse.ArgumentTypeError(f"must be some of {', '.join(known)}")
     return named
