@@ -341,6 +341,11 @@ def die_with_rows_pending(job):
     recipes_files.run(job, "parquet")
 
 
+def remembered(folder):
+    for name, (settings, before, _) in recipes_3.REMEMBERING.items():
+        streambin.run(iter(before), state=folder / f"{name}.msgpack", **settings)
+
+
 def wait_for_commit(job, rows):
     """The outputs are written first, and then the state."""
     out, state = job / "out.jsonl", job / "state.msgpack"
@@ -360,7 +365,7 @@ def rows_in(state):
 
 if __name__ == "__main__":
     makers = models, files, redis, kafka, rabbitmq, spark, since_2, cards, killed, sklearn, since_3
-    parts = {part.__name__: part for part in (*makers, positions, published, nats, mqtt)}
+    parts = {part.__name__: part for part in (*makers, positions, published, nats, mqtt, remembered)}
     for name in sys.argv[2:] or parts:
         folder = Path(sys.argv[1], name).resolve()
         folder.mkdir(parents=True)  # refuses to change a sample that exists

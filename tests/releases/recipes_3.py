@@ -121,3 +121,18 @@ def run_subscriber(folder, n):
     write_messages(folder, "fleet", n)
     settings = {"subscribe": folder / "model.msgpack", "follow": True, "stop_at_end": True}
     return streambin.run(folder / "in.jsonl", folder / "out.jsonl", **settings)
+
+
+# What a reader remembers beside the model: each job's settings, and its messages before and after a restart.
+REMEMBERING = {
+    "case-of-a-waiting-label": (
+        {"target": "bad", "key": "id", "wait": 5},
+        [{"id": 0, "x": 0}, {"id": 1, "bad": "Yes"}],
+        [{"id": 2, "bad": "YES"}, *({"id": n, "x": n} for n in range(1, 20))],
+    ),
+    "rows-without-a-group": (
+        {"by": "device", "method": "quantile"},
+        [*({"device": n % 2, "x": n} for n in range(200)), *({"x": n} for n in range(60))],
+        [{"x": n} for n in range(60)],
+    ),
+}

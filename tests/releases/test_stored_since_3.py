@@ -98,3 +98,18 @@ def test_a_subscriber_goes_on_from_its_place_with_the_published_model(release, t
         for x, _, _ in recipes_3.readings(3, 50)
     ]
     assert len({output["streambin_version"] for output in outputs}) == 1
+
+
+@each_release
+@pytest.mark.parametrize("name", recipes_3.REMEMBERING)
+def test_a_reader_remembers_what_it_had_met(release, name, tmp_path):
+    settings, before, after = recipes_3.REMEMBERING[name]
+    state, rejects, unbroken_rejects = (
+        shutil.copy(release / "remembered" / f"{name}.msgpack", tmp_path),
+        [],
+        [],
+    )
+    resumed = streambin.run(iter(after), state=state, rejects=rejects.append, **settings).model
+    unbroken = streambin.run(iter(before + after), rejects=unbroken_rejects.append, **settings).model
+    assert (resumed.classes, resumed.n_rows) == (unbroken.classes, unbroken.n_rows)
+    assert len(rejects) == len(unbroken_rejects)
