@@ -18,6 +18,7 @@ FLAGS = [  # for GCC and Clang
     "-fno-math-errno",  # a `log` that may set errno makes the loop around it load everything again
     "-fno-plt",  # one jump fewer in each call to Python
     "-g0",  # debug information is slow to make, and large
+    "-Wno-all",  # Python asks for warnings, whose search in generated C takes a tenth of the compiler's time
     "-Wno-attributes",  # each compiler knows only its own attribute in UNOPTIMISED
     "-DCYTHON_VECTORCALL_TPNEW=0",  # a second way to make each class's objects, which we seldom do
 ]
