@@ -49,19 +49,24 @@ def check(
     if absent:
         cure = f"add it, or to do without it pass {option('ignore', sorted(absent, key=str)[:_MOST_NAMED])}"
         raise StreambinError(misspellings.lacking(absent, unknown, cure))
-    if used and unknown and not (present or only_labels or roles.frozen):
-        _refuse_other_data(preview, {name: view.share_of_rows(name) for name in used})
 
 
-def _refuse_other_data(preview: Preview, shares: Mapping[Any, float]) -> None:
+def check_not_other_data(preview: Preview, columns: Collection[Any], roles: Roles) -> None:
     """Keep a state from learning a file that has none of its features, as it is likely the wrong state."""
-    if preview.header is None and not (preview.finished and _all_never_met(preview, shares)):
+    view = roles.view
+    learned = [name for name in roles.learned if roles.is_wanted(name) and not view.is_identifier(name)]
+    if roles.frozen or not learned or not set(learned).isdisjoint(columns):
         return
-    raise StreambinError(
-        f"the source has none of the state's features, which are {names.listed(sorted(shares, key=str))}:"
-        f" give other data a new {option('state')}, or to add its columns to this one name them in"
-        f" {option('features')}"
-    )
+    if not any(map(roles.is_feature, columns)):  # It may hold only labels.
+        return
+    shares = {name: view.share_of_rows(name) for name in learned}
+    if preview.header is not None or _all_never_met(preview, shares):
+        listed = names.listed(sorted(learned, key=str))
+        raise StreambinError(
+            f"the source has none of the state's features, which are {listed}: give"
+            f" other data a new {option('state')}, or to add its columns to this one name them in"
+            f" {option('features')}"
+        )
 
 
 def _all_never_met(preview: Preview, shares: Mapping[Any, float]) -> bool:

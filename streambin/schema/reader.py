@@ -174,6 +174,7 @@ class Reader:
             self.keys.survey(sample)
             if must_bin and sample and not only_labels:
                 self.featureless.check_file(preview, sample)
+                absent_columns.check_not_other_data(preview, self.names, roles)
         self.unbinned_notes.note_ids(sample)
         self.unbinned_notes.note_awaited(self.columns.numeric.intersection(self.names))
         self.unbinned_notes.survey(self.names, set(filter(self.columns.is_binned, self.names)))

@@ -552,7 +552,7 @@ def test_a_run_that_rejects_everything_fails(kafka, names, start):
     ends = kafka.url(names.source), "--to", kafka.url(names.sink), "--stop-at-end"
     worker = start(*ends, "--source-option", "format=json")
     assert worker.wait() == 1
-    assert "all that was read was rejected" in worker.log
+    assert "every row was rejected" in worker.log
     assert len(kafka.read(names.rejects)) == 2
     kafka.put(names.source, [{"x": 1.5}, bytes(8), "{}".encode("utf-16-be") * 2])
     assert start(*ends).wait() == 0
